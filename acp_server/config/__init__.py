@@ -1,0 +1,1 @@
+"""Where files live, and how the ones that configure us are read."""

@@ -1,0 +1,84 @@
+"""Reading the files that people write by hand, and writing files so that a crash leaves the old or the new."""
+
+import contextlib
+import json
+import os
+import secrets
+import stat
+from pathlib import Path
+from typing import Any
+
+import webencodings
+
+MAX_CONFIG_BYTES = 5_000_000
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700
+
+
+class ConfigError(Exception):
+    """A file or setting that cannot be used. The message names it, the cause and the way out."""
+
+
+def read_text(path: Path) -> str | None:
+    """The file's text with LF line ends, whatever its BOM, or None if there is no such file."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ConfigError(f"{path}: not a regular file.")
+        if status.st_size > MAX_CONFIG_BYTES:
+            raise ConfigError(f"{path}: larger than the limit of {MAX_CONFIG_BYTES // 1_000_000} MB.")
+        text: str = webencodings.decode(path.read_bytes(), "utf-8")[0]
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json_object(path: Path) -> dict[str, Any] | None:
+    """The JSON object in a file that may hold comments and trailing commas. An empty file is an empty object."""
+    text = read_text(path)
+    return None if text is None else parse_json_object(text, path)
+
+
+def parse_json_object(text: str, path: Path) -> dict[str, Any]:
+    import jsonc
+
+    try:
+        value = jsonc.loads(text)
+    except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            return {}
+        raise ConfigError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    except RecursionError as error:
+        raise ConfigError(f"{path}: nested too deeply.") from error
+    if not isinstance(value, dict):
+        raise ConfigError(f"{path}: expected a JSON object, in braces.")
+    return value
+
+
+def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace the file in one step. A symlink is followed, and an existing file keeps its mode and owner."""
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(mode=PRIVATE_FOLDER if private else 0o777, parents=True, exist_ok=True)
+    old = target.stat() if target.exists() and not private else None
+    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
+    mode = PRIVATE_FILE if private or old else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if old:
+            _copy_ownership(old, draft)
+        draft.replace(target)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def _copy_ownership(old: os.stat_result, draft: Path) -> None:
+    if hasattr(os, "chown"):
+        with contextlib.suppress(PermissionError):  # only root may give a file away
+            os.chown(draft, old.st_uid, old.st_gid)
+    draft.chmod(stat.S_IMODE(old.st_mode))
