@@ -19,14 +19,14 @@ class ConfigError(Exception):
     """A file or setting that cannot be used. The message names it, the cause and the way out."""
 
 
-def read_text(path: Path) -> str | None:
+def read_text(path: Path, *, limit: int = MAX_CONFIG_BYTES) -> str | None:
     """The file's text with LF line ends, whatever its BOM, or None if there is no such file."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise ConfigError(f"{path}: not a regular file.")
-        if status.st_size > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path}: larger than the limit of {MAX_CONFIG_BYTES // 1_000_000} MB.")
+        if status.st_size > limit:
+            raise ConfigError(f"{path}: larger than the limit of {limit // 1_000_000} MB.")
         text: str = webencodings.decode(path.read_bytes(), "utf-8")[0]
     except (FileNotFoundError, NotADirectoryError):
         return None

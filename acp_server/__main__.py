@@ -1,0 +1,3 @@
+from acp_server.cli.main import main
+
+main()

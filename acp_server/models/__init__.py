@@ -1,0 +1,1 @@
+"""Talking to models: access, the wire format, retries, and recorded replies."""

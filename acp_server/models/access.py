@@ -1,0 +1,94 @@
+"""Which way to a model the user has set up. Touches no network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from acp_server.config.files import ConfigError
+from acp_server.models.credentials import Method, SignIn, load_sign_in
+
+SIGN_IN_HELP = "Run `acp-server auth`, or set GEMINI_API_KEY (keys are at https://aistudio.google.com/apikey)."
+_TITLES = {
+    Method.API_KEY: "a Gemini API key",
+    Method.GATEWAY: "a gateway",
+    Method.VERTEX: "Vertex AI",
+    Method.GOOGLE_ACCOUNT: "a Google account, through Vertex AI",
+    Method.COMPUTE: "this machine's Google Cloud credentials, through Vertex AI",
+}
+
+
+class NoAccessError(ConfigError):
+    def __init__(self, message: str = f"There is no access to a model yet. {SIGN_IN_HELP}") -> None:
+        super().__init__(message)
+
+
+@dataclass(frozen=True)
+class Access:
+    method: Method
+    api_key: str | None = field(default=None, repr=False)
+    base_url: str | None = None
+    project: str | None = None
+    location: str | None = None
+
+    @property
+    def uses_vertex(self) -> bool:
+        return self.method not in (Method.API_KEY, Method.GATEWAY)
+
+    def describe(self) -> str:
+        title = _TITLES[self.method]
+        return f"{title} at {urlsplit(self.base_url).hostname}" if self.base_url else title
+
+
+def find_access(env: Mapping[str, str], method: Method | None = None) -> Access | None:
+    """Access by `method`; or else by what the variables say; or else by the stored sign-in."""
+    method = method or _method_named_by(env)
+    key = _key_in(env, method)
+    stored = None if key else load_sign_in()
+    if stored and (method in (None, stored.method) or (method, stored.method) == (Method.GATEWAY, Method.API_KEY)):
+        return _access(method or stored.method, env, stored)
+    return _access(method, env, SignIn(method=method, api_key=key)) if method else None
+
+
+def _method_named_by(env: Mapping[str, str]) -> Method | None:
+    def is_on(*names: str) -> bool:
+        return any(env.get(name, "").strip().lower() in ("true", "1") for name in names)
+
+    if is_on("GOOGLE_GENAI_USE_GCA"):
+        return Method.GOOGLE_ACCOUNT
+    if is_on("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE"):
+        return Method.VERTEX
+    if env.get("GOOGLE_GEMINI_BASE_URL"):
+        return Method.GATEWAY
+    if _key_in(env, Method.API_KEY):
+        return Method.API_KEY
+    return Method.COMPUTE if is_on("CLOUD_SHELL", "GEMINI_CLI_USE_COMPUTE_ADC") else None
+
+
+def _key_in(env: Mapping[str, str], method: Method | None) -> str | None:
+    gemini, google = (env.get(name, "").strip() for name in ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
+    if method in (Method.API_KEY, Method.GATEWAY):
+        return gemini or google or None
+    return (google or None) if method is Method.VERTEX else None
+
+
+def _access(method: Method, env: Mapping[str, str], sign_in: SignIn) -> Access | None:
+    if sign_in.api_key and not (sign_in.api_key.isascii() and sign_in.api_key.isprintable()):
+        raise ConfigError("The API key holds a character that no key has. Copy it again.")
+    if method in (Method.API_KEY, Method.GATEWAY):
+        access = Access(method, sign_in.api_key, _url(env, "GOOGLE_GEMINI_BASE_URL"))
+        return access if (access.api_key if method is Method.API_KEY else access.base_url) else None
+    project = env.get("GOOGLE_CLOUD_PROJECT") or env.get("GOOGLE_CLOUD_PROJECT_ID") or sign_in.project
+    location = env.get("GOOGLE_CLOUD_LOCATION") or sign_in.location
+    return Access(method, sign_in.api_key, _url(env, "GOOGLE_VERTEX_BASE_URL"), project, location)
+
+
+def _url(env: Mapping[str, str], name: str) -> str | None:
+    url = env.get(name, "").strip()
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    if url and not valid:
+        raise ConfigError(f"{name} is not a URL. It should look like https://host/path.")
+    return url or None

@@ -1,0 +1,91 @@
+"""The sign-in that `acp-server auth` stores: a private file, with the key in the system keyring where there is one.
+
+These calls can block on the keyring, so the server makes them in a thread.
+"""
+
+import contextlib
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from acp_server import NAME
+from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.config.paths import state_dir
+from acp_server.config.validation import CamelModel, explain
+
+_KEYRING_ENTRY = (NAME, "api-key")
+
+
+class Method(StrEnum):
+    """The values are Gemini CLI's auth types."""
+
+    API_KEY = "gemini-api-key"
+    GATEWAY = "gateway"
+    VERTEX = "vertex-ai"
+    GOOGLE_ACCOUNT = "oauth-personal"
+    COMPUTE = "compute-default-credentials"
+
+
+class SignIn(CamelModel):
+    """`credentials.json`, in acp-server's state folder."""
+
+    version: Literal[1] = 1
+    method: Method
+    api_key: str | None = Field(default=None, repr=False)
+    key_in_keyring: bool = False
+    project: str | None = None
+    location: str | None = None
+
+
+def credentials_path() -> Path:
+    return state_dir() / "credentials.json"
+
+
+def load_sign_in() -> SignIn | None:
+    stored = read_json_object(credentials_path())
+    if stored is None:
+        return None
+    try:
+        sign_in = SignIn.model_validate(stored)
+    except ValidationError as error:
+        raise ConfigError(f"{credentials_path()}: {explain(error)}. Run `acp-server auth` to replace it.") from None
+    if not sign_in.key_in_keyring:
+        return sign_in
+    import keyring
+
+    try:
+        return sign_in.model_copy(update={"api_key": keyring.get_password(*_KEYRING_ENTRY)})
+    except keyring.errors.KeyringError as error:
+        raise ConfigError("The keyring that holds your key did not open. Unlock it, or run `acp-server auth`.") from error
+
+
+def store_sign_in(sign_in: SignIn) -> str:
+    """Returns where the secret went, for the user."""
+    if sign_in.api_key and _put_in_keyring(sign_in.api_key):
+        sign_in = sign_in.model_copy(update={"api_key": None, "key_in_keyring": True})
+    text = sign_in.model_dump_json(by_alias=True, exclude_none=True, indent=2)
+    try:
+        write_atomically(credentials_path(), f"{text}\n".encode(), private=True)
+    except OSError as error:
+        raise ConfigError(f"{credentials_path()} could not be written: {error.strerror}.") from error
+    return "the system keyring" if sign_in.key_in_keyring else str(credentials_path())
+
+
+def forget_sign_in() -> None:
+    import keyring
+
+    with contextlib.suppress(keyring.errors.KeyringError):
+        keyring.delete_password(*_KEYRING_ENTRY)
+    credentials_path().unlink(missing_ok=True)
+
+
+def _put_in_keyring(key: str) -> bool:
+    import keyring
+
+    try:
+        keyring.set_password(*_KEYRING_ENTRY, key)
+        return keyring.get_password(*_KEYRING_ENTRY) == key  # a disabled keyring accepts a key and drops it
+    except keyring.errors.KeyringError:
+        return False

@@ -1,0 +1,76 @@
+"""What went wrong with a model request, as a sentence for the user and as a verdict on retrying. Pure."""
+
+import re
+from enum import Enum, auto
+from typing import Any
+
+from acp_server.models.wire import Json
+
+MAX_RETRY_DELAY_SECONDS = 300
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504, 529}
+_SIGN_IN = "Run `acp-server auth`, or check GEMINI_API_KEY."
+
+
+class Fault(Enum):
+    PASSING = auto()  # worth another try
+    QUOTA = auto()
+    ACCESS = auto()
+    SIGNATURE = auto()
+    OVERFLOW = auto()
+    INVALID = auto()
+    OTHER = auto()
+
+
+class ModelError(Exception):
+    def __init__(self, fault: Fault, cause: str, way_out: str = "", *, wait: float = 0) -> None:
+        super().__init__(f"{cause} {way_out}".strip())
+        self.fault = fault
+        self.cause = cause
+        self.wait = wait
+
+
+def passing(cause: str, *, wait: float = 0) -> ModelError:
+    return ModelError(Fault.PASSING, cause, "Try again in a moment, or choose another model.", wait=wait)
+
+
+def from_api(status: int, error: Json, model: str) -> ModelError:
+    """Classify the `error` object of a Google API response."""
+    message = " ".join(str(error.get("message") or error.get("status") or "no reason given").split())
+    said = f"({status}: {message[:500].rstrip('.')})."
+    details = [detail for detail in _listed(error.get("details")) if isinstance(detail, dict)]
+    wait = _retry_delay(details)
+    if status == 402 or (status == 429 and (_is_spent(message, details) or wait > MAX_RETRY_DELAY_SECONDS)):
+        way_out = "Choose another model, wait for the quota to reset, or raise it in your Google account."
+        return ModelError(Fault.QUOTA, f"The quota for {model} is used up {said}", way_out)
+    if status in _PASSING_STATUSES:
+        trouble = "is being rate-limited" if status == 429 else "is unavailable"
+        return passing(f"{model} {trouble} {said}", wait=wait)
+    if status in (401, 403) or re.search(r"API[ _]key", message, re.IGNORECASE):
+        return ModelError(Fault.ACCESS, f"The API refused your credentials {said}", _SIGN_IN)
+    if status == 404:
+        way_out = "Choose another with --model or GEMINI_MODEL."
+        return ModelError(Fault.OTHER, f"The API does not know the model {model} {said}", way_out)
+    if re.search(r"thought[ _]?signature", message, re.IGNORECASE):
+        return ModelError(Fault.SIGNATURE, f"The API refused this history {said}", "Start a new conversation.")
+    if status == 413 or re.search(r"token count.*exceeds|exceeds the maximum number of tokens|payload size", message):
+        way_out = "Send less at once, or start a new conversation."
+        return ModelError(Fault.OVERFLOW, f"The conversation is too long for {model} {said}", way_out)
+    fault = Fault.INVALID if status == 400 else Fault.OTHER
+    return ModelError(fault, f"The API refused the request {said}", "Change the prompt, or run `acp-server doctor`.")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _is_spent(message: str, details: list[Json]) -> bool:
+    violations = (violation for detail in details for violation in _listed(detail.get("violations")))
+    quotas = " ".join(str(violation.get("quotaId")) for violation in violations if isinstance(violation, dict))
+    return bool(re.search("PerDay|Daily", quotas) or re.search(r"limit: 0(?![\d.]*[1-9])", message))
+
+
+def _retry_delay(details: list[Json]) -> float:
+    for detail in details:
+        if found := re.fullmatch(r"(\d+(?:\.\d+)?)(m?s)", str(detail.get("retryDelay"))):
+            return float(found[1]) / (1000 if found[2] == "ms" else 1)
+    return 0

@@ -1,0 +1,63 @@
+"""Gemini and Vertex AI, through google-genai, which is imported off the loop's thread when first needed."""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING
+
+import anyio
+
+from acp_server.models.access import Access
+from acp_server.models.errors import ModelError
+from acp_server.models.wire import Json, Request
+
+if TYPE_CHECKING:
+    from acp_server.models.genai_client import GenaiClient
+
+
+class Gemini:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._client: GenaiClient | None = None
+        self._connecting = anyio.Lock()
+
+    async def warm_up(self) -> None:
+        """Get ready while the user types. A failure is met again, and reported, by the first request."""
+        with contextlib.suppress(ModelError):
+            await self.connect()
+
+    async def connect(self) -> "GenaiClient":
+        async with self._connecting:
+            if self._client is None:
+                self._client = await anyio.to_thread.run_sync(self._make_client, abandon_on_cancel=True)
+        return self._client
+
+    async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
+        client = self._client or await self.connect()
+        body = _body(request)
+        # A long answer can end on CONTINUATION, and goes on when its token is sent back.
+        while True:
+            token = reason = None
+            async with contextlib.aclosing(client.stream(request.model, body)) as chunks:
+                async for chunk in chunks:
+                    for candidate in chunk.get("candidates") or ():
+                        token = candidate.get("continuationToken") or token
+                        reason = candidate.get("finishReason") or reason
+                    yield chunk
+            if reason not in (None, "CONTINUATION") or token in (None, body.get("continuationToken")):
+                return
+            body = body | {"continuationToken": token}
+
+    def _make_client(self) -> "GenaiClient":
+        from acp_server.models.genai_client import GenaiClient
+
+        return GenaiClient(self._access)
+
+
+def _body(request: Request) -> Json:
+    body: Json = {}
+    if request.system:
+        body["systemInstruction"] = {"parts": [{"text": request.system}]}
+    if request.declarations:
+        body["tools"] = [{"functionDeclarations": request.declarations}]
+        body["generationConfig"] = {"thinkingConfig": {"includeThoughts": True}}
+    return body | {"contents": request.contents}

@@ -1,0 +1,83 @@
+"""The only module that imports google-genai. Slow to import and to construct: do both in a thread.
+
+The SDK chooses the endpoint, signs the request and parses the event stream. We call it one level below its typed
+methods, which convert every content on every request, and re-encode thought signatures that must go back unchanged.
+"""
+
+import json
+from collections.abc import AsyncGenerator
+from typing import Any
+from urllib.parse import urlsplit
+
+import google.auth
+import google.auth.exceptions
+import httpx2
+from google import genai
+from google.genai import errors, types
+
+from acp_server import NAME, VERSION
+from acp_server.models.access import Access
+from acp_server.models.errors import Fault, ModelError, from_api, passing
+from acp_server.models.wire import Json
+
+_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+_ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
+_NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
+
+
+class GenaiClient:
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
+        http = httpx2.AsyncClient(follow_redirects=False, event_hooks={"request": [self._drop_placeholder_key]})
+        options = types.HttpOptions(
+            base_url=access.base_url, headers={"User-Agent": f"{NAME}/{VERSION}"}, httpx_async_client=http
+        )
+        self._sdk = genai.Client(vertexai=access.uses_vertex, http_options=options, **_credentials(access))
+
+    async def stream(self, model: str, body: Json) -> AsyncGenerator[Json, None]:
+        path = f"{self._resource(model)}:streamGenerateContent?alt=sse"
+        try:
+            async for event in await self._sdk._api_client.async_request_streamed("post", path, dict(body)):
+                chunk = json.loads(event.body)
+                if not isinstance(chunk, dict):
+                    raise passing("The API sent something that is not a reply.")
+                yield chunk
+        except errors.APIError as error:
+            details = error.details if isinstance(error.details, dict) else {}
+            reported = details.get("error", details)
+            status = error.code if isinstance(error.code, int) else 500
+            raise from_api(status, reported if isinstance(reported, dict) else {"message": reported}, model) from None
+        except (httpx2.ConnectError, google.auth.exceptions.TransportError) as error:
+            host = urlsplit(self._access.base_url or "").hostname or "Google's API"
+            way_out = "Check the network and any proxy, or run `acp-server doctor`."
+            raise ModelError(Fault.PASSING, f"Could not reach {host} ({error}).", way_out) from None
+        except (httpx2.HTTPError, errors.UnknownApiResponseError, UnicodeDecodeError):
+            raise passing("The connection to the model broke off.") from None
+        except google.auth.exceptions.GoogleAuthError as error:
+            raise ModelError(Fault.ACCESS, f"Your Google credentials were refused ({error}).", _ADC_HELP) from None
+
+    def _resource(self, model: str) -> str:
+        if model.startswith(("projects/", "publishers/", "tunedModels/")):
+            return model
+        name = model.removeprefix("models/")
+        return f"publishers/google/models/{name}" if self._access.uses_vertex else f"models/{name}"
+
+    async def _drop_placeholder_key(self, request: httpx2.Request) -> None:
+        if not self._access.api_key:
+            request.headers.pop("x-goog-api-key", None)
+
+
+def _credentials(access: Access) -> dict[str, Any]:
+    if access.api_key or not access.uses_vertex:
+        return {"api_key": access.api_key or _NO_KEY}
+    try:
+        # May ask a cloud metadata server, which is why only a user who chose this method gets here.
+        credentials, own_project = google.auth.default(scopes=[_CLOUD_SCOPE])
+    except google.auth.exceptions.GoogleAuthError:
+        raise ModelError(Fault.ACCESS, "No Application Default Credentials were found.", _ADC_HELP) from None
+    project = access.project or own_project or getattr(credentials, "quota_project_id", None)
+    if not project:
+        way_out = "Set GOOGLE_CLOUD_PROJECT, or run `acp-server auth`."
+        raise ModelError(Fault.ACCESS, "Vertex AI needs a Google Cloud project.", way_out)
+    return {"credentials": credentials, "project": project, "location": access.location or "global"}

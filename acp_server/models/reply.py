@@ -1,0 +1,78 @@
+"""Streamed chunks, gathered into one reply that can go back into history. Pure."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from acp_server.models.wire import Json, Part
+
+_REFUSALS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR"}
+_BROKEN = {None, "CONTINUATION", "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"}
+
+
+class Ending(Enum):
+    COMPLETE = auto()
+    MAX_TOKENS = auto()
+    REFUSED = auto()
+    EMPTY = auto()
+    BROKEN = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0  # includes `cached`
+    cached: int = 0
+    output: int = 0  # excludes `thoughts`
+    thoughts: int = 0
+
+
+@dataclass
+class Reply:
+    parts: list[Part] = field(default_factory=list)
+    reason: str | None = None
+    blocked: bool = False
+    usage: Usage = field(default_factory=Usage)
+
+    def add(self, chunk: Json) -> list[Part]:
+        """Take in a chunk, and return the parts that it brought."""
+        if usage := chunk.get("usageMetadata"):
+            names = ("promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
+            self.usage = Usage(*(usage.get(name) or 0 for name in names))
+        if reason := (chunk.get("promptFeedback") or {}).get("blockReason"):
+            self.reason, self.blocked = reason, True
+        candidate = (chunk.get("candidates") or [{}])[0]
+        self.reason = candidate.get("finishReason") or self.reason
+        parts: list[Part] = (candidate.get("content") or {}).get("parts") or []
+        for part in parts:
+            self._append(part)
+        return parts
+
+    @property
+    def ending(self) -> Ending:
+        if self.blocked or (self.reason or "").removeprefix("IMAGE_") in _REFUSALS:
+            return Ending.REFUSED
+        if self.reason == "STOP":
+            return Ending.COMPLETE if any(map(_says_something, self.parts)) else Ending.EMPTY
+        if self.reason == "MAX_TOKENS":
+            return Ending.MAX_TOKENS
+        return Ending.BROKEN if self.reason in _BROKEN else Ending.UNKNOWN
+
+    def _append(self, part: Part) -> None:
+        last = self.parts[-1] if self.parts else None
+        if not part:
+            return
+        if not _is_plain_text(part):
+            self.parts.append(part)
+        elif last and _is_plain_text(last) and last.get("thought") == part.get("thought"):
+            last["text"] += part["text"]
+        elif part.get("text"):
+            self.parts.append(part.copy())
+
+
+def _is_plain_text(part: Part) -> bool:
+    """A signed part is never plain: it must go back exactly as it came."""
+    return "text" in part and part.keys() <= {"text", "thought"}
+
+
+def _says_something(part: Part) -> bool:
+    return "functionCall" in part or (not part.get("thought") and bool(part.get("text", "").strip()))

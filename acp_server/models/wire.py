@@ -1,0 +1,62 @@
+"""Requests and replies in Gemini's REST format, which is also how history is kept.
+
+Plain dictionaries go out as they came in, so a signature or a field that we don't know survives untouched, and a long
+history costs no conversion.
+"""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NotRequired, Protocol
+
+from typing_extensions import TypedDict
+
+Json = dict[str, Any]
+
+#: Stands in for the signature of a call that this API did not make, or that it no longer accepts.
+UNSIGNED = "skip_thought_signature_validator"
+
+
+class Blob(TypedDict):
+    mimeType: str
+    data: str
+
+
+class FunctionCall(TypedDict):
+    name: str
+    args: NotRequired[Json]
+    id: NotRequired[str]
+
+
+class FunctionResponse(TypedDict):
+    name: str
+    response: dict[str, str]
+    id: NotRequired[str]
+    parts: NotRequired[list["Part"]]
+
+
+class Part(TypedDict, total=False):
+    text: str
+    thought: bool
+    thoughtSignature: str
+    inlineData: Blob
+    functionCall: FunctionCall
+    functionResponse: FunctionResponse
+
+
+class Content(TypedDict):
+    role: Literal["user", "model"]
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    contents: Sequence[Content]
+    system: str = ""
+    declarations: Sequence[Json] = ()
+
+
+class Model(Protocol):
+    def stream(self, request: Request) -> AsyncGenerator[Json, None]:
+        """Yield `GenerateContentResponse` chunks. Raises `ModelError`."""
+        ...

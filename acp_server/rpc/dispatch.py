@@ -1,0 +1,74 @@
+"""Incoming requests to their handlers. The only module that knows jsonrpcserver."""
+
+import logging
+import warnings
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+import anyio
+
+from acp_server.rpc.errors import Code, RpcError
+from acp_server.rpc.framing import Json
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore", DeprecationWarning)
+    from jsonrpcserver import Error, Result, Success, async_dispatch_to_serializable
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A result, and what to do as soon as it has been sent."""
+
+    result: Json
+    then: Callable[[], None] | None = None
+
+
+Handler = Callable[[Json], Awaitable[Json | Reply]]
+
+
+@dataclass
+class Call:
+    """One request in flight. Cancelling `scope` answers it with -32800."""
+
+    message: Json
+    scope: anyio.CancelScope
+    then: Callable[[], None] | None = None
+
+
+class Dispatcher:
+    def __init__(self, handlers: Mapping[str, Handler]) -> None:
+        self._methods = {name: _as_method(handler) for name, handler in handlers.items()}
+
+    async def answer(self, call: Call) -> Json | None:
+        """The response to send, or None for a notification."""
+        # Without params, which the library would spread into keywords; the framing has checked the envelope.
+        envelope = {key: call.message[key] for key in ("method", "id") if key in call.message}
+        response = await async_dispatch_to_serializable(
+            "", self._methods, context=call, deserializer=lambda _: envelope, validator=lambda checked: checked
+        )
+        return cast(Json | None, response)
+
+
+def _as_method(handler: Handler) -> Callable[[Call], Awaitable[Any]]:
+    async def method(call: Call) -> Result:
+        params = call.message.get("params")
+        if not isinstance(params, dict | None):
+            return Error(Code.INVALID_PARAMS, "The params must be a JSON object.")
+        try:
+            with call.scope:
+                answer = await handler(params or {})
+                reply = answer if isinstance(answer, Reply) else Reply(answer)
+                call.then = reply.then
+                return Success(reply.result)
+        except RpcError as error:
+            return Error(error.code, error.message)
+        except Exception as error:
+            # The exception's own text could hold a secret, so only the redacted log gets it.
+            log.exception("%s failed", call.message["method"])
+            return Error(Code.INTERNAL_ERROR, f"Internal error ({type(error).__name__}). The server's log has more.")
+        return Error(Code.CANCELLED, "Request cancelled")
+
+    return method

@@ -1,0 +1,20 @@
+"""The errors that cross the wire, in either direction."""
+
+from enum import IntEnum
+
+
+class Code(IntEnum):
+    PARSE_ERROR = -32700
+    INVALID_REQUEST = -32600
+    INVALID_PARAMS = -32602
+    INTERNAL_ERROR = -32603
+    CANCELLED = -32800
+    AUTH_REQUIRED = -32000
+    NOT_FOUND = -32002
+
+
+class RpcError(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message

@@ -1,0 +1,64 @@
+"""The only code that touches the protocol's stdin and stdout.
+
+Each direction has a thread, so a peer that stops reading never stalls the event loop, and pipes, sockets and files
+work alike on every platform.
+"""
+
+import asyncio
+import contextlib
+import os
+import queue
+import threading
+from collections.abc import AsyncIterator
+
+_READ_BYTES = 256 * 1024
+
+
+class Stdio:
+    def __init__(self) -> None:
+        """Take the two streams for the protocol. From here on a stray `print` or a child can only reach stderr."""
+        self._input, self._output = os.dup(0), os.dup(1)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(target=self._write_all, name="stdout", daemon=True)
+        self._writer.start()
+
+    async def receive(self) -> AsyncIterator[bytes]:
+        inbox: asyncio.Queue[bytes] = asyncio.Queue()
+        room = threading.Semaphore(8)
+        loop = asyncio.get_running_loop()
+
+        def read_all() -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                while room.acquire():
+                    data = self._read()
+                    loop.call_soon_threadsafe(inbox.put_nowait, data)
+                    if not data:
+                        return
+
+        threading.Thread(target=read_all, name="stdin", daemon=True).start()
+        while data := await inbox.get():
+            room.release()
+            yield data
+
+    def send(self, data: bytes) -> None:
+        self._outbox.put(data)
+
+    def flush(self, seconds: float) -> None:
+        self._outbox.put(None)
+        self._writer.join(seconds)
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self._input, _READ_BYTES)
+        except OSError:
+            return b""
+
+    def _write_all(self) -> None:
+        with contextlib.suppress(OSError), open(self._output, "wb") as output:
+            while (data := self._outbox.get()) is not None:
+                output.write(data)
+                if self._outbox.empty():
+                    output.flush()
