@@ -1,0 +1,1 @@
+"""What goes into the model's context besides the conversation itself."""

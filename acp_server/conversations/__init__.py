@@ -1,0 +1,1 @@
+"""What was said and done: the append-only log, and the model's history that derives from it."""

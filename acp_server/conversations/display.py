@@ -1,0 +1,74 @@
+"""How a tool call looks to the user, in terms that every front end can render and the log can store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+
+class Kind(StrEnum):
+    READ = "read"
+    SEARCH = "search"
+    EDIT = "edit"
+    EXECUTE = "execute"
+    FETCH = "fetch"
+    THINK = "think"
+    OTHER = "other"
+
+    @property
+    def only_looks(self) -> bool:
+        return self in (Kind.READ, Kind.SEARCH)
+
+
+@dataclass(frozen=True)
+class Markdown:
+    """Our own words. Anything from a file, a command or the model goes in `Verbatim`."""
+
+    text: str
+    type: Literal["markdown"] = "markdown"
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    text: str
+    language: str = ""
+    type: Literal["verbatim"] = "verbatim"
+
+
+@dataclass(frozen=True)
+class Diff:
+    path: Path
+    old: str | None  # None for a new file
+    new: str
+    type: Literal["diff"] = "diff"
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """One of the editor's terminals. It dies with the editor, so `output` stands in for it afterwards."""
+
+    id: str
+    output: str = ""
+    type: Literal["terminal"] = "terminal"
+
+
+Block = Markdown | Verbatim | Diff | Terminal
+
+
+@dataclass(frozen=True)
+class Location:
+    path: Path
+    line: int | None = None  # from 1
+
+
+@dataclass(frozen=True)
+class Card:
+    """A tool call as the user sees it."""
+
+    id: str
+    tool: str
+    kind: Kind
+    title: str
+    locations: Sequence[Location] = ()
+    blocks: Sequence[Block] = ()

@@ -1,0 +1,1 @@
+"""The front end for scripts: one prompt, with nobody to ask."""

@@ -1,0 +1,1 @@
+"""Whether a tool call runs, asks first or is refused."""

@@ -1,0 +1,99 @@
+"""What a tool is: a declaration for the model, and an invocation that can describe, preview and run itself."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from acp_server.config.validation import explain
+from acp_server.conversations.display import Block, Kind, Location
+from acp_server.models.wire import Blob, Json
+from acp_server.tools.schema import compact_schema
+from acp_server.workspace.view import View
+
+#: Replaces what a running call's card shows.
+Show = Callable[[Sequence[Block]], None]
+
+
+class ToolError(Exception):
+    """A call that cannot be carried out. The model gets the message, so it names the cause and the way out."""
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str  # for the model
+    blocks: Sequence[Block] = ()  # for the user
+    media: Sequence[Blob] = ()
+    failed: bool = False
+
+
+class Params(BaseModel):
+    """A field's docstring is its description for the model."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=True)
+
+
+class Invocation(ABC):
+    """One call. Making it does no I/O. Any step may raise `ToolError` or `FileError`."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """One line of plain text."""
+
+    @property
+    def locations(self) -> Sequence[Location]:
+        """Files for the editor to follow. Read again after `prepare`."""
+        return ()
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """Every file or folder that the call reaches, for the policy to judge."""
+        return [location.path for location in self.locations]
+
+    async def prepare(self) -> Sequence[Block]:
+        """Work out what the user is to approve. Changes nothing."""
+        return ()
+
+    @abstractmethod
+    async def run(self, show: Show) -> Result: ...
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    kind: Kind
+    declare: Callable[[], Json]
+    invoke: Callable[[Json, View], Invocation]
+    aliases: Sequence[str] = ()
+
+
+P = TypeVar("P", bound=Params)
+
+
+def define(
+    name: str, kind: Kind, params: type[P], invocation: Callable[[P, View], Invocation], aliases: Sequence[str] = ()
+) -> Tool:
+    """A built-in tool. Its description for the model is `descriptions/NAME.md`."""
+
+    @functools.cache
+    def declare() -> Json:
+        description = (resources.files(__package__) / "descriptions" / f"{name}.md").read_text(encoding="utf-8")
+        schema = compact_schema(params.model_json_schema())
+        return {"name": name, "description": description.strip(), "parametersJsonSchema": schema}
+
+    def invoke(args: dict[str, Any], view: View) -> Invocation:
+        try:
+            # Models send null for "not given".
+            valid = params.model_validate({key: value for key, value in args.items() if value is not None})
+        except ValidationError as error:
+            known = ", ".join(field.alias or key for key, field in params.model_fields.items())
+            raise ToolError(f"Bad arguments for {name}: {explain(error)}. Its parameters are: {known}.") from None
+        return invocation(valid, view)
+
+    return Tool(name, kind, declare, invoke, aliases)
