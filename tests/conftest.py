@@ -1,0 +1,64 @@
+"""Fixtures that put the real server between a scripted model and a scripted editor, and check both wires afterwards."""
+
+import asyncio
+import sys
+
+import pytest
+
+from tests.support.editor import ZED, Editor
+from tests.support.gemini import Model
+from tests.support.project import Project
+from tests.support.wire import wire_faults
+
+
+@pytest.fixture
+def model():
+    model = Model()
+    yield model
+    model.close()
+    assert not model.refusals, "The API refused a request: " + "\n".join(model.refusals)
+
+
+@pytest.fixture
+def project(model):
+    project = Project(model.url)
+    yield project
+    project.remove()
+
+
+@pytest.fixture
+async def launch(project):
+    editors = []
+
+    async def launch(manner=ZED, *flags, mode=None, session=True, capabilities=None):
+        """`capabilities` replaces the manner's own. With `session=False` nothing is sent, not even `initialize`."""
+        editor = await Editor.start(project, manner, flags, capabilities)
+        editors.append(editor)
+        if session:
+            await editor.new_session()
+        if mode:
+            await editor.set_mode(mode)
+        return editor
+
+    yield launch
+    await asyncio.gather(*(editor.close() for editor in editors))
+    for editor in editors:
+        sys.stderr.write(editor.stderr)  # pytest shows it if the test failed
+        if editor.crashes:
+            raise editor.crashes[0]
+        assert not editor.noise, f"Not protocol, on stdout: {editor.noise[0][:200]!r}"
+        faults = wire_faults(editor.frames, editor.asked)
+        assert not faults, "\n".join(faults[:10])
+
+
+@pytest.fixture
+async def editor(launch):
+    return await launch()
+
+
+@pytest.fixture
+def run_cli(project):
+    async def run_cli(*args, stdin=""):
+        return await project.run(*project.command, *args, stdin=stdin)
+
+    return run_cli
