@@ -1,4 +1,4 @@
-"""The one exception that leaves the workspace."""
+"""The one kind of exception that leaves the workspace."""
 
 
 class FileError(Exception):
@@ -8,3 +8,11 @@ class FileError(Exception):
         """Lines quoted from the file go in `excerpt`, so that they can be withheld from a model that may not read it."""
         super().__init__(message)
         self.excerpt = excerpt
+
+
+class MissingFileError(FileError):
+    """Neither the editor nor the disk has the file."""
+
+
+class BinaryFileError(FileError):
+    """The file is not text."""
