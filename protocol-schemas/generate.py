@@ -1,0 +1,28 @@
+"""Writes the JSON Schema of each format that acp-server defines. Run: uv run protocol-schemas/generate.py"""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+
+from acp_server.models.credentials import SignIn
+
+FORMATS: dict[str, type[BaseModel]] = {
+    "credentials": SignIn,
+}
+
+
+def schemas() -> dict[str, str]:
+    """The text of each schema, by file name."""
+    return {f"{name}.schema.json": _render(model) for name, model in FORMATS.items()}
+
+
+def _render(model: type[BaseModel]) -> str:
+    schema = {"$schema": GenerateJsonSchema.schema_dialect, **model.model_json_schema()}
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+
+
+if __name__ == "__main__":
+    for name, text in schemas().items():
+        Path(__file__).with_name(name).write_text(text, encoding="utf-8", newline="\n")
