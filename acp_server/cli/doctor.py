@@ -1,0 +1,174 @@
+"""`acp-server doctor`: check the install, access to the model and the editors' entries, and say how to mend each.
+
+To add a check, write a function that yields findings and list it in `CHECKS`. An entry's arguments and variables may
+hold a key, so they are never printed.
+"""
+
+import argparse
+import contextlib
+import enum
+import os
+import platform
+import shlex
+import shutil
+import sys
+import tempfile
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import anyio
+
+from acp_server import NAME, VERSION
+from acp_server.cli.editor_entries import (
+    EDITORS,
+    Entry,
+    launch_command,
+    read_entries,
+    temporary_install_warning,
+)
+from acp_server.config import paths
+from acp_server.config.files import PRIVATE_FOLDER, ConfigError
+from acp_server.config.secrets import Redactor
+from acp_server.models.access import SIGN_IN_HELP, Access, find_access
+from acp_server.models.catalog import resolve_model
+from acp_server.models.errors import ModelError
+from acp_server.models.gemini import Gemini
+from acp_server.models.wire import Request
+
+MODEL_TIMEOUT_SECONDS = 30
+
+
+class Status(enum.Enum):
+    OK = "ok"
+    NOTE = "note"  # worth knowing, but the agent works
+    BROKEN = "FAIL"
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    subject: str
+    fact: str
+    remedy: str = ""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Sends one short request to the model. Exits with 1 if something that the agent needs is broken."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    broken = 0
+    for check in CHECKS:
+        for finding in check():
+            label = f"{finding.status.value:<6}{finding.subject:<11}"
+            details = textwrap.indent(f"{finding.fact}\n{finding.remedy}".strip(), " " * len(label))
+            print(label + details.lstrip(), flush=True)
+            broken += finding.status is Status.BROKEN
+    print(f"\n{broken} to mend." if broken else "\nNothing is broken.")
+    return 1 if broken else 0
+
+
+def check_install() -> Iterator[Finding]:
+    yield Finding(Status.OK, "Python", f"{platform.python_version()} at {sys.executable}")
+    warning = temporary_install_warning()
+    fact = f"{NAME} {VERSION} at {shlex.join(launch_command())}"
+    yield Finding(Status.NOTE if warning else Status.OK, "Command", fact, warning or "")
+
+
+def check_ripgrep() -> Iterator[Finding]:
+    if found := shutil.which("rg"):
+        yield Finding(Status.OK, "ripgrep", found)
+    else:
+        yield Finding(Status.NOTE, "ripgrep", "Not on PATH. Search works without it; install it for large projects.")
+
+
+def check_folders() -> Iterator[Finding]:
+    for subject, folder in (("State", paths.state_dir()), ("Logs", paths.log_dir())):
+        try:
+            folder.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            fact = f"Cannot write in {folder}: {error.strerror}."
+            yield Finding(Status.BROKEN, subject, fact, "Make that a folder that you own and may write in.")
+        else:
+            yield Finding(Status.OK, subject, str(folder))
+
+
+def check_model() -> Iterator[Finding]:
+    """An editor adds its entry's variables to the environment, so each entry may reach the model in its own way."""
+    environments: dict[str, Mapping[str, str]] = {"": os.environ}
+    for editor in EDITORS.values():
+        with contextlib.suppress(ConfigError):  # check_editors reports it
+            for entry in read_entries(editor.settings_path()):
+                if entry.env:
+                    environments[f' ("{entry.name}" in {editor.title})'] = {**os.environ, **entry.env}
+    tried: list[object] = []
+    for origin, env in environments.items():
+        try:
+            access, model = find_access(env), resolve_model(env.get("GEMINI_MODEL"))
+        except ConfigError as error:
+            if str(error) not in tried:
+                tried.append(str(error))
+                yield Finding(Status.BROKEN, "Model", f"{error}{origin}")
+            continue
+        if access and (access, model) not in tried:
+            tried.append((access, model))
+            yield anyio.run(_try_model, access, model, access.describe() + origin)
+    if not tried:
+        yield Finding(Status.BROKEN, "Model", "No way to reach Gemini was found.", SIGN_IN_HELP)
+
+
+async def _try_model(access: Access, model: str, method: str) -> Finding:
+    request = Request(model=model, contents=[{"role": "user", "parts": [{"text": "Reply with the word ok."}]}])
+    try:
+        with anyio.fail_after(MODEL_TIMEOUT_SECONDS):
+            async for _ in Gemini(access).stream(request):
+                pass
+    except TimeoutError:
+        remedy = f"No answer in {MODEL_TIMEOUT_SECONDS} s. Check the network, and any proxy or gateway."
+    except ModelError as error:
+        redactor = Redactor()  # an API or a gateway may quote the key back
+        redactor.learn(access.api_key)
+        remedy = redactor.hide(str(error))
+    else:
+        return Finding(Status.OK, "Model", f"{model} answered, using {method}")
+    return Finding(Status.BROKEN, "Model", f"{model} did not answer, using {method}.", remedy)
+
+
+def check_editors() -> Iterator[Finding]:
+    for editor in EDITORS.values():
+        path, setup = editor.settings_path(), f"`{NAME} setup {editor.name} --write`"
+        try:
+            entries = read_entries(path)
+        except ConfigError as error:
+            yield Finding(Status.BROKEN, editor.title, str(error), f"Mend the file, then run {setup}.")
+            continue
+        if not entries:
+            yield Finding(Status.NOTE, editor.title, f"No entry in {path}. To add one, run {setup}.")
+        for entry in entries:
+            subject = f'"{entry.name}" in {path}'
+            remedy = f"Run {setup}." if entry.name == NAME else f"Remove that entry, and run {setup}."
+            status, fact = _judge_entry(entry)
+            yield Finding(status, editor.title, f"{subject} {fact}", "" if status is Status.OK else remedy)
+
+
+def _judge_entry(entry: Entry) -> tuple[Status, str]:
+    if not entry.command:
+        return Status.BROKEN, "has no command."
+    if not shutil.which(os.path.expanduser(entry.command), path=entry.env.get("PATH")):
+        return Status.BROKEN, f"starts {entry.command}, which is missing or cannot be run."
+    if not entry.speaks_acp:
+        return Status.BROKEN, "lacks --acp in its args."
+    if not os.path.isabs(entry.command):
+        return Status.NOTE, f"starts {entry.command}, which is not an absolute path, so the editor may not find it."
+    return Status.OK, f"starts {entry.command}"
+
+
+CHECKS: list[Callable[[], Iterator[Finding]]] = [
+    check_install,
+    check_ripgrep,
+    check_folders,
+    check_editors,
+    check_model,
+]

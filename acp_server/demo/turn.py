@@ -1,0 +1,63 @@
+"""The demo from start to end: set the scene, run one turn, and check what came of it."""
+
+import tempfile
+from pathlib import Path
+
+from acp_server import NAME, VERSION
+from acp_server.demo import story
+from acp_server.demo.claims import judge
+from acp_server.demo.editor import Editor
+from acp_server.demo.screen import Screen, Speaker, Style
+from acp_server.demo.server import start_server
+from acp_server.rpc.connection import Connection
+from acp_server.rpc.errors import RpcError
+
+_INITIALIZE = {
+    "protocolVersion": 1,
+    "clientInfo": {"name": f"{NAME}-demo", "version": VERSION},
+    "clientCapabilities": {"fs": {"readTextFile": True, "writeTextFile": True}},
+}
+
+
+async def play(screen: Screen, *, scripted: bool) -> bool:
+    """Whether the turn finished and every closing claim held."""
+    with tempfile.TemporaryDirectory(prefix=f"{NAME}-demo-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name).resolve()  # noqa: ASYNC240 - nothing else is running yet
+        editor = Editor(scratch / "shop", screen, scripted=scripted)
+        screen.say(Speaker.EDITOR, f"{story.FILE_NAME} is open, with one line that is not saved:")
+        screen.listing(editor.buffer, {story.UNSAVED_LINE: "not on disk"})
+        screen.say(Speaker.YOU, f'"{story.PROMPT}"')
+        failure = await _run_turn(editor, scratch, scripted=scripted)
+    editor.show_message()
+    if failure:
+        screen.say(Speaker.EDITOR, f"The turn failed: {failure}", Style.RED)
+        return False
+    screen.say(Speaker.EDITOR, f"{story.FILE_NAME} now:")
+    screen.listing(editor.buffer, {story.TYPED_LINE: "your typing, kept"})
+    screen.paragraph("")
+    claims = judge(editor.evidence)
+    for claim, held in claims.items():
+        screen.verdict(claim, held=held)
+    return all(claims.values())
+
+
+async def _run_turn(editor: Editor, scratch: Path, *, scripted: bool) -> str | None:
+    """Why the turn failed, if it did."""
+    flags = ["--approval-mode", "default"]  # the dialogs are the point, whatever the user's settings say
+    if scripted:
+        script = scratch / "script.responses"
+        script.write_text(story.scripted_replies(), encoding="utf-8")
+        flags += ["--fake-responses", str(script)]
+    async with start_server(flags, editor.handlers(), scratch) as connection:
+        try:
+            reason = await _prompt(connection, editor.project)
+        except RpcError as error:
+            return error.message
+    return None if reason == "end_turn" else f"the agent stopped early ({reason})."
+
+
+async def _prompt(connection: Connection, project: Path) -> str:
+    await connection.request("initialize", _INITIALIZE)
+    session = await connection.request("session/new", {"cwd": str(project), "mcpServers": []})
+    prompt = {"sessionId": session["sessionId"], "prompt": [{"type": "text", "text": story.PROMPT}]}
+    return str((await connection.request("session/prompt", prompt))["stopReason"])
