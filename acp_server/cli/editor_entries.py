@@ -10,8 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from acp_server import NAME
-from acp_server.config.files import ConfigError, parse_json_object, read_text
-from acp_server.config.jsonc_edit import as_plain_json
+from acp_server.config.files import ConfigError, read_json_object
 
 AGENTS_KEY = "agent_servers"
 ACP_FLAGS = ("--acp", "--experimental-acp")
@@ -100,7 +99,7 @@ def temporary_install_warning() -> str | None:
 
 def read_entries(path: Path) -> list[Entry]:
     """The entries that start this program, under whatever name. Other agents' entries are not judged."""
-    settings = parse_json_object(as_plain_json(read_text(path) or ""), path)
+    settings = read_json_object(path) or {}
     agents = settings.get(AGENTS_KEY)
     if not isinstance(agents, dict | None):
         raise ConfigError(f"{path}: {AGENTS_KEY} must be an object, in braces.")

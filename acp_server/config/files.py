@@ -10,6 +10,8 @@ from typing import Any
 
 import webencodings
 
+from acp_server.config.jsonc_edit import as_plain_json
+
 MAX_CONFIG_BYTES = 5_000_000
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
@@ -42,14 +44,14 @@ def read_json_object(path: Path) -> dict[str, Any] | None:
 
 
 def parse_json_object(text: str, path: Path) -> dict[str, Any]:
-    import jsonc
-
     try:
-        value = jsonc.loads(text)
+        value = json.loads(as_plain_json(text))
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             return {}
         raise ConfigError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+    except ValueError as error:  # Python's limit on the digits of an integer
+        raise ConfigError(f"{path}: holds a number that is too long.") from error
     except RecursionError as error:
         raise ConfigError(f"{path}: nested too deeply.") from error
     if not isinstance(value, dict):

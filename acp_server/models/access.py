@@ -1,5 +1,6 @@
 """Which way to a model the user has set up. Touches no network."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -8,6 +9,8 @@ from acp_server.config.files import ConfigError
 from acp_server.models.credentials import Method, SignIn, load_sign_in
 
 SIGN_IN_HELP = "Run `acp-server auth`, or set GEMINI_API_KEY (keys are at https://aistudio.google.com/apikey)."
+_LOCATION = re.compile(r"[a-z0-9][a-z0-9-]*")
+_PROJECT = re.compile(r"([a-z0-9.-]+:)?[a-z0-9][a-z0-9-]*")
 _TITLES = {
     Method.API_KEY: "a Gemini API key",
     Method.GATEWAY: "a gateway",
@@ -41,7 +44,7 @@ class Access:
 
 def find_access(env: Mapping[str, str], method: Method | None = None) -> Access | None:
     """Access by `method`; or else by what the variables say; or else by the stored sign-in."""
-    method = method or _method_named_by(env)
+    method = method or method_named_by(env)
     key = _key_in(env, method)
     stored = None if key else load_sign_in()
     if stored and (method in (None, stored.method) or (method, stored.method) == (Method.GATEWAY, Method.API_KEY)):
@@ -49,7 +52,7 @@ def find_access(env: Mapping[str, str], method: Method | None = None) -> Access 
     return _access(method, env, SignIn(method=method, api_key=key)) if method else None
 
 
-def _method_named_by(env: Mapping[str, str]) -> Method | None:
+def method_named_by(env: Mapping[str, str]) -> Method | None:
     def is_on(*names: str) -> bool:
         return any(env.get(name, "").strip().lower() in ("true", "1") for name in names)
 
@@ -57,7 +60,7 @@ def _method_named_by(env: Mapping[str, str]) -> Method | None:
         return Method.GOOGLE_ACCOUNT
     if is_on("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE"):
         return Method.VERTEX
-    if env.get("GOOGLE_GEMINI_BASE_URL"):
+    if env.get("GOOGLE_GEMINI_BASE_URL", "").strip():
         return Method.GATEWAY
     if _key_in(env, Method.API_KEY):
         return Method.API_KEY
@@ -72,14 +75,29 @@ def _key_in(env: Mapping[str, str], method: Method | None) -> str | None:
 
 
 def _access(method: Method, env: Mapping[str, str], sign_in: SignIn) -> Access | None:
-    if sign_in.api_key and not (sign_in.api_key.isascii() and sign_in.api_key.isprintable()):
-        raise ConfigError("The API key holds a character that no key has. Copy it again.")
+    check_key(sign_in.api_key)
     if method in (Method.API_KEY, Method.GATEWAY):
         access = Access(method, sign_in.api_key, _url(env, "GOOGLE_GEMINI_BASE_URL"))
         return access if (access.api_key if method is Method.API_KEY else access.base_url) else None
     project = env.get("GOOGLE_CLOUD_PROJECT") or env.get("GOOGLE_CLOUD_PROJECT_ID") or sign_in.project
     location = env.get("GOOGLE_CLOUD_LOCATION") or sign_in.location
-    return Access(method, sign_in.api_key, _url(env, "GOOGLE_VERTEX_BASE_URL"), project, location)
+    return Access(method, sign_in.api_key, _url(env, "GOOGLE_VERTEX_BASE_URL"), *cloud_names(project, location))
+
+
+def check_key(key: str | None) -> None:
+    """Formats of keys change, so only what a header cannot carry is refused."""
+    if key and not (key.isascii() and key.isprintable()):
+        raise ConfigError("The API key holds a character that no key has. Copy it again.")
+
+
+def cloud_names(project: str | None, location: str | None) -> tuple[str | None, str | None]:
+    """A project and a location as Google spells them. They become parts of a URL's path and host."""
+    project, location = ((name or "").strip().lower() or None for name in (project, location))
+    if project and not _PROJECT.fullmatch(project):
+        raise ConfigError(f"{project!r} is not a Google Cloud project id. Use its id, such as my-shop-123.")
+    if location and not _LOCATION.fullmatch(location):
+        raise ConfigError(f"{location!r} is not a Google Cloud location. Use one such as global or europe-west4.")
+    return project, location
 
 
 def _url(env: Mapping[str, str], name: str) -> str | None:

@@ -58,13 +58,16 @@ def load_sign_in() -> SignIn | None:
     try:
         return sign_in.model_copy(update={"api_key": keyring.get_password(*_KEYRING_ENTRY)})
     except keyring.errors.KeyringError as error:
-        raise ConfigError("The keyring that holds your key did not open. Unlock it, or run `acp-server auth`.") from error
+        way_out = "Unlock it, or run `acp-server auth`."
+        raise ConfigError(f"The keyring that holds your key did not open. {way_out}") from error
 
 
 def store_sign_in(sign_in: SignIn) -> str:
     """Returns where the secret went, for the user."""
     if sign_in.api_key and _put_in_keyring(sign_in.api_key):
         sign_in = sign_in.model_copy(update={"api_key": None, "key_in_keyring": True})
+    else:
+        _drop_key_from_keyring()
     text = sign_in.model_dump_json(by_alias=True, exclude_none=True, indent=2)
     try:
         write_atomically(credentials_path(), f"{text}\n".encode(), private=True)
@@ -74,11 +77,22 @@ def store_sign_in(sign_in: SignIn) -> str:
 
 
 def forget_sign_in() -> None:
+    _drop_key_from_keyring()
+    try:
+        credentials_path().unlink(missing_ok=True)
+    except OSError as error:
+        raise ConfigError(f"{credentials_path()} could not be removed: {error.strerror}.") from error
+
+
+def _drop_key_from_keyring() -> None:
+    # Opening a keyring can bring up a password dialog, so leave it shut if the file says that no key is there.
+    with contextlib.suppress(ConfigError):
+        if not (read_json_object(credentials_path()) or {}).get("keyInKeyring"):
+            return
     import keyring
 
     with contextlib.suppress(keyring.errors.KeyringError):
         keyring.delete_password(*_KEYRING_ENTRY)
-    credentials_path().unlink(missing_ok=True)
 
 
 def _put_in_keyring(key: str) -> bool:

@@ -20,16 +20,19 @@ from acp_server.models.access import Access
 from acp_server.models.errors import Fault, ModelError, from_api, passing
 from acp_server.models.wire import Json
 
+CONNECT_SECONDS = 20
+SILENCE_SECONDS = 600  # a model may think for minutes before it sends anything
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
+_UNREACHABLE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, google.auth.exceptions.TransportError)
 
 
 class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
         # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
-        http = httpx2.AsyncClient(follow_redirects=False, event_hooks={"request": [self._drop_placeholder_key]})
+        http = httpx2.AsyncClient(follow_redirects=False, event_hooks={"request": [self._adjust]})
         options = types.HttpOptions(
             base_url=access.base_url, headers={"User-Agent": f"{NAME}/{VERSION}"}, httpx_async_client=http
         )
@@ -48,10 +51,10 @@ class GenaiClient:
             reported = details.get("error", details)
             status = error.code if isinstance(error.code, int) else 500
             raise from_api(status, reported if isinstance(reported, dict) else {"message": reported}, model) from None
-        except (httpx2.ConnectError, google.auth.exceptions.TransportError) as error:
+        except _UNREACHABLE as error:
             host = urlsplit(self._access.base_url or "").hostname or "Google's API"
             way_out = "Check the network and any proxy, or run `acp-server doctor`."
-            raise ModelError(Fault.PASSING, f"Could not reach {host} ({error}).", way_out) from None
+            raise ModelError(Fault.PASSING, f"Could not reach {host} ({str(error) or 'timed out'}).", way_out) from None
         except (httpx2.HTTPError, errors.UnknownApiResponseError, UnicodeDecodeError):
             raise passing("The connection to the model broke off.") from None
         except google.auth.exceptions.GoogleAuthError as error:
@@ -63,7 +66,9 @@ class GenaiClient:
         name = model.removeprefix("models/")
         return f"publishers/google/models/{name}" if self._access.uses_vertex else f"models/{name}"
 
-    async def _drop_placeholder_key(self, request: httpx2.Request) -> None:
+    async def _adjust(self, request: httpx2.Request) -> None:
+        # The SDK's own timeout is one number for both waits, and none by default.
+        request.extensions["timeout"] = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()
         if not self._access.api_key:
             request.headers.pop("x-goog-api-key", None)
 

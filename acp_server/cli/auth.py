@@ -1,0 +1,141 @@
+"""`acp-server auth`: store a way to reach the model, show it, or forget it. Editors run this in a terminal to sign in.
+
+A key is never an argument, where the shell's history and the process list would show it.
+"""
+
+import argparse
+import getpass
+import os
+import shutil
+import subprocess
+import sys
+
+import webencodings
+
+from acp_server import NAME
+from acp_server.config.files import ConfigError
+from acp_server.models.access import SIGN_IN_HELP, check_key, cloud_names, find_access, method_named_by
+from acp_server.models.credentials import Method, SignIn, credentials_path, forget_sign_in, store_sign_in
+
+MAX_KEY_BYTES = 16_384
+_METHODS = {"key": Method.API_KEY, "google": Method.GOOGLE_ACCOUNT, "vertex": Method.VERTEX}
+_MENU = f"""\
+How should {NAME} reach Gemini?
+
+  1  key      A Gemini API key, from https://aistudio.google.com/apikey
+  2  google   Your Google account, through gcloud and a Google Cloud project
+  3  vertex   Vertex AI, with a service account, this machine's credentials or a Vertex key
+"""
+_LOGIN = ["auth", "application-default", "login"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = f"On a terminal it asks for what it needs. In a script, pipe the key in: `{NAME} auth < FILE`."
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--method", type=str.lower, choices=list(_METHODS), help="how to reach the model")
+    action.add_argument("--status", action="store_true", help="show the access in use; exit with 1 if there is none")
+    action.add_argument("--sign-out", action="store_true", help="forget the stored sign-in")
+    parser.add_argument("--project", metavar="ID", help="the Google Cloud project, for google and vertex")
+    parser.add_argument("--location", help="the Google Cloud location (default: global)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.status:
+        return _show_status()
+    if arguments.sign_out:
+        _sign_out()
+        return 0
+    try:
+        sign_in = _ask(arguments) if sys.stdin and sys.stdin.isatty() else _take_from_script(arguments)
+    except (EOFError, KeyboardInterrupt):
+        print("\nNothing was changed.", file=sys.stderr)
+        return 1
+    print(f"Saved in {store_sign_in(sign_in)}. `{NAME} doctor` tries it.")
+    if method_named_by(os.environ):
+        print(f"Variables in this shell choose access too, and come first. `{NAME} auth --status` shows the result.")
+    return 0
+
+
+def _show_status() -> int:
+    access = find_access(os.environ)
+    if access is None:
+        print(f"Not signed in. {SIGN_IN_HELP}")
+        return 1
+    origin = "variables in this shell" if method_named_by(os.environ) else credentials_path()
+    print(f"Using {access.describe()}, as chosen by {origin}.")
+    if access.project:
+        print(f"Project {access.project}, location {access.location or 'global'}.")
+    return 0
+
+
+def _sign_out() -> None:
+    stored = os.path.lexists(credentials_path())
+    forget_sign_in()
+    print("Signed out." if stored else "No sign-in was stored.")
+    if method_named_by(os.environ):
+        print("Variables in this shell still choose access to a model.")
+
+
+def _take_from_script(arguments: argparse.Namespace) -> SignIn:
+    method = _METHODS[arguments.method or ("vertex" if arguments.project else "key")]
+    project, location = cloud_names(arguments.project, arguments.location)
+    if method is Method.GOOGLE_ACCOUNT or (method is Method.VERTEX and project):
+        return SignIn(method=method, project=project, location=location)
+    data = sys.stdin.buffer.read(MAX_KEY_BYTES + 1) if sys.stdin else b""
+    if len(data) > MAX_KEY_BYTES:
+        raise ConfigError(f"The input is over {MAX_KEY_BYTES} bytes, too long for a key. Pipe in the key alone.")
+    if key := _clean_key(webencodings.decode(data, "utf-8")[0]):
+        return SignIn(method=method, api_key=key)
+    if method is Method.VERTEX:
+        raise ConfigError("Vertex AI needs --project, or a Vertex key piped in.")
+    raise ConfigError(f"No key was piped in. Run `{NAME} auth` on a terminal, or `{NAME} auth < FILE`.")
+
+
+def _ask(arguments: argparse.Namespace) -> SignIn:
+    method = _METHODS[arguments.method] if arguments.method else _ask_method()
+    if method is Method.API_KEY:
+        return SignIn(method=method, api_key=_ask_key("API key"))
+    blank = "use a Vertex key instead" if method is Method.VERTEX else "use gcloud's own"
+    project = arguments.project or input(f"Google Cloud project id (Enter to {blank}): ").strip()
+    if method is Method.VERTEX and not project:
+        return SignIn(method=method, api_key=_ask_key("Vertex key"))
+    project, location = cloud_names(project, arguments.location or input("Location [global]: "))
+    if method is Method.GOOGLE_ACCOUNT:
+        _offer_google_login()
+    return SignIn(method=method, project=project, location=location)
+
+
+def _ask_method() -> Method:
+    choices = _METHODS | {str(number): method for number, method in enumerate(_METHODS.values(), 1)}
+    print(_MENU)
+    while (answer := input("Choose 1, 2 or 3 [1]: ").strip().lower() or "1") not in choices:
+        print("That is not one of the choices.")
+    return choices[answer]
+
+
+def _ask_key(title: str) -> str:
+    while True:
+        try:
+            if key := _clean_key(getpass.getpass(f"{title} (hidden as you paste it): ")):
+                return key
+        except ConfigError as error:
+            print(error)
+
+
+def _clean_key(text: str) -> str:
+    key = text.strip().strip("\"'")
+    if len(key.split()) > 1 or "API_KEY=" in key.upper():
+        raise ConfigError("That is more than a key. Give the key alone, with no name or other text.")
+    check_key(key)
+    return key
+
+
+def _offer_google_login() -> None:
+    command = f"`gcloud {' '.join(_LOGIN)}`"
+    gcloud = shutil.which("gcloud")
+    if gcloud is None:
+        print(f"If you have not yet done so, install gcloud (https://cloud.google.com/sdk) and run {command}.")
+    elif input(f"Run {command} now? [Y/n] ").strip().lower() in ("", "y", "yes"):
+        login = subprocess.run([gcloud, *_LOGIN])
+        if login.returncode:
+            raise ConfigError(f"{command} failed, so nothing was changed. Mend what it reported, and run this again.")
