@@ -1,0 +1,59 @@
+"""One model history, and the ports through which the loop carries it on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_server.agent.events import Notice
+from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.user import User
+from acp_server.conversations.conversation import Conversation
+from acp_server.conversations.entries import Noted, Reminded
+from acp_server.models.wire import Json, Model
+from acp_server.policy.modes import Mode
+from acp_server.policy.verdicts import Action, Policy
+from acp_server.tools.tool import Tool
+from acp_server.workspace.view import View
+
+
+@dataclass
+class Controls:
+    """What the user can change at any moment."""
+
+    mode: Mode
+    model: str
+
+
+@dataclass(eq=False)
+class Agent:
+    conversation: Conversation
+    view: View
+    model: Model
+    controls: Controls
+    policy: Policy
+    user: User
+    plugins: Sequence[Plugin]
+    name: str | None = None  # of a subagent
+
+    def tools(self) -> list[Tool]:
+        return [tool for plugin in self.plugins for tool in plugin.tools()]
+
+    def offered_tools(self) -> list[Tool]:
+        return [tool for tool in self.tools() if not self.policy.hides(self.action(tool, {}))]
+
+    def commands(self) -> dict[str, Command]:
+        """Where two share a name, the earlier plug-in's wins."""
+        commands = {command.name: command for plugin in reversed(self.plugins) for command in plugin.commands()}
+        return dict(sorted(commands.items()))
+
+    def action(self, tool: Tool, args: Json, paths: Sequence[Path] = ()) -> Action:
+        return Action(tool.name, self.controls.mode, args, paths, tool.kind.only_looks, subagent=self.name)
+
+    def notice(self, text: str) -> None:
+        """Tell the user."""
+        self.conversation.append(Noted(text))
+        self.user.emit(Notice(text))
+
+    def remind(self, text: str) -> None:
+        """Tell the model, with its next request. Not for use while calls are running."""
+        self.conversation.append(Reminded(f"<notice>\n{text}\n</notice>"))

@@ -1,0 +1,56 @@
+"""The card of one tool call. It is announced once, before anything refers to it, and ends once."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+from acp_server.agent.events import CallEnded, CallRunning, CallStarted
+from acp_server.agent.plugin import Call
+from acp_server.agent.user import Option, User, new_card_id
+from acp_server.conversations.display import Block, Card, Kind, Markdown
+from acp_server.conversations.markdown import inert
+from acp_server.models.wire import Json
+from acp_server.tools.tool import Result, Tool
+
+
+class CallCard:
+    def __init__(self, user: User, name: str, tool: Tool | None, args: Json, *, quiet: bool) -> None:
+        self._user, self._args, self._quiet = user, args, quiet
+        name = tool.name if tool else name[:100]
+        self._card = Card(new_card_id(name), name, tool.kind if tool else Kind.OTHER, name)
+        self._announced = self._ended = False
+        self.started = False
+
+    def describe(self, call: Call, blocks: Sequence[Block] = ()) -> None:
+        self._args = call.args
+        title, locations = call.invocation.title, call.invocation.locations
+        self._card = dataclasses.replace(self._card, title=title, locations=locations, blocks=blocks)
+
+    def announce(self, *, running: bool = True) -> None:
+        if not self._announced and not self._quiet:
+            self._announced = True
+            self._user.emit(CallStarted(self._card, self._args, running))
+
+    async def choose(self, reason: str, options: Sequence[Option]) -> Option | None:
+        if reason:
+            self._card = dataclasses.replace(self._card, blocks=[Markdown(inert(reason)), *self._card.blocks])
+        self._quiet = False
+        self.announce(running=False)
+        return await self._user.choose(self._card, options)
+
+    def start(self) -> None:
+        self.started = True
+        self.show(self._card.blocks)
+        self.announce()
+
+    def show(self, blocks: Sequence[Block]) -> None:
+        self._card = dataclasses.replace(self._card, blocks=blocks)
+        if self._announced and not self._ended:
+            self._user.emit(CallRunning(self._card))
+
+    def end(self, result: Result, record: Callable[[Card | None], None]) -> None:
+        """`record` comes first, so that whatever the user sees as finished is in the log."""
+        self._ended = True
+        card = dataclasses.replace(self._card, blocks=result.blocks or self._card.blocks)
+        record(card if self._announced else None)
+        if self._announced:
+            self._user.emit(CallEnded(card, result.failed, result.text))

@@ -1,0 +1,170 @@
+"""The one gate: validate, plug-ins, prepare, policy, ask, run, plug-ins.
+
+Reads run together, and changes in the order asked. Every call gets exactly one result, even when cancelled.
+"""
+
+import dataclasses
+import difflib
+import itertools
+import logging
+from collections.abc import Callable, Sequence
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.approval import approve, may_quote
+from acp_server.agent.call_card import CallCard
+from acp_server.agent.plugin import Call, Halt
+from acp_server.conversations.display import Card, Verbatim
+from acp_server.conversations.entries import CallFinished
+from acp_server.models.wire import FunctionCall, Json
+from acp_server.tools.tool import Result, Tool, ToolError
+from acp_server.workspace.errors import FileError
+
+_NOT_RUN = "Not run: the turn was stopped first."
+_CUT_OFF = "The turn was stopped while this call ran. It may have done part of its work."
+
+log = logging.getLogger(__name__)
+
+
+async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
+    """Run the calls of the model's last reply, and log a result for each."""
+    passages = [
+        _Passage(agent, call.get("name", ""), call.get("args") or {}, _logger(agent, index))
+        for index, call in enumerate(calls)
+    ]
+    try:
+        for together, group in itertools.groupby(passages, lambda passage: passage.runs_with_others):
+            batch = list(group)
+            if together and len(batch) > 1:
+                await _run_together(batch)
+            else:
+                for passage in batch:
+                    await passage.run()
+    finally:
+        for passage in passages:
+            passage.finish(Result(_NOT_RUN, failed=True))
+
+
+async def run_call(agent: Agent, name: str, args: Json, *, quiet: bool = False, approved: bool = False) -> Result:
+    """Run a call that comes from the user's prompt. It stays out of the history.
+
+    A `quiet` call gets a card only if it has to ask. An `approved` one does not ask, but can still be denied.
+    """
+    return await _Passage(agent, name, args, lambda result, card: None, quiet=quiet, approved=approved).run()
+
+
+def _logger(agent: Agent, index: int) -> Callable[[Result, Card | None], None]:
+    def record(result: Result, card: Card | None) -> None:
+        agent.conversation.append(CallFinished(index, result.text, result.failed, result.media, card))
+
+    return record
+
+
+async def _run_together(passages: Sequence["_Passage"]) -> None:
+    try:
+        async with anyio.create_task_group() as tasks:
+            for passage in passages:
+                tasks.start_soon(passage.run)
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+
+
+class _Passage:
+    """One call's way through the gate."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        name: str,
+        args: Json,
+        record: Callable[[Result, Card | None], None],
+        *,
+        quiet: bool = False,
+        approved: bool = False,
+    ) -> None:
+        self._agent, self._name, self._args = agent, name, args
+        self._record, self._approved = record, approved
+        self._tool = next((tool for tool in agent.tools() if name == tool.name or name in tool.aliases), None)
+        self._card = CallCard(agent.user, name, self._tool, args, quiet=quiet)
+        self._if_stopped = Result(_NOT_RUN, failed=True)
+        self._finished = False
+
+    @property
+    def runs_with_others(self) -> bool:
+        return self._tool is None or self._tool.kind.only_looks
+
+    async def run(self) -> Result:
+        try:
+            result = await self._pass_through()
+        except ToolError as error:
+            result = self._failure(str(error))
+        except (anyio.get_cancelled_exc_class(), Halt):
+            self.finish(self._if_stopped)
+            raise
+        except Exception as error:
+            log.exception("%s failed", self._name)
+            result = self._failure(f"{self._name} failed on an internal error ({type(error).__name__}).")
+        self._card.announce()
+        self.finish(result)
+        return result
+
+    def finish(self, result: Result) -> None:
+        if not self._finished:
+            self._finished = True
+            self._card.end(result, lambda card: self._record(result, card))
+
+    async def _pass_through(self) -> Result:
+        agent = self._agent
+        call = self._validate(self._args)
+        for plugin in agent.plugins:
+            args = call.args
+            await plugin.before_call(agent, call)
+            if call.args is not args:
+                call = dataclasses.replace(self._validate(call.args), must_ask=call.must_ask)
+        result = await self._prepare_and_run(call)
+        self._if_stopped = result
+        for plugin in agent.plugins:
+            result = await plugin.after_call(agent, call, result)
+        return result
+
+    def _validate(self, args: Json) -> Call:
+        if self._tool is None:
+            raise ToolError(_no_such_tool(self._name, self._agent.offered_tools()))
+        if not isinstance(args, dict):
+            raise ToolError(f"The arguments of {self._name} must be an object.")
+        try:
+            call = Call(self._tool, args, self._tool.invoke(args, self._agent.view))
+            self._card.describe(call)
+        except FileError as error:
+            raise ToolError(str(error)) from None
+        return call
+
+    async def _prepare_and_run(self, call: Call) -> Result:
+        try:
+            try:
+                self._card.describe(call, await call.invocation.prepare())
+            except (ToolError, FileError):
+                # Why it failed can tell of a file that the policy keeps from the model.
+                await approve(self._agent, call, self._card, ask=False)
+                raise
+            await approve(self._agent, call, self._card, ask=not self._approved)
+            self._card.start()
+            self._if_stopped = Result(_CUT_OFF, failed=True)
+            return await call.invocation.run(self._card.show)
+        except ToolError as error:
+            if not self._card.started:
+                raise
+            return self._failure(str(error))
+        except FileError as error:
+            quoted = error.excerpt and await may_quote(self._agent, call)
+            return self._failure(str(error), error.excerpt if quoted else "")
+
+    @staticmethod
+    def _failure(message: str, excerpt: str = "") -> Result:
+        return Result(f"{message}\n{excerpt}" if excerpt else message, [Verbatim(message)], failed=True)
+
+
+def _no_such_tool(name: str, tools: Sequence[Tool]) -> str:
+    close = difflib.get_close_matches(name[:100], [tool.name for tool in tools], n=3)
+    return f"There is no tool named {name[:100]!r}." + (f" Did you mean {' or '.join(close)}?" if close else "")

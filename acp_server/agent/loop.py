@@ -1,0 +1,42 @@
+"""The one loop: ask the model, run its calls, and repeat until it has none. Every front end and subagent uses it."""
+
+from collections.abc import Sequence
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import Stop
+from acp_server.agent.gate import run_calls
+from acp_server.agent.plugin import Halt
+from acp_server.agent.sampler import sample
+from acp_server.conversations.entries import Link, Prompted
+from acp_server.conversations.history import calls_in
+from acp_server.models.wire import Part
+
+
+async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Sequence[Part]) -> Stop:
+    """Raises `ModelError`. However it ends, cancelled included, the history can take another prompt."""
+    try:
+        for plugin in agent.plugins:
+            prompt = await plugin.before_turn(agent, prompt)
+        agent.conversation.append(Prompted(shown, prompt))
+        sections = [await plugin.instructions(agent) for plugin in agent.plugins]
+        system = "\n\n".join(filter(None, sections))
+        while await _step(agent, system):
+            pass
+    except Halt as halt:
+        if halt.reason:
+            agent.notice(halt.reason)
+        return halt.stop
+    return Stop.END_TURN
+
+
+async def _step(agent: Agent, system: str) -> bool:
+    """Whether another step follows."""
+    for plugin in agent.plugins:
+        await plugin.before_step(agent)
+    if calls := calls_in(await sample(agent, system)):
+        await run_calls(agent, calls)
+        return True
+    for plugin in agent.plugins:
+        if await plugin.after_answer(agent):
+            return True
+    return False

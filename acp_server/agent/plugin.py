@@ -1,0 +1,118 @@
+"""The one way to add to the loop. Tools, commands, limits and hooks are all plug-ins, listed in `cli/wiring.py`."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from acp_server.agent.events import Stop
+from acp_server.models.errors import ModelError
+from acp_server.models.wire import Json, Model, Part, Request
+from acp_server.tools.tool import Invocation, Result, Tool
+
+if TYPE_CHECKING:
+    from acp_server.agent.agent import Agent
+
+
+class Halt(Exception):
+    """Ends the turn from anywhere inside it. The reason, if any, is shown to the user."""
+
+    def __init__(self, stop: Stop, reason: str = "") -> None:
+        super().__init__(reason)
+        self.stop = stop
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """What a slash command sends to the model in its own place."""
+
+    parts: Sequence[Part]
+
+
+class CommandError(Exception):
+    """A slash command that cannot be carried out. The user gets the message."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """`run` gets the text after the name, and gives Markdown for the user or a prompt for the model."""
+
+    name: str
+    description: str
+    run: Callable[["Agent", str], Awaitable[str | Expansion]]
+    hint: str = ""  # of what may follow the name
+
+
+@dataclass
+class Call:
+    """A valid tool call on its way through the gate."""
+
+    tool: Tool
+    args: Json
+    invocation: Invocation
+    must_ask: str = ""  # a reason to ask even where the policy would not
+
+
+class Plugin:
+    """Each method does nothing until overridden. They are called in this order, and plug-ins in theirs.
+
+    Subagents share the session's plug-ins, and are told apart by `agent.name`.
+    """
+
+    def tools(self) -> Sequence[Tool]:
+        return ()
+
+    def commands(self) -> Sequence[Command]:
+        return ()
+
+    async def before_prompt(self, agent: "Agent") -> None:
+        """The user has sent something, which may be a slash command. Questions can be asked from here on."""
+
+    async def before_turn(self, agent: "Agent", prompt: Sequence[Part]) -> Sequence[Part]:
+        """The prompt as the model should get it."""
+        return prompt
+
+    async def instructions(self, agent: "Agent") -> str:
+        """A section of the system prompt, asked for once a turn. Keep it stable: the API caches by prefix."""
+        return ""
+
+    async def before_step(self, agent: "Agent") -> None:
+        """The model is about to be asked what to do next."""
+
+    async def before_request(self, agent: "Agent", request: Request) -> Request:
+        """Called for each attempt at a step."""
+        return request
+
+    def around_model(self, agent: "Agent", model: Model) -> Model:
+        return model
+
+    async def recover(self, agent: "Agent", request: Request, error: ModelError) -> bool:
+        """Retries cannot mend this error. Return True, a bounded number of times, if the step is worth another try."""
+        return False
+
+    async def before_call(self, agent: "Agent", call: Call) -> None:
+        """May replace `call.args`, which are then validated again, or refuse with `ToolError`."""
+
+    async def after_call(self, agent: "Agent", call: Call, result: Result) -> Result:
+        return result
+
+    async def after_answer(self, agent: "Agent") -> bool:
+        """The model has nothing more to do. To keep the turn going, give it something and return True."""
+        return False
+
+    async def close(self) -> None:
+        """The session is ending. There is little time, and a killed server never gets here."""
+
+
+class Toolbox(Plugin):
+    """A fixed set of tools and commands."""
+
+    def __init__(self, tools: Sequence[Tool] = (), commands: Sequence[Command] = ()) -> None:
+        self._tools = tools
+        self._commands = commands
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def commands(self) -> Sequence[Command]:
+        return self._commands

@@ -1,0 +1,126 @@
+"""A prompt as front ends hand it over, and as the model gets it, with the files that it mentions."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.gate import run_call
+from acp_server.conversations.entries import Link
+from acp_server.models.wire import Json, Part
+from acp_server.tools.tool import Result
+
+MAX_MENTIONS = 50
+_MENTION = re.compile(r'(?<![^\s(\[])@(?:"(?P<quoted>[^"\n]{1,1000})"|(?P<bare>(?:\\ |[^\s,;()\[\]{}"`]){1,1000}))')
+_MENTIONED_LINES = re.compile(r"(?P<name>.+):(?P<first>\d{1,9})(?:-(?P<last>\d{1,9}))?")
+_LINKED_LINES = re.compile(r"L(?P<first>\d{1,9})(?:[:-]L?(?P<last>\d{1,9}))?")
+
+
+@dataclass(frozen=True)
+class Media:
+    mime_type: str
+    data: str  # base64
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """Text that the editor embedded: a buffer, a selection, a page."""
+
+    uri: str
+    text: str
+
+
+Piece = str | Media | Link | Quoted
+
+
+@dataclass(frozen=True)
+class _Mention:
+    path: Path
+    first: int | None = None
+    last: int | None = None
+
+    def label(self, agent: Agent) -> str:
+        lines = f":{self.first}-{self.last}" if self.first else ""
+        return agent.view.workspace.display(self.path) + lines
+
+
+def shown(pieces: Sequence[Piece]) -> list[str | Link]:
+    """What a replay shows of the prompt, apart from its media."""
+    return [
+        Link(piece.uri, piece.uri.rpartition("/")[2] or piece.uri) if isinstance(piece, Quoted) else piece
+        for piece in pieces
+        if not isinstance(piece, Media)
+    ]
+
+
+async def expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
+    """The user's words, and then what they refer to. A file that is attached counts as seen."""
+    words, attached = "", list[Part]()
+    for piece in pieces:
+        match piece:
+            case str():
+                words += piece
+            case Media(mime_type, data):
+                attached.append({"inlineData": {"mimeType": mime_type, "data": data}})
+            case Link(uri) | Quoted(uri):
+                mention = _linked(uri)
+                label = mention.label(agent) if mention else uri
+                words += f"{'' if words[-1:] in ('', ' ', chr(10)) else ' '}@{label}"
+                attached += await _attach(agent, piece, mention, label)
+    typed = "\n".join(piece for piece in pieces if isinstance(piece, str))
+    for mention in list(dict.fromkeys(_mentions(agent, typed)))[:MAX_MENTIONS]:
+        result = await _look_at(agent, mention, approved=False)
+        # Most of what follows an @ is no file: a decorator, a package, a person.
+        if not result.failed or os.path.lexists(mention.path):
+            attached += _attachment(mention.label(agent), result)
+    return [{"text": words}, *attached] if words.strip() else attached
+
+
+async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, label: str) -> list[Part]:
+    if isinstance(piece, Quoted):
+        if mention:
+            await agent.view.saw_excerpt(mention.path, piece.text, mention.first - 1 if mention.first else None)
+        return _attachment(label, Result(piece.text))
+    return _attachment(label, await _look_at(agent, mention, approved=True)) if mention else []
+
+
+def _attachment(label: str, result: Result) -> list[Part]:
+    text = result.text.removesuffix("\n")
+    return [{"text": f"<attached name={label!r}>\n{text}\n</attached>"}, *({"inlineData": blob} for blob in result.media)]
+
+
+async def _look_at(agent: Agent, mention: _Mention, *, approved: bool) -> Result:
+    name = agent.view.workspace.display(mention.path)
+    if os.path.isdir(mention.path):
+        return await run_call(agent, "list_directory", {"dir_path": name}, quiet=True, approved=approved)
+    lines: Json = {"start_line": mention.first, "end_line": mention.last} if mention.first else {}
+    return await run_call(agent, "read_file", {"file_path": name, **lines}, quiet=True, approved=approved)
+
+
+def _linked(uri: str) -> _Mention | None:
+    try:
+        parts = urlsplit(uri)
+    except ValueError:
+        return None
+    if parts.scheme != "file" or parts.netloc not in ("", "localhost"):
+        return None
+    path = Path(os.path.normpath(url2pathname(parts.path)))
+    return _with_lines(path, _LINKED_LINES.fullmatch(parts.fragment)) if "\0" not in str(path) else None
+
+
+def _mentions(agent: Agent, text: str) -> Iterator[_Mention]:
+    workspace = agent.view.workspace
+    for found in _MENTION.finditer(text.replace("\0", " ")):
+        name = found["quoted"] or found["bare"].replace("\\ ", " ").rstrip(".!?:'")
+        lines = _MENTIONED_LINES.fullmatch(name)
+        path = workspace.resolve(lines["name"] if lines else name or ".")
+        if name and (path.is_relative_to(workspace.root) or os.path.lexists(path)):
+            yield _with_lines(path, lines)
+
+
+def _with_lines(path: Path, lines: re.Match[str] | None) -> _Mention:
+    return _Mention(path, int(lines["first"]), int(lines["last"] or lines["first"])) if lines else _Mention(path)

@@ -1,0 +1,126 @@
+"""Getting one whole reply from the model: streamed to the user, retried where that helps, and logged once.
+
+A failed attempt is never logged, so its calls never run.
+"""
+
+import contextlib
+import random
+from collections.abc import Sequence
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import Said, Stop, Thought
+from acp_server.agent.plugin import Halt
+from acp_server.conversations.entries import Replied, Retracted, Unsigned
+from acp_server.conversations.history import valid_unicode
+from acp_server.models.catalog import resolve_model
+from acp_server.models.errors import Fault, ModelError, passing
+from acp_server.models.reply import Ending, Reply
+from acp_server.models.wire import Part, Request
+
+MAX_ATTEMPTS = 5
+STALL_SECONDS = 300
+_FIRST_PAUSE_SECONDS = 0.5
+
+
+async def sample(agent: Agent, system: str) -> Sequence[Part]:
+    """The parts of a complete reply. Raises `Halt` for one that ends the turn, and `ModelError` for none."""
+    retries = _Retries(agent)
+    while True:
+        request, reply = await _request(agent, system), Reply()
+        try:
+            await _stream(agent, request, reply)
+        except ModelError as error:
+            await retries.prepare(request, error, was_shown=any(part.get("text") for part in reply.parts))
+        except (anyio.get_cancelled_exc_class(), Halt):
+            _keep_the_words(agent, request, reply)
+            raise
+        else:
+            return _accept(agent, request, reply)
+
+
+async def _request(agent: Agent, system: str) -> Request:
+    declarations = [tool.declare() for tool in agent.offered_tools()]
+    request = Request(resolve_model(agent.controls.model), agent.conversation.contents, valid_unicode(system), declarations)
+    for plugin in agent.plugins:
+        request = await plugin.before_request(agent, request)
+    return request
+
+
+async def _stream(agent: Agent, request: Request, reply: Reply) -> None:
+    model = agent.model
+    for plugin in agent.plugins:
+        model = plugin.around_model(agent, model)
+    async with contextlib.aclosing(model.stream(request)) as chunks:
+        with anyio.move_on_after(STALL_SECONDS) as stall:
+            async for chunk in chunks:
+                stall.deadline = anyio.current_time() + STALL_SECONDS
+                for part in reply.add(chunk):
+                    if text := part.get("text"):
+                        agent.user.emit(Thought(text) if part.get("thought") else Said(text))
+    if stall.cancelled_caught:
+        raise passing(f"{request.model} sent nothing for {STALL_SECONDS // 60} minutes.")
+    if reply.ending is Ending.EMPTY:
+        raise passing(f"{request.model} gave no answer.")
+    if reply.ending is Ending.BROKEN:
+        raise passing(f"The reply from {request.model} broke off ({reply.reason or 'no reason given'}).")
+
+
+def _accept(agent: Agent, request: Request, reply: Reply) -> Sequence[Part]:
+    if reply.ending is Ending.COMPLETE:
+        agent.conversation.append(Replied(reply.parts, request.model, reply.usage))
+        return reply.parts
+    if reply.ending is Ending.REFUSED:
+        _retract(agent)
+        raise Halt(Stop.REFUSAL, f"The model refused to go on ({reply.reason}). Try other words.")
+    _keep_the_words(agent, request, reply)
+    if reply.ending is Ending.MAX_TOKENS:
+        raise Halt(Stop.MAX_TOKENS, "The answer reached the model's length limit. Ask it to go on.")
+    raise Halt(Stop.END_TURN, f"The model stopped early, giving the reason {reply.reason}.")
+
+
+def _keep_the_words(agent: Agent, request: Request, reply: Reply) -> None:
+    """Log what the user has read of a reply that was cut short. Its calls may be cut too, so none is kept."""
+    words = [part for part in reply.parts if part.get("text")]
+    if any(not part.get("thought") for part in words):
+        agent.conversation.append(Replied(words, request.model, reply.usage))
+
+
+def _retract(agent: Agent) -> None:
+    """Or else every later request would carry the same input, and fail the same way."""
+    agent.conversation.append(Retracted())
+    agent.view.forget()
+
+
+class _Retries:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._failures = 0
+        self._unsigned = False
+
+    async def prepare(self, request: Request, error: ModelError, *, was_shown: bool) -> None:
+        """Return when the step should be tried again. Otherwise raise the error."""
+        agent = self._agent
+        self._failures += 1
+        if error.fault is Fault.SIGNATURE and not self._unsigned:
+            self._unsigned = True
+            agent.conversation.append(Unsigned())
+        elif error.fault is Fault.PASSING and self._failures < MAX_ATTEMPTS:
+            pause = error.wait + _FIRST_PAUSE_SECONDS * 3 ** (self._failures - 1) * random.uniform(0.5, 1)
+            when = f"in {pause:.0f} s" if pause >= 1 else "now"
+            what = "Starting the reply again" if was_shown else "Trying again"
+            agent.notice(f"{error.cause} {what} {when} (attempt {self._failures + 1} of {MAX_ATTEMPTS}).")
+            await anyio.sleep(pause)
+        elif await self._recovered(request, error):
+            self._failures = 0
+        else:
+            if error.fault in (Fault.INVALID, Fault.OVERFLOW):
+                _retract(agent)
+            raise error
+
+    async def _recovered(self, request: Request, error: ModelError) -> bool:
+        for plugin in self._agent.plugins:
+            if await plugin.recover(self._agent, request, error):
+                return True
+        return False

@@ -1,0 +1,81 @@
+"""A conversation with a user: one prompt at a time, each a slash command or a turn of the loop."""
+
+import re
+from collections.abc import Sequence
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import Said, Stop
+from acp_server.agent.loop import run_turn
+from acp_server.agent.plugin import Command, CommandError, Expansion, Halt
+from acp_server.agent.prompt import Piece, expand, shown
+from acp_server.config.files import ConfigError
+from acp_server.conversations.entries import Noted, Prompted
+from acp_server.conversations.markdown import inert
+
+_COMMAND = re.compile(r"\s*/(?P<name>\S+)\s*(?P<rest>.*)", re.DOTALL)
+
+
+class EmptyPromptError(Exception):
+    pass
+
+
+class Session:
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self._turns: list[anyio.CancelScope] = []
+        self._one_at_a_time = anyio.Lock(fast_acquire=True)
+
+    @property
+    def id(self) -> str:
+        return self.agent.conversation.id
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._turns)
+
+    async def prompt(self, pieces: Sequence[Piece]) -> Stop:
+        """A prompt that is still running is cancelled first. Raises `ModelError` and `ConfigError`."""
+        if all(isinstance(piece, str) and not piece.strip() for piece in pieces):
+            raise EmptyPromptError("The prompt is empty.")
+        self.cancel()
+        with anyio.CancelScope() as turn:
+            self._turns.append(turn)
+            try:
+                async with self._one_at_a_time:
+                    stop = await self._answer(pieces)
+            except Halt as halt:
+                stop = halt.stop
+                if halt.reason:
+                    self.agent.notice(halt.reason)
+            finally:
+                self._turns.remove(turn)
+        return Stop.CANCELLED if turn.cancel_called else stop
+
+    def cancel(self) -> None:
+        for turn in self._turns:
+            turn.cancel()
+
+    async def _answer(self, pieces: Sequence[Piece]) -> Stop:
+        agent = self.agent
+        for plugin in agent.plugins:
+            await plugin.before_prompt(agent)
+        typed = _COMMAND.fullmatch(pieces[0]) if isinstance(pieces[0], str) else None
+        # A prompt that merely starts with a path is a prompt.
+        command = agent.commands().get(typed["name"]) if typed else None
+        if not typed or not command:
+            return await run_turn(agent, shown(pieces), await expand(agent, pieces))
+        outcome = await self._run(command, typed["rest"].strip())
+        if isinstance(outcome, Expansion):
+            return await run_turn(agent, shown(pieces), [*outcome.parts, *await expand(agent, pieces[1:])])
+        agent.conversation.append(Prompted(shown(pieces), ()))
+        agent.conversation.append(Noted(outcome, is_answer=True))
+        agent.user.emit(Said(outcome))
+        return Stop.END_TURN
+
+    async def _run(self, command: Command, rest: str) -> str | Expansion:
+        try:
+            return await command.run(self.agent, rest)
+        except (CommandError, ConfigError) as error:
+            return inert(str(error))

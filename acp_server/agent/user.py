@@ -1,0 +1,57 @@
+"""The port that a front end implements."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from acp_server.agent.events import CallEnded, CallStarted, Event
+from acp_server.conversations.display import Block, Card, Kind
+
+
+@dataclass(frozen=True)
+class Option:
+    id: str
+    label: str
+    allows: bool = True
+    lasting: bool = False
+
+
+class NoAnswerError(Exception):
+    """The question could not be put, or the answer made no sense. Never a yes."""
+
+
+class User(Protocol):
+    @property
+    def present(self) -> bool:
+        """Whether there is anybody to ask."""
+        ...
+
+    def emit(self, event: Event) -> None:
+        """Never waits, so a cancelled task can call it."""
+        ...
+
+    async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
+        """Ask about a card that has been announced. None if the user cancelled the turn. Raises `NoAnswerError`."""
+        ...
+
+
+def new_card_id(tool: str) -> str:
+    """Ours, since a model may give its calls no id, or the same one twice."""
+    return f"{tool[:64]}-{secrets.token_hex(6)}"
+
+
+async def ask(user: User, title: str, blocks: Sequence[Block], options: Sequence[Option]) -> Option | None:
+    """Put a question of our own, on a card of its own. None if there was no answer."""
+    if not user.present:
+        return None
+    card = Card(new_card_id("question"), "question", Kind.OTHER, title, blocks=blocks)
+    user.emit(CallStarted(card, {}, running=False))
+    chosen = None
+    try:
+        chosen = await user.choose(card, options)
+    except NoAnswerError:
+        pass
+    finally:
+        user.emit(CallEnded(card, failed=not (chosen and chosen.allows)))
+    return chosen

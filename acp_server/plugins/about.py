@@ -1,0 +1,51 @@
+"""`/help`, `/about` and `/tools`."""
+
+import platform
+from collections.abc import Callable, Mapping
+
+from acp_server import NAME, VERSION
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Command
+from acp_server.conversations.markdown import code, inert, table
+from acp_server.models.catalog import resolve_model
+from acp_server.policy.modes import LABELS
+from acp_server.tools.tool import Tool
+
+_TIPS = "Mention a file with `@path`, or some of its lines with `@path:10-20`. There is no need to save first."
+
+
+def about_commands(facts: Callable[[], Mapping[str, str]]) -> list[Command]:
+    """`facts` gives more rows for `/about`, as plain text."""
+
+    async def about(agent: Agent, rest: str) -> str:
+        rows = {
+            "Model": resolve_model(agent.controls.model),
+            "Mode": LABELS[agent.controls.mode][0],
+            "Folder": str(agent.view.workspace.root),
+            **facts(),
+            "System": f"{platform.system()}, Python {platform.python_version()}",
+        }
+        return table([NAME, VERSION], [(name, inert(value)) for name, value in rows.items()])
+
+    return [
+        Command("help", "List the commands", _help),
+        Command("about", "Show the version, model and access in use", about),
+        Command("tools", "List the tools that the model can use", _tools),
+    ]
+
+
+async def _help(agent: Agent, rest: str) -> str:
+    rows = [
+        (code(f"/{command.name} {command.hint}".strip()), inert(command.description))
+        for command in agent.commands().values()
+    ]
+    return f"{table(['Command', 'What it does'], rows)}\n\n{_TIPS}"
+
+
+async def _tools(agent: Agent, rest: str) -> str:
+    return table(["Tool", "What it does"], [(code(tool.name), inert(_summary(tool))) for tool in agent.offered_tools()])
+
+
+def _summary(tool: Tool) -> str:
+    description: str = tool.declare().get("description", "")
+    return description.partition("\n")[0].partition(". ")[0].removesuffix(".")[:200]

@@ -1,0 +1,61 @@
+"""Keeps our own keys from the model, and keeps the model from writing the mask over them."""
+
+import dataclasses
+import json
+from collections.abc import AsyncGenerator
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Call, Plugin
+from acp_server.config.secrets import REDACTED, Redactor
+from acp_server.conversations.display import Kind
+from acp_server.models.wire import Content, Json, Model, Part, Request
+from acp_server.tools.tool import ToolError
+
+
+class SecretGuard(Plugin):
+    """Works on whole requests, so it does not matter by which way a key got into one."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._masked: dict[int, tuple[Content, Content]] = {}  # by id, so that old history is not searched again
+        self._has_masked = False
+
+    def around_model(self, agent: Agent, model: Model) -> Model:
+        return _Guarded(self, model)
+
+    async def before_call(self, agent: Agent, call: Call) -> None:
+        if self._has_masked and call.tool.kind is Kind.EDIT and REDACTED in json.dumps(call.args):
+            raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Use `replace` on text around it.")
+
+    def mask(self, request: Request) -> Request:
+        earlier = self._masked
+        self._masked = {id(content): earlier.get(id(content)) or self._pair(content) for content in request.contents}
+        contents = [self._masked[id(content)][1] for content in request.contents]
+        return dataclasses.replace(request, contents=contents, system=self._hide(request.system))
+
+    def _pair(self, content: Content) -> tuple[Content, Content]:
+        if content["role"] == "model":
+            return content, content
+        return content, {"role": "user", "parts": [self._masked_part(part) for part in content["parts"]]}
+
+    def _masked_part(self, part: Part) -> Part:
+        if "text" in part:
+            return {"text": self._hide(part["text"])}
+        if response := part.get("functionResponse"):
+            texts = {key: self._hide(text) for key, text in response["response"].items()}
+            return {"functionResponse": response | {"response": texts}}
+        return part
+
+    def _hide(self, text: str) -> str:
+        hidden = self._redactor.hide_known(text)
+        self._has_masked |= hidden != text
+        return hidden
+
+
+@dataclasses.dataclass(frozen=True)
+class _Guarded:
+    guard: SecretGuard
+    model: Model
+
+    def stream(self, request: Request) -> AsyncGenerator[Json, None]:
+        return self.model.stream(self.guard.mask(request))

@@ -1,0 +1,27 @@
+"""How much the agent may do unasked."""
+
+from enum import StrEnum
+
+
+class Mode(StrEnum):
+    """The values are Gemini CLI's."""
+
+    DEFAULT = "default"
+    AUTO_EDIT = "autoEdit"
+    YOLO = "yolo"
+    PLAN = "plan"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Mode | None":
+        """Flags and settings say `auto_edit`."""
+        spelling = str(value).strip().replace("_", "").replace("-", "").lower()
+        return next((mode for mode in cls if mode.value.lower() == spelling), None)
+
+
+#: A name and a description of each mode, for the user.
+LABELS = {
+    Mode.DEFAULT: ("Ask", "Asks before each edit and command"),
+    Mode.AUTO_EDIT: ("Auto-edit", "Edits the workspace freely, and asks before commands"),
+    Mode.YOLO: ("YOLO", "Asks nothing"),
+    Mode.PLAN: ("Plan", "Reads and plans, and changes nothing"),
+}

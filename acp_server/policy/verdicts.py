@@ -1,0 +1,54 @@
+"""What the gate asks of a policy, and what it gets back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Protocol
+
+from acp_server.policy.modes import Mode
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask_user"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Action:
+    """A tool call, as far as a policy is concerned."""
+
+    tool: str
+    mode: Mode
+    args: Mapping[str, Any] = field(default_factory=dict)
+    paths: Sequence[Path] = ()
+    only_looks: bool = False
+    mcp_server: str | None = None
+    mcp_tool: str | None = None  # the server's own name for it
+    annotations: Mapping[str, Any] = field(default_factory=dict)
+    subagent: str | None = None
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A lasting approval that the user may give. The label says its exact scope."""
+
+    id: str
+    label: str
+    give: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    decision: Decision
+    reason: str = ""  # plain text: for the model when denied, for the user when asked
+    grants: Sequence[Grant] = ()
+
+
+class Policy(Protocol):
+    def hides(self, action: Action) -> bool:
+        """Whether this tool is denied whatever its arguments, so that the model need not know of it."""
+        ...
+
+    async def judge(self, action: Action) -> Verdict: ...
