@@ -1,12 +1,36 @@
 """The files of one session as the user sees them."""
 
 import os
-from collections.abc import Iterable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+import anyio
+
+from acp_server.workspace import disk
+from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.locks import lock_for
+from acp_server.workspace.named_files import named_files
 from acp_server.workspace.ports import EditorFiles
+from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
+from acp_server.workspace.staleness import State
+from acp_server.workspace.watching import WATCHER
+
+MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be unsaved are checked besides
+MAX_EXTRA_SUSPECTS = 256  # from one search
+PARALLEL_READS = 16
+
+_NOTES = {
+    State.MERGED: "The file changed on disk while it had unsaved changes in the editor. This text has both.",
+    State.OVERRULED: "The file changed on disk, but the editor still shows other text. This is the editor's text.",
+    State.CONFLICT: (
+        "A command changed the file on disk in lines that have unsaved changes in the editor. This is the editor's "
+        "text. It cannot be edited until the user saves or reloads it."
+    ),
+    State.ORPHANED: "The file was deleted from the disk. This is unsaved text that the editor still holds.",
+}
 
 
 @dataclass(frozen=True)
@@ -17,12 +41,27 @@ class Document:
 
 
 class Workspace:
-    def __init__(self, root: Path, editor: EditorFiles | None) -> None:
+    def __init__(self, root: Path, editor: EditorFiles | None, *, reload_seconds: float = RELOAD_SECONDS) -> None:
         self.root = root
+        self.disk_changes = 0  # counts our own commands and writes
+        self._real_root = disk.real_path(root)
+        self._sources = Sources(root, editor, reload_seconds)
+        self._suspects: dict[Path, None] = {}  # an ordered set, oldest first
+        self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
+
+    @property
+    def editor(self) -> EditorFiles | None:
+        return self._sources.editor
+
+    @editor.setter
+    def editor(self, editor: EditorFiles | None) -> None:
+        self._sources.editor = editor
 
     def resolve(self, name: str) -> Path:
         """An absolute, normalised path. No I/O."""
-        return Path(os.path.normpath(self.root / os.path.expanduser(name)))
+        with suppress(ValueError):  # reading it will say what is wrong with the name
+            name = os.path.expanduser(name)
+        return Path(os.path.normpath(self.root / name))
 
     def display(self, path: Path) -> str:
         """Relative to the root where it is inside."""
@@ -30,23 +69,128 @@ class Workspace:
 
     async def read(self, path: Path) -> Document:
         """What the user sees. Raises `MissingFileError`, `BinaryFileError` or another `FileError`."""
-        raise NotImplementedError
+        snapshot = await self.snapshot(path)
+        self.suspect(path)
+        if snapshot.text is None:
+            raise self.missing(path)
+        return Document(snapshot.text, snapshot.unsaved, _NOTES.get(snapshot.state, ""))
 
     async def read_bytes(self, path: Path, limit: int) -> bytes:
         """Media, from the disk."""
-        raise NotImplementedError
+        data = await disk.read_bytes(path, self.display(path), limit)
+        if data is None:
+            raise self.missing(path)
+        return data
+
+    def missing(self, path: Path) -> MissingFileError:
+        return MissingFileError(f"{self.display(path)} does not exist. Use glob or list_directory to find the file.")
+
+    def suspect(self, path: Path) -> None:
+        """The file came up in the conversation, so searches and commands should look for unsaved text in it."""
+        self._suspects.pop(path, None)
+        self._suspects[path] = None
+        if len(self._suspects) > MAX_SUSPECTS:
+            del self._suspects[next(iter(self._suspects))]
 
     async def unsaved(self, also: Iterable[Path] = ()) -> dict[Path, str]:
         """The text of each file that differs from the disk, among the suspects and `also`."""
-        raise NotImplementedError
+        if not self._sources.has_buffers:
+            return {}
+        found = await self.snapshots([*self._candidates(), *islice(also, MAX_EXTRA_SUSPECTS)])
+        return {path: file.text for path, file in found.items() if file.unsaved and file.text is not None}
 
     async def buffer_only(self) -> list[Path]:
         """Files that exist in the editor but not on disk."""
-        raise NotImplementedError
+        if not self._sources.has_buffers:
+            return []
+        found = await self.snapshots(path for path in self._candidates() if disk.stamp(path) is None)
+        return [path for path, file in found.items() if file.text is not None]
 
-    def command(self, line: str, cwd: Path) -> AbstractAsyncContextManager[dict[Path, str]]:
+    @asynccontextmanager
+    async def command(self, line: str, cwd: Path) -> AsyncIterator[dict[Path, str]]:
         """Wraps one of our commands, and yields the unsaved files from just before it."""
-        raise NotImplementedError
+        if self._sources.has_buffers:
+            for path in named_files(line, cwd):
+                if disk.real_path(path).is_relative_to(self._real_root) or path.is_relative_to(self.root):
+                    self.suspect(path)
+        unsaved = await self.unsaved()
+        try:
+            with self._sources.command():
+                yield unsaved
+        finally:
+            self.disk_changes += 1
+
+    async def snapshot(self, path: Path) -> Snapshot:
+        real = disk.real_path(path)
+        async with lock_for(real):
+            return await self._load(path, real)
+
+    async def snapshots(self, paths: Iterable[Path]) -> dict[Path, Snapshot]:
+        """Several files at once, in the order given, without those that cannot be read."""
+        wanted = dict.fromkeys(paths)
+        waiting = iter(wanted)
+        found: dict[Path, Snapshot] = {}
+
+        async def work() -> None:
+            for path in waiting:
+                with suppress(FileError):
+                    found[path] = await self.snapshot(path)
+
+        async with anyio.create_task_group() as readers:
+            for _ in range(min(len(wanted), PARALLEL_READS)):
+                readers.start_soon(work)
+        return {path: found[path] for path in wanted if path in found}
+
+    def check_writable(self, snapshot: Snapshot) -> None:
+        self._sources.check_writable(snapshot)
+
+    @asynccontextmanager
+    async def writing(self, path: Path) -> AsyncIterator[Snapshot]:
+        """Lock the file and read it afresh. Only inside this block may it be passed to `write`."""
+        real = disk.real_path(path)
+        async with lock_for(real):
+            yield await self._load(path, real, to_write=True)
+
+    async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
+        """Write once, and return what the file then holds, or None if it cannot be read back."""
+        await self._sources.store(snapshot, text, style)
+        self.disk_changes += 1
+        for name in self._names(snapshot.path, disk.real_path(snapshot.path))[1:]:
+            self._sources.changed_by_us(name)
+        try:
+            return (await self._sources.load(snapshot.path, snapshot.name)).text
+        except FileError:
+            return None
+
+    def watch(self, real_path: Path) -> None:
+        WATCHER.watch(self, real_path)
 
     def close(self) -> None:
         """Stop watching the disk."""
+        WATCHER.release(self)
+
+    def _candidates(self) -> list[Path]:
+        """Every file that may be unsaved. ACP cannot list them; a source that can would be asked here."""
+        return [*self._sources.unsaved, *self._suspects]
+
+    async def _load(self, path: Path, real: Path, *, to_write: bool = False) -> Snapshot:
+        """An editor keeps one buffer for each name of a file, and the one with typing in it counts."""
+        name = self.display(path)
+        first = await self._sources.load(path, name, to_write=to_write)
+        if first.unsaved or not self._sources.has_buffers:
+            return first
+        for alias in self._names(path, real)[1:]:
+            other = await self._sources.load(alias, name, to_write=to_write)
+            if other.unsaved or (first.buffer is None and other.buffer is not None):
+                return other
+        return first
+
+    def _names(self, path: Path, real: Path) -> list[Path]:
+        """`path`, then the file's other known names."""
+        if real == path and real not in self._links:
+            return [path]
+        canonical = self.root / real.relative_to(self._real_root) if real.is_relative_to(self._real_root) else real
+        if path != canonical:
+            self._links.setdefault(real, {})[path] = None
+        links = (link for link in self._links.get(real, ()) if disk.real_path(link) == real)
+        return list(dict.fromkeys([path, canonical, *links]))

@@ -1,0 +1,133 @@
+"""Files on disk. Anything that is not a regular file of a sensible size is refused before it is opened."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio.to_thread
+
+from acp_server.config.files import write_atomically
+from acp_server.workspace import encoding
+from acp_server.workspace.effort import sized
+from acp_server.workspace.errors import BinaryFileError, FileError
+
+MAX_TEXT_BYTES = 20 * 1024 * 1024
+
+
+class Stamp(NamedTuple):
+    """Differs whenever the file's content may."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @property
+    def changed_at(self) -> float:
+        return self.changed_ns / 1e9
+
+
+@dataclass(frozen=True)
+class DiskFile:
+    text: str
+    raw: str  # with its BOM and line ends
+    codec: str
+    stamp: Stamp
+
+
+def stamp(path: Path) -> Stamp | None:
+    try:
+        return _stamp(os.stat(path))
+    except (OSError, ValueError):
+        return None
+
+
+def real_path(path: Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except (OSError, ValueError):  # reading it will say what is wrong with the name
+        return path
+
+
+async def read_text(path: Path, name: str) -> DiskFile | None:
+    """None if there is no such file. `name` is what errors call it."""
+    status = _regular_file(path, name, MAX_TEXT_BYTES)
+    if status is None:
+        return None
+
+    def load() -> DiskFile | None:
+        data = _read(path, name, MAX_TEXT_BYTES)
+        if data is None:
+            return None
+        decoded = encoding.decode(data)
+        if decoded is None:
+            raise BinaryFileError(f"{name} is a binary file, not text. Inspect it with a shell command.")
+        raw, codec = decoded
+        return DiskFile(encoding.normalise(raw), raw, codec, _stamp(status))
+
+    return await sized(status.st_size, load)
+
+
+async def read_bytes(path: Path, name: str, limit: int) -> bytes | None:
+    status = _regular_file(path, name, limit)
+    return None if status is None else await sized(status.st_size, lambda: _read(path, name, limit))
+
+
+async def write_text(path: Path, name: str, raw: str, codec: str) -> None:
+    # Replacing a file needs no permission on the file itself, so ask.
+    if os.access(path, os.F_OK) and not os.access(path, os.W_OK):
+        raise FileError(f"{name} is read-only, so it was not changed. Ask the user whether to make it writable.")
+    try:
+        await anyio.to_thread.run_sync(lambda: write_atomically(path, raw.encode(codec, "surrogateescape")))
+    except (FileExistsError, NotADirectoryError) as error:
+        raise FileError(f"{name} cannot be created: part of its path is a file, not a folder.") from error
+    except OSError as error:
+        raise FileError(f"{name} could not be written: {error.strerror}. It is unchanged.") from error
+
+
+def too_large(name: str, limit: int) -> FileError:
+    return FileError(
+        f"{name} is larger than the limit of {limit / 2**20:.3g} MB. Work on a part of it with a shell command."
+    )
+
+
+def _regular_file(path: Path, name: str, limit: int) -> os.stat_result | None:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise FileError(f"{name} cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise FileError(f"{name!r} is not a valid file name: it holds a character that no path can.") from error
+    if stat.S_ISDIR(status.st_mode):
+        raise FileError(f"{name} is a folder, not a file. Use list_directory to see what it holds.")
+    if not stat.S_ISREG(status.st_mode):
+        raise FileError(f"{name} is a pipe, socket or device, not a regular file. Only a shell command can use it.")
+    if status.st_size > limit:
+        raise too_large(name, limit)
+    return status
+
+
+def _read(path: Path, name: str, limit: int) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            # Asking for the whole limit at once would allocate it. A file may also be longer than it claims.
+            expected = os.fstat(file.fileno()).st_size
+            data = file.read(expected + 1)
+            if len(data) > expected:
+                data += file.read(limit)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise FileError(f"{name} cannot be read: {error.strerror}.") from error
+    if len(data) > limit:
+        raise too_large(name, limit)
+    return data
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    changed = status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns  # on Windows, ctime is the creation
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, changed)

@@ -1,0 +1,15 @@
+"""Keeps the event loop free without paying for a thread on every small file."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import anyio.to_thread
+
+INLINE_BYTES = 256_000
+
+Result = TypeVar("Result")
+
+
+async def sized(size: int, work: Callable[[], Result]) -> Result:
+    """Run work whose cost grows with `size`: here if it is small, and in a thread otherwise."""
+    return work() if size <= INLINE_BYTES else await anyio.to_thread.run_sync(work)

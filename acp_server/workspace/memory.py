@@ -1,0 +1,83 @@
+"""What one model history remembers of each file, and the notice that tells it when that is out of date."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from acp_server.workspace import disk
+from acp_server.workspace.bases import Base
+from acp_server.workspace.disk import Stamp
+from acp_server.workspace.watching import WATCHER
+from acp_server.workspace.workspace import Workspace
+
+RECENT_FILES = 64  # read again at each prompt, since typing leaves no trace on disk
+MAX_NOTICE_FILES = 20
+
+
+@dataclass(frozen=True)
+class _Entry:
+    path: Path
+    base: Base
+    known: int  # the hash of the text as of the model's last news of it
+    stamp: Stamp | None
+    before_edit: int | None  # the hash of the text that the model's last edit replaced
+
+
+class Memory:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._entries: dict[Path, _Entry] = {}  # by real path, oldest first
+        self._checked_at: tuple[int | None, int] | None = None
+
+    def base(self, path: Path) -> Base | None:
+        entry = self._entries.get(disk.real_path(path))
+        return entry.base if entry else None
+
+    def keep(self, path: Path, base: Base, current: str, *, replaced: str | None = None) -> None:
+        real = disk.real_path(path)
+        previous = self._entries.pop(real, None)
+        before_edit = previous.before_edit if previous and previous.known == hash(current) else None
+        if replaced is not None:
+            before_edit = hash(replaced)
+        self._entries[real] = _Entry(path, base, hash(current), disk.stamp(path), before_edit)
+        self._workspace.suspect(path)
+        self._workspace.watch(real)
+
+    def drop(self, path: Path) -> None:
+        self._entries.pop(disk.real_path(path), None)
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+    async def changes(self, thorough: bool) -> str:
+        events = WATCHER.events()
+        moment = (events, self._workspace.disk_changes)
+        if not thorough and events is not None and moment == self._checked_at:
+            return ""
+        stamps = {real: disk.stamp(entry.path) for real, entry in self._entries.items()}
+        recent = set(list(self._entries)[-RECENT_FILES:] if thorough else ())
+        doubtful = {real: e for real, e in self._entries.items() if real in recent or stamps[real] != e.stamp}
+        found = await self._workspace.snapshots(entry.path for entry in doubtful.values()) if doubtful else {}
+        self._checked_at = moment
+
+        news = []
+        for real, entry in doubtful.items():
+            if self._entries.get(real) is not entry:
+                continue  # read again meanwhile
+            self._entries[real] = replace(entry, stamp=stamps[real])
+            if entry.path in found and (what := self._news(real, found[entry.path].text)):
+                news.append(f"- {self._workspace.display(entry.path)}: {what}")
+        if len(news) > MAX_NOTICE_FILES:
+            news[MAX_NOTICE_FILES:] = [f"- and {len(news) - MAX_NOTICE_FILES} more"]
+        heading = "These files changed since you last saw them. Read them again before you rely on them:"
+        return "\n".join([heading, *news]) if news else ""
+
+    def _news(self, real: Path, text: str | None) -> str:
+        """What to say of the file's present text. Each change is told once, and moves no base."""
+        entry = self._entries[real]
+        if text is None:
+            del self._entries[real]
+            return "deleted"
+        if hash(text) == entry.known:
+            return ""
+        self._entries[real] = replace(entry, known=hash(text))
+        return "your last edit was reverted" if hash(text) == entry.before_edit else "changed"
