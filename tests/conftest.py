@@ -1,7 +1,9 @@
 """Fixtures that put the real server between a scripted model and a scripted editor, and check both wires afterwards."""
 
 import asyncio
+import os
 import sys
+from unittest import mock
 
 import pytest
 
@@ -24,6 +26,14 @@ def project(model):
     project = Project(model.url)
     yield project
     project.remove()
+
+
+@pytest.fixture
+def env(project):
+    """For code that runs in this process: `os.environ`, holding the project's variables and no others."""
+    ours = {name: value for name, value in os.environ.items() if name.startswith(("PYTEST_", "ACP_TESTS_"))}
+    with mock.patch.dict(os.environ, project.env | ours, clear=True):
+        yield os.environ
 
 
 @pytest.fixture

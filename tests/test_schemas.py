@@ -31,10 +31,7 @@ def test_each_schema_is_valid_and_listed_in_the_readme():
         assert f"]({name})" in readme
 
 
-def test_a_stored_sign_in_matches_its_schema(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("XDG_STATE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"):
-        monkeypatch.delenv(name, raising=False)
+def test_a_stored_sign_in_matches_its_schema(env):
     validator = Draft202012Validator(json.loads(published()["credentials.schema.json"]))
 
     store_sign_in(SignIn(method=Method.VERTEX, project="shop", location="global"))

@@ -4,6 +4,7 @@ The SDK chooses the endpoint, signs the request and parses the event stream. We 
 methods, which convert every content on every request, and re-encode thought signatures that must go back unchanged.
 """
 
+import contextlib
 import json
 from collections.abc import AsyncGenerator
 from typing import Any
@@ -41,11 +42,13 @@ class GenaiClient:
     async def stream(self, model: str, body: Json) -> AsyncGenerator[Json, None]:
         path = f"{self._resource(model)}:streamGenerateContent?alt=sse"
         try:
-            async for event in await self._sdk._api_client.async_request_streamed("post", path, dict(body)):
-                chunk = json.loads(event.body)
-                if not isinstance(chunk, dict):
-                    raise passing("The API sent something that is not a reply.")
-                yield chunk
+            events = await self._sdk._api_client.async_request_streamed("post", path, dict(body))
+            async with contextlib.aclosing(events):
+                async for event in events:
+                    chunk = json.loads(event.body)
+                    if not isinstance(chunk, dict):
+                        raise passing("The API sent something that is not a reply.")
+                    yield chunk
         except errors.APIError as error:
             details = error.details if isinstance(error.details, dict) else {}
             reported = details.get("error", details)

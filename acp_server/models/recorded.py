@@ -53,7 +53,7 @@ class Playback:
 class Recorder:
     def __init__(self, model: Model, path: Path) -> None:
         try:
-            path.touch()
+            path.open("ab").close()
         except OSError as error:
             raise ConfigError(f"{path} cannot be written: {error.strerror}.") from error
         self._model = model

@@ -1,13 +1,10 @@
-import asyncio
-import os
-import pty
 import signal
 
 import pytest
 
 from tests.support.gemini import fail, held, read, replace, say, shell, write
-from tests.support.project import API_KEY, MODEL, kill_group
-from tests.support.waiting import PATIENCE, until
+from tests.support.project import API_KEY, MODEL
+from tests.support.waiting import until
 
 TODO = "    # TODO: take 25% off orders of 10 or more\n"
 DO_THE_TODO = (read("shop.py"), replace("shop.py", TODO, "    amount -= 3\n"))
@@ -19,47 +16,6 @@ def claims_held(output):
 
 def leftovers(project):
     return list((project.scratch / "tmp").glob("*demo*"))
-
-
-class Terminal:
-    def __init__(self, process, device):
-        self.process = process
-        self._device = device
-        self._shown = b""
-
-    @property
-    def text(self):
-        try:
-            while chunk := os.read(self._device, 4096):
-                self._shown += chunk
-        except OSError:  # nothing more yet, or the other end has closed
-            pass
-        return self._shown.decode(errors="replace")
-
-    def type(self, text):
-        os.write(self._device, text.encode())
-
-    async def exit_code(self):
-        await until(lambda: self.text and self.process.returncode is not None)
-        return self.process.returncode
-
-
-@pytest.fixture
-async def demo_on_a_terminal(project):
-    ours, theirs = pty.openpty()
-    os.set_blocking(ours, False)
-    started = []
-
-    async def start():
-        started.append(await project.start(*project.command, "demo", stdin=theirs, stdout=theirs, stderr=theirs))
-        return Terminal(started[0], ours)
-
-    yield start
-    for process in started:
-        kill_group(process)
-        await asyncio.wait_for(process.wait(), PATIENCE)
-    os.close(ours)
-    os.close(theirs)
 
 
 async def test_with_no_account_the_script_plays_and_says_so(project, run_cli):
@@ -103,9 +59,9 @@ async def test_a_real_model_sees_the_unsaved_line_but_runs_nothing_without_a_ter
 
 
 @pytest.mark.parametrize(("answer", "runs"), [("y\n", True), ("\n", False)])
-async def test_the_person_decides_on_a_real_models_command(project, model, demo_on_a_terminal, answer, runs):
+async def test_the_person_decides_on_a_real_models_command(project, model, on_a_terminal, answer, runs):
     model.will(*DO_THE_TODO, shell(f"python shop.py; touch {project.path('ran')}"))
-    terminal = await demo_on_a_terminal()
+    terminal = await on_a_terminal("demo")
 
     await until(lambda: "[y/N]" in terminal.text)
     assert str(project.path("ran")) in terminal.text
@@ -156,10 +112,10 @@ async def test_a_refused_key_points_to_the_script(model, run_cli):
 
 
 @pytest.mark.parametrize("moment", ["stream", "question"])
-async def test_ctrl_c_ends_the_demo_and_leaves_nothing(project, model, demo_on_a_terminal, moment):
+async def test_ctrl_c_ends_the_demo_and_leaves_nothing(project, model, on_a_terminal, moment):
     reply = held(say("Let me see")) if moment == "stream" else shell("python shop.py")
     model.will(reply)
-    terminal = await demo_on_a_terminal()
+    terminal = await on_a_terminal("demo")
     await until(lambda: reply.waiting if moment == "stream" else "[y/N]" in terminal.text)
 
     terminal.process.send_signal(signal.SIGINT)

@@ -47,14 +47,14 @@ def entry_in(text):
 @pytest.mark.parametrize(
     ("name", "file", "entry"), [("zed", ZED, {"type": "custom", **ENTRY}), ("jetbrains", JETBRAINS, ENTRY)]
 )
-async def test_the_entry_is_printed_and_only_written_when_asked(project, run_cli, name, file, entry):
-    printed = await run_cli("setup", name)
+def test_the_entry_is_printed_and_only_written_when_asked(project, cli, name, file, entry):
+    printed = cli("setup", name)
 
     assert json.loads(printed.stdout) == {"agent_servers": {"acp-server": entry}}
     assert str(project.path(file)) in printed.stderr
     assert not project.path(file).exists()
 
-    assert (await run_cli("setup", name, "--write")).returncode == 0
+    assert cli("setup", name, "--write").returncode == 0
     assert project.path(file).read_text() == printed.stdout
 
 
@@ -79,10 +79,10 @@ async def test_a_link_to_the_command_is_made_absolute_but_not_followed(project):
     assert entry_in(printed.stdout)["command"] == str(project.path("acp-server"))
 
 
-async def test_zeds_settings_follow_xdg_config_home(project, run_cli):
-    project.env["XDG_CONFIG_HOME"] = str(project.path("~/elsewhere"))
+def test_zeds_settings_follow_xdg_config_home(env, project, cli):
+    env["XDG_CONFIG_HOME"] = str(project.path("~/elsewhere"))
 
-    await run_cli("setup", "zed", "--write")
+    cli("setup", "zed", "--write")
 
     assert entry_in(project.path("~/elsewhere/zed/settings.json").read_text())["args"] == ["--acp"]
 
@@ -91,40 +91,40 @@ async def test_zeds_settings_follow_xdg_config_home(project, run_cli):
     ("mark", "encoding", "newline"),
     [("", "utf-8", "\n"), ("\ufeff", "utf-8", "\r\n"), ("\ufeff", "utf-16-le", "\r\n"), ("", "cp1252", "\n")],
 )
-async def test_every_other_byte_of_the_file_is_kept(project, run_cli, mark, encoding, newline):
+def test_every_other_byte_of_the_file_is_kept(project, cli, mark, encoding, newline):
     def saved(text):
         return (mark + text.replace("\n", newline)).encode(encoding)
 
     file = project.write(ZED, saved(SETTINGS))
 
-    await run_cli("setup", "zed", "--write")
+    cli("setup", "zed", "--write")
 
     assert file.read_bytes() == saved(SETTINGS_WITH_ENTRY)
 
 
-async def test_a_second_run_does_not_touch_the_file(project, run_cli):
+def test_a_second_run_does_not_touch_the_file(project, cli):
     file = project.write(ZED, SETTINGS_WITH_ENTRY)
     inode = file.stat().st_ino
 
-    result = await run_cli("setup", "zed", "--write")
+    result = cli("setup", "zed", "--write")
 
     assert "already" in result.stdout
     assert (file.stat().st_ino, file.read_text()) == (inode, SETTINGS_WITH_ENTRY)
 
 
-async def test_a_linked_file_keeps_its_link_and_mode(project, run_cli):
+def test_a_linked_file_keeps_its_link_and_mode(project, cli):
     target = project.write("~/dotfiles/zed.json", SETTINGS)
     target.chmod(0o640)
     project.path(ZED).parent.mkdir(parents=True)
     project.path(ZED).symlink_to(target)
 
-    await run_cli("setup", "zed", "--write")
+    cli("setup", "zed", "--write")
 
     assert project.path(ZED).is_symlink()
     assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == (SETTINGS_WITH_ENTRY, 0o640)
 
 
-async def test_an_update_keeps_the_users_flags_variables_and_comments(project, run_cli):
+def test_an_update_keeps_the_users_flags_variables_and_comments(project, cli):
     template = """{"agent_servers": {"acp-server": {
         "command": "%s",
         "args": ["--model", /* the best */ "pro"%s],
@@ -132,7 +132,7 @@ async def test_an_update_keeps_the_users_flags_variables_and_comments(project, r
     }}}"""
     file = project.write(JETBRAINS, template % ("/gone/acp-server", ""))
 
-    result = await run_cli("setup", "jetbrains", "--write")
+    result = cli("setup", "jetbrains", "--write")
 
     assert file.read_text() == template % (SERVER, ', "--acp"')
     assert "Updated" in result.stdout
@@ -147,10 +147,10 @@ async def test_an_update_keeps_the_users_flags_variables_and_comments(project, r
         ("acp-server", ["--record-responses", "/x/acp-server"], ["--record-responses", "/x/acp-server", "--acp"]),
     ],
 )
-async def test_only_an_old_launchers_arguments_are_dropped(project, run_cli, command, args, kept):
+def test_only_an_old_launchers_arguments_are_dropped(project, cli, command, args, kept):
     file = project.write(ZED, json.dumps({"agent_servers": {"acp-server": {"command": command, "args": args}}}))
 
-    await run_cli("setup", "zed", "--write")
+    cli("setup", "zed", "--write")
 
     assert entry_in(file.read_text()) == {"type": "custom", "command": str(SERVER), "args": kept}
 
@@ -164,10 +164,10 @@ async def test_only_an_old_launchers_arguments_are_dropped(project, run_cli, com
         ('{"agent_servers": {"acp-server": {"args": "--acp"}}}', "args must be a list"),
     ],
 )
-async def test_a_broken_file_is_named_and_left_alone(project, run_cli, text, cause):
+def test_a_broken_file_is_named_and_left_alone(project, cli, text, cause):
     file = project.write(ZED, text)
 
-    result = await run_cli("setup", "zed", "--write")
+    result = cli("setup", "zed", "--write")
 
     assert result.returncode != 0
     [error] = result.stderr.splitlines()
@@ -177,20 +177,20 @@ async def test_a_broken_file_is_named_and_left_alone(project, run_cli, text, cau
 
 
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may write any file")
-async def test_a_read_only_file_is_left_alone(project, run_cli):
+def test_a_read_only_file_is_left_alone(project, cli):
     file = project.write(ZED, SETTINGS)
     file.chmod(0o444)
 
-    result = await run_cli("setup", "zed", "--write")
+    result = cli("setup", "zed", "--write")
 
     assert "read-only" in result.stderr
     assert file.read_text() == SETTINGS
 
 
-async def test_a_folder_that_cannot_be_made_is_reported(project, run_cli):
+def test_a_folder_that_cannot_be_made_is_reported(project, cli):
     project.write("~/.jetbrains", "a file")
 
-    result = await run_cli("setup", "jetbrains", "--write")
+    result = cli("setup", "jetbrains", "--write")
 
     assert result.returncode != 0
     [error] = result.stderr.splitlines()

@@ -8,14 +8,14 @@ from jsonschema.exceptions import best_match
 
 from tests.support.requirements import NODE_MODULES
 
-SCHEMA = NODE_MODULES / "@agentclientprotocol/sdk/schema/schema.json"
+SCHEMA = NODE_MODULES / "@agentclientprotocol/sdk/schema/v1/schema.json"
 
 
 def wire_faults(frames, asked):
     """Describe each fault in a server's frames. `asked` gives the method of each request to it, by id."""
     return [
         *_envelope_faults(frames, asked),
-        *(_schema_faults(frames, asked) if SCHEMA.exists() else ()),
+        *(_schema_faults(frames, asked) if NODE_MODULES.is_dir() else ()),
         *_early_updates(frames, asked),
         *_tool_call_faults(frames),
     ]

@@ -1,0 +1,163 @@
+"""The real SDK and google-auth, against a loopback API and a loopback stand-in for Google's token services."""
+
+import asyncio
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from acp_server.models.access import find_access
+from acp_server.models.errors import Fault, ModelError
+from acp_server.models.gemini import Gemini
+from acp_server.models.reply import Reply
+from acp_server.models.wire import Request
+from tests.support.gemini import continued, dropped, fail, fail_midstream, held, retry_info, say
+from tests.support.project import API_KEY, MODEL
+from tests.support.waiting import until
+
+HELLO = {"role": "user", "parts": [{"text": "Hello"}]}
+TOKEN = "token-made-up-for-the-tests"
+
+
+class TokenService(BaseHTTPRequestHandler):
+    """Both a Compute Engine metadata server and an OAuth token endpoint."""
+
+    def do_GET(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path = self.path.partition("?")[0]
+        status, body = 200, {"email": "default", "scopes": [], "aliases": []}
+        if path.endswith("/token"):
+            body = {"access_token": TOKEN, "expires_in": 3600}
+        elif path.endswith("/revoked"):
+            status, body = 400, {"error": "invalid_grant"}
+        text = {"project-id": "machine-shop", "universe-domain": "googleapis.com"}.get(path.rpartition("/")[2])
+        self.send_response(status)
+        self.send_header("Metadata-Flavor", "Google")
+        self.send_header("Content-Type", "text/plain" if text else "application/json")
+        self.end_headers()
+        self.wfile.write((text or json.dumps(body)).encode())
+
+    def do_POST(self):
+        self.do_GET()
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def token_host():
+    with ThreadingHTTPServer(("127.0.0.1", 0), TokenService) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+async def ask(gemini, *contents):
+    reply = Reply()
+    async for chunk in gemini.stream(Request(MODEL, contents or [HELLO])):
+        reply.add(chunk)
+    return reply
+
+
+async def test_a_key_travels_in_a_header_and_signatures_go_back_unchanged(env, model):
+    gemini = Gemini(find_access(env))
+    model.aside(continued(say("Hel")), say("lo"))
+
+    reply = await ask(gemini)
+    await ask(gemini, HELLO, {"role": "model", "parts": reply.parts}, HELLO)
+
+    first, resumed, second = model.requests
+    assert reply.parts[0] == {"text": "Hello"}
+    assert "continuationToken" in resumed.body
+    assert second.contents[1]["parts"][1]["thoughtSignature"] == reply.parts[1]["thoughtSignature"]
+    assert first.path.endswith(f"/models/{MODEL}:streamGenerateContent?alt=sse")
+    assert first.headers["x-goog-api-key"] == API_KEY
+
+
+async def test_a_gateway_keeps_its_path_and_needs_no_key(env, model):
+    del env["GEMINI_API_KEY"]
+    env["GOOGLE_GEMINI_BASE_URL"] += "/team/gemini"
+
+    await ask(Gemini(find_access(env)))
+
+    [request] = model.requests
+    assert request.path.startswith("/team/gemini/v1")
+    assert not request.headers.keys() & {"x-goog-api-key", "authorization"}
+
+
+async def test_vertex_takes_a_key_of_its_own(env, model):
+    env.update(GOOGLE_GENAI_USE_VERTEXAI="true", GOOGLE_API_KEY="vertex-key")
+
+    await ask(Gemini(find_access(env)))
+
+    [request] = model.requests
+    assert f"/publishers/google/models/{MODEL}:" in request.path
+    assert request.headers["x-goog-api-key"] == "vertex-key"
+
+
+async def test_each_failure_is_classified_and_the_client_lives_on(env, model):
+    gemini = Gemini(find_access(env))
+    for reply, fault, wait in [
+        (fail(429, "RESOURCE_EXHAUSTED", "Slow down", retry_info(7)), Fault.PASSING, 7),
+        (fail(400, "INVALID_ARGUMENT", "API key not valid"), Fault.ACCESS, 0),
+        (fail_midstream(say("Hel"), 402, "PAYMENT_REQUIRED", "No credit"), Fault.QUOTA, 0),
+        (dropped(say("Hel")), Fault.PASSING, 0),
+        (dropped(), Fault.PASSING, 0),
+    ]:
+        model.aside(reply)
+        with pytest.raises(ModelError) as caught:
+            await ask(gemini)
+        assert (caught.value.fault, caught.value.wait) == (fault, wait)
+
+    assert (await ask(gemini)).reason == "STOP"
+    assert len(model.requests) == 6
+
+    model.aside(reply := held(say("Hel")))
+    turn = asyncio.create_task(ask(gemini))
+    await until(lambda: reply.waiting)
+    turn.cancel()
+    await until(lambda: reply.abandoned)
+
+
+async def test_a_gateway_that_is_down_is_named(env):
+    env["GOOGLE_GEMINI_BASE_URL"] = env["HTTPS_PROXY"]  # a closed port
+
+    with pytest.raises(ModelError, match=r"Could not reach 127\.0\.0\.1"):
+        await ask(Gemini(find_access(env)))
+
+
+async def test_a_cloud_machine_signs_in_through_its_metadata_server(project, model, run_cli, token_host):
+    # In a process of its own, because google-auth reads these addresses as it is imported.
+    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
+    project.env.update(CLOUD_SHELL="true", GCE_METADATA_HOST=token_host, GCE_METADATA_IP=token_host)
+
+    result = await run_cli("doctor")
+
+    assert result.returncode == 0, result.stdout
+    [request] = model.requests
+    assert "/projects/machine-shop/locations/global/publishers/google/" in request.path
+    assert request.headers["authorization"] == f"Bearer {TOKEN}"
+
+
+async def test_a_credentials_file_signs_in_until_it_is_revoked(env, project, model, token_host):
+    def sign_in_at(endpoint):
+        # The one kind of user credentials whose token URL google-auth takes from the file.
+        credentials = {"type": "external_account_authorized_user", "token_url": f"http://{token_host}/{endpoint}"}
+        credentials |= dict.fromkeys(("client_id", "client_secret", "refresh_token"), "made-up")
+        env["GOOGLE_APPLICATION_CREDENTIALS"] = str(project.write("~/adc.json", json.dumps(credentials)))
+        return Gemini(find_access(env))
+
+    env.update(GOOGLE_GENAI_USE_GCA="true", GOOGLE_CLOUD_LOCATION="europe-west4")
+    with pytest.raises(ModelError, match="GOOGLE_CLOUD_PROJECT"):
+        await ask(sign_in_at("token"))
+
+    env["GOOGLE_CLOUD_PROJECT"] = "shop"
+    await ask(sign_in_at("token"))
+    [request] = model.requests
+    assert "/projects/shop/locations/europe-west4/publishers/google/" in request.path
+    assert request.headers["authorization"] == f"Bearer {TOKEN}"
+    assert "x-goog-api-key" not in request.headers
+
+    with pytest.raises(ModelError, match=r"refused.*gcloud auth application-default login"):
+        await ask(sign_in_at("revoked"))
