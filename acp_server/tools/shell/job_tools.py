@@ -1,0 +1,115 @@
+"""The tools that list, read and stop background jobs, and the same list for the user."""
+
+import re
+
+from pydantic import Field
+
+from acp_server.conversations.display import Kind, Verbatim
+from acp_server.tools.shell.process import Process
+from acp_server.tools.shell.shell import Shell
+from acp_server.tools.shell.text import one_line
+from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+
+MAX_DELAY_MS = 300_000
+_LINES = 100
+_NO_JOBS = "No background jobs have been started in this session."
+
+
+class ListParams(Params):
+    pass
+
+
+class StopParams(Params):
+    pid: int
+
+
+class ReadParams(Params):
+    pid: int
+    lines: int = Field(_LINES, ge=1)
+    """How many, from the end."""
+    delay_ms: int = 0
+    """Wait this long first, or until the job ends."""
+
+
+class ListJobs(Invocation):
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+
+    @property
+    def title(self) -> str:
+        return "List background jobs"
+
+    async def run(self, show: Show) -> Result:
+        return _plain(_listing(self._shell) or _NO_JOBS)
+
+
+class ReadJob(Invocation):
+    def __init__(self, shell: Shell, params: ReadParams) -> None:
+        self._shell, self._params = shell, params
+
+    @property
+    def title(self) -> str:
+        return f"Read the output of job {self._params.pid}"
+
+    async def run(self, show: Show) -> Result:
+        process = _find(self._shell, self._params.pid)
+        await process.wait(min(self._params.delay_ms, MAX_DELAY_MS) / 1000)
+        return _report(process, self._params.lines)
+
+
+class StopJob(Invocation):
+    def __init__(self, shell: Shell, params: StopParams) -> None:
+        self._shell, self._pid = shell, params.pid
+
+    @property
+    def title(self) -> str:
+        job = self._shell.jobs.get(self._pid)
+        return f"Stop job {self._pid}" + (f": {one_line(job.command.line)}" if job else "")
+
+    async def run(self, show: Show) -> Result:
+        process = _find(self._shell, self._pid)
+        await process.stop("Stopped on request.")
+        await process.wait()
+        return _report(process, _LINES)
+
+
+def job_tools(shell: Shell) -> list[Tool]:
+    return [
+        define("list_background_processes", Kind.READ, ListParams, lambda _, __: ListJobs(shell)),
+        define("read_background_output", Kind.READ, ReadParams, lambda params, _: ReadJob(shell, params)),
+        define("stop_background_process", Kind.OTHER, StopParams, lambda params, _: StopJob(shell, params)),
+    ]
+
+
+def describe_jobs(shell: Shell) -> str:
+    """Markdown."""
+    if not (listing := _listing(shell)):
+        return _NO_JOBS
+    fence = "```" + max(re.findall("`+", listing), key=len, default="")
+    return f"{fence}\n{listing}\n{fence}"
+
+
+def _listing(shell: Shell) -> str:
+    return "\n".join(
+        f"pid {pid}: {one_line(job.command.line)}\n  {_state(job.process)}" for pid, job in shell.jobs.items()
+    )
+
+
+def _state(process: Process) -> str:
+    return str(process.ending or "Running.")
+
+
+def _find(shell: Shell, pid: int) -> Process:
+    if pid not in shell.jobs:
+        known = f"The jobs are:\n{_listing(shell)}" if shell.jobs else _NO_JOBS
+        raise ToolError(f"No background job has pid {pid}. {known}")
+    return shell.jobs[pid].process
+
+
+def _report(process: Process, lines: int) -> Result:
+    output = process.output.last_lines(lines)
+    return _plain(f"Output:\n{output}\n{_state(process)}" if output else f"No output.\n{_state(process)}")
+
+
+def _plain(text: str) -> Result:
+    return Result(text, [Verbatim(text)])

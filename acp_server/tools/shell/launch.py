@@ -1,0 +1,100 @@
+"""Starting a runner, as a child or in the editor's terminal, and getting a line to it.
+
+A runner does nothing until it is sent a command over that line, so giving up on one is always safe.
+"""
+
+import shlex
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteStream, SocketListener, UNIXSocketStream
+from anyio.streams.stapled import StapledByteStream
+
+from acp_server.tools.shell.ports import EditorTerminal, TerminalError, TerminalExit
+
+CONNECT_SECONDS = 5.0
+_USUAL_CONNECT_SECONDS = 0.3
+
+
+def _runner_argv() -> list[str]:
+    # Imported rather than run as a script, which Python would compile afresh every time.
+    module = "windows" if sys.platform == "win32" else "unix"
+    code = f"import sys; sys.path.append(sys.argv[1]); from runner.{module} import main; main(*sys.argv[2:])"
+    return [sys.executable, "-I", "-S", "-c", code, str(Path(__file__).parent)]
+
+
+@asynccontextmanager
+async def child_runner(env: Mapping[str, str]) -> AsyncIterator[ByteStream]:
+    if sys.platform == "win32":
+        hidden = subprocess.CREATE_NO_WINDOW
+        async with await anyio.open_process(_runner_argv(), env=env, stderr=None, creationflags=hidden) as process:
+            assert process.stdin
+            assert process.stdout
+            yield StapledByteStream(process.stdin, process.stdout)
+    else:
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            process = await anyio.open_process(
+                _runner_argv(), env=env, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=None
+            )
+            theirs.close()
+            async with process, await UNIXSocketStream.from_socket(ours) as line:
+                yield line
+
+
+async def terminal_runner(
+    editor: EditorTerminal, label: str, cwd: Path
+) -> tuple[str, ByteStream] | TerminalExit | None:
+    """The terminal's id and the line; else how the terminal ended without connecting, if it did.
+
+    Raises `TerminalError` or `OSError` if no terminal could be started.
+    """
+    with tempfile.TemporaryDirectory(prefix="acp-") as folder:
+        address, script = Path(folder, "socket"), Path(folder, "run")
+        script.write_bytes(f"exec {shlex.join([*_runner_argv(), str(address)])}\n".encode(errors="surrogateescape"))
+        async with await anyio.create_unix_listener(address) as listener:
+            terminal = outcome = None
+            try:
+                with anyio.move_on_after(CONNECT_SECONDS):
+                    # Some editors read `command` as shell text and some as a path; this one is the same to both.
+                    # The script ignores the label, which is there for the terminal's heading.
+                    terminal = await editor.create("/bin/sh", [str(script), label], cwd, {})
+                    outcome = await _connection_or_exit(listener, editor, terminal)
+            finally:
+                if terminal is not None and not isinstance(outcome, ByteStream):
+                    editor.release(terminal)
+    if isinstance(outcome, ByteStream):
+        assert terminal is not None
+        return terminal, outcome
+    return outcome
+
+
+async def _connection_or_exit(
+    listener: SocketListener, editor: EditorTerminal, terminal: str
+) -> ByteStream | TerminalExit | None:
+    ended = line = None
+
+    async def watch() -> None:
+        nonlocal ended
+        # Most runners have connected by then, which saves the editor a request that would be cancelled.
+        await anyio.sleep(_USUAL_CONNECT_SECONDS)
+        with suppress(TerminalError):
+            ended = await editor.wait(terminal)
+        race.cancel_scope.cancel()
+
+    try:
+        async with anyio.create_task_group() as race:
+            race.start_soon(watch)
+            line = await listener.accept()
+            race.cancel_scope.cancel()
+    except BaseException:
+        if line:
+            await anyio.aclose_forcefully(line)
+        raise
+    return line or ended

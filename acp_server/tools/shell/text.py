@@ -1,0 +1,40 @@
+"""Commands and their output, made fit to read. Pure."""
+
+import re
+
+_LABEL_LENGTH = 200
+_ESCAPE_SEQUENCE = r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+_FULL_WIDTH_OFFSET = 0xFEE0
+_INERT = {ord(mark): ord(mark) + _FULL_WIDTH_OFFSET for mark in "!#$&()*;<>?[\\]^`{|}~"} | {
+    ord("'"): ord("\N{RIGHT SINGLE QUOTATION MARK}"),
+    ord('"'): ord("\N{RIGHT DOUBLE QUOTATION MARK}"),
+}
+
+
+def readable(output: bytes) -> str:
+    """What a terminal would leave on the screen, without colour; or a remark, if it is not text."""
+    text = re.sub(_ESCAPE_SEQUENCE, "", output.decode(errors="replace"))
+    # A progress bar redraws its line after a carriage return.
+    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    text, controls = re.subn(_CONTROL, "\N{REPLACEMENT CHARACTER}", text.replace("\a", ""))
+    if controls > 16 and text.count("\N{REPLACEMENT CHARACTER}") > len(text) * 0.3:
+        # Text often surrounds it, such as an error after the data.
+        return re.sub(r"(?s)\ufffd.*\ufffd", "[binary data]", text)
+    return text
+
+
+def visible(command: str) -> str:
+    """With every character that could hide or reorder text spelled out, so that what is approved is what runs."""
+    return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in command)
+
+
+def one_line(command: str) -> str:
+    lines = [" ".join(line.split()) for line in visible(command).split("\n")]
+    line = " \N{RETURN SYMBOL} ".join(filter(None, lines))
+    return line if len(line) <= _LABEL_LENGTH else line[: _LABEL_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def inert_label(command: str) -> str:
+    """Reads as the command, but has look-alikes for shell syntax: an editor that quotes it badly runs none of it."""
+    return one_line(command).translate(_INERT)
