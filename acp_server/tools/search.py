@@ -1,0 +1,234 @@
+"""The tools that look around: `list_directory`, `glob` and `grep_search`."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from anyio import to_thread
+from pydantic import AliasChoices, Field
+
+from acp_server.conversations.display import Kind, Verbatim
+from acp_server.tools.tool import Invocation, Params, Result, Show, define
+from acp_server.workspace.search import Found, Query, find_files, list_folder, search_text
+from acp_server.workspace.search.content import MAX_HITS_CHECKED
+from acp_server.workspace.search.engine import MAX_SEARCHED_BYTES
+from acp_server.workspace.view import View
+
+MAX_NAMES = 1_000
+DEFAULT_MATCHES = 100
+MAX_MATCHES = 2_000
+MAX_CONTEXT_LINES = 200
+MAX_RESULT_CHARACTERS = 60_000
+_CARD_LINES = 20
+
+# Gemini CLI's older names, which its manual still gives.
+_DIR_PATH = AliasChoices("dir_path", "path")
+_INCLUDE = AliasChoices("include_pattern", "include")
+
+
+class Filtering(Params):
+    respect_git_ignore: bool | None = None
+    respect_gemini_ignore: bool | None = None
+
+
+class ListParams(Params):
+    dir_path: str = Field(".", validation_alias=_DIR_PATH)
+    ignore: tuple[str, ...] = Field(default_factory=tuple)
+    """Globs for names to leave out."""
+    file_filtering_options: Filtering = Field(default_factory=Filtering)
+
+
+class GlobParams(Params):
+    pattern: str = Field(min_length=1)
+    """Relative to dir_path, such as src/**/*.{ts,tsx}."""
+    dir_path: str = Field(".", validation_alias=_DIR_PATH)
+    case_sensitive: bool = False
+    respect_git_ignore: bool | None = None
+    respect_gemini_ignore: bool | None = None
+
+
+class GrepParams(Params):
+    pattern: str = Field(min_length=1)
+    dir_path: str = Field(".", validation_alias=_DIR_PATH)
+    """A folder or one file."""
+    include_pattern: str = Field("", validation_alias=_INCLUDE)
+    """A glob for the files to search, such as *.py or src/**."""
+    exclude_pattern: str = ""
+    """A regex for matching lines to leave out."""
+    names_only: bool = False
+    case_sensitive: bool = False
+    fixed_strings: bool = False
+    """Take the pattern as plain text."""
+    context: int = Field(0, ge=0)
+    """Lines to show around each match."""
+    after: int | None = Field(None, ge=0)
+    before: int | None = Field(None, ge=0)
+    no_ignore: bool = False
+    """Also search what git ignores."""
+    max_matches_per_file: int | None = Field(None, ge=1)
+    total_max_matches: int = Field(DEFAULT_MATCHES, ge=1)
+
+
+P = TypeVar("P", ListParams, GlobParams, GrepParams)
+
+
+class _Look(Invocation, Generic[P]):
+    """A call that reaches one folder, and nothing outside it."""
+
+    def __init__(self, params: P, view: View) -> None:
+        self.params: P = params
+        self.workspace = view.workspace
+        self.folder = self.workspace.resolve(params.dir_path)
+        self.place = _printable(self.workspace.display(self.folder))
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [self.folder]
+
+    def _titled(self, verb: str, pattern: str) -> str:
+        return f"{verb} {_printable(pattern[:100])}" + ("" if self.place == "." else f" in {self.place}")
+
+    def _name(self, path: Path) -> str:
+        return _printable(self.workspace.display(path))
+
+    def _respecting(self, asked: Filtering | GlobParams) -> tuple[bool, bool]:
+        usual = self.workspace.ignoring
+        git, gemini = asked.respect_git_ignore, asked.respect_gemini_ignore
+        return usual.git_ignore if git is None else git, usual.gemini_ignore if gemini is None else gemini
+
+
+class ListDirectory(_Look[ListParams]):
+    @property
+    def title(self) -> str:
+        return f"List {self.place}"
+
+    async def run(self, show: Show) -> Result:
+        git, gemini = self._respecting(self.params.file_filtering_options)
+        listing = await list_folder(
+            self.workspace, self.folder, exclude=self.params.ignore, git_ignore=git, gemini_ignore=gemini
+        )
+        names = [
+            _printable(entry.name) + ("/" if entry.is_folder else "") + ("" if entry.saved else " (unsaved)")
+            for entry in listing.entries[:MAX_NAMES]
+        ]
+        total = len(listing.entries)
+        notes = [f"[{listing.ignored:,} ignored.]"] if listing.ignored else []
+        if total > MAX_NAMES:
+            notes.append(f"[The first {MAX_NAMES:,} are shown. Use glob with a pattern for the rest.]")
+        return _result(f"{_count(total, 'entry', 'entries')} in {self.place}", names, notes)
+
+
+class Glob(_Look[GlobParams]):
+    @property
+    def title(self) -> str:
+        return self._titled("Find", self.params.pattern)
+
+    async def run(self, show: Show) -> Result:
+        pattern = self.params.pattern
+        git, gemini = self._respecting(self.params)
+        paths = await find_files(
+            self.workspace,
+            self.folder,
+            [pattern],
+            case_sensitive=self.params.case_sensitive,
+            git_ignore=git,
+            gemini_ignore=gemini,
+        )
+        if not paths:
+            hints = [] if "**" in pattern else ["[Only ** reaches into subfolders at any depth.]"]
+            hints += ["[Files that git ignores were left out; respect_git_ignore=false adds them.]"] if git else []
+            return _result(f"No files in {self.place} match", [], hints)
+        newest = await to_thread.run_sync(lambda: sorted(paths, key=_age)[:MAX_NAMES], abandon_on_cancel=True)
+        notes = [f"[The newest {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest.]"]
+        heading = f"{_count(len(paths), 'file', 'files')}, newest first"
+        return _result(heading, [self._name(path) for path in newest], notes if len(paths) > MAX_NAMES else [])
+
+
+class GrepSearch(_Look[GrepParams]):
+    @property
+    def title(self) -> str:
+        return self._titled("Search for", self.params.pattern)
+
+    async def run(self, show: Show) -> Result:
+        query = self._query()
+        found = await search_text(self.workspace, self.folder, query)
+        if not found.files:
+            skipped = f"binary files, links and files over {MAX_SEARCHED_BYTES // 1_000_000} MB"
+            ignored = "; no_ignore=true adds what git ignores" if query.git_ignore else ""
+            return _result(f"No matches in {self.place}", [], [f"[A search of a folder skips {skipped}{ignored}.]"])
+
+        notes = []
+        if found.cut:
+            more = f"raise total_max_matches (up to {MAX_MATCHES:,}) or " if query.limit < MAX_MATCHES else ""
+            notes.append(f"[There are more. For the rest, {more}narrow pattern, dir_path or include_pattern.]")
+        if not found.unchecked.isdisjoint(found.files):
+            notes.append(f"[Past the first {MAX_HITS_CHECKED} files, the editor was not asked for unsaved changes.]")
+        files = _count(len(found.files), "file", "files")
+        if self.params.names_only:
+            return _result(f"Matches in {files}", [self._name(path) for path in found.files], notes)
+        return _result(f"{_count(found.count, 'match', 'matches')} in {files}", list(self._lines(found, query)), notes)
+
+    def _query(self) -> Query:
+        params = self.params
+        before, after = (
+            min(params.context if lines is None else lines, MAX_CONTEXT_LINES)
+            for lines in (params.before, params.after)
+        )
+        return Query(
+            params.pattern,
+            limit=min(params.total_max_matches, MAX_MATCHES),
+            limit_per_file=1 if params.names_only else params.max_matches_per_file,
+            literal=params.fixed_strings,
+            case_sensitive=params.case_sensitive,
+            unless=params.exclude_pattern,
+            include=params.include_pattern,
+            before=0 if params.names_only else before,
+            after=0 if params.names_only else after,
+            git_ignore=self.workspace.ignoring.git_ignore and not params.no_ignore,
+        )
+
+    def _lines(self, found: Found, query: Query) -> Iterator[str]:
+        for path, lines in found.files.items():
+            yield f"File: {self._name(path)}" + (" (unsaved)" if path in found.unsaved else "")
+            for previous, line in zip([None, *lines], lines, strict=False):
+                if previous and line.number > previous.number + 1 and (query.before or query.after):
+                    yield "--"
+                yield f"L{line.number}{':' if line.matches else '-'} {line.text.encode(errors='replace').decode()}"
+            if found.omitted[path]:
+                yield f"[{found.omitted[path]:,} more in this file.]"
+
+
+def _result(heading: str, lines: Sequence[str], notes: Sequence[str]) -> Result:
+    size = 0
+    for index, line in enumerate(lines):
+        size += len(line) + 1
+        if size > MAX_RESULT_CHARACTERS:
+            lines = lines[:index]
+            notes = [f"[Cut at {MAX_RESULT_CHARACTERS:,} characters. Narrow the search for the rest.]"]
+            break
+    heading += ":" if lines else "."
+    card = [heading, *lines[:_CARD_LINES], *(["…"] if len(lines) > _CARD_LINES else [])]
+    return Result("\n".join([heading, *lines, *notes]), [Verbatim("\n".join(card))])
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+def _printable(name: str) -> str:
+    """One line, so that a file's name cannot pass for another entry."""
+    return name if name.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in name)
+
+
+def _age(path: Path) -> float:
+    try:
+        return -os.stat(path).st_mtime
+    except OSError:  # only in the editor, so newer than anything saved
+        return -math.inf
+
+
+LIST_DIRECTORY = define("list_directory", Kind.READ, ListParams, ListDirectory)
+GLOB = define("glob", Kind.SEARCH, GlobParams, Glob)
+GREP_SEARCH = define("grep_search", Kind.SEARCH, GrepParams, GrepSearch, aliases=["search_file_content"])

@@ -1,0 +1,160 @@
+"""The rules of .gitignore, .geminiignore and custom ignore files, for any path, whether or not it is on disk."""
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_server.config.files import ConfigError, read_text
+from acp_server.workspace.errors import FileError
+
+VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
+#: Skipped along with what .gitignore names, even where there is no such file.
+DEPENDENCIES = ("node_modules",)
+
+_TRAILING_SPACE = re.compile(r"(?<!\\) +$")
+
+
+@dataclass(frozen=True)
+class IgnoreOptions:
+    git_ignore: bool = True
+    gemini_ignore: bool = True
+    custom_files: tuple[str, ...] = ()  # relative to the root; an earlier one wins
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Neighbouring rules of one sign. The order among them is of no account, so they match as one."""
+
+    ignores: bool
+    names: re.Pattern[str]
+    paths: re.Pattern[str]
+
+
+class _Rules:
+    """One ignore file."""
+
+    def __init__(self, text: str) -> None:
+        lines = [_TRAILING_SPACE.sub("", line) for line in reversed(text.split("\n")) if not line.startswith("#")]
+        self._for_folders = _runs(line.removesuffix("/") for line in lines)
+        self._for_files = _runs(line for line in lines if not line.endswith("/"))
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """Whether the last rule that matches ignores the entry. Its parents are not looked at."""
+        name = path.rpartition("/")[2]
+        for run in self._for_folders if is_folder else self._for_files:
+            if run.names.match(name) or run.paths.match(path):
+                return run.ignores
+        return None
+
+
+_parse = functools.lru_cache(maxsize=512)(_Rules)
+
+
+def _runs(lines: Iterable[str]) -> list[_Run]:
+    runs = []
+    for negated, group in itertools.groupby(filter(None, lines), key=lambda line: line.startswith("!")):
+        globs = [line.removeprefix("!") for line in group]
+        names = _any_of([glob for glob in globs if "/" not in glob])
+        paths = _any_of([glob.removeprefix("/") for glob in globs if "/" in glob])
+        runs.append(_Run(not negated, names, paths))
+    return runs
+
+
+def _any_of(globs: Sequence[str]) -> re.Pattern[str]:
+    from wcmatch import glob
+
+    regexes, _ = glob.translate(globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE, limit=0)
+    return re.compile("|".join(regexes) or "(?!)")
+
+
+#: Rules, and the number of characters to drop from an absolute path to make it relative to their folder.
+_Layer = tuple[_Rules, int]
+
+
+class Ignores:
+    """The rules as they stand for one search, which starts in `folder`. Takes names relative to it, with slashes.
+
+    A folder that the caller names is entered even if git ignores it. Nothing opens one that .geminiignore names.
+    """
+
+    def __init__(self, root: Path, folder: Path, options: IgnoreOptions) -> None:
+        self.options = options
+        self.repository = _repository(folder) if options.git_ignore else None
+        self._top = _prefix(self.repository or (root if folder.is_relative_to(root) else folder))
+        self._root = _prefix(root)
+        self._start = _prefix(folder)
+        own_files = [*options.custom_files, *([".geminiignore"] if options.gemini_ignore else [])]
+        self._own = [(rules, len(self._root)) for name in own_files if (rules := _own_rules(root / name))]
+        self._git_layers: dict[str, list[_Layer]] = {}
+        self._hidden_folders: dict[str, bool] = {}
+
+    @property
+    def has_own_rules(self) -> bool:
+        return bool(self._own)
+
+    def hides(self, name: str, is_folder: bool = False) -> bool:
+        return self._hides(self._start + name, is_folder)
+
+    def _hides(self, path: str, is_folder: bool) -> bool:
+        parent, slash, name = path.rpartition("/")
+        if not slash:
+            return False
+        if parent not in self._hidden_folders:
+            self._hidden_folders[parent] = self._hides(parent, True)
+        if self._hidden_folders[parent]:
+            return True
+        if path.startswith(self._root) and _ignored(self._own, path, is_folder):
+            return True
+        if not (self.options.git_ignore and path.startswith(self._start)):
+            return False
+        return (is_folder and name in DEPENDENCIES) or _ignored(self._layers(parent + "/"), path, is_folder)
+
+    def _layers(self, folder: str) -> list[_Layer]:
+        """Git's rules for the entries of a folder, the strongest first."""
+        if folder not in self._git_layers:
+            is_repository = os.path.exists(folder + ".git")
+            names = [".gitignore", ".git/info/exclude"] if is_repository else [".gitignore"]
+            layers = [(rules, len(folder)) for name in names if (rules := _git_rules(folder + name))]
+            if folder != self._top and not is_repository:
+                layers += self._layers(folder[: folder.rindex("/", 0, -1) + 1])
+            self._git_layers[folder] = layers
+        return self._git_layers[folder]
+
+
+def _ignored(layers: Sequence[_Layer], path: str, is_folder: bool) -> bool:
+    for rules, start in layers:
+        if (verdict := rules.verdict(path[start:], is_folder)) is not None:
+            return verdict
+    return False
+
+
+def _prefix(folder: Path) -> str:
+    return folder.as_posix().rstrip("/") + "/"
+
+
+def _repository(folder: Path) -> Path | None:
+    return next((place for place in (folder, *folder.parents) if os.path.exists(place / ".git")), None)
+
+
+def _git_rules(path: str) -> _Rules | None:
+    try:
+        text = read_text(Path(path)) if os.path.exists(path) else None
+    except ConfigError:  # git carries on too
+        return None
+    return _parse(text) if text else None
+
+
+def _own_rules(path: Path) -> _Rules | None:
+    """These files keep things from the model, so one that cannot be read is not taken for an empty one."""
+    try:
+        text = read_text(path)
+    except ConfigError as error:
+        raise FileError(f"{error} It says which files are off limits, so ask the user to mend it.") from error
+    if text and "\0" in text:
+        raise FileError(f"{path} holds NUL bytes, so its rules cannot be read. Ask the user to save it as UTF-8.")
+    # Unlike git, Gemini CLI trims each line.
+    return _parse("\n".join(line.lstrip().rstrip("\t") for line in text.split("\n"))) if text else None

@@ -1,0 +1,104 @@
+"""Searching in process, where ripgrep is not installed: rignore walks, and RE2 matches in linear time."""
+
+import os
+import stat
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
+
+from acp_server.workspace.search.engine import Walk
+from acp_server.workspace.search.regex import Regex, bad_pattern
+from acp_server.workspace.search.saved import as_bytes, saved_text
+
+
+class Builtin:
+    async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
+        abandoned = threading.Event()
+        try:
+            return await to_thread.run_sync(_files, walk, containing, abandoned, abandon_on_cancel=True)
+        finally:
+            abandoned.set()
+
+    async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:
+        return await to_thread.run_sync(_locate, regex, text, abandon_on_cancel=True)
+
+
+def _files(walk: Walk, containing: Regex | None, abandoned: threading.Event) -> list[str]:
+    compiled = _compile(containing) if containing else None
+    endings = tuple(walk.endings) or ("",)
+    start = len(os.path.join(walk.folder, ""))
+    names = []
+    for path in _entries(walk):
+        if abandoned.is_set():
+            break
+        if not (path.name.lower().endswith(endings) and _is_regular(path)):
+            continue
+        if compiled is None or compiled.search(as_bytes(saved_text(path))):
+            names.append(str(path)[start:].replace(os.sep, "/"))
+            walk.check_size(len(names))
+    return names
+
+
+def _entries(walk: Walk) -> Iterator[Path]:
+    import rignore
+
+    def skipped(path: Path) -> bool:
+        name = path.name
+        return name in walk.skipped_anywhere or (name in walk.skipped_at_top and path.parent == walk.folder)
+
+    walker = rignore.walk(
+        walk.folder,
+        ignore_hidden=False,
+        read_ignore_files=False,
+        read_global_git_ignore=False,
+        read_git_ignore=walk.git_ignore,
+        read_git_exclude=walk.git_ignore,
+        read_parents_ignores=walk.in_repository,
+        require_git=walk.in_repository,
+        max_depth=walk.depth,
+        should_exclude_entry=skipped,
+    )
+    while True:
+        try:
+            yield from walker
+        except OSError:  # a folder that we may not enter; the walker goes on after it
+            continue
+        return
+
+
+def _is_regular(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(path.lstat().st_mode)
+    except OSError:
+        return False
+
+
+def _locate(regex: Regex, text: bytes) -> dict[int, int]:
+    compiled = _compile(regex)
+    found = {}
+    number = start = 0
+    while start < len(text) and (match := compiled.search(text, start)) and match.start() < len(text):
+        at = match.start()
+        number += text.count(b"\n", start, at)
+        found[number] = at - (text.rfind(b"\n", 0, at) + 1)
+        start = text.find(b"\n", at) + 1 or len(text)
+        number += 1
+    return found
+
+
+def _compile(regex: Regex) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.case_sensitive = regex.case_sensitive
+    options.never_nl = options.never_capture = True
+    options.log_errors = False
+    try:
+        return re2.compile(b"(?m)" + regex.source.encode(), options)
+    except re2.error as error:
+        reason = error.args[0]
+        reason = reason.decode(errors="replace") if isinstance(reason, bytes) else reason
+        raise bad_pattern(reason.replace("(?m)", "", 1)) from None

@@ -1,0 +1,178 @@
+"""Files by content. The engine names the saved files that match; it then searches what the user sees of each."""
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anyio import to_thread
+
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.search.engine import Engine
+from acp_server.workspace.search.files import is_gemini_ignored
+from acp_server.workspace.search.globs import Globs
+from acp_server.workspace.search.regex import Regex
+from acp_server.workspace.search.saved import as_bytes, saved_text
+from acp_server.workspace.search.scope import (
+    Scope,
+    best_engine,
+    buffer_only_within,
+    exists,
+    ignores_for,
+    is_folder,
+    names_within,
+)
+from acp_server.workspace.workspace import Workspace
+
+#: The editor is asked about this many of the saved files that match. Each is a round trip, and opens a buffer.
+MAX_HITS_CHECKED = 100
+MAX_LINE_LENGTH = 400
+_LEAD_IN = 100
+_BATCH_FILES = 200
+_BATCH_CHARACTERS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Query:
+    pattern: str
+    limit: int
+    limit_per_file: int | None = None
+    literal: bool = False
+    case_sensitive: bool = False
+    unless: str = ""  # a regex for lines to leave out
+    include: str = ""  # a glob; with ! in front, one to leave out
+    before: int = 0
+    after: int = 0
+    git_ignore: bool = True
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int  # from 1
+    text: str
+    matches: bool  # or is context
+
+
+@dataclass
+class Found:
+    files: dict[Path, list[Line]] = field(default_factory=dict)
+    unsaved: set[Path] = field(default_factory=set)
+    omitted: dict[Path, int] = field(default_factory=dict)  # matches past the limit per file
+    unchecked: set[Path] = field(default_factory=set)  # hits that the editor was not asked about
+    count: int = 0
+    cut: bool = False  # there are matches past the limit
+
+
+async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
+    """The first matching lines in a folder or one file, in order of path."""
+    engine = best_engine()
+    regex = Regex.parse(query.pattern, literal=query.literal, case_sensitive=query.case_sensitive)
+    unless = Regex.parse(query.unless, case_sensitive=query.case_sensitive) if query.unless else None
+    found = Found()
+    if not is_folder(place) and (exists(place) or place in await workspace.buffer_only()):
+        paths, texts = [place], {place: await _one_file(workspace, place, found)}
+    else:
+        paths, texts = await _candidates(workspace, place, query, engine, regex, found)
+
+    batches = _batches(paths, texts)
+    while not found.cut and (batch := await to_thread.run_sync(next, batches, {}, abandon_on_cancel=True)):
+        text = await to_thread.run_sync(_joined, batch)
+        columns = await engine.locate(regex, text)
+        if unless and columns:
+            unwanted = await engine.locate(unless, text)
+            columns = {number: column for number, column in columns.items() if number not in unwanted}
+        await to_thread.run_sync(_collect, found, batch, columns, query)
+    return found
+
+
+async def _one_file(workspace: Workspace, path: Path, found: Found) -> str:
+    if await is_gemini_ignored(workspace, path):
+        raise FileError(f"{workspace.display(path)} is excluded by .geminiignore or a custom ignore file.")
+    document = await workspace.read(path)
+    if document.unsaved:
+        found.unsaved.add(path)
+    return document.text
+
+
+async def _candidates(
+    workspace: Workspace, folder: Path, query: Query, engine: Engine, regex: Regex, found: Found
+) -> tuple[list[Path], dict[Path, str]]:
+    """The files that may match, and the text of those among them that are unsaved."""
+    scope = await to_thread.run_sync(_scope, workspace, folder, query)
+    fresh = await buffer_only_within(workspace, folder)
+    names = await engine.files(await to_thread.run_sync(scope.walk), regex) if is_folder(folder) else []
+
+    def select(names: Sequence[str]) -> list[Path]:
+        return [folder / name for name in scope.select(names)]
+
+    hits = await to_thread.run_sync(select, names, abandon_on_cancel=True)
+    texts = await workspace.unsaved([*hits[:MAX_HITS_CHECKED], *select(fresh)])
+    buffers = [path for path in select(names_within(folder, texts)) if _is_reached_without_links(folder, path)]
+    found.unsaved.update(buffers)
+    found.unchecked.update(hits[MAX_HITS_CHECKED:])
+    found.unchecked -= found.unsaved
+    return await to_thread.run_sync(lambda: sorted({*hits, *buffers}, key=Path.as_posix)), texts
+
+
+def _scope(workspace: Workspace, folder: Path, query: Query) -> Scope:
+    include, exclude = ["**"], []
+    if query.include.startswith("!") and not query.include.startswith("!("):
+        exclude = [query.include[1:]]
+    elif query.include:
+        include = [query.include]
+    ignores = ignores_for(workspace, folder, query.git_ignore, workspace.ignoring.gemini_ignore)
+    return Scope(folder, ignores, Globs(folder, include, anywhere=True), Globs(folder, exclude, anywhere=True))
+
+
+def _is_reached_without_links(folder: Path, path: Path) -> bool:
+    return Path(os.path.realpath(path)) == os.path.realpath(folder) / path.relative_to(folder)
+
+
+def _batches(paths: Sequence[Path], unsaved: Mapping[Path, str]) -> Iterator[dict[Path, list[str]]]:
+    """The lines of a few files at a time, so that a search which reaches its limit reads no further."""
+    batch: dict[Path, list[str]] = {}
+    size = 0
+    for path in paths:
+        if text := unsaved[path] if path in unsaved else saved_text(path):
+            batch[path] = text.removesuffix("\n").split("\n")
+            size += len(text)
+        if size >= _BATCH_CHARACTERS or len(batch) >= _BATCH_FILES:
+            yield batch
+            batch, size = {}, 0
+    yield batch
+
+
+def _joined(batch: Mapping[Path, Sequence[str]]) -> bytes:
+    return as_bytes("\n".join(itertools.chain(*batch.values())) + "\n")
+
+
+def _collect(found: Found, batch: Mapping[Path, Sequence[str]], columns: Mapping[int, int], query: Query) -> None:
+    """`columns` counts lines through the whole batch."""
+    first = 0
+    for path, lines in batch.items():
+        matches = {index: columns[first + index] for index in range(len(lines)) if first + index in columns}
+        first += len(lines)
+        allowed = list(matches)[: query.limit_per_file]
+        shown = allowed[: query.limit - found.count]
+        if shown:
+            found.files[path] = _excerpt(lines, shown, matches, query)
+            found.count += len(shown)
+            found.omitted[path] = len(matches) - len(shown)
+        if len(shown) < len(allowed):
+            found.cut = True
+            return
+
+
+def _excerpt(lines: Sequence[str], shown: Sequence[int], matches: Mapping[int, int], query: Query) -> list[Line]:
+    near = {i for index in shown for i in range(max(index - query.before, 0), min(index + query.after + 1, len(lines)))}
+    return [Line(index + 1, _clip(lines[index], matches.get(index, 0)), index in matches) for index in sorted(near)]
+
+
+def _clip(line: str, column: int) -> str:
+    """Of a long line, the part around the match."""
+    if len(line) <= MAX_LINE_LENGTH:
+        return line
+    start = max(len(as_bytes(line)[:column].decode(errors="ignore")) - _LEAD_IN, 0)
+    end = start + MAX_LINE_LENGTH
+    return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"

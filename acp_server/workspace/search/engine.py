@@ -1,0 +1,39 @@
+"""What a search engine does, and the walk that it is asked to make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.search.regex import Regex
+
+MAX_FILES = 1_000_000
+MAX_SEARCHED_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Walk:
+    """An engine prunes with this for speed alone, and may return too much: the caller has the last word."""
+
+    folder: Path
+    git_ignore: bool
+    in_repository: bool  # if not, a .gitignore above the folder may be a stranger's
+    skipped_anywhere: Sequence[str]
+    skipped_at_top: Sequence[str]
+    endings: Sequence[str]  # lower case; none means any
+    depth: int | None
+
+    def check_size(self, count: int) -> None:
+        if count > MAX_FILES:
+            raise FileError(f"{self.folder} gives more than {MAX_FILES:,} files. Search one of its folders.")
+
+
+class Engine(Protocol):
+    async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
+        """Regular files, relative to the folder, with slashes and in any order. Links are not followed."""
+        ...
+
+    async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:
+        """For each line with a match, counted from 0, the byte of that line at which the first one starts."""
+        ...

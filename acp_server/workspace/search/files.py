@@ -1,0 +1,103 @@
+"""Files by name: finding them, listing a folder, and whether one is off limits."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from anyio import to_thread
+
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.search.globs import Globs
+from acp_server.workspace.search.scope import Scope, best_engine, buffer_only_within, ignores_for, is_folder
+from acp_server.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    is_folder: bool
+    saved: bool = True  # or only in the editor
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: Sequence[Entry]  # folders first, then by name
+    ignored: int
+
+
+async def find_files(
+    workspace: Workspace,
+    folder: Path,
+    patterns: Sequence[str],
+    *,
+    exclude: Sequence[str] = (),
+    case_sensitive: bool = False,
+    git_ignore: bool = True,
+    gemini_ignore: bool = True,
+) -> list[Path]:
+    """The files under `folder` that match a glob, by name. A glob that leads out of it raises `FileError`."""
+
+    def make_scope() -> Scope:
+        return Scope(
+            folder,
+            ignores_for(workspace, folder, git_ignore, gemini_ignore),
+            Globs(folder, patterns, case_sensitive=case_sensitive),
+            Globs(folder, exclude, case_sensitive=case_sensitive, anywhere=True),
+        )
+
+    scope = await to_thread.run_sync(make_scope)
+    names = await buffer_only_within(workspace, folder)
+    if is_folder(folder):
+        names += await best_engine().files(await to_thread.run_sync(scope.walk))
+    return await to_thread.run_sync(lambda: [folder / name for name in scope.select(names)], abandon_on_cancel=True)
+
+
+async def list_folder(
+    workspace: Workspace,
+    path: Path,
+    *,
+    exclude: Sequence[str] = (),
+    git_ignore: bool = True,
+    gemini_ignore: bool = True,
+) -> Listing:
+    """What is directly in a folder."""
+    unsaved = await buffer_only_within(workspace, path)
+
+    def list_entries() -> Listing:
+        entries = {name.partition("/")[0]: Entry(name.partition("/")[0], "/" in name, saved=False) for name in unsaved}
+        entries |= {entry.name: entry for entry in _saved_entries(path)}
+        ignores = ignores_for(workspace, path, git_ignore, gemini_ignore)
+        unwanted = Globs(path, [glob.removesuffix("/") for glob in exclude], case_sensitive=True)
+        kept = [e for e in entries.values() if not (unwanted.match(e.name) or ignores.hides(e.name, e.is_folder))]
+        kept.sort(key=lambda entry: (not entry.is_folder, entry.name.casefold(), entry.name))
+        return Listing(kept, len(entries) - len(kept))
+
+    return await to_thread.run_sync(list_entries, abandon_on_cancel=True)
+
+
+def _saved_entries(folder: Path) -> list[Entry]:
+    try:
+        with os.scandir(folder) as entries:
+            return [Entry(entry.name, is_folder(entry)) for entry in entries]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise FileError(f"Cannot list {folder}: {error.strerror}.") from error
+
+
+async def is_gemini_ignored(workspace: Workspace, path: Path) -> bool:
+    """Whether .geminiignore or a custom ignore file covers the path, or the place that it links to."""
+    return _is_off_limits(workspace, path)
+
+
+def _is_off_limits(workspace: Workspace, path: Path) -> bool:
+    root = workspace.root
+    ignores = ignores_for(workspace, root, False, workspace.ignoring.gemini_ignore)
+    if not ignores.has_own_rules or "\0" in str(path):
+        return False
+    spellings = [(root, path), (Path(os.path.realpath(root)), Path(os.path.realpath(path)))]
+    names = {
+        place.relative_to(base).as_posix() for base, place in spellings if place != base and place.is_relative_to(base)
+    }
+    return any(ignores.hides(name, is_folder(path)) for name in names)

@@ -1,0 +1,129 @@
+"""Searching with the `rg` program, which gets neither the user's configuration nor our environment."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteReceiveStream, ByteSendStream
+
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.search.engine import MAX_SEARCHED_BYTES, Walk
+from acp_server.workspace.search.regex import Regex, bad_pattern
+
+_MAX_COMPLAINT_BYTES = 64_000
+_POSITION = re.compile(rb"^(\d+):(\d+):", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Ripgrep:
+    program: str
+
+    @classmethod
+    def find(cls) -> "Ripgrep | None":
+        program = shutil.which("rg")
+        # A relative entry in PATH would run a program that came with the project.
+        return cls(program) if program and os.path.isabs(program) else None
+
+    async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
+        flags = ["--files"]
+        if containing:
+            flags = ["--files-with-matches", "--crlf", f"--max-filesize={MAX_SEARCHED_BYTES}", *_matching(containing)]
+        names = bytearray()
+        count = 0
+
+        def take(chunk: bytes) -> None:
+            nonlocal count
+            count += chunk.count(0)
+            walk.check_size(count)
+            names.extend(chunk)
+
+        await self._run([*flags, *_walking(walk), "--null", "--path-separator=/", "--", "."], take, cwd=walk.folder)
+        return [name.removeprefix("./") for name in os.fsdecode(bytes(names)).split("\0")[:-1]]
+
+    async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:
+        output = bytearray()
+        flags = ["--line-number", "--column", "--no-filename", "--text", "--encoding=none", "--max-columns=80"]
+        await self._run([*flags, *_matching(regex), "--", "-"], output.extend, text=text)
+        return {int(match[1]) - 1: int(match[2]) - 1 for match in _POSITION.finditer(output)}
+
+    async def _run(
+        self, flags: Sequence[str], take: Callable[[bytes], None], *, cwd: Path | None = None, text: bytes | None = None
+    ) -> None:
+        try:
+            process = await anyio.open_process(
+                [self.program, "--no-config", "--no-messages", "--no-ignore-messages", *flags],
+                stdin=subprocess.DEVNULL if text is None else subprocess.PIPE,
+                cwd=cwd,
+                env={name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ},
+            )
+        except OSError as error:
+            raise FileError(f"Cannot run {self.program} in {cwd or 'this folder'}: {error.strerror}.") from error
+        assert process.stdout
+        assert process.stderr
+        complaint = bytearray()
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_listen, process.stderr, complaint)
+                if process.stdin and text is not None:
+                    tasks.start_soon(_feed, process.stdin, text)
+                async for chunk in process.stdout:
+                    take(chunk)
+            status = await process.wait()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+        finally:
+            with anyio.CancelScope(shield=True):
+                if process.returncode is None:
+                    with contextlib.suppress(ProcessLookupError):
+                        process.kill()
+                await process.aclose()
+        _check(status, complaint.decode(errors="replace").strip())
+
+
+async def _listen(stderr: ByteReceiveStream, complaint: bytearray) -> None:
+    async for chunk in stderr:
+        complaint.extend(chunk[: _MAX_COMPLAINT_BYTES - len(complaint)])
+
+
+async def _feed(stdin: ByteSendStream, text: bytes) -> None:
+    with contextlib.suppress(anyio.BrokenResourceError, ConnectionError):  # it refused the pattern, and says so
+        async with stdin:
+            await stdin.send(text)
+
+
+def _check(status: int, complaint: str) -> None:
+    # 1 is no match. A silent 2 is a file that could not be opened.
+    if status in (0, 1) or (status == 2 and (not complaint or "No files were searched" in complaint)):
+        return
+    if reason := re.search(r"^error: (.+)", complaint, re.MULTILINE) if "regex parse error" in complaint else None:
+        raise bad_pattern(reason[1])
+    raise FileError(f"ripgrep failed with status {status}: {complaint[:500] or 'it gave no reason'}")
+
+
+def _matching(regex: Regex) -> list[str]:
+    return ["--case-sensitive" if regex.case_sensitive else "--ignore-case", "--regexp", regex.source]
+
+
+def _walking(walk: Walk) -> list[str]:
+    flags = ["--hidden", "--no-ignore-dot", "--no-ignore-global"]
+    if not walk.git_ignore:
+        flags += ["--no-ignore"]
+    elif not walk.in_repository:
+        flags += ["--no-require-git", "--no-ignore-parent"]
+    if walk.depth:
+        flags += [f"--max-depth={walk.depth}"]
+    flags += [f"--glob=!{name}/" for name in walk.skipped_anywhere]
+    flags += [f"--glob=!/{name}/" for name in walk.skipped_at_top if re.fullmatch(r"[\w.-]+", name)]
+    # A type, because a file that --glob selects escapes .gitignore.
+    flags += [f"--type-add=wanted:*{_in_either_case(ending)}" for ending in walk.endings]
+    return [*flags, "--type=wanted"] if walk.endings else flags
+
+
+def _in_either_case(text: str) -> str:
+    return "".join(f"[{char}{char.upper()}]" if char.isalpha() else char for char in text)

@@ -1,0 +1,76 @@
+"""Which files a search covers. One test serves the disk and the buffers, whichever the engine."""
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.ignoring import DEPENDENCIES, VERSION_CONTROL, Ignores
+from acp_server.workspace.search.builtin import Builtin
+from acp_server.workspace.search.engine import Engine, Walk
+from acp_server.workspace.search.globs import Globs
+from acp_server.workspace.search.ripgrep import Ripgrep
+from acp_server.workspace.workspace import Workspace
+
+_MAX_PRUNED = 200  # keeps the command line short
+
+
+def best_engine() -> Engine:
+    return Ripgrep.find() or Builtin()
+
+
+def ignores_for(workspace: Workspace, folder: Path, git_ignore: bool, gemini_ignore: bool) -> Ignores:
+    options = dataclasses.replace(workspace.ignoring, git_ignore=git_ignore, gemini_ignore=gemini_ignore)
+    return Ignores(workspace.root, folder, options)
+
+
+def names_within(folder: Path, paths: Iterable[Path]) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in paths if folder in path.parents]
+
+
+async def buffer_only_within(workspace: Workspace, folder: Path) -> list[str]:
+    """Raises unless the folder exists, on the disk or as the home of such a file."""
+    paths = await workspace.buffer_only()
+    names = names_within(folder, paths)
+    if names or is_folder(folder):
+        return names
+    if folder in paths or exists(folder):
+        raise FileError(f"{workspace.display(folder)} is a file, not a folder. Read it, or name the folder it is in.")
+    raise MissingFileError(f"There is no folder {workspace.display(folder)}. List its parent to see what is there.")
+
+
+# Unlike Path's methods, these answer no for a name that is too long or out of reach.
+is_folder = os.path.isdir
+exists = os.path.exists
+
+
+@dataclass(frozen=True)
+class Scope:
+    folder: Path
+    ignores: Ignores
+    include: Globs
+    exclude: Globs
+
+    def select(self, names: Iterable[str]) -> list[str]:
+        """Sorted, each once. Reads ignore files, so it belongs in a thread."""
+        wanted = {name for name in names if self.include.match(name) and not self.exclude.match(name)}
+        return sorted(name for name in wanted if not (_is_internal(name) or self.ignores.hides(name)))
+
+    def walk(self) -> Walk:
+        git_ignore = self.ignores.options.git_ignore
+        _, folders, _ = next(os.walk(self.folder), ("", list[str](), ()))
+        return Walk(
+            self.folder,
+            git_ignore,
+            in_repository=self.ignores.repository is not None,
+            skipped_anywhere=VERSION_CONTROL + (DEPENDENCIES if git_ignore else ()),
+            skipped_at_top=[name for name in folders if self.ignores.hides(name, True)][:_MAX_PRUNED],
+            endings=self.include.endings,
+            depth=self.include.depth,
+        )
+
+
+def _is_internal(name: str) -> bool:
+    return any(part in VERSION_CONTROL for part in name.split("/"))
