@@ -11,6 +11,7 @@ import anyio
 
 from acp_server.workspace import disk
 from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
 from acp_server.workspace.ports import EditorFiles
@@ -43,6 +44,7 @@ class Document:
 class Workspace:
     def __init__(self, root: Path, editor: EditorFiles | None, *, reload_seconds: float = RELOAD_SECONDS) -> None:
         self.root = root
+        self.ignoring = IgnoreOptions()
         self.disk_changes = 0  # counts our own commands and writes
         self._real_root = disk.real_path(root)
         self._sources = Sources(root, editor, reload_seconds)
