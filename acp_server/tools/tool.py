@@ -89,11 +89,15 @@ def define(
 
     def invoke(args: dict[str, Any], view: View) -> Invocation:
         try:
-            # Models send null for "not given".
-            valid = params.model_validate({key: value for key, value in args.items() if value is not None})
+            valid = params.model_validate(_given(args))
         except ValidationError as error:
             known = ", ".join(field.alias or key for key, field in params.model_fields.items())
             raise ToolError(f"Bad arguments for {name}: {explain(error)}. Its parameters are: {known}.") from None
         return invocation(valid, view)
 
     return Tool(name, kind, declare, invoke, aliases)
+
+
+def _given(args: Json) -> Json:
+    """Models send null for "not given". Gemini CLI adds `wait_for_previous` to every tool; our gate keeps the order."""
+    return {key: value for key, value in args.items() if value is not None and key != "wait_for_previous"}

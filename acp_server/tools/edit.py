@@ -1,0 +1,138 @@
+"""`write_file` and `replace`: plan an edit, show its diff, and apply it through the view."""
+
+import contextlib
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Sequence
+
+from pydantic import Field
+
+from acp_server.conversations.display import Block, Diff, Kind, Location
+from acp_server.tools.placeholders import find_placeholder
+from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.workspace import matching
+from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.search import is_gemini_ignored
+from acp_server.workspace.view import Edit, View
+
+# Here an elided listing can be what the author means.
+_PROSE_SUFFIXES = (".md", ".mdx", ".rst", ".adoc", ".txt")
+
+
+class WriteParams(Params):
+    file_path: str = Field(min_length=1)
+    content: str
+    """The file's whole text."""
+
+
+class ReplaceParams(Params):
+    file_path: str = Field(min_length=1)
+    old_string: str
+    """The exact text to find. Empty to create a file."""
+    new_string: str
+    instruction: str = ""
+    """What the change is for, in a sentence."""
+    allow_multiple: bool = False
+    """Change every match."""
+
+
+class _FileEdit(Invocation):
+    _verb: str
+
+    def __init__(self, file_path: str, view: View) -> None:
+        self._view, self._path = view, view.workspace.resolve(file_path)
+        self._name = view.workspace.display(self._path)
+        self._edit: Edit | None = None
+        self._line: int | None = None
+
+    @abstractmethod
+    async def _plan(self) -> Edit: ...
+
+    @property
+    def title(self) -> str:
+        creates = self._edit is not None and self._edit.before is None
+        return f"{'Create' if creates else self._verb} {self._name}"
+
+    @property
+    def locations(self) -> Sequence[Location]:
+        return [Location(self._path, self._line)]
+
+    async def prepare(self) -> Sequence[Block]:
+        async with self._keeping_ignored_text():
+            edit = await self._plan()
+        self._refuse_placeholder(edit)
+        self._edit, self._line = edit, _first_changed_line(edit.before or "", edit.after)
+        return [Diff(self._path, edit.before, edit.after)]
+
+    async def run(self, show: Show) -> Result:
+        assert self._edit is not None, "prepare comes first"
+        async with self._keeping_ignored_text():
+            applied = await self._edit.apply()
+        if applied.before is None:
+            summary = f"Created {self._name}."
+        elif applied.before == applied.after:
+            summary = f"{self._name} already has this text."
+        else:
+            summary = f"Changed {self._name}, from line {_first_changed_line(applied.before, applied.after)}."
+        return Result(f"{summary}\n{applied.note}".rstrip(), [Diff(self._path, applied.before, applied.after)])
+
+    def _refuse_placeholder(self, edit: Edit) -> None:
+        if not edit.before or self._path.suffix.lower() in _PROSE_SUFFIXES:
+            return
+        if placeholder := find_placeholder(edit.before, edit.after):
+            raise ToolError(
+                f"Nothing was changed: the line {placeholder!r} would take the place of real lines of {self._name}. "
+                "Write those lines out, or use replace on only the part that changes."
+            )
+
+    @contextlib.asynccontextmanager
+    async def _keeping_ignored_text(self) -> AsyncIterator[None]:
+        """A failed edit must not quote a file that `read_file` would refuse."""
+        try:
+            yield
+        except FileError as error:
+            if error.excerpt and await is_gemini_ignored(self._view.workspace, self._path):
+                error.excerpt = ""
+            raise
+
+
+class Write(_FileEdit):
+    _verb = "Write"
+
+    def __init__(self, params: WriteParams, view: View) -> None:
+        super().__init__(params.file_path, view)
+        self._content = params.content
+
+    async def _plan(self) -> Edit:
+        return await self._view.plan_write(self._path, self._content)
+
+
+class Replace(_FileEdit):
+    _verb = "Edit"
+
+    def __init__(self, params: ReplaceParams, view: View) -> None:
+        super().__init__(params.file_path, view)
+        self._params = params
+
+    async def _plan(self) -> Edit:
+        old, new = self._params.old_string, self._params.new_string
+        if old and old == new:
+            raise ToolError("old_string and new_string are the same, so there is nothing to change.")
+        try:
+            return await self._view.plan_edit(
+                self._path, lambda text: matching.replace(text, old, new, self._params.allow_multiple)
+            )
+        except MissingFileError:
+            if old:
+                raise
+        return await self._view.plan_write(self._path, new)
+
+
+def _first_changed_line(before: str, after: str) -> int:
+    """From 1."""
+    old, new = before.split("\n"), after.split("\n")
+    differing = (number for number, (a, b) in enumerate(zip(old, new, strict=False), 1) if a != b)
+    return next(differing, min(len(old), len(new)))
+
+
+WRITE_FILE = define("write_file", Kind.EDIT, WriteParams, Write)
+REPLACE = define("replace", Kind.EDIT, ReplaceParams, Replace)

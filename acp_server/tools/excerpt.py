@@ -1,0 +1,105 @@
+"""Shows a file to the model, within limits, and records exactly the lines that were shown."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_server.tools.media import MAX_MEDIA_BYTES, is_media_name, media_type
+from acp_server.tools.tool import Result, ToolError
+from acp_server.workspace.view import View
+
+MAX_LINES = 2000
+MAX_LINE_LENGTH = 2000
+MAX_CHARACTERS = 256_000
+
+
+@dataclass(frozen=True)
+class _Page:
+    text: str
+    lines: range  # 0-based
+    cut: list[int]  # those shown only in part
+
+
+async def read_excerpt(
+    view: View,
+    path: Path,
+    start_line: int | None = None,
+    end_line: int | None = None,
+    *,
+    max_characters: int = MAX_CHARACTERS,
+    max_media_bytes: int = MAX_MEDIA_BYTES,
+) -> Result:
+    """Lines count from 1, and `end_line` is included. Raises `FileError` or `ToolError`.
+
+    A whole file comes back as it is. Anything that we have to say stands above the text, in square brackets.
+    """
+    name = view.workspace.display(path)
+    if is_media_name(path):
+        data = await view.workspace.read_bytes(path, max_media_bytes)
+        if mime := media_type(data):
+            attachment = base64.b64encode(data).decode("ascii")
+            return Result(
+                f"[{name} is attached: {mime}, {len(data):,} bytes.]", media=[{"mimeType": mime, "data": attachment}]
+            )
+
+    document = await view.workspace.read(path)
+    lines = document.text.split("\n")
+    count = len(lines) - (not lines[-1])  # a final line end starts no line
+    page = _page(lines, _wanted(name, count, start_line, end_line), max_characters)
+    view.saw(path, document.text, _seen(page, count, len(lines)))
+
+    notes = _notes(name, page, count, end_line)
+    if document.unsaved:
+        notes.append("This is the editor's text, with unsaved changes.")
+    if document.note:
+        notes.append(document.note)
+    ending = "\n" if page.lines and page.lines.stop < len(lines) else ""
+    return Result("".join(f"[{note}]\n" for note in notes) + page.text + ending)
+
+
+def _wanted(name: str, count: int, start_line: int | None, end_line: int | None) -> range:
+    first = max(start_line or 1, 1)
+    if end_line is not None and end_line < first:
+        raise ToolError(f"The range {first}-{end_line} of {name} ends before it starts. Lines count from 1.")
+    if first > max(count, 1):
+        raise ToolError(f"{name} has no line {first}: it ends at line {count}.")
+    return range(first - 1, min(end_line or count, count))
+
+
+def _page(lines: list[str], wanted: range, room: int) -> _Page:
+    # Asking for one line alone is the way to see all of a long one.
+    width = room if len(wanted) == 1 else MAX_LINE_LENGTH
+    shown: list[str] = []
+    cut = []
+    for index in wanted[:MAX_LINES]:
+        line = lines[index]
+        room -= min(len(line), width) + 1
+        if room < 0 and shown:
+            break
+        if len(line) > width:
+            cut.append(index)
+            line = f"{line[:width]}… [line {index + 1} has {len(line) - width:,} more characters]"
+        shown.append(line)
+    return _Page("\n".join(shown), wanted[: len(shown)], cut)
+
+
+def _seen(page: _Page, count: int, pieces: int) -> list[int] | None:
+    if len(page.lines) == count and not page.cut:
+        return None
+    stop = pieces if page.lines.stop == count else page.lines.stop
+    return sorted(set(range(page.lines.start, stop)).difference(page.cut))
+
+
+def _notes(name: str, page: _Page, count: int, end_line: int | None) -> list[str]:
+    if not count:
+        return [f"{name} is empty."]
+    notes = []
+    stop = page.lines.stop
+    if len(page.lines) < count:
+        rest = f" For more, call read_file with start_line={stop + 1}." if stop < min(end_line or count, count) else ""
+        notes.append(f"{name}: lines {page.lines.start + 1}-{stop} of {count}.{rest}")
+    if page.cut and len(page.lines) > 1:
+        notes.append("Long lines are cut. To see one in full, give its number as both start_line and end_line.")
+    elif page.cut:
+        notes.append("The line is too long to show in full. Use a command to print the part that you need.")
+    return notes

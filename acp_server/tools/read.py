@@ -1,0 +1,51 @@
+"""`read_file`: one file as the user sees it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from acp_server.conversations.display import Kind, Location
+from acp_server.tools.excerpt import read_excerpt
+from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.workspace.search import is_gemini_ignored
+from acp_server.workspace.view import View
+from acp_server.workspace.workspace import Workspace
+
+
+class ReadParams(Params):
+    file_path: str = Field(min_length=1)
+    start_line: int | None = Field(None, ge=1)
+    """First line to read, from 1."""
+    end_line: int | None = Field(None, ge=1)
+    """Last line to read, inclusive."""
+
+
+class Read(Invocation):
+    def __init__(self, params: ReadParams, view: View) -> None:
+        self._view, self._path = view, view.workspace.resolve(params.file_path)
+        self._start, self._end = params.start_line, params.end_line
+
+    @property
+    def title(self) -> str:
+        lines = f" (lines {self._start or 1}-{self._end or 'end'})" if self._start or self._end else ""
+        return f"Read {self._view.workspace.display(self._path)}{lines}"
+
+    @property
+    def locations(self) -> Sequence[Location]:
+        return [Location(self._path, self._start)]
+
+    async def run(self, show: Show) -> Result:
+        await refuse_ignored(self._view.workspace, self._path)
+        return await read_excerpt(self._view, self._path, self._start, self._end)
+
+
+async def refuse_ignored(workspace: Workspace, path: Path) -> None:
+    if await is_gemini_ignored(workspace, path):
+        raise ToolError(
+            f"{workspace.display(path)} is ignored by .geminiignore, so it was not read. "
+            "If you need it, ask the user to remove the pattern."
+        )
+
+
+READ_FILE = define("read_file", Kind.READ, ReadParams, Read)

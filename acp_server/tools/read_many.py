@@ -1,0 +1,156 @@
+"""`read_many_files`: the files that some names and patterns select, within one budget."""
+
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import Field
+
+from acp_server.conversations.display import Block, Kind, Location, Verbatim
+from acp_server.models.wire import Blob
+from acp_server.tools.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
+from acp_server.tools.media import MAX_MEDIA_BYTES, is_media_name
+from acp_server.tools.read import refuse_ignored
+from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.search import find_files
+from acp_server.workspace.view import View
+
+MAX_FILES = 200
+MAX_LISTED = 20
+_GLOB_CHARACTERS = frozenset("*?[{")
+_BULKY_FOLDERS = ("node_modules", ".git", ".venv", "__pycache__", "dist", "build", "coverage", ".idea")
+_DEFAULT_EXCLUDES = (
+    *(f"**/{folder}/**" for folder in _BULKY_FOLDERS),
+    *(f"**/{name}" for name in (".env", ".env.*", "*.lock", "package-lock.json", "*.min.js", "*.pyc", ".DS_Store")),
+)
+
+
+class Filtering(Params):
+    respect_git_ignore: bool = True
+    respect_gemini_ignore: bool = True
+
+
+class ReadManyParams(Params):
+    include: list[str] = Field(min_length=1)
+    """Files, folders or globs."""
+    exclude: list[str] = Field(default_factory=list)
+    """Globs to leave out."""
+    recursive: bool = True
+    """Whether a folder includes its subfolders."""
+    use_default_excludes: bool = Field(True, alias="useDefaultExcludes")
+    """Leave out dependencies, build output, lock files and .env."""
+    file_filtering_options: Filtering | None = None
+
+
+class ReadMany(Invocation):
+    def __init__(self, params: ReadManyParams, view: View) -> None:
+        self._params, self._view, self._workspace = params, view, view.workspace
+        self._filtering = params.file_filtering_options or Filtering()
+        self._targets = [self._workspace.resolve(entry) for entry in params.include]
+        self._files: list[Path] = []
+
+    @property
+    def title(self) -> str:
+        names = [self._workspace.display(target) for target in self._targets]
+        return "Read " + ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+    @property
+    def locations(self) -> Sequence[Location]:
+        return [Location(path) for path in self._files[:MAX_LISTED]]
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return list(dict.fromkeys([*map(self._fixed_part, self._targets), *self._files[:MAX_FILES]]))
+
+    async def prepare(self) -> Sequence[Block]:
+        """Selects the files, so that the policy can judge each one."""
+        named: list[Path] = []
+        patterns: dict[Path, list[str]] = {}
+        for target in self._targets:
+            if search := self._as_search(target):
+                patterns.setdefault(search[0], []).append(search[1])
+            else:
+                named.append(target)
+        for folder, globs in patterns.items():
+            named += sorted(await self._find(folder, globs))
+        self._files = list(dict.fromkeys(named))
+        return ()
+
+    async def run(self, show: Show) -> Result:
+        if not self._files:
+            return Result("No files match. Ignored files and those that the excludes name are left out.")
+        sections: list[str] = []
+        media: list[Blob] = []
+        read: list[str] = []
+        skipped: list[str] = []
+        room, media_room = MAX_CHARACTERS, MAX_MEDIA_BYTES
+        for path in self._files[:MAX_FILES]:
+            if room < MAX_LINE_LENGTH:
+                break
+            try:
+                result = await self._read(path, room, media_room)
+            except (FileError, ToolError) as error:
+                skipped.append(str(error))
+                continue
+            read.append(self._workspace.display(path))
+            sections.append(f"--- {read[-1]} ---\n{result.text}")
+            media += result.media
+            room -= len(sections[-1])
+            media_room -= sum(len(blob["data"]) * 3 // 4 for blob in result.media)
+
+        left = [self._workspace.display(path) for path in self._files[len(read) + len(skipped) :]]
+        if skipped:
+            sections.append(f"[Skipped:\n{_listing(skipped)}]")
+        if left:
+            sections.append(f"[The limit for one call is reached. Ask again for these:\n{_listing(left)}]")
+        return Result("\n".join(sections), [Verbatim(_listing(read or skipped))], media, failed=not read)
+
+    def _fixed_part(self, target: Path) -> Path:
+        """The path up to its first glob character. Those in the project's own path are not a pattern."""
+        root = self._workspace.root
+        base = next((folder for folder in (root, *root.parents) if target.is_relative_to(folder)), Path(target.anchor))
+        return base.joinpath(*itertools.takewhile(_GLOB_CHARACTERS.isdisjoint, target.relative_to(base).parts))
+
+    def _as_search(self, target: Path) -> tuple[Path, str] | None:
+        """The folder to search and the glob, or None for one file. A real name, such as `[id].tsx`, is no glob."""
+        from wcmatch import glob
+
+        if os.path.isdir(target):
+            fixed, pattern = target, "**/*" if self._params.recursive else "*"
+        elif (fixed := self._fixed_part(target)) == target or os.path.lexists(target):
+            return None
+        else:
+            pattern = target.relative_to(fixed).as_posix()
+        root = self._workspace.root
+        if root in fixed.parents:  # excludes are relative to the root
+            return root, f"{glob.escape(fixed.relative_to(root).as_posix(), unix=True)}/{pattern}"
+        return fixed, pattern
+
+    async def _find(self, folder: Path, patterns: list[str]) -> list[Path]:
+        defaults = _DEFAULT_EXCLUDES if self._params.use_default_excludes else ()
+        return await find_files(
+            self._workspace,
+            folder,
+            patterns,
+            exclude=[*self._params.exclude, *defaults],
+            git_ignore=self._filtering.respect_git_ignore,
+            gemini_ignore=self._filtering.respect_gemini_ignore,
+        )
+
+    async def _read(self, path: Path, room: int, media_room: int) -> Result:
+        if path in self._targets:
+            if self._filtering.respect_gemini_ignore:
+                await refuse_ignored(self._workspace, path)
+        elif is_media_name(path) and not any(path.suffix[1:].lower() in t.suffix.lower() for t in self._targets):
+            raise ToolError(f"{self._workspace.display(path)} is media. Ask for it by name or by extension.")
+        return await read_excerpt(self._view, path, max_characters=room, max_media_bytes=media_room)
+
+
+def _listing(items: Sequence[str]) -> str:
+    more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
+    return "\n".join([*items[:MAX_LISTED], *more])
+
+
+READ_MANY_FILES = define("read_many_files", Kind.READ, ReadManyParams, ReadMany)
