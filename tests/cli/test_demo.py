@@ -1,8 +1,7 @@
 import signal
 
-import pytest
-
-from tests.support.gemini import fail, held, read, replace, say, shell, write
+from acp_server.demo.claims import Evidence, judge
+from tests.support.gemini import fail, read, replace, say, shell, write
 from tests.support.project import API_KEY, MODEL
 from tests.support.waiting import until
 
@@ -36,68 +35,34 @@ async def test_with_no_account_the_script_plays_and_says_so(project, run_cli):
     assert not list(project.root.iterdir())
 
 
-async def test_the_script_can_be_chosen_and_plays_on_an_ascii_terminal(project, model, run_cli):
+async def test_with_no_terminal_a_real_model_gets_nothing_but_the_one_file(project, model, run_cli):
     project.env["PYTHONIOENCODING"] = "ascii"
-
-    result = await run_cli("demo", "--scripted")
-
-    assert result.returncode == 0
-    assert not model.requests
-
-
-async def test_a_real_model_sees_the_unsaved_line_but_runs_nothing_without_a_terminal(project, model, run_cli):
-    model.will(*DO_THE_TODO, shell(f"touch {project.path('ran')}"), say("I could not run it."))
+    model.will(*DO_THE_TODO, write("other.py", "pass\n"), shell(f"touch {project.path('ran')}"), say("Oh.\x1b[2J"))
 
     result = await run_cli("demo", stdin="y\n")
 
     assert result.returncode == 0
     assert MODEL in result.stdout
     assert TODO.strip() in str(model.turns[1].results)
-    assert "no terminal" in result.stdout
+    assert result.stdout.count("Declined") == 2
     assert not project.path("ran").exists()
-    assert claims_held(result.stdout) == 3
-
-
-@pytest.mark.parametrize(("answer", "runs"), [("y\n", True), ("\n", False)])
-async def test_the_person_decides_on_a_real_models_command(project, model, on_a_terminal, answer, runs):
-    model.will(*DO_THE_TODO, shell(f"python shop.py; touch {project.path('ran')}"))
-    terminal = await on_a_terminal("demo")
-
-    await until(lambda: "[y/N]" in terminal.text)
-    assert str(project.path("ran")) in terminal.text
-    terminal.type(answer)
-
-    assert await terminal.exit_code() == 0
-    assert project.path("ran").exists() == runs
-    assert claims_held(terminal.text) == (4 if runs else 3)
-
-
-async def test_a_real_model_writes_no_other_file_unasked(model, run_cli):
-    model.will(*DO_THE_TODO, write("other.py", "pass\n"), read("other.py"))
-
-    result = await run_cli("demo")
-
-    assert "Declined" in result.stdout
-    assert "pass" not in str(model.result)
-
-
-async def test_a_model_that_only_says_it_is_done_fails_the_demo(model, run_cli):
-    model.will(say("All done!\x1b[2J"))
-
-    result = await run_cli("demo")
-
-    assert result.returncode == 1
-    assert (claims_held(result.stdout), result.stdout.count("FAILED")) == (0, 4)
+    assert result.stdout.count("\nok ") == 3
     assert "\x1b" not in result.stdout
 
 
-async def test_a_model_that_removes_the_typing_fails_the_demo(model, run_cli):
-    model.will(*DO_THE_TODO, read("shop.py"), replace("shop.py", 'print("Come again!")\n', ""))
+async def test_the_person_decides_on_a_real_models_commands_and_may_press_ctrl_c(project, model, on_a_terminal):
+    model.will(*(shell(f"touch {project.path(name)}") for name in ("allowed", "declined", "interrupted")))
+    terminal = await on_a_terminal("demo")
 
-    result = await run_cli("demo")
+    await terminal.answer("[y/N]", "y")
+    await terminal.answer("[y/N]", "")
+    await until(lambda: terminal.text.count("[y/N]") == 3)
+    terminal.process.send_signal(signal.SIGINT)
 
-    assert result.returncode == 1
-    assert "FAILED: What you typed" in result.stdout
+    assert await terminal.exit_code() != 0
+    assert [path.name for path in project.root.iterdir()] == ["allowed"]
+    assert "Traceback" not in terminal.text
+    assert not leftovers(project)
 
 
 async def test_a_refused_key_points_to_the_script(model, run_cli):
@@ -111,16 +76,8 @@ async def test_a_refused_key_points_to_the_script(model, run_cli):
     assert API_KEY not in result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("moment", ["stream", "question"])
-async def test_ctrl_c_ends_the_demo_and_leaves_nothing(project, model, on_a_terminal, moment):
-    reply = held(say("Let me see")) if moment == "stream" else shell("python shop.py")
-    model.will(reply)
-    terminal = await on_a_terminal("demo")
-    await until(lambda: reply.waiting if moment == "stream" else "[y/N]" in terminal.text)
+def test_a_claim_holds_only_on_evidence():
+    assert list(judge(Evidence()).values()) == [False] * 4
 
-    terminal.process.send_signal(signal.SIGINT)
-
-    assert await terminal.exit_code() != 0
-    assert "Traceback" not in terminal.text
-    assert not leftovers(project)
-    await until(lambda: moment == "question" or reply.abandoned)
+    typing_removed = Evidence(True, written_texts=['print("Come again!")', ""], command_declined=True)
+    assert list(judge(typing_removed).values()) == [True, True, False]

@@ -1,0 +1,45 @@
+import pytest
+
+from tests.support.gemini import read, replace, say, shell
+
+pytestmark = pytest.mark.editor
+
+
+async def test_a_turn_reads_unsaved_text_edits_it_and_runs_a_command(project, model, zed):
+    file = project.write("notes.txt", "apples\npears\n")
+    model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), shell("tr a-z A-Z <notes.txt"), say("Done."))
+    await zed.open("notes.txt")
+    await zed.press("ctrl+End")
+    await zed.type("plums")
+    await zed.new_thread()
+
+    await zed.prompt("Swap the apples for figs.")
+    await zed.until_dialog()
+    assert "plums" in model.result
+    assert file.read_text() == "apples\npears\n"
+    await zed.allow()
+    await zed.allow()
+
+    assert await zed.until_turn_ends() == "end_turn"
+    assert file.read_text().split() == ["figs", "pears", "plums"]
+    assert "FIGS\nPEARS\nPLUMS" in model.result
+    assert [card["status"] for card in zed.cards] == ["completed"] * 3
+
+
+async def test_typing_while_the_dialog_is_open_is_kept(project, model, zed):
+    file = project.write("notes.txt", "apples\npears\nplums\n")
+    model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), say("Done."))
+    await zed.open("notes.txt")
+    await zed.new_thread()
+    await zed.prompt("Swap the apples for figs.")
+
+    await zed.until_dialog()
+    await zed.focus_buffer()
+    await zed.press("ctrl+End")
+    await zed.type("cherries")
+    await zed.allow(from_buffer=True)
+
+    assert await zed.until_turn_ends() == "end_turn"
+    assert file.read_text().split() == ["figs", "pears", "plums", "cherries"]
+    [write] = zed.calls("fs/write_text_file")
+    assert "cherries" in write["content"], "Zed merges too, but the server must not rely on that"
