@@ -90,7 +90,10 @@ async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, 
 
 def _attachment(label: str, result: Result) -> list[Part]:
     text = result.text.removesuffix("\n")
-    return [{"text": f"<attached name={label!r}>\n{text}\n</attached>"}, *({"inlineData": blob} for blob in result.media)]
+    return [
+        {"text": f"<attached name={label!r}>\n{text}\n</attached>"},
+        *({"inlineData": blob} for blob in result.media),
+    ]
 
 
 async def _look_at(agent: Agent, mention: _Mention, *, approved: bool) -> Result:

@@ -42,7 +42,9 @@ async def sample(agent: Agent, system: str) -> Sequence[Part]:
 
 async def _request(agent: Agent, system: str) -> Request:
     declarations = [tool.declare() for tool in agent.offered_tools()]
-    request = Request(resolve_model(agent.controls.model), agent.conversation.contents, valid_unicode(system), declarations)
+    request = Request(
+        resolve_model(agent.controls.model), agent.conversation.contents, valid_unicode(system), declarations
+    )
     for plugin in agent.plugins:
         request = await plugin.before_request(agent, request)
     return request

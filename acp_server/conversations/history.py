@@ -104,7 +104,10 @@ def _sendable(part: Part) -> Part:
 
 def _response(call: FunctionCall, result: CallFinished) -> Part:
     text = valid_unicode(result.text)
-    response: FunctionResponse = {"name": call.get("name", ""), "response": {"error" if result.failed else "output": text}}
+    response: FunctionResponse = {
+        "name": call.get("name", ""),
+        "response": {"error" if result.failed else "output": text},
+    }
     if "id" in call:
         response["id"] = call["id"]
     if result.media:

@@ -1,0 +1,67 @@
+"""What the editor offers, and what we offer in return. Pure."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from acp_server import NAME, VERSION
+from acp_server.models.credentials import Method
+from acp_server.rpc.framing import Json
+
+PROTOCOL_VERSION = 1
+TERMINAL_METHOD = "terminal"
+_SIGN_IN_METHODS = [
+    (Method.API_KEY, "Gemini API key", "Uses GEMINI_API_KEY, or the key stored by `acp-server auth`"),
+    (Method.VERTEX, "Vertex AI", "Uses GOOGLE_API_KEY, or GOOGLE_CLOUD_PROJECT with your Google Cloud credentials"),
+    (Method.GOOGLE_ACCOUNT, "Google account", "Uses the sign-in from `gcloud auth application-default login`"),
+]
+
+
+@dataclass(frozen=True)
+class Client:
+    """The editor, as it introduced itself. ACP says that a capability which is malformed is not offered."""
+
+    capabilities: Any = None
+    info: Any = None
+
+    @property
+    def name(self) -> str:
+        return str(_dig(self.info, "name") or "")
+
+    def offers(self, *path: str) -> bool:
+        """A capability is `true`, or an object that may be empty."""
+        offer = _dig(self.capabilities, *path)
+        return offer is True or isinstance(offer, dict)
+
+
+def introduction(client: Client) -> Json:
+    """The reply to `initialize`. A client that cannot speak our version disconnects."""
+    return {
+        "protocolVersion": PROTOCOL_VERSION,
+        "agentInfo": {"name": NAME, "title": NAME, "version": VERSION},
+        "agentCapabilities": {
+            "promptCapabilities": {"image": True, "audio": True, "embeddedContext": True},
+            "sessionCapabilities": {"additionalDirectories": {}},
+            "auth": {"logout": {}},
+        },
+        "authMethods": [
+            *_terminal_methods(client),
+            *({"id": method, "name": name, "description": how} for method, name, how in _SIGN_IN_METHODS),
+        ],
+    }
+
+
+def _terminal_methods(client: Client) -> list[Json]:
+    method = {"id": TERMINAL_METHOD, "name": "Sign in", "description": f"Runs `{NAME} auth` in a terminal"}
+    if client.offers("auth", "terminal"):
+        return [method | {"type": "terminal", "args": ["auth"]}]
+    if client.offers("_meta", "terminal-auth"):  # Zed's form, from before ACP had one
+        command = {"command": sys.executable, "args": ["-P", "-m", "acp_server", "auth"], "label": f"{NAME} auth"}
+        return [{**method, "_meta": {"terminal-auth": command}}]
+    return []
+
+
+def _dig(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

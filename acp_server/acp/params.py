@@ -1,0 +1,89 @@
+"""The parts of ACP's requests that we use. Unknown keys are ignored."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, Field, StrictInt, ValidationError
+
+from acp_server.config.validation import CamelModel, explain
+from acp_server.rpc.errors import Code, RpcError
+from acp_server.rpc.framing import Json
+
+
+def _absolute(path: Path) -> Path:
+    if not path.is_absolute() or "\0" in str(path):
+        raise ValueError("must be an absolute path")
+    return path
+
+
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
+
+
+class Initialize(CamelModel):
+    protocol_version: StrictInt
+    client_capabilities: Any = None
+    client_info: Any = None
+
+
+class Authenticate(CamelModel):
+    method_id: str
+    meta: dict[str, Any] | None = Field(default=None, alias="_meta")
+
+
+class NewSession(CamelModel):
+    cwd: AbsolutePath
+    additional_directories: list[AbsolutePath] | None = None
+
+
+class InSession(CamelModel):
+    session_id: str
+
+
+class SetMode(InSession):
+    mode_id: str
+
+
+class TextBlock(CamelModel):
+    type: Literal["text"]
+    text: str
+
+
+class MediaBlock(CamelModel):
+    type: Literal["image", "audio"]
+    mime_type: str
+    data: str
+
+
+class LinkBlock(CamelModel):
+    type: Literal["resource_link"]
+    uri: str
+    name: str = ""
+
+
+class Resource(CamelModel):
+    uri: str
+    text: str | None = None
+    blob: str | None = None
+    mime_type: str | None = None
+
+
+class ResourceBlock(CamelModel):
+    type: Literal["resource"]
+    resource: Resource
+
+
+ContentBlock = Annotated[TextBlock | MediaBlock | LinkBlock | ResourceBlock, Field(discriminator="type")]
+
+
+class Prompt(InSession):
+    prompt: list[ContentBlock]
+
+
+M = TypeVar("M", bound=CamelModel)
+
+
+def parse(model: type[M], params: Json) -> M:
+    try:
+        return model.model_validate(params)
+    except ValidationError as error:
+        raise RpcError(Code.INVALID_PARAMS, f"Invalid params. {explain(error)}.") from None

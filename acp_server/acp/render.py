@@ -1,0 +1,86 @@
+"""Events as ACP's session updates. Pure."""
+
+from collections.abc import Iterable, Iterator
+
+from acp_server.agent.events import CallEnded, CallRunning, CallStarted, Event, Notice, Said, Thought
+from acp_server.agent.plugin import Command
+from acp_server.conversations.display import Block, Card, Diff, Markdown, Terminal, Verbatim
+from acp_server.conversations.markdown import fenced, inert
+from acp_server.policy.modes import LABELS, Mode
+from acp_server.rpc.framing import Json
+
+
+class Renderer:
+    def __init__(self) -> None:
+        self._in_prose = False
+
+    def start_turn(self) -> None:
+        self._in_prose = False
+
+    def render(self, event: Event) -> Iterator[Json]:
+        match event:
+            case Said(text):
+                yield _chunk("agent_message_chunk", text)
+            case Thought(text):
+                yield _chunk("agent_thought_chunk", text)
+            case Notice(text):
+                quote = "\n".join(f"> {line}" for line in inert(text).splitlines())
+                yield _chunk("agent_message_chunk", ("\n\n" if self._in_prose else "") + f"{quote}\n\n")
+            case CallStarted(card, _, running):
+                yield {
+                    "sessionUpdate": "tool_call",
+                    **tool_call(card),
+                    "status": "in_progress" if running else "pending",
+                }
+            case CallRunning(card):
+                yield _card_update(card, "in_progress")
+            case CallEnded(card, failed):
+                yield _card_update(card, "failed" if failed else "completed")
+        self._in_prose = isinstance(event, Said)
+
+
+def tool_call(card: Card) -> Json:
+    locations = [{"path": str(at.path), **({"line": at.line} if at.line else {})} for at in card.locations]
+    return {
+        "toolCallId": card.id,
+        "name": card.tool,
+        "title": card.title,
+        "kind": card.kind,
+        "locations": locations,
+        "content": [_content(block) for block in card.blocks],
+    }
+
+
+def commands_update(commands: Iterable[Command]) -> Json:
+    available = [
+        {"name": command.name, "description": command.description}
+        | ({"input": {"hint": command.hint}} if command.hint else dict[str, Json]())
+        for command in commands
+    ]
+    return {"sessionUpdate": "available_commands_update", "availableCommands": available}
+
+
+def modes(current: Mode) -> Json:
+    available = [{"id": mode, "name": name, "description": what} for mode, (name, what) in LABELS.items()]
+    return {"currentModeId": current, "availableModes": available}
+
+
+def _card_update(card: Card, status: str) -> Json:
+    content = [_content(block) for block in card.blocks]
+    return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, "status": status, "content": content}
+
+
+def _chunk(kind: str, text: str) -> Json:
+    return {"sessionUpdate": kind, "content": {"type": "text", "text": text}}
+
+
+def _content(block: Block) -> Json:
+    match block:
+        case Markdown(text):
+            return {"type": "content", "content": {"type": "text", "text": text}}
+        case Verbatim(text, language):
+            return _content(Markdown(fenced(text, language)))
+        case Diff(path, old, new):
+            return {"type": "diff", "path": str(path), "oldText": old, "newText": new}
+        case Terminal(terminal_id):
+            return {"type": "terminal", "terminalId": terminal_id}

@@ -1,0 +1,46 @@
+"""The flags that start the agent. They are Gemini CLI's."""
+
+import argparse
+from pathlib import Path
+
+from acp_server import NAME, VERSION
+from acp_server.policy.modes import Mode
+
+#: Each is a module of this package, with `add_arguments` and `run`, and is imported only when named.
+SUBCOMMANDS = {
+    "setup": "add the agent to an editor",
+    "auth": "sign in, or out",
+    "doctor": "check the install, the model and the editors",
+    "demo": "watch a turn, with no account or editor",
+}
+
+
+def agent_parser() -> argparse.ArgumentParser:
+    commands = "\n".join(f"  {name:<12}{what}" for name, what in SUBCOMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog=NAME,
+        usage=f"{NAME} (--acp | -p PROMPT) [options]\n       {NAME} COMMAND [--help]",
+        description="A coding agent that sees what you see, unsaved text included.",
+        epilog=f"commands:\n{commands}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--acp", "--experimental-acp", action="store_true", help="serve an editor over stdin and stdout")
+    add("-p", "--prompt", help="run one prompt in this folder, and print the answer")
+    add("-m", "--model", help="a model's id, or pro, flash or flash-lite")
+    modes = parser.add_mutually_exclusive_group().add_argument
+    modes("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, yolo or plan")
+    modes("-y", "--yolo", dest="approval_mode", action="store_const", const=Mode.YOLO, help="ask nothing")
+    add("--record-responses", type=Path, metavar="FILE", help="append the model's replies to a file")
+    add("--fake-responses", type=Path, metavar="FILE", help="replay recorded replies instead of asking a model")
+    add("-d", "--debug", action="store_true", help="log more")
+    add("-v", "--version", action="version", version=f"{NAME} {VERSION}")
+    return parser
+
+
+def _mode(name: str) -> Mode:
+    try:
+        return Mode(name)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"there is no mode {name!r}; use default, auto_edit, yolo or plan") from None

@@ -1,0 +1,91 @@
+"""The one place where a session's parts are put together."""
+
+import argparse
+import contextlib
+import os
+import shutil
+from collections.abc import AsyncIterator, Sequence
+
+import anyio
+
+from acp_server.agent.agent import Agent, Controls
+from acp_server.agent.host import Opening
+from acp_server.agent.plugin import Command, Plugin, Toolbox
+from acp_server.agent.session import Session
+from acp_server.config.paths import log_dir, state_dir
+from acp_server.config.secrets import Redactor
+from acp_server.conversations.conversation import Conversation
+from acp_server.models.catalog import resolve_model
+from acp_server.models.providers import Line, Providers
+from acp_server.models.recorded import Playback, Recorder
+from acp_server.models.wire import Model
+from acp_server.plugins.about import about_commands
+from acp_server.plugins.changes import ChangeNotices
+from acp_server.plugins.instructions import Instructions
+from acp_server.plugins.secrets import SecretGuard
+from acp_server.plugins.system_prompt import SystemPrompt
+from acp_server.policy.by_mode import ModePolicy
+from acp_server.policy.modes import Mode
+from acp_server.tools.edit import REPLACE, WRITE_FILE
+from acp_server.tools.read import READ_FILE
+from acp_server.tools.read_many import READ_MANY_FILES
+from acp_server.tools.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
+from acp_server.tools.shell import Shell, ShellOptions, describe_jobs, shell_tools
+from acp_server.workspace.view import View
+from acp_server.workspace.workspace import Workspace
+
+_FILE_TOOLS = [READ_FILE, READ_MANY_FILES, LIST_DIRECTORY, GLOB, GREP_SEARCH, REPLACE, WRITE_FILE]
+_CLOSING_SECONDS = 1
+
+
+@contextlib.asynccontextmanager
+async def open_session(
+    opening: Opening, arguments: argparse.Namespace, providers: Providers, redactor: Redactor
+) -> AsyncIterator[Session]:
+    env = os.environ
+    controls = Controls(
+        arguments.approval_mode or Mode.DEFAULT, resolve_model(arguments.model or env.get("GEMINI_MODEL"))
+    )
+    line = Line(providers, env)
+    model: Model = Playback(arguments.fake_responses) if arguments.fake_responses else line
+    client = await line.connect() if model is line else None
+    if arguments.record_responses:
+        model = Recorder(model, arguments.record_responses)
+
+    conversation = Conversation()
+    scratch = state_dir() / "scratch" / conversation.id
+    workspace = Workspace(opening.root, opening.files)
+    policy = ModePolicy([opening.root, *opening.more_roots, scratch])
+
+    def facts() -> dict[str, str]:
+        return {"Access": line.describe(), "Editor": opening.client or "none", "Logs": str(log_dir())}
+
+    async with anyio.create_task_group() as tasks:
+        shell = Shell(tasks, opening.terminal, env, scratch, ShellOptions)
+
+        async def jobs(agent: Agent, rest: str) -> str:
+            return describe_jobs(shell)
+
+        plugins = [
+            SecretGuard(redactor),
+            SystemPrompt(),
+            Instructions(),
+            ChangeNotices(),
+            Toolbox(_FILE_TOOLS, about_commands(facts)),
+            Toolbox(shell_tools(shell), [Command("shells", "List the background jobs", jobs)]),
+        ]
+        if client:
+            tasks.start_soon(client.warm_up)
+        try:
+            yield Session(Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins))
+        finally:
+            await _close(plugins)
+            tasks.cancel_scope.cancel()
+            workspace.close()
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+async def _close(plugins: Sequence[Plugin]) -> None:
+    with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
+        for plugin in plugins:
+            await plugin.close()
