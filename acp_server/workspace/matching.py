@@ -133,18 +133,18 @@ def _rewrite(lines: list[str], match: _Match, old: list[str], new: list[str]) ->
             excerpt=_quote(lines, match.start, match.end),
         )
 
+    after = match.after
+    if not old[-1].strip(BLANKS) and old[-1] in ("", new[-1]):
+        # The quote stops short of the words of its last line, which keeps its own indentation.
+        new, after = [*new[:-1], new[-1].removesuffix(old[-1])], found[-1]
     result = [indentation.translate(line) for line in new]
     if before:
         result[0] = before + new[0]
-    if not old[-1].strip(BLANKS) and new[-1] == old[-1]:
-        result[-1] = indent_of(found[-1])
-    elif not old[-1].strip(BLANKS) and not result[-1].strip(BLANKS):
-        result[-1] += indent_of(found[-1])
-    result[-1] += match.after
+    result[-1] += after
     for old_index, new_index in _unchanged(old, new):
         # The text around the quote must stay at the ends.
         moves_start = before and (old_index == 0) != (new_index == 0)
-        moves_end = match.after and (old_index == len(old) - 1) != (new_index == len(new) - 1)
+        moves_end = after and (old_index == len(old) - 1) != (new_index == len(new) - 1)
         if not (moves_start or moves_end):
             result[new_index] = found[old_index]
     return result

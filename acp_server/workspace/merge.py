@@ -1,6 +1,5 @@
 """Line diffs and the three-way merge. Pure. A merge holds every change of both sides, or is a conflict."""
 
-import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -84,14 +83,13 @@ def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
         return []
     from rapidfuzz.distance import Indel, Levenshtein
 
-    # rapidfuzz would compare the lines by their hashes alone.
-    ids = dict(zip(old, itertools.count()))
-    old_ids, new_ids = [ids[line] for line in old], [ids.get(line, len(old)) for line in new]
     if len(old) * len(new) <= _MAX_PAIRS_FOR_LCS:
-        edits = Indel.editops(old_ids, new_ids)
+        edits = Indel.editops(old, new)
     else:
-        edits = Levenshtein.editops(old_ids, new_ids, score_hint=64)  # the hint makes it search near the diagonal first
-    return [(block.a, block.b, block.size) for block in edits.as_matching_blocks() if block.size]
+        edits = Levenshtein.editops(old, new, score_hint=64)  # the hint makes it search near the diagonal first
+    blocks = ((block.a, block.b, block.size) for block in edits.as_matching_blocks())
+    # rapidfuzz compares lines by their hashes alone.
+    return [(a, b, size) for a, b, size in blocks if size and old[a : a + size] == new[b : b + size]]
 
 
 def _hunks(base: list[str], side: list[str], *, is_ours: bool) -> list[_Hunk]:
