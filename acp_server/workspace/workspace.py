@@ -149,6 +149,7 @@ class Workspace:
     @asynccontextmanager
     async def writing(self, path: Path) -> AsyncIterator[Snapshot]:
         """Lock the file and read it afresh. Only inside this block may it be passed to `write`."""
+        self.suspect(path)
         real = disk.real_path(path)
         async with lock_for(real):
             yield await self._load(path, real, to_write=True)
