@@ -12,6 +12,7 @@ from acp_server.models.wire import Blob
 from acp_server.tools.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
 from acp_server.tools.media import MAX_MEDIA_BYTES, is_media_name
 from acp_server.tools.read import refuse_ignored
+from acp_server.tools.search import Filtering
 from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search import find_files
@@ -27,11 +28,6 @@ _DEFAULT_EXCLUDES = (
 )
 
 
-class Filtering(Params):
-    respect_git_ignore: bool = True
-    respect_gemini_ignore: bool = True
-
-
 class ReadManyParams(Params):
     include: list[str] = Field(min_length=1)
     """Files, folders or globs."""
@@ -41,13 +37,15 @@ class ReadManyParams(Params):
     """Whether a folder includes its subfolders."""
     use_default_excludes: bool = Field(True, alias="useDefaultExcludes")
     """Leave out dependencies, build output, lock files and .env."""
-    file_filtering_options: Filtering | None = None
+    file_filtering_options: Filtering = Field(default_factory=Filtering)
 
 
 class ReadMany(Invocation):
     def __init__(self, params: ReadManyParams, view: View) -> None:
         self._params, self._view, self._workspace = params, view, view.workspace
-        self._filtering = params.file_filtering_options or Filtering()
+        asked, usual = params.file_filtering_options, view.workspace.ignoring
+        self._git_ignore = usual.git_ignore if asked.respect_git_ignore is None else asked.respect_git_ignore
+        self._gemini_ignore = usual.gemini_ignore and asked.respect_gemini_ignore is not False
         self._targets = [self._workspace.resolve(entry) for entry in params.include]
         self._files: list[Path] = []
 
@@ -68,8 +66,9 @@ class ReadMany(Invocation):
         """Selects the files, so that the policy can judge each one."""
         named: list[Path] = []
         patterns: dict[Path, list[str]] = {}
+        unsaved_folders = {folder for path in await self._workspace.buffer_only() for folder in path.parents}
         for target in self._targets:
-            if search := self._as_search(target):
+            if search := self._as_search(target, target in unsaved_folders):
                 patterns.setdefault(search[0], []).append(search[1])
             else:
                 named.append(target)
@@ -113,11 +112,11 @@ class ReadMany(Invocation):
         base = next((folder for folder in (root, *root.parents) if target.is_relative_to(folder)), Path(target.anchor))
         return base.joinpath(*itertools.takewhile(_GLOB_CHARACTERS.isdisjoint, target.relative_to(base).parts))
 
-    def _as_search(self, target: Path) -> tuple[Path, str] | None:
+    def _as_search(self, target: Path, holds_unsaved_files: bool) -> tuple[Path, str] | None:
         """The folder to search and the glob, or None for one file. A real name, such as `[id].tsx`, is no glob."""
         from wcmatch import glob
 
-        if os.path.isdir(target):
+        if holds_unsaved_files or os.path.isdir(target):
             fixed, pattern = target, "**/*" if self._params.recursive else "*"
         elif (fixed := self._fixed_part(target)) == target or os.path.lexists(target):
             return None
@@ -135,15 +134,14 @@ class ReadMany(Invocation):
             folder,
             patterns,
             exclude=[*self._params.exclude, *defaults],
-            git_ignore=self._filtering.respect_git_ignore,
-            gemini_ignore=self._filtering.respect_gemini_ignore,
+            git_ignore=self._git_ignore,
+            gemini_ignore=self._gemini_ignore,
         )
 
     async def _read(self, path: Path, room: int, media_room: int) -> Result:
-        if path in self._targets:
-            if self._filtering.respect_gemini_ignore:
-                await refuse_ignored(self._workspace, path)
-        elif is_media_name(path) and not any(path.suffix[1:].lower() in t.suffix.lower() for t in self._targets):
+        if self._gemini_ignore:
+            await refuse_ignored(self._workspace, path)
+        if is_media_name(path) and not any(path.suffix[1:].lower() in t.suffix.lower() for t in self._targets):
             raise ToolError(f"{self._workspace.display(path)} is media. Ask for it by name or by extension.")
         return await read_excerpt(self._view, path, max_characters=room, max_media_bytes=media_room)
 

@@ -22,14 +22,14 @@ class Indentation:
 
     @classmethod
     def learn(
-        cls, quoted: Sequence[str], found: Sequence[str], new: Sequence[str], file: Sequence[str]
+        cls, quoted: Sequence[str], found: Sequence[str], new: Sequence[str], usual_step: str
     ) -> "Indentation | None":
         """From lines as the model `quoted` them and as they were `found`. None if the two are nested differently."""
         pairs = {(indent_of(a), indent_of(b)) for a, b in zip(quoted, found, strict=True) if a.strip(BLANKS)}
         widths = sorted((_width(model), _width(actual)) for model, actual in pairs)
         if any(a[0] == b[0] or a[1] >= b[1] for a, b in itertools.pairwise(widths) if a != b):
             return None
-        model_step, file_step = _step(quoted) or _step(new), _step(found) or _step(file[:_SAMPLE_LINES])
+        model_step, file_step = step_of(quoted) or step_of(new), step_of(found) or usual_step
         # Where no line is deeper than the one before, only tabs against spaces can be told.
         model_step = model_step or _step_like([*quoted, *new], file_step)
         return cls(dict(sorted(pairs)), model_step, file_step or _step_like(found, model_step))
@@ -58,9 +58,9 @@ def _width(indent: str) -> int:
     return len(indent.expandtabs(4))
 
 
-def _step(lines: Sequence[str]) -> str:
+def step_of(lines: Sequence[str]) -> str:
     """The commonest increase from one line to the next, or an empty string."""
-    indents = [indent_of(line) for line in lines if line.strip(BLANKS)]
+    indents = [indent_of(line) for line in lines[:_SAMPLE_LINES] if line.strip(BLANKS)]
     steps = Counter(b[len(a) :] for a, b in itertools.pairwise(indents) if b.startswith(a) and b[len(a) :] in _STEPS)
     return steps.most_common(1)[0][0] if steps else ""
 

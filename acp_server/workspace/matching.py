@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.indentation import BLANKS, Indentation, indent_of
+from acp_server.workspace.indentation import BLANKS, Indentation, indent_of, step_of
 from acp_server.workspace.merge import line_changes
 
 MAX_LISTED_MATCHES = 20
@@ -69,7 +69,8 @@ def _replace_loosely(text: str, old: str, new: str, allow_multiple: bool) -> str
     lines = (text + "\n" * padded).split("\n")
     old_lines, new_lines = old.split("\n"), new.split("\n")
     found = _loose_matches(lines, old_lines)
-    matches = list(found if allow_multiple else itertools.islice(found, MAX_LISTED_MATCHES + 1))
+    # With more matches than lines, two share a line, which is refused below.
+    matches = list(itertools.islice(found, (len(lines) if allow_multiple else MAX_LISTED_MATCHES) + 1))
     if not matches:
         raise _no_match(lines, old_lines)
     if not allow_multiple:
@@ -80,7 +81,7 @@ def _replace_loosely(text: str, old: str, new: str, allow_multiple: bool) -> str
         old_lines, new_lines = old_lines[:-1], new_lines[:-1]
         matches = [_Match(match.start, match.end - 1, match.before, "") for match in matches]
     result: list[str] = []
-    done = 0
+    done, step = 0, step_of(lines)
     for match in matches:
         if match.start < done:
             raise FileError(
@@ -92,7 +93,7 @@ def _replace_loosely(text: str, old: str, new: str, allow_multiple: bool) -> str
         if ends_line and not new_lines:
             lines[match.end] = match.before + lines[match.end]
         else:
-            result += _rewrite(lines, match, old_lines, new_lines)
+            result += _rewrite(lines, match, old_lines, new_lines, step)
         done = match.end
     return "\n".join(result + lines[done:]).removesuffix("\n" * padded)
 
@@ -117,15 +118,15 @@ def _loose_matches(lines: list[str], old: list[str]) -> Iterator[_Match]:
         yield _Match(start, end, before if before.strip(BLANKS) else "", after)
 
 
-def _rewrite(lines: list[str], match: _Match, old: list[str], new: list[str]) -> list[str]:
+def _rewrite(lines: list[str], match: _Match, old: list[str], new: list[str], step: str) -> list[str]:
     """What the matched lines become. Those that the model left alone keep their own white space."""
     found = lines[match.start : match.end]
     before = match.before
     skip = 1 if before else 0
-    indentation = Indentation.learn(old[skip:], found[skip:], new, lines)
+    indentation = Indentation.learn(old[skip:], found[skip:], new, step)
     if indentation is None and not indent_of(old[0]) and _same_indents(old[1:], found[1:]):
         before = indent_of(found[0])  # the quote starts after the first line's indentation
-        indentation = Indentation.learn(old[1:], found[1:], new, lines)
+        indentation = Indentation.learn(old[1:], found[1:], new, step)
     if indentation is None:
         raise NoMatchError(
             f"old_string is nested differently from the text at line {match.start + 1}, so the indentation of "
