@@ -29,6 +29,11 @@ class Indentation:
         widths = sorted((_width(model), _width(actual)) for model, actual in pairs)
         if any(a[0] == b[0] or a[1] >= b[1] for a, b in itertools.pairwise(widths) if a != b):
             return None
+        shifts = {actual - model for model, actual in widths}
+        has_tabs = any("\t" in model + actual for model, actual in pairs)
+        off_grid = any(actual % _width(usual_step or " ") for _, actual in widths)
+        if len(shifts) == 1 and not has_tabs and (len(widths) > 1 or off_grid):
+            return cls(dict(pairs), " ", " ")  # the same style, only shifted
         model_step, file_step = step_of(quoted) or step_of(new), step_of(found) or usual_step
         # Where no line is deeper than the one before, only tabs against spaces can be told.
         model_step = model_step or _step_like([*quoted, *new], file_step)

@@ -21,6 +21,7 @@ REPLACEMENTS = {
     "tabs for spaces": ("f\n  a\n", "\ta", "\tif b\n\t\ta", "f\n  if b\n    a\n"),
     "two spaces for four": ("f\n    a\n", "f\n  a", "f\n  b\n    c", "f\n    b\n        c\n"),
     "alignment": ("  a\n  b\n", "a\nb", "a\nfunc(x,\n     y)", "  a\n  func(x,\n       y)\n"),
+    "an odd margin": ("f\n        x\n a\n b\n", "a\nb", "a\n    c\nb", "f\n        x\n a\n     c\n b\n"),
     "a Makefile keeps its tab": ("all:\n\tcc a\n", "all:\n    cc a", "all:\n    cc b", "all:\n\tcc b\n"),
     "from after the indentation": ("    a \n    b\n", "a\n    b", "A\n    B", "    A\n    B\n"),
     "from and to mid-line": ("x = f( \n  a) + 1\n", "f(\n  a)", "g(a)", "x = g(a) + 1\n"),
