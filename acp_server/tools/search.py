@@ -11,9 +11,9 @@ from pydantic import AliasChoices, Field
 
 from acp_server.conversations.display import Kind, Verbatim
 from acp_server.tools.tool import Invocation, Params, Result, Show, define
+from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.search import Found, Query, find_files, list_folder, search_text
 from acp_server.workspace.search.content import MAX_HITS_CHECKED
-from acp_server.workspace.search.engine import MAX_SEARCHED_BYTES
 from acp_server.workspace.view import View
 
 MAX_NAMES = 1_000
@@ -155,7 +155,7 @@ class GrepSearch(_Look[GrepParams]):
         query = self._query()
         found = await search_text(self.workspace, self.folder, query)
         if not found.files:
-            skipped = f"binary files, links and files over {MAX_SEARCHED_BYTES // 1_000_000} MB"
+            skipped = f"binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
             ignored = "; no_ignore=true adds what git ignores" if query.git_ignore else ""
             return _result(f"No matches in {self.place}", [], [f"[A search of a folder skips {skipped}{ignored}.]"])
 

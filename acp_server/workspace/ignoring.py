@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.config.files import ConfigError, read_text
+from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
 
 VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
@@ -87,6 +88,7 @@ class Ignores:
         self._top = _prefix(self.repository or (root if folder.is_relative_to(root) else folder))
         self._root = _prefix(root)
         self._start = _prefix(folder)
+        self._real_start = _prefix(without_links(root, folder))
         own_files = [*options.custom_files, *([".geminiignore"] if options.gemini_ignore else [])]
         self._own = [(rules, len(self._root)) for name in own_files if (rules := _own_rules(root / name))]
         self._git_layers: dict[str, list[_Layer]] = {}
@@ -97,6 +99,8 @@ class Ignores:
         return bool(self._own)
 
     def hides(self, name: str, is_folder: bool = False) -> bool:
+        if self._real_start != self._start and self._hides(self._real_start + name, is_folder):
+            return True
         return self._hides(self._start + name, is_folder)
 
     def _hides(self, path: str, is_folder: bool) -> bool:
@@ -130,6 +134,12 @@ def _ignored(layers: Sequence[_Layer], path: str, is_folder: bool) -> bool:
         if (verdict := rules.verdict(path[start:], is_folder)) is not None:
             return verdict
     return False
+
+
+def without_links(root: Path, path: Path) -> Path:
+    """Where the path leads, still spelled from `root` if that is itself reached through a link."""
+    real, real_root = real_path(path), real_path(root)
+    return root / real.relative_to(real_root) if real.is_relative_to(real_root) else real
 
 
 def _prefix(folder: Path) -> str:

@@ -45,10 +45,6 @@ def _files(walk: Walk, containing: Regex | None, abandoned: threading.Event) -> 
 def _entries(walk: Walk) -> Iterator[Path]:
     import rignore
 
-    def skipped(path: Path) -> bool:
-        name = path.name
-        return name in walk.skipped_anywhere or (name in walk.skipped_at_top and path.parent == walk.folder)
-
     walker = rignore.walk(
         walk.folder,
         ignore_hidden=False,
@@ -59,12 +55,12 @@ def _entries(walk: Walk) -> Iterator[Path]:
         read_parents_ignores=walk.in_repository,
         require_git=walk.in_repository,
         max_depth=walk.depth,
-        should_exclude_entry=skipped,
+        overrides=walk.pruning,
     )
     while True:
         try:
             yield from walker
-        except OSError:  # a folder that we may not enter; the walker goes on after it
+        except (OSError, ValueError):  # a closed folder, or a name that is not UTF-8; the walker goes on after it
             continue
         return
 

@@ -1,13 +1,13 @@
 """Files by content. The engine names the saved files that match; it then searches what the user sees of each."""
 
 import itertools
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from anyio import to_thread
 
+from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.engine import Engine
 from acp_server.workspace.search.files import is_gemini_ignored
@@ -100,14 +100,16 @@ async def _candidates(
 ) -> tuple[list[Path], dict[Path, str]]:
     """The files that may match, and the text of those among them that are unsaved."""
     scope = await to_thread.run_sync(_scope, workspace, folder, query)
-    fresh = await buffer_only_within(workspace, folder)
-    names = await engine.files(await to_thread.run_sync(scope.walk), regex) if is_folder(folder) else []
+    if is_folder(folder):
+        names = await engine.files(await to_thread.run_sync(scope.walk), regex)
+    else:
+        names = await buffer_only_within(workspace, folder)
 
     def select(names: Sequence[str]) -> list[Path]:
         return [folder / name for name in scope.select(names)]
 
     hits = await to_thread.run_sync(select, names, abandon_on_cancel=True)
-    texts = await workspace.unsaved([*hits[:MAX_HITS_CHECKED], *select(fresh)])
+    texts = await workspace.unsaved(hits[:MAX_HITS_CHECKED])
     buffers = [path for path in select(names_within(folder, texts)) if _is_reached_without_links(folder, path)]
     found.unsaved.update(buffers)
     found.unchecked.update(hits[MAX_HITS_CHECKED:])
@@ -126,7 +128,7 @@ def _scope(workspace: Workspace, folder: Path, query: Query) -> Scope:
 
 
 def _is_reached_without_links(folder: Path, path: Path) -> bool:
-    return Path(os.path.realpath(path)) == os.path.realpath(folder) / path.relative_to(folder)
+    return real_path(path) == real_path(folder) / path.relative_to(folder)
 
 
 def _batches(paths: Sequence[Path], unsaved: Mapping[Path, str]) -> Iterator[dict[Path, list[str]]]:

@@ -9,7 +9,6 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.regex import Regex
 
 MAX_FILES = 1_000_000
-MAX_SEARCHED_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -19,8 +18,7 @@ class Walk:
     folder: Path
     git_ignore: bool
     in_repository: bool  # if not, a .gitignore above the folder may be a stranger's
-    skipped_anywhere: Sequence[str]
-    skipped_at_top: Sequence[str]
+    pruning: Sequence[str]  # folders to stay out of, as globs like `!name/`
     endings: Sequence[str]  # lower case; none means any
     depth: int | None
 

@@ -8,8 +8,16 @@ from pathlib import Path
 from anyio import to_thread
 
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.search.globs import Globs
-from acp_server.workspace.search.scope import Scope, best_engine, buffer_only_within, ignores_for, is_folder
+from acp_server.workspace.search.scope import (
+    Scope,
+    best_engine,
+    buffer_only_within,
+    ignores_for,
+    is_folder,
+    names_within,
+)
 from acp_server.workspace.workspace import Workspace
 
 
@@ -88,16 +96,8 @@ def _saved_entries(folder: Path) -> list[Entry]:
 
 async def is_gemini_ignored(workspace: Workspace, path: Path) -> bool:
     """Whether .geminiignore or a custom ignore file covers the path, or the place that it links to."""
-    return _is_off_limits(workspace, path)
-
-
-def _is_off_limits(workspace: Workspace, path: Path) -> bool:
     root = workspace.root
-    ignores = ignores_for(workspace, root, False, workspace.ignoring.gemini_ignore)
-    if not ignores.has_own_rules or "\0" in str(path):
+    ignores = ignores_for(workspace, root, git_ignore=False, gemini_ignore=workspace.ignoring.gemini_ignore)
+    if not ignores.has_own_rules:
         return False
-    spellings = [(root, path), (Path(os.path.realpath(root)), Path(os.path.realpath(path)))]
-    names = {
-        place.relative_to(base).as_posix() for base, place in spellings if place != base and place.is_relative_to(base)
-    }
-    return any(ignores.hides(name, is_folder(path)) for name in names)
+    return any(ignores.hides(name, is_folder(path)) for name in names_within(root, {path, without_links(root, path)}))

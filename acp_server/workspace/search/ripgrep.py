@@ -12,8 +12,9 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
+from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.search.engine import MAX_SEARCHED_BYTES, Walk
+from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.regex import Regex, bad_pattern
 
 _MAX_COMPLAINT_BYTES = 64_000
@@ -33,7 +34,9 @@ class Ripgrep:
     async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
         flags = ["--files"]
         if containing:
-            flags = ["--files-with-matches", "--crlf", f"--max-filesize={MAX_SEARCHED_BYTES}", *_matching(containing)]
+            # With an encoding named, a BOM still wins, and a byte that is not UTF-8 is a character that `.` matches.
+            reading = ["--crlf", "--encoding=utf-8", f"--max-filesize={MAX_TEXT_BYTES}"]
+            flags = ["--files-with-matches", *reading, *_matching(containing)]
         names = bytearray()
         count = 0
 
@@ -118,8 +121,7 @@ def _walking(walk: Walk) -> list[str]:
         flags += ["--no-require-git", "--no-ignore-parent"]
     if walk.depth:
         flags += [f"--max-depth={walk.depth}"]
-    flags += [f"--glob=!{name}/" for name in walk.skipped_anywhere]
-    flags += [f"--glob=!/{name}/" for name in walk.skipped_at_top if re.fullmatch(r"[\w.-]+", name)]
+    flags += [f"--glob={glob}" for glob in walk.pruning]
     # A type, because a file that --glob selects escapes .gitignore.
     flags += [f"--type-add=wanted:*{_in_either_case(ending)}" for ending in walk.endings]
     return [*flags, "--type=wanted"] if walk.endings else flags

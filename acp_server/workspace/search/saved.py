@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from acp_server.config.files import ConfigError, read_text
-from acp_server.workspace.search.engine import MAX_SEARCHED_BYTES
+from acp_server.workspace.disk import MAX_TEXT_BYTES
 
 
 def saved_text(path: Path) -> str:
     """Empty for a file that is binary, too large, unreadable or gone."""
     try:
-        text = read_text(path, limit=MAX_SEARCHED_BYTES) or ""
+        text = read_text(path, limit=MAX_TEXT_BYTES) or ""
     except ConfigError:
         return ""
     return "" if "\0" in text else text

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from acp_server.workspace.search.ripgrep import Ripgrep
 from acp_server.workspace.workspace import Workspace
 
 _MAX_PRUNED = 200  # keeps the command line short
+_PLAIN_NAME = re.compile(r"[\w .-]+")
 
 
 def best_engine() -> Engine:
@@ -61,12 +63,13 @@ class Scope:
     def walk(self) -> Walk:
         git_ignore = self.ignores.options.git_ignore
         _, folders, _ = next(os.walk(self.folder), ("", list[str](), ()))
+        anywhere = VERSION_CONTROL + (DEPENDENCIES if git_ignore else ())
+        hidden = [name for name in folders if _PLAIN_NAME.fullmatch(name) and self.ignores.hides(name, True)]
         return Walk(
             self.folder,
             git_ignore,
             in_repository=self.ignores.repository is not None,
-            skipped_anywhere=VERSION_CONTROL + (DEPENDENCIES if git_ignore else ()),
-            skipped_at_top=[name for name in folders if self.ignores.hides(name, True)][:_MAX_PRUNED],
+            pruning=[f"!{name}/" for name in anywhere] + [f"!/{name}/" for name in hidden[:_MAX_PRUNED]],
             endings=self.include.endings,
             depth=self.include.depth,
         )
