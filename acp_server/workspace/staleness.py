@@ -5,11 +5,12 @@ ACP gives a buffer's text but not whether it is dirty, so each side is compared 
 
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import partial
 
 from acp_server.workspace.merge import merge
 
 REMEMBERED_VERSIONS = 16
-MAX_TYPING_DISTANCE = 2000  # characters; bounds the cost of asking which text a buffer grew from
+MAX_DISTANCE = 5000  # characters; bounds the cost of asking which text a buffer grew from
 
 
 class State(Enum):
@@ -89,7 +90,7 @@ def _both_changed(history: History, buffer: str, disk: str) -> Verdict:
     undecided = history.with_buffer(buffer).with_disk(disk)
     if isinstance(merged, str):
         return Verdict(State.MERGED, merged, undecided)
-    if _grew_from(disk, buffer, rather_than=ancestor):
+    if _leads_through(ancestor, disk, buffer):
         return _buffer_wins(buffer, disk)
     if history.ours:
         return Verdict(State.CONFLICT, buffer, undecided)
@@ -101,12 +102,16 @@ def _buffer_wins(buffer: str, disk: str, *, overruled: bool = False) -> Verdict:
     return Verdict(State.OVERRULED if overruled else State.UNSAVED, buffer, history)
 
 
-def _grew_from(disk: str, buffer: str, *, rather_than: str) -> bool:
-    """Whether the editor reloaded or saved while we were not looking, and the user then typed in the same lines."""
+def _leads_through(ancestor: str, disk: str, buffer: str) -> bool:
+    """Whether a shortest way from the ancestor to the buffer passes through the disk's text.
+
+    Then the buffer holds the disk's change: the editor reloaded or saved unseen, and the user typed in the same lines.
+    """
     from rapidfuzz.distance import Indel
 
-    typed = Indel.distance(disk, buffer, score_cutoff=MAX_TYPING_DISTANCE)
-    return typed <= MAX_TYPING_DISTANCE and typed < Indel.distance(rather_than, buffer, score_cutoff=typed)
+    distance = partial(Indel.distance, score_cutoff=MAX_DISTANCE)
+    direct = distance(ancestor, buffer)
+    return direct <= MAX_DISTANCE and direct == distance(ancestor, disk) + distance(disk, buffer)
 
 
 def _remember(hashes: tuple[int, ...], text: str) -> tuple[int, ...]:
