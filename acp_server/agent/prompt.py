@@ -69,7 +69,7 @@ async def expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
             case Link(uri) | Quoted(uri):
                 mention = _linked(uri)
                 label = mention.label(agent) if mention else uri
-                words += f"{'' if words[-1:] in ('', ' ', chr(10)) else ' '}@{label}"
+                words += f" @{label}" if words[-1:].strip() else f"@{label}"
                 attached += await _attach(agent, piece, mention, label)
     typed = "\n".join(piece for piece in pieces if isinstance(piece, str))
     for mention in list(dict.fromkeys(_mentions(agent, typed)))[:MAX_MENTIONS]:
@@ -90,10 +90,8 @@ async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, 
 
 def _attachment(label: str, result: Result) -> list[Part]:
     text = result.text.removesuffix("\n")
-    return [
-        {"text": f"<attached name={label!r}>\n{text}\n</attached>"},
-        *({"inlineData": blob} for blob in result.media),
-    ]
+    media = [Part(inlineData=blob) for blob in result.media]
+    return [{"text": f"<attached name={label!r}>\n{text}\n</attached>"}, *media]
 
 
 async def _look_at(agent: Agent, mention: _Mention, *, approved: bool) -> Result:
