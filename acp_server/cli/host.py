@@ -25,7 +25,7 @@ class LocalHost:
         start_logging(self._redactor, debug=arguments.debug, chatty=arguments.acp)
 
     def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
-        from acp_server.cli.wiring import open_session
+        from acp_server.cli.wiring.session import open_session
 
         return open_session(opening, self._arguments, self._providers, self._redactor)
 

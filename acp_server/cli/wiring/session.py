@@ -1,4 +1,4 @@
-"""The one place where a session's parts are put together."""
+"""Opening a session, and closing it."""
 
 import argparse
 import contextlib
@@ -10,8 +10,11 @@ import anyio
 
 from acp_server.agent.agent import Agent, Controls
 from acp_server.agent.host import Opening
-from acp_server.agent.plugin import Command, Plugin, Toolbox
+from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.session import Session
+from acp_server.cli.wiring.parts import Parts
+from acp_server.cli.wiring.policy import policy_and_plugins
+from acp_server.cli.wiring.shell import shell_plugins
 from acp_server.config.paths import log_dir, state_dir
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import Conversation
@@ -24,13 +27,11 @@ from acp_server.plugins.changes import ChangeNotices
 from acp_server.plugins.instructions import Instructions
 from acp_server.plugins.secrets import SecretGuard
 from acp_server.plugins.system_prompt import SystemPrompt
-from acp_server.policy.by_mode import ModePolicy
 from acp_server.policy.modes import Mode
 from acp_server.tools.edit import REPLACE, WRITE_FILE
 from acp_server.tools.read import READ_FILE
 from acp_server.tools.read_many import READ_MANY_FILES
 from acp_server.tools.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
-from acp_server.tools.shell import Shell, ShellOptions, describe_jobs, shell_tools
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 
@@ -55,24 +56,21 @@ async def open_session(
     conversation = Conversation()
     scratch = state_dir() / "scratch" / conversation.id
     workspace = Workspace(opening.root, opening.files)
-    policy = ModePolicy([opening.root, *opening.more_roots, scratch])
 
     def facts() -> dict[str, str]:
         return {"Access": line.describe(), "Editor": opening.client or "none", "Logs": str(log_dir())}
 
     async with anyio.create_task_group() as tasks:
-        shell = Shell(tasks, opening.terminal, env, scratch, ShellOptions)
-
-        async def jobs(agent: Agent, rest: str) -> str:
-            return describe_jobs(shell)
-
+        parts = Parts(opening, arguments, env, controls, workspace, model, redactor, tasks, scratch)
+        policy, policy_plugins = policy_and_plugins(parts)
         plugins = [
             SecretGuard(redactor),
+            *policy_plugins,
             SystemPrompt(),
             Instructions(),
             ChangeNotices(),
             Toolbox(_FILE_TOOLS, about_commands(facts)),
-            Toolbox(shell_tools(shell), [Command("shells", "List the background jobs", jobs)]),
+            *shell_plugins(parts),
         ]
         if client:
             tasks.start_soon(client.warm_up)

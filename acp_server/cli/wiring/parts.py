@@ -1,0 +1,27 @@
+"""What each area is wired from. It never leaves `cli`: a part gets only the pieces that it needs."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from anyio.abc import TaskGroup
+
+from acp_server.agent.agent import Controls
+from acp_server.agent.host import Opening
+from acp_server.config.secrets import Redactor
+from acp_server.models.wire import Model
+from acp_server.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Parts:
+    opening: Opening
+    arguments: argparse.Namespace
+    env: Mapping[str, str]
+    controls: Controls
+    workspace: Workspace
+    model: Model
+    redactor: Redactor
+    tasks: TaskGroup  # cancelled when the session closes
+    scratch: Path  # private to the session, readable by the model, and made by whoever needs it first

@@ -1,0 +1,15 @@
+"""Commands and background jobs."""
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Command, Plugin, Toolbox
+from acp_server.cli.wiring.parts import Parts
+from acp_server.tools.shell import Shell, ShellOptions, describe_jobs, shell_tools
+
+
+def shell_plugins(parts: Parts) -> list[Plugin]:
+    shell = Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, ShellOptions)
+
+    async def jobs(agent: Agent, rest: str) -> str:
+        return describe_jobs(shell)
+
+    return [Toolbox(shell_tools(shell), [Command("shells", "List the background jobs", jobs)])]
