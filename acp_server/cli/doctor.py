@@ -29,7 +29,6 @@ from acp_server.cli.editor_entries import (
 )
 from acp_server.config import paths
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError
-from acp_server.config.secrets import Redactor
 from acp_server.models.access import SIGN_IN_HELP, Access, find_access
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
@@ -128,9 +127,7 @@ async def _try_model(access: Access, model: str, method: str) -> Finding:
     except TimeoutError:
         remedy = f"No answer in {MODEL_TIMEOUT_SECONDS} s. Check the network, and any proxy or gateway."
     except ModelError as error:
-        redactor = Redactor()  # an API or a gateway may quote the key back
-        redactor.learn(access.api_key)
-        remedy = redactor.hide(str(error))
+        remedy = str(error)
     else:
         return Finding(Status.OK, "Model", f"{model} answered, using {method}")
     return Finding(Status.BROKEN, "Model", f"{model} did not answer, using {method}.", remedy)

@@ -3,7 +3,7 @@
 A write replaces the whole buffer. This editor merges nothing, so typing that survives was kept by the server.
 """
 
-import json
+import re
 import sys
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from acp_server.demo.screen import Screen, Speaker, Style
 from acp_server.rpc.dispatch import Handler
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
+
+_FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1", re.DOTALL)
 
 
 class Editor:
@@ -85,7 +87,7 @@ class Editor:
         return call
 
     def _show_result(self, call: Json) -> None:
-        text = "\n".join(item["content"].get("text", "") for item in call["content"] if item["type"] == "content")
+        text = _text_in(call)
         if call.get("declined"):
             return
         if call["kind"] == "execute":
@@ -105,7 +107,9 @@ class Editor:
             self.show_message()
             call = self._merge(params["toolCall"])
             diffs = [item for item in call["content"] if item["type"] == "diff"]
-            self._screen.say(Speaker.AGENT, f"Asks: {_request_in(call)}", Style.BOLD)
+            question = "Run this command?" if call["kind"] == "execute" else f"{call['title']}?"
+            self._screen.say(Speaker.AGENT, question, Style.BOLD)
+            self._screen.listing(_text_in(call), {})  # whole, unlike a title: the person must see all to judge it
             for diff in diffs:
                 self._screen.diff(diff.get("oldText") or "", diff["newText"])
             if call["kind"] == "edit" and {Path(diff["path"]) for diff in diffs} == {self._file}:
@@ -137,13 +141,9 @@ class Editor:
         return await self._screen.ask("A real model wants this done on your machine. Allow it?")
 
 
-def _request_in(call: Json) -> str:
-    """A title may be cut short, and the person must see all of a command to judge it."""
-    match call:
-        case {"kind": "execute", "rawInput": {"command": str(command), **rest}}:
-            folder = rest.get("dir_path")
-            return f"Run `{command}`" + (f" in {json.dumps(folder)}" if folder else "")
-    return str(call["title"])
+def _text_in(call: Json) -> str:
+    texts = (item["content"].get("text", "") for item in call["content"] if item["type"] == "content")
+    return "\n".join(fenced[2] if (fenced := _FENCED.fullmatch(text.strip())) else text for text in texts)
 
 
 def _choose(options: list[Json], kind: str) -> Json:

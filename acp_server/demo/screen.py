@@ -1,5 +1,6 @@
 """How the demo looks on a terminal. Control characters are shown, never obeyed: the text may be a model's."""
 
+import asyncio
 import difflib
 import enum
 import os
@@ -7,9 +8,9 @@ import re
 import shutil
 import sys
 import textwrap
+import threading
 from collections.abc import Mapping
-
-import anyio
+from concurrent.futures import Future
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LABEL_WIDTH = 8
@@ -72,7 +73,7 @@ class Screen:
                 self._quote(self._paint(f"{line[0]} {line[1:]}", styles[line[0]]))
 
     def output(self, text: str) -> None:
-        lines = [line for line in text.strip().splitlines() if not line.startswith("```")]
+        lines = text.strip().splitlines()
         for line in lines[:_MAX_OUTPUT_LINES]:
             self._quote(self._paint(line, Style.PLAIN))
         if len(lines) > _MAX_OUTPUT_LINES:
@@ -85,8 +86,11 @@ class Screen:
     async def ask(self, question: str) -> bool:
         """Waits for the person at the terminal. Anything but a yes is a no."""
         print(f"{_MARGIN}{self._paint(question, Style.BOLD)} [y/N] ", end="", flush=True)
-        # Not sys.stdin: after Ctrl-C, an abandoned thread that holds its lock would abort the interpreter.
-        answer = await anyio.to_thread.run_sync(os.read, sys.stdin.fileno(), 1024, abandon_on_cancel=True)
+        typed: Future[bytes] = Future()
+        typed.set_running_or_notify_cancel()
+        # After Ctrl-C, a pooled thread would hold up the exit, and one inside sys.stdin's lock would abort it.
+        threading.Thread(target=lambda: typed.set_result(os.read(sys.stdin.fileno(), 1024)), daemon=True).start()
+        answer = await asyncio.wrap_future(typed)
         return answer.strip().lower() in (b"y", b"yes")
 
     def _quote(self, painted: str) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
@@ -23,9 +24,9 @@ async def start_server(
     # So that the agent's commands find this Python, even where none is on PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     command = [sys.executable, "-m", "acp_server", "--acp", *flags]
-    # In a session of its own, Ctrl-C reaches only us, and we end it in good order.
+    # In a session of its own, Ctrl-C reaches only us, and we end it in good order. Its log also goes to a file.
     process = await anyio.open_process(
-        command, cwd=folder, env={**os.environ, "PATH": path}, stderr=None, start_new_session=True
+        command, cwd=folder, env={**os.environ, "PATH": path}, stderr=subprocess.DEVNULL, start_new_session=True
     )
     assert process.stdin
     assert process.stdout

@@ -17,6 +17,7 @@ from google import genai
 from google.genai import errors, types
 
 from acp_server import NAME, VERSION
+from acp_server.config.secrets import Redactor
 from acp_server.models.access import Access
 from acp_server.models.errors import Fault, ModelError, from_api, passing
 from acp_server.models.wire import Json
@@ -50,10 +51,7 @@ class GenaiClient:
                         raise passing("The API sent something that is not a reply.")
                     yield chunk
         except errors.APIError as error:
-            details = error.details if isinstance(error.details, dict) else {}
-            reported = details.get("error", details)
-            status = error.code if isinstance(error.code, int) else 500
-            raise from_api(status, reported if isinstance(reported, dict) else {"message": reported}, model) from None
+            raise from_api(error.code if isinstance(error.code, int) else 500, self._reported(error), model) from None
         except _UNREACHABLE as error:
             host = urlsplit(self._access.base_url or "").hostname or "Google's API"
             way_out = "Check the network and any proxy, or run `acp-server doctor`."
@@ -62,6 +60,15 @@ class GenaiClient:
             raise passing("The connection to the model broke off.") from None
         except google.auth.exceptions.GoogleAuthError as error:
             raise ModelError(Fault.ACCESS, f"Your Google credentials were refused ({error}).", _ADC_HELP) from None
+
+    def _reported(self, error: errors.APIError) -> Json:
+        """The response's `error` object, without our key, which an API or a gateway may quote back."""
+        details = error.details if isinstance(error.details, dict) else {}
+        reported = details.get("error", details)
+        fields = reported if isinstance(reported, dict) else {"message": reported}
+        redactor = Redactor()
+        redactor.learn(self._access.api_key)
+        return fields | {"message": redactor.hide(str(fields.get("message") or ""))}
 
     def _resource(self, model: str) -> str:
         if model.startswith(("projects/", "publishers/", "tunedModels/")):

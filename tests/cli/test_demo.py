@@ -61,6 +61,7 @@ async def test_the_person_decides_on_a_real_models_commands_and_may_press_ctrl_c
 
     assert await terminal.exit_code() != 0
     assert [path.name for path in project.root.iterdir()] == ["allowed"]
+    assert f"touch {project.path('declined')}" in terminal.text
     assert "Traceback" not in terminal.text
     assert not leftovers(project)
 

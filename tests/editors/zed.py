@@ -36,6 +36,7 @@ KEYS = {
     "f6": ["agent::NewExternalAgentThread", {"agent": {"custom": {"name": NAME}}}],
     "f7": ["workspace::ActivatePane", 0],
     "f10": "agent::ToggleFocus",
+    "f12": "agent::AllowOnce",
 }
 
 
@@ -110,7 +111,7 @@ class Zed(Transcript):
             await self.press("F10")
         async with asyncio.timeout(PATIENCE):
             while len(self._choices) == before:
-                await self.press("shift+alt+a")
+                await self.press("F12")
                 await asyncio.sleep(1)
 
     async def until_turn_ends(self):

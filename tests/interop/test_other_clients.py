@@ -41,7 +41,7 @@ class SdkEditor:
 
 async def test_the_official_python_sdk_runs_a_turn(project, model, caplog):
     import acp  # slow, and every test worker imports this module
-    from acp.schema import ClientCapabilities
+    from acp.schema import ClientCapabilities, TextContentBlock
 
     editor = SdkEditor("a = 1\nb = 2\n")
     offer = ClientCapabilities.model_validate({"fs": {"readTextFile": True, "writeTextFile": True}})
@@ -52,7 +52,9 @@ async def test_the_official_python_sdk_runs_a_turn(project, model, caplog):
     ):
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_capabilities=offer)
         session = await agent.new_session(cwd=str(project.root), mcp_servers=[])
-        turn = await agent.prompt(session_id=session.session_id, prompt=[acp.text_block("Set a to 5")])
+        turn = await agent.prompt(
+            session_id=session.session_id, prompt=[TextContentBlock(type="text", text="Set a to 5")]
+        )
 
     assert turn.stop_reason == "end_turn"
     assert editor.buffer == "a = 5\nb = 2\n"
