@@ -93,11 +93,6 @@ class _Look(Invocation, Generic[P]):
     def _name(self, path: Path) -> str:
         return _printable(self.workspace.display(path))
 
-    def _respecting(self, asked: Filtering | GlobParams) -> tuple[bool, bool]:
-        usual = self.workspace.ignoring
-        git, gemini = asked.respect_git_ignore, asked.respect_gemini_ignore
-        return usual.git_ignore if git is None else git, usual.gemini_ignore if gemini is None else gemini
-
 
 class ListDirectory(_Look[ListParams]):
     @property
@@ -105,9 +100,13 @@ class ListDirectory(_Look[ListParams]):
         return f"List {self.place}"
 
     async def run(self, show: Show) -> Result:
-        git, gemini = self._respecting(self.params.file_filtering_options)
+        options = self.params.file_filtering_options
         listing = await list_folder(
-            self.workspace, self.folder, exclude=self.params.ignore, git_ignore=git, gemini_ignore=gemini
+            self.workspace,
+            self.folder,
+            exclude=self.params.ignore,
+            git_ignore=options.respect_git_ignore,
+            gemini_ignore=options.respect_gemini_ignore,
         )
         names = [
             _printable(entry.name) + ("/" if entry.is_folder else "") + ("" if entry.saved else " (unsaved)")
@@ -127,18 +126,19 @@ class Glob(_Look[GlobParams]):
 
     async def run(self, show: Show) -> Result:
         pattern = self.params.pattern
-        git, gemini = self._respecting(self.params)
+        git = self.params.respect_git_ignore
         paths = await find_files(
             self.workspace,
             self.folder,
             [pattern],
             case_sensitive=self.params.case_sensitive,
             git_ignore=git,
-            gemini_ignore=gemini,
+            gemini_ignore=self.params.respect_gemini_ignore,
         )
         if not paths:
             hints = [] if "**" in pattern else ["[Only ** reaches into subfolders at any depth.]"]
-            hints += ["[Files that git ignores were left out; respect_git_ignore=false adds them.]"] if git else []
+            if git is not False:
+                hints.append("[To include what git ignores, set respect_git_ignore=false.]")
             return _result(f"No files in {self.place} match", [], hints)
         newest = await to_thread.run_sync(lambda: sorted(paths, key=_age)[:MAX_NAMES], abandon_on_cancel=True)
         notes = [f"[The newest {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest.]"]
@@ -163,7 +163,7 @@ class GrepSearch(_Look[GrepParams]):
         if found.cut:
             more = f"raise total_max_matches (up to {MAX_MATCHES:,}) or " if query.limit < MAX_MATCHES else ""
             notes.append(f"[There are more. For the rest, {more}narrow pattern, dir_path or include_pattern.]")
-        if not found.unchecked.isdisjoint(found.files):
+        if found.may_miss_typing:
             notes.append(f"[Past the first {MAX_HITS_CHECKED} files, the editor was not asked for unsaved changes.]")
         files = _count(len(found.files), "file", "files")
         if self.params.names_only:

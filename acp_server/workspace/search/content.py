@@ -1,7 +1,7 @@
 """Files by content. The engine names the saved files that match; it then searches what the user sees of each."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -59,9 +59,15 @@ class Found:
     files: dict[Path, list[Line]] = field(default_factory=dict)
     unsaved: set[Path] = field(default_factory=set)
     omitted: dict[Path, int] = field(default_factory=dict)  # matches past the limit per file
-    unchecked: set[Path] = field(default_factory=set)  # hits that the editor was not asked about
+    unchecked_from: Path | None = None  # the first hit that the editor was not asked about
     count: int = 0
     cut: bool = False  # there are matches past the limit
+
+    @property
+    def may_miss_typing(self) -> bool:
+        """Whether the result reaches into the hits that were read from the disk unasked."""
+        first = self.unchecked_from
+        return first is not None and any(path.as_posix() >= first.as_posix() for path in self.files)
 
 
 async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
@@ -70,6 +76,7 @@ async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
     regex = Regex.parse(query.pattern, literal=query.literal, case_sensitive=query.case_sensitive)
     unless = Regex.parse(query.unless, case_sensitive=query.case_sensitive) if query.unless else None
     found = Found()
+    paths: Iterable[Path]
     if not is_folder(place) and (exists(place) or place in await workspace.buffer_only()):
         paths, texts = [place], {place: await _one_file(workspace, place, found)}
     else:
@@ -97,7 +104,7 @@ async def _one_file(workspace: Workspace, path: Path, found: Found) -> str:
 
 async def _candidates(
     workspace: Workspace, folder: Path, query: Query, engine: Engine, regex: Regex, found: Found
-) -> tuple[list[Path], dict[Path, str]]:
+) -> tuple[Iterable[Path], dict[Path, str]]:
     """The files that may match, and the text of those among them that are unsaved."""
     scope = await to_thread.run_sync(_scope, workspace, folder, query)
     if is_folder(folder):
@@ -105,16 +112,14 @@ async def _candidates(
     else:
         names = await buffer_only_within(workspace, folder)
 
-    def select(names: Sequence[str]) -> list[Path]:
-        return [folder / name for name in scope.select(names)]
-
-    hits = await to_thread.run_sync(select, names, abandon_on_cancel=True)
-    texts = await workspace.unsaved(hits[:MAX_HITS_CHECKED])
-    buffers = [path for path in select(names_within(folder, texts)) if _is_reached_without_links(folder, path)]
-    found.unsaved.update(buffers)
-    found.unchecked.update(hits[MAX_HITS_CHECKED:])
-    found.unchecked -= found.unsaved
-    return await to_thread.run_sync(lambda: sorted({*hits, *buffers}, key=Path.as_posix)), texts
+    hits = await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
+    texts = await workspace.unsaved([folder / name for name in hits[:MAX_HITS_CHECKED]])
+    buffers = await to_thread.run_sync(scope.select, names_within(folder, texts))
+    # A file reached through a link may lie outside the folder that the policy allowed.
+    buffers = [name for name in buffers if real_path(folder / name) == real_path(folder) / name]
+    found.unsaved.update(folder / name for name in buffers)
+    found.unchecked_from = folder / hits[MAX_HITS_CHECKED] if len(hits) > MAX_HITS_CHECKED else None
+    return (folder / name for name in sorted([*hits, *set(buffers).difference(hits)])), texts
 
 
 def _scope(workspace: Workspace, folder: Path, query: Query) -> Scope:
@@ -123,15 +128,11 @@ def _scope(workspace: Workspace, folder: Path, query: Query) -> Scope:
         exclude = [query.include[1:]]
     elif query.include:
         include = [query.include]
-    ignores = ignores_for(workspace, folder, query.git_ignore, workspace.ignoring.gemini_ignore)
+    ignores = ignores_for(workspace, folder, query.git_ignore)
     return Scope(folder, ignores, Globs(folder, include, anywhere=True), Globs(folder, exclude, anywhere=True))
 
 
-def _is_reached_without_links(folder: Path, path: Path) -> bool:
-    return real_path(path) == real_path(folder) / path.relative_to(folder)
-
-
-def _batches(paths: Sequence[Path], unsaved: Mapping[Path, str]) -> Iterator[dict[Path, list[str]]]:
+def _batches(paths: Iterable[Path], unsaved: Mapping[Path, str]) -> Iterator[dict[Path, list[str]]]:
     """The lines of a few files at a time, so that a search which reaches its limit reads no further."""
     batch: dict[Path, list[str]] = {}
     size = 0

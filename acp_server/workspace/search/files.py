@@ -41,8 +41,8 @@ async def find_files(
     *,
     exclude: Sequence[str] = (),
     case_sensitive: bool = False,
-    git_ignore: bool = True,
-    gemini_ignore: bool = True,
+    git_ignore: bool | None = None,
+    gemini_ignore: bool | None = None,
 ) -> list[Path]:
     """The files under `folder` that match a glob, by name. A glob that leads out of it raises `FileError`."""
 
@@ -66,8 +66,8 @@ async def list_folder(
     path: Path,
     *,
     exclude: Sequence[str] = (),
-    git_ignore: bool = True,
-    gemini_ignore: bool = True,
+    git_ignore: bool | None = None,
+    gemini_ignore: bool | None = None,
 ) -> Listing:
     """What is directly in a folder."""
     unsaved = await buffer_only_within(workspace, path)
@@ -97,7 +97,7 @@ def _saved_entries(folder: Path) -> list[Entry]:
 async def is_gemini_ignored(workspace: Workspace, path: Path) -> bool:
     """Whether .geminiignore or a custom ignore file covers the path, or the place that it links to."""
     root = workspace.root
-    ignores = ignores_for(workspace, root, git_ignore=False, gemini_ignore=workspace.ignoring.gemini_ignore)
+    ignores = ignores_for(workspace, root, git_ignore=False)
     if not ignores.has_own_rules:
         return False
     return any(ignores.hides(name, is_folder(path)) for name in names_within(root, {path, without_links(root, path)}))

@@ -23,8 +23,16 @@ def best_engine() -> Engine:
     return Ripgrep.find() or Builtin()
 
 
-def ignores_for(workspace: Workspace, folder: Path, git_ignore: bool, gemini_ignore: bool) -> Ignores:
-    options = dataclasses.replace(workspace.ignoring, git_ignore=git_ignore, gemini_ignore=gemini_ignore)
+def ignores_for(
+    workspace: Workspace, folder: Path, git_ignore: bool | None, gemini_ignore: bool | None = None
+) -> Ignores:
+    """None leaves a choice to the workspace's options."""
+    usual = workspace.ignoring
+    options = dataclasses.replace(
+        usual,
+        git_ignore=usual.git_ignore if git_ignore is None else git_ignore,
+        gemini_ignore=usual.gemini_ignore if gemini_ignore is None else gemini_ignore,
+    )
     return Ignores(workspace.root, folder, options)
 
 
