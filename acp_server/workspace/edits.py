@@ -1,7 +1,8 @@
 """A planned change to one file, and the write that lands it on whatever the file has become since."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from acp_server.workspace.bases import Base
@@ -15,6 +16,7 @@ from acp_server.workspace.workspace import Workspace
 
 CONTEXT_LINES = 3
 MAX_EXCERPT_CHARACTERS = 16_000
+MAX_EARLY_MERGES = 2  # before writing a file that will not hold still
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,16 @@ class Writer:
         self._memory = memory
 
     async def apply(self, edit: Edit) -> Applied:
-        async with self._workspace.writing(edit.path) as now:
-            self._workspace.check_writable(now)
-            text = await self._rebase(edit, now)
-            # Typing from the read above until this write reaches the editor is beyond us: do no other work here.
-            written = text if text == now.text else await self._workspace.write(now, text, edit.style)
+        for merges in count():
+            async with self._workspace.writing(edit.path) as now:
+                self._workspace.check_writable(now)
+                text = await self._rebase(edit, now)
+                if edit.before not in (None, now.text) and merges < MAX_EARLY_MERGES:
+                    # Typing between the last read and the write is beyond us, so keep the merge out of that gap.
+                    edit = replace(edit, before=now.text, after=text)
+                    continue
+                written = text if text == now.text else await self._workspace.write(now, text, edit.style)
+                break
         after = text if written is None else written
         self._memory.keep(edit.path, edit.believed, after, replaced=now.text)
         return Applied(now.text, after, " ".join(_notes(edit, now, text, written)))

@@ -214,3 +214,18 @@ async def test_typing_under_a_files_real_name_is_seen_through_a_link(desk_with, 
     await desk.replace(link, "one", "1")
 
     assert desk.sees(real) == (await desk.read(link)).text == TYPED.replace("one", "1")
+
+
+async def test_a_write_lands_while_the_user_types_before_every_read(desk_with):
+    desk = desk_with(HOLDING)
+    path = desk.put("a.txt", POEM)
+    edit = await desk.plan_replace(path, "one", "1")
+    read, earlier = desk.buffers.read, len(desk.files.reads)
+
+    def type_then_read(path):
+        desk.type(path, desk.sees(path) + "x")
+        return read(path)
+
+    desk.buffers.read = type_then_read
+    await edit.apply()
+    assert desk.sees(path) == POEM.replace("one", "1") + "x" * (len(desk.files.reads) - earlier)
