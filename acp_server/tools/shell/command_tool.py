@@ -54,7 +54,7 @@ class RunCommand(Invocation):
     async def prepare(self) -> Sequence[Block]:
         command = self._command
         folder = self._workspace.display(command.cwd)
-        if not os.path.isdir(command.cwd):  # noqa: ASYNC240 (one stat)
+        if not os.path.isdir(command.cwd):
             raise ToolError(f"dir_path {folder} is not a folder. Name one that exists, or leave it out.")
         remarks = [
             one_line(self._description),

@@ -3,6 +3,7 @@
 A runner does nothing until it is sent a command over that line, so giving up on one is always safe.
 """
 
+import os
 import shlex
 import socket
 import subprocess
@@ -56,8 +57,8 @@ async def terminal_runner(
     Raises `TerminalError` or `OSError` if no terminal could be started.
     """
     with tempfile.TemporaryDirectory(prefix="acp-") as folder:
-        address, script = Path(folder, "socket"), Path(folder, "run")
-        script.write_bytes(f"exec {shlex.join([*_runner_argv(), str(address)])}\n".encode(errors="surrogateescape"))
+        address = Path(folder, "socket")
+        script = _write_script(address)
         async with await anyio.create_unix_listener(address) as listener:
             terminal = outcome = None
             try:
@@ -73,6 +74,12 @@ async def terminal_runner(
         assert terminal is not None
         return terminal, outcome
     return outcome
+
+
+def _write_script(address: Path) -> Path:
+    script = address.with_name("run")
+    script.write_bytes(os.fsencode(f"exec {shlex.join([*_runner_argv(), str(address)])}\n"))
+    return script
 
 
 async def _connection_or_exit(

@@ -1,0 +1,35 @@
+"""What a trivial command costs as a direct child of the server, beside bash alone."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import anyio
+
+from acp_server.tools.shell.shell import Command, Shell, ShellOptions
+
+ROUNDS = 100
+
+
+async def main(folder):
+    ours, bare = [], []
+    async with anyio.create_task_group() as tasks:
+        shell = Shell(tasks, None, os.environ, folder, ShellOptions)
+        for _ in range(ROUNDS):
+            started = time.perf_counter()
+            async with shell.running(Command("echo out", folder)) as process:
+                await process.follow()
+            between = time.perf_counter()
+            subprocess.run(["bash", "-c", "echo out"], capture_output=True, check=True)
+            ours.append(between - started)
+            bare.append(time.perf_counter() - between)
+            assert process.output.text() == "out"
+    print(f"runner {statistics.median(ours) * 1000:.1f} ms, bash alone {statistics.median(bare) * 1000:.1f} ms")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        anyio.run(main, Path(scratch))

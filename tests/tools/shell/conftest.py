@@ -1,0 +1,136 @@
+"""A shell in this process, with real child processes, run both directly and in a terminal like Zed's."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import anyio
+import pytest
+
+from acp_server.tools.shell import Shell, ShellOptions, shell_tools
+from acp_server.tools.shell.ports import TerminalExit
+from acp_server.workspace.view import View
+from acp_server.workspace.workspace import Workspace
+from tests.support.terminal import Terminal
+from tests.support.waiting import until
+
+
+class Terminals:
+    """The editor's side of the terminal port. `rewrite` plays an editor that starts programs in another way."""
+
+    def __init__(self, project):
+        self.project = project
+        self.requests = []
+        self.opened = []
+        self.releases = {}
+        self.rewrite = lambda request: request
+
+    async def create(self, command, args, cwd, env):
+        self.requests.append({"command": command, "args": list(args), "cwd": str(cwd)})
+        self.opened.append(await Terminal.start(self.project, self.rewrite(self.requests[-1])))
+        return str(len(self.opened) - 1)
+
+    async def wait(self, terminal):
+        status = await self.opened[int(terminal)].wait()
+        return TerminalExit(status["exitCode"], status["signal"])
+
+    def release(self, terminal):
+        self.releases[terminal] = asyncio.create_task(self.opened[int(terminal)].release())
+
+
+class Session:
+    def __init__(self, project, terminals):
+        self.project = project
+        self.terminals = terminals
+        self.options = ShellOptions()
+        self.env = dict(project.env)
+        self.scratch = project.scratch / "session"
+        self.shown = []
+        self._view = View(Workspace(project.root, None))
+        self._closing = asyncio.Event()
+
+    async def serve(self, ready):
+        async with anyio.create_task_group() as tasks:
+            self.shell = Shell(tasks, self.terminals, self.env, self.scratch, lambda: self.options)
+            ready.set()
+            await self._closing.wait()
+            tasks.cancel_scope.cancel()
+        self._view.workspace.close()
+
+    def close(self):
+        self._closing.set()
+
+    def invoke(self, name, **args):
+        return next(tool for tool in shell_tools(self.shell) if tool.name == name).invoke(args, self._view)
+
+    async def call(self, name, **args):
+        invocation = self.invoke(name, **args)
+        await invocation.prepare()
+        return await invocation.run(self.shown.append)
+
+    async def run(self, command, **args):
+        return await self.call("run_shell_command", command=command, **args)
+
+
+@pytest.fixture
+async def open_session(project):
+    opened = []
+
+    async def open_session(terminal):
+        session, ready = Session(project, Terminals(project) if terminal else None), asyncio.Event()
+        opened.append((session, asyncio.create_task(session.serve(ready))))
+        await ready.wait()
+        return session
+
+    yield open_session
+    for session, serving in opened:
+        session.close()
+        await serving
+        if terminals := session.terminals:
+            await asyncio.gather(*terminals.releases.values())
+            assert len(terminals.releases) == len(terminals.opened), "A terminal was never released"
+
+
+@pytest.fixture(params=["direct", "terminal"])
+async def session(request, open_session):
+    return await open_session(terminal=request.param == "terminal")
+
+
+class Family:
+    """A command whose processes try to outlast it. Each writes its id to a file."""
+
+    def __init__(self, project):
+        self._file = project.path("pids")
+        project.write("stay", "trap '' TERM HUP; echo $$ >> pids; exec sleep 60\n")
+        ways = ["sh stay &", "(sh stay &);"]
+        if Path("/proc").exists():  # only Linux can follow a daemon
+            ways += ["setsid sh stay &", "(setsid sh stay >/dev/null 2>&1 &);"]
+        self._size = len(ways)
+        self.start = f": > pids; {' '.join(ways)} until [ $(wc -l < pids) = {self._size} ]; do sleep 0.01; done"
+
+    @property
+    def _pids(self):
+        return self._file.read_text().split() if self._file.exists() else []
+
+    async def started(self):
+        await until(lambda: len(self._pids) == self._size)
+
+    def alive(self):
+        assert len(self._pids) == self._size
+        return [pid for pid in self._pids if _exists(int(pid))]
+
+    async def gone(self):
+        await until(lambda: not self.alive(), timeout=10)
+
+
+def _exists(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+@pytest.fixture
+def family(project):
+    return Family(project)

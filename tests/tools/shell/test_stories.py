@@ -1,0 +1,52 @@
+"""Commands through the real server."""
+
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.editor import HOLDING, ZED
+from tests.support.gemini import say, shell
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+@pytest.mark.parametrize("manner", [ZED, HOLDING], ids=lambda manner: manner.name)
+async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, model, family, manner):
+    editor = await launch(manner, mode="yolo")
+    editor.open("a.txt", "saved\n")
+    editor.type("a.txt", "typed\n")
+    model.will(shell("cat a.txt"), say("Done."))
+    await editor.prompt("Show it")
+    assert "Output:\nsaved\n" in model.result
+    assert "without their unsaved changes in the editor: a.txt" in model.result
+    assert editor.cards[-1]["content"][0]["type"] == ("terminal" if manner is ZED else "content")
+
+    if sys.platform == "linux":
+        before = peak_megabytes(editor.process.pid)
+        model.will(shell("yes filler | head -c 100000000; echo $((6 * 7))"), say("Done."))
+        await editor.prompt("Flood")
+        assert "42\nExit code: 0" in model.result
+        assert peak_megabytes(editor.process.pid) - before < 50
+
+    model.will(shell(f"{family.start}; sleep 60"))
+    turn = editor.start_prompt("Wait")
+    await family.started()
+    editor.cancel()
+    assert await turn == "cancelled"
+    await family.gone()
+
+    model.will(shell(f"{family.start}; sleep 60", is_background=True), say("Started."))
+    await editor.prompt("Serve")
+    await family.started()
+    await editor.prompt("/shells")
+    assert "Running." in editor.said
+    assert family.alive()
+
+    os.killpg(editor.process.pid, signal.SIGKILL)
+    await family.gone()
