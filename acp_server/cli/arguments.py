@@ -1,6 +1,7 @@
 """The flags that start the agent. They are Gemini CLI's."""
 
 import argparse
+import re
 from pathlib import Path
 
 from acp_server import NAME, VERSION
@@ -11,8 +12,17 @@ SUBCOMMANDS = {
     "setup": "add the agent to an editor",
     "auth": "sign in, or out",
     "doctor": "check the install, the model and the editors",
+    "config": "show each setting and where it comes from",
+    "policy": "explain what the rules decide",
     "demo": "watch a turn, with no account or editor",
 }
+_LIST_FLAGS = [
+    ("--policy", "PATHS", "more policy files or folders"),
+    ("--admin-policy", "PATHS", "more policy files or folders, at the admin tier"),
+    ("--allowed-tools", "TOOLS", "tools that run unasked"),
+    ("--allowed-mcp-server-names", "NAMES", "the MCP servers that may be used"),
+    ("--include-directories", "FOLDERS", "more folders for the workspace"),
+]
 
 
 def agent_parser() -> argparse.ArgumentParser:
@@ -32,11 +42,24 @@ def agent_parser() -> argparse.ArgumentParser:
     modes = parser.add_mutually_exclusive_group().add_argument
     modes("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, yolo or plan")
     modes("-y", "--yolo", dest="approval_mode", action="store_const", const=Mode.YOLO, help="ask nothing")
+    add_configuration_flags(parser)
     add("--record-responses", type=Path, metavar="FILE", help="append the model's replies to a file")
     add("--fake-responses", type=Path, metavar="FILE", help="replay recorded replies instead of asking a model")
     add("-d", "--debug", action="store_true", help="log more")
     add("-v", "--version", action="version", version=f"{NAME} {VERSION}")
     return parser
+
+
+def add_configuration_flags(parser: argparse.ArgumentParser) -> None:
+    """Shared with the subcommands that explain what a session would do. A list flag that is absent gives []."""
+    for flag, metavar, what in _LIST_FLAGS:
+        parser.add_argument(flag, action="extend", type=_items, default=[], metavar=metavar, help=what)
+    parser.add_argument("--skip-trust", action="store_true", help="trust the folder, for this run only")
+
+
+def _items(text: str) -> list[str]:
+    """Split at commas, except inside the brackets of `run_shell_command(cut -d,)`."""
+    return [item.strip() for item in re.findall(r"(?:\([^()]*\)|[^,])+", text) if item.strip()]
 
 
 def _mode(name: str) -> Mode:

@@ -1,6 +1,7 @@
 """Our own folders, which are private to the user, and Gemini CLI's, which we read where they are."""
 
 import os
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -20,3 +21,30 @@ def log_dir() -> Path:
 def gemini_dir() -> Path:
     """The user's `.gemini` folder. `GEMINI_CLI_HOME` names its parent."""
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
+def system_dir() -> Path:
+    """Where an administrator puts settings and policies."""
+    folders = {"darwin": "/Library/Application Support/GeminiCli", "win32": r"C:\ProgramData\gemini-cli"}
+    return Path(folders.get(sys.platform, "/etc/gemini-cli"))
+
+
+def system_settings_path() -> Path:
+    return _named_by("GEMINI_CLI_SYSTEM_SETTINGS_PATH", system_dir() / "settings.json")
+
+
+def system_defaults_path() -> Path:
+    return _named_by("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", system_settings_path().parent / "system-defaults.json")
+
+
+def trusted_folders_path() -> Path:
+    return _named_by("GEMINI_CLI_TRUSTED_FOLDERS_PATH", gemini_dir() / "trustedFolders.json")
+
+
+def is_home(folder: Path) -> bool:
+    """Whether this folder's `.gemini` is the user's own, and so not a project's."""
+    return os.path.realpath(folder) == os.path.realpath(gemini_dir().parent)
+
+
+def _named_by(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default)

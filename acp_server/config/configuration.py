@@ -1,0 +1,90 @@
+"""One folder's settings, variables and trust, kept up to date."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from acp_server.config.following import Follower
+from acp_server.config.loading import Loader, Snapshot
+from acp_server.config.settings import Settings
+
+
+class Configuration:
+    """Making one reads a few small files, and never raises for what is in them: see `problems` and `broken`."""
+
+    def __init__(self, root: Path, *, flags: Mapping[str, object] | None = None, skip_trust: bool = False) -> None:
+        """`flags` are values by dotted key, such as `model.name`."""
+        self.root = root
+        self.env: Mapping[str, str] = _LiveEnvironment(self)
+        self._loader = Loader(root, flags or {}, skip_trust)
+        self._callbacks: list[Callable[[], None]] = []
+        self._follower = Follower()
+        self._follower.add(self._loader.paths, self.reload)  # first, so that other watches see fresh settings
+        self.snapshot: Snapshot = self._loader.load()
+
+    @property
+    def settings(self) -> Settings:
+        return self.snapshot.settings
+
+    @property
+    def trusted(self) -> bool:
+        return self.snapshot.trust.trusted
+
+    @property
+    def project_policies_trusted(self) -> bool:
+        """False in an untrusted folder, and after its policies change until the user accepts them."""
+        return self.trusted and not self.snapshot.trust.policies_changed
+
+    @property
+    def broken(self) -> Sequence[str]:
+        """A message for each settings file whose restrictions may be missing. They are among `problems` too."""
+        return self.snapshot.broken
+
+    @property
+    def problems(self) -> Sequence[str]:
+        return self.snapshot.problems
+
+    def on_change(self, callback: Callable[[], None]) -> None:
+        """Called on the event loop after settings, variables or trust have changed."""
+        self._callbacks.append(callback)
+
+    def watch(self, paths: Iterable[Path] | Callable[[], Iterable[Path]], callback: Callable[[], None]) -> None:
+        """Call back, on the event loop, when one of these files or anything in these folders changes.
+
+        They need not exist. Give a function if the paths depend on settings.
+        """
+        if callable(paths):
+            self._follower.add(paths, callback)
+        else:
+            fixed = list(paths)
+            self._follower.add(lambda: fixed, callback)
+
+    def refresh(self) -> None:
+        """Catch up now. Costs a stat for each watched path if nothing has changed."""
+        self._follower.check()
+
+    async def follow(self) -> None:
+        """Refresh whenever a watched path changes, until cancelled."""
+        await self._follower.run()
+
+    def reload(self) -> None:
+        before, self.snapshot = self.snapshot, self._loader.load()
+        if self.snapshot != before:
+            for callback in self._callbacks:
+                callback()
+
+
+class _LiveEnvironment(Mapping[str, str]):
+    """The process's variables, over those of the `.env` files."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+
+    def __getitem__(self, name: str) -> str:
+        return os.environ[name] if name in os.environ else self._configuration.snapshot.variables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({**self._configuration.snapshot.variables, **os.environ})
+
+    def __len__(self) -> int:
+        return len(os.environ.keys() | self._configuration.snapshot.variables.keys())

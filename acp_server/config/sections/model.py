@@ -1,0 +1,7 @@
+"""`model`."""
+
+from acp_server.config.sections.base import Section
+
+
+class ModelSettings(Section):
+    name: str | None = None

@@ -1,0 +1,32 @@
+"""`security`."""
+
+from typing import Annotated, Literal
+
+from acp_server.config.sections.base import Mark, Section, Strings
+
+AuthType = Literal["gemini-api-key", "gateway", "vertex-ai", "oauth-personal", "compute-default-credentials"]
+
+
+class Auth(Section):
+    selected_type: AuthType | None = None
+    enforced_type: Annotated[str | None, Mark.GUARD] = None  # any text: a type that we lack must refuse, not lapse
+
+
+class FolderTrust(Section):
+    enabled: bool = True
+
+
+class Redaction(Section):
+    enabled: bool = True
+    allowed: Strings = ()
+    blocked: Annotated[Strings, Mark.GUARD] = ()
+
+
+class Security(Section):
+    disable_yolo_mode: Annotated[bool, Mark.GUARD] = False
+    disable_always_allow: Annotated[bool, Mark.GUARD] = False
+    enable_permanent_tool_approval: bool = True
+    enable_conseca: Annotated[bool, Mark.GUARD] = False
+    auth: Auth = Auth.model_construct()
+    folder_trust: Annotated[FolderTrust, Mark.NOT_PROJECT] = FolderTrust.model_construct()
+    environment_variable_redaction: Redaction = Redaction.model_construct()

@@ -1,0 +1,19 @@
+"""`tools`."""
+
+from typing import Annotated
+
+from pydantic import FiniteFloat
+
+from acp_server.config.sections.base import Mark, Merge, Section, Strings
+
+
+class ShellSettings(Section):
+    inactivity_timeout: FiniteFloat = 300
+
+
+class Tools(Section):
+    core: Annotated[Strings | None, Mark.GUARD] = None
+    allowed: Strings = ()
+    exclude: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
+    confirmation_required: Annotated[Strings, Mark.GUARD] = ()
+    shell: ShellSettings = ShellSettings.model_construct()

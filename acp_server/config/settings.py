@@ -1,0 +1,40 @@
+"""All the settings, as one immutable value."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field
+
+from acp_server.config.sections.admin import Admin
+from acp_server.config.sections.advanced import Advanced
+from acp_server.config.sections.base import Mark, Merge, Section, Strings
+from acp_server.config.sections.context import Context
+from acp_server.config.sections.general import General
+from acp_server.config.sections.mcp import Mcp, McpServer
+from acp_server.config.sections.model import ModelSettings
+from acp_server.config.sections.security import Security
+from acp_server.config.sections.tools import Tools
+
+
+class Settings(Section):
+    """The keys of Gemini CLI's `settings.json` that acp-server honours."""
+
+    admin: Annotated[Admin, Mark.SYSTEM_ONLY, Mark.GUARD] = Admin.model_construct()
+    admin_policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD, Mark.NOT_PROJECT] = ()
+    advanced: Advanced = Advanced.model_construct()
+    context: Context = Context.model_construct()
+    general: General = General.model_construct()
+    mcp: Mcp = Mcp.model_construct()
+    mcp_servers: Annotated[Mapping[str, McpServer], Merge.BY_NAME] = Field(default={})
+    model: ModelSettings = ModelSettings.model_construct()
+    policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
+    security: Security = Security.model_construct()
+    tools: Tools = Tools.model_construct()
+
+    @property
+    def yolo_disabled(self) -> bool:
+        return self.admin.secure_mode_enabled or self.security.disable_yolo_mode
+
+    @property
+    def always_allow_disabled(self) -> bool:
+        return self.admin.secure_mode_enabled or self.security.disable_always_allow
