@@ -19,12 +19,16 @@ from acp_server.models.credentials import Method, SignIn, credentials_path, forg
 
 MAX_KEY_BYTES = 16_384
 _METHODS = {"key": Method.API_KEY, "google": Method.GOOGLE_ACCOUNT, "vertex": Method.VERTEX}
+# Short lines, because an editor's terminal is narrow.
 _MENU = f"""\
 How should {NAME} reach Gemini?
 
-  1  key      A Gemini API key, from https://aistudio.google.com/apikey
-  2  google   Your Google account, through gcloud and a Google Cloud project
-  3  vertex   Vertex AI, with a service account, this machine's credentials or a Vertex key
+  1  A Gemini API key
+     https://aistudio.google.com/apikey
+  2  Your Google account
+     Needs gcloud and a Cloud project
+  3  Vertex AI
+     A service account, or a Vertex key
 """
 _LOGIN = ["auth", "application-default", "login"]
 

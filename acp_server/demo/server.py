@@ -33,11 +33,13 @@ async def start_server(
     outbox, unsent = anyio.create_memory_object_stream[bytes](math.inf)
     connection = Connection(outbox.send_nowait)
     try:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_forward, unsent, process.stdin)
-            tasks.start_soon(connection.serve, process.stdout, handlers)
-            yield connection
-            tasks.cancel_scope.cancel()
+        async with anyio.create_task_group() as writer:
+            writer.start_soon(_forward, unsent, process.stdin)
+            async with anyio.create_task_group() as reader:
+                reader.start_soon(connection.serve, process.stdout, handlers)
+                yield connection
+                connection.close()  # unlike cancelling, this lets the updates that came with the last reply through
+            writer.cancel_scope.cancel()
     finally:
         with anyio.move_on_after(_EXIT_SECONDS, shield=True):
             await process.aclose()  # ends its input, and kills it if the time runs out

@@ -22,7 +22,7 @@ _INITIALIZE = {
 async def play(screen: Screen, *, scripted: bool) -> bool:
     """Whether the turn finished and every closing claim held."""
     with tempfile.TemporaryDirectory(prefix=f"{NAME}-demo-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name).resolve()  # noqa: ASYNC240 - nothing else is running yet
+        scratch = Path(name).resolve()
         editor = Editor(scratch / "shop", screen, scripted=scripted)
         screen.say(Speaker.EDITOR, f"{story.FILE_NAME} is open, with one line that is not saved:")
         screen.listing(editor.buffer, {story.UNSAVED_LINE: "not on disk"})

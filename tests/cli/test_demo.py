@@ -26,6 +26,7 @@ async def test_with_no_account_the_script_plays_and_says_so(project, run_cli):
     assert (result.returncode, result.stderr) == (0, "")
     assert "scripted" in result.stdout
     assert "To pay: 9.0" in result.stdout
+    assert "now costs 9" in result.stdout
     final_buffer = result.stdout.partition("shop.py now:")[2]
     assert "amount *= 0.75" in final_buffer
     assert 'print("Come again!")' in final_buffer

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.gemini import read, replace, say, shell
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
 
@@ -43,3 +44,20 @@ async def test_typing_while_the_dialog_is_open_is_kept(project, model, zed):
     assert file.read_text().split() == ["figs", "pears", "plums", "cherries"]
     [write] = zed.calls("fs/write_text_file")
     assert "cherries" in write["content"], "Zed merges too, but the server must not rely on that"
+
+
+async def test_a_new_user_signs_in_without_leaving_zed(project, zed):
+    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
+    project.write("notes.txt", "apples\n")
+    await zed.open("notes.txt")
+    await zed.new_thread()
+    assert not zed.sessions
+
+    await zed.click(1250, 749)  # "Sign in", which has no key
+    for answer in ("1", "a-made-up-key"):
+        await zed.until_still("640x800+0+0")
+        await zed.type(answer)
+        await zed.press("Return")
+
+    await until(lambda: zed.sessions)
+    assert "a-made-up-key" in project.path("~/.local/share/acp-server/credentials.json").read_text()

@@ -61,6 +61,10 @@ class Zed(Transcript):
         """What Zed has sent to the agent."""
         return _frames_in(self._to_agent)
 
+    @property
+    def sessions(self):
+        return self._results("sessionId")
+
     async def open(self, name, *flags, size=(1280, 800), settings=None):
         """Start Zed on the project with this file in front. `flags` are the agent's."""
         self._configure(flags, settings or {})
@@ -80,12 +84,16 @@ class Zed(Transcript):
     async def type(self, text):
         await self._run("xdotool", "type", "--delay", "30", "--", text)
 
+    async def click(self, x, y):
+        await self._run("xdotool", "mousemove", x, y, "click", 1)
+
     async def focus_buffer(self):
         await self.press("F7")
 
     async def new_thread(self):
+        """Wait until the agent has opened a session, or refused to."""
         await self.press("F6")
-        await until(lambda: self._results("sessionId"))
+        await until(lambda: self.sessions or any("error" in frame for frame in self.frames))
         await self.until_still()
 
     async def prompt(self, text):
@@ -117,12 +125,12 @@ class Zed(Transcript):
     async def until_turn_ends(self):
         return (await until(lambda: self._results("stopReason")))[-1]
 
-    async def until_still(self):
-        """Wait until the window is drawn and has stopped changing."""
-        pictures = []
+    async def until_still(self, area="9999x9999+0+0"):
+        """Wait until the window is drawn and has stopped changing. `area` can leave out a spinner."""
+        capture, pictures = ["import", "-silent", "-window", "root", "-crop", area, "-depth", "8", "gray:-"], []
         async with asyncio.timeout(PATIENCE):
             while len(pictures) < 3 or len(set(pictures[-3:])) > 1 or len(set(pictures[-1])) < 100:
-                pictures.append(await self._run("import", "-silent", "-window", "root", "-depth", "8", "gray:-"))
+                pictures.append(await self._run(*capture))
                 await asyncio.sleep(0.3)
 
     async def screenshot(self, path):
