@@ -1,6 +1,7 @@
 """The `acp-server` command. Each way in imports only what it uses."""
 
 import argparse
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ INTERRUPTED = 130
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the default, a fifth of start-up goes on searching new modules for garbage
     try:
         sys.exit(_run(sys.argv[1:]))
     except ConfigError as error:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import cast
 
 from acp_server.models.wire import Json, Part
 
@@ -42,7 +43,7 @@ class Reply:
             self.reason, self.blocked = reason, True
         candidate = (chunk.get("candidates") or [{}])[0]
         self.reason = candidate.get("finishReason") or self.reason
-        parts: list[Part] = (candidate.get("content") or {}).get("parts") or []
+        parts = [_without_nulls(part) for part in (candidate.get("content") or {}).get("parts") or ()]
         for part in parts:
             self._append(part)
         return parts
@@ -67,6 +68,11 @@ class Reply:
             last["text"] += part["text"]
         elif part.get("text"):
             self.parts.append(part.copy())
+
+
+def _without_nulls(part: Json) -> Part:
+    """Some gateways send every field of a part."""
+    return cast(Part, {key: value for key, value in part.items() if value is not None})
 
 
 def _is_plain_text(part: Part) -> bool:
