@@ -1,10 +1,9 @@
 """The tools that list, read and stop background jobs, and the same list for the user."""
 
-import re
-
 from pydantic import Field
 
 from acp_server.conversations.display import Kind, Verbatim
+from acp_server.conversations.markdown import fenced
 from acp_server.tools.shell.process import Process
 from acp_server.tools.shell.shell import Shell
 from acp_server.tools.shell.text import one_line
@@ -83,10 +82,7 @@ def job_tools(shell: Shell) -> list[Tool]:
 
 def describe_jobs(shell: Shell) -> str:
     """Markdown."""
-    if not (listing := _listing(shell)):
-        return _NO_JOBS
-    fence = "```" + max(re.findall("`+", listing), key=len, default="")
-    return f"{fence}\n{listing}\n{fence}"
+    return fenced(_listing(shell)) if shell.jobs else _NO_JOBS
 
 
 def _listing(shell: Shell) -> str:

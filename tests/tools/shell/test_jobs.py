@@ -17,7 +17,7 @@ async def test_a_job_can_be_listed_read_and_stopped(session, family):
     assert f"pid {pid}" in started.text
     assert not started.failed
     assert "Running." in (await session.call("list_background_processes")).text
-    assert describe_jobs(session.shell).startswith(f"``````\npid {pid}: seq 5;")
+    assert describe_jobs(session.shell).startswith(f"````\npid {pid}: seq 5;")
     read = await session.call("read_background_output", pid=pid, lines=2, delay_ms=300)
     assert read.text == "Output:\n[3 earlier lines left out.]\n4\n5\nRunning."
     assert family.alive(), "A job's children outlast its shell"

@@ -39,10 +39,11 @@ async def test_nothing_waits_on_a_keyboard_and_a_closed_pipe_is_quiet(session):
     assert not result.failed
 
 
-async def test_a_silent_command_times_out_with_what_it_printed(session, family):
-    session.options = ShellOptions(inactivity_timeout=0.5)
+async def test_a_silent_command_times_out_with_what_it_printed(open_session, family):
+    session = await open_session(terminal=False)
+    session.options = ShellOptions(inactivity_timeout=1)
 
-    result = await session.run(f"{family.start}; for n in 1 2 3 4; do echo $n; sleep 0.15; done; sleep 60")
+    result = await session.run(f"{family.start}; for n in 1 2 3 4; do sleep 0.3; echo $n; done; sleep 60")
 
     assert result.failed
     assert result.text.startswith("Output:\n1\n2\n3\n4\nTimed out")
@@ -50,7 +51,7 @@ async def test_a_silent_command_times_out_with_what_it_printed(session, family):
 
 
 async def test_what_a_command_leaves_running_is_ended_and_reported(session, family):
-    result = await session.run(f"{family.start}; echo late > >(sleep 0.02; cat)")
+    result = await session.run(f"{family.start}; echo late > >(cat)")
 
     assert result.text.startswith("Output:\nlate\nExit code: 0\n")
     assert "is_background" in result.text
