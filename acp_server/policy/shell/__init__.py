@@ -1,0 +1,10 @@
+"""What a shell line would run. Pure.
+
+Every command that the shell would start is either reported, or the analysis is in doubt and the line must be asked
+about. What a program goes on to do is not known here.
+"""
+
+from acp_server.policy.shell.analysis import Analysis, Command
+from acp_server.policy.shell.line import analyse
+
+__all__ = ["Analysis", "Command", "analyse"]

@@ -1,0 +1,52 @@
+"""The results of analysing a line, and the words that they are made from."""
+
+from dataclasses import dataclass, field
+
+_MAX_QUOTED_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Command:
+    #: As written, with its assignments and without its redirections.
+    text: str
+    #: The name and arguments, unquoted; expansions stay as written. Empty for a bare assignment or redirection.
+    words: tuple[str, ...]
+    #: Those before the name, each as `NAME=value`, unquoted.
+    assignments: tuple[str, ...] = ()
+    #: Reads or writes a file by redirection. `2>&1`, `/dev/null` and here-documents don't count.
+    redirects: bool = False
+    #: The plain forms of this command and of those it starts, for deny rules only: `sudo /bin/rm x` gives `rm x`.
+    disguises: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Analysis:
+    commands: tuple[Command, ...] = ()
+    #: Has a command substitution or a process substitution.
+    substitutes: bool = False
+    #: Why `commands` may not be all that runs, as a clause: "it sets PATH, which changes what runs".
+    doubt: str | None = None
+
+
+@dataclass(frozen=True)
+class Word:
+    value: str
+    #: Its value is only known at run time.
+    computed: bool = False
+    #: It may become several words.
+    splits: bool = False
+
+
+@dataclass
+class SimpleCommand:
+    """A command while it is being read. A redirection, and the words after one, are met later than its name."""
+
+    written: list[str] = field(default_factory=list)
+    assignments: list[str] = field(default_factory=list)
+    words: list[Word] = field(default_factory=list)
+    redirects: bool = False
+
+
+def quoted(text: str) -> str:
+    """A short piece of the line, on one line, for a doubt to point at."""
+    return repr(text if len(text) <= _MAX_QUOTED_CHARACTERS else text[:_MAX_QUOTED_CHARACTERS] + "…")

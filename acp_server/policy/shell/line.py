@@ -1,0 +1,95 @@
+"""Analysing a whole line: its commands, the commands that those start, and the first reason for doubt."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from acp_server.policy.shell import hazards, quoting
+from acp_server.policy.shell.analysis import Analysis, Command, Word, quoted
+from acp_server.policy.shell.powershell import analyse_powershell
+from acp_server.policy.shell.wrappers import Script, Started, program, started_by
+
+MAX_LINE_CHARACTERS = 100_000
+MAX_WRAPPERS = 16
+
+_LEADING_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
+
+
+def analyse(line: str, *, powershell: bool = False) -> Analysis:
+    if len(line) > MAX_LINE_CHARACTERS:
+        return Analysis(doubt=f"it is longer than {MAX_LINE_CHARACTERS:,} characters")
+    if powershell:
+        return analyse_powershell(line)
+    analyser = _Analyser()
+    commands = analyser.commands(line, depth=0)
+    return Analysis(tuple(commands), analyser.substitutes, next(filter(None, analyser.doubts), None))
+
+
+class _Analyser:
+    def __init__(self) -> None:
+        self.substitutes = False
+        self.doubts: list[str | None] = []
+        self._characters_left = MAX_LINE_CHARACTERS * 4
+
+    def commands(self, line: str, depth: int) -> list[Command]:
+        from acp_server.policy.shell.bash import BashLine  # loads tree-sitter
+
+        self._characters_left -= len(line)
+        if self._characters_left < 0:
+            self.doubts.append("it holds too many scripts within scripts")
+            return []
+        if "\0" in line:
+            self.doubts.append("it holds a NUL character")
+        parsed = BashLine(line)
+        self.substitutes |= parsed.substitutes
+        self.doubts += parsed.doubts
+        commands = []
+        for found in parsed.commands:
+            self.doubts += map(hazards.of_assignment, found.assignments)
+            words = tuple(word.value for word in found.words)
+            disguises = tuple(dict.fromkeys(self._disguises(found.words, depth)))
+            commands.append(
+                Command(" ".join(found.written), words, tuple(found.assignments), found.redirects, disguises)
+            )
+        for text in dict.fromkeys(parsed.distrusted):
+            commands += self._guesses(text, depth)
+        return commands
+
+    def _disguises(self, words: Sequence[Word], depth: int) -> Iterator[str]:
+        if not words:
+            return
+        self.doubts.append(hazards.of_command(words))
+        name, *arguments = (word.value for word in words)
+        yield " ".join([name, *arguments])
+        yield " ".join([program(name), *arguments])
+        if depth >= MAX_WRAPPERS:
+            self.doubts.append(f"it wraps a command more than {MAX_WRAPPERS} deep")
+            return
+        for inner in started_by(words):
+            match inner:
+                case Script(text):
+                    if text.computed:
+                        self.doubts.append(f"the script {quoted(text.value)} is computed at run time")
+                    for command in self.commands(text.value, depth + 1):
+                        if command.redirects:
+                            self.doubts.append(f"the script {quoted(text.value)} redirects to a file")
+                        yield from command.disguises
+                case Started(inner_words, skipped):
+                    for word in skipped:
+                        if quoting.ASSIGNMENT.match(word.value):
+                            self.doubts.append(hazards.of_assignment(word.value))
+                        if word.splits:
+                            self.doubts.append(f"{quoted(word.value)} may hold the name of a command")
+                    yield from self._disguises(inner_words, depth + 1)
+
+    def _guesses(self, text: str, depth: int) -> Iterator[Command]:
+        """What may be commands in text that was not understood, so that a deny rule still refuses them."""
+        for piece in dict.fromkeys(re.split(r"[;&|()`\n]", text.replace("\\\n", ""))):
+            values = re.sub(r"""['"\\]""", "", piece).split()
+            start = next((index for index, value in enumerate(values) if not _precedes_name(value)), len(values))
+            if words := values[start:]:
+                disguises = dict.fromkeys(self._disguises([Word(value) for value in words], depth + 1))
+                yield Command(piece.strip(), tuple(words), disguises=tuple(disguises))
+
+
+def _precedes_name(value: str) -> bool:
+    return value in _LEADING_KEYWORDS or bool(quoting.ASSIGNMENT.match(value))

@@ -1,0 +1,115 @@
+"""Reading the words of a bash line from its syntax tree."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from tree_sitter import Node
+
+from acp_server.policy.shell import quoting
+from acp_server.policy.shell.analysis import Word
+
+SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_EXPANSIONS = {"simple_expansion", "expansion", "arithmetic_expansion"}
+_NUMBERS = {"$?", "$#", "$$"}
+_COMPOSITE = {
+    "command_name",
+    "concatenation",
+    "variable_assignment",
+    "translated_string",
+    "unary_expression",
+    "binary_expression",
+}
+
+
+class Reader(Protocol):
+    def between(self, start: int, end: int) -> str: ...
+    def visit(self, node: Node) -> None: ...
+    def distrust(self, text: str) -> None: ...
+
+
+def text_of(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def split_words(reader: Reader, nodes: Sequence[Node]) -> list[list[Node]]:
+    """The pieces of each word. As in bash, blanks alone part words: the parser also parts `$"a"` and `a\\⏎b`."""
+    words: list[list[Node]] = []
+    for piece in _pieces(nodes):
+        if not words:
+            words.append([piece])
+            continue
+        gap = reader.between(words[-1][-1].end_byte, piece.start_byte)
+        blanks = gap.replace("\\\n", "")
+        if blanks.strip(" \t") or (gap and not blanks):
+            reader.distrust(text_of(words[-1][-1]) + gap + text_of(piece))
+        if blanks:
+            words.append([piece])
+        else:
+            words[-1].append(piece)
+    return words
+
+
+def read_word(reader: Reader, pieces: Sequence[Node]) -> Word:
+    parts = [_read_piece(reader, piece) for piece in pieces]
+    bare = "".join(quoting.without_escapes(text_of(piece)) if _is_bare(piece) else "_" for piece in pieces)
+    if bare.startswith("#") or re.search(r"\$[{\[]", bare):
+        reader.distrust("".join(map(text_of, pieces)))
+    splits = quoting.is_pattern(bare) or "$" in bare[:-1] or any(part.splits for part in parts)
+    for index, piece in enumerate(pieces[1:]):
+        if piece.type == "string" and text_of(pieces[index]) == "$":  # $"…" is the string, translated
+            parts[index] = Word("")
+        elif piece.type == "raw_string" and text_of(pieces[index]).endswith("$"):
+            reader.distrust("$" + text_of(piece))
+    return Word("".join(part.value for part in parts), splits or any(part.computed for part in parts), splits)
+
+
+def read_expanded(reader: Reader, node: Node, span: tuple[int, int], inert: re.Pattern[str]) -> None:
+    """Text in which bash expands: but for the substitutions that the parser found, it must run nothing."""
+    start, end = span
+    for child in [*(child for child in node.children if child.type in SUBSTITUTIONS), None]:
+        text = reader.between(start, child.start_byte if child else end)
+        if not inert.fullmatch(text) or (child and quoting.without_escapes(text).endswith("$")):
+            reader.distrust(text)
+        if child:
+            reader.visit(child)
+            start = child.end_byte
+
+
+def _pieces(nodes: Sequence[Node]) -> Iterator[Node]:
+    pending = list(reversed(nodes))
+    while pending:
+        node = pending.pop()
+        if node.type in _COMPOSITE:
+            pending.extend(reversed(node.children))
+        else:
+            yield node
+
+
+def _is_bare(piece: Node) -> bool:
+    return piece.type == "brace_expression" or not (piece.child_count or piece.type in ("raw_string", "ansi_c_string"))
+
+
+def _read_piece(reader: Reader, piece: Node) -> Word:
+    text = text_of(piece)
+    if piece.type == "raw_string":
+        return Word(text[1:-1])
+    if piece.type == "ansi_c_string" and quoting.ANSI_C.fullmatch(text):
+        return Word(quoting.unquote_ansi_c(text))
+    if piece.type == "string" and text.startswith('"'):
+        read_expanded(reader, piece, (piece.start_byte + 1, piece.end_byte - 1), quoting.IN_DOUBLE_QUOTES)
+        live = quoting.without_escapes(text)
+        return Word(
+            quoting.unquote_double(text[1:-1]), bool(re.search(r'`|\$[^ "]', live)), "$" in live and "@" in live
+        )
+    if piece.type in _EXPANSIONS and quoting.EXPANSION.fullmatch(text):
+        return Word(text, computed=True, splits=text not in _NUMBERS)
+    if _is_bare(piece):
+        if not quoting.BARE.fullmatch(text):
+            reader.distrust(text)
+        return Word(quoting.unquote_bare(text))
+    if piece.type in SUBSTITUTIONS:
+        reader.visit(piece)
+    else:
+        reader.distrust(text)
+    return Word(text, computed=True, splits=True)
