@@ -139,4 +139,4 @@ class Shell:
 
 def _banner(command: Command) -> bytes:
     """The terminal's first line gives the command exactly, where its heading cannot."""
-    return b"" if inert_label(command.line) == command.line else f"$ {visible(command.line)}\n".encode()
+    return b"" if inert_label(command.line) == f"# {command.line}" else f"$ {visible(command.line)}\n".encode()

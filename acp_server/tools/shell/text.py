@@ -5,11 +5,9 @@ import re
 _LABEL_LENGTH = 200
 _ESCAPE_SEQUENCE = r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
-_FULL_WIDTH_OFFSET = 0xFEE0
-_INERT = {ord(mark): ord(mark) + _FULL_WIDTH_OFFSET for mark in "!#$&()*;<>?[\\]^`{|}~"} | {
-    ord("'"): ord("\N{RIGHT SINGLE QUOTATION MARK}"),
-    ord('"'): ord("\N{RIGHT DOUBLE QUOTATION MARK}"),
-}
+_CURLY_QUOTES = str.maketrans(
+    "'\"`", "\N{RIGHT SINGLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}\N{LEFT SINGLE QUOTATION MARK}"
+)
 
 
 def readable(output: bytes) -> str:
@@ -31,10 +29,10 @@ def visible(command: str) -> str:
 
 def one_line(command: str) -> str:
     lines = [" ".join(line.split()) for line in visible(command).split("\n")]
-    line = " \N{RETURN SYMBOL} ".join(filter(None, lines))
+    line = " \N{PILCROW SIGN} ".join(filter(None, lines))
     return line if len(line) <= _LABEL_LENGTH else line[: _LABEL_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 def inert_label(command: str) -> str:
-    """Reads as the command, but has look-alikes for shell syntax: an editor that quotes it badly runs none of it."""
-    return one_line(command).translate(_INERT)
+    """Reads as the command, yet a shell runs none of it: bare it is a comment, and quoted it starts nothing."""
+    return "# " + re.sub(r"\$(?=[({\[])", "$ ", one_line(command).translate(_CURLY_QUOTES))

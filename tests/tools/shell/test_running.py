@@ -112,7 +112,7 @@ async def test_the_dialog_shows_all_of_the_command_and_hides_nothing(open_sessio
 
     invocation = session.invoke("run_shell_command", command=command, description="Tidy\nup", dir_path="src")
 
-    shown = f"# Tidy ⏎ up\n# In src\necho {'x' * 5000}\nrm a #\\r\\u202eecho safe"
+    shown = f"# Tidy ¶ up\n# In src\necho {'x' * 5000}\nrm a #\\r\\u202eecho safe"
     assert await invocation.prepare() == [Verbatim(shown, "bash")]
     assert invocation.title.endswith("…")
     assert invocation.paths == [session.project.path("src")]

@@ -1,7 +1,6 @@
 """Editors start and stop their terminals in different ways, and some cannot reach this machine at all."""
 
 import asyncio
-import shlex
 
 import pytest
 
@@ -20,29 +19,28 @@ async def session(open_session):
 async def test_the_user_sees_the_command_its_output_and_its_exit_code(session):
     session.project.env["ONLY_IN_THE_TERMINAL"] = "hello"
 
-    await session.run("echo $ONLY_IN_THE_TERMINAL; exit 4")
+    await session.run('echo "$ONLY_IN_THE_TERMINAL"; exit 4')
 
     terminal = session.terminals.opened[0]
     assert session.shown == [[Terminal("0")]]
-    assert session.terminals.requests[0]["args"][-1] == "echo ＄ONLY_IN_THE_TERMINAL； exit 4"
+    assert session.terminals.requests[0]["args"][-1] == "# echo ”$ONLY_IN_THE_TERMINAL”; exit 4"
     assert (await terminal.wait())["exitCode"] == 4
-    assert terminal.output()["output"] == "$ echo $ONLY_IN_THE_TERMINAL; exit 4\nhello\n"
+    assert terminal.output()["output"] == '$ echo "$ONLY_IN_THE_TERMINAL"; exit 4\nhello\n'
 
 
-@pytest.mark.parametrize(
-    "rewrite",
-    [
-        pytest.param(lambda r: r | {"command": shlex.quote(r["command"])}, id="takes command as a path"),
-        pytest.param(lambda r: r | {"command": " ".join([r["command"], *r["args"]]), "args": []}, id="quotes nothing"),
-    ],
-)
-async def test_a_command_runs_once_however_the_editor_quotes_it(session, rewrite):
-    session.terminals.rewrite = rewrite
+@pytest.mark.parametrize("quote", ["", "'", '"'])
+async def test_a_command_runs_once_however_badly_the_editor_quotes_it(session, quote):
+    def start_carelessly(request):
+        line = " ".join(f"{quote}{word}{quote}" for word in [request["command"], *request["args"]])
+        return request | {"command": "/bin/sh", "args": ["-c", line]}
 
-    result = await session.run(COUNTED)
+    session.terminals.rewrite = start_carelessly
 
-    assert result.blocks == [Terminal("0", "a;b c")]
-    assert session.project.path("runs").read_text() == "ran\n"
+    result = await session.run("""true; echo $(echo 1 >> runs) `echo 2 >> runs` '; echo 3 >> runs; '\necho "; ls; " """)
+
+    assert result.blocks == [Terminal("0", "; echo 3 >> runs; \n; ls; ")]
+    await session.terminals.opened[0].wait()
+    assert session.project.path("runs").read_text() == "1\n2\n"
 
 
 async def test_a_terminal_on_another_machine_is_given_up_on(session):
