@@ -14,7 +14,7 @@ INTERRUPTED = 130
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # at the default, a fifth of start-up goes on searching new modules for garbage
+    gc.set_threshold(100_000)  # the default searches for garbage hundreds of times during the imports alone
     try:
         sys.exit(_run(sys.argv[1:]))
     except ConfigError as error:
