@@ -9,6 +9,7 @@ from acp_server.acp.params import Prompt
 from acp_server.agent.events import CommandsChanged, ControlsChanged, Event, Notice
 from acp_server.agent.session import EmptyPromptError, Session
 from acp_server.agent.user import NoAnswerError, Option
+from acp_server.config.files import ConfigError
 from acp_server.conversations.display import Card
 from acp_server.models.errors import ModelError
 from acp_server.policy.modes import Mode
@@ -34,7 +35,8 @@ class Panel:
         self._channel.session_id = session.id
 
     def state(self) -> Json:
-        return {"modes": render.modes(self.session.agent.controls.mode)}
+        controls = self.session.agent.controls
+        return {"modes": render.modes(controls.mode, controls.barred)}
 
     def announce(self) -> None:
         """Call once the editor has the session's id: it drops any update before that."""
@@ -89,7 +91,9 @@ class Panel:
 
     def set_mode(self, name: str) -> None:
         try:
-            self.session.agent.controls.mode = Mode(name)
+            self.session.agent.controls.choose_mode(Mode(name))
+        except ConfigError as error:
+            raise RpcError(Code.INVALID_PARAMS, str(error)) from None
         except ValueError:
             raise RpcError(Code.INVALID_PARAMS, f"There is no mode {name[:100]!r}. Use {', '.join(Mode)}.") from None
 

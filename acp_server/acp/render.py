@@ -1,6 +1,6 @@
 """Events as ACP's session updates. Pure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted, Event, Notice, Said, Thought
 from acp_server.agent.plugin import Command
@@ -60,8 +60,9 @@ def commands_update(commands: Iterable[Command]) -> Json:
     return {"sessionUpdate": "available_commands_update", "availableCommands": available}
 
 
-def modes(current: Mode) -> Json:
-    available = [{"id": mode, "name": name, "description": what} for mode, (name, what) in LABELS.items()]
+def modes(current: Mode, barred: Container[Mode] = ()) -> Json:
+    labels = {mode: label for mode, label in LABELS.items() if mode not in barred}
+    available = [{"id": mode, "name": name, "description": what} for mode, (name, what) in labels.items()]
     return {"currentModeId": current, "availableModes": available}
 
 

@@ -1,12 +1,13 @@
 """One model history, and the ports through which the loop carries it on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_server.agent.events import Notice
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.user import User
+from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Noted, Reminded
 from acp_server.models.wire import Json, Model
@@ -22,6 +23,14 @@ class Controls:
 
     mode: Mode
     model: str
+    mode_was_chosen: bool = False  # by the user, so that settings no longer move it
+    barred: Mapping[Mode, str] = field(default_factory=dict)  # with the reason
+
+    def choose_mode(self, mode: Mode) -> None:
+        """Raises `ConfigError` for a mode that settings forbid."""
+        if mode in self.barred:
+            raise ConfigError(self.barred[mode])
+        self.mode, self.mode_was_chosen = mode, True
 
 
 @dataclass(eq=False)

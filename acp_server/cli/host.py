@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.host import Opening
 from acp_server.cli.logs import start_logging
+from acp_server.config.paths import gemini_dir
 from acp_server.config.secrets import Redactor
 from acp_server.models.credentials import Method
-from acp_server.models.providers import Providers
+from acp_server.models.providers import KEY_VARIABLES, Providers
 
 if TYPE_CHECKING:
     from acp_server.agent.session import Session
@@ -20,7 +21,7 @@ class LocalHost:
         self._arguments = arguments
         self._redactor = Redactor()
         self._providers = Providers(self._redactor)
-        for name in ("GEMINI_API_KEY", "GOOGLE_API_KEY"):
+        for name in KEY_VARIABLES:
             self._redactor.learn(os.environ.get(name, "").strip())
         start_logging(self._redactor, debug=arguments.debug, chatty=arguments.acp)
 
@@ -30,7 +31,10 @@ class LocalHost:
         return open_session(opening, self._arguments, self._providers, self._redactor)
 
     async def sign_in(self, method: Method | None, key: str | None) -> None:
-        await self._providers.sign_in(os.environ, method, key)
+        from acp_server.config.configuration import Configuration
+
+        own = Configuration(gemini_dir().parent)  # a sign-in belongs to no project
+        await self._providers.sign_in(own.env, own.settings.security.auth, method, key)
 
     async def sign_out(self) -> None:
         await self._providers.sign_out()

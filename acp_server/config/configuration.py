@@ -1,5 +1,6 @@
 """One folder's settings, variables and trust, kept up to date."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from acp_server.config.following import Follower
 from acp_server.config.loading import Loader, Snapshot
 from acp_server.config.settings import Settings
+from acp_server.config.trust import Trust, policy_files, remember
 
 
 class Configuration:
@@ -66,6 +68,33 @@ class Configuration:
     async def follow(self) -> None:
         """Refresh whenever a watched path changes, until cancelled."""
         await self._follower.run()
+
+    def project_policy_files(self) -> list[Path]:
+        """Those that `project_policies_trusted` speaks of: in `.gemini/policies`, or named by the project's settings."""
+        return policy_files(self._loader.policy_places)
+
+    def decide_trust(self, trusted: bool, *, lasting: bool, policies: str | None = None) -> None:
+        """`policies` is the digest of those that the user was shown. If storing fails, the session keeps the answer."""
+        self._loader.answer = Trust(trusted, "your answer in this conversation", accepted_policies=policies)
+        try:
+            if lasting:
+                remember({self.root: trusted}, {} if policies is None else {self.root: policies})
+                self._loader.answer = None
+        finally:
+            self.reload()
+            # An answer that was stored is of no use while Gemini CLI's list is unreadable.
+            if not self.snapshot.trust.source:
+                self.decide_trust(trusted, lasting=False, policies=policies)
+
+    def accept_policies(self, digest: str) -> None:
+        for_session = self._loader.answer is not None
+        self._loader.answer = dataclasses.replace(self.snapshot.trust, accepted_policies=digest)
+        try:
+            if not for_session:
+                remember({}, {self.root: digest})
+                self._loader.answer = None
+        finally:
+            self.reload()
 
     def reload(self) -> None:
         before, self.snapshot = self.snapshot, self._loader.load()

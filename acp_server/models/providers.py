@@ -1,7 +1,8 @@
 """The process's clients, shared by its sessions, and whether the user is signed in."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -11,6 +12,28 @@ from acp_server.models.credentials import Method, SignIn, forget_sign_in, store_
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.wire import Json, Request
+
+if TYPE_CHECKING:  # `initialize` is answered before settings are imported
+    from acp_server.config.sections.security import Auth
+
+KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+
+def allowed_access(env: Mapping[str, str], auth: "Auth", method: Method | None = None) -> Access | None:
+    """`find_access`, as `security.auth` steers it. `method` is one that the user has just picked."""
+    if enforced := auth.enforced_type:
+        if enforced not in list(Method):
+            raise NoAccessError(f"`security.auth.enforcedType` is {enforced!r}, which is none of {', '.join(Method)}.")
+        access = find_access(env, Method(enforced)) if method in (None, enforced) else None
+        if access is None:
+            raise NoAccessError(f"`security.auth.enforcedType` allows only {enforced}. Sign in that way.")
+        return access
+    if method is None and auth.selected_type:
+        access = find_access(env, Method(auth.selected_type))
+        # Gemini CLI writes this setting for its own Google login, which is of no use here without a Cloud project.
+        if access and (access.project or access.method is not Method.GOOGLE_ACCOUNT):
+            return access
+    return find_access(env, method)
 
 
 class Providers:
@@ -22,16 +45,16 @@ class Providers:
         self._signed_out = False
         self.sign_ins = 0
 
-    async def find(self, env: Mapping[str, str]) -> tuple[Access, Gemini]:
+    async def find(self, env: Mapping[str, str], auth: "Auth") -> tuple[Access, Gemini]:
         """Raises `NoAccessError`, or another `ConfigError`."""
         if self._signed_out:
             raise NoAccessError("You have signed out. Sign in again to go on.")
-        access = await self._access(env, self._method, self._key)
+        access = await self._access(env, auth, self._method, self._key)
         return access, self._clients.setdefault(access, Gemini(access))
 
-    async def sign_in(self, env: Mapping[str, str], method: Method | None, key: str | None) -> None:
+    async def sign_in(self, env: Mapping[str, str], auth: "Auth", method: Method | None, key: str | None) -> None:
         """A key that the editor hands over is stored, as `acp-server auth` would store it."""
-        access = await self._access(env, method, key)
+        access = await self._access(env, auth, method, key)
         if key:
             await anyio.to_thread.run_sync(store_sign_in, SignIn(method=access.method, api_key=key))
         self._method, self._key, self._signed_out = method, key, False
@@ -43,10 +66,10 @@ class Providers:
         self.sign_ins += 1
         await anyio.to_thread.run_sync(forget_sign_in)
 
-    async def _access(self, env: Mapping[str, str], method: Method | None, key: str | None) -> Access:
+    async def _access(self, env: Mapping[str, str], auth: "Auth", method: Method | None, key: str | None) -> Access:
         if key:
-            env = {**env, "GEMINI_API_KEY": key, "GOOGLE_API_KEY": key}
-        access = await anyio.to_thread.run_sync(find_access, env, method, abandon_on_cancel=True)
+            env = {**env, **dict.fromkeys(KEY_VARIABLES, key)}
+        access = await anyio.to_thread.run_sync(allowed_access, env, auth, method, abandon_on_cancel=True)
         if access is None:
             raise NoAccessError
         self._redactor.learn(access.api_key)
@@ -56,18 +79,21 @@ class Providers:
 class Line:
     """One session's way to its model. It follows a sign-in or sign-out, and looks again after a refusal."""
 
-    def __init__(self, providers: Providers, env: Mapping[str, str]) -> None:
-        self._providers, self._env = providers, env
+    def __init__(self, providers: Providers, env: Mapping[str, str], auth: Callable[[], "Auth"]) -> None:
+        self._providers, self._env, self._auth = providers, env, auth
         self._found: tuple[Access, Gemini] | None = None
         self._sign_ins = providers.sign_ins
 
     def describe(self) -> str:
         return self._found[0].describe() if self._found else "none"
 
+    def look_again(self) -> None:
+        self._sign_ins = -1
+
     async def connect(self) -> Gemini:
         if self._found is None or self._sign_ins != self._providers.sign_ins:
             self._found, self._sign_ins = None, self._providers.sign_ins
-            self._found = await self._providers.find(self._env)
+            self._found = await self._providers.find(self._env, self._auth())
         return self._found[1]
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:

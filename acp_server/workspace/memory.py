@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from acp_server.config.watching import WATCHER
 from acp_server.workspace import disk
 from acp_server.workspace.bases import Base
 from acp_server.workspace.disk import Stamp
-from acp_server.workspace.watching import WATCHER
 from acp_server.workspace.workspace import Workspace
 
 RECENT_FILES = 64  # read again at each prompt, since typing leaves no trace on disk

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.config.watching import WATCHER
 from acp_server.workspace import disk
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.ignoring import IgnoreOptions
@@ -17,7 +18,6 @@ from acp_server.workspace.named_files import named_files
 from acp_server.workspace.ports import EditorFiles
 from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
 from acp_server.workspace.staleness import State
-from acp_server.workspace.watching import WATCHER
 
 MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be unsaved are checked besides
 MAX_EXTRA_SUSPECTS = 256  # from one search

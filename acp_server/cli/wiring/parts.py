@@ -9,6 +9,7 @@ from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Controls
 from acp_server.agent.host import Opening
+from acp_server.config.configuration import Configuration
 from acp_server.config.secrets import Redactor
 from acp_server.models.wire import Model
 from acp_server.workspace.workspace import Workspace
@@ -18,6 +19,7 @@ from acp_server.workspace.workspace import Workspace
 class Parts:
     opening: Opening
     arguments: argparse.Namespace
+    configuration: Configuration
     env: Mapping[str, str]
     controls: Controls
     workspace: Workspace

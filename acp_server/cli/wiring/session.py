@@ -2,23 +2,23 @@
 
 import argparse
 import contextlib
-import os
 import shutil
 from collections.abc import AsyncIterator, Sequence
 
 import anyio
 
-from acp_server.agent.agent import Agent, Controls
+from acp_server.agent.agent import Agent
 from acp_server.agent.host import Opening
 from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.session import Session
+from acp_server.cli.config import configuration_for
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.policy import policy_and_plugins
+from acp_server.cli.wiring.settings import connect, first_controls, settings_plugins
 from acp_server.cli.wiring.shell import shell_plugins
 from acp_server.config.paths import log_dir, state_dir
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import Conversation
-from acp_server.models.catalog import resolve_model
 from acp_server.models.providers import Line, Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.wire import Model
@@ -27,7 +27,6 @@ from acp_server.plugins.changes import ChangeNotices
 from acp_server.plugins.instructions import Instructions
 from acp_server.plugins.secrets import SecretGuard
 from acp_server.plugins.system_prompt import SystemPrompt
-from acp_server.policy.modes import Mode
 from acp_server.tools.edit import REPLACE, WRITE_FILE
 from acp_server.tools.read import READ_FILE
 from acp_server.tools.read_many import READ_MANY_FILES
@@ -43,13 +42,13 @@ _CLOSING_SECONDS = 1
 async def open_session(
     opening: Opening, arguments: argparse.Namespace, providers: Providers, redactor: Redactor
 ) -> AsyncIterator[Session]:
-    env = os.environ
-    controls = Controls(
-        arguments.approval_mode or Mode.DEFAULT, resolve_model(arguments.model or env.get("GEMINI_MODEL"))
-    )
-    line = Line(providers, env)
+    configuration = configuration_for(opening.root, arguments)
+    env = configuration.env
+    controls = first_controls(configuration, arguments.approval_mode)
+    line = Line(providers, env, lambda: configuration.settings.security.auth)
+    configuration.on_change(line.look_again)
     model: Model = Playback(arguments.fake_responses) if arguments.fake_responses else line
-    client = await line.connect() if model is line else None
+    client = await connect(line, configuration, can_ask=opening.user.present) if model is line else None
     if arguments.record_responses:
         model = Recorder(model, arguments.record_responses)
 
@@ -61,10 +60,12 @@ async def open_session(
         return {"Access": line.describe(), "Editor": opening.client or "none", "Logs": str(log_dir())}
 
     async with anyio.create_task_group() as tasks:
-        parts = Parts(opening, arguments, env, controls, workspace, model, redactor, tasks, scratch)
+        parts = Parts(opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch)
+        first_plugins = settings_plugins(parts)
         policy, policy_plugins = policy_and_plugins(parts)
         plugins = [
             SecretGuard(redactor),
+            *first_plugins,
             *policy_plugins,
             SystemPrompt(),
             Instructions(),

@@ -7,7 +7,14 @@ from acp_server.tools.shell import Shell, ShellOptions, describe_jobs, shell_too
 
 
 def shell_plugins(parts: Parts) -> list[Plugin]:
-    shell = Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, ShellOptions)
+    def options() -> ShellOptions:
+        settings = parts.configuration.settings
+        redaction = settings.security.environment_variable_redaction
+        return ShellOptions(
+            settings.tools.shell.inactivity_timeout, redaction.enabled, redaction.allowed, redaction.blocked
+        )
+
+    shell = Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, options)
 
     async def jobs(agent: Agent, rest: str) -> str:
         return describe_jobs(shell)

@@ -1,4 +1,4 @@
-"""One thread for the whole process that notices when a file that a model has seen changes on disk.
+"""One thread for the whole process that notices when a watched file changes on disk.
 
 It only counts: whoever finds that the count has moved compares stamps, so a spurious event is harmless.
 """
@@ -7,6 +7,7 @@ import atexit
 import logging
 import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 MAX_WATCHED_FOLDERS = 512
@@ -20,6 +21,7 @@ class Watcher:
     def __init__(self) -> None:
         self._guard = threading.Lock()
         self._files: dict[object, set[str]] = {}  # by owner
+        self._listeners: dict[object, Callable[[], object]] = {}
         self._folders: set[str] = set()
         self._restart = threading.Event()
         self._thread: threading.Thread | None = None
@@ -31,7 +33,13 @@ class Watcher:
         """A count that moves after a watched file changes, or None if changes may go unnoticed."""
         return None if self._blind or len(self._folders) > MAX_WATCHED_FOLDERS else self._events
 
+    def subscribe(self, owner: object, listener: Callable[[], object]) -> None:
+        """Called in the watcher's thread whenever the count moves, until the owner is released."""
+        with self._guard:
+            self._listeners[owner] = listener
+
     def watch(self, owner: object, real_path: Path) -> None:
+        """The name `*` stands for every entry of a folder."""
         # The folder is watched, since a save by rename would end a watch on the file.
         folder = str(real_path.parent)
         with self._guard:
@@ -40,11 +48,12 @@ class Watcher:
                 self._folders.add(folder)
                 self._restart.set()
             if self._thread is None:
-                self._thread = threading.Thread(target=self._run, name="workspace-watcher", daemon=True)
+                self._thread = threading.Thread(target=self._run, name="file-watcher", daemon=True)
                 self._thread.start()
 
     def release(self, owner: object) -> None:
         with self._guard:
+            self._listeners.pop(owner, None)
             if self._files.pop(owner, None):
                 self._folders = {os.path.dirname(file) for files in self._files.values() for file in files}
                 self._restart.set()
@@ -84,10 +93,14 @@ class Watcher:
             if changes or number == 0:  # the first stands for whatever happened before the watch began
                 self._events += 1
                 self._blind = False
+                with self._guard:
+                    for listener in self._listeners.values():
+                        listener()
 
     def _is_watched(self, path: str) -> bool:
+        any_entry = os.path.join(os.path.dirname(path), "*")
         with self._guard:
-            return any(path in files for files in self._files.values())
+            return any(path in files or any_entry in files for files in self._files.values())
 
     def _stop(self) -> None:
         """A thread that is inside native code when the interpreter ends can abort the process."""

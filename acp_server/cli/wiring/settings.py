@@ -1,0 +1,98 @@
+"""Settings and trust, and the parts that follow them."""
+
+from acp_server.agent.agent import Controls
+from acp_server.agent.events import ControlsChanged, Notice
+from acp_server.agent.plugin import Plugin
+from acp_server.cli.wiring.parts import Parts
+from acp_server.config.configuration import Configuration
+from acp_server.config.env_files import project_env_paths, read_first, user_env_paths
+from acp_server.config.files import ConfigError
+from acp_server.config.secrets import Redactor
+from acp_server.models.access import NoAccessError, method_named_by
+from acp_server.models.catalog import resolve_model
+from acp_server.models.gemini import Gemini
+from acp_server.models.providers import KEY_VARIABLES, Line
+from acp_server.plugins.settings import Reloading, SettingsReport
+from acp_server.plugins.trust import FolderTrust
+from acp_server.policy.modes import Mode
+from acp_server.workspace.ignoring import IgnoreOptions
+
+
+def first_controls(configuration: Configuration, flag: Mode | None) -> Controls:
+    settings = configuration.settings
+    mode = flag or Mode(settings.general.default_approval_mode)
+    return Controls(mode, resolve_model(settings.model.name), mode_was_chosen=flag is not None)
+
+
+async def connect(line: Line, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
+    """None if access waits in the `.env` of a folder that the user has yet to be asked about."""
+    try:
+        return await line.connect()
+    except NoAccessError as error:
+        waiting = None if configuration.trusted else read_first(project_env_paths(configuration.root))
+        if not (waiting and method_named_by(waiting.variables)):
+            raise
+        if can_ask and not configuration.snapshot.trust.fixed:
+            return None
+        raise NoAccessError(f"{error} {waiting.path} is not read, since the folder is not trusted.") from None
+
+
+def settings_plugins(parts: Parts) -> list[Plugin]:
+    configuration = parts.configuration
+    follower = _SessionFollower(parts)
+    follower.apply()
+    configuration.on_change(follower.apply)
+    return [Reloading(configuration, parts.tasks), FolderTrust(configuration), SettingsReport(configuration)]
+
+
+class _SessionFollower:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._settings = parts.configuration.settings
+
+    def apply(self) -> None:
+        parts = self._parts
+        before, self._settings = self._settings, parts.configuration.settings
+        filtering = self._settings.context.file_filtering
+        parts.workspace.ignoring = IgnoreOptions(
+            filtering.respect_git_ignore, filtering.respect_gemini_ignore, filtering.custom_ignore_file_paths
+        )
+        _learn_keys(parts.configuration, parts.redactor)
+
+        shown = (parts.controls.mode, parts.controls.model)
+        self._follow_mode(default_changed=before.general.default_approval_mode != self._default_mode)
+        if before.model.name != self._settings.model.name:
+            try:
+                parts.controls.model = resolve_model(self._settings.model.name)
+            except ConfigError as error:
+                parts.opening.user.emit(Notice(f"{error} The model stays {parts.controls.model}."))
+        if shown != (parts.controls.mode, parts.controls.model):
+            parts.opening.user.emit(ControlsChanged())
+
+    @property
+    def _default_mode(self) -> str:
+        return self._settings.general.default_approval_mode
+
+    def _follow_mode(self, *, default_changed: bool) -> None:
+        controls, settings = self._parts.controls, self._settings
+        if default_changed and not controls.mode_was_chosen:
+            controls.mode = Mode(self._default_mode)
+        key = "admin.secureModeEnabled" if settings.admin.secure_mode_enabled else "security.disableYoloMode"
+        controls.barred = {}
+        if settings.yolo_disabled:
+            source = self._parts.configuration.snapshot.values[key].sources[-1]
+            controls.barred = {Mode.YOLO: f"YOLO mode is switched off by `{key}` in {source}."}
+        if reason := controls.barred.get(controls.mode):
+            controls.mode = Mode.DEFAULT
+            self._parts.opening.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))
+
+
+def _learn_keys(configuration: Configuration, redactor: Redactor) -> None:
+    """Also those that are not in use: the model can read the file that holds them."""
+    files = filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root))))
+    of_servers = [(server.model_extra or {}).get("env") for server in configuration.settings.mcp_servers.values()]
+    for variables in (configuration.snapshot.variables, *(file.variables for file in files), *of_servers):
+        for name in KEY_VARIABLES:
+            key = variables.get(name) if isinstance(variables, dict) else None
+            if isinstance(key, str) and not key.startswith("$"):
+                redactor.learn(key.strip())

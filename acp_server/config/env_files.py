@@ -1,0 +1,71 @@
+"""Finding and reading `.env` files."""
+
+import io
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from acp_server.config.files import ConfigError, read_text
+from acp_server.config.paths import gemini_dir, is_home
+
+MAX_LINES_NAMED = 5
+#: These say what is trusted, where rules are kept and how commands are confined, so no project may set them.
+_CONTROLS = re.compile(
+    r"GEMINI_CLI_(?!CUSTOM_HEADERS$|USE_COMPUTE_ADC$).*|GEMINI_RESTRICTED_MODE|GEMINI_SANDBOX.*|ACP_SERVER_.*"
+    r"|SANDBOX(_(FLAGS|MOUNTS|ENV|PORTS|SET_UID_GID))?|SEATBELT_PROFILE|HOME|USERPROFILE|XDG_.*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class EnvFile:
+    path: Path
+    variables: dict[str, str] = field(repr=False)
+    problem: str = ""
+
+
+def is_control(name: str) -> bool:
+    return bool(_CONTROLS.fullmatch(name))
+
+
+def user_env_paths() -> list[Path]:
+    return [gemini_dir() / ".env", gemini_dir().parent / ".env"]
+
+
+def project_env_paths(root: Path, *, plain: bool = True) -> list[Path]:
+    """Nearest first, up to the home folder. Without `plain`, only those in a `.gemini` folder."""
+    paths = []
+    for folder in (root, *root.parents):
+        if is_home(folder):
+            break
+        paths += [folder / ".gemini" / ".env", *([folder / ".env"] if plain else [])]
+    return paths
+
+
+def read_first(paths: Iterable[Path]) -> EnvFile | None:
+    # A virtual environment is often a folder named .env.
+    path = next(filter(os.path.isfile, paths), None)
+    if path is None:
+        return None
+    try:
+        return _parse(path, read_text(path) or "")
+    except ConfigError as error:
+        return EnvFile(path, {}, str(error))
+
+
+def _parse(path: Path, text: str) -> EnvFile:
+    from dotenv.parser import parse_stream
+
+    if "\0" in text:
+        raise ConfigError(f"{path}: holds NUL bytes. Save it as UTF-8.")
+    variables, bad_lines = {}, []
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error:
+            written = binding.original.string  # starts with the blank lines before it
+            bad_lines.append(binding.original.line + written.removesuffix(written.lstrip()).count("\n"))
+        elif binding.key and binding.value is not None and "=" not in binding.key:
+            variables[binding.key] = binding.value
+    lines = ", ".join(map(str, bad_lines[:MAX_LINES_NAMED]))
+    return EnvFile(path, variables, f"{path}, line {lines}: skipped, since it is not NAME=value." if lines else "")

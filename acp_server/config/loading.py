@@ -1,0 +1,116 @@
+"""Reading a folder's layers in the order in which they depend on each other: trust, then variables, then the rest."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from acp_server.config import paths
+from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
+from acp_server.config.keys import build
+from acp_server.config.layers import Layer, Scope, Value, check_layer, merge
+from acp_server.config.settings import Settings
+from acp_server.config.settings_file import SettingsFile
+from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
+
+#: The variables that stand for a setting.
+_SETTING_OF = {"GEMINI_MODEL": "model.name"}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    settings: Settings
+    values: Mapping[str, Value]  # by dotted key, for those that a layer sets
+    trust: Trust
+    env_files: Sequence[EnvFile]  # with only the variables that apply; a later file wins
+    variables: Mapping[str, str] = field(repr=False)
+    problems: Sequence[str]
+    broken: Sequence[str]
+
+
+class Loader:
+    def __init__(self, root: Path, flags: Mapping[str, object], skip_trust: bool) -> None:
+        self.answer: Trust | None = None  # one that holds for this session only
+        self.policy_places = [root / ".gemini" / "policies"]  # the project's own
+        self._root, self._skip_trust = root, skip_trust
+        self._flags = check_layer("the command line", Scope.PROCESS, flags)
+        self._has_project = not paths.is_home(root)
+        self._files = [
+            SettingsFile(paths.system_defaults_path(), Scope.SYSTEM_DEFAULTS),
+            SettingsFile(paths.gemini_dir() / "settings.json", Scope.USER),
+            SettingsFile(root / ".gemini" / "settings.json", Scope.PROJECT),
+            SettingsFile(paths.system_settings_path(), Scope.SYSTEM),
+        ]
+        self._env_paths = [*project_env_paths(root), *user_env_paths()]
+
+    def paths(self) -> list[Path]:
+        """All that `load` depends on."""
+        lists = [paths.trusted_folders_path(), store_path()]
+        return [*(file.path for file in self._files), *self._env_paths, *lists, *self.policy_places]
+
+    def load(self) -> Snapshot:
+        outside = [file for file in self._files if file.scope is not Scope.PROJECT]
+        for file in self._files:
+            file.read()
+        trust, problems = self._trust(_early_settings(outside))
+        files = self._files if trust.trusted and self._has_project else outside
+
+        env_files = self._env_files(_early_settings(files), trust.trusted, problems)
+        variables = {name: value for file in env_files for name, value in file.variables.items()}
+        env = {**variables, **os.environ}
+        # No `.env` file has a say in what the administrator wrote.
+        readings = [file.check(os.environ if file.scope is Scope.SYSTEM else env) for file in files]
+        layers = [reading.layer for reading in readings]
+        values = merge([*layers, *_variable_layers(env), self._flags])
+
+        self.policy_places = self._policy_places(layers)
+        if not trust.fixed:
+            trust = dataclasses.replace(trust, policies=fingerprint(policy_files(self.policy_places)))
+        problems += [problem for reading in readings for problem in reading.problems]
+        broken = [message for reading in readings for message in reading.broken]
+        return Snapshot(_settings(values), values, trust, env_files, variables, problems, broken)
+
+    def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:
+        enabled = settings.security.folder_trust.enabled
+        trust = fixed_trust(os.environ, skip_trust=self._skip_trust, checks_enabled=enabled) or self.answer
+        return (trust, []) if trust else listed_trust(self._root)
+
+    def _env_files(self, settings: Settings, trusted: bool, problems: list[str]) -> list[EnvFile]:
+        own = read_first(user_env_paths())
+        plain = not settings.advanced.ignore_local_env
+        project = read_first(project_env_paths(self._root, plain=plain)) if trusted else None
+        files = []
+        for file in filter(None, (own, project)):
+            controls = [name for name in file.variables if is_control(name)] if file is project else []
+            excluded = () if file.path.parent.name == ".gemini" else settings.advanced.excluded_env_vars
+            dropped = {*controls, *excluded, *os.environ}
+            files.append(EnvFile(file.path, {k: v for k, v in file.variables.items() if k not in dropped}))
+            if file.problem:
+                problems.append(file.problem)
+            if controls:
+                problems.append(
+                    f"{file.path}: a project cannot set {', '.join(controls)}. Set it in the editor's entry."
+                )
+        return files
+
+    def _policy_places(self, layers: Sequence[Layer]) -> list[Path]:
+        named = [
+            name for layer in layers if layer.scope is Scope.PROJECT for name in layer.values.get("policyPaths", ())
+        ]
+        places = [self._root / os.path.expanduser(name) for name in named if "\0" not in name]
+        return [self._root / ".gemini" / "policies", *places] if self._has_project else []
+
+
+def _early_settings(files: Sequence[SettingsFile]) -> Settings:
+    """Good for the settings that say which `.env` files to read."""
+    return _settings(merge(file.check(os.environ).layer for file in files))
+
+
+def _settings(values: Mapping[str, Value]) -> Settings:
+    return build(Settings, {key: value.value for key, value in values.items()})
+
+
+def _variable_layers(env: Mapping[str, str]) -> list[Layer]:
+    given = {name: key for name, key in _SETTING_OF.items() if env.get(name, "").strip()}
+    return [check_layer(name, Scope.PROCESS, {key: env[name]}) for name, key in given.items()]

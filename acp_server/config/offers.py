@@ -1,0 +1,45 @@
+"""What trusting a folder would let in, for the user to judge."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_server.config.env_files import project_env_paths, read_first
+from acp_server.config.files import ConfigError, read_json_object
+from acp_server.config.layers import Scope, check_layer
+from acp_server.config.masking import shown
+from acp_server.config.paths import is_home
+
+_FOLDERS = (".gemini/policies", ".gemini/commands", ".gemini/agents", ".gemini/skills", ".agents/skills")
+
+
+@dataclass(frozen=True)
+class Offer:
+    path: Path
+    items: list[str]  # settings, variables' names or files
+
+
+def offers(root: Path) -> list[Offer]:
+    if is_home(root):
+        return []
+    found = [_settings(root / ".gemini" / "settings.json"), *(_folder(root / name) for name in _FOLDERS)]
+    if env := read_first(project_env_paths(root)):
+        found.append(Offer(env.path, list(env.variables)))
+    return [offer for offer in found if offer.items]
+
+
+def _settings(path: Path) -> Offer:
+    try:
+        written = read_json_object(path) or {}
+    except ConfigError as error:
+        return Offer(path, [f"unreadable: {error}"])
+    layer = check_layer(str(path), Scope.PROJECT, written)
+    values = [f"{key} = {shown(value, {})}" for key, value in layer.values.items()]
+    return Offer(path, [*values, *layer.faults, *layer.unread])
+
+
+def _folder(path: Path) -> Offer:
+    try:
+        return Offer(path, sorted(name for name in os.listdir(path) if not name.startswith(".")))
+    except OSError:
+        return Offer(path, [])

@@ -1,0 +1,92 @@
+"""One `settings.json`: its last good version, and what to tell the user about it."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from acp_server.config.files import ConfigError, parse_json_object, read_text
+from acp_server.config.keys import KEYS, keys_under
+from acp_server.config.layers import Layer, Scope, check_layer
+from acp_server.config.sections.base import Mark
+
+MAX_KEYS_NAMED = 20
+#: What stands in for the system file while nobody can tell what it forbids.
+_LOCKED_DOWN = {
+    "admin.secureModeEnabled": True,
+    "admin.extensions.enabled": False,
+    "admin.mcp.enabled": False,
+    "admin.skills.enabled": False,
+    "security.folderTrust.enabled": True,
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    layer: Layer
+    problems: Sequence[str]
+    broken: Sequence[str]
+
+
+class SettingsFile:
+    def __init__(self, path: Path, scope: Scope) -> None:
+        self.path, self.scope = path, scope
+        self._text = ""
+        self._written: dict[str, Any] = {}
+        self._error = ""
+        self._good_values: dict[str, Any] = {}
+
+    def read(self) -> None:
+        try:
+            text = read_text(self.path) or ""
+            self._written, self._text, self._error = parse_json_object(text, self.path), text, ""
+        except ConfigError as error:
+            self._error = str(error)
+
+    def check(self, env: Mapping[str, str]) -> Reading:
+        layer = check_layer(str(self.path), self.scope, self._written, env)
+        faults = [f"{self._place(key)}: `{key}` is not used. {why}." for key, why in layer.faults.items()]
+        for key in {key for name in layer.faults for key in keys_under(name) or [name]} & self._good_values.keys():
+            layer.values.setdefault(key, self._good_values[key])
+        self._good_values = dict(layer.values)
+
+        if self._error:
+            kept = "Its last good version applies" if self._written else "Its settings do not apply"
+            faults.insert(0, f"{self._error} {kept} until it is mended.")
+        is_broken = bool(self._error) or layer.lost_a_guard
+        if is_broken and self.scope is Scope.SYSTEM:
+            layer.values |= _LOCKED_DOWN
+            faults[0] += ' Meanwhile YOLO, "always allow", MCP servers, extensions and skills are off.'
+        return Reading(layer, [*faults, *self._remarks(layer)], faults if is_broken else [])
+
+    def _remarks(self, layer: Layer) -> list[str]:
+        remarks = []
+        for key in layer.misplaced:
+            where = "the system" if Mark.SYSTEM_ONLY in KEYS[key].marks else "the user's or the system"
+            remarks.append(f"{self._place(key)}: `{key}` counts only in {where} settings file.")
+        if layer.unread:
+            names = [_with_suggestion(key) for key in layer.unread[:MAX_KEYS_NAMED]]
+            more = f" and {len(layer.unread) - len(names)} more" if len(layer.unread) > len(names) else ""
+            remarks.append(f"{self.path}: acp-server does not act on {', '.join(names)}{more}.")
+        return remarks
+
+    def _place(self, key: str) -> str:
+        """The line on which the key's names have all appeared, in order."""
+        position = 0
+        for name in key.split("."):
+            found = re.compile(rf'"{re.escape(name)}"\s*:').search(self._text, position)
+            if not found:
+                return str(self.path)
+            position = found.start()
+        line = self._text.count("\n", 0, position) + 1
+        return f"{self.path}, line {line}"
+
+
+def _with_suggestion(key: str) -> str:
+    key = key[:100]
+    depth = key.count(".") + 1
+    known = {name.lower(): name for name in (".".join(known.split(".")[:depth]) for known in KEYS)}
+    close = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.9)
+    return f"`{key}` (did you mean `{known[close[0]]}`?)" if close else f"`{key}`"

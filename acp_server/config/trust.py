@@ -1,0 +1,128 @@
+"""Whether a folder is trusted: by a variable or flag, by Gemini CLI's list, or by an answer given to us."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from acp_server.config.files import ConfigError, read_json_object, read_text, write_atomically
+from acp_server.config.paths import state_dir, trusted_folders_path
+from acp_server.config.validation import CamelModel, explain
+
+_LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
+
+
+class TrustStore(CamelModel):
+    """`trust.json`, in acp-server's state folder. Folders are named by their real paths."""
+
+    version: Literal[1] = 1
+    folders: dict[str, bool] = Field(default={}, description="Whether a folder, and all below it, is trusted.")
+    policies: dict[str, str] = Field(default={}, description="A digest of the policies last accepted in a folder.")
+
+
+@dataclass(frozen=True)
+class Trust:
+    trusted: bool = False
+    source: str = ""  # what decided it; empty while nothing has
+    fixed: bool = False  # by a variable, flag or setting, which no answer overrides
+    policies: str = ""  # a digest of the project's policies as they are now
+    accepted_policies: str | None = None
+
+    @property
+    def policies_changed(self) -> bool:
+        return bool(self.policies) and self.accepted_policies not in (None, self.policies)
+
+
+def store_path() -> Path:
+    return state_dir() / "trust.json"
+
+
+def fixed_trust(env: Mapping[str, str], *, skip_trust: bool, checks_enabled: bool) -> Trust | None:
+    said = env.get("GEMINI_CLI_TRUST_WORKSPACE", "").strip().lower()
+    reasons = [
+        (env.get("GEMINI_RESTRICTED_MODE", "").strip().lower() in ("true", "1"), False, "GEMINI_RESTRICTED_MODE"),
+        (skip_trust, True, "--skip-trust"),
+        (said in ("false", "0"), False, "GEMINI_CLI_TRUST_WORKSPACE"),
+        (said in ("true", "1"), True, "GEMINI_CLI_TRUST_WORKSPACE"),
+        (not checks_enabled, True, "security.folderTrust.enabled"),
+    ]
+    return next((Trust(trusted, source, fixed=True) for holds, trusted, source in reasons if holds), None)
+
+
+def listed_trust(root: Path) -> tuple[Trust, list[str]]:
+    """The entry nearest to the folder decides, ours before Gemini CLI's. Also gives the lists' problems."""
+    problems: list[str] = []
+    try:
+        store = _read_store()
+        theirs = _gemini_entries(problems)
+    except ConfigError as error:  # the unreadable list may be the one that says no
+        return Trust(), [f"{error} Until it is mended, no folder is trusted from a list."]
+    ours = {Path(folder): trusted for folder, trusted in store.folders.items()}
+    real = Path(os.path.realpath(root))
+    for folder in (real, *real.parents):
+        for entries, source in ((ours, store_path()), (theirs, trusted_folders_path())):
+            if folder in entries:
+                return Trust(entries[folder], str(source), accepted_policies=store.policies.get(str(real))), problems
+    return Trust(), problems
+
+
+def _gemini_entries(problems: list[str]) -> dict[Path, bool]:
+    entries: dict[Path, bool] = {}
+    for name, written in (read_json_object(trusted_folders_path()) or {}).items():
+        level = written.strip().upper() if isinstance(written, str) else ""
+        folder = os.path.expanduser(name) if "\0" not in name else ""
+        if not os.path.isabs(folder):
+            problems.append(f"{trusted_folders_path()}: {name[:200]!r} is skipped. Give a full path.")
+            continue
+        if level not in _LEVELS:
+            problems.append(f"{trusted_folders_path()}: {name[:200]} is not trusted. Use one of {', '.join(_LEVELS)}.")
+        real = Path(os.path.realpath(Path(folder).parent if level == "TRUST_PARENT" else folder))
+        entries[real] = entries.get(real, True) and level in ("TRUST_FOLDER", "TRUST_PARENT")
+    return entries
+
+
+def _read_store() -> TrustStore:
+    stored = read_json_object(store_path())
+    try:
+        return TrustStore.model_validate(stored) if stored else TrustStore.model_construct()
+    except ValidationError as error:
+        raise ConfigError(f"{store_path()}: {explain(error)}.") from None
+
+
+def remember(folders: Mapping[Path, bool], policies: Mapping[Path, str]) -> None:
+    """Add to the stored answers."""
+    store = _read_store()
+    updated = TrustStore(
+        folders=store.folders | {os.path.realpath(folder): answer for folder, answer in folders.items()},
+        policies=store.policies | {os.path.realpath(folder): digest for folder, digest in policies.items()},
+    )
+    try:
+        write_atomically(store_path(), f"{updated.model_dump_json(indent=2)}\n".encode(), private=True)
+    except OSError as error:
+        raise ConfigError(f"{store_path()} could not be written: {error.strerror}.") from error
+
+
+def policy_files(places: Iterable[Path]) -> list[Path]:
+    """Each place is a file, or a folder of TOML files."""
+    files = []
+    for place in places:
+        if os.path.isdir(place):
+            files += sorted(file for file in place.glob("*") if file.suffix.lower() == ".toml")
+        elif os.path.exists(place):
+            files.append(place)
+    return files
+
+
+def fingerprint(files: Iterable[Path]) -> str:
+    """Of the texts, so that a checkout with other line ends is no change. Empty for no files."""
+    texts = []
+    for file in files:
+        try:
+            texts.append(read_text(file))
+        except ConfigError:
+            texts.append(None)
+    return hashlib.sha256(ascii(texts).encode()).hexdigest() if texts else ""

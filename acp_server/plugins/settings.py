@@ -1,0 +1,47 @@
+"""Keeps a session in step with its settings, names their problems, and answers `/settings`."""
+
+from collections.abc import Sequence
+
+from anyio.abc import TaskGroup
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Command, Plugin
+from acp_server.config.configuration import Configuration
+from acp_server.config.overview import rows, trust_summary
+from acp_server.conversations.markdown import code, inert, table
+
+
+class Reloading(Plugin):
+    """Goes before every plug-in that reads settings. Watching starts with the first prompt."""
+
+    def __init__(self, configuration: Configuration, tasks: TaskGroup) -> None:
+        self._configuration, self._tasks = configuration, tasks
+        self._following = False
+
+    async def before_prompt(self, agent: Agent) -> None:
+        self._configuration.refresh()
+        if not self._following:
+            self._following = True
+            self._tasks.start_soon(self._configuration.follow)
+
+
+class SettingsReport(Plugin):
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._told: Sequence[str] = ()
+
+    def commands(self) -> Sequence[Command]:
+        return [Command("settings", "Show each setting and where it comes from", self._show, "part of a name")]
+
+    async def before_prompt(self, agent: Agent) -> None:
+        """Each problem is named once, and again only if it comes back."""
+        told, self._told = self._told, self._configuration.problems
+        for problem in self._told:
+            if problem not in told:
+                agent.notice(problem)
+
+    async def _show(self, agent: Agent, part: str) -> str:
+        found = [[code(row.name), code(row.value), inert(row.source)] for row in rows(self._configuration, part)]
+        listing = table(["Setting", "Value", "From"], found) if found else f"No setting's name holds {code(part)}."
+        remarks = [trust_summary(self._configuration), *self._configuration.problems]
+        return "\n\n".join([listing, *map(inert, remarks)])

@@ -1,0 +1,124 @@
+"""Asks whether to trust the folder, when there is something to trust, and answers `/permissions`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.agent.user import Option, ask
+from acp_server.config.configuration import Configuration
+from acp_server.config.files import ConfigError
+from acp_server.config.offers import Offer, offers
+from acp_server.config.overview import trust_summary
+from acp_server.config.trust import remember
+from acp_server.conversations.display import Markdown
+from acp_server.conversations.markdown import code, inert
+
+MAX_ITEMS_LISTED = 40  # for one file or folder
+MAX_ITEM_LENGTH = 600
+
+_ALWAYS = Option("trust", "Trust this folder", lasting=True)
+_ONCE = Option("trust-once", "Trust it for this conversation")
+_NOT_NOW = Option("not-now", "Not now", allows=False)
+_NEVER = Option("distrust", "Don't trust this folder", allows=False, lasting=True)
+_ACCEPT = Option("accept", "Accept these policies", lasting=True)
+_USAGE = (
+    "Change it with `/permissions trust`, `/permissions parent` (trust the folder above) or `/permissions distrust`."
+)
+
+log = logging.getLogger(__name__)
+
+
+class FolderTrust(Plugin):
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._put_off = False
+        self._declined_policies = ""
+
+    def commands(self) -> Sequence[Command]:
+        hint = "trust, parent or distrust"
+        return [Command("permissions", "Show or change whether this folder is trusted", self._permissions, hint)]
+
+    async def before_prompt(self, agent: Agent) -> None:
+        try:
+            if not self._configuration.snapshot.trust.source and not self._put_off:
+                await self._ask_about_folder(agent)
+            if self._configuration.trusted:
+                await self._check_policies(agent)
+        except ConfigError as error:
+            agent.notice(f"{error} Your answer holds for this conversation only.")
+
+    async def _ask_about_folder(self, agent: Agent) -> None:
+        configuration = self._configuration
+        found = offers(configuration.root)
+        if not found:
+            return
+        if not agent.user.present:
+            self._put_off = True
+            names = ", ".join(code(self._name(offer.path)) for offer in found)
+            agent.notice(f"This folder is not trusted, so these do not apply: {names}. `--skip-trust` trusts it.")
+            return
+        text = (
+            f"{code(str(configuration.root))} has configuration of its own. If you trust it, it can run commands "
+            f"unasked and choose where your prompts and key are sent.\n\n{self._listing(found)}"
+        )
+        seen = configuration.snapshot.trust.policies
+        chosen = await ask(agent.user, "Trust this folder?", [Markdown(text)], [_ALWAYS, _ONCE, _NOT_NOW, _NEVER])
+        if chosen == _NOT_NOW:
+            self._put_off = True
+        elif chosen:
+            configuration.decide_trust(chosen.allows, lasting=chosen.lasting, policies=seen)
+
+    async def _check_policies(self, agent: Agent) -> None:
+        configuration = self._configuration
+        trust = configuration.snapshot.trust
+        if trust.accepted_policies is None and not trust.fixed:
+            self._note_first_policies(trust.policies)
+        if not trust.policies_changed or trust.policies == self._declined_policies:
+            return
+        files = "\n".join(f"- {code(self._name(file))}" for file in configuration.project_policy_files())
+        text = f"This folder's policies are not the ones that you accepted. They can allow commands unasked.\n\n{files}"
+        chosen = await ask(agent.user, "Accept the changed policies?", [Markdown(text)], [_ACCEPT, _NOT_NOW])
+        if chosen == _ACCEPT:
+            configuration.accept_policies(trust.policies)
+        elif chosen or not agent.user.present:
+            self._declined_policies = trust.policies
+            agent.notice("This folder's policies have changed. Their allow rules are off until `/permissions trust`.")
+
+    def _note_first_policies(self, digest: str) -> None:
+        """The folder was trusted elsewhere, so its policies as first seen are the ones to compare with."""
+        try:
+            self._configuration.accept_policies(digest)
+        except ConfigError as error:
+            log.warning("%s", error)
+
+    async def _permissions(self, agent: Agent, word: str) -> str:
+        configuration, word = self._configuration, word.lower()
+        if word not in ("", "trust", "parent", "distrust"):
+            raise CommandError(f"There is no choice {code(word[:100])}. {_USAGE}")
+        if word and configuration.snapshot.trust.fixed:
+            raise CommandError(f"{trust_summary(configuration)} That cannot be changed from here.")
+        if word == "parent":
+            remember({configuration.root.resolve().parent: True}, {})
+        if word:
+            configuration.decide_trust(word != "distrust", lasting=True)
+        if word and configuration.trusted:
+            configuration.accept_policies(configuration.snapshot.trust.policies)
+        usage = "" if configuration.snapshot.trust.fixed else _USAGE
+        parts = [inert(trust_summary(configuration)), self._listing(offers(configuration.root)), usage]
+        return "\n\n".join(filter(None, parts))
+
+    def _listing(self, found: Sequence[Offer]) -> str:
+        lines = []
+        for offer in found:
+            lines.append(f"- {code(self._name(offer.path))}")
+            for item in offer.items[:MAX_ITEMS_LISTED]:
+                lines.append(f"  - {code(item[:MAX_ITEM_LENGTH])}{' (cut short)' * (len(item) > MAX_ITEM_LENGTH)}")
+            if len(offer.items) > MAX_ITEMS_LISTED:
+                lines.append(f"  - and {len(offer.items) - MAX_ITEMS_LISTED} more")
+        return "\n".join(lines)
+
+    def _name(self, path: Path) -> str:
+        root = self._configuration.root
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
