@@ -60,4 +60,8 @@ def _body(request: Request) -> Json:
     if request.declarations:
         body["tools"] = [{"functionDeclarations": request.declarations}]
         body["generationConfig"] = {"thinkingConfig": {"includeThoughts": True}}
+    if request.builtin_tools:
+        body["tools"] = [*body.get("tools", ()), *request.builtin_tools]
+    if request.config:
+        body["generationConfig"] = body.get("generationConfig", {}) | request.config
     return body | {"contents": request.contents}

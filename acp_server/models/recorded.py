@@ -13,11 +13,12 @@ from acp_server.models.errors import Fault, ModelError
 from acp_server.models.wire import Json, Model, Request
 
 _STREAMED = "generateContentStream"
+_WHOLE = "generateContent"
 _MAX_RECORDING_BYTES = 200_000_000
 
 
 class Playback:
-    """Steps of a turn take the streamed replies in order. Gemini CLI's side requests, such as routing, are skipped."""
+    """Steps of a turn take the streamed replies in order. Side requests take the whole ones, in their own order."""
 
     def __init__(self, path: Path) -> None:
         text = read_text(path, limit=_MAX_RECORDING_BYTES)
@@ -25,14 +26,16 @@ class Playback:
             raise ConfigError(f"{path}: no such file. --record-responses makes one.")
         self._path = path
         self._replies: deque[list[Json]] = deque()
+        self._asides: deque[list[Json]] = deque()
         for number, line in enumerate(text.split("\n"), 1):
             if line.strip():
                 self._add(line, f"{path}, line {number}")
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        if not self._replies:
-            raise ModelError(Fault.OTHER, f"{self._path} has no more replies.", "Record it again.")
-        for chunk in self._replies.popleft():
+        replies, what = (self._asides, "replies to side requests") if request.aside else (self._replies, "replies")
+        if not replies:
+            raise ModelError(Fault.OTHER, f"{self._path} has no more {what}.", "Record it again.")
+        for chunk in replies.popleft():
             await anyio.lowlevel.checkpoint()
             yield chunk
 
@@ -44,7 +47,9 @@ class Playback:
         match record:
             case {"method": "generateContentStream", "response": [*chunks]} if all(isinstance(c, dict) for c in chunks):
                 self._replies.append(chunks)
-            case {"method": "generateContent" | "countTokens" | "embedContent"}:
+            case {"method": "generateContent", "response": dict(response)}:
+                self._asides.append([response])
+            case {"method": "countTokens" | "embedContent"}:
                 pass
             case _:
                 raise ConfigError(f'{place}: expected {{"method": "{_STREAMED}", "response": [CHUNK, ...]}}.')
@@ -65,5 +70,19 @@ class Recorder:
             async for chunk in stream:
                 chunks.append(chunk)
                 yield chunk
+        method, response = (_WHOLE, _joined(chunks)) if request.aside else (_STREAMED, chunks)
         async with await self._path.open("a", encoding="utf-8") as file:
-            await file.write(json.dumps({"method": _STREAMED, "response": chunks}) + "\n")
+            await file.write(json.dumps({"method": method, "response": response}) + "\n")
+
+
+def _joined(chunks: list[Json]) -> Json:
+    """One response with the parts of every chunk, and the last value of every other field."""
+    response: Json = {}
+    candidate: Json = {}
+    parts: list[Json] = []
+    for chunk in chunks:
+        response |= chunk
+        for first in (chunk.get("candidates") or [])[:1]:
+            candidate |= first
+            parts += (first.get("content") or {}).get("parts") or []
+    return response | {"candidates": [candidate | {"content": {"role": "model", "parts": parts}}]}

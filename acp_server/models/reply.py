@@ -33,6 +33,8 @@ class Reply:
     reason: str | None = None
     blocked: bool = False
     usage: Usage = field(default_factory=Usage)
+    grounding: Json = field(default_factory=dict)  # the last `groundingMetadata`
+    citations: Json = field(default_factory=dict)  # the last `citationMetadata`
 
     def add(self, chunk: Json) -> list[Part]:
         """Take in a chunk, and return the parts that it brought."""
@@ -43,10 +45,17 @@ class Reply:
             self.reason, self.blocked = reason, True
         candidate = (chunk.get("candidates") or [{}])[0]
         self.reason = candidate.get("finishReason") or self.reason
+        self.grounding = candidate.get("groundingMetadata") or self.grounding
+        self.citations = candidate.get("citationMetadata") or self.citations
         parts = [_without_nulls(part) for part in (candidate.get("content") or {}).get("parts") or ()]
         for part in parts:
             self._append(part)
         return parts
+
+    @property
+    def text(self) -> str:
+        """The answer, without thoughts."""
+        return "".join(part.get("text", "") for part in self.parts if not part.get("thought"))
 
     @property
     def ending(self) -> Ending:

@@ -5,7 +5,7 @@ history costs no conversion.
 """
 
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, Protocol
 
 from typing_extensions import TypedDict
@@ -54,6 +54,9 @@ class Request:
     contents: Sequence[Content]
     system: str = ""
     declarations: Sequence[Json] = ()
+    config: Json = field(default_factory=dict)  # merged into `generationConfig`
+    builtin_tools: Sequence[Json] = ()  # those that the API runs itself, such as {"googleSearch": {}}
+    aside: bool = False  # not a step of a turn; set by `ask_aside`
 
 
 class Model(Protocol):
