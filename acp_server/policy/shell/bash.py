@@ -89,7 +89,7 @@ class BashLine:
                     self.distrust(text_of(node))
             elif node.is_named:
                 self.visit(node)
-            elif text_of(node) not in _OPERATORS and text_of(node) not in _KEYWORDS:
+            elif node.type not in _OPERATORS | _KEYWORDS or text_of(node).lstrip(" \t\n") != node.type:
                 self.distrust(text_of(node))
 
     def _check_gap(self, start: int, end: int) -> None:

@@ -67,12 +67,7 @@ class _Analyser:
         for inner in started_by(words):
             match inner:
                 case Script(text):
-                    if text.computed:
-                        self.doubts.append(f"the script {quoted(text.value)} is computed at run time")
-                    for command in self.commands(text.value, depth + 1):
-                        if command.redirects:
-                            self.doubts.append(f"the script {quoted(text.value)} redirects to a file")
-                        yield from command.disguises
+                    yield from self._script_disguises(text, depth + 1)
                 case Started(inner_words, skipped):
                     for word in skipped:
                         if quoting.ASSIGNMENT.match(word.value):
@@ -80,6 +75,14 @@ class _Analyser:
                         if word.splits:
                             self.doubts.append(f"{quoted(word.value)} may hold the name of a command")
                     yield from self._disguises(inner_words, depth + 1)
+
+    def _script_disguises(self, text: Word, depth: int) -> Iterator[str]:
+        if text.computed:
+            self.doubts.append(f"the script {quoted(text.value)} is computed at run time")
+        for command in self.commands(text.value, depth):
+            if command.redirects:
+                self.doubts.append(f"the script {quoted(text.value)} redirects to a file")
+            yield from command.disguises
 
     def _guesses(self, text: str, depth: int) -> Iterator[Command]:
         """What may be commands in text that was not understood, so that a deny rule still refuses them."""

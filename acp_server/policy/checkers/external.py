@@ -1,0 +1,137 @@
+"""Running an external checker: one process a call, JSON in and JSON out. Anything but a clear answer denies."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+from pydantic import ValidationError
+
+from acp_server.config.secrets import Redactor
+from acp_server.config.validation import explain
+from acp_server.models.wire import Content
+from acp_server.policy.checkers.messages import CheckerAnswer, checker_input
+from acp_server.policy.checking import Checker, CheckerSpec
+from acp_server.policy.verdicts import Action, Decision, Verdict
+
+TIMEOUT_SECONDS = 30
+MAX_OUTPUT_BYTES = 1_000_000
+MAX_REASON_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What every checker of a session runs in. The functions are asked at each call."""
+
+    folders: Sequence[Path]  # searched before PATH
+    roots: Callable[[], Sequence[Path]]  # the first is the working directory
+    history: Callable[[], Sequence[Content]]
+    environment: Callable[[], Mapping[str, str]]  # already without secrets
+    redactor: Redactor
+    timeout: float = TIMEOUT_SECONDS
+
+
+def external_checker(spec: CheckerSpec, surroundings: Surroundings) -> Checker:
+    return _ExternalChecker(spec, surroundings)
+
+
+class _CheckerError(Exception):
+    """The message goes on from the checker's name."""
+
+
+@dataclass(frozen=True)
+class _ExternalChecker:
+    spec: CheckerSpec
+    surroundings: Surroundings
+
+    async def check(self, action: Action) -> Verdict:
+        try:
+            answer = await self._ask(action)
+        except _CheckerError as error:
+            return self._verdict(Decision.DENY, str(error))
+        if answer.decision is Decision.ALLOW:
+            return Verdict(Decision.ALLOW)
+        return self._verdict(answer.decision, f"says: {answer.reason or 'no reason given.'}")
+
+    def _verdict(self, decision: Decision, words: str) -> Verdict:
+        reason = self.surroundings.redactor.hide(f"The safety checker {self.spec.name} {words}")
+        return Verdict(decision, reason[:MAX_REASON_CHARACTERS])
+
+    async def _ask(self, action: Action) -> CheckerAnswer:
+        around = self.surroundings
+        roots, environment = around.roots(), around.environment()
+        program = self._find(environment)
+        # A TOML date in `config` goes as text.
+        question = json.dumps(checker_input(self.spec, action, roots, around.history()), default=str)
+        try:
+            with anyio.fail_after(around.timeout):
+                output = await _run(program, around.redactor.hide_known(question).encode(), roots[0], environment)
+            return CheckerAnswer.model_validate_json(output.removeprefix(b"\xef\xbb\xbf"))
+        except TimeoutError:
+            raise _CheckerError(f"gave no answer in {around.timeout:g} s.") from None
+        except OSError as error:
+            raise _CheckerError(f"could not be started: {program}: {error.strerror}.") from None
+        except ValidationError as error:
+            raise _CheckerError(f"did not print one JSON object with a decision ({explain(error)}).") from None
+
+    def _find(self, environment: Mapping[str, str]) -> str:
+        if not re.fullmatch(r"[a-z0-9-]+", self.spec.name):
+            raise _CheckerError("has a name that cannot be used. Use lowercase letters, digits and hyphens.")
+        for folder in [*self.surroundings.folders, *map(Path, os.get_exec_path(environment))]:
+            # A relative entry of PATH would let the project supply its own judge.
+            if folder.is_absolute() and (program := shutil.which(folder / self.spec.name)):
+                return str(program)
+        folders = " or ".join(map(str, self.surroundings.folders))
+        raise _CheckerError(f"was not found. Put an executable of that name in {folders}, or on PATH.")
+
+
+async def _run(program: str, question: bytes, folder: Path, environment: Mapping[str, str]) -> bytes:
+    output, errors = bytearray(), bytearray()
+    async with await anyio.open_process([program], cwd=folder, env=environment, start_new_session=True) as process:
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_gather, process.stdout, output, tasks.cancel_scope)
+                tasks.start_soon(_gather, process.stderr, errors, tasks.cancel_scope)
+                await _send(process, question)
+                await process.wait()
+        finally:
+            _end(process)
+    if tasks.cancel_scope.cancel_called:
+        raise _CheckerError(f"printed more than {MAX_OUTPUT_BYTES:,} bytes.")
+    if process.returncode:
+        raise _CheckerError(f"exited with status {process.returncode}. {errors.decode(errors='replace')}".strip())
+    return bytes(output)
+
+
+async def _send(process: Process, question: bytes) -> None:
+    assert process.stdin
+    # It may answer without reading.
+    with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError):
+        await process.stdin.send(question)
+        await process.stdin.aclose()
+
+
+async def _gather(stream: ByteReceiveStream | None, into: bytearray, overflow: anyio.CancelScope) -> None:
+    assert stream
+    async for chunk in stream:
+        into += chunk
+        if len(into) > MAX_OUTPUT_BYTES:
+            overflow.cancel()
+            return
+
+
+def _end(process: Process) -> None:
+    """With whatever it started, where the system has process groups."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
