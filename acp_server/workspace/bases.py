@@ -1,9 +1,10 @@
 """A file as one model believes it to be, and which of its lines that model was really shown. Pure."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from acp_server.workspace.merge import line_changes, merge
+from acp_server.workspace.merge import Change, line_changes, merge
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Base:
         result: list[str] = []
         seen = bytearray()
         old_at = new_at = 0
-        for old_start, old_end, new_start, new_end in line_changes(old, new):
+        for old_start, old_end, new_start, new_end in _whole_changes(old, new):
             result += old[old_at:old_start]
             seen += _either(self.seen[old_at:old_start], shown[new_at:new_start])
             if _covers(shown, new_start, new_end) or not _covers(self.seen, old_start, old_end):
@@ -73,6 +74,18 @@ class Base:
         count = len(old) if old[-1] else len(old) - 1
         changes = line_changes(old, text.split("\n"))
         return [line for start, end, _, _ in changes for line in range(start, min(end, count)) if not self.seen[line]]
+
+
+def _whole_changes(old: list[str], new: list[str]) -> list[Change]:
+    """A diff may line up on any blank line and so split one change in two. Taking half would double or drop lines."""
+    counts = Counter(old) + Counter(new)
+    changes: list[Change] = []
+    for old_start, old_end, new_start, new_end in line_changes(old, new):
+        if changes and all(counts[line] > 2 or not line.strip() for line in old[changes[-1][1] : old_start]):
+            changes[-1] = (changes[-1][0], old_end, changes[-1][2], new_end)
+        else:
+            changes.append((old_start, old_end, new_start, new_end))
+    return changes
 
 
 def _either(first: bytes | bytearray, second: bytes | bytearray) -> bytes:

@@ -229,3 +229,13 @@ async def test_a_write_lands_while_the_user_types_before_every_read(desk_with):
     desk.buffers.read = type_then_read
     await edit.apply()
     assert desk.sees(path) == POEM.replace("one", "1") + "x" * (len(desk.files.reads) - earlier)
+
+
+async def test_a_partial_read_never_takes_in_half_of_a_change(desk_with):
+    desk = desk_with(ZED)
+    path = desk.put("a.txt", "one\n\ntwo\n\nthree\n")
+    await desk.read(path)
+    desk.type(path, "one\nnew\ntwo!\n\nthree\n")
+    await desk.read(path, range(3))
+    await desk.write(path, "1\nnew\ntwo!\n\nthree\n")
+    assert desk.sees(path) == "1\nnew\ntwo!\n\nthree\n"
