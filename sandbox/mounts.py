@@ -1,0 +1,95 @@
+"""A confinement as a list of mounts, for the back ends that build a file system for the command."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+
+from sandbox.spec import Confinement
+
+SHORTCOMINGS = (
+    "A protected or hidden path that does not exist yet can be created, if its folder is writable.",
+    "A protected symbolic link can be replaced; what it points to cannot.",
+)
+
+
+class Access(Enum):
+    READ = auto()
+    WRITE = auto()
+    NONE = auto()
+
+
+@dataclass(frozen=True)
+class Mount:
+    target: Path
+    access: Access
+    source: Path
+    is_folder: bool
+
+
+def existing(paths: Iterable[Path]) -> list[Path]:
+    """Without symbolic links, since a rule holds for the file, by whatever name it is reached."""
+    return list(dict.fromkeys(real for path in paths if os.path.exists(real := real_path(path))))
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def writable_paths(confinement: Confinement) -> list[Path]:
+    return existing([*confinement.writable, *filter(None, [confinement.temp])])
+
+
+def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
+    """Parents come before children. `shows_host` says that they go on top of the host's own files, read-only."""
+    table = _Table(shows_host)
+    if confinement.temp:
+        table.add(real_path(Path("/tmp")), Access.WRITE, real_path(confinement.temp))
+    for path, access in sorted(_rules(confinement).items()):
+        around = table.access(path)
+        if access is not around and (around or access is not Access.NONE):
+            table.add(path, access)
+    for guarded in [mount for mount in table.mounts.values() if mount.access is not Access.WRITE]:
+        # A mount point cannot be renamed. Otherwise `mv .git old` would make room for a .git with other hooks.
+        for parent in guarded.target.parents:
+            if table.access(parent) is Access.WRITE:
+                table.add(parent, Access.WRITE)
+    table.overlay(confinement.overlays)
+    return sorted(table.mounts.values(), key=lambda mount: mount.target)
+
+
+def _rules(confinement: Confinement) -> dict[Path, Access]:
+    writable, hidden = writable_paths(confinement), existing(confinement.hidden)
+    grants = dict.fromkeys(writable, Access.WRITE) | dict.fromkeys(hidden, Access.NONE)
+
+    def granted(path: Path) -> Access | None:
+        return next((grants[place] for place in (path, *path.parents) if place in grants), None)
+
+    # Neither of these may uncover what is hidden, and `readable` takes no right away.
+    readable = [path for path in existing([*confinement.readable, confinement.cwd]) if granted(path) is None]
+    protected = [path for path in existing(confinement.protected) if granted(path) is Access.WRITE]
+    return grants | dict.fromkeys([*readable, *protected], Access.READ)
+
+
+class _Table:
+    def __init__(self, shows_host: bool) -> None:
+        self._beneath = Access.READ if shows_host else None
+        self.mounts: dict[Path, Mount] = {}
+
+    def add(self, target: Path, access: Access, source: Path | None = None) -> None:
+        source = source or target
+        self.mounts[target] = Mount(target, access, source, os.path.isdir(source))
+
+    def access(self, path: Path) -> Access | None:
+        """To the host's file at `path`, under the mounts so far. None where something else is seen there."""
+        for place in (path, *path.parents):
+            if mount := self.mounts.get(place):
+                return mount.access if mount.source == place else None
+        return self._beneath
+
+    def overlay(self, copies: Mapping[Path, Path]) -> None:
+        for path, copy in copies.items():
+            # Mounting over a missing file would leave an empty one on the disk.
+            if os.path.isfile(real := real_path(path)) and (access := self.access(real)) in (Access.READ, Access.WRITE):
+                self.add(real, access, real_path(copy))

@@ -1,0 +1,58 @@
+"""What every back end is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+
+class SandboxError(Exception):
+    """A sandbox cannot start, or cannot do what was asked. The message has the cause and the fix."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confinement:
+    """What one command may touch. Everything else can be read, or in a container is absent.
+
+    Paths are absolute, and those that do not exist are passed over. Where rules nest, the deepest holds; on one path,
+    `hidden` beats `protected`, which beats `writable`.
+    """
+
+    cwd: Path
+    writable: Sequence[Path] = ()
+    #: Read-only although inside a writable folder.
+    protected: Sequence[Path] = ()
+    #: Files, folders and Unix sockets that cannot be read or reached.
+    hidden: Sequence[Path] = ()
+    #: Shown read-only by back ends that would otherwise leave them out, and in spite of `temp`.
+    readable: Sequence[Path] = ()
+    network: bool = True
+    #: A file that exists, and the copy that stands in for it. Only for a back end that `can_overlay`.
+    overlays: Mapping[Path, Path] = field(default_factory=dict)
+    #: A private folder. It is writable, and also takes the place of /tmp under back ends that use mounts.
+    temp: Path | None = None
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    #: Starts with an absolute path. Run it in the confinement's `cwd`.
+    argv: list[str]
+    #: The environment for `argv` and `cleanup_argv`. Values travel here, since anyone can read a command line.
+    env: dict[str, str]
+    #: Run this however the command ends: a container can outlive the process that started it. Safe to repeat.
+    cleanup_argv: list[str] | None = None
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def can_overlay(self) -> bool: ...
+
+    @property
+    def shortcomings(self) -> Sequence[str]:
+        """What it cannot do, in sentences for the user."""
+
+    def wrap(self, confinement: Confinement, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
+        """Looks at the named paths and changes nothing. Raises `SandboxError` for a confinement it cannot keep."""
