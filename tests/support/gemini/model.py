@@ -23,7 +23,7 @@ class Model:
         self._continuations = set()
         self._call_numbers = itertools.count(1)
         self._lock = threading.Lock()
-        self._server = Server(self._reply_to)
+        self._server = Server(self.reply_to)
         self.url = self._server.url
 
     def will(self, *replies):
@@ -59,7 +59,7 @@ class Model:
     def close(self):
         self._server.close()
 
-    def _reply_to(self, request):
+    def reply_to(self, request):
         with self._lock:
             if not request.route:
                 self.refusals.append(f"No such URL: {request.path}")
