@@ -6,10 +6,14 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from acp_server.config.settings import Settings
+from acp_server.config.trust import TrustStore
 from acp_server.models.credentials import SignIn
 
 FORMATS: dict[str, type[BaseModel]] = {
     "credentials": SignIn,
+    "settings": Settings,
+    "trust": TrustStore,
 }
 
 

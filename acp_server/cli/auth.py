@@ -9,13 +9,16 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import webencodings
 
 from acp_server import NAME
+from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.models.access import SIGN_IN_HELP, check_key, cloud_names, find_access, method_named_by
 from acp_server.models.credentials import Method, SignIn, credentials_path, forget_sign_in, store_sign_in
+from acp_server.models.providers import allowed_access
 
 MAX_KEY_BYTES = 16_384
 _METHODS = {"key": Method.API_KEY, "google": Method.GOOGLE_ACCOUNT, "vertex": Method.VERTEX}
@@ -61,11 +64,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _show_status() -> int:
-    access = find_access(os.environ)
+    configuration = Configuration(Path.cwd())
+    env = configuration.env
+    access = allowed_access(env, configuration.settings.security.auth)
     if access is None:
         print(f"Not signed in. {SIGN_IN_HELP}")
         return 1
     origin = "variables in this shell" if method_named_by(os.environ) else credentials_path()
+    if access != find_access(os.environ):
+        origin = f"settings or a .env file (see `{NAME} config`)"
     print(f"Using {access.describe()}, as chosen by {origin}.")
     if access.project:
         print(f"Project {access.project}, location {access.location or 'global'}.")

@@ -16,6 +16,7 @@ import tempfile
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import anyio
 
@@ -28,11 +29,13 @@ from acp_server.cli.editor_entries import (
     temporary_install_warning,
 )
 from acp_server.config import paths
+from acp_server.config.configuration import Configuration
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError
-from acp_server.models.access import SIGN_IN_HELP, Access, find_access
+from acp_server.models.access import SIGN_IN_HELP, Access
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.gemini import Gemini
+from acp_server.models.providers import allowed_access
 from acp_server.models.wire import Request
 
 MODEL_TIMEOUT_SECONDS = 30
@@ -96,16 +99,19 @@ def check_folders() -> Iterator[Finding]:
 
 def check_model() -> Iterator[Finding]:
     """An editor adds its entry's variables to the environment, so each entry may reach the model in its own way."""
-    environments: dict[str, Mapping[str, str]] = {"": os.environ}
+    configuration = Configuration(Path.cwd())
+    settings = configuration.settings
+    environments: dict[str, Mapping[str, str]] = {"": configuration.env}
     for editor in EDITORS.values():
         with contextlib.suppress(ConfigError):  # check_editors reports it
             for entry in read_entries(editor.settings_path()):
                 if entry.env:
-                    environments[f' ("{entry.name}" in {editor.title})'] = {**os.environ, **entry.env}
+                    environments[f' ("{entry.name}" in {editor.title})'] = {**configuration.env, **entry.env}
     tried: list[object] = []
     for origin, env in environments.items():
         try:
-            access, model = find_access(env), resolve_model(env.get("GEMINI_MODEL"))
+            access = allowed_access(env, settings.security.auth)
+            model = resolve_model(env.get("GEMINI_MODEL") or settings.model.name)
         except ConfigError as error:
             if str(error) not in tried:
                 tried.append(str(error))

@@ -70,7 +70,7 @@ class Configuration:
         await self._follower.run()
 
     def project_policy_files(self) -> list[Path]:
-        """Those that `project_policies_trusted` speaks of: in `.gemini/policies`, or named by the project's settings."""
+        """What `project_policies_trusted` covers: `.gemini/policies`, and those that the project's settings name."""
         return policy_files(self._loader.policy_places)
 
     def decide_trust(self, trusted: bool, *, lasting: bool, policies: str | None = None) -> None:

@@ -71,7 +71,7 @@ class Follower:
                 targets.add(real / "*")
             # Of a path that is missing, the first missing step is what can be seen to appear.
             targets.add(next((step for step in (real, *real.parents) if os.path.isdir(step.parent)), real))
-        return targets
+        return {target for target in targets if os.access(target.parent, os.R_OK)}  # or the whole watch would fail
 
 
 def _stamps(paths: Iterable[Path]) -> _Stamps:

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
@@ -33,8 +33,7 @@ class Key:
 
     @functools.cached_property
     def _adapter(self) -> TypeAdapter[Any]:
-        parts = (self.field.annotation, *self.field.metadata)
-        return TypeAdapter(Annotated[parts] if self.field.metadata else self.field.annotation)
+        return TypeAdapter(self.field.rebuild_annotation())
 
 
 def _declared(section: type[Section], prefix: str, inherited: frozenset[Mark]) -> Iterator[tuple[str, Key]]:

@@ -42,6 +42,7 @@ class Layer:
 class Value:
     value: Any
     sources: tuple[str, ...]
+    scope: Scope | None = None  # of the last source
 
 
 def check_layer(source: str, scope: Scope, written: Mapping[str, Any], env: Mapping[str, str] | None = None) -> Layer:
@@ -81,7 +82,7 @@ def _take(layer: Layer, key: str, value: Any, env: Mapping[str, str] | None) -> 
         try:
             valid = KEYS[key].validate(piece if env is None else expand(piece, env))
         except ValidationError as error:
-            layer.faults[key] = explain(error)
+            layer.faults[key] = "; ".join(filter(None, [layer.faults.get(key), explain(error)]))
         except RecursionError:
             layer.faults[key] = f"It is nested more than {MAX_DEPTH} deep"
         else:
@@ -120,5 +121,6 @@ def merge(layers: Iterable[Layer]) -> dict[str, Value]:
                     value = (*below.value, *value)
                 case Merge.BY_NAME:
                     value = {**below.value, **value}
-            merged[key] = Value(value, (*below.sources, layer.source) if KEYS[key].merge else (layer.source,))
+            sources = (*below.sources, layer.source) if KEYS[key].merge else (layer.source,)
+            merged[key] = Value(value, sources, layer.scope)
     return merged

@@ -68,6 +68,8 @@ class Loader:
         if not trust.fixed:
             trust = dataclasses.replace(trust, policies=fingerprint(policy_files(self.policy_places)))
         problems += [problem for reading in readings for problem in reading.problems]
+        if servers := values.get("mcpServers"):
+            problems.append(f"{servers.sources[-1]}: acp-server does not start the servers in `mcpServers`.")
         broken = [message for reading in readings for message in reading.broken]
         return Snapshot(_settings(values), values, trust, env_files, variables, problems, broken)
 

@@ -14,7 +14,7 @@ _WORD = r"(?:secret|token|passw(?:or)?d|credential|authorization|key)"
 _SECRET_NAME = re.compile(rf"{_WORD}|^(env|headers)$", re.IGNORECASE)
 _SECRET_FLAG = re.compile(rf"-[\w-]{{0,40}}{_WORD}|--header|-H", re.IGNORECASE)
 _SECRET_IN_TEXT = re.compile(
-    rf"(://)[^/\s@]+(?=@)|(://[^\s?]{{1,500}}\?)\S+|({_WORD}[=:] *(?:(?:Bearer|Basic) +)?)\S+", re.IGNORECASE
+    rf"(://)[^/\s@]+(?=@)|(\?)[\w%.-]+=\S+|({_WORD}[=:] *(?:(?:Bearer|Basic) +)?)\S+", re.IGNORECASE
 )
 
 

@@ -19,7 +19,7 @@ def _catalog() -> dict[str, Any]:
 def resolve_model(name: str | None) -> str:
     """The id for an alias or an id; the default for nothing or `auto`."""
     name = (name or "").strip()
-    if name.lower() in ("", "auto"):
+    if name.lower() in ("", "auto") or name.startswith("auto-gemini-"):  # Gemini CLI saves these in its settings
         name = _catalog()["default"]
     aliases: dict[str, str] = _catalog()["aliases"]
     if not _MODEL_ID.fullmatch(name) or ".." in name:  # it becomes part of a URL

@@ -7,6 +7,7 @@ from acp_server.cli.wiring.parts import Parts
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first, user_env_paths
 from acp_server.config.files import ConfigError
+from acp_server.config.layers import Scope
 from acp_server.config.secrets import Redactor
 from acp_server.models.access import NoAccessError, method_named_by
 from acp_server.models.catalog import resolve_model
@@ -19,9 +20,10 @@ from acp_server.workspace.ignoring import IgnoreOptions
 
 
 def first_controls(configuration: Configuration, flag: Mode | None) -> Controls:
-    settings = configuration.settings
-    mode = flag or Mode(settings.general.default_approval_mode)
-    return Controls(mode, resolve_model(settings.model.name), mode_was_chosen=flag is not None)
+    """A bad model in a flag or variable is refused. One in a file is passed over, and named by `_SessionFollower`."""
+    settings, value = configuration.settings, configuration.snapshot.values.get("model.name")
+    model = resolve_model(settings.model.name if value and value.scope is Scope.PROCESS else None)
+    return Controls(flag or Mode(settings.general.default_approval_mode), model, mode_was_chosen=flag is not None)
 
 
 async def connect(line: Line, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
@@ -49,6 +51,7 @@ class _SessionFollower:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._settings = parts.configuration.settings
+        self._model_name: str | None = None
 
     def apply(self) -> None:
         parts = self._parts
@@ -61,17 +64,24 @@ class _SessionFollower:
 
         shown = (parts.controls.mode, parts.controls.model)
         self._follow_mode(default_changed=before.general.default_approval_mode != self._default_mode)
-        if before.model.name != self._settings.model.name:
-            try:
-                parts.controls.model = resolve_model(self._settings.model.name)
-            except ConfigError as error:
-                parts.opening.user.emit(Notice(f"{error} The model stays {parts.controls.model}."))
+        self._follow_model()
         if shown != (parts.controls.mode, parts.controls.model):
             parts.opening.user.emit(ControlsChanged())
 
     @property
     def _default_mode(self) -> str:
         return self._settings.general.default_approval_mode
+
+    def _follow_model(self) -> None:
+        parts, name = self._parts, self._settings.model.name
+        if name == self._model_name:
+            return
+        self._model_name = name
+        try:
+            parts.controls.model = resolve_model(name)
+        except ConfigError as error:
+            source = parts.configuration.snapshot.values["model.name"].sources[-1]
+            parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.controls.model}."))
 
     def _follow_mode(self, *, default_changed: bool) -> None:
         controls, settings = self._parts.controls, self._settings

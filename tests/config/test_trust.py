@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from acp_server.config.offers import offers
+from acp_server.config.trust import store_path
+
+
+@pytest.fixture(autouse=True)
+def undecided(env):
+    del env["GEMINI_CLI_TRUST_WORKSPACE"]
+
+
+def test_an_untrusted_folder_grants_nothing_and_cannot_trust_itself(load, put, project, env):
+    del env["GOOGLE_GEMINI_BASE_URL"]
+    put("project", {"tools": {"allowed": ["run_shell_command"]}, "security": {"folderTrust": {"enabled": False}}})
+    project.write(".env", "GEMINI_CLI_TRUST_WORKSPACE=true\nGOOGLE_GEMINI_BASE_URL=http://example.test\n")
+
+    configuration = load()
+
+    assert (configuration.trusted, configuration.project_policies_trusted) == (False, False)
+    assert not configuration.settings.tools.allowed
+    assert "GOOGLE_GEMINI_BASE_URL" not in configuration.env
+    assert load(skip_trust=True).settings.tools.allowed
+
+
+@pytest.mark.parametrize(
+    ("entries", "trusted"),
+    [
+        ({"project": "TRUST_FOLDER"}, True),
+        ({"proj": "TRUST_FOLDER"}, False),
+        ({"sibling": "TRUST_PARENT"}, True),
+        ({"link": "trust_folder"}, True),
+        ({"": "TRUST_FOLDER", "project": "DO_NOT_TRUST"}, False),
+        ({"": "DO_NOT_TRUST", "project": "TRUST_FOLDER"}, True),
+        ({"": "TRUST_FOLDER", "project": "DONT"}, False),
+    ],
+)
+def test_the_nearest_entry_of_gemini_clis_list_decides(load, project, entries, trusted):
+    (project.scratch / "link").symlink_to(project.root)
+    listed = {str(project.scratch / name): level for name, level in entries.items()}
+    project.write("~/.gemini/trustedFolders.json", json.dumps(listed))
+
+    assert load().trusted is trusted
+
+
+def test_an_answer_outlives_the_session_only_if_it_is_lasting(load, env):
+    configuration = load()
+    configuration.decide_trust(True, lasting=False)
+    assert (configuration.trusted, load().trusted) == (True, False)
+    configuration.decide_trust(True, lasting=True)
+    assert load().trusted
+    assert store_path().stat().st_mode & 0o077 == 0
+    env["GEMINI_CLI_TRUST_WORKSPACE"] = "false"
+    assert not load().trusted
+
+
+def test_an_unreadable_list_trusts_nothing_and_says_so(load, project):
+    project.write("~/.gemini/trustedFolders.json", "{")
+    configuration = load()
+    assert not configuration.trusted
+    assert "trustedFolders.json, line 1" in configuration.problems[0]
+
+    configuration.decide_trust(True, lasting=True)
+
+    assert configuration.trusted
+
+
+def test_changed_policies_wait_to_be_accepted(load, put, project):
+    project.write(".gemini/policies/a.toml", "# one\n")
+    configuration = load()
+    configuration.decide_trust(True, lasting=True, policies=configuration.snapshot.trust.policies)
+    project.write(".gemini/policies/a.toml", "# one\r\n")
+    assert load().project_policies_trusted
+
+    put("project", {"policyPaths": ["more.toml"]})
+    for name in (".gemini/policies/a.toml", ".gemini/policies/b.toml", "more.toml"):
+        project.write(name, "# two\n")
+        configuration.refresh()
+        assert (configuration.trusted, configuration.project_policies_trusted) == (True, False)
+        configuration.accept_policies(configuration.snapshot.trust.policies)
+        assert load().project_policies_trusted
+
+
+def test_terminal_settings_and_the_users_own_files_are_nothing_to_trust(load, put, project):
+    put("project", {"ui": {"theme": "dark"}})
+    project.write(".env/bin/python", "")
+    put("user", {"context": {"includeDirectories": ["x"]}})
+
+    assert offers(project.root) == offers(project.home) == []
