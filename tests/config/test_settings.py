@@ -23,7 +23,7 @@ def test_each_layer_overrides_the_one_below(load, put, env):
 def test_some_lists_add_up_and_a_server_is_replaced_whole(load, put):
     servers = {"a": {"command": "x", "trust": True}, "b": {"command": "y"}}
     put("user", {"tools": {"exclude": ["a", "b"], "allowed": ["a"]}, "mcpServers": servers})
-    put("project", {"tools": {"exclude": ["b", "c"], "allowed": "c"}, "mcpServers": {"a": {"command": "z"}}})
+    put("project", {"tools": {"exclude": ["b", " c "], "allowed": "c"}, "mcpServers": {"a": {"command": "z"}}})
 
     settings = load().settings
 

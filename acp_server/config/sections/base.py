@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, StringConstraints
 
 from acp_server.config.validation import CamelModel
 
@@ -31,4 +31,5 @@ class Mark(Enum):
     SYSTEM_ONLY = auto()
 
 
-Strings = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+Strings = Annotated[tuple[Trimmed, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]

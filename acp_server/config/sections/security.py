@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal
 
-from acp_server.config.sections.base import Mark, Section, Strings
+from acp_server.config.sections.base import Mark, Section, Strings, Trimmed
 
 AuthType = Literal["gemini-api-key", "gateway", "vertex-ai", "oauth-personal", "compute-default-credentials"]
 
 
 class Auth(Section):
     selected_type: AuthType | None = None
-    enforced_type: Annotated[str | None, Mark.GUARD] = None  # any text: a type that we lack must refuse, not lapse
+    enforced_type: Annotated[Trimmed | None, Mark.GUARD] = None  # an unknown type must refuse, not lapse
 
 
 class FolderTrust(Section):
