@@ -21,6 +21,7 @@ from acp_server.models.wire import FunctionCall, Json
 from acp_server.tools.tool import Result, Tool, ToolError
 from acp_server.workspace.errors import FileError
 
+MAX_CALLS_AT_ONCE = 16
 _NOT_RUN = "Not run: the turn was stopped first."
 _CUT_OFF = "The turn was stopped while this call ran. It may have done part of its work."
 
@@ -30,8 +31,7 @@ log = logging.getLogger(__name__)
 async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
     """Run the calls of the model's last reply, and log a result for each."""
     passages = [
-        _Passage(agent, call.get("name", ""), call.get("args") or {}, _logger(agent, index))
-        for index, call in enumerate(calls)
+        _Passage(agent, call["name"], call.get("args") or {}, _logger(agent, index)) for index, call in enumerate(calls)
     ]
     try:
         for together, group in itertools.groupby(passages, lambda passage: passage.runs_with_others):
@@ -62,10 +62,16 @@ def _logger(agent: Agent, index: int) -> Callable[[Result, Card | None], None]:
 
 
 async def _run_together(passages: Sequence["_Passage"]) -> None:
+    waiting = iter(passages)
+
+    async def work() -> None:
+        for passage in waiting:
+            await passage.run()
+
     try:
         async with anyio.create_task_group() as tasks:
-            for passage in passages:
-                tasks.start_soon(passage.run)
+            for _ in passages[:MAX_CALLS_AT_ONCE]:
+                tasks.start_soon(work)
     except ExceptionGroup as group:
         raise group.exceptions[0] from None
 
@@ -116,6 +122,7 @@ class _Passage:
 
     async def _pass_through(self) -> Result:
         agent = self._agent
+        await anyio.lowlevel.checkpoint_if_cancelled()
         call = self._validate(self._args)
         for plugin in agent.plugins:
             args = call.args
@@ -149,6 +156,7 @@ class _Passage:
                 await approve(self._agent, call, self._card, ask=False)
                 raise
             await approve(self._agent, call, self._card, ask=not self._approved)
+            await anyio.lowlevel.checkpoint_if_cancelled()  # a cancel can arrive together with the approval
             self._card.start()
             self._if_stopped = Result(_CUT_OFF, failed=True)
             return await call.invocation.run(self._card.show)

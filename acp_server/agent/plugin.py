@@ -1,4 +1,4 @@
-"""The one way to add to the loop. Tools, commands, limits and hooks are all plug-ins, listed in `cli/wiring/session.py`."""
+"""The one way to add to the loop. Tools, commands, limits and hooks are all plug-ins, listed in `cli/wiring`."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass

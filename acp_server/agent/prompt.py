@@ -59,20 +59,32 @@ def shown(pieces: Sequence[Piece]) -> list[str | Link]:
 
 async def expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
     """The user's words, and then what they refer to. A file that is attached counts as seen."""
-    words, attached = "", list[Part]()
+    try:
+        return await _expand(agent, pieces)
+    except BaseException:
+        agent.view.forget()  # the model will never get what was attached so far
+        raise
+
+
+async def _expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
+    words, attached, after_text = "", list[Part](), False
     for piece in pieces:
         match piece:
             case str():
-                words += piece
+                runs_together = after_text and words[-1:].strip() and piece[:1].strip()
+                words += f"\n{piece}" if runs_together else piece
+                after_text = True
             case Media(mime_type, data):
                 attached.append({"inlineData": {"mimeType": mime_type, "data": data}})
             case Link(uri) | Quoted(uri):
                 mention = _linked(uri)
                 label = mention.label(agent) if mention else uri
                 words += f" @{label}" if words[-1:].strip() else f"@{label}"
+                after_text = False
                 attached += await _attach(agent, piece, mention, label)
     typed = "\n".join(piece for piece in pieces if isinstance(piece, str))
-    for mention in list(dict.fromkeys(_mentions(agent, typed)))[:MAX_MENTIONS]:
+    on_disk_first = sorted(dict.fromkeys(_mentions(agent, typed)), key=lambda found: not os.path.lexists(found.path))
+    for mention in on_disk_first[:MAX_MENTIONS]:
         result = await _look_at(agent, mention, approved=False)
         # Most of what follows an @ is no file: a decorator, a package, a person.
         if not result.failed or os.path.lexists(mention.path):

@@ -13,7 +13,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Said, Stop, Thought
 from acp_server.agent.plugin import Halt
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
-from acp_server.conversations.history import valid_unicode
+from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError, passing
 from acp_server.models.reply import Ending, Reply
@@ -84,7 +84,7 @@ def _accept(agent: Agent, request: Request, reply: Reply) -> Sequence[Part]:
 
 def _keep_the_words(agent: Agent, request: Request, reply: Reply) -> None:
     """Log what the user has read of a reply that was cut short. Its calls may be cut too, so none is kept."""
-    words = [part for part in reply.parts if part.get("text")]
+    words = [part for part in reply.parts if part.get("text") and "functionCall" not in part]
     if any(not part.get("thought") for part in words):
         agent.conversation.append(Replied(words, request.model, reply.usage))
 

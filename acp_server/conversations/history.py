@@ -4,16 +4,15 @@ Whatever the entries, each call is followed by its response, and nothing sits be
 replaced, never altered, so a request that was built earlier stays as it was.
 """
 
-import re
 from collections.abc import Sequence
 
 from acp_server.conversations.entries import CallFinished, Entry, Prompted, Reminded, Replied, Retracted, Unsigned
+from acp_server.conversations.sendable import call_in, sendable, valid_unicode
 from acp_server.models.wire import UNSIGNED, Content, FunctionCall, FunctionResponse, Part
 
 INTERRUPTED = "This call was interrupted. It may have done part of its work."
 _WITHHELD = "The API refused to take this result. Do not repeat the call."
 _CUT_SHORT = "(The turn was interrupted here.)"
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class History:
@@ -29,7 +28,7 @@ class History:
                 if len(self._results) == len(self._calls):
                     self._close_calls()
             case Prompted(parts=parts) if parts:
-                self._add_prompt([_sendable(part) for part in parts])
+                self._add_prompt(_sendable(parts))
             case Replied(parts):
                 self._add_reply(parts)
             case Reminded(text):
@@ -47,8 +46,7 @@ class History:
 
     def _add_reply(self, parts: Sequence[Part]) -> None:
         self._close_calls()
-        # A summary of thoughts is for the user; the signature is what carries them on.
-        kept = [part for part in parts if not part.get("thought") or "thoughtSignature" in part]
+        kept = [part for part in _sendable(parts) if _goes_back(part)]
         if kept:
             self.contents.append({"role": "model", "parts": _with_first_call_signed(kept)})
             self._calls = calls_in(kept)
@@ -86,26 +84,30 @@ class History:
 
 
 def calls_in(parts: Sequence[Part]) -> list[FunctionCall]:
-    return [part["functionCall"] for part in parts if "functionCall" in part]
+    return [call_in(part) for part in parts if "functionCall" in part]
 
 
 def responses_in(content: Content) -> list[FunctionResponse]:
     return [part["functionResponse"] for part in content["parts"] if "functionResponse" in part]
 
 
-def valid_unicode(text: str) -> str:
-    """The API refuses a lone surrogate, which an editor or a byte that is not UTF-8 can bring."""
-    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
+def _sendable(parts: Sequence[Part]) -> list[Part]:
+    return [mended for part in parts for mended in sendable(part)]
 
 
-def _sendable(part: Part) -> Part:
-    return {"text": valid_unicode(part["text"])} if "text" in part else part
+def _goes_back(part: Part) -> bool:
+    """A summary of thoughts is for the user; the signature is what carries them on."""
+    return not _is_thought(part) or "thoughtSignature" in part
+
+
+def _is_thought(part: Part) -> bool:
+    return bool(part.get("thought")) and "functionCall" not in part
 
 
 def _response(call: FunctionCall, result: CallFinished) -> Part:
     text = valid_unicode(result.text)
     response: FunctionResponse = {
-        "name": call.get("name", ""),
+        "name": call["name"],
         "response": {"error" if result.failed else "output": text},
     }
     if "id" in call:
@@ -125,7 +127,7 @@ def _with_first_call_signed(parts: list[Part]) -> list[Part]:
 def _unsigned(content: Content) -> Content:
     if content["role"] != "model":
         return content
-    parts = [part.copy() for part in content["parts"] if not part.get("thought")]
+    parts = [part.copy() for part in content["parts"] if not _is_thought(part)]
     for part in parts:
         part.pop("thoughtSignature", None)
     kept = [part for part in parts if part not in ({}, {"text": ""})] or [{"text": _CUT_SHORT}]

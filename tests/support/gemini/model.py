@@ -30,6 +30,9 @@ class Model:
         """Script the requests that declare functions. A reply may be a function of the request."""
         self._script.extend(replies)
 
+    def forget_script(self):
+        self._script.clear()
+
     def aside(self, *replies):
         """Script the requests that declare none: summaries, searches, checks of access."""
         self._asides.extend(replies)
