@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import contextlib
 from collections.abc import Sequence
 
 from acp_server.acp.params import ContentBlock, LinkBlock, MediaBlock, Resource, ResourceBlock, TextBlock
@@ -33,6 +34,9 @@ def _embedded(resource: Resource) -> Piece:
         return Quoted(resource.uri, resource.text)
     if resource.blob and resource.mime_type and resource.mime_type.startswith(_MEDIA_TYPES):
         return _media(resource.mime_type, resource.blob)
+    with contextlib.suppress(ValueError):
+        if (text := base64.b64decode(resource.blob or "").decode("utf-8-sig")) and "\0" not in text:
+            return Quoted(resource.uri, text)
     return Link(resource.uri, resource.uri)  # the model takes no other bytes, but it may be a file that we can read
 
 

@@ -1,6 +1,7 @@
 """The editor's files and terminal, as the ports that the workspace and the shell need."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from acp_server.tools.shell.ports import TerminalError, TerminalExit
 from acp_server.workspace.ports import EditorError
 
 FILE_SECONDS = 60
+_TIDYING_SECONDS = 0.5
 
 
 class Channel:
@@ -26,8 +28,11 @@ class Channel:
     def update(self, update: Json) -> None:
         self._connection.notify("session/update", {"sessionId": self.session_id, "update": update})
 
-    async def request(self, method: str, params: Json, *, exact: bool = False) -> Json:
-        result = await self._connection.request(method, {"sessionId": self.session_id, **params}, exact=exact)
+    async def request(
+        self, method: str, params: Json, *, exact: bool = False, if_late: Callable[[Any], None] | None = None
+    ) -> Json:
+        params = {"sessionId": self.session_id, **params}
+        result = await self._connection.request(method, params, exact=exact, if_late=if_late)
         return result if isinstance(result, dict) else {}
 
     def request_and_forget(self, method: str, params: Json) -> None:
@@ -66,16 +71,28 @@ class AcpFiles:
 class AcpTerminal:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._exits: dict[str, anyio.Event] = {}  # of the terminals that are not yet released
+        self._awaited: set[str] = set()
 
     async def create(self, command: str, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> str:
         variables = [{"name": name, "value": value} for name, value in env.items()]
-        created = await self._request("create", command=command, args=list(args), cwd=str(cwd), env=variables)
+        created = await self._request(
+            "create", self._release_unwanted, command=command, args=list(args), cwd=str(cwd), env=variables
+        )
         if not isinstance(terminal := created.get("terminalId"), str):
             raise TerminalError("its answer named no terminal")
+        self._exits[terminal] = anyio.Event()
         return terminal
 
     async def wait(self, terminal: str) -> TerminalExit:
-        status = await self._request("wait_for_exit", terminalId=terminal)
+        if not (exited := self._exits.get(terminal)):
+            raise TerminalError("the terminal has been released")
+        self._awaited.add(terminal)
+        try:
+            status = await self._request("wait_for_exit", terminalId=terminal)
+        finally:
+            self._awaited.discard(terminal)
+        exited.set()
         code, signal = status.get("exitCode"), status.get("signal")
         return TerminalExit(code if isinstance(code, int) else None, str(signal) if signal else None)
 
@@ -83,10 +100,27 @@ class AcpTerminal:
         return str((await self._request("output", terminalId=terminal)).get("output") or "")
 
     def release(self, terminal: str) -> None:
-        self._channel.request_and_forget("terminal/release", {"terminalId": terminal})
+        if self._exits.pop(terminal, None):
+            self._channel.request_and_forget("terminal/release", {"terminalId": terminal})
 
-    async def _request(self, verb: str, **params: Any) -> Json:
+    async def release_finished(self) -> None:
+        """For the end of a turn: no card will name them again, and a client may hang up as soon as it has our reply."""
+        with anyio.move_on_after(_TIDYING_SECONDS):
+            for terminal, exited in list(self._exits.items()):
+                if terminal in self._awaited:
+                    await exited.wait()
+                if exited.is_set() and terminal in self._exits:
+                    await anyio.lowlevel.checkpoint_if_cancelled()
+                    del self._exits[terminal]
+                    with contextlib.suppress(TerminalError):
+                        await self._request("release", lambda _: None, terminalId=terminal)
+
+    def _release_unwanted(self, created: Any) -> None:
+        if isinstance(created, dict) and isinstance(terminal := created.get("terminalId"), str):
+            self._channel.request_and_forget("terminal/release", {"terminalId": terminal})
+
+    async def _request(self, verb: str, if_late: Callable[[Any], None] | None = None, **params: Any) -> Json:
         try:
-            return await self._channel.request(f"terminal/{verb}", params)
+            return await self._channel.request(f"terminal/{verb}", params, if_late=if_late)
         except RpcError as error:
             raise TerminalError(error.message) from None

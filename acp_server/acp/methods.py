@@ -91,12 +91,13 @@ class Methods:
         from acp_server.acp.panel import Panel
 
         channel = Channel(self._connection)
-        panel = Panel(channel)
+        terminal = AcpTerminal(channel) if self._client.offers("terminal") else None
+        panel = Panel(channel, terminal)
         opening = Opening(
             _folder(request.cwd),
             panel,
             AcpFiles(channel, self._client),
-            AcpTerminal(channel) if self._client.offers("terminal") else None,
+            terminal,
             [_folder(path) for path in request.additional_directories or ()],
             self._client.name,
         )
@@ -126,9 +127,13 @@ def _with_plain_errors(handler: Handler) -> Handler:
     async def handle(raw: Json) -> Json | Reply:
         try:
             return await handler(raw)
-        except NoAccessError as error:
-            raise RpcError(Code.AUTH_REQUIRED, str(error)) from None
-        except ConfigError as error:
-            raise RpcError(Code.INTERNAL_ERROR, str(error)) from None
+        except Exception as raised:
+            error = raised
+            while isinstance(error, ExceptionGroup):  # a session is wired inside a task group
+                error = error.exceptions[0]
+            if not isinstance(error, ConfigError):
+                raise
+            code = Code.AUTH_REQUIRED if isinstance(error, NoAccessError) else Code.INTERNAL_ERROR
+            raise RpcError(code, str(error)) from None
 
     return handle

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from acp_server.acp import render
 from acp_server.acp.content import pieces_of
-from acp_server.acp.editor import Channel
+from acp_server.acp.editor import AcpTerminal, Channel
 from acp_server.acp.params import Prompt
-from acp_server.agent.events import CommandsChanged, ControlsChanged, Event, Notice
+from acp_server.agent.events import CommandsChanged, ControlsChanged, Event, Notice, Stop
 from acp_server.agent.session import EmptyPromptError, Session
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.config.files import ConfigError
@@ -23,8 +23,8 @@ class Panel:
     present = True
     session: Session
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, terminal: AcpTerminal | None) -> None:
+        self._channel, self._terminal = channel, terminal
         self._renderer = render.Renderer()
         self._prompts_running = 0
         self._held_notices: list[Notice] = []
@@ -81,7 +81,10 @@ class Panel:
         try:
             while self._held_notices:
                 self.emit(self._held_notices.pop(0))
-            return {"stopReason": await self.session.prompt(pieces)}
+            stop = await self.session.prompt(pieces)
+            if self._terminal and stop is not Stop.CANCELLED:
+                await self._terminal.release_finished()
+            return {"stopReason": stop}
         except EmptyPromptError as error:
             raise RpcError(Code.INVALID_PARAMS, str(error)) from None
         except ModelError as error:

@@ -23,6 +23,11 @@ class _Pending:
     settled: anyio.Event = field(default_factory=anyio.Event)
     result: Any = None
     error: RpcError | None = None
+    take_result: Callable[[Any], None] | None = None  # in the place of a caller that was cancelled
+
+    def hand_over(self) -> None:
+        if self.take_result and self.settled.is_set() and not self.error:
+            self.take_result(self.result)
 
 
 class Connection:
@@ -58,8 +63,13 @@ class Connection:
     def notify(self, method: str, params: Json) -> None:
         self._send(encode({"jsonrpc": "2.0", "method": method, "params": params}))
 
-    async def request(self, method: str, params: Json, *, exact: bool = False) -> Any:
-        """The peer's result, or its error as `RpcError`. If the caller is cancelled, the peer is told."""
+    async def request(
+        self, method: str, params: Json, *, exact: bool = False, if_late: Callable[[Any], None] | None = None
+    ) -> Any:
+        """The peer's result, or its error as `RpcError`.
+
+        If the caller is cancelled the peer is told; or, given `if_late`, the request stands and that gets its result.
+        """
         if self._closed:
             raise _gone()
         await anyio.lowlevel.checkpoint_if_cancelled()
@@ -68,9 +78,13 @@ class Connection:
         self._send(encode({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}, exact=exact))
         try:
             await pending.settled.wait()
-        finally:
-            if self._pending.pop(request_id, None):
+        except anyio.get_cancelled_exc_class():
+            if if_late:
+                pending.take_result = if_late
+                pending.hand_over()
+            elif self._pending.pop(request_id, None):
                 self.notify(CANCEL_REQUEST, {"requestId": request_id})
+            raise
         if pending.error:
             raise pending.error
         return pending.result
@@ -112,13 +126,14 @@ class Connection:
         if is_id(request_id) and (pending := self._pending.pop(request_id, None)):
             pending.result, pending.error = result, error
             pending.settled.set()
+            pending.hand_over()
 
 
 def _error_in(response: Json) -> RpcError | None:
     match response.get("error"):
         case None:
             return None
-        case {"code": int(code), "message": str(message), "data": str(detail)}:
+        case {"code": int(code), "message": str(message), "data": str(detail) | {"details": str(detail)}}:
             return RpcError(code, f"{message}: {detail}")
         case {"code": int(code), "message": str(message)}:
             return RpcError(code, message)

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import os
 import queue
+import sys
 import threading
 from collections.abc import AsyncIterator
 
@@ -18,6 +19,9 @@ class Stdio:
     def __init__(self) -> None:
         """Take the two streams for the protocol. From here on a stray `print` or a child can only reach stderr."""
         self._input, self._output = os.dup(0), os.dup(1)
+        if sys.platform != "win32":  # a parent may leave them non-blocking, and "try again" would read as the end
+            os.set_blocking(self._input, True)
+            os.set_blocking(self._output, True)
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)

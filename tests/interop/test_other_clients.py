@@ -71,7 +71,7 @@ async def test_acpx_runs_a_turn(project, model):
 
     result = await project.run(NODE_MODULES / ".bin/acpx", "--agent", agent, "--approve-all", "exec", "Set a to 5")
 
-    assert result.returncode == 0, result.stderr
+    assert (result.returncode, result.stderr) == (0, "")
     assert project.path("app.py").read_text() == "a = 5\n"
     assert "ran-42" in model.result
     assert "It is 5 now." in result.stdout
