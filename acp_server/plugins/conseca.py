@@ -14,7 +14,7 @@ from acp_server.agent.plugin import Plugin
 from acp_server.config.secrets import Redactor
 from acp_server.config.validation import CamelModel
 from acp_server.conversations.entries import Prompted
-from acp_server.conversations.history import valid_unicode
+from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.aside import ask_aside_for
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError

@@ -170,7 +170,11 @@ class BashLine:
         if not self._latest:
             self._simple(())
         for index, child in enumerate(children[1:]):
-            self._check_same_line(children[index], child)
+            if re.fullmatch(r" +- +", self.between(children[index].end_byte, child.start_byte)):
+                self._latest[-1].written.append("-")  # the parser drops that of `python - <<EOF`
+                self._latest[-1].words.append(Word("-"))
+            else:
+                self._check_same_line(children[index], child)
             self._redirect(child)
 
     def _redirect(self, node: Node) -> None:

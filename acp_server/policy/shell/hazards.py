@@ -41,6 +41,8 @@ def of_variable(name: str) -> str | None:
 
 
 def of_assignment(assignment: str) -> str | None:
+    if assignment == "IFS=":  # only turns splitting off, as in `IFS= read -r`
+        return None
     return of_variable(assignment.partition("=")[0].removesuffix("+"))
 
 

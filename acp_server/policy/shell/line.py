@@ -10,6 +10,7 @@ from acp_server.policy.shell.wrappers import Script, Started, program, started_b
 
 MAX_LINE_CHARACTERS = 100_000
 MAX_WRAPPERS = 16
+MAX_DOLLARS_IN_A_ROW = 500  # in a here-document, the parser goes back over the row for each
 
 _LEADING_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
 
@@ -37,6 +38,9 @@ class _Analyser:
         if self._characters_left < 0:
             self.doubts.append("it holds too many scripts within scripts")
             return []
+        if "<<" in line and any(row.count("$") > MAX_DOLLARS_IN_A_ROW for row in line.split("\n")):
+            self.doubts.append(f"it has a here-document, and a row with more than {MAX_DOLLARS_IN_A_ROW} dollar signs")
+            return list(self._guesses(line, depth))
         if "\0" in line:
             self.doubts.append("it holds a NUL character")
         parsed = BashLine(line)
@@ -70,7 +74,7 @@ class _Analyser:
                     yield from self._script_disguises(text, depth + 1)
                 case Started(inner_words, skipped):
                     for word in skipped:
-                        if quoting.ASSIGNMENT.match(word.value):
+                        if "=" in word.value and not word.value.startswith("-"):
                             self.doubts.append(hazards.of_assignment(word.value))
                         if word.splits:
                             self.doubts.append(f"{quoted(word.value)} may hold the name of a command")

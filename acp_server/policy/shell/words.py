@@ -35,13 +35,18 @@ def text_of(node: Node) -> str:
 def split_words(reader: Reader, nodes: Sequence[Node]) -> list[list[Node]]:
     """The pieces of each word. As in bash, blanks alone part words: the parser also parts `$"a"` and `a\\⏎b`."""
     words: list[list[Node]] = []
+    is_misread = False
     for piece in _pieces(nodes):
         if not words:
             words.append([piece])
             continue
         gap = reader.between(words[-1][-1].end_byte, piece.start_byte)
         blanks = gap.replace("\\\n", "")
-        if blanks.strip(" \t") or (gap and not blanks):
+        if blanks.strip(" \t"):  # after `a | b | c`, the parser can take the next row for more arguments
+            if not is_misread:
+                reader.distrust(reader.between(words[-1][-1].end_byte, nodes[-1].end_byte))
+            is_misread = True
+        elif gap and not blanks:
             reader.distrust(text_of(words[-1][-1]) + gap + text_of(piece))
         if blanks:
             words.append([piece])

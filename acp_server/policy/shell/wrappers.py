@@ -28,6 +28,8 @@ class _Syntax:
     names: str = ""
     #: How many operands come before the command.
     operands: int = 0
+    #: Words with a `=` before the command set variables.
+    assigns: bool = False
 
 
 _WRAPPERS = {
@@ -35,9 +37,9 @@ _WRAPPERS = {
     "busybox": _Syntax(),
     "chroot": _Syntax("", "userspec groups", operands=1),
     "command": _Syntax(),
-    "coproc": _Syntax(),
+    "coproc": _Syntax(assigns=True),
     "doas": _Syntax("uC"),
-    "env": _Syntax("uCa", "unset chdir argv0"),
+    "env": _Syntax("uCa", "unset chdir argv0", assigns=True),
     "exec": _Syntax("a"),
     "flock": _Syntax("wE", "timeout conflict-exit-code", operands=1),
     "ionice": _Syntax("cn", "class classdata"),
@@ -45,9 +47,9 @@ _WRAPPERS = {
     "nohup": _Syntax(),
     "setsid": _Syntax(),
     "stdbuf": _Syntax("ioe", "input output error"),
-    "sudo": _Syntax("CDghpRrtTUu", "close-from chdir group host prompt chroot role type other-user user"),
+    "sudo": _Syntax("CDghpRrtTUu", "close-from chdir group host prompt chroot role type other-user user", assigns=True),
     "taskset": _Syntax(operands=1),
-    "time": _Syntax("fo", "format output"),
+    "time": _Syntax("fo", "format output", assigns=True),
     "timeout": _Syntax("ks", "kill-after signal", operands=1),
     "watch": _Syntax("n", "interval"),
     "xargs": _Syntax("adEILnPs", "arg-file delimiter max-args max-procs max-chars process-slot-var"),
@@ -98,7 +100,7 @@ def _command_start(values: Sequence[str], syntax: _Syntax) -> int:
             index += valued == len(value) - 1
         elif operands:
             operands -= 1
-        elif not re.match(r"\w+\+?=", value):
+        elif not (syntax.assigns and "=" in value):
             break
         index += 1
     return index
