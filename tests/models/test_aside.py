@@ -49,7 +49,7 @@ async def test_an_answer_in_json_is_asked_for_by_schema_and_validated(line, mode
 async def test_a_grounded_reply_is_recorded_and_played_apart_from_the_turns(line, model, tmp_path):
     file, grounding = tmp_path / "turn.responses", {"webSearchQueries": ["how many"]}
     file.write_text(json.dumps({"method": "generateContentStream", "response": [{"of": "a turn"}]}) + "\n")
-    model.aside(raw({"text": "Tw"}, {"text": "o."}, groundingMetadata=grounding))
+    model.aside(raw({"text": "Tw"}, {"text": "o."}, candidate={"groundingMetadata": grounding}))
     search = Request(QUESTION.model, QUESTION.contents, config={"temperature": 0}, builtin_tools=[{"googleSearch": {}}])
 
     reply = await ask_aside(Recorder(line, file), search)

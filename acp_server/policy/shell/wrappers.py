@@ -33,6 +33,7 @@ class _Syntax:
 
 
 _WRAPPERS = {
+    ".": _Syntax(),
     "builtin": _Syntax(),
     "busybox": _Syntax(),
     "chroot": _Syntax("", "userspec groups", operands=1),
@@ -46,6 +47,7 @@ _WRAPPERS = {
     "nice": _Syntax("n", "adjustment"),
     "nohup": _Syntax(),
     "setsid": _Syntax(),
+    "source": _Syntax(),
     "stdbuf": _Syntax("ioe", "input output error"),
     "sudo": _Syntax("CDghpRrtTUu", "close-from chdir group host prompt chroot role type other-user user", assigns=True),
     "taskset": _Syntax(operands=1),
@@ -54,7 +56,7 @@ _WRAPPERS = {
     "watch": _Syntax("n", "interval"),
     "xargs": _Syntax("adEILnPs", "arg-file delimiter max-args max-procs max-chars process-slot-var"),
 }
-_SHELLS = {"sh", "bash", "dash", "ash", "ksh", "zsh", "fish", "su"}
+_SHELLS = {"sh", "bash", "dash", "ash", "ksh", "zsh", "fish"}
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 
 
@@ -68,7 +70,9 @@ def started_by(words: Sequence[Word]) -> Iterator[Script | Started]:
     if name in ("eval", "trap"):
         code = arguments[values[:1] == ["--"] :]
         yield _script(code[:1] if name == "trap" else code)
-    elif name in _SHELLS or (name == "flock" and "-c" in values):
+    elif name in ("su", "flock") and "-c" in values:
+        yield from _shell_script(arguments[values.index("-c") :])
+    elif name in _SHELLS:
         yield from _shell_script(arguments)
     elif name == "find":
         yield from _find_actions(arguments)
@@ -114,13 +118,14 @@ def _split_string(arguments: Sequence[Word], start: int) -> Script | None:
     return None
 
 
-def _shell_script(arguments: Sequence[Word]) -> Iterator[Script]:
-    is_wanted, previous = False, ""
-    for word in arguments:
-        if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*|--command", word.value):
-            is_wanted = True
-        elif is_wanted and not word.value.startswith(("-", "+")) and not re.fullmatch(r"[-+]\w*[oO]", previous):
-            yield Script(word)
+def _shell_script(arguments: Sequence[Word]) -> Iterator[Script | Started]:
+    """The first operand is a script's text after `-c`, and otherwise its file."""
+    is_text, previous = False, ""
+    for index, word in enumerate(arguments):
+        if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word.value):
+            is_text = True
+        elif not word.value.startswith(("-", "+")) and not re.fullmatch(r"[-+]\w*[oO]|--rcfile|--init-file", previous):
+            yield Script(word) if is_text else Started(arguments[index:])
             return
         previous = word.value
 

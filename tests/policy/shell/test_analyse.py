@@ -69,7 +69,7 @@ def test_substitutions_are_noted_unless_quoted():
         *["command -p rm -rf x", "time rm -rf x", "env -S 'rm -rf' x", "find . -exec rm -rf x \\;"],
         *["eval 'rm -rf' x", "bash -o pipefail -lc 'a; sh -c \"rm -rf x\"'", "trap 'rm -rf x' EXIT"],
         *["r\\\nm -rf x", "a ${u:-`rm -rf x`}", "cat <<E\n`rm -rf x`\nE", "f() { rm -rf x; }", "rm -rf x\n'"],
-        *["a | b | c\nrm -rf x >f", "case a in *) rm -rf x;; esac"],
+        *["a | b | c\nrm -rf x >f", "case a in *) rm -rf x;; esac", "sh -e ./rm -rf x", "su me -c 'rm -rf x'"],
     ],
 )
 def test_a_disguised_command_is_seen_in_its_plain_form(line):
