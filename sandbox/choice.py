@@ -1,18 +1,160 @@
-"""Finding the back end that was asked for, or the best there is."""
+"""Finding the back end that was asked for, or the best one that works here."""
 
+import functools
+import os
 import shutil
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
+from sandbox import guest, trial
 from sandbox.bubblewrap import Bubblewrap
+from sandbox.containers import DEFAULT_IMAGE, Container, Engine
+from sandbox.gvisor import GVisor
+from sandbox.lxc import Lxc
+from sandbox.lxd import DEFAULT_CONTAINER, Lxd
+from sandbox.proxy import Proxy
+from sandbox.seatbelt import Seatbelt
 from sandbox.spec import Backend, SandboxError
 
+Env = Mapping[str, str]
 
-def choose(request: str | bool | None, env: Mapping[str, str]) -> Backend | None:
-    """None when turned off, or when none was asked for and none works. It may block: call it in a thread."""
-    if request is False or str(request).lower() in ("0", "false"):
+_IMAGE = "GEMINI_SANDBOX_IMAGE"
+_LINUX, _MACOS = ("linux",), ("darwin",)
+
+
+def choose(request: str | bool | None, env: Env) -> Backend | None:
+    """None when turned off, or when none was asked for and none works.
+
+    Raises `SandboxError` when one was asked for and cannot start. It may block, so call it in a thread. A back end
+    that has worked is not tried again; one that has failed is, since the user may have mended it.
+    """
+    word = "" if request is None else str(request).strip().lower()
+    if word in ("0", "false", "no", "off"):
         return None
-    if program := shutil.which("bwrap", path=env.get("PATH")):
-        return Bubblewrap(program)
-    if request:
-        raise SandboxError("The sandbox cannot start: bwrap is not on PATH. Install bubblewrap.")
-    return None
+    failures = []
+    for candidate in _candidates(word, env):
+        try:
+            if word and env.get(Proxy.COMMAND) and candidate is not _SEATBELT:
+                raise SandboxError(f"Only sandbox-exec can keep commands to the proxy of {Proxy.COMMAND}; unset it.")
+            return _started(candidate, frozenset(env.items()))
+        except SandboxError as error:
+            failures.append(f"{candidate.label}: {error}")
+    if not word and not (sys.platform in _MACOS and env.get("SEATBELT_PROFILE")):
+        return None
+    causes = failures or [f"No back end for {word!r} exists on {sys.platform}."]
+    raise SandboxError(
+        "\n".join(["The sandbox cannot start.", *causes, "GEMINI_SANDBOX=false runs commands without one."])
+    )
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    label: str
+    platforms: tuple[str, ...]
+    build: Callable[[Env], Backend]
+    #: What usually helps when the trial fails.
+    fix: str
+
+
+@functools.lru_cache(maxsize=32)
+def _started(candidate: _Candidate, variables: frozenset[tuple[str, str]]) -> Backend:
+    env = dict(variables)
+    backend = candidate.build(env)
+    try:
+        if isinstance(backend, Lxd):
+            # A full trial would leave its folder among the container's devices.
+            trial.run([backend.program, "exec", backend.container, "--", "unshare", "--version"], env)
+        else:
+            trial.try_out(backend, env)
+    except SandboxError as error:
+        raise SandboxError(f"{error} {candidate.fix}") from error
+    return backend
+
+
+def _program(name: str, package: str, env: Env) -> str:
+    # A relative entry of PATH would find a program in the workspace, where commands can write.
+    folders = filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep))
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
+        return found
+    raise SandboxError(f"{name} is not on PATH. Install {package}.")
+
+
+def _landlock(env: Env) -> Backend:
+    from sandbox.landlock import for_this_kernel  # loads ctypes
+
+    return for_this_kernel()
+
+
+def _seatbelt(env: Env) -> Backend:
+    backend = Seatbelt.configured(env)
+    if backend.proxy:
+        backend.proxy.ensure_running(env)
+    return backend
+
+
+def _lxc(env: Env) -> Backend:
+    return Lxc(_program("lxc-execute", "LXC", env), (os.getuid(), os.getgid()))
+
+
+def _lxd(env: Env) -> Backend:
+    container = env.get(_IMAGE, "").strip() or DEFAULT_CONTAINER
+    if container.startswith("-"):
+        raise SandboxError(f"{_IMAGE} is {container!r}; name a container.")
+    return Lxd(_program("lxc", "LXD", env), container, guest.extra_variables(env))
+
+
+def _container(engine: Engine, *, gvisor: bool = False) -> _Candidate:
+    def build(env: Env) -> Backend:
+        return (GVisor if gvisor else Container).configured(engine, _program(engine, engine.title(), env), env)
+
+    fix = f"Check that {engine} works, and `{engine} pull` the image ({_IMAGE}, or else {DEFAULT_IMAGE})."
+    if gvisor:
+        return _Candidate(f"runsc under {engine}", _LINUX, build, f"{fix} It must know runsc as a runtime.")
+    return _Candidate(engine, _LINUX + _MACOS, build, fix)
+
+
+_BUBBLEWRAP = _Candidate(
+    "bubblewrap",
+    _LINUX,
+    lambda env: Bubblewrap(_program("bwrap", "bubblewrap", env)),
+    "Allow user namespaces for bwrap, or set GEMINI_SANDBOX=landlock.",
+)
+_LANDLOCK = _Candidate("landlock", _LINUX, _landlock, "Install bubblewrap instead.")
+_SEATBELT = _Candidate("sandbox-exec", _MACOS, _seatbelt, "It cannot start inside another sandbox.")
+_LXC = _Candidate("lxc-execute", _LINUX, _lxc, "An ordinary user needs user namespaces and newuidmap.")
+_LXD = _Candidate("lxd", _LINUX, _lxd, f"Launch the container ({_IMAGE}, or else {DEFAULT_CONTAINER}).")
+_DOCKER, _PODMAN = _container("docker"), _container("podman")
+
+_NATIVE = (_BUBBLEWRAP, _LANDLOCK, _SEATBELT)
+_ANY = ("1", "true", "yes", "on")
+_NAMED: Mapping[str, Sequence[_Candidate]] = {
+    "bubblewrap": [_BUBBLEWRAP],
+    "bwrap": [_BUBBLEWRAP],
+    "landlock": [_LANDLOCK],
+    "docker": [_DOCKER],
+    "podman": [_PODMAN],
+    **dict.fromkeys(("runsc", "gvisor"), (_container("docker", gvisor=True), _container("podman", gvisor=True))),
+    "lxc": [_LXD, _LXC],
+    "lxc-execute": [_LXC],
+    "lxd": [_LXD],
+    "sandbox-exec": [_SEATBELT],
+    "seatbelt": [_SEATBELT],
+    "windows-native": [],
+}
+
+
+def _candidates(word: str, env: Env) -> list[_Candidate]:
+    found: Sequence[_Candidate]
+    if not word:
+        found = _NATIVE
+    elif word in _ANY:
+        # Whoever names an image wants its programs.
+        found = (_DOCKER, _PODMAN) if env.get(_IMAGE) else (*_NATIVE, _DOCKER, _PODMAN)
+    elif word == "lxc" and env.get(_IMAGE):
+        found = [_LXD]
+    elif word in _NAMED:
+        found = _NAMED[word]
+    else:
+        raise SandboxError(f"There is no sandbox named {word!r}. Use true, false or one of {', '.join(_NAMED)}.")
+    return [candidate for candidate in found if sys.platform in candidate.platforms]

@@ -1,0 +1,67 @@
+"""Landlock: kernel rules on the command's own process, for hosts that forbid user namespaces."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox import landlock_launcher as launcher
+from sandbox.mounts import existing, writable_paths
+from sandbox.spec import Confinement, SandboxError, Wrapped
+
+# Imported rather than run as a script, which Python would compile afresh every time.
+_LAUNCH = "import sys; sys.path.append(sys.argv[1]); from landlock_launcher import main; main(*sys.argv[2:])"
+_DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "tty", "ptmx", "pts", "shm")]
+
+_ALWAYS = (
+    "Commands see files as saved, without unsaved text.",
+    "A path inside a writable folder, such as a repository's hooks and config, cannot be protected.",
+    "A hidden path inside a writable folder can be overwritten, or renamed and then read by a later command.",
+    "The names in a hidden folder can be listed, though its files cannot be read.",
+    "A file created beside a hidden path, or beside a folder above one, can only be read by the next command.",
+    "The modes and times of the user's files can be changed anywhere.",
+    "/tmp is read-only: programs have to use TMPDIR.",
+    "With the network off, a command cannot reach even its own servers on loopback.",
+)
+_BEFORE_ABI = {
+    launcher.ABI_TRUNCATE: "On this kernel, files outside the writable folders can be emptied.",
+    launcher.ABI_TCP: "On this kernel, the network cannot be turned off.",
+    launcher.ABI_SCOPES: "On this kernel, commands can signal the user's other processes.",
+    launcher.ABI_UNIX_SOCKETS: "On this kernel, hidden Unix sockets can still be reached.",
+    launcher.ABI_UDP: "On this kernel, UDP still works with the network off.",
+}
+
+
+@dataclass(frozen=True)
+class Landlock:
+    abi: int
+
+    name = "landlock"
+    can_overlay = False
+
+    @property
+    def shortcomings(self) -> Sequence[str]:
+        return (*_ALWAYS, *(sentence for first, sentence in _BEFORE_ABI.items() if self.abi < first))
+
+    def wrap(self, confinement: Confinement, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
+        if not confinement.network and self.abi < launcher.ABI_TCP:
+            raise SandboxError(
+                "Landlock cannot turn the network off before Linux 6.7. Install bubblewrap, or allow the network."
+            )
+        hidden = existing(confinement.hidden)
+        closed = {*hidden, *existing(confinement.protected)}
+        writable = [path for path in (*writable_paths(confinement), *existing(_DEVICES)) if path not in closed]
+        line = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(Path(__file__).parent)]
+        line += ["online" if confinement.network else "offline"]
+        line += [*(f"+{path}" for path in writable), *(f"-{path}" for path in hidden)]
+        return Wrapped([*line, "--", *argv], dict(env))
+
+
+def for_this_kernel() -> Landlock:
+    try:
+        abi = launcher.abi()
+    except OSError as error:
+        raise SandboxError(f"The kernel does not offer it ({error.strerror}).") from error
+    if abi < launcher.ABI_RENAME:
+        raise SandboxError("This kernel's version would stop files from moving between folders.")
+    return Landlock(abi)

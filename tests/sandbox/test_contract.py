@@ -1,0 +1,214 @@
+"""What every Linux back end promises, checked by running it."""
+
+import os
+import shlex
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from sandbox import Confinement
+
+# Perl is on every Debian and needs no module for this. 1 is AF_UNIX, and SOCK_STREAM too.
+CONNECT_UNIX = """perl -e 'socket(S, 1, 1, 0); connect(S, pack("Sa108", 1, $ARGV[0])) or exit 1' """
+
+
+class Box:
+    """A project with an awkward name, and a folder outside it."""
+
+    def __init__(self, backend, env, root):
+        self.backend, self.env, self.root = backend, env, root
+        self.project, self.outside, self.temp = root / 'my "app", v=1: é', root / "outside", root / "temp"
+        for folder in (self.project, self.outside, self.temp):
+            folder.mkdir()
+        self.confinement = Confinement(
+            cwd=self.project, writable=[self.project], readable=[self.outside], temp=self.temp
+        )
+
+    def confine(self, **changes):
+        self.confinement = replace(self.confinement, **changes)
+
+    def wrap(self, script, **variables):
+        return self.backend.wrap(self.confinement, ["/bin/bash", "-c", script], self.env | variables)
+
+    def run(self, script, **variables):
+        wrapped = self.wrap(script, **variables)
+        return subprocess.run(
+            wrapped.argv, env=wrapped.env, cwd=self.project, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+
+    def succeeding(self, *scripts):
+        """Those of the scripts that succeed, all tried in one sandbox."""
+        tries = (f"if ({script}) >/dev/null; then echo {index}; fi" for index, script in enumerate(scripts))
+        result = self.run("\n".join(tries))
+        assert result.returncode == 0, result.stderr
+        return [scripts[int(index)] for index in result.stdout.split()]
+
+
+@pytest.fixture
+def box(chosen):
+    # Not under /tmp, which most back ends replace; and short, for the sake of socket addresses.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as root:
+        yield Box(*chosen, Path(root))
+
+
+def write(path, text="text"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def listen(path):
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(str(path))
+    server.listen()
+    return server
+
+
+def processes_with(marker):
+    found = []
+    for entry in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [int(entry.parent.name)] if marker.encode() in entry.read_bytes() else []
+        except OSError:
+            continue
+    return found
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_writes_succeed_inside_and_fail_outside(box):
+    kept = write(box.outside / "kept")
+    allowed = ["mkdir a b && echo new >a/f && mv a/f b/f", f"echo t >{box.temp}/t", f"cat {kept}", ": >/dev/null"]
+    refused = [
+        f"echo x >{kept}",
+        f"echo x >{box.outside}/new",
+        f"rm -f {kept}",
+        f"ln -s {kept} link && echo x >link",
+        f"ln {kept} hard && echo x >hard",
+    ]
+
+    assert box.succeeding(*allowed, *refused) == allowed
+    assert (box.project / "b/f").read_text() == "new\n"
+    assert (box.project / "b/f").stat().st_uid == os.getuid()
+    assert (box.temp / "t").exists()
+    assert [path.read_text() for path in box.outside.iterdir()] == ["text"]
+
+
+def test_output_exit_code_and_environment_pass_through_but_values_stay_off_the_command_line(box):
+    value = "two words\n'quoted' $HOME"
+    script = 'printf %s "$VALUE"; echo oops >&2; exit 7'
+
+    result = box.run(script, VALUE=value)
+
+    assert (result.returncode, result.stdout, result.stderr) == (7, value, "oops\n")
+    assert "two words" not in " ".join(box.wrap(script, VALUE=value).argv)
+
+
+def test_hidden_files_and_folders_cannot_be_read(box):
+    key, token = write(box.outside / "ssh/key", "secret"), write(box.outside / "token", "secret")
+    inner = write(box.project / "private/key", "secret")
+    (box.outside / "alias").symlink_to(key.parent)
+    write(box.outside / "public", "public")
+    box.confine(hidden=[box.outside / "alias", token, inner.parent, box.outside / "absent"])
+
+    result = box.run(f"cat {key} {token} private/key {box.outside}/alias/key {box.outside}/public; ls {key.parent}")
+
+    assert result.stdout == ("publickey\n" if box.backend.name == "landlock" else "public")
+    assert not (box.outside / "absent").exists()
+
+
+def test_a_path_granted_inside_a_hidden_folder_is_all_that_shows(box):
+    key, hosts = write(box.outside / "ssh/key"), write(box.outside / "ssh/known_hosts")
+    box.confine(hidden=[key.parent], writable=[box.project, hosts])
+    allowed = [f"cat {hosts}", f"echo more >>{hosts}"]
+
+    assert box.succeeding(*allowed, f"cat {key}", f"echo x >{key.parent}/new") == allowed
+    assert hosts.read_text() == "textmore\n"
+
+
+def test_hidden_sockets_cannot_be_reached(box):
+    if any("hidden Unix sockets can still" in sentence for sentence in box.backend.shortcomings):
+        pytest.skip("this kernel's Landlock does not cover Unix sockets")
+    (box.outside / "run").mkdir()
+    paths = [box.outside / name for name in ("open.sock", "agent.sock", "run/bus.sock")]
+    box.confine(hidden=[paths[1], paths[2].parent])
+    tries = [CONNECT_UNIX + str(path) for path in paths]
+
+    with listen(paths[0]), listen(paths[1]), listen(paths[2]):
+        reached = box.succeeding(*tries)
+
+    assert reached == ([] if box.backend.name == "runsc" else tries[:1])  # gVisor passes no socket of the host's
+
+
+def test_protected_paths_survive_writes_and_the_renaming_of_their_parents(box):
+    if box.backend.name == "landlock":
+        assert any("cannot be protected" in sentence for sentence in box.backend.shortcomings)
+        return
+    hook, config = write(box.project / "lib/.git/hooks/pre-commit"), write(box.project / "lib/.git/config")
+    box.confine(protected=[hook.parent, config, box.project / "absent"])
+    allowed = ["cat lib/.git/config", "echo x >lib/.git/index.lock && mv lib/.git/index.lock lib/.git/index"]
+    refused = [
+        "echo x >lib/.git/config",
+        "echo x >lib/.git/hooks/post-commit",
+        "echo x >lib/.git/new && mv lib/.git/new lib/.git/config",
+        "mv lib/.git/hooks lib/.git/old",
+        "mv lib/.git lib/old",
+        "mv lib old",
+    ]
+
+    assert box.succeeding(*allowed, *refused) == allowed
+    assert (list(hook.parent.iterdir()), config.read_text()) == ([hook], "text")
+    assert not (box.project / "absent").exists()
+
+
+def test_commands_hold_no_capabilities(box):
+    assert "CapEff:\t0000000000000000" in box.run("cat /proc/self/status").stdout
+
+
+@pytest.mark.parametrize("network", [True, False])
+def test_the_network_switch(box, network):
+    if not network and any("network cannot be turned off" in sentence for sentence in box.backend.shortcomings):
+        pytest.skip("this kernel's Landlock does not cover TCP")
+    box.confine(network=network)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        assert bool(box.succeeding(f"echo hi >/dev/tcp/127.0.0.1/{server.getsockname()[1]}")) is network
+
+
+def test_an_overlay_stands_in_for_the_file_and_takes_its_writes(box):
+    if not box.backend.can_overlay:
+        assert any("as saved" in sentence for sentence in box.backend.shortcomings)
+        return
+    real, copy = write(box.project / "app.py", "saved"), write(box.root / "copies/1", "unsaved")
+    guarded, secret = write(box.project / "rules", "saved"), write(box.project / "private/key", "saved")
+    other = write(box.root / "copies/2", " rules")
+    overlays = {real: copy, guarded: other, secret: other, box.project / "absent": other}
+    box.confine(overlays=overlays, protected=[guarded], hidden=[secret.parent])
+
+    result = box.run("cat app.py rules private/key; echo formatted >app.py; echo x >rules")
+
+    assert result.stdout == "unsaved rules", result.stderr
+    assert (real.read_text(), copy.read_text(), other.read_text()) == ("saved", "formatted\n", " rules")
+    assert not (box.project / "absent").exists()
+
+
+def test_a_project_in_tmp_works_beside_the_private_tmp(box):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        box.confine(writable=[box.project, Path(folder)])
+        name = uuid.uuid4().hex
+
+        box.run(f"echo x >{folder}/made; echo x >/tmp/{name}")
+
+        assert Path(folder, "made").exists()
+        assert not Path("/tmp", name).exists()
+        assert (box.temp / name).exists() is (box.backend.name != "landlock")
