@@ -99,8 +99,10 @@ class BashLine:
             self.distrust(gap)
 
     def _check_apart(self, left: Node, right: Node) -> None:
-        """`{a`, `!a` and `done#` are single words to bash."""
-        if left.end_byte == right.start_byte and left.type not in _OPERATORS and right.type not in _OPERATORS:
+        """`{a`, `!a` and `done#` are single words to bash, and `((` opens arithmetic, not two subshells."""
+        are_words = left.type not in _OPERATORS and right.type not in _OPERATORS
+        is_arithmetic = left.type == "(" and self._source.startswith(b"(", right.start_byte)
+        if left.end_byte == right.start_byte and (are_words or is_arithmetic):
             self.distrust(text_of(left)[-1:] + text_of(right))
 
     def _substitution(self, node: Node) -> None:

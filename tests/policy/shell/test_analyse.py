@@ -90,6 +90,7 @@ def test_a_mention_is_no_disguise(line):
         ("as code", ["printf -v 'a[$(b)]' x", "[ -v 'a[$(b)]' ]", "[[ $x -eq 1 ]]", "let x", "alias a=b"]),
         ("not analysed", ["a $((x))", "a ${!x}", "a ${x@P}", "a ${x:-$(b)}", "f() { a; }", "ec\\\nho", "a\rb"]),
         ("not analysed", ["a <<E\n`b`\nE", "a <<'E'\n E\nb\nE", "a `b \\`c\\``", "a {PATH}>/dev/null"]),
+        ("not analysed", ["! (('$(a)'))"]),
         ("could not be read", ["a 'b", "a &&", "$(" * 1000]),
         ("redirects", ["sh -c 'a >f'"]),
         ("NUL", ["a '\0'"]),
