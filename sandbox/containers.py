@@ -144,6 +144,6 @@ class Container:
             fields = ["type=tmpfs", *(["notmpcopyup"] if self.engine == "podman" else [])]
         else:
             fields = ["type=bind", f"source={os.devnull if mount.access is Access.NONE else mount.source}"]
-        fields += [f"target={mount.target}", *([] if mount.access is Access.WRITE else ["readonly"])]
+        fields += [f"target={mount.target}", *([] if mount.access is Access.WRITE else ["ro"])]
         # Both engines read this as a row of CSV.
         return ",".join('"{}"'.format(text.replace('"', '""')) for text in fields)

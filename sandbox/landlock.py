@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox import landlock_launcher as launcher
-from sandbox.mounts import existing, writable_paths
+from sandbox.mounts import Access, existing, rules
 from sandbox.spec import Confinement, SandboxError, Wrapped
 
 # Imported rather than run as a script, which Python would compile afresh every time.
 _LAUNCH = "import sys; sys.path.append(sys.argv[1]); from landlock_launcher import main; main(*sys.argv[2:])"
+_MARKS = {Access.WRITE: "+", Access.READ: "=", Access.NONE: "-"}
 _DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "tty", "ptmx", "pts", "shm")]
 
 _ALWAYS = (
@@ -48,12 +49,10 @@ class Landlock:
             raise SandboxError(
                 "Landlock cannot turn the network off before Linux 6.7. Install bubblewrap, or allow the network."
             )
-        hidden = existing(confinement.hidden)
-        closed = {*hidden, *existing(confinement.protected)}
-        writable = [path for path in (*writable_paths(confinement), *existing(_DEVICES)) if path not in closed]
+        granted = dict.fromkeys(existing(_DEVICES), Access.WRITE) | rules(confinement)
         line = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(Path(__file__).parent)]
         line += ["online" if confinement.network else "offline"]
-        line += [*(f"+{path}" for path in writable), *(f"-{path}" for path in hidden)]
+        line += [f"{_MARKS[access]}{path}" for path, access in granted.items()]
         return Wrapped([*line, "--", *argv], dict(env))
 
 

@@ -1,7 +1,7 @@
 """Puts itself under Landlock, then becomes the command.
 
 It starts once per command, as a top-level module, so it imports nothing of ours and little else.
-Arguments: `online` or `offline`; any number of `+WRITABLE` and `-HIDDEN` real paths; `--`; the command.
+Arguments: `online` or `offline`; any number of `+WRITABLE`, `=READABLE` and `-HIDDEN` real paths; `--`; the command.
 """
 
 import _signal as signal  # type: ignore[import-not-found]  # `signal` adds enums, which are slow to import
@@ -107,9 +107,10 @@ def main(network: str, *arguments: str) -> None:
         ruleset = _Ruleset(offline=network == "offline")
         ruleset.allow("/", _READ_DIR)
         ruleset.allow_reading("/", hidden)
-        for path in (rule[1:] for rule in rules if rule[0] == "+"):
-            ruleset.allow(path, _WRITE)
-            ruleset.allow_reading(path, hidden)
+        for rule in rules:
+            ruleset.allow_reading(rule[1:], hidden)
+            if rule[0] == "+":
+                ruleset.allow(rule[1:], _WRITE)
         ruleset.enforce()
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from sandbox import mounts
 from sandbox.mounts import Access, Mount
 from sandbox.spec import Confinement, Wrapped
 
+_MOUNTS = "ACP_SANDBOX_MOUNTS"
 _SETTINGS = (
     "lxc.rootfs.path=/",
     "lxc.mount.auto=proc:mixed",
@@ -22,7 +24,21 @@ _SETTINGS = (
     "lxc.no_new_privs=1",
     "lxc.apparmor.profile=unchanged",
     "lxc.mount.entry=tmpfs dev/shm tmpfs create=dir 0 0",
+    # A hook, because lxc.mount.entry can neither cover a socket nor make an existing mount read-only.
+    f'lxc.hook.mount=/bin/sh -ec "${_MOUNTS}"',
 )
+# The hook sees the host's files at / and the container's at $LXC_ROOTFS_MOUNT. `place` makes a mount point, and
+# refuses one behind a link that an earlier command left in its /tmp.
+_PRELUDE = """
+PATH=/usr/bin:/bin:/usr/sbin:/sbin:$PATH
+root=$(realpath "$LXC_ROOTFS_MOUNT")
+seal() { mount -n -o remount,bind,ro "$root$1"; }
+place() {
+    at=$root${1%/}
+    [ "$(realpath -m "$at")" = "$at" ]
+    if [ -e "$at" ]; then :; elif [ "$2" = folder ]; then mkdir -p "$at"; else mkdir -p "${at%/*}"; : >"$at"; fi
+}
+"""
 _REPLACED = (Path("/proc"), Path("/dev"))
 
 
@@ -37,65 +53,49 @@ class Lxc:
         *mounts.SHORTCOMINGS,
         "Unix sockets that are not hidden can be reached, and so can abstract ones while the network is on.",
         "A process left behind with & ends as soon as the command does.",
+        "Commands see the user as root, though without root's powers.",
     )
 
     def wrap(self, confinement: Confinement, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
-        plan = mounts.plan(confinement, shows_host=True)
-        settings = [*_SETTINGS, f"lxc.net.0.type={'none' if confinement.network else 'empty'}", *self._identity()]
-        entries = [_read_only(point) for point in _host_mount_points()]
-        entries += [_entry(mount) for mount in plan]
-        entries += [_remount(mount) for mount in plan if mount.access is Access.NONE and mount.is_folder]
-        settings += [f"lxc.mount.entry={entry} 0 0" for entry in entries]
+        settings = [*_SETTINGS, f"lxc.net.0.type={'none' if confinement.network else 'empty'}"]
+        if self.user[0] != 0:
+            settings += [f"lxc.idmap=u 0 {self.user[0]} 1", f"lxc.idmap=g 0 {self.user[1]} 1"]
         # Given a name alone, LXC takes the value from its own environment.
         settings += [f"lxc.environment={name}" for name in env]
         line = [self.program, "--name", f"acp-server-{uuid.uuid4().hex}", "--rcfile", os.devnull]
         for setting in settings:
             line += ["--define", setting]
         # lxc.init.cwd would lose the blanks and quotes at a name's end.
-        enter = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', str(mounts.real_path(confinement.cwd))]
-        return Wrapped([*line, "--", *enter, *argv], dict(env))
-
-    def _identity(self) -> list[str]:
-        uid, gid = self.user
-        if uid == 0:
-            return []
-        return [
-            f"lxc.idmap=u {uid} {uid} 1",
-            f"lxc.idmap=g {gid} {gid} 1",
-            f"lxc.init.uid={uid}",
-            f"lxc.init.gid={gid}",
-        ]
+        enter = ["/bin/sh", "-c", f'unset {_MOUNTS}; cd "$0" && exec "$@"', str(mounts.real_path(confinement.cwd))]
+        script = _mount_script(mounts.plan(confinement, shows_host=True), _host_mount_points())
+        return Wrapped([*line, "--", *enter, *argv], {**env, _MOUNTS: script})
 
 
 def _host_mount_points() -> list[Path]:
-    """Those that the user can reach. LXC makes one mount read-only at a time."""
+    """Those that the user can reach. Each has to be made read-only by itself."""
     rows = Path("/proc/self/mountinfo").read_bytes().splitlines()
     names = (re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), row.split(b" ")[4]) for row in rows)
     points = sorted({Path(os.fsdecode(name)) for name in names})
     return [point for point in points if os.path.exists(point) and not any(map(point.is_relative_to, _REPLACED))]
 
 
-def _read_only(point: Path) -> str:
-    # The source is where LXC looks for flags such as nosuid, which an ordinary user may not drop.
-    return f"{_escape(point)} {_inside(point)} none remount,bind,ro"
+def _mount_script(plan: Sequence[Mount], host_points: Sequence[Path]) -> str:
+    lines = [_PRELUDE, *map(_seal, host_points)]
+    for mount in plan:
+        lines.append(shlex.join(["place", str(mount.target), "folder" if mount.is_folder else "file"]))
+        match mount.access:
+            case Access.NONE if mount.is_folder:
+                lines.append('mount -n -t tmpfs tmpfs "$at"')
+            case Access.NONE:
+                lines += [f'mount -n --bind {os.devnull} "$at"', 'mount -n -o remount,bind,ro,nodev "$at"']
+            case _:
+                lines.append(f'mount -n --rbind {shlex.quote(str(mount.source))} "$at"')
+        if mount.access is Access.READ:
+            lines += map(_seal, [mount.target, *(point for point in host_points if mount.target in point.parents)])
+    # Last, because the mount points of what is granted inside have to be made first.
+    lines += [_seal(mount.target) for mount in plan if mount.access is Access.NONE and mount.is_folder]
+    return "\n".join(lines)
 
 
-def _remount(mount: Mount) -> str:
-    return f"none {_inside(mount.target)} none remount,bind,ro"
-
-
-def _entry(mount: Mount) -> str:
-    target = _inside(mount.target)
-    if mount.access is Access.NONE:
-        return f"tmpfs {target} tmpfs defaults" if mount.is_folder else f"{os.devnull} {target} none bind,ro,nodev"
-    mode = "rw" if mount.access is Access.WRITE else "ro"
-    return f"{_escape(mount.source)} {target} none rbind,{mode},create={'dir' if mount.is_folder else 'file'}"
-
-
-def _inside(path: Path) -> str:
-    return _escape(path.relative_to("/"))
-
-
-def _escape(path: Path) -> str:
-    """As in fstab."""
-    return re.sub(r"[ \t\n\\]", lambda found: f"\\{ord(found[0]):03o}", str(path))
+def _seal(point: Path) -> str:
+    return shlex.join(["seal", str(point)])

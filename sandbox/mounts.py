@@ -46,7 +46,7 @@ def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
     table = _Table(shows_host)
     if confinement.temp:
         table.add(real_path(Path("/tmp")), Access.WRITE, real_path(confinement.temp))
-    for path, access in sorted(_rules(confinement).items()):
+    for path, access in sorted(rules(confinement).items()):
         around = table.access(path)
         if access is not around and (around or access is not Access.NONE):
             table.add(path, access)
@@ -59,7 +59,8 @@ def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
     return sorted(table.mounts.values(), key=lambda mount: mount.target)
 
 
-def _rules(confinement: Confinement) -> dict[Path, Access]:
+def rules(confinement: Confinement) -> dict[Path, Access]:
+    """One for each real path. Where they nest, the deepest holds."""
     writable, hidden = writable_paths(confinement), existing(confinement.hidden)
     grants = dict.fromkeys(writable, Access.WRITE) | dict.fromkeys(hidden, Access.NONE)
 

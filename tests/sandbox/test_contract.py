@@ -1,7 +1,6 @@
 """What every Linux back end promises, checked by running it."""
 
 import os
-import shlex
 import socket
 import subprocess
 import tempfile
@@ -130,10 +129,11 @@ def test_hidden_files_and_folders_cannot_be_read(box):
 
 def test_a_path_granted_inside_a_hidden_folder_is_all_that_shows(box):
     key, hosts = write(box.outside / "ssh/key"), write(box.outside / "ssh/known_hosts")
-    box.confine(hidden=[key.parent], writable=[box.project, hosts])
-    allowed = [f"cat {hosts}", f"echo more >>{hosts}"]
+    log = write(box.outside / "ssh/logs/1")
+    box.confine(hidden=[key.parent], writable=[box.project, hosts, log.parent], protected=[log.parent])
+    allowed = [f"cat {hosts} {log}", f"echo more >>{hosts}"]
 
-    assert box.succeeding(*allowed, f"cat {key}", f"echo x >{key.parent}/new") == allowed
+    assert box.succeeding(*allowed, f"cat {key}", f"echo x >{key.parent}/new", f"echo x >{log}") == allowed
     assert hosts.read_text() == "textmore\n"
 
 
