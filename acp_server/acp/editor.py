@@ -96,9 +96,6 @@ class AcpTerminal:
         code, signal = status.get("exitCode"), status.get("signal")
         return TerminalExit(code if isinstance(code, int) else None, str(signal) if signal else None)
 
-    async def output(self, terminal: str) -> str:
-        return str((await self._request("output", terminalId=terminal)).get("output") or "")
-
     def release(self, terminal: str) -> None:
         if self._exits.pop(terminal, None):
             self._channel.request_and_forget("terminal/release", {"terminalId": terminal})

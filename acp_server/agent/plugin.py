@@ -100,6 +100,9 @@ class Plugin:
         """The model has nothing more to do. To keep the turn going, give it something and return True."""
         return False
 
+    def after_prompt(self, agent: "Agent") -> None:
+        """Every card has ended, however the prompt did, and the reply is next. Never waits, so a cancel is prompt."""
+
     async def close(self) -> None:
         """The session is ending. There is little time, and a killed server never gets here."""
 

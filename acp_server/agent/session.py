@@ -44,7 +44,11 @@ class Session:
             self._turns.append(turn)
             try:
                 async with self._one_at_a_time:
-                    stop = await self._answer(pieces)
+                    try:
+                        stop = await self._answer(pieces)
+                    finally:
+                        for plugin in self.agent.plugins:
+                            plugin.after_prompt(self.agent)
             except Halt as halt:
                 stop = halt.stop
                 if halt.reason:

@@ -42,6 +42,8 @@ def agent_parser() -> argparse.ArgumentParser:
     modes = parser.add_mutually_exclusive_group().add_argument
     modes("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, yolo or plan")
     modes("-y", "--yolo", dest="approval_mode", action="store_const", const=Mode.YOLO, help="ask nothing")
+    add("-s", "--sandbox", nargs="?", const=True, metavar="NAME", help="insist on a sandbox, or on this one")
+    add("--no-sandbox", dest="sandbox", action="store_const", const=False, help="run commands unconfined")
     add_configuration_flags(parser)
     add("--record-responses", type=Path, metavar="FILE", help="append the model's replies to a file")
     add("--fake-responses", type=Path, metavar="FILE", help="replay recorded replies instead of asking a model")

@@ -28,6 +28,7 @@ from acp_server.cli.editor_entries import (
     read_entries,
     temporary_install_warning,
 )
+from acp_server.cli.wiring.shell import shell_options
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError
@@ -37,6 +38,7 @@ from acp_server.models.errors import ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.providers import allowed_access
 from acp_server.models.wire import Request
+from sandbox import SandboxError, choose
 
 MODEL_TIMEOUT_SECONDS = 30
 
@@ -83,6 +85,30 @@ def check_ripgrep() -> Iterator[Finding]:
         yield Finding(Status.OK, "ripgrep", found)
     else:
         yield Finding(Status.NOTE, "ripgrep", "Not on PATH. Search works without it; install it for large projects.")
+
+
+def check_sandbox() -> Iterator[Finding]:
+    configuration = Configuration(Path.cwd())
+    options = shell_options(configuration)
+    if options.sandbox is False:
+        yield Finding(Status.NOTE, "Sandbox", "Turned off, by GEMINI_SANDBOX or tools.sandbox.")
+        return
+    try:
+        # Asking for one outright gives the reasons why none starts.
+        backend = choose(options.sandbox, configuration.env)
+        if backend is None:
+            found = choose(True, configuration.env)
+            assert found
+            fact = "None is built into this system, so commands have your rights."
+            yield Finding(Status.NOTE, "Sandbox", fact, f"{found.name} works: set GEMINI_SANDBOX=true to use it.")
+            return
+    except SandboxError as error:
+        effect = "Commands are refused." if options.sandbox else "Commands have your rights."
+        yield Finding(Status.BROKEN if options.sandbox else Status.NOTE, "Sandbox", effect, str(error))
+        return
+    sees = "unsaved text" if backend.can_overlay else "files as saved"
+    fact = f"{backend.name}, with the network {'on' if options.network else 'off'}. Commands see {sees}."
+    yield Finding(Status.OK, "Sandbox", fact, "\n".join(backend.shortcomings))
 
 
 def check_folders() -> Iterator[Finding]:
@@ -171,6 +197,7 @@ def _judge_entry(entry: Entry) -> tuple[Status, str]:
 CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_install,
     check_ripgrep,
+    check_sandbox,
     check_folders,
     check_editors,
     check_model,

@@ -1,7 +1,7 @@
 """`/help`, `/about` and `/tools`."""
 
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from acp_server import NAME, VERSION
 from acp_server.agent.agent import Agent
@@ -14,7 +14,7 @@ from acp_server.tools.tool import Tool
 _TIPS = "Mention a file with `@path`, or some of its lines with `@path:10-20`. There is no need to save first."
 
 
-def about_commands(facts: Callable[[], Mapping[str, str]]) -> list[Command]:
+def about_commands(facts: Callable[[], Awaitable[Mapping[str, str]]]) -> list[Command]:
     """`facts` gives more rows for `/about`, as plain text."""
 
     async def about(agent: Agent, rest: str) -> str:
@@ -22,7 +22,7 @@ def about_commands(facts: Callable[[], Mapping[str, str]]) -> list[Command]:
             "Model": resolve_model(agent.controls.model),
             "Mode": LABELS[agent.controls.mode][0],
             "Folder": str(agent.view.workspace.root),
-            **facts(),
+            **await facts(),
             "System": f"{platform.system()}, Python {platform.python_version()}",
         }
         return table([NAME, VERSION], [(name, inert(value)) for name, value in rows.items()])

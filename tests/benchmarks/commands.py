@@ -1,4 +1,4 @@
-"""What a trivial command costs as a direct child of the server, beside bash alone."""
+"""What a trivial command costs as a direct child of the server, in the default sandbox, beside bash alone."""
 
 import os
 import statistics
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.tools.shell.shell import Command, Shell, ShellOptions
+from acp_server.tools.shell import Sandbox, Shell, ShellOptions
+from acp_server.tools.shell.command import Command
 
 ROUNDS = 100
 
@@ -17,7 +18,8 @@ ROUNDS = 100
 async def main(folder):
     ours, bare = [], []
     async with anyio.create_task_group() as tasks:
-        shell = Shell(tasks, None, os.environ, folder, ShellOptions)
+        sandbox = Sandbox(os.environ, lambda: [folder], folder / "scratch", ShellOptions)
+        shell = Shell(tasks, None, os.environ, folder / "scratch", ShellOptions, sandbox)
         for _ in range(ROUNDS):
             started = time.perf_counter()
             async with shell.running(Command("echo out", folder)) as process:
@@ -27,6 +29,9 @@ async def main(folder):
             ours.append(between - started)
             bare.append(time.perf_counter() - between)
             assert process.output.text() == "out"
+        print(f"sandbox: {await sandbox.describe()}")
+        await sandbox.close()
+        tasks.cancel_scope.cancel()
     print(f"runner {statistics.median(ours) * 1000:.1f} ms, bash alone {statistics.median(bare) * 1000:.1f} ms")
 
 

@@ -15,7 +15,7 @@ from acp_server.cli.config import configuration_for
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.policy import policy_and_plugins
 from acp_server.cli.wiring.settings import connect, first_controls, settings_plugins
-from acp_server.cli.wiring.shell import shell_plugins
+from acp_server.cli.wiring.shell import shell_plugin
 from acp_server.config.paths import log_dir, state_dir
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import Conversation
@@ -56,13 +56,19 @@ async def open_session(
     scratch = state_dir() / "scratch" / conversation.id
     workspace = Workspace(opening.root, opening.files)
 
-    def facts() -> dict[str, str]:
-        return {"Access": line.describe(), "Editor": opening.client or "none", "Logs": str(log_dir())}
+    async def facts() -> dict[str, str]:
+        return {
+            "Access": line.describe(),
+            **await shell.facts(),
+            "Editor": opening.client or "none",
+            "Logs": str(log_dir()),
+        }
 
     async with anyio.create_task_group() as tasks:
         parts = Parts(opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch)
         first_plugins = settings_plugins(parts)
         policy, policy_plugins = policy_and_plugins(parts)
+        shell = shell_plugin(parts, lambda: [opening.root, *opening.more_roots])
         plugins = [
             SecretGuard(redactor),
             *first_plugins,
@@ -71,7 +77,7 @@ async def open_session(
             Instructions(),
             ChangeNotices(),
             Toolbox(_FILE_TOOLS, about_commands(facts)),
-            *shell_plugins(parts),
+            shell,
         ]
         if client:
             tasks.start_soon(client.warm_up)

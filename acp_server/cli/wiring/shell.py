@@ -1,22 +1,34 @@
-"""Commands and background jobs."""
+"""Commands, their sandbox, and background jobs."""
 
-from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Command, Plugin, Toolbox
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
 from acp_server.cli.wiring.parts import Parts
-from acp_server.tools.shell import Shell, ShellOptions, describe_jobs, shell_tools
+from acp_server.config.configuration import Configuration
+from acp_server.plugins.shell import Commands
+from acp_server.tools.shell import Sandbox, Shell, ShellOptions
+from acp_server.tools.shell.options import sandbox_request
 
 
-def shell_plugins(parts: Parts) -> list[Plugin]:
-    def options() -> ShellOptions:
-        settings = parts.configuration.settings
-        redaction = settings.security.environment_variable_redaction
-        return ShellOptions(
-            settings.tools.shell.inactivity_timeout, redaction.enabled, redaction.allowed, redaction.blocked
-        )
+def shell_plugin(parts: Parts, roots: Callable[[], Sequence[Path]]) -> Commands:
+    options = partial(shell_options, parts.configuration, parts.arguments.sandbox)
+    sandbox = Sandbox(parts.env, roots, parts.scratch, options)
+    return Commands(Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, options, sandbox))
 
-    shell = Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, options)
 
-    async def jobs(agent: Agent, rest: str) -> str:
-        return describe_jobs(shell)
-
-    return [Toolbox(shell_tools(shell), [Command("shells", "List the background jobs", jobs)])]
+def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:
+    tools, security = configuration.settings.tools, configuration.settings.security
+    redaction, network = security.environment_variable_redaction, tools.sandbox_network_access
+    variable = configuration.env.get("GEMINI_SANDBOX")
+    allowed = [name for name in tools.sandbox_allowed_paths if name.strip() and "\0" not in name]
+    return ShellOptions(
+        inactivity_timeout=tools.shell.inactivity_timeout,
+        redact_environment=redaction.enabled,
+        allowed_variables=redaction.allowed,
+        blocked_variables=redaction.blocked,
+        sandbox=sandbox_request(flag, variable, tools.sandbox, security.tool_sandboxing or None),
+        network=not security.tool_sandboxing if network is None else network,
+        allowed_paths=[configuration.root / os.path.expanduser(name) for name in allowed],
+    )

@@ -27,6 +27,7 @@ class Security(Section):
     disable_always_allow: Annotated[bool, Mark.GUARD] = False
     enable_permanent_tool_approval: bool = True
     enable_conseca: Annotated[bool, Mark.GUARD] = False
+    tool_sandboxing: Annotated[bool, Mark.GUARD] = False
     auth: Auth = Auth.model_construct()
     folder_trust: Annotated[FolderTrust, Mark.NOT_PROJECT] = FolderTrust.model_construct()
     environment_variable_redaction: Redaction = Redaction.model_construct()

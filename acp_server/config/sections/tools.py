@@ -16,4 +16,7 @@ class Tools(Section):
     allowed: Strings = ()
     exclude: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
     confirmation_required: Annotated[Strings, Mark.GUARD] = ()
+    sandbox: Annotated[bool | str | None, Mark.GUARD] = None
+    sandbox_network_access: Annotated[bool | None, Mark.GUARD] = None
+    sandbox_allowed_paths: Strings = ()
     shell: ShellSettings = ShellSettings.model_construct()

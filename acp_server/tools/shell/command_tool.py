@@ -3,15 +3,23 @@
 import os
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
+import anyio.to_thread
+from pydantic import Field
 
 from acp_server.conversations.display import Block, Kind, Markdown, Terminal, Verbatim
+from acp_server.tools.shell.command import Command
+from acp_server.tools.shell.confinement import Grants, real_paths
+from acp_server.tools.shell.denials import explain_denials
 from acp_server.tools.shell.output import Output
+from acp_server.tools.shell.overlay import Overlay, Rewrite
 from acp_server.tools.shell.process import Process
-from acp_server.tools.shell.shell import Command, Shell
+from acp_server.tools.shell.shell import Shell
 from acp_server.tools.shell.text import one_line, visible
+from acp_server.tools.shell.version_control import runs_version_control
 from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 from acp_server.workspace.view import View
 
@@ -22,7 +30,18 @@ _LIVE_LINES = 40
 #: A job that fails at once is reported as failed, not as started.
 _JOB_SETTLE_SECONDS = 0.25
 _UNSAVED_NAMED = 20
+MAX_GRANTED_PATHS = 16
 _LANGUAGE = "powershell" if sys.platform == "win32" else "bash"
+
+
+class PathPermissions(Params):
+    read: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS)
+    write: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS)
+
+
+class Permissions(Params):
+    network: bool | None = None
+    file_system: PathPermissions | None = Field(default=None, alias="fileSystem")
 
 
 class CommandParams(Params):
@@ -33,6 +52,8 @@ class CommandParams(Params):
     """Where to run it. Default: the workspace root."""
     is_background: bool = False
     """Return at once and leave it running."""
+    additional_permissions: Permissions | None = None
+    """Only after the sandbox blocked the command. The user is asked."""
 
 
 class RunCommand(Invocation):
@@ -42,6 +63,14 @@ class RunCommand(Invocation):
         self._workspace = view.workspace
         self._description = params.description
         self._command = Command(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
+        self._asked = params.additional_permissions or Permissions()
+        self._asked_paths = self._asked.file_system or PathPermissions()
+        #: The command's changes to files with unsaved text. They are still to be written.
+        self.rewrites: Sequence[Rewrite] = ()
+
+    @property
+    def asks_for_more(self) -> bool:
+        return bool(self._asked.network or self._asked_paths.read or self._asked_paths.write)
 
     @property
     def title(self) -> str:
@@ -56,24 +85,74 @@ class RunCommand(Invocation):
         folder = self._workspace.display(command.cwd)
         if not os.path.isdir(command.cwd):
             raise ToolError(f"dir_path {folder} is not a folder. Name one that exists, or leave it out.")
+        grants = await self._grants()
+        self._command = replace(command, grants=grants)
         remarks = [
             one_line(self._description),
             f"In {one_line(folder)}" if command.cwd != self._workspace.root else "",
             "Keeps running in the background" if command.is_background else "",
+            *(f"May read {_whole(path)}" for path in grants.read),
+            *(f"May write {_whole(path)}" for path in grants.write),
+            "May use the network" if grants.network else "",
         ]
-        comments = "".join(f"# {remark}\n" for remark in remarks if remark)
-        return [Verbatim(comments + visible(command.line), _LANGUAGE)]
+        lines = [f"# {remark}" for remark in remarks if remark]
+        if self.title != command.line:  # or the dialog would show it twice
+            lines.append(visible(command.line))
+        return [Verbatim("\n".join(lines), _LANGUAGE)] if lines else []
 
     async def run(self, show: Show) -> Result:
-        async with self._workspace.command(self._command.line, self._command.cwd) as unsaved:
-            process = await (self._start_job(show) if self._command.is_background else self._run_to_the_end(show))
+        shell, workspace, command = self._shell, self._workspace, self._command
+        backend = await shell.sandbox.backend()
+        await shell.overlays.notice_discards(workspace)
+        async with workspace.command(command.line, command.cwd) as unsaved:
+            # A job would see frozen text, and version control would record text that was never saved.
+            can_overlay = bool(unsaved and backend and backend.can_overlay and not command.is_background)
+            wanted = unsaved if can_overlay and not runs_version_control(command.line) else {}
+            async with shell.overlays.of(workspace, wanted) as overlay:
+                command = replace(command, overlays=overlay.mounts, stand_ins=overlay.stand_ins)
+                process = await (self._start_job if command.is_background else self._run_to_the_end)(command, show)
+                notes = await self._take_changes(overlay, process)
+        if on_disk := unsaved.keys() - command.overlays.keys():
+            notes.append(self._unsaved_notice(on_disk))
+        if backend:
+            notes += explain_denials(
+                process.output.text(),
+                failed=bool(process.ending and not process.ending.succeeded),
+                network=shell.options().network or command.grants.network,
+                overlaid=bool(command.overlays),
+            )
+        return self._result(process, notes)
+
+    async def _grants(self) -> Grants:
+        """With links followed, so that the dialog names what is really opened up."""
+        if not (self.asks_for_more and await self._shell.sandbox.backend()):
+            return Grants()
+        asked = self._asked_paths
+        if not all(name.isprintable() and name.strip() for name in (*asked.read, *asked.write)):
+            raise ToolError("A path in additional_permissions is empty or holds a control character.")
+        read, write = (real_paths(map(self._workspace.resolve, names)) for names in (asked.read, asked.write))
+        grants = Grants(read, write, bool(self._asked.network))
+        await anyio.to_thread.run_sync(self._shell.sandbox.check, grants)
+        return grants
+
+    async def _take_changes(self, overlay: Overlay, process: Process) -> list[str]:
+        if not overlay.copies:
+            return []
+        rewrites, notes = await anyio.to_thread.run_sync(overlay.outcome, self._workspace)
+        if process.ending and process.ending.ran_its_course:
+            self.rewrites = rewrites
+            return notes
+        names = (self._workspace.display(rewrite.path) for rewrite in rewrites)
+        return notes + [f"The command's change to {name} may be half done, so it was not kept." for name in names]
+
+    @staticmethod
+    def _result(process: Process, notes: Sequence[str]) -> Result:
         output, ending = process.output.text(), process.ending
         status = str(ending or f"Running in the background, with pid {process.pid}.")
         lines = [f"Output:\n{output}" if output else "No output.", status]
         if ending and ending.leftovers:
             lines.append("Processes that it left running were ended. Use is_background to keep one alive.")
-        if unsaved:
-            lines.append(self._unsaved_notice(unsaved))
+        lines += notes
 
         blocks: list[Block] = []
         if process.terminal is not None:
@@ -84,8 +163,8 @@ class RunCommand(Invocation):
             blocks.append(Markdown(status))
         return Result("\n".join(lines), blocks, failed=bool(ending and not ending.succeeded))
 
-    async def _run_to_the_end(self, show: Show) -> Process:
-        async with self._shell.running(self._command) as process, anyio.create_task_group() as display:
+    async def _run_to_the_end(self, command: Command, show: Show) -> Process:
+        async with self._shell.running(command) as process, anyio.create_task_group() as display:
             if process.terminal is None:
                 display.start_soon(_stream, process.output, show)
             else:
@@ -94,8 +173,8 @@ class RunCommand(Invocation):
             display.cancel_scope.cancel()
         return process
 
-    async def _start_job(self, show: Show) -> Process:
-        process = await self._shell.start_job(self._command)
+    async def _start_job(self, command: Command, show: Show) -> Process:
+        process = await self._shell.start_job(command)
         if process.terminal is not None:
             show([Terminal(process.terminal)])
         try:
@@ -122,6 +201,10 @@ def command_tool(shell: Shell) -> Tool:
         lambda params, view: RunCommand(shell, params, view),
         aliases=("ShellTool",),
     )
+
+
+def _whole(path: Path) -> str:
+    return visible(str(path)).replace("\n", "\\n")
 
 
 def _check_line(line: str) -> None:

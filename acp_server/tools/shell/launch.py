@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
-from anyio.abc import ByteStream, SocketListener, UNIXSocketStream
+from anyio.abc import ByteStream, Process, SocketListener, UNIXSocketStream
 from anyio.streams.stapled import StapledByteStream
 
 from acp_server.tools.shell.ports import EditorTerminal, TerminalError, TerminalExit
@@ -31,22 +31,22 @@ def _runner_argv() -> list[str]:
 
 
 @asynccontextmanager
-async def child_runner(env: Mapping[str, str]) -> AsyncIterator[ByteStream]:
+async def child_runner(env: Mapping[str, str]) -> AsyncIterator[tuple[Process, ByteStream]]:
     if sys.platform == "win32":
         hidden = subprocess.CREATE_NO_WINDOW
-        async with await anyio.open_process(_runner_argv(), env=env, stderr=None, creationflags=hidden) as process:
-            assert process.stdin
-            assert process.stdout
-            yield StapledByteStream(process.stdin, process.stdout)
+        process = await anyio.open_process(_runner_argv(), env=env, stderr=None, creationflags=hidden)
+        assert process.stdin
+        assert process.stdout
+        line: ByteStream = StapledByteStream(process.stdin, process.stdout)
     else:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             process = await anyio.open_process(
                 _runner_argv(), env=env, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=None
             )
-            theirs.close()
-            async with process, await UNIXSocketStream.from_socket(ours) as line:
-                yield line
+            line = await UNIXSocketStream.from_socket(ours.detach())
+    async with process, line:
+        yield process, line
 
 
 async def terminal_runner(

@@ -1,7 +1,11 @@
 """The settings that commands obey."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+_SWITCHES: dict[object, bool] = dict.fromkeys(("true", "1", "yes", "on"), True)
+_SWITCHES |= dict.fromkeys(("false", "0", "no", "off"), False)
 
 
 @dataclass(frozen=True)
@@ -10,3 +14,15 @@ class ShellOptions:
     redact_environment: bool = True  # security.environmentVariableRedaction.enabled
     allowed_variables: Collection[str] = ()  # security.environmentVariableRedaction.allowed
     blocked_variables: Collection[str] = ()  # security.environmentVariableRedaction.blocked
+    sandbox: str | bool | None = None  # a back end's name; True for any; None for any, or none if there is none
+    network: bool = True
+    allowed_paths: Sequence[Path] = ()  # tools.sandboxAllowedPaths
+
+
+def sandbox_request(*wishes: str | bool | None) -> str | bool | None:
+    """The first wish that is given decides. A plain yes leaves the choice of back end to a later one."""
+    words = (wish.strip().lower() if isinstance(wish, str) else wish for wish in wishes)
+    given = [_SWITCHES.get(word, word) for word in words if word is not None and word != ""]
+    if given and given[0] is True:
+        return next((wish for wish in given if isinstance(wish, str)), True)
+    return given[0] if given else None

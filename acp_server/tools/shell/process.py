@@ -16,6 +16,7 @@ from acp_server.tools.tool import ToolError
 
 #: How long a runner gets to end its command and report, once asked.
 _STOP_SECONDS = 3.0
+_SIGNAL_BASE = 128
 _LINE_LOST = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
@@ -29,11 +30,18 @@ class Ending:
     def succeeded(self) -> bool:
         return self.status == 0 and not self.cut_short
 
+    @property
+    def ran_its_course(self) -> bool:
+        """A shell or a sandbox reports a signal as 128 and its number."""
+        return self.status is not None and 0 <= self.status <= _SIGNAL_BASE and not self.cut_short
+
     def __str__(self) -> str:
         if self.cut_short:
             return self.cut_short
         if self.status is None:
             return "The process that supervised the command was killed, so its exit code is unknown."
+        if self.status - _SIGNAL_BASE in list(signal.Signals):
+            return f"Exit code: {self.status}, which usually means {signal.Signals(self.status - _SIGNAL_BASE).name}."
         if self.status >= 0:
             return f"Exit code: {self.status}"
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from acp_server.tools.shell import Shell, ShellOptions, shell_tools
+from acp_server.tools.shell import Sandbox, Shell, ShellOptions, shell_tools
 from acp_server.tools.shell.ports import TerminalExit
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
@@ -42,7 +42,7 @@ class Session:
     def __init__(self, project, terminals):
         self.project = project
         self.terminals = terminals
-        self.options = ShellOptions()
+        self.options = ShellOptions(sandbox=False)
         self.env = dict(project.env)
         self.scratch = project.scratch / "session"
         self.shown = []
@@ -51,9 +51,12 @@ class Session:
 
     async def serve(self, ready):
         async with anyio.create_task_group() as tasks:
-            self.shell = Shell(tasks, self.terminals, self.env, self.scratch, lambda: self.options)
+            sandbox = Sandbox(self.env, lambda: [self.project.root], self.scratch, lambda: self.options, self.env)
+            self.shell = Shell(tasks, self.terminals, self.env, self.scratch, lambda: self.options, sandbox)
             ready.set()
             await self._closing.wait()
+            self.shell.terminals.release()
+            await sandbox.close()
             tasks.cancel_scope.cancel()
         self._view.workspace.close()
 

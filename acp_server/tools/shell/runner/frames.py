@@ -4,7 +4,7 @@ import marshal
 import os
 
 ENVIRONMENT = b"e"  # from a runner in the editor's terminal: its NAME=value pairs, separated by NUL
-SPEC = b"s"  # from the server: (argv, cwd, env, banner, is_background), marshalled, since json is slow to import
+SPEC = b"s"  # from the server: a Spec, marshalled, since json is slow to import
 STARTED = b"p"  # the process id
 FAILED = b"f"  # why the command could not start
 OUTPUT = b"o"
@@ -13,7 +13,8 @@ ENDED = b"x"  # three integers: the exit code or minus the signal, leftover proc
 HEADER_SIZE = 5
 CHUNK_SIZE = 65536
 
-Spec = tuple[list[str], str, dict[str, str], bytes, bool]
+#: argv, cwd, env, banner, is_background, a command that cleans up after it, and its stand-ins.
+Spec = tuple[list[str], str, dict[str, str], bytes, bool, list[str] | None, list[tuple[str, int]]]
 
 
 def pack(kind: bytes, body: bytes) -> bytes:

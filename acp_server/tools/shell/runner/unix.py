@@ -11,6 +11,7 @@ import sys
 import time
 
 from . import frames
+from .stand_ins import remove_stand_ins
 from .tree import Tree, adopt_orphans
 
 #: Past this much, the terminal gets only the end of the output, once the command is over.
@@ -18,19 +19,20 @@ SCREEN_BYTES = 4 * 1024 * 1024
 _SCREEN_TAIL_BYTES = 8192
 #: How long a filter such as `> >(tee log)` may go on writing after the shell has exited.
 _STRAGGLER_SECONDS = 0.25
+_CLEANUP_SECONDS = 30
 _UNFINISHED = 125
 
 
 def main(socket_path: str | None = None) -> None:
     """Without a path, stdin is the socket and there is no terminal to write to."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    adopt_orphans()
     try:
         server = _connect(socket_path) if socket_path else 0
         spec = frames.read_spec(server)
     except (OSError, EOFError):
-        sys.exit("The agent no longer waits for this terminal. Nothing was run in it.")
+        sys.exit("The agent no longer waits for this terminal. Nothing was run in it." if socket_path else 0)
 
-    adopt_orphans()
     screen_out, screen_in = os.pipe()
     front_watch, front_alive = os.pipe()
     if supervisor := os.fork():
@@ -72,6 +74,7 @@ class _Outbox:
         os.set_blocking(fd, False)
         self.fd = fd
         self.pending = b""
+        self.gone = False
 
     def put(self, data: bytes = b"") -> None:
         self.pending += data
@@ -80,7 +83,7 @@ class _Outbox:
         except BlockingIOError:
             pass
         except OSError:
-            self.pending = b""
+            self.pending, self.gone = b"", True
 
     def finish(self) -> None:
         os.set_blocking(self.fd, True)
@@ -110,7 +113,7 @@ class _Screen(_Outbox):
 
 
 def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int) -> int:
-    argv, cwd, env, banner, is_background = spec
+    argv, cwd, env, banner, is_background, cleanup, made = spec
     signals = _signal_pipe()
     try:
         pid, output = _spawn(argv, cwd, env)
@@ -127,12 +130,26 @@ def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int) 
         cause = _watch(tree, relay, [server.fd, front], signals, is_background)
     finally:
         ended = tree.end()
+        if cleanup:
+            _clean_up(cleanup, env)
     relay.drain()
     status = -signal.SIGKILL if tree.status is None else tree.status
     server.put(frames.pack(frames.ENDED, b"%d %d %d" % (status, ended if cause is None else 0, cause == front)))
     server.finish()
+    if server.gone:
+        remove_stand_ins(made)
     screen.finish()
     return status
+
+
+def _clean_up(argv: list[str], env: dict[str, str]) -> None:
+    """A container is no descendant of ours, so ending the tree does not end it."""
+    import contextlib
+    import subprocess
+
+    quiet = subprocess.DEVNULL
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, timeout=_CLEANUP_SECONDS, check=False)
 
 
 def _signal_pipe() -> int:

@@ -32,7 +32,10 @@ class _Limits(ctypes.Structure):
 
 def main() -> None:
     """The server writes to stdin and reads stdout."""
-    argv, cwd, env, _, is_background = frames.read_spec(0)
+    try:
+        argv, cwd, env, _, is_background, _, _ = frames.read_spec(0)
+    except EOFError:  # a spare that was never needed
+        return
     try:
         _join_job()
         process = subprocess.Popen(

@@ -1,0 +1,18 @@
+"""One command, as the shell is asked to run it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from acp_server.tools.shell.confinement import Grants
+from acp_server.tools.shell.runner.stand_ins import StandIn
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    cwd: Path
+    is_background: bool = False
+    grants: Grants = field(default_factory=Grants)
+    overlays: Mapping[Path, Path] = field(default_factory=dict)  # a file, and the copy of its unsaved text
+    stand_ins: Sequence[StandIn] = ()  # for the runner to remove if the server cannot

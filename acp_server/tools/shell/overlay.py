@@ -1,0 +1,152 @@
+"""Showing a command the editor's unsaved text: a private copy of each buffer is mounted over its file."""
+
+import os
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+from acp_server.tools.shell.copies import as_buffer, as_saved
+from acp_server.tools.shell.runner.stand_ins import StandIn, remove_stand_ins
+from acp_server.tools.shell.sandboxing import Sandbox
+from acp_server.workspace import disk
+from acp_server.workspace.sources import Snapshot
+from acp_server.workspace.staleness import State
+from acp_server.workspace.workspace import Workspace
+
+#: File times come from a clock that lags by up to a tick.
+_TICK_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A command changed its copy of a file."""
+
+    path: Path
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class _Copy:
+    file: Path
+    text: str
+    data: bytes
+    beneath: disk.Stamp | None  # of the file that it covers
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """The last copy of a file, from which a build may have made something."""
+
+    size: int
+    digest: int
+    at: float
+    beneath: disk.Stamp | None
+
+
+@dataclass
+class Overlay:
+    """The copies for one command."""
+
+    copies: dict[Path, _Copy] = field(default_factory=dict)
+    stand_ins: list[StandIn] = field(default_factory=list)
+
+    @property
+    def mounts(self) -> dict[Path, Path]:
+        return {path: copy.file for path, copy in self.copies.items()}
+
+    def outcome(self, workspace: Workspace) -> tuple[list[Rewrite], list[str]]:
+        """Once the command is over: its changes to the copies, and what else the model should know. Blocks."""
+        rewrites, notes = [], []
+        for path, copy in self.copies.items():
+            name, now = workspace.display(path), disk.stamp(path)
+            with open(copy.file, "rb") as file:
+                data = file.read(max(disk.MAX_TEXT_BYTES, len(copy.data)) + 1)
+            if now is None:
+                lost = "" if data == copy.data else " The command's change to it was not kept."
+                notes.append(f"{name} was moved or deleted while the command ran.{lost}")
+                continue
+            if copy.beneath and now.inode != copy.beneath.inode:
+                notes.append(f"{name} was replaced on disk while the command ran, which may have seen either text.")
+            if data == copy.data:
+                continue
+            after = as_buffer(data, copy.text) if len(data) <= disk.MAX_TEXT_BYTES else None
+            if after is None:
+                notes.append(f"The command's change to {name} was not kept: an editor cannot hold the result as text.")
+            elif after != copy.text:
+                rewrites.append(Rewrite(path, copy.text, after))
+        return rewrites, notes
+
+
+class Overlays:
+    """A session's overlays. It remembers what commands were shown, since build tools go by file times."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._shown: dict[Path, _Shown] = {}
+
+    @asynccontextmanager
+    async def of(self, workspace: Workspace, unsaved: Iterable[Path]) -> AsyncIterator[Overlay]:
+        """A file that cannot be overlaid is left out."""
+        overlay, folder = Overlay(), None
+        try:
+            for path, snapshot in (await workspace.snapshots(unsaved)).items():
+                with suppress(OSError):
+                    folder = folder or Path(tempfile.mkdtemp(dir=self._sandbox.folder("unsaved")))
+                    await self._add(overlay, path, snapshot, folder / str(len(overlay.copies)))
+            yield overlay
+        finally:
+            remove_stand_ins(overlay.stand_ins)
+            if folder:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    async def notice_discards(self, workspace: Workspace) -> None:
+        """Touch each file whose unsaved text was given up, or `make` would keep what it built from that text."""
+        for path, snapshot in (await workspace.snapshots(list(self._shown))).items():
+            if not snapshot.unsaved and (shown := self._shown.get(path)):
+                if shown.beneath and disk.stamp(path) == shown.beneath:
+                    await _outwait(shown.at, same_size=shown.size == shown.beneath.size)
+                    with suppress(OSError):
+                        os.utime(path)
+                self._shown.pop(path, None)
+
+    async def _add(self, overlay: Overlay, path: Path, snapshot: Snapshot, file: Path) -> None:
+        text, saved, real = snapshot.text, snapshot.saved, disk.real_path(path)
+        # A deleted file is not brought back, even for a moment.
+        if text is None or snapshot.state is State.ORPHANED or not self._sandbox.in_workspace(real):
+            return
+        data = await anyio.to_thread.run_sync(as_saved, text, saved, snapshot.buffer or "")
+        if data is None or any(disk.real_path(other) == real for other in overlay.copies):
+            return
+        if (last := self._shown.get(path)) and last.digest != hash(data):
+            await _outwait(last.at, same_size=last.size == len(data))
+        if saved:
+            await _outwait(saved.stamp.modified_ns / 1e9, same_size=saved.stamp.size == len(data))
+        else:
+            _make_stand_in(real, overlay.stand_ins)
+        await anyio.to_thread.run_sync(file.write_bytes, data)
+        file.chmod(stat.S_IMODE(real.stat().st_mode))
+        overlay.copies[path] = _Copy(file, text, data, disk.stamp(path))
+        self._shown[path] = _Shown(len(data), hash(data), time.time(), saved.stamp if saved else None)
+
+
+async def _outwait(written_at: float, *, same_size: bool) -> None:
+    """Python's bytecode cache, among others, takes two texts of one size from one second to be the same text."""
+    if same_size and 0 < (wait := int(written_at) + 1 + _TICK_SECONDS - time.time()) <= 1 + _TICK_SECONDS:
+        await anyio.sleep(wait)
+
+
+def _make_stand_in(file: Path, made: list[StandIn]) -> None:
+    for folder in reversed([parent for parent in file.parents if not parent.exists()]):
+        folder.mkdir()
+        made.insert(0, (str(folder), 0))
+    file.touch(exist_ok=False)
+    made.insert(0, (str(file), 0))
