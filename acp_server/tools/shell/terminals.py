@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import ByteStream, TaskGroup
 
 from acp_server.tools.shell.launch import terminal_runner
@@ -65,8 +66,12 @@ class Terminals:
 
     async def _await_exit(self, terminal: str, exited: anyio.Event) -> None:
         try:
+            await anyio.lowlevel.checkpoint_if_cancelled()
             if self._editor and terminal in self._finished:
                 with anyio.move_on_after(_EXIT_SECONDS), suppress(TerminalError):
                     await self._editor.wait(terminal)
+        except anyio.get_cancelled_exc_class():  # the session is closing
+            self.release()
+            raise
         finally:
             exited.set()

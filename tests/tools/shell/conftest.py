@@ -7,10 +7,17 @@ from pathlib import Path
 import anyio
 import pytest
 
+from acp_server.plugins.shell import Commands
 from acp_server.tools.shell import Sandbox, Shell, ShellOptions, shell_tools
 from acp_server.tools.shell.ports import TerminalExit
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
+from tests.support.buffers import Buffers
+from tests.support.desk import Files
+from tests.support.gemini import read, say, shell
+from tests.support.inprocess import Chat
+from tests.support.manners import HOLDING
+from tests.support.requirements import requires
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
@@ -99,6 +106,47 @@ async def session(request, open_session):
     return await open_session(terminal=request.param == "terminal")
 
 
+class Desk:
+    """A whole turn in this process, under bubblewrap, with an editor that holds buffers."""
+
+    def __init__(self, session, model):
+        self.session, self.model, self.project = session, model, session.project
+        self.buffers = Buffers(HOLDING, self.project.root)
+        self.chat = Chat(model, self.project.root, Commands(session.shell), mode="yolo", files=Files(self.buffers))
+        self.user = self.chat.user
+
+    def type(self, name, text):
+        self.buffers.open(self.project.path(name))
+        self.buffers.type(self.project.path(name), text)
+
+    def text(self, name):
+        return self.buffers.text(self.project.path(name))
+
+    async def run(self, command, *, reading=(), **args):
+        self.model.will(*map(read, reading), shell(command, **args), say("Done."))
+        await self.chat.prompt("Run it.")
+        return self.model.result
+
+
+@pytest.fixture
+async def open_desk(open_session, model, project, monkeypatch):
+    async def open_desk(terminal=False):
+        requires("bwrap")
+        monkeypatch.setenv("HOME", str(project.home))
+        for name in ("XDG_DATA_HOME", "XDG_STATE_HOME", "GEMINI_CLI_HOME"):
+            monkeypatch.delenv(name, raising=False)
+        session = await open_session(terminal)
+        session.options = ShellOptions(sandbox="bubblewrap")
+        return Desk(session, model)
+
+    return open_desk
+
+
+@pytest.fixture
+async def desk(open_desk):
+    return await open_desk()
+
+
 class Family:
     """A command whose processes try to outlast it. Each writes its id to a file."""
 
@@ -120,10 +168,20 @@ class Family:
 
     def alive(self):
         assert len(self._pids) == self._size
+        if Path("/proc").exists():  # a sandbox numbers its processes afresh
+            return [entry.name for entry in Path("/proc").glob("[0-9]*") if _stays_in(entry, self._file.parent)]
         return [pid for pid in self._pids if _exists(int(pid))]
 
     async def gone(self):
         await until(lambda: not self.alive(), timeout=10)
+
+
+def _stays_in(process, folder):
+    try:
+        is_ours = (process / "cmdline").read_bytes() in (b"sh\0stay\0", b"sleep\x0060\0")
+        return is_ours and (process / "cwd").readlink() == folder
+    except OSError:
+        return False
 
 
 def _exists(pid):

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.editor import HOLDING, ZED
 from tests.support.gemini import say, shell
+from tests.support.requirements import requires
+from tests.support.waiting import until
 
 
 def peak_megabytes(pid):
@@ -17,14 +19,14 @@ def peak_megabytes(pid):
 
 
 @pytest.mark.parametrize("manner", [ZED, HOLDING], ids=lambda manner: manner.name)
-async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, model, family, manner):
+async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, model, project, family, manner):
+    requires("bwrap")
     editor = await launch(manner, mode="yolo")
     editor.open("a.txt", "saved\n")
     editor.type("a.txt", "typed\n")
     model.will(shell("cat a.txt"), say("Done."))
     await editor.prompt("Show it")
-    assert "Output:\nsaved\n" in model.result
-    assert "without their unsaved changes in the editor: a.txt" in model.result
+    assert "Output:\ntyped\n" in model.result
     assert editor.cards[-1]["content"][0]["type"] == ("terminal" if manner is ZED else "content")
 
     if sys.platform == "linux":
@@ -47,6 +49,10 @@ async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, 
     await editor.prompt("/shells")
     assert "Running." in editor.said
     assert family.alive()
+    await editor.prompt("/about")
+    assert "bubblewrap, with the network on" in editor.said
+    assert project.path(".gemini").exists()
 
     os.killpg(editor.process.pid, signal.SIGKILL)
     await family.gone()
+    await until(lambda: not project.path(".gemini").exists())
