@@ -23,6 +23,7 @@ class Controls:
 
     mode: Mode
     model: str
+    thinking: str = "auto"  # or low, medium, high
     mode_was_chosen: bool = False  # by the user, so that settings no longer move it
     barred: Mapping[Mode, str] = field(default_factory=dict)  # with the reason
 

@@ -2,7 +2,7 @@
 
 import uuid
 
-from acp_server.conversations.entries import Entry
+from acp_server.conversations.entries import Entry, Rewound
 from acp_server.conversations.history import History
 from acp_server.models.wire import Content
 
@@ -15,7 +15,22 @@ class Conversation:
 
     def append(self, entry: Entry) -> None:
         self.entries.append(entry)
-        self._history.add(entry)
+        if isinstance(entry, Rewound):
+            self._history = History()
+            for _, kept in self.line():
+                self._history.add(kept)
+        else:
+            self._history.add(entry)
+
+    def line(self) -> list[tuple[int, Entry]]:
+        """The entries that no rewind has set aside, each with its place in the log."""
+        kept, place = [], len(self.entries)
+        while (place := place - 1) >= 0:
+            if isinstance(entry := self.entries[place], Rewound):
+                place = min(entry.to, place)
+            else:
+                kept.append((place, entry))
+        return kept[::-1]
 
     @property
     def contents(self) -> list[Content]:

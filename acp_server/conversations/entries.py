@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from acp_server.conversations.checkpoints import Checkpoint
+from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.display import Card
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
@@ -75,4 +77,12 @@ class Unsigned:
     type: Literal["unsigned"] = "unsigned"
 
 
-Entry = Prompted | Replied | CallFinished | Reminded | Noted | Retracted | Unsigned
+@dataclass(frozen=True)
+class Rewound:
+    """The conversation is again as it was when the log held `to` entries. 0 clears it; a later one can undo this."""
+
+    to: int
+    type: Literal["rewound"] = "rewound"
+
+
+Entry = Prompted | Replied | CallFinished | Reminded | Noted | Retracted | Unsigned | Rewound | Compaction | Checkpoint

@@ -12,8 +12,11 @@ from acp_server.agent.host import Opening
 from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.session import Session
 from acp_server.cli.config import configuration_for
+from acp_server.cli.wiring.context import context_plugins
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.policy import policy_and_plugins
+from acp_server.cli.wiring.rewind import rewind_plugins
+from acp_server.cli.wiring.routing import routing_plugins
 from acp_server.cli.wiring.settings import connect, first_controls, settings_plugins
 from acp_server.cli.wiring.shell import shell_plugin
 from acp_server.config.paths import log_dir, state_dir
@@ -78,6 +81,9 @@ async def open_session(
             ChangeNotices(),
             Toolbox(_FILE_TOOLS, about_commands(facts)),
             shell,
+            *rewind_plugins(parts),
+            *routing_plugins(parts),
+            *context_plugins(parts),
         ]
         if client:
             tasks.start_soon(client.warm_up)

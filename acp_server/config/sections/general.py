@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from acp_server.config.sections.base import Section
 
@@ -14,5 +14,11 @@ def _spelling(value: object) -> object:
     return name
 
 
+class Checkpointing(Section):
+    enabled: bool = False
+
+
 class General(Section):
+    checkpointing: Checkpointing = Checkpointing.model_construct()
+    max_attempts: Annotated[int, Field(ge=1, le=10)] = 5
     default_approval_mode: Annotated[Literal["default", "auto_edit", "plan"], BeforeValidator(_spelling)] = "default"
