@@ -9,8 +9,10 @@ from pydantic.json_schema import GenerateJsonSchema
 from acp_server.config.settings import Settings
 from acp_server.config.trust import TrustStore
 from acp_server.models.credentials import SignIn
+from acp_server.policy.approvals import SavedApprovals
 
 FORMATS: dict[str, type[BaseModel]] = {
+    "approvals": SavedApprovals,
     "credentials": SignIn,
     "settings": Settings,
     "trust": TrustStore,

@@ -1,0 +1,106 @@
+"""`acp-server policy check`: what a session in this folder would decide about a call, and why."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from acp_server.cli.arguments import add_configuration_flags
+from acp_server.cli.config import configuration_for
+from acp_server.config.configuration import Configuration
+from acp_server.config.files import ConfigError
+from acp_server.config.paths import gemini_dir, state_dir, system_dir
+from acp_server.policy.engine import Engine
+from acp_server.policy.explain import explain_ruling
+from acp_server.policy.flags import Flags
+from acp_server.policy.library import Library
+from acp_server.policy.modes import Mode
+from acp_server.policy.places import Places
+from acp_server.policy.sources import built_in_tools
+from acp_server.policy.tool_names import MCP_PREFIX, READ_FILE, SHELL, canonical, suggestion
+from acp_server.policy.verdicts import Action
+
+_READERS = (READ_FILE, "read_many_files", "list_directory", "glob", "grep_search")
+#: What ARGS stands for when it is not JSON.
+_MAIN_ARGUMENT = {SHELL: "command", READ_FILE: "file_path", "write_file": "file_path", "replace": "file_path"}
+
+
+def rules_and_places(
+    configuration: Configuration,
+    arguments: argparse.Namespace,
+    scratch: Path,
+    more_roots: Sequence[Path] = (),
+    extension_folders: Callable[[], Iterable[Path]] = tuple,
+) -> tuple[Library, Places]:
+    root = configuration.root
+
+    def roots() -> list[Path]:
+        return [*more_roots, *map(places.resolve, configuration.settings.context.include_directories)]
+
+    def guarded() -> list[Path]:
+        return [*library.paths(), root / ".gemini", root / ".git", gemini_dir(), system_dir(), state_dir()]
+
+    places: Places = Places(root, scratch, roots, guarded)
+    flags = Flags(arguments.policy, arguments.admin_policy, arguments.allowed_tools, arguments.allowed_mcp_server_names)
+    library: Library = Library(configuration, flags, places.resolve, extension_folders)
+    return library, places
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    check = parser.add_subparsers(required=True, metavar="check").add_parser("check", help="judge one call")
+    add = check.add_argument
+    add("tool", metavar="TOOL")
+    add("args", metavar="ARGS", nargs="?", default="{}", help="a JSON object, or just the command or file")
+    add("--approval-mode", "--mode", type=Mode, metavar="MODE", help="default, auto_edit, yolo or plan")
+    add("--mcp-server", metavar="NAME", help="the server that TOOL belongs to")
+    add("--subagent", metavar="NAME", help="the subagent that makes the call")
+    add("--non-interactive", action="store_true", help="with nobody to ask")
+    add_configuration_flags(check)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    configuration = configuration_for(Path.cwd(), arguments)
+    library, places = rules_and_places(configuration, arguments, state_dir() / "scratch")
+    mode = arguments.approval_mode or Mode(configuration.settings.general.default_approval_mode)
+    action = _action(arguments, mode, places, configuration.settings.mcp_servers)
+    engine = Engine(library, places, interactive=lambda: not arguments.non_interactive)
+    print(*explain_ruling(engine.rule_on(action)), sep="\n")
+
+    remarks = [*library.faults, *library.current.warnings]
+    if not action.mcp_server and (meant := suggestion(action.tool, built_in_tools())):
+        remarks.append(f"There is no tool named {action.tool!r}. Did you mean {meant}?")
+    if (places.root / ".gemini/policies").is_dir() and not configuration.project_policies_trusted:
+        remarks.append("This folder's policies are not trusted, so they can only restrict. See --skip-trust.")
+    for remark in remarks:
+        print(remark, file=sys.stderr)
+    return 1 if library.faults else 0
+
+
+def _action(arguments: argparse.Namespace, mode: Mode, places: Places, servers: Iterable[str]) -> Action:
+    name, server = arguments.tool, arguments.mcp_server
+    server = server or max((s for s in servers if name.startswith(f"{MCP_PREFIX}{s}_")), key=len, default=None)
+    if server:
+        own_name = name.removeprefix(head := f"{MCP_PREFIX}{server}_")
+        args = _parse(arguments.args, head + own_name)
+        return Action(head + own_name, mode, args, mcp_server=server, mcp_tool=own_name, subagent=arguments.subagent)
+    tool = canonical(name)
+    args = _parse(arguments.args, tool)
+    included = args.get("include") if tool == "read_many_files" else None
+    names = [args.get("file_path"), args.get("dir_path"), *(included if isinstance(included, list) else ())]
+    paths = [places.resolve(name) for name in names if isinstance(name, str)]
+    return Action(tool, mode, args, paths, tool in _READERS, subagent=arguments.subagent)
+
+
+def _parse(text: str, tool: str) -> dict[str, Any]:
+    if tool in _MAIN_ARGUMENT and not text.lstrip().startswith("{"):
+        return {_MAIN_ARGUMENT[tool]: text}
+    advice = """Give an object, such as '{"file_path": "a.txt"}'."""
+    try:
+        args = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"ARGS is not valid JSON ({error}). {advice}") from None
+    if not isinstance(args, dict):
+        raise ConfigError(f"ARGS is not a JSON object. {advice}")
+    return args

@@ -1,0 +1,141 @@
+"""Lasting approvals: their scope, and where they are kept."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from pydantic import ConfigDict, Field, ValidationError, model_validator
+
+from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.config.validation import CamelModel, explain
+from acp_server.policy.index import has_prefix
+from acp_server.policy.modes import Mode
+from acp_server.policy.rulebook import Finding, Question
+from acp_server.policy.rules import Conditions, Rule, Tier
+from acp_server.policy.sources import default_text
+from acp_server.policy.tool_names import SHELL
+from acp_server.policy.verdicts import Decision
+
+_RANK = Tier.WORKSPACE.rank(950)
+_BY_PERMISSIVENESS = (Mode.PLAN, Mode.DEFAULT, Mode.AUTO_EDIT, Mode.YOLO)
+_ALWAYS_ASKED = ("ask_user", "exit_plan_mode")  # the question is the point
+_LABEL_ROOM = 40
+
+
+class Approval(CamelModel):
+    """Calls that the user has agreed to."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    tool: str = Field(pattern=r"^[^*]+$")
+    mcp_server: str | None = None
+    command: str = ""
+    """One command line, exactly."""
+    command_prefixes: tuple[str, ...] = ()
+    """Commands that start with these words."""
+    modes: tuple[Mode, ...] = Field(min_length=1)
+    """The mode in which it was given, and those that permit more."""
+
+    @model_validator(mode="after")
+    def _be_narrow(self) -> Self:
+        if self.tool == SHELL and bool(self.command) == bool(self.command_prefixes):
+            raise ValueError("give either command or commandPrefixes")
+        return self
+
+    @property
+    def scope(self) -> str:
+        """Short enough for a button."""
+        if self.command:
+            fits = len(self.command) <= _LABEL_ROOM and self.command.isprintable()
+            return f'exactly "{self.command}"' if fits else "this exact command"
+        return ", ".join(f'"{prefix} …"' for prefix in self.command_prefixes) or self.tool
+
+    def rule(self, source: str) -> Rule:
+        when = Conditions(
+            (self.tool,),
+            self.mcp_server,
+            modes=frozenset(self.modes),
+            prefixes=self.command_prefixes,
+            line=self.command,
+        )
+        return Rule(when, Decision.ALLOW, _RANK, source, lifts_denials=False)
+
+
+class SavedApprovals(CamelModel):
+    """What the user has always allowed in one project."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    project: str
+    approvals: tuple[Approval, ...] = ()
+
+
+def candidates(question: Question, findings: Sequence[Finding]) -> list[Approval]:
+    """The approvals that might cover this call, the widest first."""
+    caller = question.caller
+    if caller.tool in _ALWAYS_ASKED:
+        return []
+    modes = _BY_PERMISSIVENESS[_BY_PERMISSIVENESS.index(caller.mode) :]
+    if question.shell is None:
+        return [] if caller.tool == SHELL else [Approval(tool=caller.tool, mcp_server=caller.mcp_server, modes=modes)]
+    exact = Approval(tool=SHELL, command=question.args["command"].strip(), modes=modes)
+    prefixes = dict.fromkeys(_prefix(found.part) for found in findings if found.decision is Decision.ASK)
+    if "" in prefixes or len("".join(prefixes)) > _LABEL_ROOM:
+        return [exact]
+    return [Approval(tool=SHELL, command_prefixes=tuple(prefixes), modes=modes), exact]
+
+
+def _prefix(command: str) -> str:
+    return next((prefix for prefix in _known_prefixes() if has_prefix(command, prefix)), "")
+
+
+@functools.cache
+def _known_prefixes() -> Sequence[str]:
+    import tomllib
+
+    return tuple(tomllib.loads(default_text("approvals.toml"))["prefixes"])
+
+
+class Approvals:
+    """Kept outside the project, so that a repository cannot bring its own."""
+
+    def __init__(self, folder: Path, project: Path) -> None:
+        self._project = os.path.realpath(project)
+        self.path = folder / f"{hashlib.sha256(os.fsencode(self._project)).hexdigest()[:32]}.json"
+        self._for_conversation: list[Approval] = []
+
+    def conversation_rules(self) -> list[Rule]:
+        return [approval.rule("approved in this conversation") for approval in self._for_conversation]
+
+    def saved_rules(self) -> list[Rule]:
+        """Raises `ConfigError`."""
+        return [approval.rule(f"approved for this project, in {self.path}") for approval in self._read()]
+
+    def remember(self, approval: Approval) -> None:
+        self._for_conversation.append(approval)
+
+    def save(self, approval: Approval) -> None:
+        """Reads afresh, since another session may have saved one. Raises `ConfigError`."""
+        saved = SavedApprovals(project=self._project, approvals=tuple(dict.fromkeys([*self._read(), approval])))
+        text = saved.model_dump_json(by_alias=True, exclude_defaults=True, indent=2)
+        try:
+            write_atomically(self.path, f"{text}\n".encode(), private=True)
+        except OSError as error:
+            raise ConfigError(f"{self.path}: {error.strerror}.") from error
+
+    def forget(self) -> None:
+        self._for_conversation.clear()
+        try:
+            self.path.unlink(missing_ok=True)
+        except OSError as error:
+            raise ConfigError(f"{self.path}: {error.strerror}.") from error
+
+    def _read(self) -> Sequence[Approval]:
+        data = read_json_object(self.path)
+        try:
+            return SavedApprovals.model_validate(data).approvals if data else ()
+        except ValidationError as error:
+            raise ConfigError(f"{self.path}: {explain(error)}.") from None

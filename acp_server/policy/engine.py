@@ -1,0 +1,145 @@
+"""The policy of a session: the rules decide, then checkers tighten, then lasting approvals are offered."""
+
+import dataclasses
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from acp_server.policy.approvals import Approval, candidates
+from acp_server.policy.checking import Checker, CheckerSpec, objection
+from acp_server.policy.library import Library
+from acp_server.policy.modes import Mode
+from acp_server.policy.places import Places, path_arguments
+from acp_server.policy.rulebook import Finding, Question, Rulebook, strictest
+from acp_server.policy.rules import Caller, Tier, comparable
+from acp_server.policy.sources import built_in_tools
+from acp_server.policy.tool_names import INVOKE_AGENT, SHELL, canonical
+from acp_server.policy.verdicts import Action, Decision, Grant, Verdict
+
+_PART_SHOWN = 200
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What can be decided without starting a checker."""
+
+    question: Question
+    findings: Sequence[Finding]
+    concerns: Sequence[str]  # reasons to ask, whatever the rules allow
+    checkers: Sequence[CheckerSpec]  # the external ones that have a say
+
+    @property
+    def decision(self) -> Decision:
+        decision = strictest(self.findings).decision
+        return Decision.ASK if self.concerns and decision is Decision.ALLOW else decision
+
+
+class Engine:
+    def __init__(self, library: Library, places: Places, *, interactive: Callable[[], bool]) -> None:
+        self._library, self._places, self._interactive = library, places, interactive
+
+    def hides(self, action: Action) -> bool:
+        return self._library.current.rulebook.never_runs(self._caller(action))
+
+    def rule_on(self, action: Action) -> Ruling:
+        question = self._question(action)
+        specs = self._checker_specs(question)
+        concerns = [self._path_concern(action, question, specs)]
+        if (faults := self._library.faults) and (action.mcp_server or not action.only_looks):
+            concerns.append(f"Some rules may be missing. {faults[0]}")
+        findings = self._library.current.rulebook.findings(question)
+        return Ruling(question, findings, list(filter(None, concerns)), [spec for spec in specs if spec.external])
+
+    def grants(self, ruling: Ruling) -> list[Grant]:
+        """Only those after which the same call would pass."""
+        library = self._library
+        if ruling.concerns or library.settings.always_allow_disabled or not ruling.question.caller.interactive:
+            return []
+        for approval in candidates(ruling.question, ruling.findings):
+            if self._would_pass(ruling.question, approval):
+                here, always = (functools.partial(library.approve, approval, save=save) for save in (False, True))
+                grants = [Grant("conversation", f"Allow {approval.scope} in this conversation", here)]
+                if library.settings.security.enable_permanent_tool_approval:
+                    grants.append(Grant("project", f"Always allow {approval.scope} in this project", always))
+                return grants
+        return []
+
+    def _would_pass(self, question: Question, approval: Approval) -> bool:
+        trial = Rulebook([*self._library.current.rulebook.rules, approval.rule("on trial")])
+        return strictest(trial.findings(question)).decision is Decision.ALLOW
+
+    def _caller(self, action: Action) -> Caller:
+        tool = action.tool if action.mcp_server else canonical(action.tool)
+        agent = action.args.get("agent_name") if tool == INVOKE_AGENT else None
+        return Caller(
+            tool,
+            Mode.DEFAULT if action.mode is Mode.YOLO and self._library.settings.yolo_disabled else action.mode,
+            self._interactive(),
+            agent if isinstance(agent, str) and agent not in built_in_tools() else None,
+            action.mcp_server,
+            action.mcp_tool,
+            action.subagent,
+            comparable(action.annotations),
+        )
+
+    def _question(self, action: Action) -> Question:
+        caller, paths = self._caller(action), action.paths
+        if caller.tool == SHELL and isinstance(line := action.args.get("command"), str):
+            from acp_server.policy.shell import analyse
+
+            return Question(caller, action.args, analyse(line, powershell=sys.platform == "win32"))
+        spellings = self._places.spellings(paths) if self._library.current.has_patterns else ()
+        plan_file = bool(paths) and all(map(self._places.is_plan, paths))
+        return Question(caller, action.args, None, spellings, action.only_looks, plan_file)
+
+    def _checker_specs(self, question: Question) -> list[CheckerSpec]:
+        rules = self._library.current.checkers.select(question.caller)
+        if not rules.rules:
+            return []
+        commands = question.shell.commands if question.shell else ()
+        forms = [{**question.args, "command": form} for each in commands for form in (each.text, *each.disguises)]
+        matched = {r for args in (question.args, *forms) for r in rules.matching(args, plan_file=question.plan_file)}
+        return [rule.spec for rule in rules.rules if rule in matched]
+
+    def _path_concern(self, action: Action, question: Question, specs: Sequence[CheckerSpec]) -> str:
+        asked_for = [spec for spec in specs if not spec.external and spec.name == "allowed-path"]
+        if question.plan_file or (question.caller.mode is Mode.YOLO and not asked_for):
+            return ""
+        named = [self._places.resolve(name) for spec in asked_for for name in path_arguments(action.args, spec.config)]
+        return self._places.concern([*action.paths, *named], only_looks=action.only_looks)
+
+
+class CheckedPolicy:
+    """The gate's `Policy`. `checkers` gives those for a call, from the specs that match it."""
+
+    def __init__(self, engine: Engine, checkers: Callable[[Sequence[CheckerSpec]], Sequence[Checker]]) -> None:
+        self._engine, self._checkers = engine, checkers
+
+    def hides(self, action: Action) -> bool:
+        return self._engine.hides(action)
+
+    async def judge(self, action: Action) -> Verdict:
+        ruling = self._engine.rule_on(action)
+        deciding = strictest(ruling.findings)
+        if ruling.decision is Decision.DENY:
+            return Verdict(Decision.DENY, _reason(deciding))
+        checked = await objection(self._checkers(ruling.checkers), action)
+        if checked.decision is Decision.DENY or ruling.decision is Decision.ALLOW:
+            return checked
+        reason = " ".join(filter(None, [_reason(deciding), *ruling.concerns, checked.reason]))
+        verdict = Verdict(Decision.ASK, reason)
+        if checked.decision is Decision.ASK:
+            return verdict
+        return dataclasses.replace(verdict, grants=self._engine.grants(ruling))
+
+
+def _reason(finding: Finding) -> str:
+    """Nothing for a question that the defaults ask: the card says it all."""
+    rule = finding.rule
+    if finding.caveat or rule is None or finding.decision is Decision.ALLOW:
+        return finding.caveat
+    subject = repr(finding.part[:_PART_SHOWN]) if finding.part else "this call"
+    if finding.decision is Decision.DENY:
+        return rule.deny_message or f"A rule denies {subject} ({rule.source})."
+    return f"A rule asks about {subject} ({rule.source})." if rule.rank >= Tier.EXTENSION.rank(0) else ""

@@ -1,0 +1,75 @@
+"""Finds the rules that match a call, without trying each. Pure."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from acp_server.policy.patterns import PatternSet, stable_json
+from acp_server.policy.rules import Caller, CheckerRule, Rule
+
+R = TypeVar("R", Rule, CheckerRule)
+_CALLERS_KEPT = 512
+_BLANKS = " \t\n"
+
+
+def has_prefix(command: str, prefix: str) -> bool:
+    """A prefix ends on a word boundary."""
+    return command.startswith(prefix) and command[len(prefix) : len(prefix) + 1] in _BLANKS
+
+
+class Selection(Generic[R]):
+    """The rules for one caller, in their order."""
+
+    def __init__(self, rules: Iterable[R]) -> None:
+        self.rules: list[R] = list(rules)
+        self._general: list[int] = []
+        self._for_plans: list[int] = []
+        self._by_prefix: dict[str, list[int]] = defaultdict(list)
+        self._by_pattern: dict[str, list[int]] = defaultdict(list)
+        self.by_line: dict[str, R] = {}
+        for position, rule in enumerate(self.rules):
+            when = rule.when
+            for prefix in when.prefixes:
+                self._by_prefix[prefix].append(position)
+            if when.pattern:
+                self._by_pattern[when.pattern].append(position)
+            elif when.line:
+                self.by_line[when.line] = rule
+            elif when.plan_file:
+                self._for_plans.append(position)
+            elif not when.prefixes:
+                self._general.append(position)
+        self._prefix_lengths = sorted(set(map(len, self._by_prefix)))
+
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self._by_pattern)
+
+    def matching(self, args: Mapping[str, Any], *, plan_file: bool = False) -> list[R]:
+        found = {*self._general, *(self._for_plans if plan_file else ())}
+        if isinstance(command := args.get("command"), str):
+            for length in self._prefix_lengths:
+                if (prefix := command[:length]) in self._by_prefix and has_prefix(command, prefix):
+                    found.update(self._by_prefix[prefix])
+        if self._by_pattern:
+            for pattern in self._patterns.matching(stable_json(args)):
+                found.update(self._by_pattern[pattern])
+        return [self.rules[position] for position in sorted(found)]
+
+    @functools.cached_property
+    def _patterns(self) -> PatternSet:
+        return PatternSet(self._by_pattern)
+
+
+class Index(Generic[R]):
+    def __init__(self, rules: Sequence[R]) -> None:
+        self.rules: Sequence[R] = rules
+        self._selections: dict[Caller, Selection[R]] = {}
+
+    def select(self, caller: Caller) -> Selection[R]:
+        if caller not in self._selections:
+            if len(self._selections) >= _CALLERS_KEPT:
+                self._selections.clear()
+            self._selections[caller] = Selection(rule for rule in self.rules if rule.when.admit(caller))
+        return self._selections[caller]

@@ -1,0 +1,111 @@
+"""All the rules in force for one project, from files, settings and approvals, kept up to date."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_server.config.configuration import Configuration
+from acp_server.config.files import ConfigError
+from acp_server.config.paths import gemini_dir, is_home, state_dir, system_dir
+from acp_server.policy.approvals import Approval, Approvals
+from acp_server.policy.flags import Flags
+from acp_server.policy.index import Index
+from acp_server.policy.rulebook import Rulebook
+from acp_server.policy.rules import CheckerRule, Rule, Tier
+from acp_server.policy.setting_rules import setting_rules
+from acp_server.policy.sources import RuleLoader, Source, admin_sources, built_in_tools, default_rules
+from acp_server.policy.tool_names import suggestion
+
+
+@dataclass(frozen=True)
+class Edition:
+    """The rules at one moment."""
+
+    rulebook: Rulebook
+    checkers: Index[CheckerRule]
+    has_patterns: bool
+    faults: Sequence[str]  # files whose rules may be missing
+    warnings: Sequence[str]
+
+
+class Library:
+    def __init__(
+        self,
+        configuration: Configuration,
+        flags: Flags,
+        resolve: Callable[[str], Path],
+        extension_folders: Callable[[], Iterable[Path]] = tuple,
+    ) -> None:
+        """Call `reload` when `extension_folders` would give others."""
+        self._configuration, self._resolve, self._extension_folders = configuration, resolve, extension_folders
+        self._approvals = Approvals(state_dir() / "approvals", configuration.root)
+        self._flags, self._loader = flags, RuleLoader()
+        self.settings = flags.over(configuration.settings)
+        self.current = self._load()
+        configuration.on_change(self.reload)
+        configuration.watch(self.paths, self.reload)
+
+    @property
+    def faults(self) -> list[str]:
+        return [*self.current.faults, *self._configuration.broken]
+
+    def paths(self) -> list[Path]:
+        """Every file and folder that rules come from."""
+        return [*(source.path for source in self._sources()[0]), self._approvals.path]
+
+    def reload(self) -> None:
+        self.settings = self._flags.over(self._configuration.settings)
+        self.current = self._load()
+
+    def approve(self, approval: Approval, *, save: bool) -> None:
+        """If it cannot be saved, it holds for the conversation, and `ConfigError` is raised."""
+        try:
+            (self._approvals.save if save else self._approvals.remember)(approval)
+        except ConfigError:
+            self._approvals.remember(approval)
+            raise
+        finally:
+            self.reload()
+
+    def forget_approvals(self) -> None:
+        try:
+            self._approvals.forget()
+        finally:
+            self.reload()
+
+    def _sources(self) -> tuple[list[Source], list[str]]:
+        settings, root = self.settings, self._configuration.root
+        sources, warnings = admin_sources(
+            system_dir() / "policies", [self._resolve(name) for name in settings.admin_policy_paths]
+        )
+        sources.append(Source(gemini_dir() / "policies", Tier.USER))
+        sources += [Source(self._resolve(name), Tier.USER, required=True) for name in settings.policy_paths]
+        if not is_home(root):
+            sources.append(
+                Source(root / ".gemini/policies", Tier.WORKSPACE, self._configuration.project_policies_trusted)
+            )
+        if settings.admin.extensions.enabled:
+            sources += [Source(folder, Tier.EXTENSION) for folder in self._extension_folders()]
+        return sources, warnings
+
+    def _load(self) -> Edition:
+        sources, warnings = self._sources()
+        loaded = self._loader.load(sources)
+        rules = [*loaded.rules, *setting_rules(self.settings)]
+        warnings += dict.fromkeys(_misspellings(rules))
+        if not self.settings.always_allow_disabled:
+            rules += self._approvals.conversation_rules()
+            try:
+                rules += self._approvals.saved_rules()
+            except ConfigError as error:
+                warnings.append(f"{error} Its approvals are not used; mend it, or run /policies forget.")
+        checkers = Index(sorted(loaded.checkers, key=lambda rule: -rule.rank))
+        has_patterns = any(rule.when.pattern for rule in rules)
+        return Edition(Rulebook([*rules, *default_rules()]), checkers, has_patterns, loaded.faults, warnings)
+
+
+def _misspellings(rules: Iterable[Rule]) -> Iterator[str]:
+    for rule in rules:
+        for name in rule.when.tools if rule.when.mcp_server is None else ():
+            if meant := suggestion(name, built_in_tools()):
+                yield f"{rule.source}: there is no tool named {name!r}. Did you mean {meant}?"

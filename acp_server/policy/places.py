@@ -1,0 +1,92 @@
+"""The `allowed-path` checker: where the agent may go unasked, once links are resolved."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+#: Whoever writes these can run commands, or change what the agent may do.
+_POWERFUL = frozenset(
+    {".gemini", ".geminiignore", ".agents", ".env", ".envrc", ".git", ".githooks", ".husky", ".devcontainer"}
+    | {".vscode", ".zed", ".idea", ".run", ".nvim.lua", ".nvimrc", ".exrc", ".dir-locals.el"}
+)
+_POWERFUL_ENDINGS = (".code-workspace", ".sublime-project")
+_PATH_WORDS = ("path", "directory", "file", "source", "destination")
+
+
+def real(path: Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except ValueError:  # a name that no file can have; the tool will say so
+        return path
+
+
+class Places:
+    def __init__(
+        self,
+        root: Path,
+        scratch: Path,
+        more_roots: Callable[[], Iterable[Path]] = tuple,
+        guarded: Callable[[], Iterable[Path]] = tuple,
+    ) -> None:
+        """`guarded` gives files and folders that grant power whatever they are called."""
+        self.root = root
+        self.plans = scratch / "plans"
+        self.added: list[Path] = []  # by the user, in this conversation
+        self._scratch, self._more_roots, self._guarded = scratch, more_roots, guarded
+
+    @property
+    def roots(self) -> list[Path]:
+        return list(dict.fromkeys([self.root, *self._more_roots(), *self.added]))
+
+    def resolve(self, name: str) -> Path:
+        return Path(os.path.normpath(self.root / (name if "\0" in name else os.path.expanduser(name))))
+
+    def is_plan(self, path: Path) -> bool:
+        if path.suffix.lower() != ".md":
+            return False
+        target = real(path)
+        return target.suffix.lower() == ".md" and target.is_relative_to(real(self._scratch) / self.plans.name)
+
+    def spellings(self, paths: Iterable[Path]) -> list[str]:
+        """Each path as a rule might name it: absolute or from the root, before links or after."""
+        names = []
+        roots = (self.root, real(self.root))
+        for path in paths:
+            forms = [path, real(path)]
+            forms += [form.relative_to(root) for form in forms for root in roots if form.is_relative_to(root)]
+            names += [form.as_posix() + end for form in forms for end in (("", "/") if os.path.isdir(path) else ("",))]
+        return list(dict.fromkeys(names))
+
+    def concern(self, paths: Sequence[Path], *, only_looks: bool) -> str:
+        """A reason to ask, or nothing."""
+        roots = self.roots
+        open_to_it = [real(root) for root in ([*roots, self._scratch] if only_looks else roots)]
+        for path in paths:
+            target = real(path)
+            if not any(target.is_relative_to(root) for root in open_to_it):
+                name = f"{path} leads to {target}, which" if target != path else path
+                return f"{name} is outside the workspace. /directory add FOLDER brings a folder in."
+            if not only_looks and self._grants_power(path, target, [*roots, *open_to_it]):
+                return f"{path} can grant permissions or run commands."
+        return ""
+
+    def _grants_power(self, path: Path, target: Path, roots: Sequence[Path]) -> bool:
+        inside = (form.relative_to(root) for form in (path, target) for root in roots if form.is_relative_to(root))
+        # Windows ignores case, a stream's name, and dots or spaces at the end.
+        names = {part.partition(":")[0].rstrip(". ").lower() for form in inside for part in form.parts}
+        if names & _POWERFUL or any(name.endswith(_POWERFUL_ENDINGS) for name in names):
+            return True
+        return any(target.is_relative_to(real(guarded)) for guarded in self._guarded())
+
+
+def path_arguments(args: Mapping[str, Any], config: Mapping[str, Any], within: str = "") -> Iterator[str]:
+    """For a `[[safety_checker]]` that turns `allowed-path` on a tool which does not declare its paths."""
+    for key, value in args.items():
+        name = within + key
+        if name in config.get("excluded_args", ()):
+            continue
+        if isinstance(value, dict):
+            yield from path_arguments(value, config, f"{name}.")
+        elif name in config.get("included_args", ()) or any(word in key.lower() for word in _PATH_WORDS):
+            yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str))

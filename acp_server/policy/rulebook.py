@@ -1,0 +1,156 @@
+"""What the rules decide about a call. Pure."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from acp_server.policy.index import Index, Selection
+from acp_server.policy.modes import Mode
+from acp_server.policy.rules import STRICTNESS, Caller, Rule
+from acp_server.policy.tool_names import READ_FILE
+from acp_server.policy.verdicts import Decision
+
+if TYPE_CHECKING:
+    from acp_server.policy.shell import Analysis, Command
+
+_SUBSTITUTION_MARKS = ("$(", "`", "<(", ">(")
+
+
+@dataclass(frozen=True)
+class Question:
+    """A call, with what has been found out about it."""
+
+    caller: Caller
+    args: Mapping[str, Any]
+    shell: "Analysis | None" = None
+    spellings: Sequence[str] = ()  # every name of the paths that it reaches
+    only_looks: bool = False
+    plan_file: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The decision on a call, or on one part of it."""
+
+    decision: Decision
+    rule: Rule | None
+    beaten: Sequence[Rule] = ()
+    part: str = ""  # the command or path
+    caveat: str = ""  # why it asks though the rule allows
+
+
+def strictest(findings: Iterable[Finding]) -> Finding:
+    return max(findings, key=lambda finding: STRICTNESS[finding.decision])
+
+
+class Rulebook:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.rules = sorted(rules, key=lambda rule: (-rule.rank, -STRICTNESS[rule.decision]))
+        self._index = Index(self.rules)
+
+    def never_runs(self, caller: Caller) -> bool:
+        """Whether no arguments could get this call past the rules."""
+        refusals = {Decision.DENY} if caller.interactive else {Decision.DENY, Decision.ASK}
+        rules = self._index.select(caller).rules
+        general = _contest([rule for rule in rules if not rule.when.on_arguments])
+        if general.rule is None or general.decision not in refusals:
+            return False
+        return not any(
+            rule.decision not in refusals and (rule.lifts_denials or general.decision is Decision.ASK)
+            for rule in rules[: rules.index(general.rule)]
+        )
+
+    def findings(self, question: Question) -> list[Finding]:
+        """At least one. The strictest decides."""
+        rules = self._index.select(question.caller)
+        if question.shell is not None:
+            return _on_line(rules, question, question.shell)
+        direct = _contest(rules.matching(question.args, plan_file=question.plan_file))
+        return [direct, *self._on_paths(rules, question, direct)]
+
+    def _on_paths(self, rules: Selection[Rule], question: Question, direct: Finding) -> Iterator[Finding]:
+        """A rule that names a path holds however it is spelt, and one for `read_file` holds for every reader."""
+        if "file_path" in question.args and rules.has_patterns:
+            yield from _disguised(rules, question.args, "file_path", question.spellings, direct)
+        elif question.only_looks and question.spellings:
+            reading = self._index.select(dataclasses.replace(question.caller, tool=READ_FILE))
+            if reading.has_patterns:
+                yield from _disguised(reading, {}, "file_path", question.spellings, direct)
+
+
+def _contest(matching: Sequence[Rule], part: str = "") -> Finding:
+    if not matching:
+        return Finding(Decision.ASK, None, part=part)
+    denial = next((rule for rule in matching if rule.lifts_denials or rule.decision is Decision.DENY), None)
+    winner = denial if denial and denial.decision is Decision.DENY else matching[0]
+    return Finding(winner.decision, winner, [rule for rule in matching if rule is not winner], part)
+
+
+def _disguised(
+    rules: Selection[Rule], args: Mapping[str, Any], key: str, forms: Iterable[str], direct: Finding
+) -> Iterator[Finding]:
+    """The restrictions that single out another form of an argument, and have not already lost on the form given."""
+    for form in forms:
+        if form != args.get(key):
+            found = _contest(rules.matching({**args, key: form}), form)
+            rule = found.rule
+            restricts = rule and rule.when.on_arguments and rule.decision is not Decision.ALLOW
+            if restricts and rule is not direct.rule and rule not in direct.beaten:
+                yield found
+
+
+def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -> list[Finding]:
+    args, line = question.args, question.args["command"].strip()
+    careful = question.caller.mode is not Mode.YOLO
+    findings: list[Finding] = []
+    substituting = _substituting(analysis)
+    for command in analysis.commands:
+        alone = {**args, "command": command.text}
+        direct = _contest(rules.matching(alone), command.text)
+        caveat = _caveat(direct.rule, command.redirects, command.text in substituting) if careful else ""
+        findings.append(_held_back(direct, caveat))
+        findings += _disguised(rules, alone, "command", command.disguises, direct)
+    whole = _contest(rules.matching({**args, "command": line}), line)
+    if not findings:
+        findings.append(_held_back(whole, _caveat(whole.rule, ">" in line, analysis.substitutes) if careful else ""))
+    elif whole.rule and whole.rule.when.pattern and whole.decision is not Decision.ALLOW:
+        # A pattern can span commands, or name a redirection's file.
+        if all(whole.rule is not finding.rule for finding in findings):
+            findings.append(whole)
+    if analysis.doubt and careful:
+        findings[0] = _held_back(findings[0], f"The line cannot be checked: {analysis.doubt.rstrip('.')}.")
+    return _unless_approved(findings, rules.by_line.get(line), line)
+
+
+def _substituting(analysis: "Analysis") -> set[str]:
+    """The commands that hold a substitution. If none shows it, as in a here-document, any might."""
+    if not analysis.substitutes:
+        return set()
+    commands: Sequence[Command] = analysis.commands
+    texts = {command.text for command in commands}
+    return {text for text in texts if any(mark in text for mark in _SUBSTITUTION_MARKS)} or texts
+
+
+def _caveat(rule: Rule | None, redirects: bool, substitutes: bool) -> str:
+    if rule and redirects and not rule.allow_redirection:
+        return "It redirects to or from a file, which the rule does not allow."
+    if rule and substitutes and not rule.allow_substitution:
+        return "It uses command substitution, which the rule does not allow."
+    return ""
+
+
+def _held_back(finding: Finding, caveat: str) -> Finding:
+    if caveat and finding.decision is Decision.ALLOW:
+        return dataclasses.replace(finding, decision=Decision.ASK, caveat=caveat)
+    return finding
+
+
+def _unless_approved(findings: list[Finding], approval: Rule | None, line: str) -> list[Finding]:
+    """The approval of an exact line answers every question about it, save those of higher rules."""
+    if approval is None or strictest(findings).decision is not Decision.ASK:
+        return findings
+    asking = [found.rule for found in findings if found.rule and found.rule.decision is Decision.ASK]
+    if any(rule.rank >= approval.rank for rule in asking):
+        return findings
+    return [Finding(Decision.ALLOW, approval, list(dict.fromkeys(asking)), line)]

@@ -1,0 +1,129 @@
+"""Where policy files are, and reading them. A file that breaks keeps its last good rules, and counts as broken."""
+
+import dataclasses
+import functools
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+
+from acp_server.config.files import ConfigError, read_text
+from acp_server.policy.rule_files import RuleFile, parse_rules
+from acp_server.policy.rules import CheckerRule, Rule, Tier
+from acp_server.policy.verdicts import Decision
+
+MAX_FAULTS_NAMED = 5  # for one file
+
+
+@dataclass(frozen=True)
+class Source:
+    """A policy file, or a folder of them."""
+
+    path: Path
+    tier: Tier
+    trusted: bool = True  # if not, it can only restrict, and starts no checker
+    required: bool = False  # somebody named it, so its absence is a fault
+
+
+@dataclass(frozen=True)
+class Loaded:
+    rules: list[Rule] = field(default_factory=list)
+    checkers: list[CheckerRule] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+def default_text(name: str) -> str:
+    return (resources.files(__package__) / "defaults" / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def default_rules() -> Sequence[Rule]:
+    return parse_rules(default_text("rules.toml"), "built-in rules", Tier.DEFAULT).rules
+
+
+@functools.cache
+def built_in_tools() -> frozenset[str]:
+    return frozenset(name for rule in default_rules() for name in rule.when.tools) - {"*"}
+
+
+def admin_sources(system: Path, named: Sequence[Path]) -> tuple[list[Source], list[str]]:
+    """With warnings. Once the system has policies, nobody can add to their tier."""
+    try:
+        occupied = bool(_files_in(system))
+    except ConfigError:
+        occupied = True
+    if not occupied:
+        return [Source(system, Tier.ADMIN), *(Source(path, Tier.ADMIN, required=True) for path in named)], []
+    warnings = [f"{path} is ignored, because {system} holds the admin's policies." for path in named]
+    secure = _only_root_can_write(system)
+    if not secure:
+        warnings.append(f"{system} can only restrict: it must belong to root, and be writable by nobody else.")
+    return [Source(system, Tier.ADMIN, trusted=secure)], warnings
+
+
+class RuleLoader:
+    def __init__(self) -> None:
+        self._last_good: dict[tuple[Path, Tier], RuleFile] = {}
+
+    def load(self, sources: Iterable[Source]) -> Loaded:
+        loaded = Loaded()
+        for source in dict.fromkeys(sources):
+            for file in self._read_all(source):
+                may_allow = source.trusted and source.tier is not Tier.EXTENSION
+                loaded.rules.extend(file.rules if may_allow else _restrictions(file.rules))
+                loaded.checkers.extend(rule for rule in file.checkers if source.trusted or not rule.spec.external)
+                loaded.faults.extend(file.faults[:MAX_FAULTS_NAMED])
+        return loaded
+
+    def _read_all(self, source: Source) -> Iterator[RuleFile]:
+        if os.path.isfile(source.path):
+            yield self._read(source.path, source.tier)
+        elif source.required and not os.path.exists(source.path):
+            yield RuleFile(faults=[f"{source.path}: there is no such policy file or folder."])
+        else:
+            try:
+                paths = _files_in(source.path)
+            except ConfigError as error:
+                yield RuleFile(faults=[str(error)])
+                yield from (file for (path, _), file in self._last_good.items() if path.parent == source.path)
+                return
+            yield from (self._read(path, source.tier) for path in paths)
+
+    def _read(self, path: Path, tier: Tier) -> RuleFile:
+        try:
+            if (text := read_text(path)) is None:
+                raise ConfigError(f"{path}: it links to a file that does not exist.")
+            file = parse_rules(text, str(path), tier)
+        except ConfigError as error:
+            file = RuleFile(faults=[str(error)])
+        if not file.faults:
+            self._last_good[path, tier] = file
+        return dataclasses.replace(self._last_good.get((path, tier), file), faults=file.faults)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    try:
+        names = os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise ConfigError(f"{folder}: {error.strerror}.") from error
+    # Emacs's locks and macOS's metadata take the name of the file that they belong to.
+    return [folder / n for n in sorted(names) if n.lower().endswith(".toml") and not n.startswith((".#", "._"))]
+
+
+def _restrictions(rules: Iterable[Rule]) -> list[Rule]:
+    """Asking where a lower rule denies would be a grant too."""
+    return [dataclasses.replace(rule, lifts_denials=False) for rule in rules if rule.decision is not Decision.ALLOW]
+
+
+def _only_root_can_write(folder: Path) -> bool:
+    if os.name == "nt":
+        return False  # its access list is not read, so it is not relied on
+    try:
+        status = folder.stat()
+    except OSError:
+        return False
+    return status.st_uid == 0 and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

@@ -1,0 +1,49 @@
+"""The names by which a rule can mean a tool. Pure."""
+
+import difflib
+import re
+from fnmatch import fnmatchcase
+
+SHELL = "run_shell_command"
+READ_FILE = "read_file"
+INVOKE_AGENT = "invoke_agent"
+MCP_PREFIX = "mcp_"
+
+_ALIASES = {
+    "search_file_content": "grep_search",
+    "ShellTool": SHELL,
+    "ReadFileTool": READ_FILE,
+    "ReadManyFilesTool": "read_many_files",
+    "WriteFileTool": "write_file",
+    "EditTool": "replace",
+    "GlobTool": "glob",
+    "GrepTool": "grep_search",
+    "LSTool": "list_directory",
+    "WebFetchTool": "web_fetch",
+    "WebSearchTool": "google_web_search",
+}
+_MISSPELT_FROM = 0.8  # difflib's ratio; a name further off may be a subagent's
+
+
+def canonical(name: str) -> str:
+    return _ALIASES.get(name, name)
+
+
+def suggestion(name: str, known: frozenset[str]) -> str | None:
+    """The known name that this is probably a slip for."""
+    if name in known or "*" in name or name.startswith(MCP_PREFIX):
+        return None
+    close = difflib.get_close_matches(name[:100].lower(), known, n=1, cutoff=_MISSPELT_FROM)
+    return close[0] if close else None
+
+
+def names_mcp_tool(pattern: str, server: str, tool: str) -> bool:
+    """The server is known, never guessed from the joined name, so `mcp_my_*` does not reach a server `my_db`."""
+    if pattern in ("*", f"{MCP_PREFIX}*"):
+        return True
+    heads = (f"{MCP_PREFIX}{name}_" for name in (server, re.sub(r"[^\w.:-]", "_", server), "*"))
+    return any(pattern.startswith(head) and fits(tool, pattern.removeprefix(head)) for head in heads)
+
+
+def fits(name: str, pattern: str) -> bool:
+    return name == pattern or ("*" in pattern and fnmatchcase(name, pattern))
