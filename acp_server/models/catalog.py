@@ -1,4 +1,4 @@
-"""Model names, from `models.toml`."""
+"""Model names and sizes, from `models.toml`."""
 
 import functools
 import re
@@ -8,6 +8,7 @@ from typing import Any
 
 from acp_server.config.files import ConfigError
 
+AUTO = "auto"
 _MODEL_ID = re.compile(r"[\w@:.-]+(/[\w@:.-]+)*", re.ASCII)
 
 
@@ -16,12 +17,35 @@ def _catalog() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("models.toml").read_text(encoding="utf-8"))
 
 
+def _aliases() -> dict[str, dict[str, Any]]:
+    aliases: dict[str, dict[str, Any]] = _catalog()["aliases"]
+    return aliases
+
+
+def model_choice(name: str | None) -> str:
+    """A user's choice as `Controls.model` holds it: `auto`, an alias or an id. Raises `ConfigError`."""
+    name = (name or "").strip()
+    if name.lower() in ("", AUTO) or name.startswith("auto-gemini-"):  # Gemini CLI saves these in its settings
+        return AUTO
+    if not _MODEL_ID.fullmatch(name) or ".." in name:  # it becomes part of a URL
+        raise ConfigError(f"{name!r} is not a model id. Use an id, or one of: {', '.join([AUTO, *_aliases()])}.")
+    return name.lower() if name.lower() in _aliases() else name
+
+
 def resolve_model(name: str | None) -> str:
     """The id for an alias or an id; the default for nothing or `auto`."""
-    name = (name or "").strip()
-    if name.lower() in ("", "auto") or name.startswith("auto-gemini-"):  # Gemini CLI saves these in its settings
-        name = _catalog()["default"]
-    aliases: dict[str, str] = _catalog()["aliases"]
-    if not _MODEL_ID.fullmatch(name) or ".." in name:  # it becomes part of a URL
-        raise ConfigError(f"{name!r} is not a model id. Use an id, or one of: {', '.join(aliases)}.")
-    return aliases.get(name.lower(), name)
+    choice = model_choice(name)
+    alias = _aliases().get(_catalog()["default"] if choice == AUTO else choice)
+    return str(alias["id"]) if alias else choice
+
+
+def model_choices() -> list[tuple[str, str, str]]:
+    """The id, name and description of what a picker offers, with `auto` first."""
+    return [(key, entry["name"], entry["description"]) for key, entry in {AUTO: _catalog()[AUTO], **_aliases()}.items()]
+
+
+def context_window(model: str) -> int:
+    """How many tokens a request may hold. Takes `auto` and aliases too."""
+    name = resolve_model(model).rpartition("/")[2]
+    windows = (size for start, size in _catalog()["windows"].items() if name.startswith(start))
+    return int(next(windows, _catalog()["default_window"]))
