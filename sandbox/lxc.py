@@ -39,6 +39,17 @@ place() {
     if [ -e "$at" ]; then :; elif [ "$2" = folder ]; then mkdir -p "$at"; else mkdir -p "${at%/*}"; : >"$at"; fi
 }
 """
+# Drops two complaints that an ordinary user gets at every start. The command's own stderr goes round, as descriptor 9.
+_QUIETLY = """
+exec 8>&1 9>&2
+said=$("$0" "$@" 2>&1 >&8)
+code=$?
+[ -z "$said" ] || printf '%s\\n' "$said" | grep -v -e lxc_drop_groups -e fs_set_property >&2
+exit $code
+"""
+_ENTER = f'exec 2>&9 8>&- 9>&-; unset {_MOUNTS}; cd "$0" && exec "$@"'
+# lxc-execute leaves these behind if it is killed.
+_REMOVE_CGROUPS = 'find /sys/fs/cgroup -depth -type d -name "lxc.*.$0" -exec rmdir {} + 2>/dev/null || :'
 _REPLACED = (Path("/proc"), Path("/dev"))
 
 
@@ -62,13 +73,15 @@ class Lxc:
             settings += [f"lxc.idmap=u 0 {self.user[0]} 1", f"lxc.idmap=g 0 {self.user[1]} 1"]
         # Given a name alone, LXC takes the value from its own environment.
         settings += [f"lxc.environment={name}" for name in env]
-        line = [self.program, "--name", f"acp-server-{uuid.uuid4().hex}", "--rcfile", os.devnull]
+        name = f"acp-server-{uuid.uuid4().hex}"
+        # It wants a folder of containers that exists, though it keeps nothing there.
+        line = ["/bin/sh", "-c", _QUIETLY, self.program, "--name", name, "--rcfile", os.devnull, "--lxcpath", "/tmp"]
         for setting in settings:
             line += ["--define", setting]
         # lxc.init.cwd would lose the blanks and quotes at a name's end.
-        enter = ["/bin/sh", "-c", f'unset {_MOUNTS}; cd "$0" && exec "$@"', str(mounts.real_path(confinement.cwd))]
+        enter = ["/bin/sh", "-c", _ENTER, str(mounts.real_path(confinement.cwd))]
         script = _mount_script(mounts.plan(confinement, shows_host=True), _host_mount_points())
-        return Wrapped([*line, "--", *enter, *argv], {**env, _MOUNTS: script})
+        return Wrapped([*line, "--", *enter, *argv], {**env, _MOUNTS: script}, ["/bin/sh", "-c", _REMOVE_CGROUPS, name])
 
 
 def _host_mount_points() -> list[Path]:

@@ -1,16 +1,19 @@
 """What every Linux back end promises, checked by running it."""
 
+import marshal
 import os
 import socket
 import subprocess
 import tempfile
-import time
 import uuid
 from dataclasses import replace
 from pathlib import Path
 
+import anyio
 import pytest
 
+from acp_server.tools.shell.launch import child_runner
+from acp_server.tools.shell.runner import frames
 from sandbox import Confinement
 
 # Perl is on every Debian and needs no module for this. 1 is AF_UNIX, and SOCK_STREAM too.
@@ -67,23 +70,6 @@ def listen(path):
     server.bind(str(path))
     server.listen()
     return server
-
-
-def processes_with(marker):
-    found = []
-    for entry in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            found += [int(entry.parent.name)] if marker.encode() in entry.read_bytes() else []
-        except OSError:
-            continue
-    return found
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_writes_succeed_inside_and_fail_outside(box):
@@ -212,3 +198,31 @@ def test_a_project_in_tmp_works_beside_the_private_tmp(box):
         assert Path(folder, "made").exists()
         assert not Path("/tmp", name).exists()
         assert (box.temp / name).exists() is (box.backend.name != "landlock")
+
+
+@pytest.mark.parametrize("ending", ["cancel", "the server goes"])
+async def test_nothing_is_left_of_a_stubborn_command(box, ending):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        # A child in a group of its own, deaf to SIGTERM, holds a connection for as long as it lives.
+        port = server.getsockname()[1]
+        wrapped = box.wrap(f"trap '' TERM; set -m; (exec 3<>/dev/tcp/127.0.0.1/{port}; sleep 300) & sleep 300")
+        spec = (wrapped.argv, str(box.project), wrapped.env, b"", False, wrapped.cleanup_argv, [])
+
+        async with child_runner(box.env) as (_, line):
+            await line.send(frames.pack(frames.SPEC, marshal.dumps(spec)))
+            connection, _ = server.accept()
+            if ending == "cancel":
+                await line.send_eof()
+                with anyio.fail_after(30):
+                    async for _ in line:
+                        pass
+
+        with connection:
+            connection.settimeout(30)
+            assert connection.recv(1) == b""
+    if box.backend.name in ("podman", "runsc"):
+        listed = subprocess.check_output(["podman", "ps", "--all", "--format", "{{.Names}}"], env=box.env, text=True)
+        assert wrapped.cleanup_argv[-1] not in listed
+    if box.backend.name == "lxc":
+        assert not list(Path("/sys/fs/cgroup").rglob(f"*{wrapped.cleanup_argv[-1]}"))
