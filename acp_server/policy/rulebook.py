@@ -116,8 +116,7 @@ def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -
         findings.append(_held_back(whole, _caveat(whole.rule, ">" in line, analysis.substitutes) if careful else ""))
     elif whole.rule and whole.rule.when.pattern and whole.decision is not Decision.ALLOW:
         # A pattern can span commands, or name a redirection's file.
-        if all(whole.rule is not finding.rule for finding in findings):
-            findings.append(whole)
+        findings += [] if any(whole.rule is finding.rule for finding in findings) else [whole]
     if analysis.doubt and careful:
         findings[0] = _held_back(findings[0], f"The line cannot be checked: {analysis.doubt.rstrip('.')}.")
     return _unless_approved(findings, rules.by_line.get(line), line)
