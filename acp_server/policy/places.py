@@ -33,7 +33,7 @@ class Places:
         self.root = root
         self.plans = scratch / "plans"
         self.added: list[Path] = []  # by the user, in this conversation
-        self._scratch, self._more_roots, self._guarded = scratch, more_roots, guarded
+        self._scratch, self._more_roots, self.guarded = scratch, more_roots, guarded
 
     @property
     def roots(self) -> list[Path]:
@@ -77,7 +77,7 @@ class Places:
         names = {part.partition(":")[0].rstrip(". ").lower() for form in inside for part in form.parts}
         if names & _POWERFUL or any(name.endswith(_POWERFUL_ENDINGS) for name in names):
             return True
-        return any(target.is_relative_to(real(guarded)) for guarded in self._guarded())
+        return any(target.is_relative_to(real(guarded)) for guarded in self.guarded())
 
 
 def path_arguments(args: Mapping[str, Any], config: Mapping[str, Any], within: str = "") -> Iterator[str]:

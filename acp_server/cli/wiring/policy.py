@@ -9,12 +9,13 @@ from acp_server.cli.wiring.checkers import SessionCheckers
 from acp_server.cli.wiring.parts import Parts
 from acp_server.plugins.policies import Policies
 from acp_server.policy.engine import CheckedPolicy, Engine
+from acp_server.policy.places import Places
 from acp_server.policy.verdicts import Policy
 
 
 def policy_and_plugins(
     parts: Parts, extension_folders: Callable[[], Iterable[Path]] = tuple
-) -> tuple[Policy, list[Plugin]]:
+) -> tuple[Policy, Places, list[Plugin]]:
     opening = parts.opening
     library, places = rules_and_places(
         parts.configuration, parts.arguments, parts.scratch, opening.more_roots, extension_folders
@@ -22,4 +23,4 @@ def policy_and_plugins(
     checkers = SessionCheckers(parts, lambda: places.roots)
     engine = Engine(library, places, interactive=lambda: opening.user.present)
     policy = CheckedPolicy(engine, lambda specs: [*map(checkers.external, specs), checkers.conseca])
-    return policy, [Policies(library, places), *checkers.plugins]
+    return policy, places, [Policies(library, places), *checkers.plugins]

@@ -70,8 +70,8 @@ async def open_session(
     async with anyio.create_task_group() as tasks:
         parts = Parts(opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch)
         first_plugins = settings_plugins(parts)
-        policy, policy_plugins = policy_and_plugins(parts)
-        shell = shell_plugin(parts, lambda: [opening.root, *opening.more_roots])
+        policy, places, policy_plugins = policy_and_plugins(parts)
+        shell = shell_plugin(parts, places)
         plugins = [
             SecretGuard(redactor),
             *first_plugins,

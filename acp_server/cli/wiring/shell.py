@@ -1,20 +1,19 @@
 """Commands, their sandbox, and background jobs."""
 
 import os
-from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
 from acp_server.cli.wiring.parts import Parts
 from acp_server.config.configuration import Configuration
 from acp_server.plugins.shell import Commands
+from acp_server.policy.places import Places
 from acp_server.tools.shell import Sandbox, Shell, ShellOptions
 from acp_server.tools.shell.options import sandbox_request
 
 
-def shell_plugin(parts: Parts, roots: Callable[[], Sequence[Path]]) -> Commands:
+def shell_plugin(parts: Parts, places: Places) -> Commands:
     options = partial(shell_options, parts.configuration, parts.arguments.sandbox)
-    sandbox = Sandbox(parts.env, roots, parts.scratch, options)
+    sandbox = Sandbox(parts.env, lambda: places.roots, parts.scratch, options, guarded=places.guarded)
     return Commands(Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, options, sandbox))
 
 

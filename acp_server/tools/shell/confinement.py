@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acp_server.config import paths
-from acp_server.tools.shell.places import Places
+from acp_server.tools.shell.places import UserFolders
 from acp_server.tools.shell.repositories import repository_of
 from sandbox import Confinement
 
@@ -35,7 +35,7 @@ def is_within(path: Path, folders: Iterable[Path]) -> bool:
 
 
 def default_confinement(
-    cwd: Path, roots: Sequence[Path], places: Places, scratch: Path, *, may_commit: bool = True
+    cwd: Path, roots: Sequence[Path], places: UserFolders, scratch: Path, *, may_commit: bool = True
 ) -> Confinement:
     """`scratch` holds long output. It lies within our hidden state, and is shown read-only."""
     roots = real_paths(roots)
@@ -50,7 +50,7 @@ def default_confinement(
         paths.trusted_folders_path(),
         *(root / name for root in roots for name in OUR_FOLDERS),
     ]
-    controls = [path for repository in repositories for path in repository.controls()]
+    controls = [path for repository in repositories for path in repository.controls(roots)]
     return Confinement(
         cwd=cwd,
         writable=[*roots, *places.caches(), scratch, *(stores if may_commit else ())],

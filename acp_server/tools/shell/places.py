@@ -22,7 +22,7 @@ def _table() -> dict[str, Any]:
     return tomllib.loads((resources.files(__package__) / "places.toml").read_text(encoding="utf-8"))
 
 
-class Places:
+class UserFolders:
     def __init__(self, env: Mapping[str, str]) -> None:
         """`env` is the process's own: a project's `.env` has no say in what may be written."""
         self._path = env.get("PATH")

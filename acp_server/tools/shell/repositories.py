@@ -1,6 +1,7 @@
 """What git must write in order to commit, and the parts of that from which it would run code."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +15,13 @@ class Repository:
     marker: Path  # `.git`: the store itself, or a file that points to it
     store: Path | None  # shared by all its worktrees; None if the pointer is not to be believed
 
-    def controls(self) -> list[Path]:
+    def controls(self, roots: Sequence[Path]) -> list[Path]:
+        """Another worktree within `roots` is left out, so that it can be removed. Its `.git` is writable anyway."""
         found = [] if self.marker.is_dir() else [self.marker]
         for folder in _git_folders(self.store) if self.store else ():
-            found += [folder / name for name in _CONTROLS]
+            checkout = _pointer(folder / "gitdir")
+            if checkout is None or checkout == self.marker or not any(map(checkout.is_relative_to, roots)):
+                found += [folder / name for name in _CONTROLS]
         return found
 
 

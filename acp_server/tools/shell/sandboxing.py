@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,7 @@ import anyio.to_thread
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.confinement import Grants, default_confinement, is_within, real_paths, with_grants
 from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.shell.places import Places
+from acp_server.tools.shell.places import UserFolders
 from acp_server.tools.shell.runner.stand_ins import StandIn, remove_stand_ins
 from acp_server.tools.tool import ToolError
 from sandbox import Backend, SandboxError, Wrapped, choose
@@ -32,10 +32,12 @@ class Sandbox:
         scratch: Path,
         options: Callable[[], ShellOptions],
         own_env: Mapping[str, str] = os.environ,
+        guarded: Callable[[], Iterable[Path]] = tuple,
     ) -> None:
-        """`own_env` is `env` without what `.env` files add."""
+        """`own_env` is `env` without what `.env` files add. `guarded` gives policy files, wherever they are."""
         self._env, self._own_env = env, own_env
         self._roots, self._scratch, self._options = roots, scratch, options
+        self._guarded = guarded
         self._chosen: dict[str | bool | None, Backend | None] = {}
         self._choosing = anyio.Lock(fast_acquire=True)
         self._private: Path | None = None
@@ -108,8 +110,8 @@ class Sandbox:
             await anyio.to_thread.run_sync(shutil.rmtree, self._private, True, abandon_on_cancel=True)
 
     @cached_property
-    def _places(self) -> Places:
-        places = Places(self._own_env)
+    def _places(self) -> UserFolders:
+        places = UserFolders(self._own_env)
         places.make_caches()
         return places
 
@@ -130,6 +132,7 @@ class Sandbox:
         confinement = replace(
             usual,
             writable=[*usual.writable, *options.allowed_paths],
+            protected=[*usual.protected, *self._guarded()],
             readable=[*usual.readable, *(Path(path) for path in covered if path.startswith("/tmp/"))],
             network=options.network,
             overlays=command.overlays,

@@ -7,7 +7,7 @@ import pytest
 
 from acp_server.agent.events import CallEnded
 from acp_server.config.paths import state_dir
-from acp_server.tools.shell import ShellOptions
+from acp_server.tools.shell import Sandbox, ShellOptions
 from acp_server.tools.shell.options import sandbox_request
 from acp_server.tools.shell.repositories import repository_of
 from tests.support.gemini import shell
@@ -46,6 +46,8 @@ async def test_a_linked_worktree_can_commit_but_not_plant_hooks(desk):
     await desk.project.run("sh", "-c", f"{setup} && git worktree add -q {desk.project.root}")
 
     assert "Exit code: 0" in await desk.run(f"touch a && git add a && {GIT} commit -qm two && git clean -fdq")
+    assert "Exit code: 0" in await desk.run("git worktree add -q inner")
+    assert "Exit code: 0" in await desk.run("git worktree remove inner")
     await desk.run(f"touch {main}/.git/hooks/pre-commit {main}/b; git config alias.x y; echo > .git")
 
     assert not (main / ".git/hooks/pre-commit").exists()
@@ -140,3 +142,17 @@ async def test_a_terminal_is_released_after_its_card_ends_and_before_the_reply(o
 )
 def test_the_flag_beats_the_variable_which_beats_the_setting(wishes, request_):
     assert sandbox_request(*wishes) == request_
+
+
+async def test_a_system_without_a_sandbox_says_so_once(desk):
+    class NoneWorks(Sandbox):
+        async def backend(self):
+            return None
+
+    desk.session.options = ShellOptions()
+    desk.session.shell.sandbox = NoneWorks({}, list, desk.session.scratch, ShellOptions)
+
+    assert "Exit code: 0" in await desk.run("true")
+    await desk.run("true")
+
+    assert ["not confined" in notice for notice in desk.user.notices] == [True]
