@@ -102,7 +102,7 @@ class _Conditional(_Table):
 
 class _RuleTable(_Conditional):
     decision: Annotated[Decision, BeforeValidator(lambda value: str(value).strip().lower())]
-    priority: _Priority
+    priority: _Priority = 0
     deny_message: str = ""
     allow_redirection: StrictBool = False
     allow_command_substitution: StrictBool = False
