@@ -27,7 +27,7 @@ from acp_server.policy.tool_names import SHELL, canonical
 from acp_server.policy.verdicts import Decision
 
 MAX_RULES = 10_000  # in one file
-_TABLES = {"rule", "safety_checker"}
+_TABLES = {"rule", "rules", "safety_checker"}
 _SANDBOX_TABLES = {"modes", "commands"}  # Gemini CLI keeps its sandbox's file among the policies
 
 
@@ -161,7 +161,8 @@ def parse_rules(text: str, file: str, tier: Tier) -> RuleFile:
             for key in document
             if key not in _TABLES
         ]
-    rules = _tables(_RuleTable, "rule", document, text, file, faults)
+    # Gemini CLI's manual also writes [[rules]].
+    rules = [found for key in ("rule", "rules") for found in _tables(_RuleTable, key, document, text, file, faults)]
     checkers = _tables(_CheckerTable, "safety_checker", document, text, file, faults)
     return RuleFile(
         [table.rule(tier, place) for table, place in rules], [table.rule(tier, file) for table, _ in checkers], faults
