@@ -47,7 +47,15 @@ code=$?
 [ -z "$said" ] || printf '%s\\n' "$said" | grep -v -e lxc_drop_groups -e fs_set_property >&2
 exit $code
 """
-_ENTER = f'exec 2>&9 8>&- 9>&-; unset {_MOUNTS}; cd "$0" && exec "$@"'
+# LXC's init waits for every process, so those left in the container's own process namespace are ended.
+_ENTER = f"""
+exec 2>&9 8>&- 9>&-
+unset {_MOUNTS}
+cd "$0" && "$@"
+code=$?
+[ "$PPID" = 1 ] && kill -9 -1 2>/dev/null
+exit $code
+"""
 # lxc-execute leaves these behind if it is killed.
 _REMOVE_CGROUPS = 'find /sys/fs/cgroup -depth -type d -name "lxc.*.$0" -exec rmdir {} + 2>/dev/null || :'
 _REPLACED = (Path("/proc"), Path("/dev"))
@@ -71,8 +79,8 @@ class Lxc:
         settings = [*_SETTINGS, f"lxc.net.0.type={'none' if confinement.network else 'empty'}"]
         if self.user[0] != 0:
             settings += [f"lxc.idmap=u 0 {self.user[0]} 1", f"lxc.idmap=g 0 {self.user[1]} 1"]
-        # Given a name alone, LXC takes the value from its own environment.
-        settings += [f"lxc.environment={name}" for name in env]
+        # Given a name alone, LXC takes the value from its own environment, where `sh` keeps only plain names.
+        settings += [f"lxc.environment={name}" for name in env if name.isidentifier() and name.isascii()]
         name = f"acp-server-{uuid.uuid4().hex}"
         # It wants a folder of containers that exists, though it keeps nothing there.
         line = ["/bin/sh", "-c", _QUIETLY, self.program, "--name", name, "--rcfile", os.devnull, "--lxcpath", "/tmp"]

@@ -94,7 +94,7 @@ def test_output_exit_code_and_environment_pass_through_but_values_stay_off_the_c
     value = "two words\n'quoted' $HOME"
     script = 'printf %s "$VALUE"; echo oops >&2; exit 7'
 
-    result = box.run(script, VALUE=value)
+    result = box.run(script, VALUE=value, **{"BASH_FUNC_f%%": "() { :; }", "odd.name": ""})
 
     assert (result.returncode, result.stdout, result.stderr) == (7, value, "oops\n")
     assert "two words" not in " ".join(box.wrap(script, VALUE=value).argv)
@@ -156,6 +156,14 @@ def test_protected_paths_survive_writes_and_the_renaming_of_their_parents(box):
     assert box.succeeding(*allowed, *refused) == allowed
     assert (list(hook.parent.iterdir()), config.read_text()) == ([hook], "text")
     assert not (box.project / "absent").exists()
+
+
+def test_a_process_left_behind_does_not_hold_the_command_up(box):
+    outlives = not any("left behind" in sentence for sentence in box.backend.shortcomings)
+
+    result = box.run(f"(sleep {0.1 if outlives else 20}; echo late) & exit 3")
+
+    assert (result.returncode, result.stdout) == (3, "late\n" if outlives else "")
 
 
 def test_commands_hold_no_capabilities(box):
