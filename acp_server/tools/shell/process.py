@@ -62,6 +62,11 @@ class Process:
         self._patience = anyio.CancelScope()
         self._ended = anyio.Event()
 
+    @property
+    def left_runner_ready(self) -> bool:
+        """Whether the runner reported an ordinary end, and so waits for another command."""
+        return self.ending is not None and self.ending.status is not None and not self.ending.cut_short
+
     async def terminal_environment(self) -> dict[str, str]:
         _, body = await self._receive_at_start()
         pairs = (os.fsdecode(pair).partition("=") for pair in body.split(b"\0"))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from anyio.abc import TaskGroup, TaskStatus
 
+from acp_server.tools.shell.children import ChildRunners
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.environment import command_environment
 from acp_server.tools.shell.options import ShellOptions
@@ -19,7 +20,6 @@ from acp_server.tools.shell.overlay import Overlays
 from acp_server.tools.shell.ports import EditorTerminal
 from acp_server.tools.shell.process import Process
 from acp_server.tools.shell.sandboxing import Sandbox
-from acp_server.tools.shell.spare import ChildRunners
 from acp_server.tools.shell.terminals import Terminals
 from acp_server.tools.shell.text import inert_label, visible
 from acp_server.tools.tool import ToolError
@@ -74,8 +74,6 @@ class Shell:
             await process.start(
                 (ready.argv, cwd, ready.env, banner, command.is_background, ready.cleanup_argv, stand_ins)
             )
-            if process.terminal is None:
-                self._children.replenish(env)
             yield process
 
     async def start_job(self, command: Command) -> Process:
@@ -99,7 +97,7 @@ class Shell:
             process = Process(await stack.enter_async_context(line), output, terminal)
             return process, command_environment({**self._env, **await process.terminal_environment()}, self.options())
         env = command_environment(self._env, self.options())
-        return Process(await stack.enter_async_context(self._children.take(env)), output, None), env
+        return await stack.enter_async_context(self._children.take(env, output)), env
 
 
 def _argv(command: Command, env: Mapping[str, str]) -> list[str]:

@@ -24,32 +24,47 @@ _UNFINISHED = 125
 
 
 def main(socket_path: str | None = None) -> None:
-    """Without a path, stdin is the socket and there is no terminal to write to."""
+    """Without a path, stdin is the socket, there is no terminal to write to, and one command may follow another."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     adopt_orphans()
     try:
         server = _connect(socket_path) if socket_path else 0
-        spec = frames.read_spec(server)
+        while True:
+            code = _run(frames.read_spec(server), server, shown=bool(socket_path))
+            if socket_path or code < 0:
+                os._exit(_shell_code(code))
     except (OSError, EOFError):
-        sys.exit("The agent no longer waits for this terminal. Nothing was run in it." if socket_path else 0)
+        sys.exit("The agent no longer waits for this terminal." if socket_path else 0)
 
+
+def _run(spec: frames.Spec, server: int, *, shown: bool) -> int:
+    """In the front process. Returns the supervisor's exit code, or minus its signal."""
     screen_out, screen_in = os.pipe()
     front_watch, front_alive = os.pipe()
-    if supervisor := os.fork():
-        for fd in (server, screen_in, front_watch):
-            os.close(fd)
-        while data := os.read(screen_out, frames.CHUNK_SIZE):
-            frames.write_all(1, data)
-        code = os.waitstatus_to_exitcode(os.waitpid(supervisor, 0)[1])
-        if code < 0:
-            Tree(supervisor).end()
-        os._exit(_shell_code(code))
+    if not (supervisor := os.fork()):
+        code = _UNFINISHED
+        try:
+            os.close(screen_out)
+            os.close(front_alive)
+            os.setsid()
+            adopt_orphans()
+            code = _shell_code(_supervise(spec, _Outbox(server), _Screen(screen_in, shown), front_watch))
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+            os.kill(os.getpid(), signal.SIGKILL)  # so that the front ends what is left, and hangs up
+        finally:
+            os._exit(code)
 
+    os.close(screen_in)
+    os.close(front_watch)
+    while data := os.read(screen_out, frames.CHUNK_SIZE):
+        frames.write_all(1, data)
+    code = os.waitstatus_to_exitcode(os.waitpid(supervisor, 0)[1])
+    if code < 0:
+        Tree(supervisor).end()
     os.close(screen_out)
     os.close(front_alive)
-    os.setsid()
-    adopt_orphans()
-    os._exit(_shell_code(_supervise(spec, _Outbox(server), _Screen(screen_in, shown=bool(socket_path)), front_watch)))
+    return code
 
 
 def _connect(path: str) -> int:

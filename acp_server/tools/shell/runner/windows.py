@@ -34,7 +34,7 @@ def main() -> None:
     """The server writes to stdin and reads stdout."""
     try:
         argv, cwd, env, _, is_background, _, _ = frames.read_spec(0)
-    except EOFError:  # a spare that was never needed
+    except EOFError:
         return
     try:
         _join_job()
