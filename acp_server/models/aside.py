@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from acp_server.config.validation import explain
 from acp_server.models.errors import Fault, ModelError, passing
 from acp_server.models.reply import Ending, Reply
-from acp_server.models.wire import Model, Request
+from acp_server.models.wire import MAIN, UTILITY, Model, Request
 
 MAX_ATTEMPTS = 3
 MAX_WAIT_SECONDS = 10  # the user is told nothing of these waits
@@ -26,7 +26,7 @@ Answer = TypeVar("Answer", bound=BaseModel)
 
 async def ask_aside(model: Model, request: Request) -> Reply:
     """A complete reply. Raises `ModelError`, also for one that was refused or cut short."""
-    request = dataclasses.replace(request, aside=True)
+    request = dataclasses.replace(request, aside=True, purpose=UTILITY if request.purpose == MAIN else request.purpose)
     for attempt in range(MAX_ATTEMPTS - 1):
         try:
             return await _attempt(model, request)

@@ -10,7 +10,7 @@ import anyio
 
 from acp_server.config.files import ConfigError, read_text
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.wire import Json, Model, Request
+from acp_server.models.wire import LOOP_CHECK, ROUTING, Json, Model, Request
 
 _STREAMED = "generateContentStream"
 _WHOLE = "generateContent"
@@ -70,6 +70,8 @@ class Recorder:
             async for chunk in stream:
                 chunks.append(chunk)
                 yield chunk
+        if request.purpose in (ROUTING, LOOP_CHECK):  # a playback makes no such requests
+            return
         method, response = (_WHOLE, _joined(chunks)) if request.aside else (_STREAMED, chunks)
         async with await self._path.open("a", encoding="utf-8") as file:
             await file.write(json.dumps({"method": method, "response": response}) + "\n")

@@ -15,6 +15,9 @@ Json = dict[str, Any]
 #: Stands in for the signature of a call that this API did not make, or that it no longer accepts.
 UNSIGNED = "skip_thought_signature_validator"
 
+#: Purposes of a request.
+MAIN, SUBAGENT, UTILITY, ROUTING, LOOP_CHECK = "main", "subagent", "utility", "routing", "loop_check"
+
 
 class Blob(TypedDict):
     mimeType: str
@@ -57,6 +60,7 @@ class Request:
     config: Json = field(default_factory=dict)  # merged into `generationConfig`
     builtin_tools: Sequence[Json] = ()  # those that the API runs itself, such as {"googleSearch": {}}
     aside: bool = False  # not a step of a turn; set by `ask_aside`
+    purpose: str = MAIN  # or the name of a utility, for the statistics
 
 
 class Model(Protocol):

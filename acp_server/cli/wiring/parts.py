@@ -11,7 +11,7 @@ from acp_server.agent.agent import Controls
 from acp_server.agent.host import Opening
 from acp_server.config.configuration import Configuration
 from acp_server.config.secrets import Redactor
-from acp_server.models.wire import Model
+from acp_server.models.meter import Meter
 from acp_server.workspace.workspace import Workspace
 
 
@@ -23,7 +23,7 @@ class Parts:
     env: Mapping[str, str]
     controls: Controls
     workspace: Workspace
-    model: Model
+    model: Meter
     redactor: Redactor
     tasks: TaskGroup  # cancelled when the session closes
     scratch: Path  # private to the session, readable by the model, and made by whoever needs it first

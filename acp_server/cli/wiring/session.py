@@ -22,6 +22,7 @@ from acp_server.cli.wiring.shell import shell_plugin
 from acp_server.config.paths import log_dir, state_dir
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import Conversation
+from acp_server.models.meter import Meter
 from acp_server.models.providers import Line, Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.wire import Model
@@ -54,6 +55,7 @@ async def open_session(
     client = await connect(line, configuration, can_ask=opening.user.present) if model is line else None
     if arguments.record_responses:
         model = Recorder(model, arguments.record_responses)
+    model = Meter(model)
 
     conversation = Conversation()
     scratch = state_dir() / "scratch" / conversation.id
