@@ -10,6 +10,7 @@ from acp_server.config.paths import state_dir
 from acp_server.tools.shell import Sandbox, ShellOptions
 from acp_server.tools.shell.options import sandbox_request
 from acp_server.tools.shell.repositories import repository_of
+from sandbox import Wrapped
 from tests.support.gemini import shell
 from tests.support.requirements import requires
 from tests.support.waiting import until
@@ -156,3 +157,28 @@ async def test_a_system_without_a_sandbox_says_so_once(desk):
     await desk.run("true")
 
     assert ["not confined" in notice for notice in desk.user.notices] == [True]
+
+
+async def test_a_containers_cleanup_runs_after_a_cancel(desk):
+    class Engine:
+        can_overlay = False
+
+        def wrap(self, confinement, argv, env):
+            return Wrapped(list(argv), dict(env), ["touch", "removed"])
+
+    class Containers(Sandbox):
+        async def backend(self):
+            return Engine()
+
+    session = desk.session
+    session.shell.sandbox = Containers({}, list, session.scratch, ShellOptions, session.env)
+    desk.model.will(shell("touch up; sleep 60"))
+    turn = desk.chat.start_prompt("Wait.")
+    await until(desk.project.path("up").exists)
+    assert not desk.project.path("removed").exists()
+
+    desk.chat.cancel()
+
+    await turn
+    await until(desk.project.path("removed").exists)
+    await session.shell.sandbox.close()

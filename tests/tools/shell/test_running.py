@@ -141,3 +141,16 @@ async def test_a_command_that_kills_its_supervisor_still_leaves_nothing(session,
     assert result.failed
     assert "unknown" in result.text
     await family.gone()
+
+
+async def test_a_runner_is_kept_until_something_kills_it(open_session):
+    session = await open_session(terminal=False)
+    front = "ps -o ppid= -p $PPID"
+    first, second = [(await session.run(front)).text for _ in range(2)]
+    assert first == second
+
+    assert (await session.run(f"kill -9 $({front}); sleep 60")).failed
+
+    third = await session.run(front)
+    assert not third.failed
+    assert third.text != first
