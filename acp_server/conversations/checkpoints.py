@@ -1,18 +1,95 @@
-"""Log entries that let the agent's changes be undone."""
+"""Log entries that let the agent's changes be undone. Each is written before the change that it describes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 
 @dataclass(frozen=True)
+class Splice:
+    """The lines from `start` up to `end`, counted from 0, become `text`."""
+
+    start: int
+    end: int
+    text: str | None  # None is no lines at all
+    escaped: bool = False  # with backslashes, since JSON cannot hold bytes that are not UTF-8
+
+
+@dataclass(frozen=True)
 class FileChanged:
-    """The file as the user saw it just before and just after one of the agent's changes. None is no file."""
+    """The text as the user saw it just before and just after one of the agent's writes.
+
+    `before` makes its text of an empty one or, if `continues`, of what the path's last such entry left. It is None if
+    there was no file. `after` makes its text of `before`'s.
+    """
 
     path: Path
-    before: str | None
-    after: str | None
+    before: Sequence[Splice] | None
+    after: Sequence[Splice]
+    continues: bool
+    checksum: int  # of both texts, so that a damaged record is never written to a file
     type: Literal["file_changed"] = "file_changed"
 
 
-Checkpoint = FileChanged
+@dataclass(frozen=True)
+class Packed:
+    data: str  # zlib, then Base64
+    mode: int
+
+
+@dataclass(frozen=True)
+class FileSwapped:
+    """A rewind removed a file, or put exact bytes in it. None is no file."""
+
+    path: Path
+    before: Packed | None
+    after: Packed | None
+    type: Literal["file_swapped"] = "file_swapped"
+
+
+@dataclass(frozen=True)
+class ShadowFile:
+    blob: str  # in the shadow repository
+    mode: int
+
+
+@dataclass(frozen=True)
+class ShadowChange:
+    path: Path
+    before: ShadowFile | None
+    after: ShadowFile | None
+
+
+@dataclass(frozen=True)
+class CommandStarted:
+    """The project is in the shadow repository as this tree."""
+
+    tree: str
+    type: Literal["command_started"] = "command_started"
+
+
+@dataclass(frozen=True)
+class CommandEnded:
+    changes: Sequence[ShadowChange]
+    type: Literal["command_ended"] = "command_ended"
+
+
+@dataclass(frozen=True)
+class RewindStarted:
+    """What follows, up to the next prompt, is the work of a rewind."""
+
+    type: Literal["rewind_started"] = "rewind_started"
+
+
+@dataclass(frozen=True)
+class FileReverted:
+    """The changes to this file at the places `undone` were taken back by those at the places `by`."""
+
+    path: Path
+    undone: Sequence[int]
+    by: Sequence[int]
+    type: Literal["file_reverted"] = "file_reverted"
+
+
+Checkpoint = FileChanged | FileSwapped | CommandStarted | CommandEnded | RewindStarted | FileReverted

@@ -1,4 +1,4 @@
-"""Tells the model when someone else has changed a file that it has seen."""
+"""Keeps the view in step with the model, and tells it when someone else has changed a file that it has seen."""
 
 import weakref
 from collections.abc import Sequence
@@ -22,3 +22,4 @@ class ChangeNotices(Plugin):
         self._starting.discard(agent)
         if changes := await agent.view.changes(thorough):
             agent.remind(changes)
+        agent.view.start_step()

@@ -72,8 +72,8 @@ class _FileEdit(Invocation):
         elif applied.before == applied.after:
             summary = f"{self._name} already has this text."
         else:
-            summary = f"Changed {self._name}, from line {_first_changed_line(applied.before, applied.after)}."
-        return Result(f"{summary}\n{applied.note}".rstrip(), [Diff(self._path, applied.before, applied.after)])
+            summary = f"Changed {self._name}, from line {_first_changed_line(applied.before, applied.shown)}."
+        return Result(f"{summary}\n{applied.note}".rstrip(), [Diff(self._path, applied.before, applied.shown)])
 
     def _refuse_placeholder(self, edit: Edit) -> None:
         if not edit.before or self._path.suffix.lower() in _PROSE_SUFFIXES:

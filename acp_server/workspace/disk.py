@@ -12,6 +12,7 @@ from acp_server.config.files import write_atomically
 from acp_server.workspace import encoding
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import BinaryFileError, FileError
+from acp_server.workspace.versions import Saved
 
 MAX_TEXT_BYTES = 20 * 1024 * 1024
 
@@ -85,6 +86,31 @@ async def write_text(path: Path, name: str, raw: str, codec: str) -> None:
         raise FileError(f"{name} cannot be created: part of its path is a file, not a folder.") from error
     except OSError as error:
         raise FileError(f"{name} could not be written: {error.strerror}. It is unchanged.") from error
+
+
+async def read_saved(path: Path, name: str) -> Saved | None:
+    status = _regular_file(path, name, MAX_TEXT_BYTES)
+    data = await read_bytes(path, name, MAX_TEXT_BYTES)
+    return None if status is None or data is None else Saved(data, stat.S_IMODE(status.st_mode))
+
+
+async def put(path: Path, name: str, saved: Saved | None) -> None:
+    """None removes the file. One that exists keeps its mode."""
+
+    def change() -> None:
+        if saved is None:
+            path.unlink(missing_ok=True)
+        elif path.exists():
+            write_atomically(path, saved.data)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, saved.data, private=True)
+            path.chmod(saved.mode)
+
+    try:
+        await anyio.to_thread.run_sync(change)
+    except OSError as error:
+        raise FileError(f"{name} could not be changed: {error.strerror}.") from error
 
 
 def too_large(name: str, limit: int) -> FileError:

@@ -23,6 +23,7 @@ MAX_EARLY_MERGES = 2  # before writing a file that will not hold still
 class Applied:
     before: str | None
     after: str
+    shown: str  # for the card: `after`, less the editor's tidying of lines that the edit may not have touched
     note: str  # for the model
 
 
@@ -58,8 +59,9 @@ class Writer:
                 written = text if text == now.text else await self._workspace.write(now, text, edit.style)
                 break
         after = text if written is None else written
-        self._memory.keep(edit.path, edit.believed, after, replaced=now.text)
-        return Applied(now.text, after, " ".join(_notes(edit, now, text, written)))
+        self._memory.edited(edit.path, edit.believed, now.text, text, after)
+        shown = text if _only_trimmed(text, after) else after
+        return Applied(now.text, after, shown, " ".join(_notes(edit, now, text, written)))
 
     async def merged(self, path: Path, base: str, theirs: str, ours: str) -> str:
         """Both changes together. Raises `FileError` where they overlap."""
@@ -87,21 +89,29 @@ class Writer:
         return await self.merged(edit.path, edit.before, now.text, edit.after)
 
     def _overlap(self, path: Path, text: str, start: int, end: int, cause: str) -> FileError:
-        """Quotes the region, which from then on counts as seen."""
+        """Quotes the region, which from the model's next step counts as seen."""
         lines = text.removesuffix("\n").split("\n")
         first = stop = max(min(start, len(lines)) - CONTEXT_LINES, 0)
         room = MAX_EXCERPT_CHARACTERS
         while stop < min(end + CONTEXT_LINES, len(lines)) and len(lines[stop]) < room:
             room -= len(lines[stop]) + 1
             stop += 1
-        base = self._memory.base(path) or Base.unread(text)
-        self._memory.keep(path, base.showing(text, range(first, stop)), text)
+        self._memory.show(path, text, range(first, stop))
 
         message = f"{self._workspace.display(path)} was not changed: {cause}. Keep their change when you try again."
         if stop < min(end, len(lines)):
             message += f" The region is too long to quote in full: read the file from line {stop + 1}."
         excerpt = "\n".join([f"Lines {first + 1}-{stop} are now:", *lines[first:stop]]) if stop > first else ""
         return FileError(message, excerpt=excerpt)
+
+
+def _only_trimmed(sent: str, saved: str) -> bool:
+    """Editors add a final line end and strip trailing space as they save."""
+    return sent == saved or _trimmed(sent) == _trimmed(saved)
+
+
+def _trimmed(text: str) -> list[str]:
+    return [line.rstrip() for line in text.rstrip().split("\n")]
 
 
 def _notes(edit: Edit, now: Snapshot, text: str, written: str | None) -> list[str]:
@@ -116,6 +126,6 @@ def _notes(edit: Edit, now: Snapshot, text: str, written: str | None) -> list[st
         notes.append("The file could not be read back, so read it before you rely on it.")
     elif written != text and written == now.text:
         notes.append("The editor accepted the write but still shows the old text. Read the file to check.")
-    elif written != text:
+    elif written not in (text, text + "\n"):
         notes.append("The editor changed the text as it saved, probably by formatting it. Read it before you edit it.")
     return notes

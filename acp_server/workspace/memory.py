@@ -1,5 +1,6 @@
 """What one model history remembers of each file, and the notice that tells it when that is out of date."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,13 +28,42 @@ class Memory:
         self._workspace = workspace
         self._entries: dict[Path, _Entry] = {}  # by real path, oldest first
         self._checked_at: tuple[int | None, int] | None = None
+        # Within a step: the bases of files of which there is news that the model has yet to get.
+        self._held: dict[Path, Base | None] | None = None
+
+    def start_step(self) -> None:
+        self._held = {}
 
     def base(self, path: Path) -> Base | None:
-        entry = self._entries.get(disk.real_path(path))
+        """What the model knew when it made the calls that are running."""
+        real = disk.real_path(path)
+        return self._held[real] if self._held and real in self._held else self._latest(real)
+
+    def show(self, path: Path, text: str, lines: Iterable[int] | None) -> None:
+        real = self._hold(path)
+        base = Base.whole(text) if lines is None else (self._latest(real) or Base.unread(text)).showing(text, lines)
+        self._keep(path, real, base, text)
+
+    def edited(self, path: Path, believed: Base, before: str | None, ours: str, after: str) -> None:
+        """The model's edit made `ours` of `before`, and the file then held `after`."""
+        real = disk.real_path(path)
+        if self._held and real in self._held:
+            self._held[real] = believed
+            if before is not None and not all(believed.seen) and (shown := self._latest(real)):
+                believed = shown.edited(ours) if shown.text == before else shown.edited_elsewhere(before, ours)
+        self._keep(path, real, believed, after, replaced=before)
+
+    def _latest(self, real: Path) -> Base | None:
+        entry = self._entries.get(real)
         return entry.base if entry else None
 
-    def keep(self, path: Path, base: Base, current: str, *, replaced: str | None = None) -> None:
+    def _hold(self, path: Path) -> Path:
         real = disk.real_path(path)
+        if self._held is not None:
+            self._held.setdefault(real, self._latest(real))
+        return real
+
+    def _keep(self, path: Path, real: Path, base: Base, current: str, *, replaced: str | None = None) -> None:
         previous = self._entries.pop(real, None)
         before_edit = previous.before_edit if previous and previous.known == hash(current) else None
         if replaced is not None:
@@ -43,10 +73,12 @@ class Memory:
         self._workspace.watch(real)
 
     def drop(self, path: Path) -> None:
-        self._entries.pop(disk.real_path(path), None)
+        self._entries.pop(self._hold(path), None)
 
     def clear(self) -> None:
         self._entries.clear()
+        if self._held:
+            self._held.clear()
 
     async def changes(self, thorough: bool) -> str:
         events = WATCHER.events()

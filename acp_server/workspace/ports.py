@@ -1,7 +1,10 @@
-"""What the workspace needs from an editor."""
+"""What the workspace needs from an editor, and from whoever keeps its checkpoints."""
 
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
+
+from acp_server.workspace.versions import Saved
 
 
 class EditorError(Exception):
@@ -22,3 +25,13 @@ class EditorFiles(Protocol):
     async def write(self, path: Path, text: str) -> None:
         """Raises `EditorError`."""
         ...
+
+
+class Journal(Protocol):
+    """Hears of each of the agent's changes before it is made. None is no file."""
+
+    async def writing(self, path: Path, before: str | None, after: str) -> None: ...
+
+    async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> None: ...
+
+    def command(self) -> AbstractAsyncContextManager[None]: ...

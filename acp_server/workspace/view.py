@@ -26,11 +26,11 @@ class View:
 
     def saw(self, path: Path, text: str, lines: Iterable[int] | None = None) -> None:
         """These 0-based lines (None: all) of this whole text were shown to the model."""
-        if lines is None:
-            base = Base.whole(text)
-        else:
-            base = (self._memory.base(path) or Base.unread(text)).showing(text, lines)
-        self._memory.keep(path, base, text)
+        self._memory.show(path, text, lines)
+
+    def start_step(self) -> None:
+        """The model is about to get all that was shown so far. What is shown from now on counts from the next step."""
+        self._memory.start_step()
 
     async def saw_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> None:
         """A prompt quoted the file, from this 0-based line."""
@@ -41,7 +41,7 @@ class View:
         excerpt = encoding.normalise(excerpt)
         if first_line is None and excerpt not in text:
             # The user has typed since, so the quotation is the version to merge from.
-            self._memory.keep(path, Base.whole(excerpt), excerpt)
+            self.saw(path, excerpt)
             return
         start = text.count("\n", 0, text.index(excerpt)) if first_line is None else max(first_line, 0)
         pairs = zip(text.split("\n")[start:], excerpt.split("\n"), strict=False)
@@ -66,7 +66,8 @@ class View:
         if dropped := await sized(len(base.text), partial(base.unseen_lines_dropped_by, text)):
             raise FileError(
                 f"{now.name} was not changed: this would discard {len(dropped)} line(s) that you have not read, "
-                f"starting near line {dropped[0] + 1}. Read the file first, or change a part of it with replace."
+                f"starting near line {dropped[0] + 1}. Read the file first and wait for its text, or change a part of "
+                "it with replace."
             )
         after = await self._writer.merged(path, base.text, now.text, text)
         return Edit(path, now.text, after, Base.whole(text), self._writer, restores=now.state is State.ORPHANED)

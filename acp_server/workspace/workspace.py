@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,9 +15,10 @@ from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
-from acp_server.workspace.ports import EditorFiles
+from acp_server.workspace.ports import EditorFiles, Journal
 from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
 from acp_server.workspace.staleness import State
+from acp_server.workspace.versions import Saved
 
 MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be unsaved are checked besides
 MAX_EXTRA_SUSPECTS = 256  # from one search
@@ -45,6 +46,7 @@ class Workspace:
     def __init__(self, root: Path, editor: EditorFiles | None, *, reload_seconds: float = RELOAD_SECONDS) -> None:
         self.root = root
         self.ignoring = IgnoreOptions()
+        self.journal: Journal | None = None
         self.disk_changes = 0  # counts our own commands and writes
         self._real_root = disk.real_path(root)
         self._sources = Sources(root, editor, reload_seconds)
@@ -115,12 +117,13 @@ class Workspace:
             for path in named_files(line, cwd):
                 if disk.real_path(path).is_relative_to(self._real_root) or path.is_relative_to(self.root):
                     self.suspect(path)
-        unsaved = await self.unsaved()
-        try:
-            with self._sources.command():
-                yield unsaved
-        finally:
-            self.disk_changes += 1
+        async with self.journal.command() if self.journal else nullcontext():
+            unsaved = await self.unsaved()
+            try:
+                with self._sources.command():
+                    yield unsaved
+            finally:
+                self.disk_changes += 1
 
     async def snapshot(self, path: Path) -> Snapshot:
         real = disk.real_path(path)
@@ -156,14 +159,28 @@ class Workspace:
 
     async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
+        if self.journal:
+            await self.journal.writing(snapshot.path, snapshot.text, text)
         await self._sources.store(snapshot, text, style)
         self.disk_changes += 1
         for name in self._names(snapshot.path, disk.real_path(snapshot.path))[1:]:
             self._sources.changed_by_us(name)
         try:
-            return (await self._sources.load(snapshot.path, snapshot.name)).text
+            written = (await self._sources.load(snapshot.path, snapshot.name)).text
         except FileError:
             return None
+        if self.journal and written is not None and written != text:
+            await self.journal.writing(snapshot.path, text, written)  # formatting on save is a part of our change
+        return written
+
+    async def swap(self, path: Path, before: Saved | None, after: Saved | None) -> None:
+        """Put exact bytes on the disk, or remove the file. The caller holds its lock, and has seen nothing unsaved."""
+        if self.journal:
+            await self.journal.swapping(path, before, after)
+        await disk.put(path, self.display(path), after)
+        self.disk_changes += 1
+        for name in self._names(path, disk.real_path(path)):
+            self._sources.changed_by_us(name)
 
     def watch(self, real_path: Path) -> None:
         WATCHER.watch(self, real_path)

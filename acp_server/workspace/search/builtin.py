@@ -55,7 +55,7 @@ def _entries(walk: Walk) -> Iterator[Path]:
         read_parents_ignores=walk.in_repository,
         require_git=walk.in_repository,
         max_depth=walk.depth,
-        overrides=walk.pruning,
+        overrides=list(walk.pruning),
     )
     while True:
         try:

@@ -83,7 +83,7 @@ async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
         paths, texts = await _candidates(workspace, place, query, engine, regex, found)
 
     batches = _batches(paths, texts)
-    while not found.cut and (batch := await to_thread.run_sync(next, batches, {}, abandon_on_cancel=True)):
+    while not found.cut and (batch := await to_thread.run_sync(lambda: next(batches, {}), abandon_on_cancel=True)):
         text = await to_thread.run_sync(_joined, batch)
         columns = await engine.locate(regex, text)
         if unless and columns:
