@@ -29,15 +29,14 @@ def main(socket_path: str | None = None) -> None:
     adopt_orphans()
     try:
         server = _connect(socket_path) if socket_path else 0
-        while True:
-            code = _run(frames.read_spec(server), server, shown=bool(socket_path))
-            if socket_path or code < 0:
-                os._exit(_shell_code(code))
-    except (OSError, EOFError):
-        sys.exit("The agent no longer waits for this terminal." if socket_path else 0)
+    except OSError:
+        sys.exit("The agent no longer waits for this terminal. Nothing was run in it.")
+    while (code := _run(server, shown=bool(socket_path))) >= 0 and not socket_path:
+        pass
+    os._exit(_shell_code(code))
 
 
-def _run(spec: frames.Spec, server: int, *, shown: bool) -> int:
+def _run(server: int, *, shown: bool) -> int:
     """In the front process. Returns the supervisor's exit code, or minus its signal."""
     screen_out, screen_in = os.pipe()
     front_watch, front_alive = os.pipe()
@@ -48,9 +47,11 @@ def _run(spec: frames.Spec, server: int, *, shown: bool) -> int:
             os.close(front_alive)
             os.setsid()
             adopt_orphans()
+            spec = frames.read_spec(server)  # after the fork, so that a command need not wait for that
             code = _shell_code(_supervise(spec, _Outbox(server), _Screen(screen_in, shown), front_watch))
-        except BaseException:
-            sys.excepthook(*sys.exc_info())
+        except BaseException as error:
+            if not isinstance(error, EOFError | ConnectionError):
+                sys.excepthook(*sys.exc_info())
             os.kill(os.getpid(), signal.SIGKILL)  # so that the front ends what is left, and hangs up
         finally:
             os._exit(code)
