@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+MAX_PIECES = 10_000
 _MAX_QUOTED_CHARACTERS = 40
 
 
@@ -26,6 +27,24 @@ class Analysis:
     substitutes: bool = False
     #: Why `commands` may not be all that runs, as a clause: "it sets PATH, which changes what runs".
     doubt: str | None = None
+    #: A limit was reached, so some of the line was not even searched for commands.
+    abandoned: bool = False
+
+
+class LimitError(Exception):
+    """The line is past a limit. The message is a clause, like a doubt."""
+
+
+class Budget:
+    """Bounds the work on one line, with all the scripts within it."""
+
+    def __init__(self) -> None:
+        self._left = MAX_PIECES
+
+    def spend(self, pieces: int) -> None:
+        self._left -= pieces
+        if self._left < 0:
+            raise LimitError(f"it has more than {MAX_PIECES:,} pieces of syntax")
 
 
 @dataclass(frozen=True)

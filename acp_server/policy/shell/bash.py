@@ -5,41 +5,47 @@ the line must be accounted for; the rest is distrusted, though still searched fo
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import ClassVar
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from acp_server.policy.shell import hazards, quoting
-from acp_server.policy.shell.analysis import SimpleCommand, Word, quoted
+from acp_server.policy.shell.analysis import Budget, LimitError, SimpleCommand, Word, quoted
 from acp_server.policy.shell.words import SUBSTITUTIONS, read_expanded, read_word, split_words, text_of
 
 MAX_NESTING = 64
 
 _BASH = Language(tree_sitter_bash.language())
 _CHAINS = {"list", "pipeline", "negated_command"}
-_BLOCKS = {"subshell", "compound_statement", "if_statement", "while_statement", "for_statement"}
+_BLOCKS = {"subshell", "compound_statement", "if_statement", "while_statement", "for_statement", "case_statement"}
 _CLAUSES = {"program", "do_group", "elif_clause", "else_clause"}
 _SIMPLE = {"command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments"}
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
-_OPERATORS = {";", "&", "&&", "||", "|", "|&", "(", ")", "$(", "<(", ">(", "`"}
-_KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "for", "in", "do", "done"}
+_OPERATORS = {";", "&", "&&", "||", "|", "|&", "(", ")", "$(", "<(", ">(", "`", ";;", ";&", ";;&"}
+_KEYWORDS = {"!", "{", "}", "if", "then", "elif", "else", "fi", "while", "until", "for", "in", "do", "done", "esac"}
 _NOT_FILES = {"/dev/null", "/dev/stdout", "/dev/stderr"}
 _DELIMITER = re.compile(r"""(['"])([\w .-]+)\1|(\\?)([\w.-]+)""")
 
 
 class BashLine:
-    def __init__(self, line: str) -> None:
+    def __init__(self, line: str, budget: Budget) -> None:
         self.commands: list[SimpleCommand] = []
         self.substitutes = False
         self.doubts: list[str] = []
         #: Text that the parser did not take apart as bash would.
         self.distrusted: list[str] = []
+        #: What `for` gives its variables, each as `name=value`, or as `name` if that is not known.
+        self.loop_values: list[str] = []
+        self._in_double_brackets = False
         self._source = line.encode(errors="replace")
         self._depth = 0
         #: The commands that a redirection written here would apply to.
         self._latest: list[SimpleCommand] = []
         root = Parser(_BASH).parse(self._source).root_node
+        budget.spend(root.descendant_count)
         if root.has_error:
             self.doubts.append("its syntax could not be read")
             self.distrusted.append(line)
@@ -54,21 +60,22 @@ class BashLine:
         self.doubts.append(f"{quoted(text)} is syntax that is not analysed")
         self.distrusted.append(text)
 
+    def joins_tests(self, node: Node) -> bool:
+        """Whether this is the `&&` or `||` of `[[ a && b ]]`, which starts no command."""
+        if not self._in_double_brackets or node.type not in ("&&", "||"):
+            return False
+        return self.between(node.start_byte - 1, node.end_byte + 1) == f" {node.type} "
+
     def visit(self, node: Node) -> None:
         if self._depth >= MAX_NESTING:
-            self.doubts.append(f"it nests more than {MAX_NESTING} deep")
-            self.distrusted.append(text_of(node))
-            return
+            raise LimitError(f"it nests more than {MAX_NESTING} deep")
         self._depth += 1
         first = len(self.commands)
+        outer, self._in_double_brackets = self._in_double_brackets, _is_double_brackets(node)
         if node.type in _SIMPLE or node.type == "test_command":
             self._simple([node] if node.type == "variable_assignment" else node.children)
-        elif node.type == "redirected_statement":
-            self._redirected(node)
-        elif node.type in SUBSTITUTIONS:
-            self._substitution(node)
-        elif node.type == "for_statement":
-            self._for(node)
+        elif read := self._readers.get(node.type):
+            read(self, node)
         elif node.type in _CHAINS or node.type in _BLOCKS or node.type in _CLAUSES:
             self._sequence(_flattened(node))
         else:
@@ -77,6 +84,7 @@ class BashLine:
                 self.visit(child)
         if node.type in _BLOCKS:
             self._latest = self.commands[first:]
+        self._in_double_brackets = outer
         self._depth -= 1
 
     def _sequence(self, nodes: Sequence[Node]) -> None:
@@ -115,15 +123,36 @@ class BashLine:
         self._sequence(node.children)
         self._latest = latest
 
+    def _words(self, nodes: Sequence[Node]) -> list[Word]:
+        return [read_word(self, pieces) for pieces in split_words(self, nodes)]
+
     def _for(self, node: Node) -> None:
         children = node.children
         end = next((index for index, child in enumerate(children) if child.type in (";", "do_group")), len(children))
-        words = [read_word(self, pieces) for pieces in split_words(self, children[:end])]
+        words = self._words(children[:end])
         if len(words) < 2 or words[0].value != "for":
             self.distrust(text_of(node))
         elif doubt := hazards.of_variable(words[1].value):
             self.doubts.append(doubt)
+        else:
+            self.loop_values += [f"{words[1].value}={word.value}" for word in words[3:]] or [words[1].value]
         self._check_gap(children[end - 1].end_byte, children[min(end, len(children) - 1)].start_byte)
+        self._sequence(children[end:])
+
+    def _case(self, node: Node) -> None:
+        children = node.children
+        if len(self._words(children[:3])) != 3 or children[2].type != "in":
+            self.distrust(text_of(node))
+        self._sequence(children[2:])
+
+    def _case_item(self, node: Node) -> None:
+        children = node.children
+        end = next((index for index, child in enumerate(children) if child.type == ")"), 0)
+        for left, right in pairwise(children[: end + 1]):
+            self._check_same_line(left, right)
+        for pattern in children[:end]:
+            if pattern.type not in ("(", "|") and self._words([pattern]) in ([], [Word("esac")]):
+                self.distrust(text_of(node))
         self._sequence(children[end:])
 
     def _simple(self, nodes: Sequence[Node]) -> None:
@@ -224,6 +253,14 @@ class BashLine:
                 self.distrust(text_of(node))
             read_expanded(self, children[-2], (head[-1].end_byte, children[-1].start_byte), quoting.IN_DOCUMENT)
 
+    _readers: ClassVar[Mapping[str, Callable[["BashLine", Node], None]]] = {
+        "redirected_statement": _redirected,
+        "for_statement": _for,
+        "case_statement": _case,
+        "case_item": _case_item,
+        **dict.fromkeys(SUBSTITUTIONS, _substitution),
+    }
+
 
 def _flattened(node: Node) -> list[Node]:
     """`a && b && c` nests one level for each command, which should not count as depth."""
@@ -232,6 +269,11 @@ def _flattened(node: Node) -> list[Node]:
         tail.extend(reversed(node.children[1:]))
         node = node.children[0]
     return [*node.children, *reversed(tail)]
+
+
+def _is_double_brackets(node: Node) -> bool:
+    """The parser also takes `[[a`, and can run on past the first `]]`."""
+    return node.type == "test_command" and text_of(node).startswith("[[ ") and text_of(node).count("]]") == 1
 
 
 def _is_file(operator: str, target: Word) -> bool:

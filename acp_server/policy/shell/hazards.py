@@ -1,9 +1,10 @@
 """Variables and builtins that make a line run something other than what it appears to."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
+from acp_server.policy.shell import quoting
 from acp_server.policy.shell.analysis import Word, quoted
 
 _STEERING_VARIABLES = re.compile(
@@ -44,6 +45,15 @@ def of_assignment(assignment: str) -> str | None:
     if assignment == "IFS=":  # only turns splitting off, as in `IFS= read -r`
         return None
     return of_variable(assignment.partition("=")[0].removesuffix("+"))
+
+
+def of_arithmetic(operands: Collection[str], settings: Iterable[str]) -> str | None:
+    """A value such as `a[$(cmd)]` runs a command, so the line may give these variables nothing but numbers."""
+    for setting in settings if operands else ():
+        name, equals, value = setting.partition("=")
+        if name.removesuffix("+") in operands and not (equals and quoting.NUMBER.fullmatch(value)):
+            return f"arithmetic can run the value of {quoted(name)} as code"
+    return None
 
 
 def of_command(words: Sequence[Word]) -> str | None:

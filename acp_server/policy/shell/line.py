@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from acp_server.policy.shell import hazards, quoting
-from acp_server.policy.shell.analysis import Analysis, Command, Word, quoted
+from acp_server.policy.shell.analysis import Analysis, Budget, Command, LimitError, Word, quoted
 from acp_server.policy.shell.powershell import analyse_powershell
 from acp_server.policy.shell.wrappers import Script, Started, program, started_by
 
@@ -12,23 +12,31 @@ MAX_LINE_CHARACTERS = 100_000
 MAX_WRAPPERS = 16
 MAX_DOLLARS_IN_A_ROW = 500  # in a here-document, the parser goes back over the row for each
 
+_WORDS_TO_A_PIECE = 4  # a guess costs less than a parse
 _LEADING_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
 
 
 def analyse(line: str, *, powershell: bool = False) -> Analysis:
     if len(line) > MAX_LINE_CHARACTERS:
-        return Analysis(doubt=f"it is longer than {MAX_LINE_CHARACTERS:,} characters")
+        return Analysis(doubt=f"it is longer than {MAX_LINE_CHARACTERS:,} characters", abandoned=True)
     if powershell:
         return analyse_powershell(line)
     analyser = _Analyser()
-    commands = analyser.commands(line, depth=0)
-    return Analysis(tuple(commands), analyser.substitutes, next(filter(None, analyser.doubts), None))
+    try:
+        commands = analyser.commands(line, depth=0)
+    except LimitError as error:
+        return Analysis(doubt=str(error), abandoned=True)
+    doubts = [*analyser.doubts, hazards.of_arithmetic(analyser.operands, analyser.settings)]
+    return Analysis(tuple(commands), analyser.substitutes, next(filter(None, doubts), None))
 
 
 class _Analyser:
     def __init__(self) -> None:
         self.substitutes = False
         self.doubts: list[str | None] = []
+        self.operands: set[str] = set()  # the variables in arithmetic
+        self.settings: list[str] = []  # whatever may set a variable: `name=value`, or a bare `name`
+        self._budget = Budget()
         self._characters_left = MAX_LINE_CHARACTERS * 4
 
     def commands(self, line: str, depth: int) -> list[Command]:
@@ -36,20 +44,21 @@ class _Analyser:
 
         self._characters_left -= len(line)
         if self._characters_left < 0:
-            self.doubts.append("it holds too many scripts within scripts")
-            return []
+            raise LimitError("it holds too many scripts within scripts")
         if "<<" in line and any(row.count("$") > MAX_DOLLARS_IN_A_ROW for row in line.split("\n")):
-            self.doubts.append(f"it has a here-document, and a row with more than {MAX_DOLLARS_IN_A_ROW} dollar signs")
-            return list(self._guesses(line, depth))
+            raise LimitError(f"it has a here-document, and a row with more than {MAX_DOLLARS_IN_A_ROW} dollar signs")
         if "\0" in line:
             self.doubts.append("it holds a NUL character")
-        parsed = BashLine(line)
+        parsed = BashLine(line, self._budget)
+        self.operands |= quoting.arithmetic_operands(line)
+        self.settings += parsed.loop_values
         self.substitutes |= parsed.substitutes
         self.doubts += parsed.doubts
         commands = []
         for found in parsed.commands:
             self.doubts += map(hazards.of_assignment, found.assignments)
             words = tuple(word.value for word in found.words)
+            self.settings += [*found.assignments, *words[1:]]
             disguises = tuple(dict.fromkeys(self._disguises(found.words, depth)))
             commands.append(
                 Command(" ".join(found.written), words, tuple(found.assignments), found.redirects, disguises)
@@ -66,8 +75,7 @@ class _Analyser:
         yield " ".join([name, *arguments])
         yield " ".join([program(name), *arguments])
         if depth >= MAX_WRAPPERS:
-            self.doubts.append(f"it wraps a command more than {MAX_WRAPPERS} deep")
-            return
+            raise LimitError(f"it wraps a command more than {MAX_WRAPPERS} deep")
         for inner in started_by(words):
             match inner:
                 case Script(text):
@@ -92,6 +100,7 @@ class _Analyser:
         """What may be commands in text that was not understood, so that a deny rule still refuses them."""
         for piece in dict.fromkeys(re.split(r"[;&|()`\n]", text.replace("\\\n", ""))):
             values = re.sub(r"""['"\\]""", "", piece).split()
+            self._budget.spend(len(values) // _WORDS_TO_A_PIECE + 1)
             start = next((index for index, value in enumerate(values) if not _precedes_name(value)), len(values))
             if words := values[start:]:
                 disguises = dict.fromkeys(self._disguises([Word(value) for value in words], depth + 1))

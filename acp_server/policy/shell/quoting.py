@@ -9,8 +9,9 @@ _NAME = r"(?:[A-Za-z_]\w*+|\d++|[-@*#?$!])"
 _OPERAND = r"(?:[\w ./:,=+*?%#@~^-]|\$\w|\$\{\w+\})*+"
 # Not `=`, which assigns; nor `!`, `@` or a computed offset or subscript, which evaluate the value as code.
 _PARAMETER = rf"\$(?:{_NAME}|\{{\#?{_NAME}(?:\[(?:\d+|[@*])\])?(?:(?::?[-+?]|[#%/^,]){_OPERAND}|(?::\d+){{1,2}})?\}})"
-# No variables: arithmetic evaluates their values, and a value such as `a[$(cmd)]` runs a command.
-_ARITHMETIC = r"\$\(\((?:[\d +*/%-]|\([\d +*/%-]+\))++\)\)"
+# Arithmetic evaluates its variables' values: see `hazards.of_arithmetic`. Bash itself sets none in lower case.
+_TERM = r"(?:[ +*/%-]|(?:\d++|\$?[a-z]\w*+)(?![\w$]))"
+_ARITHMETIC = rf"\$\(\((?:{_TERM}|\({_TERM}++\))++\)\)"
 _LONE_DOLLAR = r"\$(?![({\[]|\\\n)"
 
 EXPANSION = re.compile(f"{_PARAMETER}|{_ARITHMETIC}", re.ASCII)
@@ -18,10 +19,15 @@ BARE = re.compile(r"(?:[^ \t\n\r\\'\"`$;&|<>()]|\\[^\n]|\$(?![({\['\"\\]))++")
 IN_DOUBLE_QUOTES = re.compile(rf'(?:[^\\`$"]|\\.|{EXPANSION.pattern}|{_LONE_DOLLAR})*+', re.ASCII | re.DOTALL)
 IN_DOCUMENT = re.compile(rf"(?:[^\\`$]|\\.|{EXPANSION.pattern}|{_LONE_DOLLAR})*+", re.ASCII | re.DOTALL)
 ANSI_C = re.compile(r"\$'(?:[^\\']|\\[^c])*+'")
+NUMBER = re.compile(rf"-?\d*|\{{\d+\.\.\d+\}}|{_ARITHMETIC}", re.ASCII)
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=", re.ASCII)
 
 _ANSI_C_ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|U([0-9a-fA-F]{1,8})|(.))")
 _LETTER_ESCAPES = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
+
+
+def arithmetic_operands(line: str) -> set[str]:
+    return {name for text in re.findall(_ARITHMETIC, line, re.ASCII) for name in re.findall(r"[a-z]\w*", text)}
 
 
 def unquote_bare(text: str) -> str:

@@ -26,6 +26,7 @@ class Reader(Protocol):
     def between(self, start: int, end: int) -> str: ...
     def visit(self, node: Node) -> None: ...
     def distrust(self, text: str) -> None: ...
+    def joins_tests(self, node: Node) -> bool: ...
 
 
 def text_of(node: Node) -> str:
@@ -109,6 +110,8 @@ def _read_piece(reader: Reader, piece: Node) -> Word:
         )
     if piece.type in _EXPANSIONS and quoting.EXPANSION.fullmatch(text):
         return Word(text, computed=True, splits=text not in _NUMBERS)
+    if reader.joins_tests(piece):
+        return Word(text)
     if _is_bare(piece):
         if not quoting.BARE.fullmatch(text):
             reader.distrust(text)

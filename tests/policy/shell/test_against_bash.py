@@ -24,6 +24,8 @@ GRAMMAR = {
         *["<C>; <L>", "<C> && <L>", "<C> || <L>", "<C> | <L>", "<C> |& <L>", "<C> & <L>", "<C>\n<L>", "! <C>"],
         *["(<L>)", "{ <L>; }", "{ <L>; } >f", "if <L>; then <L>; else <L>; fi", "for v in <W>; do <L>; done"],
         *["<C> # <W>\n<L>", "case <W> in *) <L>;; esac", "g() { <L>; }; g", "v=<W>; <L>", "v=<W>; <L>"],
+        *["case <W> in <W>|x) <L>;& (<W>) <L>;; *) <L>\nesac", "[[ <W> && <W> || -n <W> ]] || <L>", "[ x && <C> ]"],
+        *["v=<W>; <N> $((v+1))", 'v=1; <C>; <N> "$(($v*2))"', "for v in <W>; do <N> $((v)); done"],
         *["<C> <<E\n<W>\nE\n<L>", "<C> <<'E'\n<W>\nE\n<L>", "<C> <<-E\n\t<W>\n\tE\n<L>", "<C> <<E | <C>\n<W>\nE"],
         *["<C> <<E\n E\n'\nE\n<L>\n'", "<C> <<E\nEE\n#<W>\nE", "<C> <<E\nE\\\n\n<L>\nE", "<C> <<E && <C>\n<W>\nE"],
     ],
