@@ -1,5 +1,8 @@
 """The gate's decision: the policy's verdict, and the user's where the policy leaves it to them."""
 
+import functools
+from pathlib import Path
+
 from acp_server.agent.agent import Agent
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.events import Stop
@@ -19,6 +22,7 @@ async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> Non
     verdict = await agent.policy.judge(agent.action(call.tool, call.args, call.invocation.paths))
     if verdict.decision is Decision.DENY:
         raise ToolError(f"Denied by policy. {verdict.reason}".strip())
+    call.invocation.withheld = functools.partial(_is_withheld, agent, call)
     if not ask or (verdict.decision is Decision.ALLOW and not call.must_ask):
         return
     if not agent.user.present:
@@ -36,6 +40,11 @@ async def may_quote(agent: Agent, call: Call) -> bool:
         if (await agent.policy.judge(action)).decision is not Decision.ALLOW:
             return False
     return True
+
+
+def _is_withheld(agent: Agent, call: Call, path: Path) -> bool:
+    """The call's own paths have been judged already."""
+    return path not in call.invocation.paths and agent.policy.withholds(agent.action(call.tool, call.args, [path]))
 
 
 async def _ask(agent: Agent, card: CallCard, verdict: Verdict, reason: str) -> None:

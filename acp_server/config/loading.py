@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_server.config import paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
+from acp_server.config.grants import grants_in, without
 from acp_server.config.keys import build
 from acp_server.config.layers import Layer, Scope, Value, check_layer, merge
 from acp_server.config.settings import Settings
@@ -27,6 +28,13 @@ class Snapshot:
     variables: Mapping[str, str] = field(repr=False)
     problems: Sequence[str]
     broken: Sequence[str]
+    project_policy_paths: Sequence[str]  # the entries of `policyPaths` that only the project gives
+    project_grants: Mapping[str, object]  # see `grants`
+
+    @property
+    def unaccepted(self) -> Collection[str]:
+        """The keys of the project's settings whose grants wait for the user."""
+        return self.project_grants.keys() if self.trust.trusted and self.trust.policies_changed else ()
 
 
 class Loader:
@@ -36,10 +44,11 @@ class Loader:
         self._root, self._skip_trust = root, skip_trust
         self._flags = check_layer("the command line", Scope.PROCESS, flags)
         self._has_project = not paths.is_home(root)
+        self._project = SettingsFile(root / ".gemini" / "settings.json", Scope.PROJECT)
         self._files = [
             SettingsFile(paths.system_defaults_path(), Scope.SYSTEM_DEFAULTS),
             SettingsFile(paths.gemini_dir() / "settings.json", Scope.USER),
-            SettingsFile(root / ".gemini" / "settings.json", Scope.PROJECT),
+            self._project,
             SettingsFile(paths.system_settings_path(), Scope.SYSTEM),
         ]
         self._env_paths = [*project_env_paths(root), *user_env_paths()]
@@ -62,16 +71,21 @@ class Loader:
         # No `.env` file has a say in what the administrator wrote.
         readings = [file.check(os.environ if file.scope is Scope.SYSTEM else env) for file in files]
         layers = [reading.layer for reading in readings]
-        values = merge([*layers, *_variable_layers(env), self._flags])
 
-        self.policy_places = self._policy_places(layers)
+        # Of an untrusted project too, so that trusting it accepts what the user was shown.
+        project = self._project.check(env).layer if self._has_project else Layer("", Scope.PROJECT)
+        grants, own_paths = grants_in(project), _own_policy_paths(project, layers)
+        self.policy_places = self._policy_places(own_paths)
         if not trust.fixed:
-            trust = dataclasses.replace(trust, policies=fingerprint(policy_files(self.policy_places)))
+            trust = dataclasses.replace(trust, policies=fingerprint(policy_files(self.policy_places), grants))
+        if trust.policies_changed:
+            layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
+        values = merge([*layers, *_variable_layers(env), self._flags])
         problems += [problem for reading in readings for problem in reading.problems]
         if servers := values.get("mcpServers"):
             problems.append(f"{servers.sources[-1]}: acp-server does not start the servers in `mcpServers`.")
         broken = [message for reading in readings for message in reading.broken]
-        return Snapshot(_settings(values), values, trust, env_files, variables, problems, broken)
+        return Snapshot(_settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants)
 
     def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:
         enabled = settings.security.folder_trust.enabled
@@ -96,12 +110,15 @@ class Loader:
                 )
         return files
 
-    def _policy_places(self, layers: Sequence[Layer]) -> list[Path]:
-        named = [
-            name for layer in layers if layer.scope is Scope.PROJECT for name in layer.values.get("policyPaths", ())
-        ]
+    def _policy_places(self, named: Sequence[str]) -> list[Path]:
         places = [self._root / os.path.expanduser(name) for name in named if "\0" not in name]
         return [self._root / ".gemini" / "policies", *places] if self._has_project else []
+
+
+def _own_policy_paths(project: Layer, layers: Sequence[Layer]) -> list[str]:
+    others = [layer for layer in layers if layer.scope is not Scope.PROJECT]
+    theirs = {name for layer in others for name in layer.values.get("policyPaths", ())}
+    return [name for name in project.values.get("policyPaths", ()) if name not in theirs]
 
 
 def _early_settings(files: Sequence[SettingsFile]) -> Settings:

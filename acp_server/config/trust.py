@@ -29,7 +29,7 @@ class Trust:
     trusted: bool = False
     source: str = ""  # what decided it; empty while nothing has
     fixed: bool = False  # by a variable, flag or setting, which no answer overrides
-    policies: str = ""  # a digest of the project's policies as they are now
+    policies: str = ""  # a digest of the project's policies, and its settings that grant, as they are now
     accepted_policies: str | None = None
 
     @property
@@ -117,12 +117,12 @@ def policy_files(places: Iterable[Path]) -> list[Path]:
     return files
 
 
-def fingerprint(files: Iterable[Path]) -> str:
-    """Of the texts, so that a checkout with other line ends is no change. Empty for no files."""
+def fingerprint(files: Iterable[Path], grants: Mapping[str, object]) -> str:
+    """Of the texts, so that a checkout with other line ends is no change. Empty if there is nothing."""
     texts = []
     for file in files:
         try:
             texts.append(read_text(file))
         except ConfigError:
             texts.append(None)
-    return hashlib.sha256(ascii(texts).encode()).hexdigest() if texts else ""
+    return hashlib.sha256(ascii([texts, grants]).encode()).hexdigest() if texts or grants else ""

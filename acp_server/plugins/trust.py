@@ -9,6 +9,7 @@ from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.agent.user import Option, ask
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
+from acp_server.config.masking import shown
 from acp_server.config.offers import Offer, offers
 from acp_server.config.overview import trust_summary
 from acp_server.config.trust import remember
@@ -77,7 +78,11 @@ class FolderTrust(Plugin):
             self._note_first_policies(trust.policies)
         if not trust.policies_changed or trust.policies == self._declined_policies:
             return
-        files = "\n".join(f"- {code(self._name(file))}" for file in configuration.project_policy_files())
+        changed = [Offer(file, []) for file in configuration.project_policy_files()]
+        if grants := configuration.snapshot.project_grants:
+            items = [f"{key} = {shown(value, dict(configuration.env))}" for key, value in grants.items()]
+            changed.append(Offer(configuration.root / ".gemini" / "settings.json", items))
+        files = self._listing(changed)
         text = f"This folder's policies are not the ones that you accepted. They can allow commands unasked.\n\n{files}"
         chosen = await ask(agent.user, "Accept the changed policies?", [Markdown(text)], [_ACCEPT, _NOT_NOW])
         if chosen == _ACCEPT:

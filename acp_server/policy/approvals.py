@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
@@ -16,7 +16,7 @@ from acp_server.policy.modes import Mode
 from acp_server.policy.rulebook import Finding, Question
 from acp_server.policy.rules import Conditions, Rule, Tier
 from acp_server.policy.sources import default_text
-from acp_server.policy.tool_names import SHELL
+from acp_server.policy.tool_names import MCP_PREFIX, SHELL
 from acp_server.policy.verdicts import Decision
 
 _RANK = Tier.WORKSPACE.rank(950)
@@ -51,7 +51,10 @@ class Approval(CamelModel):
         if self.command:
             fits = len(self.command) <= _LABEL_ROOM and self.command.isprintable()
             return f'exactly "{self.command}"' if fits else "this exact command"
-        return ", ".join(f'"{prefix} …"' for prefix in self.command_prefixes) or self.tool
+        if self.mcp_server:
+            return f"{self.tool.removeprefix(f'{MCP_PREFIX}{self.mcp_server}_')} of {self.mcp_server}"
+        prefixes = ", ".join(f'"{prefix} …"' for prefix in self.command_prefixes)
+        return prefixes or str(_defaults()["names"].get(self.tool, self.tool))
 
     def rule(self, source: str) -> Rule:
         when = Conditions(
@@ -89,14 +92,14 @@ def candidates(question: Question, findings: Sequence[Finding]) -> list[Approval
 
 
 def _prefix(command: str) -> str:
-    return next((prefix for prefix in _known_prefixes() if has_prefix(command, prefix)), "")
+    return next((prefix for prefix in _defaults()["prefixes"] if has_prefix(command, prefix)), "")
 
 
 @functools.cache
-def _known_prefixes() -> Sequence[str]:
+def _defaults() -> dict[str, Any]:
     import tomllib
 
-    return tuple(tomllib.loads(default_text("approvals.toml"))["prefixes"])
+    return tomllib.loads(default_text("approvals.toml"))
 
 
 class Approvals:

@@ -42,6 +42,12 @@ class Engine:
     def hides(self, action: Action) -> bool:
         return self._library.current.rulebook.never_runs(self._caller(action))
 
+    def withholds(self, action: Action) -> bool:
+        if not self._library.current.has_patterns:
+            return False
+        _, *on_paths = self._library.current.rulebook.findings(self._question(action))
+        return bool(on_paths)
+
     def rule_on(self, action: Action) -> Ruling:
         question = self._question(action)
         specs = self._checker_specs(question)
@@ -95,8 +101,8 @@ class Engine:
 
     def _checker_specs(self, question: Question) -> list[CheckerSpec]:
         rules = self._library.current.checkers.select(question.caller)
-        if not rules.rules:
-            return []
+        if not rules.rules or (question.shell and question.shell.abandoned):
+            return [rule.spec for rule in rules.rules]
         commands = question.shell.commands if question.shell else ()
         forms = [{**question.args, "command": form} for each in commands for form in (each.text, *each.disguises)]
         matched = {r for args in (question.args, *forms) for r in rules.matching(args, plan_file=question.plan_file)}
@@ -118,6 +124,9 @@ class CheckedPolicy:
 
     def hides(self, action: Action) -> bool:
         return self._engine.hides(action)
+
+    def withholds(self, action: Action) -> bool:
+        return self._engine.withholds(action)
 
     async def judge(self, action: Action) -> Verdict:
         ruling = self._engine.rule_on(action)

@@ -79,11 +79,14 @@ class Library:
             system_dir() / "policies", [self._resolve(name) for name in settings.admin_policy_paths]
         )
         sources.append(Source(gemini_dir() / "policies", Tier.USER))
-        sources += [Source(self._resolve(name), Tier.USER, required=True) for name in settings.policy_paths]
+        trusted = self._configuration.project_policies_trusted
+        for name in settings.policy_paths:
+            if name in self._configuration.snapshot.project_policy_paths and name not in self._flags.policies:
+                sources.append(Source(self._resolve(name), Tier.WORKSPACE, trusted, required=True))
+            else:
+                sources.append(Source(self._resolve(name), Tier.USER, required=True))
         if not is_home(root):
-            sources.append(
-                Source(root / ".gemini/policies", Tier.WORKSPACE, self._configuration.project_policies_trusted)
-            )
+            sources.append(Source(root / ".gemini/policies", Tier.WORKSPACE, trusted))
         if settings.admin.extensions.enabled:
             sources += [Source(folder, Tier.EXTENSION) for folder in self._extension_folders()]
         return sources, warnings
@@ -91,7 +94,7 @@ class Library:
     def _load(self) -> Edition:
         sources, warnings = self._sources()
         loaded = self._loader.load(sources)
-        rules = [*loaded.rules, *setting_rules(self.settings)]
+        rules = [*loaded.rules, *setting_rules(self.settings, self._configuration.snapshot.unaccepted)]
         warnings += dict.fromkeys(_misspellings(rules))
         if not self.settings.always_allow_disabled:
             rules += self._approvals.conversation_rules()

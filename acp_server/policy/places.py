@@ -72,6 +72,8 @@ class Places:
         return ""
 
     def _grants_power(self, path: Path, target: Path, roots: Sequence[Path]) -> bool:
+        if target.suffix == ".md" and target.parent == real(self.root) / ".gemini" / "plans":
+            return False  # where Gemini CLI's manual has a project keep its plans
         inside = (form.relative_to(root) for form in (path, target) for root in roots if form.is_relative_to(root))
         # Windows ignores case, a stream's name, and dots or spaces at the end.
         names = {part.partition(":")[0].rstrip(". ").lower() for form in inside for part in form.parts}

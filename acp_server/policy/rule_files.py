@@ -107,6 +107,14 @@ class _RuleTable(_Conditional):
     allow_redirection: StrictBool = False
     allow_command_substitution: StrictBool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_action(cls, table: Any) -> Any:
+        """Gemini CLI's manual also writes `action` for `decision`."""
+        if isinstance(table, dict) and "decision" not in table:
+            return {"decision" if key == "action" else key: value for key, value in table.items()}
+        return table
+
     def rule(self, tier: Tier, source: str) -> Rule:
         allowances = self.allow_redirection, self.allow_command_substitution
         return Rule(self.conditions(), self.decision, tier.rank(self.priority), source, self.deny_message, *allowances)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from acp_server.policy.index import Index, Selection
@@ -37,7 +38,7 @@ class Finding:
     rule: Rule | None
     beaten: Sequence[Rule] = ()
     part: str = ""  # the command or path
-    caveat: str = ""  # why it asks though the rule allows
+    caveat: str = ""  # why, if the rule alone does not explain it
 
 
 def strictest(findings: Iterable[Finding]) -> Finding:
@@ -103,7 +104,7 @@ def _disguised(
 def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -> list[Finding]:
     args, line = question.args, question.args["command"].strip()
     careful = question.caller.mode is not Mode.YOLO
-    findings: list[Finding] = []
+    findings = list(_unchecked(rules, analysis.doubt)) if analysis.abandoned else []
     substituting = _substituting(analysis)
     for command in analysis.commands:
         alone = {**args, "command": command.text}
@@ -112,7 +113,7 @@ def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -
         findings.append(_held_back(direct, caveat))
         findings += _disguised(rules, alone, "command", command.disguises, direct)
     whole = _contest(rules.matching({**args, "command": line}), line)
-    if not findings:
+    if not analysis.commands:
         findings.append(_held_back(whole, _caveat(whole.rule, ">" in line, analysis.substitutes) if careful else ""))
     elif whole.rule and whole.rule.when.pattern and whole.decision is not Decision.ALLOW:
         # A pattern can span commands, or name a redirection's file.
@@ -120,6 +121,15 @@ def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -
     if analysis.doubt and careful:
         findings[0] = _held_back(findings[0], f"The line cannot be checked: {analysis.doubt.rstrip('.')}.")
     return _unless_approved(findings, rules.by_line.get(line), line)
+
+
+def _unchecked(rules: Selection[Rule], cause: str | None) -> Iterator[Finding]:
+    """A line that was not searched may hold any command, so every rule that could restrict one applies."""
+    general = _contest([rule for rule in rules.rules if not rule.when.on_arguments]).rule
+    caveat = f"The line cannot be checked against the rules: {cause}. Split it, and write long text to a file first."
+    for rule in takewhile(lambda rule: rule is not general, rules.rules):
+        if rule.when.on_arguments and rule.decision is not Decision.ALLOW:
+            yield Finding(rule.decision, rule, caveat=caveat)
 
 
 def _substituting(analysis: "Analysis") -> set[str]:

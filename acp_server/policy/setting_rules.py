@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from acp_server.config.sections.admin import Admin
 from acp_server.config.sections.tools import Tools
@@ -17,8 +17,10 @@ _NARROWED = re.compile(r"([\w-]+)\s*\((.*)\)", re.DOTALL)
 _RESOURCE_TOOLS = ("list_mcp_resources", "read_mcp_resource")
 
 
-def setting_rules(settings: Settings) -> list[Rule]:
-    return [*_admin_rules(settings.admin), *_tool_rules(settings.tools), *_mcp_rules(settings)]
+def setting_rules(settings: Settings, unaccepted: Collection[str] = ()) -> list[Rule]:
+    """An allow list among the `unaccepted` keys still shuts out the rest, and asks about what it names."""
+    core, servers = (Decision.ASK if key in unaccepted else Decision.ALLOW for key in ("tools.core", "mcp.allowed"))
+    return [*_admin_rules(settings.admin), *_tool_rules(settings.tools, core), *_mcp_rules(settings, servers)]
 
 
 def _admin_rules(admin: Admin) -> Iterator[Rule]:
@@ -35,7 +37,7 @@ def _admin_rules(admin: Admin) -> Iterator[Rule]:
         yield denial(Conditions(("activate_skill",)), "admin.skills.enabled", "has switched skills off")
 
 
-def _tool_rules(tools: Tools) -> Iterator[Rule]:
+def _tool_rules(tools: Tools, for_core: Decision) -> Iterator[Rule]:
     for entry in tools.exclude:
         yield _rule(_tool(entry), Decision.DENY, 400, "tools.exclude")
     for entry in tools.confirmation_required:
@@ -48,11 +50,11 @@ def _tool_rules(tools: Tools) -> Iterator[Rule]:
         yield dataclasses.replace(in_plan, lifts_denials=False)
     if tools.core is not None:
         for entry in tools.core:
-            yield _rule(_tool(entry, _OUTSIDE_PLAN), Decision.ALLOW, 250, "tools.core")
+            yield _rule(_tool(entry, _OUTSIDE_PLAN), for_core, 250, "tools.core")
         yield _rule(Conditions(modes=_OUTSIDE_PLAN), Decision.DENY, 240, "tools.core")
 
 
-def _mcp_rules(settings: Settings) -> Iterator[Rule]:
+def _mcp_rules(settings: Settings, for_listed: Decision) -> Iterator[Rule]:
     mcp = settings.mcp
     for name in mcp.excluded:
         yield _rule(Conditions(mcp_server=name), Decision.DENY, 900, "mcp.excluded")
@@ -60,7 +62,7 @@ def _mcp_rules(settings: Settings) -> Iterator[Rule]:
         if server.trust:
             yield _rule(Conditions(mcp_server=name, modes=_OUTSIDE_PLAN), Decision.ALLOW, 200, "mcpServers.trust")
     for name in mcp.allowed or ():
-        yield _rule(Conditions(mcp_server=name, modes=_OUTSIDE_PLAN), Decision.ALLOW, 100, "mcp.allowed")
+        yield _rule(Conditions(mcp_server=name, modes=_OUTSIDE_PLAN), for_listed, 100, "mcp.allowed")
     if mcp.allowed is not None and "*" not in mcp.allowed:
         others = _servers_but([*mcp.allowed, *settings.admin.mcp.required_config])
         yield _rule(others, Decision.DENY, 900, "mcp.allowed")

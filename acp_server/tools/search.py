@@ -154,6 +154,8 @@ class GrepSearch(_Look[GrepParams]):
     async def run(self, show: Show) -> Result:
         query = self._query()
         found = await search_text(self.workspace, self.folder, query)
+        for path in [path for path in found.files if self.withheld(path)]:
+            found.count -= sum(line.matches for line in found.files.pop(path))
         if not found.files:
             skipped = f"binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
             ignored = "; no_ignore=true adds what git ignores" if query.git_ignore else ""

@@ -41,6 +41,9 @@ class Params(BaseModel):
 class Invocation(ABC):
     """One call. Making it does no I/O. Any step may raise `ToolError` or `FileError`."""
 
+    #: Set by the gate before `run`: whether a file that the call comes upon must stay out of its result.
+    withheld: Callable[[Path], bool] = staticmethod(lambda path: False)
+
     @property
     @abstractmethod
     def title(self) -> str:

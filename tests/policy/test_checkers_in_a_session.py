@@ -4,6 +4,7 @@ import os
 import pytest
 
 from tests.support.gemini import fail, read, say, shell, write
+from tests.support.project import API_KEY
 
 
 def rules(**decisions):
@@ -25,8 +26,8 @@ async def test_conseca_holds_each_call_to_rules_made_from_the_users_words_alone(
     editor = await launch(mode="yolo")
 
     model.aside(rules(write_file="allow"), judged("allow"), judged("deny", "That is not a note."))
-    model.will(write("note.txt", "a\n"), write("other.txt", "b\n"), shell("touch marker"), say("Done."))
-    await editor.prompt("Take notes on @page.txt")
+    model.will(write("note.txt", "a\n"), write("other.txt", API_KEY), shell("touch marker"), say("Done."))
+    await editor.prompt(f"Take notes on @page.txt with {API_KEY}")
 
     assert project.path("note.txt").exists()
     assert not project.path("other.txt").exists()
@@ -36,7 +37,7 @@ async def test_conseca_holds_each_call_to_rules_made_from_the_users_words_alone(
     assert len(asides(model)) == 3
     assert "Take notes" in asides(model)[0].text
     assert "Planted" in model.turns[0].text
-    assert not any("Planted" in request.text for request in asides(model))
+    assert not any("Planted" in request.text or API_KEY in request.text for request in asides(model))
 
     # A new prompt gets new rules. A failure denies, and the judge cannot lift a rule's `ask_user`.
     model.aside(fail(400, "INVALID_ARGUMENT", "No."), rules(read_file="ask_user"), judged("allow"))

@@ -1,43 +1,10 @@
-import argparse
-import json
-
 import pytest
 
-from acp_server.cli.arguments import add_configuration_flags
-from acp_server.cli.config import configuration_for
-from acp_server.cli.policy import rules_and_places
-from acp_server.policy.engine import CheckedPolicy, Engine
 from acp_server.policy.modes import Mode
 from acp_server.policy.patterns import stable_json
 from acp_server.policy.verdicts import Action
 from tests.support.gemini import say, shell, write
-
-USER, TEAM = "~/.gemini/policies/mine.toml", ".gemini/policies/team.toml"
-
-
-def rule(decision, priority=100, **keys):
-    pairs = {"decision": decision, "priority": priority, **keys}
-    return "[[rule]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in pairs.items())
-
-
-def run(line, mode=Mode.DEFAULT):
-    return Action("run_shell_command", mode, {"command": line})
-
-
-@pytest.fixture
-def start(project, env):
-    def start(*flags, interactive=True):
-        parser = argparse.ArgumentParser()
-        add_configuration_flags(parser)
-        arguments = parser.parse_args(flags)
-        library, places = rules_and_places(configuration_for(project.root, arguments), arguments, project.path("~/s"))
-        return CheckedPolicy(Engine(library, places, interactive=lambda: interactive), lambda specs: [])
-
-    return start
-
-
-async def decisions(policy, *actions):
-    return " ".join([(await policy.judge(action)).decision for action in actions])
+from tests.support.rules import TEAM, USER, decisions, rule, run
 
 
 def test_arguments_are_written_as_gemini_cli_writes_them():
@@ -73,6 +40,7 @@ async def test_paths_are_judged_by_where_they_lead(start, project):
     project.write(USER, rule("deny", toolName="read_file", argsPattern=r"\.pem"))
     policy = start()
     assert await decisions(policy, edit("a"), edit("out/a"), edit(".Git/config")) == "allow ask_user ask_user"
+    assert await decisions(policy, edit(".gemini/plans/a.md"), edit(".gemini/plans/a.toml")) == "allow ask_user"
     plans = [edit(name, Mode.PLAN) for name in ("~/s/plans/a.md", "~/s/plans/a.sh", "a.md")]
     assert await decisions(policy, *plans) == "allow deny deny"
     many = Action("read_many_files", Mode.DEFAULT, {"include": ["*"]}, [project.path("alias")], only_looks=True)

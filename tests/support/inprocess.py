@@ -124,6 +124,9 @@ class AskBeforeChanges:
     def hides(self, action):
         return False
 
+    def withholds(self, action):
+        return False
+
     async def judge(self, action):
         return Verdict(Decision.ALLOW if action.only_looks or action.mode is Mode.YOLO else Decision.ASK)
 

@@ -1,0 +1,32 @@
+"""The settings by which a project can widen what runs unasked. A change to them waits to be accepted. Pure."""
+
+import dataclasses
+from collections.abc import Collection
+from typing import Any
+
+from acp_server.config.layers import Layer
+
+#: These also shut out all that they don't name, so they stay in force, and the policy takes away what they allow.
+_ALLOW_LISTS = ("tools.core", "mcp.allowed")
+
+
+def grants_in(layer: Layer) -> dict[str, Any]:
+    return {key: value for key, value in sorted(layer.values.items()) if _grants(key, value)}
+
+
+def without(layer: Layer, keys: Collection[str]) -> Layer:
+    kept = {k: v for k, v in layer.values.items() if k not in keys or k in _ALLOW_LISTS}
+    return dataclasses.replace(layer, values=kept)
+
+
+def _grants(key: str, value: Any) -> bool:
+    match key:
+        case "tools.allowed" | "tools.core" | "mcp.allowed" | "mcpServers" | "context.includeDirectories":
+            return bool(value)
+        case "tools.sandboxAllowedPaths" | "tools.sandboxNetworkAccess":
+            return bool(value)
+        case "tools.sandbox":
+            return not value
+        case "general.defaultApprovalMode":
+            return value not in ("default", "plan")
+    return False

@@ -1,0 +1,23 @@
+import argparse
+
+import pytest
+
+from acp_server.cli.arguments import add_configuration_flags
+from acp_server.cli.config import configuration_for
+from acp_server.cli.policy import rules_and_places
+from acp_server.policy.engine import CheckedPolicy, Engine
+
+
+@pytest.fixture
+def start(project, env):
+    """The real policy, from the project's files and these flags."""
+
+    def start(*flags, interactive=True, extensions=(), checkers=lambda specs: []):
+        parser = argparse.ArgumentParser()
+        add_configuration_flags(parser)
+        arguments = parser.parse_args(flags)
+        configuration = configuration_for(project.root, arguments)
+        library, places = rules_and_places(configuration, arguments, project.path("~/s"), (), lambda: extensions)
+        return CheckedPolicy(Engine(library, places, interactive=lambda: interactive), checkers)
+
+    return start
