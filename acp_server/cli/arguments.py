@@ -14,6 +14,7 @@ SUBCOMMANDS = {
     "doctor": "check the install, the model and the editors",
     "config": "show each setting and where it comes from",
     "policy": "explain what the rules decide",
+    "lsp": "share an editor's unsaved text, as its language server",
     "demo": "watch a turn, with no account or editor",
 }
 _LIST_FLAGS = [

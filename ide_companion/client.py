@@ -1,0 +1,176 @@
+"""One connection to a companion, on mcp. Importing this takes about a second, so `link` does it in a thread."""
+
+import contextlib
+from collections.abc import AsyncIterator
+
+import anyio
+import httpx2
+from mcp import ClientSession, MCPError, types
+from mcp.client.extension import NotificationBinding
+from mcp.client.streamable_http import streamable_http_client
+from pydantic import ValidationError
+
+from ide_companion import protocol
+from ide_companion.discovery import LOOPBACK, Announcement
+from ide_companion.errors import CompanionError, LostError
+from ide_companion.protocol import BufferState, Diagnostic, IdeContext, OpenFile, P, R, Tool
+
+GREETING_SECONDS = 5
+CALL_SECONDS = 5
+EDIT_SECONDS = 15
+FIRST_CONTEXT_SECONDS = 0.25  # a companion need not send any
+
+_SILENCE = (types.CONNECTION_CLOSED, types.INVALID_REQUEST)  # the second is also how mcp reports a forgotten session
+
+
+class Connection:
+    """Each call raises `CompanionError`, or `LostError` if the connection is of no more use."""
+
+    session: ClientSession
+
+    def __init__(self) -> None:
+        self.tools: frozenset[str] = frozenset()
+        self.open_files: list[OpenFile] = []
+        self.has_context = anyio.Event()
+        self.lost = ""  # the reason
+        self.when_lost = anyio.Event()
+        self._calls: set[anyio.CancelScope] = set()
+
+    @property
+    def has_buffers(self) -> bool:
+        return {protocol.LIST_DIRTY_BUFFERS.name, protocol.READ_BUFFER.name} <= self.tools
+
+    @property
+    def can_edit(self) -> bool:
+        return self.has_buffers and protocol.APPLY_EDIT.name in self.tools
+
+    @property
+    def has_diagnostics(self) -> bool:
+        return protocol.GET_DIAGNOSTICS.name in self.tools
+
+    async def dirty_buffers(self) -> list[str]:
+        listed = await self._call(protocol.LIST_DIRTY_BUFFERS, protocol.Nothing())
+        return [buffer.file_path for buffer in listed.buffers]
+
+    async def read(self, path: str) -> BufferState:
+        return await self._call(protocol.READ_BUFFER, protocol.FileParams(file_path=path))
+
+    async def edit(self, path: str, version: int, text: str) -> bool:
+        params = protocol.EditParams(file_path=path, version=version, text=text)
+        return (await self._call(protocol.APPLY_EDIT, params, EDIT_SECONDS)).applied
+
+    async def diagnostics(self, path: str, wait_ms: int = 0) -> list[Diagnostic]:
+        params = protocol.DiagnosticsParams(file_path=path, wait_ms=wait_ms or None)
+        return (await self._call(protocol.GET_DIAGNOSTICS, params, CALL_SECONDS + wait_ms / 1000)).diagnostics
+
+    async def ping(self) -> None:
+        """Sets `lost` if there is no answer. An error is an answer."""
+        with contextlib.suppress(CompanionError):
+            async with self._exchange(CALL_SECONDS):
+                await self.session.send_ping()
+
+    def lose(self, reason: str) -> None:
+        self.lost = self.lost or reason
+        self.when_lost.set()
+        for call in self._calls:
+            call.cancel()
+
+    async def take_context(self, context: IdeContext) -> None:
+        self.open_files = context.workspace_state.open_files if context.workspace_state else []
+        self.has_context.set()
+
+    async def _call(self, tool: Tool[P, R], params: P, seconds: float = CALL_SECONDS) -> R:
+        async with self._exchange(seconds):
+            result = await self.session.call_tool(tool.name, params.wire())
+        text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))
+        if result.is_error:
+            raise CompanionError(text[:500].removesuffix(".") or f"{tool.name} failed")
+        try:
+            if result.structured_content is None:
+                return tool.result.model_validate_json(text)
+            return tool.result.model_validate(result.structured_content)
+        except ValidationError:
+            raise CompanionError(f"the companion's answer to {tool.name} is malformed") from None
+
+    @contextlib.asynccontextmanager
+    async def _exchange(self, seconds: float) -> AsyncIterator[None]:
+        if self.lost:
+            raise LostError(self.lost)
+        with anyio.move_on_after(seconds) as call:
+            self._calls.add(call)
+            try:
+                yield
+                return
+            except MCPError as error:
+                if error.code not in _SILENCE:
+                    raise CompanionError(error.message[:500]) from None
+                self.lose("it closed the connection")
+            except ValidationError:
+                raise CompanionError("the companion's answer is not MCP") from None
+            finally:
+                self._calls.discard(call)
+        self.lose(f"it did not answer in {seconds:g} s")
+        raise LostError(self.lost)
+
+
+@contextlib.asynccontextmanager
+async def connect(announcement: Announcement, version: str) -> AsyncIterator[Connection]:
+    """Raises `LostError` if the companion cannot be greeted, or when the transport fails later."""
+    connection = Connection()
+    refusals: list[int] = []
+
+    async def note_refusal(response: httpx2.Response) -> None:
+        if response.status_code in (401, 403):
+            refusals.append(response.status_code)
+
+    http = httpx2.AsyncClient(
+        headers={"Authorization": f"Bearer {announcement.auth_token}"} if announcement.auth_token else {},
+        trust_env=False,  # a proxy must see neither the token nor the buffers
+        verify=False,  # there is no TLS here, and loading certificates would block the loop
+        timeout=httpx2.Timeout(None, connect=GREETING_SECONDS),
+        event_hooks={"response": [note_refusal]},
+    )
+    transport = streamable_http_client(
+        f"http://{LOOPBACK}:{announcement.port}/mcp",
+        http_client=http,
+        terminate_on_close=False,  # mcp would hold a closing session for 5 s if the companion hangs
+        max_sse_event_size=protocol.MAX_MESSAGE_BYTES,
+    )
+    context = NotificationBinding(
+        method=protocol.CONTEXT_UPDATE, params_type=IdeContext, handler=connection.take_context
+    )
+    us = types.Implementation(name="acp-server", version=version)
+    try:
+        async with (
+            http,
+            transport as streams,
+            ClientSession(
+                *streams, client_info=us, notification_bindings=[context], validate_tool_results=False
+            ) as mcp,
+        ):
+            connection.session = mcp
+            await _greet(connection)
+            yield connection
+    except Exception as error:  # a transport's failure comes in nested groups, as any of httpx2's and mcp's errors
+        raise LostError(f"it refused the token (HTTP {refusals[0]})" if refusals else _reason(error)) from error
+    finally:
+        connection.lose("it closed the connection")
+
+
+async def _greet(connection: Connection) -> None:
+    with anyio.fail_after(GREETING_SECONDS):
+        greeting = await connection.session.initialize()
+        if greeting.capabilities.tools is not None:
+            connection.tools = frozenset(tool.name for tool in (await connection.session.list_tools()).tools)
+    with anyio.move_on_after(FIRST_CONTEXT_SECONDS):
+        await connection.has_context.wait()
+
+
+def _reason(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, TimeoutError):
+        return f"it did not answer in {GREETING_SECONDS} s"
+    if isinstance(error, httpx2.TransportError):
+        return "it closed the connection"
+    return f"it does not answer as a companion does ({type(error).__name__})"

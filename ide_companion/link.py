@@ -1,0 +1,145 @@
+"""Keeps a folder connected to its companion, whenever it has one. Until one is found, nothing heavy is imported."""
+
+import importlib
+import logging
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from ide_companion import discovery
+from ide_companion.discovery import Listing
+from ide_companion.errors import LostError
+
+if TYPE_CHECKING:
+    from ide_companion.client import Connection
+
+WAIT_SECONDS = 5  # that a prompt gives a companion which has just been found
+LOOK_SECONDS = 2
+PING_SECONDS = 5
+MAX_RETRY_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Link:
+    def __init__(self, root: Path, env: Mapping[str, str], version: str) -> None:
+        self.root, self.env = root, env
+        self.listing: Listing | None = None  # of the present connection, or the last
+        self.on_loss: Callable[[str], None] = lambda reason: None
+        self._version = version
+        self._connection: Connection | None = None
+        self._enabled = True
+        self._failures: dict[Listing, str] = {}
+        self._awaited: set[Listing] = set()
+        self._retry_seconds: float = LOOK_SECONDS
+        self._retry_at = 0.0
+        self._wake = anyio.Event()
+        self._settled = anyio.Event()
+
+    @property
+    def connection(self) -> "Connection | None":
+        return self._connection if self._connection and not self._connection.lost else None
+
+    async def run(self) -> None:
+        """Look, connect and reconnect, until cancelled."""
+        while True:
+            self._wake = anyio.Event()
+            for listing in await self._worth_trying():
+                if await self._hold(listing):
+                    break
+            else:
+                self._settle()
+                with anyio.move_on_after(LOOK_SECONDS):
+                    await self._wake.wait()
+
+    async def ready(self) -> None:
+        """Wait for the connection to a companion that is new. One that has kept us waiting never does so again."""
+        if self.connection or not self._enabled:
+            return
+        new = set(discovery.survey(self.root, self.env).matching) - self._awaited
+        with anyio.move_on_after(WAIT_SECONDS):
+            while self._enabled and not self.connection and new - self._failures.keys():
+                self._wake.set()
+                await self._settled.wait()
+                new &= set(discovery.survey(self.root, self.env).matching)
+        self._awaited |= new
+
+    def enable(self, enabled: bool) -> None:
+        """Enabling also gives each companion that has failed another chance."""
+        self._enabled = enabled
+        self._failures.clear()
+        self._awaited.clear()
+        if not enabled and self._connection:
+            self._connection.lose("it was turned off")
+
+    def why_not(self) -> list[str]:
+        """Which step failed, for each companion that there might have been."""
+        if not self._enabled:
+            return ["Turned off for this session."]
+        found = discovery.survey(self.root, self.env)
+        tried = [
+            f"The companion on port {it.announcement.port}: {self._failures.get(it, 'still connecting')}."
+            for it in found.matching
+        ]
+        places = " or ".join(map(str, discovery.folders(self.env)))
+        return tried or [f"No discovery file in {places} is for this folder.", *(f"{it}." for it in found.passed_over)]
+
+    async def _worth_trying(self) -> list[Listing]:
+        listings = discovery.survey(self.root, self.env).matching if self._enabled else []
+        self._failures = {listing: why for listing, why in self._failures.items() if listing in listings}
+        if anyio.current_time() < self._retry_at:
+            listings = [listing for listing in listings if listing not in self._failures]
+        if len(listings) < 2:
+            return listings
+        from ide_companion.detection import ancestors
+
+        named = any(discovery.is_named(listing, self.env) for listing in listings)
+        return discovery.ranked(listings, self.env, [] if named else [it.pid for it in await ancestors(self.env)])
+
+    async def _hold(self, listing: Listing) -> bool:
+        """Stay connected for as long as it lasts. False if it never began."""
+        connection = None
+        try:
+            await _knock(listing.announcement.port)
+            await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.client", abandon_on_cancel=True)
+            from ide_companion.client import connect
+
+            async with connect(listing.announcement, self._version) as connection:
+                if self._enabled:
+                    await self._watch(listing, connection)
+            reason = connection.lost
+        except LostError as error:
+            reason = str(error)
+        log.info("The companion on port %d: %s", listing.announcement.port, reason)
+        self._connection = None
+        self._failures[listing] = reason
+        self._retry_at = anyio.current_time() + self._retry_seconds
+        self._retry_seconds = min(self._retry_seconds * 2, MAX_RETRY_SECONDS)
+        if connection and self._enabled:
+            self.on_loss(reason)
+        return connection is not None
+
+    async def _watch(self, listing: Listing, connection: "Connection") -> None:
+        self.listing, self._connection = listing, connection
+        self._retry_seconds, self._retry_at = LOOK_SECONDS, -math.inf
+        self._settle()
+        while not connection.lost:
+            with anyio.move_on_after(PING_SECONDS):
+                await connection.when_lost.wait()
+            await connection.ping()
+
+    def _settle(self) -> None:
+        self._settled.set()
+        self._settled = anyio.Event()
+
+
+async def _knock(port: int) -> None:
+    """A companion that was killed leaves its file behind. That is not worth importing mcp for."""
+    try:
+        with anyio.fail_after(WAIT_SECONDS):
+            await (await anyio.connect_tcp(discovery.LOOPBACK, port)).aclose()
+    except OSError:
+        raise LostError("nothing listens there, so its discovery file is stale") from None
