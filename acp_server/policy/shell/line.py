@@ -10,6 +10,7 @@ from acp_server.policy.shell.wrappers import Script, Started, program, started_b
 
 MAX_LINE_CHARACTERS = 100_000
 MAX_WRAPPERS = 16
+MAX_OPERATORS = 4_000  # the parser's recovery from an error among them takes quadratic time and memory
 MAX_DOLLARS_IN_A_ROW = 500  # in a here-document, the parser goes back over the row for each
 
 _WORDS_TO_A_PIECE = 4  # a guess costs less than a parse
@@ -45,6 +46,8 @@ class _Analyser:
         self._characters_left -= len(line)
         if self._characters_left < 0:
             raise LimitError("it holds too many scripts within scripts")
+        if sum(map(line.count, "|()<")) > MAX_OPERATORS:
+            raise LimitError(f"it has more than {MAX_OPERATORS:,} of the characters | ( ) and <")
         if "<<" in line and any(row.count("$") > MAX_DOLLARS_IN_A_ROW for row in line.split("\n")):
             raise LimitError(f"it has a here-document, and a row with more than {MAX_DOLLARS_IN_A_ROW} dollar signs")
         if "\0" in line:

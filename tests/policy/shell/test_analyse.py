@@ -96,6 +96,7 @@ def test_a_mention_is_no_disguise(line):
         ("arithmetic", ["i=$(a); b $((i))", "read i; a $((i))", "for i in *; do a $((i)); done", "i=j; a $(($i))"]),
         ("arithmetic", ["env i=x sh -c 'a $((i))'", "for i; do a $((i)); done", "export i+=x; a $((i))"]),
         ("not analysed", ["[ a && b ]", "[[ a &&-v b ]]", "a $((_))", "case a in ${!x}) b;; esac"]),
+        ("of the characters", ["a|" * 49_000, ")" * 99_000, "a=(" * 33_000]),
         ("pieces", ["a;" * 49_000, "a " * 49_000]),
         ("not analysed", ["! (('$(a)'))"]),
         ("could not be read", ["a 'b", "a &&", "a $((b$i))", "$(" * 1000]),
