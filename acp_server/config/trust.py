@@ -80,7 +80,11 @@ def _gemini_entries(problems: list[str]) -> dict[Path, bool]:
             continue
         if level not in _LEVELS:
             problems.append(f"{trusted_folders_path()}: {name[:200]} is not trusted. Use one of {', '.join(_LEVELS)}.")
-        real = Path(os.path.realpath(Path(folder).parent if level == "TRUST_PARENT" else folder))
+        named = Path(folder).parent if level == "TRUST_PARENT" else Path(folder)
+        try:
+            real = Path(os.path.realpath(named))
+        except UnicodeError:  # no folder has this name in the locale's encoding
+            real = named
         entries[real] = entries.get(real, True) and level in ("TRUST_FOLDER", "TRUST_PARENT")
     return entries
 

@@ -28,6 +28,7 @@ def test_an_untrusted_folder_grants_nothing_and_cannot_trust_itself(load, put, p
     ("entries", "trusted"),
     [
         ({"project": "TRUST_FOLDER"}, True),
+        ({"\ud800": "DO_NOT_TRUST", "project": "TRUST_FOLDER"}, True),
         ({"proj": "TRUST_FOLDER"}, False),
         ({"sibling": "TRUST_PARENT"}, True),
         ({"link": "trust_folder"}, True),
