@@ -49,3 +49,18 @@ def context_window(model: str) -> int:
     name = resolve_model(model).rpartition("/")[2]
     windows = (size for start, size in _catalog()["windows"].items() if name.startswith(start))
     return int(next(windows, _catalog()["default_window"]))
+
+
+def takes_thinking_level(model: str) -> bool:
+    return not model.rpartition("/")[2].startswith(tuple(_catalog()["without_thinking_level"]))
+
+
+def stand_ins(model: str, *, dearer_too: bool) -> list[str]:
+    """The ids that may answer in this one's place, the nearest cheaper one first. None for a model of another maker."""
+    name, aliases = model.rpartition("/")[2], list(_aliases())
+    families = [alias for alias in aliases if name.startswith("gemini-") and f"-{alias}-" in f"{name}-"]
+    if not families:
+        return []
+    rank = aliases.index(max(families, key=len))
+    dearer = aliases[:rank][::-1] if dearer_too else []
+    return [resolve_model(alias) for alias in [*aliases[rank + 1 :], *dearer]]

@@ -97,7 +97,12 @@ class Conseca(Plugin):
     def _request(self, task: str, facts: Json) -> Request:
         system = Path(__file__).with_name(f"conseca_{task}.md").read_text(encoding="utf-8")
         text = self._redactor.hide_known(json.dumps({"workspace": str(self._root)} | facts, ensure_ascii=False))
-        return Request(resolve_model("flash"), [{"role": "user", "parts": [{"text": valid_unicode(text)}]}], system)
+        return Request(
+            resolve_model("flash"),
+            [{"role": "user", "parts": [{"text": valid_unicode(text)}]}],
+            system,
+            purpose="conseca",
+        )
 
 
 def _own_words(prompt: Prompted) -> str:

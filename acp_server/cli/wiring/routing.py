@@ -1,8 +1,43 @@
-"""Choosing the model, and stopping loops."""
+"""Choosing the model, stopping loops, and counting what was used."""
 
 from acp_server.agent.plugin import Plugin
 from acp_server.cli.wiring.parts import Parts
+from acp_server.models.availability import Availability
+from acp_server.models.catalog import resolve_model
+from acp_server.models.classifier import Classifier, ModelClassifier
+from acp_server.models.meter import Meter
+from acp_server.plugins.loops.guard import LoopGuard
+from acp_server.plugins.loops.judge import Judge
+from acp_server.plugins.routing import Router
+from acp_server.plugins.stats import Statistics
+from acp_server.plugins.step_limit import StepLimit
 
 
 def routing_plugins(parts: Parts) -> list[Plugin]:
-    return []
+    configuration, hide, availability = parts.configuration, parts.redactor.hide, Availability()
+    is_played_back = bool(parts.arguments.fake_responses)
+    return [
+        Statistics(parts.model.stats),
+        StepLimit(lambda: configuration.settings.model.max_session_turns),
+        LoopGuard(
+            lambda: not configuration.settings.model.disable_loop_detection,
+            None if is_played_back else Judge(parts.model, availability, hide),
+        ),
+        Router(
+            availability,
+            lambda: [] if is_played_back else _classifiers(parts, availability),
+            hide,
+            lambda: configuration.settings.general.plan.model_routing,
+        ),
+    ]
+
+
+def _classifiers(parts: Parts, availability: Availability) -> list[Classifier]:
+    hosted = ModelClassifier(parts.model, resolve_model("flash-lite"), availability)
+    gemma = parts.configuration.settings.experimental.gemma_model_router
+    if not gemma.enabled:
+        return [hosted]
+    from acp_server.models.gemma import LocalGemma
+
+    local = Meter(LocalGemma(gemma.classifier.host), parts.model.stats)
+    return [ModelClassifier(local, gemma.classifier.model, availability), hosted]

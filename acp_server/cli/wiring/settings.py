@@ -10,7 +10,7 @@ from acp_server.config.files import ConfigError
 from acp_server.config.layers import Scope
 from acp_server.config.secrets import Redactor
 from acp_server.models.access import NoAccessError, method_named_by
-from acp_server.models.catalog import resolve_model
+from acp_server.models.catalog import model_choice
 from acp_server.models.gemini import Gemini
 from acp_server.models.providers import KEY_VARIABLES, Line
 from acp_server.plugins.settings import Reloading, SettingsReport
@@ -22,7 +22,7 @@ from acp_server.workspace.ignoring import IgnoreOptions
 def first_controls(configuration: Configuration, flag: Mode | None) -> Controls:
     """A bad model in a flag or variable is refused. One in a file is passed over, and named by `_SessionFollower`."""
     settings, value = configuration.settings, configuration.snapshot.values.get("model.name")
-    model = resolve_model(settings.model.name if value and value.scope is Scope.PROCESS else None)
+    model = model_choice(settings.model.name if value and value.scope is Scope.PROCESS else None)
     return Controls(flag or Mode(settings.general.default_approval_mode), model, mode_was_chosen=flag is not None)
 
 
@@ -78,7 +78,7 @@ class _SessionFollower:
             return
         self._model_name = name
         try:
-            parts.controls.model = resolve_model(name)
+            parts.controls.model = model_choice(name)
         except ConfigError as error:
             source = parts.configuration.snapshot.values["model.name"].sources[-1]
             parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.controls.model}."))

@@ -1,0 +1,62 @@
+"""Scoring how complex a prompt is."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import anyio
+from pydantic import BaseModel, ConfigDict, Field
+
+from acp_server.models.aside import ask_aside_for
+from acp_server.models.availability import Availability
+from acp_server.models.errors import Fault, ModelError
+from acp_server.models.routing import Trouble
+from acp_server.models.wire import ROUTING, Model, Request
+
+PATIENCE_SECONDS = 1.5  # for all classifiers together
+
+log = logging.getLogger(__name__)
+
+
+class Classifier(Protocol):
+    async def score(self, conversation: str) -> int | None:
+        """From 1 to 100, or None for no opinion."""
+        ...
+
+
+class _Score(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    complexity: int = Field(ge=1, le=100)
+
+
+@dataclass(frozen=True)
+class ModelClassifier:
+    """Any model, hosted or local, as a classifier."""
+
+    model: Model
+    name: str
+    availability: Availability
+
+    async def score(self, conversation: str) -> int | None:
+        if self.name in self.availability.troubles():
+            return None
+        system = Path(__file__).with_name("classifier.md").read_text(encoding="utf-8")
+        request = Request(self.name, [{"role": "user", "parts": [{"text": conversation}]}], system, purpose=ROUTING)
+        try:
+            return (await ask_aside_for(_Score, self.model, request)).complexity
+        except ModelError as error:
+            log.info("The classifier gave no score: %s", error.cause)
+            if error.fault is Fault.QUOTA:
+                self.availability.note(self.name, Trouble.QUOTA, error.wait)
+            return None
+
+
+async def first_score(classifiers: Sequence[Classifier], conversation: str) -> int | None:
+    with anyio.move_on_after(PATIENCE_SECONDS):
+        for classifier in classifiers:
+            if (score := await classifier.score(conversation)) is not None:
+                return score
+    return None

@@ -1,0 +1,83 @@
+"""Which model answers, and why. Pure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from acp_server.models.catalog import AUTO, resolve_model, stand_ins
+from acp_server.models.errors import Fault, ModelError
+
+COMPLEX_FROM = 50  # of a classifier's 1 to 100
+
+
+class Why(Enum):
+    CHOSEN = "as you chose"
+    PLANNING = "chosen for planning"
+    COMPLEX = "chosen since the request looks complex"
+    SIMPLE = "chosen since the request looks routine"
+    DEFAULT = "the default"
+
+
+class Trouble(Enum):
+    """Each with the seconds for which it is remembered."""
+
+    QUOTA = ("has used up its quota", 3600)
+    OUTAGE = ("is unavailable", 300)
+    NOT_OFFERED = ("is not offered to you", 3600)
+
+    def __init__(self, words: str, seconds: int) -> None:
+        self.words = words
+        self.seconds = seconds
+
+
+@dataclass(frozen=True)
+class Route:
+    model: str
+    wanted: str
+    why: Why  # it was wanted
+    trouble: Trouble | None = None  # of the wanted one, if another stands in
+
+    def explain(self) -> str:
+        if self.trouble:
+            return f"`{self.wanted}` {self.trouble.words}, so `{self.model}` is answering for now."
+        return f"`{self.model}` is answering, {self.why.value}."
+
+
+def route(choice: str, *, planning: bool, complexity: int | None, troubles: Mapping[str, Trouble]) -> Route:
+    """With no stand-in left, this is the wanted model, in trouble or not."""
+    wanted, why = _wanted(choice, planning, complexity)
+    if trouble := troubles.get(wanted):
+        # Nobody who chose a model is billed for a dearer one.
+        for model in stand_ins(wanted, dearer_too=choice == AUTO):
+            if model not in troubles:
+                return Route(model, wanted, why, trouble)
+    return Route(wanted, wanted, why)
+
+
+def _wanted(choice: str, planning: bool, complexity: int | None) -> tuple[str, Why]:
+    if choice != AUTO:
+        return resolve_model(choice), Why.CHOSEN
+    if planning:
+        return resolve_model("pro"), Why.PLANNING
+    if complexity is None:
+        return resolve_model(AUTO), Why.DEFAULT
+    return (resolve_model("pro"), Why.COMPLEX) if complexity >= COMPLEX_FROM else (resolve_model("flash"), Why.SIMPLE)
+
+
+def is_news(now: Route, before: Route | None) -> bool:
+    """Whether the user could be wrong about who is answering."""
+    if now.why is Why.CHOSEN and not now.trouble:
+        return bool(before and before.trouble and before.wanted == now.model)
+    return before is None or before.model != now.model
+
+
+def trouble_in(error: ModelError, model: str, choice: str) -> Trouble | None:
+    """None if another model would fare no better. An error of the network or the account names no model."""
+    if error.fault is Fault.QUOTA:
+        return Trouble.QUOTA
+    if model not in error.cause:
+        return None
+    if error.fault is Fault.PASSING:
+        return Trouble.OUTAGE
+    # A user who mistyped an id needs the error, not a stand-in.
+    return Trouble.NOT_OFFERED if error.fault is Fault.OTHER and choice == AUTO else None

@@ -1,0 +1,1 @@
+"""Noticing that a model is going round in circles, and stopping it."""

@@ -1,0 +1,105 @@
+"""Gives a looping model one nudge a prompt, and then stops it."""
+
+import contextlib
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import Stop
+from acp_server.agent.plugin import Halt, Plugin
+from acp_server.models.wire import Json, Model, Part, Request
+from acp_server.plugins.loops.calls import CallWatch
+from acp_server.plugins.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
+from acp_server.plugins.loops.prose import ProseWatch
+from acp_server.plugins.recent import Step, steps_in, words_in
+
+_WAY_OUT = "Tell it what to try instead. If this was no loop, set `model.disableLoopDetection`."
+_PROSE = "repeated the same words over and over"
+
+
+@dataclass
+class _Turn:
+    task: str
+    read_to: int  # in the log
+    calls: CallWatch = field(default_factory=CallWatch)
+    latest: deque[Step] = field(default_factory=lambda: deque(maxlen=STEPS_SHOWN))
+    steps_to_check: int = FIRST_CHECK_AFTER
+    was_nudged: bool = False
+    was_cut: bool = False  # the last reply, and the nudge is still to come
+
+    def halt_if_nudged(self, what: str) -> None:
+        if self.was_nudged:
+            raise Halt(Stop.END_TURN, f"Stopped a loop: despite a warning, the model has {what}. {_WAY_OUT}")
+
+    def nudge(self, agent: Agent, what: str) -> None:
+        self.halt_if_nudged(what)
+        self.was_nudged, self.was_cut, self.calls = True, False, CallWatch()
+        self.latest.clear()  # or the next check would convict it on the old evidence
+        agent.notice(f"This looks like a loop: the model has {what}. Asking it to try another way.")
+        agent.remind(Path(__file__).with_name("nudge.md").read_text(encoding="utf-8").format(what=what).strip())
+
+
+class LoopGuard(Plugin):
+    def __init__(self, is_on: Callable[[], bool], judge: Judge | None) -> None:
+        self._is_on, self._judge = is_on, judge
+        self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
+
+    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        self._turns[agent] = _Turn(words_in(prompt), len(agent.conversation.entries))
+        return prompt
+
+    async def before_step(self, agent: Agent) -> None:
+        turn, entries = self._turns[agent], agent.conversation.entries
+        steps, turn.read_to = steps_in(entries[turn.read_to :]), len(entries)
+        if turn.was_cut:
+            turn.nudge(agent, _PROSE)
+        elif self._is_on():
+            for step in steps:
+                if what := turn.calls.add(step) or await self._judged(turn, step):
+                    turn.nudge(agent, what)
+
+    def around_model(self, agent: Agent, model: Model) -> Model:
+        return _Watched(model, agent, self._turns[agent]) if self._is_on() else model
+
+    async def after_answer(self, agent: Agent) -> bool:
+        return self._turns[agent].was_cut
+
+    async def _judged(self, turn: _Turn, step: Step) -> str | None:
+        turn.latest.append(step)
+        turn.steps_to_check -= 1
+        if self._judge is None or turn.steps_to_check > 0:
+            return None
+        is_stuck, confidence = await self._judge.check(turn.task, turn.latest)
+        turn.steps_to_check = steps_until_next_check(confidence)
+        return "taken many steps without making progress" if is_stuck else None
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """Ends a reply that repeats itself, as if the model had ended it there."""
+
+    model: Model
+    agent: Agent
+    turn: _Turn
+
+    async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
+        answer, thoughts = ProseWatch(), ProseWatch()
+        has_answered = repeats = False
+        async with contextlib.aclosing(self.model.stream(request)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+                for part in ((chunk.get("candidates") or [{}])[0].get("content") or {}).get("parts") or ():
+                    text, is_thought = part.get("text") or "", part.get("thought")
+                    has_answered |= bool(part.get("functionCall") or (text.strip() and not is_thought))
+                    repeats |= (thoughts if is_thought else answer).add(text)
+                if repeats:
+                    break
+        if repeats:
+            self.turn.halt_if_nudged(_PROSE)
+            self.turn.was_cut = True
+            if not has_answered:  # an empty reply is retried within the step
+                self.turn.nudge(self.agent, _PROSE)
+            yield {"candidates": [{"finishReason": "STOP"}]}

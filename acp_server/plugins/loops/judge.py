@@ -1,0 +1,82 @@
+"""Asks models whether a long turn is stuck in a way that no exact repetition shows."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from pydantic import BaseModel, ConfigDict, Field
+
+from acp_server.models.aside import ask_aside_for
+from acp_server.models.availability import Availability
+from acp_server.models.catalog import resolve_model
+from acp_server.models.errors import Fault, ModelError
+from acp_server.models.routing import Trouble
+from acp_server.models.wire import LOOP_CHECK, Json, Model, Request
+from acp_server.plugins.recent import Hide, Step, as_json, gist
+
+FIRST_CHECK_AFTER = 30
+SHORTEST_GAP, LONGEST_GAP = 5, 15
+STEPS_SHOWN = 20
+CONFIDENT = 0.9
+PATIENCE_SECONDS = 30
+_CALLS_SHOWN = 8  # of a step
+_TASK_CHARACTERS = 2000
+_TEXT_CHARACTERS = 400
+
+log = logging.getLogger(__name__)
+
+
+class _Opinion(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    reason: str = ""
+    confidence: float = Field(ge=0, le=1)
+
+
+def steps_until_next_check(confidence: float) -> int:
+    return round(LONGEST_GAP - (LONGEST_GAP - SHORTEST_GAP) * confidence)
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Model
+    availability: Availability
+    hide: Hide
+
+    async def check(self, task: str, steps: Sequence[Step]) -> tuple[bool, float]:
+        """Whether two models are sure of a loop, and the confidence of the first. No answer means no loop."""
+        facts = as_json({"task": gist(task, _TASK_CHARACTERS, self.hide), "steps": list(map(self._account, steps))})
+        first = second = 0.0
+        with anyio.move_on_after(PATIENCE_SECONDS):
+            first = await self._confidence(["flash-lite"], facts)
+            if first >= CONFIDENT:
+                second = await self._confidence(["pro", "flash"], facts)
+        return second >= CONFIDENT, first
+
+    async def _confidence(self, aliases: Sequence[str], facts: str) -> float:
+        """Of the first of these models that answers."""
+        system = Path(__file__).with_name("judge.md").read_text(encoding="utf-8")
+        for name in map(resolve_model, aliases):
+            if name in self.availability.troubles():
+                continue
+            request = Request(name, [{"role": "user", "parts": [{"text": facts}]}], system, purpose=LOOP_CHECK)
+            try:
+                return (await ask_aside_for(_Opinion, self.model, request)).confidence
+            except ModelError as error:
+                log.info("A loop check failed: %s", error.cause)
+                if error.fault is Fault.QUOTA:
+                    self.availability.note(name, Trouble.QUOTA, error.wait)
+        return 0
+
+    def _account(self, step: Step) -> Json:
+        def short(text: str) -> str:
+            return gist(text, _TEXT_CHARACTERS, self.hide)
+
+        calls = [
+            {"tool": call["name"], "args": short(json.dumps(call.get("args"))), "result": short(result.text)}
+            for call, result in step.calls[:_CALLS_SHOWN]
+        ]
+        return {"said": short(step.words), "calls": calls}

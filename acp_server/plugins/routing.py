@@ -1,0 +1,121 @@
+"""Picks the model for each request, falls back when it cannot answer, and says so. Also `/model`."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import ControlsChanged
+from acp_server.agent.plugin import Command, Plugin
+from acp_server.conversations.markdown import code, table
+from acp_server.models.availability import Availability
+from acp_server.models.catalog import AUTO, model_choice, model_choices, resolve_model, takes_thinking_level
+from acp_server.models.classifier import Classifier, first_score
+from acp_server.models.errors import ModelError
+from acp_server.models.routing import Route, Trouble, is_news, route, trouble_in
+from acp_server.models.wire import Json, Part, Request
+from acp_server.plugins.recent import Hide, as_json, gist, words_in
+from acp_server.policy.modes import Mode
+
+_REQUEST_CHARACTERS = 3000
+_EARLIER_CHARACTERS = 500
+_EARLIER_MESSAGES = 4
+
+
+@dataclass
+class _Turn:
+    unrated: Json | None = None  # what a classifier would be shown, until it has been
+    complexity: int | None = None
+    failed: dict[str, Trouble] = field(default_factory=dict)  # not asked again this turn, however long that lasts
+
+
+class Router(Plugin):
+    def __init__(
+        self,
+        availability: Availability,
+        classifiers: Callable[[], Sequence[Classifier]],
+        hide: Hide,
+        plans_with_pro: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._availability, self._classifiers = availability, classifiers
+        self._hide, self._plans_with_pro = hide, plans_with_pro
+        self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
+        self._routes: WeakKeyDictionary[Agent, Route] = WeakKeyDictionary()
+
+    def commands(self) -> Sequence[Command]:
+        return [Command("model", "Show or change the model", self._model_command, "[name]")]
+
+    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        is_rated = agent.name is None and agent.controls.model == AUTO
+        self._turns[agent] = _Turn(self._account(agent, prompt) if is_rated else None)
+        return prompt
+
+    async def before_request(self, agent: Agent, request: Request) -> Request:
+        turn = self._turns[agent]
+        if turn.unrated and agent.controls.model == AUTO and not self._is_planning(agent):
+            account, turn.unrated = as_json(turn.unrated), None
+            turn.complexity = await first_score(self._classifiers(), account)
+        now = self._route(agent)
+        self._availability.forget(now.model)  # if it is the last resort, it gets a fresh start
+        if is_news(now, self._routes.get(agent)) and (agent.name is None or now.trouble):
+            agent.notice(now.explain())
+        self._routes[agent] = now
+        return dataclasses.replace(request, model=now.model, config=request.config | _thinking(agent, now.model))
+
+    async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
+        trouble = trouble_in(error, request.model, agent.controls.model)
+        if trouble is None:
+            return False
+        self._availability.note(request.model, trouble, error.wait)
+        self._turns[agent].failed[request.model] = trouble
+        return self._route(agent).model not in self._troubles(agent)
+
+    def _route(self, agent: Agent) -> Route:
+        planning, complexity = self._is_planning(agent), self._turns[agent].complexity
+        return route(agent.controls.model, planning=planning, complexity=complexity, troubles=self._troubles(agent))
+
+    def _troubles(self, agent: Agent) -> dict[str, Trouble]:
+        return self._availability.troubles() | self._turns[agent].failed
+
+    def _is_planning(self, agent: Agent) -> bool:
+        return agent.controls.mode is Mode.PLAN and self._plans_with_pro()
+
+    def _account(self, agent: Agent, prompt: Sequence[Part]) -> Json:
+        earlier: list[Json] = []
+        for content in reversed(agent.conversation.contents):
+            if len(earlier) == _EARLIER_MESSAGES:
+                break
+            if words := words_in(content["parts"]):
+                earlier.insert(0, {content["role"]: gist(words, _EARLIER_CHARACTERS, self._hide)})
+        return {"earlier": earlier, "request": gist(words_in(prompt), _REQUEST_CHARACTERS, self._hide)}
+
+    async def _model_command(self, agent: Agent, rest: str) -> str:
+        words = rest.split()
+        if words[:1] in (["set"], ["manage"]):  # Gemini CLI's subcommands
+            del words[0]
+        if not words:
+            return self._overview(agent)
+        agent.controls.model = model_choice(" ".join(words))
+        self._availability.forget(resolve_model(agent.controls.model))
+        agent.user.emit(ControlsChanged())
+        return f"The model for this session is now {_named(agent.controls.model)}."
+
+    def _overview(self, agent: Agent) -> str:
+        facts = [f"The model is {_named(agent.controls.model)}."]
+        if last := self._routes.get(agent):
+            facts.append(f"The last request went to {code(last.model)}.")
+        facts += [f"{code(model)} {trouble.words}." for model, trouble in self._availability.troubles().items()]
+        choices = table(["Name", "Use"], [(_named(name), description) for name, _, description in model_choices()])
+        return f"{' '.join(facts)}\n\n{choices}\n\nChange it with `/model NAME`, which also takes any model id."
+
+
+def _named(choice: str) -> str:
+    model = resolve_model(choice)
+    return code(choice) if choice in (AUTO, model) else f"{code(choice)} ({code(model)})"
+
+
+def _thinking(agent: Agent, model: str) -> Json:
+    if agent.controls.thinking == "auto" or not takes_thinking_level(model):
+        return {}
+    return {"thinkingConfig": {"includeThoughts": True, "thinkingLevel": agent.controls.thinking}}

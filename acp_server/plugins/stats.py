@@ -1,0 +1,126 @@
+"""Counts tool calls and changed lines beside the meter's requests, and shows them all in `/stats`."""
+
+import dataclasses
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Call, Command, CommandError, Plugin
+from acp_server.conversations.display import Diff
+from acp_server.conversations.markdown import code, table
+from acp_server.models.stats import RequestStats, Stats, total
+from acp_server.models.wire import SUBAGENT, Request
+from acp_server.plugins.recent import steps_in
+from acp_server.tools.tool import Result
+from acp_server.workspace.merge import line_changes
+
+_THREAD_FROM_CHARACTERS = 100_000
+
+
+@dataclass
+class _Step:
+    starts_at: int  # in the log
+    ended: Counter[str] = field(default_factory=Counter)
+    began: dict[int, float] = field(default_factory=dict)  # by task, since a plug-in may replace the `Call`
+
+
+class Statistics(Plugin):
+    def __init__(self, stats: Stats) -> None:
+        self._stats = stats
+        self._steps: WeakKeyDictionary[Agent, _Step] = WeakKeyDictionary()
+
+    def commands(self) -> Sequence[Command]:
+        return [Command("stats", "Show this session's requests, tokens and tool calls", self._show, "[model|tools]")]
+
+    async def before_step(self, agent: Agent) -> None:
+        self._settle(agent)
+        self._steps[agent] = _Step(len(agent.conversation.entries))
+
+    async def before_request(self, agent: Agent, request: Request) -> Request:
+        return request if agent.name is None else dataclasses.replace(request, purpose=SUBAGENT)
+
+    async def before_call(self, agent: Agent, call: Call) -> None:
+        if step := self._steps.get(agent):  # or else the call is the user's, such as an @-mention
+            step.began[anyio.get_current_task().id] = time.monotonic()
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if step := self._steps.get(agent):
+            now, row = time.monotonic(), self._stats.of_tool(call.tool.name)
+            step.ended[call.tool.name] += 1
+            row.seconds += now - step.began.pop(anyio.get_current_task().id, now)
+            row.failed += result.failed
+            row.succeeded += not result.failed
+            for block in result.blocks:
+                if isinstance(block, Diff) and not result.failed:
+                    await self._count_lines(block)
+        return result
+
+    def after_prompt(self, agent: Agent) -> None:
+        for each in list(self._steps):
+            self._settle(each)
+
+    def _settle(self, agent: Agent) -> None:
+        """Count the last step's calls that never got to `after_call`."""
+        if (step := self._steps.pop(agent, None)) is None:
+            return
+        asked = [
+            call["name"] for done in steps_in(agent.conversation.entries[step.starts_at :]) for call, _ in done.calls
+        ]
+        if len(asked) > step.ended.total():
+            names = {alias: tool.name for tool in agent.tools() for alias in tool.aliases}
+            for name, count in (Counter(names.get(name, name[:100]) for name in asked) - step.ended).items():
+                self._stats.of_tool(name).stopped += count
+
+    async def _count_lines(self, diff: Diff) -> None:
+        is_large = len(diff.old or "") + len(diff.new) > _THREAD_FROM_CHARACTERS
+        added, removed = await anyio.to_thread.run_sync(_changed, diff) if is_large else _changed(diff)
+        self._stats.lines_added += added
+        self._stats.lines_removed += removed
+
+    async def _show(self, agent: Agent, rest: str) -> str:
+        match rest.lower():
+            case "" | "session":
+                return f"{_requests(self._stats)}\n\n{_tools(self._stats)}"
+            case "model" | "models":
+                return _requests(self._stats)
+            case "tools":
+                return _tools(self._stats)
+        raise CommandError("Use `/stats`, `/stats model` or `/stats tools`.")
+
+
+def _changed(diff: Diff) -> tuple[int, int]:
+    """Lines added and removed."""
+    old, new = (diff.old or "").splitlines(), diff.new.splitlines()
+    removed = sum(old_end - old_start for old_start, old_end, *_ in line_changes(old, new))
+    return len(new) - len(old) + removed, removed
+
+
+def _requests(stats: Stats) -> str:
+    rows = [(code(model), purpose, row) for model, rows in stats.models.items() for purpose, row in rows.items()]
+    if not rows:
+        return "No requests yet."
+    if len(rows) > 1:
+        rows.append(("Total", "", total(row for _, _, row in rows)))
+    heads = ["Model", "Purpose", "Requests", "Errors", "Time", "Input tokens", "Cached", "Output", "Thoughts"]
+    return table(heads, [(model, purpose, *_figures(row)) for model, purpose, row in rows])
+
+
+def _figures(row: RequestStats) -> list[str]:
+    tokens = (f"{count:,}" for count in (row.input, row.cached, row.output, row.thoughts))
+    return [f"{row.requests:,}", f"{row.errors:,}", f"{row.seconds:.1f} s", *tokens]
+
+
+def _tools(stats: Stats) -> str:
+    if not stats.tools:
+        return "No tool calls yet."
+    rows = [
+        (code(name), *map(str, (row.calls, row.succeeded, row.failed, row.stopped)), f"{row.seconds:.1f} s")
+        for name, row in sorted(stats.tools.items())
+    ]
+    lines = f"Lines changed by edits: +{stats.lines_added:,} -{stats.lines_removed:,}"
+    return f"{table(['Tool', 'Calls', 'Succeeded', 'Failed', 'Stopped', 'Time'], rows)}\n\n{lines}"
