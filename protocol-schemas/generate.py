@@ -8,11 +8,13 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from acp_server.config.settings import Settings
 from acp_server.config.trust import TrustStore
+from acp_server.conversations.records import LogLine
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals
 
 FORMATS: dict[str, type[BaseModel]] = {
     "approvals": SavedApprovals,
+    "conversation": LogLine,
     "credentials": SignIn,
     "settings": Settings,
     "trust": TrustStore,

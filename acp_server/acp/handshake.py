@@ -10,6 +10,7 @@ from acp_server.rpc.framing import Json
 
 PROTOCOL_VERSION = 1
 TERMINAL_METHOD = "terminal"
+_SESSION_CAPABILITIES = ("additionalDirectories", "list", "resume", "close", "delete", "fork")
 _SIGN_IN_METHODS = [
     (Method.API_KEY, "Gemini API key", "Uses GEMINI_API_KEY, or the key stored by `acp-server auth`"),
     (Method.VERTEX, "Vertex AI", "Uses GOOGLE_API_KEY, or GOOGLE_CLOUD_PROJECT with your Google Cloud credentials"),
@@ -40,10 +41,12 @@ def introduction(client: Client) -> Json:
         "protocolVersion": PROTOCOL_VERSION,
         "agentInfo": {"name": NAME, "title": NAME, "version": VERSION},
         "agentCapabilities": {
+            "loadSession": True,
             "promptCapabilities": {"image": True, "audio": True, "embeddedContext": True},
-            "sessionCapabilities": {"additionalDirectories": {}},
+            "sessionCapabilities": {name: {} for name in _SESSION_CAPABILITIES},
             "auth": {"logout": {}},
         },
+        "_meta": {"steering": {"supported": True}},
         "authMethods": [
             *_terminal_methods(client),
             *({"id": method, "name": name, "description": how} for method, name, how in _SIGN_IN_METHODS),

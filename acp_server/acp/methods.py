@@ -33,6 +33,7 @@ class Methods:
         self._connection, self._host, self._tasks = connection, host, tasks
         self._client = Client()
         self._panels: dict[str, Panel] = {}
+        self._one_change = anyio.Lock(fast_acquire=True)  # of which stored conversations are open
 
     def handlers(self) -> dict[str, Handler]:
         methods: dict[str, Handler] = {
@@ -40,9 +41,18 @@ class Methods:
             "authenticate": self._authenticate,
             "logout": self._logout,
             "session/new": self._new_session,
+            "session/load": self._load,
+            "session/resume": self._resume,
+            "session/fork": self._fork,
+            "session/list": self._list,
+            "session/close": self._close,
+            "session/delete": self._delete,
             "session/prompt": self._prompt,
             "session/cancel": self._cancel,
             "session/set_mode": self._set_mode,
+            "session/set_model": self._set_model,
+            "session/set_config_option": self._set_config_option,
+            "_session/steering": self._steer,
         }
         return {name: _with_plain_errors(handler) for name, handler in methods.items()}
 
@@ -68,6 +78,50 @@ class Methods:
         panel = await self._open(parse(params.NewSession, raw))
         return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
+    async def _load(self, raw: Json) -> Reply:
+        panel = await self._reopen(parse(params.Reopen, raw))
+        await panel.replay()
+        return Reply(panel.state(), then=panel.announce)
+
+    async def _resume(self, raw: Json) -> Reply:
+        panel = await self._reopen(parse(params.Reopen, raw))
+        return Reply(panel.state(), then=panel.announce)
+
+    async def _fork(self, raw: Json) -> Reply:
+        from acp_server.conversations.store import NoSuchConversationError
+
+        request, copy = parse(params.Reopen, raw), None
+        try:
+            copy = await self._host.fork(request.session_id, _folder(request.cwd))
+        except NoSuchConversationError:
+            if request.session_id not in self._panels:  # or else it has had no prompt, and its copy is empty too
+                raise
+        panel = await self._open(request, copy)
+        return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
+
+    async def _list(self, raw: Json) -> Json:
+        from acp_server.acp.listing import page
+
+        request = parse(params.ListSessions, raw)
+        return await anyio.to_thread.run_sync(page, self._host.listings(request.cwd), request.cursor)
+
+    async def _close(self, raw: Json) -> Json:
+        async with self._one_change:
+            await self._panel(parse(params.InSession, raw)).close()
+        return {}
+
+    async def _delete(self, raw: Json) -> Json:
+        request = parse(params.InSession, raw)
+        async with self._one_change:
+            if panel := self._panels.get(request.session_id):
+                await panel.close()
+            await self._host.delete(request.session_id)
+        return {}
+
+    async def _steer(self, raw: Json) -> Json:
+        request = parse(params.Prompt, raw)
+        return self._panel(request).steer(request)
+
     async def _prompt(self, raw: Json) -> Json:
         request = parse(params.Prompt, raw)
         return await self._panel(request).prompt(request)
@@ -78,21 +132,34 @@ class Methods:
 
     async def _set_mode(self, raw: Json) -> Json:
         request = parse(params.SetMode, raw)
-        self._panel(request).set_mode(request.mode_id)
+        self._panel(request).set_option("mode", request.mode_id)
         return {}
 
+    async def _set_model(self, raw: Json) -> Json:
+        request = parse(params.SetModel, raw)
+        self._panel(request).set_option("model", request.model_id)
+        return {}
+
+    async def _set_config_option(self, raw: Json) -> Json:
+        request = parse(params.SetConfigOption, raw)
+        return self._panel(request).set_option(request.config_id, request.value)
+
     def _panel(self, request: params.InSession) -> "Panel":
-        if request.session_id not in self._panels:
+        if request.session_id not in self._panels or self._panels[request.session_id].closing.is_set():
             raise RpcError(Code.NOT_FOUND, f"There is no open session {request.session_id[:100]!r}.")
         return self._panels[request.session_id]
 
-    async def _open(self, request: params.NewSession) -> "Panel":
+    async def _reopen(self, request: params.Reopen) -> "Panel":
+        async with self._one_change:
+            return self._panels.get(request.session_id) or await self._open(request, request.session_id)
+
+    async def _open(self, request: params.NewSession, resume: str | None = None) -> "Panel":
         from acp_server.acp.editor import AcpFiles, AcpTerminal, Channel
         from acp_server.acp.panel import Panel
 
         channel = Channel(self._connection)
         terminal = AcpTerminal(channel) if self._client.offers("terminal") else None
-        panel = Panel(channel, terminal)
+        panel = Panel(channel, terminal, self._client)
         opening = Opening(
             _folder(request.cwd),
             panel,
@@ -100,19 +167,21 @@ class Methods:
             terminal,
             [_folder(path) for path in request.additional_directories or ()],
             self._client.name,
+            resume,
         )
         await self._tasks.start(self._keep_open, opening, panel)
         return panel
 
     async def _keep_open(self, opening: Opening, panel: "Panel", *, task_status: TaskStatus[None]) -> None:
         async with contextlib.AsyncExitStack() as stack:
+            stack.callback(panel.closed.set)
             panel.attach(await stack.enter_async_context(self._host.open(opening)))
             self._panels[panel.session.id] = panel
             stack.callback(self._panels.pop, panel.session.id)
             task_status.started()
             try:
                 async with stack.pop_all():
-                    await anyio.sleep_forever()
+                    await panel.closing.wait()
             except Exception:  # one session's fault must not end the others
                 log.exception("A session failed")
 
@@ -133,7 +202,14 @@ def _with_plain_errors(handler: Handler) -> Handler:
                 error = error.exceptions[0]
             if not isinstance(error, ConfigError):
                 raise
-            code = Code.AUTH_REQUIRED if isinstance(error, NoAccessError) else Code.INTERNAL_ERROR
-            raise RpcError(code, str(error)) from None
+            raise RpcError(_code_of(error), str(error)) from None
 
     return handle
+
+
+def _code_of(error: ConfigError) -> Code:
+    from acp_server.conversations.store import NoSuchConversationError
+
+    if isinstance(error, NoSuchConversationError):
+        return Code.NOT_FOUND
+    return Code.AUTH_REQUIRED if isinstance(error, NoAccessError) else Code.INTERNAL_ERROR

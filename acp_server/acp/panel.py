@@ -1,20 +1,26 @@
 """One session in the editor's agent panel: its updates, its dialogs and its requests."""
 
+import secrets
 from collections.abc import Sequence
 
-from acp_server.acp import render
+import anyio
+
+from acp_server.acp import pickers, render
 from acp_server.acp.content import pieces_of
 from acp_server.acp.editor import AcpTerminal, Channel
+from acp_server.acp.handshake import Client
 from acp_server.acp.params import Prompt
-from acp_server.agent.events import CommandsChanged, ControlsChanged, Event, Notice, Stop
+from acp_server.agent.events import CommandsChanged, Compacted, ControlsChanged, Event, Notice, Stop, TitleChanged
+from acp_server.agent.replay import context_used, replay
+from acp_server.agent.resuming import remember_controls
 from acp_server.agent.session import EmptyPromptError, Session
 from acp_server.agent.user import NoAnswerError, Option
-from acp_server.config.files import ConfigError
 from acp_server.conversations.display import Card
 from acp_server.models.errors import ModelError
-from acp_server.policy.modes import Mode
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
+
+_REPLAYED_AT_ONCE = 200  # events, between which other sessions get their turn
 
 
 class Panel:
@@ -23,8 +29,9 @@ class Panel:
     present = True
     session: Session
 
-    def __init__(self, channel: Channel, terminal: AcpTerminal | None) -> None:
-        self._channel, self._terminal = channel, terminal
+    def __init__(self, channel: Channel, terminal: AcpTerminal | None, client: Client) -> None:
+        self._channel, self._terminal, self._client = channel, terminal, client
+        self.closing, self.closed = anyio.Event(), anyio.Event()
         self._renderer = render.Renderer()
         self._prompts_running = 0
         self._held_notices: list[Notice] = []
@@ -35,28 +42,51 @@ class Panel:
         self._channel.session_id = session.id
 
     def state(self) -> Json:
-        controls = self.session.agent.controls
-        return {"modes": render.modes(controls.mode, controls.barred)}
+        return pickers.state(self.session.agent.controls)
+
+    async def replay(self) -> None:
+        await self.session.stop()
+        line = [entry for _, entry in self.session.agent.conversation.line()]
+        for count, event in enumerate(replay(line), 1):
+            self._show(event)
+            if count % _REPLAYED_AT_ONCE == 0:
+                await anyio.lowlevel.checkpoint()
 
     def announce(self) -> None:
         """Call once the editor has the session's id: it drops any update before that."""
         self._announced = True
         self.emit(CommandsChanged())
+        conversation = self.session.agent.conversation
+        if conversation.title:
+            self.emit(TitleChanged(conversation.title))
+        if used := next(filter(None, (context_used(entry) for _, entry in reversed(conversation.line()))), None):
+            self.emit(used)
+        self._release_notices()
+
+    async def close(self) -> None:
+        await self.session.stop()
+        self.closing.set()
+        await self.closed.wait()
 
     def emit(self, event: Event) -> None:
         match event:
-            case Notice() if not self._prompts_running:
-                self._held_notices.append(event)  # JetBrains hides text that comes outside a turn
+            case Notice(text) if not self._prompts_running:
+                if self._announced and self._client.offers("session", "notices"):
+                    self._channel.update({"sessionUpdate": "notice", "severity": "warning", "title": text})
+                else:
+                    self._held_notices.append(event)  # JetBrains hides text that comes outside a turn
             case _ if not self._announced:
                 pass
             case CommandsChanged():
                 self._channel.update(render.commands_update(self.session.agent.commands().values()))
             case ControlsChanged():
-                mode = self.session.agent.controls.mode
-                self._channel.update({"sessionUpdate": "current_mode_update", "currentModeId": mode})
+                self._show_mode()
+                self._show_options()
+            case Compacted(summary):
+                if self._client.offers("session", "compaction"):
+                    self._channel.update(render.compaction_update(secrets.token_hex(6), summary))
             case _:
-                for update in self._renderer.render(event):
-                    self._channel.update(update)
+                self._show(event)
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         offered = [{"optionId": option.id, "name": option.label, "kind": _kind(option)} for option in options]
@@ -79,8 +109,7 @@ class Panel:
         self._prompts_running += 1
         self._renderer.start_turn()
         try:
-            while self._held_notices:
-                self.emit(self._held_notices.pop(0))
+            self._release_notices()
             stop = await self.session.prompt(pieces)
             if self._terminal and stop is not Stop.CANCELLED:
                 await self._terminal.release_finished()
@@ -92,13 +121,39 @@ class Panel:
         finally:
             self._prompts_running -= 1
 
-    def set_mode(self, name: str) -> None:
+    def steer(self, request: Prompt) -> Json:
         try:
-            self.session.agent.controls.choose_mode(Mode(name))
-        except ConfigError as error:
+            return {"outcome": "injected" if self.session.steer(pieces_of(request.prompt)) else "promptRequired"}
+        except EmptyPromptError as error:
             raise RpcError(Code.INVALID_PARAMS, str(error)) from None
-        except ValueError:
-            raise RpcError(Code.INVALID_PARAMS, f"There is no mode {name[:100]!r}. Use {', '.join(Mode)}.") from None
+
+    def set_option(self, option: str, value: str) -> Json:
+        """Each control has two pickers, an older and a newer, and a client may show both."""
+        agent = self.session.agent
+        pickers.choose(agent.controls, option, value)
+        remember_controls(agent)
+        if option == "mode":
+            self._show_mode()
+        self._show_options()
+        return {"configOptions": pickers.config_options(agent.controls)}
+
+    def _release_notices(self) -> None:
+        held, self._held_notices = self._held_notices, []
+        for notice in held:
+            self.emit(notice)
+
+    def _show(self, event: Event) -> None:
+        for update in self._renderer.render(event):
+            self._channel.update(update)
+
+    def _show_mode(self) -> None:
+        self._channel.update(
+            {"sessionUpdate": "current_mode_update", "currentModeId": self.session.agent.controls.mode}
+        )
+
+    def _show_options(self) -> None:
+        current = pickers.config_options(self.session.agent.controls)
+        self._channel.update({"sessionUpdate": "config_option_update", "configOptions": current})
 
 
 def _kind(option: Option) -> str:

@@ -43,6 +43,24 @@ class SetMode(InSession):
     mode_id: str
 
 
+class SetModel(InSession):
+    model_id: str
+
+
+class SetConfigOption(InSession):
+    config_id: str
+    value: str
+
+
+class Reopen(NewSession, InSession):
+    pass
+
+
+class ListSessions(CamelModel):
+    cwd: AbsolutePath | None = None
+    cursor: str | None = None
+
+
 class TextBlock(CamelModel):
     type: Literal["text"]
     text: str

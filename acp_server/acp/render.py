@@ -1,12 +1,23 @@
 """Events as ACP's session updates. Pure."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from acp_server.agent.events import CallEnded, CallRunning, CallStarted, Event, Notice, Said, Thought
+from acp_server.agent.events import (
+    Asked,
+    CallEnded,
+    CallRunning,
+    CallStarted,
+    ContextUsed,
+    Event,
+    Notice,
+    Said,
+    Thought,
+    TitleChanged,
+)
 from acp_server.agent.plugin import Command
 from acp_server.conversations.display import Block, Card, Diff, Markdown, Terminal, Verbatim
+from acp_server.conversations.entries import Link
 from acp_server.conversations.markdown import fenced, inert
-from acp_server.policy.modes import LABELS, Mode
 from acp_server.rpc.framing import Json
 
 
@@ -19,6 +30,17 @@ class Renderer:
 
     def render(self, event: Event) -> Iterator[Json]:
         match event:
+            case ContextUsed(used, size):
+                yield {"sessionUpdate": "usage_update", "used": used, "size": size}
+            case TitleChanged(title):
+                yield {"sessionUpdate": "session_info_update", "title": title}
+            case _:
+                yield from self._in_thread(event)
+
+    def _in_thread(self, event: Event) -> Iterator[Json]:
+        match event:
+            case Asked():
+                yield from ({"sessionUpdate": "user_message_chunk", "content": block} for block in _user_blocks(event))
             case Said(text):
                 yield _chunk("agent_message_chunk", text)
             case Thought(text):
@@ -60,10 +82,25 @@ def commands_update(commands: Iterable[Command]) -> Json:
     return {"sessionUpdate": "available_commands_update", "availableCommands": available}
 
 
-def modes(current: Mode, barred: Container[Mode] = ()) -> Json:
-    labels = {mode: label for mode, label in LABELS.items() if mode not in barred}
-    available = [{"id": mode, "name": name, "description": what} for mode, (name, what) in labels.items()]
-    return {"currentModeId": current, "availableModes": available}
+def compaction_update(compaction_id: str, summary: str) -> Json:
+    blocks = [{"type": "text", "text": summary}]
+    return {
+        "sessionUpdate": "compaction_update",
+        "compactionId": compaction_id,
+        "status": "completed",
+        "summary": blocks,
+    }
+
+
+def _user_blocks(asked: Asked) -> Iterator[Json]:
+    for word in asked.shown:
+        if isinstance(word, Link):
+            yield {"type": "resource_link", "uri": word.uri, "name": word.name}
+        else:
+            yield {"type": "text", "text": word}
+    for blob in asked.media:
+        if (kind := blob["mimeType"].partition("/")[0]) in ("image", "audio"):
+            yield {"type": kind, **blob}
 
 
 def _card_update(card: Card, status: str) -> Json:

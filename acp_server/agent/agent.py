@@ -4,17 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from acp_server.agent.events import Notice
+from acp_server.agent.events import Notice, TitleChanged
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
-from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.entries import Noted, Reminded
+from acp_server.conversations.conversation import Conversation, as_title
+from acp_server.conversations.entries import Noted, Reminded, Titled
 from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action, Policy
 from acp_server.tools.tool import Tool
 from acp_server.workspace.view import View
+
+THINKING_LEVELS = {
+    "auto": "The model's own default",
+    "low": "Answers soonest",
+    "medium": "Thinks a while",
+    "high": "Thinks longest",
+}
 
 
 @dataclass
@@ -23,7 +30,7 @@ class Controls:
 
     mode: Mode
     model: str
-    thinking: str = "auto"  # or low, medium, high
+    thinking: str = "auto"  # one of `THINKING_LEVELS`
     mode_was_chosen: bool = False  # by the user, so that settings no longer move it
     barred: Mapping[Mode, str] = field(default_factory=dict)  # with the reason
 
@@ -63,6 +70,13 @@ class Agent:
         """Tell the user."""
         self.conversation.append(Noted(text))
         self.user.emit(Notice(text))
+
+    def set_title(self, text: str) -> None:
+        """Name the conversation, in the editor and in lists. The text is cut to one short line."""
+        title = as_title(text)
+        if title and title != self.conversation.title and not self.name:
+            self.conversation.append(Titled(title))
+            self.user.emit(TitleChanged(title))
 
     def remind(self, text: str) -> None:
         """Tell the model, with its next request. Not for use while calls are running."""

@@ -7,6 +7,7 @@ from acp_server.agent.events import CallEnded, CallRunning, CallStarted
 from acp_server.agent.plugin import Call
 from acp_server.agent.user import Option, User, new_card_id
 from acp_server.conversations.display import Block, Card, Kind, Markdown
+from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.markdown import inert
 from acp_server.models.wire import Json
 from acp_server.tools.tool import Result, Tool
@@ -51,6 +52,6 @@ class CallCard:
         """`record` comes first, so that whatever the user sees as finished is in the log."""
         self._ended = True
         card = dataclasses.replace(self._card, blocks=result.blocks or self._card.blocks)
-        record(card if self._announced else None)
+        record(abridged(card) if self._announced else None)
         if self._announced:
             self._user.emit(CallEnded(card, result.failed, result.text))

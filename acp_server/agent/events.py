@@ -1,10 +1,12 @@
 """What the agent tells its front end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from acp_server.conversations.display import Card
-from acp_server.models.wire import Json
+from acp_server.conversations.entries import Link
+from acp_server.models.wire import Blob, Json
 
 
 class Stop(StrEnum):
@@ -15,6 +17,14 @@ class Stop(StrEnum):
     MAX_STEPS = "max_turn_requests"
     REFUSAL = "refusal"
     CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The user's own words. Only a replay has these."""
+
+    shown: Sequence[str | Link]
+    media: Sequence[Blob] = ()
 
 
 @dataclass(frozen=True)
@@ -67,4 +77,35 @@ class CommandsChanged:
     pass
 
 
-Event = Said | Thought | Notice | CallStarted | CallRunning | CallEnded | ControlsChanged | CommandsChanged
+@dataclass(frozen=True)
+class ContextUsed:
+    """Tokens in the last request and its answer, and in the model's window."""
+
+    used: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Compacted:
+    summary: str
+
+
+@dataclass(frozen=True)
+class TitleChanged:
+    title: str
+
+
+Event = (
+    Asked
+    | ContextUsed
+    | Compacted
+    | TitleChanged
+    | Said
+    | Thought
+    | Notice
+    | CallStarted
+    | CallRunning
+    | CallEnded
+    | ControlsChanged
+    | CommandsChanged
+)

@@ -1,6 +1,6 @@
 """How a front end gets sessions. `cli` implements it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.agent.session import Session
     from acp_server.agent.user import User
+    from acp_server.conversations.store import Listing
     from acp_server.models.credentials import Method
     from acp_server.tools.shell.ports import EditorTerminal
     from acp_server.workspace.ports import EditorFiles
@@ -24,11 +25,25 @@ class Opening:
     terminal: "EditorTerminal | None" = None
     more_roots: Sequence[Path] = ()
     client: str = ""
+    resume: str | None = None  # the id of a stored conversation to go on with
+    new_id: str | None = None  # or else the id for a new one, if the caller chooses it
 
 
 class Host(Protocol):
     def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
         """The session's tasks and processes end with the block. Raises `NoAccessError` or another `ConfigError`."""
+        ...
+
+    def listings(self, root: Path | None) -> Iterator["Listing"]:
+        """Stored conversations, the latest first. Drawing on it blocks."""
+        ...
+
+    async def fork(self, conversation_id: str, root: Path) -> str:
+        """Copy a stored conversation, and give the id to resume. Raises `NoSuchConversationError`."""
+        ...
+
+    async def delete(self, conversation_id: str) -> None:
+        """Raises `StoreError` while it is open."""
         ...
 
     async def sign_in(self, method: "Method | None", key: str | None) -> None:

@@ -10,6 +10,7 @@ from acp_server.agent.events import Said, Stop
 from acp_server.agent.loop import run_turn
 from acp_server.agent.plugin import Command, CommandError, Expansion, Halt
 from acp_server.agent.prompt import Piece, expand, shown
+from acp_server.agent.steering import Steering
 from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import Noted, Prompted
 from acp_server.conversations.markdown import inert
@@ -21,9 +22,16 @@ class EmptyPromptError(Exception):
     pass
 
 
+def _refuse_if_empty(pieces: Sequence[Piece]) -> None:
+    if all(isinstance(piece, str) and not piece.strip() for piece in pieces):
+        raise EmptyPromptError("The prompt is empty.")
+
+
 class Session:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, steering: Steering | None = None) -> None:
+        """`steering` must be among the agent's plug-ins."""
         self.agent = agent
+        self._steering = steering
         self._turns: list[anyio.CancelScope] = []
         self._one_at_a_time = anyio.Lock(fast_acquire=True)
 
@@ -37,8 +45,7 @@ class Session:
 
     async def prompt(self, pieces: Sequence[Piece]) -> Stop:
         """A prompt that is still running is cancelled first. Raises `ModelError` and `ConfigError`."""
-        if all(isinstance(piece, str) and not piece.strip() for piece in pieces):
-            raise EmptyPromptError("The prompt is empty.")
+        _refuse_if_empty(pieces)
         self.cancel()
         with anyio.CancelScope() as turn:
             self._turns.append(turn)
@@ -56,6 +63,17 @@ class Session:
             finally:
                 self._turns.remove(turn)
         return Stop.CANCELLED if turn.cancel_called else stop
+
+    def steer(self, pieces: Sequence[Piece]) -> bool:
+        """Add to the turn that is running. False if there is none, so that this must be sent as a prompt."""
+        _refuse_if_empty(pieces)
+        return self._steering is not None and self._steering.offer(pieces)
+
+    async def stop(self) -> None:
+        """Cancel, and wait until every card has ended."""
+        self.cancel()
+        async with self._one_at_a_time:
+            pass
 
     def cancel(self) -> None:
         for turn in self._turns:

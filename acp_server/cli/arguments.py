@@ -15,6 +15,7 @@ SUBCOMMANDS = {
     "config": "show each setting and where it comes from",
     "policy": "explain what the rules decide",
     "lsp": "share an editor's unsaved text, as its language server",
+    "sessions": "list, delete or import conversations",
     "demo": "watch a turn, with no account or editor",
 }
 _LIST_FLAGS = [

@@ -2,8 +2,12 @@
 
 import argparse
 import os
+from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import anyio
 
 from acp_server.agent.host import Opening
 from acp_server.cli.logs import start_logging
@@ -14,6 +18,7 @@ from acp_server.models.providers import KEY_VARIABLES, Providers
 
 if TYPE_CHECKING:
     from acp_server.agent.session import Session
+    from acp_server.conversations.store import Listing, Store
 
 
 class LocalHost:
@@ -29,6 +34,20 @@ class LocalHost:
         from acp_server.cli.wiring.session import open_session
 
         return open_session(opening, self._arguments, self._providers, self._redactor)
+
+    def listings(self, root: Path | None) -> Iterator["Listing"]:
+        return self._store().listings(root)
+
+    async def fork(self, conversation_id: str, root: Path) -> str:
+        return await anyio.to_thread.run_sync(self._store().fork, conversation_id, root)
+
+    async def delete(self, conversation_id: str) -> None:
+        await anyio.to_thread.run_sync(self._store().delete, conversation_id)
+
+    def _store(self) -> "Store":
+        from acp_server.conversations.store import Store
+
+        return Store(hide=self._redactor.hide_known)
 
     async def sign_in(self, method: Method | None, key: str | None) -> None:
         from acp_server.config.configuration import Configuration

@@ -1,25 +1,42 @@
 """One append-only log, and the model's history that follows from it."""
 
 import uuid
+from collections.abc import Callable, Iterable, Sequence
 
-from acp_server.conversations.entries import Entry, Rewound
+from acp_server.conversations.entries import Controlled, Entry, Rewound, Titled
 from acp_server.conversations.history import History
 from acp_server.models.wire import Content
 
+MAX_TITLE_LENGTH = 80
+
 
 class Conversation:
-    def __init__(self) -> None:
-        self.id = str(uuid.uuid4())
-        self.entries: list[Entry] = []
-        self._history = History()
+    def __init__(self, conversation_id: str | None = None, entries: Iterable[Entry] = ()) -> None:
+        self.id = str(uuid.uuid4()) if conversation_id is None else conversation_id
+        self.entries = list(entries)
+        self.listeners: list[Callable[[Entry], None]] = []  # told of each entry, once it is in the log
+        self.controls = next((entry for entry in reversed(self.entries) if isinstance(entry, Controlled)), None)
+        self._refold()
 
     def append(self, entry: Entry) -> None:
         self.entries.append(entry)
-        if isinstance(entry, Rewound):
-            self._history = History()
-            for _, kept in self.line():
-                self._history.add(kept)
-        else:
+        match entry:
+            case Rewound():
+                self._refold()
+            case Titled(title):
+                self.title = title
+            case Controlled():
+                self.controls = entry
+            case _:
+                self._history.add(entry)
+        for listener in self.listeners:
+            listener(entry)
+
+    def _refold(self) -> None:
+        line = [entry for _, entry in self.line()]
+        self.title: str = title_in(line)
+        self._history = History()
+        for entry in line:
             self._history.add(entry)
 
     def line(self) -> list[tuple[int, Entry]]:
@@ -33,5 +50,20 @@ class Conversation:
         return kept[::-1]
 
     @property
+    def history(self) -> History:
+        """To read. Only entries change it."""
+        return self._history
+
+    @property
     def contents(self) -> list[Content]:
         return self._history.contents.copy()
+
+
+def as_title(text: str) -> str:
+    """One short line, with nothing in it that a terminal would act on."""
+    title = " ".join("".join(letter if letter.isprintable() else " " for letter in text.strip()[:1000]).split())
+    return title if len(title) <= MAX_TITLE_LENGTH else title[: MAX_TITLE_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def title_in(entries: Sequence[Entry]) -> str:
+    return next((entry.title for entry in reversed(entries) if isinstance(entry, Titled)), "")

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import GetPydanticSchema
 
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.display import Card
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
+
+#: A part is stored as it came, with fields that we do not know and faults that the history mends.
+AnyPart = Annotated[Part, GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, Any]))]
 
 
 @dataclass(frozen=True)
@@ -22,13 +27,13 @@ class Prompted:
     """`shown` is what the user wrote. `parts` is what the model gets: nothing, for a command that we answer."""
 
     shown: Sequence[str | Link]
-    parts: Sequence[Part]
+    parts: Sequence[AnyPart]
     type: Literal["prompted"] = "prompted"
 
 
 @dataclass(frozen=True)
 class Replied:
-    parts: Sequence[Part]
+    parts: Sequence[AnyPart]
     model: str
     usage: Usage = field(default_factory=Usage)
     type: Literal["replied"] = "replied"
@@ -85,4 +90,33 @@ class Rewound:
     type: Literal["rewound"] = "rewound"
 
 
-Entry = Prompted | Replied | CallFinished | Reminded | Noted | Retracted | Unsigned | Rewound | Compaction | Checkpoint
+@dataclass(frozen=True)
+class Titled:
+    title: str
+    type: Literal["titled"] = "titled"
+
+
+@dataclass(frozen=True)
+class Controlled:
+    """The user's controls from here on. A rewind leaves them as they are."""
+
+    mode: str
+    model: str
+    thinking: str
+    type: Literal["controlled"] = "controlled"
+
+
+Entry = (
+    Prompted
+    | Replied
+    | CallFinished
+    | Reminded
+    | Noted
+    | Retracted
+    | Unsigned
+    | Rewound
+    | Titled
+    | Controlled
+    | Compaction
+    | Checkpoint
+)

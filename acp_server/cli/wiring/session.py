@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import shutil
 from collections.abc import AsyncIterator, Sequence
 
 import anyio
@@ -13,15 +12,16 @@ from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.session import Session
 from acp_server.cli.config import configuration_for
 from acp_server.cli.wiring.context import context_plugins
+from acp_server.cli.wiring.conversations import ConversationParts, open_journal
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.policy import policy_and_plugins
 from acp_server.cli.wiring.rewind import rewind_plugins
 from acp_server.cli.wiring.routing import routing_plugins
 from acp_server.cli.wiring.settings import connect, first_controls, settings_plugins
 from acp_server.cli.wiring.shell import shell_plugin
-from acp_server.config.paths import log_dir, state_dir
+from acp_server.config.paths import log_dir
 from acp_server.config.secrets import Redactor
-from acp_server.conversations.conversation import Conversation
+from acp_server.conversations.store import Store
 from acp_server.models.meter import Meter
 from acp_server.models.providers import Line, Providers
 from acp_server.models.recorded import Playback, Recorder
@@ -57,8 +57,7 @@ async def open_session(
         model = Recorder(model, arguments.record_responses)
     model = Meter(model)
 
-    conversation = Conversation()
-    scratch = state_dir() / "scratch" / conversation.id
+    store = Store(hide=redactor.hide_known)
     workspace = Workspace(opening.root, opening.files)
 
     async def facts() -> dict[str, str]:
@@ -69,12 +68,16 @@ async def open_session(
             "Logs": str(log_dir()),
         }
 
-    async with anyio.create_task_group() as tasks:
+    async with open_journal(store, opening) as journal, anyio.create_task_group() as tasks:
+        conversation = journal.conversation
+        scratch = store.scratch(conversation.id)
         parts = Parts(opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch)
         first_plugins = settings_plugins(parts)
         policy, places, policy_plugins = policy_and_plugins(parts)
         shell = shell_plugin(parts, places)
+        keeping = ConversationParts(parts, store, journal)
         plugins = [
+            *keeping.plugins,
             SecretGuard(redactor),
             *first_plugins,
             *policy_plugins,
@@ -90,12 +93,11 @@ async def open_session(
         if client:
             tasks.start_soon(client.warm_up)
         try:
-            yield Session(Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins))
+            yield keeping.session(Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins))
         finally:
             await _close(plugins)
             tasks.cancel_scope.cancel()
             workspace.close()
-            shutil.rmtree(scratch, ignore_errors=True)
 
 
 async def _close(plugins: Sequence[Plugin]) -> None:

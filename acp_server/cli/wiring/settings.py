@@ -60,7 +60,7 @@ class _SessionFollower:
         parts.workspace.ignoring = IgnoreOptions(
             filtering.respect_git_ignore, filtering.respect_gemini_ignore, filtering.custom_ignore_file_paths
         )
-        _learn_keys(parts.configuration, parts.redactor)
+        learn_keys(parts.configuration, parts.redactor)
 
         shown = (parts.controls.mode, parts.controls.model)
         self._follow_mode(default_changed=before.general.default_approval_mode != self._default_mode)
@@ -97,7 +97,7 @@ class _SessionFollower:
             self._parts.opening.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))
 
 
-def _learn_keys(configuration: Configuration, redactor: Redactor) -> None:
+def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
     """Also those that are not in use: the model can read the file that holds them."""
     files = filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root))))
     of_servers = [(server.model_extra or {}).get("env") for server in configuration.settings.mcp_servers.values()]

@@ -1,0 +1,37 @@
+"""A conversation as the events that the user saw. Pure."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from acp_server.agent.events import Asked, CallEnded, CallStarted, ContextUsed, Event, Notice, Said, Thought
+from acp_server.conversations.display import Card, Terminal, Verbatim
+from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied
+from acp_server.models.catalog import context_window
+
+
+def replay(line: Iterable[Entry]) -> Iterator[Event]:
+    for entry in line:
+        match entry:
+            case Prompted(shown, parts):
+                yield Asked(shown, [part["inlineData"] for part in parts if "inlineData" in part])
+            case Replied(parts):
+                for part in parts:
+                    if text := part.get("text"):
+                        yield Thought(text) if part.get("thought") else Said(text)
+            case CallFinished(text=text, failed=failed, card=Card() as card):
+                yield CallStarted(replace(card, blocks=()), {}, running=True)
+                yield CallEnded(_without_terminals(card), failed, text)
+            case Noted(text, is_answer):
+                yield Said(text) if is_answer else Notice(text)
+
+
+def context_used(entry: Entry) -> ContextUsed | None:
+    """How full the window was after this entry, if it says."""
+    if isinstance(entry, Replied) and entry.usage.input:
+        return ContextUsed(entry.usage.input + entry.usage.output, context_window(entry.model))
+    return None
+
+
+def _without_terminals(card: Card) -> Card:
+    shown = (Verbatim(block.output) if isinstance(block, Terminal) else block for block in card.blocks)
+    return replace(card, blocks=[block for block in shown if block != Verbatim("")])

@@ -1,0 +1,41 @@
+"""Long diffs cut down for the log, so that many edits of a large file stay quick to store and replay. Pure."""
+
+import dataclasses
+
+from acp_server.conversations.display import Card, Diff
+
+WHOLE_DIFF_CHARACTERS = 4_000
+_CONTEXT_LINES = 4
+_MOST_LINES_COMPARED = 10_000  # comparing is quadratic
+_GAP = "\N{MIDLINE HORIZONTAL ELLIPSIS}\n"
+
+
+def abridged(card: Card) -> Card:
+    """The card with each long diff cut down to its changes and the lines around them."""
+    blocks = [_excerpt(block) if isinstance(block, Diff) else block for block in card.blocks]
+    return dataclasses.replace(card, blocks=blocks)
+
+
+def _excerpt(diff: Diff) -> Diff:
+    if diff.old is None or len(diff.old) <= WHOLE_DIFF_CHARACTERS:
+        return diff
+    before, after = diff.old.splitlines(keepends=True), diff.new.splitlines(keepends=True)
+    for old_start, new_start, size in reversed(_common_runs(before, after)):
+        if size > 2 * _CONTEXT_LINES + 1:
+            before[old_start + _CONTEXT_LINES : old_start + size - _CONTEXT_LINES] = [_GAP]
+            after[new_start + _CONTEXT_LINES : new_start + size - _CONTEXT_LINES] = [_GAP]
+    return Diff(diff.path, "".join(before), "".join(after))
+
+
+def _common_runs(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:
+    """Where each run of shared lines starts in either text, and its length."""
+    from rapidfuzz.distance import Indel, Postfix, Prefix
+
+    numbers: dict[str, int] = {}  # the library would compare lines by their hashes alone
+    old, new = ([numbers.setdefault(line, len(numbers)) for line in lines] for lines in (before, after))
+    head = Prefix.similarity(old, new)
+    tail = Postfix.similarity(old[head:], new[head:])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    inner = Indel.opcodes(old, new).as_matching_blocks() if max(len(old), len(new)) <= _MOST_LINES_COMPARED else []
+    runs = [(head + run.a, head + run.b, run.size) for run in inner]
+    return [run for run in [(0, 0, head), *runs, (len(before) - tail, len(after) - tail, tail)] if run[2]]

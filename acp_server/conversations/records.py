@@ -1,0 +1,103 @@
+"""The stored form of a conversation: a header line, then one line of JSON for each entry. Pure.
+
+It follows the `Entry` union, so a new kind of entry needs no code here. Lines are ASCII, which lets a lone surrogate,
+and so a byte that is not UTF-8, come back as it was.
+"""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable, Iterable
+from enum import Enum
+from pathlib import PurePath
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, RootModel, TypeAdapter
+
+from acp_server.conversations.checkpoints import Checkpoint
+from acp_server.conversations.entries import Entry, Noted
+
+VERSION = 1
+_LONGEST_GAP = 100_000  # beyond it, the number itself is what is damaged
+_LOST = Noted("A damaged record of this conversation was passed over here.")
+
+Rewrite = Callable[[str], str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Header:
+    """The first line."""
+
+    cwd: str
+    version: Literal[1] = 1
+
+
+class Record(BaseModel):
+    """Each later line. `n` is the entry's place in the log, from 0."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    n: int
+    entry: Annotated[Entry, Field(discriminator="type")]
+
+
+class LogLine(RootModel[Header | Record]):
+    """One line of a conversation's log."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+def header_line(header: Header) -> bytes:
+    return _line(_plain(header, str))
+
+
+def entry_line(place: int, entry: Entry, hide: Rewrite = str) -> bytes:
+    """`hide` takes secrets out of all but checkpoints, which must restore a file exactly."""
+    return _line({"n": place, "entry": _plain(entry, str if isinstance(entry, Checkpoint) else hide)})
+
+
+def decode(lines: Iterable[bytes]) -> list[Entry]:
+    """The entries of the lines after the header.
+
+    A record that a kill tore is left out. One that was damaged later becomes a note, so that places stay true.
+    """
+    entries: list[Entry] = []
+    for line in lines:
+        try:
+            record = Record.model_validate(json.loads(line))
+        except (ValueError, RecursionError):
+            continue
+        if 0 <= (missing := record.n - len(entries)) <= _LONGEST_GAP:
+            entries += [*[_LOST] * missing, record.entry]
+    return entries
+
+
+def rewritten(entry: Entry, rewrite: Rewrite) -> Entry:
+    """The entry with each of its texts rewritten. A checkpoint stays as it is."""
+    return entry if isinstance(entry, Checkpoint) else _entry_reader().validate_python(_plain(entry, rewrite))
+
+
+@functools.cache
+def _entry_reader() -> TypeAdapter[Entry]:
+    return TypeAdapter(Annotated[Entry, Field(discriminator="type")])
+
+
+def _plain(value: Any, rewrite: Rewrite) -> Any:
+    match value:
+        case Enum():
+            return value.value
+        case str():
+            return rewrite(value)
+        case dict():
+            return {key: _plain(item, rewrite) for key, item in value.items()}
+        case list() | tuple() | set() | frozenset():
+            return [_plain(item, rewrite) for item in value]
+        case PurePath():
+            return str(value)
+        case _ if dataclasses.is_dataclass(value):
+            return {name: item if name == "type" else _plain(item, rewrite) for name, item in vars(value).items()}
+    return value
+
+
+def _line(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"

@@ -1,0 +1,201 @@
+"""The folder of stored conversations. Every method blocks, and a failure is a `StoreError`.
+
+A conversation is `ID.jsonl`. `ID.title` repeats its title, so that a list need not read whole logs, and `ID.lock` is
+held by the one process that may write.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acp_server import NAME
+from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, ConfigError, write_atomically
+from acp_server.config.paths import state_dir
+from acp_server.conversations.conversation import title_in
+from acp_server.conversations.entries import Entry
+from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+_LONGEST_HEADER = 100_000
+_HANDOVER_SECONDS = 1.5  # an editor that restarts its agent can ask before the old process has gone
+
+
+class StoreError(ConfigError):
+    pass
+
+
+class NoSuchConversationError(StoreError):
+    def __init__(self, conversation_id: str) -> None:
+        super().__init__(f"There is no conversation {conversation_id[:100]!r}. `{NAME} sessions list` shows them.")
+
+
+@dataclass(frozen=True)
+class Listing:
+    id: str
+    cwd: str
+    updated_ns: int
+    title: str
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.updated_ns / 1e9))
+
+
+class Store:
+    def __init__(self, name: str = "conversations", hide: Rewrite = str) -> None:
+        """`hide` takes secrets out of what is written."""
+        self.folder = state_dir() / name
+        self.hide = hide
+
+    def path(self, conversation_id: str, suffix: str = ".jsonl") -> Path:
+        return self.folder / f"{_checked(conversation_id)}{suffix}"
+
+    def scratch(self, conversation_id: str) -> Path:
+        """Holds the files that the conversation's history refers to."""
+        return self.folder.parent / "scratch" / _checked(conversation_id)
+
+    def has(self, conversation_id: str) -> bool:
+        return bool(_ID.fullmatch(conversation_id)) and os.path.exists(self.path(conversation_id))
+
+    def listings(self, root: Path | None = None) -> Iterator[Listing]:
+        """The latest first. Logs are opened only as the iterator is drawn on."""
+        in_root: dict[str, bool] = {}
+        for updated, conversation_id in sorted(self._stamps(), reverse=True):
+            try:
+                with open(os.path.join(self.folder, f"{conversation_id}.jsonl"), "rb") as file:
+                    cwd = json.loads(file.readline(_LONGEST_HEADER))["cwd"]
+                if cwd not in in_root:
+                    in_root[cwd] = os.path.isabs(cwd) and (not root or os.path.realpath(cwd) == os.path.realpath(root))
+            except (OSError, ValueError, LookupError, TypeError):
+                continue
+            if in_root[cwd]:
+                yield Listing(conversation_id, cwd, updated, self._title(conversation_id))
+
+    def read(self, conversation_id: str) -> list[Entry]:
+        if not self.has(conversation_id):
+            raise NoSuchConversationError(conversation_id)
+        return read_log(self.path(conversation_id))
+
+    def write(self, conversation_id: str, root: Path, entries: Sequence[Entry]) -> None:
+        """Store a whole conversation in one step."""
+        lines = [header_line(Header(str(root))), *(entry_line(n, entry, self.hide) for n, entry in enumerate(entries))]
+        with _explained(self.folder):
+            self.make_folder()
+            write_atomically(self.path(conversation_id), b"".join(lines), private=True)
+            self.write_title(conversation_id, title_in(entries))
+
+    def carry_over(self, entries: Sequence[Entry], source_id: str, target_id: str) -> list[Entry]:
+        """Copy the files that these entries refer to, and give entries that refer to the copies."""
+        source, target = self.scratch(source_id), self.scratch(target_id)
+        if source == target or not source.is_dir():
+            return list(entries)
+        with _explained(target):
+            shutil.copytree(source, target, ignore=_special_files, dirs_exist_ok=True)
+        return [rewritten(entry, lambda text: text.replace(str(source), str(target))) for entry in entries]
+
+    def fork(self, conversation_id: str, root: Path) -> str:
+        """The id of a new copy. The original may be open, here or in another process."""
+        copy = str(uuid.uuid4())
+        self.write(copy, root, self.carry_over(self.read(conversation_id), conversation_id, copy))
+        return copy
+
+    def delete(self, conversation_id: str, *, wait: bool = True) -> None:
+        """Refused while the conversation is open. One that does not exist is no error."""
+        if not self.has(conversation_id):
+            return
+        lock = self.lock(conversation_id, wait=wait)
+        try:
+            with _explained(self.folder):
+                shutil.rmtree(self.scratch(conversation_id), ignore_errors=True)
+                self.path(conversation_id, ".title").unlink(missing_ok=True)
+                self.path(conversation_id).unlink(missing_ok=True)
+        finally:
+            lock.release()
+        with contextlib.suppress(OSError):
+            self.path(conversation_id, ".lock").unlink()
+
+    def lock(self, conversation_id: str, *, wait: bool = True) -> "BaseFileLock":
+        """The right to write. The system takes it back when the process ends, however that happens."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path(conversation_id, ".lock"), mode=PRIVATE_FILE, thread_local=False)
+        with _explained(self.folder):
+            self.make_folder()
+            try:
+                lock.acquire(_HANDOVER_SECONDS if wait else 0)
+            except Timeout:
+                raise StoreError(
+                    f"The conversation {conversation_id} is open in another window or process. Close it there, "
+                    f"or send `/resume {conversation_id}` in a new thread to go on from a copy."
+                ) from None
+        return lock
+
+    def make_folder(self) -> None:
+        for folder in (self.folder.parent, self.folder):
+            folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+
+    def write_title(self, conversation_id: str, title: str) -> None:
+        with open(self.path(conversation_id, ".title"), "wb", opener=open_privately) as file:
+            file.write(self.hide(title).encode(errors="replace"))
+
+    def _title(self, conversation_id: str) -> str:
+        try:
+            with open(os.path.join(self.folder, f"{conversation_id}.title"), "rb") as file:
+                return file.read(_LONGEST_HEADER).decode(errors="replace")
+        except OSError:
+            return ""
+
+    def _stamps(self) -> Iterator[tuple[int, str]]:
+        with _explained(self.folder), contextlib.suppress(FileNotFoundError), os.scandir(self.folder) as files:
+            for file in files:
+                stem, _, suffix = file.name.partition(".")
+                with contextlib.suppress(FileNotFoundError):  # deleted meanwhile
+                    if suffix == "jsonl" and _ID.fullmatch(stem) and file.is_file():
+                        yield file.stat().st_mtime_ns, stem
+
+
+def read_log(path: Path) -> list[Entry]:
+    with _explained(path), path.open("rb") as file:
+        try:
+            version = json.loads(file.readline(_LONGEST_HEADER))["version"]
+        except (ValueError, LookupError, TypeError):
+            version = None
+        if not isinstance(version, int):
+            raise StoreError(f"{path} is not a conversation, or its first line is damaged. It was left as it is.")
+        if version > VERSION:
+            raise StoreError(f"{path} is in format {version}, from a newer {NAME}. Upgrade to open it.")
+        return decode(file)
+
+
+def open_privately(name: str, flags: int) -> int:
+    return os.open(name, flags, PRIVATE_FILE)
+
+
+def _checked(conversation_id: str) -> str:
+    if not _ID.fullmatch(conversation_id):
+        raise StoreError(f"{conversation_id[:100]!r} cannot be an id. Use up to 128 letters, digits, - and _.")
+    return conversation_id
+
+
+def _special_files(folder: str, names: list[str]) -> list[str]:
+    paths = (Path(folder, name) for name in names)
+    return [path.name for path in paths if path.is_symlink() or not (path.is_file() or path.is_dir())]
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"{error.filename or path}: {error.strerror or 'it could not be copied'}.") from error

@@ -1,0 +1,165 @@
+"""`/clear`, `/chat` and `/resume`. The session keeps its id through all of them, and no file is put back."""
+
+import hashlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import ContextUsed
+from acp_server.agent.gate import run_call
+from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.agent.resuming import close_interrupted_calls
+from acp_server.agent.user import Option, ask
+from acp_server.conversations.checkpoints import Checkpoint
+from acp_server.conversations.conversation import Conversation
+from acp_server.conversations.entries import Controlled, Entry, Prompted, Replied, Rewound, Titled
+from acp_server.conversations.markdown import code, inert, table
+from acp_server.conversations.records import rewritten
+from acp_server.conversations.sendable import valid_unicode
+from acp_server.conversations.sharing import as_markdown
+from acp_server.conversations.store import Listing, Store
+from acp_server.models.catalog import context_window
+
+MAX_TAG_LENGTH = 100
+MOST_LISTED = 20
+_PREVIOUS = "previous"
+_VERBS = "save TAG | list | resume TAG | delete TAG | share [FILE]"
+
+
+class Chats(Plugin):
+    def __init__(self, store: Store, root: Path) -> None:
+        self._store, self._root = store, root
+        self._saved = Store("saved-chats", store.hide)
+        self._verbs = {
+            "save": self._save,
+            "list": self._list_saved,
+            "resume": self._resume_saved,
+            "load": self._resume_saved,
+            "delete": self._delete,
+            "share": self._share,
+        }
+
+    def commands(self) -> Sequence[Command]:
+        return [
+            Command("clear", "Start afresh in this thread", self._clear),
+            Command("chat", "Save, restore or export the conversation", self._chat, _VERBS),
+            Command("resume", "Go on from an earlier conversation", self._chat, "[NUMBER | ID | latest]"),
+        ]
+
+    async def _clear(self, agent: Agent, rest: str) -> str:
+        _start_afresh(agent)
+        return "Cleared. The model remembers nothing from above this line."
+
+    async def _chat(self, agent: Agent, rest: str) -> str:
+        words = rest.split()
+        verb, *argument = (words[1:] if words[:1] == ["checkpoints"] else words) or [""]
+        if run := self._verbs.get(verb.lower()):
+            return await run(agent, " ".join(argument).strip("\"'"))
+        others = (listing for listing in self._store.listings(self._root) if listing.id != agent.conversation.id)
+        recent = await run_sync(lambda: list(itertools.islice(others, MOST_LISTED)))
+        if not verb:
+            return _table_of(recent) if recent else "This folder has no other conversation."
+        named = {str(number): listing.id for number, listing in enumerate(recent, 1)}
+        chosen = named.get("1" if verb.lower() == "latest" else verb, verb)
+        if not self._store.has(chosen):
+            raise CommandError(f"There is no conversation {code(verb[:100])}. Use `/resume`, or `/chat {_VERBS}`.")
+        return await self._take_up(agent, self._store, chosen)
+
+    async def _save(self, agent: Agent, tag: str) -> str:
+        exists = self._saved.has(self._id_of(tag))
+        if not agent.conversation.contents:
+            raise CommandError("There is nothing to save yet.")
+        options = [Option("allow", "Replace it"), Option("reject", "Keep it", allows=False)]
+        if exists and await ask(agent.user, f"Replace the saved chat {code(tag)}?", [], options) != options[0]:
+            return f"The saved chat {code(tag)} is unchanged."
+        await self._keep(agent, tag)
+        return f"Saved. `/chat resume` with {code(tag)} comes back to this point."
+
+    async def _list_saved(self, agent: Agent, rest: str) -> str:
+        saved = await run_sync(lambda: list(self._saved.listings(self._root)))
+        rows = [(code(listing.title), listing.when) for listing in saved]
+        return table(["Tag", "Saved"], rows) if rows else "This folder has no saved chat. `/chat save TAG` makes one."
+
+    async def _resume_saved(self, agent: Agent, tag: str) -> str:
+        return await self._take_up(agent, self._saved, self._existing(tag))
+
+    async def _delete(self, agent: Agent, tag: str) -> str:
+        await run_sync(self._saved.delete, self._existing(tag))
+        return f"Deleted the saved chat {code(tag)}."
+
+    async def _share(self, agent: Agent, name: str) -> str:
+        conversation, name = agent.conversation, name or time.strftime("conversation-%Y%m%d-%H%M%S.md")
+        if not name.lower().endswith((".md", ".json")):
+            raise CommandError(f"{code(name)} must end in `.md` or `.json`.")
+        if not conversation.contents:
+            raise CommandError("There is nothing to share yet.")
+        if os.path.lexists(agent.view.workspace.resolve(name)):
+            raise CommandError(f"{code(name)} exists. Choose another name.")
+        line = [rewritten(entry, self._store.hide) for entry in _portable(conversation)]
+        if name.lower().endswith(".md"):
+            text = as_markdown(conversation.title, line)
+        else:
+            text = json.dumps(Conversation(entries=line).contents, indent=2, ensure_ascii=False) + "\n"
+        result = await run_call(agent, "write_file", {"file_path": name, "content": valid_unicode(text)}, approved=True)
+        if result.failed:
+            raise CommandError(result.text)
+        return f"Wrote {code(name)}."
+
+    async def _keep(self, agent: Agent, tag: str) -> None:
+        saved_id, entries = self._id_of(tag), _portable(agent.conversation)
+        entries = await run_sync(self._saved.carry_over, entries, agent.conversation.id, saved_id)
+        await run_sync(self._saved.write, saved_id, self._root, [*entries, Titled(tag)])
+
+    async def _take_up(self, agent: Agent, store: Store, source_id: str) -> str:
+        conversation = agent.conversation
+        source = await run_sync(lambda: Conversation(entries=store.read(source_id)))
+        entries = await run_sync(store.carry_over, _portable(source), source_id, conversation.id)
+        if had_history := bool(conversation.contents):
+            await self._keep(agent, _PREVIOUS)
+        _start_afresh(agent)
+        agent.set_title(source.title)
+        for entry in entries:
+            conversation.append(entry)
+        close_interrupted_calls(agent)
+        way_back = f" `/chat resume {_PREVIOUS}` brings back what was here." if had_history else ""
+        return f"Going on from {code(source.title or source_id)}. {_summary(entries)}{way_back}"
+
+    def _id_of(self, tag: str) -> str:
+        if not 0 < len(tag) <= MAX_TAG_LENGTH:
+            raise CommandError(f"Give a tag of up to {MAX_TAG_LENGTH} characters, as in `/chat save before-refactor`.")
+        return "saved-" + hashlib.sha256(json.dumps([os.path.realpath(self._root), tag]).encode()).hexdigest()[:32]
+
+    def _existing(self, tag: str) -> str:
+        if not self._saved.has(saved_id := self._id_of(tag)):
+            raise CommandError(f"This folder has no saved chat {code(tag)}. `/chat list` shows them.")
+        return saved_id
+
+
+def _start_afresh(agent: Agent) -> None:
+    agent.conversation.append(Rewound(0))
+    agent.view.forget()
+    agent.user.emit(ContextUsed(0, context_window(agent.controls.model)))
+
+
+def _portable(conversation: Conversation) -> list[Entry]:
+    """What was said. Checkpoints stay behind: the files have moved on since."""
+    return [entry for _, entry in conversation.line() if not isinstance(entry, Checkpoint | Controlled | Titled)]
+
+
+def _summary(entries: Sequence[Entry]) -> str:
+    prompts = sum(isinstance(entry, Prompted) and bool(entry.parts) for entry in entries)
+    replies = [entry.parts for entry in entries if isinstance(entry, Replied)]
+    last = "".join(part.get("text", "") for parts in replies[-1:] for part in parts if not part.get("thought"))
+    ending = f", and the last answer begins {code(last[:200])}" if last.strip() else ""
+    return f"It holds {prompts} prompt{'' if prompts == 1 else 's'}{ending}."
+
+
+def _table_of(listings: Sequence[Listing]) -> str:
+    rows = [(str(number), inert(item.title), item.when, code(item.id)) for number, item in enumerate(listings, 1)]
+    return table(["", "Conversation", "Last used", "Id"], rows) + "\n\n`/resume NUMBER` goes on from a copy of one."
