@@ -1,0 +1,78 @@
+/** A conversation's updates as the items to draw. A changed item is a new object, which is how the view finds it. */
+
+import type * as acp from "@agentclientprotocol/sdk";
+import { structuredPatch } from "diff";
+import { DIFF_MILLISECONDS } from "../editor/text";
+import type { Card, DiffBlock, Item } from "../shared/messages";
+
+const MAX_PREVIEW_LINES = 60;
+const MAX_PREVIEW_COLUMNS = 300;
+
+export class Transcript {
+  readonly items: Item[] = [];
+  private readonly places = new Map<string, number>();
+
+  constructor(private readonly shorten: (path: string) => string) {}
+
+  add(type: "user" | "error", text: string): void {
+    this.items.push({ type, text });
+  }
+
+  append(type: "user" | "agent" | "thought", block: acp.ContentBlock): void {
+    const last = this.items.at(-1);
+    if (last?.type === type) this.items[this.items.length - 1] = { type, text: last.text + textOf(block) };
+    else this.items.push({ type, text: textOf(block) });
+  }
+
+  /** Returns the card's place. */
+  updateCard(call: acp.ToolCallUpdate, isNew = false): number {
+    const place = (isNew ? undefined : this.places.get(call.toolCallId)) ?? this.items.length;
+    const old = this.items[place] as Card | undefined;
+    this.places.set(call.toolCallId, place);
+    this.items[place] = {
+      type: "card",
+      title: call.title ?? old?.title ?? "",
+      kind: call.kind ?? old?.kind ?? "other",
+      status: call.status ?? old?.status ?? "pending",
+      blocks: call.content?.flatMap((content) => this.blocksOf(content)) ?? old?.blocks ?? [],
+      location: call.locations?.[0] ?? old?.location,
+    };
+    return place;
+  }
+
+  failUnfinishedCards(): void {
+    this.items.forEach((item, place) => {
+      const unfinished = item.type === "card" && (item.status === "pending" || item.status === "in_progress");
+      if (unfinished) this.items[place] = { ...item, status: "failed" };
+    });
+  }
+
+  private blocksOf(content: acp.ToolCallContent): Card["blocks"] {
+    if (content.type === "content") return [{ type: "markdown", text: textOf(content.content) }];
+    return content.type === "diff" ? [summary(content, this.shorten(content.path))] : [];
+  }
+}
+
+export function textOf(block: acp.ContentBlock): string {
+  switch (block.type) {
+    case "text":
+      return block.text;
+    case "resource_link":
+      return `@${block.name}`;
+    case "resource":
+      return `@${block.resource.uri.split("/").at(-1)} `;
+    default:
+      return `[${block.type}] `;
+  }
+}
+
+function summary({ path, oldText, newText }: acp.Diff, label: string): DiffBlock {
+  const patch = structuredPatch("", "", oldText ?? "", newText, "", "", { context: 1, timeout: DIFF_MILLISECONDS });
+  const hunks = patch?.hunks ?? [];
+  const lines = hunks.flatMap((hunk, index) => [...(index ? [" ⋯"] : []), ...hunk.lines.filter((l) => l[0] !== "\\")]);
+  const preview = lines.slice(0, MAX_PREVIEW_LINES).map((line) => line.slice(0, MAX_PREVIEW_COLUMNS));
+  if (lines.length > preview.length) preview.push(` ⋯ ${lines.length - preview.length} more lines`);
+  if (!patch) preview.push(" ⋯ too many changes to show here");
+  const count = (sign: string) => lines.filter((line) => line[0] === sign).length;
+  return { type: "diff", path, label, line: hunks[0]?.newStart ?? 1, added: count("+"), removed: count("-"), preview };
+}

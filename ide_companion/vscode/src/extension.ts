@@ -1,0 +1,59 @@
+/** The only place that wires the parts together. */
+
+import * as vscode from "vscode";
+import { Chat } from "./chat/chat";
+import { askForCommand } from "./chat/command";
+import { showHistory } from "./chat/history";
+import { selectionOf } from "./chat/mentions";
+import { signIn } from "./chat/signIn";
+import { statusItem } from "./chat/statusItem";
+import { ChatView, VIEW } from "./chat/view";
+import { Companion } from "./companion/companion";
+import { Buffers } from "./editor/buffers";
+import { Reviews } from "./editor/reviews";
+
+export async function activate(context: vscode.ExtensionContext): Promise<void> {
+  const log = vscode.window.createOutputChannel("acp-server", { log: true });
+  const buffers = new Buffers();
+  const reviews = new Reviews();
+  const companion = new Companion(context, buffers, reviews, log);
+  await companion.start();
+
+  const version: string = context.extension.packageJSON.version;
+  const chat = new Chat({ version, buffers, reviews, log, variables: () => companion.variables });
+  const view = new ChatView(chat, vscode.Uri.joinPath(context.extensionUri, "dist"));
+
+  const decide = (verdict: "accepted" | "rejected") => (uri?: vscode.Uri) => {
+    if (!reviews.decide(uri, verdict) && !uri) chat.questions.decide(verdict);
+  };
+  const commands = {
+    open: () => view.reveal(),
+    new: () => Promise.all([chat.open(), view.reveal()]),
+    history: () => view.reveal().then(() => showHistory(chat)),
+    addSelection: () => {
+      const editor = vscode.window.activeTextEditor;
+      return view.reveal(editor && { type: "attach", attachment: selectionOf(editor) });
+    },
+    stop: () => chat.stop(),
+    accept: decide("accepted"),
+    reject: decide("rejected"),
+    signIn: () => signIn(chat),
+    locate: askForCommand,
+    restart: () => chat.restart(),
+    showLog: () => log.show(),
+  };
+
+  context.subscriptions.push(
+    chat,
+    companion,
+    reviews,
+    log,
+    statusItem(chat),
+    vscode.window.registerWebviewViewProvider(VIEW, view, { webviewOptions: { retainContextWhenHidden: true } }),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => chat.restart()),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration("acpServer") && !chat.state.busy) void chat.restart();
+    }),
+    ...Object.entries(commands).map(([name, run]) => vscode.commands.registerCommand(`acpServer.${name}`, run)),
+  );
+}
