@@ -74,7 +74,7 @@ def is_news(now: Route, before: Route | None) -> bool:
 def trouble_in(error: ModelError, model: str, choice: str) -> Trouble | None:
     """None if another model would fare no better. An error of the network or the account names no model."""
     if error.fault is Fault.QUOTA:
-        return Trouble.QUOTA
+        return Trouble.QUOTA if "quota" in error.cause else Trouble.OUTAGE  # one too long to wait out
     if model not in error.cause:
         return None
     if error.fault is Fault.PASSING:
