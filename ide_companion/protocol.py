@@ -140,7 +140,7 @@ class CompanionMessages(BaseModel):
 
     model_config = ConfigDict(defer_build=True)
 
-    context_update: IdeContext = Field(alias=CONTEXT_UPDATE)
+    context_update: IdeContext = Field(alias="ide/contextUpdate")
     diff_accepted: DiffAccepted = Field(alias="ide/diffAccepted")
     diff_rejected: FileParams = Field(alias="ide/diffRejected")
     open_diff: OpenDiffParams = Field(alias="openDiff.arguments")

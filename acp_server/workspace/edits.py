@@ -5,9 +5,10 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base
 from acp_server.workspace.effort import sized
-from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
 from acp_server.workspace.memory import Memory
 from acp_server.workspace.merge import merge
 from acp_server.workspace.sources import Snapshot
@@ -17,6 +18,7 @@ from acp_server.workspace.workspace import Workspace
 CONTEXT_LINES = 3
 MAX_EXCERPT_CHARACTERS = 16_000
 MAX_EARLY_MERGES = 2  # before writing a file that will not hold still
+MAX_ATTEMPTS = 8  # at a versioned write, which typing can overtake
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Edit:
     restores: bool = False  # the file had been deleted when this was planned
     style: str = field(default="", repr=False)  # the content as the model sent it, for a new file's line ends
 
+    def altered(self, text: str) -> "Edit":
+        """The same edit, but with this outcome. The model's base stays its own proposal, which is what it saw."""
+        if len(text) > disk.MAX_TEXT_BYTES:
+            raise disk.too_large("The altered text", disk.MAX_TEXT_BYTES)
+        return replace(self, after=encoding.with_original_bytes(encoding.normalise(text), self.after))
+
     async def apply(self) -> Applied:
         """Raises `FileError`, with nothing written, if the file has changed in the same lines since the plan."""
         return await self.writer.apply(self)
@@ -56,8 +64,12 @@ class Writer:
                     # Typing between the last read and the write is beyond us, so keep the merge out of that gap.
                     edit = replace(edit, before=now.text, after=text)
                     continue
-                written = text if text == now.text else await self._workspace.write(now, text, edit.style)
-                break
+                try:
+                    written = text if text == now.text else await self._workspace.write(now, text, edit.style)
+                    break
+                except OvertakenError:
+                    if merges + 1 >= MAX_ATTEMPTS:
+                        raise
         after = text if written is None else written
         self._memory.edited(edit.path, edit.believed, now.text, text, after)
         shown = text if _only_trimmed(text, after) else after

@@ -16,3 +16,7 @@ class MissingFileError(FileError):
 
 class BinaryFileError(FileError):
     """The file is not text."""
+
+
+class OvertakenError(FileError):
+    """The buffer changed between the read and the write, so the editor refused the write."""

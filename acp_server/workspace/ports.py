@@ -1,6 +1,7 @@
 """What the workspace needs from an editor, and from whoever keeps its checkpoints."""
 
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -24,6 +25,38 @@ class EditorFiles(Protocol):
 
     async def write(self, path: Path, text: str) -> None:
         """Raises `EditorError`."""
+        ...
+
+
+@dataclass(frozen=True)
+class Buffer:
+    text: str  # LF line ends, no BOM
+    version: int
+    dirty: bool
+
+
+class Companion(Protocol):
+    """Knows every open buffer. It comes and goes, and so does what it can do."""
+
+    @property
+    def can_read(self) -> bool: ...
+
+    @property
+    def can_write(self) -> bool: ...
+
+    @property
+    def is_the_client(self) -> bool:
+        """Its buffers are certain to be the ones behind `EditorFiles`."""
+        ...
+
+    async def dirty(self) -> list[Path]: ...
+
+    async def read(self, path: Path) -> Buffer | None:
+        """None if the file is not open. Raises `EditorError`."""
+        ...
+
+    async def write(self, path: Path, version: int, text: str) -> bool:
+        """False if the buffer has left that version. Raises `EditorError`."""
         ...
 
 

@@ -11,11 +11,11 @@ import anyio
 
 from acp_server.config.watching import WATCHER
 from acp_server.workspace import disk
-from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
-from acp_server.workspace.ports import EditorFiles, Journal
+from acp_server.workspace.ports import Companion, EditorFiles, Journal
 from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
 from acp_server.workspace.staleness import State
 from acp_server.workspace.versions import Saved
@@ -61,6 +61,14 @@ class Workspace:
     def editor(self, editor: EditorFiles | None) -> None:
         self._sources.editor = editor
 
+    @property
+    def companion(self) -> Companion | None:
+        return self._sources.companion
+
+    @companion.setter
+    def companion(self, companion: Companion | None) -> None:
+        self._sources.companion = companion
+
     def resolve(self, name: str) -> Path:
         """An absolute, normalised path. No I/O."""
         with suppress(ValueError):  # reading it will say what is wrong with the name
@@ -100,14 +108,14 @@ class Workspace:
         """The text of each file that differs from the disk, among the suspects and `also`."""
         if not self._sources.has_buffers:
             return {}
-        found = await self.snapshots([*self._candidates(), *islice(also, MAX_EXTRA_SUSPECTS)])
+        found = await self.snapshots(await self._candidates(islice(also, MAX_EXTRA_SUSPECTS)))
         return {path: file.text for path, file in found.items() if file.unsaved and file.text is not None}
 
     async def buffer_only(self) -> list[Path]:
         """Files that exist in the editor but not on disk."""
         if not self._sources.has_buffers:
             return []
-        found = await self.snapshots(path for path in self._candidates() if disk.stamp(path) is None)
+        found = await self.snapshots(path for path in await self._candidates() if disk.stamp(path) is None)
         return [path for path, file in found.items() if file.text is not None]
 
     @asynccontextmanager
@@ -161,7 +169,12 @@ class Workspace:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
         if self.journal:
             await self.journal.writing(snapshot.path, snapshot.text, text)
-        await self._sources.store(snapshot, text, style)
+        try:
+            await self._sources.store(snapshot, text, style)
+        except OvertakenError:
+            if self.journal and snapshot.text is not None:
+                await self.journal.writing(snapshot.path, text, snapshot.text)  # the two cancel out
+            raise
         self.disk_changes += 1
         for name in self._names(snapshot.path, disk.real_path(snapshot.path))[1:]:
             self._sources.changed_by_us(name)
@@ -189,9 +202,16 @@ class Workspace:
         """Stop watching the disk."""
         WATCHER.release(self)
 
-    def _candidates(self) -> list[Path]:
-        """Every file that may be unsaved. ACP cannot list them; a source that can would be asked here."""
-        return [*self._sources.unsaved, *self._suspects]
+    async def _candidates(self, also: Iterable[Path] = ()) -> list[Path]:
+        """Every file that may be unsaved. ACP cannot list them, so its client is asked about each suspect."""
+        listed = await self.companion.dirty() if self.companion else []
+        suspects = [*self._suspects, *also]
+        dirty = {disk.real_path(path) for path in listed}
+        if not (self.editor and self.editor.can_read):
+            suspects = [path for path in suspects if dirty and disk.real_path(path) in dirty]
+        # What the user has open elsewhere is none of this session's business.
+        inside = [path for path in listed if path.is_relative_to(self.root)]
+        return [*self._sources.unsaved, *inside, *suspects]
 
     async def _load(self, path: Path, real: Path, *, to_write: bool = False) -> Snapshot:
         """An editor keeps one buffer for each name of a file, and the one with typing in it counts."""

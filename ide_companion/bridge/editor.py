@@ -132,7 +132,9 @@ class Editor(LanguageServer):
 
     async def _ask_to_apply(self, document: Document, changes: list[Replacement]) -> lsp.ApplyWorkspaceEditResult:
         edits = [lsp.TextEdit(lsp.Range(lsp.Position(*it.start), lsp.Position(*it.end)), it.text) for it in changes]
-        versioned = lsp.OptionalVersionedTextDocumentIdentifier(document.uri, document.version)
+        # Neovim does not check version 0, which a buffer has until its first change. That change makes it over 1.
+        version = max(document.version, 1) if self.client_name == "Neovim" else document.version
+        versioned = lsp.OptionalVersionedTextDocumentIdentifier(document.uri, version)
         edit = lsp.WorkspaceEdit(document_changes=[lsp.TextDocumentEdit(versioned, edits)])
         try:
             with anyio.fail_after(ANSWER_SECONDS):

@@ -1,0 +1,20 @@
+"""The editor's companion."""
+
+import os
+
+from acp_server import VERSION
+from acp_server.agent.events import Notice
+from acp_server.agent.plugin import Plugin
+from acp_server.cli.wiring.parts import Parts
+from acp_server.plugins.ide import Ide
+from acp_server.plugins.ide_buffers import CompanionBuffers
+from ide_companion.link import Link
+
+
+def companion_plugin(parts: Parts) -> Plugin:
+    opening = parts.opening
+    link = Link(opening.root, os.environ, VERSION)  # not `parts.env`: a project's .env must not name a companion
+    link.on_loss = lambda reason: opening.user.emit(Notice(f"Lost the editor's companion: {reason}. See `/ide`."))
+    parts.workspace.companion = buffers = CompanionBuffers(link, opening.client)
+    parts.tasks.start_soon(link.run)
+    return Ide(link, buffers, opening.client)

@@ -1,0 +1,77 @@
+"""Where the user is in the editor, put in words for the model as a change since the last prompt. Pure."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from acp_server.conversations.markdown import fenced
+from ide_companion.protocol import MAX_RECENT_FILES, MAX_SELECTION_CHARACTERS, Diagnostic, OpenFile
+
+MAX_ERRORS = 20
+MAX_ERROR_CHARACTERS = 500
+
+
+@dataclass(frozen=True)
+class Focus:
+    active: str | None = None
+    cursor: tuple[int, int] | None = None
+    selection: str = ""
+    recent: frozenset[str] = frozenset()
+
+
+def focus_of(files: Sequence[OpenFile], display: Callable[[str], str]) -> Focus:
+    """As the protocol has it, only the most recent file can be active."""
+    recent = sorted(files, key=lambda file: (file.timestamp, bool(file.is_active)), reverse=True)[:MAX_RECENT_FILES]
+    names = frozenset(display(file.path) for file in recent)
+    if not recent or not (active := recent[0]).is_active:
+        return Focus(recent=names)
+    data = (active.selected_text or "").encode(errors="replace")
+    selection = data[:MAX_SELECTION_CHARACTERS].decode(errors="ignore")
+    if len(data) >= MAX_SELECTION_CHARACTERS:
+        selection += "\n[The selection is cut off here.]"
+    return Focus(
+        display(active.path), active.cursor and (active.cursor.line, active.cursor.character), selection, names
+    )
+
+
+def news(old: Focus, new: Focus) -> str:
+    """Empty if nothing has changed."""
+    lines = []
+    if moved := new.active != old.active:
+        lines.append(f"Active file: {_names([new.active]) if new.active else 'none'}")
+    if new.cursor and (moved or new.cursor != old.cursor):
+        lines.append("Cursor: line {}, column {}".format(*new.cursor))
+    if new.selection and (moved or new.selection != old.selection):
+        lines.append(f"Selected text:\n{fenced(new.selection)}")
+    elif old.selection and not new.selection:
+        lines.append("Nothing is selected now.")
+    if opened := new.recent - old.recent:
+        lines.append(f"{'Now also open' if old.recent else 'Open files'}: {_names(sorted(opened))}")
+    if closed := old.recent - new.recent:
+        lines.append(f"Closed, or no longer recent: {_names(sorted(closed))}")
+    heading = "The user's editor" if old == Focus() else "Changes in the user's editor"
+    return "\n".join(["<notice>", f"{heading} (context, not a request):", *lines, "</notice>"]) if lines else ""
+
+
+def new_errors(before: Sequence[Diagnostic], after: Sequence[Diagnostic]) -> str:
+    """An edit moves lines, so an error is known by its words. Empty if there are no new ones."""
+    known = Counter((old.source, old.message) for old in before if old.severity == "error")
+    unmoved = {(old.line, old.message) for old in before}
+    fresh = []
+    for error in sorted(after, key=lambda it: (it.line, it.message) not in unmoved):
+        if error.severity == "error":
+            known[error.source, error.message] -= 1
+            if known[error.source, error.message] < 0:
+                fresh.append(error)
+    lines = [
+        f"- {error.line}:{error.column} {' '.join(error.message[:MAX_ERROR_CHARACTERS].split())}"
+        for error in sorted(fresh, key=lambda it: (it.line, it.column))[:MAX_ERRORS]
+    ]
+    if len(fresh) > MAX_ERRORS:
+        lines.append(f"- and {len(fresh) - MAX_ERRORS} more")
+    return "\n".join(["The editor reports new errors in this file:", *lines]) if lines else ""
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(json.dumps(name, ensure_ascii=False) for name in names)

@@ -1,0 +1,34 @@
+"""What was found of the editor and its companion, or which step failed. For `/ide` and `doctor`."""
+
+from acp_server import NAME
+from ide_companion.detection import detect
+from ide_companion.errors import CompanionError
+from ide_companion.link import Link
+
+_HOW_TO_GET_ONE = f"Install the VS Code extension, or add the language server that `{NAME} setup` describes."
+
+
+async def status(link: Link, client: str) -> dict[str, str]:
+    """Rows of plain text."""
+    connection = link.connection
+    announcement = link.listing.announcement if connection and link.listing else None
+    found = await detect(client, announcement.ide_info if announcement else None, link.env)
+    rows = {"IDE": f"{found.ide.title}, from {found.evidence}" if found else client or "None found"}
+    if not (connection and announcement):
+        return rows | {"Companion": "\n".join(["Not connected.", *link.why_not()]), "To get one": _HOW_TO_GET_ONE}
+
+    offers = {
+        "open files": connection.has_context.is_set(),
+        "unsaved text": connection.has_buffers,
+        "edits": connection.can_edit,
+        "diagnostics": connection.has_diagnostics,
+    }
+    editor = announcement.ide_info and (announcement.ide_info.display_name or announcement.ide_info.name)
+    rows["Companion"] = f"Connected to {editor or 'an editor'}, on port {announcement.port}"
+    rows["Offers"] = ", ".join(name for name, offered in offers.items() if offered) or "nothing yet"
+    if connection.has_buffers:
+        try:
+            rows["Unsaved files"] = str(len(await connection.dirty_buffers()))
+        except CompanionError as error:
+            rows["Unsaved files"] = f"Unknown: {error}"
+    return rows
