@@ -28,7 +28,7 @@ async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> Non
     if not agent.user.present:
         raise ToolError(f"Denied: this needs approval, and there is nobody to ask. {verdict.reason}".strip())
     mode = agent.controls.mode
-    await _ask(agent, card, verdict, call.must_ask or verdict.reason)
+    await _ask(agent, call, card, verdict, call.must_ask or verdict.reason)
     if agent.controls.mode is not mode:  # the user may have gone to plan mode with the dialog open
         await approve(agent, call, card, ask=False)
 
@@ -47,7 +47,7 @@ def _is_withheld(agent: Agent, call: Call, path: Path) -> bool:
     return path not in call.invocation.paths and agent.policy.withholds(agent.action(call.tool, call.args, [path]))
 
 
-async def _ask(agent: Agent, card: CallCard, verdict: Verdict, reason: str) -> None:
+async def _ask(agent: Agent, call: Call, card: CallCard, verdict: Verdict, reason: str) -> None:
     grants = {Option(grant.id, grant.label, lasting=True): grant for grant in verdict.grants}
     try:
         chosen = await card.choose(reason, [_ALLOW, *grants, _REJECT])
@@ -57,6 +57,8 @@ async def _ask(agent: Agent, card: CallCard, verdict: Verdict, reason: str) -> N
         raise Halt(Stop.CANCELLED)
     if not chosen.allows:
         raise ToolError("The user rejected this call. Don't try it another way; ask what they would like instead.")
+    if chosen.new_text is not None:
+        call.invocation.alter(chosen.new_text)
     if chosen in grants:
         try:
             grants[chosen].give()

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from acp_server.agent.events import CallEnded, CallStarted, Event
@@ -15,6 +15,7 @@ class Option:
     label: str
     allows: bool = True
     lasting: bool = False
+    new_text: str | None = field(default=None, compare=False)  # in an answer: the proposed file, as the user altered it
 
 
 class NoAnswerError(Exception):

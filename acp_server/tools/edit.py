@@ -11,9 +11,11 @@ from acp_server.tools.placeholders import find_placeholder
 from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
 from acp_server.workspace import matching
 from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.merge import line_changes
 from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.view import Edit, View
 
+MAX_ALTERATION_CHARACTERS = 8000
 # Here an elided listing can be what the author means.
 _PROSE_SUFFIXES = (".md", ".mdx", ".rst", ".adoc", ".txt")
 
@@ -43,6 +45,7 @@ class _FileEdit(Invocation):
         self._name = view.workspace.display(self._path)
         self._edit: Edit | None = None
         self._line: int | None = None
+        self._alteration = ""
 
     @abstractmethod
     async def _plan(self) -> Edit: ...
@@ -63,6 +66,12 @@ class _FileEdit(Invocation):
         self._edit, self._line = edit, _first_changed_line(edit.before or "", edit.after)
         return [Diff(self._path, edit.before, edit.after)]
 
+    def alter(self, text: str) -> None:
+        assert self._edit is not None, "prepare comes first"
+        proposed, self._edit = self._edit.after, self._edit.altered(text)
+        if self._edit.after != proposed:
+            self._alteration = _describe_alteration(proposed, self._edit.after)
+
     async def run(self, show: Show) -> Result:
         assert self._edit is not None, "prepare comes first"
         async with self._keeping_ignored_text():
@@ -73,7 +82,8 @@ class _FileEdit(Invocation):
             summary = f"{self._name} already has this text."
         else:
             summary = f"Changed {self._name}, from line {_first_changed_line(applied.before, applied.shown)}."
-        return Result(f"{summary}\n{applied.note}".rstrip(), [Diff(self._path, applied.before, applied.shown)])
+        text = "\n".join(filter(None, [summary, applied.note, self._alteration]))
+        return Result(text, [Diff(self._path, applied.before, applied.shown)])
 
     def _refuse_placeholder(self, edit: Edit) -> None:
         if not edit.before or self._path.suffix.lower() in _PROSE_SUFFIXES:
@@ -125,6 +135,20 @@ class Replace(_FileEdit):
             if old:
                 raise
         return await self._view.plan_write(self._path, new)
+
+
+def _describe_alteration(proposed: str, approved: str) -> str:
+    """Quotes only what the user wrote: the rest of the file may be kept from the model."""
+    lines, report = approved.split("\n"), []
+    for old_start, old_end, start, end in line_changes(proposed.split("\n"), lines):
+        report += [
+            f"At line {start + 1}, in place of {old_end - old_start} line(s):",
+            *(lines[start:end] or ["(nothing)"]),
+        ]
+    quoted = "\n".join(report)
+    rest = "\n[Read the file for the rest.]" if len(quoted) > MAX_ALTERATION_CHARACTERS else ""
+    heading = "The user altered your proposal before accepting it. Their version was written; keep it."
+    return f"{heading}\n{quoted[:MAX_ALTERATION_CHARACTERS]}{rest}"
 
 
 def _first_changed_line(before: str, after: str) -> int:

@@ -63,6 +63,10 @@ class Invocation(ABC):
         """Work out what the user is to approve. Changes nothing."""
         return ()
 
+    def alter(self, text: str) -> None:
+        """The user approved this text in place of the one that `prepare` proposed."""
+        raise ToolError("Not run: the user altered the proposal, and this call cannot take an altered one.")
+
     @abstractmethod
     async def run(self, show: Show) -> Result: ...
 
