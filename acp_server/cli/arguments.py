@@ -2,7 +2,10 @@
 
 import argparse
 import re
+import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from acp_server import NAME, VERSION
 from acp_server.policy.modes import Mode
@@ -25,11 +28,22 @@ _LIST_FLAGS = [
     ("--allowed-mcp-server-names", "NAMES", "the MCP servers that may be used"),
     ("--include-directories", "FOLDERS", "more folders for the workspace"),
 ]
+_NAMED_SANDBOX = "--sandbox-name"
+
+
+class _AgentParser(argparse.ArgumentParser):
+    """`--sandbox` takes a value only after `=`, so the word after it can be a prompt. argparse has no such flag."""
+
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
+        words = list(sys.argv[1:] if args is None else args)
+        end = words.index("--") if "--" in words else len(words)
+        flags = [re.sub(r"^(--sandbox|-s)=", f"{_NAMED_SANDBOX}=", word) for word in words[:end]]
+        return super().parse_known_args([*flags, *words[end:]], namespace)
 
 
 def agent_parser() -> argparse.ArgumentParser:
     commands = "\n".join(f"  {name:<12}{what}" for name, what in SUBCOMMANDS.items())
-    parser = argparse.ArgumentParser(
+    parser = _AgentParser(
         prog=NAME,
         usage=f"{NAME} (--acp | -p PROMPT) [options]\n       {NAME} COMMAND [--help]",
         description="A coding agent that sees what you see, unsaved text included.",
@@ -44,7 +58,8 @@ def agent_parser() -> argparse.ArgumentParser:
     modes = parser.add_mutually_exclusive_group().add_argument
     modes("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, yolo or plan")
     modes("-y", "--yolo", dest="approval_mode", action="store_const", const=Mode.YOLO, help="ask nothing")
-    add("-s", "--sandbox", nargs="?", const=True, metavar="NAME", help="insist on a sandbox, or on this one")
+    add("-s", "--sandbox", action="store_const", const=True, help="insist on a sandbox; --sandbox=NAME picks one")
+    add(_NAMED_SANDBOX, dest="sandbox", help=argparse.SUPPRESS)
     add("--no-sandbox", dest="sandbox", action="store_const", const=False, help="run commands unconfined")
     add_configuration_flags(parser)
     add("--record-responses", type=Path, metavar="FILE", help="append the model's replies to a file")
