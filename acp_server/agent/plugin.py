@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Stop
 from acp_server.models.errors import ModelError
+from acp_server.models.patience import Patience
 from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.tools.tool import Invocation, Result, Tool
 
@@ -78,6 +79,10 @@ class Plugin:
 
     async def before_step(self, agent: "Agent") -> None:
         """The model is about to be asked what to do next."""
+
+    def patience(self, agent: "Agent", patience: Patience) -> Patience:
+        """The limits on waits and retries for this step."""
+        return patience
 
     async def before_request(self, agent: "Agent", request: Request) -> Request:
         """Called for each attempt at a step."""

@@ -4,7 +4,6 @@ A failed attempt is never logged, so its calls never run.
 """
 
 import contextlib
-import random
 from collections.abc import Sequence
 
 import anyio
@@ -16,21 +15,21 @@ from acp_server.conversations.entries import Replied, Retracted, Unsigned
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError, passing
+from acp_server.models.patience import Patience
 from acp_server.models.reply import Ending, Reply
 from acp_server.models.wire import Part, Request
-
-MAX_ATTEMPTS = 5
-STALL_SECONDS = 300
-_FIRST_PAUSE_SECONDS = 0.5
 
 
 async def sample(agent: Agent, system: str) -> Sequence[Part]:
     """The parts of a complete reply. Raises `Halt` for one that ends the turn, and `ModelError` for none."""
-    retries = _Retries(agent)
+    patience = Patience()
+    for plugin in agent.plugins:
+        patience = plugin.patience(agent, patience)
+    retries = _Retries(agent, patience)
     while True:
         request, reply = await _request(agent, system), Reply()
         try:
-            await _stream(agent, request, reply)
+            await _stream(agent, request, reply, patience.stall_seconds)
         except ModelError as error:
             await retries.prepare(request, error, was_shown=any(part.get("text") for part in reply.parts))
         except (anyio.get_cancelled_exc_class(), Halt):
@@ -41,6 +40,8 @@ async def sample(agent: Agent, system: str) -> Sequence[Part]:
 
 
 async def _request(agent: Agent, system: str) -> Request:
+    if not agent.conversation.history.can_be_sent:
+        agent.remind("Go on.")
     declarations = [tool.declare() for tool in agent.offered_tools()]
     request = Request(
         resolve_model(agent.controls.model), agent.conversation.contents, valid_unicode(system), declarations
@@ -50,19 +51,19 @@ async def _request(agent: Agent, system: str) -> Request:
     return request
 
 
-async def _stream(agent: Agent, request: Request, reply: Reply) -> None:
+async def _stream(agent: Agent, request: Request, reply: Reply, stall_seconds: float) -> None:
     model = agent.model
     for plugin in agent.plugins:
         model = plugin.around_model(agent, model)
     async with contextlib.aclosing(model.stream(request)) as chunks:
-        with anyio.move_on_after(STALL_SECONDS) as stall:
+        with anyio.move_on_after(stall_seconds) as stall:
             async for chunk in chunks:
-                stall.deadline = anyio.current_time() + STALL_SECONDS
+                stall.deadline = anyio.current_time() + stall_seconds
                 for part in reply.add(chunk):
                     if text := part.get("text"):
                         agent.user.emit(Thought(text) if part.get("thought") else Said(text))
     if stall.cancelled_caught:
-        raise passing(f"{request.model} sent nothing for {STALL_SECONDS // 60} minutes.")
+        raise passing(f"{request.model} sent nothing for {stall_seconds:g} s.")
     if reply.ending is Ending.EMPTY:
         raise passing(f"{request.model} gave no answer.")
     if reply.ending is Ending.BROKEN:
@@ -96,30 +97,33 @@ def _retract(agent: Agent) -> None:
 
 
 class _Retries:
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, agent: Agent, patience: Patience) -> None:
+        self._agent, self._patience = agent, patience
         self._failures = 0
         self._unsigned = False
 
     async def prepare(self, request: Request, error: ModelError, *, was_shown: bool) -> None:
         """Return when the step should be tried again. Otherwise raise the error."""
-        agent = self._agent
+        agent, attempts = self._agent, self._patience.attempts
         self._failures += 1
         if error.fault is Fault.SIGNATURE and not self._unsigned:
             self._unsigned = True
             agent.conversation.append(Unsigned())
-        elif error.fault is Fault.PASSING and self._failures < MAX_ATTEMPTS:
-            pause = error.wait + _FIRST_PAUSE_SECONDS * 3 ** (self._failures - 1) * random.uniform(0.5, 1)
+        elif error.fault is Fault.PASSING and self._failures < attempts:
+            pause = error.wait + self._patience.pause_after(self._failures)
             when = f"in {pause:.0f} s" if pause >= 1 else "now"
             what = "Starting the reply again" if was_shown else "Trying again"
-            agent.notice(f"{error.cause} {what} {when} (attempt {self._failures + 1} of {MAX_ATTEMPTS}).")
+            agent.notice(f"{error.cause} {what} {when} (attempt {self._failures + 1} of {attempts}).")
             await anyio.sleep(pause)
+            return
         elif await self._recovered(request, error):
-            self._failures = 0
+            self._failures, self._unsigned = 0, False  # another model may refuse the signatures anew
         else:
             if error.fault in (Fault.INVALID, Fault.OVERFLOW):
                 _retract(agent)
             raise error
+        if was_shown:
+            agent.notice("Starting the reply again.")
 
     async def _recovered(self, request: Request, error: ModelError) -> bool:
         for plugin in self._agent.plugins:

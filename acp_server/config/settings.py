@@ -9,6 +9,7 @@ from acp_server.config.sections.admin import Admin
 from acp_server.config.sections.advanced import Advanced
 from acp_server.config.sections.base import Mark, Merge, Section, Strings
 from acp_server.config.sections.context import Context
+from acp_server.config.sections.context_management import ContextManagement
 from acp_server.config.sections.experimental import Experimental
 from acp_server.config.sections.general import General
 from acp_server.config.sections.mcp import Mcp, McpServer
@@ -24,6 +25,7 @@ class Settings(Section):
     admin_policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD, Mark.NOT_PROJECT] = ()
     advanced: Advanced = Advanced.model_construct()
     context: Context = Context.model_construct()
+    context_management: ContextManagement = ContextManagement.model_construct()
     experimental: Experimental = Experimental.model_construct()
     general: General = General.model_construct()
     mcp: Mcp = Mcp.model_construct()

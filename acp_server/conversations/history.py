@@ -1,12 +1,15 @@
 """Log entries folded into the contents of a request. Pure.
 
-Whatever the entries, each call is followed by its response, and nothing sits beside function responses. A content is
-replaced, never altered, so a request that was built earlier stays as it was.
+Whatever the entries, each call is followed by its response, and nothing sits beside function responses: each entry is
+checked and repaired once, as it comes in. A content is replaced, never altered, so a request that was built earlier
+stays as it was. Sizes are running totals, so reading them costs nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from acp_server.conversations.compaction import Cut, Shortened, Summarised
 from acp_server.conversations.entries import CallFinished, Entry, Prompted, Reminded, Replied, Retracted, Unsigned
+from acp_server.conversations.messages import Message, Source, summary_text
 from acp_server.conversations.sendable import call_in, sendable, valid_unicode
 from acp_server.models.wire import UNSIGNED, Content, FunctionCall, FunctionResponse, Part
 
@@ -17,78 +20,134 @@ _CUT_SHORT = "(The turn was interrupted here.)"
 
 class History:
     def __init__(self) -> None:
-        self.contents: list[Content] = []
+        self.messages: list[Message] = []
+        self.contents: list[Content] = []  # of the messages
+        self.replies = 0
+        self.tokens = 0  # estimated
+        self.bulk = 0
+        self.summary: Summarised | None = None
+        #: What the API's last count had over our estimate. It includes the system prompt and the tools.
+        self.correction: int | None = None
+        #: The size of the first request that was answered after the summary.
+        self.size_after_summary: int | None = None
         self._calls: list[FunctionCall] = []
         self._results: dict[int, CallFinished] = {}
 
+    @property
+    def can_be_sent(self) -> bool:
+        """A request must end on the user's side. Any prompt or reminder mends that, and closes open calls."""
+        return bool(self.contents) and self.contents[-1]["role"] == "user"
+
     def add(self, entry: Entry) -> None:
         match entry:
-            case CallFinished(index) if index < len(self._calls):
+            case CallFinished(index) if 0 <= index < len(self._calls):
                 self._results[index] = entry
                 if len(self._results) == len(self._calls):
                     self._close_calls()
-            case Prompted(parts=parts) if parts:
-                self._add_prompt(_sendable(parts))
-            case Replied(parts):
-                self._add_reply(parts)
+            case Prompted(parts=parts):
+                self._add_prompt([part for part in _sendable(parts) if "functionCall" not in part])
+            case Replied():
+                self._add_reply(entry)
             case Reminded(text):
                 self._add_reminder(valid_unicode(text))
             case Retracted():
                 self._retract()
             case Unsigned():
-                self.contents = [_unsigned(content) for content in self.contents]
+                self._replace_all([_unsigned(message) for message in self.messages])
+            case Shortened(cuts):
+                self._shorten(cuts)
+            case Summarised():
+                self._summarise(entry)
 
     def _add_prompt(self, parts: list[Part]) -> None:
+        if not parts:
+            return
         self._close_calls()
-        if self.contents and responses_in(self.contents[-1]):
-            self.contents.append({"role": "model", "parts": [{"text": _CUT_SHORT}]})
-        self.contents.append({"role": "user", "parts": parts})
+        if self._ends_with(Source.RESULTS):
+            self._push(Message(Source.NOTE, self.replies, {"role": "model", "parts": [{"text": _CUT_SHORT}]}))
+        self._push(Message(Source.PROMPT, self.replies + 1, {"role": "user", "parts": parts}))
 
-    def _add_reply(self, parts: Sequence[Part]) -> None:
+    def _add_reply(self, reply: Replied) -> None:
         self._close_calls()
-        kept = [part for part in _sendable(parts) if _goes_back(part)]
-        if kept:
-            self.contents.append({"role": "model", "parts": _with_first_call_signed(kept)})
+        self.replies += 1
+        if reply.usage.input:
+            self.correction = reply.usage.input - self.tokens
+        if self.summary and self.size_after_summary is None:
+            self.size_after_summary = reply.usage.input or self.tokens
+        if kept := [part for part in _sendable(reply.parts) if _goes_back(part)]:
+            self._push(Message(Source.REPLY, self.replies, {"role": "model", "parts": _with_first_call_signed(kept)}))
             self._calls = calls_in(kept)
 
     def _add_reminder(self, text: str) -> None:
         self._close_calls()
-        if not self.contents or self.contents[-1]["role"] == "model":
-            self.contents.append({"role": "user", "parts": [{"text": text}]})
+        if not self._ends_with(Source.PROMPT, Source.RESULTS):
+            self._push(Message(Source.NOTE, self.replies + 1, {"role": "user", "parts": [{"text": text}]}))
             return
-        *earlier, last = self.contents[-1]["parts"]
+        message = self._pop()
+        *earlier, last = message.parts
         if response := last.get("functionResponse"):
             longer = response.copy()
             longer["response"] = {key: f"{value}\n\n{text}" for key, value in response["response"].items()}
-            self.contents[-1] = {"role": "user", "parts": [*earlier, {"functionResponse": longer}]}
+            self._push(message.with_parts([*earlier, {"functionResponse": longer}]))
         else:
-            self.contents[-1] = {"role": "user", "parts": [*earlier, last, {"text": text}]}
+            self._push(message.with_parts([*earlier, last, {"text": text}]))
 
     def _retract(self) -> None:
-        while self.contents and self.contents[-1]["role"] == "user" and not responses_in(self.contents[-1]):
-            self.contents.pop()
-        # Results that were followed only by an interruption have never been accepted either.
-        if self.contents and self.contents[-1]["parts"] == [{"text": _CUT_SHORT}]:
-            self.contents.pop()
-        if self.contents and responses_in(self.contents[-1]):
-            withheld = CallFinished(0, _WITHHELD, failed=True)
-            calls = calls_in(self.contents[-2]["parts"])
-            self.contents[-1] = {"role": "user", "parts": [_response(call, withheld) for call in calls]}
+        if self._ends_with(Source.SUMMARY):  # it was sent alone, so it is what the API refused
+            self._pop()
+            self.summary = None
+        # This also takes the note of an interruption: the results before it have never been accepted either.
+        while self._ends_with(Source.PROMPT, Source.NOTE):
+            self._pop()
+        if self._ends_with(Source.RESULTS):
+            results, withheld = self._pop(), CallFinished(0, _WITHHELD, failed=True)
+            self._push(results.with_parts([_response(call, withheld) for call in calls_in(self.messages[-1].parts)]))
+
+    def _shorten(self, cuts: Sequence[Cut]) -> None:
+        stand_ins: dict[int, dict[str, str]] = {}
+        for cut in cuts:
+            stand_ins.setdefault(cut.exchange, {})[cut.digest] = valid_unicode(cut.text)
+        self._replace_all([m.cut(stand_ins[m.exchange]) if m.exchange in stand_ins else m for m in self.messages])
+
+    def _summarise(self, entry: Summarised) -> None:
+        self._close_calls()
+        text = valid_unicode(summary_text(entry))
+        head = Message(Source.SUMMARY, 0, {"role": "user", "parts": [{"text": text}]})
+        self._replace_all([head, *(message for message in self.messages if message.exchange > entry.through)])
+        self.summary, self.correction, self.size_after_summary = entry, None, None
 
     def _close_calls(self) -> None:
         if self._calls:
             missing = CallFinished(0, INTERRUPTED, failed=True)
             parts = [_response(call, self._results.get(index, missing)) for index, call in enumerate(self._calls)]
-            self.contents.append({"role": "user", "parts": parts})
+            self._push(Message(Source.RESULTS, self.replies, {"role": "user", "parts": parts}))
             self._calls, self._results = [], {}
+
+    def _ends_with(self, *sources: Source) -> bool:
+        return bool(self.messages) and self.messages[-1].source in sources
+
+    def _push(self, message: Message) -> None:
+        self.messages.append(message)
+        self.contents.append(message.content)
+        self.tokens += message.tokens
+        self.bulk += message.bulk
+
+    def _pop(self) -> Message:
+        self.contents.pop()
+        message = self.messages.pop()
+        self.tokens -= message.tokens
+        self.bulk -= message.bulk
+        return message
+
+    def _replace_all(self, messages: Iterable[Message]) -> None:
+        self.messages = list(messages)
+        self.contents = [message.content for message in self.messages]
+        self.tokens = sum(message.tokens for message in self.messages)
+        self.bulk = sum(message.bulk for message in self.messages)
 
 
 def calls_in(parts: Sequence[Part]) -> list[FunctionCall]:
     return [call_in(part) for part in parts if "functionCall" in part]
-
-
-def responses_in(content: Content) -> list[FunctionResponse]:
-    return [part["functionResponse"] for part in content["parts"] if "functionResponse" in part]
 
 
 def _sendable(parts: Sequence[Part]) -> list[Part]:
@@ -124,11 +183,11 @@ def _with_first_call_signed(parts: list[Part]) -> list[Part]:
     return [*parts[:first], parts[first] | {"thoughtSignature": UNSIGNED}, *parts[first + 1 :]]
 
 
-def _unsigned(content: Content) -> Content:
-    if content["role"] != "model":
-        return content
-    parts = [part.copy() for part in content["parts"] if not _is_thought(part)]
+def _unsigned(message: Message) -> Message:
+    if message.source is not Source.REPLY:
+        return message
+    parts = [part.copy() for part in message.parts if not _is_thought(part)]
     for part in parts:
         part.pop("thoughtSignature", None)
     kept = [part for part in parts if part not in ({}, {"text": ""})] or [{"text": _CUT_SHORT}]
-    return {"role": "model", "parts": _with_first_call_signed(kept)}
+    return message.with_parts(_with_first_call_signed(kept))

@@ -29,21 +29,30 @@ def call_in(part: Part) -> FunctionCall:
 
 def sendable(part: Part) -> Iterator[Part]:
     """A well-formed part as it is. One whose content must change loses its signature, which would no longer match."""
+    if "functionResponse" in part:  # only the fold makes these, each for its call
+        return
     if "text" in part and part.keys() & {"functionCall", "inlineData", "fileData"}:  # a part holds one kind of data
         if part["text"]:
             yield {"text": valid_unicode(part["text"])}
         part = _without(part, "text")
     if "functionCall" in part:
+        part = _without(part, "inlineData")
         call = call_in(part)
         if not isinstance(call.get("args", {}), dict):
             call["args"] = {}
         yield _with(part, "functionCall", _valid_throughout(call))
     elif "text" in part:
         yield _with(part, "text", valid_unicode(part["text"]))
-    elif part.keys() - {"thought", "thoughtSignature"}:
+    elif _holds_other_data(part):
         yield part
     elif part.get("thoughtSignature"):
-        yield part | {"text": ""}
+        yield _without(part, "inlineData") | {"text": ""}
+
+
+def _holds_other_data(part: Part) -> bool:
+    if "inlineData" in part:
+        return all(isinstance(part["inlineData"].get(key), str) for key in ("mimeType", "data"))
+    return bool(part.keys() - {"thought", "thoughtSignature"})
 
 
 def _with(part: Part, key: str, value: object) -> Part:

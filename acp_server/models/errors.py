@@ -8,6 +8,11 @@ from acp_server.models.wire import Json
 
 MAX_RETRY_DELAY_SECONDS = 300
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504, 529}
+_TOO_LONG = re.compile(
+    r"token count.*exceeds|exceeds the maximum number of tokens|payload size|context (length|window)|too many tokens"
+    r"|input token count is \d+|prompt is too long",
+    re.IGNORECASE,
+)
 _SIGN_IN = "Run `acp-server auth`, or check GEMINI_API_KEY."
 
 
@@ -29,6 +34,15 @@ class ModelError(Exception):
         self.wait = wait
 
 
+class ContextOverflowError(ModelError):
+    """`tokens` and `limit` are 0 where the API did not state them."""
+
+    def __init__(self, cause: str, tokens: int, limit: int) -> None:
+        super().__init__(Fault.OVERFLOW, cause, "Send less at once, or start a new conversation.")
+        self.tokens = tokens
+        self.limit = limit
+
+
 def passing(cause: str, *, wait: float = 0) -> ModelError:
     return ModelError(Fault.PASSING, cause, "Try again in a moment, or choose another model.", wait=wait)
 
@@ -38,25 +52,34 @@ def from_api(status: int, error: Json, model: str) -> ModelError:
     message = " ".join(str(error.get("message") or error.get("status") or "no reason given").split())
     said = f"({status}: {message[:500].rstrip('.')})."
     details = [detail for detail in _listed(error.get("details")) if isinstance(detail, dict)]
-    wait = _retry_delay(details)
+    wait = _retry_delay(message, details)
     if status == 402 or (status == 429 and (_is_spent(message, details) or wait > MAX_RETRY_DELAY_SECONDS)):
         way_out = "Choose another model, wait for the quota to reset, or raise it in your Google account."
         return ModelError(Fault.QUOTA, f"The quota for {model} is used up {said}", way_out)
+    if status in _PASSING_STATUSES and wait > MAX_RETRY_DELAY_SECONDS:
+        way_out = f"Choose another model, or try again in {wait / 60:.0f} minutes."
+        return ModelError(Fault.QUOTA, f"{model} is unavailable {said}", way_out, wait=wait)
     if status in _PASSING_STATUSES:
         trouble = "is being rate-limited" if status == 429 else "is unavailable"
         return passing(f"{model} {trouble} {said}", wait=wait)
+    if re.search(r"thought[ _]?signature", message, re.IGNORECASE):  # may name a changed key as its cause
+        return ModelError(Fault.SIGNATURE, f"The API refused this history {said}", "Start a new conversation.")
     if status in (401, 403) or re.search(r"API[ _]key", message, re.IGNORECASE):
         return ModelError(Fault.ACCESS, f"The API refused your credentials {said}", _SIGN_IN)
     if status == 404:
         way_out = "Choose another with --model or GEMINI_MODEL."
         return ModelError(Fault.OTHER, f"The API does not know the model {model} {said}", way_out)
-    if re.search(r"thought[ _]?signature", message, re.IGNORECASE):
-        return ModelError(Fault.SIGNATURE, f"The API refused this history {said}", "Start a new conversation.")
-    if status == 413 or re.search(r"token count.*exceeds|exceeds the maximum number of tokens|payload size", message):
-        way_out = "Send less at once, or start a new conversation."
-        return ModelError(Fault.OVERFLOW, f"The conversation is too long for {model} {said}", way_out)
+    if status == 413 or _TOO_LONG.search(message):
+        tokens = _number_after(r"token count (?:is )?", message)
+        limit = _number_after(r"(?:tokens allowed|supports up to|context length is) ", message)
+        return ContextOverflowError(f"The conversation is too long for {model} {said}", tokens, limit)
     fault = Fault.INVALID if status == 400 else Fault.OTHER
     return ModelError(fault, f"The API refused the request {said}", "Change the prompt, or run `acp-server doctor`.")
+
+
+def _number_after(words: str, message: str) -> int:
+    found = re.search(words + r"\(?(\d[\d,]{0,14})", message)
+    return int(found[1].replace(",", "")) if found else 0
 
 
 def _listed(value: Any) -> list[Any]:
@@ -69,8 +92,9 @@ def _is_spent(message: str, details: list[Json]) -> bool:
     return bool(re.search("PerDay|Daily", quotas) or re.search(r"limit: 0(?![\d.]*[1-9])", message))
 
 
-def _retry_delay(details: list[Json]) -> float:
-    for detail in details:
-        if found := re.fullmatch(r"(\d+(?:\.\d+)?)(m?s)", str(detail.get("retryDelay"))):
+def _retry_delay(message: str, details: list[Json]) -> float:
+    """A gateway may pass on the message alone."""
+    for delay in (*(detail.get("retryDelay") for detail in details), *re.findall(r"retry in ([\d.]+m?s)", message)):
+        if found := re.fullmatch(r"(\d+(?:\.\d+)?)(m?s)", str(delay)):
             return float(found[1]) / (1000 if found[2] == "ms" else 1)
     return 0

@@ -8,6 +8,7 @@ import anyio
 
 from acp_server.models.access import Access
 from acp_server.models.errors import ModelError
+from acp_server.models.reply import check_chunk
 from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Gemini:
             token = reason = None
             async with contextlib.aclosing(client.stream(request.model, body)) as chunks:
                 async for chunk in chunks:
+                    check_chunk(chunk)
                     for candidate in chunk.get("candidates") or ():
                         token = candidate.get("continuationToken") or token
                         reason = candidate.get("finishReason") or reason

@@ -1,13 +1,22 @@
 """Streamed chunks, gathered into one reply that can go back into history. Pure."""
 
+import re
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import cast
+from typing import Any, cast
 
+from acp_server.models.errors import passing
 from acp_server.models.wire import Json, Part
 
 _REFUSALS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR"}
-_BROKEN = {None, "CONTINUATION", "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"}
+_UNFINISHED = {None, "FINISH_REASON_UNSPECIFIED", "CONTINUATION"}
+_BROKEN = _UNFINISHED | {"MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"}
+_COUNTS = ("promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
+
+# The types of the fields that we read. A call is left to the gate, which tells the model what is wrong with it.
+_PART = {"text": str, "thought": bool, "thoughtSignature": str, "inlineData": dict}
+_CANDIDATE = {"content": {"parts": [_PART]}, "finishReason": str, "groundingMetadata": dict, "citationMetadata": dict}
+_CHUNK = {"candidates": [_CANDIDATE], "promptFeedback": {"blockReason": str}}
 
 
 class Ending(Enum):
@@ -37,10 +46,10 @@ class Reply:
     citations: Json = field(default_factory=dict)  # the last `citationMetadata`
 
     def add(self, chunk: Json) -> list[Part]:
-        """Take in a chunk, and return the parts that it brought."""
-        if usage := chunk.get("usageMetadata"):
-            names = ("promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "thoughtsTokenCount")
-            self.usage = Usage(*(usage.get(name) or 0 for name in names))
+        """Take in a chunk, and return the parts that it brought. Raises `ModelError`."""
+        check_chunk(chunk)
+        if (usage := chunk.get("usageMetadata")) and isinstance(usage, dict):
+            self.usage = Usage(*(_count(usage.get(name)) for name in _COUNTS))
         if reason := (chunk.get("promptFeedback") or {}).get("blockReason"):
             self.reason, self.blocked = reason, True
         candidate = (chunk.get("candidates") or [{}])[0]
@@ -77,6 +86,27 @@ class Reply:
             last["text"] += part["text"]
         elif part.get("text"):
             self.parts.append(part.copy())
+
+
+def check_chunk(chunk: Json) -> None:
+    """Raises `ModelError`, of the kind that is retried, if a field has the wrong type."""
+    if not _fits(chunk, _CHUNK):
+        raise passing("The API sent a malformed reply.")
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    if isinstance(shape, dict):
+        return isinstance(value, dict) and all(
+            value.get(key) is None or _fits(value[key], inner) for key, inner in shape.items()
+        )
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
+    return isinstance(value, shape)
+
+
+def _count(value: object) -> int:
+    """A bad count is no reason to throw a reply away."""
+    return int(str(value)) if re.fullmatch(r"[0-9]{1,12}", str(value)) else 0
 
 
 def _without_nulls(part: Json) -> Part:

@@ -19,4 +19,5 @@ class Tools(Section):
     sandbox: Annotated[bool | str | None, Mark.GUARD] = None
     sandbox_network_access: Annotated[bool | None, Mark.GUARD] = None
     sandbox_allowed_paths: Strings = ()
+    truncate_tool_output_threshold: int = 40_000
     shell: ShellSettings = ShellSettings.model_construct()

@@ -1,0 +1,17 @@
+"""How long to wait for a model, and how often to ask it again."""
+
+import random
+from dataclasses import dataclass
+
+MAX_PAUSE_SECONDS = 30  # on top of the delay that the API asks for
+
+
+@dataclass(frozen=True)
+class Patience:
+    attempts: int = 5
+    stall_seconds: float = 300
+    first_pause_seconds: float = 0.5
+
+    def pause_after(self, failures: int) -> float:
+        """With jitter, so that clients which failed together do not return together."""
+        return min(self.first_pause_seconds * 3.0 ** (failures - 1), MAX_PAUSE_SECONDS) * random.uniform(0.5, 1)

@@ -1,0 +1,52 @@
+"""Caps each tool result before it enters the history, and keeps the whole of it in a file."""
+
+import dataclasses
+from collections.abc import Callable
+
+import anyio.to_thread
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Call, Plugin
+from acp_server.config.secrets import Redactor
+from acp_server.context.archive import Archive
+from acp_server.context.budget import Budget
+from acp_server.context.clipping import characters_for, clip_to_tokens
+from acp_server.context.summariser import Summariser
+from acp_server.conversations.display import Kind
+from acp_server.conversations.messages import tokens_in
+from acp_server.models.catalog import resolve_model
+from acp_server.models.errors import ModelError
+from acp_server.tools.tool import Result
+
+MAX_DISTILLED_TOKENS = 200_000
+_MAX_DIGEST_TOKENS = 1_000
+_DISTILLER = "flash-lite"
+# These page their own output, and record which lines the model saw.
+_PAGED = ("read_file", "read_many_files")
+
+
+class OutputCap(Plugin):
+    def __init__(self, budget: Callable[[], Budget], archive: Archive, redactor: Redactor) -> None:
+        self._budget, self._archive, self._redactor = budget, archive, redactor
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        budget, text = self._budget(), result.text
+        limit = budget.output_characters if budget.output_characters > 0 else len(text)
+        if budget.managed:
+            limit = min(limit, characters_for(budget.managed.distillation.max_output_tokens, text))
+        if len(text) <= limit or call.tool.name in _PAGED:
+            return result
+        if call.tool.kind is Kind.EDIT:  # its result may quote lines, which count as seen
+            agent.view.forget()
+        shown = await anyio.to_thread.run_sync(self._archive.clip, text, limit)
+        if budget.managed and tokens_in(text) > budget.managed.distillation.summarization_threshold_tokens:
+            shown += await self._distil(agent, text)
+        return dataclasses.replace(result, text=shown)
+
+    async def _distil(self, agent: Agent, text: str) -> str:
+        summariser = Summariser(agent.model, resolve_model(_DISTILLER), self._redactor)
+        try:
+            summary = await summariser.output(clip_to_tokens(self._redactor.hide_known(text), MAX_DISTILLED_TOKENS))
+        except ModelError:
+            return ""  # both ends and the file are still there
+        return f"\n\n[A model's summary of the whole output:]\n{clip_to_tokens(summary, _MAX_DIGEST_TOKENS)}"

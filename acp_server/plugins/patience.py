@@ -1,0 +1,18 @@
+"""Gives the sampler the user's limits on waits and retries."""
+
+import dataclasses
+from collections.abc import Callable
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Plugin
+from acp_server.models.patience import Patience
+
+
+class ConfiguredPatience(Plugin):
+    def __init__(self, attempts: Callable[[], int], timeout_ms: Callable[[], int | None]) -> None:
+        self._attempts, self._timeout_ms = attempts, timeout_ms
+
+    def patience(self, agent: Agent, patience: Patience) -> Patience:
+        timeout = self._timeout_ms()
+        stall_seconds = timeout / 1000 if timeout else patience.stall_seconds
+        return dataclasses.replace(patience, attempts=self._attempts(), stall_seconds=stall_seconds)
