@@ -5,7 +5,7 @@ class FileError(Exception):
     """A file that cannot be read or changed. The message, written for the model, gives the cause and the way out."""
 
     def __init__(self, message: str, *, excerpt: str = "") -> None:
-        """Lines quoted from the file go in `excerpt`, so that they can be withheld from a model that may not read it."""
+        """Lines quoted from the file go in `excerpt`, so that a model that may not read it is spared them."""
         super().__init__(message)
         self.excerpt = excerpt
 

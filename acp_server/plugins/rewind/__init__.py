@@ -1,0 +1,1 @@
+"""Checkpoints of the agent's changes, and the commands that go back to them."""

@@ -1,0 +1,117 @@
+"""`/rewind` and `/restore`: choose a point, preview, ask, and go back."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import CommandError
+from acp_server.agent.user import Option, ask
+from acp_server.conversations.checkpoints import CommandEnded, RewindStarted
+from acp_server.conversations.entries import Rewound
+from acp_server.conversations.markdown import code
+from acp_server.plugins.rewind import report, timeline
+from acp_server.plugins.rewind.files import FileRewind, Outcome
+from acp_server.plugins.rewind.shadow import Shadow
+from acp_server.plugins.rewind.timeline import Point, Span
+
+MAX_FILES_TOLD = 20
+
+_BOTH = Option("both", "Conversation and files")
+_CONVERSATION = Option("conversation", "Conversation only")
+_FILES = Option("files", "Files only")
+_CANCEL = Option("cancel", "Cancel", allows=False)
+_NUMBER = re.compile(r"#?([0-9]{1,9})\.?")
+
+
+async def rewind(agent: Agent, argument: str, shadow: Shadow) -> str:
+    entries = agent.conversation.entries
+    if argument.lower() == "undo":
+        if not (span := timeline.last_rewind(entries)):
+            raise CommandError("There is no rewind to undo.")
+        return await _go_back(agent, span, "the last rewind", shadow)
+    points = timeline.prompts(agent.conversation.line())
+    if not points:
+        undo = " `/rewind undo` reverses the last rewind." if timeline.last_rewind(entries) else ""
+        return f"There is no prompt to go back to.{undo}"
+    if not argument:
+        table = report.listing(points, "Prompt", agent.view.workspace.display)
+        return f"{table}\n\n`/rewind N` previews going back to before prompt N. `/rewind undo` reverses a rewind."
+    number, point = _chosen(points, argument, "rewind")
+    return await _go_back(agent, Span(point.place, len(entries)), f"prompt {number}", shadow, report.label(point))
+
+
+async def restore(agent: Agent, argument: str, shadow: Shadow) -> str:
+    if argument.lower() == "undo":
+        return await rewind(agent, argument, shadow)
+    points = timeline.steps(agent.conversation.line())
+    if not points:
+        return "There is no checkpoint: no change to a file is on record in this conversation."
+    if not argument:
+        table = report.listing(points, "Tools", agent.view.workspace.display)
+        return f"{table}\n\n`/restore N` previews going back to before step N."
+    number, point = _chosen(points, argument, "restore")
+    span = Span(point.place, len(agent.conversation.entries))
+    return await _go_back(agent, span, f"step {number}", shadow, report.label(point))
+
+
+def _chosen(points: Sequence[Point], argument: str, command: str) -> tuple[int, Point]:
+    number = int(found[1]) if (found := _NUMBER.fullmatch(argument)) else 0
+    if not 1 <= number <= len(points):
+        raise CommandError(
+            f"{code(argument[:40])} is not a number from 1 to {len(points)}. `/{command}` alone lists them."
+        )
+    return number, points[number - 1]
+
+
+async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: str = "") -> str:
+    display = agent.view.workspace.display
+    files = await FileRewind.of(agent, span, shadow)
+    outcome = await files.preview()
+    options = [_FILES] if outcome.reversals else []
+    if span.has_conversation:
+        options = [_BOTH, _CONVERSATION, _FILES] if options else [_CONVERSATION]
+    if not options:
+        return "\n\n".join(["Nothing can go back.", *report.files(outcome, display, done=False)])
+    if not agent.user.present:
+        raise CommandError("A rewind has to be confirmed, and there is nobody to ask. Use it from an editor.")
+
+    remarks = [*([code(label)] if label else []), *_remarks(agent, span)]
+    blocks = report.preview(outcome, remarks, display)
+    choice = await ask(agent.user, f"Go back to before {name}?", blocks, [*options, _CANCEL])
+    if choice is None or not choice.allows:
+        return "Nothing was changed."
+
+    agent.view.forget()
+    agent.conversation.append(RewindStarted())
+    paragraphs = []
+    if choice != _CONVERSATION:
+        outcome = await files.carry_out()
+        paragraphs += report.files(outcome, display, done=True)
+    if choice == _FILES:
+        _tell_the_model(agent, outcome)
+    else:
+        agent.conversation.append(Rewound(span.start))
+        paragraphs.insert(0, f"The model's conversation is as it was before {name}. This panel still shows all of it.")
+    return "\n\n".join([*paragraphs, "`/rewind undo` reverses this."])
+
+
+def _remarks(agent: Agent, span: Span) -> Iterator[str]:
+    later = sum(point.place >= span.start for point in timeline.prompts(agent.conversation.line()))
+    if later and span.has_conversation:
+        yield f"Taking the conversation back sets aside its last {'prompt' if later == 1 else f'{later} prompts'}."
+    entries = agent.conversation.entries[span.start : span.stop]
+    if any(isinstance(entry, CommandEnded) and entry.changes for entry in entries):
+        yield "Whatever was saved while a command ran counts as that command's change."
+    if timeline.has_unfinished_command(entries):
+        yield "A command's changes were not recorded, so they stay."
+    if timeline.has_unwatched_command(entries):
+        yield "What commands changed stays. It is recorded only with `general.checkpointing.enabled`."
+
+
+def _tell_the_model(agent: Agent, outcome: Outcome) -> None:
+    if names := [agent.view.workspace.display(reversal.path) for reversal in outcome.reversals]:
+        more = f" and {len(names) - MAX_FILES_TOLD} more" if len(names) > MAX_FILES_TOLD else ""
+        agent.remind(
+            f"The user took these files back to an earlier state: {', '.join(names[:MAX_FILES_TOLD])}{more}. "
+            "Read any file again before you rely on it."
+        )

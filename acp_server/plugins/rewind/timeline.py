@@ -1,0 +1,114 @@
+"""Reads a conversation's log for the points that a rewind can go to, and the changes that lie after them. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from acp_server.conversations.checkpoints import (
+    CommandEnded,
+    CommandStarted,
+    FileChanged,
+    FileReverted,
+    FileSwapped,
+    RewindStarted,
+)
+from acp_server.conversations.display import Kind
+from acp_server.conversations.entries import CallFinished, Entry, Prompted, Replied, Rewound
+from acp_server.conversations.history import calls_in
+
+Line = Sequence[tuple[int, Entry]]
+
+
+@dataclass
+class Point:
+    place: int
+    label: str
+    paths: dict[Path, None]  # changed between here and the next point; an ordered set
+
+
+@dataclass(frozen=True)
+class Span:
+    """The places in the log whose changes are to be undone. The conversation would go back to `start`."""
+
+    start: int
+    stop: int
+    has_conversation: bool = True
+
+
+def prompts(line: Line) -> list[Point]:
+    points: list[Point] = []
+    in_turn = False
+    for place, entry in line:
+        if isinstance(entry, Prompted) and entry.parts:
+            points.append(Point(place, " ".join(p if isinstance(p, str) else p.name for p in entry.shown), {}))
+            in_turn = True
+        elif isinstance(entry, RewindStarted):
+            in_turn = False
+        elif in_turn:
+            points[-1].paths |= dict.fromkeys(_paths(entry))
+    return points
+
+
+def steps(line: Line) -> list[Point]:
+    """The model's replies whose calls changed files."""
+    points: list[Point] = []
+    in_step = False
+    for place, entry in line:
+        if isinstance(entry, Replied):
+            points.append(Point(place, ", ".join(dict.fromkeys(call["name"] for call in calls_in(entry.parts))), {}))
+            in_step = True
+        elif isinstance(entry, RewindStarted | Prompted):
+            in_step = False
+        elif in_step:
+            points[-1].paths |= dict.fromkeys(_paths(entry))
+    return [point for point in points if point.paths]
+
+
+def last_rewind(entries: Sequence[Entry]) -> Span | None:
+    start = next((at for at in reversed(range(len(entries))) if isinstance(entries[at], RewindStarted)), None)
+    if start is None:
+        return None
+    stop = next((at for at in range(start, len(entries)) if isinstance(entries[at], Prompted)), len(entries))
+    return Span(start, stop, any(isinstance(entry, Rewound) for entry in entries[start:stop]))
+
+
+def changes_in(entries: Sequence[Entry], span: Span) -> dict[Path, list[int]]:
+    """The places of each file's changes, oldest first. A change and the rewind that took it back cancel out.
+
+    Entries that a rewind set aside count too, since one of the conversation alone leaves their changes in the files.
+    """
+    cancelled: set[tuple[Path, int]] = set()
+    found: dict[Path, list[int]] = {}
+    for place in reversed(range(span.start, span.stop)):
+        entry = entries[place]
+        if isinstance(entry, FileReverted):
+            pairs = {(entry.path, at) for at in (*entry.undone, *entry.by)}
+            if all(at >= span.start for at in entry.undone) and cancelled.isdisjoint(pairs):
+                cancelled |= pairs
+        for path in _paths(entry):
+            if (path, place) not in cancelled:
+                found.setdefault(path, []).append(place)
+    return {path: found[path][::-1] for path in sorted(found)}
+
+
+def has_unfinished_command(entries: Sequence[Entry]) -> bool:
+    commands = [entry for entry in entries if isinstance(entry, CommandStarted | CommandEnded)]
+    return any(
+        isinstance(a, CommandStarted) and not isinstance(b, CommandEnded) for a, b in pairwise([*commands, None])
+    )
+
+
+def has_unwatched_command(entries: Sequence[Entry]) -> bool:
+    cards = (entry.card for entry in entries if isinstance(entry, CallFinished))
+    ran = any(card and card.kind is Kind.EXECUTE for card in cards)
+    return ran and not any(isinstance(entry, CommandStarted) for entry in entries)
+
+
+def _paths(entry: Entry) -> list[Path]:
+    match entry:
+        case FileChanged(path) | FileSwapped(path):
+            return [path]
+        case CommandEnded(changes):
+            return [change.path for change in changes]
+    return []
