@@ -36,7 +36,11 @@ export class Agent {
   ) {
     const { command, flags, cwd, variables } = launch;
     log.info(`Starting ${command} in ${cwd}`);
-    const child = spawn(command, ["--acp", ...flags], { cwd, env: { ...process.env, ...variables }, windowsHide: true });
+    const child = spawn(command, ["--acp", ...flags], {
+      cwd,
+      env: { ...process.env, ...variables },
+      windowsHide: true,
+    });
     let stderr = "";
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       stderr = (stderr + text).slice(-LAST_WORDS);

@@ -134,7 +134,12 @@ export class Chat implements vscode.Disposable {
   }
 
   private startAgent(command: string, cwd: string): Agent {
-    const launch = { command, cwd, flags: settings().get<string[]>("arguments", []), variables: this.around.variables() };
+    const launch = {
+      command,
+      cwd,
+      flags: settings().get<string[]>("arguments", []),
+      variables: this.around.variables(),
+    };
     const agent = new Agent(launch, this.client(), this.around.log);
     this.agent = agent;
     void agent.ended.then((how) => {

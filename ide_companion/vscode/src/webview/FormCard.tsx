@@ -1,0 +1,69 @@
+import type { Form } from "../shared/messages";
+import { type Field, fieldsOf, valuesOf } from "./fields";
+import { send } from "./host";
+import { Markdown } from "./Markdown";
+
+export function FormCard({ id, message, schema }: Form) {
+  const fields = fieldsOf(schema);
+  return (
+    <form
+      class="panel asking"
+      onSubmit={(event) => {
+        event.preventDefault();
+        send({ type: "submit", id, values: valuesOf(fields, new FormData(event.currentTarget)) });
+      }}
+    >
+      <Markdown text={message} />
+      {fields.map((field) => (
+        <fieldset key={field.name}>
+          <legend>{field.title ?? field.name}</legend>
+          {field.description && field.description !== message && <p class="muted">{field.description}</p>}
+          {field.choices.length || field.type === "boolean" ? <Ticks {...field} /> : <Entry {...field} />}
+        </fieldset>
+      ))}
+      <div class="actions">
+        <button type="submit" class="primary">
+          Submit
+        </button>
+        <button type="button" class="secondary" onClick={() => send({ type: "submit", id })}>
+          Skip
+        </button>
+      </div>
+    </form>
+  );
+}
+
+function Ticks({ name, type, required, choices, default: preset }: Field) {
+  const presets = [preset].flat().map(String);
+  const offered: Field["choices"] = type === "boolean" ? [{ const: "true", title: "Yes" }] : choices;
+  return (
+    <>
+      {offered.map((choice) => {
+        const input = { name, value: choice.const, defaultChecked: presets.includes(choice.const) };
+        return (
+          // biome-ignore lint/a11y/noLabelWithoutControl: either branch is the control
+          <label key={choice.const}>
+            {type === "string" ? (
+              <input type="radio" required={required} {...input} />
+            ) : (
+              <input type="checkbox" {...input} />
+            )}
+            <span>
+              {choice.title} <span class="muted">{choice.description}</span>
+            </span>
+          </label>
+        );
+      })}
+    </>
+  );
+}
+
+function Entry(field: Field) {
+  const { name, type, required, title, minimum, maximum, minLength, maxLength } = field;
+  const input = { name, required, "aria-label": title ?? name, defaultValue: String(field.default ?? "") };
+  if (type === "number" || type === "integer") {
+    const step = type === "integer" ? 1 : "any";
+    return <input type="number" step={step} min={minimum ?? undefined} max={maximum ?? undefined} {...input} />;
+  }
+  return <input type="text" minLength={minLength ?? undefined} maxLength={maxLength ?? undefined} {...input} />;
+}

@@ -1,0 +1,112 @@
+/** The conversation. It follows new text until the user scrolls up. */
+
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { Approval, Item, Obstacle, State } from "../shared/messages";
+import { FormCard } from "./FormCard";
+import { send } from "./host";
+import { Icon } from "./Icon";
+import { Markdown } from "./Markdown";
+import { ToolCard } from "./ToolCard";
+
+const NEAR_END_PIXELS = 40;
+
+export function Log({ items, state }: { items: Item[]; state: State }) {
+  const { questions, obstacle, busy, starting } = state;
+  const log = useRef<HTMLDivElement>(null);
+  const following = useRef(true);
+  const approvals = questions.filter((question) => question.type === "approval");
+  const prompts = items.filter((item) => item.type === "user").length;
+
+  useLayoutEffect(() => {
+    following.current = true;
+  }, [prompts, questions.at(-1)?.id, obstacle?.title]);
+  useLayoutEffect(() => {
+    if (following.current) log.current?.scrollTo({ top: log.current.scrollHeight });
+  });
+
+  return (
+    <div
+      class="log"
+      role="log"
+      aria-busy={busy && !questions.length}
+      ref={log}
+      onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
+        following.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
+      }}
+    >
+      {!items.length && !obstacle && <Welcome />}
+      {items.map((item, place) => (
+        <Entry item={item} approval={approvals.find((approval) => approval.item === place)} />
+      ))}
+      {questions.map((question) => question.type === "form" && <FormCard key={question.id} {...question} />)}
+      {obstacle && <ObstaclePanel {...obstacle} />}
+      {(starting || busy) && !questions.length && (
+        <p class="row muted">
+          <Icon name="loading" /> {starting ? "Starting…" : "Working…"}
+        </p>
+      )}
+    </div>
+  );
+}
+
+function Entry({ item, approval }: { item: Item; approval?: Approval }) {
+  return useMemo(() => {
+    switch (item.type) {
+      case "user":
+        return <p class="user">{item.text}</p>;
+      case "agent":
+        return <Markdown text={item.text} />;
+      case "thought":
+        return <Thought text={item.text} />;
+      case "card":
+        return <ToolCard card={item} approval={approval} />;
+      case "error":
+        return (
+          <p class="row error" role="alert">
+            <Icon name="error" /> {item.text}
+          </p>
+        );
+    }
+  }, [item, approval]);
+}
+
+function Thought({ text }: { text: string }) {
+  const heading = [...text.matchAll(/^\*\*(.+)\*\*$/gm)].at(-1)?.[1];
+  return (
+    <details class="thought muted">
+      <summary class="row">
+        <Icon name="chevron-right" /> {heading ?? "Thinking"}
+      </summary>
+      <Markdown text={text} />
+    </details>
+  );
+}
+
+function ObstaclePanel({ title, detail, actions }: Obstacle) {
+  return (
+    <section class="panel" role="alert">
+      <strong>{title}</strong>
+      <p class="detail muted">{detail}</p>
+      <div class="actions">
+        {actions.map(({ label, command }, index) => (
+          <button type="button" class={index ? "secondary" : "primary"} onClick={() => send({ type: "act", command })}>
+            {label}
+          </button>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+function Welcome() {
+  return (
+    <div class="welcome muted">
+      <Icon name="comment-discussion" />
+      <h2>What shall we work on?</h2>
+      <p>The agent sees your unsaved text, and you can keep typing while it works.</p>
+      <p>
+        <kbd>@</kbd> adds a file, <kbd>/</kbd> lists commands
+      </p>
+    </div>
+  );
+}
