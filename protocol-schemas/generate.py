@@ -11,9 +11,13 @@ from acp_server.config.trust import TrustStore
 from acp_server.conversations.records import LogLine
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals
+from ide_companion.discovery import Announcement
+from ide_companion.protocol import CompanionMessages
 
 FORMATS: dict[str, type[BaseModel]] = {
     "approvals": SavedApprovals,
+    "companion": CompanionMessages,
+    "companion-discovery": Announcement,
     "conversation": LogLine,
     "credentials": SignIn,
     "settings": Settings,

@@ -16,6 +16,7 @@ class Conversation:
         self.entries = list(entries)
         self.listeners: list[Callable[[Entry], None]] = []  # told of each entry, once it is in the log
         self.controls = next((entry for entry in reversed(self.entries) if isinstance(entry, Controlled)), None)
+        self.title = ""
         self._refold()
 
     def append(self, entry: Entry) -> None:
@@ -34,14 +35,15 @@ class Conversation:
 
     def _refold(self) -> None:
         line = [entry for _, entry in self.line()]
-        self.title: str = title_in(line)
+        self.title = title_in(line)
         self._history = History()
         for entry in line:
             self._history.add(entry)
 
     def line(self) -> list[tuple[int, Entry]]:
         """The entries that no rewind has set aside, each with its place in the log."""
-        kept, place = [], len(self.entries)
+        kept: list[tuple[int, Entry]] = []
+        place = len(self.entries)
         while (place := place - 1) >= 0:
             if isinstance(entry := self.entries[place], Rewound):
                 place = min(entry.to, place)

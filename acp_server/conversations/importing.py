@@ -115,7 +115,7 @@ def _entries(messages: list[Json]) -> Iterator[Entry]:
 
 
 def _step(place: int, message: Json, parts: list[Part], following: list[Part]) -> Iterator[Entry]:
-    recorded = message.get("toolCalls") or []
+    recorded: list[Json] = message.get("toolCalls") or []
     if not any(part.get("thought") for part in parts):
         thoughts = (f"**{item['subject']}** {item['description']}" for item in message.get("thoughts") or ())
         parts = [*(Part(text=text, thought=True) for text in thoughts), *parts]
@@ -127,9 +127,9 @@ def _step(place: int, message: Json, parts: list[Part], following: list[Part]) -
     yield Replied(parts, str(message.get("model") or "auto"), usage)
     waiting = _responses(following)
     for index, call in enumerate(calls_in(parts)):
-        record: Json = next((item for item in recorded if item.get("id") == call.get("id")), {})
+        record = next((item for item in recorded if item.get("id") == call.get("id")), Json())
         response = _take(waiting, call) or _take(_responses(_parts(record.get("result"))), call)
-        body = response.get("response") or {"error": INTERRUPTED}
+        body: Json = response.get("response") or {"error": INTERRUPTED}
         text = body.get("error", body.get("output", body))
         media = [part["inlineData"] for part in response.get("parts", ()) if "inlineData" in part]
         card = _card(f"imported-{place}-{index}", call, record)

@@ -1,0 +1,52 @@
+import pytest
+
+from acp_server.models.catalog import resolve_model
+from tests.support.gemini import read, replace, say
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.editor
+
+MODE_PICKER, MODEL_PICKER, MESSAGE_BOX, LATEST_THREAD = (995, 750), (1078, 750), (900, 690), (720, 625)
+
+
+def sent(zed, method):
+    return [frame["params"] for frame in zed.sent if frame.get("method") == method]
+
+
+async def pick(zed, picker, name):
+    await zed.click(*picker)
+    await zed.until_still()
+    await zed.type(name)
+    await zed.until_still()
+    await zed.press("Return")
+    await zed.until_still()
+
+
+async def test_a_thread_reopens_after_a_restart_with_what_the_pickers_chose(project, model, zed):
+    file = project.write("notes.txt", "apples\npears\n")
+    model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), say("Swapped."), say("Figs."))
+    await zed.open("notes.txt")
+    await zed.new_thread()
+    await pick(zed, MODE_PICKER, "Auto-edit")
+    await pick(zed, MODEL_PICKER, "Pro")
+    assert [choice["value"] for choice in sent(zed, "session/set_config_option")] == ["autoEdit", "pro"]
+    await zed.click(*MESSAGE_BOX)
+    await zed.prompt("Swap the apples for figs.")
+    assert await zed.until_turn_ends() == "end_turn"
+    assert (file.read_text(), zed.dialogs) == ("figs\npears\n", [])
+
+    await zed.close()
+    await zed.open("notes.txt")
+    await zed.press("F6")
+    await until(lambda: sent(zed, "session/list"))
+    await zed.until_still()
+    await zed.click(*LATEST_THREAD)
+    await until(lambda: "Swapped." in zed.said)
+    await zed.until_still()
+    await zed.click(*MESSAGE_BOX)
+    await zed.prompt("What is there now?")
+
+    assert await zed.until_turn_ends() == "end_turn"
+    assert [card["status"] for card in zed.cards] == ["completed"] * 2
+    assert "Swap the apples" in model.turns[-1].text
+    assert model.turns[-1].model == resolve_model("pro")
