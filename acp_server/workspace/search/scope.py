@@ -16,6 +16,7 @@ from acp_server.workspace.search.ripgrep import Ripgrep
 from acp_server.workspace.workspace import Workspace
 
 _MAX_PRUNED = 200  # keeps the command line short
+_INTERNAL = frozenset(VERSION_CONTROL)
 _PLAIN_NAME = re.compile(r"[\w .-]+")
 
 
@@ -84,4 +85,4 @@ class Scope:
 
 
 def _is_internal(name: str) -> bool:
-    return any(part in VERSION_CONTROL for part in name.split("/"))
+    return not _INTERNAL.isdisjoint(name.split("/"))
