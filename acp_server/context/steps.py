@@ -42,17 +42,12 @@ def mask(history: History, masking: OutputMasking) -> list[Loss]:
     protection, least = masking.protection_threshold_tokens, masking.min_prunable_threshold_tokens
     if history.bulk <= max(protection, least):
         return []
-    old, newer, met_prompt = [], 0, False
-    for message in reversed(history.messages):
-        is_task = message.source is Source.PROMPT and not met_prompt
-        met_prompt |= is_task
-        is_latest = message.exchange >= history.replies
-        if not message.bulk or is_task or (is_latest and masking.protect_latest_turn):
-            continue
-        if newer >= protection:
+    task = next((message for message in reversed(history.messages) if message.source is Source.PROMPT), None)
+    old, newer = [], 0
+    for message in reversed([message for message in history.messages if message.bulk and message is not task]):
+        if newer >= protection and not (masking.protect_latest_turn and message.exchange >= history.replies):
             old.append(message)
-        elif history.bulk - (newer := newer + message.bulk) < least:
-            return []
+        newer += message.bulk
     if sum(message.bulk for message in old) < least:
         return []
     outputs = [Clip(m.exchange, text, _GLIMPSE_TOKENS, 0.5) for m in old for text in m.bulky_results()]

@@ -1,0 +1,117 @@
+"""Whatever happens to a conversation, the API takes its next request. Set SURVIVAL_SEEDS for a longer run."""
+
+import asyncio
+import contextlib
+import os
+import random
+
+from acp_server.agent.plugin import Plugin
+from acp_server.agent.prompt import Media
+from acp_server.conversations.compaction import Shortened, Summarised
+from acp_server.conversations.conversation import Conversation
+from acp_server.conversations.entries import Retracted, Rewound, Unsigned
+from acp_server.models.errors import ModelError
+from tests.support import gemini as api
+from tests.support.context import chat_with_context, spill
+
+SEEDS = range(int(os.environ.get("SURVIVAL_SEEDS", "12")))
+MASKING = {"outputMasking": {"protectionThresholdTokens": 1000, "minPrunableThresholdTokens": 1500}}
+LIMITS = {"normalMaxTokens": 400, "retainedMaxTokens": 3000}
+SETTINGS = [
+    {},
+    {"model": {"compressionThreshold": 0.005}},
+    {"experimental": {"contextManagement": True}, "contextManagement": {"tools": MASKING}},
+    {
+        "experimental": {"generalistProfile": True},
+        "contextManagement": {"historyWindow": {"maxTokens": 4000, "retainedTokens": 1500}, "messageLimits": LIMITS},
+    },
+]
+
+
+def a_call(rng):
+    return rng.choice(
+        [
+            spill(f"output{rng.random()}", rng.choice([10, 3000, 9000, 50_000]), images=rng.choice([0, 0, 2])),
+            api.write(f"new{rng.random()}.txt", "text\n" * rng.choice([1, 1000])),
+            api.read("missing.txt"),
+            api.raw({"functionCall": {"name": 7, "args": "\ud800"}}),
+        ]
+    )
+
+
+def a_reply(rng):
+    words = api.say("Words. " * rng.choice([1, 600]))
+    calls = api.together(
+        rng.choice([words, api.think("Hm."), api.raw()]), *(a_call(rng) for _ in range(rng.randint(1, 3)))
+    )
+    faults = [
+        api.dropped(calls),
+        api.fail(503, "UNAVAILABLE", "Busy."),
+        api.fail_midstream(calls, 500, "INTERNAL", "Oops."),
+        api.fail(400, "INVALID_ARGUMENT", "No."),
+        api.fail(413, "", "Too large."),
+        api.fail(429, "RESOURCE_EXHAUSTED", "Spent.", api.quota_failure("PerDay")),
+        api.finish(rng.choice(["MAX_TOKENS", "SAFETY", "MALFORMED_FUNCTION_CALL", "NEW", None]), calls),
+        api.blocked("OTHER"),
+        api.think("Only thoughts."),
+        api.raw({"text": 7}),
+        api.raw({"text": "Signed. " * 600, "thoughtSignature": f"c2ln{rng.randrange(10**8):08}"}),
+    ]
+    return rng.choices([calls, words, rng.choice(faults)], [6, 1, 3])[0]
+
+
+class Nagging(Plugin):
+    def __init__(self, rng):
+        self._rng = rng
+
+    async def before_step(self, agent):
+        if self._rng.random() < 0.2:
+            agent.remind("A file changed.")
+
+
+async def a_turn(rng, chat, model):
+    model.forget_script()
+    model.will(*(a_reply(rng) for _ in range(rng.randint(1, 6))))
+    model.aside(rng.choice([api.say("Brief."), api.say("Wordy. " * 9000), api.fail(400, "INVALID_ARGUMENT", "No.")]))
+    chat.user.answer = lambda card, options: rng.choice(["allow", "reject", "cancelled"])
+    prompts = [["Go."], ["Go."], ["Long. " * 2000], ["Look.", Media("image/png", "QUJD")], ["/compress"]]
+    turn = chat.start_prompt(*rng.choice(prompts))
+    if rng.random() < 0.3:
+        for _ in range(rng.randrange(40)):
+            await asyncio.sleep(0)
+        chat.cancel()
+    with contextlib.suppress(ModelError):
+        await turn
+
+
+async def live(seed, model, root):
+    rng = random.Random(seed)
+    chat = chat_with_context(model, root, Nagging(rng), **SETTINGS[seed % len(SETTINGS)])
+    model.context_window, model.gives_call_ids = rng.choice([None, 6000, 15_000]), rng.random() < 0.8
+    conversation = chat.agent.conversation
+    for _ in range(14):
+        await a_turn(rng, chat, model)
+        if rng.random() < 0.2:  # to any place at all, as a kill would leave it
+            conversation.append(Rewound(rng.randint(0, len(conversation.entries))))
+        if rng.random() < 0.1:
+            model.invalidate_signatures()
+        assert not model.refusals, f"seed {seed}"
+
+    model.forget_script()
+    model.will(api.say("Still here."))
+    assert await chat.prompt("Are you there?") == "end_turn", f"seed {seed}"
+    assert "Are you there?" in model.turns[-1].text, f"seed {seed}"
+    model.requests.clear()
+    return conversation
+
+
+async def test_no_mix_of_faults_cancels_rejections_compression_and_rewinds_ends_a_conversation(model, project):
+    kinds = set()
+    for seed in SEEDS:
+        conversation, reloaded = await live(seed, model, project.root), Conversation()
+        for entry in conversation.entries:
+            reloaded.append(entry)
+        assert reloaded.contents == conversation.contents, f"seed {seed}"
+        assert conversation.history.tokens == sum(message.tokens for message in conversation.history.messages)
+        kinds |= set(map(type, conversation.entries))
+    assert {Shortened, Summarised, Rewound, Retracted, Unsigned} <= kinds

@@ -1,0 +1,53 @@
+"""The context plug-ins for an in-process `Chat`, and a tool with as much output as a test asks for."""
+
+import dataclasses
+
+from acp_server.agent.plugin import Plugin
+from acp_server.config.secrets import Redactor
+from acp_server.config.settings import Settings
+from acp_server.context.archive import Archive
+from acp_server.context.budget import budget_from
+from acp_server.conversations.display import Kind
+from acp_server.plugins.context_window import ContextWindow
+from acp_server.plugins.output_cap import OutputCap
+from acp_server.tools.tool import Invocation, Result, Tool
+from tests.support.gemini import call
+from tests.support.inprocess import FILE_TOOLS, Chat
+
+SECRET = "hunter2-hunter2-hunter2"
+
+
+def output(name, characters):
+    line = f"{name} output\n"
+    return (line * (characters // len(line) + 1))[:characters]
+
+
+def spill(name, characters, **more):
+    return call("spill", name=name, characters=characters, **more)
+
+
+class _Spill(Invocation):
+    title = "Spill"
+
+    def __init__(self, args, view):
+        self._args = args
+
+    async def run(self, show):
+        media = [{"mimeType": "image/png", "data": "QUJD" * 30}] * self._args.get("images", 0)
+        return Result(output(self._args["name"], self._args["characters"]), media=media)
+
+
+SPILL = Tool("spill", Kind.READ, lambda: {"name": "spill"}, _Spill)
+
+
+class NoPauses(Plugin):
+    def patience(self, agent, patience):
+        return dataclasses.replace(patience, first_pause_seconds=0)
+
+
+def chat_with_context(model, root, /, *plugins, **settings):
+    """`settings` are as in `settings.json`. Full outputs go in `root / "scratch"`."""
+    budget, redactor = budget_from(Settings.model_validate(settings)), Redactor()
+    redactor.learn(SECRET)
+    needs = (lambda: budget, Archive(root / "scratch", redactor), redactor)
+    return Chat(model, root, *plugins, NoPauses(), OutputCap(*needs), ContextWindow(*needs), tools=(*FILE_TOOLS, SPILL))
