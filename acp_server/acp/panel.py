@@ -1,5 +1,6 @@
 """One session in the editor's agent panel: its updates, its dialogs and its requests."""
 
+import dataclasses
 import secrets
 from collections.abc import Sequence
 
@@ -101,7 +102,7 @@ class Panel:
             case {"outcome": "selected", "optionId": chosen}:
                 for option in options:
                     if option.id == chosen:
-                        return option
+                        return dataclasses.replace(option, new_text=_new_text(answer["outcome"]))
         raise NoAnswerError("the editor chose none of the options")
 
     async def prompt(self, request: Prompt) -> Json:
@@ -158,3 +159,12 @@ class Panel:
 
 def _kind(option: Option) -> str:
     return f"{'allow' if option.allows else 'reject'}_{'always' if option.lasting else 'once'}"
+
+
+def _new_text(outcome: Json) -> str | None:
+    match outcome.get("_meta"):
+        case {"acp-server/newText": str(text)}:
+            return text
+        case {"acp-server/newText": other} if other is not None:
+            raise NoAnswerError("the editor's altered text is not a string")
+    return None
