@@ -9,16 +9,19 @@ from acp_server.conversations.store import Listing
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
-PAGE_SIZE = 100
+PAGE_SIZE = 250
 _CURSOR = re.compile(r"(\d{1,20}):(.+)")
 
 
-def page(latest_first: Iterable[Listing], cursor: str | None) -> Json:
-    if cursor:
-        if not (found := _CURSOR.fullmatch(cursor)):
-            raise RpcError(Code.INVALID_PARAMS, "The cursor is not one that session/list gave. Leave it out.")
-        last = int(found[1]), found[2]
-        latest_first = (listing for listing in latest_first if (listing.updated_ns, listing.id) < last)
+def position(cursor: str | None) -> tuple[int, str] | None:
+    if not cursor:
+        return None
+    if not (found := _CURSOR.fullmatch(cursor)):
+        raise RpcError(Code.INVALID_PARAMS, "The cursor is not one that session/list gave. Leave it out.")
+    return int(found[1]), found[2]
+
+
+def page(latest_first: Iterable[Listing]) -> Json:
     listings = list(itertools.islice(latest_first, PAGE_SIZE + 1))
     reply: Json = {"sessions": [_info(listing) for listing in listings[:PAGE_SIZE]]}
     if len(listings) > PAGE_SIZE:

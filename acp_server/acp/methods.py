@@ -81,6 +81,7 @@ class Methods:
     async def _load(self, raw: Json) -> Reply:
         panel = await self._reopen(parse(params.Reopen, raw))
         await panel.replay()
+        self._tasks.start_soon(panel.repeat_commands)
         return Reply(panel.state(), then=panel.announce)
 
     async def _resume(self, raw: Json) -> Reply:
@@ -100,10 +101,10 @@ class Methods:
         return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
     async def _list(self, raw: Json) -> Json:
-        from acp_server.acp.listing import page
+        from acp_server.acp.listing import page, position
 
         request = parse(params.ListSessions, raw)
-        return await anyio.to_thread.run_sync(page, self._host.listings(request.cwd), request.cursor)
+        return await anyio.to_thread.run_sync(page, self._host.listings(request.cwd, position(request.cursor)))
 
     async def _close(self, raw: Json) -> Json:
         async with self._one_change:

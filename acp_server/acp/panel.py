@@ -21,6 +21,7 @@ from acp_server.models.errors import ModelError
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
+_REPEAT_AFTER_SECONDS = (0.5, 3)
 _REPLAYED_AT_ONCE = 200  # events, between which other sessions get their turn
 
 
@@ -63,6 +64,14 @@ class Panel:
         if used := next(filter(None, (context_used(entry) for _, entry in reversed(conversation.line()))), None):
             self.emit(used)
         self._release_notices()
+
+    async def repeat_commands(self) -> None:
+        """Zed can miss the list that comes straight after a load's reply."""
+        for pause in _REPEAT_AFTER_SECONDS:
+            with anyio.move_on_after(pause):
+                await self.closing.wait()
+                return
+            self.emit(CommandsChanged())
 
     async def close(self) -> None:
         await self.session.stop()

@@ -34,8 +34,8 @@ class Host(Protocol):
         """The session's tasks and processes end with the block. Raises `NoAccessError` or another `ConfigError`."""
         ...
 
-    def listings(self, root: Path | None) -> Iterator["Listing"]:
-        """Stored conversations, the latest first. Drawing on it blocks."""
+    def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:
+        """Stored conversations, the latest first, from `after` a listing's time and id. Drawing on it blocks."""
         ...
 
     async def fork(self, conversation_id: str, root: Path) -> str:

@@ -35,8 +35,8 @@ class LocalHost:
 
         return open_session(opening, self._arguments, self._providers, self._redactor)
 
-    def listings(self, root: Path | None) -> Iterator["Listing"]:
-        return self._store().listings(root)
+    def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:
+        return self._store().listings(root, after)
 
     async def fork(self, conversation_id: str, root: Path) -> str:
         return await anyio.to_thread.run_sync(self._store().fork, conversation_id, root)

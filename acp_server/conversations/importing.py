@@ -146,8 +146,9 @@ def _take(responses: list[Json], call: FunctionCall) -> Json:
 def _card(card_id: str, call: FunctionCall, record: Json) -> Card:
     blocks: list[Block] = []
     match record.get("resultDisplay"):
-        case {"filePath": str(path), "newContent": str(new)} as diff:
-            blocks = [Diff(Path(path), None if diff.get("isNewFile") else diff.get("originalContent"), new)]
+        case {"filePath": str(path), "newContent": str(new), **rest}:
+            old = None if rest.get("isNewFile") else rest.get("originalContent")
+            blocks = [Diff(Path(path), old if isinstance(old, str) else None, new)]
         case str(text) if text:
             blocks = [Verbatim(text)]
     args = call.get("args") or {}

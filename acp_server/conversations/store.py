@@ -68,10 +68,10 @@ class Store:
     def has(self, conversation_id: str) -> bool:
         return bool(_ID.fullmatch(conversation_id)) and os.path.exists(self.path(conversation_id))
 
-    def listings(self, root: Path | None = None) -> Iterator[Listing]:
-        """The latest first. Logs are opened only as the iterator is drawn on."""
+    def listings(self, root: Path | None = None, after: tuple[int, str] | None = None) -> Iterator[Listing]:
+        """The latest first, from `after` a listing's time and id. Logs are opened only as the iterator is drawn on."""
         in_root: dict[str, bool] = {}
-        for updated, conversation_id in sorted(self._stamps(), reverse=True):
+        for updated, conversation_id in sorted((at for at in self._stamps() if not after or at < after), reverse=True):
             try:
                 with open(os.path.join(self.folder, f"{conversation_id}.jsonl"), "rb") as file:
                     cwd = json.loads(file.readline(_LONGEST_HEADER))["cwd"]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from acp_server.acp.listing import PAGE_SIZE, page
+from acp_server.acp.listing import PAGE_SIZE, page, position
 from acp_server.config.sections.general import SessionRetention
 from acp_server.conversations.display import Card, Diff, Kind
 from acp_server.conversations.entries import CallFinished, Noted, Prompted, Replied
@@ -105,11 +105,15 @@ def test_a_long_diff_keeps_its_changes_only():
     assert len(diff.new) < 500
 
 
-def test_pages_hold_each_conversation_once():
-    listings = [Listing(f"c{n:03}", "/", n // 7, "") for n in reversed(range(PAGE_SIZE + 5))]
-    first = page(listings, None)
-    last = page(listings, first["nextCursor"])
-    assert [info["sessionId"] for info in first["sessions"] + last["sessions"]] == [item.id for item in listings]
+def test_pages_hold_each_conversation_once(store):
+    ids = [f"c{n:03}" for n in range(PAGE_SIZE + 5)]
+    store.make_folder()
+    for name in ids:
+        store.path(name).write_bytes(SAMPLE.read_bytes())
+    first = page(store.listings(ROOT))
+    last = page(store.listings(ROOT, position(first["nextCursor"])))
+    assert sorted(info["sessionId"] for info in first["sessions"] + last["sessions"]) == ids
+    assert not list(store.listings(Path("/elsewhere")))
     assert "nextCursor" not in last
 
 

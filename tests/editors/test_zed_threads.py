@@ -13,10 +13,10 @@ def sent(zed, method):
     return [frame["params"] for frame in zed.sent if frame.get("method") == method]
 
 
-async def pick(zed, picker, name):
+async def pick(zed, picker, *keys):
     await zed.click(*picker)
     await zed.until_still()
-    await zed.type(name)
+    await zed.press(*keys)
     await zed.until_still()
     await zed.press("Return")
     await zed.until_still()
@@ -27,8 +27,8 @@ async def test_a_thread_reopens_after_a_restart_with_what_the_pickers_chose(proj
     model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), say("Swapped."), say("Figs."))
     await zed.open("notes.txt")
     await zed.new_thread()
-    await pick(zed, MODE_PICKER, "Auto-edit")
-    await pick(zed, MODEL_PICKER, "Pro")
+    await pick(zed, MODE_PICKER, "Down")
+    await pick(zed, MODEL_PICKER, *"pro")
     assert [choice["value"] for choice in sent(zed, "session/set_config_option")] == ["autoEdit", "pro"]
     await zed.click(*MESSAGE_BOX)
     await zed.prompt("Swap the apples for figs.")
@@ -50,3 +50,6 @@ async def test_a_thread_reopens_after_a_restart_with_what_the_pickers_chose(proj
     assert [card["status"] for card in zed.cards] == ["completed"] * 2
     assert "Swap the apples" in model.turns[-1].text
     assert model.turns[-1].model == resolve_model("pro")
+    await zed.until_still()
+    await zed.prompt("/clear now")  # Zed sends only the commands that it has been told of
+    await until(lambda: "Cleared." in zed.said)
