@@ -39,4 +39,6 @@ async def fetch(
 
 async def _from_companion(path: Path, companion: Companion) -> Held | None:
     buffer = await companion.read(path)
-    return buffer and Held(buffer.text, False, not buffer.dirty, buffer.version if companion.can_write else None)
+    if buffer is None:
+        return None
+    return Held(buffer.text, False, not buffer.dirty, buffer.version if companion.can_write else None)

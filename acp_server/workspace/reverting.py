@@ -1,6 +1,7 @@
 """Takes the agent's changes back out of one file, under the same lock and by the same write as an edit."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import anyio.to_thread
 
 from acp_server.workspace import disk
-from acp_server.workspace.errors import BinaryFileError, FileError
+from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.sources import Snapshot
@@ -25,6 +26,7 @@ class Reversal:
     path: Path
     now: Version | None
     target: Version | None
+    text_read: str | None  # what the view gave, to tell whether the file has moved on
 
     @property
     def needed(self) -> bool:
@@ -38,11 +40,12 @@ async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Tran
     snapshot = None
     try:
         snapshot = await workspace.snapshot(path)
-        now = None if snapshot.text is None else Version(snapshot.text)
+        now = None if snapshot.text is None or _outlived_deletion(snapshot, changes) else Version(snapshot.text)
     except BinaryFileError:
         saved = await disk.read_saved(path, workspace.display(path))
         now = Version(None, saved) if saved else None
-    reversal = Reversal(path, now, await anyio.to_thread.run_sync(partial(without, now, changes)))
+    target = await anyio.to_thread.run_sync(partial(without, now, changes))
+    reversal = Reversal(path, now, target, snapshot.text if snapshot else None)
     if snapshot and reversal.needed:
         _check(workspace, snapshot, reversal.target)
     return reversal
@@ -52,8 +55,9 @@ async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]
     """Plans afresh, so that typing since a preview is kept. Raises `FileError`."""
     for _ in range(MAX_ATTEMPTS):
         reversal = await plan_reversal(workspace, path, changes)
-        if not reversal.needed or await _carry_out(workspace, reversal):
-            return reversal
+        with suppress(OvertakenError):
+            if not reversal.needed or await _carry_out(workspace, reversal):
+                return reversal
     raise FileError("It kept changing meanwhile. Try again.")
 
 
@@ -68,7 +72,7 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
             await workspace.swap(path, now.saved, _as_saved(target))
         return True
     async with workspace.writing(path) as snapshot:
-        if snapshot.text != (now.text if now else None):
+        if snapshot.text != reversal.text_read:
             return False
         _check(workspace, snapshot, target)
         if target and target.text is not None and (now or not target.saved):
@@ -76,6 +80,12 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
         else:
             await workspace.swap(path, await disk.read_saved(path, name), _as_saved(target))
     return True
+
+
+def _outlived_deletion(snapshot: Snapshot, changes: Sequence[Transition]) -> bool:
+    """An editor keeps the buffer of a deleted file. After a restart, only the checkpoint tells that from typing."""
+    last = changes[-1]
+    return snapshot.saved is None and last.after is None and same(last.before, Version(snapshot.text))
 
 
 def _check(workspace: Workspace, snapshot: Snapshot, target: Version | None) -> None:

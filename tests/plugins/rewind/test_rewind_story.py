@@ -8,7 +8,7 @@ from tests.support.gemini import replace, say, shell
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-async def test_an_edit_and_a_command_go_back_and_typing_stays(launch, model, project):
+async def test_an_edit_and_a_command_go_back_after_a_kill_and_typing_stays(launch, model, project):
     project.write("~/.gemini/settings.json", '{"general": {"checkpointing": {"enabled": true}}}')
     project.write("old.txt", "kept\n")
     editor = await launch(mode="yolo")
@@ -19,6 +19,13 @@ async def test_an_edit_and_a_command_go_back_and_typing_stays(launch, model, pro
     editor.append("a.txt", "typed\n")
     assert project.path("new.txt").exists()
 
+    editor.process.kill()
+    await editor.process.wait()
+    buffers, session_id = editor.buffers, editor.session_id
+    editor = await launch(session=False)
+    editor.buffers, editor.session_id = buffers, session_id
+    await editor.initialize()
+    await editor.request("session/load", sessionId=session_id, cwd=str(project.root), mcpServers=[])
     await editor.prompt("/rewind 1")
 
     assert editor.text("a.txt") == "one\ntwo\nunsaved\ntyped\n"
