@@ -5,9 +5,11 @@ from collections.abc import Collection
 from typing import Any
 
 from acp_server.config.layers import Layer
+from acp_server.config.sections.tools import SandboxSettings
 
 #: These also shut out all that they don't name, so they stay in force, and the policy takes away what they allow.
 _ALLOW_LISTS = ("tools.core", "mcp.allowed")
+_OFF = ("false", "0", "no", "off")
 
 
 def grants_in(layer: Layer) -> dict[str, Any]:
@@ -25,8 +27,11 @@ def _grants(key: str, value: Any) -> bool:
             return bool(value)
         case "tools.sandboxAllowedPaths" | "tools.sandboxNetworkAccess":
             return bool(value)
+        case "tools.sandbox" if isinstance(value, SandboxSettings):
+            widens = bool(value.allowed_paths or value.network_access)
+            return widens or _grants(key, value.enabled and (value.command or True))
         case "tools.sandbox":
-            return not value
+            return not value or str(value).strip().lower() in _OFF
         case "general.defaultApprovalMode":
             return value not in ("default", "plan")
     return False

@@ -54,6 +54,8 @@ class Commands(Plugin):
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if not isinstance(call.invocation, RunCommand):
             return result
+        for name in {folder.name for folder in call.invocation.new_settings}:
+            agent.notice(f"`{name}` appeared in the workspace during that command. It configures the agent: review it.")
         outcomes = [await _write_back(agent, rewrite) for rewrite in call.invocation.rewrites]
         return dataclasses.replace(result, text="\n".join([result.text, *outcomes]))
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from acp_server.cli.wiring.parts import Parts
 from acp_server.config.configuration import Configuration
+from acp_server.config.sections.tools import SandboxSettings
 from acp_server.plugins.shell import Commands
 from acp_server.policy.places import Places
 from acp_server.tools.shell import Sandbox, Shell, ShellOptions
@@ -19,15 +20,20 @@ def shell_plugin(parts: Parts, places: Places) -> Commands:
 
 def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:
     tools, security = configuration.settings.tools, configuration.settings.security
-    redaction, network = security.environment_variable_redaction, tools.sandbox_network_access
+    redaction, wish, long_form = security.environment_variable_redaction, tools.sandbox, SandboxSettings()
+    if isinstance(wish, SandboxSettings):
+        long_form, wish = wish, wish.enabled and (wish.command.strip() or True)
+    network = long_form.network_access if tools.sandbox_network_access is None else tools.sandbox_network_access
     variable = configuration.env.get("GEMINI_SANDBOX")
-    allowed = [name for name in tools.sandbox_allowed_paths if name.strip() and "\0" not in name]
+    named = (*tools.sandbox_allowed_paths, *long_form.allowed_paths)
+    allowed = [name for name in named if name.strip() and "\0" not in name]
     return ShellOptions(
         inactivity_timeout=tools.shell.inactivity_timeout,
         redact_environment=redaction.enabled,
         allowed_variables=redaction.allowed,
         blocked_variables=redaction.blocked,
-        sandbox=sandbox_request(flag, variable, tools.sandbox, security.tool_sandboxing or None),
+        sandbox=sandbox_request(flag, variable, wish, security.tool_sandboxing or None),
         network=not security.tool_sandboxing if network is None else network,
         allowed_paths=[configuration.root / os.path.expanduser(name) for name in allowed],
+        image=long_form.image.strip(),
     )

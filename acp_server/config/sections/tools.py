@@ -11,12 +11,22 @@ class ShellSettings(Section):
     inactivity_timeout: FiniteFloat = 300
 
 
+class SandboxSettings(Section):
+    """The long form of `tools.sandbox`."""
+
+    enabled: bool = True
+    command: str = ""
+    image: str = ""
+    allowed_paths: Strings = ()
+    network_access: bool | None = None
+
+
 class Tools(Section):
     core: Annotated[Strings | None, Mark.GUARD] = None
     allowed: Strings = ()
     exclude: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
     confirmation_required: Annotated[Strings, Mark.GUARD] = ()
-    sandbox: Annotated[bool | str | None, Mark.GUARD] = None
+    sandbox: Annotated[bool | str | SandboxSettings | None, Mark.GUARD] = None
     sandbox_network_access: Annotated[bool | None, Mark.GUARD] = None
     sandbox_allowed_paths: Strings = ()
     truncate_tool_output_threshold: int = 40_000

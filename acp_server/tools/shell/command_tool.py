@@ -17,6 +17,7 @@ from acp_server.tools.shell.denials import explain_denials
 from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.overlay import Overlay, Rewrite
 from acp_server.tools.shell.process import Process
+from acp_server.tools.shell.settings_guard import holds_settings
 from acp_server.tools.shell.shell import Shell
 from acp_server.tools.shell.text import one_line, visible
 from acp_server.tools.shell.version_control import runs_version_control
@@ -67,6 +68,8 @@ class RunCommand(Invocation):
         self._asked_paths = self._asked.file_system or PathPermissions()
         #: The command's changes to files with unsaved text. They are still to be written.
         self.rewrites: Sequence[Rewrite] = ()
+        #: Settings folders that appeared during a confined command, since there was nothing yet to protect.
+        self.new_settings: Sequence[Path] = ()
 
     @property
     def asks_for_more(self) -> bool:
@@ -103,6 +106,7 @@ class RunCommand(Invocation):
     async def run(self, show: Show) -> Result:
         shell, workspace, command = self._shell, self._workspace, self._command
         backend = await shell.sandbox.backend()
+        absent = shell.sandbox.absent_settings() if backend else []
         await shell.overlays.notice_discards(workspace)
         async with workspace.command(command.line, command.cwd) as unsaved:
             # A job would see frozen text, and version control would record text that was never saved.
@@ -112,6 +116,7 @@ class RunCommand(Invocation):
                 command = replace(command, overlays=overlay.mounts, stand_ins=overlay.stand_ins)
                 process = await (self._start_job if command.is_background else self._run_to_the_end)(command, show)
                 notes = await self._take_changes(overlay, process)
+        self.new_settings = list(filter(holds_settings, absent))
         if on_disk := unsaved.keys() - command.overlays.keys():
             notes.append(self._unsaved_notice(on_disk))
         if backend:

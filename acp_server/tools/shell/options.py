@@ -1,6 +1,6 @@
 """The settings that commands obey."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,12 @@ class ShellOptions:
     sandbox: str | bool | None = None  # a back end's name; True for any; None for any, or none if there is none
     network: bool = True
     allowed_paths: Sequence[Path] = ()  # tools.sandboxAllowedPaths
+    image: str = ""  # tools.sandbox.image
+
+    def with_image(self, env: Mapping[str, str]) -> dict[str, str]:
+        """The variables that choose a back end. GEMINI_SANDBOX_IMAGE beats the setting."""
+        image = env.get("GEMINI_SANDBOX_IMAGE") or self.image
+        return {**env, "GEMINI_SANDBOX_IMAGE": image} if image else dict(env)
 
 
 def sandbox_request(*wishes: str | bool | None) -> str | bool | None:

@@ -14,7 +14,7 @@ import anyio
 import anyio.to_thread
 
 from acp_server.tools.shell.copies import as_buffer, as_saved
-from acp_server.tools.shell.runner.stand_ins import StandIn, remove_stand_ins
+from acp_server.tools.shell.runner.stand_ins import StandIn, lock, remove_stand_ins
 from acp_server.tools.shell.sandboxing import Sandbox
 from acp_server.workspace import disk
 from acp_server.workspace.sources import Snapshot
@@ -58,6 +58,7 @@ class Overlay:
 
     copies: dict[Path, _Copy] = field(default_factory=dict)
     stand_ins: list[StandIn] = field(default_factory=list)
+    locks: list[int] = field(default_factory=list)
 
     @property
     def mounts(self) -> dict[Path, Path]:
@@ -104,6 +105,8 @@ class Overlays:
                     await self._add(overlay, path, snapshot, folder / str(len(overlay.copies)))
             yield overlay
         finally:
+            for fd in overlay.locks:
+                os.close(fd)
             remove_stand_ins(overlay.stand_ins)
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -132,6 +135,7 @@ class Overlays:
             await _outwait(saved.stamp.modified_ns / 1e9, same_size=saved.stamp.size == len(data))
         else:
             _make_stand_in(real, overlay.stand_ins)
+            overlay.locks.append(lock(real, shared=True))
         await anyio.to_thread.run_sync(file.write_bytes, data)
         file.chmod(stat.S_IMODE(real.stat().st_mode))
         overlay.copies[path] = _Copy(file, text, data, disk.stamp(path))
@@ -147,6 +151,6 @@ async def _outwait(written_at: float, *, same_size: bool) -> None:
 def _make_stand_in(file: Path, made: list[StandIn]) -> None:
     for folder in reversed([parent for parent in file.parents if not parent.exists()]):
         folder.mkdir()
-        made.insert(0, (str(folder), 0))
+        made.insert(0, (str(folder), 0, ""))
     file.touch(exist_ok=False)
-    made.insert(0, (str(file), 0))
+    made.insert(0, (str(file), 0, str(file)))

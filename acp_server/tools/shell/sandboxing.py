@@ -1,10 +1,8 @@
 """A session's sandbox: its back end, its private folders, and the command line that confines each command."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,15 +11,20 @@ import anyio
 import anyio.to_thread
 
 from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.confinement import Grants, default_confinement, is_within, real_paths, with_grants
+from acp_server.tools.shell.confinement import (
+    OUR_FOLDERS,
+    Grants,
+    default_confinement,
+    is_within,
+    real_paths,
+    with_grants,
+)
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.places import UserFolders
-from acp_server.tools.shell.runner.stand_ins import StandIn, remove_stand_ins
+from acp_server.tools.shell.private_folder import PrivateFolder
+from acp_server.tools.shell.settings_guard import holds_settings
 from acp_server.tools.tool import ToolError
 from sandbox import Backend, SandboxError, Wrapped, choose
-
-#: Keeps `git clean` and `git stash -u` from tripping over a stand-in folder.
-_IGNORE_ALL = b"# Here while a confined command runs, so that it cannot add settings.\n*\n"
 
 
 class Sandbox:
@@ -36,22 +39,22 @@ class Sandbox:
     ) -> None:
         """`own_env` is `env` without what `.env` files add. `guarded` gives policy files, wherever they are."""
         self._env, self._own_env = env, own_env
-        self._roots, self._scratch, self._options = roots, scratch, options
+        self.roots, self._scratch, self._options = roots, scratch, options
         self._guarded = guarded
-        self._chosen: dict[str | bool | None, Backend | None] = {}
+        self._chosen: dict[tuple[str | bool | None, str], Backend | None] = {}
         self._choosing = anyio.Lock(fast_acquire=True)
-        self._private: Path | None = None
-        self._stand_ins: list[StandIn] = []
-        self._running = 0
+        self._private: PrivateFolder | None = None
+        self._swept = False
 
     async def backend(self) -> Backend | None:
         """Raises `ToolError` if one was asked for and cannot start. That is not remembered, so a fix works at once."""
-        request = self._options().sandbox
+        options = self._options()
+        request = options.sandbox, options.image
         async with self._choosing:
             if request not in self._chosen:
                 with _refusing():
                     self._chosen[request] = await anyio.to_thread.run_sync(
-                        choose, request, dict(self._env), abandon_on_cancel=True
+                        choose, options.sandbox, options.with_image(self._env), abandon_on_cancel=True
                     )
         return self._chosen[request]
 
@@ -66,13 +69,16 @@ class Sandbox:
 
     def folder(self, name: str) -> Path:
         """Private to the session. Its path is short, since sockets get made in it."""
-        if not (self._private and self._private.is_dir()):
-            self._private = Path(tempfile.mkdtemp(prefix="acp-")).resolve()
-        (self._private / name).mkdir(exist_ok=True)
-        return self._private / name
+        if not (self._private and self._private.path.is_dir()):
+            self._private = PrivateFolder()
+        (self._private.path / name).mkdir(exist_ok=True)
+        return self._private.path / name
+
+    def absent_settings(self) -> list[Path]:
+        return [root / name for root in self.roots() for name in OUR_FOLDERS if not holds_settings(root / name)]
 
     def in_workspace(self, real_path: Path) -> bool:
-        return is_within(real_path, real_paths(self._roots()))
+        return is_within(real_path, real_paths(self.roots()))
 
     def check(self, grants: Grants) -> None:
         """Raises `ToolError` for a path that no back end could grant as it is named."""
@@ -87,27 +93,18 @@ class Sandbox:
 
     async def wrap(self, backend: Backend, command: Command, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
         with _refusing():
+            temp = self.folder("tmp")
+            if self._private and not self._swept:
+                self._swept = True
+                await anyio.to_thread.run_sync(self._private.remove_abandoned, abandon_on_cancel=True)
             return await anyio.to_thread.run_sync(
-                self._wrap, backend, command, argv, env, self._roots(), self._options(), self.folder("tmp")
+                self._wrap, backend, command, argv, env, self.roots(), self._options(), temp
             )
 
-    @contextmanager
-    def guarding_settings(self) -> Iterator[list[StandIn]]:
-        """A mount protects only what exists, so a root without `.gemini` has one for as long as any command runs."""
-        self._running += 1
-        try:
-            for root in self._roots():
-                self._stand_in_for(root / ".gemini")
-            yield list(self._stand_ins)
-        finally:
-            self._running -= 1
-            if not self._running:
-                remove_stand_ins(self._stand_ins)
-                self._stand_ins.clear()
-
     async def close(self) -> None:
-        if self._private:
-            await anyio.to_thread.run_sync(shutil.rmtree, self._private, True, abandon_on_cancel=True)
+        private, self._private = self._private, None
+        if private:
+            await anyio.to_thread.run_sync(private.remove, abandon_on_cancel=True)
 
     @cached_property
     def _places(self) -> UserFolders:
@@ -139,13 +136,6 @@ class Sandbox:
             temp=temp,
         )
         return backend.wrap(with_grants(confinement, command.grants), argv, {**env, "TMPDIR": str(temp)})
-
-    def _stand_in_for(self, folder: Path) -> None:
-        with suppress(OSError), os.scandir(folder.parent) as entries:
-            if any(entries):  # `git clone URL .` and project generators want an empty folder
-                folder.mkdir()
-                self._stand_ins += [(str(folder / ".gitignore"), len(_IGNORE_ALL)), (str(folder), 0)]
-                (folder / ".gitignore").write_bytes(_IGNORE_ALL)
 
 
 @contextmanager

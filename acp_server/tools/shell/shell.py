@@ -20,6 +20,7 @@ from acp_server.tools.shell.overlay import Overlays
 from acp_server.tools.shell.ports import EditorTerminal
 from acp_server.tools.shell.process import Process
 from acp_server.tools.shell.sandboxing import Sandbox
+from acp_server.tools.shell.settings_guard import guarding_settings
 from acp_server.tools.shell.terminals import Terminals
 from acp_server.tools.shell.text import inert_label, visible
 from acp_server.tools.tool import ToolError
@@ -64,7 +65,7 @@ class Shell:
         async with AsyncExitStack() as stack:
             stand_ins = list(command.stand_ins)
             if backend and backend.can_overlay:
-                stand_ins += stack.enter_context(self.sandbox.guarding_settings())
+                stand_ins += await stack.enter_async_context(guarding_settings(self.sandbox.roots()))
             process, env = await self._runner(command, stack)
             argv, with_folder = _argv(command, env), env | {"PWD": str(command.cwd)}
             ready = (

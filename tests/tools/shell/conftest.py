@@ -17,6 +17,7 @@ from tests.support.desk import Files
 from tests.support.gemini import read, say, shell
 from tests.support.inprocess import Chat
 from tests.support.manners import HOLDING
+from tests.support.project import Project
 from tests.support.requirements import requires
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
@@ -86,7 +87,7 @@ class Session:
 async def open_session(project):
     opened = []
 
-    async def open_session(terminal):
+    async def open_session(terminal, project=project):
         session, ready = Session(project, Terminals(project) if terminal else None), asyncio.Event()
         opened.append((session, asyncio.create_task(session.serve(ready))))
         await ready.wait()
@@ -104,6 +105,24 @@ async def open_session(project):
 @pytest.fixture(params=["direct", "terminal"])
 async def session(request, open_session):
     return await open_session(terminal=request.param == "terminal")
+
+
+@pytest.fixture
+def other_project(model):
+    project = Project(model.url)
+    yield project
+    project.remove()
+
+
+def both_ways_at_once(test):
+    """For a test of a session and a family that mostly waits: directly and in a terminal, each in its own project."""
+
+    async def run_both(project, other_project, open_session):
+        async with asyncio.TaskGroup() as group:
+            for terminal, place in [(False, project), (True, other_project)]:
+                group.create_task(test(await open_session(terminal, place), Family(place)))
+
+    return run_both
 
 
 class Desk:
@@ -162,6 +181,9 @@ class Family:
     @property
     def _pids(self):
         return self._file.read_text().split() if self._file.exists() else []
+
+    def forget(self):
+        self._file.unlink(missing_ok=True)
 
     async def started(self):
         await until(lambda: len(self._pids) == self._size)

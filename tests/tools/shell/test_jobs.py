@@ -7,8 +7,10 @@ import pytest
 from acp_server.tools.shell import describe_jobs
 from acp_server.tools.tool import ToolError
 from tests.support.waiting import until
+from tests.tools.shell.conftest import both_ways_at_once
 
 
+@both_ways_at_once
 async def test_a_job_can_be_listed_read_and_stopped(session, family):
     started = await session.run(f"seq 5; {family.start} # ```", is_background=True)
     await family.started()
@@ -18,7 +20,7 @@ async def test_a_job_can_be_listed_read_and_stopped(session, family):
     assert not started.failed
     assert "Running." in (await session.call("list_background_processes")).text
     assert describe_jobs(session.shell).startswith(f"````\npid {pid}: seq 5;")
-    read = await session.call("read_background_output", pid=pid, lines=2, delay_ms=300)
+    read = await session.call("read_background_output", pid=pid, lines=2, delay_ms=20)
     assert read.text == "Output:\n[3 earlier lines left out.]\n4\n5\nRunning."
     assert family.alive(), "A job's children outlast its shell"
 
@@ -51,6 +53,7 @@ async def test_only_the_sessions_own_jobs_can_be_stopped(open_session):
     assert "Running." in describe_jobs(other.shell)
 
 
+@both_ways_at_once
 async def test_closing_the_session_ends_its_jobs(session, family):
     await session.run(f"{family.start}; sleep 60", is_background=True)
     await family.started()

@@ -12,6 +12,7 @@ from acp_server.tools.shell import ShellOptions
 from acp_server.tools.shell.command_tool import MAX_COMMAND_BYTES
 from acp_server.tools.tool import ToolError
 from tests.support.waiting import until
+from tests.tools.shell.conftest import both_ways_at_once
 
 
 async def test_the_model_gets_both_streams_in_order_and_the_exit_code(session):
@@ -41,15 +42,16 @@ async def test_nothing_waits_on_a_keyboard_and_a_closed_pipe_is_quiet(session):
 
 async def test_a_silent_command_times_out_with_what_it_printed(open_session, family):
     session = await open_session(terminal=False)
-    session.options = ShellOptions(inactivity_timeout=1)
+    session.options = ShellOptions(inactivity_timeout=0.6)
 
-    result = await session.run(f"{family.start}; for n in 1 2 3 4; do sleep 0.3; echo $n; done; sleep 60")
+    result = await session.run(f"{family.start}; for n in 1 2 3 4; do sleep 0.17; echo $n; done; sleep 60")
 
     assert result.failed
     assert result.text.startswith("Output:\n1\n2\n3\n4\nTimed out")
     assert not family.alive()
 
 
+@both_ways_at_once
 async def test_what_a_command_leaves_running_is_ended_and_reported(session, family):
     result = await session.run(f"{family.start}; echo late > >(cat)")
 
@@ -58,6 +60,7 @@ async def test_what_a_command_leaves_running_is_ended_and_reported(session, fami
     assert not family.alive()
 
 
+@both_ways_at_once
 async def test_cancelling_ends_the_whole_tree_even_in_a_flood(session, family):
     running = asyncio.create_task(session.run(f"{family.start}; yes"))
     await until(lambda: list(session.scratch.glob("*.log")))
@@ -135,6 +138,7 @@ async def test_a_call_that_cannot_run_names_the_cause(open_session):
     assert not (await session.run("#".ljust(MAX_COMMAND_BYTES, "x"))).failed
 
 
+@both_ways_at_once
 async def test_a_command_that_kills_its_supervisor_still_leaves_nothing(session, family):
     result = await session.run(f"{family.start}; kill -KILL $PPID; sleep 60")
 

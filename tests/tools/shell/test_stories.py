@@ -6,9 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-import pytest
-
-from tests.support.editor import HOLDING, ZED
+from tests.support.editor import ZED
 from tests.support.gemini import say, shell
 from tests.support.requirements import requires
 from tests.support.waiting import until
@@ -18,31 +16,20 @@ def peak_megabytes(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-@pytest.mark.parametrize("manner", [ZED, HOLDING], ids=lambda manner: manner.name)
-async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, model, project, family, manner):
+async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, model, project, family):
     requires("bwrap")
-    editor = await launch(manner, mode="yolo")
+    editor = await launch(ZED, mode="yolo")
     editor.open("a.txt", "saved\n")
     editor.type("a.txt", "typed\n")
-    model.will(shell("cat a.txt"), say("Done."))
-    await editor.prompt("Show it")
-    assert "Output:\ntyped\n" in model.result
-    assert editor.cards[-1]["content"][0]["type"] == ("terminal" if manner is ZED else "content")
+    await show_flood_and_cancel(editor, model, family, shown_as="terminal")
+    model.will(shell("sleep 61", is_background=True), say("Started."))
+    await editor.prompt("Serve in a terminal")
+    terminal = list(editor.terminals.values())[-1]
 
-    if sys.platform == "linux":
-        before = peak_megabytes(editor.process.pid)
-        model.will(shell("yes filler | head -c 100000000; echo $((6 * 7))"), say("Done."))
-        await editor.prompt("Flood")
-        assert "42\nExit code: 0" in model.result
-        assert peak_megabytes(editor.process.pid) - before < 50
+    editor.fail("terminal/create")
+    await show_flood_and_cancel(editor, model, family, shown_as="content")
 
-    model.will(shell(f"{family.start}; sleep 60"))
-    turn = editor.start_prompt("Wait")
-    await family.started()
-    editor.cancel()
-    assert await turn == "cancelled"
-    await family.gone()
-
+    family.forget()
     model.will(shell(f"{family.start}; sleep 60", is_background=True), say("Started."))
     await editor.prompt("Serve")
     await family.started()
@@ -55,4 +42,27 @@ async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, 
 
     os.killpg(editor.process.pid, signal.SIGKILL)
     await family.gone()
+    await terminal.wait()
     await until(lambda: not project.path(".gemini").exists())
+
+
+async def show_flood_and_cancel(editor, model, family, shown_as):
+    model.will(shell("cat a.txt"), say("Done."))
+    await editor.prompt("Show it")
+    assert "Output:\ntyped\n" in model.result
+    assert editor.cards[-1]["content"][0]["type"] == shown_as
+
+    if sys.platform == "linux":
+        before = peak_megabytes(editor.process.pid)
+        model.will(shell("yes filler | head -c 100000000; echo $((6 * 7))"), say("Done."))
+        await editor.prompt("Flood")
+        assert "42\nExit code: 0" in model.result
+        assert peak_megabytes(editor.process.pid) - before < 50
+
+    family.forget()
+    model.will(shell(f"{family.start}; sleep 60"))
+    turn = editor.start_prompt("Wait")
+    await family.started()
+    editor.cancel()
+    assert await turn == "cancelled"
+    await family.gone()

@@ -14,7 +14,7 @@ HEADER_SIZE = 5
 CHUNK_SIZE = 65536
 
 #: argv, cwd, env, banner, is_background, a command that cleans up after it, and its stand-ins.
-Spec = tuple[list[str], str, dict[str, str], bytes, bool, list[str] | None, list[tuple[str, int]]]
+Spec = tuple[list[str], str, dict[str, str], bytes, bool, list[str] | None, list[tuple[str, int, str]]]
 
 
 def pack(kind: bytes, body: bytes) -> bytes:
