@@ -45,3 +45,17 @@ async def zed(project, tmp_path):
         await zed.close()
     asked = {frame["id"]: frame["method"] for frame in zed.sent if frame.keys() >= {"id", "method"}}
     assert not wire_faults(zed.frames, asked)
+
+
+@pytest.fixture
+async def vscode(project, tmp_path):
+    from tests.editors.vscode import VsCode  # the default run has no need of Playwright
+
+    vscode = VsCode(project)
+    yield vscode
+    try:
+        if vscode.page:
+            await vscode.page.screenshot(path=tmp_path / "last.png")
+            print(f"VS Code's window at the end: {tmp_path / 'last.png'}")
+    finally:
+        await vscode.close()

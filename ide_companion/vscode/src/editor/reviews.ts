@@ -10,8 +10,6 @@ import { withLineFeeds } from "./text";
 const PROPOSAL = "acp-server-proposal";
 const ORIGINAL = "acp-server-original";
 const TYPING_MILLISECONDS = 3000;
-/** With it, VS Code reads the text as UTF-8 whatever `files.encoding` says. */
-const BOM = "\uFEFF";
 
 /** `dismissed`: the user closed the tab. */
 export type Verdict = "accepted" | "rejected" | "dismissed";
@@ -42,8 +40,8 @@ export class Reviews implements vscode.Disposable {
   create(path: string, before: string, after: string, onVerdict: (verdict: Verdict) => void): Review {
     const proposal = vscode.Uri.file(path).with({ scheme: PROPOSAL, query: randomUUID() });
     const original = proposal.with({ scheme: ORIGINAL });
-    this.files.writeFile(original, Buffer.from(BOM + before));
-    this.files.writeFile(proposal, Buffer.from(BOM + after));
+    this.files.writeFile(original, encoded(before, original));
+    this.files.writeFile(proposal, encoded(after, proposal));
     this.waiting.set(proposal.toString(), onVerdict);
     let opening: Thenable<unknown> = Promise.resolve();
     return {
@@ -83,6 +81,14 @@ export class Reviews implements vscode.Disposable {
   dispose(): void {
     this.listeners.dispose();
   }
+}
+
+/** Where the user's settings could make VS Code read it as anything but UTF-8, a BOM overrules them. */
+function encoded(text: string, uri: vscode.Uri): Uint8Array {
+  const files = vscode.workspace.getConfiguration("files", uri);
+  const setByLanguage = files.inspect("encoding")?.languageIds?.length;
+  const plain = files.get("encoding") === "utf8" && !files.get("autoGuessEncoding") && !setByLanguage;
+  return Buffer.from(plain ? text : `\uFEFF${text}`);
 }
 
 function tabsOf(uri: vscode.Uri): vscode.Tab[] {

@@ -16,7 +16,7 @@ const ICONS: Partial<Record<Card["kind"], string>> = {
   switch_mode: "arrow-swap",
 };
 const STATUSES = {
-  pending: { name: "ellipsis", label: "Waiting" },
+  pending: { name: "circle-large", label: "Waiting" },
   in_progress: { name: "loading", label: "Running" },
   completed: { name: "check", label: "Done" },
   failed: { name: "error", label: "Failed" },

@@ -1,0 +1,50 @@
+"""Takes the manual's picture, with scripted replies: `uv run pytest -m editor tests/editors/screenshot_vscode.py`."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+
+from tests.editors.screenshot import CART, WISH
+from tests.support.gemini import read, replace, say, think, together
+
+PICTURE = Path(__file__).parents[2] / "docs/images/vscode.png"
+LOOK = {
+    "workbench.colorTheme": "Dark Modern",
+    "breadcrumbs.enabled": False,
+    "window.title": "shop",
+    "editor.scrollBeyondLastLine": False,
+}
+
+
+@pytest.mark.editor
+async def test_take_the_picture(project, model, vscode, tmp_path):
+    project.root = project.root.rename(project.root.with_name("shop"))
+    project.write("cart.py", CART)
+    edit = replace("cart.py", f"    {WISH}\n", '    if amount >= Decimal("50.00"):\n        return amount\n')
+    model.will(
+        together(think("**Finding the note**"), say("I'll look at the file as you have it now."), read("cart.py")),
+        together(say("Your note in `total` asks for free shipping from 50.00. An early return does it:"), edit),
+    )
+    await vscode.open("cart.py", settings=LOOK)
+    await vscode.press("Control+End", "ArrowUp", "ArrowUp", "End", "Enter")
+    await vscode.type(WISH)
+    await vscode.open_chat()
+    side_bar = await vscode.page.locator(".part.sidebar").bounding_box()
+    await vscode.page.mouse.move(side_bar["x"] + side_bar["width"], 400)
+    await vscode.page.mouse.down()
+    await vscode.page.mouse.move(500, 400)
+    await vscode.page.mouse.up()
+    await vscode.page.mouse.move(250, 600)
+    await asyncio.sleep(3)  # straight after typing, the diff would open to the side
+    await vscode.prompt("Do the TODO that I just typed in cart.py")
+
+    await vscode.proposal.wait_for()
+    await asyncio.sleep(3)  # nothing says when the colours are drawn
+    await vscode.page.screenshot(path=PICTURE)
+    vscode.configure({"workbench.colorTheme": "Light Modern"})
+    await vscode.chat.locator("body.vscode-light").wait_for()
+    await vscode.page.screenshot(path=tmp_path / "light.png")
+
+    assert project.path("cart.py").read_text() == CART
+    assert PICTURE.stat().st_size < 300_000

@@ -1,0 +1,165 @@
+"""The packaged extension in a real VS Code. A window takes seconds to open, so each test tells a long story."""
+
+import json
+import stat
+
+import psutil
+import pytest
+from playwright.async_api import expect
+
+from tests.editors.companion_peer import connected
+from tests.support.gemini import held, read, replace, say, shell, write
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.editor
+
+
+async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_undone(project, model, vscode):
+    file = project.write("notes.txt", "apples\r\npears\r\n")
+    model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), say("Swapped."))
+    await vscode.open("notes.txt")
+    await vscode.type_at_end(vscode.editor("notes.txt"), "plums")
+    await vscode.open_chat()
+
+    await vscode.prompt("Swap the apples for figs.")
+    await vscode.proposal.click()
+    assert "plums" in model.result
+    await vscode.press("Control+Home")
+    await vscode.type("ripe ")
+    await vscode.page.get_by_role("button", name="Accept").click()
+    await vscode.until_said("Swapped.")
+
+    await expect(vscode.proposal).to_be_hidden()
+    async with connected(vscode.discovery_file) as companion:
+        assert (await companion.call("readBuffer", file))["text"] == "ripe figs\npears\nplums"
+        await vscode.editor("notes.txt").click()
+        await vscode.press("Control+z")
+        await expect(vscode.editor("notes.txt")).to_contain_text("apples")
+        assert (await companion.call("readBuffer", file))["text"] == "apples\npears\nplums"
+    assert file.read_bytes() == b"apples\r\npears\r\n"
+
+    closed = project.write("closed.txt", "\ufeffone\r\ntwo\r\n")
+    model.will(read("closed.txt"), replace("closed.txt", "two", "2"), write("unwanted.txt", "x"), say("As you wish."))
+    await vscode.prompt("Now the others.")
+    await vscode.proposal.wait_for()
+    await vscode.press("Control+Alt+Enter")
+    await vscode.page.get_by_role("tab", name="unwanted.txt (proposed)").wait_for()
+    await vscode.press("Control+Alt+Backspace")
+    await expect(vscode.chat.locator(".card.failed")).to_contain_text("unwanted.txt")
+    assert closed.read_bytes() == "\ufeffone\r\n2\r\n".encode()
+    assert not project.path("unwanted.txt").exists()
+
+
+async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(project, model, vscode):
+    project.write("notes.txt", "apples\npears\n")
+    project.write("deep/my list.txt", "quinces\n")
+    markup = "<img src=x> ![cat](http://127.0.0.1:9/cat.png) [run](command:workbench.action.quit) **bold**"
+    model.will(say(markup))
+    await vscode.open("notes.txt")
+    await vscode.press("Shift+End", "Control+Alt+a")
+    await expect(vscode.chat.locator(".chip")).to_have_text("notes.txt:1")
+    await expect(vscode.prompt_box).to_be_focused()
+    await vscode.type("Compare with @myl")
+    await expect(vscode.chat.get_by_role("option")).to_have_text(["my list.txt deep"])
+    await vscode.press("Tab")
+    await expect(vscode.button("Send")).to_be_enabled()
+    await vscode.press("Enter")
+
+    await expect(vscode.chat.locator(".markdown strong")).to_have_text("bold")
+    await vscode.until_said("<img src=x>")
+    await expect(vscode.chat.locator("img, a[href^=command]")).to_have_count(0)
+    asked = json.dumps(model.turns[-1].body["contents"])
+    assert "apples" in asked
+    assert "quinces" in asked
+    await expect(vscode.chat.locator(".meter")).to_be_visible()
+
+    model.will(shell("echo $((6 * 7)); until [ -e go ]; do sleep 0.1; done"), reply := held(say("Thinking aloud")))
+    await vscode.prompt("Run it.")
+    await vscode.chat.locator(".asking .primary").click()
+    await expect(vscode.chat.locator(".card.in_progress .body")).to_contain_text("42")
+    await vscode.prompt("And be brief.")
+    await vscode.until_said("And be brief.")
+    project.write("go", "")
+    await vscode.until_said("Thinking aloud")
+    assert "And be brief." in json.dumps(model.turns[-1].body["contents"])
+    await vscode.prompt_box.press("Escape")
+    await until(lambda: reply.abandoned)
+
+    await vscode.chat.get_by_title("Mode", exact=True).click()
+    await vscode.pick("Plan")
+    await expect(vscode.chat.get_by_title("Mode", exact=True)).to_contain_text("Plan")
+    await vscode.prompt_box.fill("/sta")
+    await expect(vscode.chat.get_by_role("option").first).to_contain_text("/stats")
+
+    await vscode.command("acp-server: New Conversation")
+    await vscode.until_said("What shall we work on?")
+    await vscode.command("acp-server: Past Conversations")
+    await vscode.pick("Compare with")
+    await vscode.until_said("<img src=x>")
+
+
+async def test_the_chat_leads_the_user_past_each_obstacle(project, model, vscode):
+    project.write("notes.txt", "")
+    key = project.env.pop("GEMINI_API_KEY")
+    await vscode.open("notes.txt", settings={"acpServer.path": "/no/such/acp-server"})
+    await vscode.open_chat()
+    await vscode.until_said("There is no program “/no/such/acp-server”")
+
+    vscode.configure({"acpServer.path": project.command[0]})
+    await vscode.button("Sign In").click()
+    await vscode.pick("Gemini API key")
+    await vscode.page.locator(".quick-input-box input[type=password]").fill(key)
+    await vscode.press("Enter")
+    model.will(say("Hello there."), say("Still here."))
+    await vscode.prompt("Hello?")
+    await vscode.until_said("Hello there.")
+
+    [agent] = [child for child in psutil.Process().children(recursive=True) if "--acp" in child.cmdline()]
+    agent.kill()
+    await vscode.until_said("It was ended by SIGKILL.")
+    await vscode.button("Restart").click()
+    await vscode.prompt("Are you back?")
+    await vscode.until_said("Still here.")
+    await vscode.until_said("Hello there.")
+
+
+async def test_the_companion_shares_buffers_diffs_and_diagnostics_with_the_token_holder(project, model, vscode):
+    file = project.write("data.json", '["😀",\r\n1]')
+    await vscode.open("data.json")
+    assert stat.S_IMODE(vscode.discovery_file.stat().st_mode) == 0o600
+
+    async with connected(vscode.discovery_file) as companion:
+        refused = {"Authorization": "Bearer wrong", "Origin": "http://localhost", "Host": "example.test"}
+        answers = [await companion.http.post("/mcp", json={}, headers=[header]) for header in refused.items()]
+        assert [answer.status_code for answer in answers] == [401, 403, 403]
+
+        await vscode.press("Shift+ArrowRight")
+        await until(lambda: '"selectedText": "["' in json.dumps(companion.told("ide/contextUpdate")[-1]))
+        assert await companion.call("listDirtyBuffers") == {"buffers": []}
+        assert await companion.call("readBuffer", project.path("closed.txt")) == {"open": False}
+        version = (await companion.call("readBuffer", file))["version"]
+        edited = await companion.call("applyEdit", file, version=version, text='["😁",\n1 2]')
+        assert edited == {"applied": True, "version": version + 1}
+        assert not (await companion.call("applyEdit", file, version=version, text="stale"))["applied"]
+        assert (await companion.call("readBuffer", file))["text"] == '["😁",\n1 2]'
+        dirty = await companion.call("listDirtyBuffers")
+        assert dirty == {"buffers": [{"filePath": str(file), "version": version + 1}]}
+        await vscode.page.locator(".squiggly-error").wait_for(state="attached")
+        [problem] = (await companion.call("getDiagnostics", file, waitMs=3000))["diagnostics"]
+        assert (problem["line"], problem["column"], problem["severity"]) == (2, 3, "error")
+
+        assert await companion.call("openDiff", file, newContent="[]") == {"content": []}
+        await vscode.type_at_end(vscode.proposal, "!")
+        await vscode.press("Control+Alt+Enter")
+        assert await until(lambda: companion.told("ide/diffAccepted")) == [{"filePath": str(file), "content": "[]!"}]
+        await companion.call("openDiff", file, newContent="{}")
+        assert await companion.call("closeDiff", file) == {"content": "{}"}
+        await expect(vscode.page.get_by_role("tab", name="(proposed)")).to_have_count(0)
+        await companion.call("openDiff", file, newContent="0")
+        await vscode.command("View: Close Editor")
+        assert await until(lambda: companion.told("ide/diffRejected")) == [{"filePath": str(file)}]
+
+    model.will(read("data.json"), say("Read it."))
+    await expect(await vscode.run_in_terminal("~/.local/bin/acp-server -p look")).to_contain_text("Read it.")
+    assert "1 2]" in model.result
+    assert file.read_bytes() == '["😀",\r\n1]'.encode()
