@@ -38,6 +38,8 @@ from acp_server.models.errors import ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.providers import allowed_access
 from acp_server.models.wire import Request
+from acp_server.plugins.ide_status import status as ide_status
+from ide_companion.link import Link
 from sandbox import SandboxError, choose
 
 MODEL_TIMEOUT_SECONDS = 30
@@ -95,7 +97,7 @@ def check_sandbox() -> Iterator[Finding]:
         return
     try:
         # Asking for one outright gives the reasons why none starts.
-        backend = choose(options.sandbox, configuration.env)
+        backend = choose(options.sandbox, options.with_image(configuration.env))
         if backend is None:
             found = choose(True, configuration.env)
             assert found
@@ -194,11 +196,29 @@ def _judge_entry(entry: Entry) -> tuple[Status, str]:
     return Status.OK, f"starts {entry.command}"
 
 
+def check_companion() -> Iterator[Finding]:
+    connected, rows = anyio.run(_try_companion)
+    yield Finding(Status.OK, "IDE", rows.pop("IDE"))
+    fact, details = rows.pop("Companion"), "\n".join(f"{name}: {text}" for name, text in rows.items())
+    yield Finding(Status.OK if connected else Status.NOTE, "Companion", fact, details)
+
+
+async def _try_companion() -> tuple[bool, dict[str, str]]:
+    link = Link(Path.cwd(), os.environ, VERSION)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(link.run)
+        await link.ready()
+        found = link.connection is not None, await ide_status(link, client="")
+        tasks.cancel_scope.cancel()
+    return found
+
+
 CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_install,
     check_ripgrep,
     check_sandbox,
     check_folders,
     check_editors,
+    check_companion,
     check_model,
 ]

@@ -38,9 +38,9 @@ class Entry:
     @property
     def server_args(self) -> list[str]:
         """The arguments that reach the server, without those of a launcher such as `uv run` or `python -m`."""
-        launcher = [] if _names_us(self.command) else self.args
+        launcher = [] if names_us(self.command) else self.args
         flag = next((index for index, word in enumerate(launcher) if word in ACP_FLAGS), len(launcher))
-        ours = [index for index, word in enumerate(launcher[:flag]) if _names_us(word)]
+        ours = [index for index, word in enumerate(launcher[:flag]) if names_us(word)]
         return self.args[ours[-1] + 1 :] if ours else self.args
 
     @property
@@ -110,10 +110,10 @@ def _is_ours(name: str, fields: Any) -> bool:
     if name == NAME or not isinstance(fields, dict):
         return name == NAME
     args = fields.get("args")
-    return any(_names_us(str(word)) for word in [fields.get("command"), *(args if isinstance(args, list) else [])])
+    return any(names_us(str(word)) for word in [fields.get("command"), *(args if isinstance(args, list) else [])])
 
 
-def _names_us(word: str) -> bool:
+def names_us(word: str) -> bool:
     return PureWindowsPath(word).name.lower().removesuffix(".exe") in (NAME, _MODULE)  # splits on either slash
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import webencodings
 
 from acp_server import NAME
+from acp_server.cli import bridge_entries
 from acp_server.cli.editor_entries import (
     ACP_FLAGS,
     AGENTS_KEY,
@@ -19,42 +20,68 @@ from acp_server.cli.editor_entries import (
     read_entries,
     temporary_install_warning,
 )
-from acp_server.config.files import ConfigError, write_atomically
+from acp_server.config.files import ConfigError, read_json_object, read_text, write_atomically
 from acp_server.config.jsonc_edit import set_value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("editor", type=str.lower, choices=list(EDITORS), help="the editor to set up")
+    parser.add_argument("editor", type=str.lower, choices=[*EDITORS, "neovim"], help="the editor to set up")
     parser.add_argument(
         "--write", action="store_true", help="add the entry to the editor's settings, keeping all else in the file"
+    )
+    parser.add_argument(
+        "--bridge", action="store_true", help=f"add `{NAME} lsp` too, which shows the agent every unsaved file"
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    editor = EDITORS[arguments.editor]
-    if arguments.write:
-        _write_entry(editor)
+    if arguments.editor == "neovim":
+        _set_up_neovim(write=arguments.write)
     else:
-        _print_entry(editor)
+        editor = EDITORS[arguments.editor]
+        in_settings = arguments.bridge and editor.name == "zed"
+        (_write_entry if arguments.write else _print_entry)(editor, bridge=in_settings)
+        if not arguments.bridge:
+            print(f"With --bridge, `{NAME} lsp` shows the agent unsaved files that nobody mentioned.", file=sys.stderr)
+        elif not in_settings:
+            print(bridge_entries.jetbrains_steps(), file=sys.stderr)
     if warning := temporary_install_warning():
         print(warning, file=sys.stderr)
     return 0
 
 
-def _print_entry(editor: Editor) -> None:
+def _set_up_neovim(*, write: bool) -> None:
+    """Neovim has no ACP client of its own, so its setup is the bridge alone."""
+    path, plugin = bridge_entries.neovim_plugin_path(), bridge_entries.neovim_plugin()
+    if not write:
+        print(f"Save this as {path}, or run `{NAME} setup neovim --write`:\n", file=sys.stderr)
+        print(plugin, end="")
+        return
+    if not (read_text(path) or plugin).startswith(bridge_entries.NEOVIM_MARK):
+        raise ConfigError(f"{path} is a file of your own, so it was left alone. Move it, and run this again.")
+    try:
+        write_atomically(path, plugin.encode())
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. `{NAME} setup neovim` prints it, to add by hand.") from error
+    print(f"Wrote {path}. Restart Neovim (0.11 or later); `{NAME} doctor` in its folder checks the connection.")
+
+
+def _print_entry(editor: Editor, *, bridge: bool) -> None:
     # Only the JSON goes to stdout, so that it can be piped to the clipboard.
-    print(f"Add this to {editor.settings_path()}, or run `{NAME} setup {editor.name} --write`:\n", file=sys.stderr)
-    print(_with_entry("", editor, None), end="")
+    flags = "--bridge --write" if bridge else "--write"
+    print(f"Add this to {editor.settings_path()}, or run `{NAME} setup {editor.name} {flags}`:\n", file=sys.stderr)
+    text = _with_entry("", editor, None)
+    print(bridge_entries.with_zed_bridge(text, {}) if bridge else text, end="")
 
 
-def _write_entry(editor: Editor) -> None:
+def _write_entry(editor: Editor, *, bridge: bool) -> None:
     path = editor.settings_path()
     try:
         old = next((entry for entry in read_entries(path) if entry.name == NAME), None)
     except ConfigError as error:
         raise ConfigError(f"{error} Nothing was changed; mend that and run this again.") from error
     try:
-        changed = _update_file(path, editor, old)
+        changed = _update_file(path, editor, old, bridge=bridge)
     except OSError as error:
         raise ConfigError(
             f"{path}: {error.strerror}. `{NAME} setup {editor.name}` prints the entry, to add by hand."
@@ -66,10 +93,12 @@ def _write_entry(editor: Editor) -> None:
     print(f"{editor.how_to_start} `{NAME} doctor` checks the setup.")
 
 
-def _update_file(path: Path, editor: Editor, old: Entry | None) -> bool:
+def _update_file(path: Path, editor: Editor, old: Entry | None, *, bridge: bool) -> bool:
     before = path.read_bytes() if path.exists() else b""
     text, encoding = webencodings.decode(before, "utf-8", errors="surrogateescape")
     edited = _with_entry(text, editor, old)
+    if bridge:
+        edited = bridge_entries.with_zed_bridge(edited, read_json_object(path) or {})
     if edited == text:
         return False
     if path.exists() and not os.access(path, os.W_OK):  # replacing the file would get round its mode

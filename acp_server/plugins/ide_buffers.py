@@ -10,7 +10,7 @@ from ide_companion import discovery
 from ide_companion.errors import CompanionError, LostError
 from ide_companion.link import Link
 
-OWN_CLIENT = "acp-server-vscode"  # the extension's name in ACP's `clientInfo`
+OWN_CLIENT = "vscode"  # the extension's name in ACP's `clientInfo`; it also names its port in our environment
 
 log = logging.getLogger(__name__)
 

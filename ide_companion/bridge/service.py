@@ -56,7 +56,11 @@ class Service:
         )
         async with self._mcp.run(), anyio.create_task_group() as tasks:
             tasks.start_soon(self._broadcast)
-            await _Http(config).serve([self._listener])
+            http = _Http(config)
+            try:
+                await http.serve([self._listener])
+            finally:
+                http.hang_up()
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         if refusal := self._refusal(scope):
@@ -135,6 +139,13 @@ class _Http(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """The bridge handles signals itself, to remove its discovery file."""
         yield
+
+    def hang_up(self) -> None:
+        """uvicorn's own shutdown waits for streams that never end."""
+        for server in self.servers if self.started else ():
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.transport.close()
 
 
 def _within_limit(text: str) -> str:

@@ -42,7 +42,8 @@ def test_what_is_optional_is_only_noted(env, cli):
     result = cli("doctor")
 
     assert result.returncode == 0
-    ripgrep, zed, jetbrains = findings(result, "note")
+    ripgrep, zed, jetbrains, companion = findings(result, "note")
+    assert "Not connected" in companion
     assert "ripgrep" in ripgrep
     assert "acp-server setup zed --write" in zed
     assert "acp-server setup jetbrains --write" in jetbrains
