@@ -29,6 +29,7 @@ class Editor(Connection, Transcript):
         self.session_id = None
         # An option's kind or id, "cancelled", None to leave the dialog open, or a function of the request giving one.
         self.answer = "allow_once"
+        self.outcome_meta = None
         self._open_dialogs = []
         self._before = {}
 
@@ -181,7 +182,8 @@ class Editor(Connection, Transcript):
             return {"outcome": "cancelled"}
         matches = [option for key in ("optionId", "kind") for option in request["options"] if option[key] == answer]
         assert matches, f"The dialog has no option {answer!r}: {request['options']}"
-        return {"outcome": "selected", "optionId": matches[0]["optionId"]}
+        meta = {"_meta": self.outcome_meta} if self.outcome_meta else {}
+        return {"outcome": "selected", "optionId": matches[0]["optionId"], **meta}
 
     async def _serve_terminal(self, method, params):
         if method == "terminal/create":

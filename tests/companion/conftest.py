@@ -1,0 +1,37 @@
+import asyncio
+import contextlib
+
+import pytest
+
+from acp_server.plugins.ide import Ide
+from acp_server.plugins.ide_buffers import CompanionBuffers
+from acp_server.tools.search import GREP_SEARCH
+from ide_companion.link import Link
+from tests.companion.language_client import bridge_in_process
+from tests.support.inprocess import FILE_TOOLS, Chat
+
+
+@pytest.fixture
+async def bridge(project):
+    async with bridge_in_process(project) as client:
+        yield client
+
+
+@pytest.fixture
+async def chat_with_companion(project, model):
+    """Opens a conversation that looks for its companion as a session does."""
+    running = []
+
+    def start(root=None, client="", env=None, **options):
+        link = Link(root or project.root, project.env | (env or {}), "0")
+        buffers = CompanionBuffers(link, client)
+        chat = Chat(model, link.root, Ide(link, buffers, client), tools=[*FILE_TOOLS, GREP_SEARCH], **options)
+        chat.agent.view.workspace.companion, chat.link = buffers, link
+        running.append(asyncio.create_task(link.run()))
+        return chat
+
+    yield start
+    for task in running:
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task

@@ -1,0 +1,66 @@
+"""The real server and the real bridge, each in its own process."""
+
+from tests.companion.language_client import LanguageClient
+from tests.support.gemini import call, read, replace, say
+from tests.support.manners import JETBRAINS
+from tests.support.project import kill_group
+
+FRUIT = "apples\npears\nplums\n"
+
+
+async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
+    """One process serves two projects, is given an MCP server, and shows nothing that is sent outside a turn."""
+    file = project.write("a.txt", FRUIT)
+    project.write("unmentioned.txt", "")
+    process = await project.start(*project.command, "lsp", "--stdio")
+    try:
+        language_client = LanguageClient(project, process.stdout, process.stdin.write)
+        await language_client.introduce()
+        await language_client.open("unmentioned.txt")
+        await language_client.type("unmentioned.txt", 0, "needle 1\n")
+        editor = await launch(JETBRAINS, session=False)
+        editor.type("unmentioned.txt", "needle 1\n")
+        ide_tools = {"name": "idea", "command": "/bin/true", "args": [], "env": []}
+        other = await editor.new_session(cwd=project.write("~/other/b.txt", "").parent, mcp_servers=[ide_tools])
+        await editor.new_session()
+        first_reply = next(n for n, frame in enumerate(editor.frames) if "sessionId" in (frame.get("result") or {}))
+        assert not any("method" in frame for frame in editor.frames[:first_reply])
+
+        model.will(
+            call("grep_search", pattern="needle"), read("a.txt"), replace("a.txt", "apples", "limes"), say("Ok.")
+        )
+        editor.on_dialog(lambda: editor.append("a.txt", "figs\n"))
+        await editor.prompt("Go.")
+        assert "needle 1" in model.turns[1].results[0]
+        assert file.read_text() == "limes\npears\nplums\nfigs\n"
+
+        await editor.prompt("/ide", session=other)
+        assert "WebStorm" in str(editor.updates("agent_message_chunk", session=other))
+        assert "Not connected" in str(editor.updates("agent_message_chunk", session=other))
+
+        model.will(read("unmentioned.txt"), say("Ok."))
+        assert (await run_cli("-p", "Read.")).returncode == 0
+        assert "needle 1" in model.result
+    finally:
+        kill_group(process)
+        await process.wait()
+
+    model.will(read("a.txt"), say("Ok."), say("Ok."))
+    editor.append("a.txt", "dates\n")
+    await editor.prompt("Read.")
+    await editor.prompt("And?")
+    assert "dates" in model.result
+    assert editor.said.count("Lost the editor's companion") == 1
+
+
+async def test_a_proposal_altered_in_the_diff_editor_is_written_with_the_typing_since(project, model, editor):
+    project.write("a.txt", FRUIT)
+    model.will(read("a.txt"), replace("a.txt", "apples", "limes"), say("Ok."))
+    editor.on_dialog(lambda: editor.append("a.txt", "figs\n"))
+    editor.outcome_meta = {"acp-server/newText": "lemons\r\npears\r\nplums\r\n"}
+
+    await editor.prompt("Swap.")
+
+    assert editor.text("a.txt") == "lemons\npears\nplums\nfigs\n"
+    assert "altered your proposal" in model.result
+    assert model.result.endswith("At line 1, in place of 1 line(s):\nlemons")
