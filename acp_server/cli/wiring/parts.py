@@ -11,6 +11,7 @@ from acp_server.agent.agent import Controls
 from acp_server.agent.host import Opening
 from acp_server.config.configuration import Configuration
 from acp_server.config.secrets import Redactor
+from acp_server.extensions.extension import Extensions
 from acp_server.models.meter import Meter
 from acp_server.workspace.workspace import Workspace
 
@@ -27,3 +28,4 @@ class Parts:
     redactor: Redactor
     tasks: TaskGroup  # cancelled when the session closes
     scratch: Path  # private to the session, readable by the model, and made by whoever needs it first
+    extensions: Extensions = tuple  # those switched on; see `Configuration.on_change` for when they change
