@@ -122,6 +122,8 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
     async def note_refusal(response: httpx2.Response) -> None:
         if response.status_code in (401, 403):
             refusals.append(response.status_code)
+        if response.request.method == "POST" and (refusals or response.is_server_error):
+            connection.lose(f"it answered with HTTP {response.status_code}")
 
     http = httpx2.AsyncClient(
         headers={"Authorization": f"Bearer {announcement.auth_token}"} if announcement.auth_token else {},

@@ -21,6 +21,8 @@ LOOK_SECONDS = 2
 PING_SECONDS = 5
 MAX_RETRY_SECONDS = 30
 
+_LEFT = "we left it"
+
 log = logging.getLogger(__name__)
 
 
@@ -57,14 +59,12 @@ class Link:
 
     async def ready(self) -> None:
         """Wait for the connection to a companion that is new. One that has kept us waiting never does so again."""
-        if self.connection or not self._enabled:
-            return
-        new = set(discovery.survey(self.root, self.env).matching) - self._awaited
+        new = set(self._matching()) - self._awaited
         with anyio.move_on_after(WAIT_SECONDS):
-            while self._enabled and not self.connection and new - self._failures.keys():
+            await self._reconsider(new)
+            while not self.connection and (new - self._failures.keys()) & set(self._matching()):
                 self._wake.set()
                 await self._settled.wait()
-                new &= set(discovery.survey(self.root, self.env).matching)
         self._awaited |= new
 
     def enable(self, enabled: bool) -> None:
@@ -73,7 +73,7 @@ class Link:
         self._failures.clear()
         self._awaited.clear()
         if not enabled and self._connection:
-            self._connection.lose("it was turned off")
+            self._connection.lose(_LEFT)
 
     def why_not(self) -> list[str]:
         """Which step failed, for each companion that there might have been."""
@@ -87,8 +87,20 @@ class Link:
         places = " or ".join(map(str, discovery.folders(self.env)))
         return tried or [f"No discovery file in {places} is for this folder.", *(f"{it}." for it in found.passed_over)]
 
+    def _matching(self) -> list[Listing]:
+        return discovery.survey(self.root, self.env).matching if self._enabled else []
+
+    async def _reconsider(self, new: set[Listing]) -> None:
+        """The companion may have died since the last ping, or a window that is more surely ours may have opened."""
+        if not (connection := self.connection) or not self.listing:
+            return
+        await connection.ping()
+        best = await self._worth_trying() if new - {self.listing} else []
+        if best and best[0] in new and best[0].announcement.port != self.listing.announcement.port:
+            connection.lose(_LEFT)
+
     async def _worth_trying(self) -> list[Listing]:
-        listings = discovery.survey(self.root, self.env).matching if self._enabled else []
+        listings = self._matching()
         self._failures = {listing: why for listing, why in self._failures.items() if listing in listings}
         if anyio.current_time() < self._retry_at:
             listings = [listing for listing in listings if listing not in self._failures]
@@ -108,17 +120,23 @@ class Link:
             from ide_companion.client import connect
 
             async with connect(listing.announcement, self._version) as connection:
-                if self._enabled:
-                    await self._watch(listing, connection)
+                if not self._enabled:
+                    connection.lose(_LEFT)
+                await self._watch(listing, connection)
             reason = connection.lost
         except LostError as error:
             reason = str(error)
+        except Exception as error:  # a session must outlive anything that goes wrong here
+            log.exception("The connection to the companion failed")
+            reason = f"the connection failed on an internal error ({type(error).__name__})"
         log.info("The companion on port %d: %s", listing.announcement.port, reason)
         self._connection = None
+        if reason == _LEFT:
+            return True
         self._failures[listing] = reason
         self._retry_at = anyio.current_time() + self._retry_seconds
         self._retry_seconds = min(self._retry_seconds * 2, MAX_RETRY_SECONDS)
-        if connection and self._enabled:
+        if connection:
             self.on_loss(reason)
         return connection is not None
 

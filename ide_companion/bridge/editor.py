@@ -20,6 +20,7 @@ from ide_companion.errors import CompanionError
 
 ANSWER_SECONDS = 8
 CONFIRMATION_SECONDS = 2
+NEOVIM = "Neovim"
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,9 @@ class Editor(LanguageServer):
     def can_edit(self) -> bool:
         """Without `documentChanges` an edit names no version, and could land on text typed since."""
         offers = self.client_capabilities.workspace
-        return bool(offers and offers.apply_edit and offers.workspace_edit and offers.workspace_edit.document_changes)
+        if not (offers and offers.apply_edit and offers.workspace_edit):
+            return False
+        return bool(offers.workspace_edit.document_changes) or self.client_name == NEOVIM  # which has it, unannounced
 
     async def edit(self, document: Document, version: int, text: str) -> bool:
         """Whether the buffer came to hold `text`. The editor's word is not enough: Neovim says yes to a stale edit."""
@@ -133,7 +136,7 @@ class Editor(LanguageServer):
     async def _ask_to_apply(self, document: Document, changes: list[Replacement]) -> lsp.ApplyWorkspaceEditResult:
         edits = [lsp.TextEdit(lsp.Range(lsp.Position(*it.start), lsp.Position(*it.end)), it.text) for it in changes]
         # Neovim does not check version 0, which a buffer has until its first change. That change makes it over 1.
-        version = max(document.version, 1) if self.client_name == "Neovim" else document.version
+        version = max(document.version, 1) if self.client_name == NEOVIM else document.version
         versioned = lsp.OptionalVersionedTextDocumentIdentifier(document.uri, version)
         edit = lsp.WorkspaceEdit(document_changes=[lsp.TextDocumentEdit(versioned, edits)])
         try:

@@ -1,4 +1,4 @@
-"""What a keystroke costs `acp-server lsp`, and how long a buffer takes to pass. Run: python -m tests.benchmarks.bridge"""
+"""What a keystroke costs the bridge, and how long a buffer takes to pass. Run: python -m tests.benchmarks.bridge"""
 
 import asyncio
 import statistics

@@ -163,3 +163,20 @@ async def test_a_buffer_over_mcp_s_default_limits_passes_both_ways(project, brid
     assert (await link.connection.read(str(file))).text == text
     assert await link.connection.edit(str(file), 1, "y" + text[1:])
     assert bridge.text("big.txt") == "y" + text[1:]
+
+
+async def test_a_window_that_fits_better_takes_over(project, model, chat_with_companion):
+    project.write("a.txt", FRUIT)
+    chat = chat_with_companion()
+    chat.link.on_loss = pytest.fail
+    model.will(say("Hello."), read("a.txt"), say("Read."))
+    async with bridge_in_process(project, root=project.scratch), bridge_in_process(project, root=project.home):
+        await chat.prompt("Hello.")
+        assert chat.link.listing.announcement.folders == [project.scratch]
+        async with bridge_in_process(project) as closer:
+            await closer.open("a.txt")
+            await closer.type("a.txt", 0, "closer\n")
+            await chat.prompt("Read.")
+            await chat.prompt("/ide disable")
+
+    assert "closer" in model.result

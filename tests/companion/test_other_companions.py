@@ -29,6 +29,8 @@ async def companion(project, tools):
             return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
         if method == "tools/list":
             return {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in tools]}
+        if method == "ping":
+            return {}
         return {"content": [{"type": "text", "text": json.dumps(tools[params["name"]](params["arguments"]))}]}
 
     async def serve(reader, writer):

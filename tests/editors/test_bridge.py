@@ -1,5 +1,6 @@
 """`acp-server lsp` with real editors, set up as `acp-server setup` would, and with Gemini CLI as its client."""
 
+import asyncio
 import json
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import pytest
 
 from tests.editors.zed import EDITORS
 from tests.support import requires
+from tests.support.editor import Editor
 from tests.support.gemini import call, replace, say
 from tests.support.manners import BARE
 from tests.support.project import kill_group
 from tests.support.requirements import unavailable
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 pytestmark = pytest.mark.editor
 
@@ -123,10 +125,16 @@ async def test_gemini_cli_takes_the_bridge_for_its_companion(project, model, neo
     project.write("notes.txt", FRUIT)
     await neovim.open("notes.txt")
     project.env["REMOTE_CONTAINERS"] = "true"  # in a container it would otherwise look for the editor on the host
-    model.will(say("Hello."))
+    project.command = ["gemini"]
+    editor = await Editor.start(project, BARE)
+    try:
+        await editor.new_session()
+        async with asyncio.timeout(PATIENCE):
+            while not model.turns or "activeFile" not in model.turns[-1].text:  # it connects in the background
+                model.will(say("Hello."))
+                await editor.prompt("Hello.")
+    finally:
+        kill_group(editor.process)
+        await editor.close()
 
-    result = await project.run("gemini", "-p", "Hello.")
-
-    assert result.returncode == 0, result.stderr
-    assert "activeFile" in model.turns[0].text
-    assert str(project.path("notes.txt")) in model.turns[0].text
+    assert str(project.path("notes.txt")) in model.turns[-1].text
