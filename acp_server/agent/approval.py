@@ -49,6 +49,8 @@ def _is_withheld(agent: Agent, call: Call, path: Path) -> bool:
 
 async def _ask(agent: Agent, call: Call, card: CallCard, verdict: Verdict, reason: str) -> None:
     grants = {Option(grant.id, grant.label, lasting=True): grant for grant in verdict.grants}
+    for plugin in agent.plugins:
+        plugin.before_dialog(agent, call, card.shown)
     try:
         chosen = await card.choose(reason, [_ALLOW, *grants, _REJECT])
     except NoAnswerError as error:

@@ -21,6 +21,10 @@ class CallCard:
         self._announced = self._ended = False
         self.started = False
 
+    @property
+    def shown(self) -> Card:
+        return self._card
+
     def describe(self, call: Call, blocks: Sequence[Block] = ()) -> None:
         self._args = call.args
         title, locations = call.invocation.title, call.invocation.locations

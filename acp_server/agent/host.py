@@ -1,10 +1,10 @@
 """How a front end gets sessions. `cli` implements it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.agent.session import Session
@@ -27,6 +27,7 @@ class Opening:
     client: str = ""
     resume: str | None = None  # the id of a stored conversation to go on with
     new_id: str | None = None  # or else the id for a new one, if the caller chooses it
+    hooks: Mapping[str, Any] | None = None  # as `hooks` in settings, where a `function` may stand for a `command`
 
 
 class Host(Protocol):

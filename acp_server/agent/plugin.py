@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Stop
+from acp_server.conversations.display import Card
 from acp_server.models.errors import ModelError
 from acp_server.models.patience import Patience
 from acp_server.models.wire import Json, Model, Part, Request
@@ -88,6 +89,9 @@ class Plugin:
         """Called for each attempt at a step."""
         return request
 
+    async def before_compression(self, agent: "Agent", *, manual: bool) -> None:
+        """The history is about to be summarised."""
+
     def around_model(self, agent: "Agent", model: Model) -> Model:
         return model
 
@@ -98,6 +102,9 @@ class Plugin:
     async def before_call(self, agent: "Agent", call: Call) -> None:
         """May replace `call.args`, which are then validated again, or refuse with `ToolError`."""
 
+    def before_dialog(self, agent: "Agent", call: Call, card: Card) -> None:
+        """The user is about to be asked to approve the call. Never waits, so the dialog is prompt."""
+
     async def after_call(self, agent: "Agent", call: Call, result: Result) -> Result:
         return result
 
@@ -107,6 +114,9 @@ class Plugin:
 
     def after_prompt(self, agent: "Agent") -> None:
         """Every card has ended, however the prompt did, and the reply is next. Never waits, so a cancel is prompt."""
+
+    async def after_clear(self, agent: "Agent") -> None:
+        """The user has emptied the history with `/clear`."""
 
     async def close(self) -> None:
         """The session is ending. There is little time, and a killed server never gets here."""

@@ -34,4 +34,8 @@ def _grants(key: str, value: Any) -> bool:
             return not value or str(value).strip().lower() in _OFF
         case "general.defaultApprovalMode":
             return value not in ("default", "plan")
+        case "hooksConfig.enabled" | "hooksConfig.disabled":  # they can switch off the user's own guards
+            return value != ()
+        case _ if key.startswith("hooks."):
+            return bool(value)
     return False

@@ -40,9 +40,9 @@ def _declared(section: type[Section], prefix: str, inherited: frozenset[Mark]) -
     for name, field in section.model_fields.items():
         marks = inherited | {item for item in field.metadata if isinstance(item, Mark)}
         if isinstance(field.default, Section):
-            yield from _declared(type(field.default), f"{prefix}{to_camel(name)}.", marks)
+            yield from _declared(type(field.default), f"{prefix}{field.alias or to_camel(name)}.", marks)
         else:
-            yield prefix + to_camel(name), Key(field, marks)
+            yield prefix + (field.alias or to_camel(name)), Key(field, marks)
 
 
 KEYS: Mapping[str, Key] = dict(_declared(Settings, "", frozenset()))
@@ -56,7 +56,7 @@ def build(section: type[AnySection], values: Mapping[str, Any], prefix: str = ""
     """From values that are already valid."""
     fields: dict[str, Any] = {}
     for name, field in section.model_fields.items():
-        key = prefix + to_camel(name)
+        key = prefix + (field.alias or to_camel(name))
         if isinstance(field.default, Section):
             fields[name] = build(type(field.default), values, f"{key}.")
         elif key in values:

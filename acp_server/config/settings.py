@@ -12,6 +12,7 @@ from acp_server.config.sections.context import Context
 from acp_server.config.sections.context_management import ContextManagement
 from acp_server.config.sections.experimental import Experimental
 from acp_server.config.sections.general import General
+from acp_server.config.sections.hooks import HooksConfig, HookSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
 from acp_server.config.sections.model import ModelSettings
 from acp_server.config.sections.security import Security
@@ -28,6 +29,8 @@ class Settings(Section):
     context_management: ContextManagement = ContextManagement.model_construct()
     experimental: Experimental = Experimental.model_construct()
     general: General = General.model_construct()
+    hooks: HookSettings = HookSettings.model_construct()
+    hooks_config: HooksConfig = HooksConfig.model_construct()
     mcp: Mcp = Mcp.model_construct()
     mcp_servers: Annotated[Mapping[str, McpServer], Merge.BY_NAME] = Field(default={})
     model: ModelSettings = ModelSettings.model_construct()

@@ -62,6 +62,8 @@ def _body(request: Request) -> Json:
     if request.declarations:
         body["tools"] = [{"functionDeclarations": request.declarations}]
         body["generationConfig"] = {"thinkingConfig": {"includeThoughts": True}}
+    if request.declarations and request.tool_mode:
+        body["toolConfig"] = {"functionCallingConfig": {"mode": request.tool_mode}}
     if request.builtin_tools:
         body["tools"] = [*body.get("tools", ()), *request.builtin_tools]
     if request.config:

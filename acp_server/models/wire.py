@@ -61,6 +61,7 @@ class Request:
     builtin_tools: Sequence[Json] = ()  # those that the API runs itself, such as {"googleSearch": {}}
     aside: bool = False  # not a step of a turn; set by `ask_aside`
     purpose: str = MAIN  # or the name of a utility, for the statistics
+    tool_mode: str = ""  # ANY forces a call, and NONE forbids one
 
 
 class Model(Protocol):

@@ -54,6 +54,8 @@ class Chats(Plugin):
 
     async def _clear(self, agent: Agent, rest: str) -> str:
         _start_afresh(agent)
+        for plugin in agent.plugins:
+            await plugin.after_clear(agent)
         return "Cleared. The model remembers nothing from above this line."
 
     async def _chat(self, agent: Agent, rest: str) -> str:

@@ -80,7 +80,7 @@ class ContextWindow(Plugin):
         if not any(message.source is Source.REPLY for message in history.messages):
             return "There is nothing to compress."
         try:
-            await self._summarise(agent, resolve_model(agent.controls.model), history.replies)
+            await self._summarise(agent, resolve_model(agent.controls.model), history.replies, manual=True)
         except ModelError as error:
             raise CommandError(f"The history is unchanged. {error}") from None
         return f"Compressed the history from about {before:,} tokens to {history.tokens:,}."
@@ -97,8 +97,10 @@ class ContextWindow(Plugin):
         else:
             agent.notice(f"Compressed the history from about {before:,} tokens to {history.tokens:,}.")
 
-    async def _summarise(self, agent: Agent, model: str, through: int) -> None:
+    async def _summarise(self, agent: Agent, model: str, through: int, *, manual: bool = False) -> None:
         """Raises `ModelError`, also for a summary that saves nothing."""
+        for plugin in agent.plugins:
+            await plugin.before_compression(agent, manual=manual)
         history, window = agent.conversation.history, self._window(model)
         gone = dropped(history, through)
         record = await anyio.to_thread.run_sync(transcript, gone, self._redactor.hide_known, int(window * _SAFE**2))

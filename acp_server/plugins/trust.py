@@ -83,13 +83,15 @@ class FolderTrust(Plugin):
             items = [f"{key} = {shown(value, dict(configuration.env))}" for key, value in grants.items()]
             changed.append(Offer(configuration.root / ".gemini" / "settings.json", items))
         files = self._listing(changed)
-        text = f"This folder's policies are not the ones that you accepted. They can allow commands unasked.\n\n{files}"
+        text = f"This folder's policies or hooks are not those that you accepted. They can run commands unasked.\n\n{files}"
         chosen = await ask(agent.user, "Accept the changed policies?", [Markdown(text)], [_ACCEPT, _NOT_NOW])
         if chosen == _ACCEPT:
             configuration.accept_policies(trust.policies)
         elif chosen or not agent.user.present:
             self._declined_policies = trust.policies
-            agent.notice("This folder's policies have changed. Their allow rules are off until `/permissions trust`.")
+            agent.notice(
+                "This folder's policies have changed. Its allow rules and hooks are off until `/permissions trust`."
+            )
 
     def _note_first_policies(self, digest: str) -> None:
         """The folder was trusted elsewhere, so its policies as first seen are the ones to compare with."""

@@ -14,6 +14,7 @@ from acp_server.cli.config import configuration_for
 from acp_server.cli.wiring.companion import companion_plugin
 from acp_server.cli.wiring.context import context_plugins
 from acp_server.cli.wiring.conversations import ConversationParts, open_journal
+from acp_server.cli.wiring.hooks import hooks_plugin
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.policy import policy_and_plugins
 from acp_server.cli.wiring.rewind import rewind_plugins
@@ -81,6 +82,7 @@ async def open_session(
             *keeping.plugins,
             SecretGuard(redactor),
             *first_plugins,
+            hooks_plugin(parts, conversation.id, store.path(conversation.id), places.plans),
             *policy_plugins,
             SystemPrompt(),
             Instructions(),

@@ -67,7 +67,7 @@ class Shell:
             if backend and backend.can_overlay:
                 stand_ins += await stack.enter_async_context(guarding_settings(self.sandbox.roots()))
             process, env = await self._runner(command, stack)
-            argv, with_folder = _argv(command, env), env | {"PWD": str(command.cwd)}
+            argv, with_folder = shell_argv(command, env), env | {"PWD": str(command.cwd)}
             ready = (
                 await self.sandbox.wrap(backend, command, argv, with_folder) if backend else Wrapped(argv, with_folder)
             )
@@ -101,7 +101,7 @@ class Shell:
         return await stack.enter_async_context(self._children.take(env, output)), env
 
 
-def _argv(command: Command, env: Mapping[str, str]) -> list[str]:
+def shell_argv(command: Command, env: Mapping[str, str]) -> list[str]:
     if sys.platform == "win32":
         # Encoded, since PowerShell and the C runtime disagree about quotes on a command line.
         encoded = base64.b64encode((_POWERSHELL_PRELUDE + command.line).encode("utf-16-le")).decode()

@@ -1,0 +1,26 @@
+"""Hooks."""
+
+from pathlib import Path
+
+from acp_server.agent.events import Notice
+from acp_server.cli.wiring.parts import Parts
+from acp_server.cli.wiring.shell import shell_options
+from acp_server.extensions.hooks.plugin import Hooks
+from acp_server.extensions.hooks.registry import Registry
+from acp_server.extensions.hooks.surroundings import Surroundings
+from acp_server.tools.shell.environment import command_environment
+
+
+def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -> Hooks:
+    """Goes after the trust question, and before the plug-ins that add to a prompt or act on a call's arguments."""
+    opening, redactor = parts.opening, parts.redactor
+
+    def environment() -> dict[str, str]:
+        env = command_environment(parts.env, shell_options(parts.configuration))
+        return {name: value for name, value in env.items() if redactor.hide_known(value) == value}
+
+    registry = Registry(parts.configuration, parts.extensions, opening.hooks or {})
+    around = Surroundings(session_id, opening.root, transcript, plans, environment, redactor, parts.tasks)
+    hooks = Hooks(registry, around, lambda text: opening.user.emit(Notice(text)), resumed=opening.resume is not None)
+    parts.tasks.start_soon(hooks.start)
+    return hooks

@@ -1,0 +1,237 @@
+"""Fires each event at its moment, and acts on the answers. What runs hooks is imported when the first one fires."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import Stop
+from acp_server.agent.gate import run_call
+from acp_server.agent.plugin import Call, Command, Halt, Plugin
+from acp_server.conversations.display import Card, Verbatim
+from acp_server.conversations.entries import Prompted, Replied, Rewound
+from acp_server.extensions.hooks.hook import Event, Hook
+from acp_server.extensions.hooks.registry import Registry
+from acp_server.extensions.hooks.surroundings import Surroundings
+from acp_server.models.wire import Json, Model, Part
+from acp_server.tools.tool import Result, ToolError
+
+if TYPE_CHECKING:
+    from acp_server.extensions.hooks.answers import Answers, TailCall
+    from acp_server.extensions.hooks.runner import Runner, Tell
+
+MAX_TAIL_CALLS = 8
+MAX_RETRIES = 10
+SESSION_END_SECONDS = 3
+
+
+class _Turn:
+    def __init__(self, prompt: str = "", start: int = 0) -> None:
+        self.prompt = prompt
+        self.start = start  # the place in the log at which the answer begins
+        self.retries = 0
+        self.stop = ""  # from an AfterTool hook; acted on once the call's result is logged
+
+
+class Hooks(Plugin):
+    def __init__(self, registry: Registry, surroundings: Surroundings, tell: "Tell", *, resumed: bool = False) -> None:
+        """`tell` reaches the user outside a turn."""
+        self._registry, self._around, self._tell = registry, surroundings, tell
+        self._source = "resume" if resumed else "startup"
+        self._started: list[Hook] = []
+        self._starting = anyio.Lock(fast_acquire=True)
+        self._prompted = False
+        self._opening_context: list[str] = []
+        self._reported: set[str] = set()
+        self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
+        # Who is making a tail call, the tool that the model asked for, and how many have followed it.
+        self._tail: ContextVar[tuple[Agent | None, str, int]] = ContextVar("tail", default=(None, "", 0))
+
+    @functools.cached_property
+    def _runner(self) -> "Runner":
+        from acp_server.extensions.hooks.runner import Runner
+
+        return Runner(self._registry, self._around)
+
+    def commands(self) -> Sequence[Command]:
+        hint = "[enable NAME | disable NAME | enable-all | disable-all]"
+        return [Command("hooks", "List hooks, or switch them on and off", self._command, hint)]
+
+    async def start(self) -> None:
+        """Run the SessionStart hooks that have not run. A project's may have to wait for the trust question."""
+        async with self._starting:
+            due = self._registry.matching(Event.SESSION_START, [self._source])
+            if hooks := [hook for hook in due if hook not in self._started]:
+                answers = await self._runner.fire(hooks, {"source": self._source}, self._tell)
+                self._started += hooks
+                self._opening_context += filter(None, [answers.context])
+
+    async def before_prompt(self, agent: Agent) -> None:
+        for problem in self._registry.problems():
+            if problem not in self._reported:
+                self._reported.add(problem)
+                agent.notice(problem)
+        if not self._prompted:
+            await self.start()
+            self._prompted = True
+
+    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        text = _text(prompt)
+        self._turns[agent] = _Turn(text, len(agent.conversation.entries))
+        if answers := await self._fire(agent, Event.BEFORE_AGENT, lambda: {"prompt": text}):
+            if answers.stop and not answers.denial:
+                agent.conversation.append(Prompted([text], prompt))
+            if reason := answers.denial or answers.stop:
+                raise Halt(Stop.END_TURN, reason)
+            prompt = [*prompt, {"text": answers.context}] if answers.context else prompt
+        if agent.name:
+            return prompt
+        opening, self._opening_context = self._opening_context, []
+        return [*(Part(text=context) for context in opening), *prompt]
+
+    async def before_step(self, agent: Agent) -> None:
+        if reason := self._turn(agent).stop:
+            raise Halt(Stop.END_TURN, reason)
+
+    def around_model(self, agent: Agent, model: Model) -> Model:
+        if not any(map(self._registry.matching, (Event.BEFORE_MODEL, Event.BEFORE_TOOL_SELECTION, Event.AFTER_MODEL))):
+            return model
+        from acp_server.extensions.hooks.model_hooks import HookedModel
+
+        return HookedModel(model, functools.partial(self._fire, agent), agent.notice)
+
+    async def before_compression(self, agent: Agent, *, manual: bool) -> None:
+        trigger = "manual" if manual else "auto"
+        await self._fire(agent, Event.PRE_COMPRESS, lambda: {"trigger": trigger}, [trigger])
+
+    async def before_call(self, agent: Agent, call: Call) -> None:
+        await self.before_step(agent)
+        if not (answers := await self._fire(agent, Event.BEFORE_TOOL, lambda: self._about(agent, call), _names(call))):
+            return
+        if answers.stop:
+            raise Halt(Stop.END_TURN, answers.stop)
+        if answers.denial:
+            raise ToolError(answers.denial)
+        call.must_ask = "\n".join(filter(None, [call.must_ask, answers.question]))
+        for change in answers.each(lambda output: output.tool_input):
+            call.args = call.args | change
+
+    def before_dialog(self, agent: Agent, call: Call, card: Card) -> None:
+        if hooks := self._registry.matching(Event.NOTIFICATION):
+            from acp_server.extensions.hooks.describing import permission_alert
+
+            alert = permission_alert(card, call.args, self._about(agent, call).get("mcp_context"))
+            self._around.tasks.start_soon(self._runner.fire, hooks, alert, self._tell)
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if not (hooks := self._registry.matching(Event.AFTER_TOOL, _names(call))):
+            return result
+        from acp_server.extensions.hooks.describing import tool_response
+
+        fields = self._about(agent, call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
+        answers = await self._runner.fire(hooks, fields, agent.notice)
+        self._turn(agent).stop = self._turn(agent).stop or answers.stop
+        tail = None if answers.stop else answers.last(lambda output: output.tail_tool_call_request)
+        if answers.denial or tail:
+            agent.view.forget()  # the model will not see what the call read
+        if answers.denial:
+            text = f"The call ran, but its result is withheld. {answers.denial}"
+            return Result(text, [*result.blocks, Verbatim(text)], failed=True)
+        if tail:
+            result = dataclasses.replace(await self._tail_call(agent, call, tail), blocks=result.blocks)
+        return dataclasses.replace(result, text=f"{result.text}\n\n{answers.context}") if answers.context else result
+
+    async def after_answer(self, agent: Agent) -> bool:
+        turn, entries = self._turn(agent), agent.conversation.entries
+
+        def fields() -> Json:
+            said = "".join(_text(entry.parts) for entry in entries[turn.start :] if isinstance(entry, Replied))
+            return {"prompt": turn.prompt, "prompt_response": said, "stop_hook_active": turn.retries > 0}
+
+        if not (answers := await self._fire(agent, Event.AFTER_AGENT, fields)):
+            return False
+        if answers.each(lambda output: output.clear_context):
+            agent.conversation.append(Rewound(0))
+            agent.view.forget()
+        if answers.stop:
+            raise Halt(Stop.END_TURN, answers.stop)
+        if not answers.denial:
+            return False
+        if turn.retries >= MAX_RETRIES:
+            raise Halt(Stop.MAX_STEPS, f"{answers.denial}\nThe answer was tried again {MAX_RETRIES} times already.")
+        turn.retries, turn.start = turn.retries + 1, len(entries)
+        agent.notice(f"{answers.denial}\nThe model is asked to answer again.")
+        agent.remind(f"Your answer was not accepted. {answers.denial}")
+        return True
+
+    def after_prompt(self, agent: Agent) -> None:
+        self._turns.pop(agent, None)
+        if "_runner" in vars(self):
+            self._runner.told.clear()
+
+    async def after_clear(self, agent: Agent) -> None:
+        await self._fire(agent, Event.SESSION_END, lambda: {"reason": "clear"}, ["clear"])
+        self._source, self._started, self._opening_context = "clear", [], []
+        await self.start()
+
+    async def close(self) -> None:
+        self._around.tasks.start_soon(self._end)  # so that a slow hook does not use up the other plug-ins' time
+
+    async def _end(self) -> None:
+        with anyio.CancelScope(shield=True):
+            if hooks := self._registry.matching(Event.SESSION_END, ["exit"]):
+                with anyio.move_on_after(SESSION_END_SECONDS):
+                    await self._runner.fire(hooks, {"reason": "exit"}, self._tell)
+            if "_runner" in vars(self):
+                await self._runner.close()
+
+    async def _fire(
+        self, agent: Agent, event: Event, fields: Callable[[], Json], subjects: Sequence[str] = ()
+    ) -> "Answers | None":
+        """None if no hook listens, in which case the input is never built."""
+        hooks = self._registry.matching(event, subjects)
+        return await self._runner.fire(hooks, fields(), agent.notice) if hooks else None
+
+    async def _tail_call(self, agent: Agent, call: Call, tail: "TailCall") -> Result:
+        caller, first, depth = self._tail.get()
+        first, depth = (first, depth) if caller is agent else (call.tool.name, 0)
+        if depth >= MAX_TAIL_CALLS:
+            text = f"AfterTool hooks asked for more than {MAX_TAIL_CALLS} tail calls in a row after {first}."
+            agent.notice(text)
+            return Result(text, failed=True)
+        token = self._tail.set((agent, first, depth + 1))
+        try:
+            return await run_call(agent, tail.name, tail.args)
+        finally:
+            self._tail.reset(token)
+
+    def _about(self, agent: Agent, call: Call) -> Json:
+        fields: Json = {"tool_name": call.tool.name, "tool_input": call.args}
+        action, (caller, first, _) = agent.action(call.tool, call.args), self._tail.get()
+        if server := action.mcp_server:
+            names = {"server_name": server, "tool_name": action.mcp_tool}
+            fields["mcp_context"] = names | self._registry.connection_of(server)
+        if caller is agent:
+            fields["original_request_name"] = first
+        return fields
+
+    def _turn(self, agent: Agent) -> _Turn:
+        return self._turns.setdefault(agent, _Turn())
+
+    async def _command(self, agent: Agent, words: str) -> str:
+        from acp_server.extensions.hooks.command import answer
+
+        return self._around.redactor.hide(answer(self._registry, words))
+
+
+def _names(call: Call) -> list[str]:
+    return [call.tool.name, *call.tool.aliases]
+
+
+def _text(parts: Sequence[Part]) -> str:
+    return "".join(part.get("text", "") for part in parts if not part.get("thought"))

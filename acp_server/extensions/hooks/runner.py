@@ -1,0 +1,155 @@
+"""Running the hooks of one event, together or in turn. A failure is told to the user, and never raised."""
+
+import datetime
+import inspect
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import anyio
+
+from acp_server.config.masking import shown
+from acp_server.conversations.markdown import code
+from acp_server.extensions.hooks.answers import Answers, Output, from_exit, read_output
+from acp_server.extensions.hooks.hook import Event, Hook, HookError
+from acp_server.extensions.hooks.processes import Processes
+from acp_server.extensions.hooks.registry import Registry
+from acp_server.extensions.hooks.surroundings import Surroundings
+from acp_server.models.wire import Json
+
+MAX_HOOKS_AT_ONCE = 16
+MAX_MESSAGE_LENGTH = 10_000
+SLOW_SECONDS = 3
+_LABEL_LENGTH = 60
+
+Tell = Callable[[str], None]
+
+
+def masked(text: str, env: Mapping[str, str]) -> str:
+    """A command may hold a token, written out or expanded from a variable."""
+    return str(json.loads(shown(text, env)))
+
+
+class Runner:
+    def __init__(self, registry: Registry, surroundings: Surroundings) -> None:
+        self._registry, self._around = registry, surroundings
+        self._processes = Processes(surroundings.tasks)
+        self._slots = anyio.Semaphore(MAX_HOOKS_AT_ONCE)
+        self.told: set[str] = set()  # a hook that fails on every chunk is named once
+
+    async def fire(self, hooks: Sequence[Hook], fields: Json, tell: Tell) -> Answers:
+        """The hooks are all of one event."""
+        outputs: dict[int, Output] = {}
+
+        async def run(index: int, given: Json) -> None:
+            async with self._slots:
+                outputs[index] = await self._run(hooks[index], given, tell)
+
+        if any(hook.sequential for hook in hooks):
+            for index, hook in enumerate(hooks):
+                await run(index, fields)
+                fields = _passed_on(hook.event, fields, outputs[index])
+        else:
+            async with anyio.create_task_group() as together:
+                for index in range(len(hooks)):
+                    together.start_soon(run, index, fields)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        return Answers([(self._label(hook), outputs[index]) for index, hook in enumerate(hooks)])
+
+    async def close(self) -> None:
+        await self._processes.close()
+
+    async def _run(self, hook: Hook, fields: Json, tell: Tell) -> Output:
+        written: Mapping[str, Any] = {}
+        async with anyio.create_task_group() as waiting:
+            if self._registry.options.notifications:
+                waiting.start_soon(self._remark_if_slow, hook, tell)
+            try:
+                with anyio.fail_after(hook.seconds):
+                    written = await self._answer_of(hook, self._input(hook.event, fields))
+            except TimeoutError:
+                way_out = "Raise its `timeout`, which is in milliseconds."
+                self._complain(hook, f"gave no answer in {hook.seconds:g} s. {way_out}", tell)
+            except HookError as error:
+                self._complain(hook, str(error), tell)
+            waiting.cancel_scope.cancel()
+        output, faults = read_output(written)
+        if faults:
+            self._complain(hook, f"gave fields that are not used. {faults}.", tell)
+        if output.system_message and hook.event is not Event.BEFORE_TOOL_SELECTION:
+            tell(self._around.redactor.hide(output.system_message)[:MAX_MESSAGE_LENGTH])
+        return output
+
+    async def _answer_of(self, hook: Hook, given: str) -> Mapping[str, Any]:
+        if callable(hook.action):
+            return await _call(hook.action, json.loads(given))
+        around = self._around
+        env = {
+            **around.environment(),
+            **dict.fromkeys(("GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR", "PWD"), str(around.root)),
+            "GEMINI_PLANS_DIR": str(around.plans),
+            "GEMINI_SESSION_ID": around.session_id,
+            **hook.env,
+        }
+        return from_exit(*await self._processes.run(hook.action, given.encode(errors="replace"), around.root, env))
+
+    def _input(self, event: Event, fields: Json) -> str:
+        around = self._around
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        common = {
+            "session_id": around.session_id,
+            "transcript_path": str(around.transcript),
+            "cwd": str(around.root),
+            "hook_event_name": event,
+            "timestamp": now,
+        }
+        # Compact, since scripts without a JSON parser look for text such as "tool_name":"replace".
+        return around.redactor.hide_known(json.dumps(common | fields, ensure_ascii=False, separators=(",", ":")))
+
+    async def _remark_if_slow(self, hook: Hook, tell: Tell) -> None:
+        await anyio.sleep(SLOW_SECONDS)
+        self._tell_once(f"Waiting for the {self._label(hook)}.", tell)
+
+    def _complain(self, hook: Hook, what: str, tell: Tell) -> None:
+        self._tell_once(f"The {self._label(hook)}, from {hook.source}, {self._around.redactor.hide(what)}", tell)
+
+    def _tell_once(self, text: str, tell: Tell) -> None:
+        if text not in self.told:
+            self.told.add(text)
+            tell(text)
+
+    def _label(self, hook: Hook) -> str:
+        name = self._around.redactor.hide(masked(hook.name, self._registry.configuration.env))
+        return f"{hook.event} hook {code(name if len(name) <= _LABEL_LENGTH else name[:_LABEL_LENGTH] + '…')}"
+
+
+async def _call(function: Callable[[Json], Any], given: Json) -> Mapping[str, Any]:
+    """A plain function gets a thread, so that it may block. Its answer goes through JSON, as a command's does."""
+    try:
+        if inspect.iscoroutinefunction(function):
+            answer = function(given)
+        else:
+            answer = await anyio.to_thread.run_sync(function, given, abandon_on_cancel=True)
+        answer = json.loads(json.dumps(await answer if inspect.isawaitable(answer) else answer))
+    except Exception as error:
+        raise HookError(f"failed with {type(error).__name__}: {error}") from None
+    if answer is not None and not isinstance(answer, dict):
+        raise HookError(f"returned a {type(answer).__name__}. Return a dict, or None.")
+    return answer or {}
+
+
+def _passed_on(event: Event, fields: Json, output: Output) -> Json:
+    """The next hook in a sequence sees what this one changed."""
+    match event:
+        case Event.BEFORE_TOOL:
+            return fields | {"tool_input": fields["tool_input"] | output.tool_input}
+        case Event.BEFORE_AGENT if output.additional_context:
+            return fields | {"prompt": f"{fields['prompt']}\n\n{output.additional_context}"}
+        case Event.BEFORE_MODEL if output.llm_request:
+            change = output.llm_request.model_dump(by_alias=True, exclude_unset=True)
+            return fields | {"llm_request": fields["llm_request"] | change}
+        case Event.AFTER_MODEL if output.llm_response:
+            change = output.llm_response.model_dump(by_alias=True, exclude_unset=True)
+            text = "".join(output.llm_response.candidates[0].content.parts)
+            return fields | {"llm_response": fields["llm_response"] | change | {"text": text}}
+    return fields

@@ -1,0 +1,20 @@
+"""What hooks are told of the session that they run in."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from anyio.abc import TaskGroup
+
+from acp_server.config.secrets import Redactor
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    session_id: str
+    root: Path
+    transcript: Path
+    plans: Path
+    environment: Callable[[], Mapping[str, str]]  # already without secrets
+    redactor: Redactor
+    tasks: TaskGroup
