@@ -55,7 +55,7 @@ def with_zed_bridge(text: str, settings: dict[str, Any]) -> str:
     languages = {
         name: _object(settings, "languages", name) for name in [*_ZED_DEFAULTS, *_object(settings, "languages")]
     }
-    lists = {
+    lists: dict[tuple[str, ...], Any] = {
         ("language_servers",): settings.get("language_servers", [_OTHERS]),
         **{
             ("languages", name, "language_servers"): language.get("language_servers", _ZED_DEFAULTS.get(name))
