@@ -1,6 +1,6 @@
 """One model history, and the ports through which the loop carries it on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,9 +51,11 @@ class Agent:
     user: User
     plugins: Sequence[Plugin]
     name: str | None = None  # of a subagent
+    role: str = ""  # opens the system prompt, in place of our own text
+    is_granted: Callable[[Tool], bool] = lambda tool: True  # any other tool does not exist for this agent
 
     def tools(self) -> list[Tool]:
-        return [tool for plugin in self.plugins for tool in plugin.tools()]
+        return [tool for plugin in self.plugins for tool in plugin.tools() if self.is_granted(tool)]
 
     def offered_tools(self) -> list[Tool]:
         return [tool for tool in self.tools() if not self.policy.hides(self.action(tool, {}))]

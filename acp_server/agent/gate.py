@@ -34,9 +34,9 @@ async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
         _Passage(agent, call["name"], call.get("args") or {}, _logger(agent, index)) for index, call in enumerate(calls)
     ]
     try:
-        for together, group in itertools.groupby(passages, lambda passage: passage.runs_with_others):
+        for company, group in itertools.groupby(passages, lambda passage: passage.company):
             batch = list(group)
-            if together and len(batch) > 1:
+            if company and len(batch) > 1:
                 await _run_together(batch)
             else:
                 for passage in batch:
@@ -97,8 +97,11 @@ class _Passage:
         self._finished = False
 
     @property
-    def runs_with_others(self) -> bool:
-        return self._tool is None or self._tool.kind.only_looks
+    def company(self) -> str | None:
+        """Adjacent calls that have the same run together. With None, a call runs alone."""
+        if self._tool is None or self._tool.kind.only_looks:
+            return "any read"
+        return self._tool.name if self._tool.concurrent else None
 
     async def run(self) -> Result:
         try:

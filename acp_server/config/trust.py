@@ -97,6 +97,11 @@ def _read_store() -> TrustStore:
         raise ConfigError(f"{store_path()}: {explain(error)}.") from None
 
 
+def accepted_digest(path: Path) -> str | None:
+    """What `remember` last stored for this folder's policies, or for this file."""
+    return _read_store().policies.get(os.path.realpath(path))
+
+
 def remember(folders: Mapping[Path, bool], policies: Mapping[Path, str]) -> None:
     """Add to the stored answers."""
     store = _read_store()

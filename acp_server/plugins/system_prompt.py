@@ -23,7 +23,7 @@ class SystemPrompt(Plugin):
 
     async def instructions(self, agent: Agent) -> str:
         facts = f"Folder: {agent.view.workspace.root}\nSystem: {platform.system()}\nDate: {self._today}"
-        return f"{self._text}\n\n# Environment\n{facts}"
+        return f"{agent.role or self._text}\n\n# Environment\n{facts}"
 
     async def before_step(self, agent: Agent) -> None:
         planning = agent.controls.mode is Mode.PLAN

@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
@@ -78,6 +78,7 @@ class Tool:
     declare: Callable[[], Json]
     invoke: Callable[[Json, View], Invocation]
     aliases: Sequence[str] = ()
+    concurrent: bool = field(default=False, kw_only=True)  # adjacent calls of it run together, as reads do
 
 
 P = TypeVar("P", bound=Params)
@@ -98,7 +99,7 @@ def define(
         try:
             valid = params.model_validate(_given(args))
         except ValidationError as error:
-            known = ", ".join(field.alias or key for key, field in params.model_fields.items())
+            known = ", ".join(about.alias or key for key, about in params.model_fields.items())
             raise ToolError(f"Bad arguments for {name}: {explain(error)}. Its parameters are: {known}.") from None
         return invocation(valid, view)
 
