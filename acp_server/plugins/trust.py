@@ -83,7 +83,7 @@ class FolderTrust(Plugin):
             items = [f"{key} = {shown(value, dict(configuration.env))}" for key, value in grants.items()]
             changed.append(Offer(configuration.root / ".gemini" / "settings.json", items))
         files = self._listing(changed)
-        text = f"This folder's policies or hooks are not those that you accepted. They can run commands unasked.\n\n{files}"
+        text = f"This folder's policies or hooks are not those you accepted. They can run things unasked.\n\n{files}"
         chosen = await ask(agent.user, "Accept the changed policies?", [Markdown(text)], [_ACCEPT, _NOT_NOW])
         if chosen == _ACCEPT:
             configuration.accept_policies(trust.policies)

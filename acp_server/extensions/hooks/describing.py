@@ -43,12 +43,17 @@ def _edit(blocks: Sequence[Block]) -> Json | None:
     if diff is None:
         return None
     name, old = diff.path.name, diff.old or ""
-    lines = difflib.unified_diff(old.splitlines(), diff.new.splitlines(), name, name, lineterm="")
+    lines = list(difflib.unified_diff(old.splitlines(), diff.new.splitlines(), name, name, lineterm=""))
+    counts: dict[str, int] = {}
+    for sign, change in (("+", "added"), ("-", "removed")):
+        sizes = [len(line) - 1 for line in lines[2:] if line.startswith(sign)]
+        counts |= {f"model_{change}_lines": len(sizes), f"model_{change}_chars": sum(sizes)}
     return {
         "fileDiff": "".join(f"{line}\n" for line in lines),
         "fileName": name,
         "filePath": str(diff.path),
         "originalContent": old,
         "newContent": diff.new,
+        "diffStat": counts,
         "isNewFile": diff.old is None,
     }

@@ -1,0 +1,29 @@
+"""Changing a JSON file that a person keeps, leaving its comments, encoding and line ends as they are."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import webencodings
+
+from acp_server.config.files import ConfigError, read_json_object, write_atomically
+
+
+def edit_json_file(path: Path, edit: Callable[[str], str]) -> bool:
+    """Whether it changed. Build `edit` from `jsonc_edit`. A broken or read-only file raises `ConfigError`."""
+    try:
+        before = b"" if read_json_object(path) is None else path.read_bytes()
+        text, encoding = webencodings.decode(before, "utf-8", errors="surrogateescape")
+        edited = edit(text)
+        if edited == text:
+            return False
+        if path.exists() and not os.access(path, os.W_OK):  # replacing the file would get round its mode
+            raise ConfigError(f"{path}: The file is read-only.")
+        mark = webencodings.encode("\N{BYTE ORDER MARK}", encoding)
+        after = webencodings.encode(edited, encoding, errors="surrogateescape")
+        write_atomically(path, mark + after if before.startswith(mark) else after)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise ConfigError(f"{path} was not changed: {error}") from error
+    return True
