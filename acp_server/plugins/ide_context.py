@@ -30,9 +30,8 @@ def focus_of(files: Sequence[OpenFile], display: Callable[[str], str]) -> Focus:
     selection = data[:MAX_SELECTION_CHARACTERS].decode(errors="ignore")
     if len(data) >= MAX_SELECTION_CHARACTERS:
         selection += "\n[The selection is cut off here.]"
-    return Focus(
-        display(active.path), active.cursor and (active.cursor.line, active.cursor.character), selection, names
-    )
+    cursor = (active.cursor.line, active.cursor.character) if active.cursor else None
+    return Focus(display(active.path), cursor, selection, names)
 
 
 def news(old: Focus, new: Focus) -> str:

@@ -9,7 +9,7 @@ FRUIT = "apples\npears\nplums\n"
 
 
 async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
-    """One process serves two projects, is given an MCP server, and shows nothing that is sent outside a turn."""
+    """One process serves two projects, is given an MCP server, and must send nothing before its first session."""
     file = project.write("a.txt", FRUIT)
     project.write("unmentioned.txt", "")
     process = await project.start(*project.command, "lsp", "--stdio")
