@@ -114,6 +114,25 @@ class Panel:
                         return dataclasses.replace(option, new_text=_new_text(answer["outcome"]))
         raise NoAnswerError("the editor chose none of the options")
 
+    @property
+    def can_fill(self) -> bool:
+        return self._client.offers("elicitation", "form")
+
+    async def fill(self, message: str, schema: Json) -> Json | None:
+        if not (self.can_fill and self._announced):
+            raise NoAnswerError("the editor cannot show a form")
+        form = {"mode": "form", "message": message, "requestedSchema": schema}
+        try:
+            answer = await self._channel.request("elicitation/create", form)
+        except RpcError as error:
+            raise NoAnswerError(error.message) from None
+        match answer.get("action"), answer.get("content") or {}:
+            case "accept", dict(values):
+                return values
+            case "decline" | "cancel", _:
+                return None
+        raise NoAnswerError("the editor neither filled the form in nor declined it")
+
     async def prompt(self, request: Prompt) -> Json:
         pieces = pieces_of(request.prompt)
         self._prompts_running += 1

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from acp_server.agent.events import CallEnded, CallStarted, Event
 from acp_server.conversations.display import Block, Card, Kind
+from acp_server.models.wire import Json
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,21 @@ class User(Protocol):
         """Whether there is anybody to ask."""
         ...
 
+    @property
+    def can_fill(self) -> bool:
+        """Whether the front end can show a form."""
+        ...
+
     def emit(self, event: Event) -> None:
         """Never waits, so a cancelled task can call it."""
         ...
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         """Ask about a card that has been announced. None if the user cancelled the turn. Raises `NoAnswerError`."""
+        ...
+
+    async def fill(self, message: str, schema: Json) -> Json | None:
+        """The values for a flat object schema. None if the user would not give them. Raises `NoAnswerError`."""
         ...
 
 

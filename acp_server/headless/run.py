@@ -10,12 +10,14 @@ from acp_server.agent.session import EmptyPromptError
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.conversations.display import Card
 from acp_server.models.errors import ModelError
+from acp_server.models.wire import Json
 
 BAD_INPUT = 42
 
 
 class Console:
     present = False
+    can_fill = False
 
     def __init__(self) -> None:
         self._line_open = False
@@ -34,6 +36,9 @@ class Console:
                 self.warn(f"{card.title}: {reason}")
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
+        raise NoAnswerError("there is nobody to ask")
+
+    async def fill(self, message: str, schema: Json) -> Json | None:
         raise NoAnswerError("there is nobody to ask")
 
     def warn(self, text: str) -> None:

@@ -81,6 +81,9 @@ class RecordingUser:
         self.dialogs = []  # each a card and its options
         # An option's id, "cancelled", None to leave the dialog open, or a function of the card and options giving one.
         self.answer = "allow"
+        self.can_fill = True
+        self.forms = []  # each a message and its schema
+        self.filling = None  # the values to give, or None to decline
 
     def emit(self, event):
         self.events.append(event)
@@ -92,6 +95,11 @@ class RecordingUser:
         if answer is None:
             answer = await until(lambda: isinstance(self.answer, str) and self.answer)
         return None if answer == "cancelled" else {option.id: option for option in options}[answer]
+
+    async def fill(self, message, schema):
+        self.forms.append((message, schema))
+        await asyncio.sleep(0)
+        return self.filling
 
     def saw(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
