@@ -169,6 +169,7 @@ class Methods:
             [_folder(path) for path in request.additional_directories or ()],
             self._client.name,
             resume,
+            mcp_servers=request.servers_by_name(),
         )
         await self._tasks.start(self._keep_open, opening, panel)
         return panel

@@ -33,6 +33,24 @@ class Authenticate(CamelModel):
 class NewSession(CamelModel):
     cwd: AbsolutePath
     additional_directories: list[AbsolutePath] | None = None
+    mcp_servers: list[Any] | None = None
+
+    def servers_by_name(self) -> Json:
+        """In the shape of the `mcpServers` setting. A bad entry is left for the session to name, and costs no other."""
+        servers = {}
+        for number, entry in enumerate(self.mcp_servers or (), 1):
+            fields = entry if isinstance(entry, dict) else {}
+            known = {key: fields[key] for key in ("type", "command", "args", "url") if fields.get(key) is not None}
+            pairs = {key: _by_name(fields[key]) for key in ("env", "headers") if fields.get(key)}
+            servers[str(fields.get("name") or f"server-{number}")] = known | pairs
+        return servers
+
+
+def _by_name(pairs: Any) -> Any:
+    try:
+        return {pair["name"]: pair["value"] for pair in pairs}
+    except (KeyError, TypeError):
+        return pairs
 
 
 class InSession(CamelModel):
