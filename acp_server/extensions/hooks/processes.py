@@ -42,7 +42,10 @@ class Processes:
 
     async def run(self, line: str, stdin: bytes, cwd: Path, env: Mapping[str, str]) -> tuple[int, str, str]:
         """The exit code, stdout and stderr. Cancelling ends the command and all that it started."""
-        argv = shell_argv(Command(with_variables_whole(line), cwd), env)
+        line = with_variables_whole(line)
+        if sys.platform != "win32":  # it waits for an empty line, which is sent once the reaper knows of it
+            line, stdin = f"read -r _ || exit; {line}", b"\n" + stdin
+        argv = shell_argv(Command(line, cwd), env)
         try:
             with anyio.CancelScope(shield=True):  # or a cancel could lose track of it
                 self._start_reaper()
