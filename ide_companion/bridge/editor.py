@@ -62,6 +62,8 @@ class Editor(LanguageServer):
 
     async def edit(self, document: Document, version: int, text: str) -> bool:
         """Whether the buffer came to hold `text`. The editor's word is not enough: Neovim says yes to a stale edit."""
+        if self.client_name == NEOVIM and not text.endswith("\n"):
+            text += "\n"
         async with self._editing:
             if document.version != version:
                 return False
@@ -89,6 +91,7 @@ class Editor(LanguageServer):
     def opened(self, item: lsp.TextDocumentItem) -> None:
         if path := _path(item.uri):
             text = Text(item.text, lsp.PositionEncodingKind(self.workspace.position_encoding).value)
+            self._as_the_editor_counts(text)
             self.documents[item.uri] = Document(item.uri, path, item.version, text)
             self.on_activity()
 
@@ -102,6 +105,7 @@ class Editor(LanguageServer):
                 cursor = document.text.replace(_point(change.range.start), _point(change.range.end), change.text)
             else:
                 document.text.reset(change.text)
+            self._as_the_editor_counts(document.text)
         document.version = params.text_document.version
         document.compare_with_disk()
         for watcher in self._watchers:
@@ -116,6 +120,11 @@ class Editor(LanguageServer):
 
     def report_server_error(self, error: Exception, source: Any) -> None:
         log.error("%s", error)  # pygls would open a dialog in the editor
+
+    def _as_the_editor_counts(self, text: Text) -> None:
+        """Neovim's positions suppose that every line is ended, even where the text that it sent was not."""
+        if self.client_name == NEOVIM:
+            text.end_last_line()
 
     def _initialize(self, params: lsp.InitializeParams) -> None:
         self.client_name = params.client_info.name if params.client_info else ""

@@ -75,17 +75,34 @@ class Text:
     def replacements(self, wanted: str) -> list[Replacement]:
         """The runs of whole lines to replace so that the text becomes `wanted`. Other lines keep their ends."""
         old, new = split(str(self)), split(wanted)
+        found = []
+        for start, end, lines in _differences(old, new):
+            text, span = "".join(lines), (self._start_of(start), self._start_of(end))
+            # Stay before a final line end: Neovim has no position after it, and would add an empty line.
+            if end == len(old) - 1 > 0 and not old[-1] and not new[-1]:
+                if start:
+                    text, span = f"\n{text}"[:-1], (self._end_of(start - 1), self._end_of(end - 1))
+                elif text:
+                    text, span = text[:-1], (span[0], self._end_of(end - 1))
+            found.append(Replacement(*span, text.replace("\n", self._line_end)))
+        return found
+
+    def end_last_line(self) -> None:
+        if self._lines[-1] or len(self._lines) == 1:
+            self._lines[-1:] = [self._lines[-1] + self._line_end, ""]
+
+    @property
+    def _line_end(self) -> str:
         first = self._lines[0]
-        line_end = first[len(first.rstrip("\r\n")) :] or "\n"
-        return [
-            Replacement(self._start_of(start), self._start_of(end), "".join(lines).replace("\n", line_end))
-            for start, end, lines in _differences(old, new)
-        ]
+        return first[len(first.rstrip("\r\n")) :] or "\n"
+
+    def _end_of(self, number: int) -> Point:
+        return number, self._units(self._lines[number].rstrip("\r\n"))
 
     def _start_of(self, number: int) -> Point:
         if number == 0 and self._lines[0].startswith("\ufeff"):
             return 0, self._units("\ufeff")
-        return (number, 0) if number < len(self._lines) else (number - 1, self._units(self._lines[-1]))
+        return (number, 0) if number < len(self._lines) else self._end_of(number - 1)
 
     def _units(self, text: str) -> int:
         return len(text.encode(self._codec, "replace")) // self._width

@@ -50,7 +50,7 @@ def test_replacements_turn_one_text_into_another(encoding):
 def test_only_the_differing_lines_are_replaced_and_in_the_file_s_style():
     changes = Text("a\r\nb\r\nc\r\nd\r\n", "utf-16").replacements("A\nb\nc\nD\n")
 
-    assert [(it.start, it.end, it.text) for it in changes] == [((0, 0), (1, 0), "A\r\n"), ((3, 0), (4, 0), "D\r\n")]
+    assert [(it.start, it.end, it.text) for it in changes] == [((0, 0), (1, 0), "A\r\n"), ((2, 1), (3, 1), "\r\nD")]
 
 
 def test_a_position_past_the_end_is_the_end():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ide_companion.link import Link
 from tests.editors.zed import EDITORS
 from tests.support import requires
 from tests.support.editor import Editor
@@ -89,6 +90,31 @@ async def test_neovim_takes_an_edit_to_an_untouched_buffer(project, model, launc
     await editor.prompt("Go.")
 
     assert await neovim.value("getline(1, '$')") == ["typed"] * overtaken + ["apples 😀", "pears", "figs"]
+
+
+@pytest.mark.parametrize("saved", [FRUIT, FRUIT.rstrip(), FRUIT.replace("\n", "\r\n"), f"\ufeff{FRUIT}", ""])
+async def test_the_bridge_keeps_step_with_neovim_at_the_ends_of_a_file(project, neovim, saved):
+    file = str(project.write("notes.txt", saved))
+    await neovim.open("notes.txt")
+    link = Link(project.root, project.env, "0")
+    linking = asyncio.create_task(link.run())
+    await link.ready()
+
+    async def agreed():
+        shown = "\n".join(await neovim.value("getline(1, '$')"))
+        buffer = await link.connection.read(file)
+        assert buffer.text == shown + "\n"
+        return buffer
+
+    try:
+        for keys in ["Goé😀<Esc>", "ggOtop<Esc>", "Gdd", "ggJ", "u", "ggdG", "iagain<Esc>", "omore<Esc>"]:
+            await neovim.keys(keys)
+            await agreed()
+        for text in ["again\nmore\nlast\n", "again\nno end", "😀\n\n", "", "new\n"]:
+            assert await link.connection.edit(file, (await agreed()).version, text), text
+            assert (await agreed()).text in (text, text + "\n")
+    finally:
+        linking.cancel()
 
 
 @pytest.mark.parametrize("name", ["notes.md", "notes.py"])
