@@ -90,6 +90,15 @@ class Line:
     def look_again(self) -> None:
         self._sign_ins = -1
 
+    async def sign_in(self, method: Method | None) -> None:
+        """For every session of the process. Raises `NoAccessError`, and then changes nothing."""
+        await self._providers.sign_in(self._env, self._auth(), method, None)
+        await self.connect()
+
+    async def sign_out(self) -> None:
+        self._found = None
+        await self._providers.sign_out()
+
     async def connect(self) -> Gemini:
         if self._found is None or self._sign_ins != self._providers.sign_ins:
             self._found, self._sign_ins = None, self._providers.sign_ins

@@ -1,4 +1,4 @@
-"""`/help`, `/about`, `/auth` and `/tools`."""
+"""`/help`, `/about` and `/tools`."""
 
 import platform
 from collections.abc import Awaitable, Callable, Mapping
@@ -12,11 +12,6 @@ from acp_server.policy.modes import LABELS
 from acp_server.tools.tool import Tool
 
 _TIPS = "Mention a file with `@path`, or some of its lines with `@path:10-20`. There is no need to save first."
-_SIGNING_IN = (
-    "To change it, run `acp-server auth` in a terminal and start a new session, or use your editor's sign-in. "
-    "`acp-server auth --sign-out` forgets a stored key. Variables such as `GEMINI_API_KEY` take precedence."
-)
-_NO_KEYS_HERE = "`/auth` takes no key: what you type here is kept with the conversation. If that was one, replace it."
 
 
 def about_commands(facts: Callable[[], Awaitable[Mapping[str, str]]]) -> list[Command]:
@@ -32,13 +27,7 @@ def about_commands(facts: Callable[[], Awaitable[Mapping[str, str]]]) -> list[Co
         }
         return table([NAME, VERSION], [(name, inert(value)) for name, value in rows.items()])
 
-    async def auth(agent: Agent, rest: str) -> str:
-        access = f"Access: {inert((await facts())['Access'])}.\n\n{_SIGNING_IN}"
-        is_subcommand = rest.lower() in ("", "status", "login", "signin", "logout", "signout")
-        return access if is_subcommand else f"{_NO_KEYS_HERE}\n\n{access}"
-
     return [
-        Command("auth", "Show how you are signed in, and how to change it", auth),
         Command("help", "List the commands", _help),
         Command("about", "Show the version, model and access in use", about),
         Command("tools", "List the tools that the model can use", _tools),

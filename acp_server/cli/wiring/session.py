@@ -29,6 +29,7 @@ from acp_server.models.providers import Line, Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.wire import Model
 from acp_server.plugins.about import about_commands
+from acp_server.plugins.auth import auth_command
 from acp_server.plugins.changes import ChangeNotices
 from acp_server.plugins.instructions import Instructions
 from acp_server.plugins.secrets import SecretGuard
@@ -88,7 +89,7 @@ async def open_session(
             Instructions(),
             companion_plugin(parts),
             ChangeNotices(),
-            Toolbox(_FILE_TOOLS, about_commands(facts)),
+            Toolbox(_FILE_TOOLS, [*about_commands(facts), auth_command(line)]),
             shell,
             *rewind_plugins(parts),
             *routing_plugins(parts),
