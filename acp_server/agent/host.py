@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -28,6 +28,7 @@ class Opening:
     resume: str | None = None  # the id of a stored conversation to go on with
     new_id: str | None = None  # or else the id for a new one, if the caller chooses it
     hooks: Mapping[str, Any] | None = None  # as `hooks` in settings, where a `function` may stand for a `command`
+    mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # by name
 
 
 class Host(Protocol):
