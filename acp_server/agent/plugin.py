@@ -86,7 +86,7 @@ class Plugin:
         return patience
 
     async def before_request(self, agent: "Agent", request: Request) -> Request:
-        """Called for each attempt at a step."""
+        """Called for each attempt at a step, and once more if a plug-in has just shortened the history."""
         return request
 
     async def before_compression(self, agent: "Agent", *, manual: bool) -> None:

@@ -11,10 +11,11 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Said, Stop, Thought
 from acp_server.agent.plugin import Halt
+from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.catalog import resolve_model
-from acp_server.models.errors import Fault, ModelError, passing
+from acp_server.models.errors import Fault, ModelError, NoReplyError
 from acp_server.models.patience import Patience
 from acp_server.models.reply import Ending, Reply
 from acp_server.models.wire import Part, Request
@@ -40,6 +41,14 @@ async def sample(agent: Agent, system: str) -> Sequence[Part]:
 
 
 async def _request(agent: Agent, system: str) -> Request:
+    logged = len(agent.conversation.entries)
+    request = await _draft(agent, system)
+    if any(isinstance(entry, Compaction) for entry in agent.conversation.entries[logged:]):
+        return await _draft(agent, system)  # the earlier plug-ins worked on a history that is gone
+    return request
+
+
+async def _draft(agent: Agent, system: str) -> Request:
     if not agent.conversation.history.can_be_sent:
         agent.remind("Go on.")
     declarations = [tool.declare() for tool in agent.offered_tools()]
@@ -63,11 +72,11 @@ async def _stream(agent: Agent, request: Request, reply: Reply, stall_seconds: f
                     if text := part.get("text"):
                         agent.user.emit(Thought(text) if part.get("thought") else Said(text))
     if stall.cancelled_caught:
-        raise passing(f"{request.model} sent nothing for {stall_seconds:g} s.")
+        raise NoReplyError(f"{request.model} sent nothing for {stall_seconds:g} s.")
     if reply.ending is Ending.EMPTY:
-        raise passing(f"{request.model} gave no answer.")
+        raise NoReplyError(f"{request.model} gave no answer.")
     if reply.ending is Ending.BROKEN:
-        raise passing(f"The reply from {request.model} broke off ({reply.reason or 'no reason given'}).")
+        raise NoReplyError(f"The reply from {request.model} broke off ({reply.reason or 'no reason given'}).")
 
 
 def _accept(agent: Agent, request: Request, reply: Reply) -> Sequence[Part]:

@@ -13,6 +13,7 @@ _TOO_LONG = re.compile(
     r"|input token count is \d+|prompt is too long",
     re.IGNORECASE,
 )
+_TRY_AGAIN = "Try again in a moment, or choose another model."
 _SIGN_IN = "Run `acp-server auth`, or check GEMINI_API_KEY."
 
 
@@ -32,6 +33,7 @@ class ModelError(Exception):
         self.fault = fault
         self.cause = cause
         self.wait = wait
+        self.status = 0  # of the API's response, if there was one
 
 
 class ContextOverflowError(ModelError):
@@ -43,12 +45,25 @@ class ContextOverflowError(ModelError):
         self.limit = limit
 
 
+class NoReplyError(ModelError):
+    """The API took the request, but the model stalled or gave no whole reply."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(Fault.PASSING, cause, _TRY_AGAIN)
+
+
 def passing(cause: str, *, wait: float = 0) -> ModelError:
-    return ModelError(Fault.PASSING, cause, "Try again in a moment, or choose another model.", wait=wait)
+    return ModelError(Fault.PASSING, cause, _TRY_AGAIN, wait=wait)
 
 
 def from_api(status: int, error: Json, model: str) -> ModelError:
     """Classify the `error` object of a Google API response."""
+    classified = _classify(status, error, model)
+    classified.status = status
+    return classified
+
+
+def _classify(status: int, error: Json, model: str) -> ModelError:
     message = " ".join(str(error.get("message") or error.get("status") or "no reason given").split())
     said = f"({status}: {message[:500].rstrip('.')})."
     details = [detail for detail in _listed(error.get("details")) if isinstance(detail, dict)]

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from http import HTTPStatus
 
 from acp_server.models.catalog import AUTO, resolve_model, stand_ins
-from acp_server.models.errors import Fault, ModelError
+from acp_server.models.errors import Fault, ModelError, NoReplyError
 
 COMPLEX_FROM = 50  # of a classifier's 1 to 100
+_QUOTA_STATUSES = (HTTPStatus.PAYMENT_REQUIRED, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class Why(Enum):
@@ -71,13 +73,12 @@ def is_news(now: Route, before: Route | None) -> bool:
     return before is None or before.model != now.model
 
 
-def trouble_in(error: ModelError, model: str, choice: str) -> Trouble | None:
-    """None if another model would fare no better. An error of the network or the account names no model."""
+def trouble_in(error: ModelError, choice: str) -> Trouble | None:
+    """None if another model would fare no better, as after an error of the network or the account."""
     if error.fault is Fault.QUOTA:
-        return Trouble.QUOTA if "quota" in error.cause else Trouble.OUTAGE  # one too long to wait out
-    if model not in error.cause:
-        return None
+        return Trouble.QUOTA if error.status in _QUOTA_STATUSES else Trouble.OUTAGE  # one too long to wait out
     if error.fault is Fault.PASSING:
-        return Trouble.OUTAGE
+        return Trouble.OUTAGE if error.status or isinstance(error, NoReplyError) else None
     # A user who mistyped an id needs the error, not a stand-in.
-    return Trouble.NOT_OFFERED if error.fault is Fault.OTHER and choice == AUTO else None
+    is_unknown = error.fault is Fault.OTHER and error.status == HTTPStatus.NOT_FOUND
+    return Trouble.NOT_OFFERED if is_unknown and choice == AUTO else None

@@ -17,6 +17,7 @@ UNSIGNED = "skip_thought_signature_validator"
 
 #: Purposes of a request.
 MAIN, SUBAGENT, UTILITY, ROUTING, LOOP_CHECK = "main", "subagent", "utility", "routing", "loop_check"
+COMPRESSION, DISTILLATION = "compression", "distillation"
 
 
 class Blob(TypedDict):

@@ -64,7 +64,7 @@ class Router(Plugin):
         return dataclasses.replace(request, model=now.model, config=request.config | _thinking(agent, now.model))
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
-        trouble = trouble_in(error, request.model, agent.controls.model)
+        trouble = trouble_in(error, agent.controls.model)
         if trouble is None:
             return False
         self._availability.note(request.model, trouble, error.wait)

@@ -4,7 +4,7 @@ import pytest
 
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
-from acp_server.models.errors import ModelError, from_api, passing
+from acp_server.models.errors import ModelError, NoReplyError, from_api, passing
 from acp_server.models.routing import Trouble, Why, route, trouble_in
 from acp_server.plugins.routing import Router
 from tests.support.gemini import Model, call, fail, held, quota_failure, read, say, together, write
@@ -32,9 +32,12 @@ def test_the_chain(choice, planning, complexity, down, model, why):
 
 
 def test_an_outage_is_the_models_but_a_lost_network_or_a_typo_is_not():
-    assert trouble_in(from_api(503, {}, PRO), PRO, "pro") is Trouble.OUTAGE
-    assert trouble_in(passing("The connection broke off."), PRO, "auto") is None
-    assert [trouble_in(from_api(404, {}, PRO), PRO, choice) for choice in ("auto", PRO)] == [Trouble.NOT_OFFERED, None]
+    assert trouble_in(from_api(503, {}, PRO), "pro") is Trouble.OUTAGE
+    assert trouble_in(from_api(503, {"message": "No quota service; retry in 900s"}, PRO), "pro") is Trouble.OUTAGE
+    assert trouble_in(NoReplyError("Silence."), "pro") is Trouble.OUTAGE
+    assert trouble_in(passing(f"Could not reach {PRO}.example."), "auto") is None
+    assert trouble_in(from_api(409, {"message": PRO}, PRO), "auto") is None
+    assert [trouble_in(from_api(404, {}, PRO), choice) for choice in ("auto", PRO)] == [Trouble.NOT_OFFERED, None]
 
 
 async def test_a_spent_model_is_passed_over_for_a_while_and_each_change_is_told_once(model, project):
