@@ -55,4 +55,4 @@ class Archive:
 
 
 def _whereabouts(path: str) -> str:
-    return f"All of it is in {path} until the session closes." if path else "It could not be saved."
+    return f"All of it is in {path}" if path else "It could not be saved."

@@ -12,11 +12,16 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Cut:
-    """`text` stands in for the text, or the media data, that has this digest."""
+    """`text` stands in for the text, or the media data, that has this digest.
+
+    A stored text differs from the one that was cut if a key was masked or a fork moved a path. So a text is found by
+    its `place` among the exchange's texts, counted from 0.
+    """
 
     exchange: int
     digest: str
     text: str
+    place: int | None = None
 
 
 @dataclass(frozen=True)

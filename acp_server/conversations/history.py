@@ -6,8 +6,9 @@ stays as it was. Sizes are running totals, so reading them costs nothing.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from acp_server.conversations.compaction import Cut, Shortened, Summarised
+from acp_server.conversations.compaction import Cut, Shortened, Summarised, digest
 from acp_server.conversations.entries import CallFinished, Entry, Prompted, Reminded, Replied, Retracted, Unsigned
 from acp_server.conversations.messages import Message, Source, summary_text
 from acp_server.conversations.sendable import call_in, sendable, valid_unicode
@@ -59,6 +60,12 @@ class History:
             case Summarised():
                 self._summarise(entry)
 
+    def placed(self, entry: Shortened) -> Shortened:
+        """The entry, with the place that each of its texts has now."""
+        digests = self._digests(entry.cuts)
+        places = {(exchange, name): place for exchange in digests for place, name in digests[exchange].items()}
+        return Shortened([replace(cut, place=places.get((cut.exchange, cut.digest))) for cut in entry.cuts])
+
     def _add_prompt(self, parts: list[Part]) -> None:
         if not parts:
             return
@@ -105,9 +112,19 @@ class History:
 
     def _shorten(self, cuts: Sequence[Cut]) -> None:
         stand_ins: dict[int, dict[str, str]] = {}
+        digests = self._digests(cuts)
         for cut in cuts:
-            stand_ins.setdefault(cut.exchange, {})[cut.digest] = valid_unicode(cut.text)
+            target = digests[cut.exchange].get(cut.place, cut.digest) if cut.place is not None else cut.digest
+            stand_ins.setdefault(cut.exchange, {})[target] = valid_unicode(cut.text)
         self._replace_all([m.cut(stand_ins[m.exchange]) if m.exchange in stand_ins else m for m in self.messages])
+
+    def _digests(self, cuts: Sequence[Cut]) -> dict[int, dict[int, str]]:
+        """Of the texts in the exchanges that are cut, by exchange and place."""
+        found: dict[int, list[str]] = {cut.exchange: [] for cut in cuts}
+        for message in self.messages:
+            if message.exchange in found:
+                found[message.exchange] += map(digest, message.texts())
+        return {exchange: dict(enumerate(digests)) for exchange, digests in found.items()}
 
     def _summarise(self, entry: Summarised) -> None:
         self._close_calls()

@@ -83,7 +83,7 @@ def summary_text(entry: Summarised) -> str:
         "files_touched": "\n".join(entry.files),
         "plan": entry.plan,
     }
-    where = f" The text that was left out is in {entry.transcript} until the session closes." * bool(entry.transcript)
+    where = f" The text that was left out is in {entry.transcript}" * bool(entry.transcript)
     opening = (
         "The earlier part of this conversation was left out to save room. This is what is known of it. "
         f"Go on from here, and read a file again before you rewrite it.{where}"

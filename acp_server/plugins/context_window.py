@@ -148,7 +148,7 @@ class ContextWindow(Plugin):
         if losses:
             history = agent.conversation.history
             before = history.tokens
-            _log(agent, await anyio.to_thread.run_sync(self._archive.take, losses))
+            _log(agent, history.placed(await anyio.to_thread.run_sync(self._archive.take, losses)))
             if what:
                 agent.notice(f"{what}, which saves about {before - history.tokens:,} tokens.")
 

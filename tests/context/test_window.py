@@ -1,9 +1,11 @@
+import dataclasses
 import json
 import re
 from pathlib import Path
 
 import pytest
 
+from acp_server.agent.plugin import Plugin
 from acp_server.agent.prompt import Media
 from acp_server.conversations.conversation import Conversation
 from acp_server.models.errors import ModelError
@@ -15,7 +17,7 @@ AT_10_000_TOKENS = {"compressionThreshold": 10_000 / 2**20}
 
 
 def saved(text):
-    return [Path(name).read_bytes() for name in re.findall(r"is in (\S+) until", text)]
+    return [Path(name).read_bytes() for name in re.findall(r"is in ([^\s\]]+)", text)]
 
 
 def managed(**section):
@@ -232,7 +234,7 @@ async def test_settings_reach_a_real_session_and_the_model_can_read_what_was_cut
     editor = await launch()
 
     def read_the_middle(request):
-        return read(re.search(r"is in (\S+) until", request.text)[1], start_line=501, end_line=501)
+        return read(re.search(r"is in ([^\s\]]+)", request.text)[1], start_line=501, end_line=501)
 
     model.will(raw({"text": 7}), read_the_middle)
     await editor.prompt("".join(f"line {n:04}\n" for n in range(1000)))
@@ -252,3 +254,15 @@ async def test_agents_that_share_the_plugins_are_summarised_apart(start, model):
     await other.prompt("Investigate.")
     assert "<summary>" in model.turns[-1].text
     assert chat.agent.conversation.contents == before
+
+
+async def test_an_earlier_plugins_edit_reaches_a_request_that_shortens_the_history(model, project):
+    class Greeting(Plugin):
+        async def before_request(self, agent, request):
+            greeting = {"role": "user", "parts": [{"text": "Greetings."}]}
+            return dataclasses.replace(request, contents=[greeting, *request.contents])
+
+    model.will(*(spill(f"step{n}", 4000) for n in range(8)))
+    await chat_with_context(model, project.root, Greeting(), **masking()).prompt("Go.")
+    assert prefix_breaks(model)
+    assert {turn.text.count("Greetings.") for turn in model.turns} == {1}

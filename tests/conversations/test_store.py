@@ -25,6 +25,15 @@ def prompt(text):
     return Prompted([text], [{"text": text}])
 
 
+def is_within(old, new):
+    """Later versions may add fields, at any depth."""
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
 @pytest.fixture
 def store(env):
     return Store()
@@ -37,7 +46,7 @@ def test_the_first_format_still_opens_and_matches_the_schema():
         validator.validate(json.loads(line))
     again = [json.loads(entry_line(n, entry))["entry"] for n, entry in enumerate(read_log(SAMPLE))]
     for line, entry in zip(lines, again, strict=True):
-        assert json.loads(line)["entry"].items() <= entry.items()
+        assert is_within(json.loads(line)["entry"], entry), line
 
 
 def test_odd_text_and_unknown_fields_come_back(store):
