@@ -22,6 +22,7 @@ def routing_plugins(parts: Parts) -> list[Plugin]:
         LoopGuard(
             lambda: not configuration.settings.model.disable_loop_detection,
             None if is_played_back else Judge(parts.model, availability, hide),
+            parts.scratch,
         ),
         Router(
             availability,

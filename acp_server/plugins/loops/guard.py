@@ -24,7 +24,7 @@ _PROSE = "repeated the same words over and over"
 class _Turn:
     task: str
     read_to: int  # in the log
-    calls: CallWatch = field(default_factory=CallWatch)
+    calls: CallWatch
     latest: deque[Step] = field(default_factory=lambda: deque(maxlen=STEPS_SHOWN))
     steps_to_check: int = FIRST_CHECK_AFTER
     was_nudged: bool = False
@@ -36,19 +36,20 @@ class _Turn:
 
     def nudge(self, agent: Agent, what: str) -> None:
         self.halt_if_nudged(what)
-        self.was_nudged, self.was_cut, self.calls = True, False, CallWatch()
+        self.was_nudged, self.was_cut = True, False
+        self.calls.start_afresh()
         self.latest.clear()  # or the next check would convict it on the old evidence
         agent.notice(f"This looks like a loop: the model has {what}. Asking it to try another way.")
         agent.remind(Path(__file__).with_name("nudge.md").read_text(encoding="utf-8").format(what=what).strip())
 
 
 class LoopGuard(Plugin):
-    def __init__(self, is_on: Callable[[], bool], judge: Judge | None) -> None:
-        self._is_on, self._judge = is_on, judge
+    def __init__(self, is_on: Callable[[], bool], judge: Judge | None, scratch: Path | None = None) -> None:
+        self._is_on, self._judge, self._scratch = is_on, judge, scratch
         self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        self._turns[agent] = _Turn(words_in(prompt), len(agent.conversation.entries))
+        self._turns[agent] = _Turn(words_in(prompt), len(agent.conversation.entries), CallWatch(self._scratch))
         return prompt
 
     async def before_step(self, agent: Agent) -> None:
