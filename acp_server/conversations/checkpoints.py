@@ -50,7 +50,7 @@ class FileSwapped:
 
 @dataclass(frozen=True)
 class ShadowFile:
-    blob: str  # in the shadow repository
+    blob: str  # its id in git
     mode: int
 
 

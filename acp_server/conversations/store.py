@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+_USUAL_HEADER = 1024
 _LONGEST_HEADER = 100_000
 _HANDOVER_SECONDS = 1.5  # an editor that restarts its agent can ask before the old process has gone
 
@@ -65,21 +66,24 @@ class Store:
         """Holds the files that the conversation's history refers to."""
         return self.folder.parent / "scratch" / _checked(conversation_id)
 
+    def checkpoints(self, conversation_id: str) -> Path:
+        """Holds the files as they were before and after the conversation's commands. The model cannot read it."""
+        return self.folder.parent / "checkpoints" / _checked(conversation_id)
+
     def has(self, conversation_id: str) -> bool:
         return bool(_ID.fullmatch(conversation_id)) and os.path.exists(self.path(conversation_id))
 
     def listings(self, root: Path | None = None, after: tuple[int, str] | None = None) -> Iterator[Listing]:
         """The latest first, from `after` a listing's time and id. Logs are opened only as the iterator is drawn on."""
-        in_root: dict[str, bool] = {}
+        folders: dict[bytes, str | None] = {}  # by header; None for one that is not listed
         for updated, conversation_id in sorted((at for at in self._stamps() if not after or at < after), reverse=True):
             try:
-                with open(os.path.join(self.folder, f"{conversation_id}.jsonl"), "rb") as file:
-                    cwd = json.loads(file.readline(_LONGEST_HEADER))["cwd"]
-                if cwd not in in_root:
-                    in_root[cwd] = os.path.isabs(cwd) and (not root or os.path.realpath(cwd) == os.path.realpath(root))
+                header = self._first_line(f"{conversation_id}.jsonl")
+                if header not in folders:
+                    folders[header] = _if_listed(json.loads(header)["cwd"], root)
             except (OSError, ValueError, LookupError, TypeError):
                 continue
-            if in_root[cwd]:
+            if cwd := folders[header]:
                 yield Listing(conversation_id, cwd, updated, self._title(conversation_id))
 
     def read(self, conversation_id: str) -> list[Entry]:
@@ -106,8 +110,14 @@ class Store:
 
     def fork(self, conversation_id: str, root: Path) -> str:
         """The id of a new copy. The original may be open, here or in another process."""
-        copy = str(uuid.uuid4())
-        self.write(copy, root, self.carry_over(self.read(conversation_id), conversation_id, copy))
+        entries, copy = self.read(conversation_id), str(uuid.uuid4())
+        try:
+            with _explained(self.checkpoints(copy)), contextlib.suppress(FileNotFoundError):
+                shutil.copytree(self.checkpoints(conversation_id), self.checkpoints(copy))
+            self.write(copy, root, self.carry_over(entries, conversation_id, copy))
+        except StoreError:
+            self._delete_files_of(copy)
+            raise
         return copy
 
     def delete(self, conversation_id: str, *, wait: bool = True) -> None:
@@ -117,8 +127,7 @@ class Store:
         lock = self.lock(conversation_id, wait=wait)
         try:
             with _explained(self.folder):
-                shutil.rmtree(self.scratch(conversation_id), ignore_errors=True)
-                self.path(conversation_id, ".title").unlink(missing_ok=True)
+                self._delete_files_of(conversation_id)
                 self.path(conversation_id).unlink(missing_ok=True)
         finally:
             lock.release()
@@ -149,20 +158,38 @@ class Store:
         with open(self.path(conversation_id, ".title"), "wb", opener=open_privately) as file:
             file.write(self.hide(title).encode(errors="replace"))
 
+    def _delete_files_of(self, conversation_id: str) -> None:
+        for folder in (self.scratch(conversation_id), self.checkpoints(conversation_id)):
+            shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            self.path(conversation_id, ".title").unlink()
+
     def _title(self, conversation_id: str) -> str:
         try:
-            with open(os.path.join(self.folder, f"{conversation_id}.title"), "rb") as file:
-                return file.read(_LONGEST_HEADER).decode(errors="replace")
+            return self._first_line(f"{conversation_id}.title").decode(errors="replace")
         except OSError:
             return ""
+
+    def _first_line(self, name: str) -> bytes:
+        """Without a file object, which would double the system calls of a list."""
+        descriptor = os.open(f"{self.folder}{os.sep}{name}", os.O_RDONLY)
+        try:
+            start = os.read(descriptor, _USUAL_HEADER)
+            if len(start) == _USUAL_HEADER and b"\n" not in start:
+                start += os.read(descriptor, _LONGEST_HEADER)
+        finally:
+            os.close(descriptor)
+        return start.partition(b"\n")[0]
 
     def _stamps(self) -> Iterator[tuple[int, str]]:
         with _explained(self.folder), contextlib.suppress(FileNotFoundError), os.scandir(self.folder) as files:
             for file in files:
                 stem, _, suffix = file.name.partition(".")
-                with contextlib.suppress(FileNotFoundError):  # deleted meanwhile
-                    if suffix == "jsonl" and _ID.fullmatch(stem) and file.is_file():
+                if suffix == "jsonl" and _ID.fullmatch(stem) and file.is_file():
+                    try:
                         yield file.stat().st_mtime_ns, stem
+                    except FileNotFoundError:  # deleted meanwhile
+                        continue
 
 
 def read_log(path: Path) -> list[Entry]:
@@ -180,6 +207,10 @@ def read_log(path: Path) -> list[Entry]:
 
 def open_privately(name: str, flags: int) -> int:
     return os.open(name, flags, PRIVATE_FILE)
+
+
+def _if_listed(cwd: str, root: Path | None) -> str | None:
+    return cwd if os.path.isabs(cwd) and (not root or os.path.realpath(cwd) == os.path.realpath(root)) else None
 
 
 def _checked(conversation_id: str) -> str:

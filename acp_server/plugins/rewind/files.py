@@ -87,9 +87,8 @@ async def _from_the_shadow(entries: Sequence[Entry], span: Span, shadow: Shadow)
     commands = [(at, entry) for at in range(span.start, span.stop) if isinstance(entry := entries[at], CommandEnded)]
     changes = [(place, change) for place, command in commands for change in command.changes]
     versions: dict[ShadowFile | None, Version | None] = {None: None}
-    with contextlib.suppress(FileError):  # each of these files is then reported, and the others can still go back
-        files = (file for _, change in changes for file in (change.before, change.after) if file)
-        versions.update((await shadow.versions(files)).items())
+    files = (file for _, change in changes for file in (change.before, change.after) if file)
+    versions.update((await shadow.versions(files)).items())
     return {
         (change.path, place): Transition(versions[change.before], versions[change.after])
         for place, change in changes

@@ -46,11 +46,11 @@ class Checkpoints:
     def shadow(self) -> "Shadow":
         from acp_server.plugins.rewind.shadow import Shadow
 
-        return Shadow(self._shadows, self._agent.view.workspace.root)
+        return Shadow(self._shadows, self._agent.view.workspace.root, self._agent.conversation.id)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if "shadow" in vars(self):
-            self.shadow.close()
+            await self.shadow.close()
 
     async def writing(self, path: Path, before: str | None, after: str) -> None:
         path, conversation = self._name(path), self._agent.conversation

@@ -10,7 +10,7 @@ from acp_server.plugins.rewind.journal import Checkpoints
 
 class Rewind(Plugin):
     def __init__(self, shadows: Path, covers_commands: Callable[[], bool]) -> None:
-        """`shadows` is the folder, within our state folder, for each project's shadow repository."""
+        """`shadows` is the folder, within our state folder, for what each conversation's commands changed."""
         self._shadows, self._covers_commands = shadows, covers_commands
         self._checkpoints: Checkpoints | None = None
 
@@ -27,7 +27,7 @@ class Rewind(Plugin):
 
     async def close(self) -> None:
         if self._checkpoints:
-            self._checkpoints.close()
+            await self._checkpoints.close()
 
     async def _rewind(self, agent: Agent, argument: str) -> str:
         from acp_server.plugins.rewind.commands import rewind

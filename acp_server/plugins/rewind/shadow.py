@@ -3,26 +3,24 @@
 Only plumbing runs, with none of the user's configuration, hooks, filters or environment. Failures raise `FileError`.
 """
 
-import hashlib
 import os
 import re
-import secrets
 import shutil
 import stat
 import subprocess
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import anyio
 
-from acp_server.config.files import PRIVATE_FOLDER
+from acp_server.config.files import write_atomically
 from acp_server.conversations.checkpoints import ShadowChange, ShadowFile
+from acp_server.plugins.rewind.keep import KeptBlobs, WorkingFolder
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import DEPENDENCIES, VERSION_CONTROL
-from acp_server.workspace.versions import Saved, Version
+from acp_server.workspace.versions import Version
 
 MAX_NEW_FILES = 100_000  # in one snapshot
 MAX_NEW_BYTES = 2 * 2**30
@@ -33,7 +31,7 @@ MAX_GIT_SECONDS = 120
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding\n"
 _SETTINGS = ("core.bare=false", "core.fsmonitor=false", f"core.hooksPath={os.devnull}", "core.looseCompression=1")
 _DIFFERENCE = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0")
-_OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
+_REMOVAL_SECONDS = 0.3  # at a close; what is left then goes in the background, or with a later session
 
 
 @dataclass(frozen=True)
@@ -46,10 +44,11 @@ class Survey:
 
 
 class Shadow:
-    def __init__(self, shadows: Path, root: Path) -> None:
+    def __init__(self, shadows: Path, root: Path, conversation_id: str) -> None:
         self._root = root
-        self._folder = shadows / hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:32]
-        self._index = self._folder / f"index-{secrets.token_hex(8)}"  # sessions share only the objects
+        self._working, self._kept = WorkingFolder(shadows / ".working"), KeptBlobs(shadows / conversation_id)
+        self._folder = self._working.path
+        self._index = self._folder / "index"
         self._lock = anyio.Lock()
         self._private: set[str] = set()  # git keeps only whether a file is executable
         self._excluded = [f"--exclude={name}/" for name in VERSION_CONTROL + DEPENDENCIES]
@@ -89,18 +88,21 @@ class Shadow:
                 mask = stat.S_IRWXU if str(name) in self._private else 0o777
                 old, new = _file(old_blob, old_mode, mask), _file(new_blob, new_mode, mask)
                 changes.append(ShadowChange(self._root / name, old, new))
+        files = [file for change in changes for file in (change.before, change.after) if file]
+        try:
+            async with self._lock:
+                await anyio.to_thread.run_sync(self._kept.add, files, self._folder)
+        except OSError as error:
+            raise FileError(f"{error.filename or self._folder}: {error.strerror}.") from error
         return changes
 
     async def versions(self, files: Iterable[ShadowFile]) -> dict[ShadowFile, Version]:
-        """Those that the repository still has."""
-        wanted = [file for file in set(files) if _OBJECT_ID.fullmatch(file.blob)]
-        if not (wanted and self._folder.is_dir()):
-            return {}
-        output = await self._git("cat-file", "--batch", given="".join(f"{file.blob}\n" for file in wanted).encode())
-        return await anyio.to_thread.run_sync(_versions, wanted, output)
+        """Those that are still kept."""
+        return await anyio.to_thread.run_sync(self._kept.versions, files)
 
-    def close(self) -> None:
-        self._index.unlink(missing_ok=True)
+    async def close(self) -> None:
+        with anyio.move_on_after(_REMOVAL_SECONDS):
+            await anyio.to_thread.run_sync(self._working.remove, abandon_on_cancel=True)
 
     def _sort(self, names: list[str]) -> tuple[list[str], list[str], list[str]]:
         """Into those that are gone, those to store, and links, nested repositories and huge or closed files."""
@@ -129,23 +131,15 @@ class Shadow:
         return gone, present, unfit
 
     async def _create(self) -> None:
-        """Made aside and then renamed, since another session may be doing the same."""
-        if self._folder.is_dir():
+        attributes = self._folder / "info" / "attributes"
+        if attributes.exists():
             return
-        draft = None
         try:
-            self._folder.parent.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
-            draft = Path(tempfile.mkdtemp(dir=self._folder.parent))
-            await _run(["init", "--quiet", "--bare", "--template="], draft, {"GIT_DIR": str(draft)})
-            (draft / "info").mkdir(exist_ok=True)
-            (draft / "info" / "attributes").write_text(_ATTRIBUTES, encoding="utf-8")
-            draft.rename(self._folder)
+            await anyio.to_thread.run_sync(self._working.make)
+            await _run(["init", "--quiet", "--bare", "--template="], self._folder, {"GIT_DIR": str(self._folder)})
+            write_atomically(attributes, _ATTRIBUTES.encode())
         except OSError as error:
-            if not self._folder.is_dir():
-                raise FileError(f"{self._folder} cannot be made: {error.strerror}.") from error
-        finally:
-            if draft:
-                shutil.rmtree(draft, ignore_errors=True)
+            raise FileError(f"{self._folder} cannot be made: {error.strerror}.") from error
 
     async def _git(self, *arguments: str, given: bytes = b"") -> bytes:
         places = {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(self._root), "GIT_INDEX_FILE": str(self._index)}
@@ -194,16 +188,3 @@ def _joined(names: list[str]) -> bytes:
 
 def _file(blob: bytes, mode: bytes, mask: int) -> ShadowFile | None:
     return ShadowFile(blob.decode(), int(mode, 8) & mask) if int(mode, 8) else None
-
-
-def _versions(files: list[ShadowFile], output: bytes) -> dict[ShadowFile, Version]:
-    """Each answer is `ID blob SIZE` and then the content, or `ID missing`."""
-    found = {}
-    position = 0
-    for file in files:
-        end = output.index(b"\n", position)
-        size, position = output[position:end].split()[-1], end + 1
-        if size.isdigit():
-            found[file] = Version.of(Saved(output[position : position + int(size)], file.mode))
-            position += int(size) + 1
-    return found
