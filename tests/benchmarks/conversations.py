@@ -6,12 +6,15 @@ import re
 import time
 from pathlib import Path
 
+from acp_server.acp.listing import page, position
+from acp_server.config.secrets import Redactor
 from acp_server.conversations.display import Card, Kind, Verbatim
 from acp_server.conversations.entries import CallFinished, Prompted, Replied, Titled
+from acp_server.conversations.journal import Journal
 from acp_server.conversations.store import Store
 from tests.support.editor import BARE, Editor
 from tests.support.gemini import Model
-from tests.support.project import MODEL, Project
+from tests.support.project import API_KEY, MODEL, Project
 
 
 def steps(count):
@@ -19,6 +22,23 @@ def steps(count):
     for n in range(count):
         yield Replied([{"text": "Next."}, {"functionCall": {"name": "read_file", "args": {"file_path": "a"}}}], MODEL)
         yield CallFinished(0, "x" * 2000, card=Card(f"c{n}", "read_file", Kind.READ, "a", [], [Verbatim("40 lines")]))
+
+
+def measure_store(root):
+    """In CPU time, which other work on the machine disturbs less."""
+    redactor = Redactor()
+    redactor.learn(API_KEY)
+    journal, entries = Journal.new(Store("appended", redactor.hide_known), root), list(steps(2000))
+    journal.follow(print)
+    started = time.process_time()
+    for entry in entries:
+        journal.conversation.append(entry)
+    print(f"append an entry: {(time.process_time() - started) / len(entries) * 1000:.3f} ms of CPU")
+    journal.close()
+    started, cursor = time.process_time(), None
+    while cursor := page(Store().listings(root, position(cursor))).get("nextCursor"):
+        pass
+    print(f"read every page of 1,000: {(time.process_time() - started) * 1000:.0f} ms of CPU")
 
 
 async def timed(label, request):
@@ -54,6 +74,7 @@ async def main():
     os.environ.update(project.env)
     for n in range(1000):
         Store().write(f"c{n}", project.root, list(steps(1 if n else 2000)))
+    measure_store(project.root)
     editor = await Editor.start(project, BARE)
     try:
         await measure(project, editor)

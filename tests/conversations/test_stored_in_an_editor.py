@@ -14,6 +14,8 @@ from tests.support.project import API_KEY, kill_group
 
 SAMPLES = Path(__file__).with_name("samples")
 KILLS = int(os.environ.get("ACP_TESTS_KILLS", "1"))
+KILLS_IN_A_CONVERSATION = 10  # each load replays all before it
+NEWER_UPDATES = {"session": {"notices": {}, "compaction": {}}}
 
 
 async def reopen(editor, session_id, method="session/load"):
@@ -34,7 +36,8 @@ def asked(editor):
 
 async def test_a_killed_conversation_is_replayed_forked_saved_and_deleted(launch, project, model):
     project.write("a.txt", f"apples\n{API_KEY}\n")
-    first, second = await launch(HOLDING, mode="yolo"), await launch(HOLDING, session=False)
+    first = await launch(HOLDING, mode="yolo")
+    second = await launch(HOLDING, session=False, capabilities=HOLDING.capabilities | NEWER_UPDATES)
     await second.initialize()
     session = first.session_id
     await first.request("session/set_model", sessionId=session, modelId="pro")
@@ -65,6 +68,7 @@ async def test_a_killed_conversation_is_replayed_forked_saved_and_deleted(launch
     assert "sleep 20" in second.cards[2]["title"]
     [listed] = (await second.request("session/list", cwd=str(project.root)))["sessions"]
     assert (listed["sessionId"], listed["title"]) == (session, "Swap the fruit.")
+    assert any("YOLO" in notice["title"] for notice in second.updates("notice"))
 
     await reopen(second, session, "session/fork")
     await second.request("session/delete", sessionId=session)
@@ -91,15 +95,21 @@ async def test_a_killed_conversation_is_replayed_forked_saved_and_deleted(launch
     assert "Still figs." in model.turns[-1].text
     assert "File not found" in json.dumps(model.turns[-1].contents)
 
+    model.aside(say("All about figs."))
+    await second.prompt("/compress")
+    [compaction] = second.updates("compaction_update")
+    assert compaction["summary"] == [{"type": "text", "text": "All about figs."}]
 
-async def test_a_kill_at_any_moment_loses_nothing_that_was_shown_as_finished(launch, project, model):
+
+@pytest.mark.parametrize("first", range(0, KILLS, KILLS_IN_A_CONVERSATION))
+async def test_a_kill_at_any_moment_loses_nothing_that_was_shown_as_finished(launch, project, model, first):
     """`ACP_TESTS_KILLS=200` is the full run."""
     project.write("a.txt", "apples\n")
-    chance, finished = random.Random(6), set()
+    chance, finished = random.Random(6 + first), set()
     editor = await launch(HOLDING, mode="autoEdit")
     session = editor.session_id
     await editor.prompt("The word is marmalade.")
-    for number in range(KILLS):
+    for number in range(first, min(first + KILLS_IN_A_CONVERSATION, KILLS)):
         model.will(*(together(say("So."), read("a.txt"), write(f"{number}-{step}.txt", "x")) for step in range(4)))
         moment = len(editor.frames) + chance.randrange(1, 35)
         turn = editor.start_prompt(f"Round {number}.")
