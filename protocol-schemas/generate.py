@@ -9,6 +9,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from acp_server.config.settings import Settings
 from acp_server.config.trust import TrustStore
 from acp_server.conversations.records import LogLine
+from acp_server.extensions.installed.manifest import Manifest
+from acp_server.extensions.installed.seals import Seal
+from acp_server.extensions.installed.values import Secrets
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals
 from ide_companion.discovery import Announcement
@@ -20,6 +23,9 @@ FORMATS: dict[str, type[BaseModel]] = {
     "companion-discovery": Announcement,
     "conversation": LogLine,
     "credentials": SignIn,
+    "extension-manifest": Manifest,
+    "extension-seal": Seal,
+    "extension-secrets": Secrets,
     "settings": Settings,
     "trust": TrustStore,
 }

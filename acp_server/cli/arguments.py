@@ -19,6 +19,7 @@ SUBCOMMANDS = {
     "policy": "explain what the rules decide",
     "lsp": "share an editor's unsaved text, as its language server",
     "sessions": "list, delete or import conversations",
+    "extensions": "install and manage extensions",
     "demo": "watch a turn, with no account or editor",
 }
 _LIST_FLAGS = [
@@ -62,6 +63,7 @@ def agent_parser() -> argparse.ArgumentParser:
     add(_NAMED_SANDBOX, dest="sandbox", help=argparse.SUPPRESS)
     add("--no-sandbox", dest="sandbox", action="store_const", const=False, help="run commands unconfined")
     add_configuration_flags(parser)
+    add("-l", "--list-extensions", action="store_true", help="list the extensions, and exit")
     add("--record-responses", type=Path, metavar="FILE", help="append the model's replies to a file")
     add("--fake-responses", type=Path, metavar="FILE", help="replay recorded replies instead of asking a model")
     add("-d", "--debug", action="store_true", help="log more")
@@ -73,6 +75,8 @@ def add_configuration_flags(parser: argparse.ArgumentParser) -> None:
     """Shared with the subcommands that explain what a session would do. A list flag that is absent gives []."""
     for flag, metavar, what in _LIST_FLAGS:
         parser.add_argument(flag, action="extend", type=_items, default=[], metavar=metavar, help=what)
+    only = "the only extensions to use, or none"
+    parser.add_argument("-e", "--extensions", action="extend", type=_items, default=[], metavar="NAMES", help=only)
     parser.add_argument("--skip-trust", action="store_true", help="trust the folder, for this run only")
 
 

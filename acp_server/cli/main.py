@@ -32,6 +32,10 @@ def _run(words: Sequence[str]) -> int:
         return _run_subcommand("auth", [])
     if rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if arguments.list_extensions:
+        from acp_server.cli.extensions import list_for_flags
+
+        return list_for_flags(arguments)
     if arguments.acp:
         from acp_server.cli.serve import serve
 

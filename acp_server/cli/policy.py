@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from acp_server.cli.config import configuration_for
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import gemini_dir, state_dir, system_dir
+from acp_server.extensions.installed.roster import Roster
 from acp_server.policy.engine import Engine
 from acp_server.policy.explain import explain_ruling
 from acp_server.policy.flags import Flags
@@ -32,7 +33,7 @@ def rules_and_places(
     arguments: argparse.Namespace,
     scratch: Path,
     more_roots: Sequence[Path] = (),
-    extension_folders: Callable[[], Iterable[Path]] = tuple,
+    roster: Roster | None = None,
 ) -> tuple[Library, Places]:
     root = configuration.root
 
@@ -44,7 +45,8 @@ def rules_and_places(
 
     places: Places = Places(root, scratch, roots, guarded)
     flags = Flags(arguments.policy, arguments.admin_policy, arguments.allowed_tools, arguments.allowed_mcp_server_names)
-    library: Library = Library(configuration, flags, places.resolve, extension_folders)
+    roster = roster or Roster(configuration)
+    library: Library = Library(configuration, flags, places.resolve, roster.policy_folders, roster.rules)
     return library, places
 
 
@@ -62,7 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     configuration = configuration_for(Path.cwd(), arguments)
-    library, places = rules_and_places(configuration, arguments, state_dir() / "scratch")
+    roster = Roster(configuration, arguments.extensions)
+    roster.entries = roster.read()
+    library, places = rules_and_places(configuration, arguments, state_dir() / "scratch", roster=roster)
     mode = arguments.approval_mode or Mode(configuration.settings.general.default_approval_mode)
     action = _action(arguments, mode, places, configuration.settings.mcp_servers)
     engine = Engine(library, places, interactive=lambda: not arguments.non_interactive)

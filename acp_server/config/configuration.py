@@ -47,7 +47,7 @@ class Configuration:
         return self.snapshot.problems
 
     def on_change(self, callback: Callable[[], None]) -> None:
-        """Called on the event loop after settings, variables or trust have changed."""
+        """Called on the event loop after settings, variables, trust or extensions have changed."""
         self._callbacks.append(callback)
 
     def watch(self, paths: Iterable[Path] | Callable[[], Iterable[Path]], callback: Callable[[], None]) -> None:
@@ -99,8 +99,12 @@ class Configuration:
     def reload(self) -> None:
         before, self.snapshot = self.snapshot, self._loader.load()
         if self.snapshot != before:
-            for callback in self._callbacks:
-                callback()
+            self.announce()
+
+    def announce(self) -> None:
+        """Run the `on_change` callbacks, as is also done when the extensions change."""
+        for callback in self._callbacks:
+            callback()
 
 
 class _LiveEnvironment(Mapping[str, str]):

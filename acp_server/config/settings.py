@@ -11,6 +11,7 @@ from acp_server.config.sections.base import Mark, Merge, Section, Strings
 from acp_server.config.sections.context import Context
 from acp_server.config.sections.context_management import ContextManagement
 from acp_server.config.sections.experimental import Experimental
+from acp_server.config.sections.extensions import ExtensionSettings
 from acp_server.config.sections.general import General
 from acp_server.config.sections.hooks import HooksConfig, HookSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
@@ -28,6 +29,7 @@ class Settings(Section):
     context: Context = Context.model_construct()
     context_management: ContextManagement = ContextManagement.model_construct()
     experimental: Experimental = Experimental.model_construct()
+    extensions: ExtensionSettings = ExtensionSettings.model_construct()
     general: General = General.model_construct()
     hooks: HookSettings = HookSettings.model_construct()
     hooks_config: HooksConfig = HooksConfig.model_construct()

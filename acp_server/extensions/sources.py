@@ -35,6 +35,7 @@ _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJE
 class Staged:
     path: Path  # the files, without `.git`; the caller may move it away
     commit: str | None = None  # if they came from git
+    repository: Path | None = None  # its `.git` folder, set aside
 
 
 def is_git_url(source: str) -> bool:
@@ -70,7 +71,7 @@ def staged(
             check_links(target)
         except OSError as error:
             raise ConfigError(f"{shown(source)} could not be copied: {error}.") from error
-        yield Staged(target, commit)
+        yield Staged(target, commit, target.with_name("git") if commit else None)
 
 
 def put_in_place(folder: Path, destination: Path) -> None:
@@ -114,6 +115,7 @@ def _fetch(url: str, ref: str, target: Path) -> str:
     _refuse_if_large(url, len(sizes), sum(int(size) for size in sizes if size.isdigit()))
     _git(url, target, "checkout", "--quiet", "--detach", "FETCH_HEAD")
     commit = _git(url, target, "rev-parse", "HEAD").strip()
+    _git(url, target, "remote", "add", "origin", "--", url)
     (target / ".git").rename(target.with_name("git"))
     return commit
 

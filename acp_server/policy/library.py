@@ -35,8 +35,10 @@ class Library:
         flags: Flags,
         resolve: Callable[[str], Path],
         extension_folders: Callable[[], Iterable[Path]] = tuple,
+        extension_rules: Callable[[], Iterable[Rule]] = tuple,
     ) -> None:
-        """Call `reload` when `extension_folders` would give others."""
+        """Call `reload` when `extension_folders` or `extension_rules` would give others."""
+        self._extension_rules = extension_rules
         self._configuration, self._resolve, self._extension_folders = configuration, resolve, extension_folders
         self._approvals = Approvals(state_dir() / "approvals", configuration.root)
         self._flags, self._loader = flags, RuleLoader()
@@ -95,6 +97,7 @@ class Library:
         sources, warnings = self._sources()
         loaded = self._loader.load(sources)
         rules = [*loaded.rules, *setting_rules(self.settings, self._configuration.snapshot.unaccepted)]
+        rules += self._extension_rules()
         warnings += dict.fromkeys(_misspellings(rules))
         if not self.settings.always_allow_disabled:
             rules += self._approvals.conversation_rules()

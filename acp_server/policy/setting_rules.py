@@ -23,6 +23,11 @@ def setting_rules(settings: Settings, unaccepted: Collection[str] = ()) -> list[
     return [*_admin_rules(settings.admin), *_tool_rules(settings.tools, core), *_mcp_rules(settings, servers)]
 
 
+def exclusion(entry: str, source: str) -> Rule:
+    """As if the entry were in `tools.exclude`."""
+    return Rule(_tool(entry), Decision.DENY, Tier.USER.rank(400), source)
+
+
 def _admin_rules(admin: Admin) -> Iterator[Rule]:
     def denial(when: Conditions, key: str, what: str) -> Rule:
         return Rule(when, Decision.DENY, Tier.CONTROL.rank(0), f"the setting {key}", f"Your administrator {what}.")
@@ -39,7 +44,7 @@ def _admin_rules(admin: Admin) -> Iterator[Rule]:
 
 def _tool_rules(tools: Tools, for_core: Decision) -> Iterator[Rule]:
     for entry in tools.exclude:
-        yield _rule(_tool(entry), Decision.DENY, 400, "tools.exclude")
+        yield exclusion(entry, "the setting tools.exclude")
     for entry in tools.confirmation_required:
         yield dataclasses.replace(
             _rule(_tool(entry), Decision.ASK, 350, "tools.confirmationRequired"), lifts_denials=False

@@ -14,6 +14,7 @@ from acp_server.cli.config import configuration_for
 from acp_server.cli.wiring.companion import companion_plugin
 from acp_server.cli.wiring.context import context_plugins
 from acp_server.cli.wiring.conversations import ConversationParts, open_journal
+from acp_server.cli.wiring.extensions import extensions_plugin
 from acp_server.cli.wiring.hooks import hooks_plugin
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.policy import policy_and_plugins
@@ -24,6 +25,7 @@ from acp_server.cli.wiring.shell import shell_plugin
 from acp_server.config.paths import log_dir
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.store import Store
+from acp_server.extensions.installed.roster import Roster
 from acp_server.models.meter import Meter
 from acp_server.models.providers import Line, Providers
 from acp_server.models.recorded import Playback, Recorder
@@ -74,15 +76,21 @@ async def open_session(
     async with open_journal(store, opening) as journal, anyio.create_task_group() as tasks:
         conversation = journal.conversation
         scratch = store.scratch(conversation.id)
-        parts = Parts(opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch)
+        roster = Roster(configuration, arguments.extensions)
+        extensions = await extensions_plugin(roster, redactor, tasks)
+        parts = Parts(
+            opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch,
+            roster.switched_on,
+        )  # fmt: skip
         first_plugins = settings_plugins(parts)
-        policy, places, policy_plugins = policy_and_plugins(parts)
+        policy, places, policy_plugins = policy_and_plugins(parts, roster)
         shell = shell_plugin(parts, places)
         keeping = ConversationParts(parts, store, journal)
         plugins = [
             *keeping.plugins,
             SecretGuard(redactor),
             *first_plugins,
+            extensions,
             hooks_plugin(parts, conversation.id, store.path(conversation.id), places.plans),
             *policy_plugins,
             SystemPrompt(),

@@ -1,5 +1,6 @@
 """`security`."""
 
+import re
 from typing import Annotated, Literal
 
 from acp_server.config.sections.base import Mark, Section, Strings, Trimmed
@@ -28,6 +29,8 @@ class Security(Section):
     enable_permanent_tool_approval: bool = True
     enable_conseca: Annotated[bool, Mark.GUARD] = False
     tool_sandboxing: Annotated[bool, Mark.GUARD] = False
+    block_git_extensions: Annotated[bool, Mark.GUARD, Mark.NOT_PROJECT] = False
+    allowed_extensions: Annotated[tuple[re.Pattern[str], ...], Mark.GUARD, Mark.NOT_PROJECT] = ()
     auth: Auth = Auth.model_construct()
     folder_trust: Annotated[FolderTrust, Mark.NOT_PROJECT] = FolderTrust.model_construct()
     environment_variable_redaction: Redaction = Redaction.model_construct()

@@ -1,0 +1,46 @@
+"""Reading and writing the JSON files that describe extensions. Every failure is a `ConfigError`."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from acp_server.config.files import ConfigError, parse_json_object, read_text, write_atomically
+from acp_server.config.validation import explain
+
+MAX_RECORD_BYTES = 100_000_000  # a seal has an entry for each file of its extension
+
+AnyModel = TypeVar("AnyModel", bound=BaseModel)
+
+
+def read_written(model: type[AnyModel], path: Path) -> AnyModel | None:
+    """A file that people edit. A null counts as absent."""
+    if (text := read_text(path)) is None:
+        return None
+    try:
+        return model.model_validate({k: v for k, v in parse_json_object(text, path).items() if v is not None})
+    except ValidationError as error:
+        raise ConfigError(f"{path}: {explain(error)}.") from None
+
+
+def read_record(model: type[AnyModel], path: Path) -> AnyModel | None:
+    """A file that only we write."""
+    text = read_text(path, limit=MAX_RECORD_BYTES)
+    try:
+        return None if text is None else model.model_validate_json(text)
+    except ValidationError as error:
+        raise ConfigError(f"{path}: {explain(error)}.") from None
+
+
+def write_json(path: Path, value: object, *, private: bool = False) -> None:
+    if isinstance(value, BaseModel):
+        value = value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    write_text(path, json.dumps(value, indent=2) + "\n", private=private)
+
+
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
+    try:
+        write_atomically(path, text.encode(), private=private)
+    except OSError as error:
+        raise ConfigError(f"{path} could not be written: {error.strerror}.") from error

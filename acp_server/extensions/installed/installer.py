@@ -1,0 +1,210 @@
+"""Installing, updating and removing extensions. Nothing in them is run, and an install is whole or absent."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from acp_server import NAME
+from acp_server.config.files import ConfigError
+from acp_server.config.settings import Settings
+from acp_server.extensions.installed import enablement
+from acp_server.extensions.installed.catalog import identify, installed
+from acp_server.extensions.installed.describing import disclosure, faults, warnings
+from acp_server.extensions.installed.documents import write_json
+from acp_server.extensions.installed.entry import Entry
+from acp_server.extensions.installed.layout import ORIGIN, VALUES, extensions_dir, records_dir
+from acp_server.extensions.installed.manifest import Manifest, Origin, read_manifest, refusal
+from acp_server.extensions.installed.seals import Seal, compare, seal_path, some_of, store_seal, stored_seal, take_seal
+from acp_server.extensions.installed.values import forget_secrets, secrets_path
+from acp_server.extensions.sources import is_git_url, put_in_place, shown, staged
+
+LOCK_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Installer:
+    settings: Settings
+    progress: Callable[[str], None]
+    agree: Callable[[Sequence[str]], None]  # shows these lines, and raises `ConfigError` unless the user agrees
+
+    def install(self, source: str, ref: str | None = None) -> Entry:
+        if is_git_url(source):
+            return self._install(Origin(source=source, type="git", ref=ref))
+        return self._install(Origin(source=_absolute(source), type="local", ref=ref))
+
+    def link(self, folder: str) -> Entry:
+        return self._install(Origin(source=_absolute(folder), type="link"))
+
+    def update(self, old: Entry) -> Entry | None:
+        """None if its source has nothing new."""
+        origin = old.origin
+        if not origin or origin.type in ("link", "github-release"):
+            raise ConfigError(f"{old.name} cannot be updated: {why_not_updatable(old)}.")
+        moved = old.manifest.migrated_to if old.manifest and origin.remote else ""
+        if is_git_url(moved) and moved != origin.source:
+            origin = Origin(source=moved, type="git")
+        with self._fetched(origin) as (files, manifest):
+            if origin == old.origin:  # byte for byte, since Gemini CLI signs what it says
+                shutil.copy(old.folder / ORIGIN, files / ORIGIN)
+            seal = take_seal(files)
+            changed = compare(take_seal(old.folder), seal).all
+            if not changed or _has_only_gained_files(old, seal):
+                return None
+            self._check_free(manifest.name, but=old)
+            title = f"{old.name} {old.version} becomes {manifest.name} {manifest.version}, from {shown(origin.source)}"
+            self.agree([title, f"Changed: {some_of(changed)}", *_report(manifest, files)])
+            if (old.folder / VALUES).is_file():
+                (files / VALUES).unlink(missing_ok=True)
+                shutil.copy(old.folder / VALUES, files / VALUES)
+            return self._place(files, manifest, seal, old)
+
+    def accept(self, entry: Entry) -> None:
+        """Agree to an extension as it is now."""
+        seal = take_seal(entry.folder)
+        manifest = read_manifest(entry.path)
+        lines = [f"{manifest.name} {manifest.version}, in {entry.path}"]
+        with contextlib.suppress(ConfigError):  # a damaged seal is replaced
+            if (before := stored_seal(entry.folder)) and (changed := compare(before, seal).all):
+                lines.append(f"Changed: {some_of(changed)}")
+        self.agree([*lines, *_report(manifest, entry.path)])
+        store_seal(entry.folder, seal)
+
+    def uninstall(self, entry: Entry) -> None:
+        """A linked extension's own folder is left alone."""
+        with _locked():
+            _remove(entry.folder)
+        if not any(other.name == entry.name for other in installed()):
+            forget_secrets(entry.name)
+            enablement.forget(entry.name)
+
+    def _install(self, origin: Origin) -> Entry:
+        with self._fetched(origin) as (files, manifest):
+            self._check_free(manifest.name)
+            enablement.is_enabled(manifest.name, Path.cwd())  # a broken file stops the install before it starts
+            seal, linked = take_seal(files), origin.type == "link"
+            title = f"{manifest.name} {manifest.version}, from {shown(origin.source)}"
+            live = ["It is linked, so later changes to that folder take effect unasked."] if linked else []
+            self.agree([title, *_report(manifest, Path(origin.source) if linked else files), *live])
+            entry = self._place(files, manifest, seal)
+        enablement.switch(manifest.name, None, on=True)
+        return entry
+
+    @contextlib.contextmanager
+    def _fetched(self, origin: Origin) -> Iterator[tuple[Path, Manifest]]:
+        """The folder as it would be installed."""
+        if reason := refusal(origin, self.settings):
+            raise ConfigError(f"{shown(origin.source)} cannot be installed: {reason}.")
+        with contextlib.ExitStack() as stack:
+            if origin.type == "link":
+                manifest, files = read_manifest(Path(origin.source)), stack.enter_context(_aside()) / "files"
+            else:
+                fetched = staged(origin.source, extensions_dir(), ref=origin.ref, progress=self.progress)
+                staging = stack.enter_context(fetched)
+                files = _unwrapped(staging.path) if os.path.isfile(origin.source) else staging.path
+                manifest = _manifest_of(files, origin)
+                if staging.repository:  # Gemini CLI looks for updates through it
+                    staging.repository.rename(files / ".git")
+            (files / ORIGIN).unlink(missing_ok=True)
+            write_json(files / ORIGIN, origin, private=True)  # its URL can hold a token
+            yield files, manifest
+
+    def _place(self, files: Path, manifest: Manifest, seal: Seal, old: Entry | None = None) -> Entry:
+        folder = old.folder if old and old.name == manifest.name else extensions_dir() / manifest.name
+        self.progress(f"Installing in {folder}")
+        with _locked():
+            self._check_free(manifest.name, but=old)
+            put_in_place(files, folder)
+            store_seal(folder, seal)
+            if old and old.name != manifest.name:
+                _hand_over(old, manifest.name, folder)
+        return identify(folder)
+
+    def _check_free(self, name: str, but: Entry | None = None) -> None:
+        for other in installed():
+            if name.lower() in (other.name.lower(), other.folder.name.lower()) and not (
+                but and but.folder == other.folder
+            ):
+                raise ConfigError(
+                    f"{name} is already installed, in {other.folder}. Use `{NAME} extensions update`, or uninstall it."
+                )
+
+
+def why_not_updatable(entry: Entry) -> str:
+    match entry.origin.type if entry.origin else None:
+        case None:
+            return "nothing says where it came from"
+        case "link":
+            return "it is a link, so it is always current"
+        case "github-release":
+            return "it came from a GitHub release, which only `gemini extensions update` can fetch"
+    return ""
+
+
+def _report(manifest: Manifest, path: Path) -> list[str]:
+    cautions = [*faults(manifest, path), *warnings(manifest, path)]
+    return [*disclosure(manifest, path), *(f"Note: {text.replace(f'{path}{os.sep}', '')}" for text in cautions)]
+
+
+def _has_only_gained_files(old: Entry, fetched: Seal) -> bool:
+    """Such as a build's output, which is no reason to install the same source again."""
+    changes = compare(fetched, take_seal(old.folder))
+    try:
+        agreed = stored_seal(old.folder)
+    except ConfigError:
+        return False
+    return bool(agreed and not changes.in_effect and not compare(agreed, fetched).all)
+
+
+def _manifest_of(files: Path, origin: Origin) -> Manifest:
+    try:
+        return read_manifest(files)
+    except ConfigError as error:
+        raise ConfigError(str(error).replace(str(files), shown(origin.source))) from None
+
+
+def _unwrapped(unpacked: Path) -> Path:
+    """An archive often holds one folder, with everything in it."""
+    inside = [path for path in unpacked.iterdir() if path.name != "__MACOSX"]
+    return inside[0] if len(inside) == 1 and inside[0].is_dir() else unpacked
+
+
+def _hand_over(old: Entry, name: str, folder: Path) -> None:
+    """An update has renamed the extension."""
+    enablement.rename(old.name, name)
+    with contextlib.suppress(FileNotFoundError):
+        secrets_path(old.name).replace(secrets_path(name))
+    if os.path.lexists(old.folder) and not old.folder.samefile(folder):
+        _remove(old.folder)
+
+
+def _absolute(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path))
+
+
+@contextlib.contextmanager
+def _aside() -> Iterator[Path]:
+    """A hidden folder beside the extensions, which is removed afterwards."""
+    extensions_dir().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".staging-", dir=extensions_dir(), ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+def _remove(folder: Path) -> None:
+    with _aside() as aside:  # one rename, so that no session sees half of it
+        folder.rename(aside / "old")
+    seal_path(folder).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _locked() -> Iterator[None]:
+    try:
+        with FileLock(records_dir() / "install.lock", timeout=LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise ConfigError("Another install is under way. Try again when it has finished.") from None

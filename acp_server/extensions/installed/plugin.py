@@ -1,0 +1,91 @@
+"""Keeps a session's extensions in step with the disk, names their problems, and answers `/extensions`."""
+
+from collections.abc import Sequence
+
+import anyio
+from anyio.abc import TaskGroup
+
+from acp_server import NAME
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.config.files import ConfigError
+from acp_server.config.secrets import Redactor
+from acp_server.conversations.markdown import code, inert, table
+from acp_server.extensions.installed.layout import installed_folders
+from acp_server.extensions.installed.roster import Roster
+
+_HINT = "[enable|disable NAME [--scope user|workspace]]"
+
+
+class InstalledExtensions(Plugin):
+    """Goes after the trust question, and before every plug-in that uses extensions."""
+
+    def __init__(self, roster: Roster, redactor: Redactor) -> None:
+        self._roster, self._redactor = roster, redactor
+        self._reading = anyio.Lock(fast_acquire=True)
+        self._told: Sequence[str] = ()
+
+    def follow(self, tasks: TaskGroup) -> None:
+        def reload_soon() -> None:
+            tasks.start_soon(self.reload)
+
+        self._roster.configuration.watch(self._roster.paths, reload_soon)
+        self._roster.configuration.on_change(reload_soon)
+
+    async def reload(self) -> None:
+        roster = self._roster
+        if not roster.entries and not installed_folders():
+            return
+        async with self._reading:
+            before, roster.entries = roster.entries, await anyio.to_thread.run_sync(roster.read, abandon_on_cancel=True)
+        if roster.entries != before:
+            for secret in (secret for entry in roster.entries for secret in entry.secrets):
+                self._redactor.learn(secret)
+            roster.configuration.announce()
+            roster.configuration.refresh()  # what others watch depends on the extensions
+
+    def commands(self) -> Sequence[Command]:
+        return [Command("extensions", "List the extensions, or switch one on or off", self._run, _HINT)]
+
+    async def before_prompt(self, agent: Agent) -> None:
+        await self.reload()
+        told, self._told = self._told, self._roster.problems()
+        for problem in self._told:
+            if problem not in told:
+                agent.notice(problem)
+
+    async def _run(self, agent: Agent, rest: str) -> str:
+        match rest.lower().replace("=", " ").split():
+            case [] | ["list"]:
+                return await anyio.to_thread.run_sync(self._listing)
+            case ["enable" | "disable" as verb, name]:
+                return await self._switch(name, "user", on=verb == "enable")
+            case ["enable" | "disable" as verb, name, "--scope", "user" | "workspace" as scope]:
+                return await self._switch(name, scope, on=verb == "enable")
+        raise CommandError(f"Use /extensions {_HINT}. To install, update or configure one, run `{NAME} extensions`.")
+
+    async def _switch(self, wanted: str, scope: str, *, on: bool) -> str:
+        from acp_server.extensions.installed.catalog import find
+        from acp_server.extensions.installed.enablement import switch
+
+        folder = self._roster.configuration.root if scope == "workspace" else None
+        try:
+            name = (await anyio.to_thread.run_sync(find, wanted)).name
+            await anyio.to_thread.run_sync(lambda: switch(name, folder, on=on))
+        except ConfigError as error:
+            raise CommandError(str(error)) from None
+        await self.reload()
+        done = f"{code(name)} is switched {'on' if on else 'off'} {'in this workspace' if folder else 'everywhere'}."
+        return f"{done}\n\n{await anyio.to_thread.run_sync(self._listing)}"
+
+    def _listing(self) -> str:
+        entries = self._roster.entries
+        if not entries:
+            return f"No extension is installed. To add one, run `{NAME} extensions install SOURCE`."
+        from acp_server.extensions.installed.describing import source_of, tally
+
+        rows = [[code(e.name), code(e.version), e.state, tally(e), code(source_of(e))] for e in entries]
+        notes = [inert(f"{entry.name}: {note}") for entry in entries for note in (*entry.problems, *entry.remarks)]
+        if self._roster.chosen:
+            notes.append("In this session, `--extensions` decides which are on.")
+        return "\n\n".join([table(["Extension", "Version", "State", "Adds", "From"], rows), *notes])
