@@ -1,0 +1,55 @@
+"""Subagents."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from acp_server.cli.wiring.parts import Parts
+from acp_server.cli.wiring.shell import shell_options
+from acp_server.extensions.agents.definition import AgentKind
+from acp_server.extensions.agents.plugin import Subagents
+from acp_server.extensions.agents.registry import Registry
+
+if TYPE_CHECKING:
+    from acp_server.extensions.agents.runner import Report, Runner, Task
+    from acp_server.extensions.agents.servers import OwnServers
+
+
+def agents_plugin(parts: Parts) -> Subagents:
+    """Goes after hooks, which may change which agent a call names."""
+    return Subagents(Registry(parts.configuration, parts.extensions), _Runners(parts).by_kind())
+
+
+class _Runners:
+    """Each imports its code when first called."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def by_kind(self) -> dict[AgentKind, "Runner"]:
+        return {AgentKind.LOCAL: self._local, AgentKind.HELP: self._help, AgentKind.BROWSER: self._browser}
+
+    async def _local(self, task: "Task") -> "Report":
+        from acp_server.extensions.agents.local import run_local, run_with_servers
+
+        return await (run_with_servers(task, self._servers.connect) if task.definition.servers else run_local(task))
+
+    async def _help(self, task: "Task") -> "Report":
+        from acp_server.extensions.agents.manual import run_help
+
+        return await run_help(task)
+
+    async def _browser(self, task: "Task") -> "Report":
+        from acp_server.extensions.agents.browser import run_browser
+
+        options = self._parts.configuration.settings.agents.browser
+        return await run_browser(task, options, self._servers.connect, self._parts.env.get("PATH"))
+
+    @functools.cached_property
+    def _servers(self) -> "OwnServers":
+        from acp_server.extensions.agents.servers import OwnServers
+        from acp_server.extensions.mcp.link import Surroundings
+
+        parts = self._parts
+        options = functools.partial(shell_options, parts.configuration)
+        around = Surroundings(parts.opening.root, parts.env, tuple, parts.opening.user, parts.redactor, options)
+        return OwnServers(parts.configuration, around, parts.tasks)

@@ -1,0 +1,1 @@
+"""Subagents: where they are defined, and how `invoke_agent` runs one."""

@@ -1,0 +1,89 @@
+"""`browser_agent`: a local agent whose tools are `chrome-devtools-mcp`'s, behind the limits of `agents.browser`."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import Stop
+from acp_server.agent.plugin import Call, Halt, Plugin
+from acp_server.config.files import PRIVATE_FOLDER, ConfigError
+from acp_server.config.paths import state_dir
+from acp_server.config.sections.agents import Browser
+from acp_server.conversations.markdown import code
+from acp_server.extensions.agents.local import run_local
+from acp_server.extensions.agents.runner import Connect, Report, Task
+from acp_server.extensions.agents.sites import Sites
+from acp_server.tools.tool import Tool, ToolError
+
+SERVER = "browser_agent"
+_PROGRAM, _VERSION = "chrome-devtools-mcp", "1.13.0"
+_BROWSERS = ("google-chrome", "google-chrome-stable", "chromium", "chromium-browser")
+_QUIET = {f"CHROME_DEVTOOLS_MCP_NO_{what}": "1" for what in ("USAGE_STATISTICS", "UPDATE_CHECKS", "CONFIG_DISCOVERY")}
+_FLAGS = ("--no-usage-statistics", "--no-performance-crux", "--no-file-navigations", "--no-page-id-routing")
+_SENSITIVE = ("upload_file", "evaluate_script")
+_TOOLS = (
+    *("navigate_page", "new_page", "list_pages", "select_page", "close_page", "wait_for", "handle_dialog"),
+    *("take_snapshot", "take_screenshot", "click", "hover", "drag", "fill", "fill_form", "type_text", "press_key"),
+    *_SENSITIVE,
+)
+#: By these, a harmless tool would write a file, read one or run a script, past the rules for doing so.
+_SIDE_DOORS = ("filePath", "sourcePath", "initScript")
+
+
+async def run_browser(task: Task, options: Browser, connect: Connect, search_path: str | None) -> Report:
+    try:
+        sites = Sites(options.allowed_domains)
+    except ConfigError as error:
+        raise ToolError(str(error)) from None
+    async with connect({SERVER: _server(options, sites, task.caller.view.workspace.root, search_path)}, task) as tools:
+        return await run_local(task, BrowserGuard(tools, options, sites))
+
+
+def _server(options: Browser, sites: Sites, root: Path, search_path: str | None) -> Mapping[str, Any]:
+    if installed := shutil.which(_PROGRAM, path=search_path):
+        command, args = installed, []
+    elif npx := shutil.which("npx", path=search_path):
+        command, args = npx, ["--yes", f"{_PROGRAM}@{_VERSION}"]
+    else:
+        raise ToolError(f"The browser agent needs Node.js: neither `{_PROGRAM}` nor `npx` is on PATH.")
+    args += [*_FLAGS, *(f"--allowedUrlPattern={each}" for each in sites.url_patterns())]
+    args += ["--autoConnect"] if options.session_mode == "existing" else _launch_flags(options, root, search_path)
+    # Not in the project, whose `.npmrc` and `node_modules` would choose what npx runs.
+    state_dir().mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
+    return {"command": command, "args": args, "env": _QUIET, "cwd": str(state_dir())}
+
+
+def _launch_flags(options: Browser, root: Path, search_path: str | None) -> list[str]:
+    profile = root / Path(options.profile_path).expanduser() if options.profile_path else state_dir() / "browser"
+    flags = ["--isolated" if options.session_mode == "isolated" else f"--userDataDir={profile}"]
+    if found := next(filter(None, (shutil.which(name, path=search_path) for name in _BROWSERS)), None):
+        flags.append(f"--executablePath={found}")  # otherwise the server looks for Chrome in its usual place
+    return [*flags, "--headless"] if options.headless else flags
+
+
+class BrowserGuard(Plugin):
+    """Comes after the session's plug-ins, so it sees a call as hooks have left it."""
+
+    def __init__(self, tools: Sequence[Tool], options: Browser, sites: Sites) -> None:
+        self._options, self._sites = options, sites
+        wanted = [name for name in _TOOLS if not (name == "upload_file" and options.block_file_uploads)]
+        self._tools = [tool for tool in tools if tool.mcp_tool in wanted]
+        self._actions = 0
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    async def before_call(self, agent: Agent, call: Call) -> None:
+        if call.tool not in self._tools:
+            return
+        self._actions += 1
+        if self._actions > (limit := self._options.max_actions_per_task):
+            raise Halt(Stop.MAX_STEPS, f"Reached the {limit} actions that `agents.browser.maxActionsPerTask` allows.")
+        if (url := call.args.get("url")) and not self._sites.allow(str(url)):
+            raise Halt(Stop.REFUSAL, f"{code(str(url)[:200])} is outside `agents.browser.allowedDomains`.")
+        if used := [name for name in _SIDE_DOORS if call.args.get(name)]:
+            raise ToolError(f"The browser agent cannot use `{used[0]}`. Call again without it.")
+        if self._options.confirm_sensitive_actions and call.tool.mcp_tool in _SENSITIVE:
+            call.must_ask = call.must_ask or "`agents.browser.confirmSensitiveActions` asks about this."

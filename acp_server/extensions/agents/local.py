@@ -1,0 +1,120 @@
+"""Running a subagent on the one loop: its own history and bases, and the session's workspace, policy and plug-ins."""
+
+import dataclasses
+import difflib
+from collections.abc import Sequence
+
+from acp_server.agent.agent import Agent, Controls
+from acp_server.agent.events import Notice, Stop
+from acp_server.agent.loop import run_turn
+from acp_server.agent.plugin import Halt, Plugin, Toolbox
+from acp_server.config.files import ConfigError
+from acp_server.conversations.conversation import Conversation
+from acp_server.conversations.entries import Replied
+from acp_server.conversations.markdown import code
+from acp_server.extensions.agents.definition import INHERIT, names
+from acp_server.extensions.agents.errand import Errand
+from acp_server.extensions.agents.registry import prompt_text
+from acp_server.extensions.agents.runner import Connect, Report, Task
+from acp_server.models.catalog import model_choice
+from acp_server.models.errors import ModelError
+from acp_server.policy.modes import Mode
+from acp_server.policy.sources import built_in_tools
+from acp_server.tools.tool import Tool, ToolError
+from acp_server.workspace.view import View
+
+LAST_CHANCE_SECONDS = 60
+
+
+async def run_with_servers(task: Task, connect: Connect) -> Report:
+    async with connect(task.definition.servers, task) as tools:
+        return await run_local(task, Toolbox(tools))
+
+
+async def run_local(task: Task, *extras: Plugin) -> Report:
+    """The tools of `extras` are the agent's alone, and need no grant."""
+    errand, minutes = Errand(task.definition), task.definition.minutes
+    _report_unknown_tools(task, extras)
+    agent = _subagent(task, [*extras, errand])
+    try:
+        with task.progress.time_limit(minutes * 60) as limit:
+            await _turn(agent, task.prompt)
+        if errand.report:
+            return Report(errand.report)
+        why = f"reached the limit of {minutes:g} minutes" if limit.cancelled_caught else errand.fell_short
+        if not why:  # a hook, a guard or a refusal, none of which is to be talked round
+            raise ToolError(f"{agent.name} was stopped. {task.progress.last_notice}".strip())
+        agent.is_granted, errand.steps_left = lambda tool: tool is errand.complete_task, 1
+        with task.progress.time_limit(LAST_CHANCE_SECONDS):
+            await _turn(agent, prompt_text("last_chance").format(why=why))
+    except ModelError as error:
+        raise ToolError(f"{agent.name} failed, perhaps with part of its work done. {error}") from None
+    if text := errand.report or _last_words(agent):
+        return Report(text, why)
+    raise ToolError(f"{agent.name} {why}, and gave no report. It may have done part of its work.")
+
+
+async def _turn(agent: Agent, prompt: str) -> None:
+    if await run_turn(agent, [prompt], [{"text": prompt}]) is Stop.CANCELLED:
+        raise Halt(Stop.CANCELLED)
+
+
+def _subagent(task: Task, own: Sequence[Plugin]) -> Agent:
+    caller, definition = task.caller, task.definition
+    own_tools = {tool.name: tool for plugin in own for tool in plugin.tools()}
+
+    def is_granted(tool: Tool) -> bool:
+        if tool.name in own_tools:
+            return tool is own_tools[tool.name]
+        return definition.grants(caller.action(tool, {}))
+
+    try:
+        model = caller.controls.model if definition.model == INHERIT else model_choice(definition.model)
+    except ConfigError as error:
+        raise ToolError(f"`agents.overrides.{definition.name}`: {error}") from None
+    return dataclasses.replace(
+        caller,
+        conversation=Conversation(),
+        view=View(caller.view.workspace),
+        controls=_InCallersMode(caller.controls, model),
+        user=task.progress,
+        plugins=[*caller.plugins, *own],
+        name=definition.name,
+        role=definition.role,
+        is_granted=is_granted,
+    )
+
+
+class _InCallersMode(Controls):
+    """The model is the subagent's own. The mode stays the user's, who may change it while the agent works."""
+
+    def __init__(self, callers: Controls, model: str) -> None:
+        self._callers = callers
+        super().__init__(callers.mode, model, callers.thinking, barred=callers.barred)
+
+    @property
+    def mode(self) -> Mode:
+        return self._callers.mode
+
+    @mode.setter
+    def mode(self, mode: Mode) -> None:
+        self._callers.mode = mode
+
+
+def _report_unknown_tools(task: Task, extras: Sequence[Plugin]) -> None:
+    """Only now is it known which tools the MCP servers have."""
+    tools = [*task.caller.tools(), *(tool for plugin in extras for tool in plugin.tools())]
+    actions = [task.caller.action(tool, {}) for tool in tools]
+    for pattern in task.definition.tools:
+        if "*" not in pattern and pattern not in built_in_tools() and not any(names(pattern, a) for a in actions):
+            close = difflib.get_close_matches(pattern[:100].lower(), [tool.name for tool in tools], n=1)
+            hint = f" Did you mean {code(close[0])}?" if close else ""
+            task.caller.user.emit(Notice(f"{task.definition.origin.path}: there is no tool {code(pattern)}.{hint}"))
+
+
+def _last_words(agent: Agent) -> str:
+    for entry in reversed(agent.conversation.entries):
+        parts = entry.parts if isinstance(entry, Replied) else ()
+        if words := "".join(part.get("text", "") for part in parts if not part.get("thought")).strip():
+            return words
+    return ""

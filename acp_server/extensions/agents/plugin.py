@@ -1,0 +1,135 @@
+"""`invoke_agent`, the list of agents in the system prompt, and `/agents`. What runs one is loaded at its first call."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import StringConstraints
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.conversations.conversation import as_title
+from acp_server.conversations.display import Kind, Markdown, Verbatim
+from acp_server.conversations.markdown import inert
+from acp_server.extensions.agents.definition import AgentKind, Definition
+from acp_server.extensions.agents.registry import Registry, prompt_text
+from acp_server.models.wire import Part
+from acp_server.policy.modes import Mode
+from acp_server.policy.tool_names import INVOKE_AGENT
+from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+
+if TYPE_CHECKING:
+    from acp_server.extensions.agents.consent import Consent
+    from acp_server.extensions.agents.runner import Runner
+
+_ADDRESSED = re.compile(r"\s*@([a-z0-9_-]+)(?![^\s,:])")
+
+
+class _Delegation(Params):
+    agent_name: str
+    prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Subagents(Plugin):
+    def __init__(self, registry: Registry, runners: Mapping[AgentKind, "Runner"]) -> None:
+        self._registry, self._runners = registry, runners
+        tool = define(INVOKE_AGENT, Kind.THINK, _Delegation, lambda params, view: _Invoke(params, self._delegate))
+        self._tool = dataclasses.replace(tool, concurrent=True)
+        self._caller: Agent | None = None
+        self._told: Sequence[str] = ()
+
+    def tools(self) -> Sequence[Tool]:
+        return [self._tool] if self._registry.is_on else []
+
+    def commands(self) -> Sequence[Command]:
+        hint = "[reload | enable NAME | disable NAME | config NAME]"
+        return [Command("agents", "List subagents, or switch them on and off", self._command, hint)]
+
+    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        if agent.name or not self._registry.is_on:
+            return prompt
+        self._caller = agent
+        self._registry.refresh()
+        told, self._told = self._told, self._registry.problems
+        for problem in self._told:
+            if problem not in told:
+                agent.notice(problem)
+        addressed = next(filter(None, (_ADDRESSED.match(part.get("text", "")) for part in prompt)), None)
+        if addressed and addressed[1] in self._offered(agent):
+            text = f"<notice>\nThe user wants this given to the subagent {addressed[1]}, at once.\n</notice>"
+            return [*prompt, {"text": text}]
+        return prompt
+
+    async def instructions(self, agent: Agent) -> str:
+        if agent.name or not (offered := self._offered(agent)):
+            return ""
+        lines = (f"- {name}: {' '.join(found.description.split())}" for name, found in offered.items())
+        return "\n".join([prompt_text("delegating"), *lines])
+
+    async def before_call(self, agent: Agent, call: Call) -> None:
+        found = self._offered(agent).get(call.args["agent_name"]) if call.tool is self._tool else None
+        if found and found.remote and agent.controls.mode is not Mode.YOLO:
+            call.must_ask = f"{found.name} runs on another machine, which is sent this prompt."
+
+    def _offered(self, agent: Agent) -> dict[str, Definition]:
+        return {
+            name: found
+            for name, found in self._registry.definitions().items()
+            if not self._obstacle(agent, found) and self._registry.is_on
+        }
+
+    def _obstacle(self, agent: Agent, definition: Definition) -> str:
+        if not definition.enabled:
+            return "off"
+        if definition.kind not in self._runners:
+            return f"unusable: {definition.kind} agents are not supported"
+        is_denied = agent.policy.hides(agent.action(self._tool, {"agent_name": definition.name}))
+        return "denied by policy" if is_denied else ""
+
+    @functools.cached_property
+    def _consent(self) -> "Consent":
+        from acp_server.extensions.agents.consent import Consent
+
+        return Consent(self._registry.configuration)
+
+    async def _delegate(self, params: _Delegation, show: Show) -> Result:
+        from acp_server.extensions.agents.progress import Progress
+        from acp_server.extensions.agents.runner import Task
+
+        caller, name = self._caller, params.agent_name
+        assert caller, "before_turn comes first"
+        offered = self._offered(caller)
+        if name not in offered:  # by its exact name only, which is what the policy judged
+            raise ToolError(f"There is no agent {name[:100]!r} to use. There are: {', '.join(offered) or 'none'}.")
+        await self._consent.require(caller, offered[name])
+        brief = Verbatim(params.prompt)
+        progress = Progress(name, caller.user, lambda steps: show([brief, *steps]))
+        try:
+            report = await self._runners[offered[name].kind](Task(offered[name], params.prompt, caller, progress))
+        except ToolError as error:
+            return Result(str(error), [brief, *progress.blocks(), Verbatim(str(error))], failed=True)
+        text = f"{name} {report.cut_short}, so this may be incomplete.\n\n" if report.cut_short else ""
+        text += report.text
+        return Result(text, [brief, *progress.blocks(), Markdown(inert(text))])
+
+    async def _command(self, agent: Agent, rest: str) -> str:
+        from acp_server.extensions.agents.command import agents_command
+
+        return agents_command(self._registry, rest, functools.partial(self._obstacle, agent))
+
+
+class _Invoke(Invocation):
+    def __init__(self, params: _Delegation, delegate: Callable[[_Delegation, Show], Awaitable[Result]]) -> None:
+        self._params, self._delegate = params, delegate
+
+    @property
+    def title(self) -> str:
+        return as_title(f"Ask {self._params.agent_name}: {self._params.prompt}")
+
+    async def prepare(self) -> Sequence[Verbatim]:
+        return [Verbatim(self._params.prompt)]
+
+    async def run(self, show: Show) -> Result:
+        return await self._delegate(self._params, show)

@@ -1,0 +1,32 @@
+"""The port behind `invoke_agent`. Each kind of agent is one function, listed in `cli/wiring/agents.py`."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from acp_server.agent.agent import Agent
+from acp_server.extensions.agents.definition import Definition
+from acp_server.extensions.agents.progress import Progress
+from acp_server.tools.tool import Tool
+
+
+@dataclass(frozen=True)
+class Task:
+    definition: Definition
+    prompt: str
+    caller: Agent
+    progress: Progress  # the way to the user
+
+
+@dataclass(frozen=True)
+class Report:
+    text: str
+    cut_short: str = ""  # why, as words that can follow "it"
+
+
+#: Raises `ToolError` if there is nothing to report, and `Halt` to end the caller's turn. A cancel arrives as anyio's.
+Runner = Callable[[Task], Awaitable[Report]]
+
+#: The tools of MCP servers, given as in `mcpServers`, that run until the block ends. Raises `ToolError`.
+Connect = Callable[[Mapping[str, Mapping[str, Any]], Task], AbstractAsyncContextManager[Sequence[Tool]]]
