@@ -7,6 +7,7 @@ from pydantic import Field
 
 from acp_server.config.sections.admin import Admin
 from acp_server.config.sections.advanced import Advanced
+from acp_server.config.sections.agents import Agents
 from acp_server.config.sections.base import Mark, Merge, Section, Strings
 from acp_server.config.sections.context import Context
 from acp_server.config.sections.context_management import ContextManagement
@@ -26,6 +27,7 @@ class Settings(Section):
     admin: Annotated[Admin, Mark.SYSTEM_ONLY, Mark.GUARD] = Admin.model_construct()
     admin_policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD, Mark.NOT_PROJECT] = ()
     advanced: Advanced = Advanced.model_construct()
+    agents: Agents = Agents.model_construct()
     context: Context = Context.model_construct()
     context_management: ContextManagement = ContextManagement.model_construct()
     experimental: Experimental = Experimental.model_construct()
