@@ -19,5 +19,6 @@ class GemmaModelRouter(Section):
 
 class Experimental(Section):
     context_management: bool = False
+    enable_agents: bool = True
     gemma_model_router: GemmaModelRouter = GemmaModelRouter.model_construct()
     generalist_profile: bool = False
