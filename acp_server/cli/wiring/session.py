@@ -11,6 +11,7 @@ from acp_server.agent.host import Opening
 from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.session import Session
 from acp_server.cli.config import configuration_for
+from acp_server.cli.wiring.agents import agents_plugin
 from acp_server.cli.wiring.companion import companion_plugin
 from acp_server.cli.wiring.context import context_plugins
 from acp_server.cli.wiring.conversations import ConversationParts, open_journal
@@ -99,6 +100,7 @@ async def open_session(
             ChangeNotices(),
             Toolbox(_FILE_TOOLS, [*about_commands(facts), auth_command(line)]),
             shell,
+            agents_plugin(parts),
             *rewind_plugins(parts),
             *routing_plugins(parts),
             *context_plugins(parts),
