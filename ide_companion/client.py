@@ -1,10 +1,12 @@
 """One connection to a companion, on mcp. Importing this takes about a second, so `link` does it in a thread."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
 
 import anyio
 import httpx2
+from anyio.abc import TaskGroup
 from mcp import ClientSession, MCPError, types
 from mcp.client.extension import NotificationBinding
 from mcp.client.streamable_http import streamable_http_client
@@ -20,6 +22,8 @@ CALL_SECONDS = 5
 EDIT_SECONDS = 15
 FIRST_CONTEXT_SECONDS = 0.25  # a companion need not send any
 
+T = TypeVar("T")
+
 _SILENCE = (types.CONNECTION_CLOSED, types.INVALID_REQUEST)  # the second is also how mcp reports a forgotten session
 
 
@@ -28,13 +32,14 @@ class Connection:
 
     session: ClientSession
 
-    def __init__(self) -> None:
+    def __init__(self, tasks: TaskGroup) -> None:
         self.tools: frozenset[str] = frozenset()
         self.open_files: list[OpenFile] = []
         self.has_context = anyio.Event()
         self.lost = ""  # the reason
         self.when_lost = anyio.Event()
-        self._calls: set[anyio.CancelScope] = set()
+        self._tasks = tasks
+        self._calls: set[anyio.Event] = set()
 
     @property
     def has_buffers(self) -> bool:
@@ -66,22 +71,20 @@ class Connection:
     async def ping(self) -> None:
         """Sets `lost` if there is no answer. An error is an answer."""
         with contextlib.suppress(CompanionError):
-            async with self._exchange(CALL_SECONDS):
-                await self.session.send_ping()
+            await self._exchange(self.session.send_ping, CALL_SECONDS)
 
     def lose(self, reason: str) -> None:
         self.lost = self.lost or reason
         self.when_lost.set()
         for call in self._calls:
-            call.cancel()
+            call.set()
 
     async def take_context(self, context: IdeContext) -> None:
         self.open_files = context.workspace_state.open_files if context.workspace_state else []
         self.has_context.set()
 
     async def _call(self, tool: Tool[P, R], params: P, seconds: float = CALL_SECONDS) -> R:
-        async with self._exchange(seconds):
-            result = await self.session.call_tool(tool.name, params.wire())
+        result = await self._exchange(lambda: self.session.call_tool(tool.name, params.wire()), seconds)
         text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))
         if result.is_error:
             raise CompanionError(text[:500].removesuffix(".") or f"{tool.name} failed")
@@ -92,31 +95,47 @@ class Connection:
         except ValidationError:
             raise CompanionError(f"the companion's answer to {tool.name} is malformed") from None
 
-    @contextlib.asynccontextmanager
-    async def _exchange(self, seconds: float) -> AsyncIterator[None]:
-        if self.lost:
-            raise LostError(self.lost)
-        with anyio.move_on_after(seconds) as call:
-            self._calls.add(call)
+    async def _exchange(self, request: Callable[[], Awaitable[T]], seconds: float) -> T:
+        """In tasks of the connection's: mcp holds a cancelled caller for seconds if the companion has hung."""
+        over = anyio.Event()
+        answers: list[T | CompanionError] = []
+
+        async def send() -> None:
             try:
-                yield
-                return
+                answers.append(await request())
             except MCPError as error:
-                if error.code not in _SILENCE:
-                    raise CompanionError(error.message[:500]) from None
-                self.lose("it closed the connection")
+                if error.code in _SILENCE:
+                    self.lose("it closed the connection")
+                else:
+                    answers.append(CompanionError(error.message[:500]))
             except ValidationError:
-                raise CompanionError("the companion's answer is not MCP") from None
-            finally:
-                self._calls.discard(call)
-        self.lose(f"it did not answer in {seconds:g} s")
-        raise LostError(self.lost)
+                answers.append(CompanionError("the companion's answer is not MCP"))
+            over.set()
+
+        async def time() -> None:
+            with anyio.move_on_after(seconds):
+                await over.wait()
+            if not over.is_set():
+                self.lose(f"it did not answer in {seconds:g} s")
+            self._calls.discard(over)
+
+        if not self.lost:
+            self._calls.add(over)
+            self._tasks.start_soon(send)
+            self._tasks.start_soon(time)
+            await over.wait()
+        if not answers:
+            raise LostError(self.lost)
+        if isinstance(answer := answers[0], CompanionError):
+            raise answer
+        return answer
 
 
 @contextlib.asynccontextmanager
 async def connect(announcement: Announcement, version: str) -> AsyncIterator[Connection]:
     """Raises `LostError` if the companion cannot be greeted, or when the transport fails later."""
-    connection = Connection()
+    tasks = anyio.create_task_group()
+    connection = Connection(tasks)
     refusals: list[int] = []
 
     async def note_refusal(response: httpx2.Response) -> None:
@@ -144,6 +163,7 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
     us = types.Implementation(name="acp-server", version=version)
     try:
         async with (
+            tasks,  # ends last, when closing the transport has failed its calls
             http,
             transport as streams,
             ClientSession(
@@ -151,12 +171,13 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
             ) as mcp,
         ):
             connection.session = mcp
-            await _greet(connection)
-            yield connection
+            try:
+                await _greet(connection)
+                yield connection
+            finally:
+                connection.lose("it closed the connection")
     except Exception as error:  # a transport's failure comes in nested groups, as any of httpx2's and mcp's errors
         raise LostError(f"it refused the token (HTTP {refusals[0]})" if refusals else _reason(error)) from error
-    finally:
-        connection.lose("it closed the connection")
 
 
 async def _greet(connection: Connection) -> None:

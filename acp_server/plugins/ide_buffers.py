@@ -74,7 +74,8 @@ class CompanionBuffers:
 
     def theirs(self, path: Path) -> str:
         root = self._link.root
-        return str(self._their_root() / path.relative_to(root) if path.is_relative_to(root) else path)
+        name = str(self._their_root() / path.relative_to(root) if path.is_relative_to(root) else path)
+        return encoding.without_new_surrogates(name, "")  # a name that is not UTF-8 cannot be sent
 
     def _their_root(self) -> Path:
         root, listing = self._link.root, self._link.listing

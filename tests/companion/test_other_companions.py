@@ -9,7 +9,8 @@ import socket
 import pytest
 
 from ide_companion import discovery
-from tests.support.gemini import replace, say
+from tests.support.gemini import read, replace, say
+from tests.support.waiting import PATIENCE
 
 CONTEXT = {"workspaceState": {"openFiles": [{"path": "/notes/b.md", "timestamp": 1, "isActive": True}]}}
 
@@ -21,7 +22,7 @@ def announce(project, port):
 
 @contextlib.asynccontextmanager
 async def companion(project, tools):
-    """MCP over HTTP at its plainest. Each tool is a function of its arguments, and answers in text alone."""
+    """MCP over HTTP at its plainest. Each tool is a function of its arguments, and answers in text alone, or hangs."""
 
     def result(method, params):
         if method == "initialize":
@@ -31,7 +32,8 @@ async def companion(project, tools):
             return {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in tools]}
         if method == "ping":
             return {}
-        return {"content": [{"type": "text", "text": json.dumps(tools[params["name"]](params["arguments"]))}]}
+        value = tools[params["name"]](params["arguments"])
+        return value and {"content": [{"type": "text", "text": json.dumps(value)}]}
 
     async def serve(reader, writer):
         with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError):
@@ -48,6 +50,8 @@ async def companion(project, tools):
                     "id": request["id"],
                     "result": result(request["method"], request.get("params")),
                 }
+                if answer["result"] is None:
+                    await reader.read()
                 writer.write((start("200 OK", "application/json") + json.dumps(answer)).encode())
             else:
                 writer.write(start("202 Accepted", "text/plain").encode())
@@ -107,3 +111,17 @@ async def test_a_prompt_that_waits_for_a_silent_companion_can_be_cancelled(proje
         knock.close()
         chat.cancel()
         assert await turn == "cancelled"
+
+
+async def test_a_turn_that_waits_on_a_hung_companion_can_be_cancelled(project, model, chat_with_companion):
+    project.write("a.txt", "apples\n")
+    model.will(read("a.txt"))
+    asked = asyncio.Event()
+
+    async with companion(project, dict.fromkeys(["listDirtyBuffers", "readBuffer"], lambda _: asked.set())):
+        chat = chat_with_companion()
+        turn = chat.start_prompt("Read.")
+        await asyncio.wait_for(asked.wait(), PATIENCE)
+        chat.cancel()
+        assert await turn == "cancelled"
+        assert chat.link.connection
