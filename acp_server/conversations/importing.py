@@ -56,9 +56,15 @@ def from_gemini_cli(text: str) -> Imported:
 def _records(text: str) -> tuple[list[Json], int]:
     try:
         whole = json.loads(text)
-        return [{"history": whole} if isinstance(whole, list) else whole], 0
     except ValueError:
-        records, unreadable = [], 0
+        return _lines(text)
+    if not isinstance(whole, list):
+        return [whole], 0
+    return whole if "sessionId" in whole[0] else [{"history": whole}], 0
+
+
+def _lines(text: str) -> tuple[list[Json], int]:
+    records, unreadable = [], 0
     for line in filter(str.strip, text.split("\n")):
         try:
             records.append(json.loads(line))
@@ -103,7 +109,7 @@ def _entries(messages: list[Json]) -> Iterator[Entry]:
         parts = _parts(message.get("content"))
         match message.get("type"):
             case "user":
-                parts = [part for part in parts if part.keys() & {"text", "inlineData"}]
+                parts = [part for part in parts if part.get("text") or "inlineData" in part]
                 parts = [part for part in parts if not part.get("text", "").startswith(_ITS_OWN_PREAMBLES)]
                 if parts:
                     prompted = True

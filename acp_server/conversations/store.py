@@ -19,7 +19,8 @@ from typing import TYPE_CHECKING
 from acp_server import NAME
 from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, ConfigError, write_atomically
 from acp_server.config.paths import state_dir
-from acp_server.conversations.conversation import title_in
+from acp_server.conversations.checkpoints import Checkpoint
+from acp_server.conversations.conversation import Conversation, title_in
 from acp_server.conversations.entries import Entry
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
 
@@ -112,8 +113,11 @@ class Store:
         """The id of a new copy. The original may be open, here or in another process."""
         entries, copy = self.read(conversation_id), str(uuid.uuid4())
         try:
-            with _explained(self.checkpoints(copy)), contextlib.suppress(FileNotFoundError):
-                shutil.copytree(self.checkpoints(conversation_id), self.checkpoints(copy))
+            if not self._is_in(conversation_id, root):  # its rewinds must not reach into the original's folder
+                entries = _without_checkpoints(entries)
+            elif self.checkpoints(conversation_id).is_dir():
+                with _explained(self.checkpoints(copy)):
+                    shutil.copytree(self.checkpoints(conversation_id), self.checkpoints(copy))
             self.write(copy, root, self.carry_over(entries, conversation_id, copy))
         except StoreError:
             self._delete_files_of(copy)
@@ -157,6 +161,12 @@ class Store:
     def write_title(self, conversation_id: str, title: str) -> None:
         with open(self.path(conversation_id, ".title"), "wb", opener=open_privately) as file:
             file.write(self.hide(title).encode(errors="replace"))
+
+    def _is_in(self, conversation_id: str, root: Path) -> bool:
+        try:
+            return bool(_if_listed(json.loads(self._first_line(f"{conversation_id}.jsonl"))["cwd"], root))
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
 
     def _delete_files_of(self, conversation_id: str) -> None:
         for folder in (self.scratch(conversation_id), self.checkpoints(conversation_id)):
@@ -213,6 +223,13 @@ def _if_listed(cwd: str, root: Path | None) -> str | None:
     return cwd if os.path.isabs(cwd) and (not root or os.path.realpath(cwd) == os.path.realpath(root)) else None
 
 
+def _without_checkpoints(entries: Sequence[Entry]) -> list[Entry]:
+    """Places move, so rewinds are applied first."""
+    conversation = Conversation(entries=entries)
+    kept: list[Entry] = [entry for _, entry in conversation.line() if not isinstance(entry, Checkpoint)]
+    return [*kept, conversation.controls] if conversation.controls else kept
+
+
 def _checked(conversation_id: str) -> str:
     if not _ID.fullmatch(conversation_id):
         raise StoreError(f"{conversation_id[:100]!r} cannot be an id. Use up to 128 letters, digits, - and _.")
@@ -228,5 +245,8 @@ def _special_files(folder: str, names: list[str]) -> list[str]:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
+    except shutil.Error as error:
+        (_source, _target, cause), *_ = error.args[0]
+        raise StoreError(f"{path} could not be filled: {cause}.") from error
     except OSError as error:
-        raise StoreError(f"{error.filename or path}: {error.strerror or 'it could not be copied'}.") from error
+        raise StoreError(f"{error.filename or path}: {error.strerror}.") from error

@@ -6,8 +6,9 @@ from jsonschema import Draft202012Validator
 
 from acp_server.acp.listing import PAGE_SIZE, page, position
 from acp_server.config.sections.general import SessionRetention
+from acp_server.conversations.checkpoints import FileChanged
 from acp_server.conversations.display import Card, Diff, Kind
-from acp_server.conversations.entries import CallFinished, Noted, Prompted, Replied
+from acp_server.conversations.entries import CallFinished, Noted, Prompted, Replied, Rewound
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.journal import Journal
@@ -106,6 +107,14 @@ def test_a_fork_has_its_own_copy_of_long_output(store):
     assert Path(store.read(copy)[0].shown[0]).read_text() == "all of it"
 
 
+def test_a_fork_into_another_folder_cannot_rewind_the_first_ones_files(store):
+    change = FileChanged(ROOT / "a", None, [], continues=False, checksum=0)
+    entries = [prompt("one"), change, prompt("two"), Rewound(2), prompt("three")]
+    store.write("a", ROOT, entries)
+    assert store.read(store.fork("a", ROOT)) == entries
+    assert store.read(store.fork("a", Path("/worktree"))) == [prompt("one"), prompt("three")]
+
+
 def test_a_long_diff_keeps_its_changes_only():
     old = "".join(f"line {n}\n" for n in range(2000))
     new = old.replace("line 70\n", "first\n").replace("line 1900\n", "second\n")
@@ -135,7 +144,12 @@ def test_only_a_stated_limit_lets_conversations_go(settings, days):
     assert [int(item.id) for item in expired(listings, SessionRetention.model_validate(settings), 0)] == days
 
 
-@pytest.mark.parametrize("text", ["", "null", "[1]", "prose", '{"messages": [{"type": "user", "content": 3}]}'])
+def test_a_session_is_imported_alike_from_lines_and_from_an_array():
+    text = SAMPLE.with_name("gemini-cli.jsonl").read_text()
+    assert from_gemini_cli(f"[{','.join(text.splitlines())}]") == from_gemini_cli(text)
+
+
+@pytest.mark.parametrize("text", ["", "null", "[]", "[1]", "prose", '{"messages": [{"type": "user", "content": 3}]}'])
 def test_what_is_no_conversation_is_not_imported(text):
     with pytest.raises(NotAConversationError):
         from_gemini_cli(text)
