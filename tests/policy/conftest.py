@@ -5,6 +5,7 @@ import pytest
 from acp_server.cli.arguments import add_configuration_flags
 from acp_server.cli.config import configuration_for
 from acp_server.cli.policy import rules_and_places
+from acp_server.extensions.installed.roster import Roster
 from acp_server.policy.engine import CheckedPolicy, Engine
 
 
@@ -12,12 +13,14 @@ from acp_server.policy.engine import CheckedPolicy, Engine
 def start(project, env):
     """The real policy, from the project's files and these flags."""
 
-    def start(*flags, interactive=True, extensions=(), checkers=lambda specs: []):
+    def start(*flags, interactive=True, checkers=lambda specs: []):
         parser = argparse.ArgumentParser()
         add_configuration_flags(parser)
         arguments = parser.parse_args(flags)
         configuration = configuration_for(project.root, arguments)
-        library, places = rules_and_places(configuration, arguments, project.path("~/s"), (), lambda: extensions)
+        roster = Roster(configuration)
+        roster.entries = roster.read()
+        library, places = rules_and_places(configuration, arguments, project.path("~/s"), (), roster)
         return CheckedPolicy(Engine(library, places, interactive=lambda: interactive), checkers)
 
     return start

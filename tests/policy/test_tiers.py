@@ -34,12 +34,13 @@ def test_the_system_folder_shuts_out_other_admin_policies_and_only_restricts_if_
 
 async def test_an_extension_restricts_below_the_user_and_grants_nothing(start, project):
     rules = rule("allow", commandPrefix="a") + rule("deny", 999, commandPrefix=["b", "c"])
-    folder = project.write("~/extension/rules.toml", rules).parent
+    project.write("~/.gemini/extensions/strict/gemini-extension.json", '{"name": "strict", "version": "1"}')
+    project.write("~/.gemini/extensions/strict/policies/rules.toml", rules)
     project.write(USER, rule("allow", 0, commandPrefix="c"))
-    assert await decisions(start(extensions=[folder]), run("a"), run("b"), run("c")) == "ask_user deny allow"
+    assert await decisions(start(), run("a"), run("b"), run("c")) == "ask_user deny allow"
 
     project.write(project.system / "settings.json", '{"admin": {"extensions": {"enabled": false}}}')
-    assert await decisions(start(extensions=[folder]), run("b")) == "ask_user"
+    assert await decisions(start(), run("b")) == "ask_user"
 
 
 async def test_admin_controls_hold_against_flags_variables_and_other_files(start, project, env):

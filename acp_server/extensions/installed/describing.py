@@ -81,7 +81,7 @@ def warnings(manifest: Manifest, path: Path) -> Iterator[str]:
         started = _json([server.get("command"), server.get("args")]) if isinstance(server, dict) else ""
         for file in _OWN_FILE.findall(started.replace("${/}", "/")):
             if not (path / file[1:]).exists():
-                yield f"The MCP server {name} names {file[1:]}, which is missing. Build it, or install a release archive."
+                yield f"The MCP server {name} needs {file[1:]}, which is missing. Build it, or install a release."
 
 
 def _named_parts(path: Path) -> dict[str, list[str]]:

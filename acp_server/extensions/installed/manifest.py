@@ -85,7 +85,7 @@ def refusal(origin: Origin | None, settings: Settings) -> str:
     if not settings.admin.extensions.enabled:
         return "extensions are switched off by `admin.extensions.enabled`"
     if patterns := settings.security.allowed_extensions:
-        allowed = origin and any(pattern.search(origin.source) for pattern in patterns)
+        allowed = origin and any(re.search(pattern, origin.source) for pattern in patterns)
         return "" if allowed else "its source is not among `security.allowedExtensions`"
     if origin and origin.remote and settings.security.block_git_extensions:
         return "extensions from git are blocked by `security.blockGitExtensions`"
