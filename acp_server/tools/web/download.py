@@ -1,0 +1,107 @@
+"""Fetching one URL from this machine, only ever from an address that the guard has checked, within limits."""
+
+import contextlib
+import ssl
+from dataclasses import dataclass
+
+import anyio
+import httpx2
+
+from acp_server import __version__
+from acp_server.tools.tool import ToolError
+from acp_server.tools.web.addresses import host_of
+from acp_server.tools.web.guard import Route, refusal, route_to
+from acp_server.tools.web.sources import one_line
+from acp_server.tools.web.tools import Web
+from acp_server.tools.web.urls import parse
+
+MAX_BODY_BYTES = 5 * 1024 * 1024  # after decompression
+MAX_REDIRECTS = 10
+DOWNLOAD_SECONDS = 30  # for all the redirects and the body
+_CONNECT_SECONDS = 8  # for one address, so that there is time for the next
+_HEADERS = {
+    "User-Agent": f"acp-server/{__version__}",
+    "Accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5",
+    "Accept-Encoding": "gzip, deflate",
+}
+_BOUNDED_CODINGS = ("", "identity", "gzip", "deflate")  # httpx2 unpacks these a megabyte at a time
+
+
+@dataclass(frozen=True)
+class Download:
+    url: httpx2.URL  # after redirects
+    media_type: str
+    charset: str | None
+    body: bytes
+    is_cut: bool
+
+
+async def download(route: Route, web: Web, seconds: float = DOWNLOAD_SECONDS) -> Download:
+    """Raises `ToolError`."""
+    with anyio.move_on_after(seconds):
+        tls = await anyio.to_thread.run_sync(httpx2.create_ssl_context)
+        for _ in range(MAX_REDIRECTS + 1):
+            answer = await _get(route, tls)
+            if isinstance(answer, Download):
+                return answer
+            try:
+                route = await route_to(parse(answer, route.url), web)
+            except ToolError as error:
+                raise ToolError(f"It redirects elsewhere. {error}") from None
+        raise ToolError(f"It redirects more than {MAX_REDIRECTS} times.")
+    raise ToolError(f"It did not arrive within {seconds:g} s.")
+
+
+async def _get(route: Route, tls: ssl.SSLContext) -> Download | str:
+    """The content, or where a redirect points."""
+    if not route.hosts:
+        raise refusal(route.url, "has no address that this machine can look up, so it cannot be checked")
+    for host in route.hosts:
+        try:
+            return await _get_from(host, route, tls)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            cause = f"No connection{' through the proxy' if route.proxy else ''} ({_cause(error)})."
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            raise ToolError(f"The transfer failed ({_cause(error)}).") from None
+    raise ToolError(cause)
+
+
+async def _get_from(host: str, route: Route, tls: ssl.SSLContext) -> Download | str:
+    """A bare transport: no cookies, no credentials, no redirects of its own, and no connection used twice."""
+    try:
+        transport = httpx2.AsyncHTTPTransport(verify=tls, proxy=route.proxy)
+    except (ValueError, ImportError, httpx2.InvalidURL):  # their messages can quote the proxy's password
+        raise ToolError("The proxy that the environment names cannot be used. Give an http or https one.") from None
+    request = httpx2.Request(
+        "GET",
+        route.url.copy_with(host=host),
+        headers=_HEADERS | {"Host": route.url.netloc.decode("ascii")},
+        # The certificate is checked against the name, though we connect to the address.
+        extensions={"sni_hostname": host_of(route.url).removesuffix("."), "timeout": {"connect": _CONNECT_SECONDS}},
+    )
+    async with transport, contextlib.aclosing(await transport.handle_async_request(request)) as response:
+        if response.has_redirect_location:
+            return response.headers["Location"]
+        if not response.is_success:
+            status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}"
+            raise ToolError(f"The server answered {status.strip()}.")
+        return await _read(route.url, response)
+
+
+async def _read(url: httpx2.URL, response: httpx2.Response) -> Download:
+    if response.headers.get("Content-Encoding", "").strip().lower() not in _BOUNDED_CODINGS:
+        raise ToolError("The server compressed it in a way that we did not ask for.")
+    body = bytearray()
+    async with contextlib.aclosing(response.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                break
+    media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    return Download(
+        url, media_type, response.charset_encoding, bytes(body[:MAX_BODY_BYTES]), len(body) > MAX_BODY_BYTES
+    )
+
+
+def _cause(error: Exception) -> str:
+    return one_line(str(error))[:200] or type(error).__name__

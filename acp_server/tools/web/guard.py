@@ -1,0 +1,72 @@
+"""Deciding whether a URL may be fetched, and from which addresses. A name is looked up here and nowhere else."""
+
+import urllib.request
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+import anyio
+import httpx2
+
+from acp_server.tools.tool import ToolError
+from acp_server.tools.web.addresses import (
+    Address,
+    as_address,
+    host_of,
+    is_allowed,
+    is_internal_name,
+    is_public,
+    port_of,
+)
+from acp_server.tools.web.tools import Web
+
+LOOKUP_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Route:
+    url: httpx2.URL
+    hosts: Sequence[str]  # all that we may connect to: checked addresses, or an allowed name for the proxy
+    proxy: str | None
+    is_public: bool  # so Google may be told of it
+
+
+async def route_to(url: httpx2.URL, web: Web) -> Route:
+    """Raises `ToolError`."""
+    host, allowed = host_of(url), is_allowed(url, web.allowed_hosts())
+    literal = as_address(host)
+    if not allowed and not literal and is_internal_name(host):
+        raise refusal(url, "is a name on a private network")
+    addresses = [literal] if literal else await _addresses_of(host, web)
+    private = [address for address in addresses if not is_public(address)]
+    if private and not allowed:
+        raise refusal(url, f"is at {private[0]}, which is not a public address")
+    proxy = None if private else _proxy_for(url, web.env)
+    if not addresses and not proxy:
+        raise ToolError(f"No address was found for {host}. Check the spelling and the network.")
+    return Route(url, [host] if allowed and proxy else list(map(str, addresses)), proxy, is_public=not allowed)
+
+
+def refusal(url: httpx2.URL, why: str) -> ToolError:
+    entry = url.netloc.decode("ascii")
+    way_out = f'Only the user can allow it, by adding "{entry}" to acpServer.webFetch.allowedHosts in their settings.'
+    return ToolError(f"Refused: {host_of(url)} {why}. {way_out}")
+
+
+async def _addresses_of(host: str, web: Web) -> list[Address]:
+    try:
+        with anyio.fail_after(LOOKUP_SECONDS):
+            return [ip_address(address) for address in await web.resolve(host)]
+    except (OSError, UnicodeError):
+        return []
+
+
+def _proxy_for(url: httpx2.URL, env: Mapping[str, str]) -> str | None:
+    def variable(name: str) -> str:
+        return (env.get(f"{name}_proxy") or env.get(f"{name}_proxy".upper()) or "").strip()
+
+    proxy = variable(url.scheme) or variable("all")
+    bypasses = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
+    if not proxy or bypasses(f"{host_of(url)}:{port_of(url)}", {"no": variable("no")}):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

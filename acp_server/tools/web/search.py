@@ -1,0 +1,32 @@
+"""`google_web_search`: one grounded request, with a mark after each claim that a source supports."""
+
+from acp_server.conversations.display import Markdown
+from acp_server.models.errors import ModelError
+from acp_server.tools.tool import Invocation, Result, Show, ToolError
+from acp_server.tools.web.grounded import ask_grounded
+from acp_server.tools.web.sources import linked, one_line, with_sources
+from acp_server.tools.web.tools import Web
+
+
+class Search(Invocation):
+    def __init__(self, web: Web, query: str) -> None:
+        if not query.strip():
+            raise ToolError("The 'query' parameter cannot be empty.")
+        self._web, self._query = web, web.hide(query)
+
+    @property
+    def title(self) -> str:
+        return f"Search the web for {one_line(self._query)}"
+
+    async def run(self, show: Show) -> Result:
+        try:
+            found = await ask_grounded(self._web, self._query, "googleSearch", "web_search")
+        except ModelError as error:
+            raise ToolError(f'The web search for "{self._query}" failed. {error}') from None
+        if not found.text.strip():
+            nothing = f'No search results or information found for query: "{self._query}"'
+            return Result(nothing, [Markdown("Nothing found.")])
+        count = len(found.sources)
+        status = f"Found an answer with {count or 'no'} source{'' if count == 1 else 's'}.\n\n"
+        text = with_sources(f'Web search results for "{self._query}":\n\n{found.text}', found.sources)
+        return Result(text, [Markdown(status), *linked(found.sources)])
