@@ -70,6 +70,8 @@ export class Chat implements vscode.Disposable {
     const agent = this.agent;
     const resumable = this.conversation?.transcript.items.length;
     this.agent = undefined;
+    this.starting = true;
+    this.changed();
     agent?.stop();
     await agent?.ended;
     await this.open(resumable ? this.conversation?.id : undefined);

@@ -1,5 +1,6 @@
 /** A conversation's updates as the items to draw. A changed item is a new object, which is how the view finds it. */
 
+import { unescape as unescapeUri } from "node:querystring";
 import type * as acp from "@agentclientprotocol/sdk";
 import { structuredPatch } from "diff";
 import { DIFF_MILLISECONDS } from "../editor/text";
@@ -60,7 +61,7 @@ export function textOf(block: acp.ContentBlock): string {
     case "resource_link":
       return `@${block.name}`;
     case "resource":
-      return `@${block.resource.uri.split("/").at(-1)} `;
+      return `@${unescapeUri(block.resource.uri.replace(/.*\//, "")).replace(/#L(\d+):/, ":$1-")} `;
     default:
       return `[${block.type}] `;
   }

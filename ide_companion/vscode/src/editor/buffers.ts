@@ -4,6 +4,9 @@ import { realpathSync } from "node:fs";
 import * as vscode from "vscode";
 import { replacements, withLineFeeds } from "./text";
 
+/** VS Code narrows an edit that has no metadata, and in doing so can cut an emoji in half. */
+const AS_GIVEN: vscode.WorkspaceEditEntryMetadata = { label: "acp-server", needsConfirmation: false };
+
 export class Buffers {
   /** The version of each document that an agent last read or wrote. */
   private readonly seen = new WeakMap<vscode.TextDocument, number>();
@@ -38,7 +41,8 @@ export class Buffers {
     if (!changes.length) return true;
     const edit = new vscode.WorkspaceEdit();
     for (const { start, end, text } of changes) {
-      edit.replace(document.uri, new vscode.Range(document.positionAt(start), document.positionAt(end)), text);
+      const range = new vscode.Range(document.positionAt(start), document.positionAt(end));
+      edit.replace(document.uri, range, text, AS_GIVEN);
     }
     const applied = await vscode.workspace.applyEdit(edit);
     if (applied) this.seen.set(document, version + 1);
