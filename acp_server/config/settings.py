@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from acp_server.config.sections.acp_server import AcpServer
 from acp_server.config.sections.admin import Admin
 from acp_server.config.sections.advanced import Advanced
 from acp_server.config.sections.agents import Agents
@@ -22,8 +23,9 @@ from acp_server.config.sections.tools import Tools
 
 
 class Settings(Section):
-    """The keys of Gemini CLI's `settings.json` that acp-server honours."""
+    """The keys of Gemini CLI's `settings.json` that acp-server honours, and our own."""
 
+    acp_server: AcpServer = AcpServer.model_construct()
     admin: Annotated[Admin, Mark.SYSTEM_ONLY, Mark.GUARD] = Admin.model_construct()
     admin_policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD, Mark.NOT_PROJECT] = ()
     advanced: Advanced = Advanced.model_construct()

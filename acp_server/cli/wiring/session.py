@@ -23,6 +23,7 @@ from acp_server.cli.wiring.rewind import rewind_plugins
 from acp_server.cli.wiring.routing import routing_plugins
 from acp_server.cli.wiring.settings import connect, first_controls, settings_plugins
 from acp_server.cli.wiring.shell import shell_plugin
+from acp_server.cli.wiring.web import web_plugins
 from acp_server.config.paths import log_dir
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.store import Store
@@ -100,6 +101,7 @@ async def open_session(
             ChangeNotices(),
             Toolbox(_FILE_TOOLS, [*about_commands(facts), auth_command(line)]),
             shell,
+            *web_plugins(parts, has_gemini=lambda: True),
             agents_plugin(parts),
             *rewind_plugins(parts),
             *routing_plugins(parts),

@@ -19,6 +19,7 @@ class GemmaModelRouter(Section):
 
 class Experimental(Section):
     context_management: bool = False
+    direct_web_fetch: bool = False
     enable_agents: bool = True
     gemma_model_router: GemmaModelRouter = GemmaModelRouter.model_construct()
     generalist_profile: bool = False

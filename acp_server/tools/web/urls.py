@@ -14,7 +14,7 @@ MAX_PROMPT_CHARACTERS = 100_000
 # Ends at white space, at quotes, at CJK punctuation, and where a Markdown link or a list goes on to the next URL.
 _URL = re.compile(
     r"(?:https?|[a-z][a-z0-9]{1,15})://(?:(?!\]\(|[,;]https?://)[^\s<>\"`\u201c\u201d\u3001\u3002\uff08\uff09\uff0c])+",
-    re.IGNORECASE | re.ASCII,
+    re.IGNORECASE,
 )
 _GITHUB_FILE = re.compile(r"(/[^/]+/[^/]+)/blob(/[^?]+)")
 _OPENERS = {")": "(", "]": "[", "}": "{"}
