@@ -1,5 +1,6 @@
 """The packaged extension in a real VS Code. A window takes seconds to open, so each test tells a long story."""
 
+import contextlib
 import json
 import stat
 
@@ -12,6 +13,14 @@ from tests.support.gemini import held, read, replace, say, shell, write
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
+
+
+def agent_process():
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if "--acp" in child.cmdline():
+                return child
+    return None
 
 
 async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_undone(project, model, vscode):
@@ -34,8 +43,7 @@ async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_u
         assert (await companion.call("readBuffer", file))["text"] == "ripe figs\npears\nplums"
         await vscode.editor("notes.txt").click()
         await vscode.press("Control+z")
-        await expect(vscode.editor("notes.txt")).to_contain_text("apples")
-        assert (await companion.call("readBuffer", file))["text"] == "apples\npears\nplums"
+        await expect(vscode.editor("notes.txt").locator(".view-line")).to_have_text(["apples", "pears", "plums"])
     assert file.read_bytes() == b"apples\r\npears\r\n"
 
     closed = project.write("closed.txt", "\ufeffone\r\ntwo\r\n")
@@ -100,7 +108,7 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
 
 async def test_the_chat_leads_the_user_past_each_obstacle(project, model, vscode):
     project.write("notes.txt", "")
-    key = project.env.pop("GEMINI_API_KEY")
+    key, url = project.env.pop("GEMINI_API_KEY"), project.env.pop("GOOGLE_GEMINI_BASE_URL")
     await vscode.open("notes.txt", settings={"acpServer.path": "/no/such/acp-server"})
     await vscode.open_chat()
     await vscode.until_said("There is no program “/no/such/acp-server”")
@@ -110,12 +118,20 @@ async def test_the_chat_leads_the_user_past_each_obstacle(project, model, vscode
     await vscode.pick("Gemini API key")
     await vscode.page.locator(".quick-input-box input[type=password]").fill(key)
     await vscode.press("Enter")
+    await vscode.chat.get_by_title("Mode", exact=True).wait_for()
+    assert key in project.path("~/.local/share/acp-server/credentials.json").read_text()
+
+    launcher = project.write("~/launcher", f'#!/bin/sh\nGOOGLE_GEMINI_BASE_URL={url} exec {project.command[0]} "$@"\n')
+    launcher.chmod(0o755)
+    signed_in = agent_process()
+    vscode.configure({"acpServer.path": str(launcher)})
+    await until(lambda: not signed_in.is_running())
+    await until(agent_process)
     model.will(say("Hello there."), say("Still here."))
     await vscode.prompt("Hello?")
     await vscode.until_said("Hello there.")
 
-    [agent] = [child for child in psutil.Process().children(recursive=True) if "--acp" in child.cmdline()]
-    agent.kill()
+    agent_process().kill()
     await vscode.until_said("It was ended by SIGKILL.")
     await vscode.button("Restart").click()
     await vscode.prompt("Are you back?")
