@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import anyio
 import httpx2
 
-from acp_server import __version__
+from acp_server import VERSION
 from acp_server.tools.tool import ToolError
 from acp_server.tools.web.addresses import host_of
 from acp_server.tools.web.guard import Route, refusal, route_to
@@ -20,7 +20,7 @@ MAX_REDIRECTS = 10
 DOWNLOAD_SECONDS = 30  # for all the redirects and the body
 _CONNECT_SECONDS = 8  # for one address, so that there is time for the next
 _HEADERS = {
-    "User-Agent": f"acp-server/{__version__}",
+    "User-Agent": f"acp-server/{VERSION}",
     "Accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5",
     "Accept-Encoding": "gzip, deflate",
 }
