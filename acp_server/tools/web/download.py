@@ -61,6 +61,8 @@ async def _get(route: Route, tls: ssl.SSLContext) -> Download | str:
             return await _get_from(host, route, tls)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             cause = f"No connection{' through the proxy' if route.proxy else ''} ({_cause(error)})."
+        except httpx2.RemoteProtocolError:  # its message can quote the server
+            raise ToolError("The server's answer broke off, or was not HTTP.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             raise ToolError(f"The transfer failed ({_cause(error)}).") from None
     raise ToolError(cause)

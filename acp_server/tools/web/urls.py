@@ -52,11 +52,12 @@ def parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
     """Raises `ToolError` for a URL that we would not fetch from any host."""
     try:
         url = base.join(text) if base else httpx2.URL(text)
-        is_whole = bool(url.host) and 0 <= (url.port or 0) < 2**16
+        is_whole = bool(url.host) and "%" not in url.host and 0 <= (url.port or 0) < 2**16
     except (httpx2.InvalidURL, ValueError):
         is_whole = False
     if not is_whole or url.scheme not in ("http", "https"):
-        raise ToolError(f"{text[:200]!r} is not a valid http or https URL.")
+        what = "Its target" if base else repr(text[:200])  # a server's words are not quoted outside the marker
+        raise ToolError(f"{what} is not a valid http or https URL.")
     if url.userinfo:
         raise ToolError(f"The URL for {url.host} holds a user name or password. Leave them out.")
     return url.copy_with(fragment=None)
