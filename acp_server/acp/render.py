@@ -10,6 +10,7 @@ from acp_server.agent.events import (
     ContextUsed,
     Event,
     Notice,
+    PlanChanged,
     Said,
     Thought,
     TitleChanged,
@@ -18,7 +19,11 @@ from acp_server.agent.plugin import Command
 from acp_server.conversations.display import Block, Card, Diff, Markdown, Terminal, Verbatim
 from acp_server.conversations.entries import Link
 from acp_server.conversations.markdown import fenced, inert
+from acp_server.conversations.plans import Step
 from acp_server.rpc.framing import Json
+
+#: ACP has neither status, so the nearest stands in and the text says the rest.
+_NEAREST_STATUS = {"cancelled": "completed", "blocked": "pending"}
 
 
 class Renderer:
@@ -34,6 +39,8 @@ class Renderer:
                 yield {"sessionUpdate": "usage_update", "used": used, "size": size}
             case TitleChanged(title):
                 yield {"sessionUpdate": "session_info_update", "title": title}
+            case PlanChanged(steps):
+                yield {"sessionUpdate": "plan", "entries": [_plan_entry(step) for step in steps]}
             case _:
                 yield from self._in_thread(event)
 
@@ -101,6 +108,12 @@ def _user_blocks(asked: Asked) -> Iterator[Json]:
     for blob in asked.media:
         if (kind := blob["mimeType"].partition("/")[0]) in ("image", "audio"):
             yield {"type": kind, **blob}
+
+
+def _plan_entry(step: Step) -> Json:
+    nearest = _NEAREST_STATUS.get(step.status)
+    text = inert(step.text) + (f" ({step.status})" if nearest else "")
+    return {"content": text, "priority": "medium", "status": nearest or step.status}
 
 
 def _card_update(card: Card, status: str) -> Json:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from acp_server.conversations.display import Card
 from acp_server.conversations.entries import Link
+from acp_server.conversations.plans import Step
 from acp_server.models.wire import Blob, Json
 
 
@@ -95,11 +96,19 @@ class TitleChanged:
     title: str
 
 
+@dataclass(frozen=True)
+class PlanChanged:
+    """The whole plan of work, as it is now."""
+
+    steps: Sequence[Step]
+
+
 Event = (
     Asked
     | ContextUsed
     | Compacted
     | TitleChanged
+    | PlanChanged
     | Said
     | Thought
     | Notice

@@ -1,15 +1,26 @@
 """A conversation as the events that the user saw. Pure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from acp_server.agent.events import Asked, CallEnded, CallStarted, ContextUsed, Event, Notice, Said, Thought
+from acp_server.agent.events import (
+    Asked,
+    CallEnded,
+    CallStarted,
+    ContextUsed,
+    Event,
+    Notice,
+    PlanChanged,
+    Said,
+    Thought,
+)
 from acp_server.conversations.display import Card, Terminal, Verbatim
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied
+from acp_server.conversations.plans import plan_in
 from acp_server.models.catalog import context_window
 
 
-def replay(line: Iterable[Entry]) -> Iterator[Event]:
+def replay(line: Sequence[Entry]) -> Iterator[Event]:
     for entry in line:
         match entry:
             case Prompted(shown, parts):
@@ -23,6 +34,8 @@ def replay(line: Iterable[Entry]) -> Iterator[Event]:
                 yield CallEnded(_without_terminals(card), failed, text)
             case Noted(text, is_answer):
                 yield Said(text) if is_answer else Notice(text)
+    if steps := plan_in(line):
+        yield PlanChanged(steps)
 
 
 def context_used(entry: Entry) -> ContextUsed | None:

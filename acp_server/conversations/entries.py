@@ -9,6 +9,7 @@ from pydantic import GetPydanticSchema
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.display import Card
+from acp_server.conversations.plans import Planned, Tracked
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
 
@@ -117,6 +118,8 @@ Entry = (
     | Rewound
     | Titled
     | Controlled
+    | Planned
+    | Tracked
     | Compaction
     | Checkpoint
 )
