@@ -43,7 +43,7 @@ def rules_and_places(
     def guarded() -> list[Path]:
         return [*library.paths(), root / ".gemini", root / ".git", gemini_dir(), system_dir(), state_dir()]
 
-    places: Places = Places(root, scratch, roots, guarded)
+    places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
     flags = Flags(arguments.policy, arguments.admin_policy, arguments.allowed_tools, arguments.allowed_mcp_server_names)
     roster = roster or Roster(configuration)
     library: Library = Library(configuration, flags, places.resolve, roster.policy_folders, roster.rules)

@@ -32,6 +32,8 @@ def _grants(key: str, value: Any) -> bool:
             return widens or _grants(key, value.enabled and (value.command or True))
         case "tools.sandbox":
             return not value or str(value).strip().lower() in _OFF
+        case "general.plan.directory":  # plan mode writes there unasked
+            return bool(value)
         case "general.defaultApprovalMode":
             return value not in ("default", "plan")
         case "hooksConfig.enabled" | "hooksConfig.disabled":  # they can switch off the user's own guards

@@ -43,6 +43,7 @@ class Settings(Section):
     policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
     security: Security = Security.model_construct()
     tools: Tools = Tools.model_construct()
+    use_write_todos: bool = True
 
     @property
     def yolo_disabled(self) -> bool:

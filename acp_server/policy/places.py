@@ -28,16 +28,29 @@ class Places:
         scratch: Path,
         more_roots: Callable[[], Iterable[Path]] = tuple,
         guarded: Callable[[], Iterable[Path]] = tuple,
+        plan_directory: Callable[[], str | None] = lambda: None,
     ) -> None:
         """`guarded` gives files and folders that grant power whatever they are called."""
         self.root = root
-        self.plans = scratch / "plans"
+        self._plan_directory = plan_directory
         self.added: list[Path] = []  # by the user, in this conversation
         self._scratch, self._more_roots, self.guarded = scratch, more_roots, guarded
 
     @property
     def roots(self) -> list[Path]:
         return list(dict.fromkeys([self.root, *self._more_roots(), *self.added]))
+
+    @property
+    def plans(self) -> Path:
+        return self._project_plans() or self._scratch / "plans"
+
+    def _project_plans(self) -> Path | None:
+        """The folder that settings name, unless it would open the whole project, or more than it, to plan mode."""
+        if not (name := self._plan_directory()):
+            return None
+        folder = self.resolve(name)
+        inside = real(self.root) in real(folder).parents
+        return folder if inside and not self.concern([folder / "plan.md"], only_looks=False) else None
 
     def resolve(self, name: str) -> Path:
         return Path(os.path.normpath(self.root / (name if "\0" in name else os.path.expanduser(name))))
@@ -46,7 +59,11 @@ class Places:
         if path.suffix.lower() != ".md":
             return False
         target = real(path)
-        return target.suffix.lower() == ".md" and target.is_relative_to(real(self._scratch) / self.plans.name)
+        if target.suffix.lower() != ".md":
+            return False
+        if folder := self._project_plans():
+            return target.is_relative_to(real(folder)) and not self.concern([path], only_looks=False)
+        return target.is_relative_to(real(self._scratch) / "plans")
 
     def spellings(self, paths: Iterable[Path]) -> list[str]:
         """Each path as a rule might name it: absolute or from the root, before links or after."""

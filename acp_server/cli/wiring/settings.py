@@ -92,6 +92,8 @@ class _SessionFollower:
         if settings.yolo_disabled:
             source = self._parts.configuration.snapshot.values[key].sources[-1]
             controls.barred = {Mode.YOLO: f"YOLO mode is switched off by `{key}` in {source}."}
+        if not settings.general.plan.enabled:
+            controls.barred = {**controls.barred, Mode.PLAN: "Plan mode is switched off by `general.plan.enabled`."}
         if reason := controls.barred.get(controls.mode):
             controls.mode = Mode.DEFAULT
             self._parts.opening.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))

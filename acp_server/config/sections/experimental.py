@@ -18,8 +18,10 @@ class GemmaModelRouter(Section):
 
 
 class Experimental(Section):
+    auto_memory: bool = False
     context_management: bool = False
     direct_web_fetch: bool = False
     enable_agents: bool = True
     gemma_model_router: GemmaModelRouter = GemmaModelRouter.model_construct()
     generalist_profile: bool = False
+    task_tracker: bool = False

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from acp_server.config.sections.base import Section
+from acp_server.config.sections.base import Section, Trimmed
 
 _SECONDS = {"h": 3600, "d": 86_400, "w": 7 * 86_400, "m": 30 * 86_400}
 
@@ -33,6 +33,8 @@ class Checkpointing(Section):
 
 
 class Plan(Section):
+    enabled: bool = True
+    directory: Trimmed | None = None
     model_routing: bool = True
 
 
@@ -52,5 +54,6 @@ class General(Section):
     session_retention: SessionRetention = SessionRetention.model_construct()
     plan: Plan = Plan.model_construct()
     checkpointing: Checkpointing = Checkpointing.model_construct()
+    topic_update_narration: bool = True
     max_attempts: Annotated[int, Field(ge=1, le=10)] = 5
     default_approval_mode: Annotated[Literal["default", "auto_edit", "plan"], BeforeValidator(_spelling)] = "default"
