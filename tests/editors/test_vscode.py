@@ -179,3 +179,14 @@ async def test_the_companion_shares_buffers_diffs_and_diagnostics_with_the_token
     await expect(await vscode.run_in_terminal("~/.local/bin/acp-server -p look")).to_contain_text("Read it.")
     assert "1 2]" in model.result
     assert file.read_bytes() == '["😀",\r\n1]'.encode()
+
+
+async def test_the_agent_does_not_start_in_a_folder_that_is_not_trusted(project, vscode):
+    project.write("notes.txt", "")
+    await vscode.open("notes.txt", settings={"security.workspace.trust.startupPrompt": "never"}, trusted=False)
+    await vscode.open_chat()
+
+    await vscode.until_said("This folder is not trusted")
+    assert not agent_process()
+    async with connected(vscode.discovery_file) as companion:
+        assert companion.told("ide/contextUpdate")[-1]["workspaceState"]["isTrusted"] is False
