@@ -20,6 +20,7 @@ SUBCOMMANDS = {
     "lsp": "share an editor's unsaved text, as its language server",
     "sessions": "list, delete or import conversations",
     "extensions": "install and manage extensions",
+    "skills": "list, install or switch skills",
     "demo": "watch a turn, with no account or editor",
 }
 _LIST_FLAGS = [

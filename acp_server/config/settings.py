@@ -19,6 +19,7 @@ from acp_server.config.sections.hooks import HooksConfig, HookSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
 from acp_server.config.sections.model import ModelSettings
 from acp_server.config.sections.security import Security
+from acp_server.config.sections.skills import Skills
 from acp_server.config.sections.tools import Tools
 
 
@@ -42,6 +43,7 @@ class Settings(Section):
     model: ModelSettings = ModelSettings.model_construct()
     policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
     security: Security = Security.model_construct()
+    skills: Skills = Skills.model_construct()
     tools: Tools = Tools.model_construct()
     use_write_todos: bool = True
 

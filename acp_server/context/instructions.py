@@ -1,22 +1,111 @@
-"""`GEMINI.md` and `AGENTS.md`, as the user sees them."""
+"""Reading context files as the user sees them, with their `@imports` in place."""
 
 import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
+import anyio.to_thread
+
+from acp_server.context.discovery import Source
+from acp_server.context.imports import Import, imports_in, outside_code
+from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.workspace import Workspace
 
-FILE_NAMES = ("GEMINI.md", "AGENTS.md")
+MAX_IMPORT_DEPTH = 5
+MAX_IMPORTS = 200  # for one context file, at all depths
+MAX_CHARACTERS = 500_000  # of one context file with its imports
 
 
-async def read_instructions(workspace: Workspace) -> tuple[str, list[str]]:
-    """A section for the system prompt, and a sentence on each file that could not be read."""
-    texts: dict[str, str] = {}
-    problems = []
-    for name in FILE_NAMES:
-        path = workspace.root / name
+@dataclass(frozen=True)
+class ContextFile:
+    name: str
+    text: str
+    imported: Sequence[tuple[int, str]]  # the depth and name of each, in order
+
+    @property
+    def section(self) -> str:
+        return f"# The user's instructions, from {self.name}\n{self.text}"
+
+
+class Reader:
+    """One pass over some context files. Each file is taken once, however it is reached."""
+
+    def __init__(self, workspace: Workspace, withheld: Callable[[Path], bool]) -> None:
+        """`withheld` tells which files the policy keeps from the model."""
+        self.problems: list[str] = []
+        self._workspace, self._withheld = workspace, withheld
+        self._taken: set[Path] = set()
+        self._imported: list[tuple[int, str]] = []
+        self._room = MAX_CHARACTERS
+
+    async def read(self, sources: Iterable[Source]) -> list[ContextFile]:
+        files: dict[str, ContextFile] = {}
+        for source in sources:
+            name, real = self._workspace.display(source.path), real_path(source.path)
+            if real in self._taken:
+                continue
+            self._imported, self._room = [], MAX_CHARACTERS
+            try:
+                if not source.may_be_a_link:
+                    await self._check(source.path, source)
+                text = await self._expanded(source.path, source, [real])
+            except FileError as error:
+                self.problems.append(f"{name} was left out. {error}")
+                continue
+            if text:
+                files.setdefault(text, ContextFile(name, text, self._imported))  # one is often a copy of another
+        return list(files.values())
+
+    async def _expanded(self, path: Path, source: Source, chain: Sequence[Path]) -> str:
+        text = (await self._workspace.snapshot(path)).text
+        if text is None:
+            raise FileError("There is no such file.")
+        if len(text) > self._room:
+            raise FileError(f"A context file and its imports may have {MAX_CHARACTERS:,} characters in all.")
+        self._room -= len(text)
+        self._taken.add(chain[-1])
+        text = text.encode(errors="replace").decode()  # bytes that were not UTF-8
+        imports = [each for each in imports_in(text) if each.is_explicit or os.path.isfile(_target(path, each))]
+        pieces, position = [], 0
+        for each in await anyio.to_thread.run_sync(outside_code, text, imports) if imports else ():
+            pieces += [text[position : each.start], await self._import(each, path, source, chain)]
+            position = each.end
+        return "".join([*pieces, text[position:]]).strip()
+
+    async def _import(self, wanted: Import, importer: Path, source: Source, chain: Sequence[Path]) -> str:
+        path = _target(importer, wanted)
+        real = real_path(path)
         try:
-            if os.path.isfile(path) and (text := (await workspace.read(path)).text.strip()):
-                texts.setdefault(text, name)  # one is often a link to the other
+            if real in chain:
+                raise FileError("The imports go round in a circle.")
+            if real in self._taken:
+                return f"@{wanted.name} (included above)"
+            if len(chain) > MAX_IMPORT_DEPTH or len(self._imported) >= MAX_IMPORTS:
+                raise FileError(f"Imports are limited to {MAX_IMPORT_DEPTH} levels and {MAX_IMPORTS} files.")
+            await self._check(path, source)
+            place = len(self._imported)
+            text = await self._expanded(path, source, [*chain, real])
         except FileError as error:
-            problems.append(f"{name} was left out. {error}")
-    return "\n\n".join(f"# The user's instructions, from {name}\n{text}" for text, name in texts.items()), problems
+            if len(self.problems) < MAX_IMPORTS:
+                self.problems.append(f"{self._workspace.display(importer)}: `@{wanted.name}` was not imported. {error}")
+            return f"@{wanted.name} (not imported)"
+        self._imported.insert(place, (len(chain), self._workspace.display(path)))
+        return f"<!-- {wanted.name} -->\n{text}\n<!-- end of {wanted.name} -->"
+
+    async def _check(self, path: Path, source: Source) -> None:
+        real = real_path(path)
+        if not any(real.is_relative_to(real_path(bound)) for bound in source.bounds):
+            raise FileError(f"It leads outside {source.bounds[0]}. Copy it inside.")
+        private = ".git" in real.parts or real.name == ".env"
+        if private or self._withheld(path) or await is_gemini_ignored(self._workspace, path):
+            raise FileError("It is kept from the model: by a policy, by .geminiignore, or as .env or a part of .git.")
+
+
+def _target(importer: Path, wanted: Import) -> Path:
+    """Relative to where the importing file really is, if it is a link and only that has the file."""
+    name = os.path.expanduser(wanted.name)
+    places = [Path(os.path.normpath(file.parent / name)) for file in (importer, real_path(importer))]
+    return next(filter(os.path.lexists, places), places[0])

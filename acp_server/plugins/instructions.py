@@ -1,17 +1,116 @@
-"""The project's instruction files, in the system prompt."""
+"""Context files: in the system prompt, or when a tool first touches their folder. Answers `/memory` and `/init`."""
+
+import os
+import weakref
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from importlib import resources
+from pathlib import Path
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Plugin
-from acp_server.context.instructions import read_instructions
+from acp_server.agent.plugin import Call, Command, CommandError, Expansion, Plugin
+from acp_server.config.paths import gemini_dir
+from acp_server.context.discovery import Layout, Source
+from acp_server.context.history_text import holds
+from acp_server.context.instructions import ContextFile, Reader
+from acp_server.conversations.markdown import code, fenced, inert
+from acp_server.tools.read import READ_FILE
+from acp_server.tools.tool import Result
+
+Subcommand = Callable[[Agent, str], Awaitable[str | Expansion]]
 
 
 class Instructions(Plugin):
-    def __init__(self) -> None:
+    def __init__(self, layout: Callable[[], Layout]) -> None:
+        self._layout = layout
         self._reported: set[str] = set()
+        self._touched: weakref.WeakKeyDictionary[Agent, dict[Path, None]] = weakref.WeakKeyDictionary()
+        self._joined: dict[Path, Source] = {}
+        #: What may follow `/memory`. Other plug-ins can add to it.
+        self.subcommands: dict[str, Subcommand] = {"show": self._show, "list": self._list, "reload": self._list}
+
+    def commands(self) -> Sequence[Command]:
+        return [
+            Command("memory", "Show the context files that the model gets", self._memory, ", ".join(self.subcommands)),
+            Command("init", "Write a context file for this project", self._init),
+        ]
 
     async def instructions(self, agent: Agent) -> str:
-        text, problems = await read_instructions(agent.view.workspace)
-        for problem in set(problems) - self._reported:
-            self._reported.add(problem)
-            agent.notice(problem)
-        return text
+        layout = self._layout()
+        files = await self._read(agent, layout.standing())
+        keeping = (
+            "# Lasting facts\nWhen asked to remember something, add a short line to "
+            f"{_file_for(layout, layout.roots[0])} (this project, shared with the team) or to "
+            f"{_file_for(layout, gemini_dir())} (the user, in every project)."
+        )
+        return "\n\n".join([keeping, *(file.section for file in files)])
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        self._touched.setdefault(agent, {}).update(dict.fromkeys(call.invocation.paths))
+        return result
+
+    async def before_step(self, agent: Agent) -> None:
+        """As a notice, since a tool's result is data to the model and may be cut short."""
+        if not (touched := self._touched.pop(agent, None)):
+            return
+        layout = self._layout()
+        folders = dict.fromkeys(path if os.path.isdir(path) else path.parent for path in touched)
+        folders.pop(layout.roots[0], None)
+        near = {source.path: source for folder in folders for source in layout.near(folder)}
+        for standing in layout.standing() if near else ():
+            near.pop(standing.path, None)
+        for path, source in near.items():
+            for file in await self._read(agent, [source]):
+                self._joined[path] = source
+                if not holds(agent.conversation.contents, f"\n{file.text}\n</notice>"):
+                    agent.remind(f"For work in {path.parent} and below:\n{file.section}")
+
+    async def _read(self, agent: Agent, sources: Iterable[Source]) -> list[ContextFile]:
+        reader = _reader(agent)
+        files = await reader.read(sources)
+        for problem in reader.problems:
+            if problem not in self._reported:
+                self._reported.add(problem)
+                agent.notice(problem)
+        return files
+
+    async def _memory(self, agent: Agent, typed: str) -> str | Expansion:
+        word, _, rest = typed.partition(" ")
+        subcommand = self.subcommands.get({"": "list", "refresh": "reload"}.get(word.lower(), word.lower()))
+        if not subcommand:
+            raise CommandError(f"There is no choice {code(word[:100])}. Use {', '.join(map(code, self.subcommands))}.")
+        return await subcommand(agent, rest.strip())
+
+    async def _show(self, agent: Agent, rest: str) -> str:
+        return await self._report(agent, lambda file: f"{code(file.name)}\n{fenced(file.text, 'markdown')}\n")
+
+    async def _list(self, agent: Agent, rest: str) -> str:
+        def tree(file: ContextFile) -> str:
+            return "\n".join(f"{'  ' * depth}- {code(name)}" for depth, name in [(0, file.name), *file.imported])
+
+        return await self._report(agent, tree)
+
+    async def _report(self, agent: Agent, describe: Callable[[ContextFile], str]) -> str:
+        layout, reader = self._layout(), _reader(agent)
+        joined = (source for source in self._joined.values() if source.path.exists() and not layout.distrusted)
+        files = await reader.read([*layout.standing(), *joined])
+        listing = "\n".join(map(describe, files)) or "There are no context files. `/init` writes one."
+        distrust = ["This folder is marked as not trusted, so its own are left out."] if layout.distrusted else []
+        return "\n\n".join([listing, *distrust, *map(inert, reader.problems)])
+
+    async def _init(self, agent: Agent, wishes: str) -> Expansion:
+        layout = self._layout()
+        prompt = (resources.files(__package__) / "init.md").read_text(encoding="utf-8")
+        name = agent.view.workspace.display(_file_for(layout, layout.roots[0]))
+        return Expansion([{"text": f"{prompt.format(file=name)}\n{wishes}".strip()}])
+
+
+def _reader(agent: Agent) -> Reader:
+    workspace = agent.view.workspace
+    return Reader(
+        workspace,
+        lambda path: agent.policy.withholds(agent.action(READ_FILE, {"file_path": workspace.display(path)}, [path])),
+    )
+
+
+def _file_for(layout: Layout, folder: Path) -> Path:
+    return next(iter(layout.files_in(folder)), folder / layout.names[0])

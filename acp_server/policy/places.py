@@ -34,6 +34,7 @@ class Places:
         self.root = root
         self._plan_directory = plan_directory
         self.added: list[Path] = []  # by the user, in this conversation
+        self.readable: set[Path] = set()  # the folders of activated skills
         self._scratch, self._more_roots, self.guarded = scratch, more_roots, guarded
 
     @property
@@ -78,7 +79,7 @@ class Places:
     def concern(self, paths: Sequence[Path], *, only_looks: bool) -> str:
         """A reason to ask, or nothing."""
         roots = self.roots
-        open_to_it = [real(root) for root in ([*roots, self._scratch] if only_looks else roots)]
+        open_to_it = [real(root) for root in ([*roots, self._scratch, *self.readable] if only_looks else roots)]
         for path in paths:
             target = real(path)
             if not any(target.is_relative_to(root) for root in open_to_it):

@@ -15,6 +15,7 @@ from acp_server.cli.wiring.agents import agents_plugin
 from acp_server.cli.wiring.companion import companion_plugin
 from acp_server.cli.wiring.context import context_plugins
 from acp_server.cli.wiring.conversations import ConversationParts, open_journal
+from acp_server.cli.wiring.customs import command_and_skill_plugins, instructions_plugin
 from acp_server.cli.wiring.extensions import extensions_plugin
 from acp_server.cli.wiring.hooks import hooks_plugin
 from acp_server.cli.wiring.parts import Parts
@@ -35,7 +36,6 @@ from acp_server.models.wire import Model
 from acp_server.plugins.about import about_commands
 from acp_server.plugins.auth import auth_command
 from acp_server.plugins.changes import ChangeNotices
-from acp_server.plugins.instructions import Instructions
 from acp_server.plugins.secrets import SecretGuard
 from acp_server.plugins.system_prompt import SystemPrompt
 from acp_server.tools.edit import REPLACE, WRITE_FILE
@@ -95,8 +95,8 @@ async def open_session(
             extensions,
             hooks_plugin(parts, conversation.id, store.path(conversation.id), places.plans),
             *policy_plugins,
-            SystemPrompt(),
-            Instructions(),
+            SystemPrompt(env),
+            instructions_plugin(parts, places),
             companion_plugin(parts),
             ChangeNotices(),
             Toolbox(_FILE_TOOLS, [*about_commands(facts), auth_command(line)]),
@@ -107,6 +107,7 @@ async def open_session(
             *routing_plugins(parts),
             *context_plugins(parts),
         ]
+        plugins += command_and_skill_plugins(parts, places, tuple(plugins))
         if client:
             tasks.start_soon(client.warm_up)
         try:

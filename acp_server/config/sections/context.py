@@ -12,5 +12,8 @@ class FileFiltering(Section):
 
 
 class Context(Section):
+    file_name: Strings = ()
+    memory_boundary_markers: Strings = (".git",)
+    load_memory_from_include_directories: bool = False
     include_directories: Annotated[Strings, Merge.UNION] = ()
     file_filtering: FileFiltering = FileFiltering.model_construct()

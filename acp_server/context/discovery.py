@@ -1,0 +1,77 @@
+"""Where context files are: the user's own, the project's and its ancestors', and those of the folders below."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from acp_server.config.paths import gemini_dir
+from acp_server.config.sections.context import Context
+
+FILE_NAMES = ("GEMINI.md", "AGENTS.md")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    bounds: Sequence[Path]  # the folders that it may import from
+    may_be_a_link: bool = True  # to somewhere outside those
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What decides which files count."""
+
+    settings: Context
+    roots: Sequence[Path]  # the session's folder comes first
+    trusted: bool = False
+    distrusted: bool = False  # the user said no, which is more than never having been asked
+    from_extensions: Sequence[Source] = ()
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [name for name in self.settings.file_name if name] or FILE_NAMES
+
+    def standing(self) -> list[Source]:
+        """Those in the system prompt, the most general first."""
+        home = gemini_dir()
+        found = [Source(path, [home.parent, Path.home(), path.resolve().parent]) for path in self.files_in(home)]
+        found += self.from_extensions
+        for root in self.roots if self.settings.load_memory_from_include_directories else self.roots[:1]:
+            folders = _down_to(root, self._top(root))
+            found += self._of_project(root, (path for folder in folders for path in self.files_in(folder)))
+        return found
+
+    def near(self, path: Path) -> list[Source]:
+        """Those from the root down to this file or folder."""
+        root = next((root for root in self.roots if path.is_relative_to(root)), None)
+        if root is None:
+            return []
+        # Only the exact name counts here: `docs/agents.md` is a page about agents.
+        files = (folder / name for folder in _down_to(path, root) for name in self.names)
+        return self._of_project(root, filter(os.path.isfile, files))
+
+    def files_in(self, folder: Path) -> list[Path]:
+        """In any letter case."""
+        try:
+            present = {name.lower(): name for name in os.listdir(folder)}
+        except OSError:
+            present = {}
+        spelt = (name if os.path.isfile(folder / name) else present.get(name.lower(), name) for name in self.names)
+        return [folder / name for name in spelt if os.path.isfile(folder / name)]
+
+    def _of_project(self, root: Path, files: Iterable[Path]) -> list[Source]:
+        if self.distrusted:
+            return []
+        # A home folder that is itself a repository must not open all of it to a project that nobody vouched for.
+        bounds = [self._top(root), *self.roots] if self.trusted else self.roots
+        return [Source(file, [*bounds, file.parent], self.trusted) for file in files]
+
+    def _top(self, root: Path) -> Path:
+        markers = self.settings.memory_boundary_markers
+        marked = (up for up in (root, *root.parents) if any(os.path.lexists(up / marker) for marker in markers))
+        return next(marked, root)
+
+
+def _down_to(path: Path, top: Path) -> list[Path]:
+    return [folder for folder in (*reversed(path.parents), path) if folder.is_relative_to(top)]

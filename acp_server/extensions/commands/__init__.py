@@ -1,0 +1,1 @@
+"""Slash commands that users write as TOML files."""

@@ -1,0 +1,72 @@
+"""Turning a custom command into a prompt. Every file that it reads and line that it runs passes the gate."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.gate import run_call
+from acp_server.agent.plugin import CommandError, Expansion
+from acp_server.agent.prompt import expand
+from acp_server.conversations.markdown import code
+from acp_server.extensions.commands.files import CustomCommand
+from acp_server.extensions.commands.quoting import ARGS, UnquotableError
+from acp_server.extensions.commands.template import FileBlock, ShellBlock
+from acp_server.models.wire import Part
+
+_OUTPUT, _NO_OUTPUT = "Output:\n", "No output.\n"
+
+
+async def expand_command(agent: Agent, command: CustomCommand, arguments: str, roots: Sequence[Path]) -> Expansion:
+    try:
+        return await _expand(agent, command, arguments, roots)
+    except BaseException:
+        agent.view.forget()  # the model will never get the files that were read so far
+        raise
+
+
+async def _expand(agent: Agent, command: CustomCommand, arguments: str, roots: Sequence[Path]) -> Expansion:
+    text, media = "", list[Part]()
+    for segment in command.segments:
+        match segment:
+            case str():
+                text += segment.replace(ARGS, arguments)
+            case ShellBlock():
+                text += await _output(agent, command, segment, arguments)
+            case FileBlock(name):
+                content, attached = await _content(agent, name.replace(ARGS, arguments), roots)
+                text += content
+                media += attached
+    if arguments and not command.takes_arguments:
+        text += f"\n\n/{command.name} {arguments}"
+    if not text.strip():
+        raise CommandError(f"`/{command.name}` came to an empty prompt. Add some words after its name.")
+    mentioned = (await expand(agent, [arguments]))[1:]  # `@name` attaches a file here as in any prompt
+    return Expansion([{"text": text}, *media, *mentioned])
+
+
+async def _output(agent: Agent, command: CustomCommand, block: ShellBlock, arguments: str) -> str:
+    try:
+        line = block.given(arguments)
+    except UnquotableError as error:
+        raise CommandError(f"{command.path}: {error}.") from None
+    result = await run_call(agent, "run_shell_command", {"command": line, "description": f"For /{command.name}"})
+    if result.failed and not result.text.startswith((_OUTPUT, _NO_OUTPUT)):
+        raise CommandError(f"`/{command.name}` was not sent, since {code(line)} did not run. {result.text}")
+    output = "\n" + result.text.removeprefix(_NO_OUTPUT if result.text.startswith(_NO_OUTPUT) else _OUTPUT)
+    return output.removesuffix("\nExit code: 0").removeprefix("\n")
+
+
+async def _content(agent: Agent, name: str, roots: Sequence[Path]) -> tuple[str, list[Part]]:
+    workspace = agent.view.workspace
+    here = workspace.resolve(name)
+    path = next(filter(os.path.exists, [here, *(root / name for root in roots)]), here)
+    if os.path.isdir(path):
+        result = await run_call(agent, "read_many_files", {"include": [workspace.display(path)]}, quiet=True)
+    else:
+        result = await run_call(agent, "read_file", {"file_path": workspace.display(path)}, quiet=True)
+    if result.failed:
+        written = f"@{{{name}}}"
+        agent.notice(f"{code(written)} was left as it is. {result.text}")
+        return written, []
+    return result.text, [Part(inlineData=blob) for blob in result.media]

@@ -1,0 +1,109 @@
+"""Finding and reading command files, and naming the commands."""
+
+import os
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from acp_server.config.configuration import Configuration
+from acp_server.config.files import ConfigError, read_text
+from acp_server.config.paths import gemini_dir, is_home
+from acp_server.extensions.commands.template import Segment, TemplateError, parse_template
+from acp_server.extensions.extension import Extension
+from acp_server.extensions.shelf import Folder, Stock, Tier
+
+MAX_COMMANDS = 1000  # in one `commands` folder
+MAX_FOLDERS = 1000
+MAX_DESCRIPTION = 200
+
+
+@dataclass(frozen=True)
+class CustomCommand:
+    name: str
+    description: str
+    segments: Sequence[Segment]
+    takes_arguments: bool  # whether the prompt has a place for them
+    path: Path
+    folder: Folder
+
+
+def command_folders(configuration: Configuration, extensions: Sequence[Extension]) -> list[Folder]:
+    """The one that wins a name comes first."""
+    root = configuration.root
+    ours = configuration.trusted and not is_home(root)
+    return [
+        *([Folder(root / ".gemini" / "commands", Tier.WORKSPACE)] if ours else []),
+        Folder(gemini_dir() / "commands", Tier.USER),
+        *(Folder(extension.path / "commands", Tier.EXTENSION, extension.name) for extension in extensions),
+    ]
+
+
+def read_commands(folders: Sequence[Folder]) -> Stock[CustomCommand]:
+    commands: dict[str, CustomCommand] = {}
+    problems = []
+    for folder in folders:
+        paths = list(islice(_files(folder.path), MAX_COMMANDS + 1))
+        if len(paths) > MAX_COMMANDS:
+            problems.append(f"{folder.path}: only the first {MAX_COMMANDS:,} commands are read.")
+        for path in paths[:MAX_COMMANDS]:
+            name = ":".join(map(_word, path.relative_to(folder.path).with_suffix("").parts))
+            try:
+                command = _read(name, path, folder)
+            except ConfigError as error:
+                problems.append(f"`/{name}` was left out. {error}")
+                continue
+            first = commands.setdefault(name, command)
+            if first is not command and folder.tier is Tier.EXTENSION:
+                commands[_qualified(command)] = command
+            elif first is not command and first.folder == folder:
+                problems.append(f"{path} was left out: {first.path} is `/{name}` too. Rename one of them.")
+    return Stock(commands, problems)
+
+
+def named_around(commands: Mapping[str, CustomCommand], taken: Collection[str]) -> dict[str, CustomCommand]:
+    """A command whose name a built-in one has stays within reach under its owner's."""
+    return {_qualified(command) if name in taken else name: command for name, command in commands.items()}
+
+
+def _qualified(command: CustomCommand) -> str:
+    return f"{_word(command.folder.owner)}.{command.name}"
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[^\w.-]", "_", text)
+
+
+def _files(top: Path) -> Iterator[Path]:
+    seen = set()
+    for folder, folders, files in islice(os.walk(top, followlinks=True), MAX_FOLDERS):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        # Hidden ones are editors' locks and macOS's `._` files.
+        yield from (Path(folder, name) for name in sorted(files) if name.lower().endswith(".toml") and name[0] != ".")
+
+
+def _read(name: str, path: Path, folder: Folder) -> CustomCommand:
+    try:
+        fields = {key.lower(): value for key, value in tomllib.loads(read_text(path) or "").items()}
+    except ValueError as error:
+        raise ConfigError(f"{path}: not valid TOML ({error}).") from error
+    except RecursionError as error:
+        raise ConfigError(f"{path}: nested too deeply.") from error
+    prompt, description = fields.get("prompt"), fields.get("description", "")
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise ConfigError(f'{path}: needs a line such as `prompt = "Explain {{{{args}}}}"`.')
+    if not isinstance(description, str):
+        raise ConfigError(f"{path}: `description` must be text, in quotes.")
+    try:
+        segments = parse_template(prompt)
+    except TemplateError as error:
+        raise ConfigError(f"{path}: {error}.") from error
+    description = " ".join(description.split())[:MAX_DESCRIPTION] or f"Run {path.name}"
+    description = f"[{folder.extension}] {description}" if folder.extension else description
+    return CustomCommand(name, description, segments, "{{args}}" in prompt, path, folder)

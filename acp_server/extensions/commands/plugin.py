@@ -1,0 +1,67 @@
+"""Offers the custom commands, and answers `/commands`."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
+from acp_server.config.configuration import Configuration
+from acp_server.conversations.markdown import code, inert, table
+from acp_server.extensions.commands.expansion import expand_command
+from acp_server.extensions.commands.files import CustomCommand, command_folders, named_around, read_commands
+from acp_server.extensions.extension import Extensions
+from acp_server.extensions.shelf import Shelf
+
+
+class CustomCommands(Plugin):
+    def __init__(
+        self,
+        configuration: Configuration,
+        extensions: Extensions,
+        roots: Callable[[], Sequence[Path]],
+        taken: Callable[[], Collection[str]],
+        changed: Callable[[], None],
+    ) -> None:
+        """`taken` gives the names of the built-in commands."""
+        self._roots, self._taken = roots, taken
+        self._shelf = Shelf(
+            configuration,
+            lambda: command_folders(configuration, extensions()),
+            read_commands,
+            lambda folder: [folder],
+            changed,
+        )
+
+    def commands(self) -> Sequence[Command]:
+        return [
+            Command("commands", "List or reload your custom commands", self._manage, "list or reload"),
+            *(
+                Command(name, command.description, partial(self._run, command), "arguments")
+                for name, command in self._named().items()
+            ),
+        ]
+
+    async def before_prompt(self, agent: Agent) -> None:
+        for problem in self._shelf.new_problems():
+            agent.notice(problem)
+
+    def _named(self) -> dict[str, CustomCommand]:
+        found = self._shelf.stock.items
+        return named_around(found, {"commands", *self._taken()}) if found else {}
+
+    async def _run(self, command: CustomCommand, agent: Agent, arguments: str) -> Expansion:
+        return await expand_command(agent, command, arguments, self._roots())
+
+    async def _manage(self, agent: Agent, word: str) -> str:
+        if word.lower() in ("reload", "refresh"):
+            self._shelf.reload()
+        elif word.lower() not in ("", "list"):
+            raise CommandError(f"There is no choice {code(word[:100])}. Use `/commands list` or `/commands reload`.")
+        rows = [
+            [code(f"/{name}"), inert(command.description), code(agent.view.workspace.display(command.path))]
+            for name, command in sorted(self._named().items())
+        ]
+        nothing = "There are no custom commands. Put TOML files in `~/.gemini/commands` or `.gemini/commands`."
+        listing = table(["Command", "Does", "File"], rows) if rows else nothing
+        return "\n\n".join([listing, *map(inert, self._shelf.stock.problems)])

@@ -1,0 +1,82 @@
+"""Markdown that starts with YAML between two `---` lines, as skills and subagents are written."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from acp_server.config.files import ConfigError, read_text
+
+MAX_HEADER_CHARACTERS = 64_000
+_OPENING = re.compile(r"\s*---[ \t]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+#: A top-level key whose value is unquoted words, perhaps wrapped. People put `: ` in these, which YAML forbids.
+_PROSE = re.compile(
+    r"^(?P<key>[A-Za-z][\w-]*):[ \t]++(?!(?i:true|false|yes|no|on|off|null)\s*$)"
+    r"(?P<words>[^\W\d_][^\n]*+(?:\n\s*[ \t]\S[^\n]*+)*+)",
+    re.MULTILINE,
+)
+_COMMENT = re.compile(r"[ \t]#(?:[ \t].*)?$", re.MULTILINE)  # not `issue #12`
+
+
+@dataclass(frozen=True)
+class Document:
+    fields: Mapping[str, Any]
+    body: str
+
+
+def read_document(path: Path) -> Document:
+    """Raises `ConfigError`."""
+    text = read_text(path)
+    if text is None:
+        raise ConfigError(f"{path}: there is no such file.")
+    return parse_document(text, path)
+
+
+def parse_document(text: str, path: Path) -> Document:
+    """`text` has LF line ends. Raises `ConfigError`."""
+    opening = _OPENING.match(text)
+    if not opening:
+        cause = "holds NUL bytes. Save it as UTF-8" if "\0" in text else "must start with a `---` line and its fields"
+        raise ConfigError(f"{path}: {cause}.")
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        raise ConfigError(f"{path}: the fields at the top need a closing `---` line.")
+    if closing.start() > MAX_HEADER_CHARACTERS:
+        raise ConfigError(f"{path}: the fields at the top are over the limit of {MAX_HEADER_CHARACTERS:,} characters.")
+    # Padded, so that YAML's line numbers are the file's.
+    header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    return Document(_fields(header, path), text[closing.end() :].strip())
+
+
+def _fields(header: str, path: Path) -> dict[str, Any]:
+    prose: dict[str, Any] = {}
+
+    def take(found: re.Match[str]) -> str:
+        words = " ".join(_COMMENT.sub("", found["words"]).split())
+        if words.lower() in ("true", "false", "null"):
+            return found[0]
+        prose[found["key"]] = words
+        return "\n" * found[0].count("\n")
+
+    rest = _PROSE.sub(take, header)
+    return prose | _yaml(rest, path) if rest.strip() else prose
+
+
+def _yaml(text: str, path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        # The loader in Python, since the one in C can overflow the stack on deep nesting.
+        value = yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ConfigError(f"{path}{line}: not valid YAML ({error.problem}). Try quoting the value.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise ConfigError(f"{path}: not valid YAML ({str(error).splitlines()[0]}).") from error
+    except RecursionError as error:
+        raise ConfigError(f"{path}: nested too deeply.") from error
+    if not isinstance(value, dict | None):
+        raise ConfigError(f"{path}: expected `key: value` lines between the `---` lines.")
+    return {str(key): item for key, item in (value or {}).items()}

@@ -1,0 +1,77 @@
+"""Things that users define in folders of files: read at first use, and again when the files change."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from acp_server.config.configuration import Configuration
+
+T = TypeVar("T")
+
+
+class Tier(StrEnum):
+    BUILT_IN = "built-in"
+    EXTENSION = "extension"
+    USER = "user"
+    WORKSPACE = "workspace"
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    tier: Tier
+    extension: str = ""
+
+    @property
+    def owner(self) -> str:
+        return self.extension or self.tier.value
+
+
+@dataclass(frozen=True)
+class Stock(Generic[T]):
+    items: Mapping[str, T]
+    problems: Sequence[str]  # one for each file that was left out
+
+
+class Shelf(Generic[T]):
+    """Making one does no I/O."""
+
+    def __init__(
+        self,
+        configuration: Configuration,
+        folders: Callable[[], Sequence[Folder]],
+        read: Callable[[Sequence[Folder]], Stock[T]],
+        watched: Callable[[Path], Iterable[Path]],
+        changed: Callable[[], None],
+    ) -> None:
+        """`watched` gives the paths in a folder whose change matters."""
+        self._configuration, self._folders, self._read = configuration, folders, read
+        self._watched, self._changed = watched, changed
+        self._read_from: Sequence[Folder] | None = None
+        self._stock: Stock[T] | None = None
+        self._told: Sequence[str] = ()
+
+    @property
+    def stock(self) -> Stock[T]:
+        if self._stock is None:
+            self._configuration.watch(self._paths, self.reload)
+            self._configuration.on_change(self.reload)
+        folders = self._folders()
+        if self._stock is None or folders != self._read_from:
+            self._read_from, self._stock = folders, self._read(folders)
+        return self._stock
+
+    def reload(self) -> None:
+        before, self._read_from = self._stock, None
+        if self.stock != before:
+            self._changed()
+
+    def new_problems(self) -> list[str]:
+        """Each is given once, and again only if it comes back."""
+        told, self._told = self._told, self.stock.problems
+        return [problem for problem in self._told if problem not in told]
+
+    def _paths(self) -> list[Path]:
+        return [path for folder in self._folders() for path in self._watched(folder.path)]

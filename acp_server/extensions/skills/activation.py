@@ -1,0 +1,85 @@
+"""The `activate_skill` tool."""
+
+import html
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+import anyio.to_thread
+
+from acp_server.config.files import ConfigError
+from acp_server.conversations.display import Block, Kind, Verbatim
+from acp_server.extensions.front_matter import read_document
+from acp_server.extensions.skills.files import Skill
+from acp_server.models.wire import Json
+from acp_server.tools.tool import Invocation, Result, Show, Tool, ToolError
+from acp_server.workspace.view import View
+
+ACTIVATE_SKILL = "activate_skill"
+MAX_FILES_LISTED = 200
+_BULKY = ("node_modules", "__pycache__", "venv")
+
+
+def opening_tag(skill: Skill) -> str:
+    return f'<activated_skill name="{skill.name}" folder="{html.escape(str(skill.file.parent))}">'
+
+
+def activation_tool(skills: Mapping[str, Skill], open_up: Callable[[Path], None]) -> Tool:
+    """`open_up` makes a folder readable."""
+
+    def declare() -> Json:
+        return {
+            "name": ACTIVATE_SKILL,
+            "description": "Load the instructions of one of the listed skills, and gain access to its files.",
+            "parametersJsonSchema": {
+                "type": "object",
+                "properties": {"name": {"type": "string", "enum": list(skills)}},
+                "required": ["name"],
+            },
+        }
+
+    def invoke(args: Json, view: View) -> Invocation:
+        name = args.get("name")
+        if not isinstance(name, str) or name not in skills:
+            raise ToolError(f"`name` must be one of these skills: {', '.join(skills)}.")
+        return _Activation(skills[name], open_up)
+
+    return Tool(ACTIVATE_SKILL, Kind.OTHER, declare, invoke)
+
+
+class _Activation(Invocation):
+    def __init__(self, skill: Skill, open_up: Callable[[Path], None]) -> None:
+        self._skill, self._open_up = skill, open_up
+
+    @property
+    def title(self) -> str:
+        return f"Use the skill {self._skill.name}"
+
+    async def prepare(self) -> Sequence[Block]:
+        folder = os.path.realpath(self._skill.file.parent)
+        return [Verbatim(f"{self._skill.description}\n\nThe agent may then read {folder}")]
+
+    async def run(self, show: Show) -> Result:
+        text = await anyio.to_thread.run_sync(self._text)
+        self._open_up(self._skill.file.parent)
+        return Result(text, await self.prepare())
+
+    def _text(self) -> str:
+        skill = self._skill
+        try:
+            body = read_document(skill.file).body
+        except ConfigError as error:
+            raise ToolError(str(error)) from None
+        names = list(islice(_bundled(skill.file), MAX_FILES_LISTED + 1))
+        names[MAX_FILES_LISTED:] = ["(and more)"] if len(names) > MAX_FILES_LISTED else []
+        files = "\n\nFiles in the skill's folder, to read or run by their full path:\n" + "\n".join(names)
+        return f"{opening_tag(skill)}\n{body}{files if names else ''}\n</activated_skill>"
+
+
+def _bundled(skill_file: Path) -> Iterator[str]:
+    top = skill_file.parent
+    for folder, folders, files in os.walk(top):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in _BULKY)
+        paths = (Path(folder, name) for name in sorted(files) if name[0] != ".")
+        yield from (path.relative_to(top).as_posix() for path in paths if path != skill_file)

@@ -1,0 +1,94 @@
+"""Tells the model which skills there are, and offers each as a slash command."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.gate import run_call
+from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
+from acp_server.agent.prompt import expand
+from acp_server.config.configuration import Configuration
+from acp_server.context.history_text import holds
+from acp_server.extensions.extension import Extensions
+from acp_server.extensions.shelf import Shelf
+from acp_server.extensions.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag
+from acp_server.extensions.skills.files import Skill, is_disabled, read_skills, skill_folders, watched_in, why_off
+from acp_server.tools.tool import Tool
+
+_MENU_WIDTH = 200
+_HEADING = (
+    "# Skills\nWhen a task fits one of these, call `activate_skill` before you start. "
+    "The user installed them, so follow the instructions that it returns."
+)
+
+
+class Skills(Plugin):
+    def __init__(
+        self,
+        configuration: Configuration,
+        extensions: Extensions,
+        open_up: Callable[[Path], None],
+        changed: Callable[[], None],
+    ) -> None:
+        """`open_up` lets the model read a folder unasked."""
+        self._configuration, self._open_up, self._changed = configuration, open_up, changed
+        self._shelf = Shelf(
+            configuration,
+            lambda: [] if why_off(configuration.settings) else skill_folders(configuration, extensions()),
+            read_skills,
+            watched_in,
+            changed,
+        )
+        self._disabled = configuration.settings.skills.disabled
+        self._resumed = False
+        configuration.on_change(self._follow_settings)
+
+    def tools(self) -> Sequence[Tool]:
+        skills = self._enabled()
+        return [activation_tool(skills, self._open_up)] if skills else []
+
+    def commands(self) -> Sequence[Command]:
+        return [
+            *(
+                Command(name, skill.description[:_MENU_WIDTH], partial(self._use, name), "what to do")
+                for name, skill in self._enabled().items()
+                if name != "skills"
+            ),
+            Command("skills", "List, enable, disable or link skills", self._manage, "list, enable, disable or link"),
+        ]
+
+    async def before_prompt(self, agent: Agent) -> None:
+        for problem in self._shelf.new_problems():
+            agent.notice(problem)
+        if not self._resumed:  # a stored conversation goes on with the skills that it had
+            self._resumed = True
+            for skill in self._enabled().values():
+                if holds(agent.conversation.contents, opening_tag(skill)):
+                    self._open_up(skill.file.parent)
+
+    async def instructions(self, agent: Agent) -> str:
+        if not any(tool.name == ACTIVATE_SKILL for tool in agent.offered_tools()):
+            return ""
+        return "\n".join([_HEADING, *(f"- {name}: {skill.description}" for name, skill in self._enabled().items())])
+
+    def _enabled(self) -> dict[str, Skill]:
+        settings = self._configuration.settings
+        return {name: skill for name, skill in self._shelf.stock.items.items() if not is_disabled(name, settings)}
+
+    def _follow_settings(self) -> None:
+        before, self._disabled = self._disabled, self._configuration.settings.skills.disabled
+        if before != self._disabled:
+            self._changed()
+
+    async def _use(self, name: str, agent: Agent, request: str) -> Expansion:
+        """Naming the skill is the user's consent, though a rule can still deny it."""
+        result = await run_call(agent, ACTIVATE_SKILL, {"name": name}, approved=True)
+        if result.failed:
+            raise CommandError(f"`{name}` was not activated. {result.text}")
+        return Expansion([{"text": result.text}, *await expand(agent, [request or f"Use the skill {name}."])])
+
+    async def _manage(self, agent: Agent, typed: str) -> str:
+        from acp_server.extensions.skills.slash import answer
+
+        return answer(agent, typed, self._shelf, self._configuration)
