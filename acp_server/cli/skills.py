@@ -64,7 +64,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _found(configuration: Configuration) -> Stock[Skill]:
-    return read_skills(skill_folders(configuration, Roster(configuration, []).switched_on()))
+    roster = Roster(configuration)
+    roster.entries = roster.read()
+    return read_skills(skill_folders(configuration, roster.switched_on()))
 
 
 def _list(configuration: Configuration, *, built_in: bool) -> int:

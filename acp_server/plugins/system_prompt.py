@@ -68,7 +68,7 @@ class SystemPrompt(Plugin):
             agent.notice(f"The system prompt was not written: {path} is a link that leaves the project.")
             return
         try:
-            write_atomically(path, f"{self._text}\n".encode())
+            write_atomically(path, f"{text}\n".encode())
         except OSError as error:
             agent.notice(f"The system prompt was not written to {path}: {error.strerror}.")
 
