@@ -19,6 +19,7 @@ from acp_server.cli.wiring.customs import command_and_skill_plugins, instruction
 from acp_server.cli.wiring.extensions import extensions_plugin
 from acp_server.cli.wiring.hooks import hooks_plugin
 from acp_server.cli.wiring.parts import Parts
+from acp_server.cli.wiring.planning import planning_plugin
 from acp_server.cli.wiring.policy import policy_and_plugins
 from acp_server.cli.wiring.rewind import rewind_plugins
 from acp_server.cli.wiring.routing import routing_plugins
@@ -102,6 +103,7 @@ async def open_session(
             Toolbox(_FILE_TOOLS, [*about_commands(facts), auth_command(line)]),
             shell,
             *web_plugins(parts, has_gemini=lambda: True),
+            planning_plugin(parts, places),
             agents_plugin(parts),
             *rewind_plugins(parts),
             *routing_plugins(parts),

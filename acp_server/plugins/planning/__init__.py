@@ -1,0 +1,1 @@
+"""The plan of work, plan mode, and questions to the user."""
