@@ -45,7 +45,7 @@ class SystemPrompt(Plugin):
     async def instructions(self, agent: Agent) -> str:
         text = self._text if self._custom is None else _filled(self._custom, agent)
         facts = f"Folder: {agent.view.workspace.root}\nSystem: {platform.system()}\nDate: {self._today}"
-        return f"{agent.role or self._text}\n\n# Environment\n{facts}"
+        return f"{agent.role or text}\n\n# Environment\n{facts}"
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
         planning = agent.controls.mode is Mode.PLAN
@@ -68,7 +68,7 @@ class SystemPrompt(Plugin):
             agent.notice(f"The system prompt was not written: {path} is a link that leaves the project.")
             return
         try:
-            write_atomically(path, f"{text}\n".encode())
+            write_atomically(path, f"{self._text}\n".encode())
         except OSError as error:
             agent.notice(f"The system prompt was not written to {path}: {error.strerror}.")
 

@@ -63,7 +63,8 @@ async def test_context_files_import_within_limits_and_a_folders_own_joins_once(e
     project.write("lib/a.py", "pass\n")
     project.write(".gemini/system.md", "Use ${read_file_ToolName}.")
     layout = Layout(Context.model_construct(), [project.root])
-    chat = Chat(model, project.root, SystemPrompt({"GEMINI_SYSTEM_MD": "1"}), Instructions(lambda: layout))
+    variables = {"GEMINI_SYSTEM_MD": "1", "GEMINI_WRITE_SYSTEM_MD": "default.md"}
+    chat = Chat(model, project.root, SystemPrompt(variables), Instructions(lambda: layout))
     model.will(read("lib/a.py"), say("One."), read("lib/a.py"), say("Two."))
 
     await chat.prompt("Look.")
@@ -71,6 +72,7 @@ async def test_context_files_import_within_limits_and_a_folders_own_joins_once(e
 
     (system,) = {turn.system for turn in model.turns}
     assert system.startswith("Use read_file.")
+    assert project.path("default.md").read_text().startswith("You are")
     assert "Imported." in system
     assert not any(text in system for text in ("In code.", "Private.", "Library rule."))
     assert model.turns[-1].text.count("Library rule.") == 1
