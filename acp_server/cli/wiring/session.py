@@ -18,6 +18,7 @@ from acp_server.cli.wiring.conversations import ConversationParts, open_journal
 from acp_server.cli.wiring.customs import command_and_skill_plugins, instructions_plugin
 from acp_server.cli.wiring.extensions import extensions_plugin
 from acp_server.cli.wiring.hooks import hooks_plugin
+from acp_server.cli.wiring.memory import memory_plugins
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.planning import planning_plugin
 from acp_server.cli.wiring.policy import policy_and_plugins
@@ -88,6 +89,7 @@ async def open_session(
         first_plugins = settings_plugins(parts)
         policy, places, policy_plugins = policy_and_plugins(parts, roster)
         shell = shell_plugin(parts, places)
+        instructions = instructions_plugin(parts, places)
         keeping = ConversationParts(parts, store, journal)
         plugins = [
             *keeping.plugins,
@@ -97,7 +99,8 @@ async def open_session(
             hooks_plugin(parts, conversation.id, store.path(conversation.id), places.plans),
             *policy_plugins,
             SystemPrompt(env),
-            instructions_plugin(parts, places),
+            instructions,
+            *memory_plugins(parts, store, instructions),
             companion_plugin(parts),
             ChangeNotices(),
             Toolbox(_FILE_TOOLS, [*about_commands(facts), auth_command(line)]),

@@ -1,0 +1,40 @@
+"""Auto-memory. Nothing of it is imported until it is switched on, or its inbox is asked for."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Plugin
+from acp_server.cli.wiring.parts import Parts
+from acp_server.conversations.store import Store
+from acp_server.plugins.instructions import Instructions
+
+if TYPE_CHECKING:
+    from acp_server.plugins.proposals.proposal import Targets
+
+
+def memory_plugins(parts: Parts, store: Store, instructions: Instructions) -> list[Plugin]:
+    instructions.subcommands |= {
+        verb: functools.partial(_review, parts, verb) for verb in ("inbox", "accept", "dismiss")
+    }
+    if not (parts.configuration.settings.experimental.auto_memory and parts.opening.user.present):
+        return []
+    from acp_server.plugins.proposals.inbox import Inbox
+    from acp_server.plugins.proposals.reader import AutoMemory, Reader
+
+    reader = Reader(store, Inbox(parts.opening.root), lambda: _targets(parts), parts.redactor.hide)
+    return [AutoMemory(lambda agent: parts.tasks.start_soon(reader.run, agent))]
+
+
+async def _review(parts: Parts, verb: str, agent: Agent, rest: str) -> str:
+    from acp_server.plugins.proposals.inbox import Inbox
+    from acp_server.plugins.proposals.review import Review
+
+    switched_on = parts.configuration.settings.experimental.auto_memory
+    return await Review(Inbox(parts.opening.root), _targets(parts), switched_on).answer(agent, verb, rest)
+
+
+def _targets(parts: Parts) -> "Targets":
+    from acp_server.plugins.proposals.proposal import Targets
+
+    return Targets(parts.opening.root, parts.configuration.settings.context)
