@@ -15,6 +15,7 @@ from acp_server.agent.user import Option, User
 from acp_server.conversations.conversation import as_title
 from acp_server.conversations.display import Block, Card, Kind, Markdown
 from acp_server.conversations.markdown import code
+from acp_server.models.wire import Json
 from acp_server.tools.tool import Show
 
 STEPS_SHOWN = 12
@@ -34,6 +35,10 @@ class Progress:
     @property
     def present(self) -> bool:
         return self._user.present
+
+    @property
+    def can_fill(self) -> bool:
+        return self._user.can_fill
 
     def blocks(self) -> list[Block]:
         lines = list(self._steps.values())
@@ -66,6 +71,10 @@ class Progress:
             self.emit(CallStarted(card, {}, running=False))
         with self._clock_stopped():
             return await self._user.choose(self._named(card), options)
+
+    async def fill(self, message: str, schema: Json) -> Json | None:
+        with self._clock_stopped():
+            return await self._user.fill(f"{self._name}: {message}", schema)
 
     def time_limit(self, seconds: float) -> anyio.CancelScope:
         """A scope that ends after this long, not counting the time that the user takes to answer."""

@@ -1,0 +1,34 @@
+"""A session with all its real wiring, in this process."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from acp_server.agent.host import Opening
+from acp_server.cli.arguments import agent_parser
+from acp_server.cli.wiring.session import open_session
+from acp_server.config.secrets import Redactor
+from acp_server.models.providers import Providers
+from tests.support.inprocess import RecordingUser
+
+
+@pytest.fixture
+def wired(project, env):
+    @contextlib.asynccontextmanager
+    async def wired(*flags, present=True):
+        """Gives the user, and a function that sends a prompt."""
+        user, redactor = RecordingUser(), Redactor()
+        user.present = present
+        arguments = agent_parser().parse_args(flags)
+        async with open_session(Opening(project.root, user), arguments, Providers(redactor), redactor) as session:
+
+            async def prompt(text="Go."):
+                async with asyncio.timeout(90):
+                    stop = await session.prompt([text])
+                user.check_cards()
+                return stop
+
+            yield user, prompt
+
+    return wired
