@@ -14,10 +14,12 @@ from acp_server.extensions.installed.seals import Seal
 from acp_server.extensions.installed.values import Secrets
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals
+from acp_server.rpc.a2a import DataPart
 from ide_companion.discovery import Announcement
 from ide_companion.protocol import CompanionMessages
 
 FORMATS: dict[str, type[BaseModel]] = {
+    "a2a-data": DataPart,
     "approvals": SavedApprovals,
     "companion": CompanionMessages,
     "companion-discovery": Announcement,

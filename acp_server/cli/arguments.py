@@ -21,6 +21,7 @@ SUBCOMMANDS = {
     "sessions": "list, delete or import conversations",
     "extensions": "install and manage extensions",
     "skills": "list, install or switch skills",
+    "a2a": "serve this folder to other agents, over A2A",
     "demo": "watch a turn, with no account or editor",
 }
 _LIST_FLAGS = [

@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 class LocalHost:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
-        self._redactor = Redactor()
-        self._providers = Providers(self._redactor)
+        self.redactor = Redactor()
+        self._providers = Providers(self.redactor)
         for name in KEY_VARIABLES:
-            self._redactor.learn(os.environ.get(name, "").strip())
-        start_logging(self._redactor, debug=arguments.debug, chatty=arguments.acp)
+            self.redactor.learn(os.environ.get(name, "").strip())
+        start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
 
     def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
         from acp_server.cli.wiring.session import open_session
 
-        return open_session(opening, self._arguments, self._providers, self._redactor)
+        return open_session(opening, self._arguments, self._providers, self.redactor)
 
     def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:
         return self._store().listings(root, after)
@@ -47,7 +47,7 @@ class LocalHost:
     def _store(self) -> "Store":
         from acp_server.conversations.store import Store
 
-        return Store(hide=self._redactor.hide_known)
+        return Store(hide=self.redactor.hide_known)
 
     async def sign_in(self, method: Method | None, key: str | None) -> None:
         from acp_server.config.configuration import Configuration

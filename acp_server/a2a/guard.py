@@ -1,0 +1,51 @@
+"""Who may reach the server: no web page, by any trick of DNS, and past the card only a holder of the token."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str  # as clients know the server
+    token: str | None = field(repr=False)
+
+    def refusal(self, path: str, headers: Mapping[str, str]) -> tuple[HTTPStatus, str] | None:
+        if _host_in(headers.get("host", "")) not in (*_LOOPBACK, urlsplit(self.url).hostname):
+            return HTTPStatus.MISDIRECTED_REQUEST, "This server does not go by that name. `--url` gives it one."
+        if "origin" in headers:
+            return HTTPStatus.FORBIDDEN, "Requests from web pages are refused."
+        if self.token is None or path == AGENT_CARD_WELL_KNOWN_PATH:
+            return None
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and secrets.compare_digest(given.strip().encode(), self.token.encode()):
+            return None
+        return HTTPStatus.UNAUTHORIZED, "Send the server's token, as `Authorization: Bearer TOKEN`."
+
+
+def guarded(app: ASGIApp, access: Access) -> ASGIApp:
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        if refusal := access.refusal(scope["path"], Headers(scope=scope)):
+            status, reason = refusal
+            challenge = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
+            await PlainTextResponse(reason, status, challenge)(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return guard
+
+
+def _host_in(header: str) -> str:
+    try:
+        return urlsplit(f"//{header}").hostname or ""
+    except ValueError:
+        return ""
