@@ -1,22 +1,26 @@
 """Subagents."""
 
 import functools
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.shell import shell_options
-from acp_server.extensions.agents.definition import AgentKind
+from acp_server.extensions.agents.definition import AgentKind, Definition
 from acp_server.extensions.agents.plugin import Subagents
 from acp_server.extensions.agents.registry import Registry
 
 if TYPE_CHECKING:
-    from acp_server.extensions.agents.runner import Report, Runner, Task
+    from acp_server.extensions.agents.remote.roster import RemoteAgents
+    from acp_server.extensions.agents.runner import Report, Runner, Sighting, Task
     from acp_server.extensions.agents.servers import OwnServers
+    from acp_server.extensions.mcp.link import Surroundings
 
 
 def agents_plugin(parts: Parts) -> Subagents:
     """Goes after hooks, which may change which agent a call names."""
-    return Subagents(Registry(parts.configuration, parts.extensions), _Runners(parts).by_kind())
+    runners = _Runners(parts)
+    return Subagents(Registry(parts.configuration, parts.extensions), runners.by_kind(), runners.look)
 
 
 class _Runners:
@@ -26,7 +30,18 @@ class _Runners:
         self._parts = parts
 
     def by_kind(self) -> dict[AgentKind, "Runner"]:
-        return {AgentKind.LOCAL: self._local, AgentKind.HELP: self._help, AgentKind.BROWSER: self._browser}
+        return {
+            AgentKind.LOCAL: self._local,
+            AgentKind.HELP: self._help,
+            AgentKind.BROWSER: self._browser,
+            AgentKind.REMOTE: self._remote,
+        }
+
+    async def look(self, definitions: Sequence[Definition]) -> Mapping[str, "Sighting"]:
+        return await self._remote_agents.look(definitions)
+
+    async def _remote(self, task: "Task") -> "Report":
+        return await self._remote_agents.run(task)
 
     async def _local(self, task: "Task") -> "Report":
         from acp_server.extensions.agents.local import run_local, run_with_servers
@@ -47,9 +62,18 @@ class _Runners:
     @functools.cached_property
     def _servers(self) -> "OwnServers":
         from acp_server.extensions.agents.servers import OwnServers
+
+        return OwnServers(self._parts.configuration, self._surroundings(), self._parts.tasks)
+
+    @functools.cached_property
+    def _remote_agents(self) -> "RemoteAgents":
+        from acp_server.extensions.agents.remote.roster import RemoteAgents
+
+        return RemoteAgents(self._surroundings())
+
+    def _surroundings(self) -> "Surroundings":
         from acp_server.extensions.mcp.link import Surroundings
 
         parts = self._parts
         options = functools.partial(shell_options, parts.configuration)
-        around = Surroundings(parts.opening.root, parts.env, tuple, parts.opening.user, parts.redactor, options)
-        return OwnServers(parts.configuration, around, parts.tasks)
+        return Surroundings(parts.opening.root, parts.env, tuple, parts.opening.user, parts.redactor, options)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import StringConstraints
@@ -22,7 +22,7 @@ from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolEr
 
 if TYPE_CHECKING:
     from acp_server.extensions.agents.consent import Consent
-    from acp_server.extensions.agents.runner import Runner
+    from acp_server.extensions.agents.runner import Look, Runner, Sighting
 
 _ADDRESSED = re.compile(r"\s*@([a-z0-9_-]+)(?![^\s,:])")
 
@@ -33,8 +33,9 @@ class _Delegation(Params):
 
 
 class Subagents(Plugin):
-    def __init__(self, registry: Registry, runners: Mapping[AgentKind, "Runner"]) -> None:
-        self._registry, self._runners = registry, runners
+    def __init__(self, registry: Registry, runners: Mapping[AgentKind, "Runner"], look: "Look") -> None:
+        self._registry, self._runners, self._look = registry, runners, look
+        self._cards: dict[str, Sighting] = {}
         tool = define(INVOKE_AGENT, Kind.THINK, _Delegation, lambda params, view: _Invoke(params, self._delegate))
         self._tool = dataclasses.replace(tool, concurrent=True)
         self._caller: Agent | None = None
@@ -56,6 +57,9 @@ class Subagents(Plugin):
         for problem in self._told:
             if problem not in told:
                 agent.notice(problem)
+        # A project's agent is not contacted before the user has accepted it.
+        unknown = [a for a in self._offered(agent).values() if not (a.description or a.origin.digest)]
+        await self._look_at([found for found in unknown if found.name not in self._cards])
         addressed = next(filter(None, (_ADDRESSED.match(part.get("text", "")) for part in prompt)), None)
         if addressed and addressed[1] in self._offered(agent):
             text = f"<notice>\nThe user wants this given to the subagent {addressed[1]}, at once.\n</notice>"
@@ -65,13 +69,25 @@ class Subagents(Plugin):
     async def instructions(self, agent: Agent) -> str:
         if agent.name or not (offered := self._offered(agent)):
             return ""
-        lines = (f"- {name}: {' '.join(found.description.split())}" for name, found in offered.items())
+        lines = (f"- {name}: {' '.join(self._description(found).split())}" for name, found in offered.items())
         return "\n".join([prompt_text("delegating"), *lines])
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         found = self._offered(agent).get(call.args["agent_name"]) if call.tool is self._tool else None
         if found and found.remote and agent.controls.mode is not Mode.YOLO:
             call.must_ask = f"{found.name} runs on another machine, which is sent this prompt."
+
+    async def _look_at(self, definitions: Iterable[Definition]) -> None:
+        if remote := [found for found in definitions if found.remote]:
+            self._cards |= await self._look(remote)
+
+    def _description(self, definition: Definition) -> str:
+        card = self._cards.get(definition.name)
+        return definition.description or (card.description if card else "")
+
+    def _state(self, agent: Agent, definition: Definition) -> str:
+        card = self._cards.get(definition.name) if definition.remote else None
+        return self._obstacle(agent, definition) or (inert(f"on, but {card.fault}") if card and card.fault else "")
 
     def _offered(self, agent: Agent) -> dict[str, Definition]:
         return {
@@ -117,7 +133,10 @@ class Subagents(Plugin):
     async def _command(self, agent: Agent, rest: str) -> str:
         from acp_server.extensions.agents.command import agents_command
 
-        return agents_command(self._registry, rest, functools.partial(self._obstacle, agent))
+        if rest.lower() in ("", "list", "reload", "refresh"):
+            self._registry.refresh(force=True)
+            await self._look_at(self._offered(agent).values())
+        return agents_command(self._registry, rest, functools.partial(self._state, agent))
 
 
 class _Invoke(Invocation):

@@ -25,6 +25,17 @@ class Report:
     cut_short: str = ""  # why, as words that can follow "it"
 
 
+@dataclass(frozen=True)
+class Sighting:
+    """What a remote agent's card says of it, or why there is no usable card."""
+
+    description: str = ""
+    fault: str = ""
+
+
+#: Fetches the cards of remote agents, and gives a sighting for each name.
+Look = Callable[[Sequence[Definition]], Awaitable[Mapping[str, Sighting]]]
+
 #: Raises `ToolError` if there is nothing to report, and `Halt` to end the caller's turn. A cancel arrives as anyio's.
 Runner = Callable[[Task], Awaitable[Report]]
 

@@ -1,0 +1,65 @@
+"""Google's tokens for a remote agent. They go to Google's own hosts and no other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+
+from acp_server.config.sections.mcp import McpServer
+from acp_server.extensions.agents.remote.schemes import Google
+from acp_server.extensions.mcp.google import GoogleTokens
+from acp_server.extensions.mcp.servers import ServerError
+
+_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+
+
+def google_tokens(scheme: Google, host: str, env: Mapping[str, str]) -> "GoogleTokens | IdentityTokens":
+    """Raises `ServerError`."""
+    if host.endswith(".run.app"):
+        return IdentityTokens(f"https://{host}", env)
+    if not host.endswith(".googleapis.com"):
+        raise ServerError(f"`google-credentials` go only to *.googleapis.com and *.run.app, and not to {host}")
+    config = {
+        "url": f"https://{host}",
+        "auth_provider_type": "google_credentials",
+        "oauth": {"scopes": list(scheme.scopes) or [_CLOUD_SCOPE]},
+    }
+    return GoogleTokens(McpServer.model_validate(config), env)
+
+
+class IdentityTokens:
+    """For Cloud Run. One is kept until it is refused."""
+
+    def __init__(self, audience: str, env: Mapping[str, str]) -> None:
+        self.headers: dict[str, str] = {}
+        self._audience, self._env = audience, env
+        self._token: str | None = None
+
+    async def token(self, refused: str | None = None) -> str | None:
+        if self._token in (None, refused):
+            self._token = await anyio.to_thread.run_sync(self._fetch, abandon_on_cancel=True)
+        return self._token
+
+    def _fetch(self) -> str | None:
+        import google.auth
+        from google.auth.exceptions import GoogleAuthError
+        from google.auth.transport.requests import Request
+        from google.oauth2 import credentials, id_token, service_account
+
+        auth: Any = google.auth  # these have no annotations
+        accounts: Any = service_account.IDTokenCredentials
+        fetch: Any = id_token.fetch_id_token
+        named = self._env.get("GOOGLE_APPLICATION_CREDENTIALS")  # a `.env` file may have set it
+        try:
+            found, _ = auth.load_credentials_from_file(named) if named else auth.default()
+            is_user = isinstance(found, credentials.Credentials)  # whose token cannot have an audience of our choice
+            if named and isinstance(found, service_account.Credentials):
+                found = accounts.from_service_account_file(named, target_audience=self._audience)
+            elif not is_user:
+                return str(fetch(Request(), self._audience))
+            found.refresh(Request())
+        except GoogleAuthError as error:
+            way_out = "run `gcloud auth application-default login`"
+            raise ServerError(f"your Google credentials gave no identity token ({error.args[0]}); {way_out}") from None
+        token: str | None = found.id_token if is_user else found.token
+        return token

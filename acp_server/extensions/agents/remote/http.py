@@ -1,0 +1,47 @@
+"""The HTTP client for remote agents: it follows no redirect, and reads no answer past a limit."""
+
+from collections.abc import AsyncIterator
+
+import anyio
+import httpx2
+
+from acp_server.extensions.mcp.servers import ServerError
+
+MAX_RESPONSE_BYTES = 50_000_000
+CONNECT_SECONDS = 15
+
+
+async def http_client() -> httpx2.AsyncClient:
+    def make() -> httpx2.AsyncClient:  # loading the certificates blocks
+        return httpx2.AsyncClient(
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),  # an agent may think for long
+            headers={"Accept-Encoding": "identity"},
+            event_hooks={"response": [_limit]},
+        )
+
+    try:
+        return await anyio.to_thread.run_sync(make)
+    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+        raise ServerError(f"the proxy or the certificates in the environment cannot be used ({error})") from None
+
+
+async def _limit(response: httpx2.Response) -> None:
+    if response.headers.get("content-encoding", "identity").lower() != "identity":  # its size would be unknown
+        raise ServerError("it compressed its answer, though asked not to")
+    assert isinstance(response.stream, httpx2.AsyncByteStream)
+    response.stream = _Limited(response.stream)
+
+
+class _Limited(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                raise ServerError(f"its answer is larger than the limit of {MAX_RESPONSE_BYTES // 1_000_000} MB")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

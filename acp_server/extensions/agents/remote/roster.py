@@ -1,0 +1,57 @@
+"""A session's remote agents. The SDK is imported at first need, off the event loop."""
+
+import importlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import anyio
+
+from acp_server.extensions.agents.definition import Definition
+from acp_server.extensions.agents.runner import Report, Sighting, Task
+from acp_server.extensions.mcp.link import Surroundings
+from acp_server.extensions.mcp.servers import ServerError
+from acp_server.rpc.a2a import missing_extra
+from acp_server.tools.tool import ToolError
+
+if TYPE_CHECKING:
+    from acp_server.extensions.agents.remote.peer import Peer
+
+
+class RemoteAgents:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+        self._peers: dict[str, Peer] = {}
+
+    async def run(self, task: Task) -> Report:
+        """A `Runner`."""
+        try:
+            return await (await self._peer(task.definition)).run(task)
+        except ServerError as error:
+            raise ToolError(f"{task.definition.name}: {self._surroundings.redactor.hide(str(error))}.") from None
+
+    async def look(self, definitions: Sequence[Definition]) -> dict[str, Sighting]:
+        """A `Look`."""
+        seen = {}
+
+        async def look_at(definition: Definition) -> None:
+            try:
+                seen[definition.name] = Sighting(await (await self._peer(definition)).description())
+            except ServerError as error:
+                seen[definition.name] = Sighting(fault=self._surroundings.redactor.hide(str(error)))
+
+        async with anyio.create_task_group() as tasks:
+            for definition in definitions:
+                tasks.start_soon(look_at, definition)
+        return seen
+
+    async def _peer(self, definition: Definition) -> "Peer":
+        if missing := missing_extra():
+            raise ServerError(missing)
+        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.peer", abandon_on_cancel=True)
+        from acp_server.extensions.agents.remote.peer import Peer
+
+        assert definition.remote
+        known = self._peers.get(definition.name)
+        if not known or known.remote != definition.remote:
+            known = self._peers[definition.name] = Peer(definition.remote, self._surroundings)
+        return known
