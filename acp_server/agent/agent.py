@@ -66,7 +66,8 @@ class Agent:
         return dict(sorted(commands.items()))
 
     def action(self, tool: Tool, args: Json, paths: Sequence[Path] = ()) -> Action:
-        return Action(tool.name, self.controls.mode, args, paths, tool.kind.only_looks, subagent=self.name)
+        origin = tool.mcp_server, tool.mcp_tool, tool.annotations
+        return Action(tool.name, self.controls.mode, args, paths, tool.kind.only_looks, *origin, subagent=self.name)
 
     def notice(self, text: str) -> None:
         """Tell the user."""

@@ -25,6 +25,8 @@ def _grants(key: str, value: Any) -> bool:
     match key:
         case "tools.allowed" | "tools.core" | "mcp.allowed" | "mcpServers" | "context.includeDirectories":
             return bool(value)
+        case "mcp.serverCommand" | "tools.discoveryCommand" | "tools.callCommand":
+            return bool(value)
         case "tools.sandboxAllowedPaths" | "tools.sandboxNetworkAccess":
             return bool(value)
         case "tools.sandbox" if isinstance(value, SandboxSettings):

@@ -63,8 +63,9 @@ def _mcp_rules(settings: Settings, for_listed: Decision) -> Iterator[Rule]:
     mcp = settings.mcp
     for name in mcp.excluded:
         yield _rule(Conditions(mcp_server=name), Decision.DENY, 900, "mcp.excluded")
-    for name, server in settings.mcp_servers.items():
-        if server.trust:
+    admin = settings.admin.mcp
+    for name, server in {**settings.mcp_servers, **admin.config, **admin.required_config}.items():
+        if server.trust or (name in admin.required_config and "trust" not in server.model_fields_set):
             yield _rule(Conditions(mcp_server=name, modes=_OUTSIDE_PLAN), Decision.ALLOW, 200, "mcpServers.trust")
     for name in mcp.allowed or ():
         yield _rule(Conditions(mcp_server=name, modes=_OUTSIDE_PLAN), for_listed, 100, "mcp.allowed")

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
@@ -79,6 +79,9 @@ class Tool:
     invoke: Callable[[Json, View], Invocation]
     aliases: Sequence[str] = ()
     concurrent: bool = field(default=False, kw_only=True)  # adjacent calls of it run together, as reads do
+    mcp_server: str | None = None
+    mcp_tool: str | None = None  # the server's own name for it
+    annotations: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
 P = TypeVar("P", bound=Params)

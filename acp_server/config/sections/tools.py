@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import FiniteFloat
 
-from acp_server.config.sections.base import Mark, Merge, Section, Strings
+from acp_server.config.sections.base import Mark, Merge, Section, Strings, Trimmed
 
 
 class ShellSettings(Section):
@@ -29,5 +29,7 @@ class Tools(Section):
     sandbox: Annotated[bool | str | SandboxSettings | None, Mark.GUARD] = None
     sandbox_network_access: Annotated[bool | None, Mark.GUARD] = None
     sandbox_allowed_paths: Strings = ()
+    discovery_command: Trimmed | None = None
+    call_command: Trimmed | None = None
     truncate_tool_output_threshold: int = 40_000
     shell: ShellSettings = ShellSettings.model_construct()

@@ -1,0 +1,54 @@
+"""Putting a token on each request to a server, and getting a new one when it is refused."""
+
+from collections.abc import AsyncGenerator
+from typing import Protocol
+
+import httpx2
+
+from acp_server.config.secrets import Redactor
+from acp_server.config.sections.mcp import McpServer
+from acp_server.extensions.mcp.google import GoogleTokens
+from acp_server.extensions.mcp.link import Surroundings
+from acp_server.extensions.mcp.oauth import StoredTokens
+
+
+class TokenSource(Protocol):
+    @property
+    def headers(self) -> dict[str, str]:
+        """Others that go with the token."""
+        ...
+
+    async def token(self, refused: str | None = None) -> str | None:
+        """One that is believed good. `refused` has just turned out not to be."""
+        ...
+
+
+def token_source(config: McpServer, surroundings: Surroundings) -> TokenSource | None:
+    if config.auth_provider_type != "dynamic_discovery":
+        return GoogleTokens(config, surroundings.env)
+    return None if config.oauth.enabled is False else StoredTokens(config.address)
+
+
+class Bearer(httpx2.Auth):
+    def __init__(self, source: TokenSource | None, redactor: Redactor, parameter: str | None = None) -> None:
+        """`parameter` names a place in the query where the server wants the token too."""
+        self.status = 0  # of the last answer that matters, which the library does not pass on
+        self._source, self._redactor, self._parameter = source, redactor, parameter
+
+    async def async_auth_flow(self, request: httpx2.Request) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        token = await self._sign(request)
+        response = yield request
+        if response.status_code == httpx2.codes.UNAUTHORIZED and token and await self._sign(request, token):
+            response = yield request
+        # A server may refuse the optional stream, or the goodbye.
+        if request.method == "POST" or "mcp-protocol-version" not in request.headers:
+            self.status = response.status_code
+
+    async def _sign(self, request: httpx2.Request, refused: str | None = None) -> str | None:
+        if not (self._source and (token := await self._source.token(refused))):
+            return None
+        self._redactor.learn(token)
+        request.headers.update({**self._source.headers, "Authorization": f"Bearer {token}"})
+        if self._parameter:
+            request.url = request.url.copy_set_param(self._parameter, token)
+        return token

@@ -1,0 +1,246 @@
+"""Talking to one server: what it offers, the requests that go to it, and those that come from it."""
+
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Any
+
+import anyio
+import httpx2
+import mcp_types as types
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import BaseModel, ValidationError
+
+from acp_server import NAME, VERSION
+from acp_server.agent.user import NoAnswerError
+from acp_server.config.files import ConfigError
+from acp_server.config.validation import explain
+from acp_server.extensions.mcp.declarations import SchemaError, repaired
+from acp_server.extensions.mcp.link import Surroundings
+from acp_server.extensions.mcp.servers import ServerError, Spec, offers
+from acp_server.extensions.mcp.tools import Progress, server_tool
+from acp_server.extensions.mcp.transports import Http, Stdio, transport_for
+from acp_server.models.wire import Json
+from acp_server.tools.tool import Tool, ToolError
+
+MAX_PAGES = 100
+MAX_TOOLS = 400
+_RELIST_SECONDS = 0.2  # the least time between two listings, however often the server announces a change
+_CLOSED = "it closed the connection"
+_NEWER = types.UNSUPPORTED_PROTOCOL_VERSION
+_FORMS_ONLY = types.ElicitationCapability(form=types.FormElicitationCapability())
+
+logging.getLogger("mcp").setLevel(logging.CRITICAL)  # it logs whole messages and addresses, which can hold secrets
+
+
+class Connection:
+    _client: Client
+    _transport: Stdio | Http
+
+    def __init__(self, spec: Spec, surroundings: Surroundings) -> None:
+        self.name = spec.name
+        self.tools: Sequence[Tool] = ()
+        self.prompts: Sequence[Json] = ()
+        self.has_resources = False
+        self.instructions = ""
+        self.problems: list[str] = []  # what was left out, and why
+        self._spec, self._surroundings = spec, surroundings
+        self._seconds = spec.config.timeout / 1000
+        self._wake = anyio.Event()
+        self._was_ready = self._lost = False
+
+    async def serve(self, listed: Callable[["Connection"], None]) -> None:
+        """Until cancelled. `listed` is called after each listing. Raises `ServerError`."""
+        transport = self._transport = transport_for(self._spec, self._surroundings, self._lose)
+        # Some servers crash on the newer protocol's first request, so that is for those that refuse `initialize`.
+        mode = "legacy"
+        while True:
+            try:
+                async with self._new_client(mode) as self._client:
+                    self._lost = False
+                    await self._follow(listed)
+            except Exception as raised:
+                error = _first(raised)
+                if (
+                    not self._was_ready
+                    and isinstance(transport, Http)
+                    and _code(error) != _NEWER
+                    and transport.fall_back()
+                ):
+                    continue
+                if self._was_ready or mode != "legacy" or _code(error) not in (_NEWER, types.METHOD_NOT_FOUND):
+                    raise ServerError(self._explain(error)) from None
+                mode = "auto"
+
+    async def call(self, tool: str, args: Json, progress: Progress) -> Json:
+        with self._asking():
+            return _plain(await self._client.call_tool(tool, args, progress_callback=progress))
+
+    async def prompt(self, name: str, args: dict[str, str]) -> list[Json]:
+        with self._asking():
+            return [_plain(message.content) for message in (await self._client.get_prompt(name, args)).messages]
+
+    async def resources(self) -> list[Json]:
+        """Templates too, which have a `uriTemplate` for their `uri`."""
+        with self._asking():
+            found = await _pages(self._client.list_resources, "resources")
+            with contextlib.suppress(MCPError):  # many servers have no such method
+                found += await _pages(self._client.list_resource_templates, "resourceTemplates")
+            return found
+
+    async def read(self, uri: str) -> list[Json]:
+        with self._asking():
+            contents = (await self._client.read_resource(uri)).contents
+        return [{"type": "resource", "resource": _plain(item)} for item in contents]
+
+    def _new_client(self, mode: str) -> Client:
+        user = self._surroundings.user
+        return Client(
+            self._transport.open(),
+            mode=mode,
+            client_info=types.Implementation(name=NAME, version=VERSION),
+            read_timeout_seconds=self._seconds,
+            list_roots_callback=self._roots,
+            message_handler=self._notified,
+            elicitation_callback=self._elicit if user and user.can_fill else None,
+            elicitation_capabilities=_FORMS_ONLY if user and user.can_fill else None,
+            middleware=[self._mend],
+            validate_tool_results=False,  # the work is done by then, and the model can read an untidy result
+            cache=None,
+        )
+
+    async def _follow(self, listed: Callable[["Connection"], None]) -> None:
+        async with anyio.create_task_group() as tasks:
+            if self._client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                tasks.start_soon(self._listen)
+            while not self._lost:
+                self._wake = anyio.Event()
+                await self._list()
+                self._was_ready = True
+                listed(self)
+                await anyio.sleep(_RELIST_SECONDS)
+                await self._wake.wait()
+            raise ServerError(_CLOSED)
+
+    async def _listen(self) -> None:
+        """The newer protocol sends changes only to a client that has asked for them."""
+        with contextlib.suppress(Exception):  # then the lists stay as they are
+            async with self._client.listen(tools_list_changed=True, prompts_list_changed=True) as changes:
+                async for _ in changes:
+                    self._wake.set()
+
+    async def _list(self) -> None:
+        client, offered = self._client, self._client.server_capabilities
+        self.problems = []
+        entries = await _pages(client.list_tools, "tools") if offered.tools else []
+        by_name = {entry["name"]: entry for entry in entries}
+        if len(by_name) > MAX_TOOLS:
+            self.problems.append(f"only its first {MAX_TOOLS} tools are used; choose with `includeTools`")
+        self.tools = [server_tool(self.name, entry, self.call) for entry in list(by_name.values())[:MAX_TOOLS]]
+        self.has_resources, self.instructions = offered.resources is not None, client.instructions or ""
+        try:
+            self.prompts = await _pages(client.list_prompts, "prompts") if offered.prompts else []
+        except (MCPError, ValidationError) as error:
+            self.problems.append(f"its prompts are left out, since {self._explain(error)}")
+
+    async def _mend(self, message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
+        """Runs before the library's check, which would refuse a whole list for one bad tool."""
+        reply = await send(message)
+        if message.method == "tools/list" and isinstance(reply.get("tools"), list):
+            return reply | {"tools": list(filter(None, map(self._mended, reply["tools"])))}
+        return reply
+
+    def _mended(self, entry: Any) -> Json | None:
+        if not (isinstance(entry, dict) and isinstance(name := entry.get("name"), str) and name):
+            self.problems.append("a tool without a name is left out")
+            return None
+        if not offers(self._spec.config, name):
+            return None
+        try:
+            tool = {"name": name, "inputSchema": repaired(entry.get("inputSchema"))}
+        except SchemaError as error:
+            self.problems.append(f"its tool {name[:100]} is left out, since {error}")
+            return None
+        hints = entry["annotations"] if isinstance(entry.get("annotations"), dict) else {}
+        tool["annotations"] = {key: value for key, value in hints.items() if type(value) is bool and key != "title"}
+        return tool | {key: entry[key] for key in ("title", "description") if isinstance(entry.get(key), str)}
+
+    async def _notified(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification | types.PromptListChangedNotification):
+            self._wake.set()
+
+    async def _roots(self, context: object) -> types.ListRootsResult:
+        folders = self._surroundings.roots() or [self._surroundings.root]
+        return types.ListRootsResult.model_validate({"roots": [{"uri": f.as_uri(), "name": f.name} for f in folders]})
+
+    async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        if not (self._surroundings.user and isinstance(params, types.ElicitRequestFormParams)):
+            return types.ElicitResult(action="decline")
+        schema = {key: value for key, value in params.requested_schema.items() if key != "$schema"}
+        try:
+            values = await self._surroundings.user.fill(f"The MCP server {self.name} asks: {params.message}", schema)
+            return types.ElicitResult(action="decline" if values is None else "accept", content=values)
+        except (NoAnswerError, ValidationError):
+            return types.ElicitResult(action="cancel")
+
+    def _lose(self) -> None:
+        self._lost = True
+        self._wake.set()
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as raised:
+            error = _first(raised)
+            if isinstance(error, ConnectionClosedError | SessionNotFoundError):
+                self._lose()
+            message = f"The MCP server {self.name} failed: {self._explain(error)}"
+            raise ToolError(self._surroundings.redactor.hide(message)) from None
+
+    def _explain(self, error: Exception) -> str:
+        match error:
+            case ConnectionClosedError() | SessionNotFoundError():
+                cause = _CLOSED
+            case MCPError() if error.code == types.REQUEST_TIMEOUT:
+                cause = f"it gave no answer in {self._seconds:g} s, which is its `timeout`"
+            case MCPError():
+                cause = f"it answered: {error.message[:2000]}"
+                if isinstance(self._transport, Stdio):
+                    return cause
+            case ValidationError():
+                cause = f"its answer is not valid MCP ({explain(error)})"
+            case httpx2.HTTPStatusError():  # its message quotes the address, which may hold a key
+                cause = "it refused the request"
+            case httpx2.TransportError():
+                cause = f"it could not be reached ({str(error) or type(error).__name__})"
+            case ServerError() | ConfigError():
+                cause = str(error)
+            case _:
+                cause = f"{type(error).__name__}: {str(error)[:500]}"
+        return self._transport.explain(cause)
+
+
+async def _pages(fetch: Callable[..., Awaitable[BaseModel]], key: str) -> list[Json]:
+    items: list[Json] = []
+    cursor = None
+    for _ in range(MAX_PAGES):
+        page = _plain(await fetch(cursor=cursor))
+        items += page[key]
+        if not (cursor := page.get("nextCursor")):
+            return items
+    raise ServerError(f"its list of {key} has more than {MAX_PAGES} pages")
+
+
+def _plain(model: BaseModel) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def _first(error: Exception) -> Exception:
+    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
+def _code(error: Exception) -> int | None:
+    return error.code if isinstance(error, MCPError) else None

@@ -1,0 +1,106 @@
+"""One server through its life: connecting, ready, failed. It needs no plug-in or session round it.
+
+link = Link(Spec("browser", config), Surroundings(root, env))
+tasks.start_soon(link.run)
+await link.settled.wait()  # then `link.tools`, or else `link.fault`
+link.stop()
+"""
+
+import importlib
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from acp_server.agent.user import User
+from acp_server.config.secrets import Redactor
+from acp_server.extensions.mcp.servers import ServerError, Spec
+from acp_server.tools.shell.environment import command_environment
+from acp_server.tools.shell.options import ShellOptions
+from acp_server.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from acp_server.extensions.mcp.connection import Connection
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    root: Path
+    env: Mapping[str, str] = field(repr=False)  # ours, secrets included
+    roots: Callable[[], Sequence[Path]] = tuple  # the workspace, if it is more than `root`
+    user: User | None = None
+    redactor: Redactor = field(default_factory=Redactor)
+    options: Callable[[], ShellOptions] = ShellOptions
+
+    def child_environment(self) -> dict[str, str]:
+        """Without secrets, even where the user lets their commands have them."""
+        given = self.options()
+        options = ShellOptions(
+            redact_environment=True,
+            allowed_variables=given.allowed_variables,
+            blocked_variables=given.blocked_variables,
+        )
+        return command_environment(self.env, options)
+
+
+class Link:
+    def __init__(self, spec: Spec, surroundings: Surroundings, changed: Callable[[], None] = lambda: None) -> None:
+        """`changed` is called when the server becomes ready, fails, or changes what it offers."""
+        self.spec = spec
+        self.connection: Connection | None = None  # while it is ready
+        self.fault = ""
+        self.was_ready = False
+        self.settled = anyio.Event()
+        self._surroundings, self._changed = surroundings, changed
+        self._life = anyio.CancelScope()
+        self._ended = anyio.Event()
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return self.connection.tools if self.connection else ()
+
+    @property
+    def state(self) -> str:
+        if self.spec.off:
+            return f"off: {self.spec.off}"
+        return f"failed: {self.fault}" if self.fault else "ready" if self.connection else "connecting"
+
+    async def run(self, after: "Link | None" = None) -> None:
+        """Until `stop`, a cancel or a fault. `after` is a link to outwait, since its server may hold a port or lock."""
+        try:
+            if after:
+                await after._ended.wait()
+            with self._life:
+                if not self.spec.off:
+                    await self._serve()
+        except ServerError as error:
+            self.fault = self._surroundings.redactor.hide(str(error))
+        except Exception as error:  # one server must not end the session
+            log.exception("The MCP server %s failed", self.spec.name)
+            self.fault = f"an internal error ({type(error).__name__})"
+        finally:
+            self.connection = None
+            self.settled.set()
+            self._ended.set()
+        self._changed()
+
+    def stop(self) -> None:
+        self._life.cancel()
+
+    async def _serve(self) -> None:
+        if self.spec.fault:
+            raise ServerError(self.spec.fault)
+        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.connection", abandon_on_cancel=True)
+        from acp_server.extensions.mcp.connection import Connection
+
+        await Connection(self.spec, self._surroundings).serve(self._listed)
+
+    def _listed(self, connection: "Connection") -> None:
+        self.connection, self.was_ready = connection, True
+        self.settled.set()
+        self._changed()

@@ -1,0 +1,105 @@
+"""`/mcp`."""
+
+import json
+from collections.abc import Iterator
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import CommandError
+from acp_server.conversations.markdown import code, fenced, inert
+from acp_server.extensions.mcp.link import Link
+from acp_server.extensions.mcp.plugin import McpServers
+from acp_server.extensions.mcp.servers import ServerError
+from acp_server.extensions.mcp.switches import switch
+from acp_server.extensions.mcp.tokens import forget_grant
+
+_USAGE = "Use `/mcp` with list, desc, schema or reload, or with auth, logout, enable or disable and a server's name."
+
+
+async def manage(servers: McpServers, agent: Agent, text: str) -> str:
+    verb, *words = text.split() or ["list"]
+    verb, name = verb.lower(), " ".join(word for word in words if word != "--session")
+    match verb:
+        case "list" | "ls" | "desc" | "schema":
+            return _overview(servers, verb)
+        case "reload" | "refresh":
+            for link in [_find(servers, name)] if name else list(servers.links.values()):
+                servers.start(link.spec)
+        case "enable" | "disable" if name:
+            key = _find(servers, name).spec.name.lower()
+            if "--session" in words:
+                servers.session_switches[key] = verb == "enable"
+            else:
+                switch(key, on=verb == "enable")
+                servers.session_switches.pop(key, None)
+            servers.sync()
+        case "auth" if not name:
+            remote = [code(name) for name, link in servers.links.items() if link.spec.config.address]
+            return f"Run `/mcp auth NAME` for one of: {', '.join(remote)}." if remote else "No MCP server is remote."
+        case "auth":
+            await _sign_in(servers, agent, _find(servers, name))
+        case "logout" if name:
+            spec = _find(servers, name).spec
+            forget_grant(spec.config.address)
+            servers.start(spec)
+        case _:
+            raise CommandError(_USAGE)
+    await servers.settle()
+    return _overview(servers, "list")
+
+
+def _find(servers: McpServers, name: str) -> Link:
+    alike = [link for known, link in servers.links.items() if known.lower() == name.lower()]
+    if not alike:
+        raise CommandError(f"There is no MCP server {code(name[:100])}. `/mcp` lists them.")
+    return servers.links.get(name, alike[0])
+
+
+async def _sign_in(servers: McpServers, agent: Agent, link: Link) -> None:
+    spec = link.spec
+    if spec.off:
+        raise CommandError(f"{code(spec.name)} is off: {spec.off}.")
+    if not spec.config.address or spec.config.auth_provider_type != "dynamic_discovery":
+        raise CommandError(f"{code(spec.name)} does not use OAuth.")
+    await link.settled.wait()  # by then the library has been imported, off the event loop
+    from acp_server.extensions.mcp.oauth import open_browser, sign_in
+
+    async def visit(url: str) -> None:
+        agent.notice(f"Sign in to {code(spec.name)} in your browser. If it has not opened, go to <{url}>")
+        await anyio.to_thread.run_sync(open_browser, url, servers.surroundings.child_environment())
+
+    try:
+        await sign_in(spec.config, visit)
+    except ServerError as error:
+        raise CommandError(f"Signing in to {code(spec.name)} failed: {error}.") from None
+    servers.start(spec)
+
+
+def _overview(servers: McpServers, detail: str) -> str:
+    if not servers.links:
+        return "There are no MCP servers. Add one with `acp-server mcp add`, or in your editor's settings."
+    return "\n\n".join(part for link in servers.links.values() for part in _describe(servers, link, detail))
+
+
+def _describe(servers: McpServers, link: Link, detail: str) -> Iterator[str]:
+    spec = link.spec
+    yield f"{code(spec.name)}, from {inert(spec.origin)}, is {inert(link.state).rstrip('.')}."
+    if spec.config.description:
+        yield inert(spec.config.description)
+    if not (server := link.connection):
+        return
+    tools = [tool for tool in servers.tools() if tool.mcp_server == spec.name]
+    if detail in ("desc", "schema"):
+        for tool in tools:
+            declared = tool.declare()
+            yield f"- {code(tool.name)}: {inert(' '.join(declared['description'].split()))}"
+            if detail == "schema":
+                yield fenced(json.dumps(declared["parametersJsonSchema"], indent=2), "json")
+    else:
+        yield f"- Tools: {', '.join(code(tool.name) for tool in tools) or 'none'}"
+    if server.prompts:
+        yield f"- Prompts: {', '.join(code(prompt['name']) for prompt in server.prompts)}"
+    if server.has_resources:
+        yield "- It has resources, which the model can list and read."
+    yield from (f"- Note: {inert(problem)}." for problem in server.problems)

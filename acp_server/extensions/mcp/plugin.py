@@ -1,0 +1,147 @@
+"""A session's MCP servers. They connect beside it, and only the first prompt after they start waits for them."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.abc import TaskGroup
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import CommandsChanged, Notice
+from acp_server.agent.plugin import Command, Plugin
+from acp_server.config.files import ConfigError
+from acp_server.conversations.markdown import code, inert
+from acp_server.extensions.mcp.link import Link, Surroundings
+from acp_server.extensions.mcp.servers import UNTRUSTED, Spec
+from acp_server.extensions.mcp.switches import disabled_servers
+from acp_server.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from acp_server.extensions.mcp.connection import Connection
+
+WAIT_SECONDS = 5.0
+MAX_INSTRUCTIONS = 20_000  # characters from one server
+_HINT = "list | desc | schema | reload | auth NAME | logout NAME | enable NAME | disable NAME"
+
+
+class McpServers(Plugin):
+    def __init__(
+        self,
+        specs: Callable[[Collection[str]], Sequence[Spec]],
+        surroundings: Surroundings,
+        tasks: TaskGroup,
+        wait_seconds: float = WAIT_SECONDS,
+    ) -> None:
+        """`specs` is given the names that the user has disabled. Call `sync` to start."""
+        self.links: dict[str, Link] = {}
+        self.surroundings = surroundings
+        self.session_switches: dict[str, bool] = {}  # by name in lower case, over those that are stored
+        self._specs, self._tasks, self._wait_seconds = specs, tasks, wait_seconds
+        self._disabled: set[str] = set()
+        self._unawaited: list[Link] = []
+        self._late: set[Link] = set()
+        self._told: set[str] = set()
+        self._tools: Sequence[Tool] = ()
+        self._resource_tools: Sequence[Tool] = ()
+        self._prompts: Sequence[Command] = ()
+
+    def sync(self) -> None:
+        """Start, stop and restart servers to match what is configured now."""
+        try:
+            self._disabled = disabled_servers()
+        except ConfigError as error:
+            self._tell(inert(str(error)))
+        switches = dict.fromkeys(self._disabled, False) | self.session_switches
+        wanted = {spec.name: spec for spec in self._specs([name for name, on in switches.items() if not on])}
+        for name in self.links.keys() - wanted.keys():
+            self.links.pop(name).stop()
+        for name, spec in wanted.items():
+            if name not in self.links or self.links[name].spec != spec:
+                self.start(spec)
+
+    def start(self, spec: Spec) -> None:
+        if old := self.links.get(spec.name):
+            old.stop()
+        link = self.links[spec.name] = Link(spec, self.surroundings, self._changed)
+        self._unawaited.append(link)
+        self._tasks.start_soon(link.run, old)
+
+    async def settle(self) -> None:
+        """Wait a while for the servers that nobody has waited for yet."""
+        with anyio.move_on_after(self._wait_seconds):
+            for link in self._unawaited:
+                await link.settled.wait()
+        late, self._unawaited = [link for link in self._unawaited if not link.settled.is_set()], []
+        self._late.update(late)
+        for link in late:
+            self._tell(f"The MCP server {code(link.spec.name)} is still starting. Its tools join when it is ready.")
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    def commands(self) -> Sequence[Command]:
+        commands = {"mcp": Command("mcp", "Show and manage MCP servers", self._manage, _HINT)}
+        for prompt in self._prompts:
+            commands.setdefault(prompt.name, prompt)
+        return list(commands.values())
+
+    async def before_prompt(self, agent: Agent) -> None:
+        self.sync()
+        for link in list(self.links.values()):
+            if link.fault and link.was_ready:
+                self.start(link.spec)
+        await self.settle()
+        if held := [code(name) for name, link in self.links.items() if link.spec.off == UNTRUSTED]:
+            self._tell(
+                f"MCP servers that wait until you trust this folder: {', '.join(held)}. Run `/permissions trust`."
+            )
+
+    async def instructions(self, agent: Agent) -> str:
+        return "\n\n".join(
+            f"The MCP server {server.name} says this about its own tools:\n{server.instructions[:MAX_INSTRUCTIONS]}"
+            for server in self._ready()
+            if server.instructions
+        )
+
+    async def close(self) -> None:
+        for link in self.links.values():
+            link.stop()
+
+    async def _manage(self, agent: Agent, text: str) -> str:
+        from acp_server.extensions.mcp.manage import manage
+
+        return await manage(self, agent, text)
+
+    def _ready(self) -> list["Connection"]:
+        return [link.connection for link in self.links.values() if link.connection]
+
+    def _with_resources(self) -> list["Connection"]:
+        return [server for server in self._ready() if server.has_resources]
+
+    def _changed(self) -> None:
+        from acp_server.extensions.mcp.declarations import unique
+        from acp_server.extensions.mcp.prompts import prompt_commands
+        from acp_server.extensions.mcp.resources import resource_tools
+
+        servers = self._ready()
+        self._resource_tools = self._resource_tools or resource_tools(self._with_resources)
+        own = unique(tool for server in servers for tool in server.tools)
+        self._tools = [*own, *(self._resource_tools if self._with_resources() else ())]
+        before, self._prompts = self._prompts, list(prompt_commands(servers))
+        if (before or self._prompts) and self.surroundings.user:
+            self.surroundings.user.emit(CommandsChanged())
+        for name, link in self.links.items():
+            if link.fault:
+                again = "It starts again with your next prompt." if link.was_ready else "`/mcp reload` tries again."
+                self._tell(f"The MCP server {code(name)} failed: {inert(link.fault).rstrip('.')}. {again}")
+            elif link.connection:
+                if link in self._late:
+                    self._late.remove(link)
+                    self._tell(f"The MCP server {code(name)} is ready.")
+                for problem in link.connection.problems:
+                    self._tell(f"The MCP server {code(name)}: {inert(problem)}.")
+
+    def _tell(self, text: str) -> None:
+        if text not in self._told and self.surroundings.user:
+            self._told.add(text)
+            self.surroundings.user.emit(Notice(text))

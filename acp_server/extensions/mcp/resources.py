@@ -1,0 +1,107 @@
+"""`list_mcp_resources` and `read_mcp_resource`, over all the servers that are ready."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import anyio
+from pydantic import Field
+
+from acp_server.conversations.display import Kind
+from acp_server.extensions.mcp.content import result_of, shown
+from acp_server.models.wire import Json
+from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+
+if TYPE_CHECKING:
+    from acp_server.extensions.mcp.connection import Connection
+
+Servers = Callable[[], Sequence["Connection"]]
+
+
+class ListParams(Params):
+    server: str | None = Field(default=None, alias="serverName")
+    """Only this server's."""
+
+
+class ReadParams(Params):
+    uri: str
+    server: str | None = Field(default=None, alias="serverName")
+    """Needed only if several servers could have the URI."""
+
+
+def resource_tools(servers: Servers) -> list[Tool]:
+    return [
+        define("list_mcp_resources", Kind.SEARCH, ListParams, lambda params, view: _List(params, servers)),
+        define("read_mcp_resource", Kind.READ, ReadParams, lambda params, view: _Read(params, servers)),
+    ]
+
+
+@dataclass
+class _List(Invocation):
+    params: ListParams
+    servers: Servers
+
+    @property
+    def title(self) -> str:
+        return "List MCP resources"
+
+    async def run(self, show: Show) -> Result:
+        listed, faults = await _listings(_named(self.servers(), self.params.server))
+        lines = [
+            f"{server.name}: {_uri(item)} ({item['name']}) {item.get('description', '')}".rstrip()
+            for server, items in listed.items()
+            for item in items
+        ]
+        text = "\n".join([*lines, *faults]) or "There are no resources."
+        return Result(text, [shown(text)])
+
+
+@dataclass
+class _Read(Invocation):
+    params: ReadParams
+    servers: Servers
+
+    @property
+    def title(self) -> str:
+        return " ".join(f"Read {self.params.uri}".split())
+
+    async def run(self, show: Show) -> Result:
+        uri, servers = self.params.uri, _named(self.servers(), self.params.server)
+        if len(servers) != 1:  # a URI goes to no server but its own
+            listed, _ = await _listings(servers)
+            servers = [server for server, items in listed.items() if any(_covers(item, uri) for item in items)]
+        if len(servers) != 1:
+            raise ToolError(f"{len(servers) or 'No'} MCP servers list {uri[:200]}. Say which to ask, in serverName.")
+        return result_of(await servers[0].read(uri))
+
+
+def _named(servers: Sequence["Connection"], name: str | None) -> Sequence["Connection"]:
+    chosen = [server for server in servers if not name or server.name == name]
+    if name and not chosen:
+        known = ", ".join(server.name for server in servers)
+        raise ToolError(f"No MCP server named {name[:100]!r} has resources. These do: {known}.")
+    return chosen
+
+
+async def _listings(servers: Sequence["Connection"]) -> tuple[dict["Connection", list[Json]], list[str]]:
+    listed: dict[Connection, list[Json]] = {server: [] for server in servers}
+    faults = []
+
+    async def ask(server: "Connection") -> None:
+        try:
+            listed[server] = await server.resources()
+        except ToolError as error:
+            faults.append(str(error))
+
+    async with anyio.create_task_group() as tasks:
+        for server in servers:
+            tasks.start_soon(ask, server)
+    return listed, faults
+
+
+def _uri(item: Json) -> str:
+    return str(item.get("uri") or item.get("uriTemplate"))
+
+
+def _covers(item: Json, uri: str) -> bool:
+    return uri == item["uri"] if "uri" in item else uri.startswith(_uri(item).partition("{")[0])

@@ -1,0 +1,28 @@
+"""The servers that the user has disabled, in the file that Gemini CLI keeps for that."""
+
+import json
+from pathlib import Path
+
+from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.config.paths import gemini_dir
+
+
+def switches_path() -> Path:
+    return gemini_dir() / "mcp-server-enablement.json"
+
+
+def disabled_servers() -> set[str]:
+    """In lower case. Raises `ConfigError`."""
+    entries = (read_json_object(switches_path()) or {}).items()
+    return {name.lower() for name, entry in entries if isinstance(entry, dict) and entry.get("enabled") is False}
+
+
+def switch(name: str, *, on: bool) -> None:
+    path, key = switches_path(), name.lower()
+    entries = {other: entry for other, entry in (read_json_object(path) or {}).items() if other.lower() != key}
+    if not on:
+        entries[key] = {"enabled": False}
+    try:
+        write_atomically(path, f"{json.dumps(entries, indent=2)}\n".encode())
+    except OSError as error:
+        raise ConfigError(f"{path} could not be written: {error.strerror}.") from error

@@ -1,0 +1,137 @@
+"""The three ways to a server, and what each knows of why it broke."""
+
+import contextlib
+import os
+import shutil
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
+
+import anyio
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from acp_server.config.sections.mcp import McpServer
+from acp_server.extensions.mcp.bearer import Bearer, token_source
+from acp_server.extensions.mcp.link import Surroundings
+from acp_server.extensions.mcp.servers import ServerError, Spec
+from acp_server.tools.shell.environment import command_environment
+from acp_server.tools.shell.options import ShellOptions
+from acp_server.tools.shell.tethering import tethered
+
+MAX_EVENT_BYTES = 64 * 1024 * 1024
+CONNECT_SECONDS = 30
+_KEPT_ERROR_BYTES = 4096
+_QUOTED_CHARACTERS = 500
+
+
+class Stdio:
+    def __init__(self, config: McpServer, surroundings: Surroundings, exited: Callable[[], None]) -> None:
+        self._config, self._surroundings, self._exited = config, surroundings, exited
+        self._errors = b""
+
+    @contextlib.asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        parameters = self._parameters()
+        ours, theirs = os.pipe()
+        loop = anyio.lowlevel.current_token()
+        threading.Thread(target=self._keep_errors, args=(ours, loop), daemon=True).start()
+        with os.fdopen(theirs, "w") as errors:
+            async with stdio_client(parameters, errors) as streams:
+                errors.close()  # so that the pipe ends when the server does
+                yield streams
+
+    def explain(self, cause: str) -> str:
+        said = self._surroundings.redactor.hide(self._errors.decode(errors="replace"))
+        last = " ".join(said.split())[-_QUOTED_CHARACTERS:]
+        return f"{cause}. Its last words on stderr: {last}" if last else cause
+
+    def _parameters(self) -> StdioServerParameters:
+        config = self._config
+        env = self._surroundings.child_environment() | dict(config.env)
+        folder = self._surroundings.root / os.path.expanduser(config.cwd or "")
+        if not os.path.isdir(folder):
+            raise ServerError(f"its `cwd`, {folder}, is not a folder")
+        command = os.path.expanduser(config.command or "")
+        found = shutil.which(folder / command if os.path.dirname(command) else command, path=env.get("PATH"))
+        if not found:
+            hint = "put its arguments in `args`" if " " in command else "install it, or give its full path"
+            raise ServerError(f"there is no program {command}; {hint}")
+        program, *args = tethered([str(found), *config.args], ends_with_input=True)
+        return StdioServerParameters(command=program, args=args, env=env, cwd=folder)
+
+    def _keep_errors(self, pipe: int, loop: anyio.lowlevel.EventLoopToken) -> None:
+        with open(pipe, "rb", buffering=0) as errors:
+            while data := errors.read(65536):
+                self._errors = (self._errors + data)[-_KEPT_ERROR_BYTES:]
+        if os.name == "posix":  # where the tether holds the pipe for as long as the server lives
+            with contextlib.suppress(RuntimeError):  # the loop has ended first
+                anyio.from_thread.run_sync(self._exited, token=loop)
+
+
+class Http:
+    def __init__(self, spec: Spec, surroundings: Surroundings) -> None:
+        config = self._config = spec.config
+        self._name = spec.name
+        if not config.address.lower().startswith(("http://", "https://")):
+            raise ServerError("its address must start with https:// or http://")
+        self._headers = {name.strip(): value.strip() for name, value in config.headers.items()}
+        for name, value in self._headers.items():
+            if not ((name + value).isascii() and (name + value).isprintable()):
+                raise ServerError(f"its header {name!r} holds a line break or a character outside ASCII")
+        self._auth = Bearer(token_source(config, surroundings), surroundings.redactor, config.oauth.token_param_name)
+        self._uses_sse = config.type == "sse" and not config.http_url
+
+    def fall_back(self) -> bool:
+        """A bare `url` may be of either kind, and an older server refuses the newer kind's first request."""
+        either = not (self._config.type or self._config.http_url or self._uses_sse)
+        if either and self._auth.status in (400, 404, 405):
+            self._uses_sse = True
+            return True
+        return False
+
+    @contextlib.asynccontextmanager
+    async def open(self) -> AsyncIterator[Any]:
+        url = self._config.address
+        client = await anyio.to_thread.run_sync(self._client)  # loading the certificates takes a while
+        if self._uses_sse:
+            opened = sse_client(url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=MAX_EVENT_BYTES)
+            async with opened as streams:
+                yield streams
+        else:
+            opened = streamable_http_client(url, http_client=client, max_sse_event_size=MAX_EVENT_BYTES)
+            async with client, opened as streams:
+                yield streams
+
+    def explain(self, cause: str) -> str:
+        status = self._auth.status
+        if status == httpx2.codes.UNAUTHORIZED and self._config.auth_provider_type == "dynamic_discovery":
+            if any(name.lower() == "authorization" for name in self._headers):
+                return "it refused the `Authorization` header in its entry (HTTP 401)"
+            return f"it wants you to sign in; run `/mcp auth {self._name}`"
+        return f"{cause} (HTTP {status})" if status >= httpx2.codes.MULTIPLE_CHOICES else cause
+
+    def _client(self) -> httpx2.AsyncClient:
+        # A stream may be silent for hours. Each request has its own limit.
+        timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)
+        return httpx2.AsyncClient(headers=self._headers, auth=self._auth, timeout=timeout)
+
+
+def transport_for(spec: Spec, surroundings: Surroundings, exited: Callable[[], None]) -> Stdio | Http:
+    config = spec.config
+    for secret in (*_secrets(config.env), *_secrets(config.headers), config.oauth.client_secret):
+        surroundings.redactor.learn(secret)
+    if config.address:
+        return Http(spec, surroundings)
+    if not config.command:
+        raise ServerError("its entry needs a `command`, a `url` or an `httpUrl`")
+    return Stdio(config, surroundings, exited)
+
+
+def _secrets(given: Mapping[str, str]) -> list[str]:
+    values = {name.replace("-", "_"): value.strip() for name, value in given.items()}
+    harmless = command_environment(values, ShellOptions(redact_environment=True))
+    secrets = [value for name, value in values.items() if name not in harmless and not os.path.isabs(value)]
+    return [secret.removeprefix("Bearer ").removeprefix("Basic ") for secret in secrets]
