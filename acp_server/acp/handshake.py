@@ -43,6 +43,7 @@ def introduction(client: Client) -> Json:
         "agentCapabilities": {
             "loadSession": True,
             "promptCapabilities": {"image": True, "audio": True, "embeddedContext": True},
+            "mcpCapabilities": {"http": True, "sse": True},
             "sessionCapabilities": {name: {} for name in _SESSION_CAPABILITIES},
             "auth": {"logout": {}},
         },

@@ -18,6 +18,7 @@ SUBCOMMANDS = {
     "config": "show each setting and where it comes from",
     "policy": "explain what the rules decide",
     "lsp": "share an editor's unsaved text, as its language server",
+    "mcp": "add, remove, list, enable or disable MCP servers",
     "sessions": "list, delete or import conversations",
     "extensions": "install and manage extensions",
     "skills": "list, install or switch skills",

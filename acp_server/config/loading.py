@@ -82,8 +82,6 @@ class Loader:
             layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
         values = merge([*layers, *_variable_layers(env), self._flags])
         problems += [problem for reading in readings for problem in reading.problems]
-        if servers := values.get("mcpServers"):
-            problems.append(f"{servers.sources[-1]}: acp-server does not start the servers in `mcpServers`.")
         broken = [message for reading in readings for message in reading.broken]
         return Snapshot(_settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants)
 

@@ -18,6 +18,7 @@ from acp_server.cli.wiring.conversations import ConversationParts, open_journal
 from acp_server.cli.wiring.customs import command_and_skill_plugins, instructions_plugin
 from acp_server.cli.wiring.extensions import extensions_plugin
 from acp_server.cli.wiring.hooks import hooks_plugin
+from acp_server.cli.wiring.mcp import mcp_plugins
 from acp_server.cli.wiring.memory import memory_plugins
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.planning import planning_plugin
@@ -110,6 +111,7 @@ async def open_session(
             agents_plugin(parts),
             *rewind_plugins(parts),
             *routing_plugins(parts),
+            *mcp_plugins(parts, places),
             *context_plugins(parts),
         ]
         plugins += command_and_skill_plugins(parts, places, tuple(plugins))
