@@ -100,7 +100,9 @@ def _pairs(given: Sequence[str], separator: str, flag: str) -> dict[str, str]:
 
 
 def _specs(configuration: Configuration) -> list[Spec]:
-    extensions = Roster(configuration, ()).active()
+    roster = Roster(configuration)
+    roster.read()
+    extensions = roster.switched_on()
     return gather(configuration.settings, extensions, {}, trusted=configuration.trusted, disabled=disabled_servers())
 
 

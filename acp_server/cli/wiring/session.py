@@ -111,10 +111,10 @@ async def open_session(
             agents_plugin(parts),
             *rewind_plugins(parts),
             *routing_plugins(parts),
-            *mcp_plugins(parts, places),
             *context_plugins(parts),
         ]
         plugins += command_and_skill_plugins(parts, places, tuple(plugins))
+        plugins += mcp_plugins(parts, places)
         if client:
             tasks.start_soon(client.warm_up)
         try:

@@ -98,16 +98,14 @@ class _Repair:
             return self.node(value, following, depth + 1)
 
         result = _type_of(node.get("type")) | {key: value for key, value in node.items() if _is_sound(key, value)}
-        for key in _CHOICES:
-            if isinstance(node.get(key), list) and node[key]:
-                result[key] = [inner(choice) for choice in node[key]]
+        result |= {
+            key: list(map(inner, node[key])) for key in _CHOICES if isinstance(node.get(key), list) and node[key]
+        }
         if "anyOf" in result:
             result.pop("default", None)  # Vertex AI refuses the two together
         if isinstance(properties := node.get("properties"), dict):
             result["properties"] = {name: inner(value) for name, value in properties.items()}
-            listed = node["required"] if isinstance(node.get("required"), list) else ()
-            if required := [name for name in properties if name in listed]:
-                result["required"] = required
+            result |= _required(node.get("required"), properties)
         if "array" in result.get("type", ""):
             result["items"] = inner(node.get("items"))
         if isinstance(node.get("additionalProperties"), dict):
@@ -128,6 +126,11 @@ def _type_of(written: Any) -> Json:
     names = [name.lower() for name in (written if isinstance(written, list) else [written]) if isinstance(name, str)]
     known = list(dict.fromkeys(_TYPES[name] for name in names if name in _TYPES))
     return {"type": known if len(known) > 1 else known[0]} if known else {}
+
+
+def _required(written: Any, properties: Json) -> Json:
+    names = [name for name in properties if name in written] if isinstance(written, list) else []
+    return {"required": names} if names else {}
 
 
 def _is_sound(key: str, value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Where a sign-in may send requests. A remote server names these addresses, and must not aim them at the user's network."""
+"""Where a sign-in may send requests. A remote server must not aim them at the user's own network."""
 
 import contextlib
 import ipaddress

@@ -1,5 +1,6 @@
 """Tokens from the user's Google Cloud credentials: their own, or a service account's that they may impersonate."""
 
+import os
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from acp_server.extensions.mcp.servers import ServerError
 
 IAM_URL = "https://iamcredentials.googleapis.com"
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+_KEY_FILE = "GOOGLE_APPLICATION_CREDENTIALS"
 _ID_TOKEN_SECONDS = 55 * 60  # they last an hour
 _REQUEST_SECONDS = 30
 
@@ -49,7 +51,7 @@ class GoogleTokens:
         scopes = [_CLOUD_SCOPE] if self._impersonates else list(self._config.oauth.scopes)
         try:
             if not self._credentials:
-                named = self._env.get("GOOGLE_APPLICATION_CREDENTIALS")  # a `.env` file may have set it
+                named = None if _KEY_FILE in os.environ else self._env.get(_KEY_FILE)  # by a `.env` file
                 self._credentials, _ = auth.load_credentials_from_file(named, scopes) if named else auth.default(scopes)
             self._credentials.refresh(Request())
         except GoogleAuthError as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Expansion
 from acp_server.extensions.mcp.content import result_of
-from acp_server.models.wire import Json
+from acp_server.models.wire import Json, Part
 from acp_server.tools.tool import ToolError
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ def _command(name: str, server: "Connection", prompt: Json) -> Command:
             result = result_of(await server.prompt(prompt["name"], arguments_of(text, declared)))
         except ToolError as error:
             raise CommandError(str(error)) from None
-        return Expansion([{"text": result.text}, *({"inlineData": blob} for blob in result.media)])
+        media: list[Part] = [{"inlineData": blob} for blob in result.media]
+        return Expansion([{"text": result.text}, *media])
 
     hint = " ".join(item["name"] if item.get("required") else f"[{item['name']}]" for item in declared)
     return Command(name, " ".join(prompt.get("description", "").split())[:200] or f"From {server.name}", run, hint)
