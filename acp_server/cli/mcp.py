@@ -101,7 +101,7 @@ def _pairs(given: Sequence[str], separator: str, flag: str) -> dict[str, str]:
 
 def _specs(configuration: Configuration) -> list[Spec]:
     roster = Roster(configuration)
-    roster.read()
+    roster.entries = roster.read()
     extensions = roster.switched_on()
     return gather(configuration.settings, extensions, {}, trusted=configuration.trusted, disabled=disabled_servers())
 

@@ -1,0 +1,77 @@
+"""OAuth and Google credentials, against a loopback server."""
+
+import json
+import re
+
+import httpx2
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from acp_server.config.sections.mcp import McpServer
+from acp_server.extensions.mcp.google import GoogleTokens
+from acp_server.extensions.mcp.tokens import grant_path
+from tests.support.mcp import Guarded, chat_with, use
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def guarded(project):
+    project.env["BROWSER"] = "true"
+    with Guarded() as server:
+        yield server
+        server.shutdown()
+
+
+async def sign_in(chat):
+    chat.user.events.clear()
+    turn = chat.start_prompt("/mcp auth vault")
+    link = await until(lambda: re.search("<(http.*)>", "".join(chat.user.notices)))
+    async with httpx2.AsyncClient(follow_redirects=True) as browser:
+        await browser.get(link[1])
+    await turn
+
+
+async def test_a_token_is_stored_refreshed_and_forgotten(model, project, env, guarded):
+    entry = {"httpUrl": f"{guarded.url}/mcp"}
+    async with chat_with(model, project, vault=entry) as chat:
+        await chat.prompt("/mcp")
+        assert "/mcp auth vault" in chat.user.notices[0]
+
+        guarded.issuer = f"{guarded.url}/other"
+        await sign_in(chat)
+        assert "expected issuer" in chat.user.said
+        assert not guarded.grants
+
+        guarded.issuer = guarded.url
+        await sign_in(chat)
+        assert await use(chat, model, "mcp_vault_open") == "Opened."
+        assert guarded.asked["resource"] == entry["httpUrl"]
+        assert grant_path(entry["httpUrl"]).stat().st_mode & 0o077 == 0
+
+    guarded.valid.clear()
+    async with chat_with(model, project, vault=entry) as chat:
+        assert await use(chat, model, "mcp_vault_open") == "Opened."
+        assert [form["grant_type"] for form in guarded.grants] == ["authorization_code", "refresh_token"]
+
+        await chat.prompt("/mcp logout vault")
+        assert "wants you to sign in" in chat.user.said
+
+
+async def test_google_credentials_and_impersonation(model, project, env, guarded):
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    account = {"type": "service_account", "project_id": "p", "client_email": "me@example.com"}
+    project.write("key.json", json.dumps(account | {"private_key": key.decode(), "token_uri": f"{guarded.url}/token"}))
+    env["GOOGLE_APPLICATION_CREDENTIALS"] = str(project.root / "key.json")
+    entry = {"httpUrl": f"{guarded.url}/mcp", "authProviderType": "google_credentials"}
+
+    async with chat_with(model, project, vault=entry | {"oauth": {"scopes": ["s"]}}, bare=entry) as chat:
+        assert await use(chat, model, "mcp_vault_open") == "Opened."
+        assert len(guarded.grants) == 1
+        assert "needs `oauth.scopes`" in chat.user.notices[0]
+
+    entry |= {"authProviderType": "service_account_impersonation", "targetServiceAccount": "robot@example.com"}
+    config = McpServer.model_validate(entry | {"targetAudience": "app"})
+    assert await GoogleTokens(config, project.env, guarded.url).token() == "id-for-app"
