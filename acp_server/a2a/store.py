@@ -1,4 +1,4 @@
-"""Tasks that survive a restart: the SDK's store in memory, and a private file for each, written when its state changes."""
+"""Tasks that survive a restart: the SDK's store in memory, and a private file written at each change of state."""
 
 import logging
 import uuid

@@ -77,6 +77,7 @@ async def test_an_agent_without_a_usable_card_stays_listed_with_its_error(projec
             define_remote(project, f"http://127.0.0.1:{closed.getsockname()[1]}/", "down")
             for name in ("moved", "list", "big"):
                 define_remote(project, parrot.url + name, name, description="Odd")
+            define_remote(project, "http://127.0.0.1:99999/", "typo")
             define_remote(project, None, "inline", agent_card_json='{"url": "dummy-url"}')
             define_remote(project, parrot.url, "misspelt", auth={"type": "apiKey", "kye": "x"})
             define_remote(project, parrot.url, "unsigned")
@@ -87,6 +88,7 @@ async def test_an_agent_without_a_usable_card_stays_listed_with_its_error(projec
     rows = {row.split("`")[1]: row for row in user.said.splitlines() if row.startswith("| `")}
     causes = {
         "down": "cannot be reached",
+        "typo": "out of range",
         "moved": "has moved",
         "list": "not a valid agent card",
         "big": "larger than the limit",

@@ -27,12 +27,14 @@ async def fetch_card(remote: Remote, http: httpx2.AsyncClient, auth: httpx2.Auth
     if remote.card_url is None:
         return _parsed(remote.card_json or "")
     try:
+        if not _is_http(remote.card_url):
+            raise ServerError("its `agent_card_url` has no host, or port 0")
         url = httpx2.URL(remote.card_url)
         url = url.copy_with(path=AGENT_CARD_WELL_KNOWN_PATH) if url.path == "/" else url
         response = await http.get(url, timeout=CARD_SECONDS)
         if response.status_code in REFUSALS and auth:
             response = await http.get(url, auth=auth, timeout=CARD_SECONDS)
-    except (httpx2.HTTPError, httpx2.InvalidURL, OverflowError, UnicodeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise ServerError(f"its card cannot be reached ({str(error) or type(error).__name__})") from None
     if response.status_code in REFUSALS:
         raise PrivateCardError(f"its card was refused (HTTP {response.status_code}); check its `auth`")
@@ -48,7 +50,7 @@ def _parsed(text: str | bytes) -> AgentCard:
     try:
         card = parse_agent_card(json.loads(text))
         usable = [each for each in card.supported_interfaces if each.protocol_binding in BINDINGS]
-        usable = [each for each in usable if urlsplit(each.url).scheme in ("http", "https")]
+        usable = [each for each in usable if _is_http(each.url)]
     except (ValueError, ParseError, RecursionError) as error:
         raise ServerError(f"its card is not a valid agent card ({str(error)[:200]})") from None
     if not usable:
@@ -56,6 +58,12 @@ def _parsed(text: str | bytes) -> AgentCard:
     del card.supported_interfaces[:]
     card.supported_interfaces.extend(each for each in usable if each.url == usable[0].url)
     return card
+
+
+def _is_http(url: str) -> bool:
+    """Raises `ValueError` for a port out of range, which the HTTP library leaves to the socket."""
+    parts = urlsplit(url)
+    return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
 
 
 def service_url(card: AgentCard) -> str:

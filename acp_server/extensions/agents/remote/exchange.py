@@ -2,6 +2,7 @@
 
 import contextlib
 import uuid
+from typing import Any
 
 import anyio
 from a2a.client import Client
@@ -46,21 +47,23 @@ class Exchange:
         reply = self._reply
         message = Message(message_id=str(uuid.uuid4()), role=Role.ROLE_USER, parts=[part])
         message.context_id, message.task_id, reply.status = reply.context_id, reply.task_id, TaskStatus()
-        async for event in self._client.send_message(SendMessageRequest(message=message)):
-            reply.take(event)
-            self._show(event.WhichOneof("payload") == "artifact_update")
-            if event.HasField("status_update") and not reply.busy:  # not every server then ends its stream
-                break
+        events: Any = self._client.send_message(SendMessageRequest(message=message))  # a generator, typed as less
+        async with contextlib.aclosing(events):
+            async for event in events:
+                reply.take(event)
+                self._show(answering=event.HasField("artifact_update"))
+                if event.HasField("status_update") and not reply.busy:  # not every server then ends its stream
+                    break
         pause = _FIRST_POLL_SECONDS
         while reply.busy:  # it does not stream, or the stream ended early
             if not reply.task_id:
                 raise ServerError("it answered with neither a task nor a message")
             await anyio.sleep(pause)
             reply.take_task(await self._client.get_task(GetTaskRequest(id=reply.task_id)))
-            self._show(False)
+            self._show(answering=False)
             pause = min(pause * 2, _LAST_POLL_SECONDS)
 
-    def _show(self, answering: bool) -> None:
+    def _show(self, *, answering: bool) -> None:
         reply, message = self._reply, self._reply.status.message
         if answering:
             self._progress.step("answer", reply.latest_words or "Answer")
