@@ -4,6 +4,7 @@ import base64
 import contextlib
 import difflib
 import json
+from collections.abc import Callable
 from typing import Literal
 
 import webencodings
@@ -53,10 +54,10 @@ def call_parts(card: Card, state: Literal["started", "completed", "failed"]) -> 
     return [new_data_part(call.model_dump())]
 
 
-def question_parts(question: Question) -> list[Part]:
+def question_parts(question: Question, hide: Callable[[str], str]) -> list[Part]:
     """In words for a person, and as data for a program."""
     card = question.card
-    title, details = sendable(card.title), sendable("\n".join(map(_plain, card.blocks)))
+    title, details = sendable(hide(card.title)), sendable(hide("\n".join(map(_plain, card.blocks))))
     options = [Choice(id=o.id, label=sendable(o.label), allows=o.allows, lasting=o.lasting) for o in question.options]
     approval = Approval(type="approval", id=card.id, tool=card.tool, title=title, details=details, options=options)
     replies = ", ".join(f"{code(option.id)} ({option.label})" for option in options)

@@ -39,7 +39,7 @@ class Executor(AgentExecutor):
         elif (question := turn.asked) and not question.closed.is_set():
             question.chosen = chosen_in(message, question)
             if not question.chosen:
-                await _ask(updater, question)
+                await _ask(updater, question, self._hide)
                 return
             question.closed.set()
         if turn:
@@ -110,7 +110,7 @@ class _Relay:
             case Question() if not news.closed.is_set():
                 await self._flush(last=True)
                 self._turn.asked = news
-                await _ask(self._updater, news)
+                await _ask(self._updater, news, self._hide)
                 return False
             case Ended(stop, error):
                 state, text = _ENDINGS[stop] if stop else (TaskState.TASK_STATE_FAILED, error)
@@ -138,6 +138,6 @@ def _updater(context: RequestContext, queue: EventQueue) -> TaskUpdater:
     return TaskUpdater(queue, context.task_id or "", context.context_id or "")
 
 
-async def _ask(updater: TaskUpdater, question: Question) -> None:
-    parts = await anyio.to_thread.run_sync(question_parts, question)  # a large file's diff takes time
+async def _ask(updater: TaskUpdater, question: Question, hide: Callable[[str], str]) -> None:
+    parts = await anyio.to_thread.run_sync(question_parts, question, hide)  # a large file's diff takes time
     await updater.requires_input(updater.new_agent_message(parts))

@@ -115,13 +115,14 @@ async def test_tasks_survive_a_kill_and_the_token_stays_secret(project, model):
         return process, *re.search(r"at (\S+)\nToken: in (.+)", banner).groups()
 
     started = []
-    model.will(say("First."), write("a.txt", "x"), write("a.txt", "y"), say("Done."))
     try:
         process, url, token_path = await start()
         token = Path(token_path).read_text().strip()
+        model.will(say("First."), write("a.txt", token), write("a.txt", "y"), say("Done."))
         async with sdk_client(url, token) as client:
             done = await client.send(f"Remember the plum, and {token}.")
             waiting = await client.send("Write.", context=done.context_id)
+        assert "+[redacted]" in approval_in(waiting)["details"]
         kill_group(process)
         await process.wait()
         next(project.home.rglob("a2a/*/lock")).with_name("damaged.json").write_text("{")
