@@ -134,6 +134,7 @@ async def test_tasks_survive_a_kill_and_the_token_stays_secret(project, model):
             again = await client.send("allow", task=waiting)
             assert "+y" in approval_in(again)["details"]
             assert "plum" in model.turns[-1].text
+            model.take_refusals()  # the stored call has the token hidden, so its signature is refused once
             assert state_of(await client.send("allow", task=again)) == "completed"
         process.terminate()
         output = b"".join(await asyncio.wait_for(process.communicate(), PATIENCE)).decode()
