@@ -18,7 +18,7 @@ from tests.support.requirements import NODE_MODULES, requires
 from tests.support.subagents import complete, invoke
 from tests.support.waiting import until
 
-FORM = '<form action="/sent"><label>Name <input name="name"></label><button>Send</button></form>'
+FORM = '<meta charset="utf-8"><form action="/sent"><label>Name <input name="name"></label><button>Send</button></form>'
 
 
 @pytest.mark.parametrize(
