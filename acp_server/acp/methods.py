@@ -22,6 +22,7 @@ from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
 if TYPE_CHECKING:
+    from acp_server.acp.editor import AcpTerminal, Channel
     from acp_server.acp.panel import Panel
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,10 @@ class Methods:
         self._one_change = anyio.Lock(fast_acquire=True)  # of which stored conversations are open
 
     def handlers(self) -> dict[str, Handler]:
-        methods: dict[str, Handler] = {
+        return {name: _with_plain_errors(handler) for name, handler in self._methods().items()}
+
+    def _methods(self) -> dict[str, Handler]:
+        return {
             "initialize": self._initialize,
             "authenticate": self._authenticate,
             "logout": self._logout,
@@ -54,7 +58,6 @@ class Methods:
             "session/set_config_option": self._set_config_option,
             "_session/steering": self._steer,
         }
-        return {name: _with_plain_errors(handler) for name, handler in methods.items()}
 
     async def _initialize(self, raw: Json) -> Json:
         request = parse(params.Initialize, raw)
@@ -128,7 +131,7 @@ class Methods:
         return await self._panel(request).prompt(request)
 
     async def _cancel(self, raw: Json) -> Json:
-        self._panel(parse(params.InSession, raw)).session.cancel()
+        self._panel(parse(params.InSession, raw)).cancel()
         return {}
 
     async def _set_mode(self, raw: Json) -> Json:
@@ -154,13 +157,17 @@ class Methods:
         async with self._one_change:
             return self._panels.get(request.session_id) or await self._open(request, request.session_id)
 
+    def _new_panel(self, channel: "Channel", terminal: "AcpTerminal | None") -> "Panel":
+        from acp_server.acp.panel import Panel
+
+        return Panel(channel, terminal, self._client)
+
     async def _open(self, request: params.NewSession, resume: str | None = None) -> "Panel":
         from acp_server.acp.editor import AcpFiles, AcpTerminal, Channel
-        from acp_server.acp.panel import Panel
 
         channel = Channel(self._connection)
         terminal = AcpTerminal(channel) if self._client.offers("terminal") else None
-        panel = Panel(channel, terminal, self._client)
+        panel = self._new_panel(channel, terminal)
         opening = Opening(
             _folder(request.cwd),
             panel,
@@ -204,12 +211,12 @@ def _with_plain_errors(handler: Handler) -> Handler:
                 error = error.exceptions[0]
             if not isinstance(error, ConfigError):
                 raise
-            raise RpcError(_code_of(error), str(error)) from None
+            raise RpcError(code_of(error), str(error)) from None
 
     return handle
 
 
-def _code_of(error: ConfigError) -> Code:
+def code_of(error: ConfigError) -> Code:
     from acp_server.conversations.store import NoSuchConversationError
 
     if isinstance(error, NoSuchConversationError):

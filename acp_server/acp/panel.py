@@ -2,7 +2,7 @@
 
 import dataclasses
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import anyio
 
@@ -22,11 +22,11 @@ from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
 _REPEAT_AFTER_SECONDS = (0.5, 3)
-_REPLAYED_AT_ONCE = 200  # events, between which other sessions get their turn
+_REPLAYED_AT_ONCE = 200  # updates, between which other sessions get their turn
 
 
 class Panel:
-    """The `User` of a session that an editor drives."""
+    """The `User` of a session that an editor drives. It speaks v1; `v2.panel` overrides what differs."""
 
     present = True
     session: Session
@@ -49,8 +49,11 @@ class Panel:
     async def replay(self) -> None:
         await self.session.stop()
         line = [entry for _, entry in self.session.agent.conversation.line()]
-        for count, event in enumerate(replay(line), 1):
-            self._show(event)
+        await self._send_many(update for event in replay(line) for update in self._renderer.render(event))
+
+    async def _send_many(self, updates: Iterable[Json]) -> None:
+        for count, update in enumerate(updates, 1):
+            self._channel.update(update)
             if count % _REPLAYED_AT_ONCE == 0:
                 await anyio.lowlevel.checkpoint()
 
@@ -73,6 +76,9 @@ class Panel:
                 return
             self.emit(CommandsChanged())
 
+    def cancel(self) -> None:
+        self.session.cancel()
+
     async def close(self) -> None:
         await self.session.stop()
         self.closing.set()
@@ -82,27 +88,26 @@ class Panel:
         match event:
             case Notice(text) if not self._prompts_running:
                 if self._announced and self._client.offers("session", "notices"):
-                    self._channel.update({"sessionUpdate": "notice", "severity": "warning", "title": text})
+                    self._send({"sessionUpdate": "notice", "severity": "warning", "title": text})
                 else:
                     self._held_notices.append(event)  # JetBrains hides text that comes outside a turn
             case _ if not self._announced:
                 pass
             case CommandsChanged():
-                self._channel.update(render.commands_update(self.session.agent.commands().values()))
+                self._send(self._commands_update())
             case ControlsChanged():
                 self._show_mode()
                 self._show_options()
             case Compacted(summary):
                 if self._client.offers("session", "compaction"):
-                    self._channel.update(render.compaction_update(secrets.token_hex(6), summary))
+                    self._send(render.compaction_update(secrets.token_hex(6), summary))
             case _:
                 self._show(event)
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         offered = [{"optionId": option.id, "name": option.label, "kind": _kind(option)} for option in options]
-        question = {"toolCall": {**render.tool_call(card), "status": "pending"}, "options": offered}
         try:
-            answer = await self._channel.request("session/request_permission", question)
+            answer = await self._ask("session/request_permission", {**self._question(card), "options": offered})
         except RpcError as error:
             raise NoAnswerError(error.message) from None
         match answer.get("outcome"):
@@ -123,7 +128,7 @@ class Panel:
             raise NoAnswerError("the editor cannot show a form")
         form = {"mode": "form", "message": message, "requestedSchema": schema}
         try:
-            answer = await self._channel.request("elicitation/create", form)
+            answer = await self._ask("elicitation/create", form)
         except RpcError as error:
             raise NoAnswerError(error.message) from None
         match answer.get("action"), answer.get("content") or {}:
@@ -164,7 +169,22 @@ class Panel:
         if option == "mode":
             self._show_mode()
         self._show_options()
-        return {"configOptions": pickers.config_options(agent.controls)}
+        return {"configOptions": self._options()}
+
+    def _question(self, card: Card) -> Json:
+        return {"toolCall": {**render.tool_call(card), "status": "pending"}}
+
+    def _options(self) -> list[Json]:
+        return pickers.config_options(self.session.agent.controls)
+
+    def _commands_update(self) -> Json:
+        return render.commands_update(self.session.agent.commands().values())
+
+    async def _ask(self, method: str, params: Json) -> Json:
+        return await self._channel.request(method, params)
+
+    def _send(self, update: Json) -> None:
+        self._channel.update(update)
 
     def _release_notices(self) -> None:
         held, self._held_notices = self._held_notices, []
@@ -173,16 +193,13 @@ class Panel:
 
     def _show(self, event: Event) -> None:
         for update in self._renderer.render(event):
-            self._channel.update(update)
+            self._send(update)
 
     def _show_mode(self) -> None:
-        self._channel.update(
-            {"sessionUpdate": "current_mode_update", "currentModeId": self.session.agent.controls.mode}
-        )
+        self._send({"sessionUpdate": "current_mode_update", "currentModeId": self.session.agent.controls.mode})
 
     def _show_options(self) -> None:
-        current = pickers.config_options(self.session.agent.controls)
-        self._channel.update({"sessionUpdate": "config_option_update", "configOptions": current})
+        self._send({"sessionUpdate": "config_option_update", "configOptions": self._options()})
 
 
 def _kind(option: Option) -> str:

@@ -40,14 +40,14 @@ class Renderer:
             case TitleChanged(title):
                 yield {"sessionUpdate": "session_info_update", "title": title}
             case PlanChanged(steps):
-                yield {"sessionUpdate": "plan", "entries": [_plan_entry(step) for step in steps]}
+                yield {"sessionUpdate": "plan", "entries": [plan_entry(step) for step in steps]}
             case _:
                 yield from self._in_thread(event)
 
     def _in_thread(self, event: Event) -> Iterator[Json]:
         match event:
             case Asked():
-                yield from ({"sessionUpdate": "user_message_chunk", "content": block} for block in _user_blocks(event))
+                yield from ({"sessionUpdate": "user_message_chunk", "content": block} for block in user_blocks(event))
             case Said(text):
                 yield _chunk("agent_message_chunk", text)
             case Thought(text):
@@ -76,7 +76,7 @@ def tool_call(card: Card) -> Json:
         "title": card.title,
         "kind": card.kind,
         "locations": locations,
-        "content": [_content(block) for block in card.blocks],
+        "content": [card_content(block) for block in card.blocks],
     }
 
 
@@ -99,7 +99,7 @@ def compaction_update(compaction_id: str, summary: str) -> Json:
     }
 
 
-def _user_blocks(asked: Asked) -> Iterator[Json]:
+def user_blocks(asked: Asked) -> Iterator[Json]:
     for word in asked.shown:
         if isinstance(word, Link):
             yield {"type": "resource_link", "uri": word.uri, "name": word.name}
@@ -110,14 +110,14 @@ def _user_blocks(asked: Asked) -> Iterator[Json]:
             yield {"type": kind, **blob}
 
 
-def _plan_entry(step: Step) -> Json:
+def plan_entry(step: Step) -> Json:
     nearest = _NEAREST_STATUS.get(step.status)
     text = inert(step.text) + (f" ({step.status})" if nearest else "")
     return {"content": text, "priority": "medium", "status": nearest or step.status}
 
 
 def _card_update(card: Card, status: str) -> Json:
-    content = [_content(block) for block in card.blocks]
+    content = [card_content(block) for block in card.blocks]
     return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, "status": status, "content": content}
 
 
@@ -125,12 +125,12 @@ def _chunk(kind: str, text: str) -> Json:
     return {"sessionUpdate": kind, "content": {"type": "text", "text": text}}
 
 
-def _content(block: Block) -> Json:
+def card_content(block: Block) -> Json:
     match block:
         case Markdown(text):
             return {"type": "content", "content": {"type": "text", "text": text}}
         case Verbatim(text, language):
-            return _content(Markdown(fenced(text, language)))
+            return card_content(Markdown(fenced(text, language)))
         case Diff(path, old, new):
             return {"type": "diff", "path": str(path), "oldText": old, "newText": new}
         case Terminal(terminal_id):

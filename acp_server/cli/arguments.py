@@ -57,6 +57,7 @@ def agent_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--acp", "--experimental-acp", action="store_true", help="serve an editor over stdin and stdout")
+    add("--experimental-acp-v2", action="store_true", help="with --acp: also offer the draft of ACP v2")
     add("-p", "--prompt", help="run one prompt in this folder, and print the answer")
     add("-m", "--model", help="a model's id, or pro, flash or flash-lite")
     modes = parser.add_mutually_exclusive_group().add_argument

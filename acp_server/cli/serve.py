@@ -12,6 +12,7 @@ import anyio
 
 from acp_server import NAME, VERSION
 from acp_server.acp.methods import Methods
+from acp_server.acp.negotiation import EitherVersion
 from acp_server.cli.host import LocalHost
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.stdio import Stdio
@@ -26,16 +27,17 @@ def serve(arguments: argparse.Namespace) -> NoReturn:
     stdio = Stdio()
     host = LocalHost(arguments)
     log.info("%s %s started", NAME, VERSION)
-    anyio.run(_serve, stdio, host)
+    anyio.run(_serve, stdio, host, arguments.experimental_acp_v2)
     _exit(stdio)
 
 
-async def _serve(stdio: Stdio, host: LocalHost) -> None:
+async def _serve(stdio: Stdio, host: LocalHost, offer_v2: bool) -> None:
     connection = Connection(stdio.send)
     async with anyio.create_task_group() as tasks:
         if sys.platform != "win32":
             tasks.start_soon(_close_on_signal, connection)
-        await connection.serve(stdio.receive(), Methods(connection, host, tasks).handlers())
+        methods = (EitherVersion if offer_v2 else Methods)(connection, host, tasks)
+        await connection.serve(stdio.receive(), methods.handlers())
         threading.Timer(_CLOSING_SECONDS, _exit, [stdio]).start()
         tasks.cancel_scope.cancel()
 

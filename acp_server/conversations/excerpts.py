@@ -20,14 +20,14 @@ def _excerpt(diff: Diff) -> Diff:
     if diff.old is None or len(diff.old) <= WHOLE_DIFF_CHARACTERS:
         return diff
     before, after = diff.old.splitlines(keepends=True), diff.new.splitlines(keepends=True)
-    for old_start, new_start, size in reversed(_common_runs(before, after)):
+    for old_start, new_start, size in reversed(common_runs(before, after)):
         if size > 2 * _CONTEXT_LINES + 1:
             before[old_start + _CONTEXT_LINES : old_start + size - _CONTEXT_LINES] = [_GAP]
             after[new_start + _CONTEXT_LINES : new_start + size - _CONTEXT_LINES] = [_GAP]
     return Diff(diff.path, "".join(before), "".join(after))
 
 
-def _common_runs(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:
+def common_runs(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:
     """Where each run of shared lines starts in either text, and its length."""
     from rapidfuzz.distance import Indel, Postfix, Prefix
 

@@ -6,6 +6,7 @@ from enum import IntEnum
 class Code(IntEnum):
     PARSE_ERROR = -32700
     INVALID_REQUEST = -32600
+    METHOD_NOT_FOUND = -32601
     INVALID_PARAMS = -32602
     INTERNAL_ERROR = -32603
     CANCELLED = -32800

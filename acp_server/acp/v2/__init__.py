@@ -1,0 +1,1 @@
+"""The draft of ACP v2: only what differs from v1."""

@@ -1,0 +1,166 @@
+"""One session in a v2 client. A turn outlives its request, and `state_update` tells how it goes."""
+
+import functools
+import logging
+import secrets
+
+import anyio
+from anyio.abc import TaskGroup
+
+from acp_server.acp.content import pieces_of
+from acp_server.acp.editor import Channel
+from acp_server.acp.handshake import Client
+from acp_server.acp.methods import code_of
+from acp_server.acp.panel import Panel
+from acp_server.acp.params import Prompt
+from acp_server.acp.v2 import render
+from acp_server.acp.v2.submission import Submission
+from acp_server.agent.events import Asked, Stop
+from acp_server.agent.prompt import shown
+from acp_server.agent.replay import replay
+from acp_server.config.files import ConfigError
+from acp_server.conversations.display import Card
+from acp_server.conversations.entries import Entry, Prompted
+from acp_server.models.errors import ModelError
+from acp_server.rpc.errors import Code, RpcError
+from acp_server.rpc.framing import Json
+
+log = logging.getLogger(__name__)
+
+
+class V2Panel(Panel):
+    _renderer: render.V2Renderer
+
+    def __init__(self, channel: Channel, client: Client, tasks: TaskGroup) -> None:
+        super().__init__(channel, None, client)
+        self._tasks = tasks
+        self._renderer = render.V2Renderer(_unlogged_id())
+        self._one_turn, self._one_replay = anyio.Lock(fast_acquire=True), anyio.Lock(fast_acquire=True)
+        self._latest: Submission | None = None
+        self._by_key: dict[str, Submission] = {}
+        self._open_questions = 0
+        self._after_replay: list[Json] = []
+
+    def state(self) -> Json:
+        return {"configOptions": self._options(), "availableCommands": self._commands_update()["availableCommands"]}
+
+    def show_state(self, **details: object) -> None:
+        working = "requires_action" if self._open_questions else "running"
+        self._send({"sessionUpdate": "state_update", "state": working if self._prompts_running else "idle", **details})
+
+    async def replay(self) -> None:
+        """A running turn goes on, and its updates follow the history."""
+        async with self._one_replay:
+            try:
+                await self._send_many(render.history(self.session.agent.conversation.line()))
+            finally:
+                while self._after_replay:
+                    self._channel.update(self._after_replay.pop(0))
+
+    async def submit(self, request: Prompt, key: str | None) -> str:
+        """The id of the user's message. An earlier prompt is cancelled, unless this is a retry of it."""
+        submission = self._by_key.get(key) if key else None
+        if not submission or submission.refused:
+            submission = Submission(pieces_of(request.prompt))
+            self.cancel()
+            self._latest = submission
+            if key:
+                self._by_key[key] = submission
+            self._tasks.start_soon(self._take_turn, submission)
+        return await submission.message_id()
+
+    def cancel(self) -> None:
+        if self._latest:  # each earlier one was cancelled by the next
+            self._latest.scope.cancel()
+            self._renderer.cancelling = True
+
+    async def close(self) -> None:
+        self.cancel()
+        async with self._one_turn:
+            await super().close()
+
+    async def _take_turn(self, submission: Submission) -> None:
+        try:
+            with submission.scope:
+                async with self._one_turn:
+                    await anyio.lowlevel.checkpoint_if_cancelled()
+                    if not self.closing.is_set():
+                        await self._work(submission)
+        finally:
+            submission.settle(RpcError(Code.CANCELLED, "The prompt was cancelled before it joined the conversation."))
+            submission.pieces = ()  # its key outlives it, and its attachments need not
+
+    async def _work(self, submission: Submission) -> None:
+        listeners, listener = self.session.agent.conversation.listeners, functools.partial(self._on_entry, submission)
+        listeners.append(listener)
+        self._prompts_running, self._renderer.cancelling = 1, False
+        self.show_state()
+        ending: Json = {"stopReason": Stop.CANCELLED}
+        try:
+            ending = {"stopReason": await self.session.prompt(submission.pieces)}
+            if submission.waiting and ending["stopReason"] is not Stop.CANCELLED:  # a hook kept it out of the log
+                self._accept(submission, _unlogged_id(), Asked(shown(submission.pieces)))
+        except Exception as raised:  # no request is left to carry it
+            error = _as_rpc_error(raised)
+            submission.settle(error)
+            ending = {"stopReason": "error", "error": {"code": error.code, "message": error.message}}
+        finally:
+            listeners.remove(listener)
+            self._prompts_running, self._renderer.cancelling = 0, False
+            self.show_state(**({"stopReason": Stop.CANCELLED} if submission.scope.cancel_called else ending))
+
+    def _on_entry(self, submission: Submission, entry: Entry) -> None:
+        if submission.waiting and isinstance(entry, Prompted) and list(entry.shown) == shown(submission.pieces):
+            asked = next(event for event in replay([entry]) if isinstance(event, Asked))
+            self._accept(submission, str(len(self.session.agent.conversation.entries) - 1), asked)
+
+    def _accept(self, submission: Submission, message_id: str, asked: Asked) -> None:
+        self._send(self._renderer.user_message(message_id, asked))
+        submission.settle(message_id)
+
+    async def _ask(self, method: str, params: Json) -> Json:
+        self._count_questions(+1)
+        try:
+            return await super()._ask(method, params)
+        finally:
+            self._count_questions(-1)
+
+    def _count_questions(self, change: int) -> None:
+        before = self._open_questions
+        self._open_questions += change
+        if self._prompts_running and not (before and self._open_questions) and not self._renderer.cancelling:
+            self.show_state()
+
+    def _question(self, card: Card) -> Json:
+        subject = {"type": "tool_call", "toolCall": {**render.tool_call(card), "status": "pending"}}
+        return {"title": card.title, "subject": subject}
+
+    def _options(self) -> list[Json]:
+        return [{"configId": option.pop("id"), **option} for option in super()._options()]
+
+    def _commands_update(self) -> Json:
+        return render.commands_update(self.session.agent.commands().values())
+
+    def _show_mode(self) -> None:
+        """In v2 the mode is only a config option."""
+
+    def _send(self, update: Json) -> None:
+        if self._one_replay.locked():
+            self._after_replay.append(update)
+        else:
+            super()._send(update)
+
+
+def _unlogged_id() -> str:
+    return f"live-{secrets.token_hex(6)}"
+
+
+def _as_rpc_error(error: Exception) -> RpcError:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ConfigError):
+        return RpcError(code_of(error), str(error))
+    if isinstance(error, ModelError):
+        return RpcError(Code.INTERNAL_ERROR, str(error))
+    log.error("A turn failed", exc_info=error)  # its text could hold a secret, and only the log is redacted
+    return RpcError(Code.INTERNAL_ERROR, f"Internal error ({type(error).__name__}). The server's log has more.")
