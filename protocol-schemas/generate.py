@@ -12,6 +12,7 @@ from acp_server.conversations.records import LogLine
 from acp_server.extensions.installed.manifest import Manifest
 from acp_server.extensions.installed.seals import Seal
 from acp_server.extensions.installed.values import Secrets
+from acp_server.headless.schemas import HeadlessEvent, HeadlessReport
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals
 from acp_server.rpc.a2a import DataPart
@@ -28,6 +29,8 @@ FORMATS: dict[str, type[BaseModel]] = {
     "extension-manifest": Manifest,
     "extension-seal": Seal,
     "extension-secrets": Secrets,
+    "headless-event": HeadlessEvent,
+    "headless-report": HeadlessReport,
     "settings": Settings,
     "trust": TrustStore,
 }

@@ -1,11 +1,12 @@
 """The flags that start the agent. They are Gemini CLI's."""
 
 import argparse
+import functools
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from acp_server import NAME, VERSION
 from acp_server.policy.modes import Mode
@@ -33,6 +34,16 @@ _LIST_FLAGS = [
     ("--include-directories", "FOLDERS", "more folders for the workspace"),
 ]
 _NAMED_SANDBOX = "--sandbox-name"
+_FORMATS = ("text", "json", "stream-json")
+_EXAMPLES = f"""examples:
+  {NAME} setup zed --write
+  git diff | {NAME} -p "Review this change"
+  {NAME} "Summarise @README.md" -o json
+  {NAME} -r latest --approval-mode auto_edit -p "Now fix it\""""
+
+
+class UsageError(Exception):
+    """A command line that makes no sense."""
 
 
 class _AgentParser(argparse.ArgumentParser):
@@ -44,38 +55,89 @@ class _AgentParser(argparse.ArgumentParser):
         flags = [re.sub(r"^(--sandbox|-s)=", f"{_NAMED_SANDBOX}=", word) for word in words[:end]]
         return super().parse_known_args([*flags, *words[end:]], namespace)
 
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{NAME}: {message}. See `{NAME} --help`.")
+
 
 def agent_parser() -> argparse.ArgumentParser:
     commands = "\n".join(f"  {name:<12}{what}" for name, what in SUBCOMMANDS.items())
     parser = _AgentParser(
         prog=NAME,
-        usage=f"{NAME} (--acp | -p PROMPT) [options]\n       {NAME} COMMAND [--help]",
+        usage=f"{NAME} (--acp | [-p] PROMPT) [options]\n       {NAME} COMMAND [--help]",
         description="A coding agent that sees what you see, unsaved text included.",
-        epilog=f"commands:\n{commands}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog=f"commands:\n{commands}\n\n{_EXAMPLES}",
+        formatter_class=functools.partial(argparse.RawDescriptionHelpFormatter, max_help_position=38, width=100),
         allow_abbrev=False,
     )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     add = parser.add_argument
     add("--acp", "--experimental-acp", action="store_true", help="serve an editor over stdin and stdout")
     add("--experimental-acp-v2", action="store_true", help="with --acp: also offer the draft of ACP v2")
-    add("-p", "--prompt", help="run one prompt in this folder, and print the answer")
     add("-m", "--model", help="a model's id, or pro, flash or flash-lite")
-    modes = parser.add_mutually_exclusive_group().add_argument
-    modes("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, yolo or plan")
-    modes("-y", "--yolo", dest="approval_mode", action="store_const", const=Mode.YOLO, help="ask nothing")
+    add("-d", "--debug", action="store_true", help="log more")
+    add("-v", "--version", action="version", version=f"{NAME} {VERSION}")
+
+    add = parser.add_argument_group("one prompt, for scripts").add_argument
+    add("-p", "--prompt", help="answer this, after any piped text, and exit")
+    add("-o", "--output-format", type=str.lower, choices=_FORMATS, metavar="FORMAT", help=", ".join(_FORMATS))
+    add("-w", "--worktree", nargs="?", const="", metavar="NAME", help="work in a new git worktree")
+    add("--raw-output", action="store_true", help="keep control codes in the answer")
+    add("--accept-raw-output-risk", action="store_true", help="the same, without a warning")
+
+    add = parser.add_argument_group("stored conversations").add_mutually_exclusive_group().add_argument
+    add("-r", "--resume", nargs="?", const="latest", metavar="WHICH", help="go on with latest, a number or an id")
+    add("--session-id", metavar="ID", help="choose the new conversation's id")
+    add("--session-file", type=Path, metavar="FILE", help="go on from a copy of a conversation's log")
+    add("--list-sessions", action="store_true", help="list this folder's, and exit")
+    add("--delete-session", metavar="WHICH", help="delete one, and exit")
+
+    group = parser.add_argument_group("what it may do")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, yolo or plan")
+    add("-y", "--yolo", dest="approval_mode", action="store_const", const=Mode.YOLO, help="ask nothing")
+    add = group.add_argument
     add("-s", "--sandbox", action="store_const", const=True, help="insist on a sandbox; --sandbox=NAME picks one")
     add(_NAMED_SANDBOX, dest="sandbox", help=argparse.SUPPRESS)
     add("--no-sandbox", dest="sandbox", action="store_const", const=False, help="run commands unconfined")
-    add_configuration_flags(parser)
+    add_configuration_flags(group)
+
+    add = parser.add_argument_group("listing and testing").add_argument
     add("-l", "--list-extensions", action="store_true", help="list the extensions, and exit")
+    add("--list-models", action="store_true", help="list the models, and exit")
     add("--record-responses", type=Path, metavar="FILE", help="append the model's replies to a file")
     add("--fake-responses", type=Path, metavar="FILE", help="replay recorded replies instead of asking a model")
-    add("-d", "--debug", action="store_true", help="log more")
-    add("-v", "--version", action="version", version=f"{NAME} {VERSION}")
+    # Playback always takes the next reply of the kind that is asked for, which is all that this flag means.
+    add("--fake-responses-non-strict", dest="fake_responses", type=Path, help=argparse.SUPPRESS)
     return parser
 
 
-def add_configuration_flags(parser: argparse.ArgumentParser) -> None:
+def read_arguments(words: Sequence[str]) -> argparse.Namespace:
+    """Bare words become the prompt, wherever they stand. Raises `UsageError`."""
+    parser = agent_parser()
+    arguments, rest = parser.parse_known_args(words)
+    literal = words[words.index("--") :] if "--" in words else []
+    if unknown := [word for word in rest if re.fullmatch(r"-\S+", word) and word not in literal]:
+        parser.error(f"there is no flag {unknown[0]}")
+    arguments.words += [word for word in rest if word != "--"]
+    if arguments.acp:
+        if arguments.words not in ([], ["auth"]) or arguments.worktree is not None:
+            parser.error("--acp takes no prompt and no worktree, since the editor chooses both")
+    elif arguments.words:
+        if arguments.prompt is not None:
+            parser.error("there is a prompt both after -p and on its own; put all of it in one pair of quotes")
+        arguments.prompt = " ".join(arguments.words)
+    return arguments
+
+
+def output_format_in(words: Sequence[str]) -> str:
+    """For reporting a command line that could not be read as a whole."""
+    parser = _AgentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-o", "--output-format", nargs="?", type=str.lower)
+    named: str = parser.parse_known_args(words)[0].output_format
+    return named if named in _FORMATS else "text"
+
+
+def add_configuration_flags(parser: argparse._ActionsContainer) -> None:
     """Shared with the subcommands that explain what a session would do. A list flag that is absent gives []."""
     for flag, metavar, what in _LIST_FLAGS:
         parser.add_argument(flag, action="extend", type=_items, default=[], metavar=metavar, help=what)

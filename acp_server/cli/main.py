@@ -3,11 +3,12 @@
 import argparse
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
 from acp_server import NAME
-from acp_server.cli.arguments import SUBCOMMANDS, agent_parser
+from acp_server.cli.arguments import SUBCOMMANDS, UsageError, agent_parser, output_format_in, read_arguments
 from acp_server.config.files import ConfigError
 
 INTERRUPTED = 130
@@ -16,22 +17,53 @@ INTERRUPTED = 130
 def main() -> None:
     gc.set_threshold(100_000)  # the default searches for garbage hundreds of times during the imports alone
     try:
-        sys.exit(_run(sys.argv[1:]))
-    except ConfigError as error:
-        sys.exit(f"{NAME}: {error}")
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(_exit_code(sys.argv[1:]))
+    finally:
+        _flush_stdout()
+
+
+def _exit_code(words: Sequence[str]) -> int:
+    try:
+        code = _run(words)
+    except* ConfigError as errors:
+        error: BaseException = errors
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        print(f"{NAME}: {error}", file=sys.stderr)
+        code = 1
+    except* KeyboardInterrupt:
+        code = INTERRUPTED
+    except* BrokenPipeError:  # the reader, such as `head`, has had enough
+        code = 0
+    return code
+
+
+def _flush_stdout() -> None:
+    """Or else Python tries again as it exits, and complains."""
+    if sys.stdout and not sys.stdout.closed:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            print(f"{NAME}: the output could not be written: {error.strerror}.", file=sys.stderr, flush=True)
+            os._exit(1)
 
 
 def _run(words: Sequence[str]) -> int:
     if words and words[0] in SUBCOMMANDS:
         return _run_subcommand(words[0], words[1:])
-    parser = agent_parser()
-    arguments, rest = parser.parse_known_args(words)
-    if arguments.acp and rest == ["auth"]:  # an editor signs in by adding this to the command that it knows
+    if not words and (sys.stdin is None or sys.stdin.isatty()):
+        agent_parser().print_help()
+        return 0
+    try:
+        arguments = read_arguments(words)
+    except UsageError as error:
+        from acp_server.cli.prompt import refuse
+
+        return refuse(str(error), output_format_in(words))
+    if arguments.acp and arguments.words:  # an editor signs in by adding `auth` to the command that it knows
         return _run_subcommand("auth", [])
-    if rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if arguments.list_extensions:
         from acp_server.cli.extensions import list_for_flags
 
@@ -40,12 +72,9 @@ def _run(words: Sequence[str]) -> int:
         from acp_server.cli.serve import serve
 
         serve(arguments)
-    if arguments.prompt is not None:
-        from acp_server.cli.prompt import run
+    from acp_server.cli.prompt import run
 
-        return run(arguments)
-    parser.print_help()
-    return 0
+    return run(arguments)
 
 
 def _run_subcommand(name: str, words: Sequence[str]) -> int:

@@ -1,13 +1,58 @@
-"""`acp-server -p`: one prompt in the current folder."""
+"""`acp-server -p`: the process round a headless run, with its stdio and its signals."""
 
 import argparse
+import asyncio
+import io
+import os
+import signal
+import sys
+import threading
 from pathlib import Path
 
 import anyio
 
 from acp_server.cli.host import LocalHost
-from acp_server.headless.run import run_prompt
+from acp_server.cli.script_run import ScriptRun
+from acp_server.headless.failures import InputError, failure_of
+from acp_server.headless.printers import PRINTERS, Outcome
+from acp_server.headless.streams import Streams
+
+_CLOSING_SECONDS = 5
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return anyio.run(run_prompt, LocalHost(arguments), Path.cwd(), arguments.prompt)
+    return anyio.run(_run, arguments, _streams())
+
+
+def refuse(message: str, output_format: str) -> int:
+    """Report a command line that makes no sense."""
+    streams, failure = _streams(), failure_of(InputError(message))
+    streams.tell(message)
+    PRINTERS[output_format](streams).end(Outcome(failure=failure))
+    return failure.exit_code
+
+
+async def _run(arguments: argparse.Namespace, streams: Streams) -> int:
+    stdin = sys.stdin.fileno() if sys.stdin and not sys.stdin.isatty() else None
+    script, loop = ScriptRun(arguments, LocalHost(arguments), streams, stdin), asyncio.get_running_loop()
+
+    def interrupt(number: int, frame: object) -> None:
+        """A plain handler, so that it also runs while the loop is stuck writing to a full pipe."""
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(script.interrupt, 128 + number)
+        last_resort = threading.Timer(_CLOSING_SECONDS, os._exit, [128 + number])
+        last_resort.daemon = True
+        last_resort.start()
+
+    for number in _SIGNALS:
+        if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
+            signal.signal(number, interrupt)
+    return await script.exit_code(Path.cwd())
+
+
+def _streams() -> Streams:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    return Streams(sys.stdout or io.StringIO(), sys.stderr or io.StringIO())

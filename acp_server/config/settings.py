@@ -18,6 +18,7 @@ from acp_server.config.sections.general import General
 from acp_server.config.sections.hooks import HooksConfig, HookSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
 from acp_server.config.sections.model import ModelSettings
+from acp_server.config.sections.output import Output
 from acp_server.config.sections.security import Security
 from acp_server.config.sections.skills import Skills
 from acp_server.config.sections.tools import Tools
@@ -41,6 +42,7 @@ class Settings(Section):
     mcp: Mcp = Mcp.model_construct()
     mcp_servers: Annotated[Mapping[str, McpServer], Merge.BY_NAME] = Field(default={})
     model: ModelSettings = ModelSettings.model_construct()
+    output: Output = Output.model_construct()
     policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
     security: Security = Security.model_construct()
     skills: Skills = Skills.model_construct()

@@ -3,7 +3,7 @@
 import re
 
 _LABEL_LENGTH = 200
-_ESCAPE_SEQUENCE = r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
+ESCAPE_SEQUENCE = r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 _CURLY_QUOTES = str.maketrans(
     "'\"`", "\N{RIGHT SINGLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}\N{LEFT SINGLE QUOTATION MARK}"
@@ -12,7 +12,7 @@ _CURLY_QUOTES = str.maketrans(
 
 def readable(output: bytes) -> str:
     """What a terminal would leave on the screen, without colour; or a remark, if it is not text."""
-    text = re.sub(_ESCAPE_SEQUENCE, "", output.decode(errors="replace"))
+    text = re.sub(ESCAPE_SEQUENCE, "", output.decode(errors="replace"))
     # A progress bar redraws its line after a carriage return.
     text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
     text, controls = re.subn(_CONTROL, "\N{REPLACEMENT CHARACTER}", text.replace("\a", ""))

@@ -1,0 +1,134 @@
+"""What one headless command line does, from its flags to its exit code. Signals and stdio are the caller's."""
+
+import argparse
+import os
+from pathlib import Path
+
+import anyio
+
+from acp_server.agent.host import Opening
+from acp_server.cli.config import configuration_for
+from acp_server.cli.host import LocalHost
+from acp_server.cli.wiring.settings import learn_keys
+from acp_server.config.configuration import Configuration
+from acp_server.config.files import ConfigError
+from acp_server.conversations.store import Store
+from acp_server.headless import stored
+from acp_server.headless.console import Console
+from acp_server.headless.failures import Exit, Failure, InputError, cancelled, failure_of
+from acp_server.headless.piped import FIRST_BYTE_SECONDS, read_piped
+from acp_server.headless.plain import plain
+from acp_server.headless.printers import PRINTERS, Outcome
+from acp_server.headless.streams import Streams
+from acp_server.headless.worktree import enter_worktree
+from acp_server.models.catalog import model_choices
+
+_RAW_WARNING = (
+    "--raw-output lets the model's text control your terminal. Add --accept-raw-output-risk to silence this warning."
+)
+
+
+class ScriptRun:
+    def __init__(self, arguments: argparse.Namespace, host: LocalHost, streams: Streams, stdin: int | None) -> None:
+        """`stdin` is a descriptor, or None if nothing can be piped in."""
+        self._arguments, self._host, self._streams, self._stdin = arguments, host, streams, stdin
+        self._store = Store(hide=host.redactor.hide_known)
+        self._printer = PRINTERS[arguments.output_format or "text"](streams)
+        self._outcome = Outcome()
+        self._scope = anyio.CancelScope()
+        self._interruption: Failure | None = None
+        streams.on_fault = self._scope.cancel
+
+    def interrupt(self, exit_code: int) -> None:
+        self._interruption = self._interruption or cancelled(exit_code)
+        self._scope.cancel()
+
+    async def exit_code(self, folder: Path) -> int:
+        """Never raises: every failure is printed, in the format asked for."""
+        failure = None
+        try:
+            with self._scope:
+                if await self._manage(folder):
+                    return self._checked(0)
+                await self._answer(folder)
+        except Exception as error:
+            failure = failure_of(error)
+        if failure := self._interruption or failure:
+            self._outcome.failure = failure
+            self._streams.tell(self._host.redactor.hide_known(failure.message))
+        self._printer.end(self._outcome)
+        return self._checked(self._outcome.failure.exit_code if self._outcome.failure else 0)
+
+    def _checked(self, exit_code: int) -> int:
+        """A reader that has had enough, such as `head`, is no failure. A full disk is."""
+        fault = self._streams.fault
+        if fault is None or isinstance(fault, BrokenPipeError):
+            return exit_code
+        self._streams.tell(f"The output could not be written: {fault.strerror}.")
+        return exit_code or Exit.FAILED
+
+    async def _manage(self, folder: Path) -> bool:
+        """Whether the flags asked for something other than a prompt."""
+        flags = self._arguments
+        if flags.list_models:
+            lines = [f"{key:<12}{name}: {description}" for key, name, description in model_choices()]
+        elif flags.list_sessions:
+            listings = stored.numbered(self._store, folder).items()
+            lines = [f"  {number}. {each.title} ({each.when}) [{each.id}]" for number, each in listings]
+            lines.insert(0, f"This folder has {len(lines) or 'no'} conversation{'s' * (len(lines) != 1)}.")
+        elif flags.delete_session is not None:
+            if not (found := stored.find(self._store, folder, flags.delete_session)):
+                raise InputError("This folder has no conversation to delete.")
+            await self._host.delete(found.id)
+            lines = [f"Deleted {found.id}: {found.title}"]
+        else:
+            return False
+        self._streams.write(plain("\n".join(lines)) + "\n")
+        return True
+
+    async def _answer(self, root: Path) -> None:
+        flags, streams = self._arguments, self._streams
+        configuration = configuration_for(root, flags)
+        self._printer = PRINTERS[flags.output_format or configuration.settings.output.format](streams)
+        if configuration.broken:  # in an editor the user sees this and can act; a script would run on regardless
+            raise ConfigError(" ".join(configuration.broken))
+        prompt, piped = await self._input()
+        if flags.worktree is not None:
+            root, whereabouts = await enter_worktree(root, flags.worktree)
+            streams.tell(whereabouts)
+        if flags.raw_output and not flags.accept_raw_output_risk:
+            streams.tell(_RAW_WARNING)
+        console = Console(streams, self._printer, self._outcome, raw=flags.raw_output or flags.accept_raw_output_risk)
+        resume = await self._to_resume(root, configuration)
+        async with self._host.open(Opening(root, console, resume=resume, new_id=flags.session_id)) as session:
+            if reason := session.agent.controls.barred.get(flags.approval_mode):
+                raise ConfigError(reason)
+            await console.answer(session, prompt, piped)
+
+    async def _input(self) -> tuple[str, str]:
+        typed = self._arguments.prompt or ""
+        prompt = os.fsencode(typed).decode(errors="replace") if typed.strip() else ""
+        piped: str | None = ""
+        if self._stdin is not None:
+            piped = await read_piped(self._stdin, FIRST_BYTE_SECONDS if prompt else None)
+        if piped is None:
+            self._streams.tell(
+                f"Nothing came on stdin within {FIRST_BYTE_SECONDS:g} s, so it is not read. "
+                "Redirect it from a file if its source is slow, or close it to skip the wait."
+            )
+        piped = piped if piped and piped.strip() else ""
+        if not prompt and not piped:
+            raise InputError("The prompt is empty. Give one with -p, or pipe it in.")
+        return prompt, piped
+
+    async def _to_resume(self, root: Path, configuration: Configuration) -> str | None:
+        flags = self._arguments
+        if flags.session_file:
+            learn_keys(configuration, self._host.redactor)
+            return await anyio.to_thread.run_sync(stored.adopt, self._store, root, flags.session_file)
+        if flags.resume is None:
+            return None
+        found = await anyio.to_thread.run_sync(stored.find, self._store, root, flags.resume)
+        if not found:
+            self._streams.tell("This folder has no conversation yet, so a new one starts.")
+        return found.id if found else None
