@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import signal
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -16,13 +15,12 @@ from anyio.abc import ByteReceiveStream, ByteSendStream, Process, TaskGroup
 from acp_server.extensions.hooks.hook import HookError
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.shell import shell_argv
+from acp_server.tools.shell.tethering import tethered
 
 MAX_OUTPUT_BYTES = 16_000_000
 #: How long the pipes are read after a command has exited, while something that it started holds them open.
 _STRAGGLER_SECONDS = 0.25
-_PRUNING_SECONDS = 1
-#: Is sent the process groups that are alive, and ends them when its stdin closes, as it does if we are killed.
-_REAPER = 'while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done'
+_ENDING_SECONDS = 3
 _NAMES = "GEMINI_PROJECT_DIR|GEMINI_CWD|GEMINI_PLANS_DIR|GEMINI_SESSION_ID|CLAUDE_PROJECT_DIR"
 _QUOTED_OR_VARIABLE = re.compile(rf"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(\$(?:{_NAMES})\b|\$\{{(?:{_NAMES})\}})""", re.S)
 
@@ -37,67 +35,41 @@ def with_variables_whole(line: str) -> str:
 class Processes:
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self._groups: set[int] = set()
-        self._reaper: subprocess.Popen[bytes] | None = None
 
     async def run(self, line: str, stdin: bytes, cwd: Path, env: Mapping[str, str]) -> tuple[int, str, str]:
         """The exit code, stdout and stderr. Cancelling ends the command and all that it started."""
-        line = with_variables_whole(line)
-        if sys.platform != "win32":  # it waits for an empty line, which is sent once the reaper knows of it
-            line, stdin = f"read -r _ || exit; {line}", b"\n" + stdin
-        argv = shell_argv(Command(line, cwd), env)
+        report, theirs = os.pipe()
         try:
+            argv = tethered(shell_argv(Command(with_variables_whole(line), cwd), env), reports_to=theirs)
+            inherited = () if sys.platform == "win32" else (theirs,)
             with anyio.CancelScope(shield=True):  # or a cancel could lose track of it
-                self._start_reaper()
-                process = await anyio.open_process(argv, cwd=cwd, env=env, start_new_session=True)
+                process = await anyio.open_process(argv, cwd=cwd, env=env, start_new_session=True, pass_fds=inherited)
         except (OSError, ValueError) as error:
+            os.close(report)
             raise HookError(f"could not be started: {error}.") from None
-        self._set_groups(self._groups | {process.pid})
+        finally:
+            os.close(theirs)
         try:
-            return await _talk(process, stdin)
+            return await _talk(process, stdin, report)
         except BaseException:
-            _kill(process.pid)
+            _end(process)
             raise
         finally:
-            with anyio.move_on_after(_STRAGGLER_SECONDS, shield=True):
+            os.close(report)
+            self._tasks.start_soon(self._outwait, process)
+
+    async def _outwait(self, process: Process) -> None:
+        """It lasts as long as anything that the command started, or until the session's tasks are cancelled."""
+        try:
+            await process.wait()
+        finally:
+            _end(process)
+            with anyio.move_on_after(_ENDING_SECONDS, shield=True):
                 await process.aclose()
-            if _is_alive(process.pid):
-                self._tasks.start_soon(self._forget_when_over, process.pid)
-            else:
-                self._set_groups(self._groups - {process.pid})
-
-    async def close(self) -> None:
-        if reaper := self._reaper:
-            self._reaper = None
-            await anyio.to_thread.run_sync(reaper.communicate)
-
-    async def _forget_when_over(self, group: int) -> None:
-        """Its number may then become somebody else's."""
-        while _is_alive(group):  # noqa: ASYNC110 - it is no child of ours, so there is nothing to wait on
-            await anyio.sleep(_PRUNING_SECONDS)
-        self._set_groups(self._groups - {group})
-
-    def _start_reaper(self) -> None:
-        if not self._reaper and sys.platform != "win32":
-            quiet = subprocess.DEVNULL
-            self._reaper = subprocess.Popen(
-                ["/bin/sh", "-c", _REAPER],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=quiet,
-                stderr=quiet,
-                env={},
-                start_new_session=True,
-            )
-
-    def _set_groups(self, groups: set[int]) -> None:
-        self._groups = groups
-        if self._reaper and self._reaper.stdin:
-            with contextlib.suppress(BrokenPipeError):
-                self._reaper.stdin.write(f"{' '.join(map(str, groups))}\n".encode())
 
 
-async def _talk(process: Process, stdin: bytes) -> tuple[int, str, str]:
+async def _talk(process: Process, stdin: bytes, report: int) -> tuple[int, str, str]:
+    status = None
     outputs = bytearray(), bytearray()
 
     async def collect(stream: ByteReceiveStream | None, output: bytearray) -> None:
@@ -112,20 +84,24 @@ async def _talk(process: Process, stdin: bytes) -> tuple[int, str, str]:
         async with anyio.create_task_group() as reading:
             reading.start_soon(collect, process.stdout, outputs[0])
             reading.start_soon(collect, process.stderr, outputs[1])
-            await _exit_of(process)
+            status = await _exit_of(process, report)
             reading.cancel_scope.deadline = anyio.current_time() + _STRAGGLER_SECONDS
         talking.cancel_scope.cancel()
-    if process.returncode is None or max(map(len, outputs)) > MAX_OUTPUT_BYTES:
+    if status is None or max(map(len, outputs)) > MAX_OUTPUT_BYTES:
         raise HookError(f"was stopped: it wrote more than {MAX_OUTPUT_BYTES // 1_000_000} MB.")
     stdout, stderr = (webencodings.decode(bytes(output), "utf-8")[0] for output in outputs)
-    return process.returncode, stdout, stderr
+    return status, stdout, stderr
 
 
-async def _exit_of(process: Process) -> None:
-    """`wait` alone can also wait for the pipes, which a process left in the background keeps open."""
-    while process.returncode is None:
+async def _exit_of(process: Process, report: int) -> int:
+    if sys.platform != "win32":
+        await anyio.wait_readable(report)
+        if status := os.read(report, 16):
+            return int(status)
+    while process.returncode is None:  # `wait` can also wait for the pipes, which a background process keeps open
         with anyio.move_on_after(_STRAGGLER_SECONDS):
             await process.wait()
+    return process.returncode
 
 
 async def _feed(stream: ByteSendStream | None, data: bytes) -> None:
@@ -135,20 +111,11 @@ async def _feed(stream: ByteSendStream | None, data: bytes) -> None:
         await stream.aclose()
 
 
-def _kill(group: int) -> None:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            quiet = subprocess.DEVNULL
-            subprocess.Popen(["taskkill", "/T", "/F", "/PID", str(group)], stdin=quiet, stdout=quiet, stderr=quiet)
-        else:
-            os.killpg(group, signal.SIGKILL)
-
-
-def _is_alive(group: int) -> bool:
-    if sys.platform == "win32":
-        return False
-    try:
-        os.killpg(group, 0)
-    except OSError:
-        return False
-    return True
+def _end(process: Process) -> None:
+    if process.returncode is None:
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                argv, quiet = ["taskkill", "/T", "/F", "/PID", str(process.pid)], subprocess.DEVNULL
+                subprocess.Popen(argv, stdin=quiet, stdout=quiet, stderr=quiet)
+            else:
+                process.terminate()

@@ -56,9 +56,6 @@ class Runner:
         await anyio.lowlevel.checkpoint_if_cancelled()
         return Answers([(self._label(hook), outputs[index]) for index, hook in enumerate(hooks)])
 
-    async def close(self) -> None:
-        await self._processes.close()
-
     async def _run(self, hook: Hook, fields: Json, tell: Tell) -> Output:
         written: Mapping[str, Any] = {}
         async with anyio.create_task_group() as waiting:

@@ -39,8 +39,6 @@ async def _output_of(line: str, surroundings: Surroundings) -> str:
             fault = str(error).rstrip(".")
         finally:
             tasks.cancel_scope.cancel()
-            with anyio.CancelScope(shield=True):
-                await processes.close()
     if fault:
         raise ServerError(f"the command in its `auth` {fault}; run it in a terminal to see why")
     return output.strip()
