@@ -73,6 +73,10 @@ class Configuration:
         """What `project_policies_trusted` covers: `.gemini/policies`, and those that the project's settings name."""
         return policy_files(self._loader.policy_places)
 
+    def project_hook_scripts(self) -> list[Path]:
+        """They are accepted along with the hooks that run them."""
+        return list(filter(os.path.isfile, self._loader.hook_scripts))
+
     def decide_trust(self, trusted: bool, *, lasting: bool, policies: str | None = None) -> None:
         """`policies` is the digest of those that the user was shown. If storing fails, the session keeps the answer."""
         self._loader.answer = Trust(trusted, "your answer in this conversation", accepted_policies=policies)

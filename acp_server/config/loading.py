@@ -9,6 +9,7 @@ from pathlib import Path
 from acp_server.config import paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
 from acp_server.config.grants import grants_in, without
+from acp_server.config.hook_scripts import hook_scripts
 from acp_server.config.keys import build
 from acp_server.config.layers import Layer, Scope, Value, check_layer, merge
 from acp_server.config.settings import Settings
@@ -41,6 +42,7 @@ class Loader:
     def __init__(self, root: Path, flags: Mapping[str, object], skip_trust: bool) -> None:
         self.answer: Trust | None = None  # one that holds for this session only
         self.policy_places = [root / ".gemini" / "policies"]  # the project's own
+        self.hook_scripts: list[Path] = []
         self._root, self._skip_trust = root, skip_trust
         self._flags = check_layer("the command line", Scope.PROCESS, flags)
         self._has_project = not paths.is_home(root)
@@ -56,7 +58,7 @@ class Loader:
     def paths(self) -> list[Path]:
         """All that `load` depends on."""
         lists = [paths.trusted_folders_path(), store_path()]
-        return [*(file.path for file in self._files), *self._env_paths, *lists, *self.policy_places]
+        return [*(file.path for file in self._files), *self._env_paths, *lists, *self.policy_places, *self.hook_scripts]
 
     def load(self) -> Snapshot:
         outside = [file for file in self._files if file.scope is not Scope.PROJECT]
@@ -77,7 +79,9 @@ class Loader:
         grants, own_paths = grants_in(project), _own_policy_paths(project, layers)
         self.policy_places = self._policy_places(own_paths)
         if not trust.fixed:
-            trust = dataclasses.replace(trust, policies=fingerprint(policy_files(self.policy_places), grants))
+            self.hook_scripts = hook_scripts(self._root, grants)
+            covered = [*policy_files(self.policy_places), *filter(os.path.isfile, self.hook_scripts)]
+            trust = dataclasses.replace(trust, policies=fingerprint(covered, grants))
         if trust.policies_changed:
             layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
         values = merge([*layers, *_variable_layers(env), self._flags])

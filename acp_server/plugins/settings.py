@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from anyio.abc import TaskGroup
+import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, Plugin
@@ -10,19 +10,25 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.overview import rows, trust_summary
 from acp_server.conversations.markdown import code, inert, table
 
+_OPENING_SECONDS = 0.5
+
 
 class Reloading(Plugin):
-    """Goes before every plug-in that reads settings. Watching starts with the first prompt."""
+    """Goes before every plug-in that reads settings."""
 
-    def __init__(self, configuration: Configuration, tasks: TaskGroup) -> None:
-        self._configuration, self._tasks = configuration, tasks
-        self._following = False
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._prompted = anyio.Event()
+
+    async def follow(self) -> None:
+        """Until cancelled. The session opens first, and what changes meanwhile is caught up with."""
+        with anyio.move_on_after(_OPENING_SECONDS):
+            await self._prompted.wait()
+        await self._configuration.follow()
 
     async def before_prompt(self, agent: Agent) -> None:
         self._configuration.refresh()
-        if not self._following:
-            self._following = True
-            self._tasks.start_soon(self._configuration.follow)
+        self._prompted.set()
 
 
 class SettingsReport(Plugin):

@@ -1,7 +1,7 @@
 """Asks whether to trust the folder, when there is something to trust, and answers `/permissions`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
@@ -12,6 +12,7 @@ from acp_server.config.files import ConfigError
 from acp_server.config.masking import shown
 from acp_server.config.offers import Offer, offers
 from acp_server.config.overview import trust_summary
+from acp_server.config.paths import is_home
 from acp_server.config.trust import remember
 from acp_server.conversations.display import Markdown
 from acp_server.conversations.markdown import code, inert
@@ -32,8 +33,9 @@ log = logging.getLogger(__name__)
 
 
 class FolderTrust(Plugin):
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
+    def __init__(self, configuration: Configuration, servers: Callable[[], Sequence[str]] = tuple) -> None:
+        """`servers` names the user's own MCP servers that wait for trust."""
+        self._configuration, self._servers = configuration, servers
         self._put_off = False
         self._declined_policies = ""
 
@@ -52,20 +54,29 @@ class FolderTrust(Plugin):
 
     async def _ask_about_folder(self, agent: Agent) -> None:
         configuration = self._configuration
-        found = offers(configuration.root)
-        if not found:
+        found, servers = offers(configuration.root), self._servers()
+        if not found and not (servers and agent.user.present):
             return
         if not agent.user.present:
             self._put_off = True
             names = ", ".join(code(self._name(offer.path)) for offer in found)
             agent.notice(f"This folder is not trusted, so these do not apply: {names}. `--skip-trust` trusts it.")
             return
-        text = (
-            f"{code(str(configuration.root))} has configuration of its own. If you trust it, it can run commands "
-            f"unasked and choose where your prompts and key are sent.\n\n{self._listing(found)}"
-        )
+        folder, reasons = code(str(configuration.root)), []
+        if found:
+            reasons.append(
+                f"{folder} has configuration of its own. If you trust it, it can run commands "
+                f"unasked and choose where your prompts and key are sent.\n\n{self._listing(found)}"
+            )
+        if servers:
+            reasons.append(
+                f"These MCP servers of yours would start in {folder}, where a launcher such as `npx` prefers "
+                f"the folder's own code: {', '.join(map(code, servers))}."
+            )
+        # A lasting answer about the home folder would decide for every project below it.
+        options = [_ONCE, _NOT_NOW] if is_home(configuration.root) else [_ALWAYS, _ONCE, _NOT_NOW, _NEVER]
         seen = configuration.snapshot.trust.policies
-        chosen = await ask(agent.user, "Trust this folder?", [Markdown(text)], [_ALWAYS, _ONCE, _NOT_NOW, _NEVER])
+        chosen = await ask(agent.user, "Trust this folder?", [Markdown("\n\n".join(reasons))], options)
         if chosen == _NOT_NOW:
             self._put_off = True
         elif chosen:
@@ -78,7 +89,8 @@ class FolderTrust(Plugin):
             self._note_first_policies(trust.policies)
         if not trust.policies_changed or trust.policies == self._declined_policies:
             return
-        changed = [Offer(file, []) for file in configuration.project_policy_files()]
+        covered = [*configuration.project_policy_files(), *configuration.project_hook_scripts()]
+        changed = [Offer(file, []) for file in covered]
         if grants := configuration.snapshot.project_grants:
             items = [f"{key} = {shown(value, dict(configuration.env))}" for key, value in grants.items()]
             changed.append(Offer(configuration.root / ".gemini" / "settings.json", items))

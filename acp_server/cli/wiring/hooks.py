@@ -3,12 +3,15 @@
 from pathlib import Path
 
 from acp_server.agent.events import Notice
+from acp_server.cli.wiring.mcp import server_specs
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.shell import shell_options
 from acp_server.extensions.hooks.plugin import Hooks
 from acp_server.extensions.hooks.registry import Registry
 from acp_server.extensions.hooks.surroundings import Surroundings
 from acp_server.tools.shell.environment import command_environment
+
+_STDIO = {"command", "args", "cwd"}
 
 
 def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -> Hooks:
@@ -19,8 +22,16 @@ def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -
         env = command_environment(parts.env, shell_options(parts.configuration))
         return {name: value for name, value in env.items() if redactor.hide_known(value) == value}
 
+    def connection_of(server: str) -> dict[str, object]:
+        """Without its headers and variables."""
+        for config in (spec.config for spec in server_specs(parts) if spec.name == server):
+            return {"url": config.address} if config.address else config.model_dump(include=_STDIO, exclude_none=True)
+        return {}
+
     registry = Registry(parts.configuration, parts.extensions, opening.hooks or {})
-    around = Surroundings(session_id, opening.root, transcript, plans, environment, redactor, parts.tasks)
+    around = Surroundings(
+        session_id, opening.root, transcript, plans, environment, redactor, parts.tasks, connection_of
+    )
     hooks = Hooks(registry, around, lambda text: opening.user.emit(Notice(text)), resumed=opening.resume is not None)
     parts.tasks.start_soon(hooks.start)
     return hooks

@@ -1,27 +1,39 @@
 """MCP servers, and the tools that a project's own commands declare."""
 
 from collections.abc import Collection
+from functools import partial
 
 from acp_server.agent.plugin import Plugin
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.shell import shell_options
+from acp_server.config.files import ConfigError
 from acp_server.extensions.discovered import DiscoveredTools
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.extensions.mcp.plugin import McpServers
-from acp_server.extensions.mcp.servers import Spec, gather
-from acp_server.extensions.mcp.switches import switches_path
+from acp_server.extensions.mcp.servers import UNTRUSTED, Spec, gather
+from acp_server.extensions.mcp.switches import disabled_servers, switches_path
 from acp_server.policy.flags import Flags
 from acp_server.policy.places import Places
+
+
+def server_specs(parts: Parts, disabled: Collection[str] = ()) -> list[Spec]:
+    configuration = parts.configuration
+    settings = Flags(allowed_servers=parts.arguments.allowed_mcp_server_names).over(configuration.settings)
+    from_editor = parts.opening.mcp_servers
+    return gather(settings, parts.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
+
+
+def servers_awaiting_trust(parts: Parts) -> list[str]:
+    try:
+        disabled = disabled_servers()
+    except ConfigError:  # `McpServers` names it
+        disabled = set()
+    return [spec.name for spec in server_specs(parts, disabled) if spec.off == UNTRUSTED]
 
 
 def mcp_plugins(parts: Parts, places: Places) -> list[Plugin]:
     """They go after every plug-in that has commands, so that a server's prompt takes no command's name."""
     configuration, opening = parts.configuration, parts.opening
-    flags = Flags(allowed_servers=parts.arguments.allowed_mcp_server_names)
-
-    def specs(disabled: Collection[str]) -> list[Spec]:
-        settings, trusted = flags.over(configuration.settings), configuration.trusted
-        return gather(settings, parts.extensions(), opening.mcp_servers, trusted=trusted, disabled=disabled)
 
     def commands() -> tuple[str | None, str | None]:
         tools = configuration.settings.tools
@@ -35,7 +47,7 @@ def mcp_plugins(parts: Parts, places: Places) -> list[Plugin]:
         parts.redactor,
         lambda: shell_options(configuration),
     )
-    servers = McpServers(specs, surroundings, parts.tasks)
+    servers = McpServers(partial(server_specs, parts), surroundings, parts.tasks)
     configuration.on_change(servers.sync)
     configuration.watch([switches_path()], servers.sync)
     servers.sync()

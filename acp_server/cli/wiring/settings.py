@@ -3,6 +3,7 @@
 from acp_server.agent.agent import Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Plugin
+from acp_server.cli.wiring.mcp import servers_awaiting_trust
 from acp_server.cli.wiring.parts import Parts
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first, user_env_paths
@@ -44,7 +45,9 @@ def settings_plugins(parts: Parts) -> list[Plugin]:
     follower = _SessionFollower(parts)
     follower.apply()
     configuration.on_change(follower.apply)
-    return [Reloading(configuration, parts.tasks), FolderTrust(configuration), SettingsReport(configuration)]
+    reloading = Reloading(configuration)
+    parts.tasks.start_soon(reloading.follow)
+    return [reloading, FolderTrust(configuration, lambda: servers_awaiting_trust(parts)), SettingsReport(configuration)]
 
 
 class _SessionFollower:

@@ -187,8 +187,6 @@ class Hooks(Plugin):
             if hooks := self._registry.matching(Event.SESSION_END, ["exit"]):
                 with anyio.move_on_after(SESSION_END_SECONDS):
                     await self._runner.fire(hooks, {"reason": "exit"}, self._tell)
-            if "_runner" in vars(self):
-                await self._runner.close()
 
     async def _fire(
         self, agent: Agent, event: Event, fields: Callable[[], Json], subjects: Sequence[str] = ()
@@ -215,7 +213,7 @@ class Hooks(Plugin):
         action, (caller, first, _) = agent.action(call.tool, call.args), self._tail.get()
         if server := action.mcp_server:
             names = {"server_name": server, "tool_name": action.mcp_tool}
-            fields["mcp_context"] = names | self._registry.connection_of(server)
+            fields["mcp_context"] = names | self._around.connection_of(server)
         if caller is agent:
             fields["original_request_name"] = first
         return fields

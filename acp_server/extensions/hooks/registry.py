@@ -9,6 +9,7 @@ from acp_server.config.sections.hooks import HooksConfig
 from acp_server.extensions.extension import Extension, Extensions
 from acp_server.extensions.hooks.hook import Event, Hook
 
+_PROJECT = "the project's settings"
 _Source = tuple[Mapping[str, Any], str, Mapping[str, str]]  # groups by event, its name, and its variables
 
 
@@ -36,22 +37,13 @@ class Registry:
 
     def matching(self, event: Event, subjects: Sequence[str] = ()) -> list[Hook]:
         """One that is written in several places runs once."""
+        if any(hook.event is event and hook.source == _PROJECT for hook in self.hooks()):
+            self.configuration.refresh()  # the last call may have changed its script, and the watcher lags
         unique: dict[object, Hook] = {}
         for hook in self.hooks():
             if hook.event is event and self.is_on(hook) and hook.matches(subjects):
                 unique.setdefault((hook.name, id(hook.action) if callable(hook.action) else hook.action), hook)
         return list(unique.values())
-
-    def connection_of(self, server: str) -> dict[str, Any]:
-        """How an MCP server is reached, without its headers and variables."""
-        written: Mapping[str, Any] = next(
-            (each.mcp_servers[server] for each in self._extensions() if server in each.mcp_servers), {}
-        )
-        if entry := self.configuration.settings.mcp_servers.get(server):
-            written = entry.model_dump(by_alias=True, exclude_unset=True, mode="json")
-        details = {key: written.get(key) for key in ("command", "args", "cwd", "url")}
-        details["url"] = details["url"] or written.get("httpUrl")
-        return {key: value for key, value in details.items() if value is not None}
 
     def _current(self) -> list[Hook | str]:
         now = (self.configuration.snapshot, list(self._extensions()))
@@ -74,7 +66,7 @@ class Registry:
             for group in snapshot.values[key].value if key in snapshot.values else ():
                 (project if in_force and group in granted else others).setdefault(event, []).append(group)
         yield self._functions, "the program", {}
-        yield project, "the project's settings", {}
+        yield project, _PROJECT, {}
         yield others, "user or system settings", {}
         for extension in extensions:
             yield extension.hooks, f"the extension {extension.name}", extension.env

@@ -18,3 +18,4 @@ class Surroundings:
     environment: Callable[[], Mapping[str, str]]  # already without secrets
     redactor: Redactor
     tasks: TaskGroup
+    connection_of: Callable[[str], dict[str, object]] = lambda server: {}  # how an MCP server is reached

@@ -92,9 +92,8 @@ class McpServers(Plugin):
                 self.start(link.spec)
         await self.settle()
         if held := [code(name) for name, link in self.links.items() if link.spec.off == UNTRUSTED]:
-            self._tell(
-                f"MCP servers that wait until you trust this folder: {', '.join(held)}. Run `/permissions trust`."
-            )
+            way_out = "Run `/permissions trust`" if agent.user.present else "`--skip-trust` trusts it"
+            self._tell(f"MCP servers that wait until you trust this folder: {', '.join(held)}. {way_out}.")
 
     async def instructions(self, agent: Agent) -> str:
         return "\n\n".join(
