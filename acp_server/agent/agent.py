@@ -66,8 +66,17 @@ class Agent:
         return dict(sorted(commands.items()))
 
     def action(self, tool: Tool, args: Json, paths: Sequence[Path] = ()) -> Action:
-        origin = tool.mcp_server, tool.mcp_tool, tool.annotations
-        return Action(tool.name, self.controls.mode, args, paths, tool.kind.only_looks, *origin, subagent=self.name)
+        return Action(
+            tool.name,
+            self.controls.mode,
+            args,
+            paths,
+            only_looks=tool.kind.only_looks,
+            mcp_server=tool.mcp_server,
+            mcp_tool=tool.mcp_tool,
+            annotations=tool.annotations,
+            subagent=self.name,
+        )
 
     def notice(self, text: str) -> None:
         """Tell the user."""

@@ -18,8 +18,10 @@ async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Sequence[P
         for plugin in agent.plugins:
             prompt = await plugin.before_turn(agent, prompt)
         agent.conversation.append(Prompted(shown, prompt))
-        sections = [await plugin.instructions(agent) for plugin in agent.plugins]
-        system = "\n\n".join(filter(None, sections))
+        system = ""
+        for plugin in agent.plugins:
+            if (section := await plugin.instructions(agent)) not in system:  # a custom prompt may have placed it
+                system += f"\n\n{section}" if system else section
         while await _step(agent, system):
             pass
     except Halt as halt:

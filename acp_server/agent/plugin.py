@@ -61,6 +61,8 @@ class Plugin:
     Subagents share the session's plug-ins, and are told apart by `agent.name`.
     """
 
+    variable = ""  # by which a custom system prompt can place this plug-in's `instructions`
+
     def tools(self) -> Sequence[Tool]:
         return ()
 

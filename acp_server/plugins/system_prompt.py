@@ -43,7 +43,7 @@ class SystemPrompt(Plugin):
         return prompt
 
     async def instructions(self, agent: Agent) -> str:
-        text = self._text if self._custom is None else _filled(self._custom, agent)
+        text = self._text if self._custom is None else await _filled(self._custom, agent)
         facts = f"Folder: {agent.view.workspace.root}\nSystem: {platform.system()}\nDate: {self._today}"
         return f"{agent.role or text}\n\n# Environment\n{facts}"
 
@@ -73,10 +73,10 @@ class SystemPrompt(Plugin):
             agent.notice(f"The system prompt was not written to {path}: {error.strerror}.")
 
 
-def _filled(template: str, agent: Agent) -> str:
-    """The sections on skills and subagents follow in any case, so their variables stand for nothing."""
+async def _filled(template: str, agent: Agent) -> str:
     names = [tool.name for tool in agent.offered_tools()]
-    values = {"AgentSkills": "", "SubAgents": "", "AvailableTools": "\n".join(f"- {name}" for name in names)}
+    values = {plugin.variable: await plugin.instructions(agent) for plugin in agent.plugins if plugin.variable}
+    values["AvailableTools"] = "\n".join(f"- {name}" for name in names)
     values |= {f"{tool.name}_ToolName": tool.name for tool in agent.tools()}
     return re.sub(r"\$\{([\w.-]+)\}", lambda found: values.get(found[1], found[0]), template).strip()
 

@@ -33,6 +33,8 @@ class _Delegation(Params):
 
 
 class Subagents(Plugin):
+    variable = "SubAgents"
+
     def __init__(self, registry: Registry, runners: Mapping[AgentKind, "Runner"], look: "Look") -> None:
         self._registry, self._runners, self._look = registry, runners, look
         self._cards: dict[str, Sighting] = {}

@@ -24,6 +24,8 @@ _HEADING = (
 
 
 class Skills(Plugin):
+    variable = "AgentSkills"
+
     def __init__(
         self,
         configuration: Configuration,
