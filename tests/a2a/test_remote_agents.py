@@ -161,6 +161,7 @@ async def test_oauth_signs_in_once_with_pkce_and_then_refreshes(project, model, 
     proof = base64.urlsafe_b64encode(hashlib.sha256(forms[0]["code_verifier"].encode()).digest()).rstrip(b"=")
     assert (asked["client_id"], asked["scope"], asked["code_challenge"]) == ("ours", "echo", proof.decode())
     assert [form["grant_type"] for form in forms] == ["authorization_code", "refresh_token"]
+    assert not any("resource" in fields for fields in (asked, *forms))
 
 
 async def test_google_credentials_give_each_host_its_kind_of_token(project, env):

@@ -4,6 +4,7 @@ The library's own provider opens a browser whenever a request is refused, and ta
 """
 
 import contextlib
+import dataclasses
 import subprocess
 import sys
 import time
@@ -60,10 +61,11 @@ class StoredTokens:
         return None
 
 
-async def sign_in(config: McpServer, visit: Callable[[str], Awaitable[None]]) -> None:
-    """`visit` takes the user to a page. Raises `ServerError`."""
+async def sign_in(config: McpServer, visit: Callable[[str], Awaitable[None]], *, names_resource: bool = True) -> None:
+    """`visit` takes the user to a page. Only MCP requires RFC 8707's `resource`. Raises `ServerError`."""
     async with _http() as http, listening(config.oauth.redirect_uri) as redirect:
         authority = await find_authority(http, config)
+        authority = authority if names_resource else dataclasses.replace(authority, resource="")
         grant = await _client(http, authority, config.oauth, redirect.uri)
         proof = PKCEParameters.generate()
         query = {
@@ -154,7 +156,8 @@ async def _client(http: httpx2.AsyncClient, authority: Authority, given: OAuth, 
 
 
 async def _redeem(http: httpx2.AsyncClient, grant: Grant, **form: str) -> Grant:
-    form["resource"], auth = grant.resource, httpx2.Auth()
+    form |= {"resource": grant.resource} if grant.resource else {}
+    auth = httpx2.Auth()
     if grant.client_secret and grant.secret_in_header:
         auth = httpx2.BasicAuth(quote(grant.client_id, safe=""), quote(grant.client_secret, safe=""))
     else:

@@ -30,7 +30,7 @@ async def oauth_token(
             return token
         if not caller.user.present:
             raise ServerError("it needs a sign-in, and there is nobody to ask; call it once from an editor")
-        await sign_in(await _as_server(scheme, address, card or AgentCard(), around), visit)
+        await sign_in(await _as_server(scheme, address, card or AgentCard(), around), visit, names_resource=False)
     except ConfigError as error:
         raise ServerError(str(error).rstrip(".")) from None
     return await stored.token()
