@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from acp_server.config.files import ConfigError, read_text
+from acp_server.extensions import shelf
+from acp_server.extensions.commands.files import CustomCommand, read_commands
+from acp_server.extensions.hooks import definitions
 from acp_server.extensions.installed.entry import Entry
 from acp_server.extensions.installed.loading import build
 from acp_server.extensions.installed.manifest import Manifest, read_hooks
+from acp_server.extensions.skills.files import Skill, read_skills
 from acp_server.extensions.sources import shown
 from acp_server.policy.rule_files import RuleFile, parse_rules
 from acp_server.policy.rules import Tier
@@ -65,7 +69,9 @@ def disclosure(manifest: Manifest, path: Path) -> list[str]:
 def faults(manifest: Manifest, path: Path) -> list[str]:
     """What is broken in it, although it would load."""
     found: list[str] = []
-    build(manifest, path, Path.cwd(), {}, {}, found)
+    hooks = definitions.read_hooks(build(manifest, path, Path.cwd(), {}, {}, found).hooks, manifest.name, {})
+    found += [hook for hook in hooks if isinstance(hook, str)]
+    found += [*_commands(path).problems, *_skills(path).problems]
     return [*found, *(fault for file in _policies(path) for fault in file.faults)]
 
 
@@ -85,15 +91,20 @@ def warnings(manifest: Manifest, path: Path) -> Iterator[str]:
 
 
 def _named_parts(path: Path) -> dict[str, list[str]]:
-    commands = path / "commands"
     return {
-        "commands": sorted(
-            "/" + ":".join(f.relative_to(commands).with_suffix("").parts) for f in commands.rglob("*.toml")
-        ),
-        "skills": sorted(file.parent.name for file in path.glob("skills/*/SKILL.md")),
+        "commands": sorted(f"/{name}" for name in _commands(path).items),
+        "skills": list(_skills(path).items),
         "subagents": sorted(file.stem for file in path.glob("agents/*.md")),
         "policy files": [file.name for file in _policy_files(path)],
     }
+
+
+def _commands(path: Path) -> shelf.Stock[CustomCommand]:
+    return read_commands([shelf.Folder(path / "commands", shelf.Tier.EXTENSION, path.name)])
+
+
+def _skills(path: Path) -> shelf.Stock[Skill]:
+    return read_skills([shelf.Folder(path / "skills", shelf.Tier.EXTENSION, path.name)])
 
 
 def _policy_files(path: Path) -> list[Path]:

@@ -142,5 +142,9 @@ def test_every_template_is_valid_and_a_fault_fails_validation(manage, project):
     assert "already exists" in manage("new", "My hooks").stderr
 
     project.write("My policies/policies/rules.toml", "[[rule")
+    project.write("My policies/commands/go.toml", "prompt = '!{open'")
+    project.write("My policies/skills/bake/SKILL.md", "No fields.")
+    project.write("My policies/hooks/hooks.json", '{"hooks": {"BeforTool": []}}')
     checked = manage("validate", "My policies")
-    assert (checked.returncode, "rules.toml" in checked.stderr) == (1, True)
+    assert checked.returncode == 1
+    assert all(name in checked.stderr for name in ("rules.toml", "go.toml", "SKILL.md", "BeforTool"))
