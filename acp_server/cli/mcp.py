@@ -8,6 +8,7 @@ from typing import Any
 
 import anyio
 
+from acp_server import NAME
 from acp_server.config.configuration import Configuration
 from acp_server.config.editing import edit_json_file
 from acp_server.config.files import ConfigError
@@ -20,18 +21,32 @@ from acp_server.extensions.mcp.switches import disabled_servers, switch
 
 LIST_SECONDS = 15
 _KEY = "mcpServers"
+_SCOPES = ("user", "project")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     verbs = parser.add_subparsers(dest="verb", required=True)
     adding = verbs.add_parser("add", help="add a server to settings, or replace it", allow_abbrev=False)
     removing = verbs.add_parser("remove", help="take a server out of settings")
-    for verb in (adding, removing):
-        verb.add_argument("name")
-        verb.add_argument("-s", "--scope", choices=("user", "project"), default="project")
-    add = adding.add_argument
-    add("target", metavar="COMMAND_OR_URL")
-    add("args", nargs=argparse.REMAINDER, help="all that follows the command goes to it")
+    removing.add_argument("name")
+    removing.add_argument("-s", "--scope", choices=_SCOPES, default="project")
+    adding.add_argument(
+        "words",
+        nargs=argparse.PARSER,  # the one kind that keeps every `--`
+        metavar="NAME COMMAND_OR_URL",
+        help="and the command's arguments. Put `--` before any that is also one of our long options",
+    )
+    _add_entry_options(adding)
+    verbs.add_parser("list", help="connect to each server, and say how that went")
+    for name in ("enable", "disable"):
+        verbs.add_parser(name, help=f"{name} a server, and leave its entry as it is").add_argument("name")
+
+
+def _add_entry_options(parser: argparse.ArgumentParser, *, short: bool = True) -> None:
+    def add(*flags: str, **how: Any) -> None:
+        parser.add_argument(*(flag for flag in flags if short or flag.startswith("--")), **how)
+
+    add("-s", "--scope", choices=_SCOPES, default="project")
     add("-t", "--transport", "--type", choices=("stdio", "sse", "http"))
     add("-e", "--env", action="append", default=[], metavar="NAME=VALUE")
     add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'")
@@ -40,14 +55,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--description")
     for flag in ("--include-tools", "--exclude-tools"):
         add(flag, action="extend", type=lambda text: text.replace(",", " ").split(), metavar="TOOLS")
-    verbs.add_parser("list", help="connect to each server, and say how that went")
-    for name in ("enable", "disable"):
-        verbs.add_parser(name, help=f"{name} a server, and leave its entry as it is").add_argument("name")
+
+
+def _take_later_options(arguments: argparse.Namespace) -> None:
+    """Gemini CLI's manual puts options after the command too. Short ones there are the command's: `docker run -e`."""
+    before, after = (argparse.ArgumentParser(f"{NAME} mcp add", add_help=False, allow_abbrev=False) for _ in range(2))
+    arguments.name, rest = arguments.words[0], arguments.words[1:]
+    _add_entry_options(before)
+    before.add_argument("words", nargs=argparse.PARSER, metavar="COMMAND_OR_URL")
+    words = before.parse_args(rest, arguments).words
+    end = words.index("--") if "--" in words else len(words)
+    _add_entry_options(after, short=_is_url(words[0]))
+    line = [*after.parse_known_args(words[:end], arguments)[1], *words[end + 1 :]]
+    arguments.target, arguments.args = line[0], line[1:]
+
+
+def _is_url(target: str) -> bool:
+    return target.lower().startswith(("http://", "https://"))
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.verb == "list":
         return anyio.run(_list)
+    if arguments.verb == "add":
+        _take_later_options(arguments)
     name = arguments.name
     if arguments.verb in ("enable", "disable"):
         switch(name, on=arguments.verb == "enable")
@@ -68,16 +99,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _entry(arguments: argparse.Namespace) -> dict[str, Any]:
-    is_url = arguments.target.lower().startswith(("http://", "https://"))
-    args = list(arguments.args)
+    is_url, args = _is_url(arguments.target), arguments.args
     if arguments.timeout is not None and arguments.timeout <= 0:
         raise ConfigError("--timeout must be above 0.")
     if arguments.transport and is_url == (arguments.transport == "stdio"):
         raise ConfigError("stdio takes a command, and sse and http take an address that starts with http.")
     if is_url and args:
-        raise ConfigError("An address takes no arguments. Put the options before it.")
-    if "--" in args:
-        args.remove("--")
+        raise ConfigError(f"An address takes no arguments, and {args[0]} is no option.")
     where = {"url": arguments.target, "type": arguments.transport} if is_url else {"command": arguments.target}
     entry = where | {
         "args": args,

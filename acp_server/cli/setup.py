@@ -1,12 +1,8 @@
 """`acp-server setup`: print an editor's entry for this install, or put it in the editor's settings."""
 
 import argparse
-import os
 import sys
-from pathlib import Path
 from typing import Any
-
-import webencodings
 
 from acp_server import NAME
 from acp_server.cli import bridge_entries
@@ -20,6 +16,7 @@ from acp_server.cli.editor_entries import (
     read_entries,
     temporary_install_warning,
 )
+from acp_server.config.editing import edit_json_file
 from acp_server.config.files import ConfigError, read_json_object, read_text, write_atomically
 from acp_server.config.jsonc_edit import set_value
 
@@ -80,33 +77,20 @@ def _write_entry(editor: Editor, *, bridge: bool) -> None:
         old = next((entry for entry in read_entries(path) if entry.name == NAME), None)
     except ConfigError as error:
         raise ConfigError(f"{error} Nothing was changed; mend that and run this again.") from error
+
+    def edit(text: str) -> str:
+        text = _with_entry(text, editor, old)
+        return bridge_entries.with_zed_bridge(text, read_json_object(path) or {}) if bridge else text
+
     try:
-        changed = _update_file(path, editor, old, bridge=bridge)
-    except OSError as error:
-        raise ConfigError(
-            f"{path}: {error.strerror}. `{NAME} setup {editor.name}` prints the entry, to add by hand."
-        ) from error
+        changed = edit_json_file(path, edit)
+    except ConfigError as error:
+        raise ConfigError(f"{error} `{NAME} setup {editor.name}` prints the entry, to add by hand.") from error
     if not changed:
         print(f"{path} already has the entry.")
     else:
         print(f"{'Updated' if old else 'Added'} {NAME} in {path}.")
     print(f"{editor.how_to_start} `{NAME} doctor` checks the setup.")
-
-
-def _update_file(path: Path, editor: Editor, old: Entry | None, *, bridge: bool) -> bool:
-    before = path.read_bytes() if path.exists() else b""
-    text, encoding = webencodings.decode(before, "utf-8", errors="surrogateescape")
-    edited = _with_entry(text, editor, old)
-    if bridge:
-        edited = bridge_entries.with_zed_bridge(edited, read_json_object(path) or {})
-    if edited == text:
-        return False
-    if path.exists() and not os.access(path, os.W_OK):  # replacing the file would get round its mode
-        raise PermissionError(None, "The file is read-only")
-    mark = webencodings.encode("\N{BYTE ORDER MARK}", encoding)
-    after = webencodings.encode(edited, encoding, errors="surrogateescape")
-    write_atomically(path, mark + after if before.startswith(mark) else after)
-    return True
 
 
 def _with_entry(text: str, editor: Editor, old: Entry | None) -> str:
