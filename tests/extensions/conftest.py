@@ -16,12 +16,13 @@ from tests.support.inprocess import RecordingUser
 @pytest.fixture
 def wired(project, env):
     @contextlib.asynccontextmanager
-    async def wired(*flags, present=True):
-        """Gives the user, and a function that sends a prompt."""
+    async def wired(*flags, present=True, resume=None):
+        """Gives the user, and a function that sends a prompt, whose `agent` is the session's."""
         user, redactor = RecordingUser(), Redactor()
         user.present = present
         arguments = agent_parser().parse_args(flags)
-        async with open_session(Opening(project.root, user), arguments, Providers(redactor), redactor) as session:
+        opening = Opening(project.root, user, resume=resume)
+        async with open_session(opening, arguments, Providers(redactor), redactor) as session:
 
             async def prompt(text="Go."):
                 async with asyncio.timeout(90):
@@ -29,6 +30,7 @@ def wired(project, env):
                 user.check_cards()
                 return stop
 
+            prompt.agent = session.agent
             yield user, prompt
 
     return wired
