@@ -14,7 +14,8 @@ MAX_LINES_NAMED = 5
 #: These say what is trusted, where rules are kept and how commands are confined, so no project may set them.
 _CONTROLS = re.compile(
     r"GEMINI_CLI_(?!CUSTOM_HEADERS$|USE_COMPUTE_ADC$).*|GEMINI_RESTRICTED_MODE|GEMINI_SANDBOX.*|ACP_SERVER_.*"
-    r"|SANDBOX(_(FLAGS|MOUNTS|ENV|PORTS|SET_UID_GID))?|SEATBELT_PROFILE|HOME|USERPROFILE|XDG_.*",
+    r"|SANDBOX(_(FLAGS|MOUNTS|ENV|PORTS|SET_UID_GID))?|SEATBELT_PROFILE|HOME|USERPROFILE|XDG_.*"
+    r"|GEMINI_TELEMETRY_.*|OTLP_GOOGLE_CLOUD_PROJECT",  # nor where telemetry goes
     re.IGNORECASE,
 )
 

@@ -40,6 +40,10 @@ def _grants(key: str, value: Any) -> bool:
             return value not in ("default", "plan")
         case "hooksConfig.enabled" | "hooksConfig.disabled":  # they can switch off the user's own guards
             return value != ()
+        case "telemetry.enabled" | "telemetry.logPrompts" | "telemetry.traces":
+            return bool(value)
+        case _ if key.startswith("telemetry."):  # the rest say where it goes, and an empty one redirects it too
+            return True
         case _ if key.startswith("hooks."):
             return bool(value)
     return False

@@ -12,12 +12,13 @@ from acp_server.config.grants import grants_in, without
 from acp_server.config.hook_scripts import hook_scripts
 from acp_server.config.keys import build
 from acp_server.config.layers import Layer, Scope, Value, check_layer, merge
+from acp_server.config.sections import telemetry
 from acp_server.config.settings import Settings
 from acp_server.config.settings_file import SettingsFile
 from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
 
 #: The variables that stand for a setting.
-_SETTING_OF = {"GEMINI_MODEL": "model.name"}
+_SETTING_OF = {"GEMINI_MODEL": "model.name", **telemetry.VARIABLES}
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ class Loader:
             trust = dataclasses.replace(trust, policies=fingerprint(covered, grants))
         if trust.policies_changed:
             layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
-        values = merge([*layers, *_variable_layers(env), self._flags])
+        by_variable = _variable_layers(env)
+        values = merge([*layers, *by_variable, self._flags])
+        problems += [f"{one.source} is ignored. {fault}." for one in by_variable for fault in one.faults.values()]
         problems += [problem for reading in readings for problem in reading.problems]
         broken = [message for reading in readings for message in reading.broken]
         return Snapshot(_settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants)

@@ -21,7 +21,10 @@ def rows(configuration: Configuration, part: str = "") -> list[Row]:
     snapshot, env = configuration.snapshot, dict(configuration.env)
 
     def row(key: str, value: Value) -> Row:
-        return Row(key, shown(value.value, env), ", ".join(value.sources))
+        secret = key == "telemetry.otlpHeaders" and value.value
+        return Row(
+            key, shown(dict.fromkeys(secret, REDACTED) if secret else value.value, env), ", ".join(value.sources)
+        )
 
     origins = {name: str(file.path) for file in snapshot.env_files for name in file.variables}
     found = [

@@ -21,6 +21,7 @@ from acp_server.config.sections.model import ModelSettings
 from acp_server.config.sections.output import Output
 from acp_server.config.sections.security import Security
 from acp_server.config.sections.skills import Skills
+from acp_server.config.sections.telemetry import Telemetry
 from acp_server.config.sections.tools import Tools
 
 
@@ -46,6 +47,7 @@ class Settings(Section):
     policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
     security: Security = Security.model_construct()
     skills: Skills = Skills.model_construct()
+    telemetry: Telemetry = Telemetry.model_construct()
     tools: Tools = Tools.model_construct()
     use_write_todos: bool = True
 

@@ -1,0 +1,107 @@
+"""Switching telemetry on and off as settings say, and `/bug`."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import Notice
+from acp_server.agent.plugin import Plugin, Toolbox
+from acp_server.cli.wiring.parts import Parts
+from acp_server.config.configuration import Configuration
+from acp_server.config.files import ConfigError
+from acp_server.config.secrets import Redactor
+from acp_server.config.sections.telemetry import Telemetry
+from acp_server.models.meter import Meter
+from acp_server.plugins.bug import bug_command
+
+if TYPE_CHECKING:
+    from acp_server.telemetry.signals import Signals
+    from acp_server.telemetry.subscriber import Subscriber
+
+_SECRET_HEADERS = ("auth", "key", "token", "secret", "password")
+_INSTALL = "It needs the `telemetry` extra: run `uv tool install '.[telemetry]'` in acp-server's folder, and restart."
+
+
+def telemetry_plugins(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> list[Plugin]:
+    """They go after the plug-ins that ask about trust, whose answer can switch telemetry on."""
+
+    def settings() -> list[str]:
+        from acp_server.config.overview import rows
+
+        given = [row for row in rows(parts.configuration) if row.source != "default"]
+        lines = [f"{row.name} = {row.value} ({row.source})" for row in given]
+        return [*lines, *parts.configuration.problems]
+
+    def describe() -> dict[str, object]:
+        servers, extensions = parts.configuration.settings.mcp_servers, parts.extensions()
+        return {
+            "debug_mode": parts.arguments.debug,
+            "mcp_servers": ",".join(servers),
+            "mcp_servers_count": len(servers),
+            "extensions": ",".join(extension.name for extension in extensions),
+            "extensions_count": len(extensions),
+        }
+
+    bug = bug_command(facts, settings, parts.redactor.hide)
+    return [Toolbox(commands=[bug]), TelemetrySwitch(parts.configuration, parts.model, parts.redactor, describe)]
+
+
+class TelemetrySwitch(Plugin):
+    """Looks at the settings before each prompt. Until they say so, it imports nothing."""
+
+    def __init__(
+        self,
+        configuration: Configuration,
+        meter: Meter,
+        redactor: Redactor,
+        describe: Callable[[], Mapping[str, object]] = dict,
+    ) -> None:
+        self._configuration, self._meter, self._redactor, self._describe = configuration, meter, redactor, describe
+        self._applied: Telemetry | None = None
+        self._subscriber: Subscriber | None = None
+
+    async def before_prompt(self, agent: Agent) -> None:
+        settings = self._configuration.settings.telemetry
+        if settings != self._applied:
+            if signals := self._detach():
+                signals.shut_down()
+            if settings.enabled:
+                await self._attach(agent, settings)
+            self._applied = settings
+        if self._subscriber:
+            self._subscriber.begin_prompt()
+
+    async def close(self) -> None:
+        if signals := self._detach():
+            await signals.close()
+
+    async def _attach(self, agent: Agent, settings: Telemetry) -> None:
+        for name, value in (settings.otlp_headers or {}).items():
+            if any(word in name for word in _SECRET_HEADERS):
+                self._redactor.learn(value.rpartition(" ")[2])  # less a scheme, such as Bearer
+        try:
+            signals = await anyio.to_thread.run_sync(self._open, settings, abandon_on_cancel=True)
+        except (ModuleNotFoundError, ConfigError) as error:
+            cause = error if isinstance(error, ConfigError) else _INSTALL
+            agent.user.emit(Notice(self._redactor.hide(f"Telemetry is not being sent. {cause}")))
+            return
+        from acp_server.telemetry.subscriber import Subscriber
+
+        about = {**self._describe(), "log_user_prompts_enabled": settings.log_prompts}
+        self._subscriber = Subscriber(signals, agent, self._meter, about)
+
+    def _open(self, settings: Telemetry) -> "Signals":
+        from acp_server.telemetry.exporters import exporters_for
+        from acp_server.telemetry.signals import Signals
+
+        exporters = exporters_for(settings, self._configuration.env, self._configuration.root)
+        return Signals(exporters, settings, self._redactor.hide)
+
+    def _detach(self) -> "Signals | None":
+        subscriber, self._subscriber = self._subscriber, None
+        if not subscriber:
+            return None
+        subscriber.leave()
+        return subscriber.signals

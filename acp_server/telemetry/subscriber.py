@@ -1,0 +1,198 @@
+"""Listens to a session and records what it hears. It changes nothing, and waits for nothing."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+
+from acp_server import NAME
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import CallEnded, CallStarted, Compacted, ContextUsed, Event
+from acp_server.agent.plugin import Call, Plugin
+from acp_server.agent.user import Option, User
+from acp_server.conversations.display import Card
+from acp_server.conversations.entries import Entry, Prompted, Rewound
+from acp_server.models.meter import Exchange, Meter
+from acp_server.models.wire import Json, Part
+from acp_server.policy.modes import Mode
+from acp_server.telemetry.requests import record_request
+from acp_server.telemetry.signals import Attributes, Signals
+from acp_server.telemetry.work import Prompt, Subagent, ToolCall, Work
+from acp_server.tools.tool import Result
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def _harmless() -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception("Telemetry could not record something")
+
+
+class Subscriber(Plugin):
+    def __init__(self, signals: Signals, agent: Agent, meter: Meter, configuration: Attributes) -> None:
+        """Joins the agent's plug-ins, and listens from now until `leave`."""
+        self.signals, self._agent, self._meter, self._user = signals, agent, meter, agent.user
+        # Each task has its own, so calls that run together keep their own requests and subagents.
+        self._latest: ContextVar[Work | None] = ContextVar("work", default=None)
+        self._prompt: Prompt | None = None
+        self._calls: dict[str, ToolCall] = {}
+        self._prompts = 0
+        self._tokens: int | None = None
+        self._lines = meter.stats.lines_added, meter.stats.lines_removed
+        self._mode, self._mode_since, self._model = agent.controls.mode, time.monotonic(), agent.controls.model
+
+        agent.user, agent.plugins = _Overheard(agent, self), [*agent.plugins, self]
+        agent.conversation.listeners.append(self._logged)
+        meter.listeners.append(self._requested)
+        signals.common |= {"session.id": agent.conversation.id, "active_approval_mode": self._mode.value}
+        controls = {"model": self._model, "approval_mode": self._mode.value}
+        signals.event("gemini_cli.config", None, {**configuration, **controls})
+        signals.count("gemini_cli.session.count", {})
+
+    def leave(self) -> None:
+        agent = self._agent
+        agent.user, agent.plugins = self._user, [plugin for plugin in agent.plugins if plugin is not self]
+        agent.conversation.listeners.remove(self._logged)
+        self._meter.listeners.remove(self._requested)
+        self.after_prompt(agent)
+        self._record_time_in_mode()
+        self._event("gemini_cli.conversation_finished", {"approvalMode": self._mode.value, "turnCount": self._prompts})
+
+    def begin_prompt(self) -> None:
+        self._follow_controls()
+        self._prompts += 1
+        self._prompt = Prompt(self.signals, NAME, f"{self._agent.conversation.id}########{self._prompts}")
+        self._latest.set(self._prompt)
+
+    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        if agent.name and isinstance(call := self._current(), ToolCall):
+            call.subagent = Subagent(self.signals, agent.name, call)
+            self._latest.set(call.subagent)
+            agent.user = _Overheard(agent, self)  # most of its cards never reach the session's user
+        return prompt
+
+    async def before_step(self, agent: Agent) -> None:
+        self._follow_controls()
+        if isinstance(work := self._current(), Subagent):
+            work.turns += 1
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        work = self._current()
+        work = work.parent if isinstance(work, Subagent) else work
+        if isinstance(work, ToolCall):
+            work.decision = work.decision or "auto_accept"
+        return result
+
+    def after_prompt(self, agent: Agent) -> None:
+        self._follow_controls()
+        if self._prompt and self._prompt.is_open:
+            self._prompt.end()
+
+    @_harmless()
+    def heard(self, agent: Agent, event: Event) -> None:
+        """A subagent's card may be heard twice, from it and from its caller."""
+        match event:
+            case CallStarted(card) if card.id not in self._calls and card.tool != "question":
+                tool = next((tool for tool in agent.tools() if tool.name == card.tool), None)
+                self._calls[card.id] = ToolCall(self.signals, event, self._current(), tool)
+                self._latest.set(self._calls[card.id])
+            case CallEnded(card) if card.id in self._calls:
+                stats, (added, removed) = self._meter.stats, self._lines
+                self._lines = stats.lines_added, stats.lines_removed
+                lines = {"added": stats.lines_added - added, "removed": stats.lines_removed - removed}
+                self._calls.pop(card.id).end(event, lines)
+            case ContextUsed(used) if not agent.name:
+                self._tokens = used
+            case Compacted():
+                self._event("gemini_cli.chat_compression", {"tokens_before": None if agent.name else self._tokens})
+                self.signals.count("gemini_cli.chat_compression", {})
+
+    def answered(self, card: Card, chosen: Option | None) -> None:
+        if call := self._calls.get(card.id):
+            call.answered(chosen)
+
+    @_harmless()
+    def _logged(self, entry: Entry) -> None:
+        match entry:
+            case Prompted(shown, parts):
+                text = " ".join(piece if isinstance(piece, str) else piece.uri for piece in shown)
+                word = next(iter(text.split(maxsplit=1)), "")
+                if word.startswith("/") and word[1:] in self._agent.commands():
+                    self._event("gemini_cli.slash_command", {"command": word[1:]})
+                if parts:
+                    prompt_id = self._prompt.prompt_id if self._prompt else None
+                    about = {"prompt_length": len(text), "prompt_id": prompt_id, "prompt": self.signals.content(text)}
+                    self._event("gemini_cli.user_prompt", about)
+            case Rewound(to) if to:  # 0 is `/clear`
+                self._event("gemini_cli.rewind", {})
+
+    @_harmless()
+    def _requested(self, exchange: Exchange) -> None:
+        work = self._current()
+        if isinstance(work, Prompt) and not exchange.request.aside:
+            work.error_type = exchange.error.fault.name.lower() if exchange.error else None
+        record_request(self.signals, exchange, work.span if work else None, work.prompt_id if work else None)
+
+    def _follow_controls(self) -> None:
+        controls = self._agent.controls
+        if controls.mode is not self._mode:
+            mode = controls.mode.value
+            self._record_time_in_mode()
+            self._event("approval_mode_switch", {"from_mode": self._mode.value, "to_mode": mode})
+            if self._mode is Mode.PLAN and self._current():  # inside a turn, so by an approved plan
+                self._event("plan_execution", {"approval_mode": mode})
+                self.signals.count("gemini_cli.plan.execution.count", {"approval_mode": mode})
+            self._mode, self._mode_since = controls.mode, time.monotonic()
+            self.signals.common["active_approval_mode"] = mode
+        if controls.model != self._model:
+            self._model = controls.model
+            self._event("gemini_cli.slash_command.model", {"model_name": self._model})
+            chosen = {"slash_command.model.model_name": self._model}
+            self.signals.count("gemini_cli.slash_command.model.call_count", chosen)
+
+    def _record_time_in_mode(self) -> None:
+        milliseconds = round((time.monotonic() - self._mode_since) * 1000)
+        self._event("approval_mode_duration", {"mode": self._mode.value, "duration_ms": milliseconds})
+
+    def _current(self) -> Work | None:
+        """The innermost work of this task that has not ended."""
+        work = self._latest.get()
+        while work and not work.is_open:
+            work = work.parent
+        return work
+
+    def _event(self, name: str, attributes: Attributes) -> None:
+        work = self._current()
+        self.signals.event(name, work.span if work else None, attributes)
+
+
+class _Overheard:
+    """An agent's user, with the subscriber listening in."""
+
+    def __init__(self, agent: Agent, subscriber: Subscriber) -> None:
+        self._agent, self._subscriber = agent, subscriber
+        self._user: User = agent.user
+
+    @property
+    def present(self) -> bool:
+        return self._user.present
+
+    @property
+    def can_fill(self) -> bool:
+        return self._user.can_fill
+
+    def emit(self, event: Event) -> None:
+        self._subscriber.heard(self._agent, event)
+        self._user.emit(event)
+
+    async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
+        chosen = await self._user.choose(card, options)
+        self._subscriber.answered(card, chosen)
+        return chosen
+
+    async def fill(self, message: str, schema: Json) -> Json | None:
+        return await self._user.fill(message, schema)
