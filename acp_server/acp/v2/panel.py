@@ -72,7 +72,7 @@ class V2Panel(Panel):
     def cancel(self) -> None:
         if self._latest:  # each earlier one was cancelled by the next
             self._latest.scope.cancel()
-            self._renderer.cancelling = True
+            self._renderer.cancelling = bool(self._prompts_running)
 
     async def close(self) -> None:
         self.cancel()
@@ -112,7 +112,9 @@ class V2Panel(Panel):
     def _on_entry(self, submission: Submission, entry: Entry) -> None:
         if submission.waiting and isinstance(entry, Prompted) and list(entry.shown) == shown(submission.pieces):
             asked = next(event for event in replay([entry]) if isinstance(event, Asked))
-            self._accept(submission, str(len(self.session.agent.conversation.entries) - 1), asked)
+            entries = self.session.agent.conversation.entries  # another listener may have added to them
+            place = next(place for place in reversed(range(len(entries))) if entries[place] is entry)
+            self._accept(submission, str(place), asked)
 
     def _accept(self, submission: Submission, message_id: str, asked: Asked) -> None:
         self._send(self._renderer.user_message(message_id, asked))
