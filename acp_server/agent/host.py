@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.conversations.store import Listing
     from acp_server.models.credentials import Method
     from acp_server.tools.shell.ports import EditorTerminal
+    from acp_server.tools.tool import Tool
     from acp_server.workspace.ports import EditorFiles
 
 
@@ -29,6 +30,7 @@ class Opening:
     new_id: str | None = None  # or else the id for a new one, if the caller chooses it
     hooks: Mapping[str, Any] | None = None  # as `hooks` in settings, where a `function` may stand for a `command`
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # by name
+    tools: Sequence["Tool"] = ()  # the front end's own
 
 
 class Host(Protocol):

@@ -22,13 +22,14 @@ if TYPE_CHECKING:
 
 
 class LocalHost:
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    def __init__(self, arguments: argparse.Namespace, *, owns_logging: bool = True) -> None:
         self._arguments = arguments
         self.redactor = Redactor()
         self._providers = Providers(self.redactor)
         for name in KEY_VARIABLES:
             self.redactor.learn(os.environ.get(name, "").strip())
-        start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
+        if owns_logging:
+            start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
 
     def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
         from acp_server.cli.wiring.session import open_session

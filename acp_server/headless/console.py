@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from acp_server.agent.events import CallEnded, CallStarted, Event, Notice, Said, Stop
 from acp_server.agent.session import Session
 from acp_server.agent.user import NoAnswerError, Option
+from acp_server.conversations.answers import last_answer
 from acp_server.conversations.display import Card
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Replied
 from acp_server.conversations.history import calls_in
@@ -76,17 +77,18 @@ class Console:
         match entry:
             case Replied(parts=parts):
                 self._say(self._words.finish())
-                self._respond("".join(part.get("text", "") for part in parts if not part.get("thought")))
+                self._respond(entry)
                 if calls := calls_in(parts):
                     self._printer.calls(calls)
             case CallFinished():
                 self._printer.result(entry)
-            case Noted(text=text, is_answer=True):
-                self._respond(text)
+            case Noted(is_answer=True):
+                self._respond(entry)
             case Noted(text=text):
                 self._last_word = text
 
-    def _respond(self, text: str) -> None:
+    def _respond(self, entry: Entry) -> None:
+        text = last_answer([entry])
         self._outcome.response, self._last_word = text if self._raw else plain(text), ""
 
     def _say(self, text: str) -> None:

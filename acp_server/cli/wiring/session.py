@@ -20,12 +20,13 @@ from acp_server.cli.wiring.extensions import extensions_plugin
 from acp_server.cli.wiring.hooks import hooks_plugin
 from acp_server.cli.wiring.mcp import mcp_plugins
 from acp_server.cli.wiring.memory import memory_plugins
+from acp_server.cli.wiring.models import Models
 from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.planning import planning_plugin
 from acp_server.cli.wiring.policy import policy_and_plugins
 from acp_server.cli.wiring.rewind import rewind_plugins
 from acp_server.cli.wiring.routing import routing_plugins
-from acp_server.cli.wiring.settings import connect, first_controls, settings_plugins
+from acp_server.cli.wiring.settings import first_controls, settings_plugins
 from acp_server.cli.wiring.shell import shell_plugin
 from acp_server.cli.wiring.web import web_plugins
 from acp_server.config.paths import log_dir
@@ -61,18 +62,20 @@ async def open_session(
     controls = first_controls(configuration, arguments.approval_mode)
     line = Line(providers, env, lambda: configuration.settings.security.auth)
     configuration.on_change(line.look_again)
-    model: Model = Playback(arguments.fake_responses) if arguments.fake_responses else line
-    client = await connect(line, configuration, can_ask=opening.user.present) if model is line else None
+    models = Models(line, configuration, controls)
+    model: Model = Playback(arguments.fake_responses) if arguments.fake_responses else models.switchboard
+    if is_live := model is models.switchboard:
+        await models.connect(can_ask=opening.user.present)
     if arguments.record_responses:
         model = Recorder(model, arguments.record_responses)
-    model = Meter(model)
+    model = Meter(model, taker=models.lineup.taker)
 
     store = Store(hide=redactor.hide_known)
     workspace = Workspace(opening.root, opening.files)
 
     async def facts() -> dict[str, str]:
         return {
-            "Access": line.describe(),
+            "Access": models.describe(),
             **await shell.facts(),
             "Editor": opening.client or "none",
             "Logs": str(log_dir()),
@@ -96,6 +99,7 @@ async def open_session(
             *keeping.plugins,
             SecretGuard(redactor),
             *first_plugins,
+            *([models.plugin(opening.user)] if is_live else []),
             extensions,
             hooks_plugin(parts, conversation.id, store.path(conversation.id), places.plans),
             *policy_plugins,
@@ -104,9 +108,9 @@ async def open_session(
             *memory_plugins(parts, store, instructions),
             companion_plugin(parts),
             ChangeNotices(),
-            Toolbox(_FILE_TOOLS, [*about_commands(facts), auth_command(line)]),
+            Toolbox([*_FILE_TOOLS, *opening.tools], [*about_commands(facts), auth_command(line)]),
             shell,
-            *web_plugins(parts, has_gemini=lambda: True),
+            *web_plugins(parts, models.lineup.has_gemini),
             planning_plugin(parts, places),
             agents_plugin(parts),
             *rewind_plugins(parts),
@@ -115,8 +119,8 @@ async def open_session(
         ]
         plugins += command_and_skill_plugins(parts, places, tuple(plugins))
         plugins += mcp_plugins(parts, places)
-        if client:
-            tasks.start_soon(client.warm_up)
+        if is_live:
+            models.warm_up(tasks)
         try:
             yield keeping.session(Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins))
         finally:

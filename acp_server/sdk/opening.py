@@ -1,0 +1,90 @@
+"""Opening a conversation with the wiring that the command line uses, but none of its hold on the process."""
+
+import argparse
+import contextlib
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, MutableMapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import anyio
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.host import Opening
+from acp_server.cli.arguments import agent_parser
+from acp_server.cli.host import LocalHost
+from acp_server.extensions.hooks.definitions import read_hooks
+from acp_server.policy.modes import Mode
+from acp_server.sdk.buffers import Buffers
+from acp_server.sdk.conversation import Conversation
+from acp_server.sdk.errors import Error, public
+from acp_server.sdk.functions import Hook, Tool, as_internal
+from acp_server.sdk.program import Approve, Program
+
+
+@contextlib.asynccontextmanager
+async def open_conversation(
+    folder: str | os.PathLike[str] = ".",
+    *,
+    resume: str | None = None,
+    model: str | None = None,
+    mode: Literal["default", "auto_edit", "yolo", "plan"] | None = None,
+    trust: bool = False,
+    tools: Sequence[Tool | Callable[..., Any]] = (),
+    hooks: Sequence[Hook] = (),
+    approve: Approve | None = None,
+    buffers: MutableMapping[str, str] | None = None,
+) -> AsyncIterator[Conversation]:
+    """A new conversation in `folder`, or the stored one with the id `resume`. Its commands end with the block.
+
+    Raises `Error`. An argument that can never work is a `ValueError` or a `TypeError`.
+    """
+    root = Path(os.path.abspath(folder))
+    if not root.is_dir():
+        raise Error(f"{root} is not a folder. Give the folder that the agent is to work in.")
+    own = [(tool, as_internal(tool)) for tool in (each if isinstance(each, Tool) else Tool(each) for each in tools)]
+    flags = _flags(model, mode, trust, allowed=[made.name for tool, made in own if not tool.needs_approval])
+    program, files = Program(approve), None if buffers is None else Buffers(root, buffers)
+    opening = Opening(root, program, files, resume=resume, hooks=_written(hooks), tools=[made for _, made in own])
+    raised: BaseException | None = None  # by the block; kept out of the task groups, which would wrap it
+    try:
+        async with LocalHost(flags, owns_logging=False).open(opening) as session, anyio.create_task_group() as tasks:
+            _check(session.agent, opening, flags.approval_mode)
+            try:
+                yield Conversation(session, program, files, tasks)
+            except anyio.get_cancelled_exc_class():
+                raise
+            except BaseException as error:
+                raised = error
+            finally:
+                tasks.cancel_scope.cancel()
+    except Exception as error:
+        raise public(error) from None
+    if raised:
+        raise raised
+
+
+def _flags(model: str | None, mode: str | None, trust: bool, allowed: list[str]) -> argparse.Namespace:
+    flags = agent_parser().parse_args([])
+    flags.model, flags.approval_mode = model, Mode(mode) if mode else None
+    flags.skip_trust, flags.allowed_tools = trust, allowed
+    return flags
+
+
+def _written(hooks: Sequence[Hook]) -> dict[str, Any]:
+    """As in settings. A hook may be a guard, so one that would be left out is an error."""
+    written: dict[str, Any] = {}
+    for hook in hooks:
+        written.setdefault(hook.event, []).append({"matcher": hook.matcher, "hooks": [{"function": hook.function}]})
+    if faults := [fault for fault in read_hooks(written, "`hooks`", {}) if isinstance(fault, str)]:
+        raise ValueError(" ".join(faults))
+    return written
+
+
+def _check(agent: Agent, opening: Opening, mode: Mode | None) -> None:
+    if mode and (reason := agent.controls.barred.get(mode)):
+        raise Error(reason)
+    names = Counter(name for tool in agent.tools() for name in (tool.name, *tool.aliases))
+    if taken := [tool.name for tool in opening.tools if names[tool.name] > 1]:
+        raise ValueError(f"There is already a tool named {taken[0]!r}. Pass Tool(function, name=...) with another.")
