@@ -13,7 +13,7 @@ from acp_server.conversations.plans import Step
 from tests.acp.v2_client import V2Client, faults_in
 from tests.companion.language_client import bridge_in_process
 from tests.support.connection import RpcError
-from tests.support.gemini import call, fail, held, read, replace, say, think, together, write
+from tests.support.gemini import call, fail, held, read, replace, say, shell, think, together, write
 from tests.support.requirements import requires
 from tests.support.waiting import until
 
@@ -21,6 +21,8 @@ from tests.support.waiting import until
 @pytest.fixture
 async def client(project):
     requires("node")
+    guard = {"type": "command", "command": "if grep -q Forbidden; then echo Vetoed >&2; exit 2; fi"}
+    project.write("~/.gemini/settings.json", json.dumps({"hooks": {"BeforeAgent": [{"hooks": [guard]}]}}))
     client = await V2Client.start(project)
     yield client
     await client.close()
@@ -41,6 +43,8 @@ async def test_a_conversation_in_v2(client, project, model):
         await a_reopened_session_replays_the_same_messages(client, project)
         await a_cancel_withdraws_the_dialog(client, project, model)
         await a_turn_survives_a_replay_but_not_a_new_prompt(client, project, model)
+        await a_prompt_that_never_reaches_the_log_is_still_answered(client)
+        await a_command_shows_its_output_on_its_card(client, model)
         await a_form_is_filled_and_a_model_error_ends_the_turn(client, model)
         await bad_requests_get_their_codes(client, project)
 
@@ -110,6 +114,25 @@ async def a_turn_survives_a_replay_but_not_a_new_prompt(client, project, model):
 
     assert client.states(start) == ["running", "running", "cancelled", "running", "end_turn"]
     assert list(client.thread(start).values())[-2:] == ["Hurry.", "Quickly."]
+
+
+async def a_prompt_that_never_reaches_the_log_is_still_answered(client):
+    start = await client.turn("Forbidden words.")
+    reason, echo = client.thread(start).values()
+    assert ("Vetoed" in reason, echo, client.states(start)) == (True, "Forbidden words.", ["running", "end_turn"])
+
+    hasty = client.send_request("session/prompt", sessionId=client.session_id, prompt=[{"type": "text", "text": "No"}])
+    client.notify("session/cancel", sessionId=client.session_id)
+    with pytest.raises(RpcError, match="-32800"):
+        await client.result_of(hasty)
+
+
+async def a_command_shows_its_output_on_its_card(client, model):
+    client.allows = True
+    model.will(shell("expr 6000 + 42"), say("Done."))
+    await client.turn("Add.")
+
+    assert "6042" in client.updates("tool_call_update")[-1]["content"][-1]["content"]["text"]
 
 
 async def a_form_is_filled_and_a_model_error_ends_the_turn(client, model):

@@ -26,6 +26,10 @@ class V2Renderer(render.Renderer):
         self._after, self._count = after, 0
         self._streaming = ""  # the kind of message that a chunk would add to
 
+    def start_turn(self) -> None:
+        self.cancelling = False
+        self._end_message()
+
     def user_message(self, message_id: str, asked: Asked) -> Json:
         self._after, self._count = message_id, 0
         self._end_message()
