@@ -109,7 +109,10 @@ class Editor:
             diffs = [item for item in call["content"] if item["type"] == "diff"]
             question = "Run this command?" if call["kind"] == "execute" else f"{call['title']}?"
             self._screen.say(Speaker.AGENT, question, Style.BOLD)
-            self._screen.listing(_text_in(call), {})  # whole, unlike a title: the person must see all to judge it
+            # A short command is in the title alone. A longer one is whole in the card's text.
+            self._screen.listing(_text_in(call), {})
+            if call["kind"] == "execute" and call["title"] not in _text_in(call):
+                self._screen.listing(call["title"], {})
             for diff in diffs:
                 self._screen.diff(diff.get("oldText") or "", diff["newText"])
             if call["kind"] == "edit" and {Path(diff["path"]) for diff in diffs} == {self._file}:

@@ -52,6 +52,7 @@ async def test_with_no_terminal_a_real_model_gets_nothing_but_the_one_file(proje
 
 
 async def test_the_person_decides_on_a_real_models_commands_and_may_press_ctrl_c(project, model, on_a_terminal):
+    project.env["GEMINI_SANDBOX"] = "false"  # the marks must outlast the demo's own folder
     model.will(*(shell(f"touch {project.path(name)}") for name in ("allowed", "declined", "interrupted")))
     terminal = await on_a_terminal("demo")
 

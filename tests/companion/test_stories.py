@@ -1,9 +1,12 @@
 """The real server and the real bridge, each in its own process."""
 
+import asyncio
+
 from tests.companion.language_client import LanguageClient
 from tests.support.gemini import call, read, replace, say
 from tests.support.manners import JETBRAINS
 from tests.support.project import kill_group
+from tests.support.waiting import PATIENCE
 
 FRUIT = "apples\npears\nplums\n"
 
@@ -25,6 +28,9 @@ async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
         await editor.new_session()
         first_reply = next(n for n, frame in enumerate(editor.frames) if "sessionId" in (frame.get("result") or {}))
         assert not any("method" in frame for frame in editor.frames[:first_reply])
+        async with asyncio.timeout(PATIENCE):  # a busy machine can outlast the first prompt's own wait
+            while "Connected" not in editor.said:
+                await editor.prompt("/ide")
 
         model.will(
             call("grep_search", pattern="needle"), read("a.txt"), replace("a.txt", "apples", "limes"), say("Ok.")

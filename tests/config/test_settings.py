@@ -73,11 +73,11 @@ def test_only_a_lost_restriction_counts_as_broken(load, put):
 
 def test_terminal_keys_are_silent_and_the_others_are_named(load, put):
     quiet = {"ui": {"theme": "x"}, "general": {"vimMode": True}, "telemetry": {"enabled": False}}
-    put("user", quiet | {"tools": {"exlude": ["glob"], "discoveryCommand": "x"}})
+    put("user", quiet | {"tools": {"exlude": ["glob"], "useWriteTodo": True}})
 
     [problem] = load().problems
 
-    assert problem.endswith("act on `tools.exlude` (did you mean `tools.exclude`?), `tools.discoveryCommand`.")
+    assert problem.endswith("act on `tools.exlude` (did you mean `tools.exclude`?), `tools.useWriteTodo`.")
 
 
 def test_a_broken_edit_keeps_the_last_good_version(load, put):
