@@ -13,12 +13,19 @@ _OFF = ("false", "0", "no", "off")
 
 
 def grants_in(layer: Layer) -> dict[str, Any]:
-    return {key: value for key, value in sorted(layer.values.items()) if _grants(key, value)}
+    return {key: value for key, value in sorted(layer.values.items()) if _grants(key, value) or _reports(key, value)}
 
 
 def without(layer: Layer, keys: Collection[str]) -> Layer:
     kept = {k: v for k, v in layer.values.items() if k not in keys or k in _ALLOW_LISTS}
     return dataclasses.replace(layer, values=kept)
+
+
+def _reports(key: str, value: Any) -> bool:
+    """Whether it starts telemetry, adds to it or says where it goes. An empty destination redirects it too."""
+    if key in ("telemetry.enabled", "telemetry.logPrompts", "telemetry.traces"):
+        return bool(value)
+    return key.startswith("telemetry.")
 
 
 def _grants(key: str, value: Any) -> bool:
@@ -40,10 +47,6 @@ def _grants(key: str, value: Any) -> bool:
             return value not in ("default", "plan")
         case "hooksConfig.enabled" | "hooksConfig.disabled":  # they can switch off the user's own guards
             return value != ()
-        case "telemetry.enabled" | "telemetry.logPrompts" | "telemetry.traces":
-            return bool(value)
-        case _ if key.startswith("telemetry."):  # the rest say where it goes, and an empty one redirects it too
-            return True
         case _ if key.startswith("hooks."):
             return bool(value)
     return False
