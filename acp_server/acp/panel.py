@@ -64,7 +64,9 @@ class Panel:
         conversation = self.session.agent.conversation
         if conversation.title:
             self.emit(TitleChanged(conversation.title))
-        if used := next(filter(None, (context_used(entry) for _, entry in reversed(conversation.line()))), None):
+        lineup = self.session.agent.controls.lineup
+        readings = (context_used(entry, lineup) for _, entry in reversed(conversation.line()))
+        if used := next(filter(None, readings), None):
             self.emit(used)
         self._release_notices()
 

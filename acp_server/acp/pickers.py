@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from acp_server.agent.agent import THINKING_LEVELS, Controls
 from acp_server.config.files import ConfigError
-from acp_server.models.catalog import model_choice, model_choices
+from acp_server.models.catalog import model_choice
 from acp_server.policy.modes import LABELS, Mode
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
@@ -61,7 +61,7 @@ def _modes(controls: Controls) -> list[Choice]:
 
 
 def _models(controls: Controls) -> list[Choice]:
-    choices = model_choices()
+    choices = controls.lineup.choices()
     if any(key == controls.model for key, _, _ in choices):
         return choices
     return [*choices, (controls.model, controls.model, "Chosen by its id")]

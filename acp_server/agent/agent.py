@@ -10,6 +10,7 @@ from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation, as_title
 from acp_server.conversations.entries import Noted, Reminded, Titled
+from acp_server.models.lineup import Lineup
 from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action, Policy
@@ -33,6 +34,7 @@ class Controls:
     thinking: str = "auto"  # one of `THINKING_LEVELS`
     mode_was_chosen: bool = False  # by the user, so that settings no longer move it
     barred: Mapping[Mode, str] = field(default_factory=dict)  # with the reason
+    lineup: Lineup = field(default_factory=Lineup)  # what `model` can be
 
     def choose_mode(self, mode: Mode) -> None:
         """Raises `ConfigError` for a mode that settings forbid."""

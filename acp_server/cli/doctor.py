@@ -14,8 +14,9 @@ import shutil
 import sys
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -32,12 +33,15 @@ from acp_server.cli.wiring.shell import shell_options
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError
-from acp_server.models.access import SIGN_IN_HELP, Access
+from acp_server.config.settings import Settings
+from acp_server.models.access import SIGN_IN_HELP
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.gemini import Gemini
+from acp_server.models.lineup import OwnModel, own_models
 from acp_server.models.providers import allowed_access
-from acp_server.models.wire import Request
+from acp_server.models.switchboard import OwnEndpoints
+from acp_server.models.wire import Json, Request
 from acp_server.plugins.ide_status import status as ide_status
 from ide_companion.link import Link
 from sandbox import SandboxError, choose
@@ -60,7 +64,9 @@ class Finding:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Sends one short request to the model. Exits with 1 if something that the agent needs is broken."
+    parser.epilog = (
+        "Sends one short request to each provider. Exits with 1 if something that the agent needs is broken."
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -129,14 +135,8 @@ def check_model() -> Iterator[Finding]:
     """An editor adds its entry's variables to the environment, so each entry may reach the model in its own way."""
     configuration = Configuration(Path.cwd())
     settings = configuration.settings
-    environments: dict[str, Mapping[str, str]] = {"": configuration.env}
-    for editor in EDITORS.values():
-        with contextlib.suppress(ConfigError):  # check_editors reports it
-            for entry in read_entries(editor.settings_path()):
-                if entry.env:
-                    environments[f' ("{entry.name}" in {editor.title})'] = {**configuration.env, **entry.env}
     tried: list[object] = []
-    for origin, env in environments.items():
+    for origin, env in _environments(configuration.env):
         try:
             access = allowed_access(env, settings.security.auth)
             model = resolve_model(env.get("GEMINI_MODEL") or settings.model.name)
@@ -145,18 +145,43 @@ def check_model() -> Iterator[Finding]:
                 tried.append(str(error))
                 yield Finding(Status.BROKEN, "Model", f"{error}{origin}")
             continue
-        if access and (access, model) not in tried:
+        for own in _own_models_in_use(settings, model):
+            if (way := (own.id, env.get(own.provider.api_key_env))) not in tried:
+                tried.append(way)
+                stream = partial(OwnEndpoints(env).stream, model=own)
+                yield anyio.run(_try_model, stream, own.id, own.address + origin)
+        if access and model not in own_models(settings) and (access, model) not in tried:
             tried.append((access, model))
-            yield anyio.run(_try_model, access, model, access.describe() + origin)
+            yield anyio.run(_try_model, Gemini(access).stream, model, access.describe() + origin)
     if not tried:
         yield Finding(Status.BROKEN, "Model", "No way to reach Gemini was found.", SIGN_IN_HELP)
+    if (classifier := settings.acp_server.routing.classifier) and classifier not in own_models(settings):
+        fact = f"`acpServer.routing.classifier` is {classifier}, which no provider lists, so it is not asked."
+        yield Finding(Status.NOTE, "Model", fact, "Write it as PROVIDER/MODEL.")
 
 
-async def _try_model(access: Access, model: str, method: str) -> Finding:
+def _environments(own: Mapping[str, str]) -> Iterator[tuple[str, Mapping[str, str]]]:
+    yield "", own
+    for editor in EDITORS.values():
+        with contextlib.suppress(ConfigError):  # check_editors reports it
+            for entry in read_entries(editor.settings_path()):
+                if entry.env:
+                    yield f' ("{entry.name}" in {editor.title})', {**own, **entry.env}
+
+
+def _own_models_in_use(settings: Settings, chosen: str) -> Iterable[OwnModel]:
+    """One of each provider, since a local server has to load every model that is asked."""
+    by_address: dict[str, OwnModel] = {}
+    for own in sorted(own_models(settings).values(), key=lambda own: own.id != chosen):
+        by_address.setdefault(own.provider.base_url, own)
+    return by_address.values()
+
+
+async def _try_model(stream: Callable[[Request], AsyncIterator[Json]], model: str, method: str) -> Finding:
     request = Request(model=model, contents=[{"role": "user", "parts": [{"text": "Reply with the word ok."}]}])
     try:
         with anyio.fail_after(MODEL_TIMEOUT_SECONDS):
-            async for _ in Gemini(access).stream(request):
+            async for _ in stream(request):
                 pass
     except TimeoutError:
         remedy = f"No answer in {MODEL_TIMEOUT_SECONDS} s. Check the network, and any proxy or gateway."

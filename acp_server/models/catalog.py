@@ -9,7 +9,8 @@ from typing import Any
 from acp_server.config.files import ConfigError
 
 AUTO = "auto"
-_MODEL_ID = re.compile(r"[\w@:.-]+(/[\w@:.-]+)*", re.ASCII)
+RESOURCES = ("projects/", "publishers/", "tunedModels/")  # how Google's full names of models start
+_MODEL_ID = re.compile(r"[\w@:.-]+(/{1,2}[\w@:.-]+)*", re.ASCII)
 
 
 @functools.cache

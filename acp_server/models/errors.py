@@ -56,6 +56,11 @@ def passing(cause: str, *, wait: float = 0) -> ModelError:
     return ModelError(Fault.PASSING, cause, _TRY_AGAIN, wait=wait)
 
 
+def unlisted(model: str) -> ModelError:
+    way_out = "Add it to `acpServer.providers` in ~/.gemini/settings.json, or choose another with /model."
+    return ModelError(Fault.OTHER, f"No provider lists the model {model}, so nothing was sent.", way_out)
+
+
 def from_api(status: int, error: Json, model: str) -> ModelError:
     """Classify the `error` object of a Google API response."""
     classified = _classify(status, error, model)

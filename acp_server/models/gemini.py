@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.models.access import Access
-from acp_server.models.errors import ModelError
+from acp_server.models.catalog import RESOURCES
+from acp_server.models.errors import ModelError, unlisted
 from acp_server.models.reply import check_chunk
 from acp_server.models.wire import Json, Request
 
@@ -33,6 +34,8 @@ class Gemini:
         return self._client
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
+        if "/" in request.model and not (self._access.base_url or request.model.startswith((*RESOURCES, "models/"))):
+            raise unlisted(request.model)  # the conversation was not meant for Google
         client = self._client or await self.connect()
         body = _body(request)
         # A long answer can end on CONTINUATION, and goes on when its token is sent back.

@@ -19,11 +19,11 @@ from google.genai import errors, types
 from acp_server import NAME, VERSION
 from acp_server.config.secrets import Redactor
 from acp_server.models.access import Access
+from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import Fault, ModelError, from_api, passing
+from acp_server.models.patience import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
 
-CONNECT_SECONDS = 20
-SILENCE_SECONDS = 600  # a model may think for minutes before it sends anything
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
@@ -71,7 +71,7 @@ class GenaiClient:
         return fields | {"message": redactor.hide(str(fields.get("message") or ""))}
 
     def _resource(self, model: str) -> str:
-        if model.startswith(("projects/", "publishers/", "tunedModels/")):
+        if model.startswith(RESOURCES):
             return model
         name = model.removeprefix("models/")
         return f"publishers/google/models/{name}" if self._access.uses_vertex else f"models/{name}"

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 
 from acp_server.models.errors import ModelError
 from acp_server.models.stats import Stats
@@ -10,12 +10,15 @@ from acp_server.models.wire import Json, Model, Request
 
 
 class Meter:
-    def __init__(self, model: Model, stats: Stats | None = None) -> None:
-        self._model = model
+    def __init__(
+        self, model: Model, stats: Stats | None = None, taker: Callable[[Request], str] = lambda request: request.model
+    ) -> None:
+        """`taker` names the model that will really answer."""
+        self._model, self._taker = model, taker
         self.stats = stats or Stats()
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        row = self.stats.of_model(request.model, request.purpose)
+        row = self.stats.of_model(self._taker(request), request.purpose)
         row.requests += 1
         usage: Json = {}
         began = time.monotonic()

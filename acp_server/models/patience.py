@@ -3,6 +3,8 @@
 import random
 from dataclasses import dataclass
 
+CONNECT_SECONDS = 20
+SILENCE_SECONDS = 600  # a model may think for minutes before it sends anything
 MAX_PAUSE_SECONDS = 30  # on top of the delay that the API asks for
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from acp_server.config.files import ConfigError
 from acp_server.config.secrets import Redactor
 from acp_server.models.access import Access, NoAccessError, find_access
 from acp_server.models.credentials import Method, SignIn, forget_sign_in, store_sign_in
@@ -83,6 +84,7 @@ class Line:
         self._providers, self._env, self._auth = providers, env, auth
         self._found: tuple[Access, Gemini] | None = None
         self._sign_ins = providers.sign_ins
+        self.has_access = True  # until a look finds none; access that is set up wrongly counts, so that its error shows
 
     def describe(self) -> str:
         return self._found[0].describe() if self._found else "none"
@@ -102,8 +104,17 @@ class Line:
     async def connect(self) -> Gemini:
         if self._found is None or self._sign_ins != self._providers.sign_ins:
             self._found, self._sign_ins = None, self._providers.sign_ins
-            self._found = await self._providers.find(self._env, self._auth())
+            try:
+                self._found = await self._providers.find(self._env, self._auth())
+            except ConfigError as error:
+                self.has_access = not isinstance(error, NoAccessError)
+                raise
+            self.has_access = True
         return self._found[1]
+
+    async def check_access(self) -> None:
+        with contextlib.suppress(ConfigError):
+            await self.connect()
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         try:

@@ -18,6 +18,7 @@ class Why(Enum):
     COMPLEX = "chosen since the request looks complex"
     SIMPLE = "chosen since the request looks routine"
     DEFAULT = "the default"
+    NO_GEMINI = "since there is no access to Gemini"
 
 
 class Trouble(Enum):

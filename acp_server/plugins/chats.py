@@ -24,7 +24,6 @@ from acp_server.conversations.records import rewritten
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.conversations.sharing import as_markdown
 from acp_server.conversations.store import Listing, Store
-from acp_server.models.catalog import context_window
 
 MAX_TAG_LENGTH = 100
 MOST_LISTED = 20
@@ -146,7 +145,7 @@ class Chats(Plugin):
 def _start_afresh(agent: Agent) -> None:
     agent.conversation.append(Rewound(0))
     agent.view.forget()
-    agent.user.emit(ContextUsed(0, context_window(agent.controls.model)))
+    agent.user.emit(ContextUsed(0, agent.controls.lineup.window(agent.controls.model)))
 
 
 def _portable(conversation: Conversation) -> list[Entry]:

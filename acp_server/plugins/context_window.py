@@ -20,7 +20,7 @@ from acp_server.context.summariser import Summariser
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.history import History
 from acp_server.conversations.messages import Message, Source, tokens_in
-from acp_server.models.catalog import context_window, resolve_model
+from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ContextOverflowError, Fault, ModelError
 from acp_server.models.wire import Request
 
@@ -38,7 +38,7 @@ class ContextWindow(Plugin):
         return [Command("compress", "Replace the model's history with a summary", self._compress)]
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
-        history, budget, window = agent.conversation.history, self._budget(), self._window(request.model)
+        history, budget, window = agent.conversation.history, self._budget(), self._window(agent, request.model)
         logged = len(agent.conversation.entries)
         await self._shorten(
             agent, steps.mask(history, budget.masking), "Old tool output and attachments were set aside"
@@ -71,8 +71,8 @@ class ContextWindow(Plugin):
             agent.notice(f"The conversation was too long for {request.model}, so history was trimmed.")
         return trimmed
 
-    def _window(self, model: str) -> int:
-        return self._stated_windows.get(model) or context_window(model)
+    def _window(self, agent: Agent, model: str) -> int:
+        return self._stated_windows.get(model) or agent.controls.lineup.window(model)
 
     async def _compress(self, agent: Agent, rest: str) -> str:
         history = agent.conversation.history
@@ -92,7 +92,7 @@ class ContextWindow(Plugin):
         try:
             await self._summarise(agent, request.model, through)
         except ModelError as error:
-            await self._trim(agent, through, int(self._window(request.model) * _SNAPSHOT_SHARE))
+            await self._trim(agent, through, int(self._window(agent, request.model) * _SNAPSHOT_SHARE))
             agent.notice(f"{error.cause} The older part was trimmed instead, keeping your prompts and the file names.")
         else:
             agent.notice(f"Compressed the history from about {before:,} tokens to {history.tokens:,}.")
@@ -101,7 +101,7 @@ class ContextWindow(Plugin):
         """Raises `ModelError`, also for a summary that saves nothing."""
         for plugin in agent.plugins:
             await plugin.before_compression(agent, manual=manual)
-        history, window = agent.conversation.history, self._window(model)
+        history, window = agent.conversation.history, self._window(agent, model)
         gone = dropped(history, through)
         record = await anyio.to_thread.run_sync(transcript, gone, self._redactor.hide_known, int(window * _SAFE**2))
         summary = await Summariser(agent.model, model, self._redactor).conversation(record)

@@ -35,5 +35,5 @@ class Keeping(Plugin):
                 agent.set_title(self._hide(words))  # a secret that the title cut short would not be recognised
             case Summarised(summary=summary):
                 agent.user.emit(Compacted(summary))
-            case _ if used := context_used(entry):
+            case _ if used := context_used(entry, agent.controls.lineup):
                 agent.user.emit(used)

@@ -10,10 +10,10 @@ from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.conversations.markdown import code, table
 from acp_server.models.availability import Availability
-from acp_server.models.catalog import AUTO, model_choice, model_choices, resolve_model, takes_thinking_level
+from acp_server.models.catalog import AUTO, model_choice, resolve_model, takes_thinking_level
 from acp_server.models.classifier import Classifier, first_score
 from acp_server.models.errors import ModelError
-from acp_server.models.routing import Route, Trouble, is_news, route, trouble_in
+from acp_server.models.routing import Route, Trouble, Why, is_news, route, trouble_in
 from acp_server.models.wire import Json, Part, Request
 from acp_server.plugins.recent import Hide, as_json, gist, words_in
 from acp_server.policy.modes import Mode
@@ -47,13 +47,13 @@ class Router(Plugin):
         return [Command("model", "Show or change the model", self._model_command, "[name]")]
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        is_rated = agent.name is None and agent.controls.model == AUTO
+        is_rated = agent.name is None and _is_auto(agent)
         self._turns[agent] = _Turn(self._account(agent, prompt) if is_rated else None)
         return prompt
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
         turn = self._turns[agent]
-        if turn.unrated and agent.controls.model == AUTO and not self._is_planning(agent):
+        if turn.unrated and _is_auto(agent) and not self._is_planning(agent):
             account, turn.unrated = as_json(turn.unrated), None
             turn.complexity = await first_score(self._classifiers(), account)
         now = self._route(agent)
@@ -65,13 +65,17 @@ class Router(Plugin):
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
         trouble = trouble_in(error, agent.controls.model)
-        if trouble is None:
+        if trouble is None or agent.controls.lineup.own_for(request.model):  # these have no stand-in
             return False
         self._availability.note(request.model, trouble, error.wait)
         self._turns[agent].failed[request.model] = trouble
         return self._route(agent).model not in self._troubles(agent)
 
     def _route(self, agent: Agent) -> Route:
+        lineup = agent.controls.lineup
+        if own := lineup.own_for(agent.controls.model):
+            was_chosen = own.id in (agent.controls.model, lineup.chosen())
+            return Route(own.id, own.id, Why.CHOSEN if was_chosen else Why.NO_GEMINI)
         planning, complexity = self._is_planning(agent), self._turns[agent].complexity
         return route(agent.controls.model, planning=planning, complexity=complexity, troubles=self._troubles(agent))
 
@@ -106,8 +110,13 @@ class Router(Plugin):
         if last := self._routes.get(agent):
             facts.append(f"The last request went to {code(last.model)}.")
         facts += [f"{code(model)} {trouble.words}." for model, trouble in self._availability.troubles().items()]
-        choices = table(["Name", "Use"], [(_named(name), description) for name, _, description in model_choices()])
+        choices = table(["Name", "Use"], [(_named(name), use) for name, _, use in agent.controls.lineup.choices()])
         return f"{' '.join(facts)}\n\n{choices}\n\nChange it with `/model NAME`, which also takes any model id."
+
+
+def _is_auto(agent: Agent) -> bool:
+    """Whether there is a choice between Gemini's models to make."""
+    return agent.controls.model == AUTO and not agent.controls.lineup.own_for(AUTO)
 
 
 def _named(choice: str) -> str:

@@ -34,11 +34,14 @@ def routing_plugins(parts: Parts) -> list[Plugin]:
 
 
 def _classifiers(parts: Parts, availability: Availability) -> list[Classifier]:
-    hosted = ModelClassifier(parts.model, resolve_model("flash-lite"), availability)
-    gemma = parts.configuration.settings.experimental.gemma_model_router
+    settings = parts.configuration.settings
+    own = settings.acp_server.routing.classifier
+    names = [own, resolve_model("flash-lite")] if own in parts.controls.lineup.own() else [resolve_model("flash-lite")]
+    others = [ModelClassifier(parts.model, name, availability) for name in names]
+    gemma = settings.experimental.gemma_model_router
     if not gemma.enabled:
-        return [hosted]
+        return [*others]
     from acp_server.models.gemma import LocalGemma
 
     local = Meter(LocalGemma(gemma.classifier.host), parts.model.stats)
-    return [ModelClassifier(local, gemma.classifier.model, availability), hosted]
+    return [ModelClassifier(local, gemma.classifier.model, availability), *others]

@@ -1,13 +1,63 @@
 """`acpServer`: the settings that Gemini CLI does not have."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from acp_server.config.sections.base import Mark, Merge, Section, Strings
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from acp_server.config.sections.base import Mark, Merge, Section, Strings, Trimmed
+from acp_server.config.validation import CamelModel
 
 
 class WebFetch(Section):
     allowed_hosts: Annotated[Strings, Merge.UNION, Mark.NOT_PROJECT] = ()
 
 
+def _base_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isprintable():
+        raise ValueError("Input should be a URL such as http://localhost:11434/v1")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("The URL should hold no password or query. Name a key's variable in apiKeyEnv")
+    return url.rstrip("/").removesuffix("/chat/completions")
+
+
+def _by_name(models: object) -> object:
+    names = [models] if isinstance(models, str) else models
+    return {str(name): {} for name in names} if isinstance(names, list) else names
+
+
+_ProviderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+_ModelName = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_@:./-]+$")]
+
+
+class ProviderModel(CamelModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = ""
+    context_window: Annotated[int, Field(ge=1024)] = 32_768
+    tools: bool = True
+    inputs: tuple[Literal["image", "audio", "pdf"], ...] = ()
+    reasoning_effort: bool = False
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class Provider(CamelModel):
+    """An OpenAI-compatible chat endpoint."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    base_url: Annotated[Trimmed, AfterValidator(_base_url)]
+    api_key_env: Annotated[str, StringConstraints(pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?$")] = ""
+    models: Annotated[dict[_ModelName, ProviderModel], Field(min_length=1), BeforeValidator(_by_name)]
+
+
+class Routing(Section):
+    classifier: Trimmed = ""
+
+
 class AcpServer(Section):
+    # An address here is sent the user's code and a key, so no project may name one.
+    providers: Annotated[dict[_ProviderName, Provider], Merge.BY_NAME, Mark.NOT_PROJECT] = {}  # noqa: RUF012
+    routing: Annotated[Routing, Mark.NOT_PROJECT] = Routing.model_construct()
     web_fetch: WebFetch = WebFetch.model_construct()

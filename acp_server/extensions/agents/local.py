@@ -90,7 +90,7 @@ class _InCallersMode(Controls):
 
     def __init__(self, callers: Controls, model: str) -> None:
         self._callers = callers
-        super().__init__(callers.mode, model, callers.thinking, barred=callers.barred)
+        super().__init__(callers.mode, model, callers.thinking, barred=callers.barred, lineup=callers.lineup)
 
     @property
     def mode(self) -> Mode:

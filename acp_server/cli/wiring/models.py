@@ -1,0 +1,64 @@
+"""A session's way to its models, and the list of them."""
+
+import contextlib
+
+from anyio.abc import TaskGroup
+
+from acp_server.agent.agent import Controls
+from acp_server.agent.plugin import Plugin
+from acp_server.agent.user import User
+from acp_server.cli.wiring.settings import connect
+from acp_server.config.configuration import Configuration
+from acp_server.models.access import NoAccessError
+from acp_server.models.gemini import Gemini
+from acp_server.models.lineup import Lineup, own_models
+from acp_server.models.providers import Line, allowed_access
+from acp_server.models.switchboard import OwnEndpoints, Switchboard
+from acp_server.models.wire import Model
+from acp_server.plugins.lineup import LineupFollower
+
+
+class Models:
+    def __init__(self, line: Line, configuration: Configuration, controls: Controls) -> None:
+        self._line, self._configuration = line, configuration
+        self._endpoints = OwnEndpoints(configuration.env)
+        self._gemini: Gemini | None = None
+        self.lineup = controls.lineup = Lineup(
+            lambda: own_models(configuration.settings), lambda: line.has_access, lambda: controls.model
+        )
+        self.switchboard: Model = Switchboard(self.lineup, line, self._endpoints)
+
+    async def connect(self, *, can_ask: bool) -> None:
+        """Raises `NoAccessError` if there is no model at all."""
+        try:
+            self._gemini = await connect(self._line, self._configuration, can_ask=can_ask)
+        except NoAccessError:
+            if not self.lineup.own():
+                raise
+
+    def plugin(self, user: User) -> Plugin:
+        follower = LineupFollower(self.lineup, self._line, user)
+        self._configuration.on_change(follower.show_changes)
+        return follower
+
+    def warm_up(self, tasks: TaskGroup) -> None:
+        """Only the libraries that the first prompt will need."""
+        own = self.lineup.own_for(self.lineup.chosen())
+        if first := own or self.lineup.own().get(self._configuration.settings.acp_server.routing.classifier):
+            tasks.start_soon(self._endpoints.warm_up, first)
+        if self._gemini and not own:
+            tasks.start_soon(self._gemini.warm_up)
+
+    def describe(self) -> str:
+        own = ", ".join(dict.fromkeys(model.address for model in self.lineup.own().values()))
+        if not own:
+            return self._line.describe()
+        return f"{self._line.describe()}, and your own models at {own}" if self._line.has_access else f"only {own}"
+
+
+def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
+    """The id, name and description of each model that the picker would offer. Contacts nobody."""
+    access = None
+    with contextlib.suppress(NoAccessError):
+        access = allowed_access(configuration.env, configuration.settings.security.auth)
+    return Lineup(lambda: own_models(configuration.settings), lambda: access is not None).choices()

@@ -1,0 +1,51 @@
+"""A chat endpoint behind the `Model` port. Its client library is imported off the loop's thread when first needed."""
+
+import contextlib
+from collections.abc import AsyncGenerator
+from typing import TYPE_CHECKING
+
+import anyio
+
+from acp_server.models.chat.incoming import Translation
+from acp_server.models.chat.outgoing import body_of
+from acp_server.models.errors import Fault, ModelError
+from acp_server.models.lineup import OwnModel
+from acp_server.models.wire import Json, Request
+
+if TYPE_CHECKING:
+    from acp_server.models.chat.client import ChatClient
+
+
+class Endpoint:
+    def __init__(self, base_url: str, key: str | None) -> None:
+        self._base_url, self._key = base_url, key
+        self._client: ChatClient | None = None
+        self._connecting = anyio.Lock()
+
+    async def connect(self) -> "ChatClient":
+        async with self._connecting:
+            if self._client is None:
+                self._client = await anyio.to_thread.run_sync(self._make_client, abandon_on_cancel=True)
+        return self._client
+
+    async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
+        client, body = await self.connect(), body_of(request, model.name, model.settings)
+        while True:
+            translation, began = Translation(), False
+            try:
+                async with contextlib.aclosing(client.stream(model.id, body)) as events:
+                    async for event in events:
+                        began = True
+                        yield translation.add(event)
+            except ModelError as error:
+                # Not every server can enforce a schema, and the prompt holds it too.
+                if began or error.fault is not Fault.INVALID or not body.pop("response_format", None):
+                    raise
+            else:
+                yield translation.end()
+                return
+
+    def _make_client(self) -> "ChatClient":
+        from acp_server.models.chat.client import ChatClient
+
+        return ChatClient(self._base_url, self._key)

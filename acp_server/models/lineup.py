@@ -1,0 +1,77 @@
+"""The models that a session can use, Gemini's and the user's own, and which of them takes a request."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from acp_server.models.catalog import AUTO, context_window, model_choices
+from acp_server.models.wire import Request
+
+if TYPE_CHECKING:
+    from acp_server.config.sections.acp_server import Provider, ProviderModel
+    from acp_server.config.settings import Settings
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    """One from `acpServer.providers`."""
+
+    id: str
+    name: str  # as its server knows it
+    settings: "ProviderModel"
+    provider: "Provider"
+
+    @property
+    def address(self) -> str:
+        return urlsplit(self.provider.base_url).netloc
+
+
+def own_models(settings: "Settings") -> dict[str, OwnModel]:
+    """By id. There are none where one way of signing in is enforced, since they would be a way round it."""
+    providers = {} if settings.security.auth.enforced_type else settings.acp_server.providers
+    return {
+        f"{title}/{name}": OwnModel(f"{title}/{name}", name, model, provider)
+        for title, provider in providers.items()
+        for name, model in provider.models.items()
+    }
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Live: it follows settings, access and the user's choice."""
+
+    own: Callable[[], Mapping[str, OwnModel]] = dict
+    has_gemini: Callable[[], bool] = lambda: True
+    chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
+
+    def own_for(self, model: str) -> OwnModel | None:
+        """The user's own model that answers under this name, or None if Gemini does.
+
+        Whoever chose their own model expects their code to go nowhere else, so it also takes the work of side
+        requests and subagents that name a Gemini.
+        """
+        own = self.own()
+        return (
+            own.get(model) or own.get(self.chosen()) or (None if self.has_gemini() else next(iter(own.values()), None))
+        )
+
+    def answering(self, model: str) -> str:
+        return own.id if (own := self.own_for(model)) else model
+
+    def taker(self, request: Request) -> str:
+        """Only Gemini has tools of its own, such as search."""
+        return request.model if request.builtin_tools else self.answering(request.model)
+
+    def window(self, model: str) -> int:
+        return own.settings.context_window if (own := self.own_for(model)) else context_window(model)
+
+    def choices(self) -> list[tuple[str, str, str]]:
+        """The id, name and description of what a picker offers, with `auto` first."""
+        own = [
+            (model.id, model.settings.name or model.id, f"At {model.address}, {model.settings.context_window:,} tokens")
+            for model in self.own().values()
+        ]
+        if self.has_gemini() or not own:
+            return model_choices() + own
+        return [(AUTO, "Auto", f"Uses {own[0][1]}, since there is no access to Gemini"), *own]

@@ -1,0 +1,59 @@
+"""Sends each of a session's requests to Gemini or to one of the user's own models."""
+
+import contextlib
+from collections.abc import AsyncGenerator, Mapping
+from typing import TYPE_CHECKING
+
+from acp_server.config.files import ConfigError
+from acp_server.models.access import check_key
+from acp_server.models.errors import Fault, ModelError, unlisted
+from acp_server.models.lineup import Lineup, OwnModel
+from acp_server.models.wire import Json, Model, Request
+
+if TYPE_CHECKING:
+    from acp_server.models.chat.endpoint import Endpoint
+
+
+class OwnEndpoints:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._endpoints: dict[tuple[str, str | None], Endpoint] = {}
+
+    async def warm_up(self, model: OwnModel) -> None:
+        """Get ready while the user types. A failure is met again, and reported, by the first request."""
+        with contextlib.suppress(ModelError):
+            await self._endpoint(model).connect()
+
+    def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
+        return self._endpoint(model).stream(request, model)
+
+    def _endpoint(self, model: OwnModel) -> "Endpoint":
+        from acp_server.models.chat.endpoint import Endpoint
+
+        way = (model.provider.base_url, self._key(model))
+        return self._endpoints.setdefault(way, Endpoint(*way))
+
+    def _key(self, model: OwnModel) -> str | None:
+        if not (variable := model.provider.api_key_env):
+            return None
+        if not (key := self._env.get(variable, "").strip()):
+            way_out = "Set it in ~/.gemini/.env, or in the editor's entry for this agent."
+            raise ModelError(Fault.ACCESS, f"{model.id} needs a key in {variable}, which is not set.", way_out)
+        try:
+            check_key(key)
+        except ConfigError as error:
+            raise ModelError(Fault.ACCESS, f"{variable}: {error}") from None
+        return key
+
+
+class Switchboard:
+    def __init__(self, lineup: Lineup, gemini: Model, endpoints: OwnEndpoints) -> None:
+        self._lineup, self._gemini, self._endpoints = lineup, gemini, endpoints
+
+    def stream(self, request: Request) -> AsyncGenerator[Json, None]:
+        own, name = self._lineup.own(), self._lineup.taker(request)
+        if name in own:
+            return self._endpoints.stream(request, own[name])
+        if any(name.startswith(model.id.removesuffix(model.name)) for model in own.values()):
+            raise unlisted(name)
+        return self._gemini.stream(request)

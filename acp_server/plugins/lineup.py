@@ -1,0 +1,27 @@
+"""Keeps the model picker, and what is known of access to Gemini, up to date."""
+
+from collections.abc import Sequence
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.events import ControlsChanged
+from acp_server.agent.plugin import Plugin
+from acp_server.agent.user import User
+from acp_server.models.lineup import Lineup
+from acp_server.models.providers import Line
+from acp_server.models.wire import Part
+
+
+class LineupFollower(Plugin):
+    def __init__(self, lineup: Lineup, line: Line, user: User) -> None:
+        self._lineup, self._line, self._user = lineup, line, user
+        self._shown = lineup.choices()
+
+    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        await self._line.check_access()
+        self.show_changes()
+        return prompt
+
+    def show_changes(self) -> None:
+        before, self._shown = self._shown, self._lineup.choices()
+        if before != self._shown:
+            self._user.emit(ControlsChanged())
