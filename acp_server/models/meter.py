@@ -3,10 +3,23 @@
 import contextlib
 import time
 from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass, field
 
 from acp_server.models.errors import ModelError
 from acp_server.models.stats import Stats
 from acp_server.models.wire import Json, Model, Request
+
+
+@dataclass
+class Exchange:
+    """A request and what came of it. With no `error` and not `finished`, its reader gave up on it."""
+
+    request: Request
+    model: str  # the one that took it
+    chunks: list[Json] = field(default_factory=list)
+    seconds: float = 0
+    error: ModelError | None = None
+    finished: bool = False
 
 
 class Meter:
@@ -16,9 +29,11 @@ class Meter:
         """`taker` names the model that will really answer."""
         self._model, self._taker = model, taker
         self.stats = stats or Stats()
+        self.listeners: list[Callable[[Exchange], None]] = []  # told of each request as it ends, in its task
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        row = self.stats.of_model(self._taker(request), request.purpose)
+        exchange = Exchange(request, self._taker(request))
+        row = self.stats.of_model(exchange.model, request.purpose)
         row.requests += 1
         usage: Json = {}
         began = time.monotonic()
@@ -26,16 +41,22 @@ class Meter:
             async with contextlib.aclosing(self._model.stream(request)) as chunks:
                 async for chunk in chunks:
                     usage = chunk.get("usageMetadata") or usage  # each is the total so far
+                    exchange.chunks.append(chunk)
                     yield chunk
-        except ModelError:
+            exchange.finished = True
+        except ModelError as error:
+            exchange.error = error
             row.errors += 1
             raise
         finally:
-            row.seconds += time.monotonic() - began
+            exchange.seconds = time.monotonic() - began
+            row.seconds += exchange.seconds
             row.input += _count(usage, "promptTokenCount")
             row.cached += _count(usage, "cachedContentTokenCount")
             row.output += _count(usage, "candidatesTokenCount")
             row.thoughts += _count(usage, "thoughtsTokenCount")
+            for listener in self.listeners:
+                listener(exchange)
 
 
 def _count(usage: object, name: str) -> int:

@@ -27,8 +27,8 @@ def record_request(signals: Signals, exchange: Exchange, parent: Span | None, pr
 
     operation = {
         "gen_ai.operation.name": "generate_content",
-        "gen_ai.provider.name": "gcp.gen_ai" if request.model.startswith(("gemini", "gemma")) else "other",
-        "gen_ai.request.model": request.model,
+        "gen_ai.provider.name": "gcp.gen_ai" if exchange.model.startswith(("gemini", "gemma")) else "other",
+        "gen_ai.exchange.model": exchange.model,
     }
     outcome = {
         "gen_ai.response.model": exchange.chunks[-1].get("modelVersion") if exchange.chunks else None,
@@ -41,17 +41,17 @@ def record_request(signals: Signals, exchange: Exchange, parent: Span | None, pr
         "gen_ai.input.messages": [_message("user", asked)],
         "gen_ai.output.messages": [_message("assistant", reply.parts) | {"finish_reason": reply.reason or "error"}],
     }
-    span = signals.start(f"generate_content {request.model}", parent, operation, request_at=began)
+    span = signals.start(f"generate_content {exchange.model}", parent, operation, request_at=began)
     signals.end(span, outcome | {name: signals.span_content(value) for name, value in messages.items()}, error_type)
     contents = {name: signals.content(value) for name, value in messages.items()}
     signals.event("gen_ai.client.inference.operation.details", span, operation | outcome | contents)
 
-    about = {"model": request.model, "prompt_id": prompt_id, "role": request.purpose}
+    about = {"model": exchange.model, "prompt_id": prompt_id, "role": request.purpose}
     signals.event("gemini_cli.api_request", span, about | {"request_text": signals.content(_text(asked))}, at=began)
     ending: dict[str, object] = {**about, "status_code": status, "duration_ms": milliseconds}
     if error_type:
         message = signals.content(error.cause) if error else None  # the API's words can quote the request
-        fault = {"model_name": request.model, "duration": milliseconds, "error_type": error_type}
+        fault = {"model_name": exchange.model, "duration": milliseconds, "error_type": error_type}
         signals.event("gemini_cli.api_error", span, {**ending, **fault, "error.message": message})
     else:
         answer = {
@@ -65,7 +65,7 @@ def record_request(signals: Signals, exchange: Exchange, parent: Span | None, pr
         }
         signals.event("gemini_cli.api_response", span, ending | answer)
 
-    model = {"model": request.model}
+    model = {"model": exchange.model}
     signals.count("gemini_cli.api.request.count", {**model, "status_code": status, "error_type": error_type})
     signals.measure("gemini_cli.api.request.latency", "ms", milliseconds, model)
     signals.measure("gen_ai.client.operation.duration", "s", exchange.seconds, {**operation, "error.type": error_type})
