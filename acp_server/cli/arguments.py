@@ -24,6 +24,7 @@ SUBCOMMANDS = {
     "extensions": "install and manage extensions",
     "skills": "list, install or switch skills",
     "a2a": "serve this folder to other agents, over A2A",
+    "bot": "tend and improve a GitHub repository",
     "demo": "watch a turn, with no account or editor",
 }
 _LIST_FLAGS = [

@@ -1,0 +1,69 @@
+"""Which checkout the bot works in, and which GitHub repository that is."""
+
+import re
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from acp_server.config.files import ConfigError
+
+_FULL_NAME = re.compile(r"([\w-]+)/(?!\.+$)([\w.-]+)", re.ASCII)
+_REMOTE = re.compile(r"(?:[a-z+]+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+/|[:/])/?(?P<path>[^/]+/[^/]+?)(?:\.git)?/?")
+
+
+class NoRepositoryError(ConfigError):
+    """The checkout names no GitHub repository."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    owner: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+    @property
+    def path(self) -> str:
+        """Where the REST API keeps it."""
+        return f"repos/{self}"
+
+
+def checkout_root(folder: Path) -> Path:
+    """The top of the git checkout that holds the folder, or else the folder."""
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+
+
+def find_repository(root: Path, environment: Mapping[str, str]) -> Repository:
+    """From GITHUB_REPOSITORY, or else a remote on GitHub, `origin` first. Raises `NoRepositoryError`."""
+    if named := environment.get("GITHUB_REPOSITORY", "").strip():
+        if match := _FULL_NAME.fullmatch(named):
+            return Repository(*match.groups())
+        raise NoRepositoryError(f"GITHUB_REPOSITORY is {named!r}; use OWNER/NAME.")
+    host = (urlsplit(environment.get("GITHUB_API_URL", "")).hostname or "github.com").removeprefix("api.")
+    for url in _remote_urls(root):
+        if repository := repository_at(url, host):
+            return repository
+    raise NoRepositoryError(
+        f"{root} has no git remote on {host}. Add one, or set GITHUB_REPOSITORY to OWNER/NAME"
+        " (and GITHUB_API_URL, for GitHub Enterprise)."
+    )
+
+
+def repository_at(url: str, host: str) -> Repository | None:
+    remote = _REMOTE.fullmatch(url)
+    if not remote or remote["host"].lower() not in (host, f"www.{host}", f"ssh.{host}"):
+        return None
+    match = _FULL_NAME.fullmatch(remote["path"])
+    return Repository(*match.groups()) if match else None
+
+
+def _remote_urls(root: Path) -> list[str]:
+    try:
+        listed = subprocess.run(["git", "remote", "-v"], cwd=root, capture_output=True, check=False).stdout
+    except OSError:
+        return []
+    remotes = [line.split() for line in listed.decode(errors="replace").splitlines()]
+    return [words[1] for words in sorted(remotes, key=lambda words: words[0] != "origin") if len(words) > 1]
