@@ -9,6 +9,7 @@ import anyio
 from acp_server.agent.host import Opening
 from acp_server.cli.config import configuration_for
 from acp_server.cli.host import LocalHost
+from acp_server.cli.wiring.models import listed_models
 from acp_server.cli.wiring.settings import learn_keys
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -21,7 +22,6 @@ from acp_server.headless.plain import plain
 from acp_server.headless.printers import PRINTERS, Outcome
 from acp_server.headless.streams import Streams
 from acp_server.headless.worktree import enter_worktree
-from acp_server.models.catalog import model_choices
 
 _RAW_WARNING = (
     "--raw-output lets the model's text control your terminal. Add --accept-raw-output-risk to silence this warning."
@@ -71,7 +71,8 @@ class ScriptRun:
         """Whether the flags asked for something other than a prompt."""
         flags = self._arguments
         if flags.list_models:
-            lines = [f"{key:<12}{name}: {description}" for key, name, description in model_choices()]
+            models = listed_models(configuration_for(folder, flags))
+            lines = [f"{key:<11} {name}: {description}" for key, name, description in models]
         elif flags.list_sessions:
             listings = stored.numbered(self._store, folder).items()
             lines = [f"  {number}. {each.title} ({each.when}) [{each.id}]" for number, each in listings]
