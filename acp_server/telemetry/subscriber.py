@@ -77,8 +77,6 @@ class Subscriber(Plugin):
 
     async def before_step(self, agent: Agent) -> None:
         self._follow_controls()
-        if isinstance(work := self._current(), Subagent):
-            work.turns += 1
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         work = self._current()
@@ -135,6 +133,8 @@ class Subscriber(Plugin):
         work = self._current()
         if isinstance(work, Prompt) and not exchange.request.aside:
             work.error_type = exchange.error.fault.name.lower() if exchange.error else None
+        if isinstance(work, Subagent) and exchange.finished and not exchange.request.aside:
+            work.turns += 1
         record_request(self.signals, exchange, work.span if work else None, work.prompt_id if work else None)
 
     def _follow_controls(self) -> None:
