@@ -38,7 +38,7 @@ class Translation:
 
     def add(self, event: object) -> Json:
         """A chunk, also for an event with nothing to show: it is a sign of life. Raises `ModelError`."""
-        choice = next(iter(_field(event, "choices", list)), {})
+        choice: object = next(iter(_field(event, "choices", list)), {})
         delta = _field(choice, "delta", dict)
         parts: list[Part] = []
         if thought := _field(delta, "reasoning_content", str) or _field(delta, "reasoning", str):
