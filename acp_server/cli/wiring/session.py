@@ -28,7 +28,7 @@ from acp_server.cli.wiring.rewind import rewind_plugins
 from acp_server.cli.wiring.routing import routing_plugins
 from acp_server.cli.wiring.settings import first_controls, settings_plugins
 from acp_server.cli.wiring.shell import shell_plugin
-from acp_server.cli.wiring.telemetry import telemetry_plugins
+from acp_server.cli.wiring.telemetry import bug_plugin, telemetry_plugin
 from acp_server.cli.wiring.web import web_plugins
 from acp_server.config.paths import log_dir
 from acp_server.config.secrets import Redactor
@@ -117,10 +117,10 @@ async def open_session(
             *rewind_plugins(parts),
             *routing_plugins(parts),
             *context_plugins(parts),
-            *telemetry_plugins(parts, facts),
+            bug_plugin(parts, facts),
         ]
         plugins += command_and_skill_plugins(parts, places, tuple(plugins))
-        plugins += mcp_plugins(parts, places)
+        plugins += [*mcp_plugins(parts, places), telemetry_plugin(parts)]
         if is_live:
             models.warm_up(tasks)
         try:

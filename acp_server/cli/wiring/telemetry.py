@@ -24,15 +24,19 @@ _SECRET_HEADERS = ("auth", "key", "token", "secret", "password")
 _INSTALL = "It needs the `telemetry` extra: run `uv tool install '.[telemetry]'` in acp-server's folder, and restart."
 
 
-def telemetry_plugins(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> list[Plugin]:
-    """They go after the plug-ins that ask about trust, whose answer can switch telemetry on."""
-
+def bug_plugin(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> Plugin:
     def settings() -> list[str]:
         from acp_server.config.overview import rows
 
         given = [row for row in rows(parts.configuration) if row.source != "default"]
         lines = [f"{row.name} = {row.value} ({row.source})" for row in given]
         return [*lines, *parts.configuration.problems]
+
+    return Toolbox(commands=[bug_command(facts, settings, parts.redactor.hide)])
+
+
+def telemetry_plugin(parts: Parts) -> Plugin:
+    """It goes last: an answer about trust can switch it on, and its final export must hold up no other closing."""
 
     def describe() -> dict[str, object]:
         servers, extensions = parts.configuration.settings.mcp_servers, parts.extensions()
@@ -44,8 +48,7 @@ def telemetry_plugins(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, s
             "extensions_count": len(extensions),
         }
 
-    bug = bug_command(facts, settings, parts.redactor.hide)
-    return [Toolbox(commands=[bug]), TelemetrySwitch(parts.configuration, parts.model, parts.redactor, describe)]
+    return TelemetrySwitch(parts.configuration, parts.model, parts.redactor, describe)
 
 
 class TelemetrySwitch(Plugin):
