@@ -6,6 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from acp_server.cli.wiring.models import listed_models
+from acp_server.cli.wiring.shell import shell_options
 from acp_server.config.configuration import Configuration
 from acp_server.models.access import Access
 from acp_server.models.aside import ask_aside, ask_aside_for
@@ -15,6 +16,7 @@ from acp_server.models.gemini import Gemini
 from acp_server.models.lineup import Lineup, own_models
 from acp_server.models.switchboard import OwnEndpoints, Switchboard
 from acp_server.models.wire import Request
+from acp_server.tools.shell.environment import command_environment
 from tests.support.chat_server import ChatServer, calls, delta, says
 from tests.support.gemini import read, say, think, together
 from tests.support.project import API_KEY, MODEL
@@ -152,6 +154,12 @@ async def test_each_failure_has_its_fault_and_names_its_cause(board, box):
 async def test_a_model_that_is_no_longer_listed_is_not_sought_at_google(env):
     with pytest.raises(ModelError, match="nothing was sent"):
         await ask_aside(Gemini(Access(Method.API_KEY, API_KEY)), QUESTION)
+
+
+def test_a_key_is_kept_from_commands_whatever_its_variable_is_called(box, project, env):
+    set_up(project, box.provider | {"apiKeyEnv": "BOX"})
+    given = command_environment({"BOX": KEY, "CRATE": "wood"}, shell_options(Configuration(project.root)))
+    assert given.keys() & {"BOX", "CRATE"} == {"CRATE"}
 
 
 def test_only_the_user_can_add_a_provider_and_only_where_allowed(box, project, env):

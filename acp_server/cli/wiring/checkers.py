@@ -24,7 +24,8 @@ class SessionCheckers:
 
         def environment() -> dict[str, str]:
             redaction = configuration.settings.security.environment_variable_redaction
-            options = ShellOptions(allowed_variables=redaction.allowed, blocked_variables=redaction.blocked)
+            blocked = (*redaction.blocked, *configuration.settings.acp_server.key_variables)
+            options = ShellOptions(allowed_variables=redaction.allowed, blocked_variables=blocked)
             return command_environment(parts.env, options)
 
         history = _History()

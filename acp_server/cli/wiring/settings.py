@@ -106,7 +106,7 @@ def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
     """Also those that are not in use: the model can read the file that holds them."""
     files = filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root))))
     of_servers = [(server.model_extra or {}).get("env") for server in configuration.settings.mcp_servers.values()]
-    own = [provider.api_key_env for provider in configuration.settings.acp_server.providers.values()]
+    own = configuration.settings.acp_server.key_variables
     for variables in (configuration.snapshot.variables, *(file.variables for file in files), *of_servers):
         for name in (*KEY_VARIABLES, *own):
             key = variables.get(name) if isinstance(variables, dict) else None

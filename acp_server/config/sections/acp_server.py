@@ -61,3 +61,7 @@ class AcpServer(Section):
     providers: Annotated[dict[_ProviderName, Provider], Merge.BY_NAME, Mark.NOT_PROJECT] = {}  # noqa: RUF012
     routing: Annotated[Routing, Mark.NOT_PROJECT] = Routing.model_construct()
     web_fetch: WebFetch = WebFetch.model_construct()
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        return tuple(provider.api_key_env for provider in self.providers.values() if provider.api_key_env)
