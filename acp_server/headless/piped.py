@@ -21,7 +21,8 @@ async def read_piped(descriptor: int, patience: float | None) -> str | None:
     begun, ended, data = threading.Event(), threading.Event(), Future[bytes]()
     # A thread of our own, since nothing can interrupt a read and the process must be free to exit during one.
     threading.Thread(target=_drain, args=(descriptor, begun, data), daemon=True).start()
-    data.add_done_callback(lambda _: (begun.set(), ended.set()))
+    data.add_done_callback(lambda _: begun.set())
+    data.add_done_callback(lambda _: ended.set())
     try:
         if not await anyio.to_thread.run_sync(begun.wait, patience, abandon_on_cancel=True):
             return None
