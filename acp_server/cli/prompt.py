@@ -22,7 +22,11 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return anyio.run(_run, arguments, _streams())
+    streams = _streams()
+    code = anyio.run(_run, arguments, streams)
+    if streams.fault:  # it has been dealt with, so what is still buffered must not raise it again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return code
 
 
 def refuse(message: str, output_format: str) -> int:
