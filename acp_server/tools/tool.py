@@ -8,11 +8,13 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError
+from pydantic_core import CoreSchema
 
 from acp_server.config.validation import explain
 from acp_server.conversations.display import Block, Kind, Location
 from acp_server.models.wire import Blob, Json
+from acp_server.tools.field_docs import field_docs
 from acp_server.tools.schema import compact_schema
 from acp_server.workspace.view import View
 
@@ -35,7 +37,16 @@ class Result:
 class Params(BaseModel):
     """A field's docstring is its description for the model."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler, /) -> Json:
+        schema = handler(core_schema)
+        properties = handler.resolve_ref_schema(schema)["properties"]
+        for owner in cls.__mro__[: cls.__mro__.index(Params)]:
+            for name, text in field_docs(owner).items():
+                properties[cls.model_fields[name].alias or name].setdefault("description", text)
+        return schema
 
 
 class Invocation(ABC):
