@@ -1,7 +1,8 @@
 """Incoming requests to their handlers. The only module that knows jsonrpcserver."""
 
+import importlib.util
 import logging
-import warnings
+import sys
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -11,9 +12,14 @@ import anyio
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", DeprecationWarning)
-    from jsonrpcserver import Error, Result, Success, async_dispatch_to_serializable
+# The package's `__init__` builds a JSON Schema validator and imports an HTTP server. We use neither, and they were a
+# quarter of the time to `initialize`. So the package is registered without being run, and its modules import as usual.
+if _package := importlib.util.find_spec("jsonrpcserver"):
+    sys.modules.setdefault(_package.name, importlib.util.module_from_spec(_package))
+
+from jsonrpcserver.async_dispatcher import dispatch_to_response_pure
+from jsonrpcserver.response import to_serializable
+from jsonrpcserver.result import Error, Result, Success
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +52,13 @@ class Dispatcher:
         """The response to send, or None for a notification."""
         # Without params, which the library would spread into keywords; the framing has checked the envelope.
         envelope = {key: call.message[key] for key in ("method", "id") if key in call.message}
-        response = await async_dispatch_to_serializable(
-            "", self._methods, context=call, deserializer=lambda _: envelope, validator=lambda checked: checked
+        response = await dispatch_to_response_pure(
+            request="",
+            deserializer=lambda _: envelope,
+            validator=lambda checked: checked,
+            methods=self._methods,
+            context=call,
+            post_process=cast(Any, to_serializable),
         )
         return cast(Json | None, response)
 
