@@ -13,12 +13,14 @@ _QUOTA_STATUSES = (HTTPStatus.PAYMENT_REQUIRED, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class Why(Enum):
-    CHOSEN = "as you chose"
-    PLANNING = "chosen for planning"
-    COMPLEX = "chosen since the request looks complex"
-    SIMPLE = "chosen since the request looks routine"
-    DEFAULT = "the default"
-    NO_GEMINI = "since there is no access to Gemini"
+    """Each with the words that follow the model's name."""
+
+    CHOSEN = " again"
+    PLANNING = " for planning"
+    COMPLEX = " for a request that looks complex"
+    SIMPLE = " for a request that looks routine"
+    DEFAULT = ""
+    NO_GEMINI = ", since there is no access to Gemini"
 
 
 class Trouble(Enum):
@@ -43,7 +45,7 @@ class Route:
     def explain(self) -> str:
         if self.trouble:
             return f"`{self.wanted}` {self.trouble.words}, so `{self.model}` is answering for now."
-        return f"`{self.model}` is answering, {self.why.value}."
+        return f"Using `{self.model}`{self.why.value}."
 
 
 def route(choice: str, *, planning: bool, complexity: int | None, troubles: Mapping[str, Trouble]) -> Route:

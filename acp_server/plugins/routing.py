@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
-from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.conversations.markdown import code, table
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import AUTO, model_choice, resolve_model, takes_thinking_level
@@ -37,9 +37,11 @@ class Router(Plugin):
         classifiers: Callable[[], Sequence[Classifier]],
         hide: Hide,
         plans_with_pro: Callable[[], bool] = lambda: True,
+        *,
+        announces: bool = True,
     ) -> None:
         self._availability, self._classifiers = availability, classifiers
-        self._hide, self._plans_with_pro = hide, plans_with_pro
+        self._hide, self._plans_with_pro, self._announces = hide, plans_with_pro, announces
         self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
         self._routes: WeakKeyDictionary[Agent, Route] = WeakKeyDictionary()
 
@@ -58,7 +60,7 @@ class Router(Plugin):
             turn.complexity = await first_score(self._classifiers(), account)
         now = self._route(agent)
         self._availability.forget(now.model)  # if it is the last resort, it gets a fresh start
-        if is_news(now, self._routes.get(agent)) and (agent.name is None or now.trouble):
+        if self._announces and is_news(now, self._routes.get(agent)) and (agent.name is None or now.trouble):
             agent.notice(now.explain())
         self._routes[agent] = now
         return dataclasses.replace(request, model=now.model, config=request.config | _thinking(agent, now.model))
@@ -98,6 +100,8 @@ class Router(Plugin):
         words = rest.split()
         if words[:1] in (["set"], ["manage"]):  # Gemini CLI's subcommands
             del words[0]
+        if "--persist" in words:
+            raise CommandError("To keep a model for later conversations, set `model.name` in your settings.")
         if not words:
             return self._overview(agent)
         agent.controls.model = model_choice(" ".join(words))

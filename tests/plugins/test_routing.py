@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -74,7 +75,11 @@ async def test_auto_asks_the_local_classifier_then_the_hosted_one_and_stats_coun
     finally:
         gemma.close()
     assert [turn.model for turn in model.turns] == [FLASH, PRO, PRO, FLASH]
-    assert editor.said.count("is answering") == 3
+    assert re.findall("> Using (.*)", editor.said) == [
+        f"`{FLASH}`.",
+        f"`{PRO}` for a request that looks complex.",
+        f"`{FLASH}` for a request that looks routine.",
+    ]
     assert "x-goog-api-key" not in gemma.requests[-1].headers
 
     for command in ("/stats", "/auth", "/model"):

@@ -29,6 +29,7 @@ def routing_plugins(parts: Parts) -> list[Plugin]:
             lambda: [] if is_played_back else _classifiers(parts, availability),
             hide,
             lambda: configuration.settings.general.plan.model_routing,
+            announces=not is_played_back,  # no model is answering
         ),
     ]
 
