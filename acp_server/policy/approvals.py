@@ -49,8 +49,7 @@ class Approval(CamelModel):
     def scope(self) -> str:
         """Short enough for a button."""
         if self.command:
-            fits = len(self.command) <= _LABEL_ROOM and self.command.isprintable()
-            return f'exactly "{self.command}"' if fits else "this exact command"
+            return "this exact command"  # the dialog shows it
         if self.mcp_server:
             return f"{self.tool.removeprefix(f'{MCP_PREFIX}{self.mcp_server}_')} of {self.mcp_server}"
         prefixes = ", ".join(f'"{prefix} …"' for prefix in self.command_prefixes)
