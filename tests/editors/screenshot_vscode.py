@@ -30,12 +30,7 @@ async def test_take_the_picture(project, model, vscode, tmp_path):
     await vscode.press("Control+End", "ArrowUp", "ArrowUp", "End", "Enter")
     await vscode.type(WISH)
     await vscode.open_chat()
-    side_bar = await vscode.page.locator(".part.sidebar").bounding_box()
-    await vscode.page.mouse.move(side_bar["x"] + side_bar["width"], 400)
-    await vscode.page.mouse.down()
-    await vscode.page.mouse.move(500, 400)
-    await vscode.page.mouse.up()
-    await vscode.page.mouse.move(250, 600)
+    await vscode.widen_chat()
     await asyncio.sleep(3)  # straight after typing, the diff would open to the side
     await vscode.prompt("Do the TODO that I just typed in cart.py")
 

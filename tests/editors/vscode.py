@@ -124,6 +124,14 @@ class VsCode:
         await self.prompt_box.wait_for()
         await expect(self.chat.get_by_text("Starting…")).to_be_hidden()
 
+    async def widen_chat(self):
+        side_bar = await self.page.locator(".part.sidebar").bounding_box()
+        await self.page.mouse.move(side_bar["x"] + side_bar["width"], 400)
+        await self.page.mouse.down()
+        await self.page.mouse.move(500, 400)
+        await self.page.mouse.up()
+        await self.page.mouse.move(250, 600)
+
     async def prompt(self, text):
         await self.prompt_box.fill(text)
         await expect(self.button("Send")).to_be_enabled()
