@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from acp_server.config.settings import Settings
 from acp_server.config.trust import TrustStore
-from acp_server.conversations.records import LogLine
+from acp_server.conversations.records import Header, Record
 from acp_server.extensions.installed.manifest import Manifest
 from acp_server.extensions.installed.seals import Seal
 from acp_server.extensions.installed.values import Secrets
@@ -18,6 +18,11 @@ from acp_server.policy.approvals import SavedApprovals
 from acp_server.rpc.a2a import DataPart
 from ide_companion.discovery import Announcement
 from ide_companion.protocol import CompanionMessages
+
+
+class LogLine(RootModel[Header | Record]):
+    """One line of a conversation's log."""
+
 
 FORMATS: dict[str, type[BaseModel]] = {
     "a2a-data": DataPart,

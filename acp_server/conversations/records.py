@@ -12,7 +12,7 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, RootModel, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.entries import Entry, Noted
@@ -39,12 +39,6 @@ class Record(BaseModel):
 
     n: int
     entry: Annotated[Entry, Field(discriminator="type")]
-
-
-class LogLine(RootModel[Header | Record]):
-    """One line of a conversation's log."""
-
-    model_config = ConfigDict(defer_build=True)
 
 
 def header_line(header: Header) -> bytes:

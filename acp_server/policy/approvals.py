@@ -28,16 +28,15 @@ _LABEL_ROOM = 40
 class Approval(CamelModel):
     """Calls that the user has agreed to."""
 
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid")
 
     tool: str = Field(pattern=r"^[^*]+$")
     mcp_server: str | None = None
-    command: str = ""
-    """One command line, exactly."""
-    command_prefixes: tuple[str, ...] = ()
-    """Commands that start with these words."""
-    modes: tuple[Mode, ...] = Field(min_length=1)
-    """The mode in which it was given, and those that permit more."""
+    command: str = Field(default="", description="One command line, exactly.")
+    command_prefixes: tuple[str, ...] = Field(default=(), description="Commands that start with these words.")
+    modes: tuple[Mode, ...] = Field(
+        min_length=1, description="The mode in which it was given, and those that permit more."
+    )
 
     @model_validator(mode="after")
     def _be_narrow(self) -> Self:
