@@ -25,6 +25,7 @@ SUBCOMMANDS = {
     "skills": "list, install or switch skills",
     "a2a": "serve this folder to other agents, over A2A",
     "bot": "tend and improve a GitHub repository",
+    "completion": "print a shell's completion script",
     "demo": "watch a turn, with no account or editor",
 }
 _LIST_FLAGS = [
