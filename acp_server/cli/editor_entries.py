@@ -11,6 +11,7 @@ from typing import Any
 
 from acp_server import NAME
 from acp_server.config.files import ConfigError, read_json_object
+from acp_server.installation import cache_folder
 
 AGENTS_KEY = "agent_servers"
 ACP_FLAGS = ("--acp", "--experimental-acp")
@@ -83,12 +84,11 @@ def launch_command() -> list[str]:
     for script in (Path(os.path.abspath(sys.argv[0])), Path(sysconfig.get_path("scripts"), NAME)):
         if script.stem == NAME and (found := shutil.which(script.name, path=script.parent)):
             return [os.path.abspath(found)]
-    return [sys.executable, "-m", _MODULE]
+    return [sys.executable, "-P", "-m", _MODULE]
 
 
 def temporary_install_warning() -> str | None:
-    """`uvx` and `pipx run` keep their environments in a folder that is tagged as a cache, and clear it."""
-    cache = next((folder for folder in Path(sys.prefix).parents if os.path.exists(folder / "CACHEDIR.TAG")), None)
+    cache = cache_folder()
     if cache is None:
         return None
     return (

@@ -5,8 +5,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, RootModel
 
-from acp_server import NAME
-
 MAX_CHOICES = 20
 
 
@@ -14,7 +12,9 @@ def missing_extra() -> str:
     """What to tell the user if the SDK is not installed, and otherwise nothing."""
     if importlib.util.find_spec("a2a"):
         return ""
-    return f"the `a2a` extra is not installed; in {NAME}'s source folder, run `uv tool install --reinstall '.[a2a]'`"
+    from acp_server.installation import how_to_add
+
+    return f"the `a2a` extra is not installed; {how_to_add('a2a')}"
 
 
 class _Data(BaseModel):

@@ -204,4 +204,4 @@ async def test_google_credentials_give_each_host_its_kind_of_token(project, env)
 def test_without_the_sdk_the_install_command_is_given(monkeypatch):
     assert not missing_extra()
     monkeypatch.setitem(sys.modules, "a2a", None)
-    assert "uv tool install --reinstall '.[a2a]'" in missing_extra()
+    assert "[a2a,telemetry]" in missing_extra()

@@ -140,7 +140,7 @@ async def test_without_the_extra_the_user_gets_the_install_command(watched, rece
 
     await chat.prompt("Hi.")
 
-    assert "uv tool install '.[telemetry]'" in chat.user.notices[0]
+    assert "[a2a,telemetry]" in chat.user.notices[0]
 
 
 async def test_google_cloud_gets_the_users_token_and_project(receiver, project, env):

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from acp_server.telemetry.subscriber import Subscriber
 
 _SECRET_HEADERS = ("auth", "key", "token", "secret", "password")
-_INSTALL = "It needs the `telemetry` extra: run `uv tool install '.[telemetry]'` in acp-server's folder, and restart."
 
 
 def bug_plugin(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> Plugin:
@@ -49,6 +48,12 @@ def telemetry_plugin(parts: Parts) -> Plugin:
         }
 
     return TelemetrySwitch(parts.configuration, parts.model, parts.redactor, describe)
+
+
+def _missing_extra() -> str:
+    from acp_server.installation import how_to_add
+
+    return f"It needs the `telemetry` extra: {how_to_add('telemetry')}, and restart."
 
 
 class TelemetrySwitch(Plugin):
@@ -87,7 +92,7 @@ class TelemetrySwitch(Plugin):
         try:
             signals = await anyio.to_thread.run_sync(self._open, settings, abandon_on_cancel=True)
         except (ModuleNotFoundError, ConfigError) as error:
-            cause = error if isinstance(error, ConfigError) else _INSTALL
+            cause = error if isinstance(error, ConfigError) else _missing_extra()
             agent.user.emit(Notice(self._redactor.hide(f"Telemetry is not being sent. {cause}")))
             return
         from acp_server.telemetry.subscriber import Subscriber
