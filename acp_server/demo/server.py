@@ -23,7 +23,7 @@ async def start_server(
 ) -> AsyncIterator[Connection]:
     # So that the agent's commands find this Python, even where none is on PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    command = [sys.executable, "-m", "acp_server", "--acp", *flags]
+    command = [sys.executable, "-P", "-m", "acp_server", "--acp", *flags]
     # In a session of its own, Ctrl-C reaches only us, and we end it in good order. Its log also goes to a file.
     process = await anyio.open_process(
         command, cwd=folder, env={**os.environ, "PATH": path}, stderr=subprocess.DEVNULL, start_new_session=True
