@@ -31,6 +31,7 @@ class Opening:
     hooks: Mapping[str, Any] | None = None  # as `hooks` in settings, where a `function` may stand for a `command`
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # by name
     tools: Sequence["Tool"] = ()  # the front end's own
+    bundles: Sequence[Path] = ()  # its own skills and subagents, in folders laid out as an extension's
 
 
 class Host(Protocol):

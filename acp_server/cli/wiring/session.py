@@ -33,6 +33,7 @@ from acp_server.cli.wiring.web import web_plugins
 from acp_server.config.paths import log_dir
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.store import Store
+from acp_server.extensions.extension import Extension
 from acp_server.extensions.installed.roster import Roster
 from acp_server.models.meter import Meter
 from acp_server.models.providers import Line, Providers
@@ -89,7 +90,7 @@ async def open_session(
         extensions = await extensions_plugin(roster, redactor, tasks)
         parts = Parts(
             opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch,
-            roster.switched_on,
+            lambda: [*roster.switched_on(), *(Extension(path.name, "", path) for path in opening.bundles)],
         )  # fmt: skip
         first_plugins = settings_plugins(parts)
         policy, places, policy_plugins = policy_and_plugins(parts, roster)

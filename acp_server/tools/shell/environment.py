@@ -28,11 +28,14 @@ _SECRET_NAME = (
 )
 # These look like secrets but only point at things, and ordinary tools break without them.
 _HARMLESS_NAME = r"SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|PIP_CERT|GIT_CONFIG_KEY_\d+|PASSWORD_STORE_DIR"
-_SECRET_VALUE = (
-    r"-----BEGIN [A-Z ]*(PRIVATE KEY|CERTIFICATE)|://[^/\s:@]*:[^/\s@]+@|(?i:authorization: *\w+ +\S)"
-    r"|(?<![\w-])(AIza[\w-]{30}|AQ\.[\w.-]{30}|ya29\.[\w.-]{20}|gh[pousr]_\w{30}|github_pat_\w{30}|glpat-[\w-]{20}"
+TOKEN_SHAPES = (
+    r"(?<![\w-])(AIza[\w-]{30}|AQ\.[\w.-]{30}|ya29\.[\w.-]{20}|gh[pousr]_\w{30}|github_pat_\w{30}|glpat-[\w-]{20}"
     r"|A[KS]IA[A-Z0-9]{16}|[sr]k_(live|test)_\w{20}|sk-[\w-]{32}|xox[a-z]-[\w-]{10}|npm_[A-Za-z0-9]{36}"
     r"|hf_[A-Za-z0-9]{30}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.)"
+)
+_SECRET_VALUE = (
+    r"-----BEGIN [A-Z ]*(PRIVATE KEY|CERTIFICATE)|://[^/\s:@]*:[^/\s@]+@|(?i:authorization: *\w+ +\S)"
+    f"|{TOKEN_SHAPES}"
 )
 
 

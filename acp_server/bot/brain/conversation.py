@@ -1,0 +1,99 @@
+"""One unattended conversation, through the same host as every other front end."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from acp_server.agent.events import CallEnded, Event, Notice, Stop
+from acp_server.agent.host import Host, Opening
+from acp_server.agent.prompt import Quoted
+from acp_server.agent.user import NoAnswerError, Option
+from acp_server.config.files import ConfigError
+from acp_server.conversations.answers import last_answer
+from acp_server.conversations.display import Card
+from acp_server.models.errors import ModelError
+from acp_server.models.wire import Json
+from acp_server.tools.tool import Tool
+
+_HERE = Path(__file__).parent
+
+#: Gives a host whose sessions are under these policy files.
+Hosts = Callable[[Sequence[Path]], Host]
+
+
+class UnfinishedError(ConfigError):
+    """The conversation did not come to its own end."""
+
+
+@dataclass(frozen=True)
+class Role:
+    prompt: str  # the names of data files
+    policies: Sequence[str]
+    minutes: float
+    bundles: Sequence[Path] = ()
+
+
+CRITIC = Role("critique", ["unattended"], minutes=10)
+ADVISER = Role("reason", ["unattended", "reasoning"], minutes=30, bundles=[_HERE / "bundle"])
+AUTHOR = Role(ADVISER.prompt, [*ADVISER.policies, "writing"], ADVISER.minutes, ADVISER.bundles)
+
+
+def prompt_text(name: str) -> str:
+    return (_HERE / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+@dataclass(frozen=True)
+class Conversations:
+    hosts: Hosts
+    say: Callable[[str], None]
+
+    async def hold(self, role: Role, root: Path, tools: Sequence[Tool], task: str, papers: Mapping[str, str]) -> str:
+        """The final answer. `papers` are attached, so an `@name` in one opens no file. Raises `UnfinishedError`."""
+        host = self.hosts([_HERE / "policies" / f"{name}.toml" for name in role.policies])
+        opening = Opening(root, _Nobody(self.say), client="acp-bot", tools=tools, bundles=role.bundles)
+        try:
+            with anyio.fail_after(role.minutes * 60):
+                async with host.open(opening) as session:
+                    session.agent.role = f"{prompt_text(role.prompt)}\n\n{prompt_text('untrusted')}"
+                    stop = await session.prompt([task, *(Quoted(name, text) for name, text in papers.items())])
+                    answer = last_answer(session.agent.conversation.entries)
+        except Exception as error:
+            raise UnfinishedError(_cause(error, role)) from error
+        if stop is not Stop.END_TURN:
+            raise UnfinishedError(f"The model was stopped early ({stop}).")
+        return answer
+
+
+def _cause(error: BaseException, role: Role) -> str:
+    match error:
+        case BaseExceptionGroup():
+            return _cause(error.exceptions[0], role)
+        case TimeoutError():
+            return f"The model did not finish within {role.minutes:g} minutes."
+        case ConfigError() | ModelError():
+            return str(error)
+    return f"An internal error: {error!r}."
+
+
+@dataclass(frozen=True)
+class _Nobody:
+    """The user of an unattended run, who keeps a log and approves nothing."""
+
+    say: Callable[[str], None]
+    present = False
+    can_fill = False
+
+    def emit(self, event: Event) -> None:
+        match event:
+            case Notice(text):
+                self.say(f"Notice: {text}")
+            case CallEnded(card, failed):
+                self.say(f"{'Failed' if failed else 'Ran'}: {card.title}")
+
+    async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
+        raise NoAnswerError("the run is unattended")
+
+    async def fill(self, message: str, schema: Json) -> Json | None:
+        raise NoAnswerError("the run is unattended")

@@ -1,0 +1,107 @@
+"""The Brain's own tools. Each is described for the model in `descriptions/NAME.md`."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import anyio
+from pydantic import Field, PositiveInt
+
+from acp_server.bot.brain.evidence import MAX_ANSWER_LENGTH, Evidence, Resource
+from acp_server.bot.brain.lessons import MAX_ENTRY_LENGTH, Ledger
+from acp_server.bot.brain.untrusted import wrap
+from acp_server.bot.brain.workbench import Workbench
+from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Title
+from acp_server.config.files import ConfigError, read_text
+from acp_server.conversations.display import Kind
+from acp_server.tools.schema import compact_schema
+from acp_server.tools.tool import Invocation, P, Params, Result, Show, Tool, ToolError, define
+
+_LATEST_ROWS = 200
+
+
+class _Query(Params):
+    resource: Resource
+    number: PositiveInt | None = None
+    """Of the issue or pull request."""
+    state: Literal["open", "closed", "all"] = "open"
+    """For `issues` and `pulls`."""
+    page: PositiveInt = 1
+
+
+class _Metric(Params):
+    name: Annotated[str, Field(min_length=1)]
+    """A metric's name, or part of it."""
+
+
+class _Lesson(Params):
+    ledger: Ledger
+    key: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,60}$")]
+    """Such as `slow-first-reviews`."""
+    text: Annotated[str, Field(min_length=1, max_length=MAX_ENTRY_LENGTH)]
+
+
+class _Staging(Params):
+    title: Title
+    """One imperative line."""
+    description: Annotated[str, Field(min_length=1, max_length=MAX_TEXT_LENGTH)]
+    files: tuple[str, ...] = ()
+    """Those that you wrote or edited."""
+    delete: tuple[str, ...] = ()
+    executable: tuple[str, ...] = ()
+    """Scripts that must be able to run."""
+
+
+def evidence_tools(evidence: Evidence, timeseries: Path) -> list[Tool]:
+    def query(given: _Query) -> str:
+        if given.resource.needs_number and not given.number:
+            raise ToolError(f"`{given.resource}` needs `number`.")
+        return evidence.query(given.resource, given.number, given.state, given.page)
+
+    def history(given: _Metric) -> str:
+        rows = [row for row in (read_text(timeseries) or "").split("\n")[1:] if given.name in row]
+        return wrap("\n".join(reversed(rows[-_LATEST_ROWS:])) or "None.", MAX_ANSWER_LENGTH)
+
+    return [_tool("query_github", Kind.READ, _Query, query), _tool("metric_history", Kind.READ, _Metric, history)]
+
+
+def lesson_tool(record: Callable[[Ledger, str, str], None]) -> Tool:
+    def note(given: _Lesson) -> str:
+        record(given.ledger, given.key, given.text)
+        return "Recorded."
+
+    return _tool("record_lesson", Kind.OTHER, _Lesson, note)
+
+
+def staging_tool(bench: Workbench) -> Tool:
+    def stage(given: _Staging) -> str:
+        bench.stage(given.title, given.description, given.files, given.delete, given.executable)
+        return "Staged. If you edit these files again, stage them again." if bench.staged else "Nothing is staged."
+
+    return _tool("stage_change", Kind.OTHER, _Staging, stage)
+
+
+def _tool(name: str, kind: Kind, params: type[P], act: Callable[[P], str]) -> Tool:
+    declaration = {
+        "name": name,
+        "description": (Path(__file__).with_name("descriptions") / f"{name}.md").read_text(encoding="utf-8").strip(),
+        "parametersJsonSchema": compact_schema(params.model_json_schema()),
+    }
+    tool = define(name, kind, params, lambda given, _: _Blocking(name, lambda: act(given)))
+    return dataclasses.replace(tool, declare=lambda: declaration)
+
+
+class _Blocking(Invocation):
+    def __init__(self, name: str, act: Callable[[], str]) -> None:
+        self._name, self._act = name, act
+
+    @property
+    def title(self) -> str:
+        return self._name
+
+    async def run(self, show: Show) -> Result:
+        try:
+            return Result(await anyio.to_thread.run_sync(self._act))
+        except ConfigError as error:
+            raise ToolError(str(error)) from error
