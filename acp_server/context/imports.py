@@ -34,7 +34,7 @@ def outside_code(text: str, imports: Sequence[Import]) -> list[Import]:
         return list(imports)
     from markdown_it import MarkdownIt
 
-    starts = [0, *(found.end() for found in re.finditer("\n", text)), len(text)]
+    starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", text)), len(text)]  # as Markdown counts lines
     code = bytearray(len(text))
     for token in MarkdownIt().disable("inline").parse(text):
         if token.map:

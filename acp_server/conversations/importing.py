@@ -45,11 +45,11 @@ def from_gemini_cli(text: str) -> Imported:
         for record in records:
             messages = _amended(messages, record)
         entries = list(_entries(list(messages.values())))
-    except (TypeError, AttributeError, LookupError, ValueError, RecursionError):
+        session_id = records[0].get("sessionId")
+    except (TypeError, AttributeError, LookupError, ValueError, OverflowError, RecursionError):
         raise NotAConversationError("it is not in a form that Gemini CLI writes") from None
     if not any(isinstance(entry, Prompted) for entry in entries):
         raise NotAConversationError("it holds no prompt in a form that Gemini CLI writes")
-    session_id = records[0].get("sessionId")
     return Imported(session_id if isinstance(session_id, str) else None, entries, unreadable)
 
 

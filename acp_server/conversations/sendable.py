@@ -31,6 +31,9 @@ def sendable(part: Part) -> Iterator[Part]:
     """A well-formed part as it is. One whose content must change loses its signature, which would no longer match."""
     if "functionResponse" in part:  # only the fold makes these, each for its call
         return
+    for key, kind in (("text", str), ("inlineData", dict)):  # a damaged log or an import can hold anything
+        if key in part and not isinstance(part.get(key), kind):
+            part = _without(part, key)
     if "text" in part and part.keys() & {"functionCall", "inlineData", "fileData"}:  # a part holds one kind of data
         if part["text"]:
             yield {"text": valid_unicode(part["text"])}

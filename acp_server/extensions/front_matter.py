@@ -75,6 +75,8 @@ def _yaml(text: str, path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}{line}: not valid YAML ({error.problem}). Try quoting the value.") from error
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{path}: not valid YAML ({str(error).splitlines()[0]}).") from error
+    except (LookupError, AttributeError) as error:  # PyYAML's own, for `!!bool maybe` and the like
+        raise ConfigError(f"{path}: not valid YAML (a value does not fit its `!!` tag).") from error
     except RecursionError as error:
         raise ConfigError(f"{path}: nested too deeply.") from error
     if not isinstance(value, dict | None):
