@@ -15,7 +15,8 @@ from acp_server.tools.shell.options import sandbox_request
 def shell_plugin(parts: Parts, places: Places) -> Commands:
     options = partial(shell_options, parts.configuration, parts.arguments.sandbox)
     sandbox = Sandbox(parts.env, lambda: places.roots, parts.scratch, options, guarded=places.guarded)
-    return Commands(Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, options, sandbox))
+    hide = parts.redactor.hide_known
+    return Commands(Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, options, sandbox, hide))
 
 
 def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:

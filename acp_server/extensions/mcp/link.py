@@ -8,6 +8,7 @@ link.stop()
 
 import importlib
 import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,6 +60,9 @@ class Link:
         self._surroundings, self._changed = surroundings, changed
         self._life = anyio.CancelScope()
         self._ended = anyio.Event()
+        # Now, since a request to the model does not wait for a server that is slow or off.
+        for secret in (*_secrets(spec.config.env), *_secrets(spec.config.headers), spec.config.oauth.client_secret):
+            surroundings.redactor.learn(secret)
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -104,3 +108,10 @@ class Link:
         self.connection, self.was_ready = connection, True
         self.settled.set()
         self._changed()
+
+
+def _secrets(given: Mapping[str, str]) -> list[str]:
+    values = {name.replace("-", "_"): value.strip() for name, value in given.items()}
+    harmless = command_environment(values, ShellOptions(redact_environment=True))
+    secrets = [value for name, value in values.items() if name not in harmless and not os.path.isabs(value)]
+    return [secret.removeprefix("Bearer ").removeprefix("Basic ") for secret in secrets]

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import threading
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import anyio
@@ -17,8 +17,6 @@ from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp.bearer import Bearer, token_source
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.extensions.mcp.servers import ServerError, Spec
-from acp_server.tools.shell.environment import command_environment
-from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.tethering import tethered
 
 MAX_EVENT_BYTES = 64 * 1024 * 1024
@@ -121,17 +119,8 @@ class Http:
 
 def transport_for(spec: Spec, surroundings: Surroundings, exited: Callable[[], None]) -> Stdio | Http:
     config = spec.config
-    for secret in (*_secrets(config.env), *_secrets(config.headers), config.oauth.client_secret):
-        surroundings.redactor.learn(secret)
     if config.address:
         return Http(spec, surroundings)
     if not config.command:
         raise ServerError("its entry needs a `command`, a `url` or an `httpUrl`")
     return Stdio(config, surroundings, exited)
-
-
-def _secrets(given: Mapping[str, str]) -> list[str]:
-    values = {name.replace("-", "_"): value.strip() for name, value in given.items()}
-    harmless = command_environment(values, ShellOptions(redact_environment=True))
-    secrets = [value for name, value in values.items() if name not in harmless and not os.path.isabs(value)]
-    return [secret.removeprefix("Bearer ").removeprefix("Basic ") for secret in secrets]

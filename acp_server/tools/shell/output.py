@@ -1,6 +1,7 @@
 """One command's output: its start and end in memory and, once that is not all of it, the rest in a file."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import anyio.to_thread
@@ -11,12 +12,14 @@ HEAD_BYTES = 8 * 1024
 TAIL_BYTES = 24 * 1024
 FILE_BYTES = 16 * 1024 * 1024
 _IN_MEMORY = HEAD_BYTES + TAIL_BYTES
+_LONGEST_SECRET = 5_000
 
 
 class Output:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, hide: Callable[[str], str] = str) -> None:
+        """`hide` takes secrets out of what goes into the file."""
         self.size = 0
-        self._file = file
+        self._file, self._hide = file, hide
         self._saved = 0
         self._save_error = ""
         self._head = b""
@@ -58,8 +61,12 @@ class Output:
     def _save(self, data: bytes) -> None:
         try:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(self._file, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                self._saved += file.write(data)
+            with open(self._file, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                start = file.seek(max(file.tell() - _LONGEST_SECRET, 0))  # one may have begun in the last piece
+                text = self._hide((file.read() + data).decode(errors="surrogateescape"))
+                file.truncate(start)
+                file.write(text.encode(errors="surrogateescape"))
+            self._saved += len(data)
         except OSError as error:
             self._save_error = error.strerror or str(error)
 

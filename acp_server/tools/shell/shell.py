@@ -46,8 +46,9 @@ class Shell:
         scratch: Path,
         options: Callable[[], ShellOptions],
         sandbox: Sandbox,
+        hide: Callable[[str], str] = str,
     ) -> None:
-        """Jobs end when `tasks` is cancelled. Long output is kept in `scratch`."""
+        """Jobs end when `tasks` is cancelled. Long output is kept in `scratch`, less what `hide` takes out."""
         self.options = options
         self.sandbox = sandbox
         self.overlays = Overlays(sandbox)
@@ -56,7 +57,7 @@ class Shell:
         self._tasks = tasks
         self._children = ChildRunners(tasks)
         self._env = env
-        self._scratch = scratch
+        self._scratch, self._hide = scratch, hide
 
     @asynccontextmanager
     async def running(self, command: Command) -> AsyncIterator[Process]:
@@ -91,7 +92,7 @@ class Shell:
 
     async def _runner(self, command: Command, stack: AsyncExitStack) -> tuple[Process, dict[str, str]]:
         """One that waits for its command, and the environment that the command gets there."""
-        output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log")
+        output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._hide)
         if opened := await self.terminals.open(inert_label(command.line), command.cwd):
             terminal, line = opened
             stack.callback(self.terminals.finish, terminal)
