@@ -118,7 +118,8 @@ def plan_entry(step: Step) -> Json:
 
 def _card_update(card: Card, status: str) -> Json:
     content = [card_content(block) for block in card.blocks]
-    return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, "status": status, "content": content}
+    changes = {"title": card.title, "status": status, "content": content}
+    return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, **changes}
 
 
 def _chunk(kind: str, text: str) -> Json:

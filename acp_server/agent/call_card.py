@@ -1,4 +1,7 @@
-"""The card of one tool call. It is announced once, before anything refers to it, and ends once."""
+"""The card of one tool call. It is announced once, before anything refers to it, and ends once.
+
+Its title is read again at each change, since an editor that folds cards away shows nothing else of a call's progress.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -10,7 +13,7 @@ from acp_server.conversations.display import Block, Card, Kind, Markdown
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.markdown import inert
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Result, Tool
+from acp_server.tools.tool import Invocation, Result, Tool
 
 
 class CallCard:
@@ -18,6 +21,7 @@ class CallCard:
         self._user, self._args, self._quiet = user, args, quiet
         name = tool.name if tool else name[:100]
         self._card = Card(new_card_id(name), name, tool.kind if tool else Kind.OTHER, name)
+        self._invocation: Invocation | None = None
         self._announced = self._ended = False
         self.started = False
 
@@ -26,7 +30,7 @@ class CallCard:
         return self._card
 
     def describe(self, call: Call, blocks: Sequence[Block] = ()) -> None:
-        self._args = call.args
+        self._args, self._invocation = call.args, call.invocation
         title, locations = call.invocation.title, call.invocation.locations
         self._card = dataclasses.replace(self._card, title=title, locations=locations, blocks=blocks)
 
@@ -48,14 +52,18 @@ class CallCard:
         self.announce()
 
     def show(self, blocks: Sequence[Block]) -> None:
-        self._card = dataclasses.replace(self._card, blocks=blocks)
+        self._card = self._with(blocks)
         if self._announced and not self._ended:
             self._user.emit(CallRunning(self._card))
 
     def end(self, result: Result, record: Callable[[Card | None], None]) -> None:
         """`record` comes first, so that whatever the user sees as finished is in the log."""
         self._ended = True
-        card = dataclasses.replace(self._card, blocks=result.blocks or self._card.blocks)
+        card = self._with(result.blocks or self._card.blocks)
         record(abridged(card) if self._announced else None)
         if self._announced:
             self._user.emit(CallEnded(card, result.failed, result.text))
+
+    def _with(self, blocks: Sequence[Block]) -> Card:
+        title = self._invocation.title if self._invocation else self._card.title
+        return dataclasses.replace(self._card, title=title, blocks=blocks)

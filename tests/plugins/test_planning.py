@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from acp_server.agent.events import ControlsChanged, PlanChanged
+from acp_server.agent.events import CallEnded, ControlsChanged, PlanChanged
 from acp_server.conversations.plans import Task
 from acp_server.plugins.planning import graph
 from acp_server.plugins.planning.documents import readable
@@ -140,6 +140,7 @@ async def test_questions_are_one_form_even_in_yolo_mode(start, model):
     assert "a choice needs" in model.turns[1].results[0]
     assert json.loads(model.result) == {"answers": {"0": "DuckDB", "1": "Auth, Mail", "2": "Café"}}
     assert (len(chat.user.forms), chat.user.dialogs) == (1, [])
+    assert chat.user.saw(CallEnded)[-1].card.title == "You answered: DuckDB; Auth, Mail; Café"
 
     chat.user.filling = None
     model.will(call("ask_user", questions=[DATABASE]), say("Ok."))

@@ -11,7 +11,7 @@ from pydantic import StringConstraints
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.conversations.conversation import as_title
-from acp_server.conversations.display import Kind, Markdown, Verbatim
+from acp_server.conversations.display import Block, Kind, Markdown, Verbatim
 from acp_server.conversations.markdown import inert
 from acp_server.extensions.agents.definition import AgentKind, Definition
 from acp_server.extensions.agents.registry import Registry, prompt_text
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from acp_server.extensions.agents.runner import Look, Runner, Sighting
 
 _ADDRESSED = re.compile(r"\s*@([a-z0-9_-]+)(?![^\s,:])")
+_ShowStep = Callable[[str, Sequence[Block]], None]
 
 
 class _Delegation(Params):
@@ -112,7 +113,7 @@ class Subagents(Plugin):
 
         return Consent(self._registry.configuration)
 
-    async def _delegate(self, params: _Delegation, show: Show) -> Result:
+    async def _delegate(self, params: _Delegation, show: _ShowStep) -> Result:
         from acp_server.extensions.agents.progress import Progress
         from acp_server.extensions.agents.runner import Task
 
@@ -123,7 +124,7 @@ class Subagents(Plugin):
             raise ToolError(f"There is no agent {name[:100]!r} to use. There are: {', '.join(offered) or 'none'}.")
         await self._consent.require(caller, offered[name])
         brief = Verbatim(params.prompt)
-        progress = Progress(name, caller.user, lambda steps: show([brief, *steps]))
+        progress: Progress = Progress(name, caller.user, lambda steps: show(progress.latest_step, [brief, *steps]))
         try:
             report = await self._runners[offered[name].kind](Task(offered[name], params.prompt, caller, progress))
         except ToolError as error:
@@ -142,15 +143,24 @@ class Subagents(Plugin):
 
 
 class _Invoke(Invocation):
-    def __init__(self, params: _Delegation, delegate: Callable[[_Delegation, Show], Awaitable[Result]]) -> None:
+    def __init__(self, params: _Delegation, delegate: Callable[[_Delegation, _ShowStep], Awaitable[Result]]) -> None:
         self._params, self._delegate = params, delegate
+        self._step = ""
 
     @property
     def title(self) -> str:
-        return as_title(f"Ask {self._params.agent_name}: {self._params.prompt}")
+        name = self._params.agent_name
+        return as_title(f"{name} is working: {self._step}" if self._step else f"Ask {name}: {self._params.prompt}")
 
     async def prepare(self) -> Sequence[Verbatim]:
         return [Verbatim(self._params.prompt)]
 
     async def run(self, show: Show) -> Result:
-        return await self._delegate(self._params, show)
+        def show_step(step: str, blocks: Sequence[Block]) -> None:
+            self._step = step
+            show(blocks)
+
+        try:
+            return await self._delegate(self._params, show_step)
+        finally:
+            self._step = ""

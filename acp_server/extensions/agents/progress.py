@@ -31,6 +31,7 @@ class Progress:
         self._dialogs = 0
         self._seconds_left = math.inf
         self.last_notice = ""
+        self.latest_step = ""
 
     @property
     def present(self) -> bool:
@@ -48,6 +49,8 @@ class Progress:
 
     def step(self, key: str, title: str, state: str = "") -> None:
         """Add a line, or replace the one with this key."""
+        if key not in self._steps:
+            self.latest_step = title
         self._steps[key] = f"{code(as_title(title))} {state}".strip()
         self._show(self.blocks())
 

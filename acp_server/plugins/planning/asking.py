@@ -22,8 +22,12 @@ _NEEDS_WORDS = "The rest need a typed answer. Ask them in your reply, and end yo
 
 
 class AskUser(ConversationCall[QuestionsParams]):
+    _answered = ""
+
     @property
     def title(self) -> str:
+        if self._answered:
+            return as_title(f"You answered: {self._answered}")
         return as_title(f"Ask: {', '.join(each.header or each.question for each in self.params.questions)}")
 
     async def run(self, show: Show) -> Result:
@@ -31,6 +35,7 @@ class AskUser(ConversationCall[QuestionsParams]):
         if not self.agent.user.present:
             raise ToolError("Denied: there is nobody to ask. Choose for yourself, and say what you assumed.")
         answers, about_the_rest = await _put(self.agent.user, questions)
+        self._answered = "; ".join(answers.values())
         text = json.dumps({"answers": answers}, ensure_ascii=False)
         shown = [
             Markdown(inert(f"{question.question}\n\n> {answers.get(place, 'No answer')}"))

@@ -13,10 +13,11 @@ class Search(Invocation):
         if not query.strip():
             raise ToolError("The 'query' parameter cannot be empty.")
         self._web, self._query = web, web.hide(query)
+        self._tally = ""
 
     @property
     def title(self) -> str:
-        return f"Search the web for {one_line(self._query)}"
+        return f"Search the web for {one_line(self._query)}{self._tally}"
 
     async def run(self, show: Show) -> Result:
         try:
@@ -27,6 +28,7 @@ class Search(Invocation):
             nothing = f'No search results or information found for query: "{self._query}"'
             return Result(nothing, [Markdown("Nothing found.")])
         count = len(found.sources)
-        status = f"Found an answer with {count or 'no'} source{'' if count == 1 else 's'}.\n\n"
+        sources = f"{count or 'no'} source{'' if count == 1 else 's'}"
+        self._tally = f" ({sources})"
         text = with_sources(f'Web search results for "{self._query}":\n\n{found.text}', found.sources)
-        return Result(text, [Markdown(status), *linked(found.sources)])
+        return Result(text, [Markdown(f"Found an answer with {sources}.\n\n"), *linked(found.sources)])

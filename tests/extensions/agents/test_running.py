@@ -37,6 +37,8 @@ async def test_in_an_editor_it_edits_unsaved_text_under_its_own_name_and_a_cance
     assert [dialog["toolCall"]["title"].split(":")[0] for dialog in editor.dialogs] == ["generalist"]
     errand, edit = editor.cards
     assert "Read a.py" in json.dumps(errand["content"])
+    assert "generalist is working: Read a.py" in [update["title"] for update in editor.updates("tool_call_update")]
+    assert errand["title"] == "Ask generalist: Look."
     assert (errand["status"], edit["status"], edit["content"][0]["type"]) == ("completed", "completed", "diff")
     assert (editor.said, model.result) == ("All done.", "Changed a.")
     assert "d = 4" not in model.turns[-1].text

@@ -43,6 +43,7 @@ async def test_the_editor_sees_sources_and_only_the_user_can_allow_a_host(launch
         "Sources:\n[1] A (https://a.example/)\n[2] Untitled (No URI)"
     )
     assert "1. [A](https://a.example/)" in json.dumps(editor.cards[0])
+    assert editor.cards[0]["title"].endswith("(2 sources)")
     assert "# Hello" in model.result
     assert "Refused: localhost" in model.result
     assert "https://c.example/q" in json.dumps(editor.updates("agent_message_chunk"))
