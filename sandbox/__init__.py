@@ -4,7 +4,15 @@
 its cleanup command, is left to the caller.
 """
 
-from sandbox.choice import choose
+from collections.abc import Mapping
+
 from sandbox.spec import Backend, Confinement, SandboxError, Wrapped
 
 __all__ = ["Backend", "Confinement", "SandboxError", "Wrapped", "choose"]
+
+
+def choose(request: str | bool | None, env: Mapping[str, str]) -> Backend | None:
+    """See `sandbox.choice.choose`. The back ends are imported only now, so the types above are cheap to import."""
+    from sandbox import choice
+
+    return choice.choose(request, env)

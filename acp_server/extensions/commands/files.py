@@ -7,13 +7,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import gemini_dir, is_home
-from acp_server.extensions.commands.template import Segment, TemplateError, parse_template
 from acp_server.extensions.extension import Extension
 from acp_server.extensions.shelf import Folder, Stock, Tier
+
+if TYPE_CHECKING:
+    from acp_server.extensions.commands.template import Segment
 
 MAX_COMMANDS = 1000  # in one `commands` folder
 MAX_FOLDERS = 1000
@@ -24,7 +27,7 @@ MAX_DESCRIPTION = 200
 class CustomCommand:
     name: str
     description: str
-    segments: Sequence[Segment]
+    segments: Sequence["Segment"]
     takes_arguments: bool  # whether the prompt has a place for them
     path: Path
     folder: Folder
@@ -89,6 +92,8 @@ def _files(top: Path) -> Iterator[Path]:
 
 
 def _read(name: str, path: Path, folder: Folder) -> CustomCommand:
+    from acp_server.extensions.commands.template import TemplateError, parse_template
+
     try:
         fields = {key.lower(): value for key, value in tomllib.loads(read_text(path) or "").items()}
     except ValueError as error:

@@ -11,7 +11,7 @@ from acp_server.agent.prompt import expand
 from acp_server.config.configuration import Configuration
 from acp_server.context.history_text import holds
 from acp_server.extensions.extension import Extensions
-from acp_server.extensions.shelf import Shelf
+from acp_server.extensions.shelf import Folder, Shelf
 from acp_server.extensions.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag
 from acp_server.extensions.skills.files import Skill, is_disabled, read_skills, skill_folders, watched_in, why_off
 from acp_server.tools.tool import Tool
@@ -35,13 +35,9 @@ class Skills(Plugin):
     ) -> None:
         """`open_up` lets the model read a folder unasked."""
         self._configuration, self._open_up, self._changed = configuration, open_up, changed
-        self._shelf = Shelf(
-            configuration,
-            lambda: [] if why_off(configuration.settings) else skill_folders(configuration, extensions()),
-            read_skills,
-            watched_in,
-            changed,
-        )
+        self._extensions = extensions
+        self._known: tuple[object, list[Folder]] = (None, [])
+        self._shelf = Shelf(configuration, self._folders, read_skills, watched_in, changed)
         self._disabled = configuration.settings.skills.disabled
         self._resumed = False
         configuration.on_change(self._follow_settings)
@@ -73,6 +69,16 @@ class Skills(Plugin):
         if not any(tool.name == ACTIVATE_SKILL for tool in agent.offered_tools()):
             return ""
         return "\n".join([_HEADING, *(f"- {name}: {skill.description}" for name, skill in self._enabled().items())])
+
+    def _folders(self) -> list[Folder]:
+        """Asked for several times a step, so worked out only when what they follow from has changed."""
+        configuration = self._configuration
+        if why_off(configuration.settings):
+            return []
+        extensions = tuple(self._extensions())
+        if self._known[0] != (inputs := (configuration.trusted, extensions)):
+            self._known = inputs, skill_folders(configuration, extensions)
+        return self._known[1]
 
     def _enabled(self) -> dict[str, Skill]:
         settings = self._configuration.settings
