@@ -94,6 +94,8 @@ def _seatbelt(env: Env) -> Backend:
 
 
 def _lxc(env: Env) -> Backend:
+    if sys.platform == "win32":
+        raise SandboxError("Windows has no LXC.")
     return Lxc(_program("lxc-execute", "LXC", env), (os.getuid(), os.getgid()))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -79,7 +80,7 @@ class Container:
             flags,
             [Volume.parse(entry) for entry in guest.entries(settings.get("SANDBOX_MOUNTS", ""))],
             guest.extra_variables(settings),
-            None if as_image_user else (os.getuid(), os.getgid()),
+            None if sys.platform == "win32" or as_image_user else (os.getuid(), os.getgid()),
         )
 
     @property

@@ -66,6 +66,8 @@ class _Ruleset:
         self._fd = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
 
     def allow(self, path: str, rights: int) -> None:
+        if sys.platform != "linux":
+            raise OSError("Only Linux has Landlock.")
         try:
             fd = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         except OSError:

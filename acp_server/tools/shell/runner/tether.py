@@ -11,6 +11,8 @@ import time
 
 from .tree import Tree, adopt_orphans
 
+assert sys.platform != "win32"
+
 _LOOK_SECONDS = 0.25
 _LEAVING_SECONDS = 0.3  # for the program to go by itself
 _NOT_STARTED = 127

@@ -5,6 +5,8 @@ import os
 import sys
 import time
 
+assert sys.platform != "win32"
+
 _PR_SET_CHILD_SUBREAPER = 36
 #: Time to remove lock files and the like, between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 0.3

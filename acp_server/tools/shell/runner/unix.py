@@ -14,6 +14,8 @@ from . import frames
 from .stand_ins import remove_stand_ins
 from .tree import Tree, adopt_orphans
 
+assert sys.platform != "win32"
+
 #: Past this much, the terminal gets only the end of the output, once the command is over.
 SCREEN_BYTES = 4 * 1024 * 1024
 _SCREEN_TAIL_BYTES = 8192
