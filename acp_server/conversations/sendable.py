@@ -31,9 +31,7 @@ def sendable(part: Part) -> Iterator[Part]:
     """A well-formed part as it is. One whose content must change loses its signature, which would no longer match."""
     if "functionResponse" in part:  # only the fold makes these, each for its call
         return
-    for key, kind in (("text", str), ("inlineData", dict)):  # a damaged log or an import can hold anything
-        if key in part and not isinstance(part.get(key), kind):
-            part = _without(part, key)
+    part = _well_typed(part)
     if "text" in part and part.keys() & {"functionCall", "inlineData", "fileData"}:  # a part holds one kind of data
         if part["text"]:
             yield {"text": valid_unicode(part["text"])}
@@ -50,6 +48,14 @@ def sendable(part: Part) -> Iterator[Part]:
         yield part
     elif part.get("thoughtSignature"):
         yield _without(part, "inlineData") | {"text": ""}
+
+
+def _well_typed(part: Part) -> Part:
+    """A damaged log or an import can hold anything."""
+    for key, kind in (("text", str), ("inlineData", dict)):
+        if key in part and not isinstance(part.get(key), kind):
+            part = _without(part, key)
+    return part
 
 
 def _holds_other_data(part: Part) -> bool:
