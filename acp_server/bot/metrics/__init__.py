@@ -1,0 +1,1 @@
+"""Measuring a repository, and keeping the measurements from run to run."""

@@ -1,0 +1,52 @@
+"""What the last successful Brain run left for the next one."""
+
+import io
+import itertools
+import zipfile
+import zlib
+from dataclasses import dataclass
+
+from acp_server.bot import FOLDER
+from acp_server.bot.github import GitHub
+from acp_server.bot.metrics.history import SNAPSHOT, TIMESERIES
+from acp_server.bot.repository import Repository
+from acp_server.config.files import MAX_CONFIG_BYTES, ConfigError
+
+WORKFLOW = "acp-bot-brain.yml"
+ARTIFACT = "brain-data"
+LESSONS = "lessons-learned.md"
+MAX_RUNS_SEARCHED = 30
+#: A pull request from a fork can run a workflow of the same name, and so plant lessons. It cannot cause these events.
+_OWN_EVENTS = ("schedule", "issue_comment", "workflow_dispatch")
+
+
+@dataclass(frozen=True)
+class BrainData:
+    run: int
+    files: dict[str, bytes]  # by path under the bot's folder
+
+
+def fetch_brain_data(github: GitHub, repository: Repository) -> BrainData | None:
+    actions = f"{repository.path}/actions"
+    runs = github.pages(f"{actions}/workflows/{WORKFLOW}/runs", "workflow_runs", status="success")
+    for run in itertools.islice((run for run in runs if run["event"] in _OWN_EVENTS), MAX_RUNS_SEARCHED):
+        for artifact in github.pages(f"{actions}/runs/{run['id']}/artifacts", "artifacts", name=ARTIFACT):
+            if artifact["name"] == ARTIFACT and not artifact["expired"]:
+                return BrainData(run["id"], _unpack(github.download(f"{actions}/artifacts/{artifact['id']}/zip")))
+    return None
+
+
+def _unpack(archive: bytes) -> dict[str, bytes]:
+    """Only files that we name are taken, so the archive chooses no path."""
+    files = {}
+    try:
+        with zipfile.ZipFile(io.BytesIO(archive)) as opened:
+            for member in opened.infolist():
+                if (name := member.filename.removeprefix(f"{FOLDER}/")) not in (SNAPSHOT, TIMESERIES, LESSONS):
+                    continue
+                if member.file_size > MAX_CONFIG_BYTES:
+                    raise zipfile.BadZipFile(f"{name} is over {MAX_CONFIG_BYTES // 1_000_000} MB")
+                files[name] = opened.read(member)
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise ConfigError(f"The {ARTIFACT} artifact cannot be read ({error}). Delete it from its run.") from error
+    return files

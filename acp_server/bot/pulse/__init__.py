@@ -1,0 +1,1 @@
+"""The Pulse: small, frequent and safe to repeat."""

@@ -1,0 +1,46 @@
+"""The model that the bot's labelling reflex asks, reached as a session would reach it."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+
+from acp_server.agent.agent import Controls
+from acp_server.bot.pulse.label import Ask, Guess
+from acp_server.cli.wiring.models import Models
+from acp_server.config.configuration import Configuration
+from acp_server.config.secrets import Redactor
+from acp_server.models.access import NoAccessError
+from acp_server.models.aside import ask_aside_for
+from acp_server.models.catalog import model_choice, resolve_model
+from acp_server.models.providers import Line, Providers
+from acp_server.models.wire import Request
+from acp_server.policy.modes import Mode
+
+
+@contextlib.contextmanager
+def labeller(root: Path, model: str, say: Callable[[str], None]) -> Iterator[Ask | None]:
+    """None if no model is named, or there is no access to one."""
+    if not model:
+        yield None
+        return
+    configuration = Configuration(root)
+    line = Line(Providers(Redactor()), configuration.env, lambda: configuration.settings.security.auth)
+    models = Models(line, configuration, Controls(Mode.DEFAULT, model_choice(model)))
+    with start_blocking_portal() as portal:
+
+        def ask(request: Request) -> Guess:
+            request = dataclasses.replace(request, model=resolve_model(request.model))
+            return portal.call(partial(ask_aside_for, Guess, models.switchboard, request))
+
+        try:
+            portal.call(partial(models.connect, can_ask=False))
+        except NoAccessError:
+            say("There is no access to a model, so only the rules are used. Set GEMINI_API_KEY to add one.")
+        else:
+            yield ask
+            return
+    yield None
