@@ -88,7 +88,7 @@ def _restore_lessons(folder: Path, data: BrainData, say: Say) -> None:
 
 
 def _built_in(activity: Activity, say: Say) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for group in GROUPS:
         try:
             found |= {name: round(value, 2) for name, value in group(activity)}
