@@ -5,30 +5,30 @@ tenth of the time to open a session.
 """
 
 import ast
-import functools
 import inspect
 import itertools
+import re
 import sys
 
 
 def field_docs(cls: type) -> dict[str, str]:
-    """By field name. Only a class at the top level of its module has any."""
-    return _docs_by_class(cls.__module__).get(cls.__qualname__, {})
-
-
-@functools.cache
-def _docs_by_class(module: str) -> dict[str, dict[str, str]]:
-    try:
-        tree = ast.parse(inspect.getsource(sys.modules[module]))
-    except (KeyError, OSError, TypeError):  # it was not loaded from a file
-        return {}
-    return {node.name: _docs_in(node) for node in tree.body if isinstance(node, ast.ClassDef)}
-
-
-def _docs_in(node: ast.ClassDef) -> dict[str, str]:
+    """By field name. Only a class at the top level of a module's file has any."""
     docs = {}
-    for pair in itertools.pairwise(node.body):
+    for pair in itertools.pairwise(_body(cls)):
         match pair:
             case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                 docs[name] = inspect.cleandoc(text)
     return docs
+
+
+def _body(cls: type) -> list[ast.stmt]:
+    try:
+        source = inspect.getsource(sys.modules[cls.__module__])
+    except (KeyError, OSError, TypeError):
+        return []
+    # Up to the next statement at the margin, since parsing whole modules would delay the first request.
+    _, opening, rest = f"\n{source}".partition(f"\nclass {cls.__qualname__}(")
+    match ast.parse(opening + re.split(r"\n[\w@]", rest, maxsplit=1)[0]).body:
+        case [ast.ClassDef(body=body)]:
+            return body
+    return []
