@@ -31,7 +31,7 @@ def how_to_add(extra: str) -> str:
 
     # `uv tool install` removes the extras that it is not given again.
     extras = {extra, *(name for name, module in EXTRAS.items() if importlib.util.find_spec(module))}
-    record = next(metadata.distributions(name=NAME), None)
+    record = next(iter(metadata.distributions(name=NAME)), None)
     origin = json.loads((record and record.read_text("direct_url.json")) or "{}")
     if Path(sys.prefix, "uv-receipt.toml").exists() or cache_folder():
         installer = ["uv", "tool", "install"]

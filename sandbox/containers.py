@@ -73,6 +73,9 @@ class Container:
         except ValueError as error:
             raise SandboxError(f"SANDBOX_FLAGS cannot be split into words: {error}.") from error
         as_image_user = settings.get("SANDBOX_SET_UID_GID", "").strip().lower() in ("0", "false")
+        user = None
+        if sys.platform != "win32" and not as_image_user:
+            user = (os.getuid(), os.getgid())
         return cls(
             engine,
             program,
@@ -80,7 +83,7 @@ class Container:
             flags,
             [Volume.parse(entry) for entry in guest.entries(settings.get("SANDBOX_MOUNTS", ""))],
             guest.extra_variables(settings),
-            None if sys.platform == "win32" or as_image_user else (os.getuid(), os.getgid()),
+            user,
         )
 
     @property

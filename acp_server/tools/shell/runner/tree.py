@@ -5,8 +5,6 @@ import os
 import sys
 import time
 
-assert sys.platform != "win32"
-
 _PR_SET_CHILD_SUBREAPER = 36
 #: Time to remove lock files and the like, between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 0.3
@@ -29,6 +27,7 @@ class Tree:
 
     def reap(self) -> bool:
         """Collect the dead, and say whether anything still lives."""
+        assert sys.platform != "win32"
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._leader:
