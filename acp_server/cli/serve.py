@@ -34,8 +34,7 @@ def serve(arguments: argparse.Namespace) -> NoReturn:
 async def _serve(stdio: Stdio, host: LocalHost, offer_v2: bool) -> None:
     connection = Connection(stdio.send)
     async with anyio.create_task_group() as tasks:
-        if sys.platform != "win32":
-            tasks.start_soon(_close_on_signal, connection)
+        tasks.start_soon(_close_on_signal, connection)
         methods = (EitherVersion if offer_v2 else Methods)(connection, host, tasks)
         await connection.serve(stdio.receive(), methods.handlers())
         threading.Timer(_CLOSING_SECONDS, _exit, [stdio]).start()
@@ -43,6 +42,8 @@ async def _serve(stdio: Stdio, host: LocalHost, offer_v2: bool) -> None:
 
 
 async def _close_on_signal(connection: Connection) -> None:
+    if sys.platform == "win32":
+        return
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         async for _ in signals:
             connection.close()

@@ -27,7 +27,8 @@ class Tree:
 
     def reap(self) -> bool:
         """Collect the dead, and say whether anything still lives."""
-        assert sys.platform != "win32"
+        if sys.platform == "win32":
+            raise OSError("Windows has job objects instead.")
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._leader:
