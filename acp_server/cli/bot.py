@@ -1,6 +1,7 @@
 """`acp-server bot`. Each verb sets `act`, which takes the arguments and returns the exit code."""
 
 import argparse
+import io
 import os
 import sys
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ from acp_server.bot.metrics.report import render
 from acp_server.bot.pulse.beat import DRY_RUN_VARIABLE, beat
 from acp_server.bot.repository import NoRepositoryError, checkout_root, find_repository
 from acp_server.bot.scripts import DEFAULT_TIMEOUT_SECONDS
+from acp_server.cli import bot_brain
 from acp_server.config.files import ConfigError, write_atomically
 
 
@@ -41,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     report.add_argument("--out", type=Path, metavar="FILE", help=f"instead of {FOLDER}/{history.HISTORY}/report.html")
     report.set_defaults(act=_report)
 
+    bot_brain.add_commands(verbs)
+
     for verb in (init, pulse, reflex):
         verb.add_argument("--dry-run", action="store_true", help="say what would be written, and write nothing")
     for verb in (pulse, metrics):
@@ -50,6 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label or a metric may be in any alphabet
     try:
         code: int = arguments.act(arguments)
     except OSError as error:

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from acp_server.bot.metrics.history import MAX_ROWS, TIMESERIES, Sample, read_timeseries, record
+from acp_server.bot.metrics.history import MAX_ROWS, TIMESERIES, Sample, beyond, read_timeseries, record
 from acp_server.bot.metrics.report import render
 from acp_server.config.files import ConfigError
 
@@ -54,6 +54,11 @@ def test_names_stay_text_and_read_back_unchanged(tmp_path):
 
     assert [line.split(",")[1][0] for line in (tmp_path / TIMESERIES).read_text().splitlines()[1:]] == ["'"] * 9
     assert read_timeseries(tmp_path / TIMESERIES) == [Sample(FIRST, name, 0.000012) for name in names]
+
+
+def test_a_copy_that_a_spreadsheet_rounded_is_not_a_new_row():
+    exact, rounded = Sample(FIRST + timedelta(seconds=41), "a", 1.25), Sample(FIRST, "a", 1.3)
+    assert beyond([exact], [rounded, *SAMPLES]) == SAMPLES
 
 
 def test_the_oldest_rows_make_way(tmp_path):

@@ -39,7 +39,7 @@ def collect(
             fetched = history.parse_timeseries(text, f"{history.TIMESERIES} in the {ARTIFACT} of run {data.run}")
             if not earlier or (fetched and fetched[-1].at > earlier[-1].at):
                 former = data.files.get(history.SNAPSHOT, former)
-            earlier = history.merged(fetched, earlier)
+            earlier = history.merged(fetched, history.beyond(fetched, earlier))
             _restore_lessons(folder, data, say)
         snapshot |= _built_in(Activity(github, repository, now, say), say)
     for name, value in custom_metrics(root, environment, timeout, say):

@@ -46,6 +46,12 @@ def merged(*histories: Iterable[Sample]) -> list[Sample]:
     return sorted(dict.fromkeys(sample for history in histories for sample in history), key=lambda sample: sample.at)
 
 
+def beyond(known: Sequence[Sample], others: Sequence[Sample]) -> list[Sample]:
+    """The rows of `others` that are new. A spreadsheet's copy of a known row may have lost seconds and digits."""
+    minutes = {(sample.at.replace(second=0), sample.metric) for sample in known}
+    return [sample for sample in others if (sample.at.replace(second=0), sample.metric) not in minutes]
+
+
 def deltas(metric: str, value: float, earlier: Sequence[Sample], now: datetime) -> dict[int, float]:
     """By window: the value less its mean over that many days of earlier runs, where there are any."""
     own = [sample for sample in earlier if sample.metric == metric]

@@ -55,7 +55,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0
+          fetch-depth: 0 # for metrics of your own that read git's history
           persist-credentials: false
       - name: Install acp-server
         env:
@@ -91,6 +91,7 @@ jobs:
           include-hidden-files: true
           overwrite: true
       - name: Hand over the result
+        if: steps.brain.outputs.approved != ''
         uses: actions/upload-artifact@v4
         with:
           name: brain-result
@@ -104,13 +105,8 @@ jobs:
     if: needs.brain.outputs.approved != ''
     runs-on: ubuntu-24.04
     timeout-minutes: 10
-    permissions:
-      contents: read
+    permissions: {}
     steps:
-      - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0
-          persist-credentials: false
       - name: Install acp-server
         env:
           PACKAGE: ${{ vars.ACP_BOT_PACKAGE }}
