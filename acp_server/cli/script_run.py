@@ -10,7 +10,7 @@ from acp_server.agent.host import Opening
 from acp_server.cli.config import configuration_for
 from acp_server.cli.host import LocalHost
 from acp_server.cli.wiring.models import listed_models
-from acp_server.cli.wiring.settings import learn_keys
+from acp_server.cli.wiring.settings import barred_modes, learn_keys
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.conversations.store import Store
@@ -91,20 +91,25 @@ class ScriptRun:
         flags, streams = self._arguments, self._streams
         configuration = configuration_for(root, flags)
         self._printer = PRINTERS[flags.output_format or configuration.settings.output.format](streams)
-        if configuration.broken:  # in an editor the user sees this and can act; a script would run on regardless
-            raise ConfigError(" ".join(configuration.broken))
+        self._check(configuration)
         prompt, piped = await self._input()
         if flags.worktree is not None:
             root, whereabouts = await enter_worktree(root, flags.worktree)
             streams.tell(whereabouts)
+            self._check(configuration_for(root, flags))  # it has its own copy of the project's settings
         if flags.raw_output and not flags.accept_raw_output_risk:
             streams.tell(_RAW_WARNING)
         console = Console(streams, self._printer, self._outcome, raw=flags.raw_output or flags.accept_raw_output_risk)
         resume = await self._to_resume(root, configuration)
         async with self._host.open(Opening(root, console, resume=resume, new_id=flags.session_id)) as session:
-            if reason := session.agent.controls.barred.get(flags.approval_mode):
-                raise ConfigError(reason)
             await console.answer(session, prompt, piped)
+
+    def _check(self, configuration: Configuration) -> None:
+        """In an editor the user sees these and can act. A script would run on regardless."""
+        if configuration.broken:
+            raise ConfigError(" ".join(configuration.broken))
+        if reason := barred_modes(configuration).get(self._arguments.approval_mode):
+            raise ConfigError(reason)
 
     async def _input(self) -> tuple[str, str]:
         typed = self._arguments.prompt or ""

@@ -89,7 +89,7 @@ async def test_a_failure_has_its_exit_code_and_is_json(headless, project, model,
 
     assert ran.code == code
     assert message in ran.report["error"]["message"]
-    assert message in ran.err
+    assert ran.err.count(message) == 1
 
 
 @pytest.mark.parametrize(

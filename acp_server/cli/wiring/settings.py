@@ -27,6 +27,18 @@ def first_controls(configuration: Configuration, flag: Mode | None) -> Controls:
     return Controls(flag or Mode(settings.general.default_approval_mode), model, mode_was_chosen=flag is not None)
 
 
+def barred_modes(configuration: Configuration) -> dict[Mode, str]:
+    """Those that settings forbid, each with the reason."""
+    settings, barred = configuration.settings, {}
+    if settings.yolo_disabled:
+        key = "admin.secureModeEnabled" if settings.admin.secure_mode_enabled else "security.disableYoloMode"
+        source = configuration.snapshot.values[key].sources[-1]
+        barred[Mode.YOLO] = f"YOLO mode is switched off by `{key}` in {source}."
+    if not settings.general.plan.enabled:
+        barred[Mode.PLAN] = "Plan mode is switched off by `general.plan.enabled`."
+    return barred
+
+
 async def connect(line: Line, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
     """None if access waits in the `.env` of a folder that the user has yet to be asked about."""
     try:
@@ -87,16 +99,10 @@ class _SessionFollower:
             parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.controls.model}."))
 
     def _follow_mode(self, *, default_changed: bool) -> None:
-        controls, settings = self._parts.controls, self._settings
+        controls = self._parts.controls
         if default_changed and not controls.mode_was_chosen:
             controls.mode = Mode(self._default_mode)
-        key = "admin.secureModeEnabled" if settings.admin.secure_mode_enabled else "security.disableYoloMode"
-        controls.barred = {}
-        if settings.yolo_disabled:
-            source = self._parts.configuration.snapshot.values[key].sources[-1]
-            controls.barred = {Mode.YOLO: f"YOLO mode is switched off by `{key}` in {source}."}
-        if not settings.general.plan.enabled:
-            controls.barred = {**controls.barred, Mode.PLAN: "Plan mode is switched off by `general.plan.enabled`."}
+        controls.barred = barred_modes(self._parts.configuration)
         if reason := controls.barred.get(controls.mode):
             controls.mode = Mode.DEFAULT
             self._parts.opening.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))
