@@ -58,3 +58,7 @@ class LocalHost:
 
     async def sign_out(self) -> None:
         await self._providers.sign_out()
+
+    async def aclose(self) -> None:
+        """Close the connections to Gemini. For a process that lives on after its last session."""
+        await self._providers.aclose()

@@ -52,6 +52,10 @@ class Gemini:
                 return
             body = body | {"continuationToken": token}
 
+    async def aclose(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
     def _make_client(self) -> "GenaiClient":
         from acp_server.models.genai_client import GenaiClient
 

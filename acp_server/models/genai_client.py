@@ -34,9 +34,9 @@ class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
         # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
-        http = httpx2.AsyncClient(follow_redirects=False, event_hooks={"request": [self._adjust]})
+        self._http = httpx2.AsyncClient(follow_redirects=False, event_hooks={"request": [self._adjust]})
         options = types.HttpOptions(
-            base_url=access.base_url, headers={"User-Agent": f"{NAME}/{VERSION}"}, httpx_async_client=http
+            base_url=access.base_url, headers={"User-Agent": f"{NAME}/{VERSION}"}, httpx_async_client=self._http
         )
         self._sdk = genai.Client(vertexai=access.uses_vertex, http_options=options, **_credentials(access))
 
@@ -60,6 +60,9 @@ class GenaiClient:
             raise passing("The connection to the model broke off.") from None
         except google.auth.exceptions.GoogleAuthError as error:
             raise ModelError(Fault.ACCESS, f"Your Google credentials were refused ({error}).", _ADC_HELP) from None
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
 
     def _reported(self, error: errors.APIError) -> Json:
         """The response's `error` object, without our key, which an API or a gateway may quote back."""

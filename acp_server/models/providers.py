@@ -67,6 +67,12 @@ class Providers:
         self.sign_ins += 1
         await anyio.to_thread.run_sync(forget_sign_in)
 
+    async def aclose(self) -> None:
+        """Once no session is left."""
+        with anyio.CancelScope(shield=True):
+            while self._clients:
+                await self._clients.popitem()[1].aclose()
+
     async def _access(self, env: Mapping[str, str], auth: "Auth", method: Method | None, key: str | None) -> Access:
         if key:
             env = {**env, **dict.fromkeys(KEY_VARIABLES, key)}

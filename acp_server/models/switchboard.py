@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import AsyncGenerator, Mapping
 from typing import TYPE_CHECKING
 
+import anyio
+
 from acp_server.config.files import ConfigError
 from acp_server.models.access import check_key
 from acp_server.models.errors import Fault, ModelError, unlisted
@@ -26,6 +28,11 @@ class OwnEndpoints:
 
     def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
         return self._endpoint(model).stream(request, model)
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            while self._endpoints:
+                await self._endpoints.popitem()[1].aclose()
 
     def _endpoint(self, model: OwnModel) -> "Endpoint":
         from acp_server.models.chat.endpoint import Endpoint

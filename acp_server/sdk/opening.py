@@ -36,7 +36,7 @@ async def open_conversation(
     approve: Approve | None = None,
     buffers: MutableMapping[str, str] | None = None,
 ) -> AsyncIterator[Conversation]:
-    """A new conversation in `folder`, or the stored one with the id `resume`. Its commands end with the block.
+    """A new conversation in `folder`, or the stored one with the id `resume`. Its commands and connections end with it.
 
     Raises `Error`. An argument that can never work is a `ValueError` or a `TypeError`.
     """
@@ -47,9 +47,10 @@ async def open_conversation(
     flags = _flags(model, mode, trust, allowed=[made.name for tool, made in own if not tool.needs_approval])
     program, files = Program(approve), None if buffers is None else Buffers(root, buffers)
     opening = Opening(root, program, files, resume=resume, hooks=_written(hooks), tools=[made for _, made in own])
+    host = LocalHost(flags, owns_logging=False)
     raised: BaseException | None = None  # by the block; kept out of the task groups, which would wrap it
     try:
-        async with LocalHost(flags, owns_logging=False).open(opening) as session, anyio.create_task_group() as tasks:
+        async with contextlib.aclosing(host), host.open(opening) as session, anyio.create_task_group() as tasks:
             _check(session.agent, opening, flags.approval_mode)
             try:
                 yield Conversation(session, program, files, tasks)

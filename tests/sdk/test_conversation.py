@@ -5,6 +5,7 @@ import signal
 import sys
 from typing import Annotated
 
+import psutil
 import pytest
 from pydantic import BaseModel, Field
 
@@ -115,10 +116,16 @@ async def test_the_program_keeps_its_process_and_its_exceptions(project, model, 
         root, handlers = logging.getLogger(), [signal.getsignal(number) for number in signal.Signals]
         return root.level, root.handlers[:], handlers, sys.stdin, sys.stdout, sys.stderr, os.getcwd(), dict(os.environ)
 
+    def connections():
+        return [
+            each for each in psutil.Process().net_connections() if each.raddr and f":{each.raddr.port}" in model.url
+        ]
+
     async def use():
         async with sdk.open_conversation(project.root) as conversation:
             await conversation.ask("Hello.")
             assert process() == before
+            assert connections()
             raise KeyError("mine")
 
     monkeypatch.setattr(sys, "argv", ["host", "--not-ours"])
@@ -127,3 +134,4 @@ async def test_the_program_keeps_its_process_and_its_exceptions(project, model, 
 
     with pytest.raises(KeyError, match="mine"):
         await use()
+    assert not connections()

@@ -49,6 +49,10 @@ class Models:
         if self._gemini and not own:
             tasks.start_soon(self._gemini.warm_up)
 
+    async def aclose(self) -> None:
+        """Gemini's clients are the host's, and outlive the session."""
+        await self._endpoints.aclose()
+
     def describe(self) -> str:
         own = ", ".join(dict.fromkeys(model.address for model in self.lineup.own().values()))
         if not own:

@@ -83,7 +83,7 @@ async def open_session(
             "Logs": str(log_dir()),
         }
 
-    async with open_journal(store, opening) as journal, anyio.create_task_group() as tasks:
+    async with contextlib.aclosing(models), open_journal(store, opening) as journal, anyio.create_task_group() as tasks:
         conversation = journal.conversation
         scratch = store.scratch(conversation.id)
         roster = Roster(configuration, arguments.extensions)

@@ -58,6 +58,9 @@ class ChatClient:
         except (httpx2.HTTPError, json.JSONDecodeError, UnicodeDecodeError, RecursionError):
             raise passing("The connection to the model broke off.") from None
 
+    async def aclose(self) -> None:
+        await self._sdk.close()
+
     def _reported(self, error: openai.APIError) -> str:
         """Without our key, which a server may quote back."""
         said = error.body

@@ -45,6 +45,10 @@ class Endpoint:
                 yield translation.end()
                 return
 
+    async def aclose(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
     def _make_client(self) -> "ChatClient":
         from acp_server.models.chat.client import ChatClient
 
