@@ -56,11 +56,14 @@ class OwnEndpoints:
 class Switchboard:
     def __init__(self, lineup: Lineup, gemini: Model, endpoints: OwnEndpoints) -> None:
         self._lineup, self._gemini, self._endpoints = lineup, gemini, endpoints
+        self._providers: set[str] = set()  # all that were ever listed, since settings can change under a choice
 
     def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         own, name = self._lineup.own(), self._lineup.taker(request)
+        self._providers.update(model.id.removesuffix(model.name) for model in own.values())
         if name in own:
             return self._endpoints.stream(request, own[name])
-        if any(name.startswith(model.id.removesuffix(model.name)) for model in own.values()):
-            raise unlisted(name)
+        for meant in (name, self._lineup.chosen()):  # the side requests of a mistyped choice are not for Gemini either
+            if meant not in own and meant.startswith(tuple(self._providers)):
+                raise unlisted(meant)
         return self._gemini.stream(request)
