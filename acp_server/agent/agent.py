@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_server.agent.events import Notice, TitleChanged
+from acp_server.agent.occurrences import Observer, unobserved
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
@@ -55,6 +56,7 @@ class Agent:
     name: str | None = None  # of a subagent
     role: str = ""  # opens the system prompt, in place of our own text
     is_granted: Callable[[Tool], bool] = lambda tool: True  # any other tool does not exist for this agent
+    report: Observer = unobserved
 
     def tools(self) -> list[Tool]:
         return [tool for plugin in self.plugins for tool in plugin.tools() if self.is_granted(tool)]

@@ -10,6 +10,7 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Said, Stop, Thought
+from acp_server.agent.occurrences import GaveUp, Retrying
 from acp_server.agent.plugin import Halt
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
@@ -123,6 +124,7 @@ class _Retries:
             when = f"in {pause:.0f} s" if pause >= 1 else "now"
             what = "Starting the reply again" if was_shown else "Trying again"
             agent.notice(f"{error.cause} {what} {when} (attempt {self._failures + 1} of {attempts}).")
+            agent.report(Retrying(request.model, error, self._failures, attempts, pause))
             await anyio.sleep(pause)
             return
         elif await self._recovered(request, error):
@@ -130,6 +132,7 @@ class _Retries:
         else:
             if error.fault in (Fault.INVALID, Fault.OVERFLOW):
                 _retract(agent)
+            agent.report(GaveUp(request.model, error, self._failures))
             raise error
         if was_shown:
             agent.notice("Starting the reply again.")

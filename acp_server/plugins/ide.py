@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acp_server.agent.agent import Agent
+from acp_server.agent.occurrences import CompanionConnected
 from acp_server.agent.plugin import Call, Command, CommandError, Plugin
 from acp_server.conversations.display import Kind
 from acp_server.conversations.markdown import inert, table
@@ -29,6 +30,7 @@ DIAGNOSTICS_WAIT_MS = 1000
 class Ide(Plugin):
     def __init__(self, link: Link, buffers: CompanionBuffers, client: str) -> None:
         self._link, self._buffers, self._client = link, buffers, client
+        self._reported: object = None  # the latest connection
         self._focus: Focus | None = None  # as the model knows it,
         self._told: list[str] = []  # from these notices
         self._before_edit: weakref.WeakKeyDictionary[Agent, list[Diagnostic] | None] = weakref.WeakKeyDictionary()
@@ -38,6 +40,9 @@ class Ide(Plugin):
 
     async def before_prompt(self, agent: Agent) -> None:
         await self._link.ready()
+        if (connection := self._link.connection) and connection is not self._reported:
+            agent.report(CompanionConnected(is_first=self._reported is None))
+            self._reported = connection
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         connection = self._link.connection

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
+from acp_server.agent.occurrences import OutputCut
 from acp_server.agent.plugin import Call, Plugin
 from acp_server.config.secrets import Redactor
 from acp_server.context.archive import Archive
@@ -41,6 +42,7 @@ class OutputCap(Plugin):
         shown = await anyio.to_thread.run_sync(self._archive.clip, text, limit)
         if budget.managed and tokens_in(text) > budget.managed.distillation.summarization_threshold_tokens:
             shown += await self._distil(agent, text)
+        agent.report(OutputCut(call.tool.name, len(text), len(shown), limit))
         return dataclasses.replace(result, text=shown)
 
     async def _distil(self, agent: Agent, text: str) -> str:

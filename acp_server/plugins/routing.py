@@ -1,12 +1,14 @@
 """Picks the model for each request, falls back when it cannot answer, and says so. Also `/model`."""
 
 import dataclasses
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
+from acp_server.agent.occurrences import Routed
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.conversations.markdown import code, table
 from acp_server.models.availability import Availability
@@ -27,6 +29,7 @@ _EARLIER_MESSAGES = 4
 class _Turn:
     unrated: Json | None = None  # what a classifier would be shown, until it has been
     complexity: int | None = None
+    route: Route | None = None
     failed: dict[str, Trouble] = field(default_factory=dict)  # not asked again this turn, however long that lasts
 
 
@@ -54,7 +57,7 @@ class Router(Plugin):
         return prompt
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
-        turn = self._turns[agent]
+        turn, began = self._turns[agent], time.monotonic()
         if turn.unrated and _is_auto(agent) and not self._is_planning(agent):
             account, turn.unrated = as_json(turn.unrated), None
             turn.complexity = await first_score(self._classifiers(), account)
@@ -62,7 +65,9 @@ class Router(Plugin):
         self._availability.forget(now.model)  # if it is the last resort, it gets a fresh start
         if self._announces and is_news(now, self._routes.get(agent)) and (agent.name is None or now.trouble):
             agent.notice(now.explain())
-        self._routes[agent] = now
+        if now != turn.route:
+            agent.report(Routed(now, time.monotonic() - began))
+        self._routes[agent] = turn.route = now
         return dataclasses.replace(request, model=now.model, config=request.config | _thinking(agent, now.model))
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import CallEnded, CallStarted, Compacted, ContextUsed, Event
+from acp_server.agent.occurrences import Occurrence
 from acp_server.agent.plugin import Call, Plugin
 from acp_server.agent.user import Option, User
 from acp_server.conversations.display import Card
@@ -16,6 +17,7 @@ from acp_server.conversations.entries import Entry, Prompted, Rewound
 from acp_server.models.meter import Exchange, Meter
 from acp_server.models.wire import Json, Part
 from acp_server.policy.modes import Mode
+from acp_server.telemetry.occurrences import record_occurrence
 from acp_server.telemetry.requests import record_request
 from acp_server.telemetry.signals import Attributes, Signals
 from acp_server.telemetry.work import Prompt, Subagent, ToolCall, Work
@@ -108,6 +110,11 @@ class Subscriber(Plugin):
             case Compacted():
                 self._event("gemini_cli.chat_compression", {"tokens_before": None if agent.name else self._tokens})
                 self.signals.count("gemini_cli.chat_compression", {})
+
+    @_harmless()
+    def observe(self, occurrence: Occurrence) -> None:
+        work = self._current()
+        record_occurrence(self.signals, occurrence, work.span if work else None, work.prompt_id if work else None)
 
     def answered(self, card: Card, chosen: Option | None) -> None:
         if call := self._calls.get(card.id):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from acp_server.agent.occurrences import Occurrences
 from acp_server.cli.wiring.telemetry import TelemetrySwitch
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -36,7 +37,7 @@ class Watched(Chat):
         redactor = Redactor()
         redactor.learn(SECRET)
         self.agent.model = Meter(self.agent.model)
-        self.switch = TelemetrySwitch(self.configuration, self.agent.model, redactor)
+        self.switch = TelemetrySwitch(self.configuration, self.agent.model, redactor, Occurrences())
         self.agent.plugins.append(self.switch)
 
     def configure(self, **telemetry):

@@ -30,8 +30,9 @@ def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -
 
     registry = Registry(parts.configuration, parts.extensions, opening.hooks or {})
     around = Surroundings(
-        session_id, opening.root, transcript, plans, environment, redactor, parts.tasks, connection_of
-    )
+        session_id, opening.root, transcript, plans, environment, redactor, parts.tasks, connection_of,
+        parts.occurrences.report,
+    )  # fmt: skip
     hooks = Hooks(registry, around, lambda text: opening.user.emit(Notice(text)), resumed=opening.resume is not None)
     parts.tasks.start_soon(hooks.start)
     return hooks

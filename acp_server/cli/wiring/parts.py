@@ -2,13 +2,14 @@
 
 import argparse
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Controls
 from acp_server.agent.host import Opening
+from acp_server.agent.occurrences import Occurrences
 from acp_server.config.configuration import Configuration
 from acp_server.config.secrets import Redactor
 from acp_server.extensions.extension import Extensions
@@ -29,3 +30,4 @@ class Parts:
     tasks: TaskGroup  # cancelled when the session closes
     scratch: Path  # private to the session, readable by the model, and made by whoever needs it first
     extensions: Extensions = tuple  # those switched on; see `Configuration.on_change` for when they change
+    occurrences: Occurrences = field(default_factory=Occurrences)

@@ -125,7 +125,9 @@ async def open_session(
         if is_live:
             models.warm_up(tasks)
         try:
-            yield keeping.session(Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins))
+            agent = Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins)
+            agent.report = parts.occurrences.report
+            yield keeping.session(agent)
         finally:
             await _close(plugins)
             tasks.cancel_scope.cancel()

@@ -7,6 +7,7 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
+from acp_server.agent.occurrences import Occurrences, unobserved
 from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.cli.wiring.parts import Parts
 from acp_server.config.configuration import Configuration
@@ -47,7 +48,7 @@ def telemetry_plugin(parts: Parts) -> Plugin:
             "extensions_count": len(extensions),
         }
 
-    return TelemetrySwitch(parts.configuration, parts.model, parts.redactor, describe)
+    return TelemetrySwitch(parts.configuration, parts.model, parts.redactor, parts.occurrences, describe)
 
 
 def _missing_extra() -> str:
@@ -64,9 +65,11 @@ class TelemetrySwitch(Plugin):
         configuration: Configuration,
         meter: Meter,
         redactor: Redactor,
+        occurrences: Occurrences,
         describe: Callable[[], Mapping[str, object]] = dict,
     ) -> None:
         self._configuration, self._meter, self._redactor, self._describe = configuration, meter, redactor, describe
+        self._occurrences = occurrences
         self._applied: Telemetry | None = None
         self._subscriber: Subscriber | None = None
 
@@ -78,6 +81,7 @@ class TelemetrySwitch(Plugin):
             if settings.enabled:
                 await self._attach(agent, settings)
             self._applied = settings
+            self._occurrences.send_to(self._subscriber.observe if self._subscriber else unobserved)
         if self._subscriber:
             self._subscriber.begin_prompt()
 
@@ -111,5 +115,6 @@ class TelemetrySwitch(Plugin):
         subscriber, self._subscriber = self._subscriber, None
         if not subscriber:
             return None
+        self._occurrences.send_to(unobserved)
         subscriber.leave()
         return subscriber.signals

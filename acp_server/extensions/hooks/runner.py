@@ -8,6 +8,7 @@ from typing import Any
 
 import anyio
 
+from acp_server.agent.occurrences import HookRan
 from acp_server.config.masking import shown
 from acp_server.conversations.markdown import code
 from acp_server.extensions.hooks.answers import Answers, Output, from_exit, read_output
@@ -57,7 +58,8 @@ class Runner:
         return Answers([(self._label(hook), outputs[index]) for index, hook in enumerate(hooks)])
 
     async def _run(self, hook: Hook, fields: Json, tell: Tell) -> Output:
-        written: Mapping[str, Any] = {}
+        written: Mapping[str, Any] | None = None
+        began = anyio.current_time()
         async with anyio.create_task_group() as waiting:
             if self._registry.options.notifications:
                 waiting.start_soon(self._remark_if_slow, hook, tell)
@@ -70,7 +72,8 @@ class Runner:
             except HookError as error:
                 self._complain(hook, str(error), tell)
             waiting.cancel_scope.cancel()
-        output, faults = read_output(written)
+        self._report(hook, anyio.current_time() - began, succeeded=written is not None)
+        output, faults = read_output(written or {})
         if faults:
             self._complain(hook, f"gave fields that are not used. {faults}.", tell)
         if output.system_message and hook.event is not Event.BEFORE_TOOL_SELECTION:
@@ -115,8 +118,15 @@ class Runner:
             self.told.add(text)
             tell(text)
 
+    def _report(self, hook: Hook, seconds: float, *, succeeded: bool) -> None:
+        unnamed, is_function = hook.name == hook.action, callable(hook.action)
+        self._around.report(HookRan(str(hook.event), self._name(hook), unnamed, is_function, seconds, succeeded))
+
+    def _name(self, hook: Hook) -> str:
+        return self._around.redactor.hide(masked(hook.name, self._registry.configuration.env))
+
     def _label(self, hook: Hook) -> str:
-        name = self._around.redactor.hide(masked(hook.name, self._registry.configuration.env))
+        name = self._name(hook)
         return f"{hook.event} hook {code(name if len(name) <= _LABEL_LENGTH else name[:_LABEL_LENGTH] + '…')}"
 
 

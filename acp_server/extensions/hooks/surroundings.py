@@ -6,6 +6,7 @@ from pathlib import Path
 
 from anyio.abc import TaskGroup
 
+from acp_server.agent.occurrences import Observer, unobserved
 from acp_server.config.secrets import Redactor
 
 
@@ -19,3 +20,4 @@ class Surroundings:
     redactor: Redactor
     tasks: TaskGroup
     connection_of: Callable[[str], dict[str, object]] = lambda server: {}  # how an MCP server is reached
+    report: Observer = unobserved

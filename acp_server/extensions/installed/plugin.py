@@ -7,6 +7,7 @@ from anyio.abc import TaskGroup
 
 from acp_server import NAME
 from acp_server.agent.agent import Agent
+from acp_server.agent.occurrences import ExtensionSwitched
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.config.files import ConfigError
 from acp_server.config.secrets import Redactor
@@ -59,12 +60,12 @@ class InstalledExtensions(Plugin):
             case [] | ["list"]:
                 return await anyio.to_thread.run_sync(self._listing)
             case ["enable" | "disable" as verb, name]:
-                return await self._switch(name, "user", on=verb == "enable")
+                return await self._switch(agent, name, "user", on=verb == "enable")
             case ["enable" | "disable" as verb, name, "--scope", "user" | "workspace" as scope]:
-                return await self._switch(name, scope, on=verb == "enable")
+                return await self._switch(agent, name, scope, on=verb == "enable")
         raise CommandError(f"Use /extensions {_HINT}. To install, update or configure one, run `{NAME} extensions`.")
 
-    async def _switch(self, wanted: str, scope: str, *, on: bool) -> str:
+    async def _switch(self, agent: Agent, wanted: str, scope: str, *, on: bool) -> str:
         from acp_server.extensions.installed.catalog import find
         from acp_server.extensions.installed.enablement import switch
 
@@ -74,6 +75,7 @@ class InstalledExtensions(Plugin):
             await anyio.to_thread.run_sync(lambda: switch(name, folder, on=on))
         except ConfigError as error:
             raise CommandError(str(error)) from None
+        agent.report(ExtensionSwitched(name, scope, on))
         await self.reload()
         done = f"{code(name)} is switched {'on' if on else 'off'} {'in this workspace' if folder else 'everywhere'}."
         return f"{done}\n\n{await anyio.to_thread.run_sync(self._listing)}"

@@ -1,0 +1,83 @@
+"""What happens inside a session that no user is shown, for an observer such as telemetry. Reporting never waits."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from acp_server.models.errors import ModelError
+from acp_server.models.routing import Route
+
+MAX_HELD = 100
+
+
+class HookRan(NamedTuple):
+    event: str
+    name: str
+    name_is_command: bool  # it was given none
+    is_function: bool
+    seconds: float
+    succeeded: bool  # a veto is a success
+
+
+class Routed(NamedTuple):
+    """For a turn's first request, and for a later one that goes another way."""
+
+    route: Route
+    seconds: float
+
+
+class Retrying(NamedTuple):
+    model: str
+    error: ModelError
+    failures: int
+    attempts: int  # the most that will be made
+    pause: float
+
+
+class GaveUp(NamedTuple):
+    model: str
+    error: ModelError
+    failures: int
+
+
+class OutputCut(NamedTuple):
+    """The sizes are in characters."""
+
+    tool: str
+    before: int
+    after: int
+    limit: int
+
+
+class CompanionConnected(NamedTuple):
+    is_first: bool
+
+
+class ExtensionSwitched(NamedTuple):
+    name: str
+    scope: str
+    on: bool
+
+
+Occurrence = HookRan | Routed | Retrying | GaveUp | OutputCut | CompanionConnected | ExtensionSwitched
+Observer = Callable[[Occurrence], None]
+
+
+def unobserved(occurrence: Occurrence) -> None:
+    pass
+
+
+class Occurrences:
+    """One session's. Those from before it is known who observes are held until then."""
+
+    def __init__(self) -> None:
+        self._held: deque[Occurrence] = deque(maxlen=MAX_HELD)
+        self._observer: Observer = self._held.append
+
+    def report(self, occurrence: Occurrence) -> None:
+        self._observer(occurrence)
+
+    def send_to(self, observer: Observer) -> None:
+        self._observer = observer
+        while self._held:
+            observer(self._held.popleft())
