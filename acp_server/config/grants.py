@@ -46,7 +46,7 @@ def _grants(key: str, value: Any) -> bool:
         case "general.defaultApprovalMode":
             return value not in ("default", "plan")
         case "hooksConfig.enabled" | "hooksConfig.disabled":  # they can switch off the user's own guards
-            return value != ()
+            return bool(value != ())
         case _ if key.startswith("hooks."):
             return bool(value)
     return False
