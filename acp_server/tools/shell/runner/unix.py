@@ -181,7 +181,7 @@ def _signal_pipe() -> int:
 
 
 def _spawn(argv: list[str], cwd: str, env: dict[str, str]) -> tuple[int, int]:
-    """In a new session there is no /dev/tty, so a password prompt fails instead of waiting."""
+    """In the supervisor's session there is no /dev/tty, so a password prompt fails instead of waiting."""
     output, sink = os.pipe()
     os.chdir(cwd)
     streams = [
@@ -190,7 +190,8 @@ def _spawn(argv: list[str], cwd: str, env: dict[str, str]) -> tuple[int, int]:
         (os.POSIX_SPAWN_DUP2, sink, 2),
     ]
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    pid = os.posix_spawn(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
+    # Not `setsid`, which a Python built for an old C library, such as conda's, refuses here.
+    pid = os.posix_spawn(argv[0], argv, env, file_actions=streams, setpgroup=0, setsigdef=ignored_by_python)
     os.close(sink)
     os.set_blocking(output, False)
     return pid, output
