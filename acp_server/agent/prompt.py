@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
@@ -121,6 +120,8 @@ def _linked(uri: str) -> _Mention | None:
         return None
     if parts.scheme != "file" or parts.netloc not in ("", "localhost"):
         return None
+    from urllib.request import url2pathname  # brings an HTTP client with it
+
     path = Path(os.path.normpath(url2pathname(parts.path)))
     return _with_lines(path, _LINKED_LINES.fullmatch(parts.fragment)) if "\0" not in str(path) else None
 

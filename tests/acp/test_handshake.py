@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import signal
 import subprocess
@@ -73,12 +74,51 @@ async def test_the_server_ends_its_children_when_it_goes(launch, project, model,
     await editor.until(lambda: subprocess.run(["flock", "-n", project.path("held"), "true"]).returncode == 0)
 
 
-def test_initialize_imports_no_sdk_parser_or_tool(project):
-    request = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 1}}
-    command = [sys.executable, "-X", "importtime", "-m", "acp_server", "--experimental-acp"]
-    done = subprocess.run(command, input=json.dumps(request), env=project.env, capture_output=True, text=True)
+HEAVY_LIBRARIES = {
+    *("google.genai", "openai", "mcp", "httpx", "httpx2", "http.server", "jsonschema", "keyring", "opentelemetry"),
+    *("tree_sitter", "re2", "rapidfuzz", "wcmatch", "filelock"),
+}
+LOADED_ON_DEMAND = {
+    "acp_server.extensions.agents.local",
+    "acp_server.extensions.commands.template",
+    "acp_server.extensions.mcp.connection",
+    "acp_server.plugins.proposals",
+    "acp_server.plugins.rewind.files",
+    "acp_server.policy.shell",
+    "acp_server.telemetry.signals",
+    "acp_server.tools.web.download",
+    "acp_server.workspace.search.ripgrep",
+    "sandbox.choice",
+}
+#: Each costs about a millisecond, so many light ones do the harm of a heavy one.
+MOST_OWN_MODULES = 360
 
-    assert json.loads(done.stdout)["result"]["agentInfo"]["name"] == "acp-server"
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "pydantic" in imported
-    assert not imported & {"google.genai", "mcp", "tree_sitter", "keyring", "opentelemetry", "acp_server.tools"}
+
+def imported_to_answer(server, method, **params):
+    """The server's log of imports and its answers share a pipe, which shows their order."""
+    print(
+        json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}), file=server.stdin, flush=True
+    )
+    imported = set()
+    for line in server.stdout:
+        if line.startswith("import time:"):
+            imported.add(line.rpartition("|")[2].strip())
+        elif line.startswith("{") and (answer := json.loads(line)).get("id") == method:
+            assert "result" in answer
+            return imported
+    pytest.fail(f"The server ended before it answered {method}.")
+
+
+def test_start_up_imports_nothing_that_can_wait(project):
+    command = [sys.executable, "-X", "importtime", "-m", "acp_server", "--experimental-acp"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=project.env, text=True, **pipes) as server:
+        first = imported_to_answer(server, "initialize", protocolVersion=1)
+        both = first | imported_to_answer(server, "session/new", cwd=str(project.root), mcpServers=[])
+        server.communicate()
+
+    assert "pydantic" in first
+    assert "acp_server.tools" in both - first
+    assert not both & (HEAVY_LIBRARIES | LOADED_ON_DEMAND)
+    assert all(map(importlib.util.find_spec, LOADED_ON_DEMAND)), "a module on the list has moved"
+    assert sum(name.startswith(("acp_server", "sandbox", "ide_companion")) for name in both) <= MOST_OWN_MODULES

@@ -9,10 +9,8 @@ from pathlib import Path
 
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.ignoring import DEPENDENCIES, VERSION_CONTROL, Ignores
-from acp_server.workspace.search.builtin import Builtin
 from acp_server.workspace.search.engine import Engine, Walk
 from acp_server.workspace.search.globs import Globs
-from acp_server.workspace.search.ripgrep import Ripgrep
 from acp_server.workspace.workspace import Workspace
 
 _MAX_PRUNED = 200  # keeps the command line short
@@ -21,6 +19,9 @@ _PLAIN_NAME = re.compile(r"[\w .-]+")
 
 
 def best_engine() -> Engine:
+    from acp_server.workspace.search.builtin import Builtin
+    from acp_server.workspace.search.ripgrep import Ripgrep
+
     return Ripgrep.find() or Builtin()
 
 
