@@ -12,7 +12,7 @@ from tests.support.project import kill_group
 from tests.support.waiting import PATIENCE, until
 
 
-async def test_a_prompt_is_answered_recorded_and_replayed(run_cli, project, model):
+async def test_a_prompt_is_answered_recorded_and_replayed(run_cli, headless, project, model, env):
     project.write("a.txt", "alpha\n")
     model.will(read("a.txt"), shell("touch unasked"), say("It says ", "alpha."))
 
@@ -22,9 +22,9 @@ async def test_a_prompt_is_answered_recorded_and_replayed(run_cli, project, mode
     assert model.turns[0].model == "gemini-3.1-pro-preview"
     assert not project.path("unasked").exists()
 
-    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
-    replayed = await run_cli("-p", "Again.", "--fake-responses", "turn.responses")
-    assert (replayed.returncode, replayed.stdout) == (0, live.stdout)
+    del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
+    replayed = await headless("-p", "Again.", "--fake-responses", str(project.path("turn.responses")))
+    assert (replayed.code, replayed.out) == (0, live.stdout)
 
 
 @pytest.fixture

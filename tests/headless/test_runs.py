@@ -158,7 +158,13 @@ async def test_a_worktree_takes_the_edits_and_is_used_again(headless, project, m
     assert "Write." in model.turns[-1].text
 
 
-async def test_models_are_listed(headless):
-    ran = await headless("--list-models")
+async def test_models_are_listed(headless, project, env):
+    async def listed():
+        return [line.split()[0] for line in (await headless("--list-models")).out.splitlines()]
 
-    assert [line.split()[0] for line in ran.out.splitlines()] == ["auto", "pro", "flash", "flash-lite"]
+    assert await listed() == ["auto", "pro", "flash", "flash-lite"]
+
+    del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
+    box = {"baseUrl": "http://127.0.0.1/v1", "models": ["tiny:1b"]}
+    project.write("~/.gemini/settings.json", json.dumps({"acpServer": {"providers": {"box": box}}}))
+    assert await listed() == ["auto", "box/tiny:1b"]

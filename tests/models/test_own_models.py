@@ -16,10 +16,13 @@ from acp_server.models.gemini import Gemini
 from acp_server.models.lineup import Lineup, own_models
 from acp_server.models.switchboard import OwnEndpoints, Switchboard
 from acp_server.models.wire import Request
+from acp_server.plugins.loops.judge import FIRST_CHECK_AFTER
 from acp_server.tools.shell.environment import command_environment
+from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, calls, delta, says
 from tests.support.gemini import read, say, think, together
 from tests.support.project import API_KEY, MODEL
+from tests.support.waiting import until
 
 KEY = "made-up-key-for-the-box"
 QUESTION = Request("box/tiny:1b", [{"role": "user", "parts": [{"text": "How many?"}]}])
@@ -81,6 +84,9 @@ async def test_a_local_model_alone_does_the_whole_job(box, project, launch, mode
     assert tools & {"web_fetch", "google_web_search"} == {"web_fetch"}
     assert {"used": 930, "size": 64_000}.items() <= editor.updates("usage_update")[-1].items()
 
+    await editor.request(
+        "session/set_config_option", sessionId=editor.session_id, configId="model", value="box/tiny:1b"
+    )
     await editor.prompt("/compress")
     await editor.prompt("/stats model")
 
@@ -89,28 +95,64 @@ async def test_a_local_model_alone_does_the_whole_job(box, project, launch, mode
     assert len(box.bodies) == 4
 
 
-async def test_a_conversation_changes_provider_both_ways(box, project, launch, model):
+async def test_a_conversation_changes_provider_both_ways(box, project, model, env):
     project.write("a.txt", "alpha\n")
     project.write("b.txt", "beta\n")
     model.gives_call_ids = False
-    editor = await launch()
-    model.will(together(think("Hm."), read("a.txt")), say("First."))
-    await editor.prompt("Read a.")
+    async with chatting(project.root) as (_, prompt):
+        model.will(together(think("Hm."), read("a.txt")), say("First."))
+        await prompt("Read a.")
 
-    await editor.request(
-        "session/set_config_option", sessionId=editor.session_id, configId="model", value="box/tiny:1b"
-    )
-    box.will(calls("read_file", {"file_path": "b.txt"}), says("Second."))
-    await editor.prompt("Read b.")
-    assert len(model.turns) == 2
-    assert "alpha" in str(box.bodies[0]["messages"])
+        await prompt("/model box/tiny:1b")
+        box.will(calls("read_file", {"file_path": "b.txt"}), says("Second."))
+        await prompt("Read b.")
+        assert len(model.turns) == 2
+        assert "alpha" in str(box.bodies[0]["messages"])
 
-    await editor.prompt("/model auto")
-    box.will(says('{"complexity": 90}'))
-    model.will(say("Third."))
-    assert await editor.prompt("Compare them.") == "end_turn"
+        await prompt("/model auto")
+        box.will(says('{"complexity": 90}'))
+        model.will(say("Third."))
+        assert await prompt("Compare them.") == "end_turn"
     assert "beta" in str(model.turns[-1].contents)
     assert "-pro" in model.turns[-1].model  # as the local classifier rated it
+
+
+async def test_with_an_own_model_chosen_gemini_hears_nothing(box, project, model, env):
+    project.write("a.txt", "alpha\n" * 200)
+    async with chatting(project.root, "-m", "box/tiny:1b") as (user, prompt):
+        box.will(*(calls("read_file", {"file_path": f"{n}.txt"}) for n in range(FIRST_CHECK_AFTER)))
+        box.will(says('{"confidence": 0}'))
+        box.will(calls("invoke_agent", {"agent_name": "codebase_investigator", "prompt": "Look."}))
+        box.will(calls("complete_task", {"result": "Seen."}), says("Done."), says("A summary."))
+        await prompt()
+        await prompt("/compress")
+
+        set_up(project, box.provider, security={"enableConseca": True})
+        box.will(calls("read_file", {"file_path": "a.txt"}), says('{"rules": []}'), says("I may not."))
+        await prompt()
+        used = user.session.agent.model.stats.models
+        assert list(used) == ["box/tiny:1b"]
+        assert used["box/tiny:1b"].keys() == {"main", "loop_check", "subagent", "compression", "conseca"}
+
+        project.write("~/.gemini/settings.json", "{}")
+        await prompt("/help")
+        with pytest.raises(ModelError, match="nothing was sent"):
+            await ask_aside(user.session.agent.model, Request(MODEL, QUESTION.contents))
+    assert not model.requests
+
+
+async def test_hooks_and_mcp_servers_do_not_get_a_key(box, project, env):
+    env.update(BOX="short", CRATE="wood")  # nothing about its name or value gives it away
+    dump = "env > {0}.part && mv {0}.part {0}.env".format
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": dump("hook")}]}]}
+    servers = {"dump": {"command": "sh", "args": ["-c", dump("server")]}}
+    set_up(project, box.provider | {"apiKeyEnv": "BOX"}, hooks=hooks, mcpServers=servers)
+
+    async with chatting(project.root):
+        await until(lambda: len(list(project.root.glob("*.env"))) == 2)
+
+    for file in project.root.glob("*.env"):
+        assert set(file.read_text().splitlines()) & {"BOX=short", "CRATE=wood"} == {"CRATE=wood"}
 
 
 async def test_side_requests_follow_the_chosen_model_even_if_it_enforces_no_schema(board, box, model):
@@ -175,11 +217,9 @@ def test_only_the_user_can_add_a_provider_and_only_where_allowed(box, project, e
     assert "should be a URL" in str(Configuration(project.root).problems)
 
 
-async def test_the_doctor_and_the_list_know_a_local_model_and_ask_for_no_google_key(box, project, run_cli):
+async def test_the_doctor_knows_a_local_model_and_asks_for_no_google_key(box, project, run_cli):
     without_google(project)
     box.will(says("ok"))
     report = (await run_cli("doctor")).stdout
     assert "box/tiny:1b answered" in report
     assert "No way to reach Gemini" not in report
-    listed = (await run_cli("--list-models")).stdout
-    assert [line.split()[0] for line in listed.splitlines()] == ["auto", "box/tiny:1b"]

@@ -10,6 +10,8 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace
 
+from tests.support.waiting import until
+
 GOOGLE_TOKEN = "made-up-access-token"
 _SERVICES = {
     "traces": (trace, "TraceService", trace.ExportTraceServiceRequest),
@@ -54,6 +56,11 @@ class Receiver:
         every = self.received["metrics"][-1].resource_metrics[0].scope_metrics[0].metrics
         points = [point for metric in every if metric.name == name for point in metric.sum.data_points]
         return sum(point.as_int for point in points if attributes.items() <= values(point.attributes).items())
+
+    async def has_all(self, spans):
+        """Closing waits only briefly for the last exports. The events come in order, and end with this one."""
+        await until(lambda: len(self.spans) >= spans and self.received["metrics"])
+        await until(lambda: self.events("gemini_cli.conversation_finished"))
 
     @property
     def everything(self):

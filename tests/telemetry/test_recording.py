@@ -57,6 +57,7 @@ async def test_words_are_sent_on_request_less_their_secrets(traces, watched, rec
 
     await chat.prompt("x" * (MAX_TEXT_LENGTH - 10) + SECRET + " and more")
     await chat.switch.close()
+    await receiver.has_all(spans=4)
 
     assert receiver.events("gemini_cli.user_prompt")[0]["prompt"] == "x" * (MAX_TEXT_LENGTH - 10) + "[redacted]"
     assert json.loads(receiver.events("gemini_cli.tool_call")[0]["function_args"])["content"] == "[redacted]"
@@ -82,12 +83,14 @@ async def test_refusals_failures_cancels_and_side_requests_are_all_recorded(watc
     model.will(say("Aside."))
     await ask_aside(chat.agent.model, Request(MODEL, [{"role": "user", "parts": [{"text": "Hm?"}]}]))
     await chat.switch.close()
+    await receiver.has_all(spans=9)
 
     ask = f"generate_content {MODEL}"
     first = [ask, "execute_tool read_file", "execute_tool read_file", "execute_tool write_file", ask]
     assert receiver.tree() == [("invoke_agent acp-server", first), ("invoke_agent acp-server", [ask]), ask]
     failed = [values(span.attributes)["error.type"] for span in receiver.spans if span.status.code]
     assert failed == ["tool_error", "rejected", "access", "access", "cancelled"]
+    assert values(receiver.spans[0].attributes)["gen_ai.request.model"] == MODEL
     assert receiver.events("gemini_cli.api_error")[0]["status_code"] == 403
     assert receiver.total("gemini_cli.tool.call.count", decision="reject", success=False) == 1
     counted = sum(row.input for row in chat.agent.model.stats.models[MODEL].values())
