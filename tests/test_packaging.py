@@ -151,8 +151,8 @@ async def test_an_installed_copy_works_and_can_be_given_an_extra(installer, sour
     plant_namesakes(project)
     model.will(say("ok"))
 
-    for subcommand in ("demo", "doctor"):
-        result = await project.run(command, subcommand)
+    for words in (["demo", "--scripted"], ["doctor"]):
+        result = await project.run(command, *words)
         assert result.returncode == 0, result.stdout + result.stderr
 
     refusal = await project.run(command, "a2a")

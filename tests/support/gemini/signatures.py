@@ -49,7 +49,7 @@ class Signatures:
 def decode(token):
     """Bytes fields may come in either base64 alphabet, with or without padding."""
     try:
-        return base64.urlsafe_b64decode(token + "==")
+        return base64.b64decode(token.replace("-", "+").replace("_", "/") + "==")
     except ValueError:
         return None
 
