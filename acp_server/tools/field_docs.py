@@ -28,7 +28,14 @@ def _body(cls: type) -> list[ast.stmt]:
         return []
     # Up to the next statement at the margin, since parsing whole modules would delay the first request.
     _, opening, rest = f"\n{source}".partition(f"\nclass {cls.__qualname__}(")
-    match ast.parse(opening + re.split(r"\n[\w@]", rest, maxsplit=1)[0]).body:
+    match _parse(opening + re.split(r"\n[\w@]", rest, maxsplit=1)[0]).body:
         case [ast.ClassDef(body=body)]:
             return body
     return []
+
+
+def _parse(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SystemError:  # Python 3.11.7 fails if another thread parses meanwhile, as the import of mcp does
+        return ast.parse(source)
