@@ -49,6 +49,7 @@ class Connection:
         self._spec, self._surroundings = spec, surroundings
         self._seconds = spec.config.timeout / 1000
         self._wake = anyio.Event()
+        self._pause = anyio.CancelScope()
         self._was_ready = self._lost = False
 
     async def serve(self, listed: Callable[["Connection"], None]) -> None:
@@ -120,7 +121,8 @@ class Connection:
                 await self._list()
                 self._was_ready = True
                 listed(self)
-                await anyio.sleep(_RELIST_SECONDS)
+                with anyio.CancelScope() as self._pause:
+                    await anyio.sleep(_RELIST_SECONDS)
                 await self._wake.wait()
             raise ServerError(_CLOSED)
 
@@ -187,6 +189,7 @@ class Connection:
 
     def _lose(self) -> None:
         self._lost = True
+        self._pause.cancel()
         self._wake.set()
 
     @contextlib.contextmanager
