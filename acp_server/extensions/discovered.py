@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import anyio
-from anyio.abc import ByteReceiveStream, Process
+from anyio.abc import Process
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
@@ -15,6 +15,7 @@ from acp_server.conversations.display import Block, Kind, Verbatim
 from acp_server.conversations.markdown import inert
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.models.wire import Json
+from acp_server.rpc.pipes import collect, feed
 from acp_server.tools.tool import Invocation, Result, Show, Tool, ToolError
 
 PREFIX = "discovered_tool_"
@@ -147,20 +148,10 @@ async def _run(line: str, more: Sequence[str], given: bytes, surroundings: Surro
 async def _exchange(process: Process, given: bytes) -> tuple[bytes, bytes]:
     output, errors = bytearray(), bytearray()
 
-    async def collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
-        assert stream
-        async for chunk in stream:
-            into += chunk
-            if len(into) > MAX_OUTPUT_BYTES:
-                tasks.cancel_scope.cancel()
-
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(collect, process.stdout, output)
-        tasks.start_soon(collect, process.stderr, errors)
-        assert process.stdin
-        with contextlib.suppress(anyio.BrokenResourceError, OSError):  # it need not read its input
-            async with process.stdin:
-                await process.stdin.send(given)
+        tasks.start_soon(collect, process.stdout, output, MAX_OUTPUT_BYTES, tasks.cancel_scope)
+        tasks.start_soon(collect, process.stderr, errors, MAX_OUTPUT_BYTES, tasks.cancel_scope)
+        await feed(process.stdin, given)
         await process.wait()
     if tasks.cancel_scope.cancel_called:
         raise ToolError(f"The command was stopped after {MAX_OUTPUT_BYTES // 1_000_000} MB of output.")

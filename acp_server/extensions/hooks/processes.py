@@ -10,9 +10,10 @@ from pathlib import Path
 
 import anyio
 import webencodings
-from anyio.abc import ByteReceiveStream, ByteSendStream, Process, TaskGroup
+from anyio.abc import Process, TaskGroup
 
 from acp_server.extensions.hooks.hook import HookError
+from acp_server.rpc.pipes import collect, feed
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.shell import shell_argv
 from acp_server.tools.shell.tethering import tethered
@@ -72,18 +73,11 @@ async def _talk(process: Process, stdin: bytes, report: int) -> tuple[int, str, 
     status = None
     outputs = bytearray(), bytearray()
 
-    async def collect(stream: ByteReceiveStream | None, output: bytearray) -> None:
-        assert stream
-        async for data in stream:
-            output += data
-            if len(output) > MAX_OUTPUT_BYTES:
-                talking.cancel_scope.cancel()
-
     async with anyio.create_task_group() as talking:
-        talking.start_soon(_feed, process.stdin, stdin)
+        talking.start_soon(feed, process.stdin, stdin)
         async with anyio.create_task_group() as reading:
-            reading.start_soon(collect, process.stdout, outputs[0])
-            reading.start_soon(collect, process.stderr, outputs[1])
+            reading.start_soon(collect, process.stdout, outputs[0], MAX_OUTPUT_BYTES, talking.cancel_scope)
+            reading.start_soon(collect, process.stderr, outputs[1], MAX_OUTPUT_BYTES, talking.cancel_scope)
             status = await _exit_of(process, report)
             reading.cancel_scope.deadline = anyio.current_time() + _STRAGGLER_SECONDS
         talking.cancel_scope.cancel()
@@ -102,13 +96,6 @@ async def _exit_of(process: Process, report: int) -> int:
         with anyio.move_on_after(_STRAGGLER_SECONDS):
             await process.wait()
     return process.returncode
-
-
-async def _feed(stream: ByteSendStream | None, data: bytes) -> None:
-    assert stream
-    with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, OSError):  # it need not read
-        await stream.send(data)
-        await stream.aclose()
 
 
 def _end(process: Process) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
-from anyio.abc import ByteReceiveStream, Process
+from anyio.abc import Process
 from pydantic import ValidationError
 
 from acp_server.config.secrets import Redactor
@@ -21,6 +21,7 @@ from acp_server.models.wire import Content
 from acp_server.policy.checkers.messages import CheckerAnswer, checker_input
 from acp_server.policy.checking import Checker, CheckerSpec
 from acp_server.policy.verdicts import Action, Decision, Verdict
+from acp_server.rpc.pipes import collect, feed
 
 TIMEOUT_SECONDS = 30
 MAX_OUTPUT_BYTES = 1_000_000
@@ -98,9 +99,9 @@ async def _run(program: str, question: bytes, folder: Path, environment: Mapping
     async with await anyio.open_process([program], cwd=folder, env=environment, start_new_session=True) as process:
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_gather, process.stdout, output, tasks.cancel_scope)
-                tasks.start_soon(_gather, process.stderr, errors, tasks.cancel_scope)
-                await _send(process, question)
+                tasks.start_soon(collect, process.stdout, output, MAX_OUTPUT_BYTES, tasks.cancel_scope)
+                tasks.start_soon(collect, process.stderr, errors, MAX_OUTPUT_BYTES, tasks.cancel_scope)
+                await feed(process.stdin, question)
                 await process.wait()
         finally:
             _end(process)
@@ -109,23 +110,6 @@ async def _run(program: str, question: bytes, folder: Path, environment: Mapping
     if process.returncode:
         raise _CheckerError(f"exited with status {process.returncode}. {errors.decode(errors='replace')}".strip())
     return bytes(output)
-
-
-async def _send(process: Process, question: bytes) -> None:
-    assert process.stdin
-    # It may answer without reading.
-    with contextlib.suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError):
-        await process.stdin.send(question)
-        await process.stdin.aclose()
-
-
-async def _gather(stream: ByteReceiveStream | None, into: bytearray, overflow: anyio.CancelScope) -> None:
-    assert stream
-    async for chunk in stream:
-        into += chunk
-        if len(into) > MAX_OUTPUT_BYTES:
-            overflow.cancel()
-            return
 
 
 def _end(process: Process) -> None:
