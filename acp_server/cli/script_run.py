@@ -97,6 +97,9 @@ class ScriptRun:
             root, whereabouts = await enter_worktree(root, flags.worktree)
             streams.tell(whereabouts)
             self._check(configuration_for(root, flags))  # it has its own copy of the project's settings
+        for name in flags.include_directories:
+            if not os.path.isdir(root / os.path.expanduser(name)):
+                streams.tell(f"--include-directories names {name}, which is not a folder.")
         if flags.raw_output and not flags.accept_raw_output_risk:
             streams.tell(_RAW_WARNING)
         console = Console(streams, self._printer, self._outcome, raw=flags.raw_output or flags.accept_raw_output_risk)

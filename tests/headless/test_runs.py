@@ -44,11 +44,13 @@ async def test_control_codes_are_stripped_unless_asked_for_and_a_terminal_sees_p
     project.write("a.txt", "alpha\n")
     model.will(read("a.txt"), *[say("\x1b[3", "1mRed\x1b]0;title\x07.")] * 2)
 
-    safe, raw = await headless("Go.", watched=True), await headless("Go.", "--raw-output")
+    safe = await headless("Go.", watched=True)
+    raw = await headless("Go.", "--raw-output", "--include-directories", ".,gone")
 
     assert (safe.out, safe.err) == ("Red.\n", "> Read a.txt\n")
     assert raw.out == "\x1b[31mRed\x1b]0;title\x07.\n"
     assert "--accept-raw-output-risk" in raw.err
+    assert raw.err.count("not a folder") == raw.err.count("names gone,") == 1
 
 
 async def test_a_command_takes_piped_text_but_piped_text_is_no_command(headless, project, model):
