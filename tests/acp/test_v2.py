@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import subprocess
@@ -15,7 +16,7 @@ from tests.companion.language_client import bridge_in_process
 from tests.support.connection import RpcError
 from tests.support.gemini import call, fail, held, read, replace, say, shell, think, together, write
 from tests.support.requirements import requires
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 
 @pytest.fixture
@@ -60,20 +61,23 @@ async def open_a_session(client, project):
     assert "help" in [command["name"] for command in session["availableCommands"]]
     changed = await client.ask("session/set_config_option", configId="mode", type="id", value="default")
     assert [option["configId"] for option in changed["configOptions"]] == ["mode", "model", "thinking"]
+    async with asyncio.timeout(PATIENCE):  # a prompt waits only so long for a companion
+        while "Connected to" not in str(client.thread(await client.turn("/ide"))):
+            await asyncio.sleep(0.2)
 
 
 async def an_approved_edit_lands_in_the_companions_buffer(client, model):
     model.will(together(think("Hm."), read("a.txt")), replace("a.txt", "apples", "limes"), say("Grüße, ", "世界"))
-    await client.turn("Swap the fruit.", idempotencyKey="first")
+    start = await client.turn("Swap the fruit.", idempotencyKey="first")
 
-    assert client.states() == ["running", "requires_action", "running", "end_turn"]
-    assert list(client.thread().values()) == ["Swap the fruit.", "Hm.", "completed", "completed", "Grüße, 世界"]
+    assert client.states(start) == ["running", "requires_action", "running", "end_turn"]
+    assert list(client.thread(start).values()) == ["Swap the fruit.", "Hm.", "completed", "completed", "Grüße, 世界"]
     (dialog,) = (frame["params"] for frame in client.frames if frame.get("method") == "session/request_permission")
     patch = dialog["subject"]["toolCall"]["content"][-1]["patch"]["text"]
     assert patch.endswith("@@ -1,3 +1,3 @@\n-apples\n+limes\n pears\n unsaved\n")
 
     retried = await client.prompt("Swap the fruit.", idempotencyKey="first")
-    assert [update["messageId"] for update in client.updates("user_message")] == [retried]
+    assert [update["messageId"] for update in client.updates("user_message", start)] == [retried]
     await client.turn("/help")
 
 

@@ -14,7 +14,7 @@ from tests.companion.language_client import bridge_in_process
 from tests.support.a2a import chatting
 from tests.support.gemini.replies import call, fail, finish, held, quota_failure, read, replace, say
 from tests.support.project import API_KEY, MODEL
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 ASK = f"generate_content {MODEL}"
 
@@ -65,8 +65,10 @@ async def test_hooks_retries_fallbacks_and_the_surroundings_are_recorded(receive
     spent = fail(429, "RESOURCE_EXHAUSTED", "Spent.", quota_failure("GenerateRequestsPerDayPerProjectPerModel"))
     model.will(fail(503, "UNAVAILABLE", "Busy."), spent, call("grep_search", pattern="line"), finish("STOP"), say("Ok"))
 
-    async with bridge_in_process(project), chatting(project.root, "-m", "pro") as (_, prompt):
-        await prompt("/ide enable")
+    async with bridge_in_process(project), chatting(project.root, "-m", "pro") as (user, prompt):
+        async with asyncio.timeout(PATIENCE):  # a prompt waits only so long for a companion
+            while await prompt("/ide") and "Connected to" not in user.said:
+                await asyncio.sleep(0.2)
         await prompt("/extensions disable kit")
         await prompt("Search.")
     await receiver.has_all(spans=1)
