@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from acp_server.conversations.entries import Entry, Noted, Replied
+from acp_server.models.wire import text_in
 
 
 def last_answer(entries: Sequence[Entry]) -> str:
@@ -10,7 +11,7 @@ def last_answer(entries: Sequence[Entry]) -> str:
     for entry in reversed(entries):
         match entry:
             case Replied(parts=parts):
-                return "".join(part.get("text", "") for part in parts if not part.get("thought"))
+                return text_in(parts)
             case Noted(text=text, is_answer=True):
                 return text
     return ""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from acp_server.conversations.entries import CallFinished, Entry, Link, Prompted, Replied
 from acp_server.conversations.history import calls_in
 from acp_server.conversations.markdown import code, fenced, inert
+from acp_server.models.wire import text_in
 
 
 def as_markdown(title: str, line: Iterable[Entry]) -> str:
@@ -20,7 +21,7 @@ def _paragraphs(line: Iterable[Entry]) -> Iterator[str]:
                 yield " ".join(code(word.name) if isinstance(word, Link) else inert(word) for word in shown)
             case Replied(parts):
                 yield "## Model"
-                if said := "".join(part.get("text", "") for part in parts if not part.get("thought")):
+                if said := text_in(parts):
                     yield said
                 for call in calls_in(parts):
                     yield f"Called {code(call['name'])}:"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from acp_server.models.errors import ModelError
 from acp_server.models.stats import Stats
-from acp_server.models.wire import Json, Model, Request
+from acp_server.models.wire import Json, Model, Request, count_in
 
 
 @dataclass
@@ -51,14 +51,9 @@ class Meter:
         finally:
             exchange.seconds = time.monotonic() - began
             row.seconds += exchange.seconds
-            row.input += _count(usage, "promptTokenCount")
-            row.cached += _count(usage, "cachedContentTokenCount")
-            row.output += _count(usage, "candidatesTokenCount")
-            row.thoughts += _count(usage, "thoughtsTokenCount")
+            row.input += count_in(usage, "promptTokenCount")
+            row.cached += count_in(usage, "cachedContentTokenCount")
+            row.output += count_in(usage, "candidatesTokenCount")
+            row.thoughts += count_in(usage, "thoughtsTokenCount")
             for listener in self.listeners:
                 listener(exchange)
-
-
-def _count(usage: object, name: str) -> int:
-    count = usage.get(name) if isinstance(usage, dict) else None
-    return count if isinstance(count, int) else 0

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any, cast
 
 from acp_server.models.errors import passing
-from acp_server.models.wire import Json, Part
+from acp_server.models.wire import Json, Part, text_in
 
 _REFUSALS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR"}
 _UNFINISHED = {None, "FINISH_REASON_UNSPECIFIED", "CONTINUATION"}
@@ -64,7 +64,7 @@ class Reply:
     @property
     def text(self) -> str:
         """The answer, without thoughts."""
-        return "".join(part.get("text", "") for part in self.parts if not part.get("thought"))
+        return text_in(self.parts)
 
     @property
     def ending(self) -> Ending:

@@ -4,7 +4,7 @@ Plain dictionaries go out as they came in, so a signature or a field that we don
 history costs no conversion.
 """
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, Protocol
 
@@ -69,3 +69,14 @@ class Model(Protocol):
     def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         """Yield `GenerateContentResponse` chunks. Raises `ModelError`."""
         ...
+
+
+def text_in(parts: Iterable[Part]) -> str:
+    """Without the thoughts."""
+    return "".join(part.get("text") or "" for part in parts if not part.get("thought"))
+
+
+def count_in(usage: object, name: str) -> int:
+    """A bad count of tokens is no reason to throw a reply away."""
+    count = usage.get(name) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) else 0

@@ -24,6 +24,7 @@ from acp_server.conversations.records import rewritten
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.conversations.sharing import as_markdown
 from acp_server.conversations.store import Listing, Store
+from acp_server.models.wire import text_in
 
 MAX_TAG_LENGTH = 100
 MOST_LISTED = 20
@@ -156,7 +157,7 @@ def _portable(conversation: Conversation) -> list[Entry]:
 def _summary(entries: Sequence[Entry]) -> str:
     prompts = sum(isinstance(entry, Prompted) and bool(entry.parts) for entry in entries)
     replies = [entry.parts for entry in entries if isinstance(entry, Replied)]
-    last = "".join(part.get("text", "") for parts in replies[-1:] for part in parts if not part.get("thought"))
+    last = text_in(replies[-1]) if replies else ""
     ending = f", and the last answer begins {code(last[:200])}" if last.strip() else ""
     return f"It holds {prompts} prompt{'' if prompts == 1 else 's'}{ending}."
 

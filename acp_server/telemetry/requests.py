@@ -8,7 +8,7 @@ from opentelemetry.trace import Span
 from acp_server.models.errors import ModelError
 from acp_server.models.meter import Exchange
 from acp_server.models.reply import Reply
-from acp_server.models.wire import Json, Part
+from acp_server.models.wire import Json, Part, text_in
 from acp_server.telemetry.signals import Attributes, Signals
 
 
@@ -47,7 +47,7 @@ def record_request(signals: Signals, exchange: Exchange, parent: Span | None, pr
     signals.event("gen_ai.client.inference.operation.details", span, operation | outcome | contents)
 
     about = {"model": exchange.model, "prompt_id": prompt_id, "role": request.purpose}
-    signals.event("gemini_cli.api_request", span, about | {"request_text": signals.content(_text(asked))}, at=began)
+    signals.event("gemini_cli.api_request", span, about | {"request_text": signals.content(text_in(asked))}, at=began)
     ending: dict[str, object] = {**about, "status_code": status, "duration_ms": milliseconds}
     if error_type:
         message = signals.content(error.cause) if error else None  # the API's words can quote the request
@@ -61,7 +61,7 @@ def record_request(signals: Signals, exchange: Exchange, parent: Span | None, pr
             "thoughts_token_count": usage.thoughts,
             "total_token_count": usage.input + usage.output + usage.thoughts,
             "finish_reasons": reasons,
-            "response_text": signals.content(_text(reply.parts)),
+            "response_text": signals.content(text_in(reply.parts)),
         }
         signals.event("gemini_cli.api_response", span, ending | answer)
 
@@ -82,13 +82,9 @@ def _count_tokens(signals: Signals, reply: Reply, model: Attributes, operation: 
             signals.measure("gen_ai.client.token.usage", "{token}", tokens, {**operation, "gen_ai.token.type": kind})
 
 
-def _text(parts: Sequence[Part]) -> str:
-    return "".join(part.get("text", "") for part in parts if not part.get("thought"))
-
-
 def _message(role: str, parts: Sequence[Part]) -> Json:
     """In the conventions' form, without media or thoughts."""
-    told: list[Json] = [{"type": "text", "content": text}] if (text := _text(parts)) else []
+    told: list[Json] = [{"type": "text", "content": text}] if (text := text_in(parts)) else []
     for part in parts:
         if call := part.get("functionCall"):
             told.append({"type": "tool_call", "name": call.get("name"), "arguments": call.get("args")})

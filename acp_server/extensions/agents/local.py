@@ -18,6 +18,7 @@ from acp_server.extensions.agents.registry import prompt_text
 from acp_server.extensions.agents.runner import Connect, Report, Task
 from acp_server.models.catalog import model_choice
 from acp_server.models.errors import ModelError
+from acp_server.models.wire import text_in
 from acp_server.policy.modes import Mode
 from acp_server.policy.sources import built_in_tools
 from acp_server.tools.tool import Tool, ToolError
@@ -115,6 +116,6 @@ def _report_unknown_tools(task: Task, extras: Sequence[Plugin]) -> None:
 def _last_words(agent: Agent) -> str:
     for entry in reversed(agent.conversation.entries):
         parts = entry.parts if isinstance(entry, Replied) else ()
-        if words := "".join(part.get("text", "") for part in parts if not part.get("thought")).strip():
+        if words := text_in(parts).strip():
             return words
     return ""

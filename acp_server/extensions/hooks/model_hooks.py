@@ -12,7 +12,7 @@ from acp_server.extensions.hooks.answers import Answers, Message, RequestChange,
 from acp_server.extensions.hooks.hook import Event
 from acp_server.models.catalog import resolve_model, takes_thinking_level
 from acp_server.models.reply import check_chunk
-from acp_server.models.wire import Content, Json, Model, Part, Request
+from acp_server.models.wire import Content, Json, Model, Part, Request, text_in
 
 _CONFIG = ("temperature", "maxOutputTokens", "topP", "topK")
 
@@ -65,12 +65,10 @@ class HookedModel:
         return _with_tools(request, [change.tool_config] if change.tool_config else [])
 
 
-def _text(parts: Sequence[Part]) -> str:
-    return "".join(part.get("text") or "" for part in parts if not part.get("thought"))
-
-
 def _request_as_seen(request: Request) -> Json:
-    messages = [{"role": each["role"], "content": text} for each in request.contents if (text := _text(each["parts"]))]
+    messages = [
+        {"role": each["role"], "content": text} for each in request.contents if (text := text_in(each["parts"]))
+    ]
     config = {key: request.config[key] for key in _CONFIG if key in request.config}
     return {"model": request.model, "messages": messages, "config": config}
 
@@ -79,7 +77,7 @@ def _with_messages(contents: Sequence[Content], messages: Sequence[Message]) -> 
     """Messages replace the texts that the hook saw, by position. Calls, results and media stay where they are."""
     waiting, changed = iter(messages), list(contents)
     for index, content in enumerate(contents):
-        if (text := _text(content["parts"])) and (message := next(waiting, None)) and message.content != text:
+        if (text := text_in(content["parts"])) and (message := next(waiting, None)) and message.content != text:
             others = [part for part in content["parts"] if "text" not in part]
             changed[index] = {"role": content["role"], "parts": [{"text": message.content or " "}, *others]}
     for message in waiting:
@@ -107,7 +105,7 @@ def _texts(candidate: Json) -> list[str]:
 def _as_seen(chunk: Json) -> Json:
     candidates = chunk.get("candidates") or []
     seen: Json = {
-        "text": _text(_parts(candidates[0])) if candidates else "",
+        "text": text_in(_parts(candidates[0])) if candidates else "",
         "candidates": [
             {"content": {"role": "model", "parts": _texts(candidate)}}
             | {key: candidate[key] for key in ("finishReason", "index", "safetyRatings") if key in candidate}

@@ -18,7 +18,7 @@ from acp_server.conversations.entries import Prompted, Replied, Rewound
 from acp_server.extensions.hooks.hook import Event, Hook
 from acp_server.extensions.hooks.registry import Registry
 from acp_server.extensions.hooks.surroundings import Surroundings
-from acp_server.models.wire import Json, Model, Part
+from acp_server.models.wire import Json, Model, Part, text_in
 from acp_server.tools.tool import Result, ToolError
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Hooks(Plugin):
             self._prompted = True
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        text = _text(prompt)
+        text = text_in(prompt)
         self._turns[agent] = _Turn(text, len(agent.conversation.entries))
         if answers := await self._fire(agent, Event.BEFORE_AGENT, lambda: {"prompt": text}):
             if answers.stop and not answers.denial:
@@ -150,7 +150,7 @@ class Hooks(Plugin):
         turn, entries = self._turn(agent), agent.conversation.entries
 
         def fields() -> Json:
-            said = "".join(_text(entry.parts) for entry in entries[turn.start :] if isinstance(entry, Replied))
+            said = "".join(text_in(entry.parts) for entry in entries[turn.start :] if isinstance(entry, Replied))
             return {"prompt": turn.prompt, "prompt_response": said, "stop_hook_active": turn.retries > 0}
 
         if not (answers := await self._fire(agent, Event.AFTER_AGENT, fields)):
@@ -229,7 +229,3 @@ class Hooks(Plugin):
 
 def _names(call: Call) -> list[str]:
     return [call.tool.name, *call.tool.aliases]
-
-
-def _text(parts: Sequence[Part]) -> str:
-    return "".join(part.get("text", "") for part in parts if not part.get("thought"))

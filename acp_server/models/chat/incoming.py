@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from acp_server.models.errors import passing
-from acp_server.models.wire import Json, Part
+from acp_server.models.wire import Json, Part, count_in
 
 _REASONS = {"length": "MAX_TOKENS", "content_filter": "SAFETY", "error": None, "abort": None}  # any other is STOP
 _OPEN, _CLOSE = "<think>", "</think>"
@@ -123,16 +123,10 @@ def _field(holder: object, name: str, kind: type) -> Any:
 
 
 def _usage(usage: Json) -> Json:
-    thoughts = _count(usage.get("completion_tokens_details"), "reasoning_tokens")
+    thoughts = count_in(usage.get("completion_tokens_details"), "reasoning_tokens")
     return {
-        "promptTokenCount": _count(usage, "prompt_tokens"),
-        "cachedContentTokenCount": _count(usage.get("prompt_tokens_details"), "cached_tokens"),
-        "candidatesTokenCount": max(_count(usage, "completion_tokens") - thoughts, 0),
+        "promptTokenCount": count_in(usage, "prompt_tokens"),
+        "cachedContentTokenCount": count_in(usage.get("prompt_tokens_details"), "cached_tokens"),
+        "candidatesTokenCount": max(count_in(usage, "completion_tokens") - thoughts, 0),
         "thoughtsTokenCount": thoughts,
     }
-
-
-def _count(holder: object, name: str) -> int:
-    """A bad count is no reason to throw a reply away."""
-    count = holder.get(name) if isinstance(holder, dict) else None
-    return count if isinstance(count, int) else 0

@@ -24,7 +24,7 @@ from acp_server.conversations.store import Listing, Store, StoreError
 from acp_server.models.aside import ask_aside_for
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
-from acp_server.models.wire import Json, Request
+from acp_server.models.wire import Json, Request, text_in
 from acp_server.plugins.proposals.inbox import Inbox
 from acp_server.plugins.proposals.proposal import MisfitError, Proposal, Scope, Targets
 from acp_server.plugins.proposals.review import text_of
@@ -177,7 +177,7 @@ def _words(entry: Entry) -> tuple[str, str]:
         case Prompted(shown, parts) if parts:
             return "developer", " ".join(f"@{word.name}" if isinstance(word, Link) else word for word in shown)
         case Replied(parts):
-            return "agent", "".join(part.get("text", "") for part in parts if not part.get("thought"))
+            return "agent", text_in(parts)
         case CallFinished(failed=failed, card=card) if card:
             return "failed_call" if failed else "call", card.title
     return "", ""

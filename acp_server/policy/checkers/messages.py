@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.config.validation import CamelModel
-from acp_server.models.wire import Content, Json
+from acp_server.models.wire import Content, Json, text_in
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.verdicts import Action, Decision
 
@@ -31,7 +31,7 @@ def _turns(history: Sequence[Content]) -> list[Json]:
     """Each message to the model, with its reply. Tool results have no text, so they stay out."""
     turns: list[Json] = []
     for content in history:
-        text = "".join(part.get("text", "") for part in content["parts"] if not part.get("thought"))
+        text = text_in(content["parts"])
         if content["role"] == "user":
             turns.append({"user": {"text": text}, "model": {}})
             continue
