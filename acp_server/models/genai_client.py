@@ -21,6 +21,7 @@ from acp_server.config.secrets import Redactor
 from acp_server.models.access import Access
 from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import Fault, ModelError, from_api, passing
+from acp_server.models.event_stream import keep_only_data
 from acp_server.models.patience import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
 
@@ -34,7 +35,9 @@ class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
         # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
-        self._http = httpx2.AsyncClient(follow_redirects=False, event_hooks={"request": [self._adjust]})
+        self._http = httpx2.AsyncClient(
+            follow_redirects=False, event_hooks={"request": [self._adjust], "response": [keep_only_data]}
+        )
         options = types.HttpOptions(
             base_url=access.base_url, headers={"User-Agent": f"{NAME}/{VERSION}"}, httpx_async_client=self._http
         )
