@@ -24,6 +24,7 @@ ROOT = Path(__file__).parent.parent
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "protocol-schemas/README.md", *MANUAL]
 SECTIONS = {key.partition(".")[0] for key in KEYS}
+FILE_OR_CONSTANT = re.compile(r"\.(md|json|py|[A-Z_]+)$")
 #: Dotted names in the manual that look like our settings and are not, by the page that names them.
 NOT_OUR_SETTINGS = {
     "a2a.md": {"general.proxy"},
@@ -120,7 +121,7 @@ def is_setting(name):
 
 def settings_named(page):
     names = (re.fullmatch(r"((\w+)(?:\.\w+)+)(?:\.\*?|: .*)?", token.content) for token in inline(page, "code_inline"))
-    return {name[1] for name in names if name and name[2] in SECTIONS and not re.search(r"\.(md|json|py)$", name[1])}
+    return {name[1] for name in names if name and name[2] in SECTIONS and not FILE_OR_CONSTANT.search(name[1])}
 
 
 @each_page
