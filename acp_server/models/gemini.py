@@ -1,6 +1,7 @@
 """Gemini and Vertex AI, through google-genai, which is imported off the loop's thread when first needed."""
 
 import contextlib
+import sys
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
@@ -57,6 +58,8 @@ class Gemini:
             await self._client.aclose()
 
     def _make_client(self) -> "GenaiClient":
+        # The SDK imports httpx, whose command-line program is optional, and would bring click, rich and pygments.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
         from acp_server.models.genai_client import GenaiClient
 
         return GenaiClient(self._access)

@@ -1,13 +1,13 @@
 """The only module that imports google-genai. Slow to import and to construct: do both in a thread.
 
-The SDK chooses the endpoint, signs the request and parses the event stream. We call it one level below its typed
-methods, which convert every content on every request, and re-encode thought signatures that must go back unchanged.
+The SDK chooses the endpoint, signs the request and parses the event stream. We call it below its typed methods,
+which convert and encode every content on every request, and re-encode thought signatures that must go back unchanged.
 """
 
 import contextlib
-import json
+import ssl
 from collections.abc import AsyncGenerator
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import google.auth
@@ -19,6 +19,7 @@ from google.genai import errors, types
 from acp_server import NAME, VERSION
 from acp_server.config.secrets import Redactor
 from acp_server.models.access import Access
+from acp_server.models.body_encoder import BodyEncoder
 from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import Fault, ModelError, from_api, passing
 from acp_server.models.event_stream import keep_only_data
@@ -34,24 +35,32 @@ _UNREACHABLE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, g
 class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
+        self._encoder = BodyEncoder()
         # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
         self._http = httpx2.AsyncClient(
             follow_redirects=False, event_hooks={"request": [self._adjust], "response": [keep_only_data]}
         )
         options = types.HttpOptions(
-            base_url=access.base_url, headers={"User-Agent": f"{NAME}/{VERSION}"}, httpx_async_client=self._http
+            base_url=access.base_url,
+            headers={"User-Agent": f"{NAME}/{VERSION}"},
+            httpx_async_client=self._http,
+            # For WebSockets, which we never open. It trusts nobody, and spares loading a bundle of certificates.
+            async_client_args={"ssl": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)},
         )
         self._sdk = genai.Client(vertexai=access.uses_vertex, http_options=options, **_credentials(access))
 
     async def stream(self, model: str, body: Json) -> AsyncGenerator[Json, None]:
         path = f"{self._resource(model)}:streamGenerateContent?alt=sse"
         try:
-            events = await self._sdk._api_client.async_request_streamed("post", path, dict(body))
-            async with contextlib.aclosing(events):
-                async for event in events:
-                    chunk = json.loads(event.body)
+            request = self._sdk._api_client._build_request("post", path, {})
+            request.data = self._encoder.encode(body)
+            response = await self._sdk._api_client._async_request(request, stream=True)
+            async with contextlib.aclosing(cast(AsyncGenerator[object, None], response.async_segments())) as chunks:
+                async for chunk in chunks:
                     if not isinstance(chunk, dict):
                         raise passing("The API sent something that is not a reply.")
+                    if next(iter(chunk), None) == "error":
+                        await errors.APIError.raise_error_async(chunk["error"].get("code"), chunk, None)
                     yield chunk
         except errors.APIError as error:
             raise from_api(error.code if isinstance(error.code, int) else 500, self._reported(error), model) from None
