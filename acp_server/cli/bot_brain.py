@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from acp_server.config.files import ConfigError
-
 if TYPE_CHECKING:
     from acp_server.agent.host import Host
     from acp_server.bot.github import GitHub
@@ -44,7 +42,7 @@ def _brain(arguments: argparse.Namespace) -> int:
     root, parcel = checkout_root(Path.cwd()), None
     repository = find_repository(root, os.environ)
     # As a dry run, the client sends no write, whatever the token would allow.
-    with _naming_files(), GitHub.from_environment(os.environ, dry_run=True) as github:
+    with GitHub.from_environment(os.environ, dry_run=True) as github:
         clear(arguments.out)
         secrets = _secrets(github)
         try:
@@ -70,8 +68,7 @@ def _publish(arguments: argparse.Namespace) -> int:
     from acp_server.bot.publish.publisher import Publisher
     from acp_server.bot.repository import checkout_root, find_repository
 
-    with _naming_files():
-        parcel = unpack(arguments.folder, arguments.approved)
+    parcel = unpack(arguments.folder, arguments.approved)
     repository = find_repository(checkout_root(Path.cwd()), os.environ)
     with GitHub.from_environment(os.environ, dry_run=arguments.dry_run) as github:
         Publisher(github, repository, _secrets(github), _say).publish(parcel)
@@ -86,7 +83,7 @@ def _hosts(secrets: Sequence[str]) -> Callable[[Sequence[Path]], "Host"]:
         flags = agent_parser().parse_args(["--approval-mode", "default", "--extensions", "none"])
         # At both tiers, since a machine that has an admin's policies ignores --admin-policy.
         flags.policy = flags.admin_policy = [str(path) for path in policies]
-        made = LocalHost(flags, owns_logging=False)
+        made = LocalHost(flags)
         for secret in secrets:
             made.redactor.learn(secret)
         return made
@@ -104,16 +101,6 @@ def _unattended_environment() -> Iterator[None]:
     finally:
         del os.environ["GEMINI_RESTRICTED_MODE"]
         os.environ.update({name: value for name, value in before.items() if value is not None})
-
-
-@contextlib.contextmanager
-def _naming_files() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.filename is None:
-            raise
-        raise ConfigError(f"{error.filename}: {error.strerror}.") from error
 
 
 def _secrets(github: "GitHub") -> list[str]:

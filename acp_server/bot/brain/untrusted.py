@@ -23,9 +23,8 @@ def clipped(text: str, limit: int) -> str:
 
 def approves(answer: str) -> bool:
     """Only if the one verdict is a last paragraph of its own: not in a quotation, a list, code or a tag."""
-    if _VERDICT_BRACKET.findall(answer) != ["APPROVED"] or not answer.rstrip().endswith(f"\n{APPROVED}"):
-        return answer.strip("\n") == APPROVED
-    if answer.rfind("<untrusted_context") > answer.rfind("</untrusted_context"):
+    in_tag = answer.rfind("<untrusted_context") > answer.rfind("</untrusted_context")
+    if in_tag or _VERDICT_BRACKET.findall(answer) != ["APPROVED"]:
         return False
-    *_, inline, closing = [None, *MarkdownIt().parse(answer)]
-    return bool(inline and closing and closing.type == "paragraph_close" and inline.content == APPROVED)
+    ending = [(token.type, token.content) for token in MarkdownIt().parse(answer)[-2:]]
+    return ending == [("inline", APPROVED), ("paragraph_close", "")]
