@@ -28,7 +28,7 @@ def record_request(signals: Signals, exchange: Exchange, parent: Span | None, pr
     operation = {
         "gen_ai.operation.name": "generate_content",
         "gen_ai.provider.name": "gcp.gen_ai" if exchange.model.startswith(("gemini", "gemma")) else "other",
-        "gen_ai.exchange.model": exchange.model,
+        "gen_ai.request.model": exchange.model,
     }
     outcome = {
         "gen_ai.response.model": exchange.chunks[-1].get("modelVersion") if exchange.chunks else None,
