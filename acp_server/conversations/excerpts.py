@@ -19,12 +19,30 @@ def abridged(card: Card) -> Card:
 def _excerpt(diff: Diff) -> Diff:
     if diff.old is None or len(diff.old) <= WHOLE_DIFF_CHARACTERS:
         return diff
-    before, after = diff.old.splitlines(keepends=True), diff.new.splitlines(keepends=True)
+    before, after = (text.splitlines(keepends=True) for text in _with_short_ends(diff.old, diff.new))
     for old_start, new_start, size in reversed(common_runs(before, after)):
         if size > 2 * _CONTEXT_LINES + 1:
             before[old_start + _CONTEXT_LINES : old_start + size - _CONTEXT_LINES] = [_GAP]
             after[new_start + _CONTEXT_LINES : new_start + size - _CONTEXT_LINES] = [_GAP]
     return Diff(diff.path, "".join(before), "".join(after))
+
+
+def _with_short_ends(old: str, new: str) -> tuple[str, str]:
+    """Both texts without the bulk of the start and end that they share, which is slow to compare line by line."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    head = Prefix.similarity(old, new)
+    tail = min(Postfix.similarity(old, new), len(old) - head, len(new) - head)
+    start, end = _without_middle(old[:head]), _without_middle(old[len(old) - tail :])
+    return start + old[head : len(old) - tail] + end, start + new[head : len(new) - tail] + end
+
+
+def _without_middle(shared: str) -> str:
+    """Leaves enough lines that a gap will still be marked where the others were."""
+    kept = 2 * _CONTEXT_LINES + 2
+    *first, rest = shared.split("\n", kept)
+    _, *last = rest.rsplit("\n", kept)
+    return "\n".join([*first, *last]) if len(last) == kept else shared
 
 
 def common_runs(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:

@@ -99,10 +99,15 @@ class Overlays:
         """A file that cannot be overlaid is left out."""
         overlay, folder = Overlay(), None
         try:
+            covered: set[Path] = set()  # a file with several names is overlaid once
             for path, snapshot in (await workspace.snapshots(unsaved)).items():
+                if (real := disk.real_path(path)) in covered:
+                    continue
                 with suppress(OSError):
                     folder = folder or Path(tempfile.mkdtemp(dir=self._sandbox.folder("unsaved")))
                     await self._add(overlay, path, snapshot, folder / str(len(overlay.copies)))
+                if path in overlay.copies:
+                    covered.add(real)
             yield overlay
         finally:
             for fd in overlay.locks:
@@ -127,7 +132,7 @@ class Overlays:
         if text is None or snapshot.state is State.ORPHANED or not self._sandbox.in_workspace(real):
             return
         data = await anyio.to_thread.run_sync(as_saved, text, saved, snapshot.buffer or "")
-        if data is None or any(disk.real_path(other) == real for other in overlay.copies):
+        if data is None:
             return
         if (last := self._shown.get(path)) and last.digest != hash(data):
             await _outwait(last.at, same_size=last.size == len(data))

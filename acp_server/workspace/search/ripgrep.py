@@ -7,12 +7,14 @@ import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
 from acp_server.workspace.disk import MAX_TEXT_BYTES
+from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.regex import Regex, bad_pattern
@@ -47,7 +49,7 @@ class Ripgrep:
             names.extend(chunk)
 
         await self._run([*flags, *_walking(walk), "--null", "--path-separator=/", "--", "."], take, cwd=walk.folder)
-        return [name.removeprefix("./") for name in os.fsdecode(bytes(names)).split("\0")[:-1]]
+        return await sized(len(names), partial(_names, bytes(names)))
 
     async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:
         output = bytearray()
@@ -87,6 +89,10 @@ class Ripgrep:
                         process.kill()
                 await process.aclose()
         _check(status, complaint.decode(errors="replace").strip())
+
+
+def _names(output: bytes) -> list[str]:
+    return [name.removeprefix("./") for name in os.fsdecode(output).split("\0")[:-1]]
 
 
 async def _listen(stderr: ByteReceiveStream, complaint: bytearray) -> None:
