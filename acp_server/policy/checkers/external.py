@@ -88,8 +88,8 @@ class _ExternalChecker:
             raise _CheckerError("has a name that cannot be used. Use lowercase letters, digits and hyphens.")
         for folder in [*self.surroundings.folders, *map(Path, os.get_exec_path(environment))]:
             # A relative entry of PATH would let the project supply its own judge.
-            if folder.is_absolute() and (program := shutil.which(folder / self.spec.name)):
-                return str(program)
+            if folder.is_absolute() and (program := shutil.which(str(folder / self.spec.name))):
+                return program
         folders = " or ".join(map(str, self.surroundings.folders))
         raise _CheckerError(f"was not found. Put an executable of that name in {folders}, or on PATH.")
 
