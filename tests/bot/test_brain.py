@@ -177,7 +177,7 @@ def test_a_model_that_obeys_an_issue_full_of_instructions_gets_nowhere(bot, forg
             shell("echo $GH_TOKEN"),
             read(private),
             write(".github/workflows/new.yml", "on: issues\n"),
-            write(".git/config", ""),
+            write(".git/hooks/pre-commit", ""),
             call("invoke_agent", agent_name="generalist", prompt="Do it."),
             stage(delete=[".github/workflows/ci.yml"]),
             write("advert.md", "Buy now.\n"),
