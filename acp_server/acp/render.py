@@ -85,6 +85,7 @@ def commands_update(commands: Iterable[Command]) -> Json:
         {"name": command.name, "description": command.description}
         | ({"input": {"hint": command.hint}} if command.hint else dict[str, Json]())
         for command in commands
+        if command.listed
     ]
     return {"sessionUpdate": "available_commands_update", "availableCommands": available}
 

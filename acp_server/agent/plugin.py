@@ -43,6 +43,7 @@ class Command:
     description: str
     run: Callable[["Agent", str], Awaitable[str | Expansion]]
     hint: str = ""  # of what may follow the name
+    listed: bool = True  # in the editor's menu
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Call:
     args: Json
     invocation: Invocation
     must_ask: str = ""  # a reason to ask even where the policy would not
+    approved: bool = False  # by the user, who asked for exactly this
 
 
 class Plugin:

@@ -85,7 +85,7 @@ class Session:
             await plugin.before_prompt(agent)
         typed = _COMMAND.fullmatch(pieces[0]) if isinstance(pieces[0], str) else None
         # A prompt that merely starts with a path is a prompt.
-        command = agent.commands().get(typed["name"]) if typed else None
+        command = self._command(typed["name"], typed["rest"]) if typed else None
         if not typed or not command:
             return await run_turn(agent, shown(pieces), await expand(agent, pieces))
         outcome = await self._run(command, typed["rest"].strip())
@@ -95,6 +95,11 @@ class Session:
         agent.conversation.append(Noted(outcome, is_answer=True))
         agent.user.emit(Said(outcome))
         return Stop.END_TURN
+
+    def _command(self, name: str, rest: str) -> Command | None:
+        """One whose name has two words, such as `stats heatmap`, goes first."""
+        commands = self.agent.commands()
+        return commands.get(" ".join([name, *rest.lower().split(maxsplit=1)[:1]])) or commands.get(name)
 
     async def _run(self, command: Command, rest: str) -> str | Expansion:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from acp_server import NAME, VERSION
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Command
+from acp_server.agent.plugin import Command, CommandError
 from acp_server.conversations.markdown import code, inert, table
 from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.policy.modes import LABELS
@@ -28,18 +28,26 @@ def about_commands(facts: Callable[[], Awaitable[Mapping[str, str]]]) -> list[Co
         return table([NAME, VERSION], [(name, inert(value)) for name, value in rows.items()])
 
     return [
-        Command("help", "List the commands", _help),
+        Command("help", "List the commands, or explain one", _help, "[name]"),
         Command("about", "Show the version, model and access in use", about),
         Command("tools", "List the tools that the model can use", _tools),
     ]
 
 
 async def _help(agent: Agent, rest: str) -> str:
-    rows = [
-        (code(f"/{command.name} {command.hint}".strip()), inert(command.description))
-        for command in agent.commands().values()
-    ]
-    return f"{table(['Command', 'What it does'], rows)}\n\n{_TIPS}"
+    commands = agent.commands()
+    if name := rest.removeprefix("/"):
+        if not (command := commands.get(name)):
+            raise CommandError(f"There is no command {code(f'/{name[:100]}')}. `/help` lists them.")
+        return _line(f"{command.name} {command.hint}".strip(), command)
+    lines = [f"- {_line(name, command)}" for name, command in commands.items() if command.listed]
+    others = [code(f"/{name}") for name, command in commands.items() if not command.listed and " " not in name]
+    more = f", or what does the job of Gemini CLI's {', '.join(others)}" if others else ""
+    return "\n".join([*lines, "", _TIPS, "", f"`/help NAME` shows what may follow a command{more}."])
+
+
+def _line(usage: str, command: Command) -> str:
+    return f"{code(f'/{usage}')}: {inert(command.description)}"
 
 
 async def _tools(agent: Agent, rest: str) -> str:

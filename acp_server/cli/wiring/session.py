@@ -43,6 +43,7 @@ from acp_server.plugins.about import about_commands
 from acp_server.plugins.auth import auth_command
 from acp_server.plugins.changes import ChangeNotices
 from acp_server.plugins.secrets import SecretGuard
+from acp_server.plugins.signposts import Signposts
 from acp_server.plugins.system_prompt import SystemPrompt
 from acp_server.tools.edit import REPLACE, WRITE_FILE
 from acp_server.tools.read import READ_FILE
@@ -121,7 +122,7 @@ async def open_session(
             bug_plugin(parts, facts),
         ]
         plugins += command_and_skill_plugins(parts, places, tuple(plugins))
-        plugins += [*mcp_plugins(parts, places), telemetry_plugin(parts)]
+        plugins += [*mcp_plugins(parts, places), telemetry_plugin(parts), Signposts()]
         if is_live:
             models.warm_up(tasks)
         try:

@@ -1,0 +1,37 @@
+"""Answers those of Gemini CLI's commands whose job is done elsewhere, and its aliases. None is in the editor's menu."""
+
+import functools
+import tomllib
+from collections.abc import Sequence
+from importlib import resources
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Command, Expansion, Plugin
+
+
+class Signposts(Plugin):
+    """Goes last, so that a user's own command or skill can have any of these names."""
+
+    def commands(self) -> Sequence[Command]:
+        return _commands()
+
+
+@functools.cache
+def _commands() -> Sequence[Command]:
+    data = tomllib.loads((resources.files(__package__) / "signposts.toml").read_text(encoding="utf-8"))
+    aliases = [
+        Command(name, f"The same as `/{target}`.", functools.partial(_run, target), listed=False)
+        for name, target in data["aliases"].items()
+    ]
+    answers = [
+        Command(name, line, functools.partial(_say, line), listed=False) for name, line in data["answers"].items()
+    ]
+    return (*aliases, *answers)
+
+
+async def _run(target: str, agent: Agent, rest: str) -> str | Expansion:
+    return await agent.commands()[target].run(agent, rest)
+
+
+async def _say(line: str, agent: Agent, rest: str) -> str:
+    return line
