@@ -51,7 +51,7 @@ class Dispatcher:
     async def answer(self, call: Call) -> Json | None:
         """The response to send, or None for a notification."""
         # Without params, which the library would spread into keywords; the framing has checked the envelope.
-        envelope = {key: call.message[key] for key in ("method", "id") if key in call.message}
+        envelope: Json = {key: call.message[key] for key in ("method", "id") if key in call.message}
         response = await dispatch_to_response_pure(
             request="",
             deserializer=lambda _: envelope,

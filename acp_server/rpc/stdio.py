@@ -26,6 +26,7 @@ class Stdio:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._batch: list[bytes] = []
         self._writer = threading.Thread(target=self._write_all, name="stdout", daemon=True)
         self._writer.start()
 
@@ -48,11 +49,19 @@ class Stdio:
             yield data
 
     def send(self, data: bytes) -> None:
-        self._outbox.put(data)
+        """From the event loop. What one pass of it sends goes out together, since waking the writer is costly."""
+        if not self._batch:
+            asyncio.get_running_loop().call_soon(self._hand_over)
+        self._batch.append(data)
 
     def flush(self, seconds: float) -> None:
+        self._hand_over()
         self._outbox.put(None)
         self._writer.join(seconds)
+
+    def _hand_over(self) -> None:
+        batch, self._batch = self._batch, []
+        self._outbox.put(b"".join(batch))
 
     def _read(self) -> bytes:
         try:
