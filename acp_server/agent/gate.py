@@ -144,7 +144,7 @@ class _Passage:
         if not isinstance(args, dict):
             raise ToolError(f"The arguments of {self._name} must be an object.")
         try:
-            call = Call(self._tool, args, self._tool.invoke(args, self._agent.view))
+            call = Call(self._tool, args, self._tool.invoke(args, self._agent.view), approved=self._approved)
             self._card.describe(call)
         except FileError as error:
             raise ToolError(str(error)) from None

@@ -24,7 +24,8 @@ class SecretGuard(Plugin):
         return _Guarded(self, model)
 
     async def before_call(self, agent: Agent, call: Call) -> None:
-        if self._has_masked and call.tool.kind is Kind.EDIT and REDACTED in json.dumps(call.args):
+        is_models_edit = call.tool.kind is Kind.EDIT and not call.approved
+        if self._has_masked and is_models_edit and REDACTED in json.dumps(call.args):
             raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Use `replace` on text around it.")
 
     def mask(self, request: Request) -> Request:
