@@ -117,6 +117,11 @@ class Soak:
         await self.turn()
 
     async def killed_mcp_server(self):
+        async with asyncio.timeout(PATIENCE):  # a busy machine can outlast the first prompt's own wait
+            await self.turn()
+            while "mcp_local_shout" not in self.model.turns[-1].tools:
+                await asyncio.sleep(0.5)
+                await self.turn()
         await self.turn(call("mcp_local_shout", text="one"))
         assert "ONE" in self.model.result
         children = psutil.Process(self.editor.process.pid).children(recursive=True)

@@ -1,7 +1,6 @@
 """A gateway may use parts of the event-stream format that Google's own API does not."""
 
 import asyncio
-import json
 
 from acp_server.models.access import find_access
 from acp_server.models.genai_client import GenaiClient
@@ -13,7 +12,7 @@ EVENTS = b': keep-alive\r\n\r\nevent: message\nid: 1\ndata: {"n": 1}\n\nretry: 5
 
 async def test_comments_and_other_fields_do_not_break_a_reply(env):
     async def answer(reader, writer):
-        await reader.readuntil(json.dumps({"ask": 1}).encode())
+        await reader.readuntil(b'"contents":[]}')
         writer.write(HEAD)
         for start in range(0, len(EVENTS), 7):
             writer.write(EVENTS[start : start + 7])
@@ -23,4 +22,4 @@ async def test_comments_and_other_fields_do_not_break_a_reply(env):
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as gateway:
         env["GOOGLE_GEMINI_BASE_URL"] = f"http://127.0.0.1:{gateway.sockets[0].getsockname()[1]}"
         client = GenaiClient(find_access(env))
-        assert [chunk async for chunk in client.stream(MODEL, {"ask": 1})] == [{"n": 1}, {"n": 2}]
+        assert [chunk async for chunk in client.stream(MODEL, {"contents": []})] == [{"n": 1}, {"n": 2}]
