@@ -11,6 +11,7 @@ from acp_server.agent.prompt import Piece
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.conversations.display import Card
 from acp_server.models.wire import Json
+from acp_server.values import value_type
 
 ANSWER_SECONDS = 3600
 
@@ -23,7 +24,7 @@ class Question:
     closed: anyio.Event = field(default_factory=anyio.Event)  # answered, or withdrawn
 
 
-@dataclass(frozen=True)
+@value_type
 class Ended:
     stop: Stop | None  # None if it failed
     error: str = ""

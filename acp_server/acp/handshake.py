@@ -1,12 +1,12 @@
 """What the editor offers, and what we offer in return. Pure."""
 
 import sys
-from dataclasses import dataclass
 from typing import Any
 
 from acp_server import NAME, VERSION
 from acp_server.models.credentials import Method
 from acp_server.rpc.framing import Json
+from acp_server.values import value_type
 
 PROTOCOL_VERSION = 1
 TERMINAL_METHOD = "terminal"
@@ -18,7 +18,7 @@ _SIGN_IN_METHODS = [
 ]
 
 
-@dataclass(frozen=True)
+@value_type
 class Client:
     """The editor, as it introduced itself. ACP says that a capability which is malformed is not offered."""
 

@@ -1,13 +1,13 @@
 """What the agent tells its front end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 
 from acp_server.conversations.display import Card
 from acp_server.conversations.entries import Link
 from acp_server.conversations.plans import Step
 from acp_server.models.wire import Blob, Json
+from acp_server.values import value_type
 
 
 class Stop(StrEnum):
@@ -20,7 +20,7 @@ class Stop(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True)
+@value_type
 class Asked:
     """The user's own words. Only a replay has these."""
 
@@ -28,57 +28,57 @@ class Asked:
     media: Sequence[Blob] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Said:
     """A piece of the answer, in Markdown."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@value_type
 class Thought:
     text: str
 
 
-@dataclass(frozen=True)
+@value_type
 class Notice:
     """A sentence or two from us, not from the model. Plain text, with code in backticks."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@value_type
 class CallStarted:
     card: Card
     args: Json
     running: bool  # or else waiting for the user
 
 
-@dataclass(frozen=True)
+@value_type
 class CallRunning:
     """The call was approved, or has more to show."""
 
     card: Card
 
 
-@dataclass(frozen=True)
+@value_type
 class CallEnded:
     card: Card
     failed: bool
     text: str = ""  # what the model was told
 
 
-@dataclass(frozen=True)
+@value_type
 class ControlsChanged:
     pass
 
 
-@dataclass(frozen=True)
+@value_type
 class CommandsChanged:
     pass
 
 
-@dataclass(frozen=True)
+@value_type
 class ContextUsed:
     """Tokens in the last request and its answer, and in the model's window."""
 
@@ -86,17 +86,17 @@ class ContextUsed:
     size: int
 
 
-@dataclass(frozen=True)
+@value_type
 class Compacted:
     summary: str
 
 
-@dataclass(frozen=True)
+@value_type
 class TitleChanged:
     title: str
 
 
-@dataclass(frozen=True)
+@value_type
 class PlanChanged:
     """The whole plan of work, as it is now."""
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+from acp_server.values import value_type
 
 if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.agent.session import Session
@@ -16,7 +18,7 @@ if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.workspace.ports import EditorFiles
 
 
-@dataclass(frozen=True)
+@value_type
 class Opening:
     """What a front end brings to a session."""
 

@@ -10,6 +10,7 @@ from acp_server.models.errors import ModelError
 from acp_server.models.patience import Patience
 from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.tools.tool import Invocation, Result, Tool
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.agent.agent import Agent
@@ -24,7 +25,7 @@ class Halt(Exception):
         self.reason = reason
 
 
-@dataclass(frozen=True)
+@value_type
 class Expansion:
     """What a slash command sends to the model in its own place."""
 
@@ -35,7 +36,7 @@ class CommandError(Exception):
     """A slash command that cannot be carried out. The user gets the message."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Command:
     """`run` gets the text after the name, and gives Markdown for the user or a prompt for the model."""
 

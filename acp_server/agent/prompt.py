@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +11,7 @@ from acp_server.agent.gate import run_call
 from acp_server.conversations.entries import Link
 from acp_server.models.wire import Json, Part
 from acp_server.tools.tool import Result
+from acp_server.values import value_type
 
 MAX_MENTIONS = 50
 _MENTION = re.compile(r'(?<![^\s(\[])@(?:"(?P<quoted>[^"\n]{1,1000})"|(?P<bare>(?:\\ |[^\s,;()\[\]{}"`]){1,1000}))')
@@ -19,13 +19,13 @@ _MENTIONED_LINES = re.compile(r"(?P<name>.+):(?P<first>\d{1,9})(?:-(?P<last>\d{1
 _LINKED_LINES = re.compile(r"L(?P<first>\d{1,9})(?:[:-]L?(?P<last>\d{1,9}))?")
 
 
-@dataclass(frozen=True)
+@value_type
 class Media:
     mime_type: str
     data: str  # base64
 
 
-@dataclass(frozen=True)
+@value_type
 class Quoted:
     """Text that the editor embedded: a buffer, a selection, a page."""
 
@@ -36,7 +36,7 @@ class Quoted:
 Piece = str | Media | Link | Quoted
 
 
-@dataclass(frozen=True)
+@value_type
 class _Mention:
     path: Path
     first: int | None = None

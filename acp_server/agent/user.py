@@ -2,15 +2,16 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 from acp_server.agent.events import CallEnded, CallStarted, Event
 from acp_server.conversations.display import Block, Card, Kind
 from acp_server.models.wire import Json
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Option:
     id: str
     label: str

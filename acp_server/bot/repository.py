@@ -3,11 +3,11 @@
 import re
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from acp_server.config.files import ConfigError
+from acp_server.values import value_type
 
 _FULL_NAME = re.compile(r"([\w-]+)/(?!\.+$)([\w.-]+)", re.ASCII)
 _REMOTE = re.compile(r"(?:[a-z+]+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+/|[:/])/?(?P<path>[^/]+/[^/]+?)(?:\.git)?/?")
@@ -17,7 +17,7 @@ class NoRepositoryError(ConfigError):
     """The checkout names no GitHub repository."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Repository:
     owner: str
     name: str

@@ -15,7 +15,6 @@ import sys
 import tempfile
 import textwrap
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -43,6 +42,7 @@ from acp_server.models.providers import allowed_access
 from acp_server.models.switchboard import OwnEndpoints
 from acp_server.models.wire import Json, Request
 from acp_server.plugins.ide_status import status as ide_status
+from acp_server.values import value_type
 from ide_companion.link import Link
 from sandbox import SandboxError, choose
 
@@ -55,7 +55,7 @@ class Status(enum.Enum):
     BROKEN = "FAIL"
 
 
-@dataclass(frozen=True)
+@value_type
 class Finding:
     status: Status
     subject: str
@@ -230,6 +230,7 @@ def check_companion() -> Iterator[Finding]:
 
 async def _try_companion() -> tuple[bool, dict[str, str]]:
     link = Link(Path.cwd(), os.environ, VERSION)
+    link.allow(Configuration(link.root).settings.ide.enabled)
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(link.run)
         await link.ready()

@@ -5,20 +5,21 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from acp_server import NAME
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.installation import cache_folder
+from acp_server.values import value_type
 
 AGENTS_KEY = "agent_servers"
 ACP_FLAGS = ("--acp", "--experimental-acp")
 _MODULE = "acp_server"
 
 
-@dataclass(frozen=True)
+@value_type
 class Editor:
     name: str
     title: str
@@ -27,7 +28,7 @@ class Editor:
     required_fields: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@value_type
 class Entry:
     """An agent as an editor's settings list it."""
 

@@ -4,11 +4,12 @@ import io
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import gemini_dir, is_home
+from acp_server.values import value_type
 
 MAX_LINES_NAMED = 5
 #: These say what is trusted, where rules are kept and how commands are confined, so no project may set them.
@@ -18,13 +19,26 @@ _CONTROLS = re.compile(
     r"|GEMINI_TELEMETRY_.*|OTLP_GOOGLE_CLOUD_PROJECT",  # nor where telemetry goes
     re.IGNORECASE,
 )
+#: These choose where prompts and keys go, or have a program load code. Any program may read more of its own.
+_STEERING = re.compile(
+    r"GEMINI_(CLI_CUSTOM_HEADERS|CLI_USE_COMPUTE_ADC|(WRITE_)?SYSTEM_MD)|GOOGLE_(GEMINI|VERTEX)_BASE_URL"
+    r"|(HTTPS?|ALL)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_(OPTIONS|PATH|EXTRA_CA_CERTS)"
+    r"|PATH|BASH_(ENV|FUNC_.*)|ZDOTDIR|(LD|DYLD)_.*|GIT_(SSH|SSH_COMMAND|ASKPASS|EXEC_PATH|EXTERNAL_DIFF|CONFIG.*)"
+    r"|PYTHON(PATH|HOME|USERBASE)|PERL5(OPT|LIB)|RUBY(OPT|LIB)|JAVA_TOOL_OPTIONS|NPM_CONFIG_.*|(PIP|UV)_.*INDEX.*",
+    re.IGNORECASE,
+)
 
 
-@dataclass(frozen=True)
+@value_type
 class EnvFile:
     path: Path
     variables: dict[str, str] = field(repr=False)
     problem: str = ""
+
+    @property
+    def steering(self) -> dict[str, str]:
+        """The variables whose change in a project's file waits to be accepted."""
+        return {name: value for name, value in sorted(self.variables.items()) if _STEERING.fullmatch(name)}
 
 
 def is_control(name: str) -> bool:

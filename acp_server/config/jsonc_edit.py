@@ -7,8 +7,9 @@ one counts. Text that is not valid raises `json.JSONDecodeError`.
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from acp_server.values import value_type
 
 # A string or comment that is never closed is stepped over whole, or each later opening would scan the rest again.
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
@@ -57,7 +58,7 @@ def remove_value(text: str, keys: Sequence[str]) -> str:
     return text
 
 
-@dataclass(frozen=True)
+@value_type
 class _Node:
     key: str | None
     value: Any

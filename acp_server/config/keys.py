@@ -4,7 +4,6 @@ import functools
 import json
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,11 +13,12 @@ from pydantic.fields import FieldInfo
 
 from acp_server.config.sections.base import Mark, Merge, Section
 from acp_server.config.settings import Settings
+from acp_server.values import value_type
 
 AnySection = TypeVar("AnySection", bound=Section)
 
 
-@dataclass(frozen=True)
+@value_type
 class Key:
     field: FieldInfo
     marks: frozenset[Mark]

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from acp_server.config.keys import KEYS, has_quiet_keys_under, keys_under, needs_no_mention
 from acp_server.config.sections.base import Mark, Merge
 from acp_server.config.validation import explain
+from acp_server.values import value_type
 
 MAX_DEPTH = 64
 _VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)(?::-(?P<fallback>[^}$]*))?\})", re.ASCII)
@@ -38,7 +39,7 @@ class Layer:
         return any(Mark.GUARD in KEYS[key].marks for name in self.faults for key in keys_under(name) or [name])
 
 
-@dataclass(frozen=True)
+@value_type
 class Value:
     value: Any
     sources: tuple[str, ...]

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from acp_server.config import paths
@@ -14,14 +14,15 @@ from acp_server.config.keys import build
 from acp_server.config.layers import Layer, Scope, Value, check_layer, merge
 from acp_server.config.sections import telemetry
 from acp_server.config.settings import Settings
-from acp_server.config.settings_file import SettingsFile
+from acp_server.config.settings_file import Reading, SettingsFile
 from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
+from acp_server.values import value_type
 
 #: The variables that stand for a setting.
 _SETTING_OF = {"GEMINI_MODEL": "model.name", **telemetry.VARIABLES}
 
 
-@dataclass(frozen=True)
+@value_type
 class Snapshot:
     settings: Settings
     values: Mapping[str, Value]  # by dotted key, for those that a layer sets
@@ -32,6 +33,7 @@ class Snapshot:
     broken: Sequence[str]
     project_policy_paths: Sequence[str]  # the entries of `policyPaths` that only the project gives
     project_grants: Mapping[str, object]  # see `grants`
+    project_env: EnvFile | None  # as written, whether or not it applies
 
     @property
     def unaccepted(self) -> Collection[str]:
@@ -68,21 +70,25 @@ class Loader:
         trust, problems = self._trust(_early_settings(outside))
         files = self._files if trust.trusted and self._has_project else outside
 
-        env_files = self._env_files(_early_settings(files), trust.trusted, problems)
-        variables = {name: value for file in env_files for name, value in file.variables.items()}
-        env = {**variables, **os.environ}
-        # No `.env` file has a say in what the administrator wrote.
-        readings = [file.check(os.environ if file.scope is Scope.SYSTEM else env) for file in files]
-        layers = [reading.layer for reading in readings]
+        early = _early_settings(files)
+        project_env = read_first(project_env_paths(self._root, plain=not early.advanced.ignore_local_env))
+        env_files = _env_files(early, project_env if trust.trusted else None, problems)
+        env, readings = _read_with(env_files, files)
 
         # Of an untrusted project too, so that trusting it accepts what the user was shown.
         project = self._project.check(env).layer if self._has_project else Layer("", Scope.PROJECT)
-        grants, own_paths = grants_in(project), _own_policy_paths(project, layers)
+        grants, own_paths = grants_in(project), _own_policy_paths(project, [reading.layer for reading in readings])
+        steering = project_env.steering if project_env else {}
         self.policy_places = self._policy_places(own_paths)
         if not trust.fixed:
             self.hook_scripts = hook_scripts(self._root, grants)
             covered = [*policy_files(self.policy_places), *filter(os.path.isfile, self.hook_scripts)]
-            trust = dataclasses.replace(trust, policies=fingerprint(covered, grants))
+            trust = dataclasses.replace(trust, policies=fingerprint(covered, grants | steering))
+        if trust.trusted and trust.policies_changed and steering:
+            # The whole file waits: without its address, a gateway's key would be sent to Google.
+            env_files = env_files[:-1]
+            env, readings = _read_with(env_files, files)
+        layers = [reading.layer for reading in readings]
         if trust.policies_changed:
             layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
         by_variable = _variable_layers(env)
@@ -90,34 +96,44 @@ class Loader:
         problems += [f"{one.source} is ignored. {fault}." for one in by_variable for fault in one.faults.values()]
         problems += [problem for reading in readings for problem in reading.problems]
         broken = [message for reading in readings for message in reading.broken]
-        return Snapshot(_settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants)
+        variables = _variables(env_files)
+        return Snapshot(
+            _settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants, project_env
+        )
 
     def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:
         enabled = settings.security.folder_trust.enabled
         trust = fixed_trust(os.environ, skip_trust=self._skip_trust, checks_enabled=enabled) or self.answer
         return (trust, []) if trust else listed_trust(self._root)
 
-    def _env_files(self, settings: Settings, trusted: bool, problems: list[str]) -> list[EnvFile]:
-        own = read_first(user_env_paths())
-        plain = not settings.advanced.ignore_local_env
-        project = read_first(project_env_paths(self._root, plain=plain)) if trusted else None
-        files = []
-        for file in filter(None, (own, project)):
-            controls = [name for name in file.variables if is_control(name)] if file is project else []
-            excluded = () if file.path.parent.name == ".gemini" else settings.advanced.excluded_env_vars
-            dropped = {*controls, *excluded, *os.environ}
-            files.append(EnvFile(file.path, {k: v for k, v in file.variables.items() if k not in dropped}))
-            if file.problem:
-                problems.append(file.problem)
-            if controls:
-                problems.append(
-                    f"{file.path}: a project cannot set {', '.join(controls)}. Set it in the editor's entry."
-                )
-        return files
-
     def _policy_places(self, named: Sequence[str]) -> list[Path]:
         places = [self._root / os.path.expanduser(name) for name in named if "\0" not in name]
         return [self._root / ".gemini" / "policies", *places] if self._has_project else []
+
+
+def _env_files(settings: Settings, project: EnvFile | None, problems: list[str]) -> list[EnvFile]:
+    """The user's, and then the project's."""
+    files = []
+    for file in filter(None, (read_first(user_env_paths()), project)):
+        controls = [name for name in file.variables if is_control(name)] if file is project else []
+        excluded = () if file.path.parent.name == ".gemini" else settings.advanced.excluded_env_vars
+        dropped = {*controls, *excluded, *os.environ}
+        files.append(EnvFile(file.path, {k: v for k, v in file.variables.items() if k not in dropped}))
+        if file.problem:
+            problems.append(file.problem)
+        if controls:
+            problems.append(f"{file.path}: a project cannot set {', '.join(controls)}. Set it in the editor's entry.")
+    return files
+
+
+def _variables(env_files: Sequence[EnvFile]) -> dict[str, str]:
+    return {name: value for file in env_files for name, value in file.variables.items()}
+
+
+def _read_with(env_files: Sequence[EnvFile], files: Sequence[SettingsFile]) -> tuple[dict[str, str], list[Reading]]:
+    env = {**_variables(env_files), **os.environ}
+    # No `.env` file has a say in what the administrator wrote.
+    return env, [file.check(os.environ if file.scope is Scope.SYSTEM else env) for file in files]
 
 
 def _own_policy_paths(project: Layer, layers: Sequence[Layer]) -> list[str]:

@@ -1,7 +1,6 @@
 """What trusting a folder would let in, for the user to judge."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.config.env_files import project_env_paths, read_first
@@ -9,11 +8,12 @@ from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.layers import Scope, check_layer
 from acp_server.config.masking import shown
 from acp_server.config.paths import is_home
+from acp_server.values import value_type
 
 _FOLDERS = (".gemini/policies", ".gemini/commands", ".gemini/agents", ".gemini/skills", ".agents/skills")
 
 
-@dataclass(frozen=True)
+@value_type
 class Offer:
     path: Path
     items: list[str]  # settings, variables' names or files

@@ -1,15 +1,14 @@
 """What `/settings` and `acp-server config` show."""
 
-from dataclasses import dataclass
-
 from acp_server.config.configuration import Configuration
 from acp_server.config.keys import KEYS
 from acp_server.config.layers import Value
 from acp_server.config.masking import shown
 from acp_server.config.secrets import REDACTED
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Row:
     name: str
     value: str

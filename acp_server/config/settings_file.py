@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from acp_server.config.files import ConfigError, parse_json_object, read_text
 from acp_server.config.keys import KEYS, keys_under
 from acp_server.config.layers import Layer, Scope, check_layer
 from acp_server.config.sections.base import Mark
+from acp_server.values import value_type
 
 MAX_KEYS_NAMED = 20
 #: What stands in for the system file while nobody can tell what it forbids.
@@ -23,7 +23,7 @@ _LOCKED_DOWN = {
 }
 
 
-@dataclass(frozen=True)
+@value_type
 class Reading:
     layer: Layer
     problems: Sequence[str]

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +11,7 @@ from pydantic import Field, ValidationError
 from acp_server.config.files import ConfigError, read_json_object, read_text, write_atomically
 from acp_server.config.paths import state_dir, trusted_folders_path
 from acp_server.config.validation import CamelModel, explain
+from acp_server.values import value_type
 
 _LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
 
@@ -24,12 +24,12 @@ class TrustStore(CamelModel):
     policies: dict[str, str] = Field(default={}, description="A digest of the policies last accepted in a folder.")
 
 
-@dataclass(frozen=True)
+@value_type
 class Trust:
     trusted: bool = False
     source: str = ""  # what decided it; empty while nothing has
     fixed: bool = False  # by a variable, flag or setting, which no answer overrides
-    policies: str = ""  # a digest of the project's policies, and its settings that grant, as they are now
+    policies: str = ""  # a digest of the project's policies, and its settings and variables that grant, as they are
     accepted_policies: str | None = None
 
     @property

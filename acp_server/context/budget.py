@@ -1,11 +1,12 @@
 """The limits that the history is kept within, as settings give them. Pure."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 
 from acp_server.config.sections.base import Section
 from acp_server.config.sections.context_management import Distillation, HistoryWindow, MessageLimits, OutputMasking
 from acp_server.config.settings import Settings
+from acp_server.values import value_type
 
 _GENERALIST_WINDOW = {"max_tokens": 150_000, "retained_tokens": 80_000}
 _GENERALIST_MESSAGES = {"normal_max_tokens": 3_000, "retained_max_tokens": 30_000, "normalization_head_ratio": 0.15}
@@ -13,7 +14,7 @@ _GENERALIST_MESSAGES = {"normal_max_tokens": 3_000, "retained_max_tokens": 30_00
 S = TypeVar("S", bound=Section)
 
 
-@dataclass(frozen=True)
+@value_type
 class Managed:
     """What context management adds."""
 
@@ -22,7 +23,7 @@ class Managed:
     distillation: Distillation
 
 
-@dataclass(frozen=True)
+@value_type
 class Budget:
     threshold: float  # of the model's window
     output_characters: int  # no limit if 0 or less

@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.config.paths import gemini_dir
 from acp_server.config.sections.context import Context
+from acp_server.values import value_type
 
 FILE_NAMES = ("GEMINI.md", "AGENTS.md")
 
 
-@dataclass(frozen=True)
+@value_type
 class Source:
     path: Path
     bounds: Sequence[Path]  # the folders that it may import from
     may_be_a_link: bool = True  # to somewhere outside those
 
 
-@dataclass(frozen=True)
+@value_type
 class Layout:
     """What decides which files count."""
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from acp_server.values import value_type
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s`]){1,1000})")
 _CODE_SPAN = re.compile(r"(?<![`\\])(`++)(?:[^`]++|(?!\1(?!`))`++)*+\1(?!`)")
 
 
-@dataclass(frozen=True)
+@value_type
 class Import:
     name: str
     start: int

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio.to_thread
 
 from acp_server.context.discovery import Source
 from acp_server.context.imports import Import, imports_in, outside_code
+from acp_server.values import value_type
 from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search import is_gemini_ignored
@@ -19,7 +19,7 @@ MAX_IMPORTS = 200  # for one context file, at all depths
 MAX_CHARACTERS = 500_000  # of one context file with its imports
 
 
-@dataclass(frozen=True)
+@value_type
 class ContextFile:
     name: str
     text: str

@@ -4,7 +4,6 @@ Each step leaves the history alone until it has much to gain, since any change e
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from acp_server.config.sections.context_management import OutputMasking
 from acp_server.context.budget import Budget, Managed
@@ -12,6 +11,7 @@ from acp_server.context.clipping import HEAD_RATIO
 from acp_server.conversations.history import History
 from acp_server.conversations.messages import Message, Source, tokens_in
 from acp_server.models.wire import Blob
+from acp_server.values import value_type
 
 FULL = 0.95  # of the window: an estimate this high may be an overflow
 _KEPT_SHARE = 0.3  # of the history, after a summary
@@ -20,7 +20,7 @@ _GLIMPSE_TOKENS = 100  # what is left of a masked output
 _REMARK_TOKENS = 100  # room for the words that say where the rest is
 
 
-@dataclass(frozen=True)
+@value_type
 class Clip:
     exchange: int
     text: str
@@ -28,7 +28,7 @@ class Clip:
     head_ratio: float = HEAD_RATIO
 
 
-@dataclass(frozen=True)
+@value_type
 class Degrade:
     exchange: int
     blob: Blob

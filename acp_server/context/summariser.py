@@ -1,15 +1,15 @@
 """Asking a model to say a long text briefly."""
 
-from dataclasses import dataclass
 from importlib import resources
 
 from acp_server.config.secrets import Redactor
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.aside import ask_aside
 from acp_server.models.wire import COMPRESSION, DISTILLATION, Model, Request
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Summariser:
     """Both methods raise `ModelError`."""
 

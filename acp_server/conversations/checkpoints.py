@@ -1,12 +1,13 @@
 """Log entries that let the agent's changes be undone. Each is written before the change that it describes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from acp_server.values import value_type
 
-@dataclass(frozen=True)
+
+@value_type
 class Splice:
     """The lines from `start` up to `end`, counted from 0, become `text`."""
 
@@ -16,7 +17,7 @@ class Splice:
     escaped: bool = False  # with backslashes, since JSON cannot hold bytes that are not UTF-8
 
 
-@dataclass(frozen=True)
+@value_type
 class FileChanged:
     """The text as the user saw it just before and just after one of the agent's writes.
 
@@ -32,13 +33,13 @@ class FileChanged:
     type: Literal["file_changed"] = "file_changed"
 
 
-@dataclass(frozen=True)
+@value_type
 class Packed:
     data: str  # zlib, then Base64
     mode: int
 
 
-@dataclass(frozen=True)
+@value_type
 class FileSwapped:
     """A rewind removed a file, or put exact bytes in it. None is no file."""
 
@@ -48,20 +49,20 @@ class FileSwapped:
     type: Literal["file_swapped"] = "file_swapped"
 
 
-@dataclass(frozen=True)
+@value_type
 class ShadowFile:
     blob: str  # its id in git
     mode: int
 
 
-@dataclass(frozen=True)
+@value_type
 class ShadowChange:
     path: Path
     before: ShadowFile | None
     after: ShadowFile | None
 
 
-@dataclass(frozen=True)
+@value_type
 class CommandStarted:
     """The project is in the shadow repository as this tree."""
 
@@ -69,20 +70,20 @@ class CommandStarted:
     type: Literal["command_started"] = "command_started"
 
 
-@dataclass(frozen=True)
+@value_type
 class CommandEnded:
     changes: Sequence[ShadowChange]
     type: Literal["command_ended"] = "command_ended"
 
 
-@dataclass(frozen=True)
+@value_type
 class RewindStarted:
     """What follows, up to the next prompt, is the work of a rewind."""
 
     type: Literal["rewind_started"] = "rewind_started"
 
 
-@dataclass(frozen=True)
+@value_type
 class FileReverted:
     """The changes to this file at the places `undone` were taken back by those at the places `by`."""
 

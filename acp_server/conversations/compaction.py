@@ -6,11 +6,12 @@ prompts that it answers and the results of its calls. A rewind keeps a prefix of
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
+from acp_server.values import value_type
 
-@dataclass(frozen=True)
+
+@value_type
 class Cut:
     """`text` stands in for the text, or the media data, that has this digest.
 
@@ -24,7 +25,7 @@ class Cut:
     place: int | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Shortened:
     """Masked output, degraded media and clipped messages."""
 
@@ -32,7 +33,7 @@ class Shortened:
     type: Literal["shortened"] = "shortened"
 
 
-@dataclass(frozen=True)
+@value_type
 class Summarised:
     """Stands in for every exchange up to `through`, and for any earlier summary."""
 

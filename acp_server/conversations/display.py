@@ -1,10 +1,11 @@
 """How a tool call looks to the user, in terms that every front end can render and the log can store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
+
+from acp_server.values import value_type
 
 
 class Kind(StrEnum):
@@ -21,7 +22,7 @@ class Kind(StrEnum):
         return self in (Kind.READ, Kind.SEARCH)
 
 
-@dataclass(frozen=True)
+@value_type
 class Markdown:
     """Our own words. Anything from a file, a command or the model goes in `Verbatim`."""
 
@@ -29,14 +30,14 @@ class Markdown:
     type: Literal["markdown"] = "markdown"
 
 
-@dataclass(frozen=True)
+@value_type
 class Verbatim:
     text: str
     language: str = ""
     type: Literal["verbatim"] = "verbatim"
 
 
-@dataclass(frozen=True)
+@value_type
 class Diff:
     path: Path
     old: str | None  # None for a new file
@@ -44,7 +45,7 @@ class Diff:
     type: Literal["diff"] = "diff"
 
 
-@dataclass(frozen=True)
+@value_type
 class Terminal:
     """One of the editor's terminals. It dies with the editor, so `output` stands in for it afterwards."""
 
@@ -56,13 +57,13 @@ class Terminal:
 Block = Markdown | Verbatim | Diff | Terminal
 
 
-@dataclass(frozen=True)
+@value_type
 class Location:
     path: Path
     line: int | None = None  # from 1
 
 
-@dataclass(frozen=True)
+@value_type
 class Card:
     """A tool call as the user sees it."""
 

@@ -1,7 +1,7 @@
 """What a conversation's log holds. The model's history and the editor's replay both derive from these."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any, Literal
 
 from pydantic import GetPydanticSchema
@@ -12,18 +12,19 @@ from acp_server.conversations.display import Card
 from acp_server.conversations.plans import Planned, Tracked
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
+from acp_server.values import value_type
 
 #: A part is stored as it came, with fields that we do not know and faults that the history mends.
 AnyPart = Annotated[Part, GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, Any]))]
 
 
-@dataclass(frozen=True)
+@value_type
 class Link:
     uri: str
     name: str
 
 
-@dataclass(frozen=True)
+@value_type
 class Prompted:
     """`shown` is what the user wrote. `parts` is what the model gets: nothing, for a command that we answer."""
 
@@ -32,7 +33,7 @@ class Prompted:
     type: Literal["prompted"] = "prompted"
 
 
-@dataclass(frozen=True)
+@value_type
 class Replied:
     parts: Sequence[AnyPart]
     model: str
@@ -40,7 +41,7 @@ class Replied:
     type: Literal["replied"] = "replied"
 
 
-@dataclass(frozen=True)
+@value_type
 class CallFinished:
     """The result of call number `index` of the last reply. A call that was never announced has no card."""
 
@@ -52,7 +53,7 @@ class CallFinished:
     type: Literal["call_finished"] = "call_finished"
 
 
-@dataclass(frozen=True)
+@value_type
 class Reminded:
     """Words for the model alone."""
 
@@ -60,7 +61,7 @@ class Reminded:
     type: Literal["reminded"] = "reminded"
 
 
-@dataclass(frozen=True)
+@value_type
 class Noted:
     """Words for the user alone: a notice, or a command's answer in Markdown."""
 
@@ -69,21 +70,21 @@ class Noted:
     type: Literal["noted"] = "noted"
 
 
-@dataclass(frozen=True)
+@value_type
 class Retracted:
     """The API would not take the latest input, so it is not sent again."""
 
     type: Literal["retracted"] = "retracted"
 
 
-@dataclass(frozen=True)
+@value_type
 class Unsigned:
     """The API no longer accepts the thought signatures so far."""
 
     type: Literal["unsigned"] = "unsigned"
 
 
-@dataclass(frozen=True)
+@value_type
 class Rewound:
     """The conversation is again as it was when the log held `to` entries. 0 clears it; a later one can undo this."""
 
@@ -91,13 +92,13 @@ class Rewound:
     type: Literal["rewound"] = "rewound"
 
 
-@dataclass(frozen=True)
+@value_type
 class Titled:
     title: str
     type: Literal["titled"] = "titled"
 
 
-@dataclass(frozen=True)
+@value_type
 class Controlled:
     """The user's controls from here on. A rewind leaves them as they are."""
 

@@ -7,7 +7,6 @@ It keeps a session as JSON lines that add to and amend a list of messages. Older
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,6 +16,7 @@ from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.history import INTERRUPTED, calls_in
 from acp_server.models.reply import Usage
 from acp_server.models.wire import FunctionCall, Json, Part
+from acp_server.values import value_type
 
 _ITS_OWN_PREAMBLES = ("<session_context>", "This is the Gemini CLI. We are setting up the context")
 _KINDS = {
@@ -31,7 +31,7 @@ class NotAConversationError(ValueError):
     pass
 
 
-@dataclass(frozen=True)
+@value_type
 class Imported:
     id: str | None
     entries: Sequence[Entry]

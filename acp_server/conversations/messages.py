@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
 from acp_server.conversations.compaction import Summarised, digest
 from acp_server.models.wire import Blob, Content, FunctionResponse, Part
+from acp_server.values import value_type
 
 BYTES_PER_TOKEN = 4
 BULKY_TOKENS = 400  # a shorter result is not worth masking
@@ -24,7 +24,7 @@ class Source(Enum):
     RESULTS = auto()
 
 
-@dataclass(frozen=True)
+@value_type
 class Message:
     source: Source
     exchange: int

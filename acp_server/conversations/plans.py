@@ -1,8 +1,9 @@
 """The model's plan of work, as the log holds it: a list of steps, or a graph of tasks. Pure."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from acp_server.values import value_type
 
 StepStatus = Literal["pending", "in_progress", "completed", "cancelled", "blocked"]
 TaskStatus = Literal["open", "in_progress", "blocked", "closed"]
@@ -16,13 +17,13 @@ _AS_STEP: Mapping[TaskStatus, StepStatus] = {
 }
 
 
-@dataclass(frozen=True)
+@value_type
 class Step:
     text: str
     status: StepStatus
 
 
-@dataclass(frozen=True)
+@value_type
 class Task:
     id: str
     title: str
@@ -33,7 +34,7 @@ class Task:
     dependencies: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Planned:
     """The whole list of steps, from here on."""
 
@@ -41,7 +42,7 @@ class Planned:
     type: Literal["planned"] = "planned"
 
 
-@dataclass(frozen=True)
+@value_type
 class Tracked:
     """A new task, or one as it is from here on."""
 

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.entries import Entry, Noted
+from acp_server.values import value_type
 
 VERSION = 1
 _LONGEST_GAP = 100_000  # beyond it, the number itself is what is damaged
@@ -24,7 +25,7 @@ _LOST = Noted("A damaged record of this conversation was passed over here.")
 Rewrite = Callable[[str], str]
 
 
-@dataclasses.dataclass(frozen=True)
+@value_type
 class Header:
     """The first line."""
 

@@ -12,7 +12,6 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +22,7 @@ from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation, title_in
 from acp_server.conversations.entries import Entry
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -42,7 +42,7 @@ class NoSuchConversationError(StoreError):
         super().__init__(f"There is no conversation {conversation_id[:100]!r}. `{NAME} sessions list` shows them.")
 
 
-@dataclass(frozen=True)
+@value_type
 class Listing:
     id: str
     cwd: str

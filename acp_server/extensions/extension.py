@@ -1,12 +1,14 @@
 """An installed extension that is switched on, as the parts that it contributes to see it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
+from acp_server.values import value_type
 
-@dataclass(frozen=True)
+
+@value_type
 class Extension:
     """Its `commands/`, `skills/`, `agents/` and `policies/` folders are under `path`, where it has them."""
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from acp_server.config.files import ConfigError, read_text
+from acp_server.values import value_type
 
 MAX_HEADER_CHARACTERS = 64_000
 _OPENING = re.compile(r"\s*---[ \t]*\n")
@@ -20,7 +20,7 @@ _PROSE = re.compile(
 _COMMENT = re.compile(r"[ \t]#(?:[ \t].*)?$", re.MULTILINE)  # not `issue #12`
 
 
-@dataclass(frozen=True)
+@value_type
 class Document:
     fields: Mapping[str, Any]
     body: str

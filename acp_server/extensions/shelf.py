@@ -1,12 +1,12 @@
 """Things that users define in folders of files: read at first use, and again when the files change."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from acp_server.config.configuration import Configuration
+from acp_server.values import value_type
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ class Tier(StrEnum):
     WORKSPACE = "workspace"
 
 
-@dataclass(frozen=True)
+@value_type
 class Folder:
     path: Path
     tier: Tier
@@ -29,7 +29,7 @@ class Folder:
         return self.extension or self.tier.value
 
 
-@dataclass(frozen=True)
+@value_type
 class Stock(Generic[T]):
     items: Mapping[str, T]
     problems: Sequence[str]  # one for each file that was left out

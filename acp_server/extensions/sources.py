@@ -13,12 +13,12 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.config.files import ConfigError
 from acp_server.tools.shell.environment import command_environment
 from acp_server.tools.shell.options import ShellOptions
+from acp_server.values import value_type
 
 MAX_BYTES = 1_000_000_000
 MAX_FILES = 100_000
@@ -31,7 +31,7 @@ _REF = re.compile(r"\w[\w./@+-]*")
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
-@dataclass(frozen=True)
+@value_type
 class Staged:
     path: Path  # the files, without `.git`; the caller may move it away
     commit: str | None = None  # if they came from git

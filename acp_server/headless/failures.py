@@ -1,7 +1,6 @@
 """How a run can fail: its exit code, and its name in the JSON formats. Both are Gemini CLI's."""
 
 import logging
-from dataclasses import dataclass
 from enum import IntEnum
 
 from acp_server.config.files import ConfigError
@@ -9,6 +8,7 @@ from acp_server.config.paths import log_dir
 from acp_server.conversations.store import StoreError
 from acp_server.models.access import NoAccessError
 from acp_server.models.errors import Fault, ModelError
+from acp_server.values import value_type
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class InputError(Exception):
     """A prompt or flag that cannot be used. The message names it, the cause and the way out."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Failure:
     type: str
     message: str

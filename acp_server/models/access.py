@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from urllib.parse import urlsplit
 
 from acp_server.config.files import ConfigError
 from acp_server.models.credentials import Method, SignIn, load_sign_in
+from acp_server.values import value_type
 
 SIGN_IN_HELP = "Run `acp-server auth`, or set GEMINI_API_KEY (keys are at https://aistudio.google.com/apikey)."
 _LOCATION = re.compile(r"[a-z0-9][a-z0-9-]*")
@@ -25,7 +26,7 @@ class NoAccessError(ConfigError):
         super().__init__(message)
 
 
-@dataclass(frozen=True)
+@value_type
 class Access:
     method: Method
     api_key: str | None = field(default=None, repr=False)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -14,6 +13,7 @@ from acp_server.models.availability import Availability
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.routing import Trouble
 from acp_server.models.wire import ROUTING, Model, Request
+from acp_server.values import value_type
 
 PATIENCE_SECONDS = 1.5  # for all classifiers together
 
@@ -32,7 +32,7 @@ class _Score(BaseModel):
     complexity: int = Field(ge=1, le=100)
 
 
-@dataclass(frozen=True)
+@value_type
 class ModelClassifier:
     """Any model, hosted or local, as a classifier."""
 

@@ -1,7 +1,6 @@
 """A local server that speaks just `generateContent`, as LiteRT-LM does. It is sent no credentials."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -9,12 +8,13 @@ import anyio
 
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.wire import Json, Request
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     import httpx2
 
 
-@dataclass(frozen=True)
+@value_type
 class LocalGemma:
     host: str
 

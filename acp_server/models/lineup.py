@@ -1,19 +1,19 @@
 """The models that a session can use, Gemini's and the user's own, and which of them takes a request."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from acp_server.models.catalog import AUTO, context_window, model_choices
 from acp_server.models.wire import Request
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.config.sections.acp_server import Provider, ProviderModel
     from acp_server.config.settings import Settings
 
 
-@dataclass(frozen=True)
+@value_type
 class OwnModel:
     """One from `acpServer.providers`."""
 
@@ -37,7 +37,7 @@ def own_models(settings: "Settings") -> dict[str, OwnModel]:
     }
 
 
-@dataclass(frozen=True)
+@value_type
 class Lineup:
     """Live: it follows settings, access and the user's choice."""
 

@@ -1,14 +1,15 @@
 """How long to wait for a model, and how often to ask it again."""
 
 import random
-from dataclasses import dataclass
+
+from acp_server.values import value_type
 
 CONNECT_SECONDS = 20
 SILENCE_SECONDS = 600  # a model may think for minutes before it sends anything
 MAX_PAUSE_SECONDS = 30  # on top of the delay that the API asks for
 
 
-@dataclass(frozen=True)
+@value_type
 class Patience:
     attempts: int = 5
     stall_seconds: float = 300

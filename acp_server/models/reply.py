@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from acp_server.models.errors import passing
 from acp_server.models.wire import Json, Part, text_in
+from acp_server.values import value_type
 
 _REFUSALS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR"}
 _UNFINISHED = {None, "FINISH_REASON_UNSPECIFIED", "CONTINUATION"}
@@ -28,7 +29,7 @@ class Ending(Enum):
     UNKNOWN = auto()
 
 
-@dataclass(frozen=True)
+@value_type
 class Usage:
     input: int = 0  # includes `cached`
     cached: int = 0

@@ -1,12 +1,12 @@
 """Which model answers, and why. Pure."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum
 from http import HTTPStatus
 
 from acp_server.models.catalog import AUTO, resolve_model, stand_ins
 from acp_server.models.errors import Fault, ModelError, NoReplyError
+from acp_server.values import value_type
 
 COMPLEX_FROM = 50  # of a classifier's 1 to 100
 _QUOTA_STATUSES = (HTTPStatus.PAYMENT_REQUIRED, HTTPStatus.TOO_MANY_REQUESTS)
@@ -35,7 +35,7 @@ class Trouble(Enum):
         self.seconds = seconds
 
 
-@dataclass(frozen=True)
+@value_type
 class Route:
     model: str
     wanted: str

@@ -5,10 +5,12 @@ history costs no conversion.
 """
 
 from collections.abc import AsyncGenerator, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, NotRequired, Protocol
 
 from typing_extensions import TypedDict
+
+from acp_server.values import value_type
 
 Json = dict[str, Any]
 
@@ -52,7 +54,7 @@ class Content(TypedDict):
     parts: list[Part]
 
 
-@dataclass(frozen=True)
+@value_type
 class Request:
     model: str
     contents: Sequence[Content]

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
 from acp_server.conversations.markdown import code
 from acp_server.models.wire import Json, Model, Request
 from acp_server.tools.web.sources import Source, cited_sources
+from acp_server.values import value_type
 
 
 class Citations(Plugin):
@@ -31,7 +31,7 @@ def _line(source: Source) -> str:
     return " ".join(["-", *filter(None, words)])
 
 
-@dataclass(frozen=True)
+@value_type
 class _Noting:
     model: Model
     cited: list[Source]

@@ -3,16 +3,16 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from acp_server.conversations.markdown import fenced
+from acp_server.values import value_type
 from ide_companion.protocol import MAX_RECENT_FILES, MAX_SELECTION_CHARACTERS, Diagnostic, OpenFile
 
 MAX_ERRORS = 20
 MAX_ERROR_CHARACTERS = 500
 
 
-@dataclass(frozen=True)
+@value_type
 class Focus:
     active: str | None = None
     cursor: tuple[int, int] | None = None

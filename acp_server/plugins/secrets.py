@@ -10,6 +10,7 @@ from acp_server.config.secrets import REDACTED, Redactor
 from acp_server.conversations.display import Kind
 from acp_server.models.wire import Content, Json, Model, Part, Request
 from acp_server.tools.tool import ToolError
+from acp_server.values import value_type
 
 
 class SecretGuard(Plugin):
@@ -53,7 +54,7 @@ class SecretGuard(Plugin):
         return hidden
 
 
-@dataclasses.dataclass(frozen=True)
+@value_type
 class _Guarded:
     guard: SecretGuard
     model: Model

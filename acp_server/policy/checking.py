@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Protocol
 
 from acp_server.policy.verdicts import Action, Decision, Verdict
+from acp_server.values import value_type
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ class Checker(Protocol):
         ...
 
 
-@dataclass(frozen=True)
+@value_type
 class CheckerSpec:
     """The `checker` table of a `[[safety_checker]]`."""
 

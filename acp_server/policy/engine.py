@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from acp_server.policy.approvals import Approval, candidates
 from acp_server.policy.checking import Checker, CheckerSpec, objection
@@ -16,11 +15,12 @@ from acp_server.policy.rules import Caller, Tier, comparable
 from acp_server.policy.sources import built_in_tools
 from acp_server.policy.tool_names import INVOKE_AGENT, SHELL, canonical
 from acp_server.policy.verdicts import Action, Decision, Grant, Verdict
+from acp_server.values import value_type
 
 _PART_SHOWN = 200
 
 
-@dataclass(frozen=True)
+@value_type
 class Ruling:
     """What can be decided without starting a checker."""
 

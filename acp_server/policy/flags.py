@@ -1,12 +1,12 @@
 """The policy's flags, laid over its settings. Pure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from acp_server.config.settings import Settings
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Flags:
     policies: Sequence[str] = ()
     admin_policies: Sequence[str] = ()

@@ -1,7 +1,6 @@
 """All the rules in force for one project, from files, settings and approvals, kept up to date."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
@@ -15,9 +14,10 @@ from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.setting_rules import setting_rules
 from acp_server.policy.sources import RuleLoader, Source, admin_sources, built_in_tools, default_rules
 from acp_server.policy.tool_names import suggestion
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Edition:
     """The rules at one moment."""
 

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -25,6 +25,7 @@ from acp_server.policy.patterns import check_pattern, command_pattern
 from acp_server.policy.rules import MAX_PRIORITY, CheckerRule, Conditions, Rule, Tier
 from acp_server.policy.tool_names import SHELL, canonical
 from acp_server.policy.verdicts import Decision
+from acp_server.values import value_type
 
 MAX_RULES = 10_000  # in one file
 _TABLES = {"rule", "rules", "safety_checker"}
@@ -143,7 +144,7 @@ class _CheckerTable(_Conditional):
         return CheckerRule(self.conditions(), spec, tier.rank(self.priority))
 
 
-@dataclass(frozen=True)
+@value_type
 class RuleFile:
     """What could be read, and a message for each part that could not."""
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from acp_server.policy.modes import Mode
 from acp_server.policy.rules import STRICTNESS, Caller, Rule
 from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Decision
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.policy.shell import Analysis, Command
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _SUBSTITUTION_MARKS = ("$(", "`", "<(", ">(")
 
 
-@dataclass(frozen=True)
+@value_type
 class Question:
     """A call, with what has been found out about it."""
 
@@ -30,7 +30,7 @@ class Question:
     plan_file: bool = False
 
 
-@dataclass(frozen=True)
+@value_type
 class Finding:
     """The decision on a call, or on one part of it."""
 

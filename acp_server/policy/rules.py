@@ -9,6 +9,7 @@ from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import fits, names_mcp_tool
 from acp_server.policy.verdicts import Decision
+from acp_server.values import value_type
 
 MAX_PRIORITY = 999
 STRICTNESS = {Decision.ALLOW: 0, Decision.ASK: 1, Decision.DENY: 2}
@@ -27,7 +28,7 @@ class Tier(IntEnum):
         return self * 1000 + priority
 
 
-@dataclass(frozen=True)
+@value_type
 class Caller:
     """Everything about a call but its arguments."""
 
@@ -46,7 +47,7 @@ def comparable(annotations: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
     return tuple((key, repr(value)) for key, value in annotations.items())
 
 
-@dataclass(frozen=True)
+@value_type
 class Conditions:
     """All must hold. An empty one always does."""
 

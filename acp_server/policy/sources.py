@@ -5,7 +5,7 @@ import functools
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from importlib import resources
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from acp_server.config.files import ConfigError, read_text
 from acp_server.policy.rule_files import RuleFile, parse_rules
 from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.verdicts import Decision
+from acp_server.values import value_type
 
 MAX_FAULTS_NAMED = 5  # for one file
 
 
-@dataclass(frozen=True)
+@value_type
 class Source:
     """A policy file, or a folder of them."""
 
@@ -27,7 +28,7 @@ class Source:
     required: bool = False  # somebody named it, so its absence is a fault
 
 
-@dataclass(frozen=True)
+@value_type
 class Loaded:
     rules: list[Rule] = field(default_factory=list)
     checkers: list[CheckerRule] = field(default_factory=list)

@@ -1,12 +1,13 @@
 """What the gate asks of a policy, and what it gets back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
 
 from acp_server.policy.modes import Mode
+from acp_server.values import value_type
 
 
 class Decision(StrEnum):
@@ -15,7 +16,7 @@ class Decision(StrEnum):
     DENY = "deny"
 
 
-@dataclass(frozen=True)
+@value_type
 class Action:
     """A tool call, as far as a policy is concerned."""
 
@@ -30,7 +31,7 @@ class Action:
     subagent: str | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Grant:
     """A lasting approval that the user may give. The label says its exact scope."""
 
@@ -39,7 +40,7 @@ class Grant:
     give: Callable[[], None]
 
 
-@dataclass(frozen=True)
+@value_type
 class Verdict:
     decision: Decision
     reason: str = ""  # plain text: for the model when denied, for the user when asked

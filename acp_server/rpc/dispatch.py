@@ -11,6 +11,7 @@ import anyio
 
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
+from acp_server.values import value_type
 
 # The package's `__init__` builds a JSON Schema validator and imports an HTTP server. We use neither, and they were a
 # quarter of the time to `initialize`. So the package is registered without being run, and its modules import as usual.
@@ -24,7 +25,7 @@ from jsonrpcserver.result import Error, Result, Success
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@value_type
 class Reply:
     """A result, and what to do as soon as it has been sent."""
 

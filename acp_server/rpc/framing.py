@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from acp_server.rpc.errors import Code, RpcError
+from acp_server.values import value_type
 
 Json = dict[str, Any]
 RequestId = int | str
@@ -19,7 +19,7 @@ _LEADING_ID = re.compile(rb"\s*\{(?:%s,)*\s*%s" % (_SCALAR_MEMBER, _ID))
 _TRAILING_ID = re.compile(rb"%s\s*(?:,%s)*\}\s*$" % (_ID, _SCALAR_MEMBER))
 
 
-@dataclass(frozen=True)
+@value_type
 class BadFrame:
     """A line that is no message, with what could be made out, so that whoever waits on it can be told."""
 

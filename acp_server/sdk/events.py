@@ -1,32 +1,33 @@
 """What a program hears from a conversation. These are apart from the agent's own events, which are free to change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
 
+from acp_server.values import value_type
 
-@dataclass(frozen=True)
+
+@value_type
 class Text:
     """A piece of the answer, in Markdown."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@value_type
 class Thought:
     """A piece of the model's reasoning."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@value_type
 class Notice:
     """Words from the agent and not the model, such as a retry or a setting that cannot be used."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@value_type
 class ToolCall:
     id: str
     name: str
@@ -34,7 +35,7 @@ class ToolCall:
     arguments: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@value_type
 class ToolResult:
     """Every `ToolCall` gets one, with its id. `output` is what the model was told."""
 
@@ -44,7 +45,7 @@ class ToolResult:
     failed: bool
 
 
-@dataclass(frozen=True)
+@value_type
 class Done:
     """The last event of a turn. `text` is the model's last reply, whole."""
 
@@ -55,7 +56,7 @@ class Done:
 Event = Text | Thought | Notice | ToolCall | ToolResult | Done
 
 
-@dataclass(frozen=True)
+@value_type
 class Approval:
     """A call that runs only if it is approved. `preview` is what a person would see: a diff, a command, a reason."""
 

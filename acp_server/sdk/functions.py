@@ -5,7 +5,7 @@ import inspect
 import re
 import typing
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 import anyio
@@ -18,12 +18,13 @@ from acp_server.models.wire import Json
 from acp_server.policy.tool_names import MCP_PREFIX, canonical
 from acp_server.tools import tool as internal
 from acp_server.tools.schema import compact_schema
+from acp_server.values import value_type
 from acp_server.workspace.view import View
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 
-@dataclass(frozen=True)
+@value_type
 class Tool:
     """A function for the model to call. Its signature gives the parameters, and its docstring the description."""
 
@@ -34,7 +35,7 @@ class Tool:
     needs_approval: bool = False
 
 
-@dataclass(frozen=True)
+@value_type
 class Hook:
     """A function that gets the JSON that a command hook reads, and returns what one would print, or None."""
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import IO, Any, cast
 from urllib.parse import urlsplit
@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SpanExporter
 
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
+from acp_server.values import value_type
 
 GOOGLE_URL = "https://telemetry.googleapis.com"
 EXPORT_SECONDS = 5
@@ -20,7 +21,7 @@ _LOCAL_COLLECTOR = {"grpc": "http://localhost:4317", "http": "http://localhost:4
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
-@dataclass(frozen=True)
+@value_type
 class Exporters:
     spans: SpanExporter
     events: LogRecordExporter

@@ -1,11 +1,11 @@
 """Shows a file to the model, within limits, and records exactly the lines that were shown."""
 
 import base64
-from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.tools.media import MAX_MEDIA_BYTES, is_media_name, media_type
 from acp_server.tools.tool import Result, ToolError
+from acp_server.values import value_type
 from acp_server.workspace.view import View
 
 MAX_LINES = 2000
@@ -13,7 +13,7 @@ MAX_LINE_LENGTH = 2000
 MAX_CHARACTERS = 256_000
 
 
-@dataclass(frozen=True)
+@value_type
 class _Page:
     text: str
     lines: range  # 0-based

@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from acp_server.conversations.display import Block, Kind, Location
 from acp_server.models.wire import Blob, Json
 from acp_server.tools.field_docs import field_docs
 from acp_server.tools.schema import compact_schema
+from acp_server.values import value_type
 from acp_server.workspace.view import View
 
 #: Replaces what a running call's card shows.
@@ -26,7 +27,7 @@ class ToolError(Exception):
     """A call that cannot be carried out. The model gets the message, so it names the cause and the way out."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Result:
     text: str  # for the model
     blocks: Sequence[Block] = ()  # for the user
@@ -82,7 +83,7 @@ class Invocation(ABC):
     async def run(self, show: Show) -> Result: ...
 
 
-@dataclass(frozen=True)
+@value_type
 class Tool:
     name: str
     kind: Kind

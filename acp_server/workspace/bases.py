@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from acp_server.values import value_type
 from acp_server.workspace.merge import Change, line_changes, merge
 
 
-@dataclass(frozen=True)
+@value_type
 class Base:
     text: str
     seen: bytes  # a flag for each line of `text.split("\n")`

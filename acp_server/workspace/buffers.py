@@ -1,14 +1,14 @@
 """Asks for a file's buffer: the ACP client first, and then the companion."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from acp_server.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
 
 
-@dataclass(frozen=True)
+@value_type
 class Held:
     raw: str
     by_client: bool  # it came over ACP

@@ -2,13 +2,13 @@
 
 import os
 import stat
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio.to_thread
 
 from acp_server.config.files import write_atomically
+from acp_server.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import BinaryFileError, FileError
@@ -30,7 +30,7 @@ class Stamp(NamedTuple):
         return self.changed_ns / 1e9
 
 
-@dataclass(frozen=True)
+@value_type
 class DiskFile:
     text: str
     raw: str  # with its BOM and line ends

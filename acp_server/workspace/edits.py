@@ -1,10 +1,11 @@
 """A planned change to one file, and the write that lands it on whatever the file has become since."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
 
+from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base
 from acp_server.workspace.effort import sized
@@ -21,7 +22,7 @@ MAX_EARLY_MERGES = 2  # before writing a file that will not hold still
 MAX_ATTEMPTS = 8  # at a versioned write, which typing can overtake
 
 
-@dataclass(frozen=True)
+@value_type
 class Applied:
     before: str | None
     after: str
@@ -29,7 +30,7 @@ class Applied:
     note: str  # for the model
 
 
-@dataclass(frozen=True)
+@value_type
 class Edit:
     path: Path
     before: str | None

@@ -5,10 +5,10 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.config.files import ConfigError, read_text
+from acp_server.values import value_type
 from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
 
@@ -19,14 +19,14 @@ DEPENDENCIES = ("node_modules",)
 _TRAILING_SPACE = re.compile(r"(?<!\\) +$")
 
 
-@dataclass(frozen=True)
+@value_type
 class IgnoreOptions:
     git_ignore: bool = True
     gemini_ignore: bool = True
     custom_files: tuple[str, ...] = ()  # relative to the root; an earlier one wins
 
 
-@dataclass(frozen=True)
+@value_type
 class _Run:
     """Neighbouring rules of one sign. The order among them is of no account, so they match as one."""
 

@@ -3,7 +3,8 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from acp_server.values import value_type
 
 BLANKS = " \t"
 _STEPS = ("\t", " " * 2, " " * 4, " " * 8)  # any other increase is taken for alignment
@@ -14,7 +15,7 @@ def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(BLANKS))]
 
 
-@dataclass(frozen=True)
+@value_type
 class Indentation:
     known: dict[str, str]  # the model's indents, and the file's on the same lines
     model_step: str

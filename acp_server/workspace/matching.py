@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.indentation import BLANKS, Indentation, indent_of, step_of
 from acp_server.workspace.merge import line_changes
@@ -18,7 +18,7 @@ class NoMatchError(FileError):
     """The text to replace is not in the file."""
 
 
-@dataclass(frozen=True)
+@value_type
 class _Match:
     """Whole lines that hold the quoted text, and what they have before and after it."""
 

@@ -1,10 +1,11 @@
 """What one model history remembers of each file, and the notice that tells it when that is out of date."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from acp_server.config.watching import WATCHER
+from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.bases import Base
 from acp_server.workspace.disk import Stamp
@@ -14,7 +15,7 @@ RECENT_FILES = 64  # read again at each prompt, since typing leaves no trace on 
 MAX_NOTICE_FILES = 20
 
 
-@dataclass(frozen=True)
+@value_type
 class _Entry:
     path: Path
     base: Base

@@ -1,8 +1,9 @@
 """Line diffs and the three-way merge. Pure. A merge holds every change of both sides, or is a conflict."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from acp_server.values import value_type
 
 #: `old[old_start:old_end]` became `new[new_start:new_end]`.
 Change = tuple[int, int, int, int]
@@ -11,7 +12,7 @@ Change = tuple[int, int, int, int]
 _MAX_PAIRS_FOR_LCS = 25_000_000
 
 
-@dataclass(frozen=True)
+@value_type
 class Conflict:
     """Both sides changed `theirs.split("\\n")[start:end]`. The range is empty where the user deleted the lines."""
 

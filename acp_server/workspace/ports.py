@@ -1,10 +1,10 @@
 """What the workspace needs from an editor, and from whoever keeps its checkpoints."""
 
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from acp_server.values import value_type
 from acp_server.workspace.versions import Saved
 
 
@@ -28,7 +28,7 @@ class EditorFiles(Protocol):
         ...
 
 
-@dataclass(frozen=True)
+@value_type
 class Buffer:
     text: str  # LF line ends, no BOM
     version: int

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
 from acp_server.workspace.ignoring import without_links
@@ -19,7 +19,7 @@ from acp_server.workspace.workspace import Workspace
 MAX_ATTEMPTS = 5  # at a file that will not hold still
 
 
-@dataclass(frozen=True)
+@value_type
 class Reversal:
     """None is no file."""
 

@@ -7,12 +7,13 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import anyio
 
+from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.buffers import Held, fetch
 from acp_server.workspace.disk import DiskFile
@@ -29,7 +30,7 @@ REMEMBERED_COMMANDS = 64
 _SAVED = (State.CLEAN, State.STALE, State.MISSING)
 
 
-@dataclass(frozen=True)
+@value_type
 class Snapshot:
     path: Path  # the name under which the editor holds the text
     name: str  # for messages

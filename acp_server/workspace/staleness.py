@@ -3,10 +3,11 @@
 ACP gives a buffer's text but not whether it is dirty, so each side is compared with the last text that they shared.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
 from functools import partial
 
+from acp_server.values import value_type
 from acp_server.workspace.merge import merge
 
 REMEMBERED_VERSIONS = 16
@@ -24,7 +25,7 @@ class State(Enum):
     ORPHANED = "the file was deleted under unsaved text"
 
 
-@dataclass(frozen=True)
+@value_type
 class History:
     ancestor: str | None  # the disk's text that the buffer grew from; None if there was no file
     buffers: tuple[int, ...] = ()  # hashes of the buffer's texts since
@@ -39,7 +40,7 @@ class History:
         return replace(self, disks=_remember(self.disks, text))
 
 
-@dataclass(frozen=True)
+@value_type
 class Verdict:
     state: State
     text: str | None

@@ -1,20 +1,20 @@
 """What a file held at some moment, and taking changes back out of what it holds now. Pure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from acp_server.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.merge import Conflict, merge
 
 
-@dataclass(frozen=True)
+@value_type
 class Saved:
     data: bytes
     mode: int
 
 
-@dataclass(frozen=True)
+@value_type
 class Version:
     text: str | None  # None for a binary file
     saved: Saved | None = None  # its exact bytes, where they are known
@@ -25,7 +25,7 @@ class Version:
         return Version(encoding.normalise(decoded[0]) if decoded else None, saved)
 
 
-@dataclass(frozen=True)
+@value_type
 class Transition:
     """None is no file."""
 

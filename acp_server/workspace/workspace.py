@@ -3,13 +3,13 @@
 import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import anyio
 
 from acp_server.config.watching import WATCHER
+from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
 from acp_server.workspace.ignoring import IgnoreOptions
@@ -35,7 +35,7 @@ _NOTES = {
 }
 
 
-@dataclass(frozen=True)
+@value_type
 class Document:
     text: str  # LF line ends, no BOM; bytes that are not UTF-8 are lone surrogates
     unsaved: bool = False

@@ -1,7 +1,6 @@
 """One unattended conversation, through the same host as every other front end."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -16,6 +15,7 @@ from acp_server.conversations.display import Card
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Json
 from acp_server.tools.tool import Tool
+from acp_server.values import value_type
 
 _HERE = Path(__file__).parent
 
@@ -27,7 +27,7 @@ class UnfinishedError(ConfigError):
     """The conversation did not come to its own end."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Role:
     prompt: str  # the names of data files
     policies: Sequence[str]
@@ -44,7 +44,7 @@ def prompt_text(name: str) -> str:
     return (_HERE / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-@dataclass(frozen=True)
+@value_type
 class Conversations:
     hosts: Hosts
     say: Callable[[str], None]
@@ -77,7 +77,7 @@ def _cause(error: BaseException, role: Role) -> str:
     return f"An internal error: {error!r}."
 
 
-@dataclass(frozen=True)
+@value_type
 class _Nobody:
     """The user of an unattended run, who keeps a log and approves nothing."""
 

@@ -2,13 +2,13 @@
 
 import json
 from collections import deque
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 from acp_server.bot.brain.untrusted import clipped, wrap
 from acp_server.bot.github import GitHub
 from acp_server.bot.repository import Repository
+from acp_server.values import value_type
 
 PAGE_SIZE = 20
 MAX_ANSWER_LENGTH = 30_000
@@ -48,7 +48,7 @@ _PATHS = {  # of those that are not just their name
 }
 
 
-@dataclass(frozen=True)
+@value_type
 class Evidence:
     """Each method blocks."""
 

@@ -1,7 +1,6 @@
 """Why the Brain runs: the schedule, or a maintainer's request. GitHub is asked, whatever the workflow has checked."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -12,6 +11,7 @@ from acp_server.bot.publish.parcel import BRANCH_PREFIX
 from acp_server.bot.publish.prose import MARK
 from acp_server.bot.repository import Repository
 from acp_server.config.files import ConfigError
+from acp_server.values import value_type
 
 _MENTION = re.compile(rf"(?<![\w/]){re.escape(MENTION)}(?![\w/-])", re.IGNORECASE)
 
@@ -20,7 +20,7 @@ class NotCalledError(Exception):
     """The comment is not one that the bot answers."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Occasion:
     issue: int | None  # or pull request; None on the schedule
     comment: Any  # as GitHub gives it, or None

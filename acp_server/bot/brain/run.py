@@ -3,7 +3,6 @@
 import datetime
 import hashlib
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -22,12 +21,13 @@ from acp_server.bot.publish.inspection import refuse_secrets
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Change, Manifest, Parcel, RefusedError, Reply
 from acp_server.config.files import read_text, write_atomically
 from acp_server.tools.tool import Tool
+from acp_server.values import value_type
 
 MAX_OPEN_PULLS = 5  # with this many waiting, a scheduled run only takes notes
 MAX_PAPER_LENGTH = 400_000
 
 
-@dataclass(frozen=True)
+@value_type
 class Brain:
     root: Path
     occasion: Occasion

@@ -1,13 +1,13 @@
 """Where the model works: a copy of one commit, with none of the checkout's credentials or untracked files."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from acp_server.bot.publish.git import Git, Remote
 from acp_server.bot.publish.inspection import checked_patch, refuse_secrets
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Staged:
     title: str
     description: str

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from importlib import resources
@@ -11,6 +10,7 @@ from typing import Any
 from acp_server.bot import MAINTAINERS
 from acp_server.bot.github import GitHub
 from acp_server.bot.repository import Repository
+from acp_server.values import value_type
 
 SAMPLE = 100
 WEEK = timedelta(days=7)
@@ -19,21 +19,21 @@ MAX_OPEN_ISSUES = 20_000
 MAX_RUNS = 20_000
 
 
-@dataclass(frozen=True)
+@value_type
 class Person:
     login: str  # empty for a deleted account
     is_bot: bool
     is_maintainer: bool
 
 
-@dataclass(frozen=True)
+@value_type
 class Remark:
     by: Person
     at: datetime
     is_review: bool
 
 
-@dataclass(frozen=True)
+@value_type
 class Thread:
     """An issue or a pull request."""
 
@@ -44,7 +44,7 @@ class Thread:
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@value_type
 class WorkflowRun:
     workflow: str
     duration: timedelta

@@ -1,16 +1,16 @@
-"""What the last successful Brain run left for the next one."""
+"""What the last Brain run left for the next one. One that failed after measuring has lessons too."""
 
 import io
 import itertools
 import zipfile
 import zlib
-from dataclasses import dataclass
 
 from acp_server.bot import FOLDER
 from acp_server.bot.github import GitHub
 from acp_server.bot.metrics.history import SNAPSHOT, TIMESERIES
 from acp_server.bot.repository import Repository
 from acp_server.config.files import MAX_CONFIG_BYTES, ConfigError
+from acp_server.values import value_type
 
 WORKFLOW = "acp-bot-brain.yml"
 ARTIFACT = "brain-data"
@@ -20,7 +20,7 @@ MAX_RUNS_SEARCHED = 30
 _OWN_EVENTS = ("schedule", "issue_comment", "workflow_dispatch")
 
 
-@dataclass(frozen=True)
+@value_type
 class BrainData:
     run: int
     files: dict[str, bytes]  # by path under the bot's folder

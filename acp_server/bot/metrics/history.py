@@ -2,12 +2,12 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from acp_server.bot.metrics import spreadsheet
 from acp_server.config.files import ConfigError, read_text, write_atomically
+from acp_server.values import value_type
 
 HISTORY = "history"
 SNAPSHOT = f"{HISTORY}/metrics-before.csv"
@@ -20,7 +20,7 @@ _COLUMNS = ("timestamp", "metric", "value")
 Snapshot = Mapping[str, float | str]
 
 
-@dataclass(frozen=True)
+@value_type
 class Sample:
     at: datetime
     metric: str

@@ -6,10 +6,11 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from acp_server.config.files import ConfigError
+from acp_server.values import value_type
 
 TIMEOUT_SECONDS = 600
 _SETTINGS = {
@@ -25,7 +26,7 @@ class GitError(ConfigError):
     pass
 
 
-@dataclass(frozen=True)
+@value_type
 class Remote:
     url: str
     token: str | None = field(default=None, repr=False)
@@ -38,7 +39,7 @@ class Remote:
         return {f"http.{self.url}.extraHeader": f"Authorization: Basic {credentials}", "http.followRedirects": "false"}
 
 
-@dataclass(frozen=True)
+@value_type
 class Git:
     folder: Path
 

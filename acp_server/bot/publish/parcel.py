@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from acp_server.config.files import ConfigError, write_atomically
 from acp_server.config.validation import explain
+from acp_server.values import value_type
 
 BRANCH_PREFIX = "acp-bot/"
 MANIFEST_FILE = "proposal.json"
@@ -47,7 +47,7 @@ class Manifest(_Strict):
     reply: Reply | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Parcel:
     manifest: Manifest
     patch: bytes = b""

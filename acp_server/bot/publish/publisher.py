@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 from acp_server.bot import MAINTAINERS
@@ -12,12 +11,13 @@ from acp_server.bot.publish.inspection import checked_patch, refuse_secrets
 from acp_server.bot.publish.parcel import Change, Parcel, RefusedError, Reply
 from acp_server.bot.publish.prose import harmless, mark, unmentioned
 from acp_server.bot.repository import Repository
+from acp_server.values import value_type
 
 COMMITS_SEARCHED = 250  # for one that an earlier run pushed
 _LONGEST_BODY = 65_536  # GitHub's limit
 
 
-@dataclass(frozen=True)
+@value_type
 class Publisher:
     github: GitHub
     repository: Repository

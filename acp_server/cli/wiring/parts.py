@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from anyio.abc import TaskGroup
@@ -14,10 +14,11 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.secrets import Redactor
 from acp_server.extensions.extension import Extensions
 from acp_server.models.meter import Meter
+from acp_server.values import value_type
 from acp_server.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
+@value_type
 class Parts:
     opening: Opening
     arguments: argparse.Namespace

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from acp_server.config.sections.agents import Override
 from acp_server.policy.tool_names import INVOKE_AGENT, canonical, fits, names_mcp_tool
 from acp_server.policy.verdicts import Action
+from acp_server.values import value_type
 
 INHERIT = "inherit"
 #: These act on the user's conversation: its plan, title and mode.
@@ -25,7 +26,7 @@ class AgentKind(StrEnum):
     REMOTE = "remote"
 
 
-@dataclass(frozen=True)
+@value_type
 class Remote:
     """Has a card's URL or its JSON. `auth` is as written, with its variables and commands unresolved."""
 
@@ -34,14 +35,14 @@ class Remote:
     auth: Mapping[str, Any] | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True)
+@value_type
 class Origin:
     label: str = "built in"
     path: Path | None = None
     digest: str = ""  # of a project's file, which the user must accept
 
 
-@dataclass(frozen=True)
+@value_type
 class Definition:
     name: str
     description: str

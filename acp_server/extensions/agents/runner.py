@@ -2,16 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from typing import Any
 
 from acp_server.agent.agent import Agent
 from acp_server.extensions.agents.definition import Definition
 from acp_server.extensions.agents.progress import Progress
 from acp_server.tools.tool import Tool
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Task:
     definition: Definition
     prompt: str
@@ -19,13 +19,13 @@ class Task:
     progress: Progress  # the way to the user
 
 
-@dataclass(frozen=True)
+@value_type
 class Report:
     text: str
     cut_short: str = ""  # why, as words that can follow "it"
 
 
-@dataclass(frozen=True)
+@value_type
 class Sighting:
     """What a remote agent's card says of it, or why there is no usable card."""
 

@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.extensions.extension import Extension
 from acp_server.extensions.shelf import Folder, Stock, Tier
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.extensions.commands.template import Segment
@@ -23,7 +23,7 @@ MAX_FOLDERS = 1000
 MAX_DESCRIPTION = 200
 
 
-@dataclass(frozen=True)
+@value_type
 class CustomCommand:
     name: str
     description: str

@@ -5,9 +5,9 @@ It is split before any argument, file or output is put in, so none of those can 
 
 import re
 import sys
-from dataclasses import dataclass
 
 from acp_server.extensions.commands.quoting import UnquotableError, with_arguments
+from acp_server.values import value_type
 
 MAX_BLOCKS = 100
 MAX_BLOCK_CHARACTERS = 16_000
@@ -19,7 +19,7 @@ class TemplateError(Exception):
     pass
 
 
-@dataclass(frozen=True)
+@value_type
 class ShellBlock:
     line: str
 
@@ -27,7 +27,7 @@ class ShellBlock:
         return with_arguments(self.line, arguments, powershell=sys.platform == "win32")
 
 
-@dataclass(frozen=True)
+@value_type
 class FileBlock:
     name: str
 

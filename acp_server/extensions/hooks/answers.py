@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from acp_server.config.validation import CamelModel, explain
 from acp_server.extensions.hooks.hook import HookError
 from acp_server.models.wire import Json
+from acp_server.values import value_type
 
 BLOCKING_EXIT_CODE = 2
 _QUOTED_CHARACTERS = 500
@@ -118,7 +119,7 @@ def read_output(written: Mapping[str, Any]) -> tuple[Output, str]:
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@value_type
 class Answers:
     """Of all the hooks of one event, in their order and each with its label. The strictest decision wins."""
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any
+
+from acp_server.values import value_type
 
 
 class Event(StrEnum):
@@ -29,7 +31,7 @@ class HookError(Exception):
     """A hook gave no answer. The message continues a sentence that starts with the hook's name."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Hook:
     event: Event
     action: str | Callable[[dict[str, Any]], Any]  # a command line, or a function

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt
@@ -13,11 +12,12 @@ from acp_server.extensions.hooks.hook import Event
 from acp_server.models.catalog import resolve_model, takes_thinking_level
 from acp_server.models.reply import check_chunk
 from acp_server.models.wire import Content, Json, Model, Part, Request, text_in
+from acp_server.values import value_type
 
 _CONFIG = ("temperature", "maxOutputTokens", "topP", "topK")
 
 
-@dataclass(frozen=True)
+@value_type
 class HookedModel:
     model: Model
     fire: Callable[[Event, Callable[[], Json]], Awaitable[Answers | None]]

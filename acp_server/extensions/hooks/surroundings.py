@@ -1,16 +1,16 @@
 """What hooks are told of the session that they run in."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from anyio.abc import TaskGroup
 
 from acp_server.agent.occurrences import Observer, unobserved
 from acp_server.config.secrets import Redactor
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Surroundings:
     session_id: str
     root: Path

@@ -1,12 +1,13 @@
 """One folder of `~/.gemini/extensions`, as it was found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acp_server.extensions.extension import Extension
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.extensions.installed.manifest import Manifest, Origin
@@ -20,7 +21,7 @@ class State(StrEnum):
     BROKEN = "broken"
 
 
-@dataclass(frozen=True)
+@value_type
 class Entry:
     folder: Path
     state: State

@@ -5,7 +5,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -23,11 +22,12 @@ from acp_server.extensions.installed.manifest import Manifest, Origin, read_mani
 from acp_server.extensions.installed.seals import Seal, compare, seal_path, some_of, store_seal, stored_seal, take_seal
 from acp_server.extensions.installed.values import forget_secrets, secrets_path
 from acp_server.extensions.sources import is_git_url, put_in_place, shown, staged
+from acp_server.values import value_type
 
 LOCK_SECONDS = 30
 
 
-@dataclass(frozen=True)
+@value_type
 class Installer:
     settings: Settings
     progress: Callable[[str], None]

@@ -4,7 +4,6 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +11,7 @@ from acp_server.config.files import ConfigError
 from acp_server.config.validation import CamelModel
 from acp_server.extensions.installed.documents import read_record, write_json
 from acp_server.extensions.installed.layout import LOADED_FOLDERS, ORIGIN, VALUES, records_dir
+from acp_server.values import value_type
 
 MAX_FILES_NAMED = 5
 _UNSEALED = (".git", "__pycache__", ".DS_Store")
@@ -29,7 +29,7 @@ class Seal(CamelModel):
     files: Mapping[str, SealedFile]
 
 
-@dataclass(frozen=True)
+@value_type
 class Changes:
     altered: Sequence[str] = ()  # changed or removed
     added: Sequence[str] = ()

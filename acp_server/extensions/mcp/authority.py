@@ -1,7 +1,6 @@
 """Finding the authorisation server for an MCP server, from its metadata and the `oauth` setting."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TypeVar
 
 import httpx2
@@ -13,11 +12,12 @@ from pydantic import BaseModel, ValidationError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp.endpoints import check_endpoint, require_tls
 from acp_server.extensions.mcp.servers import ServerError
+from acp_server.values import value_type
 
 M = TypeVar("M", bound=BaseModel)
 
 
-@dataclass(frozen=True)
+@value_type
 class Authority:
     authorization_url: str
     token_url: str

@@ -10,7 +10,7 @@ import importlib
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from acp_server.extensions.mcp.servers import ServerError, Spec
 from acp_server.tools.shell.environment import command_environment
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.tool import Tool
+from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.extensions.mcp.connection import Connection
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@value_type
 class Surroundings:
     root: Path
     env: Mapping[str, str] = field(repr=False)  # ours, secrets included

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,6 +11,7 @@ from acp_server.config.sections.mcp import McpServer
 from acp_server.config.settings import Settings
 from acp_server.config.validation import explain
 from acp_server.extensions.extension import Extension
+from acp_server.values import value_type
 
 MAX_SERVERS = 100
 UNTRUSTED = "this folder is not trusted, and the server would run in it"
@@ -22,7 +23,7 @@ class ServerError(Exception):
     """Why a server cannot be used. The message goes after its name and a colon."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Spec:
     name: str
     config: McpServer

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
@@ -13,6 +12,7 @@ from acp_server.config.settings import Settings
 from acp_server.extensions.extension import Extension
 from acp_server.extensions.front_matter import read_document
 from acp_server.extensions.shelf import Folder, Stock, Tier
+from acp_server.values import value_type
 
 SKILL_FILE = "SKILL.md"
 MAX_SKILLS = 1000  # in one `skills` folder
@@ -21,7 +21,7 @@ MAX_DESCRIPTION = 2000
 _BUILT_IN = Path(__file__).with_name("built_in")
 
 
-@dataclass(frozen=True)
+@value_type
 class Skill:
     name: str  # safe as the name of a folder and of a slash command
     description: str  # one line

@@ -15,6 +15,7 @@ from acp_server.plugins.loops.calls import CallWatch
 from acp_server.plugins.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
 from acp_server.plugins.loops.prose import ProseWatch
 from acp_server.plugins.recent import Step, steps_in, words_in
+from acp_server.values import value_type
 
 _WAY_OUT = "Tell it what to try instead. If this was no loop, set `model.disableLoopDetection`."
 _PROSE = "repeated the same words over and over"
@@ -78,7 +79,7 @@ class LoopGuard(Plugin):
         return "taken many steps without making progress" if is_stuck else None
 
 
-@dataclass(frozen=True)
+@value_type
 class _Watched:
     """Ends a reply that repeats itself, as if the model had ended it there."""
 

@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -16,6 +15,7 @@ from acp_server.models.errors import Fault, ModelError
 from acp_server.models.routing import Trouble
 from acp_server.models.wire import LOOP_CHECK, Json, Model, Request
 from acp_server.plugins.recent import Hide, Step, as_json, gist
+from acp_server.values import value_type
 
 FIRST_CHECK_AFTER = 30
 SHORTEST_GAP, LONGEST_GAP = 5, 15
@@ -40,7 +40,7 @@ def steps_until_next_check(confidence: float) -> int:
     return round(LONGEST_GAP - (LONGEST_GAP - SHORTEST_GAP) * confidence)
 
 
-@dataclass(frozen=True)
+@value_type
 class Judge:
     model: Model
     availability: Availability

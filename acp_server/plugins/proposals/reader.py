@@ -7,7 +7,6 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
@@ -29,6 +28,7 @@ from acp_server.plugins.proposals.inbox import Inbox
 from acp_server.plugins.proposals.proposal import MisfitError, Proposal, Scope, Targets
 from acp_server.plugins.proposals.review import text_of
 from acp_server.tools.read import READ_FILE
+from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 
 IDLE_SECONDS = 3 * 3600
@@ -51,7 +51,7 @@ class _Findings(BaseModel):
     proposals: list[Proposal]
 
 
-@dataclass(frozen=True)
+@value_type
 class Reader:
     store: Store
     inbox: Inbox

@@ -10,13 +10,14 @@ from acp_server.conversations.markdown import code, fenced, inert
 from acp_server.plugins.proposals.inbox import Inbox
 from acp_server.plugins.proposals.proposal import MisfitError, Proposal, Targets
 from acp_server.tools.edit import WRITE_FILE
+from acp_server.values import value_type
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.view import View
 
 _HOW = "`/memory accept ID` applies one; add `user` or `project` to move it. `/memory dismiss ID` or `all` drops them."
 
 
-@dataclasses.dataclass(frozen=True)
+@value_type
 class Review:
     inbox: Inbox
     targets: Targets

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ from acp_server.agent.agent import Agent
 from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, FileSwapped
 from acp_server.conversations.entries import Entry, Rewound
 from acp_server.plugins.rewind.records import pack, record
+from acp_server.values import value_type
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
@@ -25,7 +25,7 @@ MAX_REMEMBERED_FILES = 64  # a file's next record is only a difference while its
 CANCELLED_SNAPSHOT_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
+@value_type
 class _Last:
     place: int
     entry: Entry

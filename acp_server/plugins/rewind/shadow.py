@@ -9,7 +9,6 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import anyio
@@ -17,6 +16,7 @@ import anyio
 from acp_server.config.files import write_atomically
 from acp_server.conversations.checkpoints import ShadowChange, ShadowFile
 from acp_server.plugins.rewind.keep import KeptBlobs, WorkingFolder
+from acp_server.values import value_type
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import DEPENDENCIES, VERSION_CONTROL
@@ -34,7 +34,7 @@ _DIFFERENCE = re.compile(rb":(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0")
 _REMOVAL_SECONDS = 0.3  # at a close; what is left then goes in the background, or with a later session
 
 
-@dataclass(frozen=True)
+@value_type
 class Survey:
     tree: str
     left_out: frozenset[PurePosixPath]  # files and folders that exist, but that the tree says nothing true of

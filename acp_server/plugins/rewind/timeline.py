@@ -16,6 +16,7 @@ from acp_server.conversations.checkpoints import (
 from acp_server.conversations.display import Kind
 from acp_server.conversations.entries import CallFinished, Entry, Prompted, Replied, Rewound
 from acp_server.conversations.history import calls_in
+from acp_server.values import value_type
 
 Line = Sequence[tuple[int, Entry]]
 
@@ -27,7 +28,7 @@ class Point:
     paths: dict[Path, None]  # changed between here and the next point; an ordered set
 
 
-@dataclass(frozen=True)
+@value_type
 class Span:
     """The places in the log whose changes are to be undone. The conversation would go back to `start`."""
 

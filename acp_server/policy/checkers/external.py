@@ -8,7 +8,6 @@ import shutil
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -22,13 +21,14 @@ from acp_server.policy.checkers.messages import CheckerAnswer, checker_input
 from acp_server.policy.checking import Checker, CheckerSpec
 from acp_server.policy.verdicts import Action, Decision, Verdict
 from acp_server.rpc.pipes import collect, feed
+from acp_server.values import value_type
 
 TIMEOUT_SECONDS = 30
 MAX_OUTPUT_BYTES = 1_000_000
 MAX_REASON_CHARACTERS = 2000
 
 
-@dataclass(frozen=True)
+@value_type
 class Surroundings:
     """What every checker of a session runs in. The functions are asked at each call."""
 
@@ -48,7 +48,7 @@ class _CheckerError(Exception):
     """The message goes on from the checker's name."""
 
 
-@dataclass(frozen=True)
+@value_type
 class _ExternalChecker:
     spec: CheckerSpec
     surroundings: Surroundings

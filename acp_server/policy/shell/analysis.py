@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from acp_server.values import value_type
+
 MAX_PIECES = 10_000
 _MAX_QUOTED_CHARACTERS = 40
 
 
-@dataclass(frozen=True)
+@value_type
 class Command:
     #: As written, with its assignments and without its redirections.
     text: str
@@ -20,7 +22,7 @@ class Command:
     disguises: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Analysis:
     commands: tuple[Command, ...] = ()
     #: Has a command substitution or a process substitution.
@@ -47,7 +49,7 @@ class Budget:
             raise LimitError(f"it has more than {MAX_PIECES:,} pieces of syntax")
 
 
-@dataclass(frozen=True)
+@value_type
 class Word:
     value: str
     #: Its value is only known at run time.

@@ -2,26 +2,26 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from acp_server.policy.shell.analysis import Word
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Script:
     """Text that a shell will parse."""
 
     text: Word
 
 
-@dataclass(frozen=True)
+@value_type
 class Started:
     words: Sequence[Word]
     #: What came before it: options, their values and assignments.
     skipped: Sequence[Word] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class _Syntax:
     #: The short options, and then the long ones, that take a value.
     letters: str = ""

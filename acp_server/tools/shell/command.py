@@ -1,14 +1,15 @@
 """One command, as the shell is asked to run it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from acp_server.tools.shell.confinement import Grants
 from acp_server.tools.shell.runner.stand_ins import StandIn
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Command:
     line: str
     cwd: Path

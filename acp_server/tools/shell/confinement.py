@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from acp_server.config import paths
 from acp_server.tools.shell.places import UserFolders
 from acp_server.tools.shell.repositories import repository_of
+from acp_server.values import value_type
 from sandbox import Confinement
 
 #: In a workspace root, these hold settings, policies, hooks and skills.
 OUR_FOLDERS = (".gemini", ".agents")
 
 
-@dataclass(frozen=True)
+@value_type
 class Grants:
     """For one command. The paths exist, and have no symbolic links in them."""
 

@@ -1,14 +1,15 @@
 """The settings that commands obey."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from acp_server.values import value_type
 
 _SWITCHES: dict[object, bool] = dict.fromkeys(("true", "1", "yes", "on"), True)
 _SWITCHES |= dict.fromkeys(("false", "0", "no", "off"), False)
 
 
-@dataclass(frozen=True)
+@value_type
 class ShellOptions:
     inactivity_timeout: float = 300  # tools.shell.inactivityTimeout, in seconds; 0 or less means none
     redact_environment: bool = True  # security.environmentVariableRedaction.enabled

@@ -16,6 +16,7 @@ import anyio.to_thread
 from acp_server.tools.shell.copies import as_buffer, as_saved
 from acp_server.tools.shell.runner.stand_ins import StandIn, lock, remove_stand_ins
 from acp_server.tools.shell.sandboxing import Sandbox
+from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import State
@@ -25,7 +26,7 @@ from acp_server.workspace.workspace import Workspace
 _TICK_SECONDS = 0.02
 
 
-@dataclass(frozen=True)
+@value_type
 class Rewrite:
     """A command changed its copy of a file."""
 
@@ -34,7 +35,7 @@ class Rewrite:
     after: str
 
 
-@dataclass(frozen=True)
+@value_type
 class _Copy:
     file: Path
     text: str
@@ -42,7 +43,7 @@ class _Copy:
     beneath: disk.Stamp | None  # of the file that it covers
 
 
-@dataclass(frozen=True)
+@value_type
 class _Shown:
     """The last copy of a file, from which a build may have made something."""
 

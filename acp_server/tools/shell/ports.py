@@ -1,16 +1,17 @@
 """What commands need from an editor that offers its terminal."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from acp_server.values import value_type
 
 
 class TerminalError(Exception):
     """The editor refused or failed a terminal request."""
 
 
-@dataclass(frozen=True)
+@value_type
 class TerminalExit:
     code: int | None
     signal: str | None

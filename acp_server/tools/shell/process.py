@@ -4,7 +4,6 @@ import marshal
 import os
 import signal
 from contextlib import suppress
-from dataclasses import dataclass
 
 import anyio
 from anyio.abc import ByteStream
@@ -13,6 +12,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.runner import frames
 from acp_server.tools.tool import ToolError
+from acp_server.values import value_type
 
 #: How long a runner gets to end its command and report, once asked.
 _STOP_SECONDS = 3.0
@@ -20,7 +20,7 @@ _SIGNAL_BASE = 128
 _LINE_LOST = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
-@dataclass(frozen=True)
+@value_type
 class Ending:
     status: int | None  # the exit code, minus the signal, or None if the runner vanished
     leftovers: int = 0

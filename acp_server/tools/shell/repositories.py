@@ -3,14 +3,15 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from acp_server.values import value_type
 
 _CONTROLS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
 _MAX_POINTER_BYTES = 4096
 
 
-@dataclass(frozen=True)
+@value_type
 class Repository:
     marker: Path  # `.git`: the store itself, or a file that points to it
     store: Path | None  # shared by all its worktrees; None if the pointer is not to be believed

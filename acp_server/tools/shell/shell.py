@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from anyio.abc import TaskGroup, TaskStatus
@@ -24,6 +23,7 @@ from acp_server.tools.shell.settings_guard import guarding_settings
 from acp_server.tools.shell.terminals import Terminals
 from acp_server.tools.shell.text import inert_label, visible
 from acp_server.tools.tool import ToolError
+from acp_server.values import value_type
 from sandbox import Wrapped
 
 MAX_RUNNING_JOBS = 32
@@ -31,7 +31,7 @@ _POWERSHELL = ("powershell.exe", "-NoProfile", "-NonInteractive", "-OutputFormat
 _POWERSHELL_PRELUDE = "$ProgressPreference='SilentlyContinue'; [Console]::OutputEncoding=[Text.UTF8Encoding]::new(); "
 
 
-@dataclass(frozen=True)
+@value_type
 class Job:
     command: Command
     process: Process

@@ -2,7 +2,6 @@
 
 import contextlib
 import ssl
-from dataclasses import dataclass
 
 import anyio
 import httpx2
@@ -14,6 +13,7 @@ from acp_server.tools.web.guard import Route, refusal, route_to
 from acp_server.tools.web.sources import one_line
 from acp_server.tools.web.tools import Web
 from acp_server.tools.web.urls import parse
+from acp_server.values import value_type
 
 MAX_BODY_BYTES = 5 * 1024 * 1024  # after decompression
 MAX_REDIRECTS = 10
@@ -27,7 +27,7 @@ _HEADERS = {
 _BOUNDED_CODINGS = ("", "identity", "gzip", "deflate")  # httpx2 unpacks these a megabyte at a time
 
 
-@dataclass(frozen=True)
+@value_type
 class Download:
     url: httpx2.URL  # after redirects
     media_type: str

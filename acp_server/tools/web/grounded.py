@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from acp_server.models.aside import ask_aside
 from acp_server.models.catalog import resolve_model
@@ -11,9 +11,10 @@ from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.tools.web.marks import marked
 from acp_server.tools.web.sources import Source, as_list, as_object, grounding_sources, one_line
 from acp_server.tools.web.tools import Web
+from acp_server.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Grounded:
     text: str = ""  # with its marks
     sources: Sequence[Source] = ()

@@ -2,7 +2,6 @@
 
 import urllib.request
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from ipaddress import ip_address
 
 import anyio
@@ -19,11 +18,12 @@ from acp_server.tools.web.addresses import (
     port_of,
 )
 from acp_server.tools.web.tools import Web
+from acp_server.values import value_type
 
 LOOKUP_SECONDS = 10
 
 
-@dataclass(frozen=True)
+@value_type
 class Route:
     url: httpx2.URL
     hosts: Sequence[str]  # all that we may connect to: checked addresses, or an allowed name for the proxy

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from acp_server.conversations.display import Block, Markdown
 from acp_server.models.wire import Json
+from acp_server.values import value_type
 
 MAX_TITLE_CHARACTERS = 200
 _ACTIVE = re.compile(r"[\\`*_\[\]<>&~|$!:@]")
 _WEB_URI = re.compile(r"https?://[^\s/]", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@value_type
 class Source:
     title: str
     uri: str

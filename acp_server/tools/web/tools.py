@@ -1,13 +1,13 @@
 """The declarations, and what the calls need from the session."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 
 import anyio
 
 from acp_server.conversations.display import Kind
 from acp_server.models.wire import Model
 from acp_server.tools.tool import Invocation, Params, Tool, define
+from acp_server.values import value_type
 from acp_server.workspace.view import View
 
 #: Gives a name's addresses. Raises `OSError`.
@@ -18,7 +18,7 @@ async def look_up(host: str) -> Sequence[str]:
     return list(dict.fromkeys(address for *_, (address, _) in await anyio.getaddrinfo(host, None)))
 
 
-@dataclass(frozen=True)
+@value_type
 class Web:
     model: Model
     has_gemini: Callable[[], bool]  # only Gemini can search, or read a page for us

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from acp_server.values import value_type
 from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.engine import Engine
@@ -33,7 +34,7 @@ _BATCH_FILES = 200
 _BATCH_CHARACTERS = 2_000_000
 
 
-@dataclass(frozen=True)
+@value_type
 class Query:
     pattern: str
     limit: int
@@ -47,7 +48,7 @@ class Query:
     git_ignore: bool = True
 
 
-@dataclass(frozen=True)
+@value_type
 class Line:
     number: int  # from 1
     text: str

@@ -1,17 +1,17 @@
 """What a search engine does, and the walk that it is asked to make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.regex import Regex
 
 MAX_FILES = 1_000_000
 
 
-@dataclass(frozen=True)
+@value_type
 class Walk:
     """An engine prunes with this for speed alone, and may return too much: the caller has the last word."""
 

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from anyio import to_thread
 
+from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.search.globs import Globs
@@ -21,14 +21,14 @@ from acp_server.workspace.search.scope import (
 from acp_server.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
+@value_type
 class Entry:
     name: str
     is_folder: bool
     saved: bool = True  # or only in the editor
 
 
-@dataclass(frozen=True)
+@value_type
 class Listing:
     entries: Sequence[Entry]  # folders first, then by name
     ignored: int

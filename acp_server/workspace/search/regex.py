@@ -2,8 +2,8 @@
 
 import re
 import string
-from dataclasses import dataclass
 
+from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 
 MAX_PATTERN_LENGTH = 8_000
@@ -22,7 +22,7 @@ _TOKEN = re.compile(
 _IN_CLASS = re.compile(r"\[:\^?\w+:\]|\\.|.", re.DOTALL)
 
 
-@dataclass(frozen=True)
+@value_type
 class Regex:
     source: str
     case_sensitive: bool

@@ -6,13 +6,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
+from acp_server.values import value_type
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
@@ -23,7 +23,7 @@ _MAX_COMPLAINT_BYTES = 64_000
 _POSITION = re.compile(rb"^(\d+):(\d+):", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@value_type
 class Ripgrep:
     program: str
 

@@ -4,9 +4,9 @@ import dataclasses
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
+from acp_server.values import value_type
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.ignoring import DEPENDENCIES, VERSION_CONTROL, Ignores
 from acp_server.workspace.search.engine import Engine, Walk
@@ -58,7 +58,7 @@ is_folder = os.path.isdir
 exists = os.path.exists
 
 
-@dataclass(frozen=True)
+@value_type
 class Scope:
     folder: Path
     ignores: Ignores
