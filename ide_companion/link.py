@@ -33,7 +33,8 @@ class Link:
         self.on_loss: Callable[[str], None] = lambda reason: None
         self._version = version
         self._connection: Connection | None = None
-        self._enabled = True
+        self._enabled = True  # by the user, for this session
+        self._allowed = True  # by the settings
         self._failures: dict[Listing, str] = {}
         self._awaited: set[Listing] = set()
         self._retry_seconds: float = LOOK_SECONDS
@@ -44,6 +45,10 @@ class Link:
     @property
     def connection(self) -> "Connection | None":
         return self._connection if self._connection and not self._connection.lost else None
+
+    @property
+    def is_on(self) -> bool:
+        return self._enabled and self._allowed
 
     async def run(self) -> None:
         """Look, connect and reconnect, until cancelled."""
@@ -72,13 +77,21 @@ class Link:
         self._enabled = enabled
         self._failures.clear()
         self._awaited.clear()
-        if not enabled and self._connection:
+        if not self.is_on and self._connection:
             self._connection.lose(_LEFT)
+
+    def allow(self, allowed: bool) -> None:
+        """Follow `ide.enabled`, which `enable` cannot overrule."""
+        if allowed != self._allowed:
+            self._allowed = allowed
+            self.enable(self._enabled)
 
     def why_not(self) -> list[str]:
         """Which step failed, for each companion that there might have been."""
+        if not self._allowed:
+            return ["Turned off by the setting ide.enabled."]
         if not self._enabled:
-            return ["Turned off for this session."]
+            return ["Turned off for this session. /ide enable turns it on."]
         found = discovery.survey(self.root, self.env)
         tried = [
             f"The companion on port {it.announcement.port}: {self._failures.get(it, 'still connecting')}."
@@ -88,7 +101,7 @@ class Link:
         return tried or [f"No discovery file in {places} is for this folder.", *(f"{it}." for it in found.passed_over)]
 
     def _matching(self) -> list[Listing]:
-        return discovery.survey(self.root, self.env).matching if self._enabled else []
+        return discovery.survey(self.root, self.env).matching if self.is_on else []
 
     async def _reconsider(self, new: set[Listing]) -> None:
         """The companion may have died since the last ping, or a window that is more surely ours may have opened."""
@@ -120,7 +133,7 @@ class Link:
             from ide_companion.client import connect
 
             async with connect(listing.announcement, self._version) as connection:
-                if not self._enabled:
+                if not self.is_on:
                     connection.lose(_LEFT)
                 await self._watch(listing, connection)
             reason = connection.lost

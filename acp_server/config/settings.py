@@ -16,6 +16,7 @@ from acp_server.config.sections.experimental import Experimental
 from acp_server.config.sections.extensions import ExtensionSettings
 from acp_server.config.sections.general import General
 from acp_server.config.sections.hooks import HooksConfig, HookSettings
+from acp_server.config.sections.ide import IdeSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
 from acp_server.config.sections.model import ModelSettings
 from acp_server.config.sections.output import Output
@@ -40,6 +41,7 @@ class Settings(Section):
     general: General = General.model_construct()
     hooks: HookSettings = HookSettings.model_construct()
     hooks_config: HooksConfig = HooksConfig.model_construct()
+    ide: IdeSettings = IdeSettings.model_construct()
     mcp: Mcp = Mcp.model_construct()
     mcp_servers: Annotated[Mapping[str, McpServer], Merge.BY_NAME] = Field(default={})
     model: ModelSettings = ModelSettings.model_construct()

@@ -15,7 +15,8 @@ async def status(link: Link, client: str) -> dict[str, str]:
     found = await detect(client, announcement.ide_info if announcement else None, link.env)
     rows = {"IDE": f"{found.ide.title}, from {found.evidence}" if found else client or "None found"}
     if not (connection and announcement):
-        return rows | {"Companion": "\n".join(["Not connected.", *link.why_not()]), "To get one": _HOW_TO_GET_ONE}
+        rows["Companion"] = "\n".join(["Not connected.", *link.why_not()])
+        return rows | {"To get one": _HOW_TO_GET_ONE} if link.is_on else rows
 
     offers = {
         "open files": connection.has_context.is_set(),

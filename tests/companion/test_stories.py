@@ -47,6 +47,19 @@ async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
         model.will(read("unmentioned.txt"), say("Ok."))
         assert (await run_cli("-p", "Read.")).returncode == 0
         assert "needle 1" in model.result
+
+        settings = project.write("~/.gemini/settings.json", '{"ide": {"enabled": false, "hasSeenNudge": true}}')
+        model.will(read("unmentioned.txt"), say("Ok."))
+        assert (await run_cli("-p", "Read.")).returncode == 0
+        assert "needle 1" not in model.result
+        await editor.prompt("/ide enable")
+        assert "Turned off by the setting" in editor.said
+        assert "hasSeenNudge" not in editor.said
+        settings.unlink()
+        connections = editor.said.count("Connected")
+        async with asyncio.timeout(PATIENCE):
+            while editor.said.count("Connected") == connections:
+                await editor.prompt("/ide")
     finally:
         kill_group(process)
         await process.wait()

@@ -1,0 +1,7 @@
+"""`ide`."""
+
+from acp_server.config.sections.base import Section
+
+
+class IdeSettings(Section):
+    enabled: bool = True
