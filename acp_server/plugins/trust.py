@@ -94,16 +94,18 @@ class FolderTrust(Plugin):
         if grants := configuration.snapshot.project_grants:
             items = [f"{key} = {shown(value, dict(configuration.env))}" for key, value in grants.items()]
             changed.append(Offer(configuration.root / ".gemini" / "settings.json", items))
+        what, off = "policies or hooks", "allow rules and hooks"
+        if (env := configuration.snapshot.project_env) and env.steering:
+            changed.append(Offer(env.path, list(env.steering)))
+            what, off = "policies, hooks or variables", "allow rules, hooks and `.env`"
         files = self._listing(changed)
-        text = f"This folder's policies or hooks are not those you accepted. They can run things unasked.\n\n{files}"
+        text = f"This folder's {what} are not those you accepted. They can run things unasked.\n\n{files}"
         chosen = await ask(agent.user, "Accept the changed policies?", [Markdown(text)], [_ACCEPT, _NOT_NOW])
         if chosen == _ACCEPT:
             configuration.accept_policies(trust.policies)
         elif chosen or not agent.user.present:
             self._declined_policies = trust.policies
-            agent.notice(
-                "This folder's policies have changed. Its allow rules and hooks are off until `/permissions trust`."
-            )
+            agent.notice(f"This folder's policies have changed. Its {off} are off until `/permissions trust`.")
 
     def _note_first_policies(self, digest: str) -> None:
         """The folder was trusted elsewhere, so its policies as first seen are the ones to compare with."""

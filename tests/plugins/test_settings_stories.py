@@ -36,6 +36,8 @@ async def test_trusting_a_folder_brings_in_its_key_model_and_mode(launch, projec
     await editor.prompt("/permissions")
     await editor.prompt("/permissions distrust")
     assert ["new.toml" in json.dumps(dialog) for dialog in editor.dialogs[asked:]] == [True]
+    assert "GOOGLE_GEMINI_BASE_URL" in json.dumps(editor.dialogs[-1])
+    assert "hooks and `.env` are off" in editor.said
     assert "wait for you to accept them" in editor.said
     assert editor.updates("current_mode_update")[-1]["currentModeId"] == "default"
     with pytest.raises(RpcError, match="no access"):
