@@ -143,12 +143,6 @@ class Editor(Connection, Transcript):
 
         self.before(method, refuse)
 
-    def hang(self, method):
-        """Hold such requests until the returned event is set."""
-        released = asyncio.Event()
-        self.before(method, released.wait)
-        return released
-
     def mend(self, method):
         self.before(method, None)
 

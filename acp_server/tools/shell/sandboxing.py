@@ -125,11 +125,15 @@ class Sandbox:
         # A script that ran git under an overlay would commit unsaved text.
         usual = default_confinement(command.cwd, roots, self._places, self._scratch, may_commit=not command.overlays)
         # The private folder covers /tmp, where programs and the SSH agent may be.
-        covered = [*os.get_exec_path(env), env.get("VIRTUAL_ENV", ""), env.get("SSH_AUTH_SOCK", "")]
+        ssh_agent = env.get("SSH_AUTH_SOCK", "")
+        covered = [*os.get_exec_path(env), env.get("VIRTUAL_ENV", ""), ssh_agent]
+        # The agent is there for git to fetch, which takes the network.
+        hides_agent = os.path.isabs(ssh_agent) and not (options.network or command.grants.network)
         confinement = replace(
             usual,
             writable=[*usual.writable, *options.allowed_paths],
             protected=[*usual.protected, *self._guarded()],
+            hidden=[*usual.hidden, *([Path(ssh_agent)] if hides_agent else [])],
             readable=[*usual.readable, *(Path(path) for path in covered if path.startswith("/tmp/"))],
             network=options.network,
             overlays=command.overlays,

@@ -1,4 +1,4 @@
-"""A mount protects only what exists, so a root without `.gemini` has one for as long as any command runs in it."""
+"""A mount protects only what exists, so a root has `.gemini` and `.agents` while any command runs in it."""
 
 import os
 from collections.abc import AsyncIterator, Iterable
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.tools.shell.confinement import OUR_FOLDERS
 from acp_server.tools.shell.runner.stand_ins import StandIn, lock, remove_stand_ins
 
 #: Keeps the folder out of `git status`, `git clean` and `git stash -u`, and marks it as ours.
@@ -20,10 +21,10 @@ async def guarding_settings(roots: Iterable[Path]) -> AsyncIterator[list[StandIn
     stand_ins: list[StandIn] = []
     with ExitStack() as locks:
         locks.callback(remove_stand_ins, stand_ins)
-        for root in roots:
+        for folder in [root / name for root in roots for name in OUR_FOLDERS]:
             for _ in range(_ATTEMPTS):
                 try:
-                    stand_ins += _join(root / ".gemini", locks)
+                    stand_ins += _join(folder, locks)
                 except (BlockingIOError, FileNotFoundError):  # its last user is just removing it
                     await anyio.sleep(_RETRY_SECONDS)
                     continue

@@ -27,13 +27,14 @@ async def test_work_is_allowed_and_settings_and_secrets_are_not(desk):
 
     result = await desk.run(
         f"touch made $TMPDIR/made ~/.cache/made ~/made; cat ~/.ssh/* ~/.gemini/* {state_dir()}/*;"
-        "mkdir -p .gemini; echo {} > .gemini/settings.json"
+        "mkdir -p .gemini .agents/skills; echo {} > .gemini/settings.json"
     )
 
     assert project.path("made").exists()
     assert project.path("~/.cache/made").exists()
     assert not project.path("~/made").exists()
     assert not project.path(".gemini").exists()
+    assert not project.path(".agents").exists()
     assert "public" in result
     assert "private" not in result
     assert "The sandbox probably blocked this" in result
@@ -84,13 +85,18 @@ async def test_one_path_is_granted_once_and_only_by_the_user(desk):
     assert f"Ask for {desk.project.home}," in await desk.run("true", additional_permissions=missing)
 
 
-async def test_the_network_can_be_asked_for(desk):
+async def test_the_network_can_be_asked_for_and_the_ssh_agent_comes_with_it(desk):
     desk.session.options = replace(desk.session.options, network=False)
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        connect = f": > /dev/tcp/127.0.0.1/{server.getsockname()[1]}"
+    address = desk.session.env["SSH_AUTH_SOCK"] = str(desk.project.scratch / "agent")
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_server(address, family=socket.AF_UNIX):
+        connect = f'test -S "$SSH_AUTH_SOCK"; echo "[$?]"; : > /dev/tcp/127.0.0.1/{server.getsockname()[1]}'
 
-        assert "has the network off" in await desk.run(connect)
-        assert "Exit code: 0" in await desk.run(connect, additional_permissions={"network": True})
+        refused = await desk.run(connect)
+        assert "has the network off" in refused
+        assert "[1]" in refused
+        granted = await desk.run(connect, additional_permissions={"network": True})
+        assert "Exit code: 0" in granted
+        assert "[0]" in granted
     assert len(desk.user.dialogs) == 1
 
 

@@ -27,6 +27,7 @@ async def test_the_last_command_to_end_removes_the_stand_in(tmp_path):
 
 async def test_the_users_own_folder_is_left_alone(tmp_path):
     (tmp_path / ".gemini").mkdir()
+    (tmp_path / ".agents").mkdir()
     async with guarding_settings([tmp_path]) as made:
         assert not made
     assert (tmp_path / ".gemini").exists()
