@@ -75,3 +75,9 @@ def test_a_full_ledger_drops_its_oldest_entry():
         lessons = recorded(lessons, Ledger.TASK, f"k{number}", "Text.", DAY)
 
     assert (lessons.count("Text."), "**k0**" in lessons, "**k1**" in lessons) == (MAX_ENTRIES, False, True)
+
+
+def test_lessons_pasted_with_unbreakable_spaces_keep_their_ledgers():
+    pasted = recorded(BLANK, Ledger.TASK, "a", "Open.", DAY).replace(" ", "\N{NO-BREAK SPACE}")
+    expected = recorded(BLANK, Ledger.TASK, "a", "Done.", DAY)
+    assert recorded(pasted, Ledger.TASK, "a", "Done.", DAY).split() == expected.split()
