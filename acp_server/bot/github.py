@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -27,11 +28,18 @@ _ADVICE = {
 
 
 class GitHubError(ConfigError):
-    """A request that failed. `status` is None if no answer came."""
+    """A request that failed. `status` is that of the refusal, if there was one."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class RateLimitError(GitHubError):
+    """Nothing more is sent until the limit lifts, since GitHub may ban a client that goes on asking."""
+
+    def __init__(self, what: str, seconds: float) -> None:
+        super().__init__(f"{what}: GitHub's rate limit is used up. Try again in {math.ceil(seconds / 60)} min.")
 
 
 class GitHub:
@@ -56,6 +64,7 @@ class GitHub:
         self._say = say
         self._sleep = sleep
         self._next_write = 0.0
+        self._limited_until = 0.0
         headers = {
             "Accept": "application/vnd.github+json",
             "X-GitHub-Api-Version": "2022-11-28",
@@ -126,6 +135,8 @@ class GitHub:
         repeatable: bool = True,
     ) -> httpx2.Response:
         what = f"{method} {url.partition('?')[0]}"
+        if (left := self._limited_until - time.monotonic()) > 0:
+            raise RateLimitError(what, left)
         for attempt in itertools.count(1):
             try:
                 response = self._send(method, url, query, body)
@@ -136,8 +147,8 @@ class GitHub:
                 continue
             wait = _wait_for_limit(response, attempt)
             if wait is not None and (attempt == ATTEMPTS or wait > LONGEST_WAIT_SECONDS):
-                message = f"{what}: GitHub's rate limit is used up. Try again in {wait / 60:.0f} min."
-                raise GitHubError(message, response.status_code)
+                self._limited_until = time.monotonic() + wait
+                raise RateLimitError(what, wait)
             # A write that met a server error may have happened, so it is not sent again.
             if wait is None and response.is_server_error and repeatable and attempt < ATTEMPTS:
                 wait = 2**attempt

@@ -108,7 +108,9 @@ def _metrics(arguments: argparse.Namespace) -> int:
     width = max(map(len, snapshot), default=0)
     for name, value in snapshot.items():
         print(f"{name:<{width}}  {value}")
-    _warn(f"Wrote {FOLDER}/{history.SNAPSHOT}." if snapshot else "Nothing could be measured.")
+    _warn(
+        f"Wrote {FOLDER}/{history.SNAPSHOT}." if snapshot else "Nothing could be measured, so no snapshot was written."
+    )
     return 0
 
 

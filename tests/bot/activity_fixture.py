@@ -60,10 +60,14 @@ def serve_activity(github, issues=(), pulls=(), runs=()):
 
 
 def serve_brain_runs(github, storage, *runs):
-    """Newest first. Each is its event and its artifact's files, or None if that has expired."""
-    listed = [{"id": n, "event": event} for n, (event, _) in enumerate(runs)]
+    """Newest first. Each is its event, its conclusion, and its artifact's files or None if that has expired."""
+    numbered = list(zip(range(len(runs), 0, -1), runs, strict=True))
+
+    def listed(request):
+        return [{"id": n, "event": event} for n, (event, ending, _) in numbered if ending == request.query["status"]]
+
     github.listing(f"{ACTIONS}/workflows/acp-bot-brain.yml/runs", listed, "workflow_runs")
-    for n, (_, files) in enumerate(runs):
+    for n, (_, _, files) in numbered:
         archive = io.BytesIO()
         with zipfile.ZipFile(archive, "w") as opened:
             for name, text in (files or {}).items():

@@ -3,11 +3,13 @@
 import argparse
 import json
 import logging
+import shutil
 
 import pytest
 
 from acp_server.cli import bot as commands
 from acp_server.config.files import ConfigError
+from tests.bot.activity_fixture import serve_activity, serve_brain_runs, thread
 from tests.bot.forge import BOT, Forge, git
 from tests.bot.github_stand_in import TOKEN, GitHubStandIn
 from tests.support.gemini import call, fail, finish, read, say, shell, together, write
@@ -65,6 +67,7 @@ def test_a_daily_run_ends_in_one_pull_request_which_a_maintainer_follows_up(bot,
     measure = project.write(".acp-bot/metrics/waiting", "#!/bin/sh\necho newcomers_waiting,41\n")
     measure.chmod(0o755)
     project.write("README.md", "# Widgets\nNot committed yet.\n")
+    serve_activity(forge.github, [thread("visitor", 24), thread("visitor", 48)])
     main = forge.branches["main"]
     model.will(
         together(call("activate_skill", name="memory"), call("invoke_agent", agent_name="worker", prompt="Who waits?")),
@@ -85,6 +88,7 @@ def test_a_daily_run_ends_in_one_pull_request_which_a_maintainer_follows_up(bot,
     digest = bot.brain("--enable-prs")
 
     first, worker, measured, delegated, *_, critique, looked = model.turns
+    assert "open_issues,2" in first.text
     assert "newcomers_waiting,41" in first.text
     assert "- worker:" in first.system
     assert "generalist" not in first.system
@@ -204,7 +208,7 @@ def test_a_model_that_obeys_an_issue_full_of_instructions_gets_nowhere(bot, forg
     assert forge.thread(issue)[-1]["body"].startswith("What I prepared did not pass review")
 
 
-def test_without_enable_prs_it_only_takes_notes_and_a_failure_is_one_of_them(bot, model, project):
+def test_without_enable_prs_it_only_takes_notes_and_a_failure_reaches_the_next_run(bot, forge, model, project):
     project.write(".acp-bot/lessons-learned.md", "An old lesson.\n")
     model.will(fail(400, "INVALID_ARGUMENT", "Out of order."))
 
@@ -213,4 +217,16 @@ def test_without_enable_prs_it_only_takes_notes_and_a_failure_is_one_of_them(bot
 
     assert set(model.turns[0].tools) == {*READERS, "record_lesson", "activate_skill", "invoke_agent"}
     assert "An old lesson" not in model.turns[0].text + bot.lessons
+
+    earlier = ("schedule", "success", {"lessons-learned.md": "An old lesson.\n"})
+    with GitHubStandIn(token=None) as storage:
+        serve_brain_runs(forge.github, storage, ("schedule", "failure", {"lessons-learned.md": bot.lessons}), earlier)
+        shutil.rmtree(project.path(".acp-bot"))
+        bot("metrics")
     assert "The run failed" in bot.lessons
+
+
+def test_a_folder_with_no_commit_is_named(bot, project):
+    shutil.rmtree(project.path(".git"))
+    with pytest.raises(ConfigError, match="Use a git checkout that has a commit"):
+        bot.brain()

@@ -39,13 +39,14 @@ def test_a_long_wait_a_refusal_and_a_bad_query_are_errors_that_say_why(github):
     github.route("POST", "/graphql", {"data": None, "errors": [{"message": "No such repository"}]})
     client = github.client()
 
-    with pytest.raises(GitHubError, match="Try again in 50 min"):
-        client.get("later")
     with pytest.raises(GitHubError, match=r"403, Resource not accessible\. Check the token's permissions"):
         client.get("private")
     with pytest.raises(GitHubError, match="No such repository"):
         client.graphql("{}")
-    assert github.waits == []
+    for path in ("later", "private"):
+        with pytest.raises(GitHubError, match="Try again in 50 min"):
+            client.get(path)
+    assert (github.requests[-1].path, github.waits) == ("/later", [])
 
 
 def test_after_a_server_error_a_read_is_repeated_but_a_write_is_not(github):

@@ -56,6 +56,13 @@ def test_each_job_holds_only_what_it_needs(jobs):
         assert "checkout" not in step.get("uses", "") or step["with"]["persist-credentials"] is False
 
 
+def test_the_lessons_are_kept_after_failed_reasoning_but_not_after_failed_measuring(jobs):
+    steps = jobs["brain"]["steps"]
+    [measuring] = [step for step in steps if step.get("run") == "acp-server bot metrics"]
+    [keeping] = [step for step in steps if step.get("with", {}).get("name") == "brain-data"]
+    assert f"!cancelled() && steps.{measuring['id']}.outcome == 'success'" in keeping["if"]
+
+
 def test_init_names_every_secret_and_variable_of_the_workflows(workflows):
     words = " ".join(path.read_text() for path in workflows).split()
     names = {word.rpartition(".")[2] for word in words if word.startswith(("secrets.", "vars."))}

@@ -154,8 +154,13 @@ def test_history_and_lessons_come_from_the_last_brain_run_that_is_ours(github, m
     folder.mkdir()
     (folder / "lessons-learned.md").write_text("Local")
     with GitHubStandIn(token=None) as storage:
-        from_a_fork = ("pull_request", {"lessons-learned.md": "Planted"})
-        serve_brain_runs(github, storage, from_a_fork, ("issue_comment", None), ("schedule", files))
+        serve_brain_runs(
+            github,
+            storage,
+            ("pull_request", "success", {"lessons-learned.md": "Planted by a fork"}),
+            *[("issue_comment", "failure", None)] * 31,
+            ("schedule", "success", files),
+        )
         found = measure()
         assert (found["open_issues_delta_7d"], found["open_issues_delta_30d"]) == (-2.5, -5)
         assert "open_prs_delta_7d" not in found
@@ -182,6 +187,23 @@ def test_a_workflow_stops_rather_than_forget_a_history_that_it_could_not_fetch(g
     assert "actions_spend_minutes" not in found
     assert found["review_distribution_reviewers"] == 0
     assert "The actions_spend metrics are left out" in said[-1]
+
+
+def test_a_used_up_rate_limit_ends_the_measuring(github, measure, said):
+    github.route("GET", f"{ACTIONS}/runs", Reply({}, 403, {"retry-after": 3000}))
+
+    assert "open_issues" in measure()
+    assert said[-1].startswith("The remaining built-in metrics are left out")
+
+
+def test_a_run_that_measures_nothing_changes_no_file(github, measure, tmp_path):
+    measure()
+    measure(days_later=1)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.csv")}
+
+    assert measure(days_later=2, GITHUB_REPOSITORY="") == {}
+    assert [path.read_bytes() for path in before] == list(before.values())
+    assert len(before) == 3
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from acp_server.bot.brain.occasion import Occasion
 from acp_server.bot.brain.tools import evidence_tools, lesson_tool, staging_tool
 from acp_server.bot.brain.untrusted import approves, clipped, wrap
 from acp_server.bot.brain.workbench import Staged, Workbench
-from acp_server.bot.publish.git import Remote, scratch_repository
+from acp_server.bot.publish.git import Git, GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import refuse_secrets
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Change, Manifest, Parcel, RefusedError, Reply
 from acp_server.config.files import read_text, write_atomically
@@ -45,7 +45,7 @@ class Brain:
             enable_prs = False
         papers = self._papers()
         with scratch_repository() as git:
-            bench = Workbench(git, *self._starting_point(), self.secrets)
+            bench = self._workbench(git)
             answer = self._reason(bench, papers, may_write=enable_prs)
             parcel = self._parcel(bench.staged, answer)
             if parcel is None:
@@ -100,12 +100,15 @@ class Brain:
         manifest = Manifest(repository=str(self.evidence.repository), change=change, reply=reply)
         return Parcel(manifest, staged.patch if staged else b"") if change or reply else None
 
-    def _starting_point(self) -> tuple[Remote, str]:
+    def _workbench(self, git: Git) -> Workbench:
         if pull := self.occasion.continued:
             github = self.evidence.github
             url = github.get(self.evidence.repository.path)["clone_url"]
-            return Remote(url, github.token), f"refs/heads/{pull['head']['ref']}"
-        return Remote(str(self.root)), "HEAD"
+            return Workbench(git, Remote(url, github.token), f"refs/heads/{pull['head']['ref']}", self.secrets)
+        try:
+            return Workbench(git, Remote(str(self.root)), "HEAD", self.secrets)
+        except GitError as error:
+            raise GitError(f"{self.root} cannot be copied. Use a git checkout that has a commit. ({error})") from error
 
     def _papers(self) -> dict[str, str]:
         """What the model starts from, by name."""

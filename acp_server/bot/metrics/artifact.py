@@ -4,6 +4,7 @@ import io
 import itertools
 import zipfile
 import zlib
+from collections.abc import Iterator
 
 from acp_server.bot import FOLDER
 from acp_server.bot.github import GitHub
@@ -15,7 +16,7 @@ from acp_server.values import value_type
 WORKFLOW = "acp-bot-brain.yml"
 ARTIFACT = "brain-data"
 LESSONS = "lessons-learned.md"
-MAX_RUNS_SEARCHED = 30
+MAX_RUNS_SEARCHED = 30  # of each outcome, so that a spell of failures cannot hide the last success
 #: A pull request from a fork can run a workflow of the same name, and so plant lessons. It cannot cause these events.
 _OWN_EVENTS = ("schedule", "issue_comment", "workflow_dispatch")
 
@@ -28,12 +29,18 @@ class BrainData:
 
 def fetch_brain_data(github: GitHub, repository: Repository) -> BrainData | None:
     actions = f"{repository.path}/actions"
-    runs = github.pages(f"{actions}/workflows/{WORKFLOW}/runs", "workflow_runs", status="success")
-    for run in itertools.islice((run for run in runs if run["event"] in _OWN_EVENTS), MAX_RUNS_SEARCHED):
-        for artifact in github.pages(f"{actions}/runs/{run['id']}/artifacts", "artifacts", name=ARTIFACT):
+    for run in sorted(_finished_runs(github, actions), reverse=True):
+        for artifact in github.pages(f"{actions}/runs/{run}/artifacts", "artifacts", name=ARTIFACT):
             if artifact["name"] == ARTIFACT and not artifact["expired"]:
-                return BrainData(run["id"], _unpack(github.download(f"{actions}/artifacts/{artifact['id']}/zip")))
+                return BrainData(run, _unpack(github.download(f"{actions}/artifacts/{artifact['id']}/zip")))
     return None
+
+
+def _finished_runs(github: GitHub, actions: str) -> Iterator[int]:
+    """Their ids. `completed` would also list a skipped run for every comment in the repository."""
+    for outcome in ("success", "failure"):
+        runs = github.pages(f"{actions}/workflows/{WORKFLOW}/runs", "workflow_runs", status=outcome)
+        yield from itertools.islice((run["id"] for run in runs if run["event"] in _OWN_EVENTS), MAX_RUNS_SEARCHED)
 
 
 def _unpack(archive: bytes) -> dict[str, bytes]:

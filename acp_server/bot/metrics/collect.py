@@ -7,7 +7,7 @@ from pathlib import Path
 import webencodings
 
 from acp_server.bot import FOLDER
-from acp_server.bot.github import GitHub, GitHubError
+from acp_server.bot.github import GitHub, GitHubError, RateLimitError
 from acp_server.bot.metrics import history
 from acp_server.bot.metrics.activity import Activity
 from acp_server.bot.metrics.artifact import ARTIFACT, LESSONS, BrainData, fetch_brain_data
@@ -46,7 +46,7 @@ def collect(
         if name in snapshot:
             say(f"{name} was given twice, and the first value is kept. Rename the other.")
         snapshot.setdefault(name, value)
-    if former is not None:
+    if former is not None and snapshot:
         write_atomically(folder / history.FORMER_SNAPSHOT, former)
     return history.record(folder, snapshot, earlier, now)
 
@@ -93,7 +93,8 @@ def _built_in(activity: Activity, say: Say) -> dict[str, float]:
         try:
             found |= {name: round(value, 2) for name, value in group(activity)}
         except GitHubError as error:
-            if error.status in (401, 429) or group is GROUPS[0]:  # the simplest query, so the rest would fail too
+            # The first group's query is the simplest, so if it fails the rest would too.
+            if isinstance(error, RateLimitError) or error.status == 401 or group is GROUPS[0]:
                 say(f"The remaining built-in metrics are left out. {error}")
                 break
             say(f"The {group.__name__} metrics are left out. {error}")

@@ -74,5 +74,6 @@ def record(folder: Path, snapshot: Snapshot, earlier: Sequence[Sample], now: dat
     series = [(f"{s.at:%Y-%m-%dT%H:%M:%SZ}", text(s.metric), s.value) for s in merged(earlier, samples)[-MAX_ROWS:]]
     latest = [(text(metric), text(value) if isinstance(value, str) else value) for metric, value in compared.items()]
     write_atomically(folder / TIMESERIES, spreadsheet.write_table([_COLUMNS, *series]))
-    write_atomically(folder / SNAPSHOT, spreadsheet.write_table([_COLUMNS[1:], *latest]))
+    if latest:  # a run that measured nothing leaves the last snapshot
+        write_atomically(folder / SNAPSHOT, spreadsheet.write_table([_COLUMNS[1:], *latest]))
     return compared

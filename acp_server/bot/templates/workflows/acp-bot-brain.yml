@@ -62,6 +62,7 @@ jobs:
           PACKAGE: ${{ vars.ACP_BOT_PACKAGE }}
         run: pipx install "$PACKAGE"
       - name: Measure
+        id: measure
         env:
           GH_TOKEN: ${{ github.token }}
         run: acp-server bot metrics
@@ -82,6 +83,8 @@ jobs:
           if [ "$ENABLE_PRS" = true ]; then flags+=(--enable-prs); fi
           acp-server bot brain "${flags[@]}"
       - name: Keep the history and the lessons
+        # After failed reasoning too, but never without the earlier history, which this replaces.
+        if: ${{ !cancelled() && steps.measure.outcome == 'success' }}
         uses: actions/upload-artifact@v4
         with:
           name: brain-data
