@@ -1,7 +1,6 @@
 """`acp-server config`: the settings that a session in this folder would have."""
 
 import argparse
-import io
 import sys
 from pathlib import Path
 
@@ -28,8 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     configuration = configuration_for(Path.cwd(), arguments)
     found = rows(configuration, arguments.name)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a value's letters
     print(trust_summary(configuration), end="\n\n")
     for row in found:
         print(f"{row.name} = {row.value}  ({row.source})")

@@ -2,7 +2,6 @@
 
 import argparse
 import getpass
-import io
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -214,8 +213,6 @@ def _read(question: str, *, hidden: bool = False) -> str:
 
 
 def _say(*lines: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a name's letters
     for line in lines:
         print(_printable(line), flush=True)
 

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ INTERRUPTED = 130
 
 def main() -> None:
     gc.set_threshold(100_000)  # the default searches for garbage hundreds of times during the imports alone
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a letter of what we quote
     try:
         sys.exit(_exit_code(sys.argv[1:]))
     finally:

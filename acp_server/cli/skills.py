@@ -1,7 +1,6 @@
 """`acp-server skills`: list, install, link, uninstall, enable and disable."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Sequence
@@ -41,8 +40,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     configuration = Configuration(Path.cwd())
     if not configuration.settings.admin.skills.enabled:
         raise ConfigError(why_off(configuration.settings))

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import stat
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +51,8 @@ def parse_json_object(text: str, path: Path) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             return {}
-        raise ConfigError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+        hint = _look_alike(error.doc, error.lineno, error.colno)
+        raise ConfigError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).{hint}") from error
     except ValueError as error:  # Python's limit on the digits of an integer
         raise ConfigError(f"{path}: holds a number that is too long.") from error
     except RecursionError as error:
@@ -57,6 +60,29 @@ def parse_json_object(text: str, path: Path) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ConfigError(f"{path}: expected a JSON object, in braces.")
     return value
+
+
+def parse_toml(text: str, path: Path | str) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        cause = str(error).replace("end of document", f"line {len(text.splitlines())}, the end")
+        place = re.search(r"line (\d+), column (\d+)\)$", cause)  # only in the message before Python 3.14
+        hint = _look_alike(text, int(place[1]), int(place[2])) if place else ""
+        raise ConfigError(f"{path}: not valid TOML: {cause}.{hint}") from error
+    except RecursionError as error:
+        raise ConfigError(f"{path}: nested too deeply.") from error
+
+
+def _look_alike(text: str, line: int, column: int) -> str:
+    """Names a no-break space, curly quote or the like where a parser stopped: the file looks right to its user."""
+    char = text.split("\n")[line - 1][column - 1 : column]
+    if char.isascii() or char.isalnum():
+        return ""
+    name = unicodedata.name(char, "special character").lower()
+    return f" Column {column} holds U+{ord(char):04X} ({name}), as pasted text may. Type it again."
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:

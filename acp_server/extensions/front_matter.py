@@ -47,6 +47,7 @@ def parse_document(text: str, path: Path) -> Document:
         raise ConfigError(f"{path}: the fields at the top are over the limit of {MAX_HEADER_CHARACTERS:,} characters.")
     # Padded, so that YAML's line numbers are the file's.
     header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    header = header.replace("\N{NO-BREAK SPACE}", " ")  # pasted from a web page, where it looks like any other
     return Document(_fields(header, path), text[closing.end() :].strip())
 
 

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from acp_server.config.files import ConfigError, parse_toml
 from acp_server.config.validation import CamelModel, explain
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.modes import Mode
@@ -154,15 +155,10 @@ class RuleFile:
 
 
 def parse_rules(text: str, file: str, tier: Tier) -> RuleFile:
-    import tomllib
-
     try:
-        document = tomllib.loads(text)
-    except ValueError as error:
-        cause = str(error).replace("end of document", f"line {len(text.splitlines())}, the end")
-        return RuleFile(faults=[f"{file}: not valid TOML: {cause}."])
-    except RecursionError:
-        return RuleFile(faults=[f"{file}: nested too deeply."])
+        document = parse_toml(text, file)
+    except ConfigError as error:
+        return RuleFile(faults=[str(error)])
     faults = []
     if _SANDBOX_TABLES.isdisjoint(document):
         faults = [

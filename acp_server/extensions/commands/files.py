@@ -2,14 +2,13 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acp_server.config.configuration import Configuration
-from acp_server.config.files import ConfigError, read_text
+from acp_server.config.files import ConfigError, parse_toml, read_text
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.extensions.extension import Extension
 from acp_server.extensions.shelf import Folder, Stock, Tier
@@ -94,12 +93,7 @@ def _files(top: Path) -> Iterator[Path]:
 def _read(name: str, path: Path, folder: Folder) -> CustomCommand:
     from acp_server.extensions.commands.template import TemplateError, parse_template
 
-    try:
-        fields = {key.lower(): value for key, value in tomllib.loads(read_text(path) or "").items()}
-    except ValueError as error:
-        raise ConfigError(f"{path}: not valid TOML ({error}).") from error
-    except RecursionError as error:
-        raise ConfigError(f"{path}: nested too deeply.") from error
+    fields = {key.lower(): value for key, value in parse_toml(read_text(path) or "", path).items()}
     prompt, description = fields.get("prompt"), fields.get("description", "")
     if not isinstance(prompt, str) or not prompt.strip():
         raise ConfigError(f'{path}: needs a line such as `prompt = "Explain {{{{args}}}}"`.')
