@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 from acp_server.acp.render import commands_update
 from acp_server.agent.plugin import Command, Toolbox
 from acp_server.plugins.about import about_commands
@@ -34,6 +37,14 @@ async def test_a_command_for_a_terminal_gets_a_line_and_stays_out_of_the_menu(mo
     assert "`/stats [WORDS]`" in await answer(chat, "/help stats")
     assert "There is no command `/nope`" in await answer(chat, "/help nope")
     assert not model.requests
+
+
+def test_the_manual_names_every_command():
+    root = Path(__file__).parents[2]
+    page = (root / "docs/slash-commands.md").read_text(encoding="utf-8")
+    answers = tomllib.loads((root / "acp_server/plugins/signposts.toml").read_text(encoding="utf-8"))["answers"]
+
+    assert [name for name in (*GEMINI_CLIS.split(), *answers) if f"`/{name}`" not in page] == []
 
 
 async def test_help_knows_every_command_of_gemini_cli(editor):
