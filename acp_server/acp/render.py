@@ -18,12 +18,14 @@ from acp_server.agent.events import (
 from acp_server.agent.plugin import Command
 from acp_server.conversations.display import Block, Card, Diff, Markdown, Terminal, Verbatim
 from acp_server.conversations.entries import Link
-from acp_server.conversations.markdown import fenced, inert
+from acp_server.conversations.markdown import code, fenced, inert
 from acp_server.conversations.plans import Step
 from acp_server.rpc.framing import Json
 
 #: ACP has neither status, so the nearest stands in and the text says the rest.
 _NEAREST_STATUS = {"cancelled": "completed", "blocked": "pending"}
+#: Editors wrap a code span but not a code block, which would hide how an error ends: with the way out.
+_LONG_SENTENCE = range(40, 1000)
 
 
 class Renderer:
@@ -131,6 +133,8 @@ def card_content(block: Block) -> Json:
     match block:
         case Markdown(text):
             return {"type": "content", "content": {"type": "text", "text": text}}
+        case Verbatim(text, "") if len(text) in _LONG_SENTENCE and len(text.splitlines()) == 1:
+            return card_content(Markdown(code(text)))
         case Verbatim(text, language):
             return card_content(Markdown(fenced(text, language)))
         case Diff(path, old, new):

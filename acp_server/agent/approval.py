@@ -15,6 +15,7 @@ from acp_server.tools.tool import ToolError
 
 _ALLOW = Option("allow", "Allow once")
 _REJECT = Option("reject", "Reject", allows=False)
+_REJECTED = "The user rejected this call. Don't try it another way; ask what they would like instead."
 
 
 async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> None:
@@ -58,7 +59,7 @@ async def _ask(agent: Agent, call: Call, card: CallCard, verdict: Verdict, reaso
     if chosen is None:
         raise Halt(Stop.CANCELLED)
     if not chosen.allows:
-        raise ToolError("The user rejected this call. Don't try it another way; ask what they would like instead.")
+        raise ToolError(_REJECTED, shown="You rejected this.")
     if chosen.new_text is not None:
         call.invocation.alter(chosen.new_text)
     if chosen in grants:

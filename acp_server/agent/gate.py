@@ -15,7 +15,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.approval import approve, may_quote
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.plugin import Call, Halt
-from acp_server.conversations.display import Card, Verbatim
+from acp_server.conversations.display import Card, Markdown, Verbatim
 from acp_server.conversations.entries import CallFinished
 from acp_server.models.wire import FunctionCall, Json
 from acp_server.tools.tool import Result, Tool, ToolError
@@ -107,7 +107,7 @@ class _Passage:
         try:
             result = await self._pass_through()
         except ToolError as error:
-            result = self._failure(str(error))
+            result = self._refusal(error)
         except (anyio.get_cancelled_exc_class(), Halt):
             self.finish(self._if_stopped)
             raise
@@ -166,10 +166,13 @@ class _Passage:
         except ToolError as error:
             if not self._card.started:
                 raise
-            return self._failure(str(error))
+            return self._refusal(error)
         except FileError as error:
             quoted = error.excerpt and await may_quote(self._agent, call)
             return self._failure(str(error), error.excerpt if quoted else "")
+
+    def _refusal(self, error: ToolError) -> Result:
+        return Result(str(error), [Markdown(error.shown)], failed=True) if error.shown else self._failure(str(error))
 
     @staticmethod
     def _failure(message: str, excerpt: str = "") -> Result:

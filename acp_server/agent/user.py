@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Protocol
 
 from acp_server.agent.events import CallEnded, CallStarted, Event
@@ -54,7 +54,7 @@ def new_card_id(tool: str) -> str:
 
 
 async def ask(user: User, title: str, blocks: Sequence[Block], options: Sequence[Option]) -> Option | None:
-    """Put a question of our own, on a card of its own. None if there was no answer."""
+    """Put a question of our own, on a card of its own, whose title keeps the answer. None if there was no answer."""
     if not user.present:
         return None
     card = Card(new_card_id("question"), "question", Kind.OTHER, title, blocks=blocks)
@@ -65,5 +65,7 @@ async def ask(user: User, title: str, blocks: Sequence[Block], options: Sequence
     except NoAnswerError:
         pass
     finally:
+        if chosen:
+            card = replace(card, title=f"{title}{'' if title.endswith('?') else ':'} {chosen.label}")
         user.emit(CallEnded(card, failed=not (chosen and chosen.allows)))
     return chosen

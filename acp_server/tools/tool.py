@@ -26,6 +26,10 @@ Show = Callable[[Sequence[Block]], None]
 class ToolError(Exception):
     """A call that cannot be carried out. The model gets the message, so it names the cause and the way out."""
 
+    def __init__(self, message: str, *, shown: str = "") -> None:
+        super().__init__(message)
+        self.shown = shown  # Markdown for the card, where the message would speak of the user to their face
+
 
 @value_type
 class Result:

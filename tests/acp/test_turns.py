@@ -47,12 +47,15 @@ async def test_each_call_gets_one_result_whatever_is_wrong_with_it(editor, proje
     assert "rejected" in rejected
     assert "no" in missing
     assert sorted(card["status"] for card in editor.cards) == ["completed", *["failed"] * 4]
+    [refused] = (card for card in editor.cards if card["kind"] == "edit")
+    assert [block["content"]["text"] for block in refused["content"]] == ["You rejected this."]
     assert not project.path("b.txt").exists()
 
     editor.fail("session/request_permission")
     model.will(write("b.txt", "x"))
     await editor.prompt("Try again.")
     assert "could not be asked" in model.result
+    assert "```" not in str(editor.cards[-1]["content"])  # a code block would not wrap
     assert not project.path("b.txt").exists()
 
 

@@ -157,6 +157,7 @@ async def test_without_forms_choices_are_buttons_and_text_goes_to_the_chat(start
     given, rest = model.result.split("\n")
     assert json.loads(given) == {"answers": {"0": "SQLite", "1": "Mail"}}
     assert "Ask them in your reply" in rest
+    assert chat.user.saw(CallEnded)[0].card.title == "Database: SQLite"
 
 
 async def test_the_tracker_refuses_cycles_shows_as_the_plan_and_survives_a_load(start, model):

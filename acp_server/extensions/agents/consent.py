@@ -58,7 +58,10 @@ class Consent:
                 raise ToolError(f"{name} has not been accepted, and there is nobody to ask. `--skip-trust` accepts it.")
             chosen = await ask(caller.user, f"Use the agent {name}?", blocks, _OPTIONS)
             if not (chosen and chosen.allows):
-                raise ToolError(f"The user did not accept the agent {name}. Go on without it.")
+                raise ToolError(
+                    f"The user did not accept the agent {name}. Go on without it.",
+                    shown="You did not accept this agent.",
+                )
             self._given.add((key, digest))
             try:
                 remember({}, {key: digest})

@@ -35,7 +35,8 @@ class AskUser(ConversationCall[QuestionsParams]):
         if not self.agent.user.present:
             raise ToolError("Denied: there is nobody to ask. Choose for yourself, and say what you assumed.")
         answers, about_the_rest = await _put(self.agent.user, questions)
-        self._answered = "; ".join(answers.values())
+        if self.agent.user.can_fill:  # a form leaves nothing behind, whereas each dialog's card keeps its answer
+            self._answered = "; ".join(answers.values())
         text = json.dumps({"answers": answers}, ensure_ascii=False)
         shown = [
             Markdown(inert(f"{question.question}\n\n> {answers.get(place, 'No answer')}"))

@@ -98,7 +98,8 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
 def _remarks(agent: Agent, span: Span) -> Iterator[str]:
     later = sum(point.place >= span.start for point in timeline.prompts(agent.conversation.line()))
     if later and span.has_conversation:
-        yield f"Taking the conversation back sets aside its last {'prompt' if later == 1 else f'{later} prompts'}."
+        prompts = "prompt" if later == 1 else f"{later} prompts"
+        yield f"If the conversation goes back, the model forgets your last {prompts}."
     entries = agent.conversation.entries[span.start : span.stop]
     if any(isinstance(entry, CommandEnded) and entry.changes for entry in entries):
         yield "Whatever was saved while a command ran counts as that command's change."
