@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.host import Opening
+from acp_server.cli.garbage import spare_the_imports
 from acp_server.cli.logs import start_logging
 from acp_server.config.paths import gemini_dir
 from acp_server.config.secrets import Redactor
@@ -22,18 +23,21 @@ if TYPE_CHECKING:
 
 
 class LocalHost:
-    def __init__(self, arguments: argparse.Namespace, *, owns_logging: bool = True) -> None:
+    def __init__(self, arguments: argparse.Namespace, *, owns_process: bool = True) -> None:
         self._arguments = arguments
         self.redactor = Redactor()
         self._providers = Providers(self.redactor)
         for name in KEY_VARIABLES:
             self.redactor.learn(os.environ.get(name, "").strip())
-        if owns_logging:
+        self._owns_process = owns_process
+        if owns_process:
             start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
 
     def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
         from acp_server.cli.wiring.session import open_session
 
+        if self._owns_process:
+            spare_the_imports()
         return open_session(opening, self._arguments, self._providers, self.redactor)
 
     def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:

@@ -1,7 +1,6 @@
 """The `acp-server` command. Each way in imports only what it uses."""
 
 import argparse
-import gc
 import importlib
 import io
 import os
@@ -10,13 +9,14 @@ from collections.abc import Sequence
 
 from acp_server import NAME
 from acp_server.cli.arguments import SUBCOMMANDS, UsageError, agent_parser, output_format_in, read_arguments
+from acp_server.cli.garbage import put_off_collection
 from acp_server.config.files import ConfigError
 
 INTERRUPTED = 130
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # the default searches for garbage hundreds of times during the imports alone
+    put_off_collection()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a letter of what we quote
     try:

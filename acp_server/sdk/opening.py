@@ -47,7 +47,7 @@ async def open_conversation(
     flags = _flags(model, mode, trust, allowed=[made.name for tool, made in own if not tool.needs_approval])
     program, files = Program(approve), None if buffers is None else Buffers(root, buffers)
     opening = Opening(root, program, files, resume=resume, hooks=_written(hooks), tools=[made for _, made in own])
-    host = LocalHost(flags, owns_logging=False)
+    host = LocalHost(flags, owns_process=False)
     raised: BaseException | None = None  # by the block; kept out of the task groups, which would wrap it
     try:
         async with contextlib.aclosing(host), host.open(opening) as session, anyio.create_task_group() as tasks:

@@ -48,7 +48,7 @@ def headless(project, env):
         arguments, out, err = read_arguments(words), io.StringIO(), Terminal() if watched else io.StringIO()
         with project.write("~/piped", stdin if isinstance(stdin, bytes) else b"").open("rb") as piped:
             descriptor = piped.fileno() if isinstance(stdin, bytes) else stdin
-            run = ScriptRun(arguments, LocalHost(arguments, owns_logging=False), Streams(out, err), descriptor)
+            run = ScriptRun(arguments, LocalHost(arguments, owns_process=False), Streams(out, err), descriptor)
             code = await run.exit_code(project.root)
         return Ran(code, out.getvalue(), err.getvalue())
 
