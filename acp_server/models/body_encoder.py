@@ -1,8 +1,7 @@
 """A request's body as JSON, in which only the contents that are new have to be encoded."""
 
-import json
-
 from acp_server.models.wire import Content, Json
+from acp_server.rpc.framing import compact_json
 
 
 class BodyEncoder:
@@ -20,4 +19,4 @@ class BodyEncoder:
 
 
 def _json(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return compact_json(value, exact=True)

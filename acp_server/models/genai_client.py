@@ -40,12 +40,14 @@ class GenaiClient:
         self._http = httpx2.AsyncClient(
             follow_redirects=False, event_hooks={"request": [self._adjust], "response": [keep_only_data]}
         )
+        # For the SDK's blocking client and WebSockets, which we never use. It spares loading certificates for them.
+        trusts_nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         options = types.HttpOptions(
             base_url=access.base_url,
             headers={"User-Agent": f"{NAME}/{VERSION}"},
             httpx_async_client=self._http,
-            # For WebSockets, which we never open. It trusts nobody, and spares loading a bundle of certificates.
-            async_client_args={"ssl": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)},
+            client_args={"verify": trusts_nobody},
+            async_client_args={"ssl": trusts_nobody},
         )
         self._sdk = genai.Client(vertexai=access.uses_vertex, http_options=options, **_credentials(access))
 
@@ -54,7 +56,7 @@ class GenaiClient:
         try:
             request = self._sdk._api_client._build_request("post", path, {})
             request.data = self._encoder.encode(body)
-            response = await self._sdk._api_client._async_request(request, stream=True)
+            response = await self._sdk._api_client._async_request_once(request, stream=True)  # retries are ours
             async with contextlib.aclosing(cast(AsyncGenerator[object, None], response.async_segments())) as chunks:
                 async for chunk in chunks:
                     if not isinstance(chunk, dict):

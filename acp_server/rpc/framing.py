@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import pydantic_core
+
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.values import value_type
 
@@ -54,12 +56,16 @@ class FrameDecoder:
 
 
 def encode(message: Json, *, exact: bool = False) -> bytes:
-    """One line of UTF-8.
+    return compact_json(message, exact=exact) + b"\n"
 
-    Strict parsers refuse a lone surrogate, so one becomes `?` unless the text must arrive `exact`.
-    """
-    text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="backslashreplace" if exact else "replace") + b"\n"
+
+def compact_json(value: object, *, exact: bool) -> bytes:
+    """In UTF-8. Strict parsers refuse a lone surrogate, so one becomes `?` unless the text must arrive `exact`."""
+    try:
+        return pydantic_core.to_json(value)  # several times faster on a whole file's text
+    except pydantic_core.PydanticSerializationError:  # it takes no lone surrogate
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="backslashreplace" if exact else "replace")
 
 
 def is_id(value: object) -> bool:
