@@ -17,7 +17,7 @@ from acp_server.models.stats import RequestStats, Stats, total
 from acp_server.models.wire import SUBAGENT, Request
 from acp_server.plugins.recent import steps_in
 from acp_server.tools.tool import Result
-from acp_server.workspace.merge import line_changes
+from acp_server.workspace.merge import text_changes
 
 _THREAD_FROM_CHARACTERS = 100_000
 
@@ -95,9 +95,9 @@ class Statistics(Plugin):
 
 def _changed(diff: Diff) -> tuple[int, int]:
     """Lines added and removed."""
-    old, new = (diff.old or "").splitlines(), diff.new.splitlines()
-    removed = sum(old_end - old_start for old_start, old_end, *_ in line_changes(old, new))
-    return len(new) - len(old) + removed, removed
+    old, new = (text if text[-1:] in ("", "\n") else text + "\n" for text in (diff.old or "", diff.new))
+    removed = sum(old_end - old_start for old_start, old_end, *_ in text_changes(old, new))
+    return new.count("\n") - old.count("\n") + removed, removed
 
 
 def _requests(stats: Stats) -> str:

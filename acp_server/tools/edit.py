@@ -17,7 +17,6 @@ from acp_server.workspace.view import Edit, View
 
 MAX_ALTERATION_CHARACTERS = 8000
 # Here an elided listing can be what the author means.
-_BLOCK = 65_536  # characters
 _PROSE_SUFFIXES = (".md", ".mdx", ".rst", ".adoc", ".txt")
 
 
@@ -154,12 +153,10 @@ def _describe_alteration(proposed: str, approved: str) -> str:
 
 def _first_changed_line(before: str, after: str) -> int:
     """From 1."""
-    start = 0  # skips what is the same a block at a time: splitting a large file would hold up the event loop
-    while (end := start + _BLOCK) < len(before) and before[start:end] == after[start:end]:
-        start = end
-    old, new = before[start:end].split("\n"), after[start:end].split("\n")
-    differing = (number for number, (a, b) in enumerate(zip(old, new, strict=False), 1) if a != b)
-    return before.count("\n", 0, start) + next(differing, min(len(old), len(new)))
+    from rapidfuzz.distance import Prefix
+
+    shared = Prefix.similarity(before, after)
+    return before.count("\n", 0, shared) + 1
 
 
 WRITE_FILE = define("write_file", Kind.EDIT, WriteParams, Write)

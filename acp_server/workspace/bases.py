@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from acp_server.values import value_type
-from acp_server.workspace.merge import Change, line_changes, merge
+from acp_server.workspace.merge import Change, line_changes, merge, text_changes
 
 
 @value_type
@@ -54,7 +54,7 @@ class Base:
         """After the model's own edit made this text of it. Changing part of a line does not reveal the rest."""
         seen = bytearray()
         position = 0
-        for old_start, old_end, new_start, new_end in line_changes(self.text.split("\n"), text.split("\n")):
+        for old_start, old_end, new_start, new_end in text_changes(self.text, text):
             seen += self.seen[position:old_start]
             seen += bytes([all(self.seen[old_start:old_end])]) * (new_end - new_start)
             position = old_end
@@ -62,7 +62,7 @@ class Base:
 
     def edited_elsewhere(self, before: str, after: str) -> "Base":
         """After the model's own edit of a text that is newer than this one."""
-        changes = line_changes(before.split("\n"), after.split("\n"))
+        changes = text_changes(before, after)
         known = self.showing(before, (number for start, end, _, _ in changes for number in range(start, end)))
         believed = merge(before, known.text, after)
         return known.edited(believed) if isinstance(believed, str) else Base.unread(after)

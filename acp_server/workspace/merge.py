@@ -70,6 +70,19 @@ def line_changes(old: list[str], new: list[str]) -> list[Change]:
     return changes
 
 
+def text_changes(old: str, new: str) -> list[Change]:
+    """`line_changes` of two texts, without splitting the start and end that they share."""
+    from rapidfuzz.distance import Postfix, Prefix
+
+    start = old.rfind("\n", 0, Prefix.similarity(old, new)) + 1
+    skipped = old.count("\n", 0, start)
+    old, new = old[start:], new[start:]
+    if (end := old.find("\n", len(old) - Postfix.similarity(old, new))) >= 0:
+        old, new = old[:end], new[: end - len(old)]
+    changes = line_changes(old.split("\n"), new.split("\n"))
+    return [(a + skipped, b + skipped, c + skipped, d + skipped) for a, b, c, d in changes]
+
+
 def _equal_run(old: Iterable[str], new: Iterable[str]) -> int:
     count = 0
     for old_line, new_line in zip(old, new, strict=False):

@@ -77,7 +77,10 @@ class Workspace:
 
     def display(self, path: Path) -> str:
         """Relative to the root where it is inside."""
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        try:
+            return str(path.relative_to(self.root))
+        except ValueError:
+            return str(path)
 
     async def read(self, path: Path) -> Document:
         """What the user sees. Raises `MissingFileError`, `BinaryFileError` or another `FileError`."""

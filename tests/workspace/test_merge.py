@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from acp_server.workspace.merge import Conflict, line_changes, merge
+from acp_server.workspace.merge import Conflict, line_changes, merge, text_changes
 
 
 def merge_letters(base, theirs, ours):
@@ -108,6 +108,13 @@ def test_line_changes_turn_the_old_lines_into_the_new(size, runs):
             assert old[old_start:old_end] != new[new_start:new_end]
             rebuilt[old_start:old_end], limit = new[new_start:new_end], old_start
         assert rebuilt == new
+
+
+def test_texts_differ_as_their_lines_do():
+    rng = random.Random(4)
+    for _ in range(5000):
+        old, new = ("".join(rng.choices(["a", "\n", "\n", "\udc80", "😀"], k=rng.randint(0, 7))) for _ in range(2))
+        assert text_changes(old, new) == line_changes(old.split("\n"), new.split("\n")), (old, new)
 
 
 def test_many_edits_of_a_long_file_merge():

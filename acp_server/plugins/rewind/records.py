@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acp_server.conversations.checkpoints import FileChanged, Packed, Splice
 from acp_server.workspace.encoding import surrogates
-from acp_server.workspace.merge import line_changes
+from acp_server.workspace.merge import text_changes
 from acp_server.workspace.versions import Saved, Transition, Version
 
 
@@ -45,8 +45,7 @@ def _splices(old: str, new: str) -> list[Splice]:
     if old == new:
         return []
     lines = new.split("\n")
-    changes = line_changes(old.split("\n"), lines)
-    return [_splice(start, end, lines[first:stop]) for start, end, first, stop in changes]
+    return [_splice(start, end, lines[first:stop]) for start, end, first, stop in text_changes(old, new)]
 
 
 def _splice(start: int, end: int, lines: list[str]) -> Splice:
