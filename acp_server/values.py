@@ -5,6 +5,7 @@ and it is the type checker that refuses an assignment.
 """
 
 import dataclasses
+from operator import attrgetter
 from typing import Any, TypeVar, dataclass_transform
 
 _T = TypeVar("_T")
@@ -16,25 +17,16 @@ def value_type(cls: type[_T]) -> type[_T]:
     cls.__doc__ = doc or cls.__name__  # or else one is made from the signature, which is as slow as a method
     dataclasses.dataclass(cls, eq=False, repr=False)
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
-    compared = [field.name for field in fields if field.compare]
-    hashed = [field.name for field in fields if field.compare and field.hash is not False]
+    compared = attrgetter("__class__", *(field.name for field in fields if field.compare))
+    hashed = attrgetter("__class__", *(field.name for field in fields if field.compare and field.hash is not False))
 
     def equals(self: Any, other: Any) -> Any:
-        return _values(self, compared) == _values(other, compared) if type(other) is type(self) else NotImplemented
+        return compared(self) == compared(other) if type(other) is type(self) else NotImplemented
 
-    members = {
-        "__doc__": doc,
-        "__eq__": equals,
-        "__hash__": lambda self: hash(_values(self, hashed)),
-        "__repr__": _repr,
-    }
+    members = {"__doc__": doc, "__eq__": equals, "__hash__": lambda self: hash(hashed(self)), "__repr__": _repr}
     for name, member in members.items():
         setattr(cls, name, member)
     return cls
-
-
-def _values(instance: object, names: list[str]) -> tuple[object, ...]:
-    return tuple([getattr(instance, name) for name in names])
 
 
 def _repr(self: Any) -> str:

@@ -21,7 +21,8 @@ def test_a_value_compares_hashes_and_prints_as_a_frozen_dataclass_does():
     def behaviour(values):
         return (
             [a == b for a in values for b in values],
-            [(hash(value), repr(value), repr(dataclasses.replace(value, x=7))) for value in values[:-1]],
+            [hash(a) == hash(b) for a in values[:4] for b in values[:4]],
+            [(repr(value), repr(dataclasses.replace(value, x=7))) for value in values[:-1]],
         )
 
     assert behaviour(define(value_type)) == behaviour(define(dataclasses.dataclass(frozen=True)))

@@ -9,7 +9,7 @@ from acp_server.policy.patterns import PatternSet, stable_json
 from acp_server.policy.rules import Caller, CheckerRule, Rule
 
 R = TypeVar("R", Rule, CheckerRule)
-_CALLERS_KEPT = 512
+CALLERS_KEPT = 512
 _BLANKS = " \t\n"
 
 
@@ -69,7 +69,7 @@ class Index(Generic[R]):
 
     def select(self, caller: Caller) -> Selection[R]:
         if caller not in self._selections:
-            if len(self._selections) >= _CALLERS_KEPT:
+            if len(self._selections) >= CALLERS_KEPT:
                 self._selections.clear()
             self._selections[caller] = Selection(rule for rule in self.rules if rule.when.admit(caller))
         return self._selections[caller]

@@ -1,11 +1,12 @@
 """What the rules decide about a call. Pure."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from acp_server.policy.index import Index, Selection
+from acp_server.policy.index import CALLERS_KEPT, Index, Selection
 from acp_server.policy.modes import Mode
 from acp_server.policy.rules import STRICTNESS, Caller, Rule
 from acp_server.policy.tool_names import READ_FILE
@@ -49,8 +50,9 @@ class Rulebook:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = sorted(rules, key=lambda rule: (-rule.rank, -STRICTNESS[rule.decision]))
         self._index = Index(self.rules)
+        self.never_runs = functools.lru_cache(CALLERS_KEPT)(self._never_runs)  # asked of each tool at each step
 
-    def never_runs(self, caller: Caller) -> bool:
+    def _never_runs(self, caller: Caller) -> bool:
         """Whether no arguments could get this call past the rules."""
         refusals = {Decision.DENY} if caller.interactive else {Decision.DENY, Decision.ASK}
         rules = self._index.select(caller).rules
