@@ -20,12 +20,18 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _IN_CLASS = re.compile(r"\[:\^?\w+:\]|\\.|.", re.DOTALL)
+_SPELT_OUT = re.compile(r"(?:[\w |()?*+^$,:;=<>'\"/@#%&!~`-]|\\[^\w])*")
 
 
 @value_type
 class Regex:
     source: str
     case_sensitive: bool
+
+    @property
+    def is_spelt_out(self) -> bool:
+        """Whether it can match only characters that it names."""
+        return _SPELT_OUT.fullmatch(self.source) is not None
 
     @classmethod
     def parse(cls, pattern: str, *, literal: bool = False, case_sensitive: bool = False) -> "Regex":

@@ -26,6 +26,7 @@ _POSITION = re.compile(rb"^(\d+):(\d+):", re.MULTILINE)
 @value_type
 class Ripgrep:
     program: str
+    unbounded_seconds: float = 2
 
     @classmethod
     def find(cls) -> "Ripgrep | None":
@@ -34,11 +35,18 @@ class Ripgrep:
         return cls(program) if program and os.path.isabs(program) else None
 
     async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
-        flags = ["--files"]
-        if containing:
+        if containing is None:
+            return await self._list(walk, ["--files"])
+        flags = ["--files-with-matches", "--crlf", *_matching(containing)]
+        if not containing.is_spelt_out:
             # With an encoding named, a BOM still wins, and a byte that is not UTF-8 is a character that `.` matches.
-            reading = ["--crlf", "--encoding=utf-8", f"--max-filesize={MAX_TEXT_BYTES}"]
-            flags = ["--files-with-matches", *reading, *_matching(containing)]
+            flags.append("--encoding=utf-8")
+        # Asking each file's size adds a fifth to a search, so that waits until a huge file may be holding one up.
+        with anyio.move_on_after(self.unbounded_seconds):
+            return await self._list(walk, flags)
+        return await self._list(walk, [*flags, f"--max-filesize={MAX_TEXT_BYTES}"])
+
+    async def _list(self, walk: Walk, flags: Sequence[str]) -> list[str]:
         names = bytearray()
         count = 0
 

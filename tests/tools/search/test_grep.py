@@ -5,8 +5,12 @@ import shutil
 import pytest
 
 from acp_server.tools.search import GREP_SEARCH, MAX_RESULT_CHARACTERS
+from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.content import MAX_HITS_CHECKED
+from acp_server.workspace.search.engine import Walk
+from acp_server.workspace.search.regex import Regex
+from acp_server.workspace.search.ripgrep import Ripgrep
 from tests.support.waiting import until
 
 
@@ -91,6 +95,17 @@ async def test_files_are_searched_however_they_were_saved(desk):
     os.mkfifo(desk.root / "pipe")
 
     assert await desk.hits("^caf. here$") == list(forms)
+    assert await desk.hits("^last$") == list(forms)
+    assert await desk.hits("^café here$") == ["bom", "crlf", "plain", "utf16"]
+
+
+async def test_a_huge_file_is_skipped_and_a_slow_search_stops_reading_it(desk):
+    desk.save({"huge": "needle\n" * (MAX_TEXT_BYTES // 7 + 1), "small": "needle\n"})
+
+    assert await desk.hits("needle") == ["small"]
+    if program := shutil.which("rg"):
+        walk = Walk(desk.root, git_ignore=False, in_repository=False, pruning=(), endings=(), depth=None)
+        assert await Ripgrep(program, unbounded_seconds=0).files(walk, Regex.parse("needle")) == ["small"]
 
 
 async def test_a_lone_surrogate_in_a_buffer_breaks_nothing(desk):
