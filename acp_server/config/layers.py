@@ -1,7 +1,7 @@
 """Checking one layer of settings value by value, and merging the layers. Pure."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -90,22 +90,27 @@ def _take(layer: Layer, key: str, value: Any, env: Mapping[str, str] | None) -> 
             layer.values[key] = {**layer.values.get(key, {}), **valid} if by_name else valid
 
 
-def expand(value: Any, env: Mapping[str, str], depth: int = 0) -> Any:
+def expand(value: Any, env: Mapping[str, str]) -> Any:
     """`$NAME`, `${NAME}` and `${NAME:-fallback}` in every string. One that is not set stays as written."""
 
     def lookup(found: re.Match[str]) -> str:
         name = found["bare"] or found["braced"]
         return env.get(name, found[0]) if found["fallback"] is None else env.get(name) or found["fallback"]
 
+    return each_string(value, lambda _key, text: _VARIABLE.sub(lookup, text))
+
+
+def each_string(value: Any, change: Callable[[str, str], str], key: str = "", depth: int = 0) -> Any:
+    """A copy with `change(key, text)` in place of each string. Raises `RecursionError` past `MAX_DEPTH`."""
     if depth > MAX_DEPTH:
         raise RecursionError
     match value:
         case str():
-            return _VARIABLE.sub(lookup, value)
-        case list():
-            return [expand(item, env, depth + 1) for item in value]
+            return change(key, value)
+        case list() | tuple():
+            return [each_string(item, change, key, depth + 1) for item in value]
         case dict():
-            return {name: expand(item, env, depth + 1) for name, item in value.items()}
+            return {name: each_string(item, change, name, depth + 1) for name, item in value.items()}
     return value
 
 

@@ -17,7 +17,7 @@ _PROSE = re.compile(
     r"(?P<words>[^\W\d_][^\n]*+(?:\n\s*[ \t]\S[^\n]*+)*+)",
     re.MULTILINE,
 )
-_COMMENT = re.compile(r"[ \t]#(?:[ \t].*)?$", re.MULTILINE)  # not `issue #12`
+_COMMENT = re.compile(r"[ \t]#(?:[ \t].*)?$", re.MULTILINE)  # not `step #2`
 
 
 @value_type

@@ -4,11 +4,11 @@ import os
 import re
 import shlex
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from acp_server.config.layers import MAX_DEPTH, expand
+from acp_server.config.layers import each_string, expand
 
 _BRACED = r"\$\{(?P<name>\w+|/)\}"
 _SHELL_TOKEN = re.compile(rf"{_BRACED}|\\[\\\"']|\$\(|[\"'()]")
@@ -21,7 +21,7 @@ def place_variables(extension: Path, workspace: Path) -> dict[str, str]:
 def fill_manifest(value: Any, places: dict[str, str], env: Mapping[str, str]) -> Any:
     """One pass, so a `$` in a path or a value stays as it is."""
     variables = ChainMap(places, dict(env))
-    return _each_string(value, lambda _, text: expand(text.replace("${/}", "${pathSeparator}"), variables))
+    return each_string(value, lambda _, text: expand(text.replace("${/}", "${pathSeparator}"), variables))
 
 
 def fill_hooks(hooks: Mapping[str, Any], variables: Mapping[str, str], *, posix: bool = os.name != "nt") -> Any:
@@ -32,7 +32,7 @@ def fill_hooks(hooks: Mapping[str, Any], variables: Mapping[str, str], *, posix:
             return fill_command(text, variables)
         return re.sub(_BRACED, lambda found: variables.get(found["name"], found[0]), text)
 
-    return _each_string(dict(hooks), fill)
+    return each_string(dict(hooks), fill)
 
 
 def fill_command(command: str, variables: Mapping[str, str]) -> str:
@@ -62,16 +62,3 @@ def _quoted(value: str, inside: str) -> str:
         case '"':
             return re.sub(r'[\\"$`]', r"\\\g<0>", value)
     return shlex.quote(value)
-
-
-def _each_string(value: Any, change: Callable[[str, str], str], key: str = "", depth: int = 0) -> Any:
-    if depth > MAX_DEPTH:
-        raise RecursionError
-    match value:
-        case str():
-            return change(key, value)
-        case list() | tuple():
-            return [_each_string(item, change, key, depth + 1) for item in value]
-        case dict():
-            return {name: _each_string(item, change, name, depth + 1) for name, item in value.items()}
-    return value
