@@ -57,12 +57,20 @@ async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_u
     assert closed.read_bytes() == "\ufeffone\r\n2\r\n".encode()
     assert not project.path("unwanted.txt").exists()
 
+    await vscode.until_said("As you wish.")
+    await vscode.prompt("/rewind 2")
+    await expect(vscode.chat.locator(".asking .primary")).to_have_text("Conversation and files")
+    await expect(vscode.button("Show the diff")).to_have_count(0)  # typing there would be lost
+    await vscode.button("Files only").click()
+    await vscode.until_said("These files went back")
+    assert closed.read_bytes() == "\ufeffone\r\ntwo\r\n".encode()
+
 
 async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(project, model, vscode):
     project.write("notes.txt", "apples\npears\n")
     project.write("deep/my list.txt", "quinces\n")
     markup = "<img src=x> ![cat](http://127.0.0.1:9/cat.png) [run](command:workbench.action.quit) **bold**"
-    model.will(say(markup))
+    model.will(say(f"{markup}\n\n1. one\n\nThen:\n\n7. seven"))
     await vscode.open("notes.txt")
     await vscode.press("Shift+End", "Control+Alt+a")
     await expect(vscode.chat.locator(".chip")).to_have_text("notes.txt:1")
@@ -75,7 +83,9 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
 
     await expect(vscode.chat.locator(".markdown strong")).to_have_text("bold")
     await vscode.until_said("<img src=x>")
+    await vscode.until_said("seven")
     await expect(vscode.chat.locator("img, a[href^=command]")).to_have_count(0)
+    assert await vscode.chat.locator(".markdown ol").evaluate_all("lists => lists.map(list => list.start)") == [1, 7]
     asked = json.dumps(model.turns[-1].body["contents"])
     assert "apples" in asked
     assert "quinces" in asked
@@ -92,6 +102,7 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
     assert "And be brief." in json.dumps(model.turns[-1].body["contents"])
     await vscode.prompt_box.press("Escape")
     await until(lambda: reply.abandoned)
+    await vscode.until_said("Stopped.")
 
     await vscode.chat.get_by_title("Mode", exact=True).click()
     await vscode.pick("Plan")

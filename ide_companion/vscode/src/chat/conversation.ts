@@ -77,8 +77,10 @@ export class Conversation {
     this.turns.add(turn);
     this.changed();
     try {
-      const early = EARLY_STOPS[(await turn).stopReason];
+      const { stopReason } = await turn;
+      const early = EARLY_STOPS[stopReason];
       if (early) this.transcript.add("error", early);
+      if (stopReason === "cancelled") this.transcript.add("note", "Stopped.");
     } finally {
       this.turns.delete(turn);
       if (!this.turns.size) this.transcript.failUnfinishedCards();

@@ -29,8 +29,9 @@ export class Questions {
   approve(request: acp.RequestPermissionRequest, item: number, signal: AbortSignal) {
     const id = ++this.lastId;
     const [diff, ...others] = request.toolCall.content?.filter((content) => content.type === "diff") ?? [];
+    // Only an edit takes the user's alterations. Those typed into another preview, such as a rewind's, would be lost.
     const review =
-      diff && !others.length
+      request.toolCall.kind === "edit" && diff && !others.length
         ? this.reviews.create(diff.path, diff.oldText ?? "", diff.newText, (verdict) => {
             if (verdict !== "dismissed") this.decide(verdict, id);
           })

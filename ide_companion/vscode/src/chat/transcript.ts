@@ -15,7 +15,7 @@ export class Transcript {
 
   constructor(private readonly shorten: (path: string) => string) {}
 
-  add(type: "user" | "error", text: string): void {
+  add(type: "user" | "error" | "note", text: string): void {
     this.items.push({ type, text });
   }
 

@@ -22,7 +22,7 @@ export interface Card {
   location?: acp.ToolCallLocation;
 }
 
-export type Item = { type: "user" | "agent" | "thought" | "error"; text: string } | Card;
+export type Item = { type: "user" | "agent" | "thought" | "error" | "note"; text: string } | Card;
 
 export interface Approval {
   type: "approval";

@@ -49,7 +49,7 @@ function Ticks({ name, type, required, choices, default: preset }: Field) {
               <input type="checkbox" {...input} />
             )}
             <span>
-              {choice.title} <span class="muted">{choice.description}</span>
+              {choice.title} <small class="muted">{choice.description}</small>
             </span>
           </label>
         );

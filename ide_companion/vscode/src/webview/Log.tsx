@@ -60,6 +60,12 @@ function Entry({ item, approval }: { item: Item; approval?: Approval }) {
         return <Thought text={item.text} />;
       case "card":
         return <ToolCard card={item} approval={approval} />;
+      case "note":
+        return (
+          <p class="row muted">
+            <Icon name="stop-circle" /> {item.text}
+          </p>
+        );
       case "error":
         return (
           <p class="row error" role="alert">

@@ -26,7 +26,8 @@ function nodes(tokens: Iterator<Token>): ComponentChild[] {
 function element(token: Token, children: ComponentChild[]): ComponentChild {
   if (token.hidden) return children;
   if (token.tag === "a") return <Link href={String(token.attrGet("href"))}>{children}</Link>;
-  return h(token.tag, { start: token.attrGet("start") }, children);
+  if (token.tag === "ol") return <ol start={Number(token.attrGet("start") ?? 1)}>{children}</ol>;
+  return h(token.tag, null, children);
 }
 
 function leaf(token: Token): ComponentChild {

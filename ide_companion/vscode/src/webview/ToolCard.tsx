@@ -72,12 +72,13 @@ function Diff({ path, label, line, added, removed, preview }: DiffBlock) {
 }
 
 function Choices({ id, options, reviewable }: Approval) {
+  const usual = options.find((option) => option.kind === "allow_once"); // the one that the Accept key gives
   return (
     <footer class="actions">
-      {options.map(({ optionId, name, kind }) => (
+      {options.map(({ optionId, name }) => (
         <button
           type="button"
-          class={kind === "allow_once" ? "primary" : "secondary"}
+          class={optionId === usual?.optionId ? "primary" : "secondary"}
           onClick={() => send({ type: "choose", id, optionId })}
         >
           {name}
