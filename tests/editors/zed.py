@@ -35,6 +35,7 @@ SETTINGS = {
 KEYS = {
     "f6": ["agent::NewExternalAgentThread", {"agent": {"custom": {"name": NAME}}}],
     "f7": ["workspace::ActivatePane", 0],
+    "f9": "agent::RejectOnce",
     "f10": "agent::ToggleFocus",
     "f12": "agent::AllowOnce",
 }
@@ -48,6 +49,7 @@ class Zed(Transcript):
         self.project = project
         self.display = None
         self._processes = []
+        self._settings = {}
         self._to_agent = project.write("~/to-agent.jsonl", "")
         self._from_agent = project.write("~/from-agent.jsonl", "")
 
@@ -78,6 +80,10 @@ class Zed(Transcript):
         await self.press("F11")  # full screen
         await self.until_still()
 
+    def configure(self, settings):
+        self._settings |= settings
+        self.project.write("~/.config/zed/settings.json", json.dumps(self._settings))
+
     async def press(self, *keys):
         await self._run("xdotool", "key", *keys)
 
@@ -86,6 +92,10 @@ class Zed(Transcript):
 
     async def click(self, x, y):
         await self._run("xdotool", "mousemove", x, y, "click", 1)
+
+    async def hover(self, x, y):
+        await self._run("xdotool", "mousemove", x, y)
+        await self.until_still()
 
     async def focus_buffer(self):
         await self.press("F7")
@@ -112,15 +122,10 @@ class Zed(Transcript):
         return await until(unanswered)
 
     async def allow(self, *, from_buffer=False):
-        """Answer the open dialog. Nothing says when Zed has drawn it, so the key is pressed until it takes."""
-        await self.until_dialog()
-        before = len(self._choices)
-        if from_buffer:
-            await self.press("F10")
-        async with asyncio.timeout(PATIENCE):
-            while len(self._choices) == before:
-                await self.press("F12")
-                await asyncio.sleep(1)
+        await self._answer("F12", from_buffer)
+
+    async def reject(self):
+        await self._answer("F9", from_buffer=False)
 
     async def until_turn_ends(self):
         return (await until(lambda: self._results("stopReason")))[-1]
@@ -148,6 +153,17 @@ class Zed(Transcript):
     def _choices(self):
         return [frame for frame in self.sent if "outcome" in (frame.get("result") or {})]
 
+    async def _answer(self, key, from_buffer):
+        """Answer the open dialog. Nothing says when Zed has drawn it, so the key is pressed until it takes."""
+        await self.until_dialog()
+        before = len(self._choices)
+        if from_buffer:
+            await self.press("F10")
+        async with asyncio.timeout(PATIENCE):
+            while len(self._choices) == before:
+                await self.press(key)
+                await asyncio.sleep(1)
+
     def _results(self, key):
         return [frame["result"][key] for frame in self.frames if key in (frame.get("result") or {})]
 
@@ -155,8 +171,7 @@ class Zed(Transcript):
         stages = [["tee", self._to_agent], [*self.project.command, "--acp", *flags], ["tee", self._from_agent]]
         pipeline = " | ".join(shlex.join(map(str, stage)) for stage in stages)
         agent = {"type": "custom", "command": "/bin/sh", "args": ["-c", pipeline], "env": self.project.env}
-        settings = SETTINGS | settings | {"agent_servers": {NAME: agent}}
-        self.project.write("~/.config/zed/settings.json", json.dumps(settings))
+        self.configure(SETTINGS | settings | {"agent_servers": {NAME: agent}})
         self.project.write("~/.config/zed/keymap.json", json.dumps([{"bindings": KEYS}]))
 
     @property
