@@ -7,9 +7,10 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.tools.edit import WRITE_FILE
-from acp_server.tools.shell import Shell, describe_jobs, shell_tools
-from acp_server.tools.shell.command_tool import RunCommand
+from acp_server.tools.shell.command_tool import RunCommand, command_tool
+from acp_server.tools.shell.job_tools import describe_jobs, job_tools
 from acp_server.tools.shell.overlay import Rewrite
+from acp_server.tools.shell.shell import Shell
 from acp_server.tools.tool import Result, Tool
 from acp_server.workspace.view import View
 
@@ -22,7 +23,7 @@ _UNCONFINED = (
 class Commands(Plugin):
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
-        self._tools = shell_tools(shell)
+        self._tools = [command_tool(shell), *job_tools(shell)]
         self._warned = False
 
     async def facts(self) -> dict[str, str]:

@@ -120,7 +120,11 @@ class Connection:
         if response is not None:
             self._send(encode(response))
         if call.then:
-            call.then()
+            await anyio.lowlevel.checkpoint()  # the response leaves first
+            try:
+                call.then()
+            except Exception:
+                log.exception("What follows the answer to %s failed", call.message["method"])
 
     def _settle(self, request_id: Any, result: Any = None, error: RpcError | None = None) -> None:
         if is_id(request_id) and (pending := self._pending.pop(request_id, None)):

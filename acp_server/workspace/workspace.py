@@ -3,7 +3,6 @@
 import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
-from itertools import islice
 from pathlib import Path
 
 import anyio
@@ -21,7 +20,6 @@ from acp_server.workspace.staleness import State
 from acp_server.workspace.versions import Saved
 
 MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be unsaved are checked besides
-MAX_EXTRA_SUSPECTS = 256  # from one search
 PARALLEL_READS = 16
 
 _NOTES = {
@@ -111,7 +109,7 @@ class Workspace:
         """The text of each file that differs from the disk, among the suspects and `also`."""
         if not self._sources.has_buffers:
             return {}
-        found = await self.snapshots(await self._candidates(islice(also, MAX_EXTRA_SUSPECTS)))
+        found = await self.snapshots(await self._candidates(also))
         return {path: file.text for path, file in found.items() if file.unsaved and file.text is not None}
 
     async def buffer_only(self) -> list[Path]:

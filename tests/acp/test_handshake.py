@@ -110,15 +110,17 @@ def imported_to_answer(server, method, **params):
 
 
 def test_start_up_imports_nothing_that_can_wait(project):
-    command = [sys.executable, "-X", "importtime", "-m", "acp_server", "--experimental-acp"]
+    no_sdk_in_the_background = ["--fake-responses", project.write("none.responses", "")]
+    command = [sys.executable, "-X", "importtime", "-m", "acp_server", "--experimental-acp", *no_sdk_in_the_background]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, env=project.env, text=True, **pipes) as server:
         first = imported_to_answer(server, "initialize", protocolVersion=1)
         both = first | imported_to_answer(server, "session/new", cwd=str(project.root), mcpServers=[])
+        both |= imported_to_answer(server, "session/list")  # the plug-ins are wired once the session is open
         server.communicate()
 
     assert "pydantic" in first
-    assert "acp_server.tools" in both - first
+    assert "acp_server.tools.search" in both - first
     assert not both & (HEAVY_LIBRARIES | LOADED_ON_DEMAND)
     assert all(map(importlib.util.find_spec, LOADED_ON_DEMAND)), "a module on the list has moved"
     assert sum(name.startswith(("acp_server", "sandbox", "ide_companion")) for name in both) <= MOST_OWN_MODULES

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.tools.shell import Sandbox, Shell, ShellOptions
 from acp_server.tools.shell.command import Command
+from acp_server.tools.shell.options import ShellOptions
+from acp_server.tools.shell.sandboxing import Sandbox
+from acp_server.tools.shell.shell import Shell
 
 ROUNDS = 100
 

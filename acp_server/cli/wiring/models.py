@@ -20,7 +20,7 @@ from acp_server.plugins.lineup import LineupFollower
 
 class Models:
     def __init__(self, line: Line, configuration: Configuration, controls: Controls) -> None:
-        self._line, self._configuration = line, configuration
+        self.line, self._configuration = line, configuration
         self._endpoints = OwnEndpoints(configuration.env)
         self._gemini: Gemini | None = None
         self.lineup = controls.lineup = Lineup(
@@ -31,13 +31,13 @@ class Models:
     async def connect(self, *, can_ask: bool) -> None:
         """Raises `NoAccessError` if there is no model at all."""
         try:
-            self._gemini = await connect(self._line, self._configuration, can_ask=can_ask)
+            self._gemini = await connect(self.line, self._configuration, can_ask=can_ask)
         except NoAccessError:
             if not self.lineup.own():
                 raise
 
     def plugin(self, user: User) -> Plugin:
-        follower = LineupFollower(self.lineup, self._line, user)
+        follower = LineupFollower(self.lineup, self.line, user)
         self._configuration.on_change(follower.show_changes)
         return follower
 
@@ -56,8 +56,8 @@ class Models:
     def describe(self) -> str:
         own = ", ".join(dict.fromkeys(model.address for model in self.lineup.own().values()))
         if not own:
-            return self._line.describe()
-        return f"{self._line.describe()}, and your own models at {own}" if self._line.has_access else f"only {own}"
+            return self.line.describe()
+        return f"{self.line.describe()}, and your own models at {own}" if self.line.has_access else f"only {own}"
 
 
 def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:

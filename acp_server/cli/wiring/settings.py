@@ -3,7 +3,6 @@
 from acp_server.agent.agent import Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.mcp import servers_awaiting_trust
 from acp_server.cli.wiring.parts import Parts
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first, user_env_paths
@@ -59,7 +58,13 @@ def settings_plugins(parts: Parts) -> list[Plugin]:
     configuration.on_change(follower.apply)
     reloading = Reloading(configuration)
     parts.tasks.start_soon(reloading.follow)
-    return [reloading, FolderTrust(configuration, lambda: servers_awaiting_trust(parts)), SettingsReport(configuration)]
+
+    def servers() -> list[str]:
+        from acp_server.cli.wiring.mcp import servers_awaiting_trust
+
+        return servers_awaiting_trust(parts)
+
+    return [reloading, FolderTrust(configuration, servers), SettingsReport(configuration)]
 
 
 class _SessionFollower:

@@ -8,8 +8,9 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.sections.tools import SandboxSettings
 from acp_server.plugins.shell import Commands
 from acp_server.policy.places import Places
-from acp_server.tools.shell import Sandbox, Shell, ShellOptions
-from acp_server.tools.shell.options import sandbox_request
+from acp_server.tools.shell.options import ShellOptions, sandbox_request
+from acp_server.tools.shell.sandboxing import Sandbox
+from acp_server.tools.shell.shell import Shell
 
 
 def shell_plugin(parts: Parts, places: Places) -> Commands:

@@ -8,8 +8,10 @@ import anyio
 import pytest
 
 from acp_server.plugins.shell import Commands
-from acp_server.tools.shell import Sandbox, Shell, ShellOptions, shell_tools
+from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.ports import TerminalExit
+from acp_server.tools.shell.sandboxing import Sandbox
+from acp_server.tools.shell.shell import Shell
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 from tests.support.buffers import Buffers
@@ -72,7 +74,7 @@ class Session:
         self._closing.set()
 
     def invoke(self, name, **args):
-        return next(tool for tool in shell_tools(self.shell) if tool.name == name).invoke(args, self._view)
+        return next(tool for tool in Commands(self.shell).tools() if tool.name == name).invoke(args, self._view)
 
     async def call(self, name, **args):
         invocation = self.invoke(name, **args)

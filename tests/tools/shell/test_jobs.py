@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from acp_server.tools.shell import describe_jobs
+from acp_server.tools.shell.job_tools import describe_jobs
 from acp_server.tools.tool import ToolError
 from tests.support.waiting import until
 from tests.tools.shell.conftest import both_ways_at_once

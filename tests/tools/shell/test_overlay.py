@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from acp_server.policy.modes import Mode
-from acp_server.tools.shell import ShellOptions
 from acp_server.tools.shell.copies import as_buffer, as_saved
+from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.version_control import runs_version_control
 from acp_server.workspace.disk import DiskFile
 from acp_server.workspace.encoding import decode, normalise

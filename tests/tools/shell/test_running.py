@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from acp_server.conversations.display import Terminal, Verbatim
-from acp_server.tools.shell import ShellOptions
 from acp_server.tools.shell.command_tool import MAX_COMMAND_BYTES
+from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.tool import ToolError
 from tests.support.waiting import until
 from tests.tools.shell.conftest import both_ways_at_once

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from acp_server.tools.shell import ShellOptions
 from acp_server.tools.shell.environment import command_environment
+from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.output import FILE_BYTES, HEAD_BYTES, TAIL_BYTES, Output
 from acp_server.tools.shell.text import readable
 

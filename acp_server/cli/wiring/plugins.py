@@ -1,0 +1,73 @@
+"""A session's plug-ins, in the order in which they are called."""
+
+from collections.abc import Sequence
+
+from acp_server.agent.plugin import Plugin, Toolbox
+from acp_server.cli.wiring.agents import agents_plugin
+from acp_server.cli.wiring.companion import companion_plugin
+from acp_server.cli.wiring.context import context_plugins
+from acp_server.cli.wiring.customs import command_and_skill_plugins, instructions_plugin
+from acp_server.cli.wiring.hooks import hooks_plugin
+from acp_server.cli.wiring.mcp import mcp_plugins
+from acp_server.cli.wiring.memory import memory_plugins
+from acp_server.cli.wiring.models import Models
+from acp_server.cli.wiring.parts import Parts
+from acp_server.cli.wiring.planning import planning_plugin
+from acp_server.cli.wiring.rewind import rewind_plugins
+from acp_server.cli.wiring.routing import routing_plugins
+from acp_server.cli.wiring.shell import shell_plugin
+from acp_server.cli.wiring.telemetry import bug_plugin, telemetry_plugin
+from acp_server.cli.wiring.web import web_plugins
+from acp_server.config.paths import log_dir
+from acp_server.conversations.store import Store
+from acp_server.plugins.about import about_commands
+from acp_server.plugins.auth import auth_command
+from acp_server.plugins.changes import ChangeNotices
+from acp_server.plugins.signposts import Signposts
+from acp_server.plugins.system_prompt import SystemPrompt
+from acp_server.policy.places import Places
+from acp_server.tools.edit import REPLACE, WRITE_FILE
+from acp_server.tools.read import READ_FILE
+from acp_server.tools.read_many import READ_MANY_FILES
+from acp_server.tools.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
+
+_FILE_TOOLS = [READ_FILE, READ_MANY_FILES, LIST_DIRECTORY, GLOB, GREP_SEARCH, REPLACE, WRITE_FILE]
+
+
+def all_plugins(
+    parts: Parts,
+    places: Places,
+    models: Models,
+    store: Store,
+    conversation_id: str,
+    first: Sequence[Plugin],
+    of_policy: Sequence[Plugin],
+) -> list[Plugin]:
+    """The session is open by now, so a fault in the user's files must become a notice, not an exception."""
+    shell, instructions = shell_plugin(parts, places), instructions_plugin(parts, places)
+
+    async def facts() -> dict[str, str]:
+        editor = parts.opening.client or "none"
+        return {"Access": models.describe(), **await shell.facts(), "Editor": editor, "Logs": str(log_dir())}
+
+    plugins = [
+        *first,
+        hooks_plugin(parts, conversation_id, store.path(conversation_id), places.plans),
+        *of_policy,
+        SystemPrompt(parts.env),
+        instructions,
+        *memory_plugins(parts, store, instructions),
+        companion_plugin(parts),
+        ChangeNotices(),
+        Toolbox([*_FILE_TOOLS, *parts.opening.tools], [*about_commands(facts), auth_command(models.line)]),
+        shell,
+        *web_plugins(parts, models.lineup.has_gemini),
+        planning_plugin(parts, places),
+        agents_plugin(parts),
+        *rewind_plugins(parts),
+        *routing_plugins(parts),
+        *context_plugins(parts),
+        bug_plugin(parts, facts),
+    ]
+    plugins += command_and_skill_plugins(parts, places, tuple(plugins))
+    return [*plugins, *mcp_plugins(parts, places), telemetry_plugin(parts), Signposts()]
