@@ -5,11 +5,10 @@ import sys
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
-import anyio
-
 from acp_server.models.access import Access
 from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import ModelError, unlisted
+from acp_server.models.on_demand import OnDemand
 from acp_server.models.reply import check_chunk
 from acp_server.models.wire import Json, Request
 
@@ -17,27 +16,20 @@ if TYPE_CHECKING:
     from acp_server.models.genai_client import GenaiClient
 
 
-class Gemini:
+class Gemini(OnDemand["GenaiClient"]):
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._client: GenaiClient | None = None
-        self._connecting = anyio.Lock()
+        super().__init__()
 
     async def warm_up(self) -> None:
         """Get ready while the user types. A failure is met again, and reported, by the first request."""
         with contextlib.suppress(ModelError):
             await self.connect()
 
-    async def connect(self) -> "GenaiClient":
-        async with self._connecting:
-            if self._client is None:
-                self._client = await anyio.to_thread.run_sync(self._make_client, abandon_on_cancel=True)
-        return self._client
-
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         if "/" in request.model and not (self._access.base_url or request.model.startswith((*RESOURCES, "models/"))):
             raise unlisted(request.model)  # the conversation was not meant for Google
-        client = self._client or await self.connect()
+        client = await self.connect()
         body = _body(request)
         # A long answer can end on CONTINUATION, and goes on when its token is sent back.
         while True:
@@ -52,10 +44,6 @@ class Gemini:
             if reason not in (None, "CONTINUATION") or token in (None, body.get("continuationToken")):
                 return
             body = body | {"continuationToken": token}
-
-    async def aclose(self) -> None:
-        if self._client:
-            await self._client.aclose()
 
     def _make_client(self) -> "GenaiClient":
         # The SDK imports httpx, whose command-line program is optional, and would bring click, rich and pygments.

@@ -4,29 +4,21 @@ import contextlib
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
-import anyio
-
 from acp_server.models.chat.incoming import Translation
 from acp_server.models.chat.outgoing import body_of
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.lineup import OwnModel
+from acp_server.models.on_demand import OnDemand
 from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:
     from acp_server.models.chat.client import ChatClient
 
 
-class Endpoint:
+class Endpoint(OnDemand["ChatClient"]):
     def __init__(self, base_url: str, key: str | None) -> None:
         self._base_url, self._key = base_url, key
-        self._client: ChatClient | None = None
-        self._connecting = anyio.Lock()
-
-    async def connect(self) -> "ChatClient":
-        async with self._connecting:
-            if self._client is None:
-                self._client = await anyio.to_thread.run_sync(self._make_client, abandon_on_cancel=True)
-        return self._client
+        super().__init__()
 
     async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
         client, body = await self.connect(), body_of(request, model.name, model.settings)
@@ -44,10 +36,6 @@ class Endpoint:
             else:
                 yield translation.end()
                 return
-
-    async def aclose(self) -> None:
-        if self._client:
-            await self._client.aclose()
 
     def _make_client(self) -> "ChatClient":
         from acp_server.models.chat.client import ChatClient
