@@ -18,7 +18,7 @@ from acp_server.models.access import NoAccessError
 from acp_server.models.credentials import Method
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.dispatch import Handler, Reply
-from acp_server.rpc.errors import Code, RpcError
+from acp_server.rpc.errors import Code, RpcError, first_cause
 from acp_server.rpc.framing import Json
 
 if TYPE_CHECKING:
@@ -206,9 +206,7 @@ def _with_plain_errors(handler: Handler) -> Handler:
         try:
             return await handler(raw)
         except Exception as raised:
-            error = raised
-            while isinstance(error, ExceptionGroup):  # a session is wired inside a task group
-                error = error.exceptions[0]
+            error = first_cause(raised)
             if not isinstance(error, ConfigError):
                 raise
             raise RpcError(code_of(error), str(error)) from None

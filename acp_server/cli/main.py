@@ -11,6 +11,7 @@ from acp_server import NAME
 from acp_server.cli.arguments import SUBCOMMANDS, UsageError, agent_parser, output_format_in, read_arguments
 from acp_server.cli.garbage import put_off_collection
 from acp_server.config.files import ConfigError
+from acp_server.rpc.errors import first_cause
 
 INTERRUPTED = 130
 
@@ -29,10 +30,7 @@ def _exit_code(words: Sequence[str]) -> int:
     try:
         code = _run(words)
     except* ConfigError as errors:
-        error: BaseException = errors
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        print(f"{NAME}: {error}", file=sys.stderr)
+        print(f"{NAME}: {first_cause(errors)}", file=sys.stderr)
         code = 1
     except* KeyboardInterrupt:
         code = INTERRUPTED

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import anyio
 
-from acp_server.rpc.errors import Code, RpcError
+from acp_server.rpc.errors import Code, RpcError, unexpected
 from acp_server.rpc.framing import Json
 from acp_server.values import value_type
 
@@ -78,9 +78,8 @@ def _as_method(handler: Handler) -> Callable[[Call], Awaitable[Any]]:
         except RpcError as error:
             return Error(error.code, error.message)
         except Exception as error:
-            # The exception's own text could hold a secret, so only the redacted log gets it.
             log.exception("%s failed", call.message["method"])
-            return Error(Code.INTERNAL_ERROR, f"Internal error ({type(error).__name__}). The server's log has more.")
+            return Error(Code.INTERNAL_ERROR, unexpected(error).message)
         return Error(Code.CANCELLED, "Request cancelled")
 
     return method

@@ -19,3 +19,16 @@ class RpcError(Exception):
         super().__init__(message)
         self.code = code
         self.message = message
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """From within the groups that task groups wrap it in."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def unexpected(error: BaseException) -> RpcError:
+    """Without the error's own text, which could hold a secret: only the log is redacted."""
+    cause = type(first_cause(error)).__name__
+    return RpcError(Code.INTERNAL_ERROR, f"Internal error ({cause}). The log has more, and `/about` says where it is.")

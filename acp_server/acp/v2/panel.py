@@ -22,7 +22,7 @@ from acp_server.config.files import ConfigError
 from acp_server.conversations.display import Card
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.models.errors import ModelError
-from acp_server.rpc.errors import Code, RpcError
+from acp_server.rpc.errors import Code, RpcError, first_cause, unexpected
 from acp_server.rpc.framing import Json
 
 log = logging.getLogger(__name__)
@@ -158,12 +158,11 @@ def _unlogged_id() -> str:
     return f"live-{secrets.token_hex(6)}"
 
 
-def _as_rpc_error(error: Exception) -> RpcError:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+def _as_rpc_error(raised: Exception) -> RpcError:
+    error = first_cause(raised)
     if isinstance(error, ConfigError):
         return RpcError(code_of(error), str(error))
     if isinstance(error, ModelError):
         return RpcError(Code.INTERNAL_ERROR, str(error))
-    log.error("A turn failed", exc_info=error)  # its text could hold a secret, and only the log is redacted
-    return RpcError(Code.INTERNAL_ERROR, f"Internal error ({type(error).__name__}). The server's log has more.")
+    log.error("A turn failed", exc_info=error)
+    return unexpected(error)
