@@ -1,13 +1,15 @@
 """The only code that touches the protocol's stdin and stdout.
 
 Each direction has a thread, so a peer that stops reading never stalls the event loop, and pipes, sockets and files
-work alike on every platform.
+work alike on every platform. Passing bytes between threads is most of a round trip, so on Linux the loop itself does
+what cannot make it wait.
 """
 
 import asyncio
 import contextlib
 import os
 import queue
+import stat
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -25,7 +27,7 @@ class Stdio:
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._outbox: queue.Queue[bytes | None] = queue.Queue()
         self._batch: list[bytes] = []
         self._writer = threading.Thread(target=self._write_all, name="stdout", daemon=True)
         self._writer.start()
@@ -43,13 +45,23 @@ class Stdio:
                     if not data:
                         return
 
-        threading.Thread(target=read_all, name="stdin", daemon=True).start()
-        while data := await inbox.get():
-            room.release()
-            yield data
+        def read_ready() -> None:
+            inbox.put_nowait(self._read())
+
+        if sys.platform == "linux" and _is_pipe_or_socket(self._input):
+            loop.add_reader(self._input, read_ready)
+        else:
+            threading.Thread(target=read_all, name="stdin", daemon=True).start()
+        try:
+            while data := await inbox.get():
+                room.release()
+                yield data
+        finally:
+            if sys.platform == "linux":
+                loop.remove_reader(self._input)
 
     def send(self, data: bytes) -> None:
-        """From the event loop. What one pass of it sends goes out together, since waking the writer is costly."""
+        """From the event loop. What one pass of it sends goes out together."""
         if not self._batch:
             asyncio.get_running_loop().call_soon(self._hand_over)
         self._batch.append(data)
@@ -61,7 +73,12 @@ class Stdio:
 
     def _hand_over(self) -> None:
         batch, self._batch = self._batch, []
-        self._outbox.put(b"".join(batch))
+        data = b"".join(batch)
+        if sys.platform == "linux" and hasattr(os, "RWF_NOWAIT") and not self._outbox.unfinished_tasks:
+            with contextlib.suppress(OSError, NotImplementedError):  # it is full, or the system cannot say so
+                data = data[os.pwritev(self._output, [data], -1, os.RWF_NOWAIT) :]
+        if data:
+            self._outbox.put(data)
 
     def _read(self) -> bytes:
         try:
@@ -73,5 +90,10 @@ class Stdio:
         with contextlib.suppress(OSError), open(self._output, "wb") as output:
             while (data := self._outbox.get()) is not None:
                 output.write(data)
-                if self._outbox.empty():
-                    output.flush()
+                output.flush()
+                self._outbox.task_done()
+
+
+def _is_pipe_or_socket(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
