@@ -79,13 +79,13 @@ class Places:
     def concern(self, paths: Sequence[Path], *, only_looks: bool) -> str:
         """A reason to ask, or nothing."""
         roots = self.roots
-        open_to_it = [real(root) for root in ([*roots, self._scratch, *self.readable] if only_looks else roots)]
+        open_to_it = [*roots, self._scratch, *self.readable] if only_looks else roots
         for path in paths:
             target = real(path)
-            if not any(target.is_relative_to(root) for root in open_to_it):
+            if not any(target.is_relative_to(real(root)) for root in open_to_it):
                 name = f"{path} leads to {target}, which" if target != path else path
                 return f"{name} is outside the workspace. /directory add FOLDER brings a folder in."
-            if not only_looks and self._grants_power(path, target, [*roots, *open_to_it]):
+            if not only_looks and self._grants_power(path, target, [*roots, *map(real, roots)]):
                 return f"{path} can grant permissions or run commands."
         return ""
 

@@ -138,7 +138,10 @@ def _ignored(layers: Sequence[_Layer], path: str, is_folder: bool) -> bool:
 
 def without_links(root: Path, path: Path) -> Path:
     """Where the path leads, still spelled from `root` if that is itself reached through a link."""
-    real, real_root = real_path(path), real_path(root)
+    real = real_path(path)
+    real_root = real if path == root else real_path(root)
+    if real_root == root:
+        return real
     return root / real.relative_to(real_root) if real.is_relative_to(real_root) else real
 
 

@@ -37,6 +37,8 @@ class Registry:
 
     def matching(self, event: Event, subjects: Sequence[str] = ()) -> list[Hook]:
         """One that is written in several places runs once."""
+        if not self._current():
+            return []
         if any(hook.event is event and hook.source == _PROJECT for hook in self.hooks()):
             self.configuration.refresh()  # the last call may have changed its script, and the watcher lags
         unique: dict[object, Hook] = {}

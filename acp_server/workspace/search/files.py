@@ -9,6 +9,7 @@ from anyio import to_thread
 from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
+from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.globs import Globs
 from acp_server.workspace.search.scope import (
     Scope,
@@ -46,18 +47,19 @@ async def find_files(
 ) -> list[Path]:
     """The files under `folder` that match a glob, by name. A glob that leads out of it raises `FileError`."""
 
-    def make_scope() -> Scope:
-        return Scope(
+    def plan() -> tuple[Scope, Walk]:
+        scope = Scope(
             folder,
             ignores_for(workspace, folder, git_ignore, gemini_ignore),
             Globs(folder, patterns, case_sensitive=case_sensitive),
             Globs(folder, exclude, case_sensitive=case_sensitive, anywhere=True),
         )
+        return scope, scope.walk()
 
-    scope = await to_thread.run_sync(make_scope)
+    scope, walk = await to_thread.run_sync(plan)
     names = await buffer_only_within(workspace, folder)
     if is_folder(folder):
-        names += await best_engine().files(await to_thread.run_sync(scope.walk))
+        names += await best_engine().files(walk)
     return await to_thread.run_sync(lambda: [folder / name for name in scope.select(names)], abandon_on_cancel=True)
 
 

@@ -21,6 +21,7 @@ _TOKEN = re.compile(
 )
 _IN_CLASS = re.compile(r"\[:\^?\w+:\]|\\.|.", re.DOTALL)
 _SPELT_OUT = re.compile(r"(?:[\w |()?*+^$,:;=<>'\"/@#%&!~`-]|\\[^\w])*")
+_PLAIN_TEXT = re.compile(r"(?:[\w ,:;=<>'\"/@#%&!~`-]|\\[.+*?()|\[\]{}^$\\-])+", re.ASCII)
 
 
 @value_type
@@ -32,6 +33,11 @@ class Regex:
     def is_spelt_out(self) -> bool:
         """Whether it can match only characters that it names."""
         return _SPELT_OUT.fullmatch(self.source) is not None
+
+    @property
+    def is_plain_text(self) -> bool:
+        """Whether it is ASCII, with no operator."""
+        return _PLAIN_TEXT.fullmatch(self.source) is not None
 
     @classmethod
     def parse(cls, pattern: str, *, literal: bool = False, case_sensitive: bool = False) -> "Regex":

@@ -16,6 +16,7 @@ from acp_server.values import value_type
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.search.builtin import Builtin
 from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.regex import Regex, bad_pattern
 
@@ -60,6 +61,8 @@ class Ripgrep:
         return await sized(len(names), partial(_names, bytes(names)))
 
     async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:
+        if regex.is_plain_text:  # which both engines read alike, so a second process is not worth starting
+            return await Builtin().locate(regex, text)
         output = bytearray()
         flags = ["--line-number", "--column", "--no-filename", "--text", "--encoding=none", "--max-columns=80"]
         await self._run([*flags, *_matching(regex), "--", "-"], output.extend, text=text)
