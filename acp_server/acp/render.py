@@ -1,6 +1,6 @@
 """Events as ACP's session updates. Pure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from acp_server.agent.events import (
     Asked,
@@ -31,6 +31,7 @@ _LONG_SENTENCE = range(40, 1000)
 class Renderer:
     def __init__(self) -> None:
         self._in_prose = False
+        self._shown: dict[str, Sequence[Block]] = {}  # by each open card
 
     def start_turn(self) -> None:
         self._in_prose = False
@@ -58,15 +59,17 @@ class Renderer:
                 quote = "\n".join(f"> {line}" for line in inert(text).splitlines())
                 yield _chunk("agent_message_chunk", ("\n\n" if self._in_prose else "") + f"{quote}\n\n")
             case CallStarted(card, _, running):
+                self._shown[card.id] = card.blocks
                 yield {
                     "sessionUpdate": "tool_call",
                     **tool_call(card),
                     "status": "in_progress" if running else "pending",
                 }
             case CallRunning(card):
-                yield _card_update(card, "in_progress")
+                yield _card_update(card, "in_progress", self._shown.get(card.id))
+                self._shown[card.id] = card.blocks
             case CallEnded(card, failed):
-                yield _card_update(card, "failed" if failed else "completed")
+                yield _card_update(card, "failed" if failed else "completed", self._shown.pop(card.id, None))
         self._in_prose = isinstance(event, Said)
 
 
@@ -119,9 +122,11 @@ def plan_entry(step: Step) -> Json:
     return {"content": text, "priority": "medium", "status": nearest or step.status}
 
 
-def _card_update(card: Card, status: str) -> Json:
-    content = [card_content(block) for block in card.blocks]
-    changes = {"title": card.title, "status": status, "content": content}
+def _card_update(card: Card, status: str, shown: Sequence[Block] | None) -> Json:
+    changes: Json = {"title": card.title, "status": status}
+    # A diff holds the whole file twice, and the editor would compare the two again.
+    if card.blocks != shown or not any(isinstance(block, Diff) for block in card.blocks):
+        changes["content"] = [card_content(block) for block in card.blocks]
     return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, **changes}
 
 
