@@ -72,11 +72,12 @@ async def open_session(
         def wire() -> list[Plugin]:
             from acp_server.cli.wiring.plugins import all_plugins
 
-            return all_plugins(parts, places, models, store, conversation.id, first, of_policy)
+            plugins = all_plugins(parts, places, models, store, conversation.id, first, of_policy)
+            if is_live:
+                models.warm_up(tasks)  # not before: imports in two threads slow each other
+            return plugins
 
         plugins = _WiredOnFirstUse(wire) if arguments.acp else wire()
-        if is_live:
-            models.warm_up(tasks)
         try:
             agent = Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins)
             agent.report = parts.occurrences.report
