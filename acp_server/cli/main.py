@@ -18,6 +18,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     put_off_collection()
+    sys.setswitchinterval(0.001)  # beside a busy thread, the event loop waits this long after each system call
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a letter of what we quote
     try:

@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 
-_READ_BYTES = 256 * 1024
+_CHUNK_BYTES = 256 * 1024
 
 
 class Stdio:
@@ -73,16 +73,21 @@ class Stdio:
 
     def _hand_over(self) -> None:
         batch, self._batch = self._batch, []
-        data = b"".join(batch)
+        if sum(map(len, batch)) <= _CHUNK_BYTES:  # more is slow to copy, and no pipe would take it at once
+            batch = [self._write_what_fits(b"".join(batch))]
+        for data in filter(None, batch):
+            self._outbox.put(data)
+
+    def _write_what_fits(self, data: bytes) -> bytes:
+        """Returns the rest."""
         if sys.platform == "linux" and hasattr(os, "RWF_NOWAIT") and not self._outbox.unfinished_tasks:
             with contextlib.suppress(OSError, NotImplementedError):  # it is full, or the system cannot say so
-                data = data[os.pwritev(self._output, [data], -1, os.RWF_NOWAIT) :]
-        if data:
-            self._outbox.put(data)
+                return data[os.pwritev(self._output, [data], -1, os.RWF_NOWAIT) :]
+        return data
 
     def _read(self) -> bytes:
         try:
-            return os.read(self._input, _READ_BYTES)
+            return os.read(self._input, _CHUNK_BYTES)
         except OSError:
             return b""
 

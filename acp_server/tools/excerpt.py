@@ -46,7 +46,7 @@ async def read_excerpt(
     lines = document.text.split("\n")
     count = len(lines) - (not lines[-1])  # a final line end starts no line
     page = _page(lines, _wanted(name, count, start_line, end_line), max_characters)
-    view.saw(path, document.text, _seen(page, count, len(lines)))
+    await view.saw_page(path, document.text, _seen(page, count, len(lines)))
 
     notes = _notes(name, page, count, end_line)
     if document.unsaved:

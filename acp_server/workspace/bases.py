@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 from acp_server.values import value_type
 from acp_server.workspace.merge import Change, line_changes, merge, text_changes
@@ -78,9 +79,10 @@ class Base:
 
 def _whole_changes(old: list[str], new: list[str]) -> list[Change]:
     """A diff may line up on any blank line and so split one change in two. Taking half would double or drop lines."""
-    counts = Counter(old) + Counter(new)
+    pieces = line_changes(old, new)
+    counts = Counter(chain(old, new) if len(pieces) > 1 else ())
     changes: list[Change] = []
-    for old_start, old_end, new_start, new_end in line_changes(old, new):
+    for old_start, old_end, new_start, new_end in pieces:
         if changes and all(counts[line] > 2 or not line.strip() for line in old[changes[-1][1] : old_start]):
             changes[-1] = (changes[-1][0], old_end, changes[-1][2], new_end)
         else:

@@ -1,7 +1,8 @@
 """What one model history remembers of each file, and the notice that tells it when that is out of date."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from acp_server.config.watching import WATCHER
@@ -9,6 +10,7 @@ from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.bases import Base
 from acp_server.workspace.disk import Stamp
+from acp_server.workspace.effort import sized
 from acp_server.workspace.workspace import Workspace
 
 RECENT_FILES = 64  # read again at each prompt, since typing leaves no trace on disk
@@ -44,6 +46,15 @@ class Memory:
         real = self._hold(path)
         base = Base.whole(text) if lines is None else (self._latest(real) or Base.unread(text)).showing(text, lines)
         self._keep(path, real, base, text)
+
+    async def show_lines(self, path: Path, text: str, lines: Sequence[int]) -> None:
+        """`show`, for a text that may be too long to compare on the loop's thread."""
+        real = self._hold(path)
+        while True:
+            known = self._latest(real)
+            base = await sized(len(text), partial((known or Base.unread(text)).showing, text, lines))
+            if self._latest(real) is known:  # or else another read of the file came between
+                return self._keep(path, real, base, text)
 
     def edited(self, path: Path, believed: Base, before: str | None, ours: str, after: str) -> None:
         """The model's edit made `ours` of `before`, and the file then held `after`."""

@@ -28,6 +28,13 @@ class View:
         """These 0-based lines (None: all) of this whole text were shown to the model."""
         self._memory.show(path, text, lines)
 
+    async def saw_page(self, path: Path, text: str, lines: list[int] | None) -> None:
+        """`saw`, for a file of any size."""
+        if lines is None:
+            self.saw(path, text)
+        else:
+            await self._memory.show_lines(path, text, lines)
+
     def start_step(self) -> None:
         """The model is about to get all that was shown so far. What is shown from now on counts from the next step."""
         self._memory.start_step()
