@@ -30,7 +30,7 @@ class Bubblewrap:
         line += ["--ro-bind", "/", "/", *_SYSTEM]
         for mount in plan:
             line += _options(mount)
-            if mount.target == mount.target.parent:
+            if not mount.target.name:
                 line += _SYSTEM  # which a mount on / has just covered
         for mount in plan:
             # Last, because the mount points of what is granted inside have to be made first.

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import TypeVar
 
 from sandbox.spec import Confinement
+
+_T = TypeVar("_T")
 
 SHORTCOMINGS = (
     "A protected or hidden path that does not exist yet can be created, if its folder is writable.",
@@ -53,6 +56,8 @@ def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
     for guarded in [mount for mount in table.mounts.values() if mount.access is not Access.WRITE]:
         # A mount point cannot be renamed. Otherwise `mv .git old` would make room for a .git with other hooks.
         for parent in guarded.target.parents:
+            if table.nearest(parent) is None:
+                break
             if table.access(parent) is Access.WRITE:
                 table.add(parent, Access.WRITE)
     table.overlay(confinement.overlays)
@@ -63,9 +68,10 @@ def rules(confinement: Confinement) -> dict[Path, Access]:
     """One for each real path. Where they nest, the deepest holds."""
     writable, hidden = writable_paths(confinement), existing(confinement.hidden)
     grants = dict.fromkeys(writable, Access.WRITE) | dict.fromkeys(hidden, Access.NONE)
+    by_parts = {path.parts: access for path, access in grants.items()}
 
     def granted(path: Path) -> Access | None:
-        return next((grants[place] for place in (path, *path.parents) if place in grants), None)
+        return _nearest(by_parts, path)
 
     # Neither of these may uncover what is hidden, and `readable` takes no right away.
     readable = [path for path in existing([*confinement.readable, confinement.cwd]) if granted(path) is None]
@@ -73,20 +79,28 @@ def rules(confinement: Confinement) -> dict[Path, Access]:
     return grants | dict.fromkeys([*readable, *protected], Access.READ)
 
 
+def _nearest(by_parts: Mapping[tuple[str, ...], _T], path: Path) -> _T | None:
+    """What is kept for the path, or else for its closest parent. Parts are much quicker to look up than paths."""
+    parts = path.parts
+    return next((by_parts[parts[:size]] for size in range(len(parts), 0, -1) if parts[:size] in by_parts), None)
+
+
 class _Table:
     def __init__(self, shows_host: bool) -> None:
         self._beneath = Access.READ if shows_host else None
-        self.mounts: dict[Path, Mount] = {}
+        self.mounts: dict[tuple[str, ...], Mount] = {}
 
     def add(self, target: Path, access: Access, source: Path | None = None) -> None:
         source = source or target
-        self.mounts[target] = Mount(target, access, source, os.path.isdir(source))
+        self.mounts[target.parts] = Mount(target, access, source, os.path.isdir(source))
+
+    def nearest(self, path: Path) -> Mount | None:
+        return _nearest(self.mounts, path)
 
     def access(self, path: Path) -> Access | None:
         """To the host's file at `path`, under the mounts so far. None where something else is seen there."""
-        for place in (path, *path.parents):
-            if mount := self.mounts.get(place):
-                return mount.access if mount.source == place else None
+        if mount := self.nearest(path):
+            return mount.access if mount.source == mount.target else None
         return self._beneath
 
     def overlay(self, copies: Mapping[Path, Path]) -> None:
