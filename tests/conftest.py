@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 from unittest import mock
 
@@ -11,6 +12,12 @@ from tests.support.editor import ZED, Editor
 from tests.support.gemini import Model
 from tests.support.project import Project
 from tests.support.wire import wire_faults
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl+C, and so would the servers that tests interrupt.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -183,7 +183,7 @@ async def test_the_companion_shares_buffers_diffs_and_diagnostics_with_the_token
         assert await companion.call("closeDiff", file) == {"content": "{}"}
         await expect(vscode.page.get_by_role("tab", name="(proposed)")).to_have_count(0)
         await companion.call("openDiff", file, newContent="0")
-        await vscode.command("View: Close Editor")
+        await vscode.page.get_by_role("tab", name="(proposed)").click(button="middle")  # wherever the focus is
         assert await until(lambda: companion.told("ide/diffRejected")) == [{"filePath": str(file)}]
 
     model.will(read("data.json"), say("Read it."))
