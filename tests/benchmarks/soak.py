@@ -208,7 +208,10 @@ class Soak:
             await until(lambda: not self.strays(), timeout=5)
         for record in (self.editor.frames, self.editor.asked, self.model.requests):
             record.clear()
-        return faults + [f"Still running: {stray}" for stray in self.strays()]
+        for stray in self.strays():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                faults.append(f"Still running: {stray.as_dict(['pid', 'ppid', 'status', 'create_time', 'cmdline'])}")
+        return faults
 
     def strays(self):
         found = []
