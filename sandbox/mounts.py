@@ -33,7 +33,7 @@ class Mount:
 
 def existing(paths: Iterable[Path]) -> list[Path]:
     """Without symbolic links, since a rule holds for the file, by whatever name it is reached."""
-    return list(dict.fromkeys(real_path(path) for path in paths if os.path.exists(path)))
+    return list(dict.fromkeys(real for path in paths if os.path.exists(real := real_path(path))))
 
 
 def real_path(path: Path) -> Path:
