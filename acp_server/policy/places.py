@@ -1,5 +1,6 @@
 """The `allowed-path` checker: where the agent may go unasked, once links are resolved."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -80,12 +81,13 @@ class Places:
         """A reason to ask, or nothing."""
         roots = self.roots
         open_to_it = [*roots, self._scratch, *self.readable] if only_looks else roots
+        real_root = functools.cache(real)  # once each, and only as far as the first that holds the path
         for path in paths:
             target = real(path)
-            if not any(target.is_relative_to(real(root)) for root in open_to_it):
+            if not any(target.is_relative_to(real_root(root)) for root in open_to_it):
                 name = f"{path} leads to {target}, which" if target != path else path
                 return f"{name} is outside the workspace. /directory add FOLDER brings a folder in."
-            if not only_looks and self._grants_power(path, target, [*roots, *map(real, roots)]):
+            if not only_looks and self._grants_power(path, target, [*roots, *map(real_root, roots)]):
                 return f"{path} can grant permissions or run commands."
         return ""
 
