@@ -1,6 +1,6 @@
 """What one model history has seen of the workspace, and the edits that it may therefore make."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,12 +24,12 @@ class View:
         self._memory = Memory(workspace)
         self._writer = Writer(workspace, self._memory)
 
-    def saw(self, path: Path, text: str, lines: Iterable[int] | None = None) -> None:
-        """These 0-based lines (None: all) of this whole text were shown to the model."""
-        self._memory.show(path, text, lines)
+    def saw(self, path: Path, text: str) -> None:
+        """All of this text was shown to the model."""
+        self._memory.show(path, text, None)
 
-    async def saw_page(self, path: Path, text: str, lines: list[int] | None) -> None:
-        """`saw`, for a file of any size."""
+    async def saw_page(self, path: Path, text: str, lines: Sequence[int] | None) -> None:
+        """These 0-based lines (None: all) of this whole text were shown to the model."""
         if lines is None:
             self.saw(path, text)
         else:
@@ -52,7 +52,8 @@ class View:
             return
         start = text.count("\n", 0, text.index(excerpt)) if first_line is None else max(first_line, 0)
         pairs = zip(text.split("\n")[start:], excerpt.split("\n"), strict=False)
-        self.saw(path, text, [start + offset for offset, (line, quoted) in enumerate(pairs) if line == quoted])
+        unchanged = [start + offset for offset, (line, quoted) in enumerate(pairs) if line == quoted]
+        await self.saw_page(path, text, unchanged)
 
     def forget(self) -> None:
         """Everything counts as unread."""

@@ -61,7 +61,7 @@ class Desk:
 
     async def read(self, path, lines=None):
         document = await self.workspace.read(path)
-        self.view.saw(path, document.text, lines)
+        await self.view.saw_page(path, document.text, lines)
         return document
 
     async def plan_replace(self, path, old, new):
