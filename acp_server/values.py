@@ -1,4 +1,4 @@
-"""`@value_type`: a frozen dataclass that is quick to define. Opening a session defines about 200.
+"""`@value_type`: a frozen dataclass that is quick to define. About 200 are defined before the first request.
 
 `@dataclass(frozen=True)` compiles six methods for each class. Here only `__init__` is compiled, the others are shared,
 and it is the type checker that refuses an assignment.

@@ -1,8 +1,8 @@
 """The only code that touches the protocol's stdin and stdout.
 
 Each direction has a thread, so a peer that stops reading never stalls the event loop, and pipes, sockets and files
-work alike on every platform. Passing bytes between threads is most of a round trip, so on Linux the loop itself does
-what cannot make it wait.
+work alike on every platform. Waking a thread slows every round trip a little, so on Linux the loop itself does what
+cannot make it wait.
 """
 
 import asyncio
