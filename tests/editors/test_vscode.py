@@ -107,11 +107,13 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
     await vscode.chat.get_by_title("Mode", exact=True).click()
     await vscode.pick("Plan")
     await expect(vscode.chat.get_by_title("Mode", exact=True)).to_contain_text("Plan")
+    await expect(vscode.prompt_box).to_be_focused()
     await vscode.prompt_box.fill("/sta")
     await expect(vscode.chat.get_by_role("option").first).to_contain_text("/stats")
 
     await vscode.command("acp-server: New Conversation")
     await vscode.until_said("What shall we work on?")
+    await expect(vscode.prompt_box).to_be_focused()  # which would close a list that was already open
     await vscode.command("acp-server: Past Conversations")
     await vscode.pick("Compare with")
     await vscode.until_said("<img src=x>")

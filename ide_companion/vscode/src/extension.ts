@@ -29,7 +29,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const commands = {
     open: () => view.reveal(),
     new: () => Promise.all([chat.open(), view.reveal()]),
-    history: () => view.reveal().then(() => showHistory(chat)),
+    history: () => showHistory(chat, () => view.reveal()),
     addSelection: () => {
       const editor = vscode.window.activeTextEditor;
       return view.reveal(editor && { type: "attach", attachment: selectionOf(editor) });

@@ -11,10 +11,14 @@ const DELETE = { iconPath: new vscode.ThemeIcon("trash"), tooltip: "Delete" };
 
 type Entry = vscode.QuickPickItem & { sessionId: string };
 
-export async function showHistory(chat: Chat): Promise<void> {
+/** The chat is revealed only afterwards: it takes the focus a moment later, which would close the list. */
+export async function showHistory(chat: Chat, reveal: () => Promise<void>): Promise<void> {
   await chat.started();
   const agent = chat.agent;
-  if (!agent?.connected) throw new Error("The agent is not running. The chat says why.");
+  if (!agent?.connected) {
+    await reveal();
+    throw new Error("The agent is not running. The chat says why.");
+  }
   const list = vscode.window.createQuickPick<Entry>();
   list.items = (await sessionsOf(agent)).map(({ sessionId, title, updatedAt }) => ({
     sessionId,
@@ -28,13 +32,14 @@ export async function showHistory(chat: Chat): Promise<void> {
     const sessionId = list.selectedItems[0]?.sessionId;
     list.hide();
     if (sessionId && sessionId !== chat.conversation?.id) void chat.open(sessionId);
+    void reveal();
   });
   list.onDidTriggerItemButton(async ({ item }) => {
     if (!(await vscode.window.showWarningMessage(`Delete “${item.label}”?`, { modal: true }, "Delete"))) return;
     try {
       if (item.sessionId === chat.conversation?.id) await chat.open();
       await agent.rpc.request("session/delete", { sessionId: item.sessionId });
-      await showHistory(chat);
+      await showHistory(chat, reveal);
     } catch (error) {
       void vscode.window.showErrorMessage(messageOf(error));
     }
