@@ -23,6 +23,7 @@ MAX_EVENT_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 30
 _KEPT_ERROR_BYTES = 4096
 _QUOTED_CHARACTERS = 500
+_LAST_WORDS_SECONDS = 1
 
 
 class Stdio:
@@ -35,11 +36,15 @@ class Stdio:
         parameters = self._parameters()
         ours, theirs = os.pipe()
         loop = anyio.lowlevel.current_token()
-        threading.Thread(target=self._keep_errors, args=(ours, loop), daemon=True).start()
-        with os.fdopen(theirs, "w") as errors:
-            async with stdio_client(parameters, errors) as streams:
-                errors.close()  # so that the pipe ends when the server does
-                yield streams
+        listener = threading.Thread(target=self._keep_errors, args=(ours, loop), daemon=True)
+        listener.start()
+        try:
+            with os.fdopen(theirs, "w") as errors:
+                async with stdio_client(parameters, errors) as streams:
+                    errors.close()  # so that the pipe ends when the server does
+                    yield streams
+        finally:  # its last words may still be in the pipe
+            await anyio.to_thread.run_sync(listener.join, _LAST_WORDS_SECONDS, abandon_on_cancel=True)
 
     def explain(self, cause: str) -> str:
         said = self._surroundings.redactor.hide(self._errors.decode(errors="replace"))
