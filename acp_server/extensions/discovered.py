@@ -15,7 +15,7 @@ from acp_server.conversations.display import Block, Kind, Verbatim
 from acp_server.conversations.markdown import inert
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.models.wire import Json
-from acp_server.rpc.pipes import collect, feed
+from acp_server.rpc.pipes import collect, feed, start_process
 from acp_server.tools.tool import Invocation, Result, Show, Tool, ToolError
 
 PREFIX = "discovered_tool_"
@@ -126,7 +126,7 @@ async def _run(line: str, more: Sequence[str], given: bytes, surroundings: Surro
     try:
         argv = tethered([*words_of(line), *more], ends_with_input=False)
         env = surroundings.child_environment()
-        process = await anyio.open_process(argv, cwd=surroundings.root, env=env, start_new_session=True)
+        process = await start_process(argv, cwd=surroundings.root, env=env, start_new_session=True)
     except (OSError, ValueError) as error:
         raise ToolError(f"The command could not be started: {error}.") from None
     try:

@@ -1,9 +1,22 @@
-"""Giving a child process its input, and taking a bounded amount of its output."""
+"""Starting a child process, giving it its input, and taking a bounded amount of its output."""
 
 import contextlib
+from collections.abc import Sequence
+from typing import Any
 
 import anyio
-from anyio.abc import ByteReceiveStream, ByteSendStream
+from anyio.abc import ByteReceiveStream, ByteSendStream, Process
+
+
+async def start_process(argv: Sequence[str], **options: Any) -> Process:
+    """`anyio.open_process`, but once there is a process the caller gets it, and so can end it properly.
+
+    Cancelled halfway, asyncio kills the child outright, and whatever that has started by then runs on.
+    """
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    with anyio.CancelScope(shield=True):
+        process = await anyio.open_process(argv, **options)
+    return process
 
 
 async def feed(stream: ByteSendStream | None, data: bytes) -> None:

@@ -33,14 +33,17 @@ class Stdio:
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
+        await anyio.lowlevel.checkpoint_if_cancelled()
         parameters = self._parameters()
         ours, theirs = os.pipe()
         loop = anyio.lowlevel.current_token()
         listener = threading.Thread(target=self._keep_errors, args=(ours, loop), daemon=True)
         listener.start()
         try:
-            with os.fdopen(theirs, "w") as errors:
+            # A cancel during the start would kill the tether outright, and leave the server running.
+            with os.fdopen(theirs, "w") as errors, anyio.CancelScope(shield=True) as starting:
                 async with stdio_client(parameters, errors) as streams:
+                    starting.shield = False
                     errors.close()  # so that the pipe ends when the server does
                     yield streams
         finally:  # its last words may still be in the pipe

@@ -20,7 +20,7 @@ from acp_server.models.wire import Content
 from acp_server.policy.checkers.messages import CheckerAnswer, checker_input
 from acp_server.policy.checking import Checker, CheckerSpec
 from acp_server.policy.verdicts import Action, Decision, Verdict
-from acp_server.rpc.pipes import collect, feed
+from acp_server.rpc.pipes import collect, feed, start_process
 from acp_server.values import value_type
 
 TIMEOUT_SECONDS = 30
@@ -96,7 +96,7 @@ class _ExternalChecker:
 
 async def _run(program: str, question: bytes, folder: Path, environment: Mapping[str, str]) -> bytes:
     output, errors = bytearray(), bytearray()
-    async with await anyio.open_process([program], cwd=folder, env=environment, start_new_session=True) as process:
+    async with await start_process([program], cwd=folder, env=environment, start_new_session=True) as process:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(collect, process.stdout, output, MAX_OUTPUT_BYTES, tasks.cancel_scope)

@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
+from acp_server.rpc.pipes import start_process
 from acp_server.values import value_type
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.effort import sized
@@ -72,7 +73,7 @@ class Ripgrep:
         self, flags: Sequence[str], take: Callable[[bytes], None], *, cwd: Path | None = None, text: bytes | None = None
     ) -> None:
         try:
-            process = await anyio.open_process(
+            process = await start_process(
                 [self.program, "--no-config", "--no-messages", "--no-ignore-messages", *flags],
                 stdin=subprocess.DEVNULL if text is None else subprocess.PIPE,
                 cwd=cwd,
