@@ -15,8 +15,7 @@ async def start_process(argv: Sequence[str], **options: Any) -> Process:
     """
     await anyio.lowlevel.checkpoint_if_cancelled()
     with anyio.CancelScope(shield=True):
-        process = await anyio.open_process(argv, **options)
-    return process
+        return await anyio.open_process(argv, **options)
 
 
 async def feed(stream: ByteSendStream | None, data: bytes) -> None:
