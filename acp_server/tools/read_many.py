@@ -2,9 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
+from anyio import to_thread
 from pydantic import Field
 
 from acp_server.conversations.display import Block, Kind, Location, Verbatim
@@ -26,6 +28,8 @@ _DEFAULT_EXCLUDES = (
     *(f"**/{folder}/**" for folder in _BULKY_FOLDERS),
     *(f"**/{name}" for name in (".env", ".env.*", "*.lock", "package-lock.json", "*.min.js", "*.pyc", ".DS_Store")),
 )
+
+Item = TypeVar("Item")
 
 
 class ReadManyParams(Params):
@@ -73,8 +77,8 @@ class ReadMany(Invocation):
             else:
                 named.append(target)
         for folder, globs in patterns.items():
-            named += sorted(await self._find(folder, globs))
-        self._files = list(dict.fromkeys(named))
+            named += await self._find(folder, globs)
+        self._files = await to_thread.run_sync(lambda: list(dict.fromkeys(named)), abandon_on_cancel=True)
         return ()
 
     async def run(self, show: Show) -> Result:
@@ -99,11 +103,12 @@ class ReadMany(Invocation):
             room -= len(sections[-1])
             media_room -= sum(len(blob["data"]) * 3 // 4 for blob in result.media)
 
-        left = [self._workspace.display(path) for path in self._files[len(read) + len(skipped) :]]
+        left = self._files[len(read) + len(skipped) :]
         if skipped:
             sections.append(f"[Skipped:\n{_listing(skipped)}]")
         if left:
-            sections.append(f"[The limit for one call is reached. Ask again for these:\n{_listing(left)}]")
+            listing = _listing(left, self._workspace.display)
+            sections.append(f"[The limit for one call is reached. Ask again for these:\n{listing}]")
         return Result("\n".join(sections), [Verbatim(_listing(read or skipped))], media, failed=not read)
 
     def _fixed_part(self, target: Path) -> Path:
@@ -129,7 +134,7 @@ class ReadMany(Invocation):
 
     async def _find(self, folder: Path, patterns: list[str]) -> list[Path]:
         defaults = _DEFAULT_EXCLUDES if self._params.use_default_excludes else ()
-        return await find_files(
+        names = await find_files(
             self._workspace,
             folder,
             patterns,
@@ -137,6 +142,7 @@ class ReadMany(Invocation):
             git_ignore=self._git_ignore,
             gemini_ignore=self._gemini_ignore,
         )
+        return await to_thread.run_sync(lambda: sorted(folder / name for name in names), abandon_on_cancel=True)
 
     async def _read(self, path: Path, room: int, media_room: int) -> Result:
         if self._gemini_ignore:
@@ -146,9 +152,9 @@ class ReadMany(Invocation):
         return await read_excerpt(self._view, path, max_characters=room, max_media_bytes=media_room)
 
 
-def _listing(items: Sequence[str]) -> str:
+def _listing(items: Sequence[Item], name: Callable[[Item], str] = str) -> str:
     more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
-    return "\n".join([*items[:MAX_LISTED], *more])
+    return "\n".join([*map(name, items[:MAX_LISTED]), *more])
 
 
 READ_MANY_FILES = define("read_many_files", Kind.READ, ReadManyParams, ReadMany)

@@ -1,5 +1,6 @@
 """The tools that look around: `list_directory`, `glob` and `grep_search`."""
 
+import heapq
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -127,7 +128,7 @@ class Glob(_Look[GlobParams]):
     async def run(self, show: Show) -> Result:
         pattern = self.params.pattern
         git = self.params.respect_git_ignore
-        paths = await find_files(
+        names = await find_files(
             self.workspace,
             self.folder,
             [pattern],
@@ -135,15 +136,15 @@ class Glob(_Look[GlobParams]):
             git_ignore=git,
             gemini_ignore=self.params.respect_gemini_ignore,
         )
-        if not paths:
+        if not names:
             hints = [] if "**" in pattern else ["[Only ** reaches into subfolders at any depth.]"]
             if git is not False:
                 hints.append("[To include what git ignores, set respect_git_ignore=false.]")
             return _result(f"No files in {self.place} match", [], hints)
-        newest = await to_thread.run_sync(lambda: sorted(paths, key=_age)[:MAX_NAMES], abandon_on_cancel=True)
+        newest = await to_thread.run_sync(_newest, self.folder, names, abandon_on_cancel=True)
         notes = [f"[The newest {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest.]"]
-        heading = f"{_count(len(paths), 'file', 'files')}, newest first"
-        return _result(heading, [self._name(path) for path in newest], notes if len(paths) > MAX_NAMES else [])
+        heading = f"{_count(len(names), 'file', 'files')}, newest first"
+        return _result(heading, [self._name(path) for path in newest], notes if len(names) > MAX_NAMES else [])
 
 
 class GrepSearch(_Look[GrepParams]):
@@ -224,7 +225,12 @@ def _printable(name: str) -> str:
     return name if name.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in name)
 
 
-def _age(path: Path) -> float:
+def _newest(folder: Path, names: Sequence[str]) -> list[Path]:
+    newest = heapq.nsmallest(MAX_NAMES, names, key=lambda name: _age(os.path.join(folder, name)))
+    return [folder / name for name in newest]
+
+
+def _age(path: str) -> float:
     try:
         return -os.stat(path).st_mtime
     except OSError:  # only in the editor, so newer than anything saved

@@ -44,8 +44,11 @@ async def find_files(
     case_sensitive: bool = False,
     git_ignore: bool | None = None,
     gemini_ignore: bool | None = None,
-) -> list[Path]:
-    """The files under `folder` that match a glob, by name. A glob that leads out of it raises `FileError`."""
+) -> list[str]:
+    """The files that match a glob, sorted and relative to `folder`. A glob that leads out of it raises `FileError`.
+
+    Not as `Path`s, since merely freeing 200,000 of those stops every thread for 100 ms.
+    """
 
     def plan() -> tuple[Scope, Walk]:
         scope = Scope(
@@ -60,7 +63,7 @@ async def find_files(
     names = await buffer_only_within(workspace, folder)
     if is_folder(folder):
         names += await best_engine().files(walk)
-    return await to_thread.run_sync(lambda: [folder / name for name in scope.select(names)], abandon_on_cancel=True)
+    return await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
 
 
 async def list_folder(

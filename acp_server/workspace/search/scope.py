@@ -67,7 +67,8 @@ class Scope:
 
     def select(self, names: Iterable[str]) -> list[str]:
         """Sorted, each once. Reads ignore files, so it belongs in a thread."""
-        wanted = {name for name in names if self.include.match(name) and not self.exclude.match(name)}
+        # Not a set: sorting stops every thread, and is much quicker while each folder's names are still together.
+        wanted = dict.fromkeys(name for name in names if self.include.match(name) and not self.exclude.match(name))
         return sorted(name for name in wanted if not (_is_internal(name) or self.ignores.hides(name)))
 
     def walk(self) -> Walk:

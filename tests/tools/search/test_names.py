@@ -28,7 +28,7 @@ async def test_globs_select_files(desk):
     assert await desk.glob("*.py", case_sensitive=True) == ["a.py"]
     assert await desk.glob("*.py", dir_path="src") == ["src/c.py"]
     kept = await find_files(desk.workspace, desk.root, ["**/*.py", "**/*.ts"], exclude=["src", "b.*"])
-    assert kept == [desk.root / "a.py"]
+    assert kept == ["a.py"]
 
 
 async def test_a_glob_of_many_stars_is_answered(desk):
