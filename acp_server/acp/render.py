@@ -18,6 +18,7 @@ from acp_server.agent.events import (
 from acp_server.agent.plugin import Command
 from acp_server.conversations.display import Block, Card, Diff, Markdown, Terminal, Verbatim
 from acp_server.conversations.entries import Link
+from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.markdown import code, fenced, inert
 from acp_server.conversations.plans import Step
 from acp_server.rpc.framing import Json
@@ -26,6 +27,7 @@ from acp_server.rpc.framing import Json
 _NEAREST_STATUS = {"cancelled": "completed", "blocked": "pending"}
 #: Editors wrap a code span but not a code block, which would hide how an error ends: with the way out.
 _LONG_SENTENCE = range(40, 1000)
+MAX_WHOLE_DIFF_CHARACTERS = 1_000_000
 
 
 class Renderer:
@@ -62,7 +64,7 @@ class Renderer:
                 self._shown[card.id] = card.blocks
                 yield {
                     "sessionUpdate": "tool_call",
-                    **tool_call(card),
+                    **tool_call(_lightened(card)),
                     "status": "in_progress" if running else "pending",
                 }
             case CallRunning(card):
@@ -126,8 +128,14 @@ def _card_update(card: Card, status: str, shown: Sequence[Block] | None) -> Json
     changes: Json = {"title": card.title, "status": status}
     # A diff holds the whole file twice, and the editor would compare the two again.
     if card.blocks != shown or not any(isinstance(block, Diff) for block in card.blocks):
-        changes["content"] = [card_content(block) for block in card.blocks]
+        changes["content"] = [card_content(block) for block in _lightened(card).blocks]
     return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, **changes}
+
+
+def _lightened(card: Card) -> Card:
+    """Every other message waits behind a huge diff. Only a dialog needs one whole, since the user may alter it."""
+    sizes = (len(block.old or "") for block in card.blocks if isinstance(block, Diff))
+    return abridged(card) if sum(sizes) > MAX_WHOLE_DIFF_CHARACTERS else card
 
 
 def _chunk(kind: str, text: str) -> Json:

@@ -33,16 +33,18 @@ def _with_short_ends(old: str, new: str) -> tuple[str, str]:
 
     head = Prefix.similarity(old, new)
     tail = min(Postfix.similarity(old, new), len(old) - head, len(new) - head)
-    start, end = _without_middle(old[:head]), _without_middle(old[len(old) - tail :])
+    start, end = _without_middle(old, 0, head), _without_middle(old, len(old) - tail, len(old))
     return start + old[head : len(old) - tail] + end, start + new[head : len(new) - tail] + end
 
 
-def _without_middle(shared: str) -> str:
-    """Leaves enough lines that a gap will still be marked where the others were."""
-    kept = 2 * _CONTEXT_LINES + 2
-    *first, rest = shared.split("\n", kept)
-    _, *last = rest.rsplit("\n", kept)
-    return "\n".join([*first, *last]) if len(last) == kept else shared
+def _without_middle(text: str, start: int, stop: int) -> str:
+    """Of that range, enough lines that a gap will still be marked where the others were. They are never copied."""
+    cut_from, cut_to = start, stop
+    for _ in range(2 * _CONTEXT_LINES + 2):
+        cut_from = text.find("\n", cut_from, cut_to) + 1
+        if not cut_from or (cut_to := text.rfind("\n", cut_from, cut_to)) < 0:
+            return text[start:stop]
+    return text[start:cut_from] + text[cut_to + 1 : stop]
 
 
 def common_runs(before: list[str], after: list[str]) -> list[tuple[int, int, int]]:
