@@ -41,6 +41,8 @@ def names_mcp_tool(pattern: str, server: str, tool: str) -> bool:
     """The server is known, never guessed from the joined name, so `mcp_my_*` does not reach a server `my_db`."""
     if pattern in ("*", f"{MCP_PREFIX}*"):
         return True
+    if not pattern.startswith(MCP_PREFIX):  # as most rules don't, and each is tried on every tool at every step
+        return False
     heads = (f"{MCP_PREFIX}{name}_" for name in (server, re.sub(r"[^\w.:-]", "_", server), "*"))
     return any(pattern.startswith(head) and fits(tool, pattern.removeprefix(head)) for head in heads)
 
