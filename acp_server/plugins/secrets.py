@@ -8,6 +8,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Plugin
 from acp_server.config.secrets import REDACTED, Redactor
 from acp_server.conversations.display import Kind
+from acp_server.models.memo import ContentMemo
 from acp_server.models.wire import Content, Json, Model, Part, Request
 from acp_server.tools.tool import ToolError
 from acp_server.values import value_type
@@ -18,7 +19,7 @@ class SecretGuard(Plugin):
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._masked: dict[int, tuple[Content, Content]] = {}  # by id, so that old history is not searched again
+        self._masked = ContentMemo(self._masked_content)
         self._has_masked = False
 
     def around_model(self, agent: Agent, model: Model) -> Model:
@@ -30,15 +31,13 @@ class SecretGuard(Plugin):
             raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Use `replace` on text around it.")
 
     def mask(self, request: Request) -> Request:
-        earlier = self._masked
-        self._masked = {id(content): earlier.get(id(content)) or self._pair(content) for content in request.contents}
-        contents = [self._masked[id(content)][1] for content in request.contents]
+        contents = self._masked.map(request.contents)
         return dataclasses.replace(request, contents=contents, system=self._hide(request.system))
 
-    def _pair(self, content: Content) -> tuple[Content, Content]:
+    def _masked_content(self, content: Content) -> Content:
         if content["role"] == "model":
-            return content, content
-        return content, {"role": "user", "parts": [self._masked_part(part) for part in content["parts"]]}
+            return content
+        return {"role": "user", "parts": [self._masked_part(part) for part in content["parts"]]}
 
     def _masked_part(self, part: Part) -> Part:
         if "text" in part:

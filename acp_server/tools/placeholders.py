@@ -17,8 +17,8 @@ _PUNCTUATION = " \t#/*<>!-;%()[]{}.…"
 
 def find_placeholder(before: str, after: str) -> str | None:
     """A new line that says only that code is left out, at a place where the edit does drop lines."""
-    new = after.split("\n")
-    suspects = {line for line in new if ("..." in line or "…" in line) and _is_placeholder(line)}
+    new = after.split("\n") if _has_ellipsis(after) else []
+    suspects = {line for line in new if _has_ellipsis(line) and _is_placeholder(line)}
     if not suspects:
         return None
     old = before.split("\n")
@@ -29,6 +29,10 @@ def find_placeholder(before: str, after: str) -> str | None:
                 if line in suspects:
                     return line.strip()
     return None
+
+
+def _has_ellipsis(text: str) -> bool:
+    return "..." in text or "…" in text
 
 
 def _is_placeholder(line: str) -> bool:
