@@ -12,6 +12,8 @@ from acp_server.tools.shell.options import ShellOptions, sandbox_request
 from acp_server.tools.shell.sandboxing import Sandbox
 from acp_server.tools.shell.shell import Shell
 
+_NO_LONG_FORM = SandboxSettings.model_construct()
+
 
 def shell_plugin(parts: Parts, places: Places) -> Commands:
     options = partial(shell_options, parts.configuration, parts.arguments.sandbox)
@@ -22,7 +24,7 @@ def shell_plugin(parts: Parts, places: Places) -> Commands:
 
 def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:
     tools, security = configuration.settings.tools, configuration.settings.security
-    redaction, wish, long_form = security.environment_variable_redaction, tools.sandbox, SandboxSettings()
+    redaction, wish, long_form = security.environment_variable_redaction, tools.sandbox, _NO_LONG_FORM
     if isinstance(wish, SandboxSettings):
         long_form, wish = wish, wish.enabled and (wish.command.strip() or True)
     network = long_form.network_access if tools.sandbox_network_access is None else tools.sandbox_network_access

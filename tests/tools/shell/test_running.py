@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from acp_server.conversations.display import Terminal, Verbatim
@@ -145,6 +146,21 @@ async def test_a_command_that_kills_its_supervisor_still_leaves_nothing(session,
     assert result.failed
     assert "unknown" in result.text
     await family.gone()
+
+
+async def test_a_kept_runner_carries_nothing_over_to_the_next_command(open_session):
+    session = await open_session(terminal=False)
+    supervisor = psutil.Process(int((await session.run("echo $PPID")).text.split()[1]))
+
+    def idle():
+        return supervisor.cwd() == "/" and supervisor.num_fds()
+
+    descriptors = await until(idle)
+    assert "were ended" in (await session.run("sleep 60 & exit 3")).text
+    result = await session.run("echo $PPID")
+
+    assert result.text == f"Output:\n{supervisor.pid}\nExit code: 0"
+    assert await until(idle) == descriptors
 
 
 async def test_a_runner_is_kept_until_something_kills_it(open_session):

@@ -12,7 +12,7 @@ import time
 
 from . import frames
 from .stand_ins import remove_stand_ins
-from .tree import Tree, adopt_orphans
+from .tree import Tree, adopt_orphans, has_children
 
 assert sys.platform != "win32"
 
@@ -49,8 +49,7 @@ def _run(server: int, *, shown: bool) -> int:
             os.close(front_alive)
             os.setsid()
             adopt_orphans()
-            spec = frames.read_spec(server)  # after the fork, so that a command need not wait for that
-            code = _shell_code(_supervise(spec, _Outbox(server), _Screen(screen_in, shown), front_watch))
+            code = _shell_code(_supervise_all(server, screen_in, front_watch, shown=shown))
         except BaseException as error:
             if not isinstance(error, EOFError | ConnectionError):
                 sys.excepthook(*sys.exc_info())
@@ -130,9 +129,20 @@ class _Screen(_Outbox):
         super().finish()
 
 
-def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int) -> int:
+def _supervise_all(server: int, screen: int, front: int, *, shown: bool) -> int:
+    """One command after another, since a fresh fork is slow to warm up. Returns the last one's status."""
+    while True:
+        spec = frames.read_spec(server)
+        signals = _catch_signals()
+        status = _supervise(spec, _Outbox(server), _Screen(screen, shown), front, signals)
+        _release_signals(signals)
+        if shown or has_children():  # one that could not be ended would count as the next command's
+            return status
+        os.chdir("/")  # so that the command's folder can be unmounted
+
+
+def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int, signals: int) -> int:
     argv, cwd, env, banner, is_background, cleanup, made = spec
-    signals = _signal_pipe()
     try:
         pid, output = _spawn(argv, cwd, env)
     except (OSError, ValueError) as error:
@@ -151,6 +161,7 @@ def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int) 
         if cleanup:
             _clean_up(cleanup, env)
     relay.drain()
+    os.close(output)
     status = -signal.SIGKILL if tree.status is None else tree.status
     server.put(frames.pack(frames.ENDED, b"%d %d %d" % (status, ended if cause is None else 0, cause == front)))
     server.finish()
@@ -170,8 +181,8 @@ def _clean_up(argv: list[str], env: dict[str, str]) -> None:
         subprocess.run(argv, env=env, stdin=quiet, stdout=quiet, stderr=quiet, timeout=_CLEANUP_SECONDS, check=False)
 
 
-def _signal_pipe() -> int:
-    """Becomes readable, with the signal's number, when a child ends or we are asked to."""
+def _catch_signals() -> int:
+    """A pipe that becomes readable, with the signal's number, when a child ends or we are asked to."""
     readable, writable = os.pipe()
     os.set_blocking(writable, False)
     signal.set_wakeup_fd(writable, warn_on_full_buffer=False)
@@ -180,10 +191,17 @@ def _signal_pipe() -> int:
     return readable
 
 
+def _release_signals(readable: int) -> None:
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    os.close(signal.set_wakeup_fd(-1))
+    os.close(readable)
+
+
 def _spawn(argv: list[str], cwd: str, env: dict[str, str]) -> tuple[int, int]:
     """In the supervisor's session there is no /dev/tty, so a password prompt fails instead of waiting."""
-    output, sink = os.pipe()
     os.chdir(cwd)
+    output, sink = os.pipe()
     streams = [
         (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
         (os.POSIX_SPAWN_DUP2, sink, 1),
