@@ -12,6 +12,7 @@ import anyio
 from acp_server.agent.host import Opening
 from acp_server.cli.garbage import spare_the_imports
 from acp_server.cli.logs import start_logging
+from acp_server.cli.turnstile import Turnstile
 from acp_server.config.paths import gemini_dir
 from acp_server.config.secrets import Redactor
 from acp_server.models.credentials import Method
@@ -29,6 +30,7 @@ class LocalHost:
         self._providers = Providers(self.redactor)
         for name in KEY_VARIABLES:
             self.redactor.learn(os.environ.get(name, "").strip())
+        self._turnstile = Turnstile()
         self._owns_process = owns_process
         if owns_process:
             start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
@@ -38,7 +40,7 @@ class LocalHost:
 
         if self._owns_process:
             spare_the_imports()
-        return open_session(opening, self._arguments, self._providers, self.redactor)
+        return open_session(opening, self._arguments, self._providers, self.redactor, self._turnstile)
 
     def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:
         return self._store().listings(root, after)

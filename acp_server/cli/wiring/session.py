@@ -13,6 +13,7 @@ from acp_server.agent.host import Opening
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.session import Session
 from acp_server.cli.config import configuration_for
+from acp_server.cli.turnstile import Turnstile
 from acp_server.cli.wiring.conversations import ConversationParts, open_journal
 from acp_server.cli.wiring.extensions import extensions_plugin
 from acp_server.cli.wiring.models import Models
@@ -36,8 +37,15 @@ _CLOSING_SECONDS = 1
 
 @contextlib.asynccontextmanager
 async def open_session(
-    opening: Opening, arguments: argparse.Namespace, providers: Providers, redactor: Redactor
+    opening: Opening,
+    arguments: argparse.Namespace,
+    providers: Providers,
+    redactor: Redactor,
+    turnstile: Turnstile | None = None,
 ) -> AsyncIterator[Session]:
+    """Sessions that share a `turnstile` take turns to open, and to begin a prompt."""
+    turnstile = turnstile or Turnstile()
+    await turnstile.wait()
     configuration = configuration_for(opening.root, arguments)
     env = configuration.env
     controls = first_controls(configuration, arguments.approval_mode)
@@ -67,7 +75,7 @@ async def open_session(
         policy, places, of_policy = policy_and_plugins(parts, roster)
         keeping = ConversationParts(parts, store, journal)
         of_models = [models.plugin(opening.user)] if is_live else []
-        first = [*keeping.plugins, SecretGuard(redactor), *of_settings, *of_models, extensions]
+        first = [*keeping.plugins, _TakingTurns(turnstile), SecretGuard(redactor), *of_settings, *of_models, extensions]
 
         def wire() -> list[Plugin]:
             from acp_server.cli.wiring.plugins import all_plugins
@@ -86,6 +94,14 @@ async def open_session(
             await _close(plugins)
             tasks.cancel_scope.cancel()
             workspace.close()
+
+
+class _TakingTurns(Plugin):
+    def __init__(self, turnstile: Turnstile) -> None:
+        self._turnstile = turnstile
+
+    async def before_prompt(self, agent: Agent) -> None:
+        await self._turnstile.wait()
 
 
 class _WiredOnFirstUse(Sequence[Plugin]):
