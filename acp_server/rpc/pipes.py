@@ -15,7 +15,8 @@ async def start_process(argv: Sequence[str], **options: Any) -> Process:
     """
     await anyio.lowlevel.checkpoint_if_cancelled()
     with anyio.CancelScope(shield=True):
-        return await anyio.open_process(argv, **options)
+        process = await anyio.open_process(argv, **options)
+    return process  # noqa: RET504 - a type checker cannot tell that the scope swallows nothing
 
 
 async def feed(stream: ByteSendStream | None, data: bytes) -> None:
