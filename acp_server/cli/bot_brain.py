@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from acp_server.agent.host import Host
-    from acp_server.bot.github import GitHub
+    from acp_server.github.client import GitHub
 
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
@@ -35,9 +35,9 @@ def _brain(arguments: argparse.Namespace) -> int:
     from acp_server.bot.brain.evidence import Evidence
     from acp_server.bot.brain.occasion import NotCalledError, find_occasion
     from acp_server.bot.brain.run import Brain
-    from acp_server.bot.github import GitHub
     from acp_server.bot.publish.parcel import clear, pack
-    from acp_server.bot.repository import checkout_root, find_repository
+    from acp_server.github.client import GitHub
+    from acp_server.github.repository import checkout_root, find_repository
 
     root, parcel = checkout_root(Path.cwd()), None
     repository = find_repository(root, os.environ)
@@ -63,10 +63,10 @@ def _brain(arguments: argparse.Namespace) -> int:
 
 
 def _publish(arguments: argparse.Namespace) -> int:
-    from acp_server.bot.github import GitHub
     from acp_server.bot.publish.parcel import unpack
     from acp_server.bot.publish.publisher import Publisher
-    from acp_server.bot.repository import checkout_root, find_repository
+    from acp_server.github.client import GitHub
+    from acp_server.github.repository import checkout_root, find_repository
 
     parcel = unpack(arguments.folder, arguments.approved)
     repository = find_repository(checkout_root(Path.cwd()), os.environ)

@@ -28,9 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         return own
 
     verb("list", lambda _: _list(Configuration(Path.cwd())), "show what is installed")
-    install = verb("install", _install, "copy one from a git URL, a folder or a zip archive")
+    install = verb("install", _install, "copy one from GitHub, a git URL, a folder or an archive")
     install.add_argument("source", metavar="SOURCE")
-    install.add_argument("--ref", help="a branch, tag or commit")
+    install.add_argument("--ref", help="a release's tag, or a branch, tag or commit")
+    install.add_argument("--pre-release", action="store_true", help="take GitHub's newest release, even a pre-release")
     link = verb("link", _install, "use a folder where it is, as you work on it")
     link.add_argument("source", metavar="FOLDER")
     update = verb("update", _update, "fetch from the same source again")
@@ -91,7 +92,10 @@ def _installer(arguments: argparse.Namespace) -> Installer:
 
 def _install(arguments: argparse.Namespace) -> int:
     installer, source = _installer(arguments), arguments.source
-    entry = installer.link(source) if arguments.verb == "link" else installer.install(source, arguments.ref)
+    if arguments.verb == "link":
+        entry = installer.link(source)
+    else:
+        entry = installer.install(source, arguments.ref, pre_release=arguments.pre_release)
     _say(f"{entry.name} {entry.version} is installed.")
     _ask_for_unset(entry, arguments)
     return 0

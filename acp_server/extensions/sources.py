@@ -11,11 +11,12 @@ import stat
 import subprocess
 import tempfile
 import time
-import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from acp_server.config.files import ConfigError
+from acp_server.extensions.archives import is_archive, unpack
 from acp_server.tools.shell.environment import command_environment
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.values import value_type
@@ -171,29 +172,15 @@ def _copy(source: Path, target: Path) -> None:
             raise ConfigError(f"{source} holds the folder that it would be installed in. Name a folder inside it.")
         _check_size(source, str(source), skip=".git")
         shutil.copytree(source, target, symlinks=True, ignore=_not_copied)
-    elif source.is_file() and zipfile.is_zipfile(source):
-        _unzip(source, target)
+    elif is_archive(source):
+        unpack(source, target, partial(_refuse_if_large, str(source)))
     else:
-        raise ConfigError(f"{shown(str(source))} is not a folder, a zip archive or a git URL (https://, ssh://, git@).")
+        raise ConfigError(f"{shown(str(source))} is not a folder, an archive or a git URL (https://, ssh://, git@).")
 
 
 def _not_copied(folder: str, names: list[str]) -> list[str]:
     kept = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
     return [name for name in names if name == ".git" or stat.S_IFMT(Path(folder, name).lstat().st_mode) not in kept]
-
-
-def _unzip(source: Path, target: Path) -> None:
-    target.mkdir()
-    try:
-        with zipfile.ZipFile(source) as archive:
-            members = archive.infolist()
-            _refuse_if_large(str(source), len(members), sum(member.file_size for member in members))
-            for member in members:
-                path = Path(archive.extract(member, target))  # which drops `..` and never makes a link
-                if (member.external_attr >> 16) & stat.S_IXUSR:
-                    path.chmod(0o755)
-    except (zipfile.BadZipFile, RuntimeError) as error:
-        raise ConfigError(f"{source} could not be unpacked: {error}.") from error
 
 
 def _check_size(folder: Path, source: str, skip: str = "") -> None:

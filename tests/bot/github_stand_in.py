@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from acp_server.bot.github import GitHub
+from acp_server.github.client import GitHub
 
 TOKEN = "token-of-the-stand-in"
 REPOSITORY = "acme/widgets"

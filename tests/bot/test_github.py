@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from acp_server.bot.github import GitHubError
-from acp_server.bot.repository import NoRepositoryError, Repository, find_repository, repository_at
+from acp_server.github.client import GitHubError
+from acp_server.github.repository import NoRepositoryError, Repository, find_repository, repository_at
 from tests.bot.github_stand_in import GitHubStandIn, Reply
 
 

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from acp_server.bot.github import GitHub, GitHubError
 from acp_server.bot.metrics.collect import collect
 from acp_server.bot.metrics.custom import parse_line
+from acp_server.github.client import GitHub, GitHubError
 from tests.bot.activity_fixture import ACTIONS, NOW, ago, serve_activity, serve_brain_runs, thread, workflow_run
 from tests.bot.github_stand_in import GitHubStandIn, Reply
 from tests.support.requirements import NODE_MODULES, requires

@@ -9,7 +9,7 @@ from acp_server.bot.publish.inspection import why_closed
 from acp_server.bot.publish.parcel import Change, Manifest, Parcel, RefusedError, Reply, pack, unpack
 from acp_server.bot.publish.prose import harmless, mark
 from acp_server.bot.publish.publisher import Publisher
-from acp_server.bot.repository import Repository
+from acp_server.github.repository import Repository
 from tests.bot.forge import Forge, git
 from tests.bot.github_stand_in import REPOSITORY, TOKEN, GitHubStandIn
 

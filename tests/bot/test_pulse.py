@@ -9,9 +9,9 @@ from acp_server.bot.pulse.beat import beat
 from acp_server.bot.pulse.label import label_new_issues
 from acp_server.bot.pulse.nudge import nudge_authors
 from acp_server.bot.pulse.settings import read_settings
-from acp_server.bot.repository import Repository
 from acp_server.cli.wiring.labeller import labeller
 from acp_server.config.files import ConfigError
+from acp_server.github.repository import Repository
 from tests.bot.github_stand_in import REPOSITORY, GitHubStandIn
 from tests.support.gemini import fail, say
 

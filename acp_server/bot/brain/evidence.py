@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 from acp_server.bot.brain.untrusted import clipped, wrap
-from acp_server.bot.github import GitHub
-from acp_server.bot.repository import Repository
+from acp_server.github.client import GitHub
+from acp_server.github.repository import Repository
 from acp_server.values import value_type
 
 PAGE_SIZE = 20

@@ -8,8 +8,8 @@ from importlib import resources
 from typing import Any
 
 from acp_server.bot import MAINTAINERS
-from acp_server.bot.github import GitHub
-from acp_server.bot.repository import Repository
+from acp_server.github.client import GitHub
+from acp_server.github.repository import Repository
 from acp_server.values import value_type
 
 SAMPLE = 100

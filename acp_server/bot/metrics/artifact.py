@@ -7,10 +7,10 @@ import zlib
 from collections.abc import Iterator
 
 from acp_server.bot import FOLDER
-from acp_server.bot.github import GitHub
 from acp_server.bot.metrics.history import SNAPSHOT, TIMESERIES
-from acp_server.bot.repository import Repository
 from acp_server.config.files import MAX_CONFIG_BYTES, ConfigError
+from acp_server.github.client import GitHub
+from acp_server.github.repository import Repository
 from acp_server.values import value_type
 
 WORKFLOW = "acp-bot-brain.yml"

@@ -14,9 +14,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from acp_server.bot.github import GitHub
 from acp_server.bot.pulse.settings import Labelling
-from acp_server.bot.repository import Repository
+from acp_server.github.client import GitHub
+from acp_server.github.repository import Repository
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Request
 

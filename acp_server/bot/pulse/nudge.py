@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from acp_server.bot import MAINTAINERS
-from acp_server.bot.github import GitHub
 from acp_server.bot.pulse.settings import Nudging
-from acp_server.bot.repository import Repository
+from acp_server.github.client import GitHub
+from acp_server.github.repository import Repository
 
 MARK = "<!-- acp-bot:nudge -->"
 

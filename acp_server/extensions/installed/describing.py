@@ -25,7 +25,7 @@ _OWN_FILE = re.compile(r"\$\{extensionPath\}((?:/[\w.-]+)+)")
 def source_of(entry: Entry) -> str:
     if not (origin := entry.origin):
         return str(entry.folder)
-    return f"{shown(origin.source)} ({origin.type}{f' {origin.ref}' if origin.ref else ''})"
+    return f"{shown(origin.source)} ({' '.join(filter(None, [origin.type, origin.release_tag or origin.ref]))})"
 
 
 def tally(entry: Entry) -> str:

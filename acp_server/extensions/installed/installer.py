@@ -12,16 +12,17 @@ from filelock import FileLock, Timeout
 from acp_server import NAME
 from acp_server.config.files import ConfigError
 from acp_server.config.settings import Settings
-from acp_server.extensions.installed import enablement
+from acp_server.extensions.installed import enablement, releases
 from acp_server.extensions.installed.catalog import identify, installed
 from acp_server.extensions.installed.describing import disclosure, faults, warnings
 from acp_server.extensions.installed.documents import write_json
 from acp_server.extensions.installed.entry import Entry
 from acp_server.extensions.installed.layout import ORIGIN, VALUES, extensions_dir, records_dir
-from acp_server.extensions.installed.manifest import Manifest, Origin, read_manifest, refusal
+from acp_server.extensions.installed.manifest import Manifest, Origin, read_manifest, read_origin, refusal
 from acp_server.extensions.installed.seals import Seal, compare, seal_path, some_of, store_seal, stored_seal, take_seal
 from acp_server.extensions.installed.values import forget_secrets, secrets_path
 from acp_server.extensions.sources import is_git_url, put_in_place, shown, staged
+from acp_server.github.client import GitHubError
 from acp_server.values import value_type
 
 LOCK_SECONDS = 30
@@ -33,9 +34,9 @@ class Installer:
     progress: Callable[[str], None]
     agree: Callable[[Sequence[str]], None]  # shows these lines, and raises `ConfigError` unless the user agrees
 
-    def install(self, source: str, ref: str | None = None) -> Entry:
+    def install(self, source: str, ref: str | None = None, *, pre_release: bool = False) -> Entry:
         if is_git_url(source):
-            return self._install(Origin(source=source, type="git", ref=ref))
+            return self._install(Origin(source=source, type="git", ref=ref, allow_pre_release=pre_release or None))
         return self._install(Origin(source=_absolute(source), type="local", ref=ref))
 
     def link(self, folder: str) -> Entry:
@@ -44,13 +45,14 @@ class Installer:
     def update(self, old: Entry) -> Entry | None:
         """None if its source has nothing new."""
         origin = old.origin
-        if not origin or origin.type in ("link", "github-release"):
+        if not origin or origin.type == "link":
             raise ConfigError(f"{old.name} cannot be updated: {why_not_updatable(old)}.")
         moved = old.manifest.migrated_to if old.manifest and origin.remote else ""
         if is_git_url(moved) and moved != origin.source:
             origin = Origin(source=moved, type="git")
-        with self._fetched(origin) as (files, manifest):
-            if origin == old.origin:  # byte for byte, since Gemini CLI signs what it says
+        # What came from a branch keeps to it, even once the project has releases.
+        with self._fetched(origin, try_releases=origin != old.origin or origin.type != "git") as (files, manifest):
+            if read_origin(files) == old.origin:  # byte for byte, since Gemini CLI signs what it says
                 shutil.copy(old.folder / ORIGIN, files / ORIGIN)
             seal = take_seal(files)
             changed = compare(take_seal(old.folder), seal).all
@@ -84,7 +86,7 @@ class Installer:
             enablement.forget(entry.name)
 
     def _install(self, origin: Origin) -> Entry:
-        with self._fetched(origin) as (files, manifest):
+        with self._fetched(origin, try_releases=True) as (files, manifest):
             self._check_free(manifest.name)
             enablement.is_enabled(manifest.name, Path.cwd())  # a broken file stops the install before it starts
             seal, linked = take_seal(files), origin.type == "link"
@@ -96,7 +98,7 @@ class Installer:
         return entry
 
     @contextlib.contextmanager
-    def _fetched(self, origin: Origin) -> Iterator[tuple[Path, Manifest]]:
+    def _fetched(self, origin: Origin, *, try_releases: bool) -> Iterator[tuple[Path, Manifest]]:
         """The folder as it would be installed."""
         if reason := refusal(origin, self.settings):
             raise ConfigError(f"{shown(origin.source)} cannot be installed: {reason}.")
@@ -104,15 +106,37 @@ class Installer:
             if origin.type == "link":
                 manifest, files = read_manifest(Path(origin.source)), stack.enter_context(_aside()) / "files"
             else:
-                fetched = staged(origin.source, extensions_dir(), ref=origin.ref, progress=self.progress)
+                if try_releases and (released := self._released(origin, stack.enter_context(_aside()))):
+                    origin, source = released
+                    fetched = staged(source, extensions_dir())
+                else:
+                    source = origin.source
+                    fetched = staged(source, extensions_dir(), ref=origin.ref, progress=self.progress)
                 staging = stack.enter_context(fetched)
-                files = _unwrapped(staging.path) if os.path.isfile(origin.source) else staging.path
+                files = _unwrapped(staging.path) if os.path.isfile(source) else staging.path
                 manifest = _manifest_of(files, origin)
                 if staging.repository:  # Gemini CLI looks for updates through it
                     staging.repository.rename(files / ".git")
             (files / ORIGIN).unlink(missing_ok=True)
             write_json(files / ORIGIN, origin, private=True)  # its URL can hold a token
             yield files, manifest
+
+    def _released(self, origin: Origin, folder: Path) -> tuple[Origin, str] | None:
+        """The origin as a release, and its archive, downloaded. None where git must serve instead."""
+        repository, release = releases.repository_of(origin), None
+        try:
+            release = repository and releases.find_release(repository, origin)
+        except GitHubError as error:
+            if origin.type != "git":
+                raise
+            self.progress(f"{error} Using git instead of a release")
+        if repository and release:
+            self.progress(f"Downloading release {release.tag_name} of {repository}")
+            archive = releases.download(repository, release, folder)
+            return origin.model_copy(update={"type": "github-release", "release_tag": release.tag_name}), str(archive)
+        if origin.type == "github-release":
+            raise ConfigError(f"{shown(origin.source)} shows no such release. If it is private, set GITHUB_TOKEN.")
+        return None
 
     def _place(self, files: Path, manifest: Manifest, seal: Seal, old: Entry | None = None) -> Entry:
         folder = old.folder if old and old.name == manifest.name else extensions_dir() / manifest.name
@@ -141,8 +165,6 @@ def why_not_updatable(entry: Entry) -> str:
             return "nothing says where it came from"
         case "link":
             return "it is a link, so it is always current"
-        case "github-release":
-            return "it came from a GitHub release, which only `gemini extensions update` can fetch"
     return ""
 
 

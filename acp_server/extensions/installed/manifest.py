@@ -54,6 +54,8 @@ class Origin(CamelModel):
     source: str
     type: Literal["git", "github-release", "local", "link"]
     ref: str | None = None
+    release_tag: str | None = None
+    allow_pre_release: bool | None = None
 
     @property
     def remote(self) -> bool:

@@ -1,4 +1,4 @@
-"""Which checkout the bot works in, and which GitHub repository that is."""
+"""Which GitHub repository a URL or a checkout names."""
 
 import re
 import subprocess
@@ -42,7 +42,7 @@ def find_repository(root: Path, environment: Mapping[str, str]) -> Repository:
         if match := _FULL_NAME.fullmatch(named):
             return Repository(*match.groups())
         raise NoRepositoryError(f"GITHUB_REPOSITORY is {named!r}; use OWNER/NAME.")
-    host = (urlsplit(environment.get("GITHUB_API_URL", "")).hostname or "github.com").removeprefix("api.")
+    host = github_host(environment)
     for url in _remote_urls(root):
         if repository := repository_at(url, host):
             return repository
@@ -50,6 +50,10 @@ def find_repository(root: Path, environment: Mapping[str, str]) -> Repository:
         f"{root} has no git remote on {host}. Add one, or set GITHUB_REPOSITORY to OWNER/NAME"
         " (and GITHUB_API_URL, for GitHub Enterprise)."
     )
+
+
+def github_host(environment: Mapping[str, str]) -> str:
+    return (urlsplit(environment.get("GITHUB_API_URL", "")).hostname or "github.com").removeprefix("api.")
 
 
 def repository_at(url: str, host: str) -> Repository | None:

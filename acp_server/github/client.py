@@ -6,7 +6,7 @@ import math
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import httpx2
 
@@ -52,6 +52,7 @@ class GitHub:
         graphql_url: str | None = None,
         *,
         dry_run: bool = False,
+        attempts: int = ATTEMPTS,
         say: Callable[[str], None] = print,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
@@ -61,6 +62,7 @@ class GitHub:
         self.dry_run = dry_run
         self._api_url = api_url.rstrip("/")
         self._graphql_url = graphql_url or f"{self._api_url.removesuffix('/v3')}/graphql"
+        self._attempts = attempts
         self._say = say
         self._sleep = sleep
         self._next_write = 0.0
@@ -70,14 +72,19 @@ class GitHub:
             "X-GitHub-Api-Version": "2022-11-28",
             "User-Agent": f"{NAME}/{VERSION}",
         }
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
         # httpx drops Authorization when a redirect leaves the origin, as an artifact's download does.
         self._http = httpx2.Client(headers=headers, timeout=TIMEOUT_SECONDS)
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str], *, dry_run: bool = False) -> Self:
+    def from_environment(
+        cls, environment: Mapping[str, str], *, dry_run: bool = False, attempts: int = ATTEMPTS
+    ) -> Self:
         api_url = environment.get("GITHUB_API_URL") or PUBLIC_API
         token = environment.get("GH_TOKEN") or environment.get("GITHUB_TOKEN") or _token_of_gh(api_url, environment)
-        return cls(token and token.strip(), api_url, environment.get("GITHUB_GRAPHQL_URL"), dry_run=dry_run)
+        graphql_url = environment.get("GITHUB_GRAPHQL_URL")
+        return cls(token and token.strip(), api_url, graphql_url, dry_run=dry_run, attempts=attempts)
 
     def __enter__(self) -> Self:
         return self
@@ -102,6 +109,17 @@ class GitHub:
 
     def download(self, path: str) -> bytes:
         return self._request("GET", self._url(path)).content
+
+    def save(self, path: str, file: BinaryIO, media_type: str, limit: int) -> None:
+        """For what is too large to hold in memory. It is asked for once."""
+        url = self._url(path)
+        try:
+            with self._http.stream("GET", url, headers={"Accept": media_type}, follow_redirects=True) as response:
+                if not response.is_success:
+                    raise _refusal(f"GET {url}", response.status_code, response.reason_phrase)
+                file.writelines(_chunks(url, response, limit))
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise _no_answer(f"GET {url}", error) from error
 
     def write(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
         """GitHub's answer. None if that is empty, and in a dry run, which only says what it would send."""
@@ -141,44 +159,55 @@ class GitHub:
             try:
                 response = self._send(method, url, query, body)
             except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-                if attempt == ATTEMPTS or not repeatable or not isinstance(error, _PASSING):
-                    raise GitHubError(f"{what}: no answer ({error or type(error).__name__}).") from error
+                if attempt == self._attempts or not repeatable or not isinstance(error, _PASSING):
+                    raise _no_answer(what, error) from error
                 self._sleep(2**attempt)
                 continue
             wait = _wait_for_limit(response, attempt)
-            if wait is not None and (attempt == ATTEMPTS or wait > LONGEST_WAIT_SECONDS):
+            if wait is not None and (attempt == self._attempts or wait > LONGEST_WAIT_SECONDS):
                 self._limited_until = time.monotonic() + wait
                 raise RateLimitError(what, wait)
             # A write that met a server error may have happened, so it is not sent again.
-            if wait is None and response.is_server_error and repeatable and attempt < ATTEMPTS:
+            if wait is None and response.is_server_error and repeatable and attempt < self._attempts:
                 wait = 2**attempt
             if wait is None:
                 break
             self._sleep(wait)
         if not response.is_success:
-            status = response.status_code
-            raise GitHubError(f"{what}: {status}, {_complaint(response)}.{_ADVICE.get(status, '')}", status)
+            raise _refusal(what, response.status_code, _complaint(response))
         return response
 
     def _send(
         self, method: str, url: str, query: Mapping[str, str | int] | None, body: Mapping[str, Any] | None
     ) -> httpx2.Response:
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         with self._http.stream(
-            method, url, params=query or None, json=body, headers=headers, follow_redirects=method == "GET"
+            method, url, params=query or None, json=body, follow_redirects=method == "GET"
         ) as response:
-            content = bytearray()
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > MAX_RESPONSE_BYTES:
-                    raise GitHubError(f"{url}: larger than the limit of {MAX_RESPONSE_BYTES // 1_000_000} MB.")
+            content = b"".join(_chunks(url, response, MAX_RESPONSE_BYTES))
         response.headers.pop("content-encoding", None)  # already undone
         return httpx2.Response(
-            response.status_code, headers=response.headers, content=bytes(content), request=response.request
+            response.status_code, headers=response.headers, content=content, request=response.request
         )
 
 
 _PASSING = (httpx2.ReadTimeout, httpx2.ReadError, httpx2.RemoteProtocolError)
+
+
+def _chunks(url: str, response: httpx2.Response, limit: int) -> Iterator[bytes]:
+    size = 0
+    for chunk in response.iter_bytes():
+        size += len(chunk)
+        if size > limit:
+            raise GitHubError(f"{url}: larger than the limit of {limit // 1_000_000:,} MB.")
+        yield chunk
+
+
+def _no_answer(what: str, error: Exception) -> GitHubError:
+    return GitHubError(f"{what}: no answer ({str(error) or type(error).__name__}).")
+
+
+def _refusal(what: str, status: int, complaint: str) -> GitHubError:
+    return GitHubError(f"{what}: {status}, {complaint}.{_ADVICE.get(status, '')}", status)
 
 
 def _wait_for_limit(response: httpx2.Response, attempt: int) -> float | None:

@@ -1,0 +1,1 @@
+"""GitHub, as the bot and the installer of extensions both use it."""
