@@ -74,7 +74,7 @@ def is_id(value: object) -> bool:
 
 def _parse(line: bytearray) -> Json | BadFrame:
     try:
-        message = _loads(line)
+        message = json.loads(line.decode("utf-8-sig"), parse_constant=_refuse_constant)
     except (ValueError, RecursionError):
         frame = _bad(line, Code.PARSE_ERROR, "The message is not valid JSON in UTF-8.")
         return frame if frame.is_response else BadFrame(frame.error)  # JSON-RPC gives a parse error no id
@@ -89,13 +89,6 @@ def _parse(line: bytearray) -> Json | BadFrame:
     if request_id is not None and not is_id(request_id):
         return BadFrame(RpcError(Code.INVALID_REQUEST, "An id must be an integer or a string."))
     return message
-
-
-def _loads(line: bytearray) -> Any:
-    try:
-        return pydantic_core.from_json(line, allow_inf_nan=False, cache_strings="keys")  # faster on a file's text
-    except ValueError:  # it takes no lone surrogate, byte order mark or deep nesting
-        return json.loads(line.decode("utf-8-sig"), parse_constant=_refuse_constant)
 
 
 def _refuse_constant(name: str) -> None:
