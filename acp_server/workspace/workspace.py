@@ -68,10 +68,11 @@ class Workspace:
         self._sources.companion = companion
 
     def resolve(self, name: str) -> Path:
-        """An absolute, normalised path. No I/O."""
+        """An absolute, normalised path, spelt as the editor spells the root. No I/O."""
         with suppress(ValueError):  # reading it will say what is wrong with the name
             name = os.path.expanduser(name)
-        return Path(os.path.normpath(self.root / name))
+        path = Path(os.path.normpath(self.root / name))
+        return path if path.is_relative_to(self.root) else self._under_root(path)
 
     def display(self, path: Path) -> str:
         """Relative to the root where it is inside."""
@@ -228,10 +229,16 @@ class Workspace:
 
     def _names(self, path: Path, real: Path) -> list[Path]:
         """`path`, then the file's other known names."""
-        if real == path and real not in self._links:
+        canonical = self._under_root(real)
+        if canonical == path and real not in self._links:
             return [path]
-        canonical = self.root / real.relative_to(self._real_root) if real.is_relative_to(self._real_root) else real
         if path != canonical:
             self._links.setdefault(real, {})[path] = None
         links = (link for link in self._links.get(real, ()) if disk.real_path(link) == real)
         return list(dict.fromkeys([path, canonical, *links]))
+
+    def _under_root(self, real: Path) -> Path:
+        """If the root is reached through a link, commands print real paths, for which the editor has no buffers."""
+        if self._real_root == self.root or not real.is_relative_to(self._real_root):
+            return real
+        return self.root / real.relative_to(self._real_root)

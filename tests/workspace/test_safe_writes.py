@@ -7,6 +7,7 @@ import pytest
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
+from tests.support.desk import Desk
 from tests.support.manners import HOLDING, ZED
 
 POEM = "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\nten\n"
@@ -214,6 +215,20 @@ async def test_typing_under_a_files_real_name_is_seen_through_a_link(desk_with, 
     await desk.replace(link, "one", "1")
 
     assert desk.sees(real) == (await desk.read(link)).text == TYPED.replace("one", "1")
+
+
+async def test_typing_in_a_linked_project_is_seen_by_the_real_path_that_commands_print(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    desk = Desk(tmp_path / "link", HOLDING)
+    path, real = desk.put("a.txt", POEM), tmp_path / "real/a.txt"
+    desk.type(path, TYPED)
+
+    assert desk.workspace.resolve(str(real)) == path
+    assert (await desk.read(real)).text == TYPED
+    await desk.replace(real, "one", "1")
+
+    assert (desk.sees(path), real.read_text()) == (TYPED.replace("one", "1"), POEM)
 
 
 async def test_a_write_lands_while_the_user_types_before_every_read(desk_with):
