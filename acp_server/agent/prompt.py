@@ -87,7 +87,7 @@ async def _expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
         result = await _look_at(agent, mention, approved=False)
         # Most of what follows an @ is no file: a decorator, a package, a person.
         if not result.failed or os.path.lexists(mention.path):
-            attached += _attachment(mention.label(agent), result)
+            attached += attachment(mention.label(agent), result)
     return [{"text": words}, *attached] if words.strip() else attached
 
 
@@ -95,11 +95,11 @@ async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, 
     if isinstance(piece, Quoted):
         if mention:
             await agent.view.saw_excerpt(mention.path, piece.text, mention.first - 1 if mention.first else None)
-        return _attachment(label, Result(piece.text))
-    return _attachment(label, await _look_at(agent, mention, approved=True)) if mention else []
+        return attachment(label, Result(piece.text))
+    return attachment(label, await _look_at(agent, mention, approved=True)) if mention else []
 
 
-def _attachment(label: str, result: Result) -> list[Part]:
+def attachment(label: str, result: Result) -> list[Part]:
     text = result.text.removesuffix("\n")
     media = [Part(inlineData=blob) for blob in result.media]
     return [{"text": f"<attached name={label!r}>\n{text}\n</attached>"}, *media]
@@ -126,10 +126,15 @@ def _linked(uri: str) -> _Mention | None:
     return _with_lines(path, _LINKED_LINES.fullmatch(parts.fragment)) if "\0" not in str(path) else None
 
 
+def mentioned_names(text: str) -> Iterator[str]:
+    """Whatever follows an @."""
+    for found in _MENTION.finditer(text.replace("\0", " ")):
+        yield found["quoted"] or found["bare"].replace("\\ ", " ").rstrip(".!?:'")
+
+
 def _mentions(agent: Agent, text: str) -> Iterator[_Mention]:
     workspace = agent.view.workspace
-    for found in _MENTION.finditer(text.replace("\0", " ")):
-        name = found["quoted"] or found["bare"].replace("\\ ", " ").rstrip(".!?:'")
+    for name in mentioned_names(text):
         lines = _MENTIONED_LINES.fullmatch(name)
         path = workspace.resolve(lines["name"] if lines else name or ".")
         if name and (path.is_relative_to(workspace.root) or os.path.lexists(path)):

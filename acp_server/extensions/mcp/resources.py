@@ -1,4 +1,4 @@
-"""`list_mcp_resources` and `read_mcp_resource`, over all the servers that are ready."""
+"""The resources of the servers that are ready: tools to list and read them, and mentions in a prompt."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 import anyio
 from pydantic import Field
 
+from acp_server.agent.agent import Agent
+from acp_server.agent.gate import run_call
+from acp_server.agent.prompt import MAX_MENTIONS, attachment, mentioned_names
 from acp_server.conversations.display import Kind
 from acp_server.extensions.mcp.content import result_of, shown
-from acp_server.models.wire import Json
+from acp_server.models.wire import Json, Part
 from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 
 if TYPE_CHECKING:
@@ -34,6 +37,21 @@ def resource_tools(servers: Servers) -> list[Tool]:
         define("list_mcp_resources", Kind.SEARCH, ListParams, lambda params, view: _List(params, servers)),
         define("read_mcp_resource", Kind.READ, ReadParams, lambda params, view: _Read(params, servers)),
     ]
+
+
+async def mentioned_resources(agent: Agent, servers: Sequence["Connection"], words: str) -> list[Part]:
+    """`@SERVER:URI`, and `@URI` where a server lists it. They are read through the gate, like a mentioned file."""
+    prefixes = tuple(f"{server.name}:" for server in servers)
+    names = [name for name in dict.fromkeys(mentioned_names(words)) if "://" in name or name.startswith(prefixes)]
+    listed, _ = await _listings(servers if names else ())
+    parts = []
+    for name in names[:MAX_MENTIONS]:
+        for server, items in listed.items():
+            uris = (name.removeprefix(f"{server.name}:"), name)
+            if uri := next((uri for uri in uris if any(_covers(item, uri) for item in items)), None):
+                result = await run_call(agent, "read_mcp_resource", {"uri": uri, "serverName": server.name}, quiet=True)
+                parts += attachment(name, result)
+    return parts
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The protocol's reference server, over each transport."""
 
 import asyncio
+import re
 import socket
 
 import pytest
@@ -54,6 +55,14 @@ async def test_tools_prompts_resources_roots_progress_and_forms(model, project, 
 
         assert "demo://resource/dynamic/text/{resourceId}" in await use(chat, model, "list_mcp_resources")
         assert "Resource 2" in await use(chat, model, "read_mcp_resource", uri="demo://resource/dynamic/text/2")
+
+        model.will(say("Read."))
+        await chat.prompt("See @e:demo://resource/dynamic/text/7, @demo://resource/dynamic/text/8 and @other://x/9.")
+        attached = re.findall(r"<attached name='(.*)'>(?s:.*?)(Resource \d)", model.requests[-1].text)
+        assert attached == [
+            ("e:demo://resource/dynamic/text/7", "Resource 7"),
+            ("demo://resource/dynamic/text/8", "Resource 8"),
+        ]
 
         model.will(say("Sunny."))
         await chat.prompt('/args-prompt "New York" --state=NY')
