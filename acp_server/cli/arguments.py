@@ -122,11 +122,13 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
         parser.error(f"there is no flag {unknown[0]}")
     arguments.words += [word for word in rest if word != "--"]
     if arguments.acp:
-        if arguments.words not in ([], ["auth"]) or arguments.worktree is not None:
+        if arguments.words not in ([], ["auth"]) or (arguments.prompt, arguments.worktree) != (None, None):
             parser.error("--acp takes no prompt and no worktree, since the editor chooses both")
     elif arguments.words:
         if arguments.prompt is not None:
             parser.error("there is a prompt both after -p and on its own; put all of it in one pair of quotes")
+        if (first := arguments.words[0]) in SUBCOMMANDS and first not in literal:
+            parser.error(f"the command {first} must come before any flag; if it is a prompt, give it with -p")
         arguments.prompt = " ".join(arguments.words)
     return arguments
 

@@ -15,6 +15,7 @@ from acp_server.headless.plain import PlainStream, plain
     [
         (["-s", "Fix", "-y", "it"], "prompt", "Fix it"),
         (["-y", "--", "--what", "is this"], "prompt", "--what is this"),
+        (["--", "setup", "the tests"], "prompt", "setup the tests"),
         (["-r", "-p", "Go"], "resume", "latest"),
         (["-o", "JSON"], "output_format", "json"),
         (["--fake-responses-non-strict", "f"], "fake_responses", Path("f")),
@@ -26,7 +27,16 @@ def test_a_command_line_is_read(words, name, value):
 
 
 @pytest.mark.parametrize(
-    "words", [["--nope"], ["-p", "a", "b"], ["-r", "1", "--session-id", "x"], ["--acp", "-w"], ["-m"]]
+    "words",
+    [
+        ["--nope"],
+        ["-p", "a", "b"],
+        ["-r", "1", "--session-id", "x"],
+        ["--acp", "-w"],
+        ["--acp", "-p", "a"],
+        ["-y", "mcp", "remove", "a"],
+        ["-m"],
+    ],
 )
 def test_a_command_line_that_makes_no_sense_still_gives_its_format(words):
     with pytest.raises(UsageError, match="--help"):
