@@ -77,21 +77,31 @@ class Output(CamelModel):
     llm_request: RequestChange | None = None
     llm_response: Response | None = None
 
+    @property
+    def denies(self) -> bool:
+        return self.decision in ("deny", "block")
+
 
 def from_exit(code: int, stdout: str, stderr: str) -> Json:
     """A command's answer as JSON. Raises `HookError` for a failure."""
     stdout, stderr = stdout.strip(), stderr.strip()
     written = _json_object(stdout)
+    if not stdout and _denies(misplaced := _json_object(stderr)):  # Gemini CLI obeys it, though its manual says not
+        written, stderr = misplaced, ""
     if code == 0:
         return {"systemMessage": stdout} if written is None else written
     if code == BLOCKING_EXIT_CODE:
         reason = stderr or (stdout if written is None else written.get("reason", ""))
         return (written or {}) | {"decision": "deny", "reason": reason}
-    if written and written.get("decision") in ("deny", "block"):  # its wish is plain, whatever its exit code
+    if written and _denies(written):  # its wish is plain, whatever its exit code
         return written
     ending = f"exited with code {code}" if code > 0 else f"was killed by signal {-code}"
     words = (stderr or stdout)[-_QUOTED_CHARACTERS:]
     raise HookError(f"{ending}: {words}" if words else f"{ending}.")
+
+
+def _denies(written: Json | None) -> bool:
+    return written is not None and read_output(written)[0].denies
 
 
 def _json_object(text: str) -> Json | None:
@@ -127,7 +137,7 @@ class Answers:
 
     @property
     def denial(self) -> str:
-        return self._reasons(lambda output: output.decision in ("deny", "block"), "Blocked by")
+        return self._reasons(lambda output: output.denies, "Blocked by")
 
     @property
     def question(self) -> str:
