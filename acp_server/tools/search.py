@@ -88,6 +88,11 @@ class _Look(Invocation, Generic[P]):
     def paths(self) -> Sequence[Path]:
         return [self.folder]
 
+    @property
+    def _where(self) -> str:
+        """For a sentence, in which a dot would read as punctuation."""
+        return "the project" if self.place == "." else self.place
+
     def _titled(self, verb: str, pattern: str) -> str:
         return f"{verb} {_printable(pattern[:100])}" + ("" if self.place == "." else f" in {self.place}")
 
@@ -117,7 +122,7 @@ class ListDirectory(_Look[ListParams]):
         notes = [f"[{listing.ignored:,} ignored.]"] if listing.ignored else []
         if total > MAX_NAMES:
             notes.append(f"[The first {MAX_NAMES:,} are shown. Use glob with a pattern for the rest.]")
-        return _result(f"{_count(total, 'entry', 'entries')} in {self.place}", names, notes)
+        return _result(f"{_count(total, 'entry', 'entries')} in {self._where}", names, notes)
 
 
 class Glob(_Look[GlobParams]):
@@ -140,7 +145,7 @@ class Glob(_Look[GlobParams]):
             hints = [] if "**" in pattern else ["[Only ** reaches into subfolders at any depth.]"]
             if git is not False:
                 hints.append("[To include what git ignores, set respect_git_ignore=false.]")
-            return _result(f"No files in {self.place} match", [], hints)
+            return _result(f"No files in {self._where} match", [], hints)
         newest = await to_thread.run_sync(_newest, self.folder, names, abandon_on_cancel=True)
         notes = [f"[The newest {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest.]"]
         heading = f"{_count(len(names), 'file', 'files')}, newest first"
@@ -160,7 +165,7 @@ class GrepSearch(_Look[GrepParams]):
         if not found.files:
             skipped = f"binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
             ignored = "; no_ignore=true adds what git ignores" if query.git_ignore else ""
-            return _result(f"No matches in {self.place}", [], [f"[A search of a folder skips {skipped}{ignored}.]"])
+            return _result(f"No matches in {self._where}", [], [f"[A search of a folder skips {skipped}{ignored}.]"])
 
         notes = []
         if found.cut:
