@@ -15,7 +15,13 @@ _SIGN_IN_METHODS = [
     (Method.API_KEY, "Gemini API key", "Uses GEMINI_API_KEY, or the key stored by `acp-server auth`"),
     (Method.VERTEX, "Vertex AI", "Uses GOOGLE_API_KEY, or GOOGLE_CLOUD_PROJECT with your Google Cloud credentials"),
     (Method.GOOGLE_ACCOUNT, "Google account", "Uses the sign-in from `gcloud auth application-default login`"),
+    (Method.GATEWAY, "Gateway", "Uses the editor's own gateway, or GOOGLE_GEMINI_BASE_URL"),
 ]
+#: What tells an editor, as Gemini CLI tells it, that it may hand over a key or a gateway.
+_SIGN_IN_HINTS = {
+    Method.API_KEY: {"api-key": {"provider": "google"}},
+    Method.GATEWAY: {"gateway": {"protocol": "google", "restartRequired": "false"}},
+}
 
 
 @value_type
@@ -50,9 +56,14 @@ def introduction(client: Client) -> Json:
         "_meta": {"steering": {"supported": True}},
         "authMethods": [
             *_terminal_methods(client),
-            *({"id": method, "name": name, "description": how} for method, name, how in _SIGN_IN_METHODS),
+            *(_sign_in_method(*row) for row in _SIGN_IN_METHODS),
         ],
     }
+
+
+def _sign_in_method(method: Method, name: str, how: str) -> Json:
+    hint = {"_meta": _SIGN_IN_HINTS[method]} if method in _SIGN_IN_HINTS else {}
+    return {"id": method, "name": name, "description": how, **hint}
 
 
 def _terminal_methods(client: Client) -> list[Json]:

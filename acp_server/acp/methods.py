@@ -68,9 +68,8 @@ class Methods:
         request = parse(params.Authenticate, raw)
         if request.method_id not in (TERMINAL_METHOD, *Method):
             raise RpcError(Code.INVALID_PARAMS, f"There is no sign-in method {request.method_id[:100]!r}.")
-        key = (request.meta or {}).get("api-key")
         method = None if request.method_id == TERMINAL_METHOD else Method(request.method_id)
-        await self._host.sign_in(method, key.strip() if isinstance(key, str) else None)
+        await self._host.sign_in(method, request.handed())
         return {}
 
     async def _logout(self, raw: Json) -> Json:

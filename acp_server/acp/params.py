@@ -6,6 +6,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, Field, StrictInt, ValidationError
 
 from acp_server.config.validation import CamelModel, explain
+from acp_server.models.access import Handed
+from acp_server.models.credentials import Method
+from acp_server.models.headers import checked
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
@@ -25,9 +28,30 @@ class Initialize(CamelModel):
     client_info: Any = None
 
 
+class _Gateway(CamelModel):
+    base_url: str | None = None
+    headers: dict[str, str] | None = None
+
+
+class _SignInMeta(CamelModel):
+    """As editors send it to Gemini CLI."""
+
+    key: Any = Field(default=None, alias="api-key")
+    gateway: _Gateway | None = None
+
+
 class Authenticate(CamelModel):
     method_id: str
-    meta: dict[str, Any] | None = Field(default=None, alias="_meta")
+    meta: _SignInMeta | None = Field(default=None, alias="_meta")
+
+    def handed(self) -> Handed:
+        """Raises `ConfigError`."""
+        meta = self.meta or _SignInMeta()
+        key = meta.key.strip() if isinstance(meta.key, str) else ""
+        if not (self.method_id == Method.GATEWAY and meta.gateway):
+            return Handed(key or None)
+        headers = checked((meta.gateway.headers or {}).items(), "The gateway's headers")
+        return Handed(key or None, (meta.gateway.base_url or "").strip() or None, headers)
 
 
 class NewSession(CamelModel):

@@ -15,8 +15,9 @@ from acp_server.cli.logs import start_logging
 from acp_server.cli.turnstile import Turnstile
 from acp_server.config.paths import gemini_dir
 from acp_server.config.secrets import Redactor
+from acp_server.models.access import KEY_VARIABLES, Handed
 from acp_server.models.credentials import Method
-from acp_server.models.providers import KEY_VARIABLES, Providers
+from acp_server.models.providers import Providers
 
 if TYPE_CHECKING:
     from acp_server.agent.session import Session
@@ -56,11 +57,11 @@ class LocalHost:
 
         return Store(hide=self.redactor.hide_known)
 
-    async def sign_in(self, method: Method | None, key: str | None) -> None:
+    async def sign_in(self, method: Method | None, handed: Handed) -> None:
         from acp_server.config.configuration import Configuration
 
         own = Configuration(gemini_dir().parent)  # a sign-in belongs to no project
-        await self._providers.sign_in(own.env, own.settings.security.auth, method, key)
+        await self._providers.sign_in(own.env, own.settings.security.auth, method, handed)
 
     async def sign_out(self) -> None:
         await self._providers.sign_out()

@@ -20,7 +20,7 @@ from acp_server.conversations.entries import Prompted, Titled
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.store import NoSuchConversationError, Store, StoreError
-from acp_server.models.providers import KEY_VARIABLES
+from acp_server.models.access import KEY_VARIABLES
 
 MAX_IMPORT_BYTES = 500_000_000
 

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
+from functools import partial
 from urllib.parse import urlsplit
 
 from acp_server.config.files import ConfigError
 from acp_server.models.credentials import Method, SignIn, load_sign_in
+from acp_server.models.headers import Headers, extra_headers, secrets_in
 from acp_server.values import value_type
 
+KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 SIGN_IN_HELP = "Run `acp-server auth`, or set GEMINI_API_KEY (keys are at https://aistudio.google.com/apikey)."
 _LOCATION = re.compile(r"[a-z0-9][a-z0-9-]*")
 _PROJECT = re.compile(r"([a-z0-9.-]+:)?[a-z0-9][a-z0-9-]*")
+_VERSION = re.compile(r"v[0-9][a-z0-9]*")
 _TITLES = {
     Method.API_KEY: "a Gemini API key",
     Method.GATEWAY: "a gateway",
@@ -33,6 +37,12 @@ class Access:
     base_url: str | None = None
     project: str | None = None
     location: str | None = None
+    api_version: str | None = None
+    headers: Headers = field(default=(), repr=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        return [self.api_key or "", *secrets_in(self.headers)]
 
     @property
     def uses_vertex(self) -> bool:
@@ -41,6 +51,25 @@ class Access:
     def describe(self) -> str:
         title = _TITLES[self.method]
         return f"{title} at {urlsplit(self.base_url).hostname}" if self.base_url else title
+
+
+@value_type
+class Handed:
+    """What an editor hands over as it signs in."""
+
+    key: str | None = field(default=None, repr=False)
+    gateway_url: str | None = None
+    gateway_headers: Headers = field(default=(), repr=False)
+
+    def variables(self) -> dict[str, str]:
+        keys = dict.fromkeys(KEY_VARIABLES, self.key) if self.key else {}
+        return keys | ({"GOOGLE_GEMINI_BASE_URL": self.gateway_url} if self.gateway_url else {})
+
+    def applied_to(self, access: Access) -> Access:
+        """The user's own key and headers are not meant for the editor's gateway."""
+        if self.gateway_url:
+            return replace(access, api_key=self.key, headers=self.gateway_headers)
+        return replace(access, headers=access.headers + self.gateway_headers)
 
 
 def find_access(env: Mapping[str, str], method: Method | None = None) -> Access | None:
@@ -69,7 +98,7 @@ def method_named_by(env: Mapping[str, str]) -> Method | None:
 
 
 def _key_in(env: Mapping[str, str], method: Method | None) -> str | None:
-    gemini, google = (env.get(name, "").strip() for name in ("GEMINI_API_KEY", "GOOGLE_API_KEY"))
+    gemini, google = (env.get(name, "").strip() for name in KEY_VARIABLES)
     if method in (Method.API_KEY, Method.GATEWAY):
         return gemini or google or None
     return (google or None) if method is Method.VERTEX else None
@@ -77,12 +106,13 @@ def _key_in(env: Mapping[str, str], method: Method | None) -> str | None:
 
 def _access(method: Method, env: Mapping[str, str], sign_in: SignIn) -> Access | None:
     check_key(sign_in.api_key)
+    common = partial(Access, api_version=_api_version(env), headers=extra_headers(env, sign_in.api_key))
     if method in (Method.API_KEY, Method.GATEWAY):
-        access = Access(method, sign_in.api_key, _url(env, "GOOGLE_GEMINI_BASE_URL"))
+        access = common(method, sign_in.api_key, _url(env, "GOOGLE_GEMINI_BASE_URL"))
         return access if (access.api_key if method is Method.API_KEY else access.base_url) else None
     project = env.get("GOOGLE_CLOUD_PROJECT") or env.get("GOOGLE_CLOUD_PROJECT_ID") or sign_in.project
     location = env.get("GOOGLE_CLOUD_LOCATION") or sign_in.location
-    return Access(method, sign_in.api_key, _url(env, "GOOGLE_VERTEX_BASE_URL"), *cloud_names(project, location))
+    return common(method, sign_in.api_key, _url(env, "GOOGLE_VERTEX_BASE_URL"), *cloud_names(project, location))
 
 
 def check_key(key: str | None) -> None:
@@ -99,6 +129,16 @@ def cloud_names(project: str | None, location: str | None) -> tuple[str | None, 
     if location and not _LOCATION.fullmatch(location):
         raise ConfigError(f"{location!r} is not a Google Cloud location. Use one such as global or europe-west4.")
     return project, location
+
+
+def _api_version(env: Mapping[str, str]) -> str | None:
+    """It becomes a part of a URL's path."""
+    version = env.get("GOOGLE_GENAI_API_VERSION", "").strip().lower()
+    if version == "beta":  # as the SDK spells our default
+        return None
+    if version and not _VERSION.fullmatch(version):
+        raise ConfigError("GOOGLE_GENAI_API_VERSION is not a version of the API. Use one such as v1 or v1beta.")
+    return version or None
 
 
 def _url(env: Mapping[str, str], name: str) -> str | None:

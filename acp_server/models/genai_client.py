@@ -44,6 +44,7 @@ class GenaiClient:
         trusts_nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         options = types.HttpOptions(
             base_url=access.base_url,
+            api_version=access.api_version or ("v1beta1" if access.uses_vertex else "v1beta"),  # as Gemini CLI
             headers={"User-Agent": f"{NAME}/{VERSION}"},
             httpx_async_client=self._http,
             client_args={"verify": trusts_nobody},
@@ -79,12 +80,13 @@ class GenaiClient:
         await self._http.aclose()
 
     def _reported(self, error: errors.APIError) -> Json:
-        """The response's `error` object, without our key, which an API or a gateway may quote back."""
+        """The response's `error` object, without our secrets, which an API or a gateway may quote back."""
         details = error.details if isinstance(error.details, dict) else {}
         reported = details.get("error", details)
         fields = reported if isinstance(reported, dict) else {"message": reported}
         redactor = Redactor()
-        redactor.learn(self._access.api_key)
+        for secret in self._access.secrets:
+            redactor.learn(secret)
         return fields | {"message": redactor.hide(str(fields.get("message") or ""))}
 
     def _resource(self, model: str) -> str:
@@ -98,6 +100,7 @@ class GenaiClient:
         request.extensions["timeout"] = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()
         if not self._access.api_key:
             request.headers.pop("x-goog-api-key", None)
+        request.headers.update(dict(self._access.headers))
 
 
 def _credentials(access: Access) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import anyio
 
 from acp_server.config.files import ConfigError
 from acp_server.config.secrets import Redactor
-from acp_server.models.access import Access, NoAccessError, find_access
+from acp_server.models.access import Access, Handed, NoAccessError, find_access
 from acp_server.models.credentials import Method, SignIn, forget_sign_in, store_sign_in
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
@@ -16,8 +16,6 @@ from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:  # `initialize` is answered before settings are imported
     from acp_server.config.sections.security import Auth
-
-KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 
 
 def allowed_access(env: Mapping[str, str], auth: "Auth", method: Method | None = None) -> Access | None:
@@ -42,7 +40,7 @@ class Providers:
         self._redactor = redactor
         self._clients: dict[Access, Gemini] = {}
         self._method: Method | None = None
-        self._key: str | None = None
+        self._handed = Handed()
         self._signed_out = False
         self.sign_ins = 0
 
@@ -50,19 +48,19 @@ class Providers:
         """Raises `NoAccessError`, or another `ConfigError`."""
         if self._signed_out:
             raise NoAccessError("You have signed out. Sign in again to go on.")
-        access = await self._access(env, auth, self._method, self._key)
+        access = await self._access(env, auth, self._method, self._handed)
         return access, self._clients.setdefault(access, Gemini(access))
 
-    async def sign_in(self, env: Mapping[str, str], auth: "Auth", method: Method | None, key: str | None) -> None:
-        """A key that the editor hands over is stored, as `acp-server auth` would store it."""
-        access = await self._access(env, auth, method, key)
-        if key:
-            await anyio.to_thread.run_sync(store_sign_in, SignIn(method=access.method, api_key=key))
-        self._method, self._key, self._signed_out = method, key, False
+    async def sign_in(self, env: Mapping[str, str], auth: "Auth", method: Method | None, handed: Handed) -> None:
+        """A key that the editor hands over is stored, as `acp-server auth` would store it. A gateway's is not."""
+        access = await self._access(env, auth, method, handed)
+        if handed.key and not handed.gateway_url:
+            await anyio.to_thread.run_sync(store_sign_in, SignIn(method=access.method, api_key=handed.key))
+        self._method, self._handed, self._signed_out = method, handed, False
         self.sign_ins += 1
 
     async def sign_out(self) -> None:
-        self._method, self._key, self._signed_out = None, None, True
+        self._method, self._handed, self._signed_out = None, Handed(), True
         self._clients.clear()
         self.sign_ins += 1
         await anyio.to_thread.run_sync(forget_sign_in)
@@ -73,13 +71,14 @@ class Providers:
             while self._clients:
                 await self._clients.popitem()[1].aclose()
 
-    async def _access(self, env: Mapping[str, str], auth: "Auth", method: Method | None, key: str | None) -> Access:
-        if key:
-            env = {**env, **dict.fromkeys(KEY_VARIABLES, key)}
+    async def _access(self, env: Mapping[str, str], auth: "Auth", method: Method | None, handed: Handed) -> Access:
+        env = {**env, **handed.variables()}
         access = await anyio.to_thread.run_sync(allowed_access, env, auth, method, abandon_on_cancel=True)
         if access is None:
             raise NoAccessError
-        self._redactor.learn(access.api_key)
+        access = handed.applied_to(access)
+        for secret in access.secrets:
+            self._redactor.learn(secret)
         return access
 
 
@@ -100,7 +99,7 @@ class Line:
 
     async def sign_in(self, method: Method | None) -> None:
         """For every session of the process. Raises `NoAccessError`, and then changes nothing."""
-        await self._providers.sign_in(self._env, self._auth(), method, None)
+        await self._providers.sign_in(self._env, self._auth(), method, Handed())
         await self.connect()
 
     async def sign_out(self) -> None:

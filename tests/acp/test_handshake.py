@@ -57,6 +57,30 @@ async def test_signing_in_and_out(launch, project, model):
     assert (await error_of(editor.prompt("Hello?"))).code == -32000
 
 
+async def test_an_editors_gateway_gets_its_own_headers_and_none_of_the_users_secrets(launch, project, model):
+    url = project.env.pop("GOOGLE_GEMINI_BASE_URL")
+    project.env["GEMINI_CLI_CUSTOM_HEADERS"] = "X-Own: mine"
+    editor = await launch(session=False)
+    [method] = [one["id"] for one in (await editor.initialize())["authMethods"] if "gateway" in one.get("_meta", {})]
+
+    def sign_in(**gateway):
+        return editor.request("authenticate", methodId=method, _meta={"gateway": gateway})
+
+    assert (await error_of(sign_in(baseUrl=url, headers=["x"]))).code == -32602
+    assert "entry 1 is not a header" in str(await error_of(sign_in(baseUrl=url, headers={"A": "b\r\nC: d"})))
+    await sign_in(baseUrl=f"{url}/ide", headers={"Proxy-Token": "token-of-the-editor"})
+    await editor.new_session()
+    model.will(say("Hello."))
+    await editor.prompt("Is it token-of-the-editor?")
+
+    request = model.requests[-1]
+    assert request.path.startswith("/ide/v1beta/")
+    assert request.headers["proxy-token"] == "token-of-the-editor"
+    assert not request.headers.keys() & {"x-goog-api-key", "x-own"}
+    assert "Is it [redacted]?" in request.text
+    assert not list(project.home.rglob("credentials.json"))
+
+
 @pytest.mark.parametrize("manner", [ZED, HOLDING], ids=["sigterm", "end-of-input"])
 async def test_the_server_ends_its_children_when_it_goes(launch, project, model, manner):
     editor = await launch(manner, "--yolo")

@@ -27,6 +27,7 @@ INTRODUCTION = {
             "id": "gemini-api-key",
             "name": "Gemini API key",
             "description": "Uses GEMINI_API_KEY, or the key stored by `acp-server auth`",
+            "_meta": {"api-key": {"provider": "google"}},
         },
         {
             "id": "vertex-ai",
@@ -37,6 +38,12 @@ INTRODUCTION = {
             "id": "oauth-personal",
             "name": "Google account",
             "description": "Uses the sign-in from `gcloud auth application-default login`",
+        },
+        {
+            "id": "gateway",
+            "name": "Gateway",
+            "description": "Uses the editor's own gateway, or GOOGLE_GEMINI_BASE_URL",
+            "_meta": {"gateway": {"protocol": "google", "restartRequired": "false"}},
         },
     ],
 }

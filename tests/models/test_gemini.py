@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from acp_server.config.files import ConfigError
 from acp_server.models.access import find_access
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
@@ -82,8 +83,39 @@ async def test_a_gateway_keeps_its_path_and_needs_no_key(env, model):
     await ask(Gemini(find_access(env)))
 
     [request] = model.requests
-    assert request.path.startswith("/team/gemini/v1")
+    assert request.path.startswith("/team/gemini/v1beta/")
     assert not request.headers.keys() & {"x-goog-api-key", "authorization"}
+
+
+@pytest.mark.parametrize("vertex", ["false", "true"])
+async def test_a_variable_chooses_the_version_of_the_api(env, model, vertex):
+    env.update(GOOGLE_GENAI_USE_VERTEXAI=vertex, GOOGLE_API_KEY=API_KEY, GOOGLE_GENAI_API_VERSION=" V1")
+
+    await ask(Gemini(find_access(env)))
+
+    assert model.requests[0].path.startswith("/v1/")
+    with pytest.raises(ConfigError, match="GOOGLE_GENAI_API_VERSION"):
+        find_access(dict(env, GOOGLE_GENAI_API_VERSION="v1/../x"))
+
+
+async def test_a_gateway_gets_its_own_headers_and_cannot_quote_the_secret_ones_back(env, model):
+    env["GEMINI_CLI_CUSTOM_HEADERS"] = " X-Teams: shop, till,X-Token:Basic made-up-token , user-agent: mine,"
+    env["GEMINI_API_KEY_AUTH_MECHANISM"] = "Bearer"
+    model.aside(fail(400, "INVALID_ARGUMENT", "Unknown made-up-token for shop, till"))
+
+    with pytest.raises(ModelError, match=r"Unknown \[redacted\] for shop, till"):
+        await ask(Gemini(find_access(env)))
+
+    sent = [model.requests[0].headers[name] for name in ("x-teams", "x-token", "user-agent", "authorization")]
+    assert sent == ["shop, till", "Basic made-up-token", "mine", f"Bearer {API_KEY}"]
+
+
+@pytest.mark.parametrize("headers", ["made-up-token", "A: b\r\nX-Key: made-up-token", "X-Key: made-up-tökén"])
+def test_a_malformed_header_is_refused_without_being_quoted(env, headers):
+    with pytest.raises(ConfigError, match="entry 1 is not a header") as refusal:
+        find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS=headers))
+
+    assert "made-up" not in str(refusal.value)
 
 
 async def test_vertex_takes_a_key_of_its_own(env, model):

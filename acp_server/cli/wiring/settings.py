@@ -9,10 +9,10 @@ from acp_server.config.env_files import project_env_paths, read_first, user_env_
 from acp_server.config.files import ConfigError
 from acp_server.config.layers import Scope
 from acp_server.config.secrets import Redactor
-from acp_server.models.access import NoAccessError, method_named_by
+from acp_server.models.access import KEY_VARIABLES, NoAccessError, method_named_by
 from acp_server.models.catalog import model_choice
 from acp_server.models.gemini import Gemini
-from acp_server.models.providers import KEY_VARIABLES, Line
+from acp_server.models.providers import Line
 from acp_server.plugins.settings import Reloading, SettingsReport
 from acp_server.plugins.trust import FolderTrust
 from acp_server.policy.modes import Mode
