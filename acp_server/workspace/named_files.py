@@ -16,7 +16,12 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 def named_files(line: str, cwd: Path) -> list[Path]:
     files = (Path(os.path.normpath(name)) for name in _candidates(line, cwd) if os.path.isfile(name))
-    return list(dict.fromkeys(islice(files, MAX_NAMED_FILES)))
+    found: dict[Path, None] = {}  # an ordered set, since a file can be a candidate many times
+    for file in files:
+        found[file] = None
+        if len(found) == MAX_NAMED_FILES:
+            break
+    return list(found)
 
 
 def _candidates(line: str, cwd: Path) -> Iterator[Path]:

@@ -3,7 +3,7 @@
 import pytest
 
 from acp_server.workspace.errors import FileError, MissingFileError
-from acp_server.workspace.named_files import named_files
+from acp_server.workspace.named_files import MAX_NAMED_FILES, named_files
 from acp_server.workspace.workspace import MAX_SUSPECTS
 from tests.support.manners import HOLDING, ZED
 
@@ -175,3 +175,10 @@ def test_files_named_in_a_command_line(tmp_path, line, names):
     for name in ("a.py", "my b.py", "sub/c.py"):
         (tmp_path / name).touch()
     assert named_files(line, tmp_path) == [tmp_path / name for name in names]
+
+
+def test_a_file_counts_once_towards_the_limit_of_named_files(tmp_path):
+    files = [tmp_path / str(number) for number in range(MAX_NAMED_FILES + 1)]
+    for file in files:
+        file.touch()
+    assert named_files(" ".join(f"0 {file.name}" for file in files), tmp_path) == files[:-1]
