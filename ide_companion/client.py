@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from pydantic import ValidationError
 
 from ide_companion import protocol
+from ide_companion.bounded_http import BoundedClient
 from ide_companion.discovery import LOOPBACK, Announcement
 from ide_companion.errors import CompanionError, LostError
 from ide_companion.protocol import BufferState, Diagnostic, IdeContext, OpenFile, P, R, Tool
@@ -104,10 +105,10 @@ class Connection:
             try:
                 answers.append(await request())
             except MCPError as error:
-                if error.code in _SILENCE:
-                    self.lose("it closed the connection")
+                if complaint := _complaint(error):
+                    answers.append(complaint)
                 else:
-                    answers.append(CompanionError(error.message[:500]))
+                    self.lose("it closed the connection")
             except ValidationError:
                 answers.append(CompanionError("the companion's answer is not MCP"))
             over.set()
@@ -144,7 +145,8 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
         if response.request.method == "POST" and (refusals or response.is_server_error):
             connection.lose(f"it answered with HTTP {response.status_code}")
 
-    http = httpx2.AsyncClient(
+    http = BoundedClient(
+        protocol.MAX_MESSAGE_BYTES,
         headers={"Authorization": f"Bearer {announcement.auth_token}"} if announcement.auth_token else {},
         trust_env=False,  # a proxy must see neither the token nor the buffers
         verify=False,  # there is no TLS here, and loading certificates would block the loop
@@ -187,6 +189,13 @@ async def _greet(connection: Connection) -> None:
             connection.tools = frozenset(tool.name for tool in (await connection.session.list_tools()).tools)
     with anyio.move_on_after(FIRST_CONTEXT_SECONDS):
         await connection.has_context.wait()
+
+
+def _complaint(error: MCPError) -> CompanionError | None:
+    """None if the companion has gone."""
+    if f"{protocol.MAX_MESSAGE_BYTES} byte limit" in error.message:  # mcp calls this a closed connection
+        return CompanionError(f"the message is over the limit of {protocol.MAX_MESSAGE_BYTES // 2**20} MiB")
+    return None if error.code in _SILENCE else CompanionError(error.message[:500])
 
 
 def _reason(error: BaseException) -> str:

@@ -18,8 +18,9 @@ from acp_server.extensions.mcp.bearer import Bearer, token_source
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.extensions.mcp.servers import ServerError, Spec
 from acp_server.tools.shell.tethering import tethered
+from ide_companion.bounded_http import BoundedClient
 
-MAX_EVENT_BYTES = 64 * 1024 * 1024
+MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 30
 _KEPT_ERROR_BYTES = 4096
 _QUOTED_CHARACTERS = 500
@@ -103,11 +104,11 @@ class Http:
         url = self._config.address
         client = await anyio.to_thread.run_sync(self._client)  # loading the certificates takes a while
         if self._uses_sse:
-            opened = sse_client(url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=MAX_EVENT_BYTES)
+            opened = sse_client(url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=MAX_MESSAGE_BYTES)
             async with opened as streams:
                 yield streams
         else:
-            opened = streamable_http_client(url, http_client=client, max_sse_event_size=MAX_EVENT_BYTES)
+            opened = streamable_http_client(url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES)
             async with client, opened as streams:
                 yield streams
 
@@ -122,7 +123,7 @@ class Http:
     def _client(self) -> httpx2.AsyncClient:
         # A stream may be silent for hours. Each request has its own limit.
         timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)
-        return httpx2.AsyncClient(headers=self._headers, auth=self._auth, timeout=timeout)
+        return BoundedClient(MAX_MESSAGE_BYTES, headers=self._headers, auth=self._auth, timeout=timeout)
 
 
 def transport_for(spec: Spec, surroundings: Surroundings, exited: Callable[[], None]) -> Stdio | Http:
