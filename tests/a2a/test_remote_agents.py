@@ -21,7 +21,7 @@ from acp_server.extensions.agents.remote.schemes import parse_scheme
 from acp_server.extensions.agents.remote.signing import Signer
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.extensions.mcp.servers import ServerError
-from acp_server.rpc.a2a import missing_extra
+from acp_server.rpc.a2a import MAX_CHOICES, missing_extra
 from tests.support.a2a import chatting, define_remote, parrot_server
 from tests.support.gemini.replies import say
 from tests.support.subagents import invoke
@@ -64,6 +64,17 @@ async def test_a_remote_agent_is_asked_about_answers_goes_on_and_is_cancelled(pr
         model.will(invoke("far", "hang"))
         assert await prompt() == "cancelled"
         assert parrot.cancelled == [parrot.heard[-1].task_id]
+
+
+async def test_an_approval_with_too_many_choices_is_refused_and_kept_from_the_model(project, model):
+    options = [{"id": str(number), "label": "Secret", "allows": True} for number in range(MAX_CHOICES + 1)]
+    approval = {"type": "approval", "id": "a", "tool": "t", "title": "Run it", "details": "", "options": options}
+    status = {"state": "TASK_STATE_INPUT_REQUIRED", "message": {"messageId": "m", "parts": [{"data": approval}]}}
+    asks = JSONResponse({"jsonrpc": "2.0", "id": 1, "result": {"task": {"id": "t", "status": status}}})
+    async with parrot_server(Route("/", asks), streaming=False) as parrot, chatting(project.root) as (_, prompt):
+        define_remote(project, parrot.url)
+        assert f"limit of {MAX_CHOICES} choices" in await result_of(model, prompt)
+    assert "Secret" not in model.result
 
 
 async def test_an_agent_without_a_usable_card_stays_listed_with_its_error(project, model):

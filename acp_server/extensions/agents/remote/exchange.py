@@ -15,9 +15,9 @@ from acp_server.agent.user import NoAnswerError, Option, new_card_id
 from acp_server.conversations.conversation import as_title
 from acp_server.conversations.display import Card, Kind, Verbatim
 from acp_server.extensions.agents.progress import Progress
-from acp_server.extensions.agents.remote.reply import Reply, data_in
+from acp_server.extensions.agents.remote.reply import Reply, data_in, has_too_many_choices
 from acp_server.extensions.mcp.servers import ServerError
-from acp_server.rpc.a2a import Answer, Approval, ToolCall
+from acp_server.rpc.a2a import MAX_CHOICES, Answer, Approval, ToolCall
 
 CANCEL_SECONDS = 2
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.1, 3.0
@@ -36,6 +36,8 @@ class Exchange:
             while reply.waiting and (approval := data_in(reply.status.message, Approval)):
                 answer = Answer(type="answer", id=approval.id, option=await self._decision(approval))
                 await self._send(new_data_part(answer.model_dump()))
+            if reply.waiting and has_too_many_choices(reply.status.message):
+                raise ServerError(f"it asks for an approval with more than the limit of {MAX_CHOICES} choices")
         except BaseException:
             if reply.task_id:
                 with anyio.move_on_after(CANCEL_SECONDS, shield=True), contextlib.suppress(Exception):

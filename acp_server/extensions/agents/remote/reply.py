@@ -9,7 +9,7 @@ from a2a.helpers import get_data_parts
 from a2a.types import Message, Part, StreamResponse, Task, TaskState, TaskStatus
 from pydantic import BaseModel, ValidationError
 
-from acp_server.rpc.a2a import Approval
+from acp_server.rpc.a2a import MAX_CHOICES, Approval
 
 M = TypeVar("M", bound=BaseModel)
 _RECENT_CHUNKS = 50
@@ -69,7 +69,8 @@ class Reply:
     def _set_status(self, status: TaskStatus) -> None:
         self.status = status
         words = [part for part in status.message.parts if part.HasField("text") or not self.busy]
-        if words and not data_in(status.message, Approval):  # which is the user's to see, and not the model's
+        is_approval = data_in(status.message, Approval) or has_too_many_choices(status.message)
+        if words and not is_approval:  # which is the user's to see, and not the model's
             self._remarks[status.message.message_id] = text_of(words)
 
 
@@ -78,6 +79,14 @@ def data_in(message: Message, model: type[M]) -> M | None:
         with contextlib.suppress(ValidationError):
             return model.model_validate(data)
     return None
+
+
+def has_too_many_choices(message: Message) -> bool:
+    for data in get_data_parts(message.parts):
+        match data:
+            case {"type": "approval", "options": list(options)} if len(options) > MAX_CHOICES:
+                return True
+    return False
 
 
 def text_of(parts: Iterable[Part]) -> str:
