@@ -34,9 +34,12 @@ class Access:
         return HTTPStatus.UNAUTHORIZED, "Send the server's token, as `Authorization: Bearer TOKEN`."
 
 
-def guarded(app: ASGIApp, access: Access) -> ASGIApp:
+def guarded(app: ASGIApp, access: Access, max_bytes: int) -> ASGIApp:
+    """`app` must hold a body of undeclared length to `max_bytes` itself."""
+
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        if refusal := access.refusal(scope["path"], Headers(scope=scope)):
+        headers = Headers(scope=scope)
+        if refusal := access.refusal(scope["path"], headers) or _too_large(headers, max_bytes):
             status, reason = refusal
             challenge = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
             await PlainTextResponse(reason, status, challenge)(scope, receive, send)
@@ -44,6 +47,12 @@ def guarded(app: ASGIApp, access: Access) -> ASGIApp:
             await app(scope, receive, send)
 
     return guard
+
+
+def _too_large(headers: Headers, max_bytes: int) -> tuple[HTTPStatus, str] | None:
+    if int(headers.get("content-length", 0)) <= max_bytes:  # the HTTP parser has checked that it is a number
+        return None
+    return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The request is larger than the limit of {max_bytes // 10**6} MB."
 
 
 def _host_in(header: str) -> str:

@@ -60,7 +60,7 @@ async def serving(
         async with anyio.create_task_group() as sessions:
             handler = DefaultRequestHandler(Executor(Contexts(host, root, sessions), hide), store, card)
             routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)]
-            app = guarded(Starlette(routes=routes, max_body_size=MAX_REQUEST_BYTES), access)
+            app = guarded(Starlette(routes=routes, max_body_size=MAX_REQUEST_BYTES), access, MAX_REQUEST_BYTES)
             config = uvicorn.Config(
                 app,
                 lifespan="off",

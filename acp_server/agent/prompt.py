@@ -132,6 +132,12 @@ def mentioned_names(text: str) -> Iterator[str]:
         yield found["quoted"] or found["bare"].replace("\\ ", " ").rstrip(".!?:'")
 
 
+def mentioned_paths(agent: Agent, pieces: Sequence[str | Link]) -> Iterator[Path]:
+    for piece in pieces:
+        mentions = _mentions(agent, piece) if isinstance(piece, str) else filter(None, [_linked(piece.uri)])
+        yield from (mention.path for mention in mentions)
+
+
 def _mentions(agent: Agent, text: str) -> Iterator[_Mention]:
     workspace = agent.view.workspace
     for name in mentioned_names(text):

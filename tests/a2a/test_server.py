@@ -14,6 +14,7 @@ from a2a.helpers import get_data_parts, new_data_part
 from a2a.types import Part, Role
 
 from acp_server.a2a.guard import Access
+from acp_server.a2a.server import MAX_REQUEST_BYTES
 from acp_server.cli import a2a as command
 from acp_server.config.files import ConfigError
 from tests.support import a2a
@@ -159,6 +160,8 @@ async def test_strangers_are_turned_away_and_older_clients_are_served(project, m
         assert (card.json()["name"], TOKEN in card.text) == ("acp-server", False)
         strangers = [{}, signed | {"Origin": "https://page.example"}, signed | {"Host": "page.example"}]
         assert [(await http.post(url, json=call, headers=each)).status_code for each in strangers] == [401, 403, 421]
+        large = await http.post(url, content=bytes(MAX_REQUEST_BYTES + 1), headers=signed)
+        assert (large.status_code, "limit of 32 MB" in large.text) == (413, True)
         assert not model.turns
         task = (await http.post(url, json=call, headers=signed)).json()["result"]
         assert (task["status"]["state"], task["artifacts"][0]["parts"][0]["text"]) == ("completed", "Hello.")

@@ -93,9 +93,17 @@ async def test_pasted_handles_do_not_crowd_out_a_mentioned_file(model, project):
     project.write("notes.txt", "the notes\n")
     handles = " ".join(f"@user{number}" for number in range(MAX_MENTIONS))
 
-    await Chat(model, project.root).prompt(f"Thank {handles} as in @notes.txt")
+    chat = Chat(model, project.root)
+
+    await chat.prompt(f"Thank {handles} as in @notes.txt")
 
     assert "the notes" in model.turns[0].text
+    assert not chat.user.notices
+
+    for number in range(MAX_MENTIONS):
+        project.write(f"user{number}", "a file\n")
+    await chat.prompt(f"Read {handles} and @notes.txt")
+    assert chat.user.notices == [f"Only the first {MAX_MENTIONS} mentioned files are attached, which leaves out 1."]
 
 
 async def test_the_model_hears_of_plan_mode_once_even_if_the_first_word_was_retracted(model, project):

@@ -36,12 +36,14 @@ def test_only_sound_files_for_this_folder_count(project):
     put(project, 1007, workspacePath="")
     (pipe := put(project, 1008)).unlink()
     os.mkfifo(pipe)
+    put(project, 1009, padding=" " * discovery.MAX_FILE_BYTES)
 
     found = discovery.survey(project.root, project.env)
 
     assert ports(found.matching) == [1001, 1002]
     reasons = "\n".join(found.passed_over)
     assert all(why in reasons for why in ["is for /", "stale", "malformed", "other users", "no folder", "not a file"])
+    assert "1009.json is larger than the limit" in reasons
     assert "hush" not in reasons
 
 

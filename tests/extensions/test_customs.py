@@ -7,8 +7,10 @@ import pytest
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.context import Context
 from acp_server.context.discovery import Layout
+from acp_server.extensions.commands.files import MAX_FOLDERS, read_commands
 from acp_server.extensions.commands.quoting import UnquotableError, with_arguments
 from acp_server.extensions.front_matter import read_document
+from acp_server.extensions.shelf import Folder, Tier
 from acp_server.extensions.sources import staged
 from acp_server.plugins.instructions import Instructions
 from acp_server.plugins.system_prompt import SystemPrompt
@@ -116,6 +118,13 @@ async def test_a_skill_is_installed_only_with_consent_and_can_be_removed(run_cli
     assert os.listdir(installed) == ["bake"]
     await run_cli("skills", "uninstall", "bake")
     assert not os.listdir(installed)
+
+
+def test_folders_of_commands_past_the_limit_are_reported(tmp_path):
+    for number in range(MAX_FOLDERS):
+        (tmp_path / str(number)).mkdir()
+    (problem,) = read_commands([Folder(tmp_path, Tier.USER)]).problems
+    assert f"first {MAX_FOLDERS:,} folders" in problem
 
 
 def test_a_source_with_a_link_to_the_outside_is_refused(project):

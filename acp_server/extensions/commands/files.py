@@ -45,9 +45,9 @@ def command_folders(configuration: Configuration, extensions: Sequence[Extension
 
 def read_commands(folders: Sequence[Folder]) -> Stock[CustomCommand]:
     commands: dict[str, CustomCommand] = {}
-    problems = []
+    problems: list[str] = []
     for folder in folders:
-        paths = list(islice(_files(folder.path), MAX_COMMANDS + 1))
+        paths = list(islice(_files(folder.path, problems), MAX_COMMANDS + 1))
         if len(paths) > MAX_COMMANDS:
             problems.append(f"{folder.path}: only the first {MAX_COMMANDS:,} commands are read.")
         for path in paths[:MAX_COMMANDS]:
@@ -78,9 +78,12 @@ def _word(text: str) -> str:
     return re.sub(r"[^\w.-]", "_", text)
 
 
-def _files(top: Path) -> Iterator[Path]:
+def _files(top: Path, problems: list[str]) -> Iterator[Path]:
     seen = set()
-    for folder, folders, files in islice(os.walk(top, followlinks=True), MAX_FOLDERS):
+    for walked, (folder, folders, files) in enumerate(os.walk(top, followlinks=True)):
+        if walked == MAX_FOLDERS:
+            problems.append(f"{top}: only the first {MAX_FOLDERS:,} folders are searched for commands.")
+            return
         if (real := os.path.realpath(folder)) in seen:
             folders.clear()
             continue
