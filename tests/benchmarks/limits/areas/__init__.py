@@ -1,0 +1,1 @@
+"""The trials, one module to an area."""

@@ -1,0 +1,61 @@
+from acp_server.bot.publish.parcel import Change, Manifest, Parcel, pack
+from tests.benchmarks.limits.trials import naming, trial
+from tests.bot.forge import API, Forge
+from tests.bot.github_stand_in import REPOSITORY, TOKEN, Reply
+
+
+def forge_of(bench):
+    github = bench.site(token=TOKEN)
+    bench.project.env |= github.environment
+    with bench.at_home():
+        return Forge(bench.project, github)
+
+
+async def nudging(bench, answer):
+    github = forge_of(bench).github
+    github.route("GET", f"{API}/issues", lambda request: answer(github, request))
+    await bench.project.run(*bench.project.command, "bot", "init")
+    return await bench.refusal("bot", "reflex", "nudge")
+
+
+def adding(path, line="text"):
+    return f"diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"
+
+
+async def publishing(bench, patch):
+    forge, folder = forge_of(bench), bench.path("~/parcel")
+    change = Change(branch="acp-bot/change-1", title="Add files", description="It helps.")
+    digest = pack(Parcel(Manifest(repository=REPOSITORY, change=change), patch.encode()), folder)
+    said = await bench.refusal("bot", "publish", "--from", folder, "--approved", digest)
+    assert (list(forge.branches), forge.github.writes) == (["main"], [])
+    return said
+
+
+@trial("github.client.MAX_RESPONSE_BYTES")
+async def response(bench, limit):
+    return naming(limit, await nudging(bench, lambda *_: b"[]".ljust(limit + 1)))
+
+
+@trial("github.client.MAX_PAGES")
+async def pages(bench, limit):
+    def page(github, request):
+        number = int(request.query.get("page", 1))
+        link = {"Link": f'<{github.url}{request.path}?page={number + 1}>; rel="next"'}
+        return Reply([], headers=link if number <= limit else {})
+
+    return naming(limit, await nudging(bench, page))
+
+
+@trial("bot.publish.inspection.MAX_FILES")
+async def files(bench, limit):
+    return naming(limit, await publishing(bench, "".join(adding(f"file{number}") for number in range(limit + 1))))
+
+
+@trial("bot.publish.inspection.MAX_PATCH_BYTES")
+async def patch(bench, limit):
+    return naming(limit, await publishing(bench, adding("a", "a" * limit)))
+
+
+@trial("bot.publish.parcel.MAX_FILE_BYTES")
+async def file(bench, limit):
+    return naming(limit, await publishing(bench, " " * (limit + 1)))

@@ -1,0 +1,71 @@
+import re
+from pathlib import Path
+
+from acp_server.tools.shell.output import HEAD_BYTES, TAIL_BYTES
+from tests.benchmarks.limits.trials import after, exactly, naming, saying, trial
+from tests.support.editor import ZED
+from tests.support.gemini import call, shell, together
+
+
+def printing(count):
+    return f"head -c {count} /dev/zero | tr '\\0' x"
+
+
+def saved_size(said):
+    return Path(re.search(r" in (/\S+)\.?\]", said)[1].removesuffix(".")).stat().st_size
+
+
+async def both_ends(bench):
+    said = await bench.result(shell(printing(HEAD_BYTES + TAIL_BYTES + 1)))
+    exactly(HEAD_BYTES + TAIL_BYTES + 1, saved_size(said), "bytes saved")
+    return [len(run) for run in re.findall("x{100,}", said)]
+
+
+@trial("tools.shell.output.HEAD_BYTES")
+async def start_of_output(bench, limit):
+    return exactly(limit, (await both_ends(bench))[0], "bytes shown, and all saved")
+
+
+@trial("tools.shell.output.TAIL_BYTES")
+async def end_of_output(bench, limit):
+    return exactly(limit, (await both_ends(bench))[1], "bytes shown, and all saved")
+
+
+@trial("tools.shell.output.FILE_BYTES")
+async def saved_output(bench, limit):
+    said = await bench.result(shell(printing(limit + 1)))
+    exactly(limit, saved_size(said), "bytes saved")
+    return naming(limit, said)
+
+
+@trial("tools.shell.runner.unix.SCREEN_BYTES")
+async def terminal(bench, limit):
+    editor = await bench.open(ZED)
+    await bench.result(shell(f"{printing(limit + 1)}; echo; echo The end"))
+    (shown,) = (each.text for each in editor.terminals.values())
+    saying(shown[-100:], "The end")
+    return saying(shown, "Too much output")
+
+
+@trial("tools.shell.shell.MAX_RUNNING_JOBS")
+async def jobs(bench, limit):
+    job = shell("sleep 100", is_background=True)
+    for _ in range(limit // 4):
+        await bench.result(together(*[job] * 4))
+        assert not any("jobs are running" in result for result in bench.model.results)
+    return naming(limit, await bench.result(job), "stop_background_process")
+
+
+@trial("tools.shell.job_tools.MAX_DELAY_MS", waits=300)
+async def delay(bench, limit):
+    pid = re.search(r"\d+", await bench.result(shell("sleep 400", is_background=True)))[0]
+    saying(await bench.result(call("read_background_output", pid=int(pid), delay_ms=limit + 30_000)), "Running")
+    return after(limit // 1000, bench.slowest, "Answered")
+
+
+@trial("tools.shell.command_tool.MAX_GRANTED_PATHS")
+async def grant(bench, limit):
+    paths = [str(bench.path(name)) for name in bench.files("{}.txt", limit + 1)]
+    for kind in ("read", "write"):
+        said = naming(limit, await bench.result(shell("true", additional_permissions={"fileSystem": {kind: paths}})))
+    return said

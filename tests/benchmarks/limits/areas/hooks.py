@@ -1,0 +1,52 @@
+import itertools
+
+from tests.benchmarks.limits.trials import exactly, naming, trial
+from tests.support.gemini import read
+from tests.support.hooks import group, printing, specific
+
+
+async def told(bench, **groups):
+    bench.settings(hooks={event: [each] for event, each in groups.items()})
+    return await bench.prompt()
+
+
+@trial("extensions.hooks.definitions.MAX_TIMEOUT_MS")
+async def timeout(bench, limit):
+    said = await told(bench, BeforeAgent=group("touch ran", timeout=limit + 1))
+    assert not bench.path("ran").exists()
+    return naming(limit, said)
+
+
+@trial("extensions.hooks.definitions.MAX_MATCHER_LENGTH")
+async def matcher(bench, limit):
+    return naming(limit, await told(bench, BeforeTool=group("true", matcher="a" * (limit + 1))))
+
+
+@trial("extensions.hooks.processes.MAX_OUTPUT_BYTES")
+async def output(bench, limit):
+    return naming(limit, await told(bench, BeforeAgent=group(f"head -c {limit + 1} /dev/zero")))
+
+
+@trial("extensions.hooks.runner.MAX_HOOKS_AT_ONCE")
+async def at_once(bench, limit):
+    hooks = (f"echo 1 >>steps; sleep 2; echo -1 >>steps # {number}" for number in range(limit + 1))
+    await told(bench, BeforeAgent=group(*hooks))
+    steps = list(map(int, bench.path("steps").read_text().split()))
+    exactly(limit + 1, steps.count(-1), "finished")
+    return exactly(limit, max(itertools.accumulate(steps)), "at once")
+
+
+@trial("extensions.hooks.plugin.MAX_TAIL_CALLS")
+async def tail_calls(bench, limit):
+    tail = specific(tailToolCallRequest={"name": "read_file", "args": {"file_path": "a.txt"}})
+    bench.model.will(read(bench.write("a.txt", "a\n")))
+    said = await told(bench, AfterTool=group(f"echo >>runs; {printing(tail)}"))
+    exactly(limit, bench.path("runs").stat().st_size - 1, "tail calls")
+    return naming(limit, said)
+
+
+@trial("extensions.hooks.plugin.MAX_RETRIES")
+async def retries(bench, limit):
+    said = await told(bench, AfterAgent=group(printing({"decision": "deny", "reason": "Add tests."})))
+    exactly(limit, len(bench.model.turns) - 1, "retries")
+    return naming(limit, said)
