@@ -88,6 +88,8 @@ async def _expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
         # Most of what follows an @ is no file: a decorator, a package, a person.
         if not result.failed or os.path.lexists(mention.path):
             attached += attachment(mention.label(agent), result)
+    if left := sum(os.path.lexists(mention.path) for mention in on_disk_first[MAX_MENTIONS:]):
+        agent.notice(f"Only the first {MAX_MENTIONS} mentioned files are attached, which leaves out {left:,}.")
     return [{"text": words}, *attached] if words.strip() else attached
 
 
