@@ -25,7 +25,9 @@ from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolEr
 from acp_server.workspace.view import View
 
 #: Linux takes 128 kB in one argument. Windows takes 32,767 characters in all, and encoding nearly triples them.
-MAX_COMMAND_BYTES = 12_000 if sys.platform == "win32" else 128_000
+MAX_COMMAND_BYTES = 128_000
+if sys.platform == "win32":
+    MAX_COMMAND_BYTES = 12_000
 _LIVE_INTERVAL_SECONDS = 0.15
 _LIVE_LINES = 40
 #: A job that fails at once is reported as failed, not as started.
