@@ -1,4 +1,4 @@
-"""`acp-server doctor`: check the install, access to the model and the editors' entries, and say how to mend each.
+"""`acp-server doctor`: check the install, settings, access to the model and editors' entries, and say how to mend each.
 
 To add a check, write a function that yields findings and list it in `CHECKS`. An entry's arguments and variables may
 hold a key, so they are never printed.
@@ -21,6 +21,7 @@ from pathlib import Path
 import anyio
 
 from acp_server import NAME, VERSION
+from acp_server.cli.arguments import agent_parser
 from acp_server.cli.editor_entries import (
     EDITORS,
     Entry,
@@ -28,11 +29,14 @@ from acp_server.cli.editor_entries import (
     read_entries,
     temporary_install_warning,
 )
+from acp_server.cli.policy import rules_and_places
 from acp_server.cli.wiring.shell import shell_options
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError
+from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
+from acp_server.extensions.installed.roster import Roster
 from acp_server.models.access import SIGN_IN_HELP
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
@@ -129,6 +133,21 @@ def check_folders() -> Iterator[Finding]:
             yield Finding(Status.BROKEN, subject, fact, "Make that a folder that you own and may write in.")
         else:
             yield Finding(Status.OK, subject, str(folder))
+
+
+def check_configuration() -> Iterator[Finding]:
+    configuration, flags = Configuration(Path.cwd()), agent_parser().parse_args([])
+    roster = Roster(configuration)
+    roster.entries = roster.read()
+    library, _ = rules_and_places(configuration, flags, paths.state_dir() / "scratch", roster=roster)
+    for problem in configuration.problems:
+        yield Finding(Status.BROKEN if problem in configuration.broken else Status.NOTE, "Settings", problem)
+    if not configuration.problems:
+        yield Finding(Status.OK, "Settings", trust_summary(configuration))
+    for fault in library.current.faults:
+        yield Finding(Status.BROKEN, "Policy", fault, "Until that is mended, every change asks.")
+    for warning in library.current.warnings:
+        yield Finding(Status.NOTE, "Policy", warning)
 
 
 def check_model() -> Iterator[Finding]:
@@ -244,6 +263,7 @@ CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_ripgrep,
     check_sandbox,
     check_folders,
+    check_configuration,
     check_editors,
     check_companion,
     check_model,

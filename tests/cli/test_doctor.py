@@ -49,6 +49,23 @@ def test_what_is_optional_is_only_noted(env, cli):
     assert "acp-server setup jetbrains --write" in jetbrains
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "status"),
+    [
+        ("settings.json", '{"tools": ', "FAIL"),
+        ("settings.json", '{"modle": {"name": "pro"}}', "note"),
+        ("policies/mine.toml", "[[rule", "FAIL"),
+    ],
+)
+def test_a_fault_in_settings_or_a_policy_is_named_once(project, cli, name, text, status):
+    path = project.write(f"~/.gemini/{name}", text)
+
+    result = cli("doctor")
+
+    assert result.returncode == (status == "FAIL")
+    assert len([finding for finding in findings(result, status) if str(path) in finding]) == 1
+
+
 def test_no_access_says_how_to_sign_in(env, cli):
     del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
 
