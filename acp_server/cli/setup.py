@@ -22,6 +22,7 @@ from acp_server.config.jsonc_edit import set_value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "VS Code has an extension instead. See docs/vscode.md."
     parser.add_argument("editor", type=str.lower, choices=[*EDITORS, "neovim"], help="the editor to set up")
     parser.add_argument(
         "--write", action="store_true", help="add the entry to the editor's settings, keeping all else in the file"
