@@ -71,8 +71,7 @@ class Workspace:
         """An absolute, normalised path, spelt as the editor spells the root. No I/O."""
         with suppress(ValueError):  # reading it will say what is wrong with the name
             name = os.path.expanduser(name)
-        path = Path(os.path.normpath(self.root / name))
-        return path if path.is_relative_to(self.root) else self._under_root(path)
+        return self._under_root(Path(os.path.normpath(self.root / name)))
 
     def display(self, path: Path) -> str:
         """Relative to the root where it is inside."""
@@ -101,6 +100,7 @@ class Workspace:
 
     def suspect(self, path: Path) -> None:
         """The file came up in the conversation, so searches and commands should look for unsaved text in it."""
+        path = self._under_root(path)
         self._suspects.pop(path, None)
         self._suspects[path] = None
         if len(self._suspects) > MAX_SUSPECTS:
@@ -218,10 +218,11 @@ class Workspace:
     async def _load(self, path: Path, real: Path, *, to_write: bool = False) -> Snapshot:
         """An editor keeps one buffer for each name of a file, and the one with typing in it counts."""
         name = self.display(path)
+        aliases = self._names(path, real)[1:]  # always, since this is also how a link becomes known
         first = await self._sources.load(path, name, to_write=to_write)
         if first.unsaved or not self._sources.has_buffers:
             return first
-        for alias in self._names(path, real)[1:]:
+        for alias in aliases:
             other = await self._sources.load(alias, name, to_write=to_write)
             if other.unsaved or (first.buffer is None and other.buffer is not None):
                 return other
@@ -237,8 +238,8 @@ class Workspace:
         links = (link for link in self._links.get(real, ()) if disk.real_path(link) == real)
         return list(dict.fromkeys([path, canonical, *links]))
 
-    def _under_root(self, real: Path) -> Path:
+    def _under_root(self, path: Path) -> Path:
         """If the root is reached through a link, commands print real paths, for which the editor has no buffers."""
-        if self._real_root == self.root or not real.is_relative_to(self._real_root):
-            return real
-        return self.root / real.relative_to(self._real_root)
+        if self._real_root == self.root or path.is_relative_to(self.root) or not path.is_relative_to(self._real_root):
+            return path
+        return self.root / path.relative_to(self._real_root)

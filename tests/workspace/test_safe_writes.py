@@ -229,6 +229,17 @@ async def test_typing_in_a_linked_project_is_seen_by_the_real_path_that_commands
     await desk.replace(real, "one", "1")
 
     assert (desk.sees(path), real.read_text()) == (TYPED.replace("one", "1"), POEM)
+    async with desk.workspace.command(f"cat {real}", desk.root) as unsaved:
+        assert list(unsaved) == [path]
+
+
+async def test_typing_that_was_read_through_a_link_is_seen_under_the_real_name(desk_with):
+    desk = desk_with(HOLDING)
+    real, link = desk.put("real.txt", POEM), desk.root / "link.txt"
+    link.symlink_to(real)
+    desk.type(link, TYPED)
+
+    assert (await desk.read(link)).text == (await desk.read(real)).text == TYPED
 
 
 async def test_a_write_lands_while_the_user_types_before_every_read(desk_with):
