@@ -1,19 +1,24 @@
-"""Taking up a stored conversation: its unfinished calls, and the controls that it had."""
+"""Taking up a stored conversation: its unfinished calls, its files, and the controls that it had."""
 
 import contextlib
+from collections.abc import Iterable
+from pathlib import Path
 
 from acp_server.agent.agent import THINKING_LEVELS, Agent
 from acp_server.agent.events import Notice
+from acp_server.agent.prompt import mentioned_paths
 from acp_server.agent.user import new_card_id
 from acp_server.config.files import ConfigError
+from acp_server.conversations.checkpoints import FileChanged
 from acp_server.conversations.display import Card, Kind, Markdown
-from acp_server.conversations.entries import CallFinished, Controlled, Prompted, Replied
+from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
 from acp_server.conversations.history import INTERRUPTED, calls_in
 from acp_server.models.catalog import model_choice
 from acp_server.models.wire import FunctionCall
 from acp_server.policy.modes import Mode
 from acp_server.tools.tool import ToolError
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.workspace import MAX_SUSPECTS
 
 
 def close_interrupted_calls(agent: Agent) -> None:
@@ -30,6 +35,18 @@ def close_interrupted_calls(agent: Agent) -> None:
                     if index not in finished:
                         agent.conversation.append(CallFinished(index, INTERRUPTED, True, card=_card(agent, call)))
                 return
+
+
+def recall_files(agent: Agent) -> None:
+    """The editor may have kept unsaved text in the conversation's files, and ACP cannot list them."""
+    workspace, latest_first = agent.view.workspace, dict[Path, None]()
+    for path in (path for _, entry in reversed(agent.conversation.line()) for path in _files_in(agent, entry)):
+        if path.is_relative_to(workspace.root):
+            latest_first[path] = None
+        if len(latest_first) == MAX_SUSPECTS:
+            break
+    for path in reversed(latest_first):
+        workspace.suspect(path)
 
 
 def restore_controls(agent: Agent, *, mode: bool = True, model: bool = True) -> None:
@@ -55,6 +72,17 @@ def remember_controls(agent: Agent) -> None:
     controls = agent.controls
     if (now := Controlled(controls.mode.value, controls.model, controls.thinking)) != agent.conversation.controls:
         agent.conversation.append(now)
+
+
+def _files_in(agent: Agent, entry: Entry) -> Iterable[Path]:
+    match entry:
+        case Prompted(shown):
+            return mentioned_paths(agent, shown)
+        case CallFinished(failed=False, card=Card(locations=locations)):
+            return [location.path for location in locations]
+        case FileChanged(path):  # a subagent's edit has no card of its own
+            return [path]
+    return ()
 
 
 def _card(agent: Agent, call: FunctionCall) -> Card:

@@ -14,7 +14,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import ContextUsed
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Command, CommandError, Plugin
-from acp_server.agent.resuming import close_interrupted_calls
+from acp_server.agent.resuming import close_interrupted_calls, recall_files
 from acp_server.agent.user import Option, ask
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation
@@ -129,6 +129,7 @@ class Chats(Plugin):
         for entry in entries:
             conversation.append(entry)
         close_interrupted_calls(agent)
+        recall_files(agent)
         way_back = f" `/chat resume {_PREVIOUS}` brings back what was here." if had_history else ""
         return f"Going on from {code(source.title or source_id)}. {_summary(entries)}{way_back}"
 

@@ -24,8 +24,11 @@ from acp_server.models.access import NoAccessError
 from acp_server.models.credentials import Method, SignIn, credentials_path, store_sign_in
 from acp_server.models.providers import Providers
 from acp_server.policy.modes import Mode
+from tests.support.buffers import Buffers
+from tests.support.desk import Files
 from tests.support.gemini import call, fail, read, say, shell, write
 from tests.support.inprocess import RecordingUser
+from tests.support.manners import HOLDING
 from tests.support.project import API_KEY
 from tests.support.waiting import until
 
@@ -35,10 +38,10 @@ MASKING = {"outputMasking": {"protectionThresholdTokens": 500, "minPrunableThres
 @pytest.fixture
 def opened(project, env):
     @contextlib.asynccontextmanager
-    async def opened(resume=None, **settings):
+    async def opened(resume=None, files=None, **settings):
         project.write("~/.gemini/settings.json", json.dumps(settings))
         redactor, flags = Redactor(), agent_parser().parse_args(["--acp", "--yolo", "--no-sandbox"])
-        opening = Opening(project.root, RecordingUser(), resume=resume)
+        opening = Opening(project.root, RecordingUser(), files, resume=resume)
         async with open_session(opening, flags, Providers(redactor), redactor) as session:
             yield session
 
@@ -54,6 +57,23 @@ async def answer(session, text, choice="allow"):
 
 def files_named_in(request):
     return {Path(name) for name in re.findall(r"is in (/[^\s\]]+)", request.text)}
+
+
+async def test_unsaved_text_in_a_conversations_files_is_found_after_a_restart(opened, project, model):
+    files = Files(Buffers(HOLDING, project.root))
+    saved = [project.write(name, "apples\n") for name in ("read.txt", "named.txt")]
+    async with opened(files=files) as session:
+        model.will(read("read.txt"), write("new.txt", "figs\n"))
+        await answer(session, "Look at @named.txt.")
+    for path in saved:
+        files.buffers.type(path, "figs\n")
+
+    for resume, prompt in ((session.id, "/stats"), (None, f"/resume {session.id}")):
+        async with opened(resume, files) as later:
+            await answer(later, prompt)
+            model.will(call("grep_search", pattern="figs"))
+            await answer(later, "Find the figs.")
+        assert model.result.startswith("3 matches in 3 files")
 
 
 async def test_a_shortened_history_is_the_same_after_a_load_a_fork_and_a_resume(opened, project, model):

@@ -12,7 +12,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.host import Opening
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.resuming import close_interrupted_calls, restore_controls
+from acp_server.agent.resuming import close_interrupted_calls, recall_files, restore_controls
 from acp_server.agent.session import Session
 from acp_server.agent.steering import Steering
 from acp_server.cli.wiring.parts import Parts
@@ -50,6 +50,7 @@ class ConversationParts:
     def session(self, agent: Agent) -> Session:
         parts, flags = self._parts, self._parts.arguments
         close_interrupted_calls(agent)
+        recall_files(agent)
         # An editor passes the same flags every time. On a command line they are a fresh choice.
         restore_controls(agent, mode=flags.acp or not flags.approval_mode, model=flags.acp or not flags.model)
         self._journal.follow(lambda text: agent.user.emit(Notice(text)))
