@@ -11,7 +11,8 @@ from tests.benchmarks.limits.trials import all_trials, mismatches
 QUICK_SECONDS = 20
 
 
-async def passes(trial):
+async def passes(trial, delay=0):
+    await asyncio.sleep(delay)
     try:
         async with Bench(trial.waits) as bench, asyncio.timeout(2 * bench.seconds):
             seen = await trial.run(bench, trial.limit)
@@ -28,8 +29,9 @@ async def passes(trial):
 
 async def run(trials):
     outcomes = [await passes(trial) for trial in trials if not trial.waits]
-    # These are idle nearly throughout, so they can share the clock.
-    outcomes += await asyncio.gather(*(passes(trial) for trial in trials if trial.waits))
+    # These are idle nearly throughout, so they share the clock. Starting all at once would make each late.
+    waiting = sorted((trial for trial in trials if trial.waits), key=lambda trial: -trial.waits)
+    outcomes += await asyncio.gather(*(passes(trial, 3 * place) for place, trial in enumerate(waiting)))
     print(f"{sum(outcomes)} of {len(outcomes)} passed.")
     return all(outcomes)
 

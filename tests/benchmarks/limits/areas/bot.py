@@ -1,5 +1,5 @@
 from acp_server.bot.publish.parcel import Change, Manifest, Parcel, pack
-from tests.benchmarks.limits.trials import naming, trial
+from tests.benchmarks.limits.trials import naming, saying, trial
 from tests.bot.forge import API, Forge
 from tests.bot.github_stand_in import REPOSITORY, TOKEN, Reply
 
@@ -22,9 +22,10 @@ def adding(path, line="text"):
     return f"diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{line}\n"
 
 
-async def publishing(bench, patch):
+async def publishing(bench, patch, description="It helps."):
     forge, folder = forge_of(bench), bench.path("~/parcel")
     change = Change(branch="acp-bot/change-1", title="Add files", description="It helps.")
+    change = change.model_copy(update={"description": description})  # which is not validated
     digest = pack(Parcel(Manifest(repository=REPOSITORY, change=change), patch.encode()), folder)
     said = await bench.refusal("bot", "publish", "--from", folder, "--approved", digest)
     assert (list(forge.branches), forge.github.writes) == (["main"], [])
@@ -59,3 +60,35 @@ async def patch(bench, limit):
 @trial("bot.publish.parcel.MAX_FILE_BYTES")
 async def file(bench, limit):
     return naming(limit, await publishing(bench, " " * (limit + 1)))
+
+
+@trial("bot.publish.parcel.MAX_TEXT_LENGTH")
+async def description(bench, limit):
+    return naming(limit, await publishing(bench, adding("a"), "a" * (limit + 1)))
+
+
+@trial("github.client.LONGEST_WAIT_SECONDS")
+async def rate(bench, limit):
+    reply = Reply({"message": "Slow down"}, 429, {"Retry-After": limit + 1})
+    return saying(await nudging(bench, lambda *_: reply), "rate limit is used up")
+
+
+async def measuring(bench, limit, script):
+    bench.project.env |= bench.site(token=TOKEN).environment
+    bench.script(".acp-bot/metrics/fit", "echo fit,1")
+    bench.script(".acp-bot/metrics/wordy", script)
+    with bench.timed():
+        done = await bench.project.run(*bench.project.command, "bot", "metrics")
+    history = "".join(file.read_text() for file in bench.path(".acp-bot").rglob("*.csv"))
+    assert ("fit" in history, "wordy" in history) == (True, False), history
+    return naming(limit, done.stdout + done.stderr, "left out")
+
+
+@trial("bot.metrics.custom.MAX_OUTPUT_BYTES")
+async def metric_output(bench, limit):
+    return await measuring(bench, limit, f"printf '%{limit + 1}s' wordy,1")
+
+
+@trial("bot.metrics.custom.MAX_LINES")
+async def metric_lines(bench, limit):
+    return await measuring(bench, limit, f"seq -f wordy%g,1 {limit + 1}")

@@ -69,3 +69,8 @@ async def grant(bench, limit):
     for kind in ("read", "write"):
         said = naming(limit, await bench.result(shell("true", additional_permissions={"fileSystem": {kind: paths}})))
     return said
+
+
+@trial("tools.shell.command_tool.MAX_COMMAND_BYTES")
+async def command(bench, limit):
+    return naming(limit, await bench.result(shell("#" * (limit + 1))))

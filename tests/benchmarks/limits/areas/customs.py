@@ -78,3 +78,16 @@ async def definitions(bench, limit):
     said = await bench.prompt()
     exactly(limit, (await bench.prompt("/agents")).count("§"), "listed")
     return naming(limit, said)
+
+
+@trial("extensions.skills.files.MAX_DESCRIPTION")
+async def skill_description(bench, limit):
+    bench.write("~/.gemini/skills/a/SKILL.md", SKILL.format("a").replace("§", "§" * (limit + 1)))
+    await bench.prompt()
+    return exactly(limit, bench.model.turns[-1].system.count("§"), "characters")
+
+
+@trial("extensions.agents.files.MAX_DESCRIPTION_LENGTH")
+async def agent_description(bench, limit):
+    bench.write("~/.gemini/agents/a.md", SKILL.format("a").replace("§", "§" * (limit + 1)))
+    return naming(limit, await bench.prompt())

@@ -4,7 +4,7 @@ import asyncio
 import gzip
 import json
 
-from tests.benchmarks.limits.trials import exactly, naming, trial
+from tests.benchmarks.limits.trials import after, exactly, naming, trial
 from tests.bot.github_stand_in import Reply
 from tests.support.gemini import call
 
@@ -108,6 +108,12 @@ async def schema_parts(bench, limit):
     return await left_out(bench, limit, {"type": "object", "properties": properties})
 
 
+@trial("extensions.mcp.declarations.MAX_NAME")
+async def name(bench, limit):
+    await offering(bench, tool("a" * (limit + 1 - len("mcp_s_"))))
+    return exactly(limit, len(declared(bench)[0]["name"]), "characters")
+
+
 @trial("extensions.mcp.declarations.MAX_DESCRIPTION")
 async def description(bench, limit):
     await offering(bench, tool(description="§" * (limit + 1)))
@@ -159,3 +165,19 @@ async def discovered_tools(bench, limit):
 async def discovered_output(bench, limit):
     discover(bench, 1, str(bench.script("call", f"head -c {limit + 1} /dev/zero")))
     return naming(limit, await bench.result(call("discovered_tool_t0")))
+
+
+@trial("extensions.discovered.DISCOVERY_SECONDS", waits=30)
+async def slow_discovery(bench, limit):
+    bench.settings(tools={"discoveryCommand": f"sleep {limit + 2}", "callCommand": "true"})
+    said = await bench.prompt()
+    after(limit, bench.slowest, "Stopped")
+    return naming(limit, said)
+
+
+@trial("extensions.discovered.CALL_SECONDS", waits=600)
+async def slow_discovered_call(bench, limit):
+    discover(bench, 1, str(bench.script("call", f"sleep {limit + 2}")))
+    said = await bench.result(call("discovered_tool_t0"))
+    after(limit, bench.slowest, "Stopped")
+    return naming(limit, said)

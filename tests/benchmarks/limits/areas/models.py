@@ -83,3 +83,11 @@ async def recording(bench, limit):
 @trial("cli.auth.MAX_KEY_BYTES")
 async def key(bench, limit):
     return naming(limit, await bench.refusal("auth", stdin=b"k" * (limit + 1)))
+
+
+@trial("models.aside.STALL_SECONDS", waits=120)
+async def side_silence(bench, limit):
+    bench.model.aside(held())
+    said = await bench.result(SEARCH)
+    after(limit, bench.slowest, "Failed")
+    return saying(said, f"sent nothing for {limit // 60} minutes")

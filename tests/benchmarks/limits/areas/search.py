@@ -73,3 +73,9 @@ async def glob(bench, limit):
 @trial("workspace.search.globs.MAX_ALTERNATIVES")
 async def alternatives(bench, limit):
     return naming(limit, await bench.result(call("glob", pattern="{a,b}" * limit.bit_length())))
+
+
+@trial("workspace.search.content.MAX_LINE_LENGTH")
+async def line(bench, limit):
+    bench.write("a", "~" * (limit + 1))
+    return exactly(limit, (await bench.result(grep("^."))).count("~"), "characters")
