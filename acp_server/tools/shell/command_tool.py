@@ -119,7 +119,7 @@ class RunCommand(Invocation):
                 process = await (self._start_job if command.is_background else self._run_to_the_end)(command, show)
                 notes = await self._take_changes(overlay, process)
         self.new_settings = list(filter(holds_settings, absent))
-        if on_disk := unsaved.keys() - command.overlays.keys():
+        if on_disk := overlay.misses(unsaved):
             notes.append(self._unsaved_notice(on_disk))
         if backend:
             notes += explain_denials(

@@ -5,7 +5,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +40,7 @@ class _Copy:
     file: Path
     text: str
     data: bytes
+    mode: int
     beneath: disk.Stamp | None  # of the file that it covers
 
 
@@ -65,6 +66,12 @@ class Overlay:
     def mounts(self) -> dict[Path, Path]:
         return {path: copy.file for path, copy in self.copies.items()}
 
+    def misses(self, unsaved: Mapping[Path, str]) -> set[Path]:
+        """One copy serves every name of a file, unless the editor holds other text under one of them."""
+        shown = {disk.real_path(path): copy.text for path, copy in self.copies.items()}
+        others = unsaved.keys() - self.copies.keys()
+        return {path for path in others if shown.get(disk.real_path(path)) != unsaved[path]}
+
     def outcome(self, workspace: Workspace) -> tuple[list[Rewrite], list[str]]:
         """Once the command is over: its changes to the copies, and what else the model should know. Blocks."""
         rewrites, notes = [], []
@@ -78,6 +85,8 @@ class Overlay:
                 continue
             if copy.beneath and now.inode != copy.beneath.inode:
                 notes.append(f"{name} was replaced on disk while the command ran, which may have seen either text.")
+            if copy.file.stat().st_mode != copy.mode:
+                notes.append(f"The new mode of {name} was not kept, as it has unsaved text. Ask the user to save it.")
             if data == copy.data:
                 continue
             after = as_buffer(data, copy.text) if len(data) <= disk.MAX_TEXT_BYTES else None
@@ -144,7 +153,7 @@ class Overlays:
             overlay.locks.append(lock(real, shared=True))
         await anyio.to_thread.run_sync(file.write_bytes, data)
         file.chmod(stat.S_IMODE(real.stat().st_mode))
-        overlay.copies[path] = _Copy(file, text, data, disk.stamp(path))
+        overlay.copies[path] = _Copy(file, text, data, file.stat().st_mode, disk.stamp(path))
         self._shown[path] = _Shown(len(data), hash(data), time.time(), saved.stamp if saved else None)
 
 

@@ -51,6 +51,19 @@ async def test_a_script_keeps_its_mode_and_line_ends(desk):
     assert "750\n# newer^M\n" in await desk.run("stat -c %a run; cat -v run")
 
 
+async def test_a_change_of_mode_is_said_to_be_lost(desk, file):
+    mode = file.stat().st_mode
+
+    assert "The new mode of a.txt was not kept" in await desk.run("chmod +x a.txt")
+    assert file.stat().st_mode == mode
+
+
+async def test_both_names_of_a_file_show_its_unsaved_text(desk, file):
+    desk.project.path("link.txt").symlink_to(file)
+
+    assert await desk.run("cat a.txt link.txt") == f"Output:\n{TYPED}{TYPED}Exit code: 0"
+
+
 async def test_a_formatters_change_is_an_edit_merged_with_typing(desk, file):
     desk.model.will(shell(f"{FORMAT}; touch formatted; until [ -e go ]; do sleep 0.01; done"), say("Done."))
     turn = desk.chat.start_prompt("Format.")
