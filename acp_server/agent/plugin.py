@@ -75,6 +75,10 @@ class Plugin:
     async def before_prompt(self, agent: "Agent") -> None:
         """The user has sent something, which may be a slash command. Questions can be asked from here on."""
 
+    async def attachments(self, agent: "Agent", typed: str) -> Sequence[Part]:
+        """What the user's own words mention, other than files."""
+        return ()
+
     async def before_turn(self, agent: "Agent", prompt: Sequence[Part]) -> Sequence[Part]:
         """The prompt as the model should get it."""
         return prompt

@@ -90,6 +90,8 @@ async def _expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
             attached += attachment(mention.label(agent), result)
     if left := sum(os.path.lexists(mention.path) for mention in on_disk_first[MAX_MENTIONS:]):
         agent.notice(f"Only the first {MAX_MENTIONS} mentioned files are attached, which leaves out {left:,}.")
+    for plugin in agent.plugins:
+        attached += await plugin.attachments(agent, typed)
     return [{"text": words}, *attached] if words.strip() else attached
 
 

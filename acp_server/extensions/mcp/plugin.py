@@ -14,7 +14,7 @@ from acp_server.conversations.markdown import code, inert
 from acp_server.extensions.mcp.link import Link, Surroundings
 from acp_server.extensions.mcp.servers import UNTRUSTED, Spec
 from acp_server.extensions.mcp.switches import disabled_servers
-from acp_server.models.wire import Part, text_in
+from acp_server.models.wire import Part
 from acp_server.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -96,12 +96,12 @@ class McpServers(Plugin):
             way_out = "Run `/permissions trust`" if agent.user.present else "`--skip-trust` trusts it"
             self._tell(f"MCP servers that wait until you trust this folder: {', '.join(held)}. {way_out}.")
 
-    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        if agent.name or not (servers := self._with_resources()):  # a subagent's prompt is not the user's
-            return prompt
+    async def attachments(self, agent: Agent, typed: str) -> Sequence[Part]:
+        if not (servers := self._with_resources()):
+            return ()
         from acp_server.extensions.mcp.resources import mentioned_resources
 
-        return [*prompt, *await mentioned_resources(agent, servers, text_in(prompt[:1]))]
+        return await mentioned_resources(agent, servers, typed)
 
     async def instructions(self, agent: Agent) -> str:
         return "\n\n".join(

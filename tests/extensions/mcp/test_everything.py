@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from acp_server.agent.events import CallRunning
+from acp_server.agent.plugin import Plugin
 from tests.support.gemini import say
 from tests.support.mcp import chat_with, use
 from tests.support.requirements import NODE_MODULES, requires
@@ -17,6 +18,13 @@ ON_LOOPBACK = (
     "data:text/javascript,import {Server} from 'node:net'; const listen = Server.prototype.listen;"
     "Server.prototype.listen = function (port, done) { return listen.call(this, port, '127.0.0.1', done) }"
 )
+
+
+class Prefacing(Plugin):
+    """As a SessionStart hook does. Its words are not the user's."""
+
+    async def before_turn(self, agent, prompt):
+        return [{"text": "Lately @demo://resource/dynamic/text/1 changed."}, *prompt]
 
 
 @pytest.fixture(params=["stdio", "streamableHttp", "sse"])
@@ -57,6 +65,7 @@ async def test_tools_prompts_resources_roots_progress_and_forms(model, project, 
         assert "Resource 2" in await use(chat, model, "read_mcp_resource", uri="demo://resource/dynamic/text/2")
 
         model.will(say("Read."))
+        chat.agent.plugins.insert(0, Prefacing())
         await chat.prompt("See @e:demo://resource/dynamic/text/7, @demo://resource/dynamic/text/8 and @other://x/9.")
         attached = re.findall(r"<attached name='(.*)'>(?s:.*?)(Resource \d)", model.requests[-1].text)
         assert attached == [
