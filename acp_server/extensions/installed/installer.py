@@ -112,9 +112,10 @@ class Installer:
                 else:
                     source = origin.source
                     fetched = staged(source, extensions_dir(), ref=origin.ref, progress=self.progress)
-                staging = stack.enter_context(fetched)
-                files = _unwrapped(staging.path) if os.path.isfile(source) else staging.path
-                manifest = _manifest_of(files, origin)
+                with _naming_the_release(origin, source):
+                    staging = stack.enter_context(fetched)
+                    files = _unwrapped(staging.path) if os.path.isfile(source) else staging.path
+                    manifest = _manifest_of(files, origin)
                 if staging.repository:  # Gemini CLI looks for updates through it
                     staging.repository.rename(files / ".git")
             (files / ORIGIN).unlink(missing_ok=True)
@@ -190,9 +191,21 @@ def _manifest_of(files: Path, origin: Origin) -> Manifest:
         raise ConfigError(str(error).replace(str(files), shown(origin.source))) from None
 
 
+@contextlib.contextmanager
+def _naming_the_release(origin: Origin, archive: str) -> Iterator[None]:
+    """The repository itself may be sound: its release can be older than the extension, or be of something else."""
+    try:
+        yield
+    except ConfigError as error:
+        if origin.type != "github-release":
+            raise
+        cause = str(error).replace(archive, Path(archive).name)
+        raise ConfigError(f"Release {origin.release_tag}: {cause} `install --ref HEAD` uses git instead.") from None
+
+
 def _unwrapped(unpacked: Path) -> Path:
     """An archive often holds one folder, with everything in it."""
-    inside = [path for path in unpacked.iterdir() if path.name != "__MACOSX"]
+    inside = list(unpacked.iterdir())
     return inside[0] if len(inside) == 1 and inside[0].is_dir() else unpacked
 
 

@@ -1,7 +1,9 @@
+import gzip
 import io
 import json
 import sys
 import tarfile
+import zipfile
 
 import pytest
 
@@ -98,6 +100,28 @@ def test_git_serves_where_no_release_can_be_found(github, make, manage, project,
     assert len(github.requests) == 1
 
 
+def zipped(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(("pack", "slash"), [(tarball, "/"), (zipped, "\\")], ids=["tar", "zip"])
+def test_an_archive_made_on_macos_or_windows_is_installed_as_it_was_meant(manage, project, pack, slash):
+    litter = dict.fromkeys(["._top", ".DS_Store", "__MACOSX/top/x", "top/commands/._a.toml"], "\0")
+    files = {"top/gemini-extension.json": '{"name": "tool", "version": "1"}', "top/commands/a.toml": 'prompt = "A"'}
+    archive = pack({name.replace("/", slash): text for name, text in (litter | files).items()})
+
+    assert manage("install", project.write("packed", archive), "--consent").returncode == 0
+    assert [path.name for path in (extensions_dir() / "tool/commands").iterdir()] == ["a.toml"]
+
+
+def altered():
+    return gzip.compress(gzip.decompress(tarball({"file": "right"})), 0).replace(b"right", b"wrong")
+
+
 def oversized():
     member = tarfile.TarInfo("huge")
     member.size = MAX_BYTES + 1
@@ -110,11 +134,15 @@ def oversized():
         (tarball({"../../out": "x"}), "outside the destination"),
         (tarball({"link": ""}, type=tarfile.SYMTYPE, linkname="/etc"), "link to an absolute path"),
         (tarball({str(n): str(n) * 99 for n in range(200)})[:1500], "could not be unpacked"),
+        (extension("1")[:40], "could not be unpacked"),
+        (altered(), "CRC check failed"),
+        (tarball({"link": ""}, type=tarfile.LNKTYPE, linkname="gone"), "could not be unpacked"),
+        (tarball({"program": ""}), "no gemini-extension.json. `install --ref HEAD` uses git"),
         (oversized(), "over the limit"),
         (b"<html>", "not a folder, an archive"),
         (Reply({}, 403), "403, Forbidden"),
     ],
-    ids=["climbing", "link", "cut", "huge", "page", "refused"],
+    ids=["climbing", "link", "cut", "stub", "altered", "dangling", "other", "huge", "page", "refused"],
 )
 def test_a_bad_archive_is_refused_and_leaves_nothing(github, manage, archive, cause):
     github.route("GET", f"{API}/releases/latest", release("v1", "tool.tar.gz"))
