@@ -9,7 +9,7 @@ Headers = tuple[tuple[str, str], ...]
 
 _NAME = r"[\w!#$%&'*+.^`|~-]+"
 _NEXT_HEADER = re.compile(rf",\s*(?={_NAME}\s*:|$)", re.ASCII)  # any other comma belongs to a value
-_SECRET_NAME = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
+_SECRET_NAME = re.compile("auth|key|token|secret|cookie|passw|credential|signature|jwt", re.IGNORECASE)
 
 
 def extra_headers(env: Mapping[str, str], api_key: str | None) -> Headers:
@@ -31,5 +31,7 @@ def checked(pairs: Iterable[tuple[str, str]], source: str) -> Headers:
 
 
 def secrets_in(headers: Headers) -> list[str]:
-    """Less a scheme, such as Bearer."""
-    return [value.rpartition(" ")[2] for name, value in headers if _SECRET_NAME.search(name)]
+    """Each field of a value, such as one cookie of several, less its name or a scheme such as Bearer."""
+    fields = (field for name, value in headers if _SECRET_NAME.search(name) for field in re.split("[;,]", value))
+    words = [field.strip().rpartition(" ")[2] for field in fields]
+    return [*words, *(word.partition("=")[2].strip('"') for word in words)]

@@ -110,6 +110,14 @@ async def test_a_gateway_gets_its_own_headers_and_cannot_quote_the_secret_ones_b
     assert sent == ["shop, till", "Basic made-up-token", "mine", f"Bearer {API_KEY}"]
 
 
+@pytest.mark.parametrize(
+    "header",
+    ["Cookie: id=made-up-token; theme=dark", 'Authorization: Own id="made-up-token", v=1', "X-JWT: made-up-token"],
+)
+def test_a_secret_is_known_wherever_it_stands_in_its_header(env, header):
+    assert "made-up-token" in find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS=header)).secrets
+
+
 @pytest.mark.parametrize("headers", ["made-up-token", "A: b\r\nX-Key: made-up-token", "X-Key: made-up-tökén"])
 def test_a_malformed_header_is_refused_without_being_quoted(env, headers):
     with pytest.raises(ConfigError, match="entry 1 is not a header") as refusal:
