@@ -41,7 +41,7 @@ def recall_files(agent: Agent) -> None:
     """The editor may have kept unsaved text in the conversation's files, and ACP cannot list them."""
     workspace, latest_first = agent.view.workspace, dict[Path, None]()
     for path in (path for _, entry in reversed(agent.conversation.line()) for path in _files_in(agent, entry)):
-        if path.is_relative_to(workspace.root):
+        if workspace.root_of(path):
             latest_first[path] = None
         if len(latest_first) == MAX_SUSPECTS:
             break

@@ -93,6 +93,12 @@ class _Look(Invocation, Generic[P]):
         """For a sentence, in which a dot would read as punctuation."""
         return "the project" if self.place == "." else self.place
 
+    def _unsearched(self) -> list[str]:
+        """Or else a search of the root would pass for one of the whole workspace."""
+        others = [self._name(root) for root in self.workspace.roots() if not root.is_relative_to(self.folder)]
+        note = f"[These folders of the workspace were not searched. Give each as dir_path: {', '.join(others)}]"
+        return [note] if others and self.place == "." else []
+
     def _titled(self, verb: str, pattern: str) -> str:
         return f"{verb} {_printable(pattern[:100])}" + ("" if self.place == "." else f" in {self.place}")
 
@@ -145,11 +151,13 @@ class Glob(_Look[GlobParams]):
             hints = [] if "**" in pattern else ["[Only ** reaches into subfolders at any depth.]"]
             if git is not False:
                 hints.append("[To include what git ignores, set respect_git_ignore=false.]")
-            return _result(f"No files in {self._where} match", [], hints)
+            return _result(f"No files in {self._where} match", [], hints + self._unsearched())
         newest = await to_thread.run_sync(_newest, self.folder, names, abandon_on_cancel=True)
-        notes = [f"[The newest {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest.]"]
+        notes = self._unsearched()
+        if len(names) > MAX_NAMES:
+            notes.append(f"[The newest {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest.]")
         heading = f"{_count(len(names), 'file', 'files')}, newest first"
-        return _result(heading, [self._name(path) for path in newest], notes if len(names) > MAX_NAMES else [])
+        return _result(heading, [self._name(path) for path in newest], notes)
 
 
 class GrepSearch(_Look[GrepParams]):
@@ -162,12 +170,13 @@ class GrepSearch(_Look[GrepParams]):
         found = await search_text(self.workspace, self.folder, query)
         for path in [path for path in found.files if self.withheld(path)]:
             found.count -= sum(line.matches for line in found.files.pop(path))
+        notes = self._unsearched()
         if not found.files:
             skipped = f"binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
             ignored = "; no_ignore=true adds what git ignores" if query.git_ignore else ""
-            return _result(f"No matches in {self._where}", [], [f"[A search of a folder skips {skipped}{ignored}.]"])
+            notes.append(f"[A search of a folder skips {skipped}{ignored}.]")
+            return _result(f"No matches in {self._where}", [], notes)
 
-        notes = []
         if found.cut:
             more = f"raise total_max_matches (up to {MAX_MATCHES:,}) or " if query.limit < MAX_MATCHES else ""
             notes.append(f"[There are more. For the rest, {more}narrow pattern, dir_path or include_pattern.]")

@@ -1,7 +1,7 @@
 """The files of one session as the user sees them."""
 
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -43,6 +43,7 @@ class Document:
 class Workspace:
     def __init__(self, root: Path, editor: EditorFiles | None, *, reload_seconds: float = RELOAD_SECONDS) -> None:
         self.root = root
+        self.roots: Callable[[], Sequence[Path]] = lambda: [root]  # the root, and then any added folders
         self.ignoring = IgnoreOptions()
         self.journal: Journal | None = None
         self.disk_changes = 0  # counts our own commands and writes
@@ -72,6 +73,10 @@ class Workspace:
         with suppress(ValueError):  # reading it will say what is wrong with the name
             name = os.path.expanduser(name)
         return self._under_root(Path(os.path.normpath(self.root / name)))
+
+    def root_of(self, path: Path) -> Path | None:
+        """The first of the workspace's folders that holds the path."""
+        return next(filter(path.is_relative_to, self.roots()), None)
 
     def display(self, path: Path) -> str:
         """Relative to the root where it is inside."""
@@ -125,7 +130,7 @@ class Workspace:
         """Wraps one of our commands, and yields the unsaved files from just before it."""
         if self._sources.has_buffers:
             for path in named_files(line, cwd):
-                if disk.real_path(path).is_relative_to(self._real_root) or path.is_relative_to(self.root):
+                if disk.real_path(path).is_relative_to(self._real_root) or self.root_of(path):
                     self.suspect(path)
         async with self.journal.command() if self.journal else nullcontext():
             unsaved = await self.unsaved()
@@ -212,7 +217,7 @@ class Workspace:
         if not (self.editor and self.editor.can_read):
             suspects = [path for path in suspects if dirty and disk.real_path(path) in dirty]
         # What the user has open elsewhere is none of this session's business.
-        inside = [path for path in listed if path.is_relative_to(self.root)]
+        inside = filter(self.root_of, listed)
         return [*self._sources.unsaved, *inside, *suspects]
 
     async def _load(self, path: Path, real: Path, *, to_write: bool = False) -> Snapshot:

@@ -48,6 +48,19 @@ async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
         assert (await run_cli("-p", "Read.")).returncode == 0
         assert "needle 1" in model.result
 
+        library = project.write("~/library/.geminiignore", "secret.txt\n").parent
+        for name in ("~/library/lib.txt", "~/library/secret.txt"):
+            project.write(name, "")
+            await language_client.open(name)
+            await language_client.type(name, 0, "needle 2\n")
+        searches = [call("grep_search", pattern="needle 2", dir_path=folder) for folder in (".", str(library))]
+        model.will(*searches, read(library / "secret.txt"), say("Ok."))
+        await run_cli("-p", "Search.", "--include-directories", str(library))
+        in_root, in_library, secret = (turn.results[-1] for turn in model.turns[-3:])
+        assert f"not searched. Give each as dir_path: {library}" in in_root
+        assert in_library == f"1 match in 1 file:\nFile: {library}/lib.txt (unsaved)\nL1: needle 2"
+        assert ".geminiignore" in secret
+
         settings = project.write("~/.gemini/settings.json", '{"ide": {"enabled": false, "hasSeenNudge": true}}')
         model.will(read("unmentioned.txt"), say("Ok."))
         assert (await run_cli("-p", "Read.")).returncode == 0

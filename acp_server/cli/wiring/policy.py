@@ -14,6 +14,7 @@ from acp_server.policy.verdicts import Policy
 def policy_and_plugins(parts: Parts, roster: Roster | None = None) -> tuple[Policy, Places, list[Plugin]]:
     opening = parts.opening
     library, places = rules_and_places(parts.configuration, parts.arguments, parts.scratch, opening.more_roots, roster)
+    parts.workspace.roots = lambda: places.roots
     checkers = SessionCheckers(parts, lambda: places.roots)
     engine = Engine(library, places, interactive=lambda: opening.user.present)
     policy = CheckedPolicy(engine, lambda specs: [*map(checkers.external, specs), checkers.conseca])

@@ -101,7 +101,7 @@ def _saved_entries(folder: Path) -> list[Entry]:
 
 async def is_gemini_ignored(workspace: Workspace, path: Path) -> bool:
     """Whether .geminiignore or a custom ignore file covers the path, or the place that it links to."""
-    root = workspace.root
+    root = workspace.root_of(path) or workspace.root
     ignores = ignores_for(workspace, root, git_ignore=False)
     if not ignores.has_own_rules:
         return False

@@ -35,7 +35,7 @@ def ignores_for(
         git_ignore=usual.git_ignore if git_ignore is None else git_ignore,
         gemini_ignore=usual.gemini_ignore if gemini_ignore is None else gemini_ignore,
     )
-    return Ignores(workspace.root, folder, options)
+    return Ignores(workspace.root_of(folder) or workspace.root, folder, options)
 
 
 def names_within(folder: Path, paths: Iterable[Path]) -> list[str]:
