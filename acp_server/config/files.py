@@ -7,6 +7,7 @@ import re
 import secrets
 import stat
 import unicodedata
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +46,16 @@ def read_json_object(path: Path) -> dict[str, Any] | None:
     return None if text is None else parse_json_object(text, path)
 
 
-def parse_json_object(text: str, path: Path) -> dict[str, Any]:
+def parse_json_object(text: str, path: Path, repeated: list[str] | None = None) -> dict[str, Any]:
+    """Of two members with one name the last counts, and the name is added to `repeated`."""
+
+    def as_object(members: list[tuple[str, Any]]) -> dict[str, Any]:
+        if repeated is not None:
+            repeated.extend(name for name, count in Counter(name for name, _ in members).items() if count > 1)
+        return dict(members)
+
     try:
-        value = json.loads(as_plain_json(text))
+        value = json.loads(as_plain_json(text), object_pairs_hook=as_object)
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             return {}

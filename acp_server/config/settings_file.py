@@ -13,6 +13,7 @@ from acp_server.config.sections.base import Mark
 from acp_server.values import value_type
 
 MAX_KEYS_NAMED = 20
+_COMMENT_KEYS = ("//", "_comment", "$comment")
 #: What stands in for the system file while nobody can tell what it forbids.
 _LOCKED_DOWN = {
     "admin.secureModeEnabled": True,
@@ -35,13 +36,15 @@ class SettingsFile:
         self.path, self.scope = path, scope
         self._text = ""
         self._written: dict[str, Any] = {}
+        self._repeated: list[str] = []
         self._error = ""
         self._good_values: dict[str, Any] = {}
 
     def read(self) -> None:
         try:
-            text = read_text(self.path) or ""
-            self._written, self._text, self._error = parse_json_object(text, self.path), text, ""
+            text, repeated = read_text(self.path) or "", list[str]()
+            self._written = parse_json_object(text, self.path, repeated)
+            self._text, self._repeated, self._error = text, repeated, ""
         except ConfigError as error:
             self._error = str(error)
 
@@ -62,7 +65,11 @@ class SettingsFile:
         return Reading(layer, [*faults, *self._remarks(layer)], faults if is_broken else [])
 
     def _remarks(self, layer: Layer) -> list[str]:
-        remarks = []
+        repeated = [name for name in dict.fromkeys(self._repeated) if name not in _COMMENT_KEYS][:MAX_KEYS_NAMED]
+        remarks = [
+            f"{self.path}: `{name[:100]}` stands twice in one object, and only the last counts. Merge the two."
+            for name in repeated
+        ]
         for key in layer.misplaced:
             where = "the system" if Mark.SYSTEM_ONLY in KEYS[key].marks else "the user's or the system"
             remarks.append(f"{self._place(key)}: `{key}` counts only in {where} settings file.")

@@ -53,6 +53,15 @@ def test_files_read_the_same_however_they_are_saved(load, put, project, encoding
     assert not configuration.problems
 
 
+def test_a_key_that_stands_twice_is_named(load, put):
+    put("user", '{"tools": {"exclude": ["a"]}, "model": {"name": "m"}, "tools": {"allowed": ["b"]}}')
+
+    configuration = load()
+
+    assert (configuration.settings.tools.exclude, configuration.settings.tools.allowed) == ((), ("b",))
+    assert ["`tools` stands twice" in problem for problem in configuration.problems] == [True]
+
+
 def test_a_bad_value_costs_only_itself_and_is_named_with_its_line(load, put):
     path = put("user", '{"model": {"name": "m"},\n"general": {"defaultApprovalMode": "yolo"},\n"context": 3}')
 
