@@ -15,7 +15,7 @@ def surface():
     names = {f"setting {key}" for key in KEYS}
     for command, parser in commands_of(whole_parser()):
         flags = {flag for action in parser._actions for flag in action.option_strings} - {"-h", "--help"}
-        names |= {command, *(f"{command} {flag}" for flag in flags)}
+        names |= {command, *(f"{command} {flag}" for flag in flags if not flag.startswith("--_"))}
     return names
 
 

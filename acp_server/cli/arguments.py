@@ -35,7 +35,7 @@ _LIST_FLAGS = [
     ("--allowed-mcp-server-names", "NAMES", "the MCP servers that may be used"),
     ("--include-directories", "FOLDERS", "more folders for the workspace"),
 ]
-_NAMED_SANDBOX = "--sandbox-name"
+_NAMED_SANDBOX = "--_sandbox"  # internal: what `--sandbox=NAME` is parsed as
 _FORMATS = ("text", "json", "stream-json")
 _EXAMPLES = f"""examples:
   {NAME} setup zed --write
