@@ -106,4 +106,7 @@ class _Call(internal.Invocation):
             value = await call(self._function, **self._args)
         except Exception as error:
             raise internal.ToolError(f"{self._name} failed with {type(error).__name__}: {error}") from error
-        return internal.Result(value if isinstance(value, str) else to_json(value, fallback=str).decode())
+        try:
+            return internal.Result(value if isinstance(value, str) else to_json(value, fallback=str).decode())
+        except ValueError as error:  # the model must not take it for a call that did nothing, and repeat it
+            raise internal.ToolError(f"{self._name} ran, but its result cannot be written as JSON: {error}") from error

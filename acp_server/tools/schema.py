@@ -4,7 +4,7 @@ from typing import Any
 
 from acp_server.models.wire import Json
 
-_NOISE = ("title", "$defs", "additionalProperties")
+_NOISE = ("title", "$defs", "additionalProperties", "discriminator")
 
 
 def compact_schema(schema: Json) -> Json:
@@ -13,11 +13,15 @@ def compact_schema(schema: Json) -> Json:
 
     def compact(node: Json) -> Json:
         node = dict(node)
-        choices = [choice for choice in node.pop("anyOf", ()) if choice != {"type": "null"}]
-        if choices:
-            node = (choices[0] if len(choices) == 1 else {"anyOf": [compact(choice) for choice in choices]}) | node
         if reference := node.pop("$ref", None):
-            node = definitions[reference.rpartition("/")[2]] | node
+            return compact(definitions[reference.rpartition("/")[2]] | node)
+        choices = [choice for key in ("anyOf", "oneOf") for choice in node.pop(key, ()) if choice != {"type": "null"}]
+        if len(choices) == 1:
+            return compact(choices[0] | node)
+        if choices:
+            node = {"anyOf": [compact(choice) for choice in choices]} | node
+        if "prefixItems" in node:
+            node["prefixItems"] = [compact(item) for item in node["prefixItems"]]
         if "properties" in node:
             node["properties"] = {name: compact(value) for name, value in node["properties"].items()}
         if "items" in node:

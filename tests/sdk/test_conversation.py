@@ -3,7 +3,7 @@ import logging
 import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import psutil
 import pytest
@@ -36,6 +36,25 @@ async def test_a_function_gets_checked_values_and_its_failures_go_to_the_model(p
     assert "ZeroDivisionError" in raised.output
     assert invalid.output.startswith("Bad arguments for divide: json:")
     assert "The divisor." in str(model.turns[0].declarations)
+
+
+async def test_models_in_tuples_and_tagged_unions_are_declared_and_a_result_that_is_no_json_is_named(project, model):
+    class Dot(Point):
+        kind: Literal["dot"]
+
+    class Line(BaseModel):
+        kind: Literal["line"]
+        ends: tuple[Point, Point]
+
+    def draw(shape: Annotated[Dot | Line, Field(discriminator="kind")] | None):
+        return b"\x89PNG"
+
+    model.will(call("draw", shape={"kind": "line", "ends": [{"x": 1}, {"x": 2}]}), say("Ok."))
+    async with sdk.open_conversation(project.root, tools=[draw]) as conversation:
+        [result] = await events_of(conversation, "Draw.", sdk.ToolResult)
+
+    assert "$defs" not in str(model.turns[0].declarations)
+    assert result.output.startswith("draw ran, but its result cannot be written as JSON")
 
 
 async def test_plan_mode_stops_a_function(project, model):
