@@ -9,6 +9,7 @@ from acp_server.config.paths import gemini_dir, is_home, state_dir, system_dir
 from acp_server.policy.approvals import Approval, Approvals
 from acp_server.policy.flags import Flags
 from acp_server.policy.index import Index
+from acp_server.policy.patterns import has_dead_anchor
 from acp_server.policy.rulebook import Rulebook
 from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.setting_rules import setting_rules
@@ -98,7 +99,7 @@ class Library:
         loaded = self._loader.load(sources)
         rules = [*loaded.rules, *setting_rules(self.settings, self._configuration.snapshot.unaccepted)]
         rules += self._extension_rules()
-        warnings += dict.fromkeys(_misspellings(rules))
+        warnings += dict.fromkeys(_slips(rules))
         if not self.settings.always_allow_disabled:
             rules += self._approvals.conversation_rules()
             try:
@@ -110,8 +111,13 @@ class Library:
         return Edition(Rulebook([*rules, *default_rules()]), checkers, has_patterns, loaded.faults, warnings)
 
 
-def _misspellings(rules: Iterable[Rule]) -> Iterator[str]:
+def _slips(rules: Iterable[Rule]) -> Iterator[str]:
+    """Rules that are valid, and yet never match what their author meant."""
     for rule in rules:
+        if has_dead_anchor(rule.when.pattern):
+            yield f'{rule.source}: ^ and $ never match in a commandRegex. Leave ^ out, and write " for the end.'
         for name in rule.when.tools if rule.when.mcp_server is None else ():
-            if meant := suggestion(name, built_in_tools()):
+            if "(" in name:  # as `tools.exclude` would take it
+                yield f"{rule.source}: there is no tool named {name!r}. A command goes in commandPrefix."
+            elif meant := suggestion(name, built_in_tools()):
                 yield f"{rule.source}: there is no tool named {name!r}. Did you mean {meant}?"

@@ -1,6 +1,7 @@
 """`argsPattern`: the text that it is matched against, and RE2. The library is imported only once a rule needs it."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -18,6 +19,12 @@ def stable_json(args: Mapping[str, Any]) -> bytes:
 
 def command_pattern(regex: str) -> str:
     return rf'\x00"command":"(?:{regex})'
+
+
+def has_dead_anchor(pattern: str) -> bool:
+    """Whether a `command_pattern` begins with ^ or ends with $, which stand for the ends of the whole JSON."""
+    head = command_pattern("")[:-1]
+    return pattern.startswith(head) and bool(re.search(r"^\^|(?<!\\)(?<!\.[*+])\$$", pattern[len(head) : -1]))
 
 
 def check_pattern(pattern: str) -> str:

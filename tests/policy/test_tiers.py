@@ -99,3 +99,15 @@ async def test_what_a_trusted_project_newly_allows_waits_to_be_accepted(start, p
     assert await decisions(start(), run("b")) == "allow"
     project.write(SETTINGS, json.dumps(settings | {"model": {"name": "flash"}}))
     assert await dialogs("not-now") == []
+
+
+async def test_a_rule_that_can_never_match_is_named(project, run_cli):
+    dead = [rule("deny", commandRegex=regex) for regex in ("^git push", "git push$")]
+    dead.append('[[rule]]\ntoolName = "run_shell_command(git push)"\ndecision = "deny"\n')
+    sound = [rule("deny", commandRegex=regex) for regex in ('git push"', "rm .*$", r"echo \$", "ls [^-]")]
+    project.write(USER, "".join(dead + sound))
+
+    checked = await run_cli("policy", "check", "run_shell_command", "git push")
+
+    assert checked.stdout.startswith("deny")
+    assert (checked.stderr.count("never match"), checked.stderr.count("goes in commandPrefix")) == (2, 1)
