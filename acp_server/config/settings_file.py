@@ -50,7 +50,10 @@ class SettingsFile:
 
     def check(self, env: Mapping[str, str]) -> Reading:
         layer = check_layer(str(self.path), self.scope, self._written, env)
-        faults = [f"{self._place(key)}: `{key}` is not used. {why}." for key, why in layer.faults.items()]
+        faults = [
+            f"{self._place(key)}: {'part of ' if key in layer.values else ''}`{key}` is not used. {why}."
+            for key, why in layer.faults.items()
+        ]
         for key in {key for name in layer.faults for key in keys_under(name) or [name]} & self._good_values.keys():
             layer.values.setdefault(key, self._good_values[key])
         self._good_values = dict(layer.values)
