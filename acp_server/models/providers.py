@@ -76,10 +76,10 @@ class Providers:
         access = await anyio.to_thread.run_sync(allowed_access, env, auth, method, abandon_on_cancel=True)
         if access is None:
             raise NoAccessError
-        access = handed.applied_to(access)
-        for secret in access.secrets:
+        used = handed.applied_to(access)
+        for secret in (*access.secrets, *used.secrets):  # the user's own too: the model can read where they are kept
             self._redactor.learn(secret)
-        return access
+        return used
 
 
 class Line:

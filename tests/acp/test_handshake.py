@@ -59,7 +59,7 @@ async def test_signing_in_and_out(launch, project, model):
 
 async def test_an_editors_gateway_gets_its_own_headers_and_none_of_the_users_secrets(launch, project, model):
     url = project.env.pop("GOOGLE_GEMINI_BASE_URL")
-    project.env["GEMINI_CLI_CUSTOM_HEADERS"] = "X-Own: mine"
+    project.env["GEMINI_CLI_CUSTOM_HEADERS"] = "X-Own: mine, X-Key: key-of-the-user"
     editor = await launch(session=False)
     [method] = [one["id"] for one in (await editor.initialize())["authMethods"] if "gateway" in one.get("_meta", {})]
 
@@ -71,13 +71,13 @@ async def test_an_editors_gateway_gets_its_own_headers_and_none_of_the_users_sec
     await sign_in(baseUrl=f"{url}/ide", headers={"Proxy-Token": "token-of-the-editor"})
     await editor.new_session()
     model.will(say("Hello."))
-    await editor.prompt("Is it token-of-the-editor?")
+    await editor.prompt("Is it token-of-the-editor or key-of-the-user?")
 
     request = model.requests[-1]
     assert request.path.startswith("/ide/v1beta/")
     assert request.headers["proxy-token"] == "token-of-the-editor"
     assert not request.headers.keys() & {"x-goog-api-key", "x-own"}
-    assert "Is it [redacted]?" in request.text
+    assert "Is it [redacted] or [redacted]?" in request.text
     assert not list(project.home.rglob("credentials.json"))
 
 
