@@ -85,6 +85,19 @@ def test_reasoning_in_tags_is_found_wherever_chunks_are_cut(text, thought, answe
         assert ("".join(part["text"] for part in reply.parts if part.get("thought")), reply.text) == (thought, answer)
 
 
+def test_content_may_be_a_list_of_typed_pieces():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    reply = received([delta(content=[thinking, {"type": "text", "text": "Two"}]), *says(".")])
+    assert (reply.parts[0], reply.text) == ({"text": "Hm.", "thought": True}, "Two.")
+
+
+@pytest.mark.parametrize("arguments", ['{"n": NaN}', '{"n": 1e999}'])
+def test_a_number_that_json_cannot_carry_is_not_taken_as_an_argument(arguments):
+    translation = Translation()
+    translation.add(piece("f", arguments))
+    assert translation.end()["candidates"][0]["content"]["parts"][0]["functionCall"]["args"] == arguments
+
+
 def piece(name=None, arguments=None, **fields):
     return delta(tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
 

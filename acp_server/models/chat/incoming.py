@@ -21,6 +21,7 @@ class _Call:
         """Arguments that are not JSON go to the gate as they came, and it tells the model so."""
         try:
             args = json.loads(self.arguments.strip() or "{}")
+            json.dumps(args, allow_nan=False)  # Python reads NaN, which would spoil every later request
         except (ValueError, RecursionError):
             args = self.arguments
         return {"functionCall": {"name": self.name, "args": args}}
@@ -41,11 +42,12 @@ class Translation:
         choice: object = next(iter(_field(event, "choices", list)), {})
         delta = _field(choice, "delta", dict)
         parts: list[Part] = []
-        if thought := _field(delta, "reasoning_content", str) or _field(delta, "reasoning", str):
+        words, thinking = _content(delta)
+        if thought := _field(delta, "reasoning_content", str) or _field(delta, "reasoning", str) or thinking:
             parts.append({"text": thought, "thought": True})
         refusal = _field(delta, "refusal", str)
         self._refused |= bool(refusal)
-        parts += self._words.add(_field(delta, "content", str) + refusal)
+        parts += self._words.add(words + refusal)
         for piece in _field(delta, "tool_calls", list):
             self._add_to_call(piece)
         if reason := _field(choice, "finish_reason", str):
@@ -100,6 +102,18 @@ class _ThinkTags:
     def end(self) -> list[Part]:
         text, self._held = self._held, ""
         return _parts(text, thought=self._thinking)
+
+
+def _content(delta: Json) -> tuple[str, str]:
+    """Its text and its reasoning. Some servers send a list of typed pieces in place of a string."""
+    if not isinstance(pieces := delta.get("content"), list):
+        return _field(delta, "content", str), ""
+    thoughts = [thought for piece in pieces for thought in _field(piece, "thinking", list)]
+    return _text_of(pieces), _text_of(thoughts)
+
+
+def _text_of(pieces: list[object]) -> str:
+    return "".join(_field(piece, "text", str) for piece in pieces)
 
 
 def _parts(text: str, *, thought: bool) -> list[Part]:
