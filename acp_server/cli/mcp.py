@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +23,28 @@ from acp_server.extensions.mcp.switches import disabled_servers, switch
 LIST_SECONDS = 15
 _KEY = "mcpServers"
 _SCOPES = ("user", "project")
+_DASHES = "\0"  # stands for `--`, and is in no real argument
+
+
+class _VerbParser(argparse.ArgumentParser):
+    """Some versions of argparse drop a `--`, and then a server's own `--trust` would be taken for ours."""
+
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
+        words = list(args or ())
+        if self.prog.endswith(" add") and "--" in words:
+            words[words.index("--")] = _DASHES
+        return super().parse_known_args(words, namespace)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    verbs = parser.add_subparsers(dest="verb", required=True)
+    verbs = parser.add_subparsers(dest="verb", required=True, parser_class=_VerbParser)
     adding = verbs.add_parser("add", help="add a server to settings, or replace it", allow_abbrev=False)
     removing = verbs.add_parser("remove", help="take a server out of settings")
     removing.add_argument("name")
     removing.add_argument("-s", "--scope", choices=_SCOPES, default="project")
     adding.add_argument(
         "words",
-        nargs=argparse.PARSER,  # the one kind that keeps every `--`
+        nargs=argparse.PARSER,
         metavar="NAME COMMAND_OR_URL",
         help="and the command's arguments. Put `--` before any that is also one of our long options",
     )
@@ -60,13 +72,18 @@ def _add_entry_options(parser: argparse.ArgumentParser, *, short: bool = True) -
 def _take_later_options(arguments: argparse.Namespace) -> None:
     """Gemini CLI's manual puts options after the command too. Short ones there are the command's: `docker run -e`."""
     before, after = (argparse.ArgumentParser(f"{NAME} mcp add", add_help=False, allow_abbrev=False) for _ in range(2))
-    arguments.name, rest = arguments.words[0], arguments.words[1:]
+    rest = list(arguments.words)
+    if rest == [_DASHES]:
+        before.error("the following arguments are required: NAME")
+    arguments.name = rest.pop(1 if rest[0] == _DASHES else 0)
     _add_entry_options(before)
     before.add_argument("words", nargs=argparse.PARSER, metavar="COMMAND_OR_URL")
     words = before.parse_args(rest, arguments).words
-    end = words.index("--") if "--" in words else len(words)
+    end = words.index(_DASHES) if _DASHES in words else len(words)
     _add_entry_options(after, short=_is_url(words[0]))
     line = [*after.parse_known_args(words[:end], arguments)[1], *words[end + 1 :]]
+    if not line:
+        before.error("the following arguments are required: COMMAND_OR_URL")
     arguments.target, arguments.args = line[0], line[1:]
 
 

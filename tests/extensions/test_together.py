@@ -173,6 +173,7 @@ def test_a_hooks_scripts_are_the_files_that_it_runs(tmp_path, line, scripts):
         ("-s user s docker run -e A -- --env B", {"command": "docker", "args": ["run", "-e", "A", "--env", "B"]}),
         ("-s user s serve -- --timeout 5", {"command": "serve", "args": ["--timeout", "5"]}),
         ("s -s user -e A=b -- serve --trust", {"command": "serve", "args": ["--trust"], "env": {"A": "b"}}),
+        ("-s user -- s serve --trust -- x", {"command": "serve", "args": ["--trust", "--", "x"]}),
         ("-s user s -- serve --timeout 5", {"command": "serve", "args": ["--timeout", "5"]}),
     ],
 )
