@@ -1,8 +1,10 @@
 """The three ways to a server, and what each knows of why it broke."""
 
 import contextlib
+import functools
 import os
 import shutil
+import ssl
 import threading
 from collections.abc import AsyncIterator, Callable
 from typing import Any
@@ -25,6 +27,7 @@ CONNECT_SECONDS = 30
 _KEPT_ERROR_BYTES = 4096
 _QUOTED_CHARACTERS = 500
 _LAST_WORDS_SECONDS = 1
+_LOADING_CERTIFICATES = threading.Lock()
 
 
 class Stdio:
@@ -123,7 +126,15 @@ class Http:
     def _client(self) -> httpx2.AsyncClient:
         # A stream may be silent for hours. Each request has its own limit.
         timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)
-        return BoundedClient(MAX_MESSAGE_BYTES, headers=self._headers, auth=self._auth, timeout=timeout)
+        with _LOADING_CERTIFICATES:
+            tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+        return BoundedClient(MAX_MESSAGE_BYTES, headers=self._headers, auth=self._auth, timeout=timeout, verify=tls)
+
+
+@functools.lru_cache(1)
+def _tls(*sources: str | None) -> ssl.SSLContext:
+    """Shared, since loading the certificates for each of many servers takes seconds. `sources` is only the key."""
+    return httpx2.create_ssl_context()
 
 
 def transport_for(spec: Spec, surroundings: Surroundings, exited: Callable[[], None]) -> Stdio | Http:
