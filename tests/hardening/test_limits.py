@@ -25,3 +25,11 @@ def test_each_number_in_the_table_is_its_constants():
         assert row, line
         stated = int(row["number"].replace(",", "")) * UNITS.get(row["unit"], 1)
         assert stated == value_of(row["module"], row["name"]), line
+
+
+def test_each_row_has_a_trial():
+    """From the source again. The trials themselves take minutes."""
+    rows = ROW.finditer((ROOT / "docs" / "limits.md").read_text(encoding="utf-8"))
+    areas = (ROOT / "tests" / "benchmarks" / "limits" / "areas").glob("*.py")
+    tried = {name for area in areas for name in re.findall(r'@trial\("([\w.]+)"', area.read_text(encoding="utf-8"))}
+    assert tried == {f"{row['module']}.{row['name']}" for row in rows}
