@@ -34,6 +34,7 @@ class Snapshot:
     project_policy_paths: Sequence[str]  # the entries of `policyPaths` that only the project gives
     project_grants: Mapping[str, object]  # see `grants`
     project_env: EnvFile | None  # as written, whether or not it applies
+    faulty: Collection[str] = ()  # the keys of which some value had to be left out
 
     @property
     def unaccepted(self) -> Collection[str]:
@@ -97,9 +98,11 @@ class Loader:
         problems += [problem for reading in readings for problem in reading.problems]
         broken = [message for reading in readings for message in reading.broken]
         variables = _variables(env_files)
+        faulty = {key for reading in readings for key in reading.layer.faults}
         return Snapshot(
-            _settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants, project_env
-        )
+            _settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants, project_env,
+            faulty,
+        )  # fmt: skip
 
     def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:
         enabled = settings.security.folder_trust.enabled

@@ -44,6 +44,7 @@ class Lineup:
     own: Callable[[], Mapping[str, OwnModel]] = dict
     has_gemini: Callable[[], bool] = lambda: True
     chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
+    may_lack_providers: Callable[[], bool] = lambda: False  # because of a fault in settings
 
     def own_for(self, model: str) -> OwnModel | None:
         """The user's own model that answers under this name, or None if Gemini does.

@@ -64,6 +64,7 @@ class Switchboard:
         if name in own:
             return self._endpoints.stream(request, own[name])
         for meant in (name, self._lineup.chosen()):  # the side requests of a mistyped choice are not for Gemini either
-            if meant not in own and meant.startswith(tuple(self._providers)):
+            in_doubt = "/" in meant and self._lineup.may_lack_providers()  # a gateway would take such a name
+            if meant not in own and (in_doubt or meant.startswith(tuple(self._providers))):
                 raise unlisted(meant)
         return self._gemini.stream(request)

@@ -141,6 +141,15 @@ async def test_with_an_own_model_chosen_gemini_hears_nothing(box, project, model
     assert not model.requests
 
 
+@pytest.mark.parametrize("settings", ['{"acpServer": {"providers": {"box": {"baseUrl": 1}}}}', '{"acpServer": '])
+async def test_a_fault_in_settings_does_not_send_the_prompt_to_a_gateway(project, model, env, settings):
+    project.write("~/.gemini/settings.json", settings)
+    async with chatting(project.root, "-m", "box/tiny:1b") as (user, _):
+        with pytest.raises(ModelError, match="nothing was sent"):
+            await ask_aside(user.session.agent.model, QUESTION)
+    assert not model.requests
+
+
 async def test_hooks_and_mcp_servers_do_not_get_a_key(box, project, env):
     env.update(BOX="short", CRATE="wood")  # nothing about its name or value gives it away
     dump = "env > {0}.part && mv {0}.part {0}.env".format

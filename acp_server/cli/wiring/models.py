@@ -24,7 +24,10 @@ class Models:
         self._endpoints = OwnEndpoints(configuration.env)
         self._gemini: Gemini | None = None
         self.lineup = controls.lineup = Lineup(
-            lambda: own_models(configuration.settings), lambda: line.has_access, lambda: controls.model
+            lambda: own_models(configuration.settings),
+            lambda: line.has_access,
+            lambda: controls.model,
+            self._may_lack_providers,
         )
         self.switchboard: Model = Switchboard(self.lineup, line, self._endpoints)
 
@@ -58,6 +61,10 @@ class Models:
         if not own:
             return self.line.describe()
         return f"{self.line.describe()}, and your own models at {own}" if self.line.has_access else f"only {own}"
+
+    def _may_lack_providers(self) -> bool:
+        snapshot = self._configuration.snapshot
+        return bool(snapshot.broken) or any(key in snapshot.faulty for key in ("acpServer", "acpServer.providers"))
 
 
 def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
