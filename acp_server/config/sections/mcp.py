@@ -47,6 +47,7 @@ class McpServer(CamelModel):
     headers: Mapping[str, _Word] = Field(default={}, repr=False)
     timeout: float = Field(default=600_000, gt=0, allow_inf_nan=False)  # milliseconds
     trust: bool = False
+    disabled: bool = False  # as in the entries of other clients, from which people copy
     description: str = ""
     include_tools: Strings | None = None
     exclude_tools: Strings = ()

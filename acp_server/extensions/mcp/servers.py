@@ -129,5 +129,7 @@ def _why_off(spec: Spec, settings: Settings, trusted: bool, disabled: Collection
             return "`mcp.allowed` does not name it"
         if spec.name.lower() in disabled:
             return "you have disabled it"
+        if spec.config.disabled:
+            return "its entry says `disabled`"
     # `npx` and `python -m` prefer code from the folder that they start in. An editor has its own idea of trust.
     return "" if trusted or spec.config.address or spec.origin == _EDITOR else UNTRUSTED

@@ -21,6 +21,7 @@ SERVERS = {"mcpServers": {"local": {"command": "x"}, "remote": {"url": "http://1
         ({"mcp": {"excluded": ["LOCAL"]}}, True, "remote editor"),
         ({"mcp": {"allowed": []}, "admin": {"mcp": {"requiredConfig": {"must": {"command": "y"}}}}}, True, "must"),
         ({"admin": {"mcp": {"config": {"remote": {"url": "http://127.0.0.1/a"}}}}}, True, "remote"),
+        ({"mcpServers": {"on": {"command": "x"}, "off": {"command": "x", "disabled": True}}}, True, "on editor"),
         ({"admin": {"mcp": {"enabled": False}}}, True, ""),
     ],
 )
