@@ -131,9 +131,10 @@ def _step(place: int, message: Json, parts: list[Part], following: list[Part]) -
     tokens = message.get("tokens") or {}
     usage = Usage(*(int(tokens.get(name) or 0) for name in ("input", "cached", "output", "thoughts")))
     yield Replied(parts, str(message.get("model") or "auto"), usage)
-    waiting = _responses(following)
+    waiting, unused = _responses(following), list(recorded)
     for index, call in enumerate(calls_in(parts)):
-        record = next((item for item in recorded if item.get("id") == call.get("id")), Json())
+        place_of_record = next((n for n, item in enumerate(unused) if item.get("id") == call.get("id")), None)
+        record = Json() if place_of_record is None else unused.pop(place_of_record)  # several may have no id
         response = _take(waiting, call) or _take(_responses(_parts(record.get("result"))), call)
         body: Json = response.get("response") or {"error": INTERRUPTED}
         text = body.get("error", body.get("output", body))

@@ -1,5 +1,7 @@
 """Settings and trust, and the parts that follow them."""
 
+import contextlib
+
 from acp_server.agent.agent import Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Plugin
@@ -12,6 +14,7 @@ from acp_server.config.secrets import Redactor
 from acp_server.models.access import KEY_VARIABLES, NoAccessError, method_named_by
 from acp_server.models.catalog import model_choice
 from acp_server.models.gemini import Gemini
+from acp_server.models.headers import extra_headers, secrets_in
 from acp_server.models.providers import Line
 from acp_server.plugins.settings import Reloading, SettingsReport
 from acp_server.plugins.trust import FolderTrust
@@ -116,12 +119,14 @@ class _SessionFollower:
 def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
     """Also those that are not in use: the model can read the file that holds them."""
     files = filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root))))
-    of_servers = [(server.model_extra or {}).get("env") for server in configuration.settings.mcp_servers.values()]
+    of_servers = [server.env for server in configuration.settings.mcp_servers.values()]
     own = configuration.settings.acp_server.key_variables
     for variables in (configuration.snapshot.variables, *(file.variables for file in files), *of_servers):
         for name in (*KEY_VARIABLES, *own):
-            key = variables.get(name) if isinstance(variables, dict) else None
-            if isinstance(key, str) and not key.startswith("$"):
+            if not (key := variables.get(name, "")).startswith("$"):
                 redactor.learn(key.strip())
+    with contextlib.suppress(ConfigError):  # the first request says what is wrong with them
+        for secret in secrets_in(extra_headers(configuration.env, None)):
+            redactor.learn(secret)
     for name in own:
         redactor.learn(configuration.env.get(name, "").strip())
