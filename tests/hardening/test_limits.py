@@ -18,7 +18,8 @@ def value_of(module, name):
 
 def test_each_number_in_the_table_is_its_constants():
     page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
-    _heading, _rule, *lines = [line for line in page.splitlines() if line.startswith("|")]
+    table = page.partition("\n## ")[0]
+    _heading, _rule, *lines = [line for line in table.splitlines() if line.startswith("|")]
     assert lines
     for line in lines:
         row = ROW.fullmatch(line)
