@@ -55,6 +55,8 @@ def advice(installer: Sequence[str], origin: Mapping[str, Any], extras: Iterable
         return f"run `{_line([*installer, '--editable', f'{path}{wanted}'])}`"
     if vcs := origin.get("vcs_info"):
         revision = vcs.get("requested_revision")
+        if installer[0] != "uv":  # the pip that comes with Python 3.11 refuses a repository's URL that has no host
+            url = url.replace("file:///", "file://localhost/", 1)
         url = f"{vcs['vcs']}+{url}" + (f"@{revision}" if revision else "")
     return f"run `{_line([*installer, f'{NAME}{wanted} @ {url}'])}`"
 
