@@ -14,9 +14,10 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
-from anyio.abc import ByteStream, Process, SocketListener, UNIXSocketStream
+from anyio.abc import ByteStream, Process
 from anyio.streams.stapled import StapledByteStream
 
+from acp_server.tools.shell.line import Line
 from acp_server.tools.shell.ports import EditorTerminal, TerminalError, TerminalExit
 
 CONNECT_SECONDS = 5.0
@@ -44,7 +45,7 @@ async def child_runner(env: Mapping[str, str]) -> AsyncIterator[tuple[Process, B
             process = await anyio.open_process(
                 _runner_argv(), env=env, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=None
             )
-            line = await UNIXSocketStream.from_socket(ours.detach())
+            line = Line(socket.socket(fileno=ours.detach()))
     async with process, line:
         yield process, line
 
@@ -59,7 +60,7 @@ async def terminal_runner(
     with tempfile.TemporaryDirectory(prefix="acp-") as folder:
         address = Path(folder, "socket")
         script = _write_script(address)
-        async with await anyio.create_unix_listener(address) as listener:
+        with _listen(address) as listener:
             terminal = outcome = None
             try:
                 with anyio.move_on_after(CONNECT_SECONDS):
@@ -76,6 +77,12 @@ async def terminal_runner(
     return outcome
 
 
+def _listen(address: Path) -> socket.socket:
+    if sys.platform == "win32":
+        raise OSError("Windows has no Unix sockets.")
+    return socket.create_server(str(address), family=socket.AF_UNIX)
+
+
 def _write_script(address: Path) -> Path:
     script = address.with_name("run")
     script.write_bytes(os.fsencode(f"exec {shlex.join([*_runner_argv(), str(address)])}\n"))
@@ -83,7 +90,7 @@ def _write_script(address: Path) -> Path:
 
 
 async def _connection_or_exit(
-    listener: SocketListener, editor: EditorTerminal, terminal: str
+    listener: socket.socket, editor: EditorTerminal, terminal: str
 ) -> ByteStream | TerminalExit | None:
     ended = line = None
 
@@ -98,7 +105,8 @@ async def _connection_or_exit(
     try:
         async with anyio.create_task_group() as race:
             race.start_soon(watch)
-            line = await listener.accept()
+            await anyio.wait_readable(listener)
+            line = Line(listener.accept()[0])
             race.cancel_scope.cancel()
     except BaseException:
         if line:

@@ -1,0 +1,44 @@
+"""The socket to a runner, as a stream.
+
+Not anyio's `UNIXSocketStream`, which logs a traceback when a cancel and data arrive together, nor its `SocketStream`,
+which can read ahead without bound, and so would not hold back a command that floods.
+"""
+
+import socket
+from contextlib import suppress
+
+import anyio
+from anyio.abc import ByteStream
+
+
+class Line(ByteStream):
+    def __init__(self, connected: socket.socket) -> None:
+        connected.setblocking(False)
+        self.socket = connected
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        while True:
+            await anyio.wait_readable(self._open())
+            with suppress(BlockingIOError):
+                if data := self.socket.recv(max_bytes):
+                    return data
+                raise anyio.EndOfStream
+
+    async def send(self, item: bytes) -> None:
+        while item:
+            await anyio.wait_writable(self._open())
+            with suppress(BlockingIOError):
+                item = item[self.socket.send(item) :]
+
+    async def send_eof(self) -> None:
+        self.socket.shutdown(socket.SHUT_WR)
+
+    async def aclose(self) -> None:
+        if self.socket.fileno() >= 0:
+            anyio.notify_closing(self.socket)
+            self.socket.close()
+
+    def _open(self) -> socket.socket:
+        if self.socket.fileno() < 0:
+            raise anyio.ClosedResourceError
+        return self.socket
