@@ -65,8 +65,10 @@ class Model:
     def reply_to(self, request):
         with self._lock:
             if not request.route:
-                self.refusals.append(f"No such URL: {request.path}")
-                return fail(404, "NOT_FOUND", self.refusals[-1])
+                # Anyone else is another test's client, still calling on a server that had this port before.
+                if "x-goog-api-client" in request.headers:
+                    self.refusals.append(f"No such URL: {request.path}")
+                return fail(404, "NOT_FOUND", f"No such URL: {request.path}")
             if request.action in (None, "countTokens"):
                 return self._look_up(request)
             self.requests.append(request)
