@@ -129,8 +129,9 @@ class Soak:
         assert len(servers) == 1
         servers[0].kill()
         await self.turn(call("mcp_local_shout", text="unheard"))
-        await self.turn(call("mcp_local_shout", text="two"))
-        assert "TWO" in self.model.result
+        async with asyncio.timeout(PATIENCE):  # and so can its restart
+            while "TWO" not in self.model.result:
+                await self.turn(call("mcp_local_shout", text="two"))
 
     async def killed_companion(self):
         self.project.write("b.txt", "")
