@@ -1,7 +1,7 @@
 """Background jobs last until they end, are stopped, or their session closes."""
 
-import asyncio
 
+import anyio
 import pytest
 
 from acp_server.tools.shell.job_tools import describe_jobs
@@ -64,10 +64,11 @@ async def test_closing_the_session_ends_its_jobs(session, family):
 
 
 async def test_a_job_that_is_cancelled_as_it_starts_does_not_run_on(open_session):
-    session = await open_session(terminal=False)
-    starting = asyncio.create_task(session.run("sleep 60", is_background=True))
-    await until(lambda: session.shell.jobs)
+    session = await open_session(terminal=True)
+    job = session.invoke("run_shell_command", command="sleep 60", is_background=True)
+    await job.prepare()
 
-    starting.cancel()
+    with anyio.CancelScope() as turn:
+        await job.run(lambda terminal: turn.cancel())
 
     await until(lambda: "Cancelled" in describe_jobs(session.shell))
