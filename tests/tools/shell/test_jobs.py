@@ -1,6 +1,5 @@
 """Background jobs last until they end, are stopped, or their session closes."""
 
-
 import anyio
 import pytest
 
