@@ -5,31 +5,31 @@ from typing import Any
 
 import httpx2
 
+_EVENTS = "text/event-stream"
+
 
 class BoundedClient(httpx2.AsyncClient):
-    """Reading a streamed body raises `httpx2.StreamError` past `limit` bytes, counted after decompression."""
+    """Reading a body raises `httpx2.StreamError` past `limit` bytes, counted after decompression."""
 
     def __init__(self, limit: int, **options: Any) -> None:
         super().__init__(**options)
         self._limit = limit
+        # A hook also sees the answers that httpx2 reads by itself: a redirect, or a refusal before a new token.
+        self.event_hooks["response"].append(self._bound)
 
-    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        response = await super().send(request, **options)
-        is_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
-        if response.is_closed or (is_events and response.is_success):
-            return response
-        headers = response.headers.copy()
-        headers.pop("content-encoding", None)  # `_Body` undoes it
-        bounded = httpx2.Response(
-            response.status_code,
-            headers=headers,
-            stream=_Body(response, self._limit),
-            request=response.request,
-            extensions=response.extensions,
-            history=response.history,
-        )
-        bounded.next_request = response.next_request
-        return bounded
+    async def _bound(self, response: httpx2.Response) -> None:
+        if not _is_read_by_event(response):
+            raw = httpx2.Response(
+                response.status_code, headers=response.headers.copy(), stream=response.stream, request=response.request
+            )
+            response.stream = _Body(raw, self._limit)
+            response.headers.pop("content-encoding", None)  # `_Body` undoes it
+
+
+def _is_read_by_event(response: httpx2.Response) -> bool:
+    """Events that nobody asked for are read whole, as is the answer to a goodbye."""
+    asked = _EVENTS in response.request.headers.get("accept", "") and response.request.method != "DELETE"
+    return asked and response.is_success and response.headers.get("content-type", "").lower().startswith(_EVENTS)
 
 
 class _Body(httpx2.AsyncByteStream):

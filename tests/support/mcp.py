@@ -53,6 +53,7 @@ class Guarded(ThreadingHTTPServer):
         self.url = self.issuer = f"http://127.0.0.1:{self.server_port}"
         self.valid = set()
         self.grants = []  # the form of each token request
+        self.padding = ""  # in the description of the authorisation server
         self.asked = {}  # the query of the last authorisation
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -72,7 +73,7 @@ class Guarded(ThreadingHTTPServer):
                 return 200, {"resource": f"{self.url}/mcp", "authorization_servers": [self.url]}
             case "/.well-known/oauth-authorization-server":
                 endpoints = {f"{n}_endpoint": f"{self.url}/{n}" for n in ("authorization", "token", "registration")}
-                return 200, {"issuer": self.url, **endpoints}
+                return 200, {"issuer": self.url, "padding": self.padding, **endpoints}
             case "/registration":
                 return 201, {"client_id": "registered"}
             case "/token":

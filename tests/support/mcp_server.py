@@ -9,7 +9,7 @@ from pathlib import Path
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 tools = [
     {"name": "shout", "inputSchema": TEXT, "annotations": {"readOnlyHint": True}},
-    *({"name": name} for name in ("env", "grow", "hang", "die", "a b", "a/b")),
+    *({"name": name} for name in ("env", "grow", "hang", "die", "flood", "garble", "a b", "a/b")),
     {"name": "broken", "inputSchema": "none"},
 ]
 
@@ -21,6 +21,10 @@ def send(**message):
 def call(name, args):
     if name == "die":
         sys.exit("out of cheese")
+    while name == "flood":
+        sys.stdout.write("x" * 2**20)
+    if name == "garble":
+        name = "half an emoji: \ud83d"
     if name == "grow":
         tools.append({"name": "grown"})
         send(method="notifications/tools/list_changed")

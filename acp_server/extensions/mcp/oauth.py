@@ -25,7 +25,9 @@ from acp_server.extensions.mcp.authority import Authority, find_authority
 from acp_server.extensions.mcp.redirect import listening
 from acp_server.extensions.mcp.servers import ServerError
 from acp_server.extensions.mcp.tokens import Grant, forget_grant, grant_path, load_grant, store_grant
+from ide_companion.bounded_http import BoundedClient
 
+MAX_ANSWER_BYTES = 1024 * 1024
 SIGN_IN_SECONDS = 300
 _REQUEST_SECONDS = 30
 _EARLY_SECONDS = 30  # before its end, a token counts as expired
@@ -98,14 +100,14 @@ def open_browser(url: str, env: Mapping[str, str]) -> None:
 @contextlib.asynccontextmanager
 async def _http() -> AsyncIterator[httpx2.AsyncClient]:
     def make() -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(timeout=_REQUEST_SECONDS, headers={"Accept": "application/json"})
+        return BoundedClient(MAX_ANSWER_BYTES, timeout=_REQUEST_SECONDS, headers={"Accept": "application/json"})
 
     try:
         async with await anyio.to_thread.run_sync(make) as http:
             yield http
     except ValidationError:
         raise ServerError("the authorisation server's answer is not valid OAuth") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, httpx2.StreamError, ValueError) as error:
         raise ServerError(f"a request for the sign-in failed ({str(error) or type(error).__name__})") from None
 
 

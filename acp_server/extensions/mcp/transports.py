@@ -7,15 +7,16 @@ import shutil
 import ssl
 import threading
 from collections.abc import AsyncIterator, Callable
+from pathlib import Path
 from typing import Any
 
 import anyio
 import httpx2
 from mcp.client.sse import sse_client
-from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from acp_server.config.sections.mcp import McpServer
+from acp_server.extensions.mcp import child
 from acp_server.extensions.mcp.bearer import Bearer, token_source
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.extensions.mcp.servers import ServerError, Spec
@@ -34,31 +35,36 @@ class Stdio:
     def __init__(self, config: McpServer, surroundings: Surroundings, exited: Callable[[], None]) -> None:
         self._config, self._surroundings, self._exited = config, surroundings, exited
         self._errors = b""
+        self._overflowed = False
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
         await anyio.lowlevel.checkpoint_if_cancelled()
-        parameters = self._parameters()
+        argv, env, folder = self._command()
         ours, theirs = os.pipe()
         loop = anyio.lowlevel.current_token()
         listener = threading.Thread(target=self._keep_errors, args=(ours, loop), daemon=True)
         listener.start()
         try:
-            # A cancel during the start would kill the tether outright, and leave the server running.
-            with os.fdopen(theirs, "w") as errors, anyio.CancelScope(shield=True) as starting:
-                async with stdio_client(parameters, errors) as streams:
-                    starting.shield = False
-                    errors.close()  # so that the pipe ends when the server does
-                    yield streams
+            with os.fdopen(theirs, "w") as errors:  # closed here, so that the pipe ends when the server does
+                process = await child.start(argv, env, folder, errors)
+            async with child.talking_to(process, MAX_MESSAGE_BYTES, self._overflow) as streams:
+                yield streams
         finally:  # its last words may still be in the pipe
             await anyio.to_thread.run_sync(listener.join, _LAST_WORDS_SECONDS, abandon_on_cancel=True)
 
     def explain(self, cause: str) -> str:
+        if self._overflowed:
+            return f"it sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB, and was stopped"
         said = self._surroundings.redactor.hide(self._errors.decode(errors="replace"))
         last = " ".join(said.split())[-_QUOTED_CHARACTERS:]
         return f"{cause}. Its last words on stderr: {last}" if last else cause
 
-    def _parameters(self) -> StdioServerParameters:
+    def _overflow(self) -> None:
+        self._overflowed = True
+        self._exited()
+
+    def _command(self) -> tuple[list[str], dict[str, str], Path]:
         config = self._config
         env = self._surroundings.child_environment() | dict(config.env)
         folder = self._surroundings.root / os.path.expanduser(config.cwd or "")
@@ -69,8 +75,7 @@ class Stdio:
         if not found:
             hint = "put its arguments in `args`" if " " in command else "install it, or give its full path"
             raise ServerError(f"there is no program {command}; {hint}")
-        program, *args = tethered([str(found), *config.args], ends_with_input=True)
-        return StdioServerParameters(command=program, args=args, env=env, cwd=folder)
+        return tethered([str(found), *config.args], ends_with_input=True), env, folder
 
     def _keep_errors(self, pipe: int, loop: anyio.lowlevel.EventLoopToken) -> None:
         with open(pipe, "rb", buffering=0) as errors:

@@ -27,6 +27,7 @@ async def test_a_bad_server_or_tool_is_named_and_costs_no_other(model, project, 
         assert "mcp_s_hang" not in offered
         assert [await use(chat, model, name) for name in offered if name.startswith("mcp_s_a_b")] == ["a b", "a/b"]
         assert "text must be given" in await use(chat, model, "mcp_s_shout")
+        assert "not valid JSON-RPC" in await use(chat, model, "mcp_s_garble")
         for cause in ("no program ./gone", "no database", "args:", "needs a `command`", "broken is left out"):
             assert sum(cause in notice for notice in chat.user.notices) == 1, cause
 
@@ -55,6 +56,14 @@ async def test_a_late_server_joins_changes_is_cancelled_and_comes_back_from_a_cr
 
         assert "closed the connection" in await use(chat, model, "mcp_s_die")
         await until(lambda: any("out of cheese" in notice for notice in chat.user.notices))
+        await chat.prompt("/mcp")
+        await until(lambda: has("mcp_s_shout"))
+
+        server = int((project.root / "pid").read_text())
+        said = await use(chat, model, "mcp_s_flood")
+        assert "The MCP server s failed: it sent a message over the limit of 64 MiB" in said
+        await until(lambda: any("64 MiB" in notice for notice in chat.user.notices))
+        assert not psutil.pid_exists(server)
         await chat.prompt("/mcp")
         await until(lambda: has("mcp_s_shout"))
 

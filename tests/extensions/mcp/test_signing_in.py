@@ -38,7 +38,11 @@ async def test_a_token_is_stored_refreshed_and_forgotten(model, project, env, gu
         await chat.prompt("/mcp")
         assert "/mcp auth vault" in chat.user.notices[0]
 
-        guarded.issuer = f"{guarded.url}/other"
+        guarded.padding = "x" * 2**20
+        await chat.prompt("/mcp auth vault")
+        assert "over the limit of 1 MiB" in chat.user.said
+
+        guarded.padding, guarded.issuer = "", f"{guarded.url}/other"
         await sign_in(chat)
         assert "expected issuer" in chat.user.said
         assert not guarded.grants

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import sys
 
 from tests.benchmarks.limits.trials import after, exactly, naming, trial
 from tests.bot.github_stand_in import Reply
@@ -146,6 +147,22 @@ async def event(bench, limit):
 @trial("extensions.mcp.transports.MAX_MESSAGE_BYTES")
 async def body(bench, limit):
     return naming(limit, await use_tool(bench, lambda message: as_body(long_answer(message, limit + 1))))
+
+
+@trial("extensions.mcp.transports.MAX_MESSAGE_BYTES")
+async def line(bench, limit):
+    program = f"import sys; input(); print('x' * {limit + 1}, end='', flush=True); sys.stdin.read()"
+    said = await connected(bench, {"s": {"command": sys.executable, "args": ["-c", program]}})
+    return naming(limit, said, "`s`")
+
+
+@trial("extensions.mcp.oauth.MAX_ANSWER_BYTES")
+async def sign_in_answer(bench, limit):
+    site = bench.site()
+    site.route("POST", "/mcp", Reply(status=401))
+    site.route("GET", "/.well-known/oauth-protected-resource/mcp", as_body(b"{}".rjust(limit + 1)))
+    await connected(bench, {"s": {"httpUrl": f"{site.url}/mcp"}})
+    return naming(limit, await bench.prompt("/mcp auth s"))
 
 
 def discover(bench, count, call_command="true"):
