@@ -1,4 +1,4 @@
-"""Extra headers for a gateway, from Gemini CLI's variables or from the editor. Pure."""
+"""Headers that the user gives for a gateway, an MCP server or a collector: their form, and their secrets. Pure."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,11 @@ Headers = tuple[tuple[str, str], ...]
 
 _NAME = r"[\w!#$%&'*+.^`|~-]+"
 _NEXT_HEADER = re.compile(rf",\s*(?={_NAME}\s*:|$)", re.ASCII)  # any other comma belongs to a value
-_SECRET_NAME = re.compile("auth|key|token|secret|cookie|passw|credential|signature|jwt", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    "auth|key|token|secret|cookie|passw|passphrase|cred|signature|jwt|(?<![a-z])(pass|pwd|pat|private|dsn)(?![a-z])",
+    re.IGNORECASE,
+)
+_SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.IGNORECASE)
 
 
 def extra_headers(env: Mapping[str, str], api_key: str | None) -> Headers:
@@ -30,8 +34,8 @@ def checked(pairs: Iterable[tuple[str, str]], source: str) -> Headers:
     return headers
 
 
-def secrets_in(headers: Headers) -> list[str]:
-    """Each field of a value, such as one cookie of several, less its name or a scheme such as Bearer."""
-    fields = (field for name, value in headers if _SECRET_NAME.search(name) for field in re.split("[;,]", value))
-    words = [field.strip().rpartition(" ")[2] for field in fields]
-    return [*words, *(word.partition("=")[2].strip('"') for word in words)]
+def secrets_in(headers: Iterable[tuple[str, str]]) -> list[str]:
+    """Each value and each field of it, such as one cookie of several, less its name or a scheme such as Bearer."""
+    values = [_SCHEME.sub("", value.strip()) for name, value in headers if _SECRET_NAME.search(name)]
+    words = [field.strip().rpartition(" ")[2] for value in values for field in re.split("[;,]", value)]
+    return [*values, *words, *(word.partition("=")[2].strip('"') for word in words)]

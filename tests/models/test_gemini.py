@@ -112,7 +112,12 @@ async def test_a_gateway_gets_its_own_headers_and_cannot_quote_the_secret_ones_b
 
 @pytest.mark.parametrize(
     "header",
-    ["Cookie: id=made-up-token; theme=dark", 'Authorization: Own id="made-up-token", v=1', "X-JWT: made-up-token"],
+    [
+        "Cookie: id=made-up-token; theme=dark",
+        'Authorization: Own id="made-up-token", v=1',
+        "X-JWT: made-up-token",
+        "X-PAT: made-up-token",
+    ],
 )
 def test_a_secret_is_known_wherever_it_stands_in_its_header(env, header):
     assert "made-up-token" in find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS=header)).secrets

@@ -88,6 +88,18 @@ async def test_hooks_retries_fallbacks_and_the_surroundings_are_recorded(receive
     assert "private" not in receiver.everything
 
 
+async def test_one_cookie_of_the_collectors_headers_is_hidden_in_a_prompt(receiver, project, model, env):
+    configure(project, **receiver.settings, logPrompts=True, otlpHeaders={"Cookie": "id=made-up-token; theme=dark"})
+    model.will(say("No."))
+
+    async with chatting(project.root) as (_, prompt):
+        await prompt("Is made-up-token valid?")
+    await receiver.has_all(spans=1)
+
+    assert "Is [redacted] valid?" in receiver.everything
+    assert "made-up-token" not in str(receiver.events("gemini_cli.user_prompt"))
+
+
 async def test_a_collector_that_never_ends_its_answer_holds_up_neither_the_turn_nor_the_exit(project, model, run_cli):
     """It trickles, so no time limit of the exporter's would end a wait for it."""
     reply, senders = held(then=say("Hello.")), []

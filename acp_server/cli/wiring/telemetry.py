@@ -14,14 +14,13 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.secrets import Redactor
 from acp_server.config.sections.telemetry import Telemetry
+from acp_server.models.headers import secrets_in
 from acp_server.models.meter import Meter
 from acp_server.plugins.bug import bug_command
 
 if TYPE_CHECKING:
     from acp_server.telemetry.signals import Signals
     from acp_server.telemetry.subscriber import Subscriber
-
-_SECRET_HEADERS = ("auth", "key", "token", "secret", "password")
 
 
 def bug_plugin(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> Plugin:
@@ -90,9 +89,8 @@ class TelemetrySwitch(Plugin):
             await signals.close()
 
     async def _attach(self, agent: Agent, settings: Telemetry) -> None:
-        for name, value in (settings.otlp_headers or {}).items():
-            if any(word in name for word in _SECRET_HEADERS):
-                self._redactor.learn(value.rpartition(" ")[2])  # less a scheme, such as Bearer
+        for secret in secrets_in((settings.otlp_headers or {}).items()):
+            self._redactor.learn(secret)
         try:
             signals = await anyio.to_thread.run_sync(self._open, settings, abandon_on_cancel=True)
         except (ModuleNotFoundError, ConfigError) as error:

@@ -18,7 +18,9 @@ import anyio
 
 from acp_server.agent.user import User
 from acp_server.config.secrets import Redactor
+from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp.servers import ServerError, Spec
+from acp_server.models.headers import secrets_in
 from acp_server.tools.shell.environment import command_environment
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.tool import Tool
@@ -62,7 +64,7 @@ class Link:
         self._life = anyio.CancelScope()
         self._ended = anyio.Event()
         # Now, since a request to the model does not wait for a server that is slow or off.
-        for secret in (*_secrets(spec.config.env), *_secrets(spec.config.headers), spec.config.oauth.client_secret):
+        for secret in _secrets_of(spec.config):
             surroundings.redactor.learn(secret)
 
     @property
@@ -111,7 +113,13 @@ class Link:
         self._changed()
 
 
-def _secrets(given: Mapping[str, str]) -> list[str]:
+def _secrets_of(config: McpServer) -> list[str | None]:
+    """Headers are judged as variables too, since a variable's value can be known for a secret by its shape."""
+    variables = [*_secret_variables(config.env), *_secret_variables(config.headers)]
+    return [*variables, *secrets_in(config.headers.items()), config.oauth.client_secret]
+
+
+def _secret_variables(given: Mapping[str, str]) -> list[str]:
     values = {name.replace("-", "_"): value.strip() for name, value in given.items()}
     harmless = command_environment(values, ShellOptions(redact_environment=True))
     secrets = [value for name, value in values.items() if name not in harmless and not os.path.isabs(value)]

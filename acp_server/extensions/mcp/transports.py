@@ -15,11 +15,13 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp import child
 from acp_server.extensions.mcp.bearer import Bearer, token_source
 from acp_server.extensions.mcp.link import Surroundings
 from acp_server.extensions.mcp.servers import ServerError, Spec
+from acp_server.models.headers import checked
 from acp_server.tools.shell.tethering import tethered
 from ide_companion.bounded_http import BoundedClient
 
@@ -92,10 +94,10 @@ class Http:
         self._name = spec.name
         if not config.address.lower().startswith(("http://", "https://")):
             raise ServerError("its address must start with https:// or http://")
-        self._headers = {name.strip(): value.strip() for name, value in config.headers.items()}
-        for name, value in self._headers.items():
-            if not ((name + value).isascii() and (name + value).isprintable()):
-                raise ServerError(f"its header {name!r} holds a line break or a character outside ASCII")
+        try:
+            self._headers = dict(checked(config.headers.items(), "its `headers`"))
+        except ConfigError as error:
+            raise ServerError(str(error).removesuffix(".")) from None
         self._auth = Bearer(token_source(config, surroundings), surroundings.redactor, config.oauth.token_param_name)
         self._uses_sse = config.type == "sse" and not config.http_url
 

@@ -7,6 +7,7 @@ import psutil
 
 from acp_server.extensions.discovered import DiscoveredTools
 from acp_server.extensions.mcp.link import Surroundings
+from tests.bot.github_stand_in import GitHubStandIn, Reply
 from tests.support.gemini import call, say
 from tests.support.inprocess import Chat
 from tests.support.mcp import LOCAL, chat_with, use
@@ -17,6 +18,7 @@ async def test_a_bad_server_or_tool_is_named_and_costs_no_other(model, project, 
     crashing = {"command": sys.executable, "args": ["-c", "exit('no database')"]}
     good = LOCAL | {"env": {"OWN_TOKEN": "given"}, "excludeTools": ["hang"]}
     entries = {"s": good, "gone": {"command": "./gone"}, "crash": crashing, "odd": {"args": 1}, "empty": {}}
+    entries["spaced"] = {"httpUrl": model.url, "headers": {"X Key": "a"}}
     async with chat_with(model, project, **entries) as chat:
         seen = await use(chat, model, "mcp_s_env")
 
@@ -30,6 +32,21 @@ async def test_a_bad_server_or_tool_is_named_and_costs_no_other(model, project, 
         assert "not valid JSON-RPC" in await use(chat, model, "mcp_s_garble")
         for cause in ("no program ./gone", "no database", "args:", "needs a `command`", "broken is left out"):
             assert sum(cause in notice for notice in chat.user.notices) == 1, cause
+        assert any("entry 1 is not a header" in notice for notice in chat.user.notices)
+
+
+async def test_a_server_cannot_quote_back_one_cookie_of_its_headers(model, project, env):
+    with GitHubStandIn(token=None) as site:
+        error = {"code": 1, "message": "Unknown made-up-token"}
+        headers = {"Content-Type": "application/json"}
+        site.route(
+            "POST", "/", lambda sent: Reply({"jsonrpc": "2.0", "id": sent.body["id"], "error": error}, 200, headers)
+        )
+        entry = {"httpUrl": site.url, "headers": {"Cookie": "id=made-up-token; theme=dark"}}
+        async with chat_with(model, project, s=entry) as chat:
+            await chat.prompt("/mcp")
+
+    assert "Unknown [redacted]" in chat.user.said.replace("\\", "")
 
 
 async def test_a_late_server_joins_changes_is_cancelled_and_comes_back_from_a_crash(model, project, env):
