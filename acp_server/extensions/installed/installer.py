@@ -50,8 +50,7 @@ class Installer:
         moved = old.manifest.migrated_to if old.manifest and origin.remote else ""
         if is_git_url(moved) and moved != origin.source:
             origin = Origin(source=moved, type="git")
-        # What came from a branch keeps to it, even once the project has releases.
-        with self._fetched(origin, try_releases=origin != old.origin or origin.type != "git") as (files, manifest):
+        with self._fetched(origin, old.origin) as (files, manifest):
             if read_origin(files) == old.origin:  # byte for byte, since Gemini CLI signs what it says
                 shutil.copy(old.folder / ORIGIN, files / ORIGIN)
             seal = take_seal(files)
@@ -86,7 +85,7 @@ class Installer:
             enablement.forget(entry.name)
 
     def _install(self, origin: Origin) -> Entry:
-        with self._fetched(origin, try_releases=True) as (files, manifest):
+        with self._fetched(origin) as (files, manifest):
             self._check_free(manifest.name)
             enablement.is_enabled(manifest.name, Path.cwd())  # a broken file stops the install before it starts
             seal, linked = take_seal(files), origin.type == "link"
@@ -98,46 +97,60 @@ class Installer:
         return entry
 
     @contextlib.contextmanager
-    def _fetched(self, origin: Origin, *, try_releases: bool) -> Iterator[tuple[Path, Manifest]]:
+    def _fetched(self, origin: Origin, installed_from: Origin | None = None) -> Iterator[tuple[Path, Manifest]]:
         """The folder as it would be installed."""
         if reason := refusal(origin, self.settings):
             raise ConfigError(f"{shown(origin.source)} cannot be installed: {reason}.")
-        with contextlib.ExitStack() as stack:
+        with _aside() as scratch, contextlib.ExitStack() as stack:
             if origin.type == "link":
-                manifest, files = read_manifest(Path(origin.source)), stack.enter_context(_aside()) / "files"
+                files, manifest = scratch / "files", read_manifest(Path(origin.source))
             else:
-                if try_releases and (released := self._released(origin, stack.enter_context(_aside()))):
-                    origin, source = released
-                    fetched = staged(source, extensions_dir())
-                else:
-                    source = origin.source
-                    fetched = staged(source, extensions_dir(), ref=origin.ref, progress=self.progress)
-                with _naming_the_release(origin, source):
-                    staging = stack.enter_context(fetched)
-                    files = _unwrapped(staging.path) if os.path.isfile(source) else staging.path
-                    manifest = _manifest_of(files, origin)
-                if staging.repository:  # Gemini CLI looks for updates through it
-                    staging.repository.rename(files / ".git")
+                origin, source = self._choose_source(origin, installed_from, scratch)
+                files, manifest = stack.enter_context(self._staged(origin, source))
             (files / ORIGIN).unlink(missing_ok=True)
             write_json(files / ORIGIN, origin, private=True)  # its URL can hold a token
             yield files, manifest
 
-    def _released(self, origin: Origin, folder: Path) -> tuple[Origin, str] | None:
-        """The origin as a release, and its archive, downloaded. None where git must serve instead."""
-        repository, release = releases.repository_of(origin), None
-        try:
-            release = repository and releases.find_release(repository, origin)
-        except GitHubError as error:
-            if origin.type != "git":
-                raise
-            self.progress(f"{error} Using git instead of a release")
-        if repository and release:
-            self.progress(f"Downloading release {release.tag_name} of {repository}")
-            archive = releases.download(repository, release, folder)
-            return origin.model_copy(update={"type": "github-release", "release_tag": release.tag_name}), str(archive)
+    def _choose_source(self, origin: Origin, installed_from: Origin | None, scratch: Path) -> tuple[Origin, str]:
+        """The origin to record, and what to stage: a release's archive, downloaded, or else the origin's own source."""
+        # What came from a branch keeps to it, even once the project has releases.
+        keeps_to_git = origin.type == "git" and origin == installed_from
+        if not keeps_to_git and (released := self._released(origin, scratch)):
+            return released
         if origin.type == "github-release":
             raise ConfigError(f"{shown(origin.source)} shows no such release. If it is private, set GITHUB_TOKEN.")
-        return None
+        return origin, origin.source
+
+    def _released(self, origin: Origin, scratch: Path) -> tuple[Origin, str] | None:
+        if not (repository := releases.repository_of(origin)):
+            return None
+        with contextlib.ExitStack() as stack:
+            try:
+                github = stack.enter_context(releases.client())
+                release = releases.find_release(github, repository, origin)
+            except GitHubError as error:
+                if origin.type != "git":
+                    raise
+                self.progress(f"{error} Using git instead of a release")
+                return None
+            if not release:
+                return None
+            self.progress(f"Downloading release {release.tag_name} of {repository}")
+            archive = releases.download(github, repository, release, scratch)
+        return origin.model_copy(update={"type": "github-release", "release_tag": release.tag_name}), str(archive)
+
+    @contextlib.contextmanager
+    def _staged(self, origin: Origin, source: str) -> Iterator[tuple[Path, Manifest]]:
+        # A release's archive is of its tag already, and its download has been announced.
+        ref, progress = (None, lambda step: None) if origin.type == "github-release" else (origin.ref, self.progress)
+        with contextlib.ExitStack() as stack:
+            with _naming_the_release(origin, source):
+                staging = stack.enter_context(staged(source, extensions_dir(), ref=ref, progress=progress))
+                files = _unwrapped(staging.path) if os.path.isfile(source) else staging.path
+                manifest = _manifest_of(files, origin)
+            if staging.repository:  # Gemini CLI looks for updates through it
+                staging.repository.rename(files / ".git")
+            yield files, manifest
 
     def _place(self, files: Path, manifest: Manifest, seal: Seal, old: Entry | None = None) -> Entry:
         folder = old.folder if old and old.name == manifest.name else extensions_dir() / manifest.name

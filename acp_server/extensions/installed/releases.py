@@ -34,25 +34,29 @@ def repository_of(origin: Origin) -> Repository | None:
     return repository_at(origin.source, github_host(os.environ)) if origin.remote else None
 
 
-def find_release(repository: Repository, origin: Origin) -> Release | None:
+def client() -> GitHub:
+    """Making one may run `gh auth token`. Raises `GitHubError`."""
+    return GitHub.from_environment(os.environ, attempts=1)  # somebody is waiting
+
+
+def find_release(github: GitHub, repository: Repository, origin: Origin) -> Release | None:
     """The one that `origin` asks for. None if it names a branch or commit, or there is none. Raises `GitHubError`."""
     releases = f"{repository.path}/releases"
-    with _client() as github:
-        try:
-            if origin.ref:
-                return Release.model_validate(github.get(f"{releases}/tags/{quote(origin.ref, safe='')}"))
-            if origin.allow_pre_release:
-                return next((one for one in map(Release.model_validate, github.pages(releases)) if not one.draft), None)
-            return Release.model_validate(github.get(f"{releases}/latest"))
-        except (ValidationError, TypeError):
-            raise GitHubError(f"GitHub's answer about the releases of {repository} is not a release.") from None
-        except GitHubError as error:
-            if error.status != 404:
-                raise
+    try:
+        if origin.ref:
+            return Release.model_validate(github.get(f"{releases}/tags/{quote(origin.ref, safe='')}"))
+        if origin.allow_pre_release:
+            return next((one for one in map(Release.model_validate, github.pages(releases)) if not one.draft), None)
+        return Release.model_validate(github.get(f"{releases}/latest"))
+    except (ValidationError, TypeError):
+        raise GitHubError(f"GitHub's answer about the releases of {repository} is not a release.") from None
+    except GitHubError as error:
+        if error.status != 404:
+            raise
     return None
 
 
-def download(repository: Repository, release: Release, folder: Path) -> Path:
+def download(github: GitHub, repository: Repository, release: Release, folder: Path) -> Path:
     """The archive for this machine, or else the tag's source."""
     machine = platform.machine().lower()
     if asset := fitting_asset(release.assets, sys.platform, _PROCESSORS.get(machine, machine)):
@@ -60,7 +64,7 @@ def download(repository: Repository, release: Release, folder: Path) -> Path:
     else:
         path, media_type = f"tarball/{quote(release.tag_name, safe='')}", "application/vnd.github+json"
     archive = folder / f"the release of {repository.name}"
-    with _client() as github, archive.open("wb") as file:
+    with archive.open("wb") as file:
         github.save(f"{repository.path}/{path}", file, media_type, MAX_BYTES)
     return archive
 
@@ -72,7 +76,3 @@ def fitting_asset(assets: Sequence[Asset], system: str, processor: str) -> Asset
     near = [name for name in archives if name.startswith(f"{system}.") and not name.startswith(for_a_processor)]
     lone = [name for name in archives if len(archives) == 1 and not any(other in name for other in _PLATFORMS)]
     return next((archives[name] for name in (*exact, *near, *lone)), None)
-
-
-def _client() -> GitHub:
-    return GitHub.from_environment(os.environ, attempts=1)  # somebody is waiting

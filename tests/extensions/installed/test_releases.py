@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import os
 import sys
 import tarfile
 import zipfile
@@ -84,6 +85,18 @@ def test_a_tag_or_a_pre_release_can_be_asked_for(github, manage, flags, tag):
     manage("install", github.source, "--consent", *flags)
 
     assert origin()["releaseTag"] == tag
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the program is a shell script")
+def test_gh_is_asked_for_its_token_once(github, manage, project, env):
+    gh = project.write("bin/gh", f'#!/bin/sh\necho asked >>"$0.log"\necho {env.pop("GH_TOKEN")}\n')
+    gh.chmod(0o755)
+    env["PATH"] = f"{gh.parent}{os.pathsep}{env['PATH']}"
+    github.route("GET", f"{API}/releases/latest", release("v1"))
+    github.route("GET", f"{API}/tarball/v1", extension("1", "top/"))
+
+    assert manage("install", github.source, "--consent").returncode == 0
+    assert gh.with_suffix(".log").read_text() == "asked\n"
 
 
 @pytest.mark.parametrize("answer", [Reply({}, 404), Reply({}, 429), Reply({}, 503), ["odd"]])
