@@ -72,3 +72,15 @@ async def test_a_cancel_during_the_start_ends_all_that_was_started(start, projec
         tasks.cancel_scope.cancel()
 
     await until(lambda: has_ended(sleeper))
+
+
+async def test_a_hook_that_is_cancelled_first_starts_nothing_and_leaves_no_pipe(project, env):
+    us = psutil.Process()
+    children, descriptors = set(us.children()), us.num_fds()
+
+    async with anyio.create_task_group() as tasks:
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            await Processes(tasks).run("true", b"", project.root, os.environ)
+        assert set(us.children()) <= children
+        assert us.num_fds() <= descriptors

@@ -13,7 +13,7 @@ import webencodings
 from anyio.abc import Process, TaskGroup
 
 from acp_server.extensions.hooks.hook import HookError
-from acp_server.rpc.pipes import collect, feed
+from acp_server.rpc.pipes import collect, feed, start_process
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.shell import shell_argv
 from acp_server.tools.shell.tethering import tethered
@@ -43,11 +43,12 @@ class Processes:
         try:
             argv = tethered(shell_argv(Command(with_variables_whole(line), cwd), env), reports_to=theirs)
             inherited = () if sys.platform == "win32" else (theirs,)
-            with anyio.CancelScope(shield=True):  # or a cancel could lose track of it
-                process = await anyio.open_process(argv, cwd=cwd, env=env, start_new_session=True, pass_fds=inherited)
-        except (OSError, ValueError) as error:
+            process = await start_process(argv, cwd=cwd, env=env, start_new_session=True, pass_fds=inherited)
+        except BaseException as error:  # a cancel too
             os.close(report)
-            raise HookError(f"could not be started: {error}.") from None
+            if isinstance(error, OSError | ValueError):
+                raise HookError(f"could not be started: {error}.") from None
+            raise
         finally:
             os.close(theirs)
         try:
