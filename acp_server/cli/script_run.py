@@ -137,7 +137,7 @@ class ScriptRun:
             return await anyio.to_thread.run_sync(stored.adopt, self._store, root, flags.session_file)
         if flags.resume is None:
             return None
-        found = await anyio.to_thread.run_sync(stored.find, self._store, root, flags.resume)
+        found = await anyio.to_thread.run_sync(stored.to_resume, self._store, root, flags.resume)
         if not found:
             self._streams.tell("This folder has no conversation yet, so a new one starts.")
         return found.id if found else None

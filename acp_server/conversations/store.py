@@ -11,7 +11,7 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, ConfigError, w
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation, title_in
-from acp_server.conversations.entries import Entry
+from acp_server.conversations.entries import Entry, Prompted
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
 from acp_server.values import value_type
 
@@ -86,6 +86,13 @@ class Store:
                 continue
             if cwd := folders[header]:
                 yield Listing(conversation_id, cwd, updated, self._title(conversation_id))
+
+    def first_with_an_exchange(self, listings: Iterable[Listing]) -> Listing | None:
+        """Passes over those that hold only commands that we answered. A title spares reading a long log."""
+        for listing in listings:
+            if listing.title or any(isinstance(entry, Prompted) and entry.parts for entry in self.read(listing.id)):
+                return listing
+        return None
 
     def read(self, conversation_id: str) -> list[Entry]:
         if not self.has(conversation_id):

@@ -23,6 +23,13 @@ def numbered(store: Store, root: Path) -> dict[int, Listing]:
     return dict(enumerate(reversed(list(store.listings(root))), 1))
 
 
+def to_resume(store: Store, root: Path, name: str) -> Listing | None:
+    """As `find`, but `latest` is the latest in which the model was asked something."""
+    if name.strip().lower() == LATEST:
+        return store.first_with_an_exchange(store.listings(root))
+    return find(store, root, name)
+
+
 def find(store: Store, root: Path, name: str) -> Listing | None:
     """By id, by number or as `latest`. None only for the latest of none."""
     name = name.strip()

@@ -68,7 +68,10 @@ class Chats(Plugin):
         if not verb:
             return _table_of(recent) if recent else "This folder has no other conversation."
         named = {str(number): listing.id for number, listing in enumerate(recent, 1)}
-        chosen = named.get("1" if verb.lower() == "latest" else verb, verb)
+        if verb.lower() == "latest":
+            latest = await run_sync(self._store.first_with_an_exchange, itertools.chain(recent, others))
+            named[verb] = latest.id if latest else verb
+        chosen = named.get(verb, verb)
         if not self._store.has(chosen):
             raise CommandError(f"There is no conversation {code(verb[:100])}. Use `/resume`, or `/chat {_VERBS}`.")
         return await self._take_up(agent, self._store, chosen)

@@ -121,7 +121,11 @@ async def test_conversations_are_named_listed_resumed_copied_and_deleted(headles
 
     _, first, second = (await headless("--list-sessions")).out.splitlines()
     assert (first.split()[0], second.split()[0], second.split()[-1]) == ("1.", "2.", "[pears]")
+    await headless("--session-id", "aside", "-p", "/stats")
+    assert "[aside]" in (await headless("--list-sessions")).out
     assert (await headless("-r", "latest", "More.", "-o", "json")).report["session_id"] == "pears"
+    assert "Going on from `Pears.`" in (await headless("-r", "aside", "-p", "/resume latest")).out
+    await headless("--delete-session", "aside")
     await headless("-r", "1", "More.")
     assert "Plums." in model.turns[-1].text
 
