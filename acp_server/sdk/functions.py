@@ -67,6 +67,12 @@ def as_internal(tool: Tool) -> internal.Tool:
         schema = compact_schema(params.model_json_schema())
     except (PydanticUserError, NameError, RecursionError) as error:
         raise TypeError(f"The parameters of {name} have no finite JSON Schema. Use simpler types.") from error
+    for parameter, its_schema in schema["properties"].items():
+        if not _is_typed(its_schema):
+            raise TypeError(
+                f"The parameter `{parameter}` of {name} needs a type, or the model's API may refuse every request. "
+                "Annotate it, as with `str` or `list[int]`: neither it nor a part of it may be `Any`."
+            )
     description = tool.description or inspect.getdoc(tool.function) or name
     declaration = {"name": name, "description": description, "parametersJsonSchema": schema}
 
@@ -91,6 +97,13 @@ def _parameters(name: str, function: Callable[..., Any]) -> type[BaseModel]:
         # Under an alias, since pydantic keeps names such as `json` and `copy` for itself.
         fields[f"field{number}"] = (Annotated[hint, Field(alias=parameter.name)], default)
     return create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _is_typed(schema: Json) -> bool:
+    parts = [*schema.get("anyOf", ()), *schema.get("prefixItems", ()), *schema.get("properties", {}).values()]
+    if schema.get("type") == "array" and "prefixItems" not in schema:
+        parts.append(schema.get("items", {}))
+    return ("type" in schema or "anyOf" in schema) and all(map(_is_typed, parts))
 
 
 class _Call(internal.Invocation):

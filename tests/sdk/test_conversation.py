@@ -67,6 +67,10 @@ async def test_plan_mode_stops_a_function(project, model):
     assert (result.failed, ran) == (True, [])
 
 
+def total(labels: dict, numbers: list | None = None):
+    pass
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
@@ -74,6 +78,8 @@ async def test_plan_mode_stops_a_function(project, model):
         ({"tools": [sdk.Tool(lambda: 1, name="run_shell_command")]}, ValueError, "already a tool"),
         ({"tools": [sdk.Tool(lambda: 1, name="ShellTool")]}, ValueError, "cannot name a tool"),
         ({"tools": [sdk.Tool(lambda *all: 1, name="f")]}, TypeError, "by name"),
+        ({"tools": [sdk.Tool(lambda city: 1, name="f")]}, TypeError, "`city` of f needs a type"),
+        ({"tools": [total]}, TypeError, "`numbers` of total needs a type"),
         ({"hooks": [sdk.Hook("BeforeTools", print)]}, ValueError, "Did you mean `BeforeTool`"),
         ({"resume": "gone"}, sdk.Error, "no conversation 'gone'"),
     ],
