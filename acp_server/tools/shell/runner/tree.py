@@ -19,16 +19,6 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def has_children() -> bool:
-    if sys.platform == "win32":
-        raise OSError("Windows has job objects instead.")
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return False
-    return True
-
-
 class Tree:
     def __init__(self, leader: int) -> None:
         """`leader` is our child, and leads a process group."""

@@ -12,7 +12,7 @@ import time
 
 from . import frames
 from .stand_ins import remove_stand_ins
-from .tree import Tree, adopt_orphans, has_children
+from .tree import Tree, adopt_orphans
 
 assert sys.platform != "win32"
 
@@ -134,21 +134,22 @@ def _supervise_all(server: int, screen: int, front: int, *, shown: bool) -> int:
     while True:
         spec = frames.read_spec(server)
         signals = _catch_signals()
-        status = _supervise(spec, _Outbox(server), _Screen(screen, shown), front, signals)
+        status, has_survivors = _supervise(spec, _Outbox(server), _Screen(screen, shown), front, signals)
         _release_signals(signals)
-        if shown or has_children():  # one that could not be ended would count as the next command's
+        if shown or has_survivors:  # one that could not be ended would count as the next command's
             return status
         os.chdir("/")  # so that the command's folder can be unmounted
 
 
-def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int, signals: int) -> int:
+def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int, signals: int) -> tuple[int, bool]:
+    """The command's status, and whether any of its processes still lives."""
     argv, cwd, env, banner, is_background, cleanup, made = spec
     try:
         pid, output = _spawn(argv, cwd, env)
     except (OSError, ValueError) as error:
         server.put(frames.pack(frames.FAILED, str(error).encode(errors="replace")))
         server.finish()
-        return _UNFINISHED
+        return _UNFINISHED, False
     server.put(frames.pack(frames.STARTED, b"%d" % pid))
     screen.show(banner)
 
@@ -168,7 +169,7 @@ def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int, 
     if server.gone:
         remove_stand_ins(made)
     screen.finish()
-    return status
+    return status, tree.reap()
 
 
 def _clean_up(argv: list[str], env: dict[str, str]) -> None:
