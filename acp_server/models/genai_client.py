@@ -29,6 +29,8 @@ from acp_server.models.wire import Json
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
+#: The SDK's own timeout is one number for both waits, and none by default.
+_TIMEOUTS = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()
 _UNREACHABLE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, google.auth.exceptions.TransportError)
 
 
@@ -96,8 +98,7 @@ class GenaiClient:
         return f"publishers/google/models/{name}" if self._access.uses_vertex else f"models/{name}"
 
     async def _adjust(self, request: httpx2.Request) -> None:
-        # The SDK's own timeout is one number for both waits, and none by default.
-        request.extensions["timeout"] = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()
+        request.extensions["timeout"] = _TIMEOUTS
         if not self._access.api_key:
             request.headers.pop("x-goog-api-key", None)
         request.headers.update(dict(self._access.headers))
