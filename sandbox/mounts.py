@@ -37,7 +37,8 @@ def existing(paths: Iterable[Path]) -> list[Path]:
 
 
 def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    real = os.path.realpath(path)
+    return path if real == str(path) else Path(real)
 
 
 def writable_paths(confinement: Confinement) -> list[Path]:

@@ -41,6 +41,15 @@ def trusted_folders_path() -> Path:
     return _named_by("GEMINI_CLI_TRUSTED_FOLDERS_PATH", gemini_dir() / "trustedFolders.json")
 
 
+def real_path(path: Path) -> Path:
+    """With every link followed. A name that no file can have stays as it is: using it will say what is wrong."""
+    try:
+        real = os.path.realpath(path)
+    except (OSError, ValueError):
+        return path
+    return path if real == str(path) else Path(real)  # a new path would be parsed, and later joined, all over again
+
+
 def is_home(folder: Path) -> bool:
     """Whether this folder's `.gemini` is the user's own, and so not a project's."""
     return os.path.realpath(folder) == os.path.realpath(gemini_dir().parent)

@@ -1,5 +1,6 @@
 """The limits that the history is kept within, as settings give them. Pure."""
 
+import functools
 from dataclasses import field
 from typing import TypeVar
 
@@ -27,7 +28,7 @@ class Managed:
 class Budget:
     threshold: float  # of the model's window
     output_characters: int  # no limit if 0 or less
-    masking: OutputMasking = field(default_factory=OutputMasking.model_construct)
+    masking: OutputMasking = field(default_factory=functools.cache(OutputMasking.model_construct))
     managed: Managed | None = None
 
 

@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
+from acp_server.config.paths import real_path
 from acp_server.workspace import encoding
-from acp_server.workspace.disk import real_path
 from acp_server.workspace.ports import Buffer, EditorError
 from ide_companion import discovery
 from ide_companion.errors import CompanionError, LostError

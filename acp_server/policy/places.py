@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from acp_server.config.paths import real_path
+
 #: Whoever writes these can run commands, or change what the agent may do.
 _POWERFUL = frozenset(
     {".gemini", ".geminiignore", ".agents", ".env", ".envrc", ".git", ".githooks", ".husky", ".devcontainer"}
@@ -13,13 +15,6 @@ _POWERFUL = frozenset(
 )
 _POWERFUL_ENDINGS = (".code-workspace", ".sublime-project")
 _PATH_WORDS = ("path", "directory", "file", "source", "destination")
-
-
-def real(path: Path) -> Path:
-    try:
-        return Path(os.path.realpath(path))
-    except ValueError:  # a name that no file can have; the tool will say so
-        return path
 
 
 class Places:
@@ -51,7 +46,7 @@ class Places:
         if not (name := self._plan_directory()):
             return None
         folder = self.resolve(name)
-        inside = real(self.root) in real(folder).parents
+        inside = real_path(self.root) in real_path(folder).parents
         return folder if inside and not self.concern([folder / "plan.md"], only_looks=False) else None
 
     def resolve(self, name: str) -> Path:
@@ -60,19 +55,19 @@ class Places:
     def is_plan(self, path: Path) -> bool:
         if path.suffix.lower() != ".md":
             return False
-        target = real(path)
+        target = real_path(path)
         if target.suffix.lower() != ".md":
             return False
         if folder := self._project_plans():
-            return target.is_relative_to(real(folder)) and not self.concern([path], only_looks=False)
-        return target.is_relative_to(real(self._scratch) / "plans")
+            return target.is_relative_to(real_path(folder)) and not self.concern([path], only_looks=False)
+        return target.is_relative_to(real_path(self._scratch) / "plans")
 
     def spellings(self, paths: Iterable[Path]) -> list[str]:
         """Each path as a rule might name it: absolute or from the root, before links or after."""
         names = []
-        roots = (self.root, real(self.root))
+        roots = (self.root, real_path(self.root))
         for path in paths:
-            forms = [path, real(path)]
+            forms = [path, real_path(path)]
             forms += [form.relative_to(root) for form in forms for root in roots if form.is_relative_to(root)]
             names += [form.as_posix() + end for form in forms for end in (("", "/") if os.path.isdir(path) else ("",))]
         return list(dict.fromkeys(names))
@@ -81,9 +76,9 @@ class Places:
         """A reason to ask, or nothing."""
         roots = self.roots
         open_to_it = [*roots, self._scratch, *self.readable] if only_looks else roots
-        real_root = functools.cache(real)  # once each, and only as far as the first that holds the path
+        real_root = functools.cache(real_path)  # once each, and only as far as the first that holds the path
         for path in paths:
-            target = real(path)
+            target = real_path(path)
             if not any(target.is_relative_to(real_root(root)) for root in open_to_it):
                 name = f"{path} leads to {target}, which" if target != path else path
                 return f"{name} is outside the workspace. /directory add FOLDER brings a folder in."
@@ -92,14 +87,14 @@ class Places:
         return ""
 
     def _grants_power(self, path: Path, target: Path, roots: Sequence[Path]) -> bool:
-        if target.suffix == ".md" and target.parent == real(self.root) / ".gemini" / "plans":
+        if target.suffix == ".md" and target.parent == real_path(self.root) / ".gemini" / "plans":
             return False  # where Gemini CLI's manual has a project keep its plans
         inside = (form.relative_to(root) for form in (path, target) for root in roots if form.is_relative_to(root))
         # Windows ignores case, a stream's name, and dots or spaces at the end.
         names = {part.partition(":")[0].rstrip(". ").lower() for form in inside for part in form.parts}
         if names & _POWERFUL or any(name.endswith(_POWERFUL_ENDINGS) for name in names):
             return True
-        return any(target.is_relative_to(real(guarded)) for guarded in self.guarded())
+        return any(target.is_relative_to(real_path(guarded)) for guarded in self.guarded())
 
 
 def path_arguments(args: Mapping[str, Any], config: Mapping[str, Any], within: str = "") -> Iterator[str]:

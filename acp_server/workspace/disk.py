@@ -45,13 +45,6 @@ def stamp(path: Path) -> Stamp | None:
         return None
 
 
-def real_path(path: Path) -> Path:
-    try:
-        return Path(os.path.realpath(path))
-    except (OSError, ValueError):  # reading it will say what is wrong with the name
-        return path
-
-
 async def read_text(path: Path, name: str) -> DiskFile | None:
     """None if there is no such file. `name` is what errors call it."""
     status = _regular_file(path, name, MAX_TEXT_BYTES)

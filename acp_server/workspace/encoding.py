@@ -79,6 +79,11 @@ def without_new_surrogates(text: str, old: str) -> str:
     return text
 
 
+def adds_characters(text: str, old: str) -> bool:
+    """Whether it has any, other than ASCII, that the old text lacks."""
+    return not set("".join(_NOT_ASCII.findall(text))) <= set("".join(_NOT_ASCII.findall(old)))
+
+
 def with_original_bytes(text: str, original: str) -> str:
     """A model is shown U+FFFD for a byte that is not UTF-8. Where it repeats such a line, put the byte back."""
     if REPLACEMENT not in text or not surrogates(original):

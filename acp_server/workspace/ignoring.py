@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from acp_server.config.files import ConfigError, read_text
+from acp_server.config.paths import real_path
 from acp_server.values import value_type
-from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
 
 VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
@@ -88,7 +88,7 @@ class Ignores:
         self._top = _prefix(self.repository or (root if folder.is_relative_to(root) else folder))
         self._root = _prefix(root)
         self._start = _prefix(folder)
-        self._real_start = _prefix(without_links(root, folder))
+        self._root_and_folder = root, folder
         own_files = [*options.custom_files, *([".geminiignore"] if options.gemini_ignore else [])]
         self._own = [(rules, len(self._root)) for name in own_files if (rules := _own_rules(root / name))]
         self._git_layers: dict[str, list[_Layer]] = {}
@@ -97,6 +97,10 @@ class Ignores:
     @property
     def has_own_rules(self) -> bool:
         return bool(self._own)
+
+    @functools.cached_property
+    def _real_start(self) -> str:
+        return _prefix(without_links(*self._root_and_folder))
 
     def hides(self, name: str, is_folder: bool = False) -> bool:
         if self._real_start != self._start and self._hides(self._real_start + name, is_folder):

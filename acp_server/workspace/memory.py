@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from acp_server.config.paths import real_path
 from acp_server.config.watching import WATCHER
 from acp_server.values import value_type
 from acp_server.workspace import disk
@@ -39,7 +40,7 @@ class Memory:
 
     def base(self, path: Path) -> Base | None:
         """What the model knew when it made the calls that are running."""
-        real = disk.real_path(path)
+        real = real_path(path)
         return self._held[real] if self._held and real in self._held else self._latest(real)
 
     def show(self, path: Path, text: str, lines: Iterable[int] | None) -> None:
@@ -58,7 +59,7 @@ class Memory:
 
     def edited(self, path: Path, believed: Base, before: str | None, ours: str, after: str) -> None:
         """The model's edit made `ours` of `before`, and the file then held `after`."""
-        real = disk.real_path(path)
+        real = real_path(path)
         if self._held and real in self._held:
             self._held[real] = believed
             if before is not None and not all(believed.seen) and (shown := self._latest(real)):
@@ -70,7 +71,7 @@ class Memory:
         return entry.base if entry else None
 
     def _hold(self, path: Path) -> Path:
-        real = disk.real_path(path)
+        real = real_path(path)
         if self._held is not None:
             self._held.setdefault(real, self._latest(real))
         return real
@@ -100,7 +101,7 @@ class Memory:
         stamps = {real: disk.stamp(entry.path) for real, entry in self._entries.items()}
         recent = set(list(self._entries)[-RECENT_FILES:] if thorough else ())
         doubtful = {real: e for real, e in self._entries.items() if real in recent or stamps[real] != e.stamp}
-        found = await self._workspace.snapshots(entry.path for entry in doubtful.values()) if doubtful else {}
+        found = await self._workspace.snapshots(entry.path for entry in doubtful.values())
         self._checked_at = moment
 
         news = []

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.config.paths import real_path
 from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
@@ -66,7 +67,7 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
     path, now, target = reversal.path, reversal.now, reversal.target
     name = workspace.display(path)
     if now and now.text is None:
-        async with lock_for(disk.real_path(path)):
+        async with lock_for(real_path(path)):
             if await disk.read_saved(path, name) != now.saved:
                 return False
             await workspace.swap(path, now.saved, _as_saved(target))

@@ -94,11 +94,20 @@ class Sources:
                 "to its buffers. Ask the user to save it, then try again."
             )
 
+    def check_encodable(self, snapshot: Snapshot, text: str) -> None:
+        """Only an editor knows which legacy encoding a file is in. Our UTF-8 would leave it in two."""
+        saved = snapshot.saved.text if snapshot.saved and not self._goes_to_buffer(snapshot) else ""
+        if encoding.surrogates(saved) and encoding.adds_characters(text, saved):
+            raise FileError(
+                f"{snapshot.name} was not changed: it is not UTF-8, so new text in it can only be ASCII. Leave its "
+                "other characters where they are, or ask the user for its encoding and convert it with iconv."
+            )
+
     async def store(self, snapshot: Snapshot, text: str, style: str = "") -> None:
         """Replace what `snapshot`, just loaded, holds. A new file gets the BOM and line ends of `style`."""
         self.check_writable(snapshot)
         path, saved, editor = snapshot.path, snapshot.saved, self._writer(snapshot)
-        to_buffer = editor is not None or snapshot.version is not None
+        to_buffer = self._goes_to_buffer(snapshot)
         if snapshot.text is not None:
             style = (snapshot.buffer or "") if to_buffer else (saved.raw if saved else "")
         raw = await sized(len(text), lambda: encoding.restyle(encoding.without_new_surrogates(text, style), style))
@@ -175,6 +184,9 @@ class Sources:
         self._histories[path] = history
         if len(self._histories) > MAX_HISTORIES:
             del self._histories[next((old for old in self._histories if old not in self.unsaved), path)]
+
+    def _goes_to_buffer(self, snapshot: Snapshot) -> bool:
+        return self._writer(snapshot) is not None or snapshot.version is not None
 
     def _writer(self, snapshot: Snapshot) -> EditorFiles | None:
         """The editor, if the write is its job. One that cannot be read is never written: that could lose typing."""

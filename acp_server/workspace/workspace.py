@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.config.paths import real_path
 from acp_server.config.watching import WATCHER
 from acp_server.values import value_type
 from acp_server.workspace import disk
@@ -47,7 +48,7 @@ class Workspace:
         self.ignoring = IgnoreOptions()
         self.journal: Journal | None = None
         self.disk_changes = 0  # counts our own commands and writes
-        self._real_root = disk.real_path(root)
+        self._real_root = real_path(root)
         self._sources = Sources(root, editor, reload_seconds)
         self._suspects: dict[Path, None] = {}  # an ordered set, oldest first
         self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
@@ -130,7 +131,7 @@ class Workspace:
         """Wraps one of our commands, and yields the unsaved files from just before it."""
         if self._sources.has_buffers:
             for path in named_files(line, cwd):
-                if disk.real_path(path).is_relative_to(self._real_root) or self.root_of(path):
+                if real_path(path).is_relative_to(self._real_root) or self.root_of(path):
                     self.suspect(path)
         async with self.journal.command() if self.journal else nullcontext():
             unsaved = await self.unsaved()
@@ -141,13 +142,14 @@ class Workspace:
                 self.disk_changes += 1
 
     async def snapshot(self, path: Path) -> Snapshot:
-        real = disk.real_path(path)
+        real = real_path(path)
         async with lock_for(real):
             return await self._load(path, real)
 
     async def snapshots(self, paths: Iterable[Path]) -> dict[Path, Snapshot]:
         """Several files at once, in the order given, without those that cannot be read."""
-        wanted = dict.fromkeys(paths)
+        if not (wanted := dict.fromkeys(paths)):
+            return {}
         waiting = iter(wanted)
         found: dict[Path, Snapshot] = {}
 
@@ -164,11 +166,14 @@ class Workspace:
     def check_writable(self, snapshot: Snapshot) -> None:
         self._sources.check_writable(snapshot)
 
+    def check_encodable(self, snapshot: Snapshot, text: str) -> None:
+        self._sources.check_encodable(snapshot, text)
+
     @asynccontextmanager
     async def writing(self, path: Path) -> AsyncIterator[Snapshot]:
         """Lock the file and read it afresh. Only inside this block may it be passed to `write`."""
         self.suspect(path)
-        real = disk.real_path(path)
+        real = real_path(path)
         async with lock_for(real):
             yield await self._load(path, real, to_write=True)
 
@@ -183,7 +188,7 @@ class Workspace:
                 await self.journal.writing(snapshot.path, text, snapshot.text)  # the two cancel out
             raise
         self.disk_changes += 1
-        for name in self._names(snapshot.path, disk.real_path(snapshot.path))[1:]:
+        for name in self._names(snapshot.path, real_path(snapshot.path))[1:]:
             self._sources.changed_by_us(name)
         try:
             written = (await self._sources.load(snapshot.path, snapshot.name)).text
@@ -199,11 +204,11 @@ class Workspace:
             await self.journal.swapping(path, before, after)
         await disk.put(path, self.display(path), after)
         self.disk_changes += 1
-        for name in self._names(path, disk.real_path(path)):
+        for name in self._names(path, real_path(path)):
             self._sources.changed_by_us(name)
 
-    def watch(self, real_path: Path) -> None:
-        WATCHER.watch(self, real_path)
+    def watch(self, real: Path) -> None:
+        WATCHER.watch(self, real)
 
     def close(self) -> None:
         """Stop watching the disk."""
@@ -213,9 +218,9 @@ class Workspace:
         """Every file that may be unsaved. ACP cannot list them, so its client is asked about each suspect."""
         listed = await self.companion.dirty() if self.companion else []
         suspects = [*self._suspects, *also]
-        dirty = {disk.real_path(path) for path in listed}
+        dirty = {real_path(path) for path in listed}
         if not (self.editor and self.editor.can_read):
-            suspects = [path for path in suspects if dirty and disk.real_path(path) in dirty]
+            suspects = [path for path in suspects if dirty and real_path(path) in dirty]
         # What the user has open elsewhere is none of this session's business.
         inside = filter(self.root_of, listed)
         return [*self._sources.unsaved, *inside, *suspects]
@@ -240,7 +245,7 @@ class Workspace:
             return [path]
         if path != canonical:
             self._links.setdefault(real, {})[path] = None
-        links = (link for link in self._links.get(real, ()) if disk.real_path(link) == real)
+        links = (link for link in self._links.get(real, ()) if real_path(link) == real)
         return list(dict.fromkeys([path, canonical, *links]))
 
     def _under_root(self, path: Path) -> Path:

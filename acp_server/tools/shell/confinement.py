@@ -28,7 +28,7 @@ class Grants:
 
 
 def real_paths(given: Iterable[Path]) -> list[Path]:
-    return list(dict.fromkeys(Path(os.path.realpath(path)) for path in given))
+    return list(dict.fromkeys(map(paths.real_path, given)))
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:

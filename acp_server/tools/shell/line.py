@@ -8,6 +8,7 @@ import socket
 from contextlib import suppress
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import ByteStream
 
 
@@ -25,10 +26,12 @@ class Line(ByteStream):
                 raise anyio.EndOfStream
 
     async def send(self, item: bytes) -> None:
+        await anyio.lowlevel.checkpoint_if_cancelled()
         while item:
-            await anyio.wait_writable(self._open())
-            with suppress(BlockingIOError):
-                item = item[self.socket.send(item) :]
+            try:
+                item = item[self._open().send(item) :]
+            except BlockingIOError:
+                await anyio.wait_writable(self.socket)
 
     async def send_eof(self) -> None:
         self.socket.shutdown(socket.SHUT_WR)

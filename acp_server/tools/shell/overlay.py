@@ -13,6 +13,7 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from acp_server.config.paths import real_path
 from acp_server.tools.shell.copies import as_buffer, as_saved
 from acp_server.tools.shell.runner.stand_ins import StandIn, lock, remove_stand_ins
 from acp_server.tools.shell.sandboxing import Sandbox
@@ -68,9 +69,9 @@ class Overlay:
 
     def misses(self, unsaved: Mapping[Path, str]) -> set[Path]:
         """One copy serves every name of a file, unless the editor holds other text under one of them."""
-        shown = {disk.real_path(path): copy.text for path, copy in self.copies.items()}
+        shown = {real_path(path): copy.text for path, copy in self.copies.items()}
         others = unsaved.keys() - self.copies.keys()
-        return {path for path in others if shown.get(disk.real_path(path)) != unsaved[path]}
+        return {path for path in others if shown.get(real_path(path)) != unsaved[path]}
 
     def outcome(self, workspace: Workspace) -> tuple[list[Rewrite], list[str]]:
         """Once the command is over: its changes to the copies, and what else the model should know. Blocks."""
@@ -111,7 +112,7 @@ class Overlays:
         try:
             covered: set[Path] = set()  # a file with several names is overlaid once
             for path, snapshot in (await workspace.snapshots(unsaved)).items():
-                if (real := disk.real_path(path)) in covered:
+                if (real := real_path(path)) in covered:
                     continue
                 with suppress(OSError):
                     folder = folder or Path(tempfile.mkdtemp(dir=self._sandbox.folder("unsaved")))
@@ -137,7 +138,7 @@ class Overlays:
                 self._shown.pop(path, None)
 
     async def _add(self, overlay: Overlay, path: Path, snapshot: Snapshot, file: Path) -> None:
-        text, saved, real = snapshot.text, snapshot.saved, disk.real_path(path)
+        text, saved, real = snapshot.text, snapshot.saved, real_path(path)
         # A deleted file is not brought back, even for a moment.
         if text is None or snapshot.state is State.ORPHANED or not self._sandbox.in_workspace(real):
             return

@@ -64,9 +64,8 @@ class UserFolders:
 def _existing(patterns: Iterable[str]) -> list[Path]:
     found = []
     for pattern in patterns:
-        fixed = pattern.partition("*")[0].rpartition("/")[0]
         if "*" not in pattern:
-            found += [pattern] if os.path.exists(pattern) else []
-        elif os.path.isdir(fixed):
+            found += [pattern] if os.access(pattern, os.F_OK) else []  # most are missing, and this raises nothing
+        elif os.path.isdir(fixed := pattern.partition("*")[0].rpartition("/")[0]):
             found += glob.glob(glob.escape(fixed) + pattern.removeprefix(fixed), include_hidden=True)
     return list(map(Path, dict.fromkeys(found)))

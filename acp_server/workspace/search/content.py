@@ -7,8 +7,8 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from acp_server.config.paths import real_path
 from acp_server.values import value_type
-from acp_server.workspace.disk import real_path
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.engine import Engine
 from acp_server.workspace.search.files import is_gemini_ignored
