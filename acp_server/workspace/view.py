@@ -78,6 +78,7 @@ class View:
                 "it with replace."
             )
         after = await self._writer.merged(path, base.text, now.text, text)
+        self.workspace.check_encodable(now, after)
         return Edit(path, now.text, after, Base.whole(text), self._writer, restores=now.state is State.ORPHANED)
 
     async def plan_edit(self, path: Path, change: Callable[[str], str]) -> Edit:
@@ -93,6 +94,7 @@ class View:
         base = self._memory.base(path) or Base.unread(now.text)
         changed, ours, believed = await sized(len(now.text), partial(_attempt, change, base, now.text))
         after = await self._writer.merged(path, changed, now.text, _within_limit(ours, now.name))
+        self.workspace.check_encodable(now, after)
         return Edit(path, now.text, after, believed, self._writer)
 
     async def changes(self, thorough: bool) -> str:

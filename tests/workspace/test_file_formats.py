@@ -48,6 +48,24 @@ async def test_rewriting_a_file_on_disk_keeps_the_bytes_of_unchanged_lines(desk_
     assert path.read_bytes() == after
 
 
+@pytest.mark.parametrize("stored", ["café\nb\n".encode("latin-1"), "日本語\nb\n".encode("shift-jis")])
+async def test_a_file_on_disk_is_never_left_in_two_encodings(desk_with, stored):
+    desk = desk_with(BARE)
+    path = desk.put("a.txt", stored)
+    await desk.read(path)
+    for attempt in (desk.replace(path, "b", "naïve"), desk.write(path, "changed \ufffd\nb\n")):
+        with pytest.raises(FileError, match="not UTF-8"):
+            await attempt
+    assert path.read_bytes() == stored
+
+
+async def test_an_editor_that_knows_a_legacy_encoding_takes_new_text_in_it(desk_with):
+    desk = desk_with(ZED)
+    path = desk.put("a.txt", "café\nb\n".encode("latin-1"))
+    await desk.replace(path, "b", "naïve")
+    assert path.read_bytes() == "café\nnaïve\n".encode("latin-1")
+
+
 def test_restoring_line_ends_never_changes_the_text():
     rng = random.Random(0)
     for _ in range(3000):
