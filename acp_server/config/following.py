@@ -1,12 +1,15 @@
 """Calling back when files or folders change, including ones that do not exist yet."""
 
 import asyncio
+import functools
 import itertools
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import anyio.to_thread
 
 from acp_server.config.watching import WATCHER
 
@@ -51,10 +54,11 @@ class Follower:
                 await self._wake.wait()
                 self._wake.clear()
                 try:
-                    self.check()
+                    await self._check_if_stale()
                 except Exception:  # the session goes on with what it had
                     log.exception("Reloading failed")
-                if (wanted := self._targets()) != targets:
+                known = {path for watch in self._watches for path in watch.stamps}
+                if (wanted := await anyio.to_thread.run_sync(_targets, known, abandon_on_cancel=True)) != targets:
                     targets = wanted
                     WATCHER.release(self)
                     WATCHER.subscribe(self, lambda: loop.call_soon_threadsafe(self._wake.set))
@@ -63,15 +67,31 @@ class Follower:
         finally:
             WATCHER.release(self)
 
-    def _targets(self) -> set[Path]:
-        targets = set()
-        for path in {path for watch in self._watches for path in watch.stamps}:
-            real = Path(os.path.realpath(path))
-            if os.path.isdir(real):
-                targets.add(real / "*")
-            # Of a path that is missing, the first missing step is what can be seen to appear.
-            targets.add(next((step for step in (real, *real.parents) if os.path.isdir(step.parent)), real))
-        return {target for target in targets if os.access(target.parent, os.R_OK)}  # or the whole watch would fail
+    async def _check_if_stale(self) -> None:
+        """Most wakings are about other files, and a thread finds that out."""
+        known = [(list(watch.paths()), watch.stamps) for watch in self._watches]
+
+        def is_stale() -> bool:
+            return any(_stamps(paths) != stamps for paths, stamps in known)
+
+        if await anyio.to_thread.run_sync(is_stale, abandon_on_cancel=True):
+            self.check()
+
+
+def _targets(paths: Iterable[Path]) -> set[Path]:
+    """What to watch in order to hear of a change to any of the paths."""
+    is_folder = functools.cache(os.path.isdir)
+    targets = set()
+    for real in set(map(os.path.realpath, paths)):
+        if is_folder(real):
+            targets.add(os.path.join(real, "*"))
+        # Of a path that is missing, the first missing step is what can be seen to appear.
+        step = real
+        while (parent := os.path.dirname(step)) != step and not is_folder(parent):
+            step = parent
+        targets.add(step)
+    # One folder that cannot be read would make the whole watch fail.
+    return {Path(target) for target in targets if os.access(os.path.dirname(target), os.R_OK)}
 
 
 def _stamps(paths: Iterable[Path]) -> _Stamps:
