@@ -1,7 +1,8 @@
 """Taking up a stored conversation: its unfinished calls, its files, and the controls that it had."""
 
 import contextlib
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from acp_server.agent.agent import THINKING_LEVELS, Agent
@@ -14,11 +15,15 @@ from acp_server.conversations.display import Card, Kind, Markdown
 from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
 from acp_server.conversations.history import INTERRUPTED, calls_in
 from acp_server.models.catalog import model_choice
-from acp_server.models.wire import FunctionCall
+from acp_server.models.wire import FunctionCall, Part
 from acp_server.policy.modes import Mode
+from acp_server.policy.tool_names import SHELL, canonical
 from acp_server.tools.tool import ToolError
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.named_files import named_files
 from acp_server.workspace.workspace import MAX_SUSPECTS
+
+_RECALLED_COMMANDS = 50  # the latest; each word of one is looked for on the disk
 
 
 def close_interrupted_calls(agent: Agent) -> None:
@@ -40,7 +45,8 @@ def close_interrupted_calls(agent: Agent) -> None:
 def recall_files(agent: Agent) -> None:
     """The editor may have kept unsaved text in the conversation's files, and ACP cannot list them."""
     workspace, latest_first = agent.view.workspace, dict[Path, None]()
-    for path in (path for _, entry in reversed(agent.conversation.line()) for path in _files_in(agent, entry)):
+    entries = (entry for _, entry in reversed(agent.conversation.line()))
+    for path in _files_in(agent, entries):
         if workspace.root_of(path):
             latest_first[path] = None
         if len(latest_first) == MAX_SUSPECTS:
@@ -74,15 +80,28 @@ def remember_controls(agent: Agent) -> None:
         agent.conversation.append(now)
 
 
-def _files_in(agent: Agent, entry: Entry) -> Iterable[Path]:
-    match entry:
-        case Prompted(shown):
-            return mentioned_paths(agent, shown)
-        case CallFinished(failed=False, card=Card(locations=locations)):
-            return [location.path for location in locations]
-        case FileChanged(path):  # a subagent's edit has no card of its own
-            return [path]
-    return ()
+def _files_in(agent: Agent, entries: Iterable[Entry]) -> Iterator[Path]:
+    commands_left = _RECALLED_COMMANDS
+    for entry in entries:
+        match entry:
+            case Prompted(shown):
+                yield from mentioned_paths(agent, shown)
+            case CallFinished(failed=False, card=Card(locations=locations)):
+                yield from (location.path for location in locations)
+            case FileChanged(path):  # a subagent's edit has no card of its own
+                yield path
+            case Replied(parts):
+                for line, folder in itertools.islice(_commands_in(parts), commands_left):
+                    commands_left -= 1
+                    yield from named_files(line, agent.view.workspace.resolve(folder))
+
+
+def _commands_in(parts: Sequence[Part]) -> Iterator[tuple[str, str]]:
+    """Each command line, and where it ran."""
+    for call in calls_in(parts):
+        match call.get("args"):
+            case {"command": str(line), **others} if canonical(call["name"]) == SHELL:
+                yield line, str(others.get("dir_path") or ".")
 
 
 def _card(agent: Agent, call: FunctionCall) -> Card:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -31,7 +32,8 @@ def _candidates(line: str, cwd: Path) -> Iterator[Path]:
         if previous == "cd":
             cwd = path
         elif _WILDCARD.search(path.name) and not _WILDCARD.search(os.path.dirname(word)):  # one folder, never a tree
-            yield from (path.parent / name for name in glob.iglob(path.name, root_dir=path.parent))
+            with suppress(ValueError):  # a name that no folder can have
+                yield from (path.parent / name for name in glob.iglob(path.name, root_dir=path.parent))
         yield path
         yield cwd / word.partition("::")[0]  # a test's id
         previous = word

@@ -61,9 +61,10 @@ def files_named_in(request):
 
 async def test_unsaved_text_in_a_conversations_files_is_found_after_a_restart(opened, project, model):
     files = Files(Buffers(HOLDING, project.root))
-    saved = [project.write(name, "apples\n") for name in ("read.txt", "named.txt")]
+    saved = [project.write(name, "apples\n") for name in ("read.txt", "named.txt", "sub/counted.txt")]
     async with opened(files=files) as session:
-        model.will(read("read.txt"), write("new.txt", "figs\n"))
+        commands = shell("wc counted.txt", dir_path="sub"), shell("wc *", dir_path="no\0folder")
+        model.will(read("read.txt"), write("new.txt", "figs\n"), *commands)
         await answer(session, "Look at @named.txt.")
     for path in saved:
         files.buffers.type(path, "figs\n")
@@ -73,7 +74,7 @@ async def test_unsaved_text_in_a_conversations_files_is_found_after_a_restart(op
             await answer(later, prompt)
             model.will(call("grep_search", pattern="figs"))
             await answer(later, "Find the figs.")
-        assert model.result.startswith("3 matches in 3 files")
+        assert model.result.startswith("4 matches in 4 files")
 
 
 async def test_a_shortened_history_is_the_same_after_a_load_a_fork_and_a_resume(opened, project, model):
