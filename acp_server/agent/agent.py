@@ -57,6 +57,7 @@ class Agent:
     role: str = ""  # opens the system prompt, in place of our own text
     is_granted: Callable[[Tool], bool] = lambda tool: True  # any other tool does not exist for this agent
     report: Observer = unobserved
+    sampling: Json = field(default_factory=dict)  # what a subagent's definition adds to `generationConfig`
 
     def tools(self) -> list[Tool]:
         return [tool for plugin in self.plugins for tool in plugin.tools() if self.is_granted(tool)]

@@ -30,6 +30,7 @@ from acp_server.cli.editor_entries import (
     temporary_install_warning,
 )
 from acp_server.cli.policy import rules_and_places
+from acp_server.cli.wiring.models import LivePresets
 from acp_server.cli.wiring.shell import shell_options
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
@@ -38,7 +39,7 @@ from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
 from acp_server.extensions.installed.roster import Roster
 from acp_server.models.access import SIGN_IN_HELP
-from acp_server.models.catalog import resolve_model
+from acp_server.models.catalog import model_choice, resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.lineup import OwnModel, own_models
@@ -154,11 +155,15 @@ def check_model() -> Iterator[Finding]:
     """An editor adds its entry's variables to the environment, so each entry may reach the model in its own way."""
     configuration = Configuration(Path.cwd())
     settings = configuration.settings
+    presets = LivePresets(configuration)()
+    for problem in presets.problems() if presets else ():
+        yield Finding(Status.NOTE, "Model", problem)
     tried: list[object] = []
     for origin, env in _environments(configuration.env):
         try:
             access = allowed_access(env, settings.security.auth)
-            model = resolve_model(env.get("GEMINI_MODEL") or settings.model.name)
+            choice = model_choice(env.get("GEMINI_MODEL") or settings.model.name)
+            model = resolve_model(presets.resolve(choice).model if presets else choice)
         except ConfigError as error:
             if str(error) not in tried:
                 tried.append(str(error))

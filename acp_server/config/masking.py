@@ -11,7 +11,7 @@ from acp_server.config.layers import MAX_DEPTH
 from acp_server.config.secrets import REDACTED, Redactor
 
 _WORD = r"(?:secret|token|passw(?:or)?d|credential|authorization|key)"
-_SECRET_NAME = re.compile(rf"{_WORD}|^(env|headers)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"^(?!maxOutputTokens$).*{_WORD}|^(env|headers)$", re.IGNORECASE | re.DOTALL)
 _SECRET_FLAG = re.compile(rf"-[\w-]{{0,40}}{_WORD}|--header|-H", re.IGNORECASE)
 _SECRET_IN_TEXT = re.compile(
     rf"(://)[^/\s@]+(?=@)|(\?)[\w%.-]+=\S+|({_WORD}[=:] *(?:(?:Bearer|Basic) +)?)\S+", re.IGNORECASE

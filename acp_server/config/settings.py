@@ -19,6 +19,7 @@ from acp_server.config.sections.hooks import HooksConfig, HookSettings
 from acp_server.config.sections.ide import IdeSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
 from acp_server.config.sections.model import ModelSettings
+from acp_server.config.sections.model_configs import ModelConfigs
 from acp_server.config.sections.output import Output
 from acp_server.config.sections.security import Security
 from acp_server.config.sections.skills import Skills
@@ -45,6 +46,7 @@ class Settings(Section):
     mcp: Mcp = Mcp.model_construct()
     mcp_servers: Annotated[Mapping[str, McpServer], Merge.BY_NAME] = Field(default={})
     model: ModelSettings = ModelSettings.model_construct()
+    model_configs: ModelConfigs = ModelConfigs.model_construct()
     output: Output = Output.model_construct()
     policy_paths: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
     security: Security = Security.model_construct()

@@ -23,6 +23,15 @@ def _aliases() -> dict[str, dict[str, Any]]:
     return aliases
 
 
+def built_in_presets() -> dict[str, Any]:
+    presets: dict[str, Any] = _catalog()["presets"]
+    return presets
+
+
+def is_built_in(choice: str) -> bool:
+    return choice == AUTO or choice in _aliases()
+
+
 def model_choice(name: str | None) -> str:
     """A user's choice as `Controls.model` holds it: `auto`, an alias or an id. Raises `ConfigError`."""
     name = (name or "").strip()

@@ -66,4 +66,6 @@ def _body(request: Request) -> Json:
         body["tools"] = [*body.get("tools", ()), *request.builtin_tools]
     if request.config:
         body["generationConfig"] = body.get("generationConfig", {}) | request.config
+    if request.safety:
+        body["safetySettings"] = request.safety
     return body | {"contents": request.contents}

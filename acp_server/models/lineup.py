@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from acp_server.config.files import ConfigError
 from acp_server.models.catalog import AUTO, context_window, model_choices
-from acp_server.models.wire import Request
+from acp_server.models.errors import Fault, ModelError
+from acp_server.models.wire import Json, Request
 from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.config.sections.acp_server import Provider, ProviderModel
     from acp_server.config.settings import Settings
+    from acp_server.models.presets import Preset, Presets
 
 
 @value_type
@@ -45,6 +48,23 @@ class Lineup:
     has_gemini: Callable[[], bool] = lambda: True
     chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
     may_lack_providers: Callable[[], bool] = lambda: False  # because of a fault in settings
+    presets: Callable[[], "Presets | None"] = lambda: None  # those of `modelConfigs`, if it is set
+
+    def preset(
+        self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None
+    ) -> "Preset | None":
+        """As `Presets.resolve`. Raises `ModelError`: a broken alias may have meant one of the user's own models."""
+        try:
+            return presets.resolve(choice, agent, picked, own) if (presets := self.presets()) else None
+        except ConfigError as error:
+            raise ModelError(Fault.OTHER, str(error), "Nothing was sent. Mend it, or choose another model.") from None
+
+    def meant(self, choice: str, agent: str | None = None) -> str:
+        """The choice once aliases and overrides are followed, or as it is if they cannot be."""
+        try:
+            return preset.model if (preset := self.preset(choice, agent)) else choice
+        except ModelError:
+            return choice
 
     def own_for(self, model: str) -> OwnModel | None:
         """The user's own model that answers under this name, or None if Gemini does.
@@ -52,10 +72,10 @@ class Lineup:
         Whoever chose their own model expects their code to go nowhere else, so it also takes the work of side
         requests and subagents that name a Gemini.
         """
-        own = self.own()
-        return (
-            own.get(model) or own.get(self.chosen()) or (None if self.has_gemini() else next(iter(own.values()), None))
-        )
+        if not (own := self.own()):
+            return None
+        found = own.get(model) or own.get(self.meant(self.chosen())) or own.get(self.chosen())
+        return found or (None if self.has_gemini() else next(iter(own.values())))
 
     def answering(self, model: str) -> str:
         return own.id if (own := self.own_for(model)) else model
@@ -73,6 +93,8 @@ class Lineup:
             (model.id, model.settings.name or model.id, f"At {model.address}, {model.settings.context_window:,} tokens")
             for model in self.own().values()
         ]
+        presets = self.presets()
+        aliases = [(name, name, f"Your alias for {model}") for name, model in presets.choices()] if presets else []
         if self.has_gemini() or not own:
-            return model_choices() + own
-        return [(AUTO, "Auto", f"Uses {own[0][1]}, since there is no access to Gemini"), *own]
+            return model_choices() + own + aliases
+        return [(AUTO, "Auto", f"Uses {own[0][1]}, since there is no access to Gemini"), *own, *aliases]

@@ -1,6 +1,6 @@
 """Which model answers, and why. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from http import HTTPStatus
 
@@ -41,6 +41,7 @@ class Route:
     wanted: str
     why: Why  # it was wanted
     trouble: Trouble | None = None  # of the wanted one, if another stands in
+    picked: str = ""  # by `auto` or as a stand-in, before any override moved it
 
     def explain(self) -> str:
         if self.trouble:
@@ -48,15 +49,24 @@ class Route:
         return f"Using `{self.model}`{self.why.value}."
 
 
-def route(choice: str, *, planning: bool, complexity: int | None, troubles: Mapping[str, Trouble]) -> Route:
-    """With no stand-in left, this is the wanted model, in trouble or not."""
+def route(
+    choice: str,
+    *,
+    planning: bool,
+    complexity: int | None,
+    troubles: Mapping[str, Trouble],
+    redirect: Callable[[str], str] = str,
+) -> Route:
+    """With no stand-in left, this is the wanted model, in trouble or not. `redirect` moves what `auto` picks."""
     wanted, why = _wanted(choice, planning, complexity)
+    picked = wanted if choice == AUTO else ""
+    wanted = redirect(picked) if picked else wanted
     if trouble := troubles.get(wanted):
         # Nobody who chose a model is billed for a dearer one.
         for model in stand_ins(wanted, dearer_too=choice == AUTO):
             if model not in troubles:
-                return Route(model, wanted, why, trouble)
-    return Route(wanted, wanted, why)
+                return Route(model, wanted, why, trouble, model)
+    return Route(wanted, wanted, why, picked=picked)
 
 
 def _wanted(choice: str, planning: bool, complexity: int | None) -> tuple[str, Why]:

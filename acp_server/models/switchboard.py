@@ -63,7 +63,9 @@ class Switchboard:
         self._providers.update(model.id.removesuffix(model.name) for model in own.values())
         if name in own:
             return self._endpoints.stream(request, own[name])
-        for meant in (name, self._lineup.chosen()):  # the side requests of a mistyped choice are not for Gemini either
+        preset = self._lineup.preset(self._lineup.chosen())
+        chosen = preset.model if preset else self._lineup.chosen()
+        for meant in (name, chosen):  # the side requests of a mistyped choice are not for Gemini either
             in_doubt = "/" in meant and self._lineup.may_lack_providers()  # a gateway would take such a name
             if meant not in own and (in_doubt or meant.startswith(tuple(self._providers))):
                 raise unlisted(meant)

@@ -65,6 +65,7 @@ class Request:
     aside: bool = False  # not a step of a turn; set by `ask_aside`
     purpose: str = MAIN  # or the name of a utility, for the statistics
     tool_mode: str = ""  # ANY forces a call, and NONE forbids one
+    safety: Sequence[Json] = ()  # `safetySettings`
 
 
 class Model(Protocol):

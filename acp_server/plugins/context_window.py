@@ -79,8 +79,9 @@ class ContextWindow(Plugin):
         before = history.tokens
         if not any(message.source is Source.REPLY for message in history.messages):
             return "There is nothing to compress."
+        meant = agent.controls.lineup.meant(agent.controls.model)
         try:
-            await self._summarise(agent, resolve_model(agent.controls.model), history.replies, manual=True)
+            await self._summarise(agent, resolve_model(meant), history.replies, manual=True)
         except ModelError as error:
             raise CommandError(f"The history is unchanged. {error}") from None
         return f"Compressed the history from about {before:,} tokens to {history.tokens:,}."

@@ -1,4 +1,4 @@
-"""Keeps the model picker, and what is known of access to Gemini, up to date."""
+"""Keeps the model picker, and what is known of access to Gemini, up to date. Names what is amiss in `modelConfigs`."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,21 @@ from acp_server.models.lineup import Lineup
 from acp_server.models.providers import Line
 from acp_server.models.wire import Part
 
+_MAX_PROBLEMS = 20
+
 
 class LineupFollower(Plugin):
     def __init__(self, lineup: Lineup, line: Line, user: User) -> None:
         self._lineup, self._line, self._user = lineup, line, user
         self._shown = lineup.choices()
+        self._told: Sequence[str] = ()
+
+    async def before_prompt(self, agent: Agent) -> None:
+        presets = self._lineup.presets()
+        told, self._told = self._told, presets.problems()[:_MAX_PROBLEMS] if presets else ()
+        for problem in self._told:
+            if problem not in told:
+                agent.notice(problem)
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         await self._line.check_access()

@@ -12,9 +12,10 @@ from acp_server.agent.occurrences import Routed
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.conversations.markdown import code, table
 from acp_server.models.availability import Availability
-from acp_server.models.catalog import AUTO, model_choice, resolve_model, takes_thinking_level
+from acp_server.models.catalog import AUTO, model_choice, resolve_model
 from acp_server.models.classifier import Classifier, first_score
 from acp_server.models.errors import ModelError
+from acp_server.models.generation import fitted
 from acp_server.models.routing import Route, Trouble, Why, is_news, route, trouble_in
 from acp_server.models.wire import Json, Part, Request
 from acp_server.plugins.recent import Hide, as_json, gist, words_in
@@ -47,6 +48,7 @@ class Router(Plugin):
         self._hide, self._plans_with_pro, self._announces = hide, plans_with_pro, announces
         self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
         self._routes: WeakKeyDictionary[Agent, Route] = WeakKeyDictionary()
+        self._told: set[str] = set()
 
     def commands(self) -> Sequence[Command]:
         return [Command("model", "Show or change the model", self._model_command, "[name]")]
@@ -68,23 +70,48 @@ class Router(Plugin):
         if now != turn.route:
             agent.report(Routed(now, time.monotonic() - began))
         self._routes[agent] = turn.route = now
-        return dataclasses.replace(request, model=now.model, config=request.config | _thinking(agent, now.model))
+        return self._configured(agent, request, now)
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
-        trouble = trouble_in(error, agent.controls.model)
+        trouble = trouble_in(error, _meant(agent))
         if trouble is None or agent.controls.lineup.own_for(request.model):  # these have no stand-in
             return False
         self._availability.note(request.model, trouble, error.wait)
         self._turns[agent].failed[request.model] = trouble
         return self._route(agent).model not in self._troubles(agent)
 
+    def _configured(self, agent: Agent, request: Request, now: Route) -> Request:
+        controls, own = agent.controls, agent.controls.lineup.own().get(now.model)
+        preset = controls.lineup.preset(controls.model, agent.name, now.picked, agent.sampling)
+        config, unsent = fitted(preset.config if preset else agent.sampling, controls.thinking, now.model, own)
+        if unsent:
+            keys = ", ".join(map(code, unsent))
+            self._tell_once(agent, f"{code(now.model)} does not take {keys} from `modelConfigs`, so it gets the rest.")
+        if preset and own and controls.model == own.id != preset.model:
+            moved = f"from your own model {code(own.id)} to {code(preset.model)}"
+            self._tell_once(agent, f"`modelConfigs` cannot move requests {moved}. Choose that with `/model`.")
+        safety = config.pop("safetySettings", ())
+        return dataclasses.replace(request, model=now.model, config=request.config | config, safety=safety)
+
+    def _tell_once(self, agent: Agent, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            agent.notice(text)
+
     def _route(self, agent: Agent) -> Route:
-        lineup = agent.controls.lineup
-        if own := lineup.own_for(agent.controls.model):
-            was_chosen = own.id in (agent.controls.model, lineup.chosen())
+        lineup, choice = agent.controls.lineup, _meant(agent)
+
+        def redirect(picked: str) -> str:
+            preset = lineup.preset(agent.controls.model, agent.name, picked)
+            return preset.model if preset else picked
+
+        if own := lineup.own_for(choice):
+            was_chosen = own.id in (choice, lineup.chosen(), lineup.meant(lineup.chosen()))
             return Route(own.id, own.id, Why.CHOSEN if was_chosen else Why.NO_GEMINI)
         planning, complexity = self._is_planning(agent), self._turns[agent].complexity
-        return route(agent.controls.model, planning=planning, complexity=complexity, troubles=self._troubles(agent))
+        return route(
+            choice, planning=planning, complexity=complexity, troubles=self._troubles(agent), redirect=redirect
+        )
 
     def _troubles(self, agent: Agent) -> dict[str, Trouble]:
         return self._availability.troubles() | self._turns[agent].failed
@@ -110,30 +137,30 @@ class Router(Plugin):
         if not words:
             return self._overview(agent)
         agent.controls.model = model_choice(" ".join(words))
-        self._availability.forget(resolve_model(agent.controls.model))
+        self._availability.forget(resolve_model(_meant(agent)))
         agent.user.emit(ControlsChanged())
-        return f"The model for this session is now {_named(agent.controls.model)}."
+        return f"The model for this session is now {_named(agent.controls.model, _meant(agent))}."
 
     def _overview(self, agent: Agent) -> str:
-        facts = [f"The model is {_named(agent.controls.model)}."]
+        facts = [f"The model is {_named(agent.controls.model, _meant(agent))}."]
         if last := self._routes.get(agent):
             facts.append(f"The last request went to {code(last.model)}.")
         facts += [f"{code(model)} {trouble.words}." for model, trouble in self._availability.troubles().items()]
-        choices = table(["Name", "Use"], [(_named(name), use) for name, _, use in agent.controls.lineup.choices()])
+        choices = table(
+            ["Name", "Use"], [(_named(name, name), use) for name, _, use in agent.controls.lineup.choices()]
+        )
         return f"{' '.join(facts)}\n\n{choices}\n\nChange it with `/model NAME`, which also takes any model id."
 
 
 def _is_auto(agent: Agent) -> bool:
     """Whether there is a choice between Gemini's models to make."""
-    return agent.controls.model == AUTO and not agent.controls.lineup.own_for(AUTO)
+    return _meant(agent) == AUTO and not agent.controls.lineup.own_for(AUTO)
 
 
-def _named(choice: str) -> str:
-    model = resolve_model(choice)
-    return code(choice) if choice in (AUTO, model) else f"{code(choice)} ({code(model)})"
+def _meant(agent: Agent) -> str:
+    return agent.controls.lineup.meant(agent.controls.model, agent.name)
 
 
-def _thinking(agent: Agent, model: str) -> Json:
-    if agent.controls.thinking == "auto" or not takes_thinking_level(model):
-        return {}
-    return {"thinkingConfig": {"includeThoughts": True, "thinkingLevel": agent.controls.thinking}}
+def _named(choice: str, meant: str) -> str:
+    model = meant if meant == AUTO else resolve_model(meant)
+    return code(choice) if choice == model else f"{code(choice)} ({code(model)})"

@@ -1,6 +1,7 @@
 """A session's way to its models, and the list of them."""
 
 import contextlib
+from typing import TYPE_CHECKING
 
 from anyio.abc import TaskGroup
 
@@ -17,6 +18,33 @@ from acp_server.models.switchboard import OwnEndpoints, Switchboard
 from acp_server.models.wire import Model
 from acp_server.plugins.lineup import LineupFollower
 
+if TYPE_CHECKING:
+    from acp_server.config.loading import Snapshot
+    from acp_server.models.presets import Presets
+
+_ALIAS_KEYS = {"modelConfigs", "modelConfigs.aliases", "modelConfigs.customAliases"}
+
+
+class LivePresets:
+    """`modelConfigs` as it now stands. None, and nothing imported, for whoever has not set it."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._snapshot: Snapshot | None = None
+        self._presets: Presets | None = None
+        self._names: set[str] = set()  # all that were ever aliases, since settings can change under a choice
+
+    def __call__(self) -> "Presets | None":
+        if (snapshot := self._configuration.snapshot) is not self._snapshot:
+            self._snapshot, self._presets = snapshot, None
+            in_doubt = not _ALIAS_KEYS.isdisjoint(snapshot.faulty)
+            if in_doubt or self._names or snapshot.settings.model_configs.model_fields_set:
+                from acp_server.models.presets import Presets
+
+                self._presets = Presets(snapshot.values, frozenset(self._names), in_doubt=in_doubt)
+                self._names.update(self._presets.aliases)
+        return self._presets
+
 
 class Models:
     def __init__(self, line: Line, configuration: Configuration, controls: Controls) -> None:
@@ -28,6 +56,7 @@ class Models:
             lambda: line.has_access,
             lambda: controls.model,
             self._may_lack_providers,
+            LivePresets(configuration),
         )
         self.switchboard: Model = Switchboard(self.lineup, line, self._endpoints)
 
@@ -46,7 +75,7 @@ class Models:
 
     def warm_up(self, tasks: TaskGroup) -> None:
         """Only the libraries that the first prompt will need."""
-        own = self.lineup.own_for(self.lineup.chosen())
+        own = self.lineup.own_for(self.lineup.meant(self.lineup.chosen()))
         if first := own or self.lineup.own().get(self._configuration.settings.acp_server.routing.classifier):
             tasks.start_soon(self._endpoints.warm_up, first)
         if self._gemini and not own:
@@ -72,4 +101,6 @@ def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
     access = None
     with contextlib.suppress(NoAccessError):
         access = allowed_access(configuration.env, configuration.settings.security.auth)
-    return Lineup(lambda: own_models(configuration.settings), lambda: access is not None).choices()
+    return Lineup(
+        lambda: own_models(configuration.settings), lambda: access is not None, presets=LivePresets(configuration)
+    ).choices()

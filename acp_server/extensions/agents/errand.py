@@ -1,6 +1,5 @@
-"""What a subagent has beyond the session's plug-ins: `complete_task`, its limit on steps, and its sampling."""
+"""What a subagent has beyond the session's plug-ins: `complete_task`, and its limit on steps."""
 
-import dataclasses
 import json
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -13,7 +12,6 @@ from acp_server.agent.plugin import Halt, Plugin
 from acp_server.conversations.display import Kind
 from acp_server.extensions.agents.definition import Definition
 from acp_server.extensions.agents.registry import prompt_text
-from acp_server.models.wire import Request
 from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, define
 
 
@@ -38,11 +36,6 @@ class Errand(Plugin):
             self.fell_short = f"reached the limit of {self._definition.max_turns} turns"
             raise Halt(Stop.MAX_STEPS)
         self.steps_left -= 1
-
-    async def before_request(self, agent: Agent, request: Request) -> Request:
-        if self._definition.temperature is None:
-            return request
-        return dataclasses.replace(request, config=request.config | {"temperature": self._definition.temperature})
 
     async def after_answer(self, agent: Agent) -> bool:
         self.fell_short = "stopped without calling `complete_task`"

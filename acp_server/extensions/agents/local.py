@@ -83,6 +83,7 @@ def _subagent(task: Task, own: Sequence[Plugin]) -> Agent:
         name=definition.name,
         role=definition.role,
         is_granted=is_granted,
+        sampling={} if definition.temperature is None else {"temperature": definition.temperature},
     )
 
 

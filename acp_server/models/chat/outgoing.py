@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from acp_server.config.sections.acp_server import ProviderModel
+from acp_server.models.generation import CHAT_NAMES
 from acp_server.models.wire import Blob, Content, Json, Part, Request
 
-_SAMPLING = {"temperature": "temperature", "topP": "top_p", "maxOutputTokens": "max_tokens", "stopSequences": "stop"}
 _TOOL_CHOICES = {"ANY": "required", "NONE": "none"}
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 
@@ -16,7 +16,7 @@ def body_of(request: Request, name: str, model: ProviderModel) -> Json:
     """`name` is the server's own name for the model."""
     config, system = request.config, request.system
     body: Json = {"stream_options": {"include_usage": True}, **model.options}
-    body |= {theirs: config[ours] for ours, theirs in _SAMPLING.items() if ours in config}
+    body |= {theirs: config[ours] for ours, theirs in CHAT_NAMES.items() if ours in config}
     if model.reasoning_effort and (level := config.get("thinkingConfig", {}).get("thinkingLevel")):
         body["reasoning_effort"] = level
     if schema := config.get("responseJsonSchema"):

@@ -1,0 +1,43 @@
+"""The settings of one request, put together so that its model can take them. Pure."""
+
+from acp_server.models.catalog import takes_thinking_level
+from acp_server.models.lineup import OwnModel
+from acp_server.models.wire import Json
+
+#: What a chat endpoint takes, by Gemini's name for it.
+CHAT_NAMES = {
+    "temperature": "temperature",
+    "topP": "top_p",
+    "maxOutputTokens": "max_tokens",
+    "stopSequences": "stop",
+    "presencePenalty": "presence_penalty",
+    "frequencyPenalty": "frequency_penalty",
+    "seed": "seed",
+}
+_MEASURES = ("thinkingBudget", "thinkingLevel")
+
+
+def overlaid(below: Json, above: Json) -> Json:
+    """A budget for thinking replaces a level, and the reverse, since the API refuses both together."""
+    old, new = below.get("thinkingConfig"), above.get("thinkingConfig")
+    if old is None or new is None:
+        return below | above
+    if new.keys() & _MEASURES:
+        old = {key: value for key, value in old.items() if key not in _MEASURES}
+    return below | above | {"thinkingConfig": old | new}
+
+
+def fitted(config: Json, level: str, model: str, own: OwnModel | None) -> tuple[Json, list[str]]:
+    """With the user's thinking level on top. Also gives the keys of `config` that the model cannot take."""
+    is_picked = level != "auto" and takes_thinking_level(model)
+    if is_picked:
+        config = overlaid(config, {"thinkingConfig": {"thinkingLevel": level}})
+    others = {key: value for key, value in config.items() if key != "thinkingConfig"}
+    thinking = config.get("thinkingConfig", {})
+    takes_level = own.settings.reasoning_effort if own else takes_thinking_level(model)
+    barred = {"thinkingLevel": not (takes_level or is_picked), "thinkingBudget": own is not None}
+    unsent = [key for key in others if own and key not in CHAT_NAMES] + [key for key in thinking if barred.get(key)]
+    others, thinking = ({key: part[key] for key in part if key not in unsent} for part in (others, thinking))
+    if not thinking:
+        return others, unsent
+    return {"thinkingConfig": {"includeThoughts": thinking.get("thinkingBudget") != 0} | thinking} | others, unsent
