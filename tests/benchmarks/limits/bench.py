@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import socket
 import subprocess
 import time
 from unittest import mock
@@ -68,6 +69,11 @@ class Bench(contextlib.AsyncExitStack):
     def site(self, **options):
         """An HTTP server on loopback, whose routes the trial adds."""
         return self.enter_context(GitHubStandIn(**{"token": None} | options))
+
+    def silent_address(self, scheme="http"):
+        """On loopback. It takes connections and says nothing, so that a handshake for `https` never ends."""
+        listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        return f"{scheme}://127.0.0.1:{listener.getsockname()[1]}"
 
     def at_home(self):
         """For our own code, when it makes input in this process. Nothing may be awaited inside."""

@@ -49,7 +49,8 @@ def all_trials():
 
 
 def mismatches(trials):
-    rows = set(re.findall(r"`([\w.]+)` \|$", TABLE.read_text(encoding="utf-8"), re.MULTILINE))
+    table = TABLE.read_text(encoding="utf-8").partition("\n## ")[0]
+    rows = set(re.findall(r"`([\w.]+)` \|$", table, re.MULTILINE))
     tried = {each.constant for each in trials}
     return [f"{name} has no trial." for name in sorted(rows - tried)] + [
         f"{name} has no row in {TABLE.name}." for name in sorted(tried - rows)

@@ -5,7 +5,7 @@ import uuid
 import httpx2
 
 from tests.benchmarks.limits.areas.mcp import JSON
-from tests.benchmarks.limits.trials import naming, saying, trial
+from tests.benchmarks.limits.trials import after, naming, saying, trial
 from tests.bot.github_stand_in import Reply
 from tests.support.a2a import TOKEN, define_remote
 from tests.support.gemini import held
@@ -32,14 +32,14 @@ def message(text="Go."):
     return {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": text}]}
 
 
-def remote_agent(bench, status, padding=0):
+def remote_agent(bench, status, padding=0, url=None, **fields):
     """One whose every task has this status."""
     site = bench.site()
     card = {
         "name": "Far",
         "description": "Answers.",
         "version": "1",
-        "supportedInterfaces": [{"url": f"{site.url}/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
+        "supportedInterfaces": [{"url": url or f"{site.url}/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
         "capabilities": {},
     }
 
@@ -50,7 +50,7 @@ def remote_agent(bench, status, padding=0):
 
     site.route("GET", "/.well-known/agent-card.json", card)
     site.route("POST", "/", answer)
-    define_remote(bench.project, f"{site.url}/")
+    define_remote(bench.project, f"{site.url}/", **fields)
 
 
 @trial("a2a.server.MAX_REQUEST_BYTES")
@@ -108,3 +108,27 @@ async def choices(bench, limit):
 async def response(bench, limit):
     remote_agent(bench, {"state": "TASK_STATE_COMPLETED"}, padding=limit + 1)
     return naming(limit, await bench.result(invoke("far")))
+
+
+async def failing_after(bench, limit):
+    said = await bench.result(invoke("far"))
+    after(limit, bench.slowest, "Failed")
+    return said
+
+
+@trial("extensions.agents.remote.card.CARD_SECONDS", waits=15)
+async def slow_card(bench, limit):
+    define_remote(bench.project, bench.silent_address())
+    return saying(await failing_after(bench, limit), "card cannot be reached")
+
+
+@trial("extensions.agents.remote.http.CONNECT_SECONDS", waits=15)
+async def slow_handshake(bench, limit):
+    remote_agent(bench, {}, url=bench.silent_address("https"))
+    return saying(await failing_after(bench, limit), "far")
+
+
+@trial("extensions.agents.remote.values.COMMAND_SECONDS", waits=60)
+async def slow_credential(bench, limit):
+    remote_agent(bench, {}, auth={"type": "apiKey", "key": f"!sleep {limit + 20}"})
+    return naming(limit, await failing_after(bench, limit))

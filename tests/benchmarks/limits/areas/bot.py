@@ -1,5 +1,7 @@
+import json
+
 from acp_server.bot.publish.parcel import Change, Manifest, Parcel, pack
-from tests.benchmarks.limits.trials import naming, saying, trial
+from tests.benchmarks.limits.trials import after, naming, saying, trial
 from tests.bot.forge import API, Forge
 from tests.bot.github_stand_in import REPOSITORY, TOKEN, Reply
 
@@ -71,6 +73,20 @@ async def description(bench, limit):
 async def rate(bench, limit):
     reply = Reply({"message": "Slow down"}, 429, {"Retry-After": limit + 1})
     return saying(await nudging(bench, lambda *_: reply), "rate limit is used up")
+
+
+@trial("github.client.TIMEOUT_SECONDS", waits=60)
+async def silence(bench, limit):
+    """Through an update of an extension, which makes one attempt where the bot makes several."""
+    url = bench.silent_address()
+    bench.project.env |= {"GITHUB_API_URL": url, "GH_TOKEN": TOKEN}
+    folder = "~/.gemini/extensions/tool"
+    bench.write(f"{folder}/gemini-extension.json", json.dumps({"name": "tool", "version": "1"}))
+    origin = {"source": f"{url}/shop/tool.git", "type": "github-release"}
+    bench.write(f"{folder}/.gemini-extension-install.json", json.dumps(origin))
+    said = await bench.refusal("extensions", "update", "tool")
+    after(limit, bench.slowest, "Failed")
+    return saying(said, "timed out")
 
 
 async def measuring(bench, limit, script):

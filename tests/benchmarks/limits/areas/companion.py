@@ -1,12 +1,13 @@
 import json
 import os
+import threading
 
 import httpx2
 
 from ide_companion import discovery, protocol
 from tests.benchmarks.limits.areas.mcp import as_body, as_event, long_answer, serve, tool
 from tests.benchmarks.limits.areas.workspace import start_bridge
-from tests.benchmarks.limits.trials import exactly, naming, saying, trial
+from tests.benchmarks.limits.trials import after, exactly, naming, saying, trial
 from tests.support.gemini import read
 
 
@@ -47,17 +48,28 @@ async def message_to_the_bridge(bench, limit):
     return saying(f"{response.status_code} {response.text}", "413", "too large")
 
 
-async def message_from_a_companion(bench, limit, sent):
+async def reading_from_a_companion(bench, reply):
     def answer(message):
         if message["params"]["name"] == protocol.READ_BUFFER.name:
-            return sent(long_answer(message, limit + 1))
+            return reply(message)
         return {"content": [], "structuredContent": {"buffers": [{"filePath": str(file), "version": 1}]}}
 
     file = bench.write("a.txt", "saved\n")
     tools = [tool(each.name) for each in (protocol.LIST_DIRTY_BUFFERS, protocol.READ_BUFFER)]
     entry = serve(bench, {"tools/list": lambda _: {"tools": tools}, "tools/call": answer})
     announce(bench, httpx2.URL(entry["httpUrl"]).port)
-    return naming(limit, await bench.result(read("a.txt")))
+    return await bench.result(read("a.txt"))
+
+
+async def message_from_a_companion(bench, limit, sent):
+    return naming(limit, await reading_from_a_companion(bench, lambda message: sent(long_answer(message, limit + 1))))
+
+
+@trial("ide_companion.client.CALL_SECONDS", waits=5)
+async def slow_read(bench, limit):
+    said = await reading_from_a_companion(bench, lambda _: threading.Event().wait())
+    after(limit, bench.slowest, "Lost")
+    return naming(limit, f"{bench.editor.said}\n{said}")
 
 
 @trial("ide_companion.protocol.MAX_MESSAGE_BYTES")

@@ -2,7 +2,7 @@
 
 from acp_server import NAME
 from acp_server.config.paths import log_dir
-from tests.benchmarks.limits.trials import exactly, naming, trial
+from tests.benchmarks.limits.trials import after, exactly, naming, trial
 from tests.support.otlp import Receiver
 from tests.support.waiting import until
 
@@ -31,6 +31,16 @@ async def log(bench, limit):
 @trial("headless.piped.MAX_PIPED_BYTES")
 async def piped_input(bench, limit):
     return naming(limit, await bench.refusal(stdin=b"a" * (limit + 1)))
+
+
+@trial("headless.piped.FIRST_BYTE_SECONDS", waits=2)
+async def silent_input(bench, limit):
+    with bench.timed():
+        process = await bench.start("-p", "Go.")
+        said = (await process.stderr.read()).decode()
+    assert await process.wait() == 0
+    after(limit, bench.slowest, "Went on")
+    return naming(int(limit), said, "not read")
 
 
 @trial("headless.stored.MAX_SESSION_FILE_BYTES")

@@ -2,7 +2,10 @@ import json
 import os
 import zipfile
 
-from tests.benchmarks.limits.trials import naming, trial
+from filelock import FileLock
+
+from acp_server.extensions.installed.layout import records_dir
+from tests.benchmarks.limits.trials import after, naming, saying, trial
 
 MANIFEST = "gemini-extension.json"
 
@@ -52,3 +55,19 @@ async def record(bench, limit):
     (seal,) = bench.project.home.rglob("seals/*.json")
     os.truncate(seal, limit + 1)
     return naming(limit, await bench.prompt())
+
+
+@trial("extensions.sources.GIT_SECONDS", waits=600)
+async def slow_fetch(bench, limit):
+    said = await bench.refusal("extensions", "install", "--consent", f"{bench.silent_address('git')}/big.git")
+    after(limit, bench.slowest, "Stopped")
+    return naming(limit, said)
+
+
+@trial("extensions.installed.installer.LOCK_SECONDS", waits=30)
+async def another_install(bench, limit):
+    with bench.at_home():
+        bench.enter_context(FileLock(records_dir() / "install.lock"))
+    said = await bench.refusal("extensions", "install", "--consent", bench.write(f"big/{MANIFEST}", manifest()).parent)
+    after(limit, bench.slowest, "Refused")
+    return saying(said, "Another install")

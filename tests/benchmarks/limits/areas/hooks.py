@@ -1,6 +1,6 @@
 import itertools
 
-from tests.benchmarks.limits.trials import exactly, naming, trial
+from tests.benchmarks.limits.trials import after, exactly, naming, trial
 from tests.support.gemini import read
 from tests.support.hooks import group, printing, specific
 
@@ -50,3 +50,12 @@ async def retries(bench, limit):
     said = await told(bench, AfterAgent=group(printing({"decision": "deny", "reason": "Add tests."})))
     exactly(limit, len(bench.model.turns) - 1, "retries")
     return naming(limit, said)
+
+
+@trial("extensions.hooks.plugin.SESSION_END_SECONDS", waits=3)
+async def slow_goodbye(bench, limit):
+    bench.settings(hooks={"SessionEnd": [group("touch began; sleep 60; touch ended")]})
+    with bench.timed():
+        await bench.project.run(*bench.project.command, "-p", "Go.")
+    assert (bench.path("began").exists(), bench.path("ended").exists()) == (True, False)
+    return after(limit, bench.slowest, "Stopped")

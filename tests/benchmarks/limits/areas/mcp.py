@@ -5,7 +5,7 @@ import gzip
 import json
 import sys
 
-from tests.benchmarks.limits.trials import after, exactly, naming, trial
+from tests.benchmarks.limits.trials import after, exactly, naming, saying, trial
 from tests.bot.github_stand_in import Reply
 from tests.support.gemini import call
 
@@ -198,3 +198,49 @@ async def slow_discovered_call(bench, limit):
     said = await bench.result(call("discovered_tool_t0"))
     after(limit, bench.slowest, "Stopped")
     return naming(limit, said)
+
+
+@trial("extensions.mcp.plugin.WAIT_SECONDS", waits=5)
+async def late_server(bench, limit):
+    bench.settings(mcpServers={"s": {"httpUrl": bench.silent_address()}})
+    said = await bench.prompt()
+    after(limit, bench.slowest, "Went on")
+    return saying(said, "still starting")
+
+
+@trial("extensions.mcp.transports.CONNECT_SECONDS", waits=30)
+async def slow_handshake(bench, limit):
+    with bench.timed():
+        said = await connected(bench, {"s": {"httpUrl": bench.silent_address("https")}})
+    after(limit, bench.slowest, "Failed")
+    return saying(said, "ConnectTimeout")
+
+
+@trial("cli.mcp.LIST_SECONDS", waits=15)
+async def slow_listing(bench, limit):
+    bench.settings(mcpServers={"s": {"httpUrl": bench.silent_address()}})
+    said = await bench.refusal("mcp", "list")
+    after(limit, bench.slowest, "Listed")
+    return saying(said, "connecting")
+
+
+async def signing_in(bench, limit, **oauth):
+    url = bench.site(token="never given").url
+    oauth |= {"authorizationUrl": f"{url}/ask", "tokenUrl": f"{url}/token"}
+    bench.project.env["BROWSER"] = "true"
+    bench.settings(mcpServers={"s": {"httpUrl": url, "oauth": oauth}})
+    await bench.prompt()
+    said = await bench.prompt("/mcp auth s")
+    after(limit, bench.slowest, "Failed")
+    return said
+
+
+@trial("extensions.mcp.oauth._REQUEST_SECONDS", waits=30)
+async def slow_sign_in_request(bench, limit):
+    return saying(await signing_in(bench, limit, registrationUrl=bench.silent_address()), "ReadTimeout")
+
+
+@trial("extensions.mcp.oauth.SIGN_IN_SECONDS", waits=300)
+async def browser_that_stays_away(bench, limit):
+    said = await signing_in(bench, limit, clientId="c")
+    return saying(said, f"did not come back in {limit // 60} minutes")

@@ -91,3 +91,11 @@ async def side_silence(bench, limit):
     said = await bench.result(SEARCH)
     after(limit, bench.slowest, "Failed")
     return saying(said, f"sent nothing for {limit // 60} minutes")
+
+
+@trial("cli.doctor.MODEL_TIMEOUT_SECONDS", waits=30)
+async def doctors_question(bench, limit):
+    bench.project.env["GOOGLE_GEMINI_BASE_URL"] = bench.silent_address()
+    said = await bench.refusal("doctor")
+    after(limit, bench.slowest, "Failed")
+    return naming(limit, said, "No answer")
