@@ -61,6 +61,7 @@ class Writer:
             async with self._workspace.writing(edit.path) as now:
                 self._workspace.check_writable(now)
                 text = await self._rebase(edit, now)
+                self._workspace.check_encodable(now, text)
                 if edit.before not in (None, now.text) and merges < MAX_EARLY_MERGES:
                     # Typing between the last read and the write is beyond us, so keep the merge out of that gap.
                     edit = replace(edit, before=now.text, after=text)

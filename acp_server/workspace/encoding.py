@@ -18,6 +18,7 @@ SNIFFED_CHARACTERS = 8000  # as far as git looks for a NUL
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_WORD = re.compile(r"(?:\w|[^\x00-\x7f])+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -77,6 +78,25 @@ def without_new_surrogates(text: str, old: str) -> str:
     for character in surrogates(text) - surrogates(old):
         text = text.replace(character, REPLACEMENT)
     return text
+
+
+def is_legacy(text: str) -> bool:
+    """Whether text from the disk is in some other encoding, rather than UTF-8 with a stray byte."""
+    return bool(surrogates(text)) and 2 * len(_SURROGATE.findall(text)) >= sum(map(len, _NOT_ASCII.findall(text)))
+
+
+def as_shown(text: str) -> str:
+    """As a model sees it. Every character keeps its place."""
+    return _SURROGATE.sub(REPLACEMENT, text)
+
+
+def with_original_words(text: str, original: str) -> str:
+    """Put back the bytes of each word that the model has repeated, unless two of the original's words look alike."""
+    spellings: dict[str, set[str]] = {}
+    for word in _WORD.findall(original):
+        spellings.setdefault(as_shown(word), set()).add(word)
+    certain = {shown: words.pop() for shown, words in spellings.items() if len(words) == 1}
+    return _WORD.sub(lambda word: certain.get(word[0], word[0]), text)
 
 
 def adds_characters(text: str, old: str) -> bool:

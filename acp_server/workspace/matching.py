@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from acp_server.values import value_type
+from acp_server.workspace import encoding
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.indentation import BLANKS, Indentation, indent_of, step_of
 from acp_server.workspace.merge import line_changes
@@ -35,11 +36,23 @@ def replace(text: str, old: str, new: str, allow_multiple: bool = False) -> str:
         if text:
             raise FileError("old_string is empty, but the file has text. Quote the text to replace, or use write_file.")
         return new
+    if encoding.REPLACEMENT in old and old not in text:
+        old, new = _with_the_files_bytes(text, old, new)
     if old not in text:
         return _replace_loosely(text, old, new, allow_multiple)
     if not allow_multiple:
         _require_one([line for line, _ in itertools.islice(_occurrences(text, old), MAX_LISTED_MATCHES + 1)])
     return text.replace(old, new)
+
+
+def _with_the_files_bytes(text: str, old: str, new: str) -> tuple[str, str]:
+    """A model is shown U+FFFD for a byte that is not UTF-8, and can only quote that."""
+    places = list(_occurrences(encoding.as_shown(text), old))
+    spellings = {text[offset : offset + len(old)] for _, offset in places}
+    if len(spellings) > 1:
+        _require_one([line for line, _ in places])
+    stored = next(iter(spellings), old)
+    return stored, encoding.with_original_words(new, stored)
 
 
 def _occurrences(text: str, part: str) -> Iterator[tuple[int, int]]:

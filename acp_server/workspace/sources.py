@@ -97,7 +97,7 @@ class Sources:
     def check_encodable(self, snapshot: Snapshot, text: str) -> None:
         """Only an editor knows which legacy encoding a file is in. Our UTF-8 would leave it in two."""
         saved = snapshot.saved.text if snapshot.saved and not self._goes_to_buffer(snapshot) else ""
-        if encoding.surrogates(saved) and encoding.adds_characters(text, saved):
+        if encoding.is_legacy(saved) and encoding.adds_characters(text, saved):
             raise FileError(
                 f"{snapshot.name} was not changed: it is not UTF-8, so new text in it can only be ASCII. Leave its "
                 "other characters where they are, or ask the user for its encoding and convert it with iconv."

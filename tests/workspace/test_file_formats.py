@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.workspace import encoding
+from acp_server.workspace import encoding, matching
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import BinaryFileError, FileError
 from tests.support.manners import BARE, HOLDING, ZED
@@ -57,6 +57,30 @@ async def test_a_file_on_disk_is_never_left_in_two_encodings(desk_with, stored):
         with pytest.raises(FileError, match="not UTF-8"):
             await attempt
     assert path.read_bytes() == stored
+
+
+async def test_a_proposal_that_the_user_alters_cannot_mix_encodings_either(desk_with):
+    desk = desk_with(BARE)
+    path = desk.put("a.txt", b"caf\xe9\nb\n")
+    edit = await desk.plan_replace(path, "b", "c")
+    with pytest.raises(FileError, match="not UTF-8"):
+        await edit.altered("caf\ufffd\nnaïve\n").apply()
+    assert path.read_bytes() == b"caf\xe9\nb\n"
+
+
+async def test_utf8_with_a_stray_byte_takes_any_text(desk_with):
+    desk = desk_with(BARE)
+    path = desk.put("a.txt", "日本語\nb\n".encode() + b"it\x92s\n")
+    await desk.replace(path, "b", "é")
+    assert path.read_bytes() == "日本語\né\n".encode() + b"it\x92s\n"
+
+
+def test_a_quotation_stands_for_the_bytes_that_the_model_could_not_see():
+    text = b"x = 1 # caf\xe9 na\xefve\ny = 'caf\xe8'\n".decode(errors="surrogateescape")
+    changed = matching.replace(text, "1 # caf\ufffd na\ufffdve", "2 # na\ufffdve caf\ufffd")
+    assert changed.encode(errors="surrogateescape") == b"x = 2 # na\xefve caf\xe9\ny = 'caf\xe8'\n"
+    with pytest.raises(FileError, match="2 places"):
+        matching.replace(text, "caf\ufffd", "tea")
 
 
 async def test_an_editor_that_knows_a_legacy_encoding_takes_new_text_in_it(desk_with):
