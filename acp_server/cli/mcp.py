@@ -18,6 +18,7 @@ from acp_server.extensions.installed.roster import Roster
 from acp_server.extensions.mcp.link import Link, Surroundings
 from acp_server.extensions.mcp.servers import Spec, gather
 from acp_server.extensions.mcp.switches import disabled_servers, switch
+from acp_server.models.headers import checked
 
 LIST_SECONDS = 15
 _KEY = "mcpServers"
@@ -126,7 +127,7 @@ def _entry(arguments: argparse.Namespace) -> dict[str, Any]:
     entry = where | {
         "args": args,
         "env": _pairs(arguments.env, "=", "--env"),
-        "headers": _pairs(arguments.header, ":", "--header"),
+        "headers": dict(checked(_pairs(arguments.header, ":", "--header").items(), "--header")),
         "timeout": arguments.timeout,
         "trust": arguments.trust,
         "description": arguments.description,

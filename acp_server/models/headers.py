@@ -13,6 +13,7 @@ _SECRET_NAME = re.compile(
     "auth|key|token|secret|cookie|passw|passphrase|cred|signature|jwt|(?<![a-z])(pass|pwd|pat|private|dsn)(?![a-z])",
     re.IGNORECASE,
 )
+_WORD = re.compile(r"[A-Za-z][a-z]{0,14}$")
 _SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.IGNORECASE)
 
 
@@ -38,4 +39,6 @@ def secrets_in(headers: Iterable[tuple[str, str]]) -> list[str]:
     """Each value and each field of it, such as one cookie of several, less its name or a scheme such as Bearer."""
     values = [_SCHEME.sub("", value.strip()) for name, value in headers if _SECRET_NAME.search(name)]
     words = [field.strip().rpartition(" ")[2] for value in values for field in re.split("[;,]", value)]
-    return [*values, *words, *(word.partition("=")[2].strip('"') for word in words)]
+    fields = ((name, value.strip('"')) for name, _, value in (word.partition("=") for word in words))
+    # Or the cookie `env=production` would hide that word from the model in every file.
+    return [*values, *words, *(value for name, value in fields if _SECRET_NAME.search(name) or not _WORD.match(value))]

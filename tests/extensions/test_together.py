@@ -8,6 +8,7 @@ import pytest
 
 from acp_server.agent.events import CommandsChanged
 from acp_server.cli import mcp
+from acp_server.config.files import ConfigError
 from acp_server.config.hook_scripts import hook_scripts
 from tests.support.gemini import call, read, say, write
 from tests.support.hooks import group, set_hooks
@@ -182,3 +183,10 @@ def test_mcp_add_takes_its_options_after_the_command_too(env, project, words, en
     mcp.add_arguments(parser)
     mcp.run(parser.parse_args(["add", *words.split()]))
     assert json.loads(project.path("~/.gemini/settings.json").read_text())["mcpServers"] == {"s": entry}
+
+
+def test_mcp_add_refuses_a_header_that_could_not_be_sent(env, project):
+    parser = argparse.ArgumentParser()
+    mcp.add_arguments(parser)
+    with pytest.raises(ConfigError, match="--header: entry 1 is not a header"):
+        mcp.run(parser.parse_args(["add", "-H", "X Key: a", "s", "https://example.test"]))

@@ -123,6 +123,12 @@ def test_a_secret_is_known_wherever_it_stands_in_its_header(env, header):
     assert "made-up-token" in find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS=header)).secrets
 
 
+def test_a_plain_word_in_a_harmless_cookie_is_no_secret(env):
+    secrets = find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS="Cookie: env=production; token=swordfish")).secrets
+
+    assert ("production" in secrets, "swordfish" in secrets) == (False, True)
+
+
 @pytest.mark.parametrize("headers", ["made-up-token", "A: b\r\nX-Key: made-up-token", "X-Key: made-up-tökén"])
 def test_a_malformed_header_is_refused_without_being_quoted(env, headers):
     with pytest.raises(ConfigError, match="entry 1 is not a header") as refusal:
