@@ -1,5 +1,6 @@
 """`/mcp`."""
 
+import importlib
 import json
 from collections.abc import Iterator
 
@@ -62,7 +63,7 @@ async def _sign_in(servers: McpServers, agent: Agent, link: Link) -> None:
         raise CommandError(f"{code(spec.name)} is off: {spec.off}.")
     if not spec.config.address or spec.config.auth_provider_type != "dynamic_discovery":
         raise CommandError(f"{code(spec.name)} does not use OAuth.")
-    await link.settled.wait()  # by then the library has been imported, off the event loop
+    await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.oauth", abandon_on_cancel=True)
     from acp_server.extensions.mcp.oauth import open_browser, sign_in
 
     async def visit(url: str) -> None:
