@@ -71,7 +71,8 @@ def as_internal(tool: Tool) -> internal.Tool:
         if not _is_typed(its_schema):
             raise TypeError(
                 f"The parameter `{parameter}` of {name} needs a type, or the model's API may refuse every request. "
-                "Annotate it, as with `str` or `list[int]`: neither it nor a part of it may be `Any`."
+                "Annotate it, as with `str` or `list[int]`. No part of it may be `Any`, or a choice among values of "
+                "different types: write `Literal['a'] | None` for `Literal['a', None]`."
             )
     description = tool.description or inspect.getdoc(tool.function) or name
     declaration = {"name": name, "description": description, "parametersJsonSchema": schema}
