@@ -99,3 +99,10 @@ async def doctors_question(bench, limit):
     said = await bench.refusal("doctor")
     after(limit, bench.slowest, "Failed")
     return naming(limit, said, "No answer")
+
+
+@trial("models.presets.MAX_CHAIN")
+async def chain_of_aliases(bench, limit):
+    aliases = {f"a{number}": {"extends": f"a{number + 1}"} for number in range(limit)} | {f"a{limit}": {}}
+    bench.settings(model={"name": "a0"}, modelConfigs={"customAliases": aliases})
+    return naming(limit, await bench.prompt(), "chain")
