@@ -55,6 +55,7 @@ class Guarded(ThreadingHTTPServer):
         self.grants = []  # the form of each token request
         self.padding = ""  # in the description of the authorisation server
         self.asked = {}  # the query of the last authorisation
+        self.on_next_request = None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def issue(self, form):
@@ -68,6 +69,9 @@ class Guarded(ThreadingHTTPServer):
         return 200, {"access_token": token, "refresh_token": f"refresh-{len(self.grants)}", "expires_in": 3600}
 
     def answer(self, path, body, token):
+        action, self.on_next_request = self.on_next_request, None
+        if action:
+            action()
         match path:
             case "/.well-known/oauth-protected-resource/mcp":
                 return 200, {"resource": f"{self.url}/mcp", "authorization_servers": [self.url]}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import httpx2
 import pytest
@@ -60,6 +61,19 @@ async def test_a_token_is_stored_refreshed_and_forgotten(model, project, env, gu
 
         await chat.prompt("/mcp logout vault")
         assert "wants you to sign in" in chat.user.said
+
+
+async def test_signing_in_does_not_wait_for_a_connection_that_hangs(model, project, env, guarded):
+    released = threading.Event()
+    guarded.on_next_request = released.wait
+    try:
+        async with chat_with(model, project, wait=0, vault={"httpUrl": f"{guarded.url}/mcp"}) as chat:
+            await until(lambda: guarded.on_next_request is None)
+            await sign_in(chat)
+    finally:
+        released.set()
+
+    assert [form["grant_type"] for form in guarded.grants] == ["authorization_code"]
 
 
 async def test_google_credentials_and_impersonation(model, project, env, guarded):
