@@ -103,7 +103,9 @@ class Presets:
 
     def _plain_chain(self, choice: str, picked: str) -> list[_Entry]:
         """Of a name that is not the user's alias. Its ancestors still can be, and overrides can match them."""
-        if not _is_an_id(choice) and (self._in_doubt or choice in self._former):
+        if not _is_an_id(choice) and self._in_doubt:
+            raise ConfigError(f"A settings file has a fault, and {_listed([choice])} may be an alias in it.")
+        if not _is_an_id(choice) and choice in self._former:
             raise ConfigError(f"`modelConfigs` has no usable alias {_listed([choice])}.")
         if choice in built_in_presets()["bases"]:
             return self._chain(choice, is_asked_for=True)

@@ -12,6 +12,7 @@ from acp_server.models.generation import fitted
 from acp_server.models.presets import MAX_CHAIN, Presets
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, says
+from tests.support.editor import RpcError
 from tests.support.gemini import call, fail, quota_failure, say
 
 PRO, FLASH, LITE = map(resolve_model, ("pro", "flash", "flash-lite"))
@@ -217,3 +218,27 @@ async def test_an_alias_for_an_own_model_never_reaches_gemini(project, model, en
     finally:
         box.close()
     assert (len(box.bodies), model.requests) == (3, [])
+
+
+async def test_an_alias_in_a_file_that_cannot_be_read_is_not_taken_for_a_model(project, model, launch):
+    settings = json.dumps({"modelConfigs": {"customAliases": {"local": alias("box/tiny")}}})
+    project.write("~/.gemini/settings.json", settings[:-1])
+    project.env["GEMINI_MODEL"] = "local"
+    editor = await launch()
+
+    with pytest.raises(RpcError, match="`local` may be an alias"):
+        await editor.prompt("One.")
+
+    assert model.requests == []
+
+
+@pytest.mark.parametrize(("trusted", "answering"), [("true", OLD), ("false", PRO)])
+async def test_only_a_trusted_project_can_redirect_requests(project, model, launch, trusted, answering):
+    project.write(".gemini/settings.json", json.dumps({"modelConfigs": {"overrides": [override(PRO, to=OLD)]}}))
+    project.env |= {"GEMINI_MODEL": PRO, "GEMINI_CLI_TRUST_WORKSPACE": trusted}
+    editor = await launch()
+    model.will(say("Hello."))
+
+    await editor.prompt("One.")
+
+    assert model.turns[-1].model == answering

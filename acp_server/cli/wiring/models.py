@@ -37,7 +37,7 @@ class LivePresets:
     def __call__(self) -> "Presets | None":
         if (snapshot := self._configuration.snapshot) is not self._snapshot:
             self._snapshot, self._presets = snapshot, None
-            in_doubt = not _ALIAS_KEYS.isdisjoint(snapshot.faulty)
+            in_doubt = bool(snapshot.broken) or not _ALIAS_KEYS.isdisjoint(snapshot.faulty)
             if in_doubt or self._names or snapshot.settings.model_configs.model_fields_set:
                 from acp_server.models.presets import Presets
 
