@@ -118,7 +118,7 @@ class Panel:
             case {"outcome": "selected", "optionId": chosen}:
                 for option in options:
                     if option.id == chosen:
-                        return dataclasses.replace(option, new_text=_new_text(answer["outcome"]))
+                        return dataclasses.replace(option, new_text=self._new_text(answer["outcome"], card))
         raise NoAnswerError("the editor chose none of the options")
 
     @property
@@ -174,7 +174,20 @@ class Panel:
         return {"configOptions": self._options()}
 
     def _question(self, card: Card) -> Json:
-        return {"toolCall": {**render.tool_call(card), "status": "pending"}}
+        return {"toolCall": render.asked_call(card)}
+
+    def _shows_only_an_excerpt(self, card: Card) -> bool:
+        return render.is_too_long_to_show(card)
+
+    def _new_text(self, outcome: Json, card: Card) -> str | None:
+        match outcome.get("_meta"):
+            case {"acp-server/newText": str()} if self._shows_only_an_excerpt(card):
+                raise NoAnswerError("the editor altered an excerpt, which would replace the whole file")
+            case {"acp-server/newText": str(text)}:
+                return text
+            case {"acp-server/newText": other} if other is not None:
+                raise NoAnswerError("the editor's altered text is not a string")
+        return None
 
     def _options(self) -> list[Json]:
         return pickers.config_options(self.session.agent.controls)
@@ -206,12 +219,3 @@ class Panel:
 
 def _kind(option: Option) -> str:
     return f"{'allow' if option.allows else 'reject'}_{'always' if option.lasting else 'once'}"
-
-
-def _new_text(outcome: Json) -> str | None:
-    match outcome.get("_meta"):
-        case {"acp-server/newText": str(text)}:
-            return text
-        case {"acp-server/newText": other} if other is not None:
-            raise NoAnswerError("the editor's altered text is not a string")
-    return None

@@ -87,6 +87,12 @@ def tool_call(card: Card) -> Json:
     }
 
 
+def asked_call(card: Card) -> Json:
+    """As a dialog shows it."""
+    mark = {"_meta": {"acp-server/excerpt": True}} if is_too_long_to_show(card) else {}
+    return {**tool_call(_lightened(card)), "status": "pending", **mark}
+
+
 def commands_update(commands: Iterable[Command]) -> Json:
     available = [
         {"name": command.name, "description": command.description}
@@ -132,10 +138,13 @@ def _card_update(card: Card, status: str, shown: Sequence[Block] | None) -> Json
     return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, **changes}
 
 
+def is_too_long_to_show(card: Card) -> bool:
+    """Every other message, a cancel's answer too, would wait behind the whole of its diffs."""
+    return sum(len(block.old or "") for block in card.blocks if isinstance(block, Diff)) > MAX_WHOLE_DIFF_CHARACTERS
+
+
 def _lightened(card: Card) -> Card:
-    """Every other message waits behind a huge diff. Only a dialog needs one whole, since the user may alter it."""
-    sizes = (len(block.old or "") for block in card.blocks if isinstance(block, Diff))
-    return abridged(card) if sum(sizes) > MAX_WHOLE_DIFF_CHARACTERS else card
+    return abridged(card) if is_too_long_to_show(card) else card
 
 
 def _chunk(kind: str, text: str) -> Json:

@@ -1,9 +1,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from acp_server.acp.render import MAX_WHOLE_DIFF_CHARACTERS, Renderer, tool_call
+from acp_server.acp.render import MAX_WHOLE_DIFF_CHARACTERS, Renderer
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted
 from acp_server.conversations.display import Card, Diff, Kind
+from tests.support import gemini
+from tests.support.gemini import read, say
 
 
 def test_a_diff_is_sent_again_only_if_it_has_changed():
@@ -22,7 +24,7 @@ def test_a_diff_is_sent_again_only_if_it_has_changed():
     assert "content" not in updates[1]
 
 
-def test_the_card_of_a_huge_file_has_only_the_changes_and_its_dialog_has_it_all():
+def test_the_card_of_a_huge_file_has_only_the_changes():
     rest = "same\n" * (MAX_WHOLE_DIFF_CHARACTERS // 5)
     proposed = Card("1", "replace", Kind.EDIT, "Edit a", blocks=[Diff(Path("/a"), f"old\n{rest}", f"new\n{rest}")])
     merged = replace(proposed, blocks=[Diff(Path("/a"), f"old\n{rest}typed\n", f"new\n{rest}typed\n")])
@@ -32,4 +34,25 @@ def test_the_card_of_a_huge_file_has_only_the_changes_and_its_dialog_has_it_all(
         (update,) = renderer.render(event)
         assert update["content"][0]["newText"].startswith("new\nsame\n")
         assert len(str(update)) < 1000
-    assert tool_call(proposed)["content"][0]["newText"] == f"new\n{rest}"
+
+
+async def test_the_dialog_of_a_huge_file_is_an_excerpt_that_never_replaces_the_file(project, model, editor):
+    rest = "same\n" * (MAX_WHOLE_DIFF_CHARACTERS // 5)
+    editor.open("a.txt", f"old\n{rest}")
+    edit = [read("a.txt", start_line=1, end_line=2), gemini.replace("a.txt", "old", "new"), say("Ok.")]
+
+    editor.outcome_meta = {"acp-server/newText": "altered\nsame\n"}
+    model.will(*edit)
+    await editor.prompt("Swap.")
+
+    assert editor.dialogs[0]["toolCall"]["_meta"] == {"acp-server/excerpt": True}
+    assert len(str(editor.dialogs[0])) < 2000
+    assert "altered an excerpt" in model.result
+    assert editor.text("a.txt") == f"old\n{rest}"
+
+    editor.outcome_meta = None
+    editor.on_dialog(lambda: editor.append("a.txt", "typed\n"))
+    model.will(read("a.txt", start_line=1, end_line=3), *edit[1:])
+    await editor.prompt("Again.")
+
+    assert editor.text("a.txt") == f"new\n{rest}typed\n"

@@ -65,6 +65,16 @@ async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_u
     await vscode.until_said("These files went back")
     assert closed.read_bytes() == "\ufeffone\r\ntwo\r\n".encode()
 
+    rest = f"{'same ' * 20}\n" * 11_000
+    huge = project.write("huge.txt", f"old\n{rest}")
+    model.will(read("huge.txt", start_line=1, end_line=2), replace("huge.txt", "old", "new"), say("All of it."))
+    await vscode.prompt("Now the huge one.")
+    await expect(vscode.chat.locator(".asking")).to_contain_text("huge.txt")
+    await expect(vscode.button("Show the diff")).to_have_count(0)  # it is only an excerpt
+    await vscode.chat.locator(".asking .primary").click()
+    await vscode.until_said("All of it.")
+    assert huge.read_text() == f"new\n{rest}"
+
 
 async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(project, model, vscode):
     project.write("notes.txt", "apples\npears\n")

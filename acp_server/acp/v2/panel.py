@@ -138,6 +138,10 @@ class V2Panel(Panel):
         subject = {"type": "tool_call", "toolCall": {**render.tool_call(card), "status": "pending"}}
         return {"title": card.title, "subject": subject}
 
+    def _shows_only_an_excerpt(self, card: Card) -> bool:
+        """A client can make the whole text from a patch."""
+        return False
+
     def _options(self) -> list[Json]:
         return [{"configId": option.pop("id"), **option} for option in super()._options()]
 

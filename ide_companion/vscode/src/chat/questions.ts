@@ -5,6 +5,7 @@ import type { Review, Reviews } from "../editor/reviews";
 import type { FormValues, Question } from "../shared/messages";
 
 const NEW_TEXT = "acp-server/newText";
+const EXCERPT = "acp-server/excerpt";
 
 interface Open {
   question: Question;
@@ -29,9 +30,9 @@ export class Questions {
   approve(request: acp.RequestPermissionRequest, item: number, signal: AbortSignal) {
     const id = ++this.lastId;
     const [diff, ...others] = request.toolCall.content?.filter((content) => content.type === "diff") ?? [];
-    // Only an edit takes the user's alterations. Those typed into another preview, such as a rewind's, would be lost.
+    // Only a whole edit takes the user's alterations. Those typed into an excerpt or a rewind's preview would be lost.
     const review =
-      request.toolCall.kind === "edit" && diff && !others.length
+      request.toolCall.kind === "edit" && diff && !others.length && !request.toolCall._meta?.[EXCERPT]
         ? this.reviews.create(diff.path, diff.oldText ?? "", diff.newText, (verdict) => {
             if (verdict !== "dismissed") this.decide(verdict, id);
           })
