@@ -82,7 +82,11 @@ def without_new_surrogates(text: str, old: str) -> str:
 
 def is_legacy(text: str) -> bool:
     """Whether text from the disk is in some other encoding, rather than UTF-8 with a stray byte."""
-    return bool(surrogates(text)) and 2 * len(_SURROGATE.findall(text)) >= sum(map(len, _NOT_ASCII.findall(text)))
+    if not surrogates(text):
+        return False
+    others = _SURROGATE.sub("", "".join(_NOT_ASCII.findall(text)))
+    short = sum(character < "\u0800" for character in others)  # a pair of GBK or EUC bytes is often one by chance
+    return len(_SURROGATE.findall(text)) >= len(others) - short + short / 10
 
 
 def as_shown(text: str) -> str:

@@ -102,6 +102,11 @@ class Sources:
                 f"{snapshot.name} was not changed: it is not UTF-8, so new text in it can only be ASCII. Leave its "
                 "other characters where they are, or ask the user for its encoding and convert it with iconv."
             )
+        if encoding.surrogates(saved) and text.count(encoding.REPLACEMENT) > saved.count(encoding.REPLACEMENT):
+            raise FileError(
+                f"{snapshot.name} was not changed: {encoding.REPLACEMENT} stands for a byte that is not UTF-8, which "
+                "this edit would lose. Leave the word that holds it as it is, or write the character that is meant."
+            )
 
     async def store(self, snapshot: Snapshot, text: str, style: str = "") -> None:
         """Replace what `snapshot`, just loaded, holds. A new file gets the BOM and line ends of `style`."""

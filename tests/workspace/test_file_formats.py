@@ -9,6 +9,7 @@ import pytest
 from acp_server.workspace import encoding, matching
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import BinaryFileError, FileError
+from tests.support.gemini import read, replace, say
 from tests.support.manners import BARE, HOLDING, ZED
 
 UNIFORM = {
@@ -73,6 +74,25 @@ async def test_utf8_with_a_stray_byte_takes_any_text(desk_with):
     path = desk.put("a.txt", "日本語\nb\n".encode() + b"it\x92s\n")
     await desk.replace(path, "b", "é")
     assert path.read_bytes() == "日本語\né\n".encode() + b"it\x92s\n"
+
+
+@pytest.mark.parametrize(
+    ("stored", "old", "new", "words"),
+    [
+        ("# 模式状态值为\nb\n的\n".encode("gbk"), "b", "中文", "can only be ASCII"),
+        ("日本語\n".encode() + b"it\x92s\n", "it\ufffds", "old_it\ufffds", "would lose"),
+    ],
+    ids=["GBK that is mostly valid UTF-8", "a changed word"],
+)
+async def test_an_edit_that_would_damage_foreign_bytes_is_refused(project, model, launch, stored, old, new, words):
+    project.path("a.txt").write_bytes(stored)
+    editor = await launch(BARE)
+    model.will(read("a.txt"), replace("a.txt", old, new), say("Ok."))
+
+    await editor.prompt("Change it.")
+
+    assert words in model.result
+    assert project.path("a.txt").read_bytes() == stored
 
 
 def test_a_quotation_stands_for_the_bytes_that_the_model_could_not_see():
