@@ -10,7 +10,8 @@ Headers = tuple[tuple[str, str], ...]
 _NAME = r"[\w!#$%&'*+.^`|~-]+"
 _NEXT_HEADER = re.compile(rf",\s*(?={_NAME}\s*:|$)", re.ASCII)  # any other comma belongs to a value
 _SECRET_NAME = re.compile(
-    "auth|key|token|secret|cookie|passw|passphrase|cred|signature|jwt|(?<![a-z])(pass|pwd|pat|private|dsn)(?![a-z])",
+    "auth|key|token|secret|cookie|passw|passphrase|cred|signature|jwt|sess"
+    "|(?<![a-z])(pass|pwd|pat|private|dsn|sid)(?![a-z])",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z][a-z]{0,14}$")

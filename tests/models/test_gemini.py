@@ -123,8 +123,9 @@ def test_a_secret_is_known_wherever_it_stands_in_its_header(env, header):
     assert "made-up-token" in find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS=header)).secrets
 
 
-def test_a_plain_word_in_a_harmless_cookie_is_no_secret(env):
-    secrets = find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS="Cookie: env=production; token=swordfish")).secrets
+@pytest.mark.parametrize("name", ["token", "session", "connect.sid"])
+def test_a_plain_word_in_a_harmless_cookie_is_no_secret(env, name):
+    secrets = find_access(dict(env, GEMINI_CLI_CUSTOM_HEADERS=f"Cookie: env=production; {name}=swordfish")).secrets
 
     assert ("production" in secrets, "swordfish" in secrets) == (False, True)
 
