@@ -9,7 +9,7 @@ import anyio
 from acp_server.agent.host import Opening
 from acp_server.cli.config import configuration_for
 from acp_server.cli.host import LocalHost
-from acp_server.cli.wiring.models import listed_models
+from acp_server.cli.wiring.models import LivePresets, listed_models
 from acp_server.cli.wiring.settings import barred_modes, learn_keys
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -71,8 +71,7 @@ class ScriptRun:
         """Whether the flags asked for something other than a prompt."""
         flags = self._arguments
         if flags.list_models:
-            models = listed_models(configuration_for(folder, flags))
-            lines = [f"{key:<11} {name}: {description}" for key, name, description in models]
+            lines = self._model_lines(configuration_for(folder, flags))
         elif flags.list_sessions:
             listings = stored.numbered(self._store, folder).items()
             lines = [f"  {number}. {each.title} ({each.when}) [{each.id}]" for number, each in listings]
@@ -86,6 +85,14 @@ class ScriptRun:
             return False
         self._streams.write(plain("\n".join(lines)) + "\n")
         return True
+
+    def _model_lines(self, configuration: Configuration) -> list[str]:
+        """Faults in settings are told too, since they may be why a model is missing."""
+        learn_keys(configuration, self._host.redactor)
+        presets = LivePresets(configuration)()
+        for problem in (*configuration.problems, *(presets.problems() if presets else ())):
+            self._streams.tell(self._host.redactor.hide_known(problem))
+        return [f"{key:<11} {name}: {description}" for key, name, description in listed_models(configuration)]
 
     async def _answer(self, root: Path) -> None:
         flags, streams = self._arguments, self._streams

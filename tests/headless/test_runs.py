@@ -174,3 +174,13 @@ async def test_models_are_listed(headless, project, env):
     box = {"baseUrl": "http://127.0.0.1/v1", "models": ["tiny:1b"]}
     project.write("~/.gemini/settings.json", json.dumps({"acpServer": {"providers": {"box": box}}}))
     assert await listed() == ["auto", "box/tiny:1b"]
+
+
+async def test_the_list_of_models_says_why_one_may_be_missing(headless, project):
+    aliases = {"deep": {"extends": "nothing", "modelConfig": {}}}
+    settings = {"modelConfigs": {"customAliases": aliases}, "acpServer": {"providers": {"box": {"baseUrl": 1}}}}
+    project.write("~/.gemini/settings.json", json.dumps(settings))
+    run = await headless("--list-models")
+    assert len(run.out.splitlines()) == 4
+    assert "acpServer.providers" in run.err
+    assert "extends `nothing`, which is not an alias" in run.err
