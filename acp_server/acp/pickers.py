@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from acp_server.agent.agent import THINKING_LEVELS, Controls
 from acp_server.config.files import ConfigError
-from acp_server.models.catalog import model_choice
 from acp_server.policy.modes import LABELS, Mode
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
@@ -38,7 +37,7 @@ def choose(controls: Controls, option: str, value: str) -> None:
             case "mode":
                 controls.choose_mode(_mode(value))
             case "model":
-                controls.model = model_choice(value)
+                controls.choose_model(value)
             case "thinking" if value in THINKING_LEVELS:
                 controls.thinking = value
             case "thinking":

@@ -11,6 +11,7 @@ from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation, as_title
 from acp_server.conversations.entries import Noted, Reminded, Titled
+from acp_server.models.catalog import model_choice
 from acp_server.models.lineup import Lineup
 from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
@@ -36,6 +37,11 @@ class Controls:
     mode_was_chosen: bool = False  # by the user, so that settings no longer move it
     barred: Mapping[Mode, str] = field(default_factory=dict)  # with the reason
     lineup: Lineup = field(default_factory=Lineup)  # what `model` can be
+    meant_own_model: bool = False  # `model` has led to one, so only a new choice may send this conversation to Gemini
+
+    def choose_model(self, name: str | None) -> None:
+        """Raises `ConfigError`."""
+        self.model, self.meant_own_model = model_choice(name), False
 
     def choose_mode(self, mode: Mode) -> None:
         """Raises `ConfigError` for a mode that settings forbid."""

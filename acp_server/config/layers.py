@@ -31,6 +31,7 @@ class Layer:
     scope: Scope
     values: dict[str, Any] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)  # why a key's value was left out
+    left_out: dict[str, list[Any]] = field(default_factory=dict, repr=False)  # those values, as they were written
     misplaced: list[str] = field(default_factory=list)  # keys that this layer may not set
     unread: list[str] = field(default_factory=list)
 
@@ -84,6 +85,7 @@ def _take(layer: Layer, key: str, value: Any, env: Mapping[str, str] | None) -> 
             valid = KEYS[key].validate(piece if env is None else expand(piece, env))
         except ValidationError as error:
             layer.faults[key] = "; ".join(filter(None, [layer.faults.get(key), explain(error)]))
+            layer.left_out.setdefault(key, []).append(piece)
         except RecursionError:
             layer.faults[key] = f"It is nested more than {MAX_DEPTH} deep"
         else:

@@ -34,7 +34,7 @@ class Snapshot:
     project_policy_paths: Sequence[str]  # the entries of `policyPaths` that only the project gives
     project_grants: Mapping[str, object]  # see `grants`
     project_env: EnvFile | None  # as written, whether or not it applies
-    faulty: Collection[str] = ()  # the keys of which some value had to be left out
+    faulty: Mapping[str, Sequence[object]] = field(repr=False)  # by key, what had to be left out, if that is known
 
     @property
     def unaccepted(self) -> Collection[str]:
@@ -98,7 +98,7 @@ class Loader:
         problems += [problem for reading in readings for problem in reading.problems]
         broken = [message for reading in readings for message in reading.broken]
         variables = _variables(env_files)
-        faulty = {key for reading in readings for key in reading.layer.faults}
+        faulty = _faulty([reading.layer for reading in readings])
         return Snapshot(
             _settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants, project_env,
             faulty,
@@ -127,6 +127,11 @@ def _env_files(settings: Settings, project: EnvFile | None, problems: list[str])
         if controls:
             problems.append(f"{file.path}: a project cannot set {', '.join(controls)}. Set it in the editor's entry.")
     return files
+
+
+def _faulty(layers: Sequence[Layer]) -> dict[str, list[object]]:
+    keys = {key for layer in layers for key in layer.faults}
+    return {key: [piece for layer in layers for piece in layer.left_out.get(key, ())] for key in keys}
 
 
 def _variables(env_files: Sequence[EnvFile]) -> dict[str, str]:

@@ -105,6 +105,7 @@ class Controlled:
     mode: str
     model: str
     thinking: str
+    own_model: bool = False  # `model` has led to one of the user's own
     type: Literal["controlled"] = "controlled"
 
 

@@ -49,6 +49,7 @@ class Lineup:
     chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
     may_lack_providers: Callable[[], bool] = lambda: False  # because of a fault in settings
     presets: Callable[[], "Presets | None"] = lambda: None  # those of `modelConfigs`, if it is set
+    meant_own: Callable[[], bool] = lambda: False  # whether the choice has led to one of the user's own models before
 
     def preset(
         self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None
@@ -66,6 +67,17 @@ class Lineup:
         except ModelError:
             return choice
 
+    def chosen_own(self) -> OwnModel | None:
+        """The user's own model that the session's choice leads to. No override moves a choice from one to Gemini."""
+        if not (own := self.own()):
+            return None
+        try:
+            preset = self.preset(self.chosen())
+        except ModelError:
+            preset = None
+        names = (preset.model, preset.named, self.chosen()) if preset else (self.chosen(),)
+        return next((own[name] for name in names if name in own), None)
+
     def own_for(self, model: str) -> OwnModel | None:
         """The user's own model that answers under this name, or None if Gemini does.
 
@@ -74,7 +86,7 @@ class Lineup:
         """
         if not (own := self.own()):
             return None
-        found = own.get(model) or own.get(self.meant(self.chosen())) or own.get(self.chosen())
+        found = own.get(model) or self.chosen_own()
         return found or (None if self.has_gemini() else next(iter(own.values())))
 
     def answering(self, model: str) -> str:

@@ -1,9 +1,12 @@
 """What `modelConfigs` makes of a model's name: the model that is meant, and the settings of its requests. Pure.
 
-The values of Gemini CLI's built-in aliases count only where an alias of the user's extends them. So a request that
+The values of Gemini CLI's built-in aliases count only in a chain that has an alias of the user's. So a request that
 no entry speaks of is the same as with no `modelConfigs` at all.
 """
 
+import contextlib
+import dataclasses
+import fnmatch
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +17,7 @@ from acp_server.config.layers import Value
 from acp_server.config.sections.model_configs import GenerateContentConfig, ModelMatch
 from acp_server.models.catalog import AUTO, built_in_presets, is_built_in, model_choice, resolve_model
 from acp_server.models.generation import overlaid
+from acp_server.models.preset_losses import ALIAS_KEYS, OVERRIDE_KEYS, Losses
 from acp_server.models.wire import Json
 from acp_server.values import value_type
 
@@ -26,6 +30,7 @@ _SENT = GenerateContentConfig.__optional_keys__
 class Preset:
     model: str  # an id, or `auto`
     config: Json
+    named: str = ""  # the model before overrides moved it
 
 
 @value_type
@@ -41,11 +46,11 @@ class _Entry:
 
 
 class Presets:
-    def __init__(self, values: Mapping[str, Value], former: Collection[str] = (), *, in_doubt: bool = False) -> None:
-        """`former` are the names that were aliases earlier. `in_doubt` means that a fault may have cost some."""
-        self._former, self._in_doubt = former, in_doubt
-        self.aliases = {entry.name: entry for entry in _entries(values, "aliases", "customAliases")}
-        self._overrides = list(_entries(values, "overrides", "customOverrides"))
+    def __init__(self, values: Mapping[str, Value], former: Collection[str] = (), lost: Losses | None = None) -> None:
+        """`former` are the names that were aliases earlier."""
+        self._former, self._lost = former, lost or Losses()
+        self.aliases = {entry.name: entry for entry in _entries(values, ALIAS_KEYS)}
+        self._overrides = list(_entries(values, OVERRIDE_KEYS))
 
     def resolve(self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None) -> Preset:
         """Raises `ConfigError` for an entry that cannot be followed.
@@ -62,29 +67,31 @@ class Presets:
 
         model, seen = _folded(overrides, base).model, {entry.name for entry in chain}
         is_redirected = model != base
-        while model in self.aliases and model not in seen:  # an alias was named where a model was expected
-            seen.add(model)
-            named = self._chain(model)
+        # An alias was named where a model was expected.
+        while (name := model if model in self.aliases else _id(model)) in self.aliases and name not in seen:
+            seen.add(name)
+            named = self._chain(name)
             model, chain = _folded(named).model, chain + named if is_redirected else named + chain
-        if model in self.aliases and not _is_an_id(model):
+        if model in self.aliases and not _is_an_id(model) and self.aliases[model].model != model:
             raise ConfigError(f"{self.aliases[model].place} leads back to itself, and so to no model.")
+        self._check_losses([choice, model, _id(model)])
         config = _folded([*chain, _Entry("", "", "", own or {}), *overrides]).config
-        return Preset(picked if picked and _id(model) == AUTO else _id(model), config)
+        return Preset(picked if picked and _id(model) == AUTO else _id(model), config, found.model)
 
     def choices(self) -> Iterator[tuple[str, str]]:
         """The name and model of each alias that is worth offering."""
         for name in self.aliases:
-            if _is_an_id(name) or _is_side_request(name) or name in built_in_presets()["bases"]:
+            if is_built_in(name) or _is_side_request(name) or name in built_in_presets()["bases"]:
                 continue
             try:
-                if (model := self.resolve(model_choice(name)).model) != AUTO:
+                if _is_choosable(name) and (model := self.resolve(name).model) not in (AUTO, name):
                     yield name, model
             except ConfigError:  # `problems` tells of it
                 continue
 
     def problems(self) -> list[str]:
         """All that is written and not honoured."""
-        found = []
+        found, parents = [], {entry.extends for entry in self.aliases.values() if entry.extends}
         for entry in (*self.aliases.values(), *self._overrides):
             try:
                 if entry.match is None:
@@ -97,15 +104,28 @@ class Presets:
                 found.append(f"{entry.place}: acp-server does not send {_listed(unsent)}.")
             if _is_side_request((entry.match or {}).get("model", entry.name)):
                 found.append(f"{entry.place} is for a side request, and `modelConfigs` does not apply to those.")
+            if entry.match is None and not _is_choosable(entry.name) and entry.name not in parents:
+                found.append(
+                    f"{entry.place} cannot be chosen: its name is no model id, or is a built-in one's. Rename it."
+                )
             if entry.match is not None and not _can_match(entry.match):
                 found.append(f"{entry.place} never applies. Its `match` takes `model`, `overrideScope` or both.")
         return list(dict.fromkeys(found))
 
+    def _check_losses(self, names: Sequence[str]) -> None:
+        if lost := [name for name in names if name in self._lost.aliases and name not in self.aliases]:
+            raise ConfigError(f"The alias {_listed(lost[:1])} in `modelConfigs` has a fault.")
+        aliases = {*self.aliases, *self._lost.aliases}
+        if elsewhere := sorted(model for model in self._lost.destinations if "/" in model or model in aliases):
+            raise ConfigError(
+                f"The overrides in `modelConfigs` that send requests to {_listed(elsewhere)} have a fault."
+            )
+
     def _plain_chain(self, choice: str, picked: str) -> list[_Entry]:
         """Of a name that is not the user's alias. Its ancestors still can be, and overrides can match them."""
-        if not _is_an_id(choice) and self._in_doubt:
+        if not _is_an_id(choice) and self._lost.are_unknown:
             raise ConfigError(f"A settings file has a fault, and {_listed([choice])} may be an alias in it.")
-        if not _is_an_id(choice) and choice in self._former:
+        if not _is_an_id(choice) and choice in self._former and choice not in self._lost.aliases:
             raise ConfigError(f"`modelConfigs` has no usable alias {_listed([choice])}.")
         if choice in built_in_presets()["bases"]:
             return self._chain(choice, is_asked_for=True)
@@ -130,16 +150,16 @@ class Presets:
                 raise ConfigError(f"{place} extends itself, in a circle of {_listed(circle)}.")
             if len(chain) == MAX_CHAIN:
                 raise ConfigError(f"{chain[0].place or child} has a chain of more than {MAX_CHAIN} aliases.")
-            # An alias that is named for a model and gives none means that model.
-            model = entry.model or (name if entry.place and not chain and _is_an_id(name) else "")
-            config = entry.config if entry.place or child or is_asked_for else {}
-            chain.append(_Entry(name, entry.place, model, config))
+            chain.append(entry)
             name = entry.extends
-        return chain[::-1]
+        if chain and _is_an_id(chain[0].name) and not any(entry.model for entry in chain):
+            chain[0] = dataclasses.replace(chain[0], model=chain[0].name)
+        has_values = is_asked_for or any(entry.place for entry in chain)
+        return [entry if has_values else dataclasses.replace(entry, config={}) for entry in reversed(chain)]
 
 
-def _entries(values: Mapping[str, Value], *keys: str) -> Iterator[_Entry]:
-    for key in (f"modelConfigs.{key}" for key in keys):
+def _entries(values: Mapping[str, Value], keys: Sequence[str]) -> Iterator[_Entry]:
+    for key in keys:
         if not (given := values.get(key)):
             continue
         items: Any = given.value.items() if isinstance(given.value, Mapping) else enumerate(given.value)
@@ -157,7 +177,8 @@ def _built_in(name: str) -> _Entry | None:
     if not name.startswith(tuple(presets["makers"])):
         return None
     family = next((base for start, base in presets["families"].items() if name.startswith(start)), "chat-base")
-    return _Entry(name, "", name.removesuffix("-base"), {}, "base" if name.endswith("-base") else family)
+    model = presets["renamed"].get(name, name.removesuffix("-base"))
+    return _Entry(name, "", model, {}, "base" if name.endswith("-base") else family)
 
 
 def _folded(entries: Sequence[_Entry], model: str = AUTO) -> Preset:
@@ -180,7 +201,25 @@ def _matches(match: Json, names: Collection[str], agent: str | None) -> bool:
     # Gemini CLI's manual writes `codebaseInvestigator` for the agent `codebase_investigator`.
     scopes = (agent, to_camel(agent)) if agent else (MAIN_SCOPE,)
     is_in_scope = "overrideScope" not in match or match["overrideScope"] in scopes
-    return _can_match(match) and is_in_scope and ("model" not in match or match["model"] in names)
+    return (
+        _can_match(match)
+        and is_in_scope
+        and ("model" not in match or any(name in names for name in _spellings(match["model"])))
+    )
+
+
+def _spellings(name: str) -> Iterator[str]:
+    """`Flash` also stands for `flash` and for its id."""
+    yield name
+    with contextlib.suppress(ConfigError):
+        yield from (model_choice(name), _id(model_choice(name)))
+
+
+def _is_choosable(name: str) -> bool:
+    try:
+        return model_choice(name) == name
+    except ConfigError:
+        return False
 
 
 def _id(choice: str) -> str:
@@ -193,9 +232,7 @@ def _is_an_id(name: str) -> bool:
 
 
 def _is_side_request(name: str) -> bool:
-    return any(
-        name == known or name.startswith(known.removesuffix("-") + "-") for known in built_in_presets()["side_requests"]
-    )
+    return any(fnmatch.fnmatchcase(name, known) for known in built_in_presets()["side_requests"])
 
 
 def _listed(names: Sequence[str]) -> str:

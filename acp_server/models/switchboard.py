@@ -69,4 +69,7 @@ class Switchboard:
             in_doubt = "/" in meant and self._lineup.may_lack_providers()  # a gateway would take such a name
             if meant not in own and (in_doubt or meant.startswith(tuple(self._providers))):
                 raise unlisted(meant)
+        if self._lineup.meant_own() and not self._lineup.chosen_own():
+            cause = f"{self._lineup.chosen()} led to one of your own models, and no longer does, so nothing was sent."
+            raise ModelError(Fault.OTHER, cause, "Mend your settings, or choose a model with /model.")
         return self._gemini.stream(request)

@@ -12,7 +12,7 @@ from acp_server.agent.occurrences import Routed
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.conversations.markdown import code, table
 from acp_server.models.availability import Availability
-from acp_server.models.catalog import AUTO, model_choice, resolve_model
+from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.models.classifier import Classifier, first_score
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
@@ -87,7 +87,7 @@ class Router(Plugin):
         if unsent:
             keys = ", ".join(map(code, unsent))
             self._tell_once(agent, f"{code(now.model)} does not take {keys} from `modelConfigs`, so it gets the rest.")
-        if preset and own and controls.model == own.id != preset.model:
+        if preset and own and own.id in (controls.model, preset.named) and own.id != preset.model:
             moved = f"from your own model {code(own.id)} to {code(preset.model)}"
             self._tell_once(agent, f"`modelConfigs` cannot move requests {moved}. Choose that with `/model`.")
         safety = config.pop("safetySettings", ())
@@ -106,7 +106,7 @@ class Router(Plugin):
             return preset.model if preset else picked
 
         if own := lineup.own_for(choice):
-            was_chosen = own.id in (choice, lineup.chosen(), lineup.meant(lineup.chosen()))
+            was_chosen = own.id == choice or own == lineup.chosen_own()
             return Route(own.id, own.id, Why.CHOSEN if was_chosen else Why.NO_GEMINI)
         planning, complexity = self._is_planning(agent), self._turns[agent].complexity
         return route(
@@ -136,7 +136,7 @@ class Router(Plugin):
             raise CommandError("To keep a model for later conversations, set `model.name` in your settings.")
         if not words:
             return self._overview(agent)
-        agent.controls.model = model_choice(" ".join(words))
+        agent.controls.choose_model(" ".join(words))
         self._availability.forget(resolve_model(_meant(agent)))
         agent.user.emit(ControlsChanged())
         return f"The model for this session is now {_named(agent.controls.model, _meant(agent))}."

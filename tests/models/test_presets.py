@@ -1,5 +1,6 @@
 """`modelConfigs`: what each name comes to, and what the models then receive."""
 
+import contextlib
 import json
 
 import pytest
@@ -9,6 +10,7 @@ from acp_server.config.layers import Scope, check_layer, merge
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
+from acp_server.models.preset_losses import losses
 from acp_server.models.presets import MAX_CHAIN, Presets
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, says
@@ -16,7 +18,8 @@ from tests.support.editor import RpcError
 from tests.support.gemini import call, fail, quota_failure, say
 
 PRO, FLASH, LITE = map(resolve_model, ("pro", "flash", "flash-lite"))
-OLD = "gemini-2.5-pro"
+OLD, PREVIEW = "gemini-2.5-pro", "gemini-3-flash-preview"
+THINKING_LITTLE = {"thinkingConfig": {"thinkingLevel": "low"}}
 CHAT = {"temperature": 1, "topP": 0.95, "topK": 64}
 SAFETY = [{"category": "HARM_CATEGORY_HARASSMENT", "threshold": "BLOCK_NONE"}]
 
@@ -73,12 +76,47 @@ def budget(tokens):
         ({"a": alias("flash", seed=1)}, [override(scope="h", to="a")], ["pro", "h"], FLASH, {"seed": 1}),
         ({"a": alias("pro", seed=1)}, [], ["a", "h", "", {"seed": 2}], PRO, {"seed": 2}),
         ({}, [override(scope="h", seed=3)], ["pro", "h", "", {"seed": 2}], PRO, {"seed": 3}),
+        ({"gemini-low": alias(extends=OLD)}, [], ["gemini-low"], OLD, CHAT | budget(8192)),
+        ({"a": alias(seed=1)}, [override(scope="h", to="a")], ["pro", "h"], "auto", {"seed": 1}),
+        ({"gateway": alias("gateway", seed=1)}, [], ["gateway"], "gateway", {"seed": 1}),
+        ({"a": alias(extends="gemini-3-flash-base", topP=0)}, [], ["a"], PREVIEW, {"temperature": 0, "topP": 0}),
+        ({"base": alias(temperature=0, seed=1)}, [], ["box/tiny"], "box/tiny", CHAT | {"seed": 1}),
+        ({}, [override("Flash", seed=1)], ["auto", None, FLASH], FLASH, {"seed": 1}),
+        ({}, [override("auto-gemini-3", seed=1)], ["auto", None, FLASH], FLASH, {"seed": 1}),
+        ({PRO: alias("box/tiny"), "a": alias("pro")}, [], ["a"], "box/tiny", {}),
+        ({}, [override(PRO, thinkingConfig={"thinkingLevel": "Low"})], ["pro"], PRO, THINKING_LITTLE),
         ({}, [override(seed=1), {**alias(seed=1), "match": {"model": PRO, "isRetry": True}}], ["pro"], PRO, {}),
     ],
 )
 def test_what_a_name_comes_to(aliases, overrides, asked, model, config):
     found = presets(aliases, overrides).resolve(*asked)
     assert (found.model, found.config) == (model, config)
+
+
+def test_the_picker_offers_each_alias_that_names_another_model():
+    names = ["gemma-local", "web-search-pro", "web-search", "flash", "chat-base", PRO]
+    offered = presets(dict.fromkeys(names, alias("pro"))).choices()
+    assert list(offered) == [("gemma-local", PRO), ("web-search-pro", PRO)]
+
+
+@pytest.mark.parametrize(
+    ("section", "refused", "spared"),
+    [
+        ({"customAliases": {"gemma-local": alias("box/tiny", topK=0)}}, "gemma-local", "gateway"),
+        ({"customAliases": {PRO: alias("box/tiny", topK=0)}}, "pro", "flash"),
+        ({"customAliases": ["local"]}, "local", "pro"),
+        ({"overrides": [override(scope="core", to="box/tiny"), override(PRO, topK=0)]}, "pro", None),
+        ({"overrides": [override(scope="core", to="flash", topK=0)]}, None, "pro"),
+    ],
+)
+def test_a_fault_stops_the_requests_that_it_might_have_kept_from_gemini(section, refused, spared):
+    checked = layer(**section)
+    found = Presets(merge([checked]), lost=losses(checked.left_out))
+    if refused:
+        with pytest.raises(ConfigError, match="a fault"):
+            found.resolve(refused)
+    if spared:
+        assert found.resolve(spared).model == resolve_model(spared)
 
 
 def test_the_custom_keys_come_last():
@@ -114,6 +152,9 @@ def test_a_broken_alias_is_named_and_spares_other_models(aliases, words):
         ({"classifier": alias("pro")}, [], "side request"),
         ({}, [override("chat-compression-default", seed=1)], "side request"),
         ({}, [override(seed=1)], "`modelConfigs.overrides.0` never applies"),
+        ({"": alias("pro")}, [], "cannot be chosen"),
+        ({"Flash": alias("pro")}, [], "cannot be chosen"),
+        ({"deep think": alias("pro")}, [], "cannot be chosen"),
         ({}, [override("pro", to="a b")], "is not a model id"),
     ],
 )
@@ -215,9 +256,44 @@ async def test_an_alias_for_an_own_model_never_reaches_gemini(project, model, en
             await prompt("/model box/tiny")
             await prompt()
             assert any("cannot move requests" in notice for notice in user.notices)
+
+            set_up(customAliases={"local": alias("box/tiny")}, overrides=[override(scope="core", to="pro")])
+            box.will(says("And still."))
+            await prompt("/model local")
+            await prompt()
     finally:
         box.close()
-    assert (len(box.bodies), model.requests) == (3, [])
+    assert (len(box.bodies), model.requests) == (4, [])
+
+
+@pytest.mark.parametrize(
+    ("choice", "section"),
+    [
+        ("local", {"customAliases": {"local": alias("box/tiny")}}),
+        ("auto", {"overrides": [override(scope="core", to="box/tiny")]}),
+    ],
+)
+async def test_only_a_new_choice_moves_a_stored_conversation_to_gemini(project, model, launch, choice, section):
+    with contextlib.closing(ChatServer()) as box:
+        providers = {"acpServer": {"providers": {"box": {"baseUrl": box.url, "models": {"tiny": {}}}}}}
+        project.write("~/.gemini/settings.json", json.dumps(providers | {"modelConfigs": section}))
+        first = await launch()
+        box.will(says("Between us."))
+        await first.prompt(f"/model {choice}")
+        await first.prompt("Private.")
+        await first.request("session/close", sessionId=first.session_id)
+
+    project.write("~/.gemini/settings.json", json.dumps(providers))
+    editor = await launch()
+    await editor.request("session/load", sessionId=first.session_id, cwd=str(project.root), mcpServers=[])
+    with pytest.raises(RpcError, match="no longer does, so nothing was sent"):
+        await editor.prompt("Go on.", session=first.session_id)
+    assert model.requests == []
+
+    model.will(say("Hello."))
+    await editor.prompt("/model flash", session=first.session_id)
+    await editor.prompt("Go on.", session=first.session_id)
+    assert model.turns[-1].model == FLASH
 
 
 async def test_an_alias_in_a_file_that_cannot_be_read_is_not_taken_for_a_model(project, model, launch):

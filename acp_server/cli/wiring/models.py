@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from acp_server.config.loading import Snapshot
     from acp_server.models.presets import Presets
 
-_ALIAS_KEYS = {"modelConfigs", "modelConfigs.aliases", "modelConfigs.customAliases"}
-
 
 class LivePresets:
     """`modelConfigs` as it now stands. None, and nothing imported, for whoever has not set it."""
@@ -37,11 +35,13 @@ class LivePresets:
     def __call__(self) -> "Presets | None":
         if (snapshot := self._configuration.snapshot) is not self._snapshot:
             self._snapshot, self._presets = snapshot, None
-            in_doubt = bool(snapshot.broken) or not _ALIAS_KEYS.isdisjoint(snapshot.faulty)
-            if in_doubt or self._names or snapshot.settings.model_configs.model_fields_set:
+            has_faults = snapshot.broken or any(key.startswith("modelConfigs") for key in snapshot.faulty)
+            if has_faults or self._names or snapshot.settings.model_configs.model_fields_set:
+                from acp_server.models.preset_losses import losses
                 from acp_server.models.presets import Presets
 
-                self._presets = Presets(snapshot.values, frozenset(self._names), in_doubt=in_doubt)
+                lost = losses(snapshot.faulty, whole_file=bool(snapshot.broken))
+                self._presets = Presets(snapshot.values, frozenset(self._names), lost)
                 self._names.update(self._presets.aliases)
         return self._presets
 
@@ -57,6 +57,7 @@ class Models:
             lambda: controls.model,
             self._may_lack_providers,
             LivePresets(configuration),
+            lambda: controls.meant_own_model,
         )
         self.switchboard: Model = Switchboard(self.lineup, line, self._endpoints)
 

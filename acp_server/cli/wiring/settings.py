@@ -101,7 +101,7 @@ class _SessionFollower:
             return
         self._model_name = name
         try:
-            parts.controls.model = model_choice(name)
+            parts.controls.choose_model(name)
         except ConfigError as error:
             source = parts.configuration.snapshot.values["model.name"].sources[-1]
             parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.controls.model}."))

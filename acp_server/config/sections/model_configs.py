@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal, Required
 
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from acp_server.config.sections.agents import Temperature
@@ -15,14 +15,14 @@ _Int32 = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 _Count = Annotated[int, Field(ge=1, lt=2**31)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _Constant = Annotated[str, Field(pattern=r"^[A-Za-z_]+$")]
-_Level = Literal["MINIMAL", "LOW", "MEDIUM", "HIGH", "minimal", "low", "medium", "high"]
+_Level = Literal["MINIMAL", "LOW", "MEDIUM", "HIGH", "minimal", "low", "medium", "high"]  # the schema lists both cases
 
 
 @_CLOSED
 class ThinkingConfig(TypedDict, total=False):
     includeThoughts: bool
     thinkingBudget: Annotated[int, Field(ge=-1, lt=2**31)]
-    thinkingLevel: Annotated[_Level, AfterValidator(lambda level: level.lower())]
+    thinkingLevel: Annotated[_Level, BeforeValidator(lambda level: level.lower() if isinstance(level, str) else level)]
 
 
 def _one_measure(thinking: ThinkingConfig) -> ThinkingConfig:
