@@ -11,5 +11,8 @@ Result = TypeVar("Result")
 
 
 async def sized(size: int, work: Callable[[], Result]) -> Result:
-    """Run work whose cost grows with `size`: here if it is small, and in a thread otherwise."""
-    return work() if size <= INLINE_BYTES else await anyio.to_thread.run_sync(work)
+    """Run work whose cost grows with `size`: here if it is small, and in a thread otherwise.
+
+    A cancel does not wait for the thread, so the work must change nothing that outlives the caller.
+    """
+    return work() if size <= INLINE_BYTES else await anyio.to_thread.run_sync(work, abandon_on_cancel=True)

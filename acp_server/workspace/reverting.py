@@ -45,7 +45,7 @@ async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Tran
     except BinaryFileError:
         saved = await disk.read_saved(path, workspace.display(path))
         now = Version(None, saved) if saved else None
-    target = await anyio.to_thread.run_sync(partial(without, now, changes))
+    target = await anyio.to_thread.run_sync(partial(without, now, changes), abandon_on_cancel=True)
     reversal = Reversal(path, now, target, snapshot.text if snapshot else None)
     if snapshot and reversal.needed:
         _check(workspace, snapshot, reversal.target)

@@ -142,7 +142,7 @@ class Overlays:
         # A deleted file is not brought back, even for a moment.
         if text is None or snapshot.state is State.ORPHANED or not self._sandbox.in_workspace(real):
             return
-        data = await anyio.to_thread.run_sync(as_saved, text, saved, snapshot.buffer or "")
+        data = await anyio.to_thread.run_sync(as_saved, text, saved, snapshot.buffer or "", abandon_on_cancel=True)
         if data is None:
             return
         if (last := self._shown.get(path)) and last.digest != hash(data):

@@ -85,12 +85,12 @@ async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
 
     batches = _batches(paths, texts)
     while not found.cut and (batch := await to_thread.run_sync(lambda: next(batches, {}), abandon_on_cancel=True)):
-        text = await to_thread.run_sync(_joined, batch)
+        text = await to_thread.run_sync(_joined, batch, abandon_on_cancel=True)
         columns = await engine.locate(regex, text)
         if unless and columns:
             unwanted = await engine.locate(unless, text)
             columns = {number: column for number, column in columns.items() if number not in unwanted}
-        await to_thread.run_sync(_collect, found, batch, columns, query)
+        await to_thread.run_sync(_collect, found, batch, columns, query, abandon_on_cancel=True)
     return found
 
 
