@@ -43,6 +43,11 @@ class Volume:
         """Whether a confinement can say the same, and so keep its guards inside it."""
         return self.source == self.target and self.option in ("ro", "rw")
 
+    @property
+    def mount(self) -> Mount:
+        access = Access.READ if self.option == "ro" else Access.WRITE
+        return Mount(self.target, access, self.source, os.path.isdir(self.source))
+
     def check(self, confinement: Confinement) -> None:
         guarded = [*confinement.hidden, *(confinement.protected if self.option != "ro" else ())]
         for path in mounts.existing(guarded):
@@ -106,12 +111,13 @@ class Container:
         line += ["--network", "host" if confinement.network else "none", *self._runtime()]
         if not confinement.temp:
             line += ["--tmpfs", "/tmp:exec"]
-        for mount in plan:
+        volumes = [volume for volume in self.volumes if not volume.is_plain]
+        # Podman, and Docker before 25, leave writable whatever is mounted inside a read-only folder.
+        for mount in [*plan, *mounts.read_only_disks([*plan, *(volume.mount for volume in volumes)])]:
             line += ["--mount", self._describe(mount)]
-        for volume in self.volumes:
-            if not volume.is_plain:
-                volume.check(confinement)
-                line += ["--volume", f"{volume.source}:{volume.target}:{volume.option}"]
+        for volume in volumes:
+            volume.check(confinement)
+            line += ["--volume", f"{volume.source}:{volume.target}:{volume.option}"]
         for variable in {**guest.variables(env), **self.variables}:
             line += ["--env", variable]  # the client takes the value from its own environment
         program, *arguments = guest.command(argv, plan)

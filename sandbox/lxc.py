@@ -1,7 +1,6 @@
 """LXC: an application container over the host's own files, through `lxc-execute`."""
 
 import os
-import re
 import shlex
 import uuid
 from collections.abc import Mapping, Sequence
@@ -28,11 +27,13 @@ _SETTINGS = (
     f'lxc.hook.mount=/bin/sh -ec "${_MOUNTS}"',
 )
 # The hook sees the host's files at / and the container's at $LXC_ROOTFS_MOUNT. `place` makes a mount point, and
-# refuses one behind a link that an earlier command left in its /tmp.
+# refuses one behind a link that an earlier command left in its /tmp. `seal_disk` passes over one of the host's mounts
+# that has gone since it was listed: 32 is how `mountpoint` says that nothing is mounted there.
 _PRELUDE = """
 PATH=/usr/bin:/bin:/usr/sbin:/sbin:$PATH
 root=$(realpath "$LXC_ROOTFS_MOUNT")
 seal() { mount -n -o remount,bind,ro "$root$1"; }
+seal_disk() { seal "$1" || [ ! -e "$root$1" ] || [ "$(mountpoint -q "$root$1" || echo $?)" = 32 ]; }
 place() {
     at=$root${1%/}
     [ "$(realpath -m "$at")" = "$at" ]
@@ -88,20 +89,13 @@ class Lxc:
             line += ["--define", setting]
         # lxc.init.cwd would lose the blanks and quotes at a name's end.
         enter = ["/bin/sh", "-c", _ENTER, str(mounts.real_path(confinement.cwd))]
-        script = _mount_script(mounts.plan(confinement, shows_host=True), _host_mount_points())
+        disks = [disk for disk in mounts.host_disks() if not any(map(disk.is_relative_to, _REPLACED))]
+        script = _mount_script(mounts.plan(confinement, shows_host=True), list(filter(os.path.exists, disks)))
         return Wrapped([*line, "--", *enter, *argv], {**env, _MOUNTS: script}, ["/bin/sh", "-c", _REMOVE_CGROUPS, name])
 
 
-def _host_mount_points() -> list[Path]:
-    """Those that the user can reach. Each has to be made read-only by itself."""
-    rows = Path("/proc/self/mountinfo").read_bytes().splitlines()
-    names = (re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), row.split(b" ")[4]) for row in rows)
-    points = sorted({Path(os.fsdecode(name)) for name in names})
-    return [point for point in points if os.path.exists(point) and not any(map(point.is_relative_to, _REPLACED))]
-
-
-def _mount_script(plan: Sequence[Mount], host_points: Sequence[Path]) -> str:
-    lines = [_PRELUDE, *map(_seal, host_points)]
+def _mount_script(plan: Sequence[Mount], disks: Sequence[Path]) -> str:
+    lines = [_PRELUDE, *map(_seal_disk, disks)]
     for mount in plan:
         lines.append(shlex.join(["place", str(mount.target), "folder" if mount.is_folder else "file"]))
         match mount.access:
@@ -112,7 +106,7 @@ def _mount_script(plan: Sequence[Mount], host_points: Sequence[Path]) -> str:
             case _:
                 lines.append(f'mount -n --rbind {shlex.quote(str(mount.source))} "$at"')
         if mount.access is Access.READ:
-            lines += map(_seal, [mount.target, *(point for point in host_points if mount.target in point.parents)])
+            lines += [_seal(mount.target), *(_seal_disk(disk) for disk in disks if mount.target in disk.parents)]
     # Last, because the mount points of what is granted inside have to be made first.
     lines += [_seal(mount.target) for mount in plan if mount.access is Access.NONE and mount.is_folder]
     return "\n".join(lines)
@@ -120,3 +114,7 @@ def _mount_script(plan: Sequence[Mount], host_points: Sequence[Path]) -> str:
 
 def _seal(point: Path) -> str:
     return shlex.join(["seal", str(point)])
+
+
+def _seal_disk(point: Path) -> str:
+    return shlex.join(["seal_disk", str(point)])

@@ -1,7 +1,9 @@
 """A confinement as a list of mounts, for the back ends that build a file system for the command."""
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -78,6 +80,25 @@ def rules(confinement: Confinement) -> dict[Path, Access]:
     readable = [path for path in existing([*confinement.readable, confinement.cwd]) if granted(path) is None]
     protected = [path for path in existing(confinement.protected) if granted(path) is Access.WRITE]
     return grants | dict.fromkeys([*readable, *protected], Access.READ)
+
+
+def host_disks() -> list[Path]:
+    """The host's mount points, none of which is touched here: a lost network drive would never answer."""
+    rows = Path("/proc/self/mountinfo").read_bytes().splitlines() if sys.platform == "linux" else []
+    names = (re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), row.split(b" ")[4]) for row in rows)
+    return sorted({Path(os.fsdecode(name)) for name in names})
+
+
+def read_only_disks(shown: Sequence[Mount]) -> Iterator[Mount]:
+    """A mount for each of the host's disks that is seen through a read-only folder."""
+    by_parts = {mount.target.parts: mount for mount in shown}
+    folders = [mount for mount in shown if mount.access is Access.READ and mount.is_folder]
+    for disk in host_disks():
+        for folder in folders:
+            if folder.source in disk.parents:
+                target = folder.target / disk.relative_to(folder.source)
+                if _nearest(by_parts, target) is folder and os.path.exists(disk):
+                    yield Mount(target, Access.READ, disk, os.path.isdir(disk))
 
 
 def _nearest(by_parts: Mapping[tuple[str, ...], _T], path: Path) -> _T | None:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 
 from acp_server.tools.shell.launch import child_runner
 from acp_server.tools.shell.runner import frames
-from sandbox import Confinement
+from sandbox import Confinement, choose
 
 # Perl is on every Debian and needs no module for this. 1 is AF_UNIX, and SOCK_STREAM too.
 CONNECT_UNIX = """perl -e 'socket(S, 1, 1, 0); connect(S, pack("Sa108", 1, $ARGV[0])) or exit 1' """
@@ -39,7 +40,9 @@ class Box:
         return self.backend.wrap(self.confinement, ["/bin/bash", "-c", script], self.env | variables)
 
     def run(self, script, **variables):
-        wrapped = self.wrap(script, **variables)
+        return self.start(self.wrap(script, **variables))
+
+    def start(self, wrapped):
         return subprocess.run(
             wrapped.argv, env=wrapped.env, cwd=self.project, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
@@ -72,6 +75,17 @@ def listen(path):
     return server
 
 
+@contextmanager
+def mounted(folder):
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], capture_output=True).returncode:
+        pytest.skip("this user cannot mount")
+    try:
+        yield folder
+    finally:
+        subprocess.run(["umount", folder], check=True)
+
+
 def test_writes_succeed_inside_and_fail_outside(box):
     kept = write(box.outside / "kept")
     allowed = ["mkdir a b && echo new >a/f && mv a/f b/f", f"echo t >{box.temp}/t", f"cat {kept}", ": >/dev/null"]
@@ -88,6 +102,48 @@ def test_writes_succeed_inside_and_fail_outside(box):
     assert (box.project / "b/f").stat().st_uid == os.getuid()
     assert (box.temp / "t").exists()
     assert [path.read_text() for path in box.outside.iterdir()] == ["text"]
+
+
+@pytest.mark.container
+@pytest.mark.parametrize("name", ["disk", "disk 1\\040\t*"])
+def test_a_disk_mounted_in_a_read_only_folder_is_read_only(box, name):
+    with mounted(box.outside / name) as disk, mounted(box.project / name) as own:
+        kept = write(disk / "kept")
+        allowed = [f"cat '{kept}'", f"echo x >'{own}/new'"]
+
+        assert box.succeeding(*allowed, f"echo x >'{kept}'", f"echo x >'{disk}/new'") == allowed
+
+
+@pytest.mark.container
+def test_a_disk_mounted_in_a_hidden_folder_stays_hidden(box):
+    (box.outside / "private").mkdir()
+    box.confine(hidden=[box.outside / "private"])
+
+    with mounted(box.outside / "private/disk") as disk:
+        assert box.succeeding("true", f"cat {write(disk / 'key')}") == ["true"]
+
+
+@pytest.mark.container
+def test_a_disk_mounted_in_a_read_only_volume_is_read_only(podman_env, tmp_path):
+    volume = tmp_path / "volume"
+    volume.mkdir()
+    box = Box(choose("podman", podman_env | {"SANDBOX_MOUNTS": f"{volume}:/data"}), podman_env, tmp_path)
+
+    with mounted(volume / "disk") as disk:
+        write(disk / "kept")
+
+        assert box.succeeding("cat /data/disk/kept", "echo x >/data/disk/new") == ["cat /data/disk/kept"]
+
+
+@pytest.mark.container
+def test_disks_may_go_while_a_command_is_about_to_start(box):
+    with mounted(box.outside / "disk"), mounted(box.root / "removed") as removed:
+        wrapped = box.wrap("echo ran")
+    removed.rmdir()
+
+    result = box.start(wrapped)
+
+    assert (result.stdout, result.stderr) == ("ran\n", "")
 
 
 def test_output_exit_code_and_environment_pass_through_but_values_stay_off_the_command_line(box):
