@@ -41,7 +41,7 @@ def rules_and_places(
         return [*more_roots, *map(places.resolve, configuration.settings.context.include_directories)]
 
     def guarded() -> list[Path]:
-        return [*library.paths(), root / ".gemini", root / ".git", gemini_dir(), system_dir(), state_dir()]
+        return [*library.paths(), root / ".gemini", gemini_dir(), system_dir(), state_dir()]
 
     places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
     flags = Flags(arguments.policy, arguments.admin_policy, arguments.allowed_tools, arguments.allowed_mcp_server_names)

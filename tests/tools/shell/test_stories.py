@@ -66,3 +66,16 @@ async def show_flood_and_cancel(editor, model, family, shown_as):
     editor.cancel()
     assert await turn == "cancelled"
     await family.gone()
+
+
+async def test_git_commits_in_a_repository_that_was_there_before(project, launch, model):
+    requires("bwrap")
+    git = "git -c user.name=n -c user.email=n@example.com"
+    project.write("a.txt", "1\n")
+    await project.run("git", "init", "-q")
+    editor = await launch()
+    model.will(shell(f"git add a.txt && {git} commit -qm one"))
+
+    await editor.prompt("Commit it.")
+
+    assert (await project.run("git", "log", "--format=%s")).stdout == "one\n"
