@@ -1,20 +1,22 @@
 """The gate's decision: the policy's verdict, and the user's where the policy leaves it to them."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.events import Stop
-from acp_server.agent.plugin import Call, Halt
+from acp_server.agent.plugin import Call, Concern, Halt
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.config.files import ConfigError
-from acp_server.policy.verdicts import Decision, Verdict
+from acp_server.policy.verdicts import Decision, Grant
 from acp_server.tools.read import READ_FILE
 from acp_server.tools.tool import ToolError
 
 _ALLOW = Option("allow", "Allow once")
 _REJECT = Option("reject", "Reject", allows=False)
+_LASTING = {"conversation": "Allow {} in this conversation", "project": "Always allow {} in this project"}
 _REJECTED = "The user rejected this call. Don't try it another way; ask what they would like instead."
 
 
@@ -24,12 +26,16 @@ async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> Non
     if verdict.decision is Decision.DENY:
         raise ToolError(f"Denied by policy. {verdict.reason}".strip())
     call.invocation.withheld = functools.partial(_is_withheld, agent, call)
-    if not ask or (verdict.decision is Decision.ALLOW and not call.must_ask):
+    concerns = [
+        *([Concern(verdict.reason, verdict.grants)] if verdict.decision is Decision.ASK else []),
+        *call.concerns,
+    ]
+    if not (ask and concerns):
         return
     if not agent.user.present:
-        raise ToolError(f"Denied: this needs approval, and there is nobody to ask. {verdict.reason}".strip())
+        raise ToolError(f"Denied: this needs approval, and there is nobody to ask. {_reasons(concerns)}".strip())
     mode = agent.controls.mode
-    await _ask(agent, call, card, verdict, call.must_ask or verdict.reason)
+    await _ask(agent, call, card, concerns)
     if agent.controls.mode is not mode:  # the user may have gone to plan mode with the dialog open
         await approve(agent, call, card, ask=False)
 
@@ -48,12 +54,26 @@ def _is_withheld(agent: Agent, call: Call, path: Path) -> bool:
     return path not in call.invocation.paths and agent.policy.withholds(agent.action(call.tool, call.args, [path]))
 
 
-async def _ask(agent: Agent, call: Call, card: CallCard, verdict: Verdict, reason: str) -> None:
-    grants = {Option(grant.id, grant.label, lasting=True): grant for grant in verdict.grants}
+def _reasons(concerns: Sequence[Concern]) -> str:
+    return "\n\n".join(dict.fromkeys(concern.reason for concern in reversed(concerns) if concern.reason))
+
+
+def _lasting_options(concerns: Sequence[Concern]) -> dict[Option, list[Grant]]:
+    """Only those that settle every concern, so that the same call would not ask again."""
+    options = {}
+    for length, label in _LASTING.items():
+        grants = [grant for concern in concerns for grant in concern.grants if grant.id == length]
+        if len(grants) == len(concerns):
+            options[Option(length, label.format(" and ".join(grant.scope for grant in grants)), lasting=True)] = grants
+    return options
+
+
+async def _ask(agent: Agent, call: Call, card: CallCard, concerns: Sequence[Concern]) -> None:
+    grants = _lasting_options(concerns)
     for plugin in agent.plugins:
         plugin.before_dialog(agent, call, card.shown)
     try:
-        chosen = await card.choose(reason, [_ALLOW, *grants, _REJECT])
+        chosen = await card.choose(_reasons(concerns), [_ALLOW, *grants, _REJECT])
     except NoAnswerError as error:
         raise ToolError(f"Not run: the user could not be asked ({error}).") from None
     if chosen is None:
@@ -62,8 +82,8 @@ async def _ask(agent: Agent, call: Call, card: CallCard, verdict: Verdict, reaso
         raise ToolError(_REJECTED, shown="You rejected this.")
     if chosen.new_text is not None:
         call.invocation.alter(chosen.new_text)
-    if chosen in grants:
+    for grant in grants.get(chosen, ()):
         try:
-            grants[chosen].give()
+            grant.give()
         except ConfigError as error:
             agent.notice(f"The approval was not saved. {error}")

@@ -131,7 +131,7 @@ class _Passage:
             args = call.args
             await plugin.before_call(agent, call)
             if call.args is not args:
-                call = dataclasses.replace(self._validate(call.args), must_ask=call.must_ask)
+                call = dataclasses.replace(self._validate(call.args), concerns=call.concerns)
         result = await self._prepare_and_run(call)
         self._if_stopped = result
         for plugin in agent.plugins:

@@ -1,7 +1,7 @@
 """The one way to add to the loop. Tools, commands, limits and hooks are all plug-ins, listed in `cli/wiring`."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Stop
@@ -9,6 +9,7 @@ from acp_server.conversations.display import Card
 from acp_server.models.errors import ModelError
 from acp_server.models.patience import Patience
 from acp_server.models.wire import Json, Model, Part, Request
+from acp_server.policy.verdicts import Grant
 from acp_server.tools.tool import Invocation, Result, Tool
 from acp_server.values import value_type
 
@@ -47,6 +48,14 @@ class Command:
     listed: bool = True  # in the editor's menu
 
 
+@value_type
+class Concern:
+    """A reason to ask about a call, even where the policy would not."""
+
+    reason: str
+    grants: Sequence[Grant] = ()  # the lasting answers that would settle it
+
+
 @dataclass
 class Call:
     """A valid tool call on its way through the gate."""
@@ -54,8 +63,12 @@ class Call:
     tool: Tool
     args: Json
     invocation: Invocation
-    must_ask: str = ""  # a reason to ask even where the policy would not
+    concerns: list[Concern] = field(default_factory=list)
     approved: bool = False  # by the user, who asked for exactly this
+
+    def ask(self, reason: str, grants: Sequence[Grant] = ()) -> None:
+        """Insist on a dialog, in every mode."""
+        self.concerns.append(Concern(reason, grants))
 
 
 class Plugin:

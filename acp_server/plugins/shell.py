@@ -47,7 +47,7 @@ class Commands(Plugin):
             return
         if await self._shell.sandbox.backend():
             if call.invocation.asks_for_more:
-                call.must_ask = "This command asks for more than the sandbox allows."
+                call.ask("This command asks for more than the sandbox allows.")
         elif self._shell.options().sandbox is None and not self._warned:
             self._warned = True
             agent.notice(_UNCONFINED)

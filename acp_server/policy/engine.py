@@ -65,9 +65,9 @@ class Engine:
         for approval in candidates(ruling.question, ruling.findings):
             if self._would_pass(ruling.question, approval):
                 here, always = (functools.partial(library.approve, approval, save=save) for save in (False, True))
-                grants = [Grant("conversation", f"Allow {approval.scope} in this conversation", here)]
+                grants = [Grant("conversation", approval.scope, here)]
                 if library.settings.security.enable_permanent_tool_approval:
-                    grants.append(Grant("project", f"Always allow {approval.scope} in this project", always))
+                    grants.append(Grant("project", approval.scope, always))
                 return grants
         return []
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from acp_server.policy.modes import Mode
 from acp_server.values import value_type
@@ -33,10 +33,10 @@ class Action:
 
 @value_type
 class Grant:
-    """A lasting approval that the user may give. The label says its exact scope."""
+    """A lasting approval that the user may give."""
 
-    id: str
-    label: str
+    id: Literal["conversation", "project"]  # how long it lasts
+    scope: str  # exactly what it covers, in words that follow "Allow"
     give: Callable[[], None]
 
 

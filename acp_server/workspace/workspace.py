@@ -127,7 +127,7 @@ class Workspace:
         return [path for path, file in found.items() if file.text is not None]
 
     @asynccontextmanager
-    async def command(self, line: str, cwd: Path) -> AsyncIterator[dict[Path, str]]:
+    async def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AsyncIterator[dict[Path, str]]:
         """Wraps one of our commands, and yields the unsaved files from just before it."""
         if self._sources.has_buffers:
             for path in named_files(line, cwd):

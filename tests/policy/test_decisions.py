@@ -78,9 +78,9 @@ def test_with_nobody_to_ask_tools_that_would_always_ask_are_hidden(start):
 
 async def test_a_dialog_names_tools_in_the_users_words(start):
     actions = [Action("replace", Mode.DEFAULT), Action("mcp_db_q", Mode.DEFAULT, mcp_server="db", mcp_tool="q")]
-    labels = [(await start().judge(action)).grants[0].label for action in actions]
+    scopes = [(await start().judge(action)).grants[0].scope for action in actions]
 
-    assert labels == ["Allow edits in this conversation", "Allow q of db in this conversation"]
+    assert scopes == ["edits", "q of db"]
 
 
 async def test_the_spellings_of_gemini_clis_manual_load(start, project):

@@ -79,5 +79,5 @@ class Desk:
         return await (await self.view.plan_write(path, content)).apply()
 
     async def command(self, action, line="make"):
-        async with self.workspace.command(line, self.root):
+        async with self.workspace.command(line, self.root, [self.root]):
             action()

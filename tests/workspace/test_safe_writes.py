@@ -229,7 +229,7 @@ async def test_typing_in_a_linked_project_is_seen_by_the_real_path_that_commands
     await desk.replace(real, "one", "1")
 
     assert (desk.sees(path), real.read_text()) == (TYPED.replace("one", "1"), POEM)
-    async with desk.workspace.command(f"cat {real}", desk.root) as unsaved:
+    async with desk.workspace.command(f"cat {real}", desk.root, [desk.root]) as unsaved:
         assert list(unsaved) == [path]
 
 

@@ -86,4 +86,4 @@ class BrowserGuard(Plugin):
         if used := [name for name in _SIDE_DOORS if call.args.get(name)]:
             raise ToolError(f"The browser agent cannot use `{used[0]}`. Call again without it.")
         if self._options.confirm_sensitive_actions and call.tool.mcp_tool in _SENSITIVE:
-            call.must_ask = call.must_ask or "`agents.browser.confirmSensitiveActions` asks about this."
+            call.ask("`agents.browser.confirmSensitiveActions` asks about this.")

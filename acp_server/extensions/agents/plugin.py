@@ -78,7 +78,7 @@ class Subagents(Plugin):
     async def before_call(self, agent: Agent, call: Call) -> None:
         found = self._offered(agent).get(call.args["agent_name"]) if call.tool is self._tool else None
         if found and found.remote and agent.controls.mode is not Mode.YOLO:
-            call.must_ask = f"{found.name} runs on another machine, which is sent this prompt."
+            call.ask(f"{found.name} runs on another machine, which is sent this prompt.")
 
     async def _look_at(self, definitions: Iterable[Definition]) -> None:
         if remote := [found for found in definitions if found.remote]:

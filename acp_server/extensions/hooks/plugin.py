@@ -117,7 +117,8 @@ class Hooks(Plugin):
             raise Halt(Stop.END_TURN, answers.stop)
         if answers.denial:
             raise ToolError(answers.denial)
-        call.must_ask = "\n".join(filter(None, [call.must_ask, answers.question]))
+        if answers.question:
+            call.ask(answers.question)
         for change in answers.each(lambda output: output.tool_input):
             call.args = call.args | change
 

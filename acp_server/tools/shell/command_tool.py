@@ -65,7 +65,7 @@ class RunCommand(Invocation):
         self._shell = shell
         self._workspace = view.workspace
         self._description = params.description
-        self._command = Command(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
+        self.command = Command(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
         self._asked = params.additional_permissions or Permissions()
         self._asked_paths = self._asked.file_system or PathPermissions()
         #: The command's changes to files with unsaved text. They are still to be written.
@@ -78,20 +78,25 @@ class RunCommand(Invocation):
         return bool(self._asked.network or self._asked_paths.read or self._asked_paths.write)
 
     @property
+    def may_write(self) -> Sequence[Path]:
+        """The folders of the project in which it can change files."""
+        return self._shell.sandbox.roots()
+
+    @property
     def title(self) -> str:
-        return one_line(self._command.line)
+        return one_line(self.command.line)
 
     @property
     def paths(self) -> Sequence[Path]:
-        return [self._command.cwd]
+        return [self.command.cwd]
 
     async def prepare(self) -> Sequence[Block]:
-        command = self._command
+        command = self.command
         folder = self._workspace.display(command.cwd)
         if not os.path.isdir(command.cwd):
             raise ToolError(f"dir_path {folder} is not a folder. Name one that exists, or leave it out.")
         grants = await self._grants()
-        self._command = replace(command, grants=grants)
+        self.command = replace(command, grants=grants)
         remarks = [
             one_line(self._description),
             f"In {one_line(folder)}" if command.cwd != self._workspace.root else "",
@@ -106,11 +111,11 @@ class RunCommand(Invocation):
         return [Verbatim("\n".join(lines), _LANGUAGE)] if lines else []
 
     async def run(self, show: Show) -> Result:
-        shell, workspace, command = self._shell, self._workspace, self._command
+        shell, workspace, command = self._shell, self._workspace, self.command
         backend = await shell.sandbox.backend()
         absent = shell.sandbox.absent_settings() if backend else []
         await shell.overlays.notice_discards(workspace)
-        async with workspace.command(command.line, command.cwd) as unsaved:
+        async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
             # A job would see frozen text, and version control would record text that was never saved.
             can_overlay = bool(unsaved and backend and backend.can_overlay and not command.is_background)
             wanted = unsaved if can_overlay and not runs_version_control(command.line) else {}

@@ -19,7 +19,7 @@ class Act(Invocation):
         self._action, self._workspace = action, workspace
 
     async def run(self, show):
-        async with self._workspace.command("act", self._workspace.root):
+        async with self._workspace.command("act", self._workspace.root, [self._workspace.root]):
             if waiting := self._action():
                 await waiting
         return Result("Done.")
