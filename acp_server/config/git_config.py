@@ -1,0 +1,63 @@
+"""The entries of a git configuration file that make git run a program, or read more configuration."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from acp_server.config.files import ConfigError
+
+GIT_SECONDS = 20
+
+# By the last word, since tools that extend git name their keys as git does: lfs.customtransfer.NAME.path.
+_NAMES_A_PROGRAM = re.compile(
+    r".*\.(\w*(cmd|command|program|helper|editor|pager|hook|tool|browser|viewer)|driver|textconv|external|askpass"
+    r"|clean|smudge|process|path|uploadpack|receivepack|vcs|tunnel|httpd|difffilter|smtpserver)"
+    r"|core\.(hookspath|fsmonitor|gitproxy|worktree)|init\.templatedir|pager\..*|protocol\.(ext\.)?allow",
+    re.DOTALL,
+)
+_SWITCHED_OFF = ("", "false", "no", "off", "0")
+
+
+def runs_code(key: str, value: str) -> bool:
+    key, value = key.lower(), value.strip()
+    if value.startswith(("!", "ext::")) or key.startswith("url.ext::"):
+        return True
+    if key.startswith("alias."):  # with options it can be `rebase --exec`, or `-c core.pager=…`
+        return not re.fullmatch(r"[\w-]+", value)
+    if key == "core.hookspath":  # any value turns the user's own hooks off
+        return True
+    return bool(_NAMES_A_PROGRAM.fullmatch(key)) and value.lower() not in _SWITCHED_OFF
+
+
+def entries(file: Path) -> list[tuple[str, str]]:
+    """As git reads them, without following includes. Blocks, and raises `ConfigError` for a file that git refuses."""
+    if not os.path.isfile(file):
+        return []
+    listed = os.fsdecode(plain_git("config", "--file", str(file), "--no-includes", "--list", "-z"))
+    return [(key, value) for key, _, value in (entry.partition("\n") for entry in listed.split("\0")[:-1])]
+
+
+def powers(file: Path) -> list[tuple[str, str]]:
+    """Those of `entries` that run code."""
+    return [(key, value) for key, value in entries(file) if runs_code(key, value)]
+
+
+def plain_git(*arguments: str, cwd: Path | None = None) -> bytes:
+    """The output of a git command that runs none of a repository's programs. Blocks, and raises `ConfigError`."""
+    # A relative entry of PATH would find a program that came with the project.
+    program = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    if program is None:
+        raise ConfigError("git is not installed.")
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    line = [program, "-c", "core.fsmonitor=false", "--literal-pathspecs", *arguments]
+    try:
+        done = subprocess.run(
+            line, cwd=cwd or os.sep, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=GIT_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ConfigError(f"git could not be run: {error}.") from error
+    if done.returncode:
+        raise ConfigError(f"git failed: {done.stderr.decode(errors='replace').strip()[:500]}")
+    return done.stdout
