@@ -4,10 +4,11 @@ from enum import StrEnum
 
 
 class Mode(StrEnum):
-    """The values are Gemini CLI's."""
+    """The values are Gemini CLI's, but for `sandboxed`."""
 
     DEFAULT = "default"
     AUTO_EDIT = "autoEdit"
+    SANDBOXED = "sandboxed"
     YOLO = "yolo"
     PLAN = "plan"
 
@@ -22,6 +23,7 @@ class Mode(StrEnum):
 LABELS = {
     Mode.DEFAULT: ("Ask", "Asks before each edit and command"),
     Mode.AUTO_EDIT: ("Auto-edit", "Edits the workspace freely, and asks before commands"),
+    Mode.SANDBOXED: ("Sandboxed", "Edits freely, and runs commands in the sandbox, without the network"),
     Mode.YOLO: ("YOLO", "Asks nothing"),
     Mode.PLAN: ("Plan", "Reads and plans, and changes nothing"),
 }

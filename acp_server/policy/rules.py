@@ -70,13 +70,16 @@ class Conditions:
 
     def admit(self, caller: Caller) -> bool:
         return (
-            (not self.modes or caller.mode in self.modes)
+            (not self.modes or self._admit_mode(caller.mode))
             and self.interactive in (None, caller.interactive)
             and self.subagent in (None, caller.subagent)
             and self._admit_server(caller.mcp_server)
             and any(self._names(name, caller) for name in self.tools)
             and all(pair in caller.annotations for pair in comparable(self.annotations))
         )
+
+    def _admit_mode(self, mode: Mode) -> bool:
+        return mode in self.modes or (mode is Mode.SANDBOXED and Mode.AUTO_EDIT in self.modes)
 
     def _admit_server(self, server: str | None) -> bool:
         if self.mcp_server is None:

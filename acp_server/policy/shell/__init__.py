@@ -6,5 +6,6 @@ about. What a program goes on to do is not known here.
 
 from acp_server.policy.shell.analysis import Analysis, Command
 from acp_server.policy.shell.line import analyse
+from acp_server.policy.shell.looks import command_only_looks, only_looks
 
-__all__ = ["Analysis", "Command", "analyse"]
+__all__ = ["Analysis", "Command", "analyse", "command_only_looks", "only_looks"]

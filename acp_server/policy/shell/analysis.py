@@ -9,6 +9,17 @@ _MAX_QUOTED_CHARACTERS = 40
 
 
 @value_type
+class Word:
+    value: str
+    #: Its value is only known at run time.
+    computed: bool = False
+    #: It may become several words.
+    splits: bool = False
+    #: All that is computed about it is which files its `*` and `?` match.
+    is_glob: bool = False
+
+
+@value_type
 class Command:
     #: As written, with its assignments and without its redirections.
     text: str
@@ -20,6 +31,12 @@ class Command:
     redirects: bool = False
     #: The plain forms of this command and of those it starts, for deny rules only: `sudo /bin/rm x` gives `rm x`.
     disguises: tuple[str, ...] = ()
+    #: The words after the name, with what is known of each. Empty for a command that was only guessed at.
+    arguments: tuple[Word, ...] = ()
+    #: The files that it reads by redirection.
+    inputs: tuple[Word, ...] = ()
+    #: Writes a file by redirection.
+    writes: bool = False
 
 
 @value_type
@@ -49,15 +66,6 @@ class Budget:
             raise LimitError(f"it has more than {MAX_PIECES:,} pieces of syntax")
 
 
-@value_type
-class Word:
-    value: str
-    #: Its value is only known at run time.
-    computed: bool = False
-    #: It may become several words.
-    splits: bool = False
-
-
 @dataclass
 class SimpleCommand:
     """A command while it is being read. A redirection, and the words after one, are met later than its name."""
@@ -65,7 +73,8 @@ class SimpleCommand:
     written: list[str] = field(default_factory=list)
     assignments: list[str] = field(default_factory=list)
     words: list[Word] = field(default_factory=list)
-    redirects: bool = False
+    inputs: list[Word] = field(default_factory=list)
+    writes: bool = False
 
 
 def quoted(text: str) -> str:

@@ -220,9 +220,13 @@ class BashLine:
             if rest:
                 self._check_same_line(operator, rest[0])
             words = split_words(self, rest)
-            if words and not operator.type.endswith("-") and _is_file(operator.type, read_word(self, words.pop(0))):
+            target = read_word(self, words.pop(0)) if words and not operator.type.endswith("-") else None
+            if target and _is_file(operator.type, target):
                 for command in self._latest:
-                    command.redirects = True
+                    if operator.type == "<":
+                        command.inputs.append(target)
+                    else:
+                        command.writes = True
             self._add(words)  # the parser files the `b` of `a >f b` under the redirection
 
     def _document(self, node: Node, children: Sequence[Node]) -> None:

@@ -64,7 +64,16 @@ class _Analyser:
             self.settings += [*found.assignments, *words[1:]]
             disguises = tuple(dict.fromkeys(self._disguises(found.words, depth)))
             commands.append(
-                Command(" ".join(found.written), words, tuple(found.assignments), found.redirects, disguises)
+                Command(
+                    " ".join(found.written),
+                    words,
+                    tuple(found.assignments),
+                    found.writes or bool(found.inputs),
+                    disguises,
+                    tuple(found.words[1:]),
+                    tuple(found.inputs),
+                    found.writes,
+                )
             )
         for text in dict.fromkeys(parsed.distrusted):
             commands += self._guesses(text, depth)

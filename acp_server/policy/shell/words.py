@@ -67,7 +67,9 @@ def read_word(reader: Reader, pieces: Sequence[Node]) -> Word:
             parts[index] = Word("")
         elif piece.type == "raw_string" and text_of(pieces[index]).endswith("$"):
             reader.distrust("$" + text_of(piece))
-    return Word("".join(part.value for part in parts), splits or any(part.computed for part in parts), splits)
+    value, computed = "".join(part.value for part in parts), any(part.computed for part in parts)
+    is_glob = splits and not computed and not re.search(r"[$\[{(]", bare)
+    return Word(value, splits or computed, splits, is_glob)
 
 
 def read_expanded(reader: Reader, node: Node, span: tuple[int, int], inert: re.Pattern[str]) -> None:
