@@ -10,6 +10,7 @@ from acp_server.agent.events import Said, Stop
 from acp_server.agent.loop import run_turn
 from acp_server.agent.plugin import Command, CommandError, Expansion, Halt
 from acp_server.agent.prompt import Piece, expand, shown
+from acp_server.agent.slips import unknown_command
 from acp_server.agent.steering import Steering
 from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import Noted, Prompted
@@ -84,11 +85,13 @@ class Session:
         for plugin in agent.plugins:
             await plugin.before_prompt(agent)
         typed = _COMMAND.fullmatch(pieces[0]) if isinstance(pieces[0], str) else None
-        # A prompt that merely starts with a path is a prompt.
         command = self._command(typed["name"], typed["rest"]) if typed else None
-        if not typed or not command:
+        if typed and command:
+            outcome = await self._run(command, typed["rest"].strip())
+        elif typed and (advice := unknown_command(typed.string, agent.commands())):
+            outcome = advice
+        else:
             return await run_turn(agent, shown(pieces), await expand(agent, pieces))
-        outcome = await self._run(command, typed["rest"].strip())
         if isinstance(outcome, Expansion):
             return await run_turn(agent, shown(pieces), [*outcome.parts, *await expand(agent, pieces[1:])])
         agent.conversation.append(Prompted(shown(pieces), ()))

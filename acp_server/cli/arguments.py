@@ -118,9 +118,10 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = agent_parser()
     arguments, rest = parser.parse_known_args(words)
     literal = words[words.index("--") :] if "--" in words else []
-    if unknown := [word for word in rest if re.fullmatch(r"-\S+", word) and word not in literal]:
-        parser.error(f"there is no flag {unknown[0]}")
     arguments.words += [word for word in rest if word != "--"]
+    if unknown := [word for word in rest if re.fullmatch(r"-\S+", word) and word not in literal]:
+        _refuse_a_slip(parser, arguments.words[:1], literal)
+        parser.error(f"there is no flag {unknown[0]}")
     if arguments.acp:
         if arguments.words not in ([], ["auth"]) or (arguments.prompt, arguments.worktree) != (None, None):
             parser.error("--acp takes no prompt and no worktree, since the editor chooses both")
@@ -129,8 +130,17 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
             parser.error("there is a prompt both after -p and on its own; put all of it in one pair of quotes")
         if (first := arguments.words[0]) in SUBCOMMANDS and first not in literal:
             parser.error(f"the command {first} must come before any flag; if it is a prompt, give it with -p")
+        _refuse_a_slip(parser, arguments.words, literal)
         arguments.prompt = " ".join(arguments.words)
     return arguments
+
+
+def _refuse_a_slip(parser: argparse.ArgumentParser, bare: Sequence[str], literal: Sequence[str]) -> None:
+    from acp_server.cli.slips import meant_command
+
+    first = bare[0]
+    if first[:1] != "-" and first not in (*literal, *SUBCOMMANDS) and (meant := meant_command(bare, SUBCOMMANDS)):
+        parser.error(f"there is no command {first}. Did you mean `{NAME} {meant}`? If it is a prompt, give it with -p")
 
 
 def output_format_in(words: Sequence[str]) -> str:

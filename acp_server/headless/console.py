@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from acp_server.agent.events import CallEnded, CallStarted, Event, Notice, Said, Stop
 from acp_server.agent.session import Session
+from acp_server.agent.slips import unknown_command
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.conversations.answers import last_answer
 from acp_server.conversations.display import Card
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Replied
 from acp_server.conversations.history import calls_in
-from acp_server.headless.failures import Exit, Failure, cancelled
+from acp_server.headless.failures import Exit, Failure, InputError, cancelled, failure_of
 from acp_server.headless.plain import PlainStream, plain
 from acp_server.headless.printers import REFUSED, Outcome, Printer
 from acp_server.headless.streams import Streams
@@ -36,7 +37,7 @@ class Console:
         pieces = [whole]
         if prompt and piped:  # only a first piece can be a command, and here the piped text is data
             is_command = prompt.split()[0] in (f"/{name}" for name in agent.commands())
-            pieces = [prompt, piped] if is_command else ["", whole]
+            pieces = [prompt, piped] if is_command or unknown_command(prompt, agent.commands()) else ["", whole]
         self._printer.start(session.id, agent.controls.model, whole)
         agent.conversation.listeners.append(self._on_entry)
         try:
@@ -52,6 +53,8 @@ class Console:
             case Stop.CANCELLED:
                 outcome.failure = cancelled()
                 self._streams.tell(outcome.failure.message)
+            case _ if outcome.response == unknown_command(pieces[0], agent.commands()):
+                outcome.failure = failure_of(InputError(outcome.response))
             case _:
                 outcome.warning = self._last_word
 
