@@ -1,0 +1,139 @@
+"""A user's folders, set up afresh at the same paths for each run of a line, and the two ways to run it there."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.editor import BARE, ZED, Editor
+from tests.support.gemini import Model, shell
+from tests.support.project import Project
+from tests.workday.cases import PLACES
+from tests.workday.index import Index
+from tests.workday.programs import search_path
+from tests.workday.state import state_of
+
+_SECONDS_FOR_A_COMMAND = 180
+# One of each, so that both ways to start a command are covered: in the editor's terminal, and by the server.
+_EDITORS = {"bwrap": ZED, "landlock": BARE}
+_GIT_CONFIG = """[user]
+name = Test
+email = test@example.test
+[init]
+defaultBranch = main
+[protocol "file"]
+allow = always
+"""
+
+
+@dataclass
+class Outcome:
+    statuses: list
+    output: str  # of the last command
+    state: dict
+
+
+class Machine:
+    def __init__(self):
+        self.model = Model()
+        self.project = project = Project(self.model.url)
+        self.day = project.scratch / "day"
+        self._in_tmp = Path(tempfile.mkdtemp(prefix="workday-", dir="/tmp"))
+        self._index = Index(project.scratch / "index")
+        self._editors, self._by_hand = {}, {}
+        project.env |= {
+            "PATH": search_path(),
+            "HTTP_PROXY": project.env["HTTPS_PROXY"],
+            "GIT_CONFIG_NOSYSTEM": "1",
+            # With these, both runs give a commit the same id.
+            "GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z",
+            "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z",
+            # Java takes the home folder from the list of users.
+            "MAVEN_OPTS": f"-Duser.home={project.home} -XX:TieredStopAtLevel=1",
+            "SYSTEM_PYTHON": str(Path(sys.base_prefix, "bin", "python3")),
+            "IN_TMP": str(self._in_tmp),
+        }
+
+    def set_up(self, case):
+        """Returns the workspace."""
+        home, place = self.project.home, PLACES[case.place]
+        _remove(self.day, *home.iterdir(), *self._in_tmp.iterdir())
+        self.project.write("~/.gitconfig", _GIT_CONFIG)
+        for program in case.needs:
+            for name, text in self._index.settings_for(program).items():
+                self.project.write(f"~/{name}", text)
+        template = self.project.scratch / f"template-{case.place}"
+        if not template.exists():
+            self.day.mkdir()
+            self._prepare(_script_of(place), self.day)
+            self.day.rename(template)
+        subprocess.run(["cp", "-a", template, self.day], check=True)
+        workspace = self.day / place["workspace"]
+        # A copy's files have new inodes, which the index of a repository that is in use would know.
+        self._prepare(f"git update-index -q --refresh || true\n{case.before}", workspace)
+        return workspace
+
+    def state(self, case):
+        return state_of({".": self.day, "~": self.project.home, "$IN_TMP": self._in_tmp}, case.varies)
+
+    def by_hand(self, case):
+        if case not in self._by_hand:
+            workspace = self.set_up(case)
+            ran = [self._bash(line, workspace) for line in case.run]
+            self._by_hand[case] = Outcome([one.returncode for one in ran], ran[-1].stdout, self.state(case))
+        return self._by_hand[case]
+
+    async def editor(self, backend):
+        """One server for each back end serves every line, since starting one is slow."""
+        if backend not in self._editors:
+            flags = [] if backend == "bwrap" else [f"--sandbox={backend}"]  # bubblewrap is the default
+            self._editors[backend] = await Editor.start(self.project, _EDITORS[backend], flags)
+        return self._editors[backend]
+
+    async def by_agent(self, editor, line, **arguments):
+        """The exit status, or None if the command did not run, and what the model was told."""
+        self.model.forget_script()
+        self.model.will(shell(line, **arguments))
+        await editor.prompt("Go on.", timeout=_SECONDS_FOR_A_COMMAND)
+        statuses = re.findall(r"^Exit code: (\d+)", self.model.result, re.MULTILINE)
+        return int(statuses[-1]) if statuses else None, self.model.result
+
+    async def close(self):
+        for editor in self._editors.values():
+            await editor.close()
+        self._index.close()
+        self.model.close()
+        _remove(self._in_tmp, self.project.home)
+        self.project.remove()
+
+    def _prepare(self, script, folder):
+        ran = self._bash(f"set -e\n{script}", folder)
+        assert ran.returncode == 0, f"The set-up failed:\n{ran.stdout}"
+
+    def _bash(self, line, folder):
+        return subprocess.run(
+            ["bash", "-c", line],
+            cwd=folder,
+            env=self.project.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=_SECONDS_FOR_A_COMMAND,
+        )
+
+
+def _script_of(place):
+    return (_script_of(PLACES[place["like"]]) if "like" in place else "") + "\n" + place["script"]
+
+
+def _remove(*paths):
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            subprocess.run(["chmod", "-R", "u+w", path], check=True)  # Go's module cache is read-only
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
