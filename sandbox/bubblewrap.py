@@ -18,6 +18,7 @@ class Bubblewrap:
     program: str
 
     name = "bubblewrap"
+    can_go_offline = True
     can_overlay = True
     shortcomings = (
         *mounts.SHORTCOMINGS,

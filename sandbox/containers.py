@@ -69,6 +69,7 @@ class Container:
     #: The user and group to run as, where they are not the image's.
     user: tuple[int, int] | None = None
 
+    can_go_offline = True
     can_overlay = True
 
     @classmethod

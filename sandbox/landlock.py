@@ -44,6 +44,10 @@ class Landlock:
     def shortcomings(self) -> Sequence[str]:
         return (*_ALWAYS, *(sentence for first, sentence in _BEFORE_ABI.items() if self.abi < first))
 
+    @property
+    def can_go_offline(self) -> bool:
+        return self.abi >= launcher.ABI_TCP
+
     def wrap(self, confinement: Confinement, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
         if not confinement.network and self.abi < launcher.ABI_TCP:
             raise SandboxError(

@@ -68,6 +68,7 @@ class Lxc:
     user: tuple[int, int]
 
     name = "lxc"
+    can_go_offline = True
     can_overlay = True
     shortcomings = (
         *mounts.SHORTCOMINGS,

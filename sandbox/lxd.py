@@ -27,6 +27,7 @@ class Lxd:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     name = "lxd"
+    can_go_offline = True
     can_overlay = False
     shortcomings = (
         "Commands see files as saved, without unsaved text.",

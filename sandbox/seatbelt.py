@@ -30,6 +30,7 @@ class Seatbelt:
     proxy: Proxy | None = None
 
     name = "sandbox-exec"
+    can_go_offline = True
     can_overlay = False
     shortcomings = (
         "Commands see files as saved, without unsaved text.",

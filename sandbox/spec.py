@@ -51,6 +51,9 @@ class Backend(Protocol):
     def can_overlay(self) -> bool: ...
 
     @property
+    def can_go_offline(self) -> bool: ...
+
+    @property
     def shortcomings(self) -> Sequence[str]:
         """What it cannot do, in sentences for the user."""
 

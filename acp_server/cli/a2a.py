@@ -37,7 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--url", help="where clients reach the server, if not at that address")
     add("--no-token", action="store_true", help="let any program on this machine in")
     add("-m", "--model", help="a model's id, or pro, flash or flash-lite")
-    add("--approval-mode", type=Mode, choices=list(Mode), metavar="MODE", help="default, auto_edit, yolo or plan")
+    add(
+        "--approval-mode",
+        type=Mode,
+        choices=list(Mode),
+        metavar="MODE",
+        help="default, auto_edit, sandboxed, yolo or plan",
+    )
     add_configuration_flags(parser)
     add("-d", "--debug", action="store_true", help="log more")
 

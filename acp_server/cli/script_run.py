@@ -118,7 +118,7 @@ class ScriptRun:
         """In an editor the user sees these and can act. A script would run on regardless."""
         if configuration.broken:
             raise ConfigError(" ".join(configuration.broken))
-        if reason := barred_modes(configuration).get(self._arguments.approval_mode):
+        if reason := barred_modes(configuration, self._arguments.sandbox).get(self._arguments.approval_mode):
             raise ConfigError(reason)
 
     async def _input(self) -> tuple[str, str]:

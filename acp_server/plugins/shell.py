@@ -25,6 +25,7 @@ class Commands(Plugin):
         self._shell = shell
         self._tools = [command_tool(shell), *job_tools(shell)]
         self._warned = False
+        self.backend = shell.sandbox.backend
 
     async def facts(self) -> dict[str, str]:
         return {"Sandbox": await self._shell.sandbox.describe()}

@@ -1,27 +1,25 @@
 """Lasting approvals: their scope, and where they are kept."""
 
-import functools
 import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from acp_server.config.files import ConfigError, read_json_object, write_atomically
 from acp_server.config.validation import CamelModel, explain
-from acp_server.policy.index import has_prefix
 from acp_server.policy.modes import Mode
 from acp_server.policy.rulebook import Finding, Question
 from acp_server.policy.rules import Conditions, Rule, Tier
-from acp_server.policy.sources import default_text
 from acp_server.policy.tool_names import MCP_PREFIX, SHELL
 from acp_server.policy.verdicts import Decision
 
 _RANK = Tier.WORKSPACE.rank(950)
 _BY_PERMISSIVENESS = (Mode.PLAN, Mode.DEFAULT, Mode.AUTO_EDIT, Mode.SANDBOXED, Mode.YOLO)
 _ALWAYS_ASKED = ("ask_user", "exit_plan_mode")  # the question is the point
+_EDITS = ("replace", "write_file")  # one approval covers both
 _LABEL_ROOM = 40
 
 
@@ -33,6 +31,9 @@ class Approval(CamelModel):
     tool: str = Field(pattern=r"^[^*]+$")
     mcp_server: str | None = None
     command: str = Field(default="", description="One command line, exactly.")
+    folder: str = Field(
+        default="", description="Where `command` runs, from the project's root. Without it, the command asks again."
+    )
     command_prefixes: tuple[str, ...] = Field(default=(), description="Commands that start with these words.")
     modes: tuple[Mode, ...] = Field(
         min_length=1, description="The mode in which it was given, and those that permit more."
@@ -47,22 +48,30 @@ class Approval(CamelModel):
     @property
     def scope(self) -> str:
         """Short enough for a button."""
+        from acp_server.policy.shell.prefixes import approval_defaults
+
         if self.command:
-            return "this exact command"  # the dialog shows it
+            where = (
+                f" in {self.folder}/"
+                if len(self.folder) <= _LABEL_ROOM and self.folder.isprintable()
+                else " in its folder"
+            )
+            return "this exact command" + ("" if self.folder == "." else where)  # the dialog shows it
         if self.mcp_server:
             return f"{self.tool.removeprefix(f'{MCP_PREFIX}{self.mcp_server}_')} of {self.mcp_server}"
         prefixes = ", ".join(f'"{prefix} …"' for prefix in self.command_prefixes)
-        return prefixes or str(_defaults()["names"].get(self.tool, self.tool))
+        return prefixes or str(approval_defaults()["names"].get(self.tool, self.tool))
 
     def rule(self, source: str) -> Rule:
         when = Conditions(
-            (self.tool,),
+            _EDITS if self.tool in _EDITS and not self.mcp_server else (self.tool,),
             self.mcp_server,
             modes=frozenset(self.modes),
             prefixes=self.command_prefixes,
             line=self.command,
+            folder=self.folder,
         )
-        return Rule(when, Decision.ALLOW, _RANK, source, lifts_denials=False)
+        return Rule(when, Decision.ALLOW, _RANK, source, lifts_denials=False, is_approval=True)
 
 
 class SavedApprovals(CamelModel):
@@ -76,28 +85,19 @@ class SavedApprovals(CamelModel):
 
 def candidates(question: Question, findings: Sequence[Finding]) -> list[Approval]:
     """The approvals that might cover this call, the widest first."""
+    from acp_server.policy.shell.prefixes import prefix_of
+
     caller = question.caller
     if caller.tool in _ALWAYS_ASKED:
         return []
     modes = _BY_PERMISSIVENESS[_BY_PERMISSIVENESS.index(caller.mode) :]
     if question.shell is None:
         return [] if caller.tool == SHELL else [Approval(tool=caller.tool, mcp_server=caller.mcp_server, modes=modes)]
-    exact = Approval(tool=SHELL, command=question.args["command"].strip(), modes=modes)
-    prefixes = dict.fromkeys(_prefix(found.part) for found in findings if found.decision is Decision.ASK)
+    exact = Approval(tool=SHELL, command=question.args["command"].strip(), folder=question.folder, modes=modes)
+    prefixes = dict.fromkeys(prefix_of(found.part) for found in findings if found.decision is Decision.ASK)
     if "" in prefixes or len("".join(prefixes)) > _LABEL_ROOM:
         return [exact]
     return [Approval(tool=SHELL, command_prefixes=tuple(prefixes), modes=modes), exact]
-
-
-def _prefix(command: str) -> str:
-    return next((prefix for prefix in _defaults()["prefixes"] if has_prefix(command, prefix)), "")
-
-
-@functools.cache
-def _defaults() -> dict[str, Any]:
-    import tomllib
-
-    return tomllib.loads(default_text("approvals.toml"))
 
 
 class Approvals:
@@ -113,14 +113,16 @@ class Approvals:
 
     def saved_rules(self) -> list[Rule]:
         """Raises `ConfigError`."""
-        return [approval.rule(f"approved for this project, in {self.path}") for approval in self._read()]
+        usable = (approval for approval in self._read() if approval.folder or not approval.command)
+        return [approval.rule(f"approved for this project, in {self.path}") for approval in usable]
 
     def remember(self, approval: Approval) -> None:
         self._for_conversation.append(approval)
 
     def save(self, approval: Approval) -> None:
         """Reads afresh, since another session may have saved one. Raises `ConfigError`."""
-        saved = SavedApprovals(project=self._project, approvals=tuple(dict.fromkeys([*self._read(), approval])))
+        kept = [old for old in self._read() if old.folder or not old.command or old.command != approval.command]
+        saved = SavedApprovals(project=self._project, approvals=tuple(dict.fromkeys([*kept, approval])))
         text = saved.model_dump_json(by_alias=True, exclude_defaults=True, indent=2)
         try:
             write_atomically(self.path, f"{text}\n".encode(), private=True)

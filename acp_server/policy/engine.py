@@ -4,6 +4,10 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio.to_thread
 
 from acp_server.policy.approvals import Approval, candidates
 from acp_server.policy.checking import Checker, CheckerSpec, objection
@@ -13,9 +17,13 @@ from acp_server.policy.places import Places, path_arguments
 from acp_server.policy.rulebook import Finding, Question, Rulebook, strictest
 from acp_server.policy.rules import Caller, Tier, comparable
 from acp_server.policy.sources import built_in_tools
-from acp_server.policy.tool_names import INVOKE_AGENT, SHELL, canonical
+from acp_server.policy.tool_names import INVOKE_AGENT, READ_FILE, SHELL, canonical
 from acp_server.policy.verdicts import Action, Decision, Grant, Verdict
 from acp_server.values import value_type
+from acp_server.workspace.errors import FileError
+
+if TYPE_CHECKING:
+    from acp_server.policy.shell import Analysis, Command
 
 _PART_SHOWN = 200
 
@@ -92,12 +100,40 @@ class Engine:
     def _question(self, action: Action) -> Question:
         caller, paths = self._caller(action), action.paths
         if caller.tool == SHELL and isinstance(line := action.args.get("command"), str):
-            from acp_server.policy.shell import analyse
-
-            return Question(caller, action.args, analyse(line, powershell=sys.platform == "win32"))
+            return self._question_on_line(caller, action, line)
         spellings = self._places.spellings(paths) if self._library.current.has_patterns else ()
         plan_file = bool(paths) and all(map(self._places.is_plan, paths))
         return Question(caller, action.args, None, spellings, action.only_looks, plan_file)
+
+    def _question_on_line(self, caller: Caller, action: Action, line: str) -> Question:
+        from acp_server.policy.shell import analyse
+
+        folder = action.paths[0] if action.paths else self._places.root
+        analysis = analyse(line, powershell=sys.platform == "win32")
+        # PowerShell's `ls` and `sort` are other programs.
+        matters = sys.platform != "win32" and self._library.current.rulebook.has_rules_for_looks(caller)
+        looks = self._looks(action, line, analysis, folder) if matters else {}
+        return Question(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
+
+    def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[Command, str]":
+        from acp_server.policy.looking import Scope, survey
+        from acp_server.workspace.ignoring import IgnoreOptions
+
+        edition, filtering = self._library.current, self._library.settings.context.file_filtering
+
+        def restricted(*paths: Path) -> bool:
+            args = {"file_path": str(paths[0])} if paths else {}
+            reading = Action(READ_FILE, action.mode, args, paths, only_looks=True, subagent=action.subagent)
+            return strictest(edition.rulebook.findings(self._question(reading))).decision is not Decision.ALLOW
+
+        alike = restricted()  # with no patterns, the rules say the same of every file
+        ignoring = IgnoreOptions(False, filtering.respect_gemini_ignore, filtering.custom_ignore_file_paths)
+        withholds = restricted if edition.has_patterns else lambda path: alike
+        try:
+            scope = Scope(self._places, ignoring, withholds, trusted=self._library.folder_is_trusted)
+        except FileError:  # an ignore file cannot be read
+            return {}
+        return survey(line, analysis, folder, scope)
 
     def _checker_specs(self, question: Question) -> list[CheckerSpec]:
         rules = self._library.current.checkers.select(question.caller)
@@ -129,14 +165,18 @@ class CheckedPolicy:
         return self._engine.withholds(action)
 
     async def judge(self, action: Action) -> Verdict:
-        ruling = self._engine.rule_on(action)
+        if canonical(action.tool) == SHELL:  # to see where a command looks takes the disk, and git
+            ruling = await anyio.to_thread.run_sync(self._engine.rule_on, action, abandon_on_cancel=True)
+        else:
+            ruling = self._engine.rule_on(action)
         deciding = strictest(ruling.findings)
         if ruling.decision is Decision.DENY:
             return Verdict(Decision.DENY, _reason(deciding))
         checked = await objection(self._checkers(ruling.checkers), action)
         if checked.decision is Decision.DENY or ruling.decision is Decision.ALLOW:
             return checked
-        reason = " ".join(filter(None, [_reason(deciding), *ruling.concerns, checked.reason]))
+        reasons = (_reason(finding) for finding in ruling.findings if finding.decision is Decision.ASK)
+        reason = " ".join(filter(None, [next(filter(None, reasons), ""), *ruling.concerns, checked.reason]))
         verdict = Verdict(Decision.ASK, reason)
         if checked.decision is Decision.ASK:
             return verdict

@@ -18,6 +18,8 @@ def conditions(when: Conditions) -> str:
         ("except", ", ".join(sorted(when.except_servers))),
         ("starting", " or ".join(f'"{prefix}"' for prefix in when.prefixes)),
         ("exactly", when.line and json.dumps(when.line, ensure_ascii=False)),
+        ("in the folder", when.folder),
+        ("that", when.only_looks and "only looks"),
         ("matching", when.pattern.replace("\0", r"\x00")),
         ("for", when.plan_file and "plan files"),
         ("annotated", when.annotations and json.dumps(when.annotations, default=str)),

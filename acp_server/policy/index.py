@@ -25,9 +25,10 @@ class Selection(Generic[R]):
         self.rules: list[R] = list(rules)
         self._general: list[int] = []
         self._for_plans: list[int] = []
+        self._for_looks: list[int] = []
         self._by_prefix: dict[str, list[int]] = defaultdict(list)
         self._by_pattern: dict[str, list[int]] = defaultdict(list)
-        self.by_line: dict[str, R] = {}
+        self.by_line: dict[tuple[str, str], R] = {}  # and folder
         for position, rule in enumerate(self.rules):
             when = rule.when
             for prefix in when.prefixes:
@@ -35,9 +36,11 @@ class Selection(Generic[R]):
             if when.pattern:
                 self._by_pattern[when.pattern].append(position)
             elif when.line:
-                self.by_line[when.line] = rule
+                self.by_line[when.line, when.folder] = rule
             elif when.plan_file:
                 self._for_plans.append(position)
+            elif when.only_looks:
+                self._for_looks.append(position)
             elif not when.prefixes:
                 self._general.append(position)
         self._prefix_lengths = sorted(set(map(len, self._by_prefix)))
@@ -46,8 +49,13 @@ class Selection(Generic[R]):
     def has_patterns(self) -> bool:
         return bool(self._by_pattern)
 
-    def matching(self, args: Mapping[str, Any], *, plan_file: bool = False) -> list[R]:
-        found = {*self._general, *(self._for_plans if plan_file else ())}
+    @property
+    def has_rules_for_looks(self) -> bool:
+        """Those that a rule for every call outranks don't count."""
+        return bool(self._for_looks) and not (self._general and self._general[0] < self._for_looks[0])
+
+    def matching(self, args: Mapping[str, Any], *, plan_file: bool = False, only_looks: bool = False) -> list[R]:
+        found = {*self._general, *(self._for_plans if plan_file else ()), *(self._for_looks if only_looks else ())}
         if isinstance(command := args.get("command"), str):
             for length in self._prefix_lengths:
                 if (prefix := command[:length]) in self._by_prefix and has_prefix(command, prefix):
@@ -68,8 +76,8 @@ class Index(Generic[R]):
         self._selections: dict[Caller, Selection[R]] = {}
 
     def select(self, caller: Caller) -> Selection[R]:
-        if caller not in self._selections:
+        if (selection := self._selections.get(caller)) is None:
             if len(self._selections) >= CALLERS_KEPT:
                 self._selections.clear()
-            self._selections[caller] = Selection(rule for rule in self.rules if rule.when.admit(caller))
-        return self._selections[caller]
+            selection = self._selections[caller] = Selection(rule for rule in self.rules if rule.when.admit(caller))
+        return selection

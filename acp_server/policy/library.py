@@ -52,6 +52,10 @@ class Library:
     def faults(self) -> list[str]:
         return [*self.current.faults, *self._configuration.broken]
 
+    @property
+    def folder_is_trusted(self) -> bool:
+        return self._configuration.trusted
+
     def paths(self) -> list[Path]:
         """Every file and folder that rules come from."""
         return [*(source.path for source in self._sources()[0]), self._approvals.path]

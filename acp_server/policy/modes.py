@@ -21,7 +21,7 @@ class Mode(StrEnum):
 
 #: A name and a description of each mode, for the user.
 LABELS = {
-    Mode.DEFAULT: ("Ask", "Asks before each edit and command"),
+    Mode.DEFAULT: ("Ask", "Asks before edits, and before commands that do more than look"),
     Mode.AUTO_EDIT: ("Auto-edit", "Edits the workspace freely, and asks before commands"),
     Mode.SANDBOXED: ("Sandboxed", "Edits freely, and runs commands in the sandbox, without the network"),
     Mode.YOLO: ("YOLO", "Asks nothing"),

@@ -52,6 +52,11 @@ class Places:
     def resolve(self, name: str) -> Path:
         return Path(os.path.normpath(self.root / (name if "\0" in name else os.path.expanduser(name))))
 
+    def folder_name(self, folder: Path) -> str:
+        """With links followed, and from the root if it is below it."""
+        real, root = real_path(folder), real_path(self.root)
+        return (real.relative_to(root) if real.is_relative_to(root) else real).as_posix()
+
     def is_plan(self, path: Path) -> bool:
         if path.suffix.lower() != ".md":
             return False

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -42,6 +42,9 @@ def _in_range(priority: int) -> int:
 _AS_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 _Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Words = Annotated[tuple[_Word, ...], Field(min_length=1), _AS_LIST]
+_Prefixes = Annotated[
+    tuple[Annotated[str, StringConstraints(strip_whitespace=True)], ...], Field(min_length=1), _AS_LIST
+]
 _Pattern = Annotated[str, AfterValidator(check_pattern)]
 _Priority = Annotated[StrictInt, AfterValidator(_in_range)]
 
@@ -72,7 +75,7 @@ class _Conditional(_Table):
     modes: Annotated[frozenset[Mode], _AS_LIST] = frozenset()
     interactive: StrictBool | None = None
     args_pattern: _Pattern = ""
-    command_prefix: _Words | None = None
+    command_prefix: _Prefixes | None = None
     command_regex: _Pattern = ""
     plan_file: StrictBool = False
 
@@ -89,6 +92,7 @@ class _Conditional(_Table):
 
     def conditions(self) -> Conditions:
         names = self.tool_name or ((SHELL,) if self.command_prefix or self.command_regex else ("*",))
+        prefixes = self.command_prefix or ()
         return Conditions(
             tools=names if self.mcp_name else tuple(map(canonical, names)),
             mcp_server=self.mcp_name,
@@ -96,7 +100,7 @@ class _Conditional(_Table):
             annotations=self.tool_annotations,
             modes=self.modes,
             interactive=self.interactive,
-            prefixes=self.command_prefix or (),
+            prefixes=() if "" in prefixes else prefixes,  # every command starts with that
             pattern=command_pattern(self.command_regex) if self.command_regex else self.args_pattern,
             plan_file=self.plan_file,
         )
@@ -106,6 +110,7 @@ class _RuleTable(_Conditional):
     decision: Annotated[Decision, BeforeValidator(lambda value: str(value).strip().lower())]
     priority: _Priority = 0
     deny_message: str = ""
+    only_looks: StrictBool = False
     allow_redirection: StrictBool = False
     allow_command_substitution: StrictBool = False
 
@@ -117,9 +122,17 @@ class _RuleTable(_Conditional):
             return {"decision" if key == "action" else key: value for key, value in table.items()}
         return table
 
+    @model_validator(mode="after")
+    def _keep_looks_apart(self) -> Self:
+        when = self.conditions()
+        if self.only_looks and (when.tools != (SHELL,) or when.on_arguments):
+            raise ValueError(f'onlyLooks needs toolName = "{SHELL}", and no other condition on the arguments')
+        return self
+
     def rule(self, tier: Tier, source: str) -> Rule:
+        when = replace(self.conditions(), only_looks=self.only_looks)
         allowances = self.allow_redirection, self.allow_command_substitution
-        return Rule(self.conditions(), self.decision, tier.rank(self.priority), source, self.deny_message, *allowances)
+        return Rule(when, self.decision, tier.rank(self.priority), source, self.deny_message, *allowances)
 
 
 class _Checker(_Table):

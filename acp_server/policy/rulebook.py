@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from acp_server.policy.index import CALLERS_KEPT, Index, Selection
 from acp_server.policy.modes import Mode
-from acp_server.policy.rules import STRICTNESS, Caller, Rule
+from acp_server.policy.rules import STRICTNESS, Caller, Rule, Tier
 from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Decision
 from acp_server.values import value_type
@@ -16,6 +16,7 @@ from acp_server.values import value_type
 if TYPE_CHECKING:
     from acp_server.policy.shell import Analysis, Command
 
+_ARGUMENT_SHOWN = 60
 _SUBSTITUTION_MARKS = ("$(", "`", "<(", ">(")
 
 
@@ -29,6 +30,9 @@ class Question:
     spellings: Sequence[str] = ()  # every name of the paths that it reaches
     only_looks: bool = False
     plan_file: bool = False
+    folder: str = "."  # where a command runs: from the root if it is below it, with links followed
+    #: The commands that only look, each with the reason why it does not count as a look here, or with nothing.
+    looks: Mapping["Command", str] = dataclasses.field(default_factory=dict)
 
 
 @value_type
@@ -63,6 +67,9 @@ class Rulebook:
             rule.decision not in refusals and (rule.lifts_denials or general.decision is Decision.ASK)
             for rule in rules[: rules.index(general.rule)]
         )
+
+    def has_rules_for_looks(self, caller: Caller) -> bool:
+        return self._index.select(caller).has_rules_for_looks
 
     def findings(self, question: Question) -> list[Finding]:
         """At least one. The strictest decides."""
@@ -105,12 +112,16 @@ def _disguised(
 
 def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -> list[Finding]:
     args, line = question.args, question.args["command"].strip()
-    careful = question.caller.mode is not Mode.YOLO
+    mode = question.caller.mode
+    # Where the sandbox is what makes a command safe, the line's form matters only to a rule that restricts some.
+    is_free = mode is Mode.SANDBOXED and _allows_any_line(rules)
+    careful = mode is not Mode.YOLO and not is_free
+    minds_doubt = careful or (is_free and any(_restrictions(rules)))
     findings = list(_unchecked(rules, analysis.doubt)) if analysis.abandoned else []
     substituting = _substituting(analysis)
     for command in analysis.commands:
         alone = {**args, "command": command.text}
-        direct = _contest(rules.matching(alone), command.text)
+        direct = _on_command(rules, alone, command, question.looks.get(command))
         caveat = _caveat(direct.rule, command.redirects, command.text in substituting) if careful else ""
         findings.append(_held_back(direct, caveat))
         findings += _disguised(rules, alone, "command", command.disguises, direct)
@@ -120,18 +131,47 @@ def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -
     elif whole.rule and whole.rule.when.pattern and whole.decision is not Decision.ALLOW:
         # A pattern can span commands, or name a redirection's file.
         findings += [] if any(whole.rule is finding.rule for finding in findings) else [whole]
-    if analysis.doubt and careful:
+    if analysis.doubt and minds_doubt:
         findings[0] = _held_back(findings[0], f"The line cannot be checked: {analysis.doubt.rstrip('.')}.")
-    return _unless_approved(findings, rules.by_line.get(line), line)
+    return _unless_approved(findings, rules.by_line.get((line, question.folder)), line)
+
+
+def _on_command(rules: Selection[Rule], args: Mapping[str, Any], command: "Command", obstacle: str | None) -> Finding:
+    from acp_server.policy.shell.prefixes import beyond_prefix, without_runner
+
+    matching, caveat = rules.matching(args, only_looks=obstacle == ""), obstacle or ""
+    if (plain := without_runner(command.text)) != command.text:
+        winner = _contest(rules.matching({**args, "command": plain})).rule
+        if winner and winner.is_approval:
+            matching = [rule for rule in rules.rules if rule is winner or rule in matching]
+    if any(rule.is_approval for rule in matching) and (argument := beyond_prefix(command)):
+        matching = [rule for rule in matching if not rule.is_approval]
+        caveat = f"Your approval does not cover {argument[:_ARGUMENT_SHOWN]!r}, with which it could write elsewhere."
+    found = _contest(matching, command.text)
+    is_by_default = found.decision is Decision.ASK and not (found.rule and found.rule.rank >= Tier.EXTENSION.rank(0))
+    return dataclasses.replace(found, caveat=caveat) if is_by_default else found
+
+
+def _general(rules: Selection[Rule]) -> Rule | None:
+    """The rule that decides when none on the arguments matches."""
+    return _contest([rule for rule in rules.rules if not rule.when.on_arguments]).rule
+
+
+def _allows_any_line(rules: Selection[Rule]) -> bool:
+    return (rule := _general(rules)) is not None and rule.decision is Decision.ALLOW
+
+
+def _restrictions(rules: Selection[Rule]) -> Iterator[Rule]:
+    """The rules that hold some commands back."""
+    general = _general(rules)
+    above = takewhile(lambda rule: rule is not general, rules.rules)
+    return (rule for rule in above if rule.when.on_arguments and rule.decision is not Decision.ALLOW)
 
 
 def _unchecked(rules: Selection[Rule], cause: str | None) -> Iterator[Finding]:
     """A line that was not searched may hold any command, so every rule that could restrict one applies."""
-    general = _contest([rule for rule in rules.rules if not rule.when.on_arguments]).rule
     caveat = f"The line cannot be checked against the rules: {cause}. Split it, and write long text to a file first."
-    for rule in takewhile(lambda rule: rule is not general, rules.rules):
-        if rule.when.on_arguments and rule.decision is not Decision.ALLOW:
-            yield Finding(rule.decision, rule, caveat=caveat)
+    return (Finding(rule.decision, rule, caveat=caveat) for rule in _restrictions(rules))
 
 
 def _substituting(analysis: "Analysis") -> set[str]:

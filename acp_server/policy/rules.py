@@ -63,10 +63,12 @@ class Conditions:
     pattern: str = ""
     line: str = ""  # a whole command line, exactly
     plan_file: bool = False
+    only_looks: bool = False  # a command that only looks, and where it may
+    folder: str = ""  # where `line` runs
 
     @property
     def on_arguments(self) -> bool:
-        return bool(self.prefixes or self.pattern or self.line or self.plan_file)
+        return bool(self.prefixes or self.pattern or self.line or self.plan_file or self.only_looks)
 
     def admit(self, caller: Caller) -> bool:
         return (
@@ -107,6 +109,7 @@ class Rule:
     allow_redirection: bool = False
     allow_substitution: bool = False
     lifts_denials: bool = True  # if not, it gives way where the call would be denied without it
+    is_approval: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,5 +86,5 @@ def _tool(entry: str, modes: frozenset[Mode] = frozenset()) -> Conditions:
     """`name`, or `run_shell_command(prefix)`."""
     narrowed = _NARROWED.fullmatch(entry.strip())
     name = canonical(narrowed[1] if narrowed else entry.strip())
-    prefixes = (narrowed[2].strip(),) if narrowed and name == SHELL else ()
+    prefixes = (narrowed[2].strip(),) if narrowed and narrowed[2].strip() and name == SHELL else ()
     return Conditions((name,), modes=modes, prefixes=prefixes)

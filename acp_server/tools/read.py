@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from acp_server.conversations.display import Kind, Location
+from acp_server.conversations.display import Block, Kind, Location
 from acp_server.tools.excerpt import read_excerpt
 from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
 from acp_server.workspace.search import is_gemini_ignored
@@ -35,8 +35,11 @@ class Read(Invocation):
     def locations(self) -> Sequence[Location]:
         return [Location(self._path, self._start)]
 
-    async def run(self, show: Show) -> Result:
+    async def prepare(self) -> Sequence[Block]:
         await refuse_ignored(self._view.workspace, self._path)
+        return ()
+
+    async def run(self, show: Show) -> Result:
         return await read_excerpt(self._view, self._path, self._start, self._end)
 
 

@@ -72,8 +72,8 @@ def test_with_nobody_to_ask_tools_that_would_always_ask_are_hidden(start):
     tools = [Action(name, Mode.DEFAULT) for name in ("read_file", "replace", "run_shell_command")]
 
     assert [start().hides(tool) for tool in tools] == [False, False, False]
-    assert [start(interactive=False).hides(tool) for tool in tools] == [False, True, True]
-    assert not start("--allowed-tools", "run_shell_command(ls)", interactive=False).hides(tools[2])
+    assert [start(interactive=False).hides(tool) for tool in tools] == [False, True, False]  # `ls` would run
+    assert not start("--allowed-tools", "replace", interactive=False).hides(tools[1])
 
 
 async def test_a_dialog_names_tools_in_the_users_words(start):

@@ -16,7 +16,7 @@ async def test_each_command_needs_its_own_rule_and_a_denial_sees_through_wrapper
     policy = start()
     for expected, lines in {
         "allow": ["git log -1 | echo", "echo 2>/dev/null"],
-        "ask_user": ["git logout", "echo; ls", "echo > f", "echo $(echo)", "A=1 echo"],
+        "ask_user": ["git logout", "echo; make", "echo > f", "echo $(echo)", "A=1 echo"],
         "deny": ["echo; rm -rf x", "env /bin/rm '-rf' x", "bash -c 'rm -rf x'"],
     }.items():
         for line in lines:

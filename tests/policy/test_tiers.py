@@ -54,7 +54,7 @@ async def test_admin_controls_hold_against_flags_variables_and_other_files(start
 
     query = Action("mcp_db_q", Mode.YOLO, mcp_server="db", mcp_tool="q")
     assert await decisions(policy, query, Action("activate_skill", Mode.YOLO)) == "deny deny"
-    verdict = await policy.judge(run("ls", Mode.YOLO))
+    verdict = await policy.judge(run("make", Mode.YOLO))
     assert (verdict.decision, verdict.grants) == ("ask_user", [])
 
 

@@ -15,6 +15,7 @@ from acp_server.cli.wiring.parts import Parts
 from acp_server.cli.wiring.planning import planning_plugin
 from acp_server.cli.wiring.rewind import rewind_plugins
 from acp_server.cli.wiring.routing import routing_plugins
+from acp_server.cli.wiring.sandboxed_mode import sandboxed_mode_plugin
 from acp_server.cli.wiring.shell import shell_plugin
 from acp_server.cli.wiring.telemetry import bug_plugin, telemetry_plugin
 from acp_server.cli.wiring.web import web_plugins
@@ -60,6 +61,7 @@ def all_plugins(
         companion_plugin(parts),
         ChangeNotices(),
         Toolbox([*_FILE_TOOLS, *parts.opening.tools], [*about_commands(facts), auth_command(models.line)]),
+        sandboxed_mode_plugin(parts, shell.backend),
         shell,
         *web_plugins(parts, models.lineup.has_gemini),
         planning_plugin(parts, places),

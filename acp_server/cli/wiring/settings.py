@@ -1,6 +1,7 @@
 """Settings and trust, and the parts that follow them."""
 
 import contextlib
+import os
 
 from acp_server.agent.agent import Controls
 from acp_server.agent.events import ControlsChanged, Notice
@@ -11,6 +12,7 @@ from acp_server.config.env_files import project_env_paths, read_first, user_env_
 from acp_server.config.files import ConfigError
 from acp_server.config.layers import Scope
 from acp_server.config.secrets import Redactor
+from acp_server.config.sections.tools import SandboxSettings
 from acp_server.models.access import KEY_VARIABLES, NoAccessError, method_named_by
 from acp_server.models.catalog import model_choice
 from acp_server.models.gemini import Gemini
@@ -19,6 +21,7 @@ from acp_server.models.providers import Line
 from acp_server.plugins.settings import Reloading, SettingsReport
 from acp_server.plugins.trust import FolderTrust
 from acp_server.policy.modes import Mode
+from acp_server.tools.shell.options import sandbox_request
 from acp_server.workspace.ignoring import IgnoreOptions
 
 
@@ -29,7 +32,17 @@ def first_controls(configuration: Configuration, flag: Mode | None) -> Controls:
     return Controls(flag or Mode(settings.general.default_approval_mode), model, mode_was_chosen=flag is not None)
 
 
-def barred_modes(configuration: Configuration) -> dict[Mode, str]:
+def sandbox_wish(configuration: Configuration, flag: str | bool | None) -> str | bool | None:
+    """A back end's name; True for any; False for none; None for any, or none if there is none."""
+    settings, wish = configuration.settings, configuration.settings.tools.sandbox
+    if isinstance(wish, SandboxSettings):
+        wish = wish.enabled and (wish.command.strip() or True)
+    return sandbox_request(
+        flag, configuration.env.get("GEMINI_SANDBOX"), wish, settings.security.tool_sandboxing or None
+    )
+
+
+def barred_modes(configuration: Configuration, sandbox_flag: str | bool | None) -> dict[Mode, str]:
     """Those that settings forbid, each with the reason."""
     settings, barred = configuration.settings, {}
     if settings.yolo_disabled:
@@ -38,6 +51,10 @@ def barred_modes(configuration: Configuration) -> dict[Mode, str]:
         barred[Mode.YOLO] = f"YOLO mode is switched off by `{key}` in {source}."
     if not settings.general.plan.enabled:
         barred[Mode.PLAN] = "Plan mode is switched off by `general.plan.enabled`."
+    if (wish := sandbox_wish(configuration, sandbox_flag)) is False:
+        barred[Mode.SANDBOXED] = "Sandboxed mode needs the sandbox, which is switched off."
+    elif wish is None and os.name == "nt":
+        barred[Mode.SANDBOXED] = "Sandboxed mode needs a sandbox. On Windows, choose a container with `tools.sandbox`."
     return barred
 
 
@@ -110,7 +127,7 @@ class _SessionFollower:
         controls = self._parts.controls
         if default_changed and not controls.mode_was_chosen:
             controls.mode = Mode(self._default_mode)
-        controls.barred = barred_modes(self._parts.configuration)
+        controls.barred = barred_modes(self._parts.configuration, self._parts.arguments.sandbox)
         if reason := controls.barred.get(controls.mode):
             controls.mode = Mode.DEFAULT
             self._parts.opening.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))

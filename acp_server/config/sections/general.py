@@ -56,4 +56,6 @@ class General(Section):
     checkpointing: Checkpointing = Checkpointing.model_construct()
     topic_update_narration: bool = True
     max_attempts: Annotated[int, Field(ge=1, le=10)] = 5
-    default_approval_mode: Annotated[Literal["default", "auto_edit", "plan"], BeforeValidator(_spelling)] = "default"
+    default_approval_mode: Annotated[
+        Literal["default", "auto_edit", "sandboxed", "plan"], BeforeValidator(_spelling)
+    ] = "default"

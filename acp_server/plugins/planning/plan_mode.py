@@ -33,6 +33,7 @@ _APPROVALS = {
     Option("approve", "Approve, and ask before edits"): Mode.DEFAULT,
     Option("approve_auto_edit", "Approve, and auto-edit", lasting=True): Mode.AUTO_EDIT,
 }
+_BACK_TO_SANDBOXED = {Option("approve_sandboxed", "Approve, and go on sandboxed", lasting=True): Mode.SANDBOXED}
 _FEEDBACK = Option("feedback", "Give feedback", allows=False)
 _FEEDBACK_FORM = {"type": "object", "properties": {"feedback": {"type": "string", "title": "Feedback"}}}
 _NOT_APPROVED = "The user has not approved the plan, and plan mode stays on."
@@ -103,6 +104,8 @@ class _Enter(ConversationCall[EnterParams]):
         return "Switch to plan mode"
 
     async def prepare(self) -> Sequence[Block]:
+        if reason := self.agent.controls.barred.get(Mode.PLAN):
+            raise ToolError(reason)
         return [Markdown(inert(self.params.reason))] if self.params.reason.strip() else []
 
     async def run(self, show: Show) -> Result:
@@ -145,13 +148,15 @@ class _Exit(ConversationCall[ExitParams]):
         plan = [Markdown(readable(self._text))]
         if not self.agent.user.present:
             return Result(self._go_on_alone(), plan)
-        chosen = await ask(self.agent.user, "Carry out this plan?", plan, [*_APPROVALS, _FEEDBACK])
+        approvals = _APPROVALS | (_BACK_TO_SANDBOXED if self._plan_mode.left_by_model is Mode.SANDBOXED else {})
+        offered = [option for option, mode in approvals.items() if mode not in self.agent.controls.barred]
+        chosen = await ask(self.agent.user, "Carry out this plan?", plan, [*offered, _FEEDBACK])
         if chosen is None:
             return Result(f"{_NOT_APPROVED} Wait for their next message.", plan)
         if chosen == _FEEDBACK:
             return await self._take_feedback(plan)
         approved = await self._read()  # the user can edit the file while the dialog is open
-        _switch(self.agent, mode := _APPROVALS[chosen])
+        _switch(self.agent, mode := approvals[chosen])
         text = f"The user approved the plan in {self._path}. The mode is now {LABELS[mode][0]}. Carry it out."
         altered = "" if approved == self._text else f"\nThey edited it first. Follow their version:\n{approved}"
         return Result(text + altered, [Markdown(readable(approved))])

@@ -48,6 +48,10 @@ class Analysis:
     doubt: str | None = None
     #: A limit was reached, so some of the line was not even searched for commands.
     abandoned: bool = False
+    #: Has a loop, so its commands may not run in the order written.
+    loops: bool = False
+    #: Has an `&`.
+    detaches: bool = False
 
 
 class LimitError(Exception):

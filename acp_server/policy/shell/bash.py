@@ -34,6 +34,8 @@ class BashLine:
     def __init__(self, line: str, budget: Budget) -> None:
         self.commands: list[SimpleCommand] = []
         self.substitutes = False
+        self.loops = False
+        self.detaches = False
         self.doubts: list[str] = []
         #: Text that the parser did not take apart as bash would.
         self.distrusted: list[str] = []
@@ -71,6 +73,7 @@ class BashLine:
             raise LimitError(f"it nests more than {MAX_NESTING} deep")
         self._depth += 1
         first = len(self.commands)
+        self.loops |= node.type == "do_group"
         outer, self._in_double_brackets = self._in_double_brackets, _is_double_brackets(node)
         if node.type in _SIMPLE or node.type == "test_command":
             self._simple([node] if node.type == "variable_assignment" else node.children)
@@ -92,6 +95,7 @@ class BashLine:
             if index:
                 self._check_gap(nodes[index - 1].end_byte, node.start_byte)
                 self._check_apart(nodes[index - 1], node)
+            self.detaches |= node.type == "&"
             if node.type == "comment":
                 if node.start_byte and self._source[node.start_byte - 1] not in b" \t\n;":
                     self.distrust(text_of(node))

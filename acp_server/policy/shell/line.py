@@ -28,12 +28,13 @@ def analyse(line: str, *, powershell: bool = False) -> Analysis:
     except LimitError as error:
         return Analysis(doubt=str(error), abandoned=True)
     doubts = [*analyser.doubts, hazards.of_arithmetic(analyser.operands, analyser.settings)]
-    return Analysis(tuple(commands), analyser.substitutes, next(filter(None, doubts), None))
+    doubt = next(filter(None, doubts), None)
+    return Analysis(tuple(commands), analyser.substitutes, doubt, loops=analyser.loops, detaches=analyser.detaches)
 
 
 class _Analyser:
     def __init__(self) -> None:
-        self.substitutes = False
+        self.substitutes = self.loops = self.detaches = False
         self.doubts: list[str | None] = []
         self.operands: set[str] = set()  # the variables in arithmetic
         self.settings: list[str] = []  # whatever may set a variable: `name=value`, or a bare `name`
@@ -56,6 +57,8 @@ class _Analyser:
         self.operands |= quoting.arithmetic_operands(line)
         self.settings += parsed.loop_values
         self.substitutes |= parsed.substitutes
+        self.loops |= parsed.loops
+        self.detaches |= parsed.detaches
         self.doubts += parsed.doubts
         commands = []
         for found in parsed.commands:

@@ -37,6 +37,8 @@ class Look:
     paths: Sequence[Word] = ()
     #: Those of `git -C`.
     folders: Sequence[Word] = ()
+    #: Its patterns or scripts.
+    scripts: Sequence[Word] = ()
 
     @property
     def is_deep(self) -> bool:
@@ -109,4 +111,4 @@ def _look(name: str, words: Sequence[Word], folders: Sequence[Word] = ()) -> Loo
         return None
     if program.needs and (operands or has_globs) and not arguments.has(*program.needs):
         return None
-    return Look(name, program, arguments, () if program.operands == "text" else operands, folders)
+    return Look(name, program, arguments, () if program.operands == "text" else operands, folders, scripts)

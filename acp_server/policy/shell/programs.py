@@ -40,12 +40,25 @@ class Arguments:
     operands: list[Word] = field(default_factory=list)
     #: The options and values that follow an operand. BSD's programs take them for more operands.
     late: list[Word] = field(default_factory=list)
+    #: The operands again, with the `--` among them.
+    with_dashes: list[str] = field(default_factory=list)
 
     def values(self, *names: str) -> list[Word]:
         return [value for name, value in self.options if name in names]
 
     def has(self, *names: str) -> bool:
         return bool(self.values(*names))
+
+    def options_without(self, program: Program, *names: str) -> list[str]:
+        """The other options, as words that the program would read the same way."""
+        words = []
+        for name, value in ((name, word.value) for name, word in self.options if name not in names):
+            if name in program.valued | program.files | program.apart:
+                words += [f"{name}={value}"] if name.startswith("--") else [name, value]
+            else:
+                joint = "=" if value and name.startswith("--") else ""
+                words.append(name.removesuffix("#") + joint + value)
+        return words
 
 
 class UnknownOptionError(Exception):
@@ -87,8 +100,11 @@ def read_arguments(program: Program, words: Sequence[Word], *, until_operand: bo
     for word in rest:
         if program.grammar == "text" or word.value == "-" or not word.value.startswith("-"):
             found.operands += [word, *(rest if until_operand else ())]
+            found.with_dashes.append(word.value)
         elif word.value == "--" and program.grammar == "getopt":
-            found.operands += rest
+            others = list(rest)
+            found.operands += others
+            found.with_dashes += [each.value for each in (word, *others)]
         else:
             found.late += [word] if found.operands else []
             for name, value in _split(program, word):

@@ -12,7 +12,7 @@ from acp_server.models.wire import Blob
 from acp_server.tools.tool import Invocation, Result, Show, ToolError
 from acp_server.tools.web.download import download
 from acp_server.tools.web.grounded import Grounded, ask_grounded
-from acp_server.tools.web.guard import Route, route_to
+from acp_server.tools.web.guard import Route, plain_refusal, route_to
 from acp_server.tools.web.pages import content_of, untrusted
 from acp_server.tools.web.sources import Source, linked, with_sources
 from acp_server.tools.web.tools import Web
@@ -42,6 +42,9 @@ class Fetch(Invocation):
         return f"Fetch {self._urls[0]}" + (f" and {more} more" if more else "")
 
     async def prepare(self) -> Sequence[Block]:
+        refusals = {url: plain_refusal(url, self._web) for url in self._urls}
+        if all(refusals.values()):
+            raise ToolError("\n".join(f"Could not fetch {url}. {refusal}" for url, refusal in refusals.items()))
         urls, prompt = "\n".join(map(str, self._urls)), self._web.hide(self._prompt).strip()
         return [Verbatim(urls if prompt == urls else f"{urls}\n\n{prompt}")]
 

@@ -34,9 +34,9 @@ class Route:
 async def route_to(url: httpx2.URL, web: Web) -> Route:
     """Raises `ToolError`."""
     host, allowed = host_of(url), is_allowed(url, web.allowed_hosts())
+    if refused := plain_refusal(url, web):
+        raise refused
     literal = as_address(host)
-    if not allowed and not literal and is_internal_name(host):
-        raise refusal(url, "is a name on a private network")
     addresses = [literal] if literal else await _addresses_of(host, web)
     private = [address for address in addresses if not is_public(address)]
     if private and not allowed:
@@ -45,6 +45,16 @@ async def route_to(url: httpx2.URL, web: Web) -> Route:
     if not addresses and not proxy:
         raise ToolError(f"No address was found for {host}. Check the spelling and the network.")
     return Route(url, [host] if allowed and proxy else list(map(str, addresses)), proxy, is_public=not allowed)
+
+
+def plain_refusal(url: httpx2.URL, web: Web) -> ToolError | None:
+    """One that takes no look-up, and so can be given before the user is asked."""
+    host = host_of(url)
+    if is_allowed(url, web.allowed_hosts()):
+        return None
+    if literal := as_address(host):
+        return None if is_public(literal) else refusal(url, f"is at {literal}, which is not a public address")
+    return refusal(url, "is a name on a private network") if is_internal_name(host) else None
 
 
 def refusal(url: httpx2.URL, why: str) -> ToolError:

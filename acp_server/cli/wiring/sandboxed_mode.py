@@ -1,0 +1,16 @@
+"""The sandboxed mode's check that a sandbox works."""
+
+from collections.abc import Awaitable, Callable
+
+from acp_server.cli.wiring.parts import Parts
+from acp_server.cli.wiring.settings import sandbox_wish
+from acp_server.plugins.sandboxed_mode import SandboxedMode
+from sandbox import Backend
+
+
+def sandboxed_mode_plugin(parts: Parts, backend: Callable[[], Awaitable[Backend | None]]) -> SandboxedMode:
+    plugin = SandboxedMode(parts.controls, parts.opening.user, backend)
+    # One that is named may be a container, which is too dear to start for a picker.
+    if parts.arguments.acp and sandbox_wish(parts.configuration, parts.arguments.sandbox) is None:
+        parts.tasks.start_soon(plugin.check_soon)
+    return plugin
