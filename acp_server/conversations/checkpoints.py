@@ -1,4 +1,4 @@
-"""Log entries that let the agent's changes be undone. Each is written before the change that it describes."""
+"""Log entries that let the agent's changes be undone. An edit's is written before the edit is made."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -51,8 +51,8 @@ class FileSwapped:
 
 @value_type
 class ShadowFile:
-    blob: str  # its id in git
-    mode: int
+    blob: str  # the name of its content in the conversation's checkpoint folder; empty for a folder
+    mode: int  # with the type's bits for a link or a folder, and without for a file
 
 
 @value_type
@@ -63,16 +63,36 @@ class ShadowChange:
 
 
 @value_type
-class CommandStarted:
-    """The project is in the shadow repository as this tree."""
+class Move:
+    source: Path
+    destination: Path
 
-    tree: str
+
+@value_type
+class Head:
+    """Where a git work tree stood."""
+
+    top: Path
+    commit: str
+    branch: str  # empty if detached
+
+
+@value_type
+class CommandStarted:
+    """Until a `CommandEnded` answers it, the command's changes are not on record."""
+
+    head: Head | None = None  # for a command that runs git
+    is_job: bool = False  # the rest of a background job, whose start has its own pair of entries
     type: Literal["command_started"] = "command_started"
 
 
 @value_type
 class CommandEnded:
     changes: Sequence[ShadowChange]
+    moves: Sequence[Move] = ()  # of what no checkpoint holds, such as an ignored folder
+    missed: Sequence[Path] = ()  # changed, made or removed with no copy
+    unrecorded: int = 0  # the files that it created, if they were too many to list
+    is_job: bool = False
     type: Literal["command_ended"] = "command_ended"
 
 

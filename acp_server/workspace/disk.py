@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,28 +83,39 @@ async def write_text(path: Path, name: str, raw: str, codec: str) -> None:
 
 
 async def read_saved(path: Path, name: str) -> Saved | None:
+    """A link is not followed."""
+    with suppress(OSError):
+        if os.path.islink(path) or os.path.isdir(path):
+            return Saved(os.fsencode(os.readlink(path)) if path.is_symlink() else b"", path.lstat().st_mode)
     status = _regular_file(path, name, MAX_TEXT_BYTES)
     data = await read_bytes(path, name, MAX_TEXT_BYTES)
     return None if status is None or data is None else Saved(data, stat.S_IMODE(status.st_mode))
 
 
-async def put(path: Path, name: str, saved: Saved | None) -> None:
-    """None removes the file. One that exists keeps its mode."""
-
-    def change() -> None:
-        if saved is None:
-            path.unlink(missing_ok=True)
-        elif path.exists():
-            write_atomically(path, saved.data)
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, saved.data, private=True)
-            path.chmod(saved.mode)
-
+async def put(path: Path, name: str, before: Saved | None, after: Saved | None) -> None:
+    """Turn `before`, which is there, into `after`. None is nothing. A folder goes only if it is empty."""
     try:
-        await anyio.to_thread.run_sync(change)
+        await anyio.to_thread.run_sync(_put, path, before, after)
     except OSError as error:
         raise FileError(f"{name} could not be changed: {error.strerror}.") from error
+
+
+def _put(path: Path, before: Saved | None, after: Saved | None) -> None:
+    if before and (not after or after.kind != before.kind or stat.S_ISLNK(before.mode)):
+        (os.rmdir if stat.S_ISDIR(before.mode) else os.unlink)(path)
+        before = None
+    if after is None:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if stat.S_ISLNK(after.mode):
+        path.symlink_to(os.fsdecode(after.data))
+    elif stat.S_ISDIR(after.mode):
+        path.mkdir(exist_ok=True)
+        path.chmod(stat.S_IMODE(after.mode) | (0 if before else stat.S_IRWXU))  # its files are still to come
+    else:
+        if not before or before.data != after.data:
+            write_atomically(path, after.data, private=not before)
+        path.chmod(after.mode)
 
 
 def too_large(name: str, limit: int) -> FileError:

@@ -1,5 +1,6 @@
 """What the workspace needs from an editor, and from whoever keeps its checkpoints."""
 
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
@@ -67,4 +68,6 @@ class Journal(Protocol):
 
     async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> None: ...
 
-    def command(self) -> AbstractAsyncContextManager[None]: ...
+    def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AbstractAsyncContextManager[set[Path]]:
+        """Yields a set, to which the caller adds the files that hold unsaved text."""
+        ...

@@ -1,7 +1,14 @@
-"""Takes the agent's changes back out of one file, under the same lock and by the same write as an edit."""
+"""Takes the agent's changes back out of one file, link or folder, under the same lock as an edit.
 
+Where the bytes to go back to are known and no typing is in the way, they go to the disk. Any other text is written as
+an edit is.
+"""
+
+import os
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +21,8 @@ from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenErr
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.sources import Snapshot
-from acp_server.workspace.versions import Saved, Transition, Version, same, without
+from acp_server.workspace.staleness import State
+from acp_server.workspace.versions import Saved, Transition, Version, identical, is_kind, mode_without, same, without
 from acp_server.workspace.workspace import Workspace
 
 MAX_ATTEMPTS = 5  # at a file that will not hold still
@@ -28,26 +36,42 @@ class Reversal:
     now: Version | None
     target: Version | None
     text_read: str | None  # what the view gave, to tell whether the file has moved on
+    mode: int | None = None  # to be set on what is there
+    lies_under_typing: bool = False  # the file was deleted, and its buffer lives on
+
+    @property
+    def changes_content(self) -> bool:
+        if self.now and self.target and self.now.saved and self.target.saved:
+            return not identical(self.now, self.target)
+        return not same(self.now, self.target)
 
     @property
     def needed(self) -> bool:
-        return not same(self.now, self.target)
+        return self.changes_content or self.mode is not None
 
 
 async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Transition]) -> Reversal:
     """Changes nothing. Raises `FileError` with the reason why the file must stay as it is."""
-    if without_links(workspace.root, path) != path:
+    was_link = any(is_kind(stat.S_IFLNK, side) for change in changes for side in (change.before, change.after))
+    if without_links(workspace.root, path.parent) != path.parent or (os.path.islink(path) and not was_link):
         raise FileError("Its name now leads through a link to another file.")
-    snapshot = None
-    try:
-        snapshot = await workspace.snapshot(path)
-        now = None if snapshot.text is None or _outlived_deletion(snapshot, changes) else Version(snapshot.text)
-    except BinaryFileError:
-        saved = await disk.read_saved(path, workspace.display(path))
+    saved = await disk.read_saved(path, workspace.display(path))
+    snapshot = await _as_text(workspace, path, saved, changes)
+    if snapshot is None:
         now = Version(None, saved) if saved else None
+    elif snapshot.text is None or _outlived_deletion(snapshot, changes):
+        now = None
+    elif snapshot.state is State.ORPHANED and changes[-1].after is None:
+        return Reversal(path, None, changes[-1].before, snapshot.text, lies_under_typing=True)
+    else:
+        now = Version(snapshot.text, None if snapshot.unsaved else saved)
     target = await anyio.to_thread.run_sync(partial(without, now, changes), abandon_on_cancel=True)
-    reversal = Reversal(path, now, target, snapshot.text if snapshot else None)
-    if snapshot and reversal.needed:
+    mode = mode_without(saved.mode if saved else None, changes)
+    if target and target.saved and mode is not None and stat.S_IFMT(mode) == target.saved.kind:
+        target = Version(target.text, replace(target.saved, mode=mode))
+    is_new_mode = saved and target and mode is not None and mode != saved.mode and stat.S_IFMT(mode) == saved.kind
+    reversal = Reversal(path, now, target, snapshot.text if snapshot else None, mode if is_new_mode else None)
+    if snapshot and reversal.changes_content:
         _check(workspace, snapshot, reversal.target)
     return reversal
 
@@ -57,30 +81,65 @@ async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]
     for _ in range(MAX_ATTEMPTS):
         reversal = await plan_reversal(workspace, path, changes)
         with suppress(OvertakenError):
-            if not reversal.needed or await _carry_out(workspace, reversal):
+            if not reversal.changes_content or await _carry_out(workspace, reversal):
+                if reversal.mode is not None:
+                    await _set_mode(workspace, path, reversal.mode)
+                if reversal.lies_under_typing and changes[:-1]:
+                    await revert(workspace, path, changes[:-1])
                 return reversal
     raise FileError("It kept changing meanwhile. Try again.")
+
+
+async def _as_text(
+    workspace: Workspace, path: Path, saved: Saved | None, changes: Sequence[Transition]
+) -> Snapshot | None:
+    """None where an editor can have no buffer for it."""
+    sides = [side for change in changes for side in (change.before, change.after) if side]
+    if saved.kind if saved else all(side.saved and side.saved.kind for side in sides):
+        return None
+    with suppress(BinaryFileError):
+        return await workspace.snapshot(path)
+    return None
 
 
 async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
     """False, with nothing written, if the file has changed since the plan."""
     path, now, target = reversal.path, reversal.now, reversal.target
     name = workspace.display(path)
-    if now and now.text is None:
+    if now.text is None if now else target and target.saved and target.saved.kind:
         async with lock_for(real_path(path)):
-            if await disk.read_saved(path, name) != now.saved:
+            if (saved := await disk.read_saved(path, name)) != (now.saved if now else None):
                 return False
-            await workspace.swap(path, now.saved, _as_saved(target))
+            if is_kind(stat.S_IFDIR, now) and _holds_something(path):
+                raise FileError("The agent made this folder, but it holds something that stays.")
+            await workspace.swap(path, saved, _as_saved(target))
         return True
     async with workspace.writing(path) as snapshot:
         if snapshot.text != reversal.text_read:
             return False
         _check(workspace, snapshot, target)
-        if target and target.text is not None and (now or not target.saved):
+        is_exact = target and target.saved and (not now or (now.saved and not snapshot.unsaved))
+        if target and target.text is not None and not is_exact:
             await workspace.write(snapshot, target.text)
-        else:
-            await workspace.swap(path, await disk.read_saved(path, name), _as_saved(target))
+            return True
+        saved = await disk.read_saved(path, name)
+        if now and now.saved and saved != now.saved:
+            return False
+        await workspace.swap(path, saved, _as_saved(target))
     return True
+
+
+async def _set_mode(workspace: Workspace, path: Path, mode: int) -> None:
+    async with lock_for(real_path(path)):
+        saved = await disk.read_saved(path, workspace.display(path))
+        if saved and saved.mode != mode and saved.kind == stat.S_IFMT(mode):
+            await workspace.swap(path, saved, replace(saved, mode=mode))
+
+
+def _holds_something(folder: Path) -> bool:
+    with suppress(OSError):
+        return bool(os.listdir(folder))
+    return False
 
 
 def _outlived_deletion(snapshot: Snapshot, changes: Sequence[Transition]) -> bool:

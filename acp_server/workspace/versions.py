@@ -1,5 +1,6 @@
 """What a file held at some moment, and taking changes back out of what it holds now. Pure."""
 
+import stat
 from collections.abc import Sequence
 
 from acp_server.values import value_type
@@ -10,18 +11,25 @@ from acp_server.workspace.merge import Conflict, merge
 
 @value_type
 class Saved:
+    """A file, a link or a folder. A link's data is its target, and a folder has none."""
+
     data: bytes
-    mode: int
+    mode: int  # with the type's bits, but for a file
+
+    @property
+    def kind(self) -> int:
+        """0 for a file."""
+        return stat.S_IFMT(self.mode)
 
 
 @value_type
 class Version:
-    text: str | None  # None for a binary file
+    text: str | None  # None for a binary file, a link or a folder
     saved: Saved | None = None  # its exact bytes, where they are known
 
     @staticmethod
     def of(saved: Saved) -> "Version":
-        decoded = encoding.decode(saved.data)
+        decoded = None if saved.kind else encoding.decode(saved.data)
         return Version(encoding.normalise(decoded[0]) if decoded else None, saved)
 
 
@@ -33,21 +41,40 @@ class Transition:
     after: Version | None
 
 
+def is_kind(kind: int, version: Version | None) -> bool:
+    return bool(version and version.saved and version.saved.kind == kind)
+
+
 def same(one: Version | None, other: Version | None) -> bool:
     if one is None or other is None:
         return one is other
-    if one.text is None and other.text is None and one.saved and other.saved:
-        return one.saved.data == other.saved.data
-    return one.text == other.text
+    return identical(one, other) if one.text is None and other.text is None else one.text == other.text
+
+
+def identical(one: Version | None, other: Version | None) -> bool:
+    """Known to have the same bytes, and so the same line ends and encoding."""
+    if not (one and other and one.saved and other.saved):
+        return False
+    return (one.saved.kind, one.saved.data) == (other.saved.kind, other.saved.data)
 
 
 def without(now: Version | None, changes: Sequence[Transition]) -> Version | None:
     """`now` less these changes, given oldest first, and with everybody else's. Raises `FileError` on a conflict."""
     for change in reversed(_joined(changes)):
-        if same(now, change.before) or same(change.before, change.after):
-            continue
-        now = change.before if same(now, change.after) else _merged(now, change)
+        if identical(now, change.after) and change.before and change.before.saved:
+            now = change.before
+        elif not (same(now, change.before) or same(change.before, change.after)):
+            now = change.before if same(now, change.after) else _merged(now, change)
     return now
+
+
+def mode_without(mode: int | None, changes: Sequence[Transition]) -> int | None:
+    """The same for a mode, which goes back only if nobody has changed it since. None is no file, or not known."""
+    for change in reversed(changes):
+        before, after = (version.saved if version else None for version in (change.before, change.after))
+        if before and (mode is None or change.after is None or (after and after.mode == mode)):
+            mode = before.mode
+    return mode
 
 
 def _joined(changes: Sequence[Transition]) -> list[Transition]:

@@ -21,6 +21,7 @@ from acp_server.workspace.staleness import State
 from acp_server.workspace.versions import Saved
 
 MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be unsaved are checked besides
+MAX_WATCHED_FOR_TYPING = 16
 PARALLEL_READS = 16
 
 _NOTES = {
@@ -119,6 +120,14 @@ class Workspace:
         found = await self.snapshots(await self._candidates(also))
         return {path: file.text for path, file in found.items() if file.unsaved and file.text is not None}
 
+    async def being_typed_in(self) -> list[Path]:
+        """Files whose buffer has moved on while the disk has not: a companion's dirty ones, or of the last used."""
+        if self.companion and self.companion.can_read:
+            found = await self.snapshots(filter(self.root_of, await self.companion.dirty()))
+        else:
+            found = await self.snapshots(list(self._suspects)[-MAX_WATCHED_FOR_TYPING:] if self.editor else ())
+        return [path for path, file in found.items() if file.state is State.UNSAVED]
+
     async def buffer_only(self) -> list[Path]:
         """Files that exist in the editor but not on disk."""
         if not self._sources.has_buffers:
@@ -133,8 +142,9 @@ class Workspace:
             for path in named_files(line, cwd):
                 if real_path(path).is_relative_to(self._real_root) or self.root_of(path):
                     self.suspect(path)
-        async with self.journal.command() if self.journal else nullcontext():
+        async with self.journal.command(line, cwd, may_write) if self.journal else nullcontext(set[Path]()) as typed_in:
             unsaved = await self.unsaved()
+            typed_in.update(unsaved)
             try:
                 with self._sources.command():
                     yield unsaved
@@ -202,7 +212,7 @@ class Workspace:
         """Put exact bytes on the disk, or remove the file. The caller holds its lock, and has seen nothing unsaved."""
         if self.journal:
             await self.journal.swapping(path, before, after)
-        await disk.put(path, self.display(path), after)
+        await disk.put(path, self.display(path), before, after)
         self.disk_changes += 1
         for name in self._names(path, real_path(path)):
             self._sources.changed_by_us(name)

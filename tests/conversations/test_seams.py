@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import time
 from pathlib import Path
 
@@ -112,17 +111,14 @@ async def test_a_shortened_history_is_the_same_after_a_load_a_fork_and_a_resume(
         assert all(path.exists() for path in files_named_in(model.turns[-1]))
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 async def test_checkpoints_follow_a_fork_hold_only_what_changed_and_go_with_a_delete(opened, project, model):
     project.write("untouched", "big")
     project.write("a.txt", "old")
     checkpoints = Store().checkpoints("any").parent
-    (checkpoints / ".working" / "of-a-killed-server").mkdir(parents=True)
-    async with opened(general={"checkpointing": {"enabled": True}}) as session:
+    async with opened() as session:
         model.will(write("b.txt", "mine"), shell("echo new > a.txt"))
         await answer(session, "Change.")
         await answer(session, "/rewind 1", "both")
-    await until(lambda: not list((checkpoints / ".working").iterdir()))
     assert len(list(Store().checkpoints(session.id).iterdir())) == 2
 
     fork = Store().fork(session.id, project.root)

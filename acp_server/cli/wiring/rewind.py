@@ -7,5 +7,7 @@ from acp_server.plugins.rewind.plugin import Rewind
 
 
 def rewind_plugins(parts: Parts) -> list[Plugin]:
-    configuration = parts.configuration
-    return [Rewind(state_dir() / "checkpoints", lambda: configuration.settings.general.checkpointing.enabled)]
+    def covers_commands() -> bool:
+        return parts.configuration.settings.general.checkpointing.enabled
+
+    return [Rewind(state_dir() / "checkpoints", covers_commands, parts.tasks.start_soon)]

@@ -29,7 +29,7 @@ def _spelling(value: object) -> object:
 
 
 class Checkpointing(Section):
-    enabled: bool = False
+    enabled: bool = True
 
 
 class Plan(Section):

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
+import anyio.to_thread
+
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
 from acp_server.agent.user import Option, ask
-from acp_server.conversations.checkpoints import CommandEnded, RewindStarted
+from acp_server.conversations.checkpoints import RewindStarted
 from acp_server.conversations.entries import Rewound
 from acp_server.conversations.markdown import code
-from acp_server.plugins.rewind import report, timeline
+from acp_server.plugins.rewind import remarks, report, timeline
 from acp_server.plugins.rewind.files import FileRewind, Outcome
 from acp_server.plugins.rewind.shadow import Shadow
 from acp_server.plugins.rewind.timeline import Point, Span
@@ -67,7 +69,9 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     display = agent.view.workspace.display
     files = await FileRewind.of(agent, span, shadow)
     outcome = await files.preview()
-    options = [_FILES] if outcome.reversals else []
+    entries = agent.conversation.entries[span.start : span.stop]
+    on_git = await anyio.to_thread.run_sync(remarks.on_git, entries)
+    options = [_FILES] if outcome.paths else []
     if span.has_conversation:
         options = [_BOTH, _CONVERSATION, _FILES] if options else [_CONVERSATION]
     if not options:
@@ -75,8 +79,9 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     if not agent.user.present:
         raise CommandError("A rewind has to be confirmed, and there is nobody to ask. Use it from an editor.")
 
-    remarks = [*([code(label)] if label else []), *_remarks(agent, span)]
-    blocks = report.preview(outcome, remarks, display)
+    on_commands = await anyio.to_thread.run_sync(lambda: list(remarks.on_commands(entries)))
+    heading = [code(label)] if label else []
+    blocks = report.preview(outcome, [*heading, *_on_prompts(agent, span), *on_commands, *on_git], display)
     choice = await ask(agent.user, f"Go back to before {name}?", blocks, [*options, _CANCEL])
     if choice is None or not choice.allows:
         return "Nothing was changed."
@@ -86,31 +91,26 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     paragraphs = []
     if choice != _CONVERSATION:
         outcome = await files.carry_out()
-        paragraphs += report.files(outcome, display, done=True)
+        paragraphs += [*report.files(outcome, display, done=True), *on_git]
     if choice == _FILES:
         _tell_the_model(agent, outcome)
     else:
         agent.conversation.append(Rewound(span.start))
         paragraphs.insert(0, f"The model's conversation is as it was before {name}. This panel still shows all of it.")
+    if on_git and choice != _CONVERSATION:
+        agent.remind("The user took files back, but not git's branch, commits or index. Look at `git status` first.")
     return "\n\n".join([*paragraphs, "`/rewind undo` reverses this."])
 
 
-def _remarks(agent: Agent, span: Span) -> Iterator[str]:
+def _on_prompts(agent: Agent, span: Span) -> Iterator[str]:
     later = sum(point.place >= span.start for point in timeline.prompts(agent.conversation.line()))
     if later and span.has_conversation:
         prompts = "prompt" if later == 1 else f"{later} prompts"
         yield f"If the conversation goes back, the model forgets your last {prompts}."
-    entries = agent.conversation.entries[span.start : span.stop]
-    if any(isinstance(entry, CommandEnded) and entry.changes for entry in entries):
-        yield "Whatever was saved while a command ran counts as that command's change."
-    if timeline.has_unfinished_command(entries):
-        yield "A command's changes were not recorded, so they stay."
-    if timeline.has_unwatched_command(entries):
-        yield "What commands changed stays. It is recorded only with `general.checkpointing.enabled`."
 
 
 def _tell_the_model(agent: Agent, outcome: Outcome) -> None:
-    if names := [agent.view.workspace.display(reversal.path) for reversal in outcome.reversals]:
+    if names := [agent.view.workspace.display(path) for path in outcome.paths]:
         more = f" and {len(names) - MAX_FILES_TOLD} more" if len(names) > MAX_FILES_TOLD else ""
         agent.remind(
             f"The user took these files back to an earlier state: {', '.join(names[:MAX_FILES_TOLD])}{more}. "

@@ -1,6 +1,8 @@
 """The files' side of one rewind: what it would do, and doing it."""
 
 import contextlib
+import os
+import stat
 import zlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,50 +11,96 @@ from pathlib import Path
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import CommandEnded, FileChanged, FileReverted, FileSwapped, ShadowFile
+from acp_server.conversations.checkpoints import CommandEnded, FileChanged, FileReverted, FileSwapped, Move, ShadowFile
 from acp_server.conversations.entries import Entry
+from acp_server.plugins.rewind.moves import make_move, moves_back
 from acp_server.plugins.rewind.records import replay, unpack
 from acp_server.plugins.rewind.shadow import Shadow
-from acp_server.plugins.rewind.timeline import Span, changes_in
+from acp_server.plugins.rewind.timeline import Span, changes_in, moves_in
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.reverting import Reversal, plan_reversal, revert
-from acp_server.workspace.versions import Transition, Version
+from acp_server.workspace.versions import Transition, Version, is_kind
 
 _Transitions = dict[tuple[Path, int], Transition]
+
+_NO_COPY = "A command made, moved or changed it, and no checkpoint holds it."
+_GONE = "A command removed it, and no checkpoint holds it."
 
 
 @dataclass
 class Outcome:
+    moves: list[Move] = field(default_factory=list)
     reversals: list[Reversal] = field(default_factory=list)
     conflicts: dict[Path, str] = field(default_factory=dict)  # files that stay as they are, and why
 
+    @property
+    def paths(self) -> list[Path]:
+        """Those that go back."""
+        return [*(move.destination for move in self.moves), *(reversal.path for reversal in self.reversals)]
+
 
 class FileRewind:
-    def __init__(self, agent: Agent, places: Mapping[Path, Sequence[int]], transitions: _Transitions) -> None:
-        self._agent, self._places, self._transitions = agent, places, transitions
+    def __init__(self, agent: Agent, span: Span, places: Mapping[Path, Sequence[int]], found: _Transitions) -> None:
+        self._agent, self._places, self._transitions = agent, places, found
+        entries = agent.conversation.entries
+        self._moves = moves_in(entries, span)
+        commands = (entry for entry in entries[span.start : span.stop] if isinstance(entry, CommandEnded))
+        self._missed = [path for command in commands for path in command.missed]
 
     @classmethod
     async def of(cls, agent: Agent, span: Span, shadow: Shadow) -> "FileRewind":
         entries = agent.conversation.entries[: span.stop]
-        places = changes_in(entries, span)
+        places = await anyio.to_thread.run_sync(changes_in, entries, span)
         transitions = await anyio.to_thread.run_sync(_from_the_log, entries, places)
-        return cls(agent, places, transitions | await _from_the_shadow(entries, span, shadow))
+        return cls(agent, span, places, transitions | await _from_the_shadow(entries, span, shadow))
 
     async def preview(self) -> Outcome:
-        return await self._each(lambda path: plan_reversal(self._agent.view.workspace, path, self._changes(path)))
+        outcome = Outcome(moves_back(self._moves))
+        replaced: set[Path] = set()  # files and links that stand where a folder is to come back
+
+        async def plan(path: Path) -> Reversal:
+            changes = self._changes(path)
+            if replaced and not replaced.isdisjoint(path.parents):
+                return Reversal(path, None, changes[0].before, None)
+            reversal = await plan_reversal(self._agent.view.workspace, path, changes)
+            if reversal.now and reversal.changes_content and is_kind(stat.S_IFDIR, reversal.target):
+                replaced.add(path)
+            return reversal
+
+        await self._each(outcome, plan)
+        return outcome
 
     async def carry_out(self) -> Outcome:
-        return await self._each(self._revert)
-
-    async def _each(self, action: Callable[[Path], Awaitable[Reversal]]) -> Outcome:
         outcome = Outcome()
-        for path in self._places:
+        for move in moves_back(self._moves):
+            try:
+                for folder in filter(self._places.__contains__, reversed(move.destination.parents)):
+                    await self._revert(folder)
+                await anyio.to_thread.run_sync(make_move, move)
+            except FileError as error:
+                outcome.conflicts[move.source] = str(error)
+            else:
+                outcome.moves.append(move)
+                self._agent.conversation.append(CommandEnded([], [move]))
+        await self._each(outcome, self._revert)
+        return outcome
+
+    async def _each(self, outcome: Outcome, action: Callable[[Path], Awaitable[Reversal]]) -> None:
+        for path in self._in_order():
             try:
                 if (reversal := await action(path)).needed:
                     outcome.reversals.append(reversal)
             except FileError as error:
                 outcome.conflicts[path] = str(error)
-        return outcome
+        outcome.reversals.sort(key=lambda reversal: reversal.path)
+        for path in self._missed:
+            outcome.conflicts.setdefault(path, _NO_COPY if os.path.lexists(path) else _GONE)
+
+    def _in_order(self) -> list[Path]:
+        """What was created goes first, from the inside out. The rest comes back from the outside in."""
+        firsts = {path: self._transitions.get((path, places[0])) for path, places in self._places.items()}
+        created = {path: None for path, first in firsts.items() if first and first.before is None}
+        return [*reversed(created), *(path for path in self._places if path not in created)]
 
     async def _revert(self, path: Path) -> Reversal:
         conversation = self._agent.conversation

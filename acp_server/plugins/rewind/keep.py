@@ -1,81 +1,101 @@
-"""Where snapshots live: a working repository for each open session, and the few blobs that a conversation keeps.
+"""Where the bytes of snapshots live: all of them while a session is open, and those that a command changed for good.
 
-These calls block.
+These calls block, and raise `OSError`.
 """
 
 import contextlib
+import errno
+import hashlib
 import re
 import secrets
 import shutil
+import stat
+import tempfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from filelock import FileLock
-
-from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER
+from acp_server.config.files import PRIVATE_FOLDER
 from acp_server.conversations.checkpoints import ShadowFile
+from acp_server.conversations.store import open_privately
 from acp_server.workspace.versions import Saved, Version
+
+MIN_FREE_BYTES = 500 * 2**20
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 
 
-class WorkingFolder:
-    """Locked while in use, so that one left by a killed server can be told apart."""
+class Extent(NamedTuple):
+    start: int
+    size: int
 
-    def __init__(self, parent: Path) -> None:
-        self.path = parent / secrets.token_hex(8)
-        self._lock = _lock_of(self.path)
 
-    def make(self) -> None:
-        """Also removes those that nobody holds. Raises `OSError`."""
-        for folder in (self.path.parent.parent, self.path.parent):
-            folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
-        if not self._lock.is_locked:
-            self._lock.acquire()
-        self.path.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        for other in self.path.parent.iterdir():
-            if other != self.path and other.is_dir():
-                _remove_if_free(other)
+class Pack:
+    """One file that only grows. It has no name, so it goes with the process, however that ends."""
 
-    def remove(self) -> None:
-        if self._lock.is_locked:
-            self._lock.release()
-            _remove_if_free(self.path)
+    def __init__(self, folder: Path) -> None:
+        _make_private(folder)
+        self._folder = folder
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self.size = 0
+
+    def check_room(self, size: int) -> None:
+        _check_room(self._folder, size)
+
+    def add(self, data: bytes) -> Extent:
+        self._file.seek(self.size)
+        self._file.write(data)
+        self.size += len(data)
+        return Extent(self.size - len(data), len(data))
+
+    def read(self, extent: Extent) -> bytes:
+        self._file.seek(extent.start)
+        return self._file.read(extent.size)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # a full disk, for bytes that nobody needs now
+            self._file.close()
 
 
 class KeptBlobs:
-    """Copies of git's loose objects, each named by its id."""
+    """A file for each content, named by its hash and laid out as git's loose objects are."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def add(self, files: Iterable[ShadowFile], repository: Path) -> None:
-        """Raises `OSError`."""
-        self._folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        for blob in {file.blob for file in files}:
-            if not (self._folder / blob).exists():
-                draft = repository / "draft"  # so that a kill leaves no half of a blob under its name
-                shutil.copyfile(repository / "objects" / blob[:2] / blob[2:], draft)
-                draft.replace(self._folder / blob)
+    def make_room(self, size: int) -> None:
+        _make_private(self._folder)
+        _check_room(self._folder, size)
+
+    def add(self, data: bytes) -> str:
+        blob = b"blob %d\0%b" % (len(data), data)
+        name = hashlib.sha256(blob).hexdigest()
+        if not (self._folder / name).exists():
+            draft = self._folder / f"draft-{secrets.token_hex(4)}"  # so that a kill leaves no half under the name
+            with open(draft, "xb", opener=open_privately) as file:
+                file.write(zlib.compress(blob, 1))
+            draft.replace(self._folder / name)
+        return name
 
     def versions(self, files: Iterable[ShadowFile]) -> dict[ShadowFile, Version]:
         """Those that are there and whole."""
         found = {}
         for file in set(files):
             with contextlib.suppress(OSError, zlib.error):
-                if _OBJECT_ID.fullmatch(file.blob):
+                if stat.S_ISDIR(file.mode):
+                    found[file] = Version.of(Saved(b"", file.mode))
+                elif _OBJECT_ID.fullmatch(file.blob):
                     _header, _, data = zlib.decompress((self._folder / file.blob).read_bytes()).partition(b"\0")
                     found[file] = Version.of(Saved(data, file.mode))
         return found
 
 
-def _lock_of(folder: Path) -> FileLock:
-    return FileLock(folder.with_suffix(".lock"), timeout=0, mode=PRIVATE_FILE, thread_local=False)
+def _make_private(folder: Path) -> None:
+    for each in (folder.parent, folder):
+        each.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
 
 
-def _remove_if_free(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # filelock's timeout is one
-        with _lock_of(folder):
-            shutil.rmtree(folder, ignore_errors=True)
-        folder.with_suffix(".lock").unlink()
+def _check_room(folder: Path, size: int) -> None:
+    if size and shutil.disk_usage(folder).free - size < MIN_FREE_BYTES:
+        raise OSError(errno.ENOSPC, f"less than {MIN_FREE_BYTES // 2**20} MB would be left on its disk", str(folder))

@@ -1,18 +1,30 @@
-"""Keeps checkpoints from the first prompt on. The commands' code is loaded when one is used."""
+"""Keeps checkpoints from the first prompt on, and asks before a command that they cannot undo.
+
+Code is loaded when it is first needed.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import anyio.to_thread
+
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.plugins.rewind.background import Background, StartSoon
 from acp_server.plugins.rewind.journal import Checkpoints
+from acp_server.policy.modes import Mode
+from acp_server.tools.shell.command_tool import RunCommand
+from acp_server.tools.tool import Result
+
+_TURNED_OFF = "`general.checkpointing.enabled` is off."
 
 
 class Rewind(Plugin):
-    def __init__(self, shadows: Path, covers_commands: Callable[[], bool]) -> None:
+    def __init__(self, shadows: Path, covers_commands: Callable[[], bool], start_soon: StartSoon) -> None:
         """`shadows` is the folder, within our state folder, for what each conversation's commands changed."""
-        self._shadows, self._covers_commands = shadows, covers_commands
-        self._checkpoints: Checkpoints | None = None
+        self._shadows, self._covers_commands, self._background = shadows, covers_commands, Background(start_soon)
+        self._journal: Checkpoints | None = None
+        self._has_begun = False
 
     def commands(self) -> Sequence[Command]:
         return [
@@ -22,21 +34,60 @@ class Rewind(Plugin):
 
     async def before_prompt(self, agent: Agent) -> None:
         # Subagents share the workspace, so their changes reach the session's log too.
-        if agent.name is None and self._checkpoints is None:
-            self._checkpoints = agent.view.workspace.journal = Checkpoints(agent, self._shadows, self._covers_commands)
+        if agent.name is None and self._journal is None:
+            self._journal = Checkpoints(agent, self._shadows, self._covers_commands, self._background)
+            agent.view.workspace.journal = self._journal
+
+    async def before_step(self, agent: Agent) -> None:
+        """The first snapshot is taken while the model thinks."""
+        if not self._has_begun and self._covers_commands() and agent.controls.mode is not Mode.PLAN:
+            self._has_begun = True
+            self._checkpoints.prepare(agent.view.workspace.roots())
+
+    async def before_call(self, agent: Agent, call: Call) -> None:
+        run, mode = call.invocation, agent.controls.mode
+        if not isinstance(run, RunCommand) or mode in (Mode.YOLO, Mode.PLAN):
+            return
+        from acp_server.plugins.rewind.losses import warning
+        from acp_server.policy.shell import only_looks
+
+        if await anyio.to_thread.run_sync(only_looks, run.command.line):
+            return
+        folders = run.may_write
+        if text := await anyio.to_thread.run_sync(
+            warning, run.command.line, run.command.cwd, folders, agent.view.workspace.display, abandon_on_cancel=True
+        ):
+            call.ask(text)
+        if mode is Mode.SANDBOXED:
+            covered = self._covers_commands()
+            if obstacle := await self._checkpoints.commands.obstacle(folders) if covered else _TURNED_OFF:
+                call.ask(f"This command has no checkpoint, so `/rewind` cannot undo it. {obstacle}")
+        else:
+            self._checkpoints.prepare(folders)
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        run = call.invocation
+        if isinstance(run, RunCommand) and run.job and await self._checkpoints.covers(run.command.line):
+            self._checkpoints.commands.follow(run.job, run.command.line)
+        return result
 
     async def close(self) -> None:
-        if self._checkpoints:
-            await self._checkpoints.close()
+        if self._journal:
+            self._journal.close()
+
+    @property
+    def _checkpoints(self) -> Checkpoints:
+        assert self._journal, "before_prompt comes first"
+        return self._journal
 
     async def _rewind(self, agent: Agent, argument: str) -> str:
         from acp_server.plugins.rewind.commands import rewind
 
-        assert self._checkpoints, "before_prompt comes first"
-        return await rewind(agent, argument, self._checkpoints.shadow)
+        await self._checkpoints.commands.settle()
+        return await rewind(agent, argument, self._checkpoints.commands.shadow)
 
     async def _restore(self, agent: Agent, argument: str) -> str:
         from acp_server.plugins.rewind.commands import restore
 
-        assert self._checkpoints, "before_prompt comes first"
-        return await restore(agent, argument, self._checkpoints.shadow)
+        await self._checkpoints.commands.settle()
+        return await restore(agent, argument, self._checkpoints.commands.shadow)

@@ -38,7 +38,13 @@ def preview(outcome: Outcome, remarks: Iterable[str], name: Naming) -> list[Bloc
         old = reversal.now.text if reversal.now else None
         new = reversal.target.text if reversal.target else ""
         size = len(old or "") + len(new or "")
-        if new is not None and (old is not None or not reversal.now) and size <= room and len(blocks) <= MAX_DIFFS:
+        if (
+            new is not None
+            and new != old
+            and (old is not None or not reversal.now)
+            and size <= room
+            and len(blocks) <= MAX_DIFFS
+        ):
             room -= size
             blocks.append(Diff(reversal.path, old, new))
     return blocks
@@ -46,7 +52,9 @@ def preview(outcome: Outcome, remarks: Iterable[str], name: Naming) -> list[Bloc
 
 def files(outcome: Outcome, name: Naming, *, done: bool) -> list[str]:
     """Paragraphs."""
-    changed = [f"{code(name(reversal.path))}{_how(reversal)}" for reversal in outcome.reversals]
+    parents = {path.parent for path in outcome.paths}  # a folder goes without saying
+    changed = [f"{code(name(move.destination))} (moved back from {code(name(move.source))})" for move in outcome.moves]
+    changed += [f"{code(name(each.path))}{_how(each)}" for each in outcome.reversals if each.path not in parents]
     kept = [f"{code(name(path))}: {inert(reason)}" for path, reason in outcome.conflicts.items()]
     sections = {
         "These files went back:" if done else "These files can go back, and keep what you have typed:": changed,
@@ -58,7 +66,9 @@ def files(outcome: Outcome, name: Naming, *, done: bool) -> list[str]:
 def _how(reversal: Reversal) -> str:
     if reversal.target is None:
         return " (removed)"
-    return " (created again)" if reversal.now is None else ""
+    if reversal.now is None:
+        return " (created again)"
+    return f" (mode {reversal.mode & 0o7777:o})" if reversal.mode is not None else ""
 
 
 def _bullets(items: Sequence[str]) -> str:

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 from acp_server.conversations.checkpoints import (
     CommandEnded,
-    CommandStarted,
     FileChanged,
     FileReverted,
     FileSwapped,
+    Move,
     RewindStarted,
 )
-from acp_server.conversations.display import Kind
-from acp_server.conversations.entries import CallFinished, Entry, Prompted, Replied, Rewound
+from acp_server.conversations.entries import Entry, Prompted, Replied, Rewound
 from acp_server.conversations.history import calls_in
 from acp_server.values import value_type
 
@@ -47,7 +45,7 @@ def prompts(line: Line) -> list[Point]:
         elif isinstance(entry, RewindStarted):
             in_turn = False
         elif in_turn:
-            points[-1].paths |= dict.fromkeys(_paths(entry))
+            points[-1].paths |= dict.fromkeys(_named(entry))
     return points
 
 
@@ -62,7 +60,7 @@ def steps(line: Line) -> list[Point]:
         elif isinstance(entry, RewindStarted | Prompted):
             in_step = False
         elif in_step:
-            points[-1].paths |= dict.fromkeys(_paths(entry))
+            points[-1].paths |= dict.fromkeys(_named(entry))
     return [point for point in points if point.paths]
 
 
@@ -87,29 +85,32 @@ def changes_in(entries: Sequence[Entry], span: Span) -> dict[Path, list[int]]:
             pairs = {(entry.path, at) for at in (*entry.undone, *entry.by)}
             if all(at >= span.start for at in entry.undone) and cancelled.isdisjoint(pairs):
                 cancelled |= pairs
-        for path in _paths(entry):
+        for path in paths_in(entry):
             if (path, place) not in cancelled:
                 found.setdefault(path, []).append(place)
     return {path: found[path][::-1] for path in sorted(found)}
 
 
-def has_unfinished_command(entries: Sequence[Entry]) -> bool:
-    commands = [entry for entry in entries if isinstance(entry, CommandStarted | CommandEnded)]
-    return any(
-        isinstance(a, CommandStarted) and not isinstance(b, CommandEnded) for a, b in pairwise([*commands, None])
-    )
+def moves_in(entries: Sequence[Entry], span: Span) -> list[Move]:
+    """Oldest first."""
+    return [
+        move for entry in entries[span.start : span.stop] if isinstance(entry, CommandEnded) for move in entry.moves
+    ]
 
 
-def has_unwatched_command(entries: Sequence[Entry]) -> bool:
-    cards = (entry.card for entry in entries if isinstance(entry, CallFinished))
-    ran = any(card and card.kind is Kind.EXECUTE for card in cards)
-    return ran and not any(isinstance(entry, CommandStarted) for entry in entries)
-
-
-def _paths(entry: Entry) -> list[Path]:
+def paths_in(entry: Entry) -> list[Path]:
+    """The files, links and folders that the entry has a change of."""
     match entry:
         case FileChanged(path) | FileSwapped(path):
             return [path]
         case CommandEnded(changes):
             return [change.path for change in changes]
     return []
+
+
+def _named(entry: Entry) -> list[Path]:
+    """For a list, where a folder goes without saying."""
+    if not isinstance(entry, CommandEnded):
+        return paths_in(entry)
+    parents = {path.parent for path in paths_in(entry)}
+    return [*(path for path in paths_in(entry) if path not in parents), *(move.source for move in entry.moves)]

@@ -70,6 +70,8 @@ class RunCommand(Invocation):
         self._asked_paths = self._asked.file_system or PathPermissions()
         #: The command's changes to files with unsaved text. They are still to be written.
         self.rewrites: Sequence[Rewrite] = ()
+        #: The background job that it started.
+        self.job: Process | None = None
         #: Settings folders that appeared during a confined command, since there was nothing yet to protect.
         self.new_settings: Sequence[Path] = ()
 
@@ -186,7 +188,7 @@ class RunCommand(Invocation):
         return process
 
     async def _start_job(self, command: Command, show: Show) -> Process:
-        process = await self._shell.start_job(command)
+        process = self.job = await self._shell.start_job(command)
         if process.terminal is not None:
             show([Terminal(process.terminal)])
         try:

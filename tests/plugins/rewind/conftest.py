@@ -1,3 +1,6 @@
+import asyncio
+import subprocess
+
 import pytest
 
 from acp_server.conversations.display import Kind
@@ -15,11 +18,11 @@ class Act(Invocation):
 
     title = "Act"
 
-    def __init__(self, action, workspace):
-        self._action, self._workspace = action, workspace
+    def __init__(self, line, action, workspace):
+        self._line, self._action, self._workspace = line, action, workspace
 
     async def run(self, show):
-        async with self._workspace.command("act", self._workspace.root, [self._workspace.root]):
+        async with self._workspace.command(self._line, self._workspace.root, [self._workspace.root]):
             if waiting := self._action():
                 await waiting
         return Result("Done.")
@@ -29,17 +32,35 @@ class Story(Chat):
     def __init__(self, model, tmp_path, manner, commands):
         self.root, self.shadows = tmp_path / "project", tmp_path / "state" / "checkpoints"
         self.root.mkdir()
-        self.model, self.desk, self._actions = model, Desk(self.root, manner), []
+        self.model, self.desk, self._actions, self._lines = model, Desk(self.root, manner), [], []
         act = Tool("act", Kind.EXECUTE, lambda: {"name": "act", "description": "Act."}, self._act)
-        plugins = ChangeNotices(), Rewind(self.shadows, lambda: commands)
+        self.tasks = []
+        self.rewind = Rewind(
+            self.shadows, lambda: commands, lambda work: self.tasks.append(asyncio.create_task(work()))
+        )
+        plugins = ChangeNotices(), self.rewind
         super().__init__(model, self.root, *plugins, tools=[*FILE_TOOLS, act], mode="yolo", files=self.desk.files)
 
     def _act(self, args, view):
-        return Act(self._actions.pop(0), view.workspace)
+        return Act(self._lines.pop(0), self._actions.pop(0), view.workspace)
 
     def command(self, action):
+        self._lines.append("act")
         self._actions.append(lambda: None if not hasattr(result := action(), "__await__") else result)
         return call("act")
+
+    def sh(self, line):
+        done = subprocess.run(["bash", "-ec", line], cwd=self.root, check=True, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    def shell(self, line):
+        self._lines.append(line)
+        self._actions.append(lambda: self.sh(line) and None)
+        return call("act")
+
+    @property
+    def preview(self):
+        return self.user.dialogs[-1][0].blocks[0].text
 
     async def turn(self, text, *replies):
         self.model.will(*replies, say("Done."))
@@ -63,7 +84,9 @@ class Story(Chat):
 
 
 @pytest.fixture
-def story_with(model, tmp_path):
+async def story_with(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    (tmp_path / "gitconfig").write_text("[user]\nname = T\nemail = t@example.com\n[init]\ndefaultBranch = main\n")
     stories = []
 
     def story_with(manner=ZED, commands=False):
@@ -72,4 +95,7 @@ def story_with(model, tmp_path):
 
     yield story_with
     for story in stories:
+        for task in story.tasks:
+            task.cancel()
+        await story.rewind.close()
         story.agent.view.workspace.close()

@@ -1,15 +1,16 @@
 """A rewind with the real server, a real command and the editor's own dialog."""
 
+import json
 import shutil
 
 import pytest
 
-from tests.support.gemini import replace, say, shell
+from tests.support.gemini import call, replace, say, shell
+from tests.support.waiting import until
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 async def test_an_edit_and_a_command_go_back_after_a_kill_and_typing_stays(launch, model, project):
-    project.write("~/.gemini/settings.json", '{"general": {"checkpointing": {"enabled": true}}}')
     project.write("old.txt", "kept\n")
     editor = await launch(mode="yolo")
     editor.open("a.txt", "one\ntwo\n")
@@ -34,3 +35,46 @@ async def test_an_edit_and_a_command_go_back_after_a_kill_and_typing_stays(launc
     model.will(say("Hello."))
     await editor.prompt("Start again.")
     assert "Tidy up." not in model.turns[-1].text
+
+
+async def test_a_loss_is_asked_about_despite_a_rule_but_not_in_yolo(launch, model, project):
+    project.write("~/.gemini/settings.json", '{"tools": {"allowed": ["run_shell_command(rm)"]}}')
+    for name in (".gitignore", "data/rows", "draft"):
+        project.write(name, "data/\n")
+    editor = await launch()
+    editor.answer = "reject_once"
+    model.will(shell("rm draft"), shell("rm -r data"), say("Done."))
+    await editor.prompt("Tidy up.")
+
+    [dialog] = editor.dialogs
+    assert "cannot bring back what this destroys: `data` (an ignored folder)" in json.dumps(dialog)
+    assert [project.path(name).exists() for name in ("draft", "data")] == [False, True]
+
+    await editor.set_mode("yolo")
+    model.will(shell("rm -r data"), say("Done."))
+    await editor.prompt("Go on.")
+    assert (len(editor.dialogs), project.path("data").exists()) == (1, False)
+
+
+async def test_a_short_background_job_goes_back_and_a_server_is_owned_up_to(launch, model, project):
+    for name in ("old.txt", "a.txt"):
+        project.write(name, "one\n")
+    editor = await launch(mode="yolo")
+    job = call("run_shell_command", command="until grep -q 1 a.txt; do sleep .02; done; rm old.txt", is_background=True)
+    model.will(job, replace("a.txt", "one", "1"), say("Done."))
+    await editor.prompt("Tidy up.")
+    [log] = project.home.rglob("conversations/*.jsonl")
+    await until(lambda: log.read_text().count("command_ended") == 2)
+    model.will(call("run_shell_command", command="python3 -c 'import time; time.sleep(60)'", is_background=True))
+    model.will(say("Done."))
+    await editor.prompt("Serve.")
+    project.write("mine.txt", "saved\n")
+
+    await editor.prompt("/rewind 1")
+
+    assert [project.path(name).read_text() for name in ("old.txt", "a.txt", "mine.txt")] == [
+        "one\n",
+        "one\n",
+        "saved\n",
+    ]
+    assert "What a background job changed after it had started stays." in json.dumps(editor.dialogs[-1])

@@ -1,0 +1,27 @@
+"""Moving back what a command moved and no checkpoint holds: a repository, an ignored folder, a large file."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from acp_server.conversations.checkpoints import Move
+from acp_server.workspace.errors import FileError
+
+
+def moves_back(moves: Sequence[Move]) -> list[Move]:
+    """One move for each thing that is not where it was before these, which are given oldest first."""
+    origins: dict[Path, Path] = {}  # by where it went last
+    for move in moves:
+        origins[move.destination] = origins.pop(move.source, move.source)
+    return [Move(now, origin) for now, origin in reversed(origins.items()) if now != origin and os.path.lexists(now)]
+
+
+def make_move(move: Move) -> None:
+    """Never over something else. Blocks, and raises `FileError`."""
+    if os.path.lexists(move.destination):
+        raise FileError("Its old name has been taken since.")
+    try:
+        move.destination.parent.mkdir(parents=True, exist_ok=True)
+        move.source.rename(move.destination)
+    except OSError as error:
+        raise FileError(f"It could not be moved back: {error.strerror}.") from error
