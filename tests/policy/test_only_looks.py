@@ -77,6 +77,7 @@ tree -Lo 1 a
 file -C
 date 01010000
 printf -v PATH .
+printf %n PATH
 command rm a
 git
 git commit

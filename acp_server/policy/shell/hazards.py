@@ -32,6 +32,7 @@ _EVALUATING |= {"mapfile", "readarray", "shopt", "trap"}
 _NAMING = {"export": "-p", "readonly": "-p", "declare": "-[prx]+", "typeset": "-[prx]+", "local": "-[rx]+"}
 _NAMING |= {"unset": "-[fv]", "read": "-r"}
 _ARITHMETIC_TESTS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
+_COUNTING_FORMAT = re.compile(r"%[-+ #'*.0-9hjlLtz]*n")  # `printf %n NAME` sets a variable
 _PLAIN_SET_OPTIONS = re.compile(r"[-+][euxvfo]+|--|pipefail|errexit|nounset|xtrace")
 
 
@@ -81,7 +82,8 @@ def _evaluates(name: str, arguments: Sequence[Word]) -> bool:
     """Wherever bash takes a variable's name, as after `-v`, `a[$(cmd)]` runs a command even from within quotes."""
     match name:
         case "printf":
-            return any(word.value.startswith(("-v", "$", "`")) or word.splits for word in arguments[:1])
+            assigns = any(_COUNTING_FORMAT.search(word.value.replace("%%", "")) for word in arguments[:2])
+            return assigns or any(word.value.startswith(("-v", "$", "`")) or word.splits for word in arguments[:1])
         case "wait":
             return any(word.value.startswith("-") or (word.computed and word.value != "$!") for word in arguments)
         case "set":
