@@ -92,6 +92,7 @@ class CommandEnded:
     moves: Sequence[Move] = ()  # of what no checkpoint holds, such as an ignored folder
     missed: Sequence[Path] = ()  # changed, made or removed with no copy
     unrecorded: int = 0  # the files that it created, if they were too many to list
+    saves: Sequence[ShadowChange] = ()  # the changes meanwhile that were taken for the user's
     is_job: bool = False
     type: Literal["command_ended"] = "command_ended"
 

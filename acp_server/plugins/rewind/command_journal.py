@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import CommandEnded, CommandStarted
+from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, FileChanged
 from acp_server.plugins.rewind.background import Background
 from acp_server.plugins.rewind.repository import head_of
 from acp_server.plugins.rewind.saves import Saves
@@ -64,18 +64,18 @@ class CommandJournal:
         if before is None:
             yield set()
             return
-        saves = self._watch_saves()
+        saves = self._watch_saves(line, cwd)
         try:
             yield saves.typed_in
         finally:
             await self._end(before, line, saves)
 
-    def follow(self, job: Process, line: str) -> None:
+    def follow(self, job: Process, line: str, cwd: Path) -> None:
         """Go on with the checkpoint of the command that has just started this job."""
         if before := self._last:
             self._open += 1
             self._agent.conversation.append(CommandStarted(is_job=True))
-            start, saves = len(self._agent.conversation.entries), self._watch_saves()
+            start, saves = len(self._agent.conversation.entries), self._watch_saves(line, cwd)
             self._spawn(lambda: self._follow(job, line, before, saves, start))
 
     async def settle(self) -> None:
@@ -88,8 +88,8 @@ class CommandJournal:
             return await self.shadow.survey(folders, may_start_over=not self._open)
         raise FileError(f"The project was still being stored after {MAX_WAIT_SECONDS} seconds.")
 
-    def _watch_saves(self) -> Saves:
-        saves = Saves(self._agent.view.workspace)
+    def _watch_saves(self, line: str, cwd: Path) -> Saves:
+        saves = Saves(self._agent.view.workspace, line, cwd)
         self._spawn(saves.watch)
         return saves
 
@@ -125,12 +125,17 @@ class CommandJournal:
             await done.wait()
 
     async def _own_part(self, ended: CommandEnded, saves: Saves, recorded_since: int | None) -> CommandEnded:
-        """Less what the user saved, and what the agent did beside a job."""
-        theirs = await saves.among(change.path for change in ended.changes)
-        since = self._agent.conversation.entries[recorded_since:] if recorded_since is not None else []
-        others = theirs.union(*map(paths_in, since))
-        changes = [change for change in ended.changes if change.path not in others]
-        return dataclasses.replace(ended, changes=changes, is_job=recorded_since is not None)
+        """Sets apart what the user saved, and leaves out what the agent did beside a job."""
+        entries = self._agent.conversation.entries
+        beside = set[Path]().union(*map(paths_in, entries[recorded_since:] if recorded_since is not None else []))
+        changes = [change for change in ended.changes if change.path not in beside]
+        saved = await saves.among(changes, {entry.path for entry in entries if isinstance(entry, FileChanged)})
+        return dataclasses.replace(
+            ended,
+            changes=[change for change in changes if change.path not in saved],
+            saves=[change for change in changes if change.path in saved],
+            is_job=recorded_since is not None,
+        )
 
     def _complain(self, error: FileError) -> None:
         if str(error) != self._complaint:

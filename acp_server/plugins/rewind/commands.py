@@ -22,7 +22,7 @@ _BOTH = Option("both", "Conversation and files")
 _CONVERSATION = Option("conversation", "Conversation only")
 _FILES = Option("files", "Files only")
 _CANCEL = Option("cancel", "Cancel", allows=False)
-_NUMBER = re.compile(r"#?([0-9]{1,9})\.?")
+_NUMBER = re.compile(r"#?([0-9]{1,9})\.?(\s+all)?", re.IGNORECASE)
 
 
 async def rewind(agent: Agent, argument: str, shadow: Shadow) -> str:
@@ -38,8 +38,8 @@ async def rewind(agent: Agent, argument: str, shadow: Shadow) -> str:
     if not argument:
         table = report.listing(points, "Prompt", agent.view.workspace.display)
         return f"{table}\n\n`/rewind N` previews going back to before prompt N. `/rewind undo` reverses a rewind."
-    number, point = _chosen(points, argument, "rewind")
-    return await _go_back(agent, Span(point.place, len(entries)), f"prompt {number}", shadow, report.label(point))
+    number, point, span = _chosen(points, argument, "rewind", len(entries))
+    return await _go_back(agent, span, f"prompt {number}", shadow, report.label(point))
 
 
 async def restore(agent: Agent, argument: str, shadow: Shadow) -> str:
@@ -51,25 +51,25 @@ async def restore(agent: Agent, argument: str, shadow: Shadow) -> str:
     if not argument:
         table = report.listing(points, "Tools", agent.view.workspace.display)
         return f"{table}\n\n`/restore N` previews going back to before step N."
-    number, point = _chosen(points, argument, "restore")
-    span = Span(point.place, len(agent.conversation.entries))
+    number, point, span = _chosen(points, argument, "restore", len(agent.conversation.entries))
     return await _go_back(agent, span, f"step {number}", shadow, report.label(point))
 
 
-def _chosen(points: Sequence[Point], argument: str, command: str) -> tuple[int, Point]:
+def _chosen(points: Sequence[Point], argument: str, command: str, end: int) -> tuple[int, Point, Span]:
     number = int(found[1]) if (found := _NUMBER.fullmatch(argument)) else 0
     if not 1 <= number <= len(points):
         raise CommandError(
             f"{code(argument[:40])} is not a number from 1 to {len(points)}. `/{command}` alone lists them."
         )
-    return number, points[number - 1]
+    point = points[number - 1]
+    return number, point, Span(point.place, end, with_saves=bool(found and found[2]))
 
 
 async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: str = "") -> str:
     display = agent.view.workspace.display
     files = await FileRewind.of(agent, span, shadow)
     outcome = await files.preview()
-    entries = agent.conversation.entries[span.start : span.stop]
+    entries = timeline.entries_for(agent.conversation.entries, span)[span.start :]
     on_git = await anyio.to_thread.run_sync(remarks.on_git, entries)
     options = [_FILES] if outcome.paths else []
     if span.has_conversation:
@@ -79,7 +79,7 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     if not agent.user.present:
         raise CommandError("A rewind has to be confirmed, and there is nobody to ask. Use it from an editor.")
 
-    on_commands = await anyio.to_thread.run_sync(lambda: list(remarks.on_commands(entries)))
+    on_commands = await anyio.to_thread.run_sync(lambda: list(remarks.on_commands(entries, display)))
     heading = [code(label)] if label else []
     blocks = report.preview(outcome, [*heading, *_on_prompts(agent, span), *on_commands, *on_git], display)
     choice = await ask(agent.user, f"Go back to before {name}?", blocks, [*options, _CANCEL])

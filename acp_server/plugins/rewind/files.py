@@ -16,7 +16,7 @@ from acp_server.conversations.entries import Entry
 from acp_server.plugins.rewind.moves import make_move, moves_back
 from acp_server.plugins.rewind.records import replay, unpack
 from acp_server.plugins.rewind.shadow import Shadow
-from acp_server.plugins.rewind.timeline import Span, changes_in, moves_in
+from acp_server.plugins.rewind.timeline import Span, changes_in, entries_for, moves_in
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.reverting import Reversal, plan_reversal, revert
 from acp_server.workspace.versions import Transition, Version, is_kind
@@ -49,7 +49,7 @@ class FileRewind:
 
     @classmethod
     async def of(cls, agent: Agent, span: Span, shadow: Shadow) -> "FileRewind":
-        entries = agent.conversation.entries[: span.stop]
+        entries = entries_for(agent.conversation.entries, span)
         places = await anyio.to_thread.run_sync(changes_in, entries, span)
         transitions = await anyio.to_thread.run_sync(_from_the_log, entries, places)
         return cls(agent, span, places, transitions | await _from_the_shadow(entries, span, shadow))

@@ -28,8 +28,10 @@ class Rewind(Plugin):
 
     def commands(self) -> Sequence[Command]:
         return [
-            Command("rewind", "Take the conversation or the files back to before a prompt", self._rewind, "N | undo"),
-            Command("restore", "Go back to before one step that changed files", self._restore, "N"),
+            Command(
+                "rewind", "Take the conversation or the files back to before a prompt", self._rewind, "N [all] | undo"
+            ),
+            Command("restore", "Go back to before one step that changed files", self._restore, "N [all]"),
         ]
 
     async def before_prompt(self, agent: Agent) -> None:
@@ -68,7 +70,7 @@ class Rewind(Plugin):
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         run = call.invocation
         if isinstance(run, RunCommand) and run.job and await self._checkpoints.covers(run.command.line):
-            self._checkpoints.commands.follow(run.job, run.command.line)
+            self._checkpoints.commands.follow(run.job, run.command.line, run.command.cwd)
         return result
 
     async def close(self) -> None:

@@ -8,17 +8,21 @@ from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, H
 from acp_server.conversations.display import Kind
 from acp_server.conversations.entries import CallFinished, Entry
 from acp_server.conversations.markdown import code
+from acp_server.plugins.rewind.report import Naming, some
 from acp_server.plugins.rewind.repository import has_staged_changes, head_of
 from acp_server.policy.shell import only_looks
 
 _SHORT = 10  # characters of a commit's id
 
 
-def on_commands(entries: Sequence[Entry]) -> Iterator[str]:
+def on_commands(entries: Sequence[Entry], name: Naming) -> Iterator[str]:
     started = [entry for entry in entries if isinstance(entry, CommandStarted)]
     ended = [entry for entry in entries if isinstance(entry, CommandEnded)]
-    if any(entry.changes for entry in ended):
-        yield "A file that was saved while a command ran counts as the command's, unless your typing in it was seen."
+    if saved := list({change.path: None for entry in ended for change in entry.saves}):
+        yield (
+            f"What changed in {some(saved, name)} during a command seems to be your own save, so it stays. "
+            "To take that back too, put `all` after the number."
+        )
     if sum(not entry.is_job for entry in started) > sum(not entry.is_job for entry in ended):
         yield "A command's changes were not recorded, so they stay."
     if sum(entry.is_job for entry in started) > sum(entry.is_job for entry in ended):

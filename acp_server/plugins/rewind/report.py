@@ -21,7 +21,7 @@ Naming = Callable[[Path], str]
 
 def listing(points: Sequence[Point], heading: str, name: Naming) -> str:
     numbered = list(enumerate(points, 1))[-MAX_POINTS:]
-    rows = [(str(number), code(label(point)), _some(list(point.paths), name)) for number, point in numbered]
+    rows = [(str(number), code(label(point)), some(list(point.paths), name)) for number, point in numbered]
     rest = f"\n\nThe {len(points) - MAX_POINTS} before these can be chosen too." if len(points) > MAX_POINTS else ""
     return table(["#", heading, "Files changed"], rows) + rest
 
@@ -76,6 +76,6 @@ def _bullets(items: Sequence[str]) -> str:
     return "\n".join(f"- {item}" for item in [*items[:MAX_FILES], *more])
 
 
-def _some(paths: Sequence[Path], name: Naming) -> str:
+def some(paths: Sequence[Path], name: Naming) -> str:
     more = f" and {len(paths) - _FILES_IN_A_ROW:,} more" if len(paths) > _FILES_IN_A_ROW else ""
     return ", ".join(code(name(path)) for path in paths[:_FILES_IN_A_ROW]) + more

@@ -1,15 +1,22 @@
 """Tells what the user saved during a command from what the command wrote.
 
 The disk does not say who wrote a file. But a file whose buffer held typing, and which now agrees with it, was saved.
+For the others there are only signs, so a change that is taken for the user's is still recorded.
 """
 
+import os
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
+import anyio.to_thread
 
+from acp_server.conversations.checkpoints import ShadowChange
+from acp_server.plugins.rewind.authorship import out_of_reach, written_alone
 from acp_server.workspace.ignoring import without_links
+from acp_server.workspace.named_files import named_files
 from acp_server.workspace.staleness import State
 from acp_server.workspace.workspace import Workspace
 
@@ -21,8 +28,9 @@ _WRITTEN_UNDER_TYPING = (State.MERGED, State.CONFLICT, State.ORPHANED, State.MIS
 
 
 class Saves:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, line: str, cwd: Path) -> None:
+        self._workspace, self._line, self._cwd = workspace, line, cwd
+        self._started = self._ended = time.time()
         self._watching = anyio.CancelScope()
         self.typed_in: set[Path] = set()
 
@@ -38,10 +46,29 @@ class Saves:
 
     def stop(self) -> None:
         self._watching.cancel()
+        self._ended = time.time()
 
-    async def among(self, changed: Iterable[Path]) -> set[Path]:
-        """Those of these files that the user saved."""
-        changed = set(changed)
+    async def among(self, changes: Sequence[ShadowChange], edited: Collection[Path]) -> set[Path]:
+        """The files that the user saved. `edited` are those that the agent has written, which formatters rewrite."""
+        if not changes:
+            return set()
+        changed = {change.path for change in changes}
         names = {path: without_links(self._workspace.root, path) for path in self.typed_in}
         found = await self._workspace.snapshots(path for path, name in names.items() if name in changed)
-        return {names[path] for path, snapshot in found.items() if snapshot.state not in _WRITTEN_UNDER_TYPING}
+        saved = {names[path] for path, snapshot in found.items() if snapshot.state not in _WRITTEN_UNDER_TYPING}
+        unseen = [change for change in changes if change.path not in names.values()]
+        return saved | await anyio.to_thread.run_sync(self._by_the_signs, unseen, edited)
+
+    def _by_the_signs(self, changes: Sequence[ShadowChange], edited: Collection[Path]) -> set[Path]:
+        files = [change for change in changes if change.after and change.after.blob]
+        found = {}
+        for change in files:
+            with suppress(OSError):
+                found[change.path] = os.lstat(change.path)
+        times = {path: status.st_mtime for path, status in found.items()}
+        alone = written_alone(self._line, times, self._started, self._ended).difference(edited)
+        if self._workspace.companion and self._workspace.companion.can_read:  # it would have shown the typing
+            alone -= {change.path for change in files if change.before}
+        theirs = alone | out_of_reach(self._line, (path for path, status in found.items() if status.st_nlink == 1))
+        through_links = (without_links(self._workspace.root, path) for path in named_files(self._line, self._cwd))
+        return theirs.difference(through_links) if theirs else theirs

@@ -63,7 +63,7 @@ class Shadow:
 
         def work() -> tuple[CommandEnded, Survey]:
             taken_ns = time.time_ns() - _CLOCK_SLACK_NS
-            after = Survey([(tree, tree.snapshot()) for tree, _ in before.tops], taken_ns)
+            after = Survey([(tree, tree.snapshot(ends_a_command=True)) for tree, _ in before.tops], taken_ns)
             found = {
                 tree: differences(tree.root, old, new, may_bring_in=may_bring_in, started_ns=before.taken_ns)
                 for (tree, old), (_, new) in zip(before.tops, after.tops, strict=True)

@@ -1,7 +1,7 @@
 """Reads a conversation's log for the points that a rewind can go to, and the changes that lie after them. Pure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acp_server.conversations.checkpoints import (
@@ -33,6 +33,7 @@ class Span:
     start: int
     stop: int
     has_conversation: bool = True
+    with_saves: bool = False  # also what was taken for the user's saves during commands
 
 
 def prompts(line: Line) -> list[Point]:
@@ -89,6 +90,16 @@ def changes_in(entries: Sequence[Entry], span: Span) -> dict[Path, list[int]]:
             if (path, place) not in cancelled:
                 found.setdefault(path, []).append(place)
     return {path: found[path][::-1] for path in sorted(found)}
+
+
+def entries_for(entries: Sequence[Entry], span: Span) -> list[Entry]:
+    """The log up to the span's end, as this rewind is to read it."""
+    return [
+        replace(entry, changes=[*entry.changes, *entry.saves], saves=())
+        if span.with_saves and isinstance(entry, CommandEnded)
+        else entry
+        for entry in entries[: span.stop]
+    ]
 
 
 def moves_in(entries: Sequence[Entry], span: Span) -> list[Move]:

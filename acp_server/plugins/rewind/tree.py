@@ -8,7 +8,7 @@ import stat
 import threading
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +63,7 @@ class Folder:
     entries: Mapping[str, "Node"]
     watch: int | None
     restless: frozenset[str]  # the entries that can change with no event here
+    is_leaving: bool = False  # it has become ignored, and is held only to the end of the command
 
 
 Node = File | Unheld | Folder
@@ -81,9 +82,11 @@ class Tree:
         self._touched: Touched | None = None
         self._to_copy: list[tuple[str, File, Node | None]] = []
         self._count = 0
+        self._ends_a_command = False
 
-    def snapshot(self) -> Folder:
+    def snapshot(self, *, ends_a_command: bool = False) -> Folder:
         """Counts before it copies, so that a folder past the limits costs no space."""
+        self._ends_a_command = ends_a_command
         self._coverage.reread_rules()
         self._touched, self._count = self._activity.touched(), 0
         try:
@@ -105,8 +108,8 @@ class Tree:
         self._stop_if_closing()
         watch = self._activity.watch(path, status.st_dev)  # first, so that nothing slips in after the listing
         known = old.entries if old else {}
-        if old and not new_rules and _RULES in known:
-            new_rules = known[_RULES].stamp != _stamp_at(os.path.join(path, _RULES))
+        if old and not new_rules:
+            new_rules = (known[_RULES].stamp if _RULES in known else None) != _stamp_at(os.path.join(path, _RULES))
         names: Iterable[str]
         if old and watch and watch == old.watch and self._touched is not None and not new_rules:
             entries, names = dict(known), old.restless.union(self._touched.get(path, ()))
@@ -123,7 +126,7 @@ class Tree:
                 entries.pop(name, None)
         folder = Folder(_stamp(status), entries, watch, frozenset(restless))
         is_as_before = old and (old.stamp, old.watch, old.entries) == (folder.stamp, watch, entries)
-        return old if old and is_as_before else folder
+        return old if old and is_as_before and not old.is_leaving else folder
 
     def _entry(self, path: str, old: Node | None, new_rules: bool) -> Node | None:
         try:
@@ -140,8 +143,10 @@ class Tree:
         is_folder = stat.S_ISDIR(status.st_mode)
         if path == self._state or not (is_folder or stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return None
-        # A folder stays held, or a command could ignore it and then empty it.
-        if not (is_folder and isinstance(old, Folder)) and (gap := self._coverage.gap(path, status)):
+        held = old if is_folder and isinstance(old, Folder) else None
+        is_settled = held and held.stamp == stamp and not (new_rules or held.is_leaving)
+        gap = None if is_settled else self._coverage.gap(path, status)
+        if gap and not (held and self._ends_a_command):  # or a command could ignore a folder and then empty it
             return Unheld(_stamp(status), gap)
         self._count += old is None
         if self._count > MAX_NEW_FILES:
@@ -151,9 +156,10 @@ class Tree:
             self._to_copy.append((path, file, old))
             return file
         try:
-            return self._folder(path, status, old if isinstance(old, Folder) else None, new_rules=new_rules)
+            folder = self._folder(path, status, held, new_rules=new_rules)
         except OSError:
             return Unheld(_stamp(status), Gap.UNREADABLE)
+        return replace(folder, is_leaving=True) if gap else folder
 
     def _copy(self) -> None:
         size = sum(file.stamp.size for _, file, old in self._to_copy if not old or old.stamp != file.stamp)
@@ -177,7 +183,7 @@ def _is_restless(node: Node) -> bool:
         case File():
             return node.has_other_names
         case Folder():
-            return node.watch is None or bool(node.restless)
+            return node.watch is None or node.is_leaving or bool(node.restless)
     return False
 
 

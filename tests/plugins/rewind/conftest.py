@@ -44,8 +44,8 @@ class Story(Chat):
     def _act(self, args, view):
         return Act(self._lines.pop(0), self._actions.pop(0), view.workspace)
 
-    def command(self, action):
-        self._lines.append("act")
+    def command(self, action, line="act"):
+        self._lines.append(line)
         self._actions.append(lambda: None if not hasattr(result := action(), "__await__") else result)
         return call("act")
 
@@ -54,9 +54,7 @@ class Story(Chat):
         return done.stdout.strip()
 
     def shell(self, line):
-        self._lines.append(line)
-        self._actions.append(lambda: self.sh(line) and None)
-        return call("act")
+        return self.command(lambda: self.sh(line), line)
 
     @property
     def preview(self):

@@ -1,10 +1,13 @@
 """A rewind with the real server, a real command and the editor's own dialog."""
 
 import json
+import os
 import shutil
 
 import pytest
 
+from acp_server.plugins.rewind.tree import MAX_BYTES
+from acp_server.workspace.disk import MAX_TEXT_BYTES
 from tests.support.gemini import call, replace, say, shell
 from tests.support.waiting import until
 
@@ -78,3 +81,21 @@ async def test_a_short_background_job_goes_back_and_a_server_is_owned_up_to(laun
         "saved\n",
     ]
     assert "What a background job changed after it had started stays." in json.dumps(editor.dialogs[-1])
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bwrap")
+async def test_sandboxed_mode_asks_only_about_a_command_that_would_have_no_checkpoint(launch, model, project):
+    editor = await launch(mode="sandboxed")
+    editor.answer = "reject_once"
+    model.will(shell("touch first"), say("Done."))
+    await editor.prompt("Go.")
+    assert (project.path("first").exists(), editor.dialogs) == (True, [])
+
+    for number in range(MAX_BYTES // MAX_TEXT_BYTES + 1):
+        os.truncate(project.write(f"sparse/{number}", ""), MAX_TEXT_BYTES)
+    model.will(shell("ls"), shell("rm first"), say("Done."))
+    await editor.prompt("Go on.")
+
+    [dialog] = editor.dialogs
+    assert "This command has no checkpoint" in json.dumps(dialog)
+    assert project.path("first").exists()

@@ -137,6 +137,7 @@ def everything(root):
     [
         "git clean -fdq; rm .env",
         "rm -r src image caf* forced; git gc -q --prune=now; rm -rf .git",
+        "echo more >> link",
         "git mv src lib; mkdir -p made/empty",
         "mv app web; mv vendor third; mv data kept",
         "chmod 644 run.sh .env; chmod +x image; chmod 700 src; sed -i 's/\\r//' crlf",
@@ -218,8 +219,29 @@ async def test_what_the_user_saves_during_a_command_stays_theirs(story_with, man
         "typed meanwhile\n",
         "unsaved\n",
     ]
-    assert "`formatted`" in story.preview
+    assert "What changed in `early`, `late` during a command seems to be your own save" in story.preview
+    assert "- `formatted`" in story.preview
     assert "made" not in story.on_disk()
+
+
+async def test_a_save_that_the_line_cannot_have_made_stays_unless_all_is_asked_for(story_with):
+    story = story_with(BARE, commands=True)
+    story.sh("echo old > notes.md; echo old > a.txt")
+    await story.turn("Go", story.command(lambda: story.sh("echo mine > notes.md; rm a.txt"), "sleep 1; rm a.txt"))
+    await story.answer("/rewind 1", "files")
+    assert story.on_disk() == {"notes.md": b"mine\n", "a.txt": b"old\n"}
+    await story.answer("/rewind 1 all")
+    assert story.on_disk() == {"notes.md": b"old\n", "a.txt": b"old\n"}
+
+
+async def test_a_folder_that_became_ignored_is_let_go(story_with):
+    story = story_with(BARE, commands=True)
+    story.sh("mkdir -p deep/build; echo 1 > deep/build/out")
+    await story.turn("Ignore", story.shell("echo build > .gitignore"))
+    await story.turn("Build", story.shell("echo 2 > deep/build/out"))
+    await story.answer("/rewind 2", "conversation")
+    assert "No file differs" in story.preview
+    assert story.on_disk()["deep/build/out"] == b"2\n"
 
 
 async def test_a_file_deleted_under_typing_comes_back_and_the_typing_stays(story_with):
