@@ -97,5 +97,6 @@ def _make_private(folder: Path) -> None:
 
 
 def _check_room(folder: Path, size: int) -> None:
-    if size and shutil.disk_usage(folder).free - size < MIN_FREE_BYTES:
+    free = shutil.disk_usage(folder).free
+    if free - size < MIN_FREE_BYTES and size > free // 10:
         raise OSError(errno.ENOSPC, f"less than {MIN_FREE_BYTES // 2**20} MB would be left on its disk", str(folder))
