@@ -16,6 +16,7 @@ from acp_server.headless.schemas import HeadlessEvent, HeadlessReport
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals
 from acp_server.rpc.a2a import DataPart
+from acp_server.tools.shell.grants import SavedGrants
 from ide_companion.discovery import Announcement
 from ide_companion.protocol import CompanionMessages
 
@@ -27,6 +28,7 @@ class LogLine(RootModel[Header | Record]):
 FORMATS: dict[str, type[BaseModel]] = {
     "a2a-data": DataPart,
     "approvals": SavedApprovals,
+    "grants": SavedGrants,
     "companion": CompanionMessages,
     "companion-discovery": Announcement,
     "conversation": LogLine,

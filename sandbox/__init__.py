@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from sandbox.spec import Backend, Confinement, SandboxError, Wrapped
 
-__all__ = ["Backend", "Confinement", "SandboxError", "Wrapped", "choose"]
+__all__ = ["Backend", "Confinement", "SandboxError", "Wrapped", "choose", "passed_over"]
 
 
 def choose(request: str | bool | None, env: Mapping[str, str]) -> Backend | None:
@@ -16,3 +16,10 @@ def choose(request: str | bool | None, env: Mapping[str, str]) -> Backend | None
     from sandbox import choice
 
     return choice.choose(request, env)
+
+
+def passed_over(request: str | bool | None, chosen: Backend | None, env: Mapping[str, str]) -> str:
+    """See `sandbox.choice.passed_over`."""
+    from sandbox import choice
+
+    return choice.passed_over(request, chosen, env)

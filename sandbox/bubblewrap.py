@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from sandbox import mounts
 from sandbox.mounts import Access, Mount
@@ -10,7 +11,9 @@ from sandbox.spec import Confinement, Wrapped
 
 # No --die-with-parent: it would end `server &` as soon as the shell exits. The caller ends the process tree.
 _ISOLATION = ("--unshare-all", "--new-session", "--cap-drop", "ALL")
-_SYSTEM = ("--dev", "/dev", "--proc", "/proc")
+# What a command moved into a /dev or /dev/shm of its own would be gone when it ended.
+_SYSTEM = ("--dev", "/dev", "--bind-try", "/dev/shm", "/dev/shm", "--proc", "/proc")
+_DEVICES = Path("/dev")
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,15 @@ class Bubblewrap:
     )
 
     def wrap(self, confinement: Confinement, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
-        plan = mounts.plan(confinement, shows_host=True)
+        plan = mounts.plan(mounts.extended(confinement), shows_host=True)
         line = [self.program, *_ISOLATION, *(["--share-net"] if confinement.network else [])]
         line += ["--ro-bind", "/", "/", *_SYSTEM]
         for mount in plan:
             line += _options(mount)
             if not mount.target.name:
                 line += _SYSTEM  # which a mount on / has just covered
+        if not any(mount.target == _DEVICES for mount in plan):
+            line += ["--remount-ro", str(_DEVICES)]
         for mount in plan:
             # Last, because the mount points of what is granted inside have to be made first.
             if mount.access is Access.NONE and mount.is_folder:
@@ -42,6 +47,8 @@ class Bubblewrap:
 
 def _options(mount: Mount) -> list[str]:
     match mount.access:
+        case Access.WRITE if mount.target.is_relative_to(_DEVICES):
+            return ["--dev-bind", str(mount.source), str(mount.target)]
         case Access.WRITE:
             return ["--bind", str(mount.source), str(mount.target)]
         case Access.READ:

@@ -48,6 +48,25 @@ def choose(request: str | bool | None, env: Env) -> Backend | None:
     )
 
 
+def passed_over(request: str | bool | None, chosen: Backend | None, env: Env) -> str:
+    """If bubblewrap is installed and would have been chosen but cannot start: why, what is lost, and the fix."""
+    word = "" if request is None else str(request).strip().lower()
+    is_fallback = word in ("", *_ANY) and (chosen is None or chosen.name == _LANDLOCK.label)
+    if not (is_fallback and shutil.which("bwrap", path=env.get("PATH"))):
+        return ""
+    try:
+        _started(_BUBBLEWRAP, frozenset(env.items()))
+    except SandboxError as error:
+        lost = (
+            "Landlock confines commands instead. They see files as saved, without your unsaved text, and tools "
+            "cannot make folders of their own in ~/.local/share."
+            if chosen
+            else "Commands are not confined: they have your rights, and see files as saved."
+        )
+        return f"bubblewrap is installed but cannot start. {lost}\n\n{error}"
+    return ""
+
+
 @dataclass(frozen=True)
 class _Candidate:
     label: str
@@ -120,7 +139,8 @@ _BUBBLEWRAP = _Candidate(
     "bubblewrap",
     _LINUX,
     lambda env: Bubblewrap(_program("bwrap", "bubblewrap", env)),
-    "Allow user namespaces for bwrap, or set GEMINI_SANDBOX=landlock.",
+    "Allow user namespaces for bwrap, or set GEMINI_SANDBOX=landlock. On Ubuntu, install apparmor-profiles, copy "
+    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and reload apparmor.",
 )
 _LANDLOCK = _Candidate("landlock", _LINUX, _landlock, "Install bubblewrap instead.")
 _SEATBELT = _Candidate("sandbox-exec", _MACOS, _seatbelt, "It cannot start inside another sandbox.")

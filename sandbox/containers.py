@@ -13,6 +13,7 @@ from sandbox import guest, mounts
 from sandbox.mounts import Access, Mount
 from sandbox.spec import Confinement, SandboxError, Wrapped
 
+_TEMP = Path("/tmp")
 DEFAULT_IMAGE = "ghcr.io/google/gemini-cli:latest"
 
 Engine = Literal["podman", "docker"]
@@ -110,7 +111,10 @@ class Container:
         line = [*self._client(confinement), "run", "--rm", "--name", name, "--pull", "never", "--log-driver", "none"]
         line += ["--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges", *self._identity()]
         line += ["--network", "host" if confinement.network else "none", *self._runtime()]
-        if not confinement.temp:
+        if (temp := mounts.real_path(_TEMP)) != _TEMP:  # as on macOS
+            inside = [mount for mount in plan if mount.target.is_relative_to(temp)]
+            plan += [replace(mount, target=_TEMP / mount.target.relative_to(temp)) for mount in inside]
+        if not any(mount.target == _TEMP for mount in plan):
             line += ["--tmpfs", "/tmp:exec"]
         volumes = [volume for volume in self.volumes if not volume.is_plain]
         # Podman, and Docker before 25, leave writable whatever is mounted inside a read-only folder.

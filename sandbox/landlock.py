@@ -1,5 +1,6 @@
 """Landlock: kernel rules on the command's own process, for hosts that forbid user namespaces."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,12 +17,11 @@ _DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "tty", "ptmx
 
 _ALWAYS = (
     "Commands see files as saved, without unsaved text.",
-    "A path inside a writable folder, such as a repository's hooks and config, cannot be protected.",
+    "A path inside a writable folder cannot be protected.",
     "A hidden path inside a writable folder can be overwritten, or renamed and then read by a later command.",
     "The names in a hidden folder can be listed, though its files cannot be read.",
     "A file created beside a hidden path, or beside a folder above one, can only be read by the next command.",
     "The modes and times of the user's files can be changed anywhere.",
-    "/tmp is read-only: programs have to use TMPDIR.",
     "With the network off, a command cannot reach even its own servers on loopback.",
 )
 _BEFORE_ABI = {
@@ -56,8 +56,19 @@ class Landlock:
         granted = dict.fromkeys(existing(_DEVICES), Access.WRITE) | rules(confinement)
         line = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(Path(__file__).parent)]
         line += ["online" if confinement.network else "offline"]
-        line += [f"{_MARKS[access]}{path}" for path, access in granted.items()]
+        temps = existing([Path("/tmp"), Path(env.get("TMPDIR") or "/tmp")])
+        hidden = [path for path, access in granted.items() if access is Access.NONE]
+        in_temp = [path for path in hidden if any(map(path.is_relative_to, temps))]
+        # Hiding one of these would keep a command from reading the temporary files that it makes.
+        sockets = [path for path in in_temp if not _holds_a_file(path)]
+        line += [f"{'~' if path in sockets else _MARKS[access]}{path}" for path, access in granted.items()]
+        if len(sockets) < len(in_temp) and granted.get(temps[-1]) is Access.WRITE:
+            line.append(f"@{temps[-1]}/tmp-{os.getuid() if sys.platform == 'linux' else ''}")
         return Wrapped([*line, "--", *argv], dict(env))
+
+
+def _holds_a_file(path: Path) -> bool:
+    return os.path.isfile(path) or any(map(os.path.isfile, path.rglob("*")))
 
 
 def for_this_kernel() -> Landlock:

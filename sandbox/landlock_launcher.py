@@ -1,7 +1,8 @@
 """Puts itself under Landlock, then becomes the command.
 
 It starts once per command, as a top-level module, so it imports nothing of ours and little else.
-Arguments: `online` or `offline`; any number of `+WRITABLE`, `=READABLE` and `-HIDDEN` real paths; `--`; the command.
+Arguments: `online` or `offline`; any number of rules; `--`; the command. A rule is a mark and a real path: `+WRITABLE`,
+`=READABLE`, `-HIDDEN`, `~SOCKETS` that cannot be reached, or `@TMPDIR`, which is made if need be.
 """
 
 import _signal as signal  # type: ignore[import-not-found]  # `signal` adds enums, which are slow to import
@@ -26,7 +27,7 @@ _CHANGE_FOLDER = (1 << 14) - (1 << 4)  # REMOVE_DIR to REFER
 _TCP, _UDP = 0b0011, 0b1100
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
 
-_READ = _EXECUTE | _READ_FILE | _RESOLVE_UNIX
+_READ = _EXECUTE | _READ_FILE
 _WRITE = _WRITE_FILE | _TRUNCATE | _CHANGE_FOLDER
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION_3 = 0x20080522
@@ -74,19 +75,22 @@ class _Ruleset:
             return  # gone since it was listed, or out of the user's reach anyway
         if not os.path.isdir(fd):
             rights &= ~_CHANGE_FOLDER
-        _call("syscall", _ADD_RULE, self._fd, _PATH_BENEATH, _pack(8, rights & self._handled) + _pack(4, fd), 0)
+        if rights := rights & self._handled:
+            _call("syscall", _ADD_RULE, self._fd, _PATH_BENEATH, _pack(8, rights) + _pack(4, fd), 0)
         os.close(fd)
 
-    def allow_reading(self, path: str, hidden: list[str]) -> None:
-        """Rules only ever add rights, so a path is hidden by allowing everything beside it."""
-        if path in hidden:
-            return
+    def allow_except(self, path: str, rights: int, excepted: dict[str, int]) -> None:
+        """Rules only ever add rights, so a right is kept from a path by giving it to everything beside that path."""
+        rights &= self._handled & ~excepted.get(path, 0)
         prefix = path.rstrip("/") + "/"
-        if not (inside := [each for each in hidden if each.startswith(prefix)]):
-            self.allow(path, _READ)
-        elif os.access(path, os.R_OK):
+        inside = {each: kept for each, kept in excepted.items() if each.startswith(prefix)}
+        contested = 0
+        for kept in inside.values():
+            contested |= kept & rights
+        self.allow(path, rights & ~contested)
+        if contested and os.access(path, os.R_OK):
             for name in os.listdir(path):
-                self.allow_reading(prefix + name, inside)
+                self.allow_except(prefix + name, contested, inside)
 
     def enforce(self) -> None:
         _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
@@ -101,18 +105,27 @@ def _original_environment() -> dict[bytes, bytes]:
         return dict(pair.partition(b"=")[::2] for pair in file.read().split(b"\0") if pair)
 
 
+def _make_own_folder(path: str) -> bool:
+    """False if another user was there first."""
+    os.makedirs(path, 0o700, exist_ok=True)
+    return sys.platform == "linux" and os.lstat(path).st_uid == os.getuid()
+
+
 def main(network: str, *arguments: str) -> None:
     rules, command = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
-    hidden = [rule[1:] for rule in rules if rule[0] == "-"]
+    kept_from = {"-": _READ | _RESOLVE_UNIX, "~": _RESOLVE_UNIX}
+    excepted = {rule[1:]: kept_from[rule[0]] for rule in rules if rule[0] in kept_from}
     try:
         environment = _original_environment()
         ruleset = _Ruleset(offline=network == "offline")
         ruleset.allow("/", _READ_DIR)
-        ruleset.allow_reading("/", hidden)
-        for rule in rules:
-            ruleset.allow_reading(rule[1:], hidden)
-            if rule[0] == "+":
-                ruleset.allow(rule[1:], _WRITE)
+        for mark, path in ((rule[0], rule[1:]) for rule in ("=/", *rules)):
+            if mark == "@" and _make_own_folder(path):
+                environment[b"TMPDIR"] = os.fsencode(path)
+            if mark not in kept_from:
+                ruleset.allow_except(path, _READ | _RESOLVE_UNIX, excepted)
+            if mark == "+":
+                ruleset.allow(path, _WRITE)
         ruleset.enforce()
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)

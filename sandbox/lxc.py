@@ -27,7 +27,7 @@ _SETTINGS = (
     f'lxc.hook.mount=/bin/sh -ec "${_MOUNTS}"',
 )
 # The hook sees the host's files at / and the container's at $LXC_ROOTFS_MOUNT. `place` makes a mount point, and
-# refuses one behind a link that an earlier command left in its /tmp. `seal_disk` passes over one of the host's mounts
+# refuses one behind a link that an earlier command left in /tmp. `seal_disk` passes over one of the host's mounts
 # that has gone since it was listed: 32 is how `mountpoint` says that nothing is mounted there.
 _PRELUDE = """
 PATH=/usr/bin:/bin:/usr/sbin:/sbin:$PATH
@@ -91,7 +91,9 @@ class Lxc:
         # lxc.init.cwd would lose the blanks and quotes at a name's end.
         enter = ["/bin/sh", "-c", _ENTER, str(mounts.real_path(confinement.cwd))]
         disks = [disk for disk in mounts.host_disks() if not any(map(disk.is_relative_to, _REPLACED))]
-        script = _mount_script(mounts.plan(confinement, shows_host=True), list(filter(os.path.exists, disks)))
+        script = _mount_script(
+            mounts.plan(mounts.extended(confinement), shows_host=True), list(filter(os.path.exists, disks))
+        )
         return Wrapped([*line, "--", *enter, *argv], {**env, _MOUNTS: script}, ["/bin/sh", "-c", _REMOVE_CGROUPS, name])
 
 

@@ -6,6 +6,7 @@ import shlex
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from sandbox import guest, mounts
 from sandbox.mounts import Access, Mount
@@ -38,7 +39,8 @@ class Lxd:
 
     def wrap(self, confinement: Confinement, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
         # Devices belong to the container, not to one command, so it keeps its own /tmp.
-        plan = mounts.plan(replace(confinement, temp=None, overlays={}), shows_host=False)
+        writable = [path for path in confinement.writable if path != Path("/tmp")]
+        plan = mounts.plan(replace(confinement, writable=writable, overlays={}), shows_host=False)
         pid_file = f"/run/acp-server-{uuid.uuid4().hex}"
         isolate = ["unshare", "--pid", "--kill-child", "--mount-proc", *([] if confinement.network else ["--net"])]
         start = self._exec("--cwd", str(mounts.real_path(confinement.cwd)))

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 from typing import TypeVar
@@ -43,15 +43,23 @@ def real_path(path: Path) -> Path:
     return path if real == str(path) else Path(real)
 
 
-def writable_paths(confinement: Confinement) -> list[Path]:
-    return existing([*confinement.writable, *filter(None, [confinement.temp])])
+def extended(confinement: Confinement) -> Confinement:
+    """With each extensible folder as a writable one whose present entries are protected."""
+    if not confinement.extensible:
+        return confinement
+    writable, by_path, entries = existing(confinement.writable), rules(confinement), []
+    folders = [folder for folder in existing(confinement.extensible) if access_to(folder, by_path) is Access.READ]
+    for folder in list(folders):
+        try:
+            entries += [entry for entry in folder.iterdir() if not entry.is_symlink() and entry not in writable]
+        except OSError:
+            folders.remove(folder)
+    return replace(confinement, writable=[*writable, *folders], protected=[*confinement.protected, *entries])
 
 
 def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
     """Parents come before children. `shows_host` says that they go on top of the host's own files, read-only."""
     table = _Table(shows_host)
-    if confinement.temp:
-        table.add(real_path(Path("/tmp")), Access.WRITE, real_path(confinement.temp))
     for path, access in sorted(rules(confinement).items()):
         around = table.access(path)
         if access is not around and (around or access is not Access.NONE):
@@ -69,17 +77,23 @@ def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
 
 def rules(confinement: Confinement) -> dict[Path, Access]:
     """One for each real path. Where they nest, the deepest holds."""
-    writable, hidden = writable_paths(confinement), existing(confinement.hidden)
+    writable, hidden = existing(confinement.writable), existing(confinement.hidden)
     grants = dict.fromkeys(writable, Access.WRITE) | dict.fromkeys(hidden, Access.NONE)
     by_parts = {path.parts: access for path, access in grants.items()}
 
     def granted(path: Path) -> Access | None:
         return _nearest(by_parts, path)
 
-    # Neither of these may uncover what is hidden, and `readable` takes no right away.
+    # These take no right away, and uncover only what `readable` names inside a hidden folder.
     readable = [path for path in existing([*confinement.readable, confinement.cwd]) if granted(path) is None]
+    readable += [path for path in existing(confinement.readable) if granted(path) is Access.NONE and path not in hidden]
     protected = [path for path in existing(confinement.protected) if granted(path) is Access.WRITE]
     return grants | dict.fromkeys([*readable, *protected], Access.READ)
+
+
+def access_to(path: Path, by_path: Mapping[Path, Access]) -> Access:
+    """What `rules` allow at a real path of the host."""
+    return next((by_path[each] for each in (path, *path.parents) if each in by_path), Access.READ)
 
 
 def host_disks() -> list[Path]:

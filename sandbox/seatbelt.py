@@ -34,7 +34,6 @@ class Seatbelt:
     can_overlay = False
     shortcomings = (
         "Commands see files as saved, without unsaved text.",
-        "/tmp is read-only: programs have to use TMPDIR.",
         "A program that starts a Seatbelt sandbox of its own fails.",
         "The profiles have never been run on macOS.",
     )
@@ -56,7 +55,7 @@ class Seatbelt:
             return f'(param "{name}")'
 
         rules = [*map(_fragment, _LEVELS[self.level]), *self._network_rules(confinement.network)]
-        rules += [template.format(named(path)) for path, template in _path_rules(confinement)]
+        rules += [template.format(named(path)) for path, template in _path_rules(mounts.extended(confinement))]
         defines = [word for path, name in parameters.items() for word in ("-D", f"{name}={path}")]
         through_proxy = self.proxy.variables if self.proxy and confinement.network else {}
         return Wrapped([PROGRAM, "-p", "\n".join(rules), *defines, "--", *argv], {**env, **through_proxy})
@@ -81,12 +80,13 @@ _PIN = "(deny file-write-unlink (literal {0}))"
 
 def _path_rules(confinement: Confinement) -> list[tuple[Path, str]]:
     """Rules go by name, so they also hold for a path that does not exist yet."""
-    writable = mounts.writable_paths(confinement)
+    writable = mounts.existing(confinement.writable)
     protected = [mounts.real_path(path) for path in confinement.protected]
     hidden = [mounts.real_path(path) for path in confinement.hidden]
     readable = [(path, _READ) for path in mounts.existing([*confinement.readable, confinement.cwd])]
     nested = [(path, _WRITE) for path in writable]
     nested += [(path, _PROTECT) for path in protected] + [(path, _HIDE) for path in hidden]
+    nested += [(path, _READ) for path in mounts.existing(confinement.readable) if set(path.parents) & set(hidden)]
     # A guarded path would slip its rule if a folder above it were renamed.
     parents = {parent for path in (*protected, *hidden) for parent in path.parents}
     pinned = [(path, _PIN) for path in sorted(parents) if path.exists() and any(map(path.is_relative_to, writable))]

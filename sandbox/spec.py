@@ -24,13 +24,13 @@ class Confinement:
     protected: Sequence[Path] = ()
     #: Files, folders and Unix sockets that cannot be read or reached.
     hidden: Sequence[Path] = ()
-    #: Shown read-only by back ends that would otherwise leave them out, and in spite of `temp`.
+    #: Shown read-only by back ends that would otherwise leave them out, and inside a hidden folder.
     readable: Sequence[Path] = ()
+    #: Folders that take new entries, while those they hold keep their rules. Read-only where that cannot be done.
+    extensible: Sequence[Path] = ()
     network: bool = True
     #: A file that exists, and the copy that stands in for it. Only for a back end that `can_overlay`.
     overlays: Mapping[Path, Path] = field(default_factory=dict)
-    #: A private folder. It is writable, and also takes the place of /tmp under back ends that use mounts.
-    temp: Path | None = None
 
 
 @dataclass(frozen=True)

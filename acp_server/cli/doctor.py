@@ -49,7 +49,7 @@ from acp_server.models.wire import Json, Request
 from acp_server.plugins.ide_status import status as ide_status
 from acp_server.values import value_type
 from ide_companion.link import Link
-from sandbox import SandboxError, choose
+from sandbox import SandboxError, choose, passed_over
 
 MODEL_TIMEOUT_SECONDS = 30
 
@@ -109,6 +109,10 @@ def check_sandbox() -> Iterator[Finding]:
     try:
         # Asking for one outright gives the reasons why none starts.
         backend = choose(options.sandbox, options.with_image(configuration.env))
+        if lost := passed_over(options.sandbox, backend, configuration.env):
+            fact, _, remedy = lost.partition("\n\n")
+            yield Finding(Status.BROKEN, "Sandbox", fact, remedy)
+            return
         if backend is None:
             found = choose(True, configuration.env)
             assert found

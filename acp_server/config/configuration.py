@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from acp_server.config import held
+from acp_server.config.files import ConfigError
 from acp_server.config.following import Follower
 from acp_server.config.loading import Loader, Snapshot
 from acp_server.config.settings import Settings
@@ -17,7 +19,9 @@ class Configuration:
     def __init__(self, root: Path, *, flags: Mapping[str, object] | None = None, skip_trust: bool = False) -> None:
         """`flags` are values by dotted key, such as `model.name`."""
         self.root = root
-        self.env: Mapping[str, str] = _LiveEnvironment(self)
+        self.env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.variables)
+        #: For the project's own programs, which load its `.env` when they mean to: its tests may well not.
+        self.command_env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.command_variables)
         self._loader = Loader(root, flags or {}, skip_trust)
         self._callbacks: list[Callable[[], None]] = []
         self._follower = Follower()
@@ -77,6 +81,21 @@ class Configuration:
         """They are accepted along with the hooks that run them."""
         return list(filter(os.path.isfile, self._loader.hook_scripts))
 
+    def sources(self) -> list[Path]:
+        """The files and folders that configure the session. They need not exist."""
+        return self._loader.sources()
+
+    def release(self, changes: Sequence[held.Change]) -> None:
+        """Let what a command changed take effect, with no second question about it. Raises `ConfigError`."""
+        was_accepted = self.project_policies_trusted and not self.snapshot.trust.fixed
+        try:
+            held.release(changes)
+        except OSError as error:
+            raise ConfigError(f"Your answer could not be stored: {error}.") from error
+        self.refresh()
+        if was_accepted:
+            self.accept_policies(self.snapshot.trust.policies)
+
     def decide_trust(self, trusted: bool, *, lasting: bool, policies: str | None = None) -> None:
         """`policies` is the digest of those that the user was shown. If storing fails, the session keeps the answer."""
         self._loader.answer = Trust(trusted, "your answer in this conversation", accepted_policies=policies)
@@ -114,14 +133,14 @@ class Configuration:
 class _LiveEnvironment(Mapping[str, str]):
     """The process's variables, over those of the `.env` files."""
 
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
+    def __init__(self, variables: Callable[[], Mapping[str, str]]) -> None:
+        self._variables = variables
 
     def __getitem__(self, name: str) -> str:
-        return os.environ[name] if name in os.environ else self._configuration.snapshot.variables[name]
+        return os.environ[name] if name in os.environ else self._variables()[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter({**self._configuration.snapshot.variables, **os.environ})
+        return iter({**self._variables(), **os.environ})
 
     def __len__(self) -> int:
-        return len(os.environ.keys() | self._configuration.snapshot.variables.keys())
+        return len(os.environ.keys() | self._variables().keys())

@@ -1,13 +1,13 @@
 """Finding and reading `.env` files."""
 
 import io
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import field
 from pathlib import Path
 
-from acp_server.config.files import ConfigError, read_text
+from acp_server.config import held
+from acp_server.config.files import ConfigError
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.values import value_type
 
@@ -36,6 +36,11 @@ class EnvFile:
     problem: str = ""
 
     @property
+    def is_plain(self) -> bool:
+        """Outside a `.gemini` folder, so that it may well be an application's own."""
+        return self.path.parent.name != ".gemini"
+
+    @property
     def steering(self) -> dict[str, str]:
         """The variables whose change in a project's file waits to be accepted."""
         return {name: value for name, value in sorted(self.variables.items()) if _STEERING.fullmatch(name)}
@@ -61,16 +66,16 @@ def project_env_paths(root: Path, *, plain: bool = True) -> list[Path]:
 
 def read_first(paths: Iterable[Path]) -> EnvFile | None:
     # A virtual environment is often a folder named .env.
-    path = next(filter(os.path.isfile, paths), None)
+    path = next(filter(held.exists, paths), None)
     if path is None:
         return None
     try:
-        return _parse(path, read_text(path) or "")
+        return parse(path, held.read_text(path) or "")
     except ConfigError as error:
         return EnvFile(path, {}, str(error))
 
 
-def _parse(path: Path, text: str) -> EnvFile:
+def parse(path: Path, text: str) -> EnvFile:
     from dotenv.parser import parse_stream
 
     if "\0" in text:

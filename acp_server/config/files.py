@@ -93,8 +93,11 @@ def _look_alike(text: str, line: int, column: int) -> str:
     return f" Column {column} holds U+{ord(char):04X} ({name}), as pasted text may. Type it again."
 
 
-def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Replace the file in one step. A symlink is followed, and an existing file keeps its mode and owner."""
+def write_atomically(path: Path, data: bytes, *, private: bool = False, durable: bool = True) -> None:
+    """Replace the file in one step. A symlink is followed, and an existing file keeps its mode and owner.
+
+    Unless `durable`, it does not wait for the disk, and a power cut can leave the file empty.
+    """
     target = Path(os.path.realpath(path))
     target.parent.mkdir(mode=PRIVATE_FOLDER if private else 0o777, parents=True, exist_ok=True)
     old = target.stat() if target.exists() and not private else None
@@ -104,7 +107,8 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         if old:
             _copy_ownership(old, draft)
         draft.replace(target)

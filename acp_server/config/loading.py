@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 
-from acp_server.config import paths
+from acp_server.config import held, paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
 from acp_server.config.grants import grants_in, without
 from acp_server.config.hook_scripts import hook_scripts
@@ -29,6 +29,7 @@ class Snapshot:
     trust: Trust
     env_files: Sequence[EnvFile]  # with only the variables that apply; a later file wins
     variables: Mapping[str, str] = field(repr=False)
+    command_variables: Mapping[str, str] = field(repr=False)  # without a project's plain `.env`
     problems: Sequence[str]
     broken: Sequence[str]
     project_policy_paths: Sequence[str]  # the entries of `policyPaths` that only the project gives
@@ -46,7 +47,8 @@ class Loader:
     def __init__(self, root: Path, flags: Mapping[str, object], skip_trust: bool) -> None:
         self.answer: Trust | None = None  # one that holds for this session only
         self.policy_places = [root / ".gemini" / "policies"]  # the project's own
-        self.hook_scripts: list[Path] = []
+        self.hook_scripts: list[Path] = []  # those of the project's own hooks
+        self._all_scripts: list[Path] = []  # the user's hooks can run the project's files too
         self._root, self._skip_trust = root, skip_trust
         self._flags = check_layer("the command line", Scope.PROCESS, flags)
         self._has_project = not paths.is_home(root)
@@ -61,8 +63,11 @@ class Loader:
 
     def paths(self) -> list[Path]:
         """All that `load` depends on."""
-        lists = [paths.trusted_folders_path(), store_path()]
-        return [*(file.path for file in self._files), *self._env_paths, *lists, *self.policy_places, *self.hook_scripts]
+        return [*self.sources(), paths.trusted_folders_path(), store_path(), held.signal_path()]
+
+    def sources(self) -> list[Path]:
+        """The files and folders that settings, variables, policies and hooks come from."""
+        return [*(file.path for file in self._files), *self._env_paths, *self.policy_places, *self._all_scripts]
 
     def load(self) -> Snapshot:
         outside = [file for file in self._files if file.scope is not Scope.PROJECT]
@@ -81,9 +86,9 @@ class Loader:
         grants, own_paths = grants_in(project), _own_policy_paths(project, [reading.layer for reading in readings])
         steering = project_env.steering if project_env else {}
         self.policy_places = self._policy_places(own_paths)
+        self.hook_scripts = hook_scripts(self._root, grants)
         if not trust.fixed:
-            self.hook_scripts = hook_scripts(self._root, grants)
-            covered = [*policy_files(self.policy_places), *filter(os.path.isfile, self.hook_scripts)]
+            covered = [*policy_files(self.policy_places), *filter(held.exists, self.hook_scripts)]
             trust = dataclasses.replace(trust, policies=fingerprint(covered, grants | steering))
         if trust.trusted and trust.policies_changed and steering:
             # The whole file waits: without its address, a gateway's key would be sent to Google.
@@ -92,17 +97,27 @@ class Loader:
         layers = [reading.layer for reading in readings]
         if trust.policies_changed:
             layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
+        self._all_scripts = [script for layer in layers for script in hook_scripts(self._root, layer.values)]
+        self._all_scripts += self.hook_scripts
+        if changed := set(filter(held.is_changed, self._all_scripts)):
+            layers = [self._without_hooks_of(layer, changed) for layer in layers]
         by_variable = _variable_layers(env)
         values = merge([*layers, *by_variable, self._flags])
         problems += [f"{one.source} is ignored. {fault}." for one in by_variable for fault in one.faults.values()]
         problems += [problem for reading in readings for problem in reading.problems]
         broken = [message for reading in readings for message in reading.broken]
         variables = _variables(env_files)
+        shared = _variables([file for file in env_files if not file.is_plain or file.path in user_env_paths()])
         faulty = _faulty([reading.layer for reading in readings])
         return Snapshot(
-            _settings(values), values, trust, env_files, variables, problems, broken, own_paths, grants, project_env,
-            faulty,
+            _settings(values), values, trust, env_files, variables, shared, problems, broken, own_paths, grants,
+            project_env, faulty,
         )  # fmt: skip
+
+    def _without_hooks_of(self, layer: Layer, scripts: set[Path]) -> Layer:
+        """A script runs from the disk, so its earlier text cannot stand in for it."""
+        keys = [key for key, value in layer.values.items() if scripts & {*hook_scripts(self._root, {key: value})}]
+        return without(layer, keys)
 
     def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:
         enabled = settings.security.folder_trust.enabled
@@ -119,7 +134,7 @@ def _env_files(settings: Settings, project: EnvFile | None, problems: list[str])
     files = []
     for file in filter(None, (read_first(user_env_paths()), project)):
         controls = [name for name in file.variables if is_control(name)] if file is project else []
-        excluded = () if file.path.parent.name == ".gemini" else settings.advanced.excluded_env_vars
+        excluded = settings.advanced.excluded_env_vars if file.is_plain else ()
         dropped = {*controls, *excluded, *os.environ}
         files.append(EnvFile(file.path, {k: v for k, v in file.variables.items() if k not in dropped}))
         if file.problem:

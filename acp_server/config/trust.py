@@ -8,7 +8,8 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from acp_server.config.files import ConfigError, read_json_object, read_text, write_atomically
+from acp_server.config import held
+from acp_server.config.files import ConfigError, read_json_object, write_atomically
 from acp_server.config.paths import state_dir, trusted_folders_path
 from acp_server.config.validation import CamelModel, explain
 from acp_server.values import value_type
@@ -119,10 +120,10 @@ def policy_files(places: Iterable[Path]) -> list[Path]:
     """Each place is a file, or a folder of TOML files."""
     files = []
     for place in places:
-        if os.path.isdir(place):
-            files += sorted(file for file in place.glob("*") if file.suffix.lower() == ".toml")
-        elif os.path.exists(place):
+        if held.exists(place):
             files.append(place)
+        else:
+            files += held.files_in(place, (file for file in place.glob("*") if file.suffix.lower() == ".toml"))
     return files
 
 
@@ -131,7 +132,7 @@ def fingerprint(files: Iterable[Path], grants: Mapping[str, object]) -> str:
     texts = []
     for file in files:
         try:
-            texts.append(read_text(file))
+            texts.append(held.read_text(file))
         except ConfigError:
             texts.append(None)
     return hashlib.sha256(ascii([texts, grants]).encode()).hexdigest() if texts or grants else ""

@@ -1,13 +1,19 @@
 """Commands inside a turn: asking to widen the sandbox, returning a formatter's changes, and releasing terminals."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
-from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.agent.plugin import Call, Command, CommandError, Plugin
+from acp_server.config.files import ConfigError
+from acp_server.conversations.markdown import code
+from acp_server.policy.modes import Mode
+from acp_server.policy.verdicts import Grant
 from acp_server.tools.edit import WRITE_FILE
 from acp_server.tools.shell.command_tool import RunCommand, command_tool
+from acp_server.tools.shell.grants import Grants, LastingGrants
 from acp_server.tools.shell.job_tools import describe_jobs, job_tools
 from acp_server.tools.shell.overlay import Rewrite
 from acp_server.tools.shell.shell import Shell
@@ -21,8 +27,12 @@ _UNCONFINED = (
 
 
 class Commands(Plugin):
-    def __init__(self, shell: Shell) -> None:
-        self._shell = shell
+    def __init__(
+        self, shell: Shell, lengths: Callable[[], Sequence[str]] = lambda: ("conversation", "project")
+    ) -> None:
+        """`lengths` says how long the settings let a grant last."""
+        self._shell, self._lengths = shell, lengths
+        self._lasting = LastingGrants(shell.sandbox.roots()[0])
         self._tools = [command_tool(shell), *job_tools(shell)]
         self._warned = False
         self.backend = shell.sandbox.backend
@@ -34,7 +44,10 @@ class Commands(Plugin):
         return self._tools
 
     def commands(self) -> Sequence[Command]:
-        return [Command("shells", "List the background jobs", self._jobs)]
+        return [
+            Command("shells", "List the background jobs", self._jobs),
+            Command("sandbox", "Show what commands were granted, or take it back", self._sandbox, "[forget]"),
+        ]
 
     async def before_prompt(self, agent: Agent) -> None:
         await self._shell.overlays.notice_discards(agent.view.workspace)
@@ -46,18 +59,16 @@ class Commands(Plugin):
     async def before_call(self, agent: Agent, call: Call) -> None:
         if not isinstance(call.invocation, RunCommand):
             return
-        if await self._shell.sandbox.backend():
-            if call.invocation.asks_for_more:
-                call.ask("This command asks for more than the sandbox allows.")
-        elif self._shell.options().sandbox is None and not self._warned:
-            self._warned = True
-            agent.notice(_UNCONFINED)
+        if not self._warned:
+            await self._say_what_is_lost(agent)
+        if needs := await call.invocation.plan(self._granted(agent), strict=agent.controls.mode is Mode.SANDBOXED):
+            opened = "".join(f"\n- **May** {code(phrase)}" for phrase in needs.phrases())
+            why = "\n\nGit cannot do all of its work without that." if call.invocation.command.git.asked else ""
+            call.ask(f"This command needs more than the sandbox allows:\n{opened}{why}", self._lasting_answers(needs))
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if not isinstance(call.invocation, RunCommand):
             return result
-        for name in {folder.name for folder in call.invocation.new_settings}:
-            agent.notice(f"`{name}` appeared in the workspace during that command. It configures the agent: review it.")
         outcomes = [await _write_back(agent, rewrite) for rewrite in call.invocation.rewrites]
         return dataclasses.replace(result, text="\n".join([result.text, *outcomes]))
 
@@ -73,6 +84,44 @@ class Commands(Plugin):
 
     async def _jobs(self, agent: Agent, rest: str) -> str:
         return describe_jobs(self._shell)
+
+    async def _sandbox(self, agent: Agent, rest: str) -> str:
+        match rest.strip().lower():
+            case "forget":
+                try:
+                    self._lasting.forget()
+                except ConfigError as error:
+                    raise CommandError(str(error)) from None
+                return "The grants for this conversation and this project are forgotten."
+            case "":
+                granted = "".join(f"\n- {code(phrase)}" for phrase in self._granted(agent).phrases())
+                more = f"Commands may also:\n{granted}\n\n`/sandbox forget` takes that back." if granted else ""
+                return f"Sandbox: {await self._shell.sandbox.describe()}. {more}".strip()
+        raise CommandError("Use /sandbox, or /sandbox forget.")
+
+    def _granted(self, agent: Agent) -> Grants:
+        try:
+            return self._lasting.current() if self._lengths() else Grants()
+        except ConfigError as error:
+            agent.notice(f"{error} Its grants are not used; mend it, or run `/sandbox forget`.")
+            return self._lasting.for_conversation
+
+    def _lasting_answers(self, needs: Grants) -> list[Grant]:
+        scope = f"any command to {needs}"
+        answers = [
+            Grant("conversation", scope, partial(self._lasting.remember, needs)),
+            Grant("project", scope, partial(self._lasting.save, needs)),
+        ]
+        return [answer for answer in answers if answer.id in self._lengths()]
+
+    async def _say_what_is_lost(self, agent: Agent) -> None:
+        sandbox = self._shell.sandbox
+        backend, lost = await sandbox.backend(), await sandbox.passed_over()
+        self._warned = True
+        if lost:
+            agent.notice(lost)
+        elif not backend and self._shell.options().sandbox is None:
+            agent.notice(_UNCONFINED)
 
 
 async def _write_back(agent: Agent, rewrite: Rewrite) -> str:

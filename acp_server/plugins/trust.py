@@ -7,6 +7,7 @@ from pathlib import Path
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.agent.user import Option, ask
+from acp_server.config import held
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.masking import shown
@@ -118,6 +119,12 @@ class FolderTrust(Plugin):
         configuration, word = self._configuration, word.lower()
         if word not in ("", "trust", "parent", "distrust"):
             raise CommandError(f"There is no choice {code(word[:100])}. {_USAGE}")
+        places = configuration.sources()
+        waiting = [change for change in held.waiting() if any(map(change.path.is_relative_to, places))]
+        if word == "trust" and waiting:
+            configuration.release(waiting)
+            if configuration.snapshot.trust.fixed:
+                return f"Accepted: {', '.join(code(self._name(change.path)) for change in waiting)}."
         if word and configuration.snapshot.trust.fixed:
             raise CommandError(f"{trust_summary(configuration)} That cannot be changed from here.")
         if word == "parent":

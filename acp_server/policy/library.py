@@ -5,6 +5,7 @@ from pathlib import Path
 
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
+from acp_server.config.held import signal_path
 from acp_server.config.paths import gemini_dir, is_home, state_dir, system_dir
 from acp_server.policy.approvals import Approval, Approvals
 from acp_server.policy.flags import Flags
@@ -46,7 +47,7 @@ class Library:
         self.settings = flags.over(configuration.settings)
         self.current = self._load()
         configuration.on_change(self.reload)
-        configuration.watch(self.paths, self.reload)
+        configuration.watch(lambda: [*self.paths(), signal_path()], self.reload)
 
     @property
     def faults(self) -> list[str]:

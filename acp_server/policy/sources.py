@@ -9,7 +9,8 @@ from dataclasses import field
 from importlib import resources
 from pathlib import Path
 
-from acp_server.config.files import ConfigError, read_text
+from acp_server.config import held
+from acp_server.config.files import ConfigError
 from acp_server.policy.rule_files import RuleFile, parse_rules
 from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.verdicts import Decision
@@ -79,13 +80,13 @@ class RuleLoader:
         return loaded
 
     def _read_all(self, source: Source) -> Iterator[RuleFile]:
-        if os.path.isfile(source.path):
+        if held.exists(source.path):
             yield self._read(source.path, source.tier)
         elif source.required and not os.path.exists(source.path):
             yield RuleFile(faults=[f"{source.path}: there is no such policy file or folder."])
         else:
             try:
-                paths = _files_in(source.path)
+                paths = held.files_in(source.path, _files_in(source.path))
             except ConfigError as error:
                 yield RuleFile(faults=[str(error)])
                 yield from (file for (path, _), file in self._last_good.items() if path.parent == source.path)
@@ -94,7 +95,7 @@ class RuleLoader:
 
     def _read(self, path: Path, tier: Tier) -> RuleFile:
         try:
-            if (text := read_text(path)) is None:
+            if (text := held.read_text(path)) is None:
                 raise ConfigError(f"{path}: it links to a file that does not exist.")
             file = parse_rules(text, str(path), tier)
         except ConfigError as error:

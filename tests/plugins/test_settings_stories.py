@@ -67,7 +67,7 @@ async def test_an_administrators_ban_holds_and_edits_apply_at_once(launch, proje
         "security": {"environmentVariableRedaction": {"blocked": ["COLOUR"]}},
     }
     project.write("~/.gemini/settings.json", json.dumps(settings))
-    project.write(".env", "SHAPE=round\n")
+    project.write(".gemini/.env", "SHAPE=round\n")
     model.will(together(call("glob", pattern="*.txt"), shell('echo "[$COLOUR|$SHAPE]"')), say("Done."))
     await editor.prompt("Look round.")
     assert "built.txt" in model.results[0]

@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import tempfile
-import uuid
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -26,12 +25,10 @@ class Box:
 
     def __init__(self, backend, env, root):
         self.backend, self.env, self.root = backend, env, root
-        self.project, self.outside, self.temp = root / 'my "app", v=1: é', root / "outside", root / "temp"
-        for folder in (self.project, self.outside, self.temp):
+        self.project, self.outside = root / 'my "app", v=1: é', root / "outside"
+        for folder in (self.project, self.outside):
             folder.mkdir()
-        self.confinement = Confinement(
-            cwd=self.project, writable=[self.project], readable=[self.outside], temp=self.temp
-        )
+        self.confinement = Confinement(cwd=self.project, writable=[self.project], readable=[self.outside])
 
     def confine(self, **changes):
         self.confinement = replace(self.confinement, **changes)
@@ -57,7 +54,7 @@ class Box:
 
 @pytest.fixture
 def box(chosen):
-    # Not under /tmp, which most back ends replace; and short, for the sake of socket addresses.
+    # Short, for the sake of socket addresses.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as root:
         yield Box(*chosen, Path(root))
 
@@ -88,7 +85,7 @@ def mounted(folder):
 
 def test_writes_succeed_inside_and_fail_outside(box):
     kept = write(box.outside / "kept")
-    allowed = ["mkdir a b && echo new >a/f && mv a/f b/f", f"echo t >{box.temp}/t", f"cat {kept}", ": >/dev/null"]
+    allowed = ["mkdir a b && echo new >a/f && mv a/f b/f", f"cat {kept}", ": >/dev/null"]
     refused = [
         f"echo x >{kept}",
         f"echo x >{box.outside}/new",
@@ -100,7 +97,6 @@ def test_writes_succeed_inside_and_fail_outside(box):
     assert box.succeeding(*allowed, *refused) == allowed
     assert (box.project / "b/f").read_text() == "new\n"
     assert (box.project / "b/f").stat().st_uid == os.getuid()
-    assert (box.temp / "t").exists()
     assert [path.read_text() for path in box.outside.iterdir()] == ["text"]
 
 
@@ -252,16 +248,45 @@ def test_an_overlay_stands_in_for_the_file_and_takes_its_writes(box):
     assert not (box.project / "absent").exists()
 
 
-def test_a_project_in_tmp_works_beside_the_private_tmp(box):
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        box.confine(writable=[box.project, Path(folder)])
-        name = uuid.uuid4().hex
+@pytest.mark.parametrize("kind", ["socket", "file"])
+def test_temporary_files_are_real_and_can_be_read_back_beside_a_hidden_one(box, kind):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, listen(Path(folder, "socket")):
+        hidden = write(Path(folder, "file")).with_name(kind)
+        box.confine(writable=[box.project, Path(folder)], hidden=[hidden])
 
-        box.run(f"echo x >{folder}/made; echo x >/tmp/{name}")
+        made = box.run('f=$(mktemp) && echo kept >"$f" && grep -l kept "$f"', TMPDIR=folder)
 
-        assert Path(folder, "made").exists()
-        assert not Path("/tmp", name).exists()
-        assert (box.temp / name).exists() is (box.backend.name != "landlock")
+        assert Path(made.stdout.strip()).read_text() == "kept\n", made.stderr
+        assert box.succeeding(f"grep text {hidden}") == []
+
+
+def test_a_file_named_inside_a_hidden_folder_is_read_and_its_neighbours_are_not(box):
+    shown, other = write(box.outside / "private/config"), write(box.outside / "private/key")
+    box.confine(hidden=[shown.parent], readable=[box.outside, shown])
+
+    assert box.succeeding(f"cat {shown}", f"cat {other}", f"echo >{shown}") == [f"cat {shown}"]
+
+
+def test_an_extensible_folder_never_lets_what_it_holds_be_changed(box):
+    kept = write(box.outside / "old/kept")
+    box.confine(extensible=[box.outside])
+    make = f"mkdir {box.outside}/new && echo x >{box.outside}/new/state"
+
+    done = box.succeeding(make, f"echo x >{kept}", f"mv {kept.parent} {box.outside}/moved")
+
+    assert done == ([make] if box.backend.name in ("bubblewrap", "lxc") else [])
+    assert kept.read_text() == "text"
+
+
+def test_a_granted_device_opens(box):
+    if box.backend.name not in ("bubblewrap", "landlock") or not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        pytest.skip("needs a back end that passes devices on, and /dev/fuse")
+    opens = "test -c /dev/fuse && : <>/dev/fuse"
+    assert box.succeeding(opens, "echo >/dev/new") == []
+
+    box.confine(writable=[box.project, Path("/dev/fuse")])
+
+    assert box.succeeding(opens) == [opens]
 
 
 @pytest.mark.parametrize("ending", ["cancel", "the server goes"])

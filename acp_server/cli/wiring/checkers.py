@@ -26,7 +26,7 @@ class SessionCheckers:
             redaction = configuration.settings.security.environment_variable_redaction
             blocked = (*redaction.blocked, *configuration.settings.acp_server.key_variables)
             options = ShellOptions(allowed_variables=redaction.allowed, blocked_variables=blocked)
-            return command_environment(parts.env, options)
+            return command_environment(parts.configuration.command_env, options)
 
         history = _History()
         folders = [system_dir() / "checkers", gemini_dir() / "checkers"]

@@ -19,7 +19,7 @@ def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -
     opening, redactor = parts.opening, parts.redactor
 
     def environment() -> dict[str, str]:
-        env = command_environment(parts.env, shell_options(parts.configuration))
+        env = command_environment(parts.configuration.command_env, shell_options(parts.configuration))
         return {name: value for name, value in env.items() if redactor.hide_known(value) == value}
 
     def connection_of(server: str) -> dict[str, object]:

@@ -16,7 +16,7 @@ from acp_server.cli.wiring.planning import planning_plugin
 from acp_server.cli.wiring.rewind import rewind_plugins
 from acp_server.cli.wiring.routing import routing_plugins
 from acp_server.cli.wiring.sandboxed_mode import sandboxed_mode_plugin
-from acp_server.cli.wiring.shell import shell_plugin
+from acp_server.cli.wiring.shell import shell_plugins
 from acp_server.cli.wiring.telemetry import bug_plugin, telemetry_plugin
 from acp_server.cli.wiring.web import web_plugins
 from acp_server.config.paths import log_dir
@@ -45,7 +45,7 @@ def all_plugins(
     of_policy: Sequence[Plugin],
 ) -> list[Plugin]:
     """The session is open by now, so a fault in the user's files must become a notice, not an exception."""
-    shell, instructions = shell_plugin(parts, places), instructions_plugin(parts, places)
+    (shell, review), instructions = shell_plugins(parts, places), instructions_plugin(parts, places)
 
     async def facts() -> dict[str, str]:
         editor = parts.opening.client or "none"
@@ -53,6 +53,7 @@ def all_plugins(
 
     plugins = [
         *first,
+        review,
         hooks_plugin(parts, conversation_id, store.path(conversation_id), places.plans),
         *of_policy,
         SystemPrompt(parts.env),

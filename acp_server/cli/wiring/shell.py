@@ -8,19 +8,32 @@ from acp_server.cli.wiring.settings import sandbox_wish
 from acp_server.config.configuration import Configuration
 from acp_server.config.sections.tools import SandboxSettings
 from acp_server.plugins.shell import Commands
+from acp_server.plugins.shell_review import ShellReview
 from acp_server.policy.places import Places
 from acp_server.tools.shell.options import ShellOptions
+from acp_server.tools.shell.oversight import Oversight
 from acp_server.tools.shell.sandboxing import Sandbox
 from acp_server.tools.shell.shell import Shell
 
 _NO_LONG_FORM = SandboxSettings.model_construct()
 
 
-def shell_plugin(parts: Parts, places: Places) -> Commands:
-    options = partial(shell_options, parts.configuration, parts.arguments.sandbox)
-    sandbox = Sandbox(parts.env, lambda: places.roots, parts.scratch, options, guarded=places.guarded)
-    hide = parts.redactor.hide_known
-    return Commands(Shell(parts.tasks, parts.opening.terminal, parts.env, parts.scratch, options, sandbox, hide))
+def shell_plugins(parts: Parts, places: Places) -> tuple[Commands, ShellReview]:
+    configuration = parts.configuration
+    options = partial(shell_options, configuration, parts.arguments.sandbox)
+
+    def grant_lengths() -> list[str]:
+        settings = configuration.settings
+        lengths = ["conversation", *(["project"] if settings.security.enable_permanent_tool_approval else [])]
+        return [] if settings.always_allow_disabled else lengths
+
+    sandbox = Sandbox(parts.env, lambda: places.roots, parts.scratch, options)
+    oversight = Oversight(
+        sandbox, options, lambda: [*configuration.sources(), *places.guarded()], configuration.refresh
+    )
+    terminal, env = parts.opening.terminal, configuration.command_env
+    shell = Shell(parts.tasks, terminal, env, parts.scratch, options, sandbox, parts.redactor, oversight)
+    return Commands(shell, grant_lengths), ShellReview(oversight, configuration, parts.scratch)
 
 
 def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:

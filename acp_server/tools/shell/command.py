@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 
-from acp_server.tools.shell.confinement import Grants
+from acp_server.tools.shell.git_access import GitAccess
+from acp_server.tools.shell.git_lines import GitLine
+from acp_server.tools.shell.grants import Grants
 from acp_server.tools.shell.runner.stand_ins import StandIn
 from acp_server.values import value_type
 
@@ -14,6 +16,10 @@ class Command:
     line: str
     cwd: Path
     is_background: bool = False
+    offline: bool = False  # whatever the settings say, unless the network is granted
     grants: Grants = field(default_factory=Grants)
+    new_folders: Sequence[Path] = ()  # granted, and to be made first
+    git_line: GitLine = field(default_factory=GitLine)
+    git: GitAccess = field(default_factory=GitAccess)
     overlays: Mapping[Path, Path] = field(default_factory=dict)  # a file, and the copy of its unsaved text
     stand_ins: Sequence[StandIn] = ()  # for the runner to remove if the server cannot

@@ -8,19 +8,18 @@ from pathlib import Path
 
 import anyio
 import anyio.to_thread
-from pydantic import Field
 
 from acp_server.conversations.display import Block, Kind, Markdown, Terminal, Verbatim
 from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.confinement import Grants, real_paths
-from acp_server.tools.shell.denials import explain_denials
+from acp_server.tools.shell.confinement import is_within, real_paths
+from acp_server.tools.shell.git_lines import read_git_line
+from acp_server.tools.shell.grants import Grants
 from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.overlay import Overlay, Rewrite
+from acp_server.tools.shell.permissions import Permissions, access_asked, variables_asked
 from acp_server.tools.shell.process import Process
-from acp_server.tools.shell.settings_guard import holds_settings
-from acp_server.tools.shell.shell import Shell
+from acp_server.tools.shell.shell import Job, Shell
 from acp_server.tools.shell.text import one_line, visible
-from acp_server.tools.shell.version_control import runs_version_control
 from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 from acp_server.workspace.view import View
 
@@ -33,18 +32,7 @@ _LIVE_LINES = 40
 #: A job that fails at once is reported as failed, not as started.
 _JOB_SETTLE_SECONDS = 0.25
 _UNSAVED_NAMED = 20
-MAX_GRANTED_PATHS = 16
 _LANGUAGE = "powershell" if sys.platform == "win32" else "bash"
-
-
-class PathPermissions(Params):
-    read: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS)
-    write: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS)
-
-
-class Permissions(Params):
-    network: bool | None = None
-    file_system: PathPermissions | None = Field(default=None, alias="fileSystem")
 
 
 class CommandParams(Params):
@@ -67,45 +55,68 @@ class RunCommand(Invocation):
         self._description = params.description
         self.command = Command(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
         self._asked = params.additional_permissions or Permissions()
-        self._asked_paths = self._asked.file_system or PathPermissions()
+        self._needs: Grants | None = None
         #: The command's changes to files with unsaved text. They are still to be written.
         self.rewrites: Sequence[Rewrite] = ()
         #: The background job that it started.
         self.job: Process | None = None
-        #: Settings folders that appeared during a confined command, since there was nothing yet to protect.
-        self.new_settings: Sequence[Path] = ()
-
-    @property
-    def asks_for_more(self) -> bool:
-        return bool(self._asked.network or self._asked_paths.read or self._asked_paths.write)
 
     @property
     def may_write(self) -> Sequence[Path]:
-        """The folders of the project in which it can change files."""
-        return self._shell.sandbox.roots()
+        """The folders of the project in which it can change files. Known once it is planned."""
+        git, roots = self.command.git, self._shell.sandbox.roots()
+        opened = [*git.free, *git.asked, *self.command.grants.write]
+        trees = [
+            each.tree
+            for each in git.own
+            if is_within(each.tree, opened) and not is_within(each.tree, real_paths(roots))
+        ]
+        return [*trees, *(root for root in roots if not is_within(real_paths([root])[0], trees))]
 
     @property
     def title(self) -> str:
-        return one_line(self.command.line)
+        """What a grant opens comes first, since some editors show little else."""
+        line = one_line(self.command.line)
+        return f"May {self._needs}: {line}" if self._needs else line
 
     @property
     def paths(self) -> Sequence[Path]:
         return [self.command.cwd]
 
-    async def prepare(self) -> Sequence[Block]:
-        command = self.command
-        folder = self._workspace.display(command.cwd)
+    async def plan(self, lasting: Grants, *, strict: bool) -> Grants:
+        """Settle what the command may touch, and give the part of that which the user has yet to allow.
+
+        If `strict`, it changes nothing outside the project unasked: it has no network, and no local remote.
+        """
+        sandbox, command = self._shell.sandbox, self.command
         if not os.path.isdir(command.cwd):
+            folder = self._workspace.display(command.cwd)
             raise ToolError(f"dir_path {folder} is not a folder. Name one that exists, or leave it out.")
-        grants = await self._grants()
-        self.command = replace(command, grants=grants)
+        options = self._shell.options()
+        asked = variables_asked(self._asked, options.blocked_variables)
+        command = replace(command, git_line=read_git_line(command.line, command.cwd), grants=lasting | asked)
+        if await sandbox.backend():
+            asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
+            command = replace(command, grants=lasting | asked, offline=strict)
+            git = await sandbox.git_access(command)
+            if strict:
+                git = replace(git, asked=[*git.asked, *git.remotes])
+            else:
+                git = replace(git, free=[*git.free, *git.remotes])
+            asked |= Grants(write=git.asked)
+            command = replace(command, git=git, new_folders=[path for path in asked.write if not os.path.lexists(path)])
+        self.command = command
+        self._needs = asked - lasting - Grants(network=options.network and not strict)
+        return self._needs
+
+    async def prepare(self) -> Sequence[Block]:
+        if self._needs is None:
+            await self.plan(Grants(), strict=False)
+        command = self.command
         remarks = [
             one_line(self._description),
-            f"In {one_line(folder)}" if command.cwd != self._workspace.root else "",
+            f"In {one_line(self._workspace.display(command.cwd))}" if command.cwd != self._workspace.root else "",
             "Keeps running in the background" if command.is_background else "",
-            *(f"May read {_whole(path)}" for path in grants.read),
-            *(f"May write {_whole(path)}" for path in grants.write),
-            "May use the network" if grants.network else "",
         ]
         lines = [f"# {remark}" for remark in remarks if remark]
         if self.title != command.line:  # or the dialog would show it twice
@@ -115,39 +126,18 @@ class RunCommand(Invocation):
     async def run(self, show: Show) -> Result:
         shell, workspace, command = self._shell, self._workspace, self.command
         backend = await shell.sandbox.backend()
-        absent = shell.sandbox.absent_settings() if backend else []
         await shell.overlays.notice_discards(workspace)
         async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
             # A job would see frozen text, and version control would record text that was never saved.
             can_overlay = bool(unsaved and backend and backend.can_overlay and not command.is_background)
-            wanted = unsaved if can_overlay and not runs_version_control(command.line) else {}
+            wanted = unsaved if can_overlay and not command.git_line.uses else {}
             async with shell.overlays.of(workspace, wanted) as overlay:
                 command = replace(command, overlays=overlay.mounts, stand_ins=overlay.stand_ins)
-                process = await (self._start_job if command.is_background else self._run_to_the_end)(command, show)
-                notes = await self._take_changes(overlay, process)
-        self.new_settings = list(filter(holds_settings, absent))
+                job = await (self._start_job if command.is_background else self._run_to_the_end)(command, show)
+                notes = await self._take_changes(overlay, job.process)
         if on_disk := overlay.misses(unsaved):
             notes.append(self._unsaved_notice(on_disk))
-        if backend:
-            notes += explain_denials(
-                process.output.text(),
-                failed=bool(process.ending and not process.ending.succeeded),
-                network=shell.options().network or command.grants.network,
-                overlaid=bool(command.overlays),
-            )
-        return self._result(process, notes)
-
-    async def _grants(self) -> Grants:
-        """With links followed, so that the dialog names what is really opened up."""
-        if not (self.asks_for_more and await self._shell.sandbox.backend()):
-            return Grants()
-        asked = self._asked_paths
-        if not all(name.isprintable() and name.strip() for name in (*asked.read, *asked.write)):
-            raise ToolError("A path in additional_permissions is empty or holds a control character.")
-        read, write = (real_paths(map(self._workspace.resolve, names)) for names in (asked.read, asked.write))
-        grants = Grants(read, write, bool(self._asked.network))
-        await anyio.to_thread.run_sync(self._shell.sandbox.check, grants)
-        return grants
+        return self._result(job.process, [*notes, *await shell.explain(job)])
 
     async def _take_changes(self, overlay: Overlay, process: Process) -> list[str]:
         if not overlay.copies:
@@ -177,28 +167,29 @@ class RunCommand(Invocation):
             blocks.append(Markdown(status))
         return Result("\n".join(lines), blocks, failed=bool(ending and not ending.succeeded))
 
-    async def _run_to_the_end(self, command: Command, show: Show) -> Process:
-        async with self._shell.running(command) as process, anyio.create_task_group() as display:
-            if process.terminal is None:
-                display.start_soon(_stream, process.output, show)
+    async def _run_to_the_end(self, command: Command, show: Show) -> Job:
+        async with self._shell.running(command) as job, anyio.create_task_group() as display:
+            if job.process.terminal is None:
+                display.start_soon(_stream, job.process.output, show)
             else:
-                show([Terminal(process.terminal)])
-            await process.follow(self._shell.options().inactivity_timeout)
+                show([Terminal(job.process.terminal)])
+            await job.process.follow(self._shell.options().inactivity_timeout)
             display.cancel_scope.cancel()
-        return process
+        return job
 
-    async def _start_job(self, command: Command, show: Show) -> Process:
-        process = self.job = await self._shell.start_job(command)
-        if process.terminal is not None:
-            show([Terminal(process.terminal)])
+    async def _start_job(self, command: Command, show: Show) -> Job:
+        job = await self._shell.start_job(command)
+        self.job = job.process
+        if job.process.terminal is not None:
+            show([Terminal(job.process.terminal)])
         try:
-            await process.wait(_JOB_SETTLE_SECONDS)
+            await job.process.wait(_JOB_SETTLE_SECONDS)
         except anyio.get_cancelled_exc_class():
             # The model will never hear of this job.
             with anyio.CancelScope(shield=True):
-                await process.stop("Cancelled as it started.")
+                await job.process.stop("Cancelled as it started.")
             raise
-        return process
+        return job
 
     def _unsaved_notice(self, unsaved: Collection[Path]) -> str:
         names = sorted(map(self._workspace.display, unsaved))
@@ -215,10 +206,6 @@ def command_tool(shell: Shell) -> Tool:
         lambda params, view: RunCommand(shell, params, view),
         aliases=("ShellTool",),
     )
-
-
-def _whole(path: Path) -> str:
-    return visible(str(path)).replace("\n", "\\n")
 
 
 def _check_line(line: str) -> None:

@@ -1,30 +1,13 @@
 """What a command may touch by default, and what the user's consent adds to that. Looks at the disk."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from acp_server.config import paths
+from acp_server.tools.shell.grants import Grants
 from acp_server.tools.shell.places import UserFolders
-from acp_server.tools.shell.repositories import repository_of
-from acp_server.values import value_type
 from sandbox import Confinement
-
-#: In a workspace root, these hold settings, policies, hooks and skills.
-OUR_FOLDERS = (".gemini", ".agents")
-
-
-@value_type
-class Grants:
-    """For one command. The paths exist, and have no symbolic links in them."""
-
-    read: Sequence[Path] = ()
-    write: Sequence[Path] = ()
-    network: bool = False
-
-    def __bool__(self) -> bool:
-        return bool(self.read or self.write or self.network)
 
 
 def real_paths(given: Iterable[Path]) -> list[Path]:
@@ -35,43 +18,49 @@ def is_within(path: Path, folders: Iterable[Path]) -> bool:
     return any(map(path.is_relative_to, folders))
 
 
-def default_confinement(
-    cwd: Path, roots: Sequence[Path], places: UserFolders, scratch: Path, *, may_commit: bool = True
-) -> Confinement:
-    """`scratch` holds long output. It lies within our hidden state, and is shown read-only."""
-    roots = real_paths(roots)
-    inside = [folder for folder in real_paths([cwd]) if is_within(folder, roots)]
-    repositories = list(filter(None, map(repository_of, dict.fromkeys([*roots, *inside]))))
-    stores = [repository.store for repository in repositories if repository.store]
+def default_confinement(cwd: Path, roots: Sequence[Path], places: UserFolders, scratch: Path) -> Confinement:
+    """`scratch` holds long output. It lies within our hidden state, and is shown read-only.
+
+    Nothing in a project is protected: git would pass over such a file, and still report success.
+    """
+    roots, temps = real_paths(roots), places.temps()
     settings = [
         paths.gemini_dir(),
         paths.system_dir(),
         paths.system_settings_path(),
         paths.system_defaults_path(),
         paths.trusted_folders_path(),
-        *(root / name for root in roots for name in OUR_FOLDERS),
     ]
-    controls = [path for repository in repositories for path in repository.controls(roots)]
+    home = [folder for folder in real_paths([places.home]) if is_within(folder, temps) and not is_within(folder, roots)]
     return Confinement(
         cwd=cwd,
-        writable=[*roots, *places.caches(), scratch, *(stores if may_commit else ())],
-        protected=[*filter(os.path.exists, controls), *settings, scratch, *(() if may_commit else stores)],
+        writable=[*roots, *temps, *places.caches()],
+        protected=[*settings, *(folder for folder in home if folder not in temps)],
         hidden=places.secrets(),
-        readable=stores,
+        readable=[scratch],
+        extensible=places.extensible(),
     )
 
 
 def with_grants(confinement: Confinement, grants: Grants) -> Confinement:
-    """A rule is lifted only where it is named: leave to write the home folder does not uncover the SSH keys."""
-    if not grants:
+    """A rule is lifted only for the path that is named, and for the secrets directly in a folder other than home.
+
+    So leave to read `~/.ssh` shows the keys, while leave to write the home folder does not.
+    """
+    if not (grants.read or grants.write or grants.network):
         return confinement
-    uncovered = [path for path in real_paths(confinement.hidden) if path in grants.read]
-    guarded = real_paths([*confinement.protected, *uncovered])
+    hidden, home = real_paths(confinement.hidden), paths.real_path(Path.home())
+
+    def named(given: Sequence[Path]) -> list[Path]:
+        return [*given, *(path for path in hidden if path.parent in given and path.parent != home)]
+
+    read, write = named(grants.read), grants.write
+    protected = real_paths([*confinement.protected, *(path for path in hidden if path in read)])
     return replace(
         confinement,
-        writable=[*confinement.writable, *grants.write],
-        protected=[path for path in guarded if path not in grants.write],
-        hidden=[path for path in real_paths(confinement.hidden) if path not in (*grants.read, *grants.write)],
-        readable=[*confinement.readable, *grants.read],
+        writable=[*confinement.writable, *write],
+        protected=[path for path in protected if path not in write],
+        hidden=[path for path in hidden if path not in (*read, *write)],
+        readable=[*confinement.readable, *read],
         network=confinement.network or grants.network,
     )

@@ -1,41 +1,122 @@
-"""Telling from a command's output that the sandbox was probably in its way. Pure."""
+"""Telling the model when the sandbox may be why a command did not do what it does in a terminal. Looks at the disk."""
 
+import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
-_READ_ONLY = r"(?i)read-only file system|\bEROFS\b"
+from acp_server.config import paths
+from acp_server.tools.shell.command import Command
+from acp_server.tools.shell.confinement import is_within, real_paths
+from sandbox import Confinement
+from sandbox.mounts import Access, access_to, rules
+
+MAX_PATHS_NAMED = 8
+_READ_ONLY = r"(?i)read-only file system|\bEROFS\b|os error 30"
 _BUSY = r"(?i)resource busy|\bEBUSY\b"
 # These have many other causes, so they count only when the command failed.
 _REFUSED = r"(?i)permission denied|operation not permitted|\bEACCES\b|\bEPERM\b|could not (write|lock) config file"
+_NOT_MADE = r"ENOENT.*mkdir"  # as Node reports a read-only folder
 _OFFLINE = (
     r"(?i)network is unreachable|(not|unable to) resolve|name resolution|name or service not known|dns error"
-    r"|connection refused|(failed to|could ?n.t) connect|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b"
+    r"|connection refused|(failed to|could ?n.t) connect|no such host|UnknownHost"
+    r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b"
 )
+_SIGN_IN = (
+    r"(?i)publickey|credentials|could not read (username|password)|authentication failed|not logged in|auth login"
+    r"|gpg failed|no secret key|kubeconfig|localhost:8080|docker (daemon|api)|docker\.sock|connect to bus|open display"
+)
+_HALF_DONE = r"unable to (unlink|create file|rmdir)|failed to remove"
+_PROCESS_TOOLS = r"(?<![\w./-])(ps|pgrep|pkill|kill|killall|pidof|lsof|fuser|top|ss|netstat)(?![\w.=-])"
+_AS_ROOT = r"no new privileges|must be owned by uid 0|sudo\.conf is owned|effective uid is not 0"
+_USUAL_DEVICES = r"null|zero|full|u?random|tty|ptmx|pts|shm|std(in|out|err)|fd|tcp|udp"
+_ASK = "If the task needs it, run the command again with {}; the user will be asked."
 
 
-def explain_denials(output: str, *, failed: bool, network: bool, overlaid: bool) -> list[str]:
+def explain_denials(command: Command, confinement: Confinement, backend: str, output: str, failed: bool) -> list[str]:
     """Sentences for the model."""
-    busy, read_only = re.search(_BUSY, output), re.search(_READ_ONLY, output)
-    refused = failed and re.search(_REFUSED, output)
-    notes = []
-    if overlaid and busy:
+    refused = failed and bool(re.search(_REFUSED, output))
+    hidden = _hidden_notes(command.line, output, confinement, failed)
+    notes = [*hidden, *_write_notes(command, confinement, output, refused and not hidden)]
+    if not confinement.network and (re.search(_OFFLINE, output) or (refused and backend == "landlock")):
+        notes.append(f"The sandbox has the network off. {_ASK.format('additional_permissions.network')}")
+    if backend == "landlock" and re.search(_REFUSED, output) and ("/tmp/" in output or command.grants.write):
         notes.append(
+            "This sandbox keeps a command from reading what it has just made in a folder that holds a hidden path, "
+            "such as the home folder, and sometimes /tmp. Use $TMPDIR, or ask the user to run it."
+        )
+    devices = set(re.findall(rf"/dev/(?!(?:{_USUAL_DEVICES})\b)[\w/-]+", f"{command.line}\n{output}"))
+    if closed := sorted(name for name in devices if os.path.exists(name) and not _is_open(Path(name), confinement)):
+        way = _ASK.format("that path in additional_permissions.fileSystem.write")
+        notes.append(f"{', '.join(closed[:MAX_PATHS_NAMED])} exists, but the sandbox keeps devices out. {way}")
+    if re.search(_PROCESS_TOOLS, command.line):
+        notes.append(
+            "In the sandbox, a command may see and signal only its own processes. For a job, use the job tools."
+        )
+    if failed and (re.search(_AS_ROOT, output) or re.match(r"\s*(sudo|doas|su) ", command.line)):
+        notes.append("The sandbox lets nothing gain root's rights. Ask the user to run this.")
+    if failed and not notes and not output.isascii() and not _speaks_english():
+        notes.append("If this error is about a read-only or forbidden file, the sandbox is the likely cause.")
+    return notes
+
+
+def _write_notes(command: Command, confinement: Confinement, output: str, refused: bool) -> Iterator[str]:
+    busy, blocked = re.search(_BUSY, output), refused or re.search(_READ_ONLY, output)
+    if command.overlays and busy:
+        yield (
             "A file with unsaved changes cannot be renamed, replaced or removed by a command (sed -i, mv, rm). "
             "Change it with replace or write_file, or ask the user to save it."
         )
-    if overlaid and read_only and ".git" in output:
-        notes.append(
+    if re.search(_HALF_DONE, output) and (blocked or re.search(_REFUSED, output)):
+        yield "Git could not write some files, so they may not match HEAD. Check with git status, and tell the user."
+    in_git = blocked and re.search(r"\.git\b|config file", output)
+    closed = [each for each in command.git.own if not _is_open(each.store, confinement)]
+    if in_git and command.overlays:
+        yield (
             "The repository is read-only while a command sees unsaved text, so that none of it gets committed. "
             "Run git directly, or ask the user to save."
         )
-    elif read_only or refused or (busy and not overlaid):
-        notes.append(
-            "The sandbox probably blocked this. Commands can write only to the workspace, $TMPDIR and package caches, "
-            "cannot change git's hooks and config or .gemini, and cannot read credentials. If the task needs it, run "
-            "the command again with that one path in additional_permissions.fileSystem; the user will be asked."
+    elif in_git and closed:
+        way = _ASK.format(f"{closed[0].tree} in additional_permissions.fileSystem.write")
+        yield (
+            "The sandbox keeps the repository read-only, since this command cannot write all of its work tree. "
+            f"A line that only runs git can. {way}"
         )
-    if not network and (re.search(_OFFLINE, output) or refused):
-        notes.append(
-            "The sandbox has the network off. If the task needs it, run the command again with "
-            "additional_permissions.network; the user will be asked."
-        )
-    return notes
+    elif blocked or (busy and not command.overlays) or _names_a_closed_path(output, confinement):
+        way = _ASK.format("that path in additional_permissions.fileSystem (its folder, to replace or make a file)")
+        yield f"The sandbox probably blocked this. Commands can write only the workspace, /tmp and caches. {way}"
+
+
+def _names_a_closed_path(output: str, confinement: Confinement) -> bool:
+    rows = (row for row in output.splitlines() if re.search(f"{_REFUSED}|{_NOT_MADE}", row))
+    names = {name for row in rows for name in re.findall(r"(?<![\w.])\.{0,2}/[^\s'\":]+", row)}
+    return any(not _is_open(confinement.cwd / name, confinement) for name in sorted(names)[:MAX_PATHS_NAMED])
+
+
+def _hidden_notes(line: str, output: str, confinement: Confinement, failed: bool) -> list[str]:
+    home, shown, text = Path.home(), real_paths(confinement.readable), f"{line}\n{output}"
+    ours = real_paths([paths.state_dir(), paths.log_dir()])
+
+    def is_mentioned(path: Path) -> bool:
+        name = str(path.relative_to(home) if home in path.parents else path)
+        inside = [str(each) for each in shown if path in each.parents]
+        rest = re.sub("|".join(map(re.escape, inside)), "", text) if inside else text
+        return name in rest and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", rest))
+
+    found = list(filter(is_mentioned, confinement.hidden))
+    if not found and failed and re.search(_SIGN_IN, output):
+        found = [path for path in confinement.hidden if not is_within(path, [*ours, paths.gemini_dir()])]
+    if not found:
+        return []
+    names = ", ".join(map(str, found[:MAX_PATHS_NAMED]))
+    way = _ASK.format("the path in additional_permissions.fileSystem.read")
+    return [f"These exist, but the sandbox hides them, so they look empty, missing or forbidden: {names}. {way}"]
+
+
+def _is_open(path: Path, confinement: Confinement) -> bool:
+    return access_to(paths.real_path(path), rules(confinement)) is Access.WRITE
+
+
+def _speaks_english() -> bool:
+    language = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "C")
+    return language.startswith(("C", "POSIX", "en"))

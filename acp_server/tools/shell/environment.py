@@ -1,7 +1,7 @@
 """The environment that a command gets: no secrets, and nothing that waits on a keyboard. Pure."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from acp_server.tools.shell.options import ShellOptions
 
@@ -23,8 +23,8 @@ _UNATTENDED = {
 # Short words count only when whole: GIT_AUTHOR_NAME, KEYMAP and TOKENIZERS_PARALLELISM are not secrets.
 _SECRET_NAME = (
     r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|TOKEN(?!IZ)|(API|ACCESS|PRIVATE|MASTER|SIGNING|LICENSE)KEY"
-    r"|(^|_)(KEYS?|PASS|PAT|O?AUTH|AUTHORIZATION|CREDS|PRIVATE|CERT|COOKIE|DSN|JWT|WEBHOOK)\d*(_|$)|_PWD$"
-    r"|CLIENT_ID$|DB_UR[IL]$|DATABASE_UR[IL]$|CONNECTION_?STRING|^GEMINI_CLI_CUSTOM_HEADERS$|^OTEL_.*_HEADERS$"
+    r"|(^|_)(KEYS?|PASS|PAT|CREDS|WEBHOOK)\d*(_|$)|_PWD$|CLIENT_ID$|^GEMINI_CLI_CUSTOM_HEADERS$|^OTEL_.*_HEADERS$"
+    r"|(^|_)(O?AUTH|AUTHORIZATION|PRIVATE|CERT|COOKIE|JWT)\d*(?!.*_(UR[IL]|HOST|ENDPOINT|DOMAIN)$)(_|$)"
 )
 # These look like secrets but only point at things, and ordinary tools break without them.
 _HARMLESS_NAME = r"SSH_AUTH_SOCK|SSL_CERT_(FILE|DIR)|PIP_CERT|GIT_CONFIG_KEY_\d+|PASSWORD_STORE_DIR"
@@ -33,14 +33,22 @@ TOKEN_SHAPES = (
     r"|A[KS]IA[A-Z0-9]{16}|[sr]k_(live|test)_\w{20}|sk-[\w-]{32}|xox[a-z]-[\w-]{10}|npm_[A-Za-z0-9]{36}"
     r"|hf_[A-Za-z0-9]{30}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.)"
 )
-_SECRET_VALUE = (
-    r"-----BEGIN [A-Z ]*(PRIVATE KEY|CERTIFICATE)|://[^/\s:@]*:[^/\s@]+@|(?i:authorization: *\w+ +\S)"
-    f"|{TOKEN_SHAPES}"
+# A password before a host, as most addresses and Go's and Oracle's have it; a key in its place; or one as a parameter.
+_CREDENTIAL_IN_ADDRESS = (
+    r"://[^/\s:@]*:[^/\s@]+@|^\w+:[^\s@/]+@(tcp|unix)\(|:thin:\w+/\S+@|://[\w-]{16,}@"
+    r"|(?i:(^|[?&; ])\w*(password|pwd|key|token|secret|sig|signature)=[^&; ])"
 )
+_SECRET_VALUE = (
+    r"-----BEGIN [A-Z ]*(PRIVATE KEY|CERTIFICATE)|(?i:authorization: *\w+ +\S)"
+    f"|{_CREDENTIAL_IN_ADDRESS}|{TOKEN_SHAPES}"
+)
+MAX_VARIABLES_NAMED = 30
 
 
-def command_environment(inherited: Mapping[str, str], options: ShellOptions) -> dict[str, str]:
-    allowed = {name.upper() for name in options.allowed_variables}
+def command_environment(
+    inherited: Mapping[str, str], options: ShellOptions, granted: Collection[str] = ()
+) -> dict[str, str]:
+    allowed = {name.upper() for name in (*options.allowed_variables, *granted)}
     blocked = {name.upper() for name in options.blocked_variables}
 
     def withheld(name: str, value: str) -> bool:
@@ -50,6 +58,15 @@ def command_environment(inherited: Mapping[str, str], options: ShellOptions) -> 
     if any(name.startswith("GIT_CONFIG_VALUE_") for name in inherited.keys() - kept.keys()):
         kept.pop("GIT_CONFIG_COUNT", None)  # git refuses to start when a counted value is missing
     return kept | _UNATTENDED
+
+
+def explain_withheld(names: Collection[str]) -> str:
+    """A sentence for the model."""
+    listed = ", ".join(sorted(names)[:MAX_VARIABLES_NAMED]) + (" and more" if len(names) > MAX_VARIABLES_NAMED else "")
+    return (
+        f"The user has these variables set, but they are withheld from commands as secrets: {listed}. "
+        "If the task needs one, name it in additional_permissions.env; the user will be asked."
+    )
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -1,5 +1,7 @@
 """The tools that list, read and stop background jobs, and the same list for the user."""
 
+import dataclasses
+
 from pydantic import Field
 
 from acp_server.conversations.display import Kind, Verbatim
@@ -53,7 +55,8 @@ class ReadJob(Invocation):
     async def run(self, show: Show) -> Result:
         process = _find(self._shell, self._params.pid)
         await process.wait(min(self._params.delay_ms, MAX_DELAY_MS) / 1000)
-        return _report(process, self._params.lines)
+        report, notes = _report(process, self._params.lines), await self._shell.explain(self._shell.jobs[process.pid])
+        return dataclasses.replace(report, text="\n".join([report.text, *notes]))
 
 
 class StopJob(Invocation):

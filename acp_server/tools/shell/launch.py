@@ -19,6 +19,7 @@ from anyio.streams.stapled import StapledByteStream
 
 from acp_server.tools.shell.line import Line
 from acp_server.tools.shell.ports import EditorTerminal, TerminalError, TerminalExit
+from acp_server.tools.shell.private_folder import runtime_dir
 
 CONNECT_SECONDS = 5.0
 _USUAL_CONNECT_SECONDS = 0.3
@@ -57,7 +58,7 @@ async def terminal_runner(
 
     Raises `TerminalError` or `OSError` if no terminal could be started.
     """
-    with tempfile.TemporaryDirectory(prefix="acp-") as folder:
+    with tempfile.TemporaryDirectory(prefix="", dir=runtime_dir()) as folder:
         address = Path(folder, "socket")
         script = _write_script(address)
         with _listen(address) as listener:

@@ -1,4 +1,4 @@
-"""The package caches and the secrets of this user, as `places.toml` lists them. Everything here touches the disk."""
+"""The caches, state folders and secrets of this user, as `places.toml` lists them. Everything here touches the disk."""
 
 import fnmatch
 import functools
@@ -7,12 +7,13 @@ import os
 import shutil
 import string
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from acp_server.config import paths
+from acp_server.tools.shell.ssh_config import included_by
 
 
 @functools.cache
@@ -27,6 +28,7 @@ class UserFolders:
         """`env` is the process's own: a project's `.env` has no say in what may be written."""
         self._path = env.get("PATH")
         self._home = env.get("HOME") or str(Path.home())
+        self.home = Path(self._home)
         defaults = {name: value.replace("~", self._home) for name, value in _table()["defaults"].items()}
         given = {name: value.removeprefix("unix://") for name, value in env.items() if value}
         user = str(os.getuid()) if hasattr(os, "getuid") else ""
@@ -41,16 +43,37 @@ class UserFolders:
                 with suppress(OSError):  # the command that needs it will say so
                     os.makedirs(folder)
 
+    def make_files_for(self, line: str) -> None:
+        for program, files in _table()["files_made_for"].items():
+            for file in self._expand(files) if program in line.split() else ():
+                with suppress(OSError):
+                    Path(file).touch(exist_ok=False)
+
+    def temps(self) -> list[Path]:
+        return [paths.real_path(folder) for folder in _existing(self._expand(_table()["temporary"]))]
+
     def caches(self) -> list[Path]:
-        return _existing(self._caches)
+        """With the folders that earlier commands made for themselves."""
+        made = (folder / name for folder in self.extensible() for name in _names_in(_made_record()))
+        return [*_existing(self._caches), *(path for path in made if os.path.exists(path) and not path.is_symlink())]
+
+    def extensible(self) -> list[Path]:
+        return _existing(self._expand(_table()["extensible"]))
+
+    @contextmanager
+    def noting_new_folders(self) -> Iterator[None]:
+        """What a tool makes on its first use, it must be able to write on its second."""
+        before = {folder: _names_in(folder) for folder in self.extensible()}
+        try:
+            yield
+        finally:
+            for name in (name for folder, names in before.items() for name in _names_in(folder) - names):
+                with suppress(OSError):
+                    (_made_record() / name).mkdir(parents=True, exist_ok=True)
 
     def secrets(self) -> list[Path]:
         gemini = paths.gemini_dir()
-        keys = [
-            path
-            for path in _existing([f"{self._home}/.ssh/*"])
-            if not any(fnmatch.fnmatch(path.name, shown) for shown in _table()["shown_in_ssh"])
-        ]
+        keys = _keys_in(self.home / ".ssh", included_by(self.home / ".ssh" / "config", self.home))
         ours = [str(paths.state_dir()), str(paths.log_dir())]
         return keys + _existing([*ours, *self._hidden, *(f"{gemini}/{name}" for name in _table()["hidden_in_gemini"])])
 
@@ -59,6 +82,27 @@ class UserFolders:
             with suppress(KeyError):
                 if os.path.isabs(path := string.Template(entry.replace("~", "$HOME")).substitute(self._variables)):
                     yield path
+
+
+def _made_record() -> Path:
+    """Holds an empty folder for each name, so that sessions can add to it at once."""
+    return paths.state_dir() / "tool-folders"
+
+
+def _names_in(folder: Path) -> set[str]:
+    with suppress(OSError):
+        return set(os.listdir(folder))
+    return set()
+
+
+def _keys_in(folder: Path, included: list[Path]) -> list[Path]:
+    keys = []
+    for path in (folder / name for name in sorted(_names_in(folder))):
+        if any(path in file.parents for file in included):
+            keys += _keys_in(path, included)
+        elif path not in included and not any(fnmatch.fnmatch(path.name, name) for name in _table()["shown_in_ssh"]):
+            keys.append(path)
+    return keys
 
 
 def _existing(patterns: Iterable[str]) -> list[Path]:

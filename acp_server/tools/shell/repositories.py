@@ -1,51 +1,59 @@
-"""What git must write in order to commit, and the parts of that from which it would run code."""
+"""Finding a folder's git repository without running git, which could run the repository's own programs."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from acp_server.values import value_type
 
-_CONTROLS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
 _MAX_POINTER_BYTES = 4096
 
 
 @value_type
 class Repository:
-    marker: Path  # `.git`: the store itself, or a file that points to it
-    store: Path | None  # shared by all its worktrees; None if the pointer is not to be believed
-
-    def controls(self, roots: Sequence[Path]) -> list[Path]:
-        """Another worktree within `roots` is left out, so that it can be removed. Its `.git` is writable anyway."""
-        found = [] if self.marker.is_dir() else [self.marker]
-        for folder in _git_folders(self.store) if self.store else ():
-            checkout = _pointer(folder / "gitdir")
-            if checkout is None or checkout == self.marker or not any(map(checkout.is_relative_to, roots)):
-                found += [folder / name for name in _CONTROLS]
-        return found
+    tree: Path  # the top of the work tree, or the store of a bare repository
+    store: Path  # shared by all its worktrees
+    #: A command can write a `.git` that points anywhere, so a pointer is believed only if the other side agrees.
+    believed: bool = True
 
 
 def repository_of(folder: Path) -> Repository | None:
     """`folder` has no symbolic links in it."""
-    for parent in (folder, *folder.parents):
-        marker = parent / ".git"
-        if os.path.isfile(marker):
-            return Repository(marker, _store_named_by(marker))
-        if os.path.isfile(marker / "HEAD"):
-            return Repository(marker, None if marker.is_symlink() else marker)
-    return None
+    return next(filter(None, map(repository_at, (folder, *folder.parents))), None)
 
 
-def _store_named_by(marker: Path) -> Path | None:
-    """A command can write such a pointer, so it counts only if the other side agrees."""
-    target = _pointer(marker)
-    if target is None or not os.path.isfile(target / "HEAD"):
-        return None
-    if target.parent.name == "worktrees" and _pointer(target / "gitdir") == marker:
-        return target.parent.parent
-    is_submodule = any(target.is_relative_to(above / ".git" / "modules") for above in marker.parent.parents)
-    return target if is_submodule else None
+def repository_at(folder: Path) -> Repository | None:
+    """The one whose top this is."""
+    marker = folder / ".git"
+    if os.path.isfile(marker / "HEAD"):
+        return Repository(folder, Path(os.path.realpath(marker)), believed=not marker.is_symlink())
+    if (target := _pointer(marker)) and os.path.isfile(target / "HEAD"):
+        if target.parent.name == "worktrees":
+            return Repository(folder, target.parent.parent, believed=_pointer(target / "gitdir") == marker)
+        return Repository(folder, target, believed=_is_submodule(folder, target))
+    is_bare = folder.name != ".git" and os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")
+    return Repository(folder, folder) if is_bare else None
+
+
+def git_folders(store: Path) -> list[Path]:
+    """The store, and those of its worktrees and submodules."""
+    found = [store]
+    for kind in ("worktrees", "modules"):
+        for folder, children, files in os.walk(store / kind):
+            if "HEAD" in files:
+                children.clear()
+                found += git_folders(Path(folder))
+    return found
+
+
+def linked_trees(store: Path) -> list[Path]:
+    """The work trees that `git worktree add` has made."""
+    return [marker.parent for marker in map(_pointer, store.glob("worktrees/*/gitdir")) if marker]
+
+
+def _is_submodule(folder: Path, store: Path) -> bool:
+    above = repository_of(folder.parent) if folder.parent != folder else None
+    return bool(above and above.believed and store.is_relative_to(above.store) and "modules" in store.parts)
 
 
 def _pointer(file: Path) -> Path | None:
@@ -54,14 +62,3 @@ def _pointer(file: Path) -> Path | None:
             named = os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip()
             return Path(os.path.realpath(file.parent / named))
     return None
-
-
-def _git_folders(store: Path) -> list[Path]:
-    """The store, and those of its worktrees and submodules."""
-    found = [store]
-    for kind in ("worktrees", "modules"):
-        for folder, children, files in os.walk(store / kind):
-            if "HEAD" in files:
-                children.clear()
-                found += _git_folders(Path(folder))
-    return found

@@ -1,8 +1,10 @@
-"""A session's sandbox: its back end, its private folders, and the command line that confines each command."""
+"""A session's sandbox: its back end, its private folders, and what it lets each command touch."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,20 +13,18 @@ import anyio
 import anyio.to_thread
 
 from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.confinement import (
-    OUR_FOLDERS,
-    Grants,
-    default_confinement,
-    is_within,
-    real_paths,
-    with_grants,
-)
+from acp_server.tools.shell.confinement import default_confinement, is_within, real_paths, with_grants
+from acp_server.tools.shell.git_access import GitAccess, git_access
+from acp_server.tools.shell.grants import Grants
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.places import UserFolders
 from acp_server.tools.shell.private_folder import PrivateFolder
-from acp_server.tools.shell.settings_guard import holds_settings
+from acp_server.tools.shell.repositories import git_folders
+from acp_server.tools.shell.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.tools.tool import ToolError
-from sandbox import Backend, SandboxError, Wrapped, choose
+from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over
+
+_GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 
 
 class Sandbox:
@@ -35,12 +35,10 @@ class Sandbox:
         scratch: Path,
         options: Callable[[], ShellOptions],
         own_env: Mapping[str, str] = os.environ,
-        guarded: Callable[[], Iterable[Path]] = tuple,
     ) -> None:
-        """`own_env` is `env` without what `.env` files add. `guarded` gives policy files, wherever they are."""
+        """`own_env` is `env` without what `.env` files add."""
         self._env, self._own_env = env, own_env
         self.roots, self._scratch, self._options = roots, scratch, options
-        self._guarded = guarded
         self._chosen: dict[tuple[str | bool | None, str], Backend | None] = {}
         self._choosing = anyio.Lock(fast_acquire=True)
         self._private: PrivateFolder | None = None
@@ -58,6 +56,11 @@ class Sandbox:
                     )
         return self._chosen[request]
 
+    async def passed_over(self) -> str:
+        """What the user should know if a better back end is installed but cannot start."""
+        request, backend = self._options().sandbox, await self.backend()
+        return await anyio.to_thread.run_sync(passed_over, request, backend, self._env, abandon_on_cancel=True)
+
     async def describe(self) -> str:
         try:
             backend = await self.backend()
@@ -68,38 +71,49 @@ class Sandbox:
         return f"{backend.name}, with the network {'on' if self._options().network else 'off'}"
 
     def folder(self, name: str) -> Path:
-        """Private to the session. Its path is short, since sockets get made in it."""
-        if not (self._private and self._private.path.is_dir()):
-            self._private = PrivateFolder()
-        (self._private.path / name).mkdir(exist_ok=True)
-        return self._private.path / name
-
-    def absent_settings(self) -> list[Path]:
-        return [root / name for root in self.roots() for name in OUR_FOLDERS if not holds_settings(root / name)]
+        """Private to the session, and hidden from commands."""
+        path = self._private_folder().path / name
+        path.mkdir(exist_ok=True)
+        return path
 
     def in_workspace(self, real_path: Path) -> bool:
         return is_within(real_path, real_paths(self.roots()))
 
-    def check(self, grants: Grants) -> None:
-        """Raises `ToolError` for a path that no back end could grant as it is named."""
-        for path in (*grants.read, *grants.write):
-            if not os.path.exists(path):
-                parent = next(filter(os.path.exists, path.parents))
-                raise ToolError(f"{path} does not exist, so it cannot be granted. Ask for {parent}, which does.")
-        for path in grants.read:
-            for secret in real_paths(self._places.secrets()):
-                if secret in path.parents:
-                    raise ToolError(f"{path} is in a folder that is hidden as a whole. Ask for {secret}.")
+    async def git_access(self, command: Command) -> GitAccess:
+        roots, options = self.roots(), self._options()
 
-    async def wrap(self, backend: Backend, command: Command, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:
+        def work_out() -> GitAccess:
+            return git_access(command.git_line, roots, self._confinement(command, roots, options))
+
         with _refusing():
-            temp = self.folder("tmp")
-            if self._private and not self._swept:
+            return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
+
+    async def wrap(
+        self, backend: Backend, command: Command, argv: Sequence[str], env: Mapping[str, str]
+    ) -> tuple[Wrapped, Confinement]:
+        roots, options = self.roots(), self._options()
+
+        def build() -> tuple[Wrapped, Confinement]:
+            if not self._swept:
                 self._swept = True
-                await anyio.to_thread.run_sync(self._private.remove_abandoned, abandon_on_cancel=True)
-            return await anyio.to_thread.run_sync(
-                self._wrap, backend, command, argv, env, self.roots(), self._options(), temp
+                private.remove_abandoned()
+            self.places.make_files_for(command.line)
+            for folder in command.new_folders:
+                folder.mkdir(parents=True, exist_ok=True)
+            confinement = self._confinement(command, roots, options)
+            # The SSH agent is there for git to fetch, which takes the network.
+            agent = [Path(name) for name in [env.get("SSH_AUTH_SOCK", "")] if os.path.isabs(name)]
+            confinement = replace(
+                confinement,
+                protected=[*confinement.protected, *_protected_in_git(backend, command)],
+                hidden=[*confinement.hidden, private.path.parent, *(() if confinement.network else agent)],
+                overlays={**self._system_ssh_config(backend), **command.overlays},
             )
+            return backend.wrap(confinement, argv, env), confinement
+
+        with _refusing():
+            private = self._private_folder()
+            return await anyio.to_thread.run_sync(build)
 
     async def close(self) -> None:
         private, self._private = self._private, None
@@ -107,39 +121,54 @@ class Sandbox:
             await anyio.to_thread.run_sync(private.remove, abandon_on_cancel=True)
 
     @cached_property
-    def _places(self) -> UserFolders:
+    def places(self) -> UserFolders:
+        """Blocks at first."""
         places = UserFolders(self._own_env)
         places.make_caches()
         return places
 
-    def _wrap(
-        self,
-        backend: Backend,
-        command: Command,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        roots: Sequence[Path],
-        options: ShellOptions,
-        temp: Path,
-    ) -> Wrapped:
-        # A script that ran git under an overlay would commit unsaved text.
-        usual = default_confinement(command.cwd, roots, self._places, self._scratch, may_commit=not command.overlays)
-        # The private folder covers /tmp, where programs and the SSH agent may be.
-        ssh_agent = env.get("SSH_AUTH_SOCK", "")
-        covered = [*os.get_exec_path(env), env.get("VIRTUAL_ENV", ""), ssh_agent]
-        # The agent is there for git to fetch, which takes the network.
-        hides_agent = os.path.isabs(ssh_agent) and not (options.network or command.grants.network)
-        confinement = replace(
-            usual,
-            writable=[*usual.writable, *options.allowed_paths],
-            protected=[*usual.protected, *self._guarded()],
-            hidden=[*usual.hidden, *([Path(ssh_agent)] if hides_agent else [])],
-            readable=[*usual.readable, *(Path(path) for path in covered if path.startswith("/tmp/"))],
-            network=options.network,
-            overlays=command.overlays,
-            temp=temp,
-        )
-        return backend.wrap(with_grants(confinement, command.grants), argv, {**env, "TMPDIR": str(temp)})
+    def _private_folder(self) -> PrivateFolder:
+        if not (self._private and self._private.path.is_dir()):
+            self._private = PrivateFolder()
+        return self._private
+
+    def _confinement(self, command: Command, roots: Sequence[Path], options: ShellOptions) -> Confinement:
+        self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+        usual = default_confinement(command.cwd, roots, self.places, self._scratch)
+        writable = [*usual.writable, *options.allowed_paths, *command.git.free]
+        usual = replace(usual, writable=writable, network=options.network and not command.offline)
+        stores = [repository.store for repository in command.git.own if repository.believed]
+        usual = replace(usual, readable=[*usual.readable, *stores])  # which a container would leave out
+        return with_grants(usual, command.grants | Grants(write=command.git.asked))
+
+    def _system_ssh_config(self, backend: Backend) -> dict[Path, Path]:
+        """ssh wants an included file to be the user's or root's, and in a user namespace root is nobody."""
+        if backend.name not in ("bubblewrap", "lxc") or sys.platform == "win32" or os.getuid() == 0:
+            return {}
+        copies = {}
+        for number, file in enumerate(included_by(SYSTEM_CONFIG, self.places.home)):
+            with suppress(OSError):
+                copy = self.folder("ssh") / str(number)
+                if not copy.exists():
+                    shutil.copyfile(file, copy)
+                    copy.chmod(0o600)
+                copies[file] = copy
+        return copies
+
+
+def guards_git_by_mount(backend: Backend, command: Command) -> bool:
+    """A job can run for hours, in which the user's git would already have run a new hook."""
+    return command.is_background and backend.can_overlay and not (command.git_line.writes or command.grants.write)
+
+
+def _protected_in_git(backend: Backend, command: Command) -> list[Path]:
+    stores = [repository.store for repository in command.git.own]
+    if command.overlays:  # a script that ran git would commit unsaved text
+        return stores
+    folders = (
+        [folder for store in stores for folder in git_folders(store)] if guards_git_by_mount(backend, command) else []
+    )
+    return [folder / name for folder in folders for name in _GIT_CONTROLS]
 
 
 @contextmanager

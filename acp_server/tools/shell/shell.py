@@ -4,27 +4,30 @@ import base64
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
+from acp_server.config.secrets import Redactor
 from acp_server.tools.shell.children import ChildRunners
 from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.environment import command_environment
+from acp_server.tools.shell.denials import explain_denials
+from acp_server.tools.shell.environment import command_environment, explain_withheld
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.overlay import Overlays
+from acp_server.tools.shell.oversight import Oversight
 from acp_server.tools.shell.ports import EditorTerminal
 from acp_server.tools.shell.process import Process
 from acp_server.tools.shell.sandboxing import Sandbox
-from acp_server.tools.shell.settings_guard import guarding_settings
 from acp_server.tools.shell.terminals import Terminals
 from acp_server.tools.shell.text import inert_label, visible
 from acp_server.tools.tool import ToolError
 from acp_server.values import value_type
-from sandbox import Wrapped
+from sandbox import Confinement, Wrapped
 
 MAX_RUNNING_JOBS = 32
 _POWERSHELL = ("powershell.exe", "-NoProfile", "-NonInteractive", "-OutputFormat", "Text")
@@ -33,8 +36,12 @@ _POWERSHELL_PRELUDE = "$ProgressPreference='SilentlyContinue'; [Console]::Output
 
 @value_type
 class Job:
+    """A command that has been started, in the background or not."""
+
     command: Command
     process: Process
+    confinement: Confinement | None  # without a sandbox, None
+    withheld: Collection[str]  # the variables that it did not get
 
 
 class Shell:
@@ -46,9 +53,12 @@ class Shell:
         scratch: Path,
         options: Callable[[], ShellOptions],
         sandbox: Sandbox,
-        hide: Callable[[str], str] = str,
+        redactor: Redactor | None = None,
+        oversight: Oversight | None = None,
     ) -> None:
-        """Jobs end when `tasks` is cancelled. Long output is kept in `scratch`, less what `hide` takes out."""
+        """Jobs end when `tasks` is cancelled. Long output is kept in `scratch`, less the secrets of `redactor`."""
+        self.oversight = oversight or Oversight(sandbox, options)
+        self._told_of: set[str] = set()  # the withheld variables that the model has heard of
         self.options = options
         self.sandbox = sandbox
         self.overlays = Overlays(sandbox)
@@ -57,49 +67,65 @@ class Shell:
         self._tasks = tasks
         self._children = ChildRunners(tasks)
         self._env = env
-        self._scratch, self._hide = scratch, hide
+        self._scratch, self._redactor = scratch, redactor or Redactor()
 
     @asynccontextmanager
-    async def running(self, command: Command) -> AsyncIterator[Process]:
+    async def running(self, command: Command) -> AsyncIterator[Job]:
         """Start the command. Leaving the block ends it, and everything that it started."""
         backend = await self.sandbox.backend()
-        async with AsyncExitStack() as stack:
-            stand_ins = list(command.stand_ins)
-            if backend and backend.can_overlay:
-                stand_ins += await stack.enter_async_context(guarding_settings(self.sandbox.roots()))
-            process, env = await self._runner(command, stack)
-            argv, with_folder = shell_argv(command, env), env | {"PWD": str(command.cwd)}
-            ready = (
-                await self.sandbox.wrap(backend, command, argv, with_folder) if backend else Wrapped(argv, with_folder)
-            )
-            cwd, banner = str(command.cwd), _banner(command)
+        async with AsyncExitStack() as watch, AsyncExitStack() as stack:  # the watch outlasts the processes
+            process, inherited = await self._runner(command, stack)
+            env = command_environment(inherited, self.options(), command.grants.variables) | {"PWD": str(command.cwd)}
+            for name in command.grants.variables:
+                self._redactor.learn(env.get(name))
+            ready, confinement = Wrapped(shell_argv(command, env), env), None
+            if backend:
+                watch.callback(_remove_if_unused, command.new_folders)
+                ready, confinement = await self.sandbox.wrap(backend, command, ready.argv, env)
+                await watch.enter_async_context(self.oversight.of(backend, command, confinement))
+            cwd, banner, stand_ins = str(command.cwd), _banner(command), list(command.stand_ins)
             await process.start(
                 (ready.argv, cwd, ready.env, banner, command.is_background, ready.cleanup_argv, stand_ins)
             )
-            yield process
+            yield Job(command, process, confinement, inherited.keys() - env.keys() - {""})
 
-    async def start_job(self, command: Command) -> Process:
+    async def start_job(self, command: Command) -> Job:
         if sum(not job.process.ending for job in self.jobs.values()) >= MAX_RUNNING_JOBS:
             raise ToolError(f"{MAX_RUNNING_JOBS} background jobs are running. End one with stop_background_process.")
-        process: Process = await self._tasks.start(self._run_job, command)
-        return process
+        job: Job = await self._tasks.start(self._run_job, command)
+        return job
 
-    async def _run_job(self, command: Command, task_status: TaskStatus[Process]) -> None:
-        async with self.running(command) as process:
-            self.jobs[process.pid] = Job(command, process)
-            task_status.started(process)
-            await process.follow()
+    async def explain(self, job: Job) -> list[str]:
+        """What the model should know of the sandbox and the environment, given the output so far."""
+        output, ending, notes = job.process.output.text(), job.process.ending, []
+        failed = bool(ending and not ending.succeeded)
+        if job.confinement and (backend := await self.sandbox.backend()):
+            notes = await anyio.to_thread.run_sync(
+                explain_denials, job.command, job.confinement, backend.name, output, failed, abandon_on_cancel=True
+            )
+        # The agent's own key is withheld from everyone, and is no news.
+        new = {name for name in job.withheld if name not in self._told_of and not name.startswith("GEMINI_")}
+        if names := new | {name for name in job.withheld if name in job.command.line or (failed and name in output)}:
+            self._told_of |= names
+            notes.append(explain_withheld(names))
+        return notes
+
+    async def _run_job(self, command: Command, task_status: TaskStatus[Job]) -> None:
+        async with self.running(command) as job:
+            self.jobs[job.process.pid] = job
+            task_status.started(job)
+            await job.process.follow()
 
     async def _runner(self, command: Command, stack: AsyncExitStack) -> tuple[Process, dict[str, str]]:
-        """One that waits for its command, and the environment that the command gets there."""
-        output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._hide)
+        """One that waits for its command, and the user's environment where it runs."""
+        output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._redactor.hide_known)
         if opened := await self.terminals.open(inert_label(command.line), command.cwd):
             terminal, line = opened
             stack.callback(self.terminals.finish, terminal)
             process = Process(await stack.enter_async_context(line), output, terminal)
-            return process, command_environment({**self._env, **await process.terminal_environment()}, self.options())
+            return process, {**self._env, **await process.terminal_environment()}
         env = command_environment(self._env, self.options())
-        return await stack.enter_async_context(self._children.take(env, output)), env
+        return await stack.enter_async_context(self._children.take(env, output)), dict(self._env)
 
 
 def shell_argv(command: Command, env: Mapping[str, str]) -> list[str]:
@@ -110,6 +136,12 @@ def shell_argv(command: Command, env: Mapping[str, str]) -> list[str]:
     # A relative entry in PATH would let a project supply the shell.
     folders = os.pathsep.join(filter(os.path.isabs, [*os.get_exec_path(env), *os.defpath.split(os.pathsep)]))
     return [shutil.which("bash", path=folders) or "/bin/sh", "-c", "--", command.line]
+
+
+def _remove_if_unused(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _banner(command: Command) -> bytes:

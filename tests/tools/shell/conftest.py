@@ -7,7 +7,9 @@ from pathlib import Path
 import anyio
 import pytest
 
+from acp_server.config.configuration import Configuration
 from acp_server.plugins.shell import Commands
+from acp_server.plugins.shell_review import ShellReview
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.ports import TerminalExit
 from acp_server.tools.shell.sandboxing import Sandbox
@@ -133,7 +135,9 @@ class Desk:
     def __init__(self, session, model):
         self.session, self.model, self.project = session, model, session.project
         self.buffers = Buffers(HOLDING, self.project.root)
-        self.chat = Chat(model, self.project.root, Commands(session.shell), mode="yolo", files=Files(self.buffers))
+        review = ShellReview(session.shell.oversight, Configuration(self.project.root), session.scratch)
+        plugins = review, Commands(session.shell)
+        self.chat = Chat(model, self.project.root, *plugins, mode="yolo", files=Files(self.buffers))
         self.user = self.chat.user
 
     def type(self, name, text):

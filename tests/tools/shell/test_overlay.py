@@ -2,13 +2,14 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
 from acp_server.policy.modes import Mode
 from acp_server.tools.shell.copies import as_buffer, as_saved
+from acp_server.tools.shell.git_lines import read_git_line
 from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.shell.version_control import runs_version_control
 from acp_server.workspace.disk import DiskFile
 from acp_server.workspace.encoding import decode, normalise
 from tests.support.gemini import say, shell
@@ -142,9 +143,9 @@ def test_a_copy_is_stored_like_its_file(stored, typed, copy):
 
 @pytest.mark.parametrize("line", ["git stash", "make && /usr/bin/git add .", "sh -c 'hg ci'", "env A=1 g'it' add"])
 def test_version_control_is_recognised(line):
-    assert runs_version_control(line)
+    assert read_git_line(line, Path()).uses
 
 
 @pytest.mark.parametrize("line", ["grep git a.txt", "cat .gitignore", "pytest tests/test_git.py", "echo repo"])
 def test_naming_version_control_is_not_running_it(line):
-    assert not runs_version_control(line)
+    assert not read_git_line(line, Path()).uses

@@ -9,7 +9,6 @@ from pathlib import Path
 from tests.support.editor import ZED
 from tests.support.gemini import say, shell
 from tests.support.requirements import requires
-from tests.support.waiting import until
 
 
 def peak_megabytes(pid):
@@ -38,12 +37,10 @@ async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, 
     assert family.alive()
     await editor.prompt("/about")
     assert "bubblewrap, with the network on" in editor.said
-    assert project.path(".gemini").exists()
 
     os.killpg(editor.process.pid, signal.SIGKILL)
     await family.gone()
     await terminal.wait()
-    await until(lambda: not project.path(".gemini").exists())
 
 
 async def show_flood_and_cancel(editor, model, family, shown_as):
@@ -66,16 +63,3 @@ async def show_flood_and_cancel(editor, model, family, shown_as):
     editor.cancel()
     assert await turn == "cancelled"
     await family.gone()
-
-
-async def test_git_commits_in_a_repository_that_was_there_before(project, launch, model):
-    requires("bwrap")
-    git = "git -c user.name=n -c user.email=n@example.com"
-    project.write("a.txt", "1\n")
-    await project.run("git", "init", "-q")
-    editor = await launch()
-    model.will(shell(f"git add a.txt && {git} commit -qm one"))
-
-    await editor.prompt("Commit it.")
-
-    assert (await project.run("git", "log", "--format=%s")).stdout == "one\n"

@@ -10,10 +10,10 @@ from acp_server.tools.shell.output import FILE_BYTES, HEAD_BYTES, TAIL_BYTES, Ou
 from acp_server.tools.shell.text import readable
 
 SECRET_NAMES = """GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_APPLICATION_CREDENTIALS GH_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD
-    MYSQL_PWD DB_PASS npm_config__authToken OpenAiApiKey DATABASE_URL SENTRY_DSN GEMINI_CLI_IDE_AUTH_TOKEN
+    MYSQL_PWD DB_PASS npm_config__authToken OpenAiApiKey AUTH_HEADER SLACK_WEBHOOK_URL GEMINI_CLI_IDE_AUTH_TOKEN
     GEMINI_CLI_CUSTOM_HEADERS API_KEY2""".split()  # noqa: SIM905
 PLAIN_NAMES = """PATH HOME PWD OLDPWD SSH_AUTH_SOCK XAUTHORITY GIT_AUTHOR_NAME SSL_CERT_FILE NODE_EXTRA_CA_CERTS KEYMAP
-    TOKENIZERS_PARALLELISM GOPRIVATE PYTHON_KEYRING_BACKEND GIT_CONFIG_KEY_0""".split()  # noqa: SIM905
+    TOKENIZERS_PARALLELISM GOPRIVATE PYTHON_KEYRING_BACKEND GIT_CONFIG_KEY_0 DATABASE_URL AUTH_URL""".split()  # noqa: SIM905
 
 
 def kept(env, **options):
@@ -29,6 +29,13 @@ def test_secrets_are_known_by_name():
     [
         ("postgres://app:hunter2@db/app", True),
         ("redis://:hunter2@db", True),
+        ("https://0123456789abcdef0123@errors.example/1", True),
+        ("jdbc:postgresql://db/app?user=app&password=hunter2", True),
+        ("Server=db;Database=app;Pwd=hunter2", True),
+        ("AccountName=app;AccountKey=abc==", True),
+        ("app:hunter2@tcp(db:3306)/app", True),
+        ("sqlite:///test.db", False),
+        ("postgres://app@localhost/app?sslmode=disable", False),
         ("-----BEGIN OPENSSH PRIVATE KEY-----\nabc", True),
         ("--key=AIza" + "a" * 35, True),
         ("ghp_" + "a" * 36, True),

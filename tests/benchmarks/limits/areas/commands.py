@@ -63,12 +63,41 @@ async def delay(bench, limit):
     return after(limit // 1000, bench.slowest, "Answered")
 
 
-@trial("tools.shell.command_tool.MAX_GRANTED_PATHS")
+@trial("tools.shell.permissions.MAX_GRANTED_PATHS")
 async def grant(bench, limit):
     paths = [str(bench.path(name)) for name in bench.files("{}.txt", limit + 1)]
     for kind in ("read", "write"):
         said = naming(limit, await bench.result(shell("true", additional_permissions={"fileSystem": {kind: paths}})))
     return said
+
+
+async def hooks_put_back(bench, repositories, line):
+    for folder in repositories:
+        bench.write(f"{folder}/.git/HEAD", "ref: refs/heads/main\n")
+    bench.script("plant", 'for each; do mkdir "$each/.git/hooks"; : > "$each/.git/hooks/pre-commit"; done')
+    (await bench.open()).answer = "reject_once"
+    await bench.result(shell(line))
+    return sum(not bench.path(f"{folder}/.git/hooks/pre-commit").exists() for folder in repositories)
+
+
+@trial("tools.shell.git_guard.MAX_WORDS_FOLLOWED")
+async def repositories_named(bench, limit):
+    deep = [f"vendor/{number}" for number in range(limit)]
+    return exactly(limit, 1 + await hooks_put_back(bench, deep, f"./plant {' '.join(deep)}"), "words followed")
+
+
+@trial("tools.shell.git_guard.MAX_FOLDERS_SEARCHED")
+async def repositories_inside(bench, limit):
+    inside = [f"r{number}" for number in range(limit + 1)]
+    return exactly(limit, await hooks_put_back(bench, inside, "./plant r*"), "repositories compared")
+
+
+@trial("tools.shell.ssh_config.MAX_INCLUDED_FILES")
+async def included_by_ssh(bench, limit):
+    bench.write("~/.ssh/config", "Include conf.d/*\n")
+    bench.files("~/.ssh/conf.d/{}", limit + 1, "# shown\n")
+    said = await bench.result(shell("cat ~/.ssh/config ~/.ssh/conf.d/* 2>/dev/null"))
+    return exactly(limit, said.count("# shown"), "files shown")
 
 
 @trial("tools.shell.command_tool.MAX_COMMAND_BYTES")

@@ -1,0 +1,148 @@
+"""Asking about the settings, hooks and git config that a command changed. Until a yes, none of it takes effect."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import anyio.to_thread
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Call, Plugin
+from acp_server.agent.user import Option, ask
+from acp_server.config import held
+from acp_server.config.configuration import Configuration
+from acp_server.config.env_files import parse
+from acp_server.config.files import ConfigError
+from acp_server.conversations.display import Block, Diff, Markdown, Verbatim
+from acp_server.conversations.markdown import code
+from acp_server.tools.shell.command_tool import RunCommand
+from acp_server.tools.shell.confinement import is_within, real_paths
+from acp_server.tools.shell.git_guard import ConfigChange, Content, FileChange, GitChange
+from acp_server.tools.shell.oversight import Oversight
+from acp_server.tools.shell.text import visible
+from acp_server.tools.tool import Result
+
+MAX_HOOK_CHARACTERS_SHOWN = 20_000
+_ACCEPT = Option("accept", "Accept")
+_REJECT = Option("reject", "Reject", allows=False)
+
+
+class ShellReview(Plugin):
+    def __init__(self, oversight: Oversight, configuration: Configuration, scratch: Path) -> None:
+        self._oversight, self._configuration, self._scratch = oversight, configuration, scratch
+        self._declined: set[held.Change] = set()
+
+    async def before_prompt(self, agent: Agent) -> None:
+        """For what a job, a cancelled command or another session's command changed."""
+        await self.before_step(agent)
+
+    async def before_step(self, agent: Agent) -> None:
+        if agent.name is None and (notes := await self._review(agent)):
+            agent.remind("\n".join(notes))
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if isinstance(call.invocation, RunCommand) and (notes := await self._review(agent)):
+            return dataclasses.replace(result, text="\n".join([result.text, *notes]))
+        return result
+
+    async def _review(self, agent: Agent) -> list[str]:
+        """What the model should know."""
+        notes = []
+        if changes := await self._oversight.take_git_changes():
+            notes.append(await self._ask_about_git(agent, changes))
+        if held.is_holding() and (changed := await anyio.to_thread.run_sync(self._waiting, self._oversight.settings())):
+            notes.append(await self._ask_about_settings(agent, changed))
+        return list(filter(None, notes))
+
+    async def _ask_about_git(self, agent: Agent, changes: Sequence[GitChange]) -> str:
+        display = agent.view.workspace.display
+        names = ", ".join(
+            f"{change.key} in {display(change.path)}" if isinstance(change, ConfigChange) else display(change.path)
+            for change in changes
+        )
+        text = (
+            f"While a command ran, {code(names)} changed. Your own git would run this outside the sandbox, "
+            "so it has been put back until you accept it."
+        )
+        blocks = [Markdown(text), *map(_git_block, changes)]
+        if await ask(agent.user, "Accept the changed git hooks and config?", blocks, [_ACCEPT, _REJECT]) == _ACCEPT:
+            try:
+                await self._oversight.accept(changes)
+            except (OSError, ConfigError) as error:
+                agent.notice(f"The change could not be made again: {error}")
+                return f"The change to {names} was put back, and could not be made again: {error}"
+            return f"The user accepted the change to {names}."
+        kept = await anyio.to_thread.run_sync(self._keep, changes)
+        agent.notice(f"The change to {code(names)} was not accepted, and is put back.{kept}")
+        why = "The user did not accept it" if agent.user.present else "There is nobody to accept it"
+        return f"The change to {names} would make git run code outside the sandbox. {why}, so it was put back."
+
+    def _keep(self, changes: Sequence[GitChange]) -> str:
+        """A hook may have been the user's own work, saved while the command ran."""
+        hooks = {
+            change.path.name: change.after.data for change in changes if isinstance(change, FileChange) and change.after
+        }
+        folder = self._scratch / f"rejected-hooks-{os.urandom(3).hex()}"
+        with suppress(OSError):
+            for name, data in hooks.items():
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(data)
+        return f" There is a copy in {code(str(folder))}." if folder.exists() else ""
+
+    def _waiting(self, settings: Sequence[Path]) -> list[held.Change]:
+        places = [*settings, *real_paths(settings)]
+        ours = [change for change in held.waiting() if is_within(change.path, places) and change not in self._declined]
+        if harmless := [change for change in ours if change.path.name == ".env" and not _variables_that_count(change)]:
+            with suppress(OSError):
+                held.release(harmless)
+        return [change for change in ours if change not in harmless]
+
+    async def _ask_about_settings(self, agent: Agent, changes: Sequence[held.Change]) -> str:
+        names = ", ".join(agent.view.workspace.display(change.path) for change in changes)
+        text = (
+            f"While a command ran, {code(names)} changed. That can make the agent run things unasked, "
+            "so it goes by the earlier text until you accept the new."
+        )
+        blocks = [Markdown(text), *map(_settings_block, changes)]
+        if await ask(agent.user, "Accept the changed settings?", blocks, [_ACCEPT, _REJECT]) == _ACCEPT:
+            try:
+                self._configuration.release(changes)
+            except ConfigError as error:
+                agent.notice(str(error))
+            return ""
+        self._declined.update(changes)
+        agent.notice(f"{code(names)} is changed on disk, but the change does not apply until `/permissions trust`.")
+        return (
+            f"{names} is changed on disk, but the agent does not act on the change, since the user has not accepted it."
+        )
+
+
+def _variables_that_count(change: held.Change) -> list[str]:
+    """Of an application's own `.env`, only those that can redirect the agent or make it load code."""
+    files = [parse(change.path, (text or "").replace("\0", "")) for text in (change.before, change.after)]
+    before, after = (file.steering if file.is_plain else file.variables for file in files)
+    return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+
+
+def _settings_block(change: held.Change) -> Block:
+    if change.path.name == ".env":  # its values would go into the log
+        return Verbatim("\n".join(map(visible, _variables_that_count(change))))
+    return Diff(change.path, change.before, change.after or "")
+
+
+def _git_block(change: GitChange) -> Block:
+    if isinstance(change, ConfigChange):
+        rows = [
+            f"{sign} {change.key} = {value}"
+            for sign, values in (("-", change.before), ("+", change.after))
+            for value in values
+        ]
+        return Verbatim(visible("\n".join(rows)), "diff")
+    return Diff(change.path, _text(change.before) if change.before else None, _text(change.after))
+
+
+def _text(content: Content | None) -> str:
+    text = content.data.decode(errors="replace") if content else ""
+    return text if len(text) <= MAX_HOOK_CHARACTERS_SHOWN else f"{text[:MAX_HOOK_CHARACTERS_SHOWN]}\n(cut short)\n"
