@@ -104,7 +104,7 @@ def _powers(first: _Repository, scope: Scope) -> Iterator[str]:
     repositories = [first]
     for repository in repositories:
         if len(repositories) > MAX_REPOSITORIES:
-            yield f"it has more than {MAX_REPOSITORIES} submodules"
+            yield f"with its submodules, it is more than {MAX_REPOSITORIES} repositories"
             return
         own = f"--git-dir={repository.git_folder}"  # `core.worktree` can name the work tree of another
         fields = os.fsdecode(_git(repository.top, scope, own, "config", "--list", "--show-scope", "-z")).split("\0")

@@ -1,8 +1,9 @@
 """Shell analysis, rules and checkers."""
 
 import json
+import subprocess
 
-from tests.benchmarks.limits.trials import after, naming, trial
+from tests.benchmarks.limits.trials import after, naming, saying, trial
 from tests.support.gemini import say, shell, write
 from tests.support.rules import USER, rule
 
@@ -22,6 +23,49 @@ async def checked_by(bench, script):
     said = await bench.result(write("a.txt", "a\n"))
     assert not bench.path("a.txt").exists()
     return said
+
+
+async def dialog_for(bench, line):
+    """The text of the line's dialog in the default mode, or nothing if it ran unasked."""
+    editor = bench.editor or await bench.open(mode="default")
+    known = len(editor.dialogs)
+    await bench.result(shell(line))
+    return "".join(map(json.dumps, editor.dialogs[known:]))
+
+
+@trial("policy.looking.scope.MAX_FILES")
+async def files_looked_at(bench, limit):
+    bench.crowd("data", limit - limit // 1000)  # its folders count too
+    assert not await dialog_for(bench, "grep -r needle data")
+    bench.write("data/one-more", "")
+    return naming(limit, await dialog_for(bench, "grep -r needle data"))
+
+
+@trial("policy.looking.line.MAX_FOLDERS")
+async def folders_looked_in(bench, limit):
+    def moves(count):
+        return "pwd; " + "".join(f"cd {bench.project.root}/{number}; " for number in range(count)) + "ls"
+
+    assert not await dialog_for(bench, moves(limit - 1))  # the first folder counts too
+    return saying(await dialog_for(bench, moves(limit)), "not clear which folder")
+
+
+@trial("policy.looking.git.MAX_REPOSITORIES")
+async def submodules(bench, limit):
+    def git(*words):
+        subprocess.run(["git", *words], cwd=bench.project.root, env=bench.project.env, check=True, capture_output=True)
+
+    def add(number):
+        git("init", f"m{number}")
+        git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},m{number}")
+
+    bench.project.env["GEMINI_CLI_TRUST_WORKSPACE"] = "false"
+    git("init")
+    for number in range(1, limit):
+        add(number)
+    assert not await dialog_for(bench, "git status")
+    add(limit)
+    return naming(limit, await dialog_for(bench, "git status"), "not trusted")
 
 
 @trial("policy.shell.line.MAX_LINE_CHARACTERS")
