@@ -68,6 +68,10 @@ class Journal(Protocol):
 
     async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> None: ...
 
+    async def keep(self, path: Path, data: bytes) -> Path:
+        """Store a saved version that is about to be overwritten, and return where it is. Raises `FileError`."""
+        ...
+
     def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AbstractAsyncContextManager[set[Path]]:
         """Yields a set, to which the caller adds the files that hold unsaved text."""
         ...

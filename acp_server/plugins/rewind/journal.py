@@ -15,6 +15,7 @@ from acp_server.plugins.rewind.background import Background
 from acp_server.plugins.rewind.records import pack, record
 from acp_server.values import value_type
 from acp_server.workspace.effort import sized
+from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.versions import Saved
 
@@ -74,6 +75,17 @@ class Checkpoints:
         self._agent.conversation.append(
             await anyio.to_thread.run_sync(lambda: FileSwapped(name, pack(before), pack(after)))
         )
+
+    async def keep(self, path: Path, data: bytes) -> Path:
+        from acp_server.plugins.rewind.keep import KeptBlobs
+
+        kept = KeptBlobs(self._shadows / self._agent.conversation.id)
+        try:
+            return await anyio.to_thread.run_sync(kept.add_plain, path.name, data)
+        except OSError as error:
+            raise FileError(
+                f"The saved version of {path} could not be kept: {error.filename or self._shadows}: {error.strerror}."
+            ) from error
 
     @contextlib.asynccontextmanager
     async def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AsyncIterator[set[Path]]:

@@ -16,7 +16,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from acp_server.config.files import PRIVATE_FOLDER
+from acp_server.config.files import PRIVATE_FOLDER, write_atomically
 from acp_server.conversations.checkpoints import ShadowFile
 from acp_server.conversations.store import open_privately
 from acp_server.workspace.versions import Saved, Version
@@ -77,6 +77,14 @@ class KeptBlobs:
                 file.write(zlib.compress(blob, 1))
             draft.replace(self._folder / name)
         return name
+
+    def add_plain(self, name: str, data: bytes) -> Path:
+        """A copy for the user to open, under the file's own name."""
+        self.make_room(len(data))
+        copy = self._folder / "overwritten" / hashlib.sha256(data).hexdigest()[:12] / name
+        _make_private(copy.parent)
+        write_atomically(copy, data, private=True)
+        return copy
 
     def versions(self, files: Iterable[ShadowFile]) -> dict[ShadowFile, Version]:
         """Those that are there and whole."""
