@@ -51,6 +51,10 @@ class Connection:
         return self.has_buffers and protocol.APPLY_EDIT.name in self.tools
 
     @property
+    def can_save(self) -> bool:
+        return self.has_buffers and protocol.SAVE_BUFFER.name in self.tools
+
+    @property
     def has_diagnostics(self) -> bool:
         return protocol.GET_DIAGNOSTICS.name in self.tools
 
@@ -64,6 +68,10 @@ class Connection:
     async def edit(self, path: str, version: int, text: str) -> bool:
         params = protocol.EditParams(file_path=path, version=version, text=text)
         return (await self._call(protocol.APPLY_EDIT, params, EDIT_SECONDS)).applied
+
+    async def save(self, path: str, version: int) -> bool:
+        params = protocol.SaveParams(file_path=path, version=version)
+        return (await self._call(protocol.SAVE_BUFFER, params, EDIT_SECONDS)).saved
 
     async def diagnostics(self, path: str, wait_ms: int = 0) -> list[Diagnostic]:
         params = protocol.DiagnosticsParams(file_path=path, wait_ms=wait_ms or None)

@@ -1,4 +1,4 @@
-"""The messages of the companion protocol: Gemini CLI's, and our four tools.
+"""The messages of the companion protocol: Gemini CLI's, and our five tools.
 
 Paths are absolute. In our tools, text has LF line ends and no BOM.
 """
@@ -97,6 +97,16 @@ class EditResult(Message):
     version: int | None = None
 
 
+class SaveParams(FileParams):
+    version: int
+
+
+class SaveResult(Message):
+    """`saved` is false if the buffer is closed, or has left that version."""
+
+    saved: bool
+
+
 class DiagnosticsParams(FileParams):
     """`waitMs` is how long to wait for them to change after the last edit."""
 
@@ -132,6 +142,7 @@ class Tool(Generic[P, R]):
 LIST_DIRTY_BUFFERS = Tool("listDirtyBuffers", "List the buffers that have unsaved changes.", Nothing, DirtyBuffers)
 READ_BUFFER = Tool("readBuffer", "Read an open buffer, with its version.", FileParams, BufferState)
 APPLY_EDIT = Tool("applyEdit", "Change a buffer that is still at this version, without saving.", EditParams, EditResult)
+SAVE_BUFFER = Tool("saveBuffer", "Save a buffer that is still at this version.", SaveParams, SaveResult)
 GET_DIAGNOSTICS = Tool("getDiagnostics", "List a file's errors and warnings.", DiagnosticsParams, Diagnostics)
 
 
@@ -151,5 +162,7 @@ class CompanionMessages(BaseModel):
     buffer: BufferState = Field(alias="readBuffer.result")
     apply_edit: EditParams = Field(alias="applyEdit.arguments")
     edited: EditResult = Field(alias="applyEdit.result")
+    save_buffer: SaveParams = Field(alias="saveBuffer.arguments")
+    saved: SaveResult = Field(alias="saveBuffer.result")
     get_diagnostics: DiagnosticsParams = Field(alias="getDiagnostics.arguments")
     diagnostics: Diagnostics = Field(alias="getDiagnostics.result")

@@ -30,6 +30,10 @@ class CompanionBuffers:
         return bool(self._link.connection and self._link.connection.can_edit)
 
     @property
+    def can_save(self) -> bool:
+        return bool(self._link.connection and self._link.connection.can_save)
+
+    @property
     def is_the_client(self) -> bool:
         listing = self._link.listing
         return self._client == OWN_CLIENT and listing is not None and discovery.is_named(listing, self._link.env)
@@ -64,6 +68,14 @@ class CompanionBuffers:
             return False
         try:
             return await connection.edit(self.theirs(path), version, text)
+        except CompanionError as error:
+            raise EditorError(str(error)) from None
+
+    async def save(self, path: Path, version: int) -> bool:
+        if not (connection := self._link.connection):
+            raise EditorError("the companion has gone")
+        try:
+            return await connection.save(self.theirs(path), version)
         except CompanionError as error:
             raise EditorError(str(error)) from None
 

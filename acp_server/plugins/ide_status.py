@@ -22,6 +22,7 @@ async def status(link: Link, client: str) -> dict[str, str]:
         "open files": connection.has_context.is_set(),
         "unsaved text": connection.has_buffers,
         "edits": connection.can_edit,
+        "saving": connection.can_save,
         "diagnostics": connection.has_diagnostics,
     }
     editor = announcement.ide_info and (announcement.ide_info.display_name or announcement.ide_info.name)

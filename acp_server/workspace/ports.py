@@ -46,6 +46,9 @@ class Companion(Protocol):
     def can_write(self) -> bool: ...
 
     @property
+    def can_save(self) -> bool: ...
+
+    @property
     def is_the_client(self) -> bool:
         """Its buffers are certain to be the ones behind `EditorFiles`."""
         ...
@@ -58,6 +61,10 @@ class Companion(Protocol):
 
     async def write(self, path: Path, version: int, text: str) -> bool:
         """False if the buffer has left that version. Raises `EditorError`."""
+        ...
+
+    async def save(self, path: Path, version: int) -> bool:
+        """The editor may format it. False if the buffer has left that version. Raises `EditorError`."""
         ...
 
 

@@ -203,6 +203,17 @@ async def test_the_companion_shares_buffers_diffs_and_diagnostics_with_the_token
     assert "1 2]" in model.result
     assert file.read_bytes() == '["😀",\r\n1]'.encode()
 
+    async with connected(vscode.discovery_file) as companion:
+        assert await companion.call("saveBuffer", file, version=version) == {"saved": False}
+        assert await companion.call("saveBuffer", file, version=version + 1) == {"saved": True}
+        assert file.read_bytes() == '["😁",\r\n1 2]'.encode()
+        assert await companion.call("listDirtyBuffers") == {"buffers": []}
+
+        await companion.call("applyEdit", file, version=version + 1, text="[]")
+        file.write_text('["changed by another program"]')
+        assert (await companion.call("saveBuffer", file, version=version + 2))["isError"]
+        assert file.read_text() == '["changed by another program"]'
+
 
 async def test_the_agent_does_not_start_in_a_folder_that_is_not_trusted(project, vscode):
     project.write("notes.txt", "")

@@ -1,4 +1,4 @@
-/** The tools that we add to the companion protocol: unsaved text, versioned edits and diagnostics. */
+/** The tools that we add to the companion protocol: unsaved text, versioned edits, saving and diagnostics. */
 
 import { isAbsolute } from "node:path";
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
@@ -40,6 +40,18 @@ export function addBufferTools(server: McpServer, buffers: Buffers, diagnostics:
       const document = buffers.find(filePath);
       const applied = document?.version === version && (await buffers.replace(document, text));
       return result({ applied, version: document?.version });
+    },
+  );
+
+  server.registerTool(
+    "saveBuffer",
+    {
+      description: "Save an open file, if it is still at this version.",
+      inputSchema: { filePath, version: z.number().int() },
+    },
+    async ({ filePath, version }) => {
+      const document = buffers.find(filePath);
+      return result({ saved: document?.version === version && (await buffers.save(document)) });
     },
   );
 

@@ -1,4 +1,4 @@
-/** The user's open files: reading them, and editing them as one undo step without saving. */
+/** The user's open files: reading them, editing them as one undo step without saving, and saving them. */
 
 import { realpathSync } from "node:fs";
 import * as vscode from "vscode";
@@ -47,6 +47,14 @@ export class Buffers {
     const applied = await vscode.workspace.applyEdit(edit);
     if (applied) this.seen.set(document, version + 1);
     return applied;
+  }
+
+  /** As the user would, so format on save applies. False if a keystroke leaves it unsaved again. */
+  async save(document: vscode.TextDocument): Promise<boolean> {
+    const version = document.version;
+    if (!document.isDirty || (await document.save())) return true;
+    if (document.version !== version) return false;
+    throw new Error("VS Code did not save the file. It may be read-only, or have changed on disk.");
   }
 }
 
