@@ -146,7 +146,9 @@ class Engine:
 
     def _path_concern(self, action: Action, question: Question, specs: Sequence[CheckerSpec]) -> str:
         asked_for = [spec for spec in specs if not spec.external and spec.name == "allowed-path"]
-        if question.plan_file or (question.caller.mode is Mode.YOLO and not asked_for):
+        # The folder that a command starts in opens nothing to it, and it could `cd` there unasked.
+        is_confined = question.caller.mode is Mode.SANDBOXED and question.caller.tool == SHELL
+        if question.plan_file or ((question.caller.mode is Mode.YOLO or is_confined) and not asked_for):
             return ""
         named = [self._places.resolve(name) for spec in asked_for for name in path_arguments(action.args, spec.config)]
         return self._places.concern([*action.paths, *named], only_looks=action.only_looks)

@@ -146,7 +146,9 @@ def _on_command(rules: Selection[Rule], args: Mapping[str, Any], command: "Comma
             matching = [rule for rule in rules.rules if rule is winner or rule in matching]
     if any(rule.is_approval for rule in matching) and (argument := beyond_prefix(command)):
         matching = [rule for rule in matching if not rule.is_approval]
-        caveat = f"Your approval does not cover {argument[:_ARGUMENT_SHOWN]!r}, with which it could write elsewhere."
+        is_known = all(word.value != argument or not word.computed for word in command.arguments)
+        why = "with which it could write elsewhere" if is_known else "whose value is not known until it runs"
+        caveat = f"Your approval does not cover {argument[:_ARGUMENT_SHOWN]!r}, {why}."
     found = _contest(matching, command.text)
     is_by_default = found.decision is Decision.ASK and not (found.rule and found.rule.rank >= Tier.EXTENSION.rank(0))
     return dataclasses.replace(found, caveat=caveat) if is_by_default else found

@@ -144,3 +144,19 @@ async def test_nobody_is_asked_to_allow_what_would_then_be_refused(launch, proje
 
     assert not editor.dialogs
     assert all(refusal in model.turns[-1].text for refusal in ("ignored by .geminiignore", "not a public address"))
+
+
+@pytest.mark.parametrize(
+    ("message", "decision"),
+    [
+        ('Fix `add` (again)\n\nIt said "no". Closes #1.', "allow"),
+        ("--output=elsewhere", "ask_user"),
+        ("One\nEOF\ntouch made\ncat <<'EOF'\nTwo", "ask_user"),
+        ("An early ) ends it in bash 3: `touch made`", "ask_user"),
+    ],
+)
+async def test_a_prefix_covers_a_message_in_a_here_document(start, message, decision):
+    policy = start()
+    await approve(policy, run("git commit -m One"))
+
+    assert await decisions(policy, run(f"git commit -m \"$(cat <<'EOF'\n{message}\nEOF\n)\"")) == decision

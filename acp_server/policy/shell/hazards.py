@@ -24,6 +24,8 @@ _STEERING_VARIABLES = re.compile(
     """,
     re.VERBOSE,
 )
+#: These only turn off splitting (`IFS= read -r`), an editor or a pager.
+_SWITCHING_OFF = re.compile(r"IFS=|(GIT_(SEQUENCE_)?)?EDITOR=(true|:)|(GIT_)?PAGER=cat")
 _RESERVED = {"!", "{", "}", "]]", "if", "then", "elif", "else", "fi", "while", "until", "for", "in", "do", "done"}
 _RESERVED |= {"case", "esac", "select", "function", "coproc"}
 _EVALUATING = {"alias", "bind", "compgen", "complete", "enable", "fc", "getopts", "hash", "history", "jobs", "let"}
@@ -43,7 +45,7 @@ def of_variable(name: str) -> str | None:
 
 
 def of_assignment(assignment: str) -> str | None:
-    if assignment == "IFS=":  # only turns splitting off, as in `IFS= read -r`
+    if _SWITCHING_OFF.fullmatch(assignment):
         return None
     return of_variable(assignment.partition("=")[0].removesuffix("+"))
 

@@ -13,7 +13,7 @@ from acp_server.policy.shell.line import analyse
 from acp_server.policy.shell.programs import Arguments, Program, UnknownOptionError, programs, read_arguments
 from acp_server.values import value_type
 
-_PLAIN_ASSIGNMENT = re.compile(r"(LANG|LC_[A-Z]+|NO_COLOR|COLUMNS)=[\w.@-]*")
+_PLAIN_ASSIGNMENT = re.compile(r"(LANG|LC_[A-Z]+|NO_COLOR|COLUMNS)=[\w.@-]*|(GIT_)?PAGER=cat")
 
 # Seds differ on a delimiter within brackets, so there is none.
 _SED_TEXT = r"(?:[^{0}\\\[\n]|\\[^\n]|\[\^?+(?:[^{0}\\\[\]\n]|\[:[a-z]+:\])++\])*+"

@@ -20,6 +20,9 @@ _COMPOSITE = {
     "unary_expression",
     "binary_expression",
 }
+_MESSAGE = re.compile(r"\"\$\(cat <<'(\w+)'\n(.*)\n\1\n[ \t]*\)\"", re.DOTALL)
+#: To find where a substitution ends, bash 3 pairs up brackets and quotes even within a here-document.
+_PAIRED = re.compile(r"""(?:[^'"`()\\$]|\([^'"`()\\$#\n]*\)|"[^'"`()\\$#\n]*"|`[^'"`()\\$#\n]*`)*+""")
 
 
 class Reader(Protocol):
@@ -98,12 +101,22 @@ def _is_bare(piece: Node) -> bool:
     return piece.type == "brace_expression" or not (piece.child_count or piece.type in ("raw_string", "ansi_c_string"))
 
 
+def _message(text: str) -> str | None:
+    """The text that `"$(cat <<'EOF' … EOF)"` stands for, which is how many models write a commit's message."""
+    found = _MESSAGE.fullmatch(text)
+    if not found or not _PAIRED.fullmatch(found[2]) or any(row.startswith(found[1]) for row in found[2].split("\n")):
+        return None
+    return found[2].rstrip("\n")
+
+
 def _read_piece(reader: Reader, piece: Node) -> Word:
     text = text_of(piece)
     if piece.type == "raw_string":
         return Word(text[1:-1])
     if piece.type == "ansi_c_string" and quoting.ANSI_C.fullmatch(text):
         return Word(quoting.unquote_ansi_c(text))
+    if piece.type == "string" and (message := _message(text)) is not None:
+        return Word(message)
     if piece.type == "string" and text.startswith('"'):
         read_expanded(reader, piece, (piece.start_byte + 1, piece.end_byte - 1), quoting.IN_DOUBLE_QUOTES)
         live = quoting.without_escapes(text)
