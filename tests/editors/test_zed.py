@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support.gemini import read, replace, say, shell
@@ -44,6 +46,32 @@ async def test_typing_while_the_dialog_is_open_is_kept(project, model, zed):
     assert file.read_text().split() == ["figs", "pears", "plums", "cherries"]
     [write] = zed.calls("fs/write_text_file")
     assert "cherries" in write["content"], "Zed merges too, but the server must not rely on that"
+
+
+async def test_the_agent_edits_tests_and_commits_in_a_repository_that_was_there(project, model, zed):
+    project.write("~/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
+    project.write("sums.py", "def add(a, b):\n    return a - b\n")
+    project.write("test_sums.py", "from sums import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n")
+    await project.run("sh", "-c", "git init -q && git add -A && git commit -qm Start")
+    model.will(
+        shell("git status --short && git log --oneline"),
+        read("sums.py"),
+        replace("sums.py", "a - b", "a + b"),
+        shell(f"{sys.executable} -B -m pytest -q -p no:cacheprovider"),
+        shell("git commit -am 'Make add add'"),
+        say("Fixed, tested and committed."),
+    )
+    await zed.open("sums.py", "--approval-mode", "sandboxed")
+    await zed.new_thread()
+
+    await zed.prompt("Fix add, test it and commit.")
+
+    assert await zed.until_turn_ends() == "end_turn"
+    assert not zed.dialogs
+    assert [card["status"] for card in zed.cards] == ["completed"] * 5
+    assert (await project.run("git", "log", "--format=%s")).stdout == "Make add add\nStart\n"
+    assert "a + b" in (await project.run("git", "show", "HEAD:sums.py")).stdout
+    assert not (await project.run("git", "status", "--short")).stdout
 
 
 async def test_a_new_user_signs_in_without_leaving_zed(project, zed):
