@@ -28,6 +28,8 @@ def runs_code(key: str, value: str) -> bool:
         return not re.fullmatch(r"[\w-]+", value)
     if key == "core.hookspath":  # any value turns the user's own hooks off
         return True
+    if key.startswith(("color.pager", "pager.")) and value.lower() == "true":  # a switch, and no program's name
+        return False
     return bool(_NAMES_A_PROGRAM.fullmatch(key)) and value.lower() not in _SWITCHED_OFF
 
 

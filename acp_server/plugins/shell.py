@@ -20,6 +20,7 @@ from acp_server.tools.shell.shell import Shell
 from acp_server.tools.tool import Result, Tool
 from acp_server.workspace.view import View
 
+_BUTTON_ROOM = 30
 _UNCONFINED = (
     "Commands are not confined, since no sandbox works here: they have your rights, and see files as saved on disk. "
     "`acp-server doctor` says more."
@@ -96,7 +97,8 @@ class Commands(Plugin):
             case "":
                 granted = "".join(f"\n- {code(phrase)}" for phrase in self._granted(agent).phrases())
                 more = f"Commands may also:\n{granted}\n\n`/sandbox forget` takes that back." if granted else ""
-                return f"Sandbox: {await self._shell.sandbox.describe()}. {more}".strip()
+                state = await self._shell.sandbox.describe(offline=agent.controls.mode is Mode.SANDBOXED)
+                return f"Sandbox: {state}. {more}".strip()
         raise CommandError("Use /sandbox, or /sandbox forget.")
 
     def _granted(self, agent: Agent) -> Grants:
@@ -107,7 +109,8 @@ class Commands(Plugin):
             return self._lasting.for_conversation
 
     def _lasting_answers(self, needs: Grants) -> list[Grant]:
-        scope = f"any command to {needs}"
+        # An editor cuts a long button short, which would hide how long the answer lasts.
+        scope = f"any command to {needs}" if len(str(needs)) <= _BUTTON_ROOM else "any command this access"
         answers = [
             Grant("conversation", scope, partial(self._lasting.remember, needs)),
             Grant("project", scope, partial(self._lasting.save, needs)),

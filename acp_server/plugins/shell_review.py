@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,15 +58,12 @@ class ShellReview(Plugin):
 
     async def _ask_about_git(self, agent: Agent, changes: Sequence[GitChange]) -> str:
         display = agent.view.workspace.display
-        names = ", ".join(
-            f"{change.key} in {display(change.path)}" if isinstance(change, ConfigChange) else display(change.path)
-            for change in changes
-        )
-        text = (
-            f"While a command ran, {code(names)} changed. Your own git would run this outside the sandbox, "
-            "so it has been put back until you accept it."
-        )
-        blocks = [Markdown(text), *map(_git_block, changes)]
+        names, shown = (", ".join(_git_name(change, display, mark) for change in changes) for mark in (str, code))
+        text = "Your own git would act on this outside the sandbox, so it has been put back until you accept it."
+        blocks: list[Block] = [Markdown(f"While a command ran, {shown} changed. {text}")]
+        for change in changes:  # an editor may show a diff without its file's name
+            caption = [Markdown(_git_name(change, display, code))] if changes[1:] else []
+            blocks += [*caption, _git_block(change)]
         if await ask(agent.user, "Accept the changed git hooks and config?", blocks, [_ACCEPT, _REJECT]) == _ACCEPT:
             try:
                 await self._oversight.accept(changes)
@@ -75,9 +72,9 @@ class ShellReview(Plugin):
                 return f"The change to {names} was put back, and could not be made again: {error}"
             return f"The user accepted the change to {names}."
         kept = await anyio.to_thread.run_sync(self._keep, changes)
-        agent.notice(f"The change to {code(names)} was not accepted, and is put back.{kept}")
+        agent.notice(f"The change to {shown} was not accepted, and is put back.{kept}")
         why = "The user did not accept it" if agent.user.present else "There is nobody to accept it"
-        return f"The change to {names} would make git run code outside the sandbox. {why}, so it was put back."
+        return f"The change to {names} could make git run code outside the sandbox. {why}, so it was put back."
 
     def _keep(self, changes: Sequence[GitChange]) -> str:
         """A hook may have been the user's own work, saved while the command ran."""
@@ -130,6 +127,11 @@ def _settings_block(change: held.Change) -> Block:
     if change.path.name == ".env":  # its values would go into the log
         return Verbatim("\n".join(map(visible, _variables_that_count(change))))
     return Diff(change.path, change.before, change.after or "")
+
+
+def _git_name(change: GitChange, display: Callable[[Path], str], mark: Callable[[str], str]) -> str:
+    file = mark(display(change.path))
+    return f"{mark(change.key)} in {file}" if isinstance(change, ConfigChange) else file
 
 
 def _git_block(change: GitChange) -> Block:

@@ -24,13 +24,13 @@ async def main(folder):
         shell = Shell(tasks, None, os.environ, folder / "scratch", ShellOptions, sandbox)
         for _ in range(ROUNDS):
             started = time.perf_counter()
-            async with shell.running(Command("echo out", folder)) as process:
-                await process.follow()
+            async with shell.running(Command("echo out", folder)) as job:
+                await job.process.follow()
             between = time.perf_counter()
             subprocess.run(["bash", "-c", "echo out"], capture_output=True, check=True)
             ours.append(between - started)
             bare.append(time.perf_counter() - between)
-            assert process.output.text() == "out"
+            assert job.process.output.text() == "out"
         print(f"sandbox: {await sandbox.describe()}")
         await sandbox.close()
         tasks.cancel_scope.cancel()

@@ -100,3 +100,17 @@ async def test_neither_a_loaded_conversation_nor_an_untrusted_project_brings_it_
     editor = await launch()
     loaded = await editor.request("session/load", sessionId=first.session_id, cwd=str(project.root), mcpServers=[])
     assert loaded["modes"]["currentModeId"] == "default"
+
+
+async def test_a_command_may_start_outside_the_workspace_and_gains_nothing_by_it(launch, project, model):
+    requires("bwrap")
+    project.write("~/.gemini/settings.json", CHOSEN)
+    editor = await launch()
+    model.will(shell("touch made", dir_path=".."), say("Done."))
+
+    await editor.prompt("Go.")
+    await editor.prompt("/sandbox")
+
+    assert not editor.dialogs
+    assert "Read-only file system" in model.result
+    assert "with the network off" in editor.said

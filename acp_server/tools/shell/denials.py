@@ -23,11 +23,16 @@ _OFFLINE = (
     r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b"
 )
 _SIGN_IN = (
-    r"(?i)publickey|credentials|could not read (username|password)|authentication failed|not logged in|auth login"
+    r"(?i)publickey|\b(no|missing|locate|find|load|retrieve|valid)\b.{0,30}\bcredentials\b|NoCredentials"
+    r"|credentials.{0,20}\b(not found|missing)"
+    r"|could not read (username|password)|authentication failed|not logged in|auth login"
     r"|gpg failed|no secret key|kubeconfig|localhost:8080|docker (daemon|api)|docker\.sock|connect to bus|open display"
 )
 _HALF_DONE = r"unable to (unlink|create file|rmdir)|failed to remove"
-_PROCESS_TOOLS = r"(?<![\w./-])(ps|pgrep|pkill|kill|killall|pidof|lsof|fuser|top|ss|netstat)(?![\w.=-])"
+_PROCESS_TOOLS = (
+    r"(?m)(?:^|[;&|(`{!]|\b(?:if|then|do|while|until|xargs|sudo|env|exec|watch|timeout)\b[^;&|\n]{0,40}? |-c ['\"])"
+    r"[ \t]*(?:/[\w/]+/)?(ps|pgrep|pkill|kill|killall|pidof|lsof|fuser|top|ss|netstat)(?![\w.=-])"
+)
 _AS_ROOT = r"no new privileges|must be owned by uid 0|sudo\.conf is owned|effective uid is not 0"
 _USUAL_DEVICES = r"null|zero|full|u?random|tty|ptmx|pts|shm|std(in|out|err)|fd|tcp|udp"
 _ASK = "If the task needs it, run the command again with {}; the user will be asked."
@@ -35,10 +40,16 @@ _ASK = "If the task needs it, run the command again with {}; the user will be as
 
 def explain_denials(command: Command, confinement: Confinement, backend: str, output: str, failed: bool) -> list[str]:
     """Sentences for the model."""
-    refused = failed and bool(re.search(_REFUSED, output))
+    from acp_server.policy.shell import only_looks
+
     hidden = _hidden_notes(command.line, output, confinement, failed)
-    notes = [*hidden, *_write_notes(command, confinement, output, refused and not hidden)]
-    if not confinement.network and (re.search(_OFFLINE, output) or (refused and backend == "landlock")):
+    if only_looks(command.line):  # the errors in what it shows are some file's text
+        output = ""
+    refused = failed and not hidden and bool(re.search(_REFUSED, output))
+    notes = [*hidden, *_write_notes(command, confinement, output, refused)]
+    # Landlock refuses a connection in the same words as a file.
+    may_be_a_socket = refused and backend == "landlock" and not _names_a_closed_path(output, confinement)
+    if not confinement.network and (re.search(_OFFLINE, output) or may_be_a_socket):
         notes.append(f"The sandbox has the network off. {_ASK.format('additional_permissions.network')}")
     if backend == "landlock" and re.search(_REFUSED, output) and ("/tmp/" in output or command.grants.write):
         notes.append(
@@ -90,7 +101,8 @@ def _write_notes(command: Command, confinement: Confinement, output: str, refuse
 def _names_a_closed_path(output: str, confinement: Confinement) -> bool:
     rows = (row for row in output.splitlines() if re.search(f"{_REFUSED}|{_NOT_MADE}", row))
     names = {name for row in rows for name in re.findall(r"(?<![\w.])\.{0,2}/[^\s'\":]+", row)}
-    return any(not _is_open(confinement.cwd / name, confinement) for name in sorted(names)[:MAX_PATHS_NAMED])
+    places = real_paths(confinement.cwd / name for name in sorted(names)[:MAX_PATHS_NAMED])
+    return any(access_to(place, rules(confinement)) is Access.READ for place in places)  # a hidden one has its own note
 
 
 def _hidden_notes(line: str, output: str, confinement: Confinement, failed: bool) -> list[str]:

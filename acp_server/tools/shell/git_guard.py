@@ -36,7 +36,7 @@ class Content:
 
 @value_type
 class FileChange:
-    """A hook, or a pointer that tells git where its hooks and config are."""
+    """A hook, a pointer that tells git where its hooks and config are, or a config whose keys cannot be read."""
 
     path: Path
     before: Content | None
@@ -108,7 +108,8 @@ class GitGuard:
         self._git_folders = {folder for repository in repositories for folder in git_folders(repository.store)}
         self._hook_folders = {folder for repository in repositories for folder in _other_hook_folders(repository)}
         self._files = self._read_files(self._git_folders)
-        self._configs = {file: _entries_of(file) for file in self._config_files(self._git_folders)}
+        self._config_texts = {file: _content(file) for file in self._config_files(self._git_folders)}
+        self._configs = {file: _entries_of(file) for file in self._config_texts}
 
     def changes(self) -> list[GitChange]:
         found = {folder for repository in self._repositories() for folder in git_folders(repository.store)}
@@ -154,18 +155,27 @@ class GitGuard:
             if is_change:
                 yield FileChange(path, before, after)
 
-    def _config_changes(self, folders: set[Path]) -> Iterator[ConfigChange]:
-        known = {entry for found in self._configs.values() for entry in found}
+    def _config_changes(self, folders: set[Path]) -> Iterator[GitChange]:
+        known = {entry for found in self._configs.values() for entry in found or ()}
         for file in sorted(filter(self._is_fresh, self._config_files(folders))):
             now = _entries_of(file)
             then = self._configs.get(
-                file, () if file.parent in self._git_folders else [*filter(known.__contains__, now)]
+                file, () if file.parent in self._git_folders else [*filter(known.__contains__, now or ())]
             )
-            for key in dict.fromkeys(key for key, _ in (*then, *now) if key != "core.worktree"):  # submodules set it
+            if now is None or then is None:  # what it holds would count as soon as its syntax was mended
+                if (whole := FileChange(file, self._config_texts.get(file), _content(file))).before != whole.after:
+                    yield whole
+                continue
+            for key in dict.fromkeys(key for key, _ in (*then, *now)):
                 before, after = ([value for name, value in found if name == key] for found in (then, now))
-                added = any(runs_code(key, value) for value in after if value not in before)
+                added = any(self._is_power(file, key, value) for value in after if value not in before)
                 if added or (key == "core.hookspath" and before != after):
                     yield ConfigChange(file, _as_written(key, file), before, after)
+
+    def _is_power(self, file: Path, key: str, value: str) -> bool:
+        if key == "core.worktree" and "modules" in file.parts:  # git gives each submodule one
+            return not self._is_watched(real_path(file.parent / value) / ".git")
+        return runs_code(key, value)
 
 
 def _as_written(key: str, file: Path) -> str:
@@ -183,7 +193,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 def _other_hook_folders(repository: Repository) -> list[Path]:
     """Where `core.hooksPath`, or a link, has put them."""
-    named = [value for key, value in _entries_of(repository.store / "config") if key == "core.hookspath"]
+    named = [value for key, value in _entries_of(repository.store / "config") or () if key == "core.hookspath"]
     folders = [real_path(repository.store / "hooks"), *(real_path(place(repository.tree, name)) for name in named[-1:])]
     return [folder for folder in folders if folder not in (repository.store / "hooks", repository.tree)]
 
@@ -206,11 +216,11 @@ def _is_committed(path: Path, content: Content | None) -> bool:
     return content is not None and content.data == committed
 
 
-def _entries_of(file: Path) -> Sequence[tuple[str, str]]:
-    """Empty for a file that git refuses, since it then runs nothing."""
+def _entries_of(file: Path) -> Sequence[tuple[str, str]] | None:
+    """None for a file that git refuses."""
     with suppress(OSError, ConfigError):
         return _parsed(file, file.read_bytes())
-    return ()
+    return None
 
 
 @functools.lru_cache(maxsize=256)

@@ -61,14 +61,14 @@ class Sandbox:
         request, backend = self._options().sandbox, await self.backend()
         return await anyio.to_thread.run_sync(passed_over, request, backend, self._env, abandon_on_cancel=True)
 
-    async def describe(self) -> str:
+    async def describe(self, *, offline: bool = False) -> str:
         try:
             backend = await self.backend()
         except ToolError as error:
             return str(error.__cause__)
         if backend is None:
             return "none: commands have your rights"
-        return f"{backend.name}, with the network {'on' if self._options().network else 'off'}"
+        return f"{backend.name}, with the network {'on' if self._options().network and not offline else 'off'}"
 
     def folder(self, name: str) -> Path:
         """Private to the session, and hidden from commands."""

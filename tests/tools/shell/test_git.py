@@ -54,6 +54,8 @@ def open_subfolder(project, by_hand, open_desk):
         ("git status | head", [], True),
         ("git add . && git commit -m \"$(cat <<'E'\nOne\nE\n)\"", ["STORE", "STORE"], True),
         ("git -c a.b=c -C sub switch topic; echo done", ["TREE"], True),
+        ("GIT_EDITOR=true git rebase --continue", ["TREE"], True),
+        ("GIT_EDITOR=./edit git rebase --continue", ["TREE"], False),
         ("git switch -c new", ["STORE"], True),
         ("git switch -c new main", ["TREE"], True),
         ("git reset --hard && make", ["TREE"], False),
@@ -218,3 +220,21 @@ async def test_a_job_cannot_leave_a_hook_either(desk, checkout, backend):
     await desk.run("true")
 
     assert not desk.project.path(".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize(
+    "line", [r"printf '[core]\npager = x\n[broken' >> .git/config", "git config core.worktree ~/elsewhere"]
+)
+async def test_config_that_git_cannot_read_or_that_moves_the_work_tree_is_put_back(desk, project, checkout, line):
+    before = project.path(".git/config").read_text()
+    desk.user.answer = "reject"
+
+    assert "put back" in await desk.run(line)
+    assert project.path(".git/config").read_text() == before
+
+
+async def test_a_switch_that_is_named_like_a_program_needs_no_yes(desk, by_hand, checkout):
+    await desk.run("git config color.pager true && git config pager.branch true")
+
+    assert not desk.user.dialogs
+    assert await by_hand("git config pager.branch") == "true"
