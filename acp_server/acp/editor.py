@@ -1,4 +1,4 @@
-"""The editor's files and terminal, as the ports that the workspace and the shell need."""
+"""The channel to the editor, and its terminal as the port that the shell needs."""
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
@@ -7,14 +7,11 @@ from typing import Any
 
 import anyio
 
-from acp_server.acp.handshake import Client
 from acp_server.rpc.connection import Connection
-from acp_server.rpc.errors import Code, RpcError
+from acp_server.rpc.errors import RpcError
 from acp_server.rpc.framing import Json
 from acp_server.tools.shell.ports import TerminalError, TerminalExit
-from acp_server.workspace.ports import EditorError
 
-FILE_SECONDS = 60
 _TIDYING_SECONDS = 0.5
 
 
@@ -28,44 +25,19 @@ class Channel:
     def update(self, update: Json) -> None:
         self._connection.notify("session/update", {"sessionId": self.session_id, "update": update})
 
-    async def request(
-        self, method: str, params: Json, *, exact: bool = False, if_late: Callable[[Any], None] | None = None
-    ) -> Json:
-        params = {"sessionId": self.session_id, **params}
-        result = await self._connection.request(method, params, exact=exact, if_late=if_late)
+    async def request(self, method: str, params: Json, *, if_late: Callable[[Any], None] | None = None) -> Json:
+        result = await self.answer_to(method, params, if_late=if_late)
         return result if isinstance(result, dict) else {}
+
+    async def answer_to(
+        self, method: str, params: Json, *, exact: bool = False, if_late: Callable[[Any], None] | None = None
+    ) -> object:
+        """The result as the editor gave it, which may be any JSON value."""
+        params = {"sessionId": self.session_id, **params}
+        return await self._connection.request(method, params, exact=exact, if_late=if_late)
 
     def request_and_forget(self, method: str, params: Json) -> None:
         self._connection.request_and_forget(method, {"sessionId": self.session_id, **params})
-
-
-class AcpFiles:
-    def __init__(self, channel: Channel, client: Client) -> None:
-        self._channel = channel
-        self.can_read = client.offers("fs", "readTextFile")
-        self.can_write = client.offers("fs", "writeTextFile")
-
-    async def read(self, path: Path) -> str | None:
-        try:
-            content = (await self._request("fs/read_text_file", {"path": str(path)})).get("content")
-        except RpcError as error:
-            if error.code == Code.NOT_FOUND:
-                return None
-            raise EditorError(error.message) from None
-        if not isinstance(content, str):
-            raise EditorError("its answer held no text")
-        return content
-
-    async def write(self, path: Path, text: str) -> None:
-        try:
-            await self._request("fs/write_text_file", {"path": str(path), "content": text})
-        except RpcError as error:
-            raise EditorError(error.message) from None
-
-    async def _request(self, method: str, params: Json) -> Json:
-        with anyio.move_on_after(FILE_SECONDS):
-            return await self._channel.request(method, params, exact="content" in params)
-        raise EditorError(f"no answer in {FILE_SECONDS} s")
 
 
 class AcpTerminal:

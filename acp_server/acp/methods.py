@@ -162,7 +162,8 @@ class Methods:
         return Panel(channel, terminal, self._client)
 
     async def _open(self, request: params.NewSession, resume: str | None = None) -> "Panel":
-        from acp_server.acp.editor import AcpFiles, AcpTerminal, Channel
+        from acp_server.acp.editor import AcpTerminal, Channel
+        from acp_server.acp.files import AcpFiles
 
         channel = Channel(self._connection)
         terminal = AcpTerminal(channel) if self._client.offers("terminal") else None

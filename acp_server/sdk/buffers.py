@@ -13,6 +13,7 @@ from acp_server.workspace.ports import EditorError
 class Buffers:
     can_read = True
     can_write = True
+    may_trim = False
 
     def __init__(self, root: Path, texts: MutableMapping[str, str]) -> None:
         """`texts` is the program's, and is looked at afresh for each read and write."""

@@ -1,4 +1,4 @@
-"""Asks for a file's buffer: the ACP client first, and then the companion."""
+"""Asks the ACP client and the companion for a file's buffer. Where they disagree, the companion's dirty one wins."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,6 +6,10 @@ from pathlib import Path
 from acp_server.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
+
+#: Clients that offer files, but read the disk and write over the buffer. Nothing in their answers gives that away, so
+#: they are known by name, and their files go unused.
+READS_ONLY_THE_DISK = frozenset({"CodeCompanion.nvim"})
 
 
 @value_type
@@ -30,11 +34,27 @@ async def fetch(
     raw = await editor.read(path) if editor else None
     if editor is None or raw is None:
         return await _from_companion(path, companion) if companion else None
-    if companion and (raw != on_disk or not editor.can_write):
+    if companion:
         with suppress(EditorError):
-            if (same := await _from_companion(path, companion)) and same.raw == encoding.normalise(raw):
-                return Held(raw, True, same.clean, None if editor.can_write else same.version)
-    return Held(raw, by_client=True)
+            theirs = await _from_companion(path, companion)
+            if theirs and _overrules(theirs, raw):
+                return theirs
+            if theirs and theirs.raw == encoding.normalise(raw):
+                return Held(raw, True, theirs.clean, None if editor.can_write else theirs.version)
+    return Held(with_last_newline(raw, on_disk) if editor.may_trim else raw, by_client=True)
+
+
+def with_last_newline(raw: str, on_disk: str | None) -> str:
+    """The text of a client that may have left it out. Such an editor keeps the last newline that the file had."""
+    text = encoding.normalise(raw)
+    is_trimmed = on_disk == text + "\n" or (text and on_disk and on_disk.endswith("\n") and not text.endswith("\n"))
+    return raw + ("\r\n" if "\r\n" in raw else "\n") if is_trimmed else raw
+
+
+def _overrules(theirs: Held, raw: str) -> bool:
+    """A write through a client that does not see the companion's typing, or its last newline, would lose it."""
+    text = encoding.normalise(raw)
+    return theirs.raw == text + "\n" if theirs.clean else theirs.raw != text
 
 
 async def _from_companion(path: Path, companion: Companion) -> Held | None:

@@ -20,6 +20,11 @@ class EditorFiles(Protocol):
     @property
     def can_write(self) -> bool: ...
 
+    @property
+    def may_trim(self) -> bool:
+        """A read may lack the buffer's last newline, as when an editor joins its lines."""
+        ...
+
     async def read(self, path: Path) -> str | None:
         """The buffer's whole text, or None if the editor has no such file. Raises `EditorError`."""
         ...

@@ -23,6 +23,14 @@ class PastTheEndError(Exception):
     """A line that the file does not have."""
 
 
+class FailedAsResultError(Exception):
+    """A failed write, which the client reports as a string result."""
+
+
+class NeverAnsweredError(Exception):
+    """A write that changed the disk but not the buffer, and gets no answer."""
+
+
 @dataclass(frozen=True)
 class Format:
     """What loading strips from a file and saving puts back."""
@@ -75,6 +83,9 @@ class Buffers:
     def text(self, path):
         return self._buffer(path).text
 
+    def is_open(self, path):
+        return path in self._open
+
     def is_dirty(self, path):
         return path in self._open and self._open[path].dirty
 
@@ -88,6 +99,11 @@ class Buffers:
         path = self._in_project(path)
         if not path.exists() and not self._outlives_the_file(path):
             raise NotFoundError(path)
+        if self.manner.reads_the_disk or (self.manner.writes_the_disk and not self.is_open(path)):
+            text, file_format = _load(path) if path.exists() else ("", Format())
+            return file_format.bom.decode(errors="ignore") + text
+        if self.manner.writes_the_disk:
+            return self.text(path).removesuffix("\n")
         buffer = self._buffer(path)
         first = max((line or 1) - 1, 0)
         if first > buffer.text.count("\n"):
@@ -97,13 +113,26 @@ class Buffers:
 
     def write(self, path, text):
         path = self._in_project(path)
+        if self.manner.writes_the_disk or (self.manner.reads_the_disk and not self.is_open(path)):
+            self._write_the_disk(path, text)
+            return
         buffer = self._buffer(path)
-        text = _normalise(text)
+        text = _normalise(text) + "\n" * self.manner.reads_the_disk
         if self.manner.writes_as_difference and buffer.last_read is not None:
             text = _replay(buffer.last_read, text, onto=buffer.text)
         buffer.text = text
         if self.manner.saves_on_write:
             self._save(path, buffer)
+
+    def _write_the_disk(self, path, text):
+        if self.manner.writes_the_disk and not path.parent.exists():
+            raise FailedAsResultError(f"cannot open {path}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+        if self.is_dirty(path):
+            raise NeverAnsweredError(path)
+        if self.is_open(path):
+            self.open(path)
 
     def _in_project(self, path):
         # By name only: a symlink that leads outside is followed.

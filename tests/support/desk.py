@@ -2,11 +2,12 @@
 
 import asyncio
 
+from acp_server.workspace.buffers import READS_ONLY_THE_DISK
 from acp_server.workspace.matching import NoMatchError
 from acp_server.workspace.ports import EditorError
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
-from tests.support.buffers import Buffers, NotFoundError, UnreadableError
+from tests.support.buffers import Buffers, FailedAsResultError, NeverAnsweredError, NotFoundError, UnreadableError
 
 
 class Files:
@@ -14,7 +15,8 @@ class Files:
 
     def __init__(self, buffers):
         self.buffers = buffers
-        self.can_read = self.can_write = buffers.manner.files
+        self.can_read = self.can_write = buffers.manner.files and buffers.manner.name not in READS_ONLY_THE_DISK
+        self.may_trim = not buffers.manner.name
         self.reads, self.writes = [], []
         self.failure = None
 
@@ -33,7 +35,10 @@ class Files:
     async def write(self, path, text):
         await asyncio.sleep(0)
         self.writes.append(path)
-        self.buffers.write(path, text)
+        try:
+            self.buffers.write(path, text)
+        except (FailedAsResultError, NeverAnsweredError) as error:
+            raise EditorError(str(error)) from error
 
 
 class Desk:

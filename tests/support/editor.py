@@ -4,7 +4,14 @@ import asyncio
 import inspect
 from pathlib import Path
 
-from tests.support.buffers import Buffers, NotFoundError, PastTheEndError, UnreadableError
+from tests.support.buffers import (
+    Buffers,
+    FailedAsResultError,
+    NeverAnsweredError,
+    NotFoundError,
+    PastTheEndError,
+    UnreadableError,
+)
 from tests.support.connection import LONGEST_LINE, Connection, RpcError
 from tests.support.manners import BARE, HOLDING, JETBRAINS, ZED
 from tests.support.terminal import Terminal
@@ -77,10 +84,8 @@ class Editor(Connection, Transcript):
     # The user, in the agent panel.
 
     async def initialize(self):
-        client = {"name": self.manner.name, "version": "1.0"}
-        self.agent = await self.request(
-            "initialize", protocolVersion=1, clientCapabilities=self.capabilities, clientInfo=client
-        )
+        client = {"clientInfo": {"name": self.manner.name, "version": "1.0"}} if self.manner.name else {}
+        self.agent = await self.request("initialize", protocolVersion=1, clientCapabilities=self.capabilities, **client)
         return self.agent
 
     async def new_session(self, cwd=None, mcp_servers=()):
@@ -158,13 +163,21 @@ class Editor(Connection, Transcript):
             if method == "fs/read_text_file" and files.get("readTextFile"):
                 return {"content": self.buffers.read(Path(params["path"]), params.get("line"), params.get("limit"))}
             if method == "fs/write_text_file" and files.get("writeTextFile"):
-                self.buffers.write(Path(params["path"]), params["content"])
-                return {}
+                return await self._write(Path(params["path"]), params["content"])
             if method.startswith("terminal/") and self.capabilities.get("terminal"):
                 return await self._serve_terminal(method, params)
         except (*ERROR_CODES, OSError) as error:
             raise RpcError(ERROR_CODES.get(type(error), -32603), str(error)) from error
         raise AssertionError(f"The server called {method}, which this editor does not offer")
+
+    async def _write(self, path, text):
+        try:
+            self.buffers.write(path, text)
+        except FailedAsResultError as error:
+            return str(error)
+        except NeverAnsweredError:
+            await asyncio.Event().wait()
+        return {}
 
     async def _ask_the_user(self, request):
         answer = self.answer(request) if callable(self.answer) else self.answer

@@ -15,6 +15,7 @@ class Desk:
     """A project, the user's editor (as the workspace's port) and the model's three tools."""
 
     can_read = can_write = True
+    may_trim = False
 
     def __init__(self, root):
         self.root = root

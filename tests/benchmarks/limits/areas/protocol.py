@@ -21,7 +21,7 @@ async def message(bench, limit):
     return naming(limit, said)
 
 
-@trial("acp.editor.FILE_SECONDS", waits=60)
+@trial("acp.files.FILE_SECONDS", waits=60)
 async def silent_editor(bench, limit):
     editor = await bench.open(HOLDING)
     editor.before("fs/read_text_file", asyncio.Event().wait)

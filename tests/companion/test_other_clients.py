@@ -1,0 +1,84 @@
+"""Clients whose `fs/*` is not what ACP describes, alone and beside a companion."""
+
+import dataclasses
+
+import pytest
+
+from tests.support.buffers import Buffers
+from tests.support.desk import Files
+from tests.support.gemini import read, replace, say, write
+from tests.support.manners import AVANTE, CODECOMPANION, ZED
+
+FRUIT = "apples\npears\nplums\n"
+UNKNOWN_DISK_READER = dataclasses.replace(CODECOMPANION, name="unknown")
+
+
+@pytest.mark.parametrize("manner", [CODECOMPANION, UNKNOWN_DISK_READER, AVANTE], ids=lambda it: it.name or "avante")
+async def test_a_companion_s_typing_is_read_and_edited_whatever_the_client_says(
+    project, model, bridge, chat_with_companion, manner
+):
+    file = project.write("a.txt", FRUIT)
+    await bridge.open("a.txt")
+    await bridge.type("a.txt", 3, "figs\n")
+    files = Files(Buffers(manner, project.root))
+    files.buffers.type(file, bridge.text("a.txt"))
+    model.will(read("a.txt"), replace("a.txt", "apples", "limes"), say("Done."))
+
+    await chat_with_companion(files=files).prompt("Swap.")
+
+    assert "figs" in model.turns[1].results[0]
+    assert bridge.text("a.txt") == "limes\npears\nplums\nfigs\n"
+    assert (files.writes, file.read_text()) == ([], FRUIT)
+
+
+async def test_a_client_s_typing_counts_where_the_companion_has_none(project, model, bridge, chat_with_companion):
+    file = project.write("a.txt", FRUIT)
+    await bridge.open("a.txt")
+    files = Files(Buffers(ZED, project.root))
+    files.buffers.type(file, f"{FRUIT}figs\n")
+    model.will(replace("a.txt", "apples", "limes"), say("Done."))
+
+    await chat_with_companion(files=files).prompt("Swap.")
+
+    assert file.read_text() == "limes\npears\nplums\nfigs\n"
+
+
+async def test_codecompanion_alone_is_never_given_a_buffer_to_replace(project, model, launch):
+    editor = await launch(CODECOMPANION)
+    editor.open("clean.txt", FRUIT)
+    editor.open("typed.txt", FRUIT)
+    editor.append("typed.txt", "figs\n")
+    model.will(replace("clean.txt", "apples", "limes"), replace("typed.txt", "apples", "limes"), say("Done."))
+
+    await editor.prompt("Swap.")
+
+    assert editor.text("clean.txt") == "limes\npears\nplums\n"
+    assert editor.text("typed.txt") == f"{FRUIT}figs\n"
+
+
+async def test_avante_alone_keeps_each_file_s_format_and_reports_what_it_could_not_write(project, model, launch):
+    editor = await launch(AVANTE)
+    files = {"lf": "a\nb\n", "blank": "a\n\n", "none": "a\nb", "crlf": "a\r\nb\r\n", "bom": "\ufeffa\nb\n"}
+    for name, text in files.items():
+        editor.open(f"open-{name}", text)
+        project.write(f"closed-{name}", text)
+    names = {f"{state}-{name}": text for name, text in files.items() for state in ("open", "closed")}
+    model.will(*(replace(name, "a", "z") for name in names), write("new/folder/file", "x\n"), say("Done."))
+    await editor.prompt("Swap.")
+    for name, text in names.items():
+        assert project.path(name).read_bytes().decode() == text.replace("a", "z"), name
+    assert project.path("new/folder/file").read_text() == "x\n"
+
+    for name in ("first", "second"):
+        editor.open(name, FRUIT)
+        editor.append(name, "figs\n")
+        model.will(replace(name, "apples", "limes"), say("No."))
+        await editor.prompt("Swap.")
+        assert "cannot write to a buffer that has unsaved changes" in model.result
+        assert editor.text(name) == f"{FRUIT}figs\n"
+    assert project.path("second").read_text() == FRUIT
+
+    editor.save("second")
+    model.will(replace("second", "apples", "limes"), say("Done."))
+    await editor.prompt("Again.")
+    assert editor.text("second") == "limes\npears\nplums\nfigs\n"
