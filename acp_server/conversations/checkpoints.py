@@ -1,4 +1,4 @@
-"""Log entries that let the agent's changes be undone. An edit's is written before the edit is made."""
+"""Log entries that let the agent's changes be undone. A change is logged before it is made, and its outcome after."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +30,7 @@ class FileChanged:
     after: Sequence[Splice]
     continues: bool
     checksum: int  # of both texts, so that a damaged record is never written to a file
+    is_intent: bool = False  # until a `ChangeEnded` answers it, nobody knows whether it was made
     type: Literal["file_changed"] = "file_changed"
 
 
@@ -46,7 +47,17 @@ class FileSwapped:
     path: Path
     before: Packed | None
     after: Packed | None
+    is_intent: bool = False
     type: Literal["file_swapped"] = "file_swapped"
+
+
+@value_type
+class ChangeEnded:
+    """The outcome of the intent at this place in the log."""
+
+    intent: int
+    landed: bool | None  # None if reading the file back did not tell
+    type: Literal["change_ended"] = "change_ended"
 
 
 @value_type
@@ -101,7 +112,15 @@ class CommandEnded:
 class RewindStarted:
     """What follows, up to the next prompt, is the work of a rewind."""
 
+    paths: Sequence[Path] = ()  # that are to go back
     type: Literal["rewind_started"] = "rewind_started"
+
+
+@value_type
+class RewindEnded:
+    """The user has been told how the last rewind went."""
+
+    type: Literal["rewind_ended"] = "rewind_ended"
 
 
 @value_type
@@ -114,4 +133,23 @@ class FileReverted:
     type: Literal["file_reverted"] = "file_reverted"
 
 
-Checkpoint = FileChanged | FileSwapped | CommandStarted | CommandEnded | RewindStarted | FileReverted
+@value_type
+class Relocated:
+    """The entries before this one were made with the project in the folder `source`, and those after it in `root`."""
+
+    source: str
+    root: str
+    type: Literal["relocated"] = "relocated"
+
+
+Checkpoint = (
+    FileChanged
+    | FileSwapped
+    | ChangeEnded
+    | CommandStarted
+    | CommandEnded
+    | RewindStarted
+    | RewindEnded
+    | FileReverted
+    | Relocated
+)

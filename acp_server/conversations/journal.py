@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acp_server.config.files import write_atomically
+from acp_server.conversations.checkpoints import Relocated
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Entry, Prompted, Titled
 from acp_server.conversations.records import Header, entry_line, header_line
@@ -32,6 +33,7 @@ class Journal:
         self._file: io.FileIO | None = None
         self._unwritten = bytearray()
         self._failing = False
+        self._is_stored = lock is not None
         self._warn: Callable[[str], None] = lambda text: None
 
     @classmethod
@@ -49,7 +51,11 @@ class Journal:
             raise NoSuchConversationError(conversation_id)
         lock = store.lock(conversation_id)
         try:
-            return cls(store, Conversation(conversation_id, store.read(conversation_id)), root, lock)
+            entries, folder = store.read_in(conversation_id, root)
+            journal = cls(store, Conversation(conversation_id, entries), root, lock)
+            if Path(folder) != root:
+                journal.conversation.append(Relocated(folder, str(root)))
+            return journal
         except BaseException:
             lock.release()
             raise
@@ -68,7 +74,7 @@ class Journal:
     def close(self) -> None:
         with contextlib.suppress(ValueError):
             self.conversation.listeners.remove(self._on_entry)
-        if self._failing:
+        if self._failing or self._has_lost_its_file():
             self._catch_up()
         if self._file:
             self._file.close()
@@ -87,6 +93,8 @@ class Journal:
             self._unwritten += entry_line(self._encoded, entry, self._store.hide)
             self._encoded += 1
         try:
+            if self._has_lost_its_file():
+                self._start_over()
             file = self._file = self._file or self._open()
             while self._unwritten:
                 del self._unwritten[: file.write(self._unwritten)]
@@ -102,6 +110,34 @@ class Journal:
                 self._warn("This conversation is being saved again, and nothing was lost.")
             self._failing = False
 
+    def _has_lost_its_file(self) -> bool:
+        """Writes to a file that was deleted or moved away succeed, and nobody would find them."""
+        try:
+            status = os.stat(self._store.path(self.conversation.id))
+        except OSError:
+            return self._is_stored
+        return self._file is not None and not os.path.samestat(status, os.fstat(self._file.fileno()))
+
+    def _start_over(self) -> None:
+        """Store the whole conversation where it belongs, unless another text has been put there."""
+        conversation_id = self.conversation.id
+        path = self._store.path(conversation_id)
+        if self._lock:
+            self._lock.release()  # its file may have gone too
+        self._lock = self._store.lock(conversation_id, wait=False)
+        if not path.exists():
+            self._store.write(conversation_id, self._root, self.conversation.entries)
+            self._unwritten.clear()
+            self._warn(
+                f"{path} was deleted or moved, so this conversation was saved there again. "
+                "If its checkpoints went too, `/rewind` cannot undo earlier commands."
+            )
+        elif self._file and path.stat().st_size != os.fstat(self._file.fileno()).st_size:
+            raise StoreError(f"{path} was replaced by another version. Move that one away.")
+        if self._file:
+            self._file.close()
+            self._file = None
+
     def _open(self) -> io.FileIO:
         conversation_id = self.conversation.id
         path = self._store.path(conversation_id)
@@ -113,6 +149,7 @@ class Journal:
             self._lock = lock
         if not path.exists():
             write_atomically(path, header_line(Header(str(self._root))), private=True)
+        self._is_stored = True
         file = io.FileIO(path, "a+", opener=open_privately)
         file.seek(-1, os.SEEK_END)
         if file.read(1) != b"\n":  # a torn record is left on a line of its own

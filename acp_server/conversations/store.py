@@ -22,6 +22,7 @@ from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation, title_in
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
+from acp_server.conversations.relocation import last_root, relocated, same_folder
 from acp_server.values import value_type
 
 if TYPE_CHECKING:
@@ -99,6 +100,17 @@ class Store:
             raise NoSuchConversationError(conversation_id)
         return read_log(self.path(conversation_id))
 
+    def read_in(self, conversation_id: str, root: Path) -> tuple[list[Entry], str]:
+        """The entries with their paths in `root`, and the folder in which the conversation was last open."""
+        entries = self.read(conversation_id)
+        try:
+            first_root = str(json.loads(self._first_line(f"{conversation_id}.jsonl"))["cwd"])
+        except (OSError, ValueError, LookupError):
+            raise StoreError(
+                f"The first line of {self.path(conversation_id)} is damaged: it names no folder."
+            ) from None
+        return relocated(entries, first_root, root), last_root(entries, first_root)
+
     def write(self, conversation_id: str, root: Path, entries: Sequence[Entry]) -> None:
         """Store a whole conversation in one step."""
         lines = [header_line(Header(str(root))), *(entry_line(n, entry, self.hide) for n, entry in enumerate(entries))]
@@ -118,9 +130,9 @@ class Store:
 
     def fork(self, conversation_id: str, root: Path) -> str:
         """The id of a new copy. The original may be open, here or in another process."""
-        entries, copy = self.read(conversation_id), str(uuid.uuid4())
+        (entries, folder), copy = self.read_in(conversation_id, root), str(uuid.uuid4())
         try:
-            if not self._is_in(conversation_id, root):  # its rewinds must not reach into the original's folder
+            if not same_folder(folder, root):  # it may be another project altogether
                 entries = _without_checkpoints(entries)
             elif self.checkpoints(conversation_id).is_dir():
                 with _explained(self.checkpoints(copy)):
@@ -168,12 +180,6 @@ class Store:
     def write_title(self, conversation_id: str, title: str) -> None:
         with open(self.path(conversation_id, ".title"), "wb", opener=open_privately) as file:
             file.write(self.hide(title).encode(errors="replace"))
-
-    def _is_in(self, conversation_id: str, root: Path) -> bool:
-        try:
-            return bool(_if_listed(json.loads(self._first_line(f"{conversation_id}.jsonl"))["cwd"], root))
-        except (OSError, ValueError, LookupError, TypeError):
-            return False
 
     def _delete_files_of(self, conversation_id: str) -> None:
         for folder in (self.scratch(conversation_id), self.checkpoints(conversation_id)):
@@ -227,7 +233,7 @@ def open_privately(name: str, flags: int) -> int:
 
 
 def _if_listed(cwd: str, root: Path | None) -> str | None:
-    return cwd if os.path.isabs(cwd) and (not root or os.path.realpath(cwd) == os.path.realpath(root)) else None
+    return cwd if os.path.isabs(cwd) and (not root or same_folder(cwd, root)) else None
 
 
 def _without_checkpoints(entries: Sequence[Entry]) -> list[Entry]:

@@ -1,6 +1,6 @@
 """What the workspace needs from an editor, and from whoever keeps its checkpoints."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
@@ -73,12 +73,16 @@ class Companion(Protocol):
         ...
 
 
+#: Takes whether a change was made, or None if that is not known. It never waits, so a cancel cannot lose it.
+Outcome = Callable[[bool | None], None]
+
+
 class Journal(Protocol):
-    """Hears of each of the agent's changes before it is made. None is no file."""
+    """Hears of each of the agent's changes before it is made, and of its outcome after. None is no file."""
 
-    async def writing(self, path: Path, before: str | None, after: str) -> None: ...
+    async def writing(self, path: Path, before: str | None, after: str) -> Outcome: ...
 
-    async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> None: ...
+    async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> Outcome: ...
 
     async def keep(self, path: Path, data: bytes) -> Path:
         """Store a saved version that is about to be overwritten, and return where it is. Raises `FileError`."""

@@ -52,6 +52,8 @@ class Reversal:
 
 async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Transition]) -> Reversal:
     """Changes nothing. Raises `FileError` with the reason why the file must stay as it is."""
+    if not os.path.isdir(workspace.root):
+        raise FileError("The project's folder has been moved or deleted.")
     was_link = any(is_kind(stat.S_IFLNK, side) for change in changes for side in (change.before, change.after))
     if without_links(workspace.root, path.parent) != path.parent or (os.path.islink(path) and not was_link):
         raise FileError("Its name now leads through a link to another file.")
@@ -120,7 +122,8 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
         _check(workspace, snapshot, target)
         is_exact = target and target.saved and (not now or (now.saved and not snapshot.unsaved))
         if target and target.text is not None and not is_exact:
-            await workspace.write(snapshot, target.text)
+            if await workspace.write(snapshot, target.text) in (None, snapshot.text):
+                raise FileError("The editor took the write, but does not show it. Check the file.")
             return True
         saved = await disk.read_saved(path, name)
         if now and now.saved and saved != now.saved:

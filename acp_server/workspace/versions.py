@@ -39,6 +39,7 @@ class Transition:
 
     before: Version | None
     after: Version | None
+    in_doubt: bool = False  # it may never have been made
 
 
 def is_kind(kind: int, version: Version | None) -> bool:
@@ -60,11 +61,14 @@ def identical(one: Version | None, other: Version | None) -> bool:
 
 def without(now: Version | None, changes: Sequence[Transition]) -> Version | None:
     """`now` less these changes, given oldest first, and with everybody else's. Raises `FileError` on a conflict."""
+    exists = now is not None
     for change in reversed(_joined(changes)):
         if identical(now, change.after) and change.before and change.before.saved:
             now = change.before
         elif not (same(now, change.before) or same(change.before, change.after)):
             now = change.before if same(now, change.after) else _merged(now, change)
+    if exists and now is None and any(change.in_doubt for change in changes):
+        raise FileError("A change to it has no known outcome, so the file may be your own.")
     return now
 
 
@@ -81,7 +85,7 @@ def _joined(changes: Sequence[Transition]) -> list[Transition]:
     """A run with nobody else's change in between is one change, and what it passed through cannot conflict."""
     joined: list[Transition] = []
     for change in changes:
-        if joined and same(joined[-1].after, change.before):
+        if joined and same(joined[-1].after, change.before) and not (joined[-1].in_doubt or change.in_doubt):
             joined[-1] = Transition(joined[-1].before, change.after)
         else:
             joined.append(change)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -11,7 +12,9 @@ from acp_server.config.paths import real_path
 from acp_server.config.watching import WATCHER
 from acp_server.values import value_type
 from acp_server.workspace import disk
+from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
+from acp_server.workspace.formatting import is_formatting
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
@@ -40,6 +43,10 @@ class Document:
     text: str  # LF line ends, no BOM; bytes that are not UTF-8 are lone surrogates
     unsaved: bool = False
     note: str = ""  # for the model
+
+
+def _unheard(landed: bool | None) -> None:
+    """The outcome of a change where there is no journal."""
 
 
 class Workspace:
@@ -189,33 +196,62 @@ class Workspace:
 
     async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
-        if self.journal:
-            await self.journal.writing(snapshot.path, snapshot.text, text)
+        outcome = await self.journal.writing(snapshot.path, snapshot.text, text) if self.journal else _unheard
+        landed = None
         try:
-            await self._sources.store(snapshot, text, style)
-        except OvertakenError:
-            if self.journal and snapshot.text is not None:
-                await self.journal.writing(snapshot.path, text, snapshot.text)  # the two cancel out
-            raise
-        self.disk_changes += 1
-        for name in self._names(snapshot.path, real_path(snapshot.path))[1:]:
-            self._sources.changed_by_us(name)
-        try:
-            written = (await self._sources.load(snapshot.path, snapshot.name)).text
-        except FileError:
-            return None
-        if self.journal and written is not None and written != text:
-            await self.journal.writing(snapshot.path, text, written)  # formatting on save is a part of our change
-        return written
+            try:
+                await self._sources.store(snapshot, text, style)
+            except OvertakenError:
+                landed = False
+                raise
+            except FileError:  # an editor may have changed its buffer, and failed only to save it
+                if (now := await self._read_back(snapshot)) and now.text == snapshot.text:
+                    landed = False
+                raise
+            landed = True
+            self._changed([snapshot.path], but=snapshot.path)
+            if (now := await self._read_back(snapshot)) and now.text == snapshot.text:
+                landed = None  # the editor dropped the write, or has yet to make it
+        finally:
+            outcome(landed)
+        if now and landed:
+            await self._log_formatting(snapshot, text, now)
+        return now.text if now else None
 
     async def swap(self, path: Path, before: Saved | None, after: Saved | None) -> None:
         """Put exact bytes on the disk, or remove the file. The caller holds its lock, and has seen nothing unsaved."""
-        if self.journal:
-            await self.journal.swapping(path, before, after)
-        await disk.put(path, self.display(path), before, after)
+        outcome = await self.journal.swapping(path, before, after) if self.journal else _unheard
+        landed = None
+        try:
+            await disk.put(path, self.display(path), before, after)
+            landed = True
+        except FileError:
+            with suppress(FileError):
+                landed = False if await disk.read_saved(path, self.display(path)) == before else None
+            raise
+        finally:
+            outcome(landed)
+        self._changed([path])
+
+    async def _read_back(self, written: Snapshot) -> Snapshot | None:
+        with suppress(FileError):
+            return await self._sources.load(written.path, written.name)
+        return None
+
+    async def _log_formatting(self, before: Snapshot, sent: str, now: Snapshot) -> None:
+        """What a formatter did as the editor saved our text is a part of our change. Unsaved text is never its work."""
+        saved = now.saved.text if now.saved and now.saved != before.saved else sent
+        if self.journal and saved != sent:  # noqa: SIM102
+            if await sized(len(saved), partial(is_formatting, before.text or "", sent, saved)):
+                (await self.journal.writing(before.path, sent, saved))(True)
+
+    def _changed(self, paths: Iterable[Path], but: Path | None = None) -> None:
+        """We have changed these on the disk, under each of their names."""
         self.disk_changes += 1
-        for name in self._names(path, real_path(path)):
-            self._sources.changed_by_us(name)
+        for path in paths:
+            for name in self._names(path, real_path(path)):
+                if name != but:
+                    self._sources.changed_by_us(name)
 
     def watch(self, real: Path) -> None:
         WATCHER.watch(self, real)

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -153,3 +154,22 @@ def test_a_session_is_imported_alike_from_lines_and_from_an_array():
 def test_what_is_no_conversation_is_not_imported(text):
     with pytest.raises(NotAConversationError):
         from_gemini_cli(text)
+
+
+@pytest.mark.parametrize("fate", ["deleted", "renamed", "copied back"])
+def test_saving_goes_on_when_the_state_folder_goes(store, tmp_path, fate):
+    journal, warnings, state = Journal.new(store, ROOT, "a"), [], store.folder.parent
+    journal.follow(warnings.append)
+    journal.conversation.append(prompt("one"))
+    away = state.rename(tmp_path / "away")
+    if fate == "deleted":
+        shutil.rmtree(away)
+    elif fate == "copied back":
+        shutil.copytree(away, state)
+    for text in ("two", "three"):
+        journal.conversation.append(prompt(text))
+    with pytest.raises(StoreError, match="open in another"):
+        store.lock("a", wait=False)
+    journal.close()
+    assert store.read("a") == journal.conversation.entries
+    assert len(warnings) == (fate != "copied back")

@@ -8,15 +8,14 @@ import anyio.to_thread
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
 from acp_server.agent.user import Option, ask
-from acp_server.conversations.checkpoints import RewindStarted
+from acp_server.conversations.checkpoints import RewindEnded, RewindStarted
 from acp_server.conversations.entries import Rewound
 from acp_server.conversations.markdown import code
 from acp_server.plugins.rewind import remarks, report, timeline
 from acp_server.plugins.rewind.files import FileRewind, Outcome
 from acp_server.plugins.rewind.shadow import Shadow
 from acp_server.plugins.rewind.timeline import Point, Span
-
-MAX_FILES_TOLD = 20
+from acp_server.plugins.rewind.unfinished import listed, report_unfinished_rewind
 
 _BOTH = Option("both", "Conversation and files")
 _CONVERSATION = Option("conversation", "Conversation only")
@@ -87,10 +86,15 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
         return "Nothing was changed."
 
     agent.view.forget()
-    agent.conversation.append(RewindStarted())
+    agent.conversation.append(RewindStarted(() if choice == _CONVERSATION else outcome.paths))
     paragraphs = []
     if choice != _CONVERSATION:
-        outcome = await files.carry_out()
+        try:
+            outcome = await files.carry_out()
+        except BaseException:
+            report_unfinished_rewind(agent)
+            raise
+        agent.conversation.append(RewindEnded())
         paragraphs += [*report.files(outcome, display, done=True), *on_git]
     if choice == _FILES:
         _tell_the_model(agent, outcome)
@@ -111,8 +115,7 @@ def _on_prompts(agent: Agent, span: Span) -> Iterator[str]:
 
 def _tell_the_model(agent: Agent, outcome: Outcome) -> None:
     if names := [agent.view.workspace.display(path) for path in outcome.paths]:
-        more = f" and {len(names) - MAX_FILES_TOLD} more" if len(names) > MAX_FILES_TOLD else ""
         agent.remind(
-            f"The user took these files back to an earlier state: {', '.join(names[:MAX_FILES_TOLD])}{more}. "
+            f"The user took these files back to an earlier state: {listed(names)}. "
             "Read any file again before you rely on it."
         )

@@ -5,18 +5,27 @@ import os
 import stat
 import zlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import CommandEnded, FileChanged, FileReverted, FileSwapped, Move, ShadowFile
+from acp_server.conversations.checkpoints import (
+    CommandEnded,
+    FileChanged,
+    FileReverted,
+    FileSwapped,
+    Move,
+    Relocated,
+    ShadowFile,
+)
 from acp_server.conversations.entries import Entry
+from acp_server.conversations.relocation import same_folder
 from acp_server.plugins.rewind.moves import make_move, moves_back
 from acp_server.plugins.rewind.records import replay, unpack
 from acp_server.plugins.rewind.shadow import Shadow
-from acp_server.plugins.rewind.timeline import Span, changes_in, entries_for, moves_in
+from acp_server.plugins.rewind.timeline import Span, changes_in, entries_for, in_doubt, moves_in
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.reverting import Reversal, plan_reversal, revert
 from acp_server.workspace.versions import Transition, Version, is_kind
@@ -24,6 +33,7 @@ from acp_server.workspace.versions import Transition, Version, is_kind
 _Transitions = dict[tuple[Path, int], Transition]
 
 _NO_COPY = "A command made, moved or changed it, and no checkpoint holds it."
+_ELSEWHERE = "It was changed from another copy of the project, and lies outside the folder that is open."
 _GONE = "A command removed it, and no checkpoint holds it."
 
 
@@ -43,7 +53,12 @@ class FileRewind:
     def __init__(self, agent: Agent, span: Span, places: Mapping[Path, Sequence[int]], found: _Transitions) -> None:
         self._agent, self._places, self._transitions = agent, places, found
         entries = agent.conversation.entries
-        self._moves = moves_in(entries, span)
+        self._arrival = _arrival(entries)
+        moves = moves_in(entries, span)
+        self._moves = [
+            move for at, move in moves if self._reaches(move.source, at) and self._reaches(move.destination, at)
+        ]
+        self._unmoved = [move.destination for _, move in moves if move not in self._moves]
         commands = (entry for entry in entries[span.start : span.stop] if isinstance(entry, CommandEnded))
         self._missed = [path for command in commands for path in command.missed]
 
@@ -93,6 +108,7 @@ class FileRewind:
             except FileError as error:
                 outcome.conflicts[path] = str(error)
         outcome.reversals.sort(key=lambda reversal: reversal.path)
+        outcome.conflicts |= dict.fromkeys(self._unmoved, _ELSEWHERE)
         for path in self._missed:
             outcome.conflicts.setdefault(path, _NO_COPY if os.path.lexists(path) else _GONE)
 
@@ -110,11 +126,23 @@ class FileRewind:
             conversation.append(FileReverted(path, self._places[path], by))
         return reversal
 
+    def _reaches(self, path: Path, place: int) -> bool:
+        """What lay around the project's old folder, such as the rest of its repository, belongs to the original."""
+        return place > self._arrival or self._agent.view.workspace.root_of(path) is not None
+
     def _changes(self, path: Path) -> list[Transition]:
+        if not self._reaches(path, self._places[path][0]):
+            raise FileError(_ELSEWHERE)
         try:
             return [self._transitions[path, place] for place in self._places[path]]
         except KeyError:
             raise FileError("Its checkpoint is missing or damaged.") from None
+
+
+def _arrival(entries: Sequence[Entry]) -> int:
+    """The place where the conversation came to this folder from another, or -1."""
+    moves = ((place, entry) for place, entry in enumerate(entries) if isinstance(entry, Relocated))
+    return max((place for place, entry in moves if not same_folder(entry.source, entry.root)), default=-1)
 
 
 def _from_the_log(entries: Sequence[Entry], places: Mapping[Path, Sequence[int]]) -> _Transitions:
@@ -128,7 +156,8 @@ def _from_the_log(entries: Sequence[Entry], places: Mapping[Path, Sequence[int]]
                 found[entry.path, place] = Transition(unpack(entry.before), unpack(entry.after))
     for path, its_records in records.items():
         found |= {(path, place): change for place, change in replay(its_records, set(places[path]))}
-    return found
+    doubts = in_doubt(entries)
+    return {key: replace(change, in_doubt=True) if key[1] in doubts else change for key, change in found.items()}
 
 
 async def _from_the_shadow(entries: Sequence[Entry], span: Span, shadow: Shadow) -> _Transitions:

@@ -1,4 +1,4 @@
-"""Writes a checkpoint to the session's log before each change, whichever of its agents makes it."""
+"""Writes a checkpoint to the session's log around each change, whichever of its agents makes it."""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import FileSwapped
+from acp_server.conversations.checkpoints import ChangeEnded, FileSwapped
 from acp_server.conversations.entries import Entry, Rewound
 from acp_server.plugins.rewind.background import Background
 from acp_server.plugins.rewind.records import pack, record
@@ -17,6 +17,7 @@ from acp_server.values import value_type
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
+from acp_server.workspace.ports import Outcome
 from acp_server.workspace.versions import Saved
 
 if TYPE_CHECKING:
@@ -62,19 +63,19 @@ class Checkpoints:
         if "commands" in vars(self):
             self.commands.shadow.close()
 
-    async def writing(self, path: Path, before: str | None, after: str) -> None:
+    async def writing(self, path: Path, before: str | None, after: str) -> Outcome:
         path, conversation = self._name(path), self._agent.conversation
         entry = await sized(len(before or "") + len(after), partial(record, path, self._previous(path), before, after))
-        conversation.append(entry)
+        outcome = self._intend(entry)
         self._last[path] = _Last(len(conversation.entries) - 1, entry, after)
         if len(self._last) > MAX_REMEMBERED_FILES:
             del self._last[next(iter(self._last))]
+        return outcome
 
-    async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> None:
+    async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> Outcome:
         name = self._name(path.parent) / path.name  # which may be a link itself
-        self._agent.conversation.append(
-            await anyio.to_thread.run_sync(lambda: FileSwapped(name, pack(before), pack(after)))
-        )
+        entry = await anyio.to_thread.run_sync(lambda: FileSwapped(name, pack(before), pack(after), is_intent=True))
+        return self._intend(entry)
 
     async def keep(self, path: Path, data: bytes) -> Path:
         from acp_server.plugins.rewind.keep import KeptBlobs
@@ -94,6 +95,12 @@ class Checkpoints:
                 yield typed_in
         else:
             yield set()
+
+    def _intend(self, entry: Entry) -> Outcome:
+        conversation = self._agent.conversation
+        place = len(conversation.entries)
+        conversation.append(entry)
+        return lambda landed: conversation.append(ChangeEnded(place, landed))
 
     def _previous(self, path: Path) -> str | None:
         """No record leans on one across a rewind, so the entries that remain can be read without the rest."""

@@ -41,6 +41,7 @@ class Pack:
         self.size = 0
 
     def check_room(self, size: int) -> None:
+        _make_private(self._folder)  # which may have been removed since
         _check_room(self._folder, size)
 
     def add(self, data: bytes) -> Extent:

@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.conversations.checkpoints import Relocated, RewindStarted
 from acp_server.plugins.rewind.background import Background, StartSoon
 from acp_server.plugins.rewind.journal import Checkpoints
 from acp_server.policy.modes import Mode
@@ -39,6 +40,21 @@ class Rewind(Plugin):
         if agent.name is None and self._journal is None:
             self._journal = Checkpoints(agent, self._shadows, self._covers_commands, self._background)
             agent.view.workspace.journal = self._journal
+            if any(isinstance(entry, RewindStarted) for entry in agent.conversation.entries):
+                from acp_server.plugins.rewind.unfinished import report_unfinished_rewind
+
+                report_unfinished_rewind(agent)
+
+    async def instructions(self, agent: Agent) -> str:
+        """The model's own earlier words still name the old folder."""
+        root = agent.view.workspace.root
+        sources = {entry.source for entry in agent.conversation.entries if isinstance(entry, Relocated)} - {str(root)}
+        if not sources:
+            return ""
+        return (
+            f"Earlier in this conversation the project was at {' and '.join(sorted(sources))}. "
+            f"Work only on the one that is open now, at {root}."
+        )
 
     async def before_step(self, agent: Agent) -> None:
         """The first snapshot is taken while the model thinks."""

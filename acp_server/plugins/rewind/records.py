@@ -19,6 +19,7 @@ def record(path: Path, previous: str | None, before: str | None, after: str) -> 
         after=_splices(before or "", after),
         continues=previous is not None and before is not None,
         checksum=_checksum(before, after),
+        is_intent=True,
     )
 
 

@@ -1,10 +1,11 @@
 """Reads a conversation's log for the points that a rewind can go to, and the changes that lie after them. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from acp_server.conversations.checkpoints import (
+    ChangeEnded,
     CommandEnded,
     FileChanged,
     FileReverted,
@@ -38,14 +39,14 @@ class Span:
 
 def prompts(line: Line) -> list[Point]:
     points: list[Point] = []
-    in_turn = False
+    in_turn, failed = False, _failed(entry for _, entry in line)
     for place, entry in line:
         if isinstance(entry, Prompted) and entry.parts:
             points.append(Point(place, " ".join(p if isinstance(p, str) else p.name for p in entry.shown), {}))
             in_turn = True
         elif isinstance(entry, RewindStarted):
             in_turn = False
-        elif in_turn:
+        elif in_turn and place not in failed:
             points[-1].paths |= dict.fromkeys(_named(entry))
     return points
 
@@ -53,14 +54,14 @@ def prompts(line: Line) -> list[Point]:
 def steps(line: Line) -> list[Point]:
     """The model's replies whose calls changed files."""
     points: list[Point] = []
-    in_step = False
+    in_step, failed = False, _failed(entry for _, entry in line)
     for place, entry in line:
         if isinstance(entry, Replied):
             points.append(Point(place, ", ".join(dict.fromkeys(call["name"] for call in calls_in(entry.parts))), {}))
             in_step = True
         elif isinstance(entry, RewindStarted | Prompted):
             in_step = False
-        elif in_step:
+        elif in_step and place not in failed:
             points[-1].paths |= dict.fromkeys(_named(entry))
     return [point for point in points if point.paths]
 
@@ -80,6 +81,7 @@ def changes_in(entries: Sequence[Entry], span: Span) -> dict[Path, list[int]]:
     """
     cancelled: set[tuple[Path, int]] = set()
     found: dict[Path, list[int]] = {}
+    failed = _failed(entries[span.start :])
     for place in reversed(range(span.start, span.stop)):
         entry = entries[place]
         if isinstance(entry, FileReverted):
@@ -87,9 +89,18 @@ def changes_in(entries: Sequence[Entry], span: Span) -> dict[Path, list[int]]:
             if all(at >= span.start for at in entry.undone) and cancelled.isdisjoint(pairs):
                 cancelled |= pairs
         for path in paths_in(entry):
-            if (path, place) not in cancelled:
+            if (path, place) not in cancelled and place not in failed:
                 found.setdefault(path, []).append(place)
     return {path: found[path][::-1] for path in sorted(found)}
+
+
+def in_doubt(entries: Sequence[Entry]) -> set[int]:
+    """The places of the changes that were intended, and have no known outcome."""
+    known = {entry.intent for entry in entries if isinstance(entry, ChangeEnded) and entry.landed is not None}
+    changes = (
+        at for at, entry in enumerate(entries) if isinstance(entry, FileChanged | FileSwapped) and entry.is_intent
+    )
+    return set(changes) - known
 
 
 def entries_for(entries: Sequence[Entry], span: Span) -> list[Entry]:
@@ -102,11 +113,10 @@ def entries_for(entries: Sequence[Entry], span: Span) -> list[Entry]:
     ]
 
 
-def moves_in(entries: Sequence[Entry], span: Span) -> list[Move]:
-    """Oldest first."""
-    return [
-        move for entry in entries[span.start : span.stop] if isinstance(entry, CommandEnded) for move in entry.moves
-    ]
+def moves_in(entries: Sequence[Entry], span: Span) -> list[tuple[int, Move]]:
+    """With their places, oldest first."""
+    ended = ((at, entry) for at in range(span.start, span.stop) if isinstance(entry := entries[at], CommandEnded))
+    return [(place, move) for place, entry in ended for move in entry.moves]
 
 
 def paths_in(entry: Entry) -> list[Path]:
@@ -117,6 +127,10 @@ def paths_in(entry: Entry) -> list[Path]:
         case CommandEnded(changes):
             return [change.path for change in changes]
     return []
+
+
+def _failed(entries: Iterable[Entry]) -> set[int]:
+    return {entry.intent for entry in entries if isinstance(entry, ChangeEnded) and entry.landed is False}
 
 
 def _named(entry: Entry) -> list[Path]:

@@ -99,3 +99,41 @@ async def test_sandboxed_mode_asks_only_about_a_command_that_would_have_no_check
     [dialog] = editor.dialogs
     assert "This command has no checkpoint" in json.dumps(dialog)
     assert project.path("first").exists()
+
+
+async def load(launch, session_id, root):
+    editor = await launch(session=False)
+    editor.buffers.roots = [root]
+    await editor.initialize()
+    await editor.request("session/load", sessionId=session_id, cwd=str(root), mcpServers=[])
+    editor.session_id = session_id
+    return editor
+
+
+async def test_a_conversation_that_is_loaded_in_a_copy_rewinds_the_copy_alone(launch, model, project):
+    def state(root):
+        return {path.name: path.read_text() for path in root.glob("*.txt")}
+
+    for name in ("a.txt", "old.txt"):
+        project.write(name, "one\n")
+    before, editor = state(project.root), await launch(mode="yolo")
+    model.will(replace("a.txt", "one", "1"), shell("mv old.txt new.txt"), say("Done."))
+    await editor.prompt("Tidy up.")
+    after, copy = state(project.root), shutil.copytree(project.root, project.root.with_name("copy"))
+    editor.process.kill()
+    await editor.process.wait()
+
+    editor = await load(launch, editor.session_id, copy)
+    model.will(say("Here."))
+    await editor.prompt("Where are we?")
+    assert f"the project was at {project.root}" in model.turns[-1].system
+    editor.answer = "files"
+    await editor.prompt("/rewind 1")
+    assert (state(project.root), state(copy)) == (after, before)
+    editor.process.kill()
+    await editor.process.wait()
+
+    editor = await load(launch, editor.session_id, project.root)
+    await editor.prompt("/rewind 1")
+    assert state(project.root) == before | {"new.txt": "one\n"}
+    assert "`new.txt`: A change to it has no known outcome" in json.dumps(editor.dialogs[-1])
