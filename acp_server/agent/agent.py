@@ -17,6 +17,7 @@ from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action, Policy
 from acp_server.tools.tool import Tool
+from acp_server.workspace.seen import Sighting
 from acp_server.workspace.view import View
 
 THINKING_LEVELS = {
@@ -101,6 +102,6 @@ class Agent:
             self.conversation.append(Titled(title))
             self.user.emit(TitleChanged(title))
 
-    def remind(self, text: str) -> None:
+    def remind(self, text: str, seen: Sequence[Sighting] = ()) -> None:
         """Tell the model, with its next request. Not for use while calls are running."""
-        self.conversation.append(Reminded(f"<notice>\n{text}\n</notice>"))
+        self.conversation.append(Reminded(f"<notice>\n{text}\n</notice>", seen))

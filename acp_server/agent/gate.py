@@ -56,7 +56,7 @@ async def run_call(agent: Agent, name: str, args: Json, *, quiet: bool = False, 
 
 def _logger(agent: Agent, index: int) -> Callable[[Result, Card | None], None]:
     def record(result: Result, card: Card | None) -> None:
-        agent.conversation.append(CallFinished(index, result.text, result.failed, result.media, card))
+        agent.conversation.append(CallFinished(index, result.text, result.failed, result.media, card, result.seen))
 
     return record
 
@@ -168,8 +168,9 @@ class _Passage:
                 raise
             return self._refusal(error)
         except FileError as error:
-            quoted = error.excerpt and await may_quote(self._agent, call)
-            return self._failure(str(error), error.excerpt if quoted else "")
+            if error.excerpt and not await may_quote(self._agent, call):
+                return self._failure(str(error))
+            return dataclasses.replace(self._failure(str(error), error.excerpt), seen=error.seen)
 
     def _refusal(self, error: ToolError) -> Result:
         return Result(str(error), [Markdown(error.shown)], failed=True) if error.shown else self._failure(str(error))

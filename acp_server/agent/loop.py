@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_calls
-from acp_server.agent.plugin import Halt
+from acp_server.agent.plugin import Expansion, Halt
 from acp_server.agent.sampler import sample
 from acp_server.conversations.entries import Link, Prompted
 from acp_server.conversations.history import calls_in
-from acp_server.models.wire import Part
 
 
-async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Sequence[Part]) -> Stop:
+async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Expansion) -> Stop:
     """Raises `ModelError`. However it ends, cancelled included, the history can take another prompt."""
     try:
+        parts = prompt.parts
         for plugin in agent.plugins:
-            prompt = await plugin.before_turn(agent, prompt)
-        agent.conversation.append(Prompted(shown, prompt))
+            parts = await plugin.before_turn(agent, parts)
+        agent.conversation.append(Prompted(shown, parts, prompt.seen))
         system = ""
         for plugin in agent.plugins:
             if (section := await plugin.instructions(agent)) not in system:  # a custom prompt may have placed it

@@ -12,6 +12,7 @@ from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.policy.verdicts import Grant
 from acp_server.tools.tool import Invocation, Result, Tool
 from acp_server.values import value_type
+from acp_server.workspace.seen import Sighting
 
 if TYPE_CHECKING:
     from acp_server.agent.agent import Agent
@@ -28,9 +29,13 @@ class Halt(Exception):
 
 @value_type
 class Expansion:
-    """What a slash command sends to the model in its own place."""
+    """What the model gets for a prompt, or in place of a slash command."""
 
-    parts: Sequence[Part]
+    parts: Sequence[Part] = ()
+    seen: Sequence[Sighting] = ()  # what the parts show of files
+
+    def __add__(self, other: "Expansion") -> "Expansion":
+        return Expansion([*self.parts, *other.parts], [*self.seen, *other.seen])
 
 
 class CommandError(Exception):

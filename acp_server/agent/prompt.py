@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
+from acp_server.agent.plugin import Expansion
 from acp_server.conversations.entries import Link
 from acp_server.models.wire import Json, Part
 from acp_server.tools.tool import Result
@@ -56,17 +57,9 @@ def shown(pieces: Sequence[Piece]) -> list[str | Link]:
     ]
 
 
-async def expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
-    """The user's words, and then what they refer to. A file that is attached counts as seen."""
-    try:
-        return await _expand(agent, pieces)
-    except BaseException:
-        agent.view.forget()  # the model will never get what was attached so far
-        raise
-
-
-async def _expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
-    words, attached, after_text = "", list[Part](), False
+async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
+    """The user's words, and then what they refer to."""
+    words, attached, after_text = "", Expansion(), False
     for piece in pieces:
         match piece:
             case str():
@@ -74,7 +67,7 @@ async def _expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
                 words += f"\n{piece}" if runs_together else piece
                 after_text = True
             case Media(mime_type, data):
-                attached.append({"inlineData": {"mimeType": mime_type, "data": data}})
+                attached += Expansion([{"inlineData": {"mimeType": mime_type, "data": data}}])
             case Link(uri) | Quoted(uri):
                 mention = _linked(uri)
                 label = mention.label(agent) if mention else uri
@@ -87,20 +80,24 @@ async def _expand(agent: Agent, pieces: Sequence[Piece]) -> list[Part]:
         result = await _look_at(agent, mention, approved=False)
         # Most of what follows an @ is no file: a decorator, a package, a person.
         if not result.failed or os.path.lexists(mention.path):
-            attached += attachment(mention.label(agent), result)
+            attached += _attached(mention.label(agent), result)
     if left := sum(os.path.lexists(mention.path) for mention in on_disk_first[MAX_MENTIONS:]):
         agent.notice(f"Only the first {MAX_MENTIONS} mentioned files are attached, which leaves out {left:,}.")
     for plugin in agent.plugins:
-        attached += await plugin.attachments(agent, typed)
-    return [{"text": words}, *attached] if words.strip() else attached
+        attached += Expansion(await plugin.attachments(agent, typed))
+    return Expansion([{"text": words}]) + attached if words.strip() else attached
 
 
-async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, label: str) -> list[Part]:
-    if isinstance(piece, Quoted):
-        if mention:
-            await agent.view.saw_excerpt(mention.path, piece.text, mention.first - 1 if mention.first else None)
-        return attachment(label, Result(piece.text))
-    return attachment(label, await _look_at(agent, mention, approved=True)) if mention else []
+async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, label: str) -> Expansion:
+    if isinstance(piece, Link):
+        return _attached(label, await _look_at(agent, mention, approved=True)) if mention else Expansion()
+    first = mention.first - 1 if mention and mention.first else None
+    seen = await agent.view.sight_excerpt(mention.path, piece.text, first) if mention else ()
+    return _attached(label, Result(piece.text, seen=seen))
+
+
+def _attached(label: str, result: Result) -> Expansion:
+    return Expansion(attachment(label, result), result.seen)
 
 
 def attachment(label: str, result: Result) -> list[Part]:

@@ -10,6 +10,7 @@ from acp_server.agent.events import Notice
 from acp_server.agent.prompt import mentioned_paths
 from acp_server.agent.user import new_card_id
 from acp_server.config.files import ConfigError
+from acp_server.config.paths import real_path
 from acp_server.conversations.checkpoints import FileChanged
 from acp_server.conversations.display import Card, Kind, Markdown
 from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
@@ -52,6 +53,15 @@ def recall_files(agent: Agent) -> None:
             break
     for path in reversed(latest_first):
         workspace.suspect(path)
+    # An editor keeps the buffer of a file that has been deleted, which must not pass for a new one.
+    shown = (entry.seen for entry in agent.conversation.entries if isinstance(entry, Prompted | CallFinished))
+    last = {sighting.path: sighting for sightings in shown for sighting in sightings if sighting.text}
+    for path, sighting in last.items():
+        if sighting.saved is not None:
+            workspace.recall(path, sighting.found or sighting.text or "")
+    for path in latest_first:
+        if real_path(path) not in last:
+            workspace.recall(path)
 
 
 def restore_controls(agent: Agent, *, mode: bool = True, model: bool = True) -> None:

@@ -103,7 +103,6 @@ def _keep_the_words(agent: Agent, request: Request, reply: Reply) -> None:
 def _retract(agent: Agent) -> None:
     """Or else every later request would carry the same input, and fail the same way."""
     agent.conversation.append(Retracted())
-    agent.view.forget()
 
 
 class _Retries:

@@ -93,7 +93,7 @@ class Session:
         else:
             return await run_turn(agent, shown(pieces), await expand(agent, pieces))
         if isinstance(outcome, Expansion):
-            return await run_turn(agent, shown(pieces), [*outcome.parts, *await expand(agent, pieces[1:])])
+            return await run_turn(agent, shown(pieces), outcome + await expand(agent, pieces[1:]))
         agent.conversation.append(Prompted(shown(pieces), ()))
         agent.conversation.append(Noted(outcome, is_answer=True))
         agent.user.emit(Said(outcome))

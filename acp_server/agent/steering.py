@@ -29,8 +29,8 @@ class Steering(Plugin):
             return
         self._listening = True
         while self._waiting:
-            parts = await expand(agent, self._waiting[0])
-            agent.conversation.append(Prompted(shown(self._waiting.pop(0)), parts))
+            words = await expand(agent, self._waiting[0])
+            agent.conversation.append(Prompted(shown(self._waiting.pop(0)), words.parts, words.seen))
 
     async def after_answer(self, agent: Agent) -> bool:
         if agent.name:

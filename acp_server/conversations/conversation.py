@@ -3,9 +3,22 @@
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 
-from acp_server.conversations.entries import Controlled, Entry, Rewound, Titled
+from acp_server.conversations.checkpoints import RewindStarted
+from acp_server.conversations.compaction import Shortened, Summarised
+from acp_server.conversations.entries import (
+    CallFinished,
+    Controlled,
+    Entry,
+    Prompted,
+    Reminded,
+    Replied,
+    Retracted,
+    Rewound,
+    Titled,
+)
 from acp_server.conversations.history import History
 from acp_server.models.wire import Content
+from acp_server.workspace.seen import Seen
 
 MAX_TITLE_LENGTH = 80
 
@@ -17,6 +30,7 @@ class Conversation:
         self.listeners: list[Callable[[Entry], None]] = []  # told of each entry, once it is in the log
         self.controls = next((entry for entry in reversed(self.entries) if isinstance(entry, Controlled)), None)
         self.title = ""
+        self.seen = Seen()  # to read. Only entries change it
         self._refold()
 
     def append(self, entry: Entry) -> None:
@@ -29,7 +43,7 @@ class Conversation:
             case Controlled():
                 self.controls = entry
             case _:
-                self._history.add(entry)
+                self._fold(entry)
         for listener in self.listeners:
             listener(entry)
 
@@ -37,8 +51,21 @@ class Conversation:
         line = [entry for _, entry in self.line()]
         self.title = title_in(line)
         self._history = History()
+        self.seen.clear()
         for entry in line:
-            self._history.add(entry)
+            self._fold(entry)
+
+    def _fold(self, entry: Entry) -> None:
+        self._history.add(entry)
+        match entry:
+            case Prompted(seen=seen) | CallFinished(seen=seen) | Reminded(seen=seen):
+                self.seen.show(seen)
+            case Replied():
+                self.seen.confirm()
+            case Retracted():
+                self.seen.withdraw()
+            case Shortened() | Summarised() | RewindStarted():  # the model has lost the texts, or they went back
+                self.seen.clear()
 
     def line(self) -> list[tuple[int, Entry]]:
         """The entries that no rewind has set aside, each with its place in the log."""

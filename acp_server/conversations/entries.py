@@ -1,4 +1,4 @@
-"""What a conversation's log holds. The model's history and the editor's replay both derive from these."""
+"""What a conversation's log holds. The model's history, what it has seen of files, and the replay derive from it."""
 
 from collections.abc import Sequence
 from dataclasses import field
@@ -13,6 +13,7 @@ from acp_server.conversations.plans import Planned, Tracked
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
 from acp_server.values import value_type
+from acp_server.workspace.seen import Sighting
 
 #: A part is stored as it came, with fields that we do not know and faults that the history mends.
 AnyPart = Annotated[Part, GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, Any]))]
@@ -30,6 +31,7 @@ class Prompted:
 
     shown: Sequence[str | Link]
     parts: Sequence[AnyPart]
+    seen: Sequence[Sighting] = ()
     type: Literal["prompted"] = "prompted"
 
 
@@ -50,6 +52,7 @@ class CallFinished:
     failed: bool = False
     media: Sequence[Blob] = ()
     card: Card | None = None
+    seen: Sequence[Sighting] = ()
     type: Literal["call_finished"] = "call_finished"
 
 
@@ -58,6 +61,7 @@ class Reminded:
     """Words for the model alone."""
 
     text: str
+    seen: Sequence[Sighting] = ()
     type: Literal["reminded"] = "reminded"
 
 

@@ -90,7 +90,8 @@ def _plain(value: Any, rewrite: Rewrite) -> Any:
         case PurePath():
             return str(value)
         case _ if dataclasses.is_dataclass(value):
-            return {name: item if name == "type" else _plain(item, rewrite) for name, item in vars(value).items()}
+            fields = ((name, item) for name, item in vars(value).items() if item or name != "seen")  # most show nothing
+            return {name: item if name == "type" else _plain(item, rewrite) for name, item in fields}
     return value
 
 

@@ -1,4 +1,4 @@
-"""Keeps the view in step with the model, and tells it when someone else has changed a file that it has seen."""
+"""Tells the model when someone else has changed a file that it has seen."""
 
 import weakref
 from collections.abc import Sequence
@@ -20,6 +20,5 @@ class ChangeNotices(Plugin):
         # Asking the editor about each file is affordable once a turn; later steps rely on the disk's watcher.
         thorough = agent in self._starting
         self._starting.discard(agent)
-        if changes := await agent.view.changes(thorough):
-            agent.remind(changes)
-        agent.view.start_step()
+        if (notice := await agent.view.news.changes(thorough)).text:
+            agent.remind(notice.text, notice.seen)

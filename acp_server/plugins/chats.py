@@ -149,7 +149,6 @@ class Chats(Plugin):
 
 def _start_afresh(agent: Agent) -> None:
     agent.conversation.append(Rewound(0))
-    agent.view.forget()
     agent.user.emit(ContextUsed(0, agent.controls.lineup.window(agent.controls.model)))
 
 

@@ -17,7 +17,6 @@ from acp_server.context.archive import Archive
 from acp_server.context.budget import Budget
 from acp_server.context.snapshot import dropped, snapshot, transcript
 from acp_server.context.summariser import Summariser
-from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.history import History
 from acp_server.conversations.messages import Message, Source, tokens_in
 from acp_server.models.catalog import resolve_model
@@ -114,7 +113,7 @@ class ContextWindow(Plugin):
         history, hide = agent.conversation.history, self._redactor.hide_known
         gone = dropped(history, through)
         path = await anyio.to_thread.run_sync(lambda: self._archive.keep(transcript(gone, hide)))
-        _log(agent, snapshot(history, through, snapshot_tokens, hide, summary, path))
+        agent.conversation.append(snapshot(history, through, snapshot_tokens, hide, summary, path))
 
     async def _fit(self, agent: Agent, request: Request, size: int, window: int) -> bool:
         """Trim, without the model, a request of `size` by the API's count. Whether it got shorter."""
@@ -149,14 +148,9 @@ class ContextWindow(Plugin):
         if losses:
             history = agent.conversation.history
             before = history.tokens
-            _log(agent, history.placed(await anyio.to_thread.run_sync(self._archive.take, losses)))
+            agent.conversation.append(history.placed(await anyio.to_thread.run_sync(self._archive.take, losses)))
             if what:
                 agent.notice(f"{what}, which saves about {before - history.tokens:,} tokens.")
-
-
-def _log(agent: Agent, entry: Compaction) -> None:
-    agent.conversation.append(entry)
-    agent.view.forget()  # what the model can no longer see must not be overwritten on its word
 
 
 def _size(history: History, request: Request) -> int:

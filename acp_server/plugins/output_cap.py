@@ -13,7 +13,6 @@ from acp_server.context.archive import Archive
 from acp_server.context.budget import Budget
 from acp_server.context.clipping import characters_for, clip_to_tokens
 from acp_server.context.summariser import Summariser
-from acp_server.conversations.display import Kind
 from acp_server.conversations.messages import tokens_in
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
@@ -37,13 +36,11 @@ class OutputCap(Plugin):
             limit = min(limit, characters_for(budget.managed.distillation.max_output_tokens, text))
         if len(text) <= limit or call.tool.name in _PAGED:
             return result
-        if call.tool.kind is Kind.EDIT:  # its result may quote lines, which count as seen
-            agent.view.forget()
         shown = await anyio.to_thread.run_sync(self._archive.clip, text, limit)
         if budget.managed and tokens_in(text) > budget.managed.distillation.summarization_threshold_tokens:
             shown += await self._distil(agent, text)
         agent.report(OutputCut(call.tool.name, len(text), len(shown), limit))
-        return dataclasses.replace(result, text=shown)
+        return dataclasses.replace(result, text=shown, seen=[sighting for sighting in result.seen if sighting.own])
 
     async def _distil(self, agent: Agent, text: str) -> str:
         summariser = Summariser(agent.model, resolve_model(_DISTILLER), self._redactor)

@@ -129,8 +129,7 @@ class Commands(Plugin):
 
 async def _write_back(agent: Agent, rewrite: Rewrite) -> str:
     """The command gets a view of its own, whose base is the text that it was shown. Typing since then is merged."""
-    view = View(agent.view.workspace)
-    view.saw(rewrite.path, rewrite.before)
+    view = await View.knowing(agent.view.workspace, rewrite.path, rewrite.before)
     args = {"file_path": str(rewrite.path), "content": rewrite.after}
     edit = await run_call(dataclasses.replace(agent, view=view), WRITE_FILE.name, args)
     name = view.workspace.display(rewrite.path)

@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator, Sequence
 
 from pydantic import Field
 
-from acp_server.conversations.display import Block, Diff, Kind, Location
+from acp_server.conversations.display import Block, Diff, Kind, Location, Markdown
+from acp_server.conversations.markdown import code
 from acp_server.tools.placeholders import find_placeholder
 from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
-from acp_server.workspace import matching
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.merge import line_changes
 from acp_server.workspace.search import is_gemini_ignored
-from acp_server.workspace.view import Edit, View
+from acp_server.workspace.view import Edit, Quote, View
 
 MAX_ALTERATION_CHARACTERS = 8000
 # Here an elided listing can be what the author means.
@@ -64,7 +64,7 @@ class _FileEdit(Invocation):
             edit = await self._plan()
         self._refuse_placeholder(edit)
         self._edit, self._line = edit, _first_changed_line(edit.before or "", edit.after)
-        return [Diff(self._path, edit.before, edit.after)]
+        return [Diff(self._path, edit.on_screen, edit.after)]
 
     def alter(self, text: str) -> None:
         assert self._edit is not None, "prepare comes first"
@@ -83,7 +83,13 @@ class _FileEdit(Invocation):
         else:
             summary = f"Changed {self._name}, from line {_first_changed_line(applied.before, applied.shown)}."
         text = "\n".join(filter(None, [summary, applied.note, self._alteration]))
-        return Result(text, [Diff(self._path, applied.before, applied.shown)])
+        blocks: list[Block] = [Diff(self._path, applied.before, applied.shown)]
+        if applied.kept:
+            text += f" The other is kept in {applied.kept}"
+            blocks.append(
+                Markdown(f"The disk held another version of this file. It is kept in {code(str(applied.kept))}.")
+            )
+        return Result(text, blocks, seen=[applied.seen])
 
     def _refuse_placeholder(self, edit: Edit) -> None:
         if not edit.before or self._path.suffix.lower() in _PROSE_SUFFIXES:
@@ -101,7 +107,7 @@ class _FileEdit(Invocation):
             yield
         except FileError as error:
             if error.excerpt and await is_gemini_ignored(self._view.workspace, self._path):
-                error.excerpt = ""
+                error.excerpt, error.seen = "", ()
             raise
 
 
@@ -128,9 +134,7 @@ class Replace(_FileEdit):
         if old and old == new:
             raise ToolError("old_string and new_string are the same, so there is nothing to change.")
         try:
-            return await self._view.plan_edit(
-                self._path, lambda text: matching.replace(text, old, new, self._params.allow_multiple)
-            )
+            return await self._view.plan_replace(self._path, Quote(old, new, self._params.allow_multiple))
         except MissingFileError:
             if old:
                 raise

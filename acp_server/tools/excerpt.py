@@ -6,6 +6,7 @@ from pathlib import Path
 from acp_server.tools.media import MAX_MEDIA_BYTES, is_media_name, media_type
 from acp_server.tools.tool import Result, ToolError
 from acp_server.values import value_type
+from acp_server.workspace.seen import ranges
 from acp_server.workspace.view import View
 
 MAX_LINES = 2000
@@ -46,7 +47,7 @@ async def read_excerpt(
     lines = document.text.split("\n")
     count = len(lines) - (not lines[-1])  # a final line end starts no line
     page = _page(lines, _wanted(name, count, start_line, end_line), max_characters)
-    await view.saw_page(path, document.text, _seen(page, count, len(lines)))
+    seen = await view.workspace.sighting(path, document.text, _seen(page, count, len(lines)))
 
     notes = _notes(name, page, count, end_line)
     if document.unsaved:
@@ -54,7 +55,7 @@ async def read_excerpt(
     if document.note:
         notes.append(document.note)
     ending = "\n" if page.lines and page.lines.stop < len(lines) else ""
-    return Result("".join(f"[{note}]\n" for note in notes) + page.text + ending)
+    return Result("".join(f"[{note}]\n" for note in notes) + page.text + ending, seen=[seen])
 
 
 def _wanted(name: str, count: int, start_line: int | None, end_line: int | None) -> range:
@@ -83,11 +84,11 @@ def _page(lines: list[str], wanted: range, room: int) -> _Page:
     return _Page("\n".join(shown), wanted[: len(shown)], cut)
 
 
-def _seen(page: _Page, count: int, pieces: int) -> list[int] | None:
+def _seen(page: _Page, count: int, pieces: int) -> list[tuple[int, int]] | None:
     if len(page.lines) == count and not page.cut:
         return None
     stop = pieces if page.lines.stop == count else page.lines.stop
-    return sorted(set(range(page.lines.start, stop)).difference(page.cut))
+    return ranges(sorted(set(range(page.lines.start, stop)).difference(page.cut)))
 
 
 def _notes(name: str, page: _Page, count: int, end_line: int | None) -> list[str]:

@@ -18,6 +18,7 @@ from acp_server.tools.search import Filtering
 from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search import find_files
+from acp_server.workspace.seen import Sighting
 from acp_server.workspace.view import View
 
 MAX_FILES = 200
@@ -86,6 +87,7 @@ class ReadMany(Invocation):
             return Result("No files match. Ignored files and those that the excludes name are left out.")
         sections: list[str] = []
         media: list[Blob] = []
+        seen: list[Sighting] = []
         read: list[str] = []
         skipped: list[str] = []
         room, media_room = MAX_CHARACTERS, MAX_MEDIA_BYTES
@@ -100,6 +102,7 @@ class ReadMany(Invocation):
             read.append(self._workspace.display(path))
             sections.append(f"--- {read[-1]} ---\n{result.text}")
             media += result.media
+            seen += result.seen
             room -= len(sections[-1])
             media_room -= sum(len(blob["data"]) * 3 // 4 for blob in result.media)
 
@@ -109,7 +112,7 @@ class ReadMany(Invocation):
         if left:
             listing = _listing(left, self._workspace.display)
             sections.append(f"[The limit for one call is reached. Ask again for these:\n{listing}]")
-        return Result("\n".join(sections), [Verbatim(_listing(read or skipped))], media, failed=not read)
+        return Result("\n".join(sections), [Verbatim(_listing(read or skipped))], media, failed=not read, seen=seen)
 
     def _fixed_part(self, target: Path) -> Path:
         """The path up to its first glob character. Those in the project's own path are not a pattern."""

@@ -17,6 +17,7 @@ from acp_server.models.wire import Blob, Json
 from acp_server.tools.field_docs import field_docs
 from acp_server.tools.schema import compact_schema
 from acp_server.values import value_type
+from acp_server.workspace.seen import Sighting
 from acp_server.workspace.view import View
 
 #: Replaces what a running call's card shows.
@@ -37,6 +38,7 @@ class Result:
     blocks: Sequence[Block] = ()  # for the user
     media: Sequence[Blob] = ()
     failed: bool = False
+    seen: Sequence[Sighting] = ()  # what `text` shows of files. Whoever cuts or replaces the text leaves it out
 
 
 class Params(BaseModel):

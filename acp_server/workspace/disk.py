@@ -2,20 +2,25 @@
 
 import os
 import stat
-from contextlib import suppress
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio.to_thread
 
-from acp_server.config.files import write_atomically
+from acp_server.config.files import PRIVATE_FOLDER, write_atomically
+from acp_server.config.paths import real_path, state_dir
 from acp_server.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.effort import sized
-from acp_server.workspace.errors import BinaryFileError, FileError
+from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
 from acp_server.workspace.versions import Saved
 
 MAX_TEXT_BYTES = 20 * 1024 * 1024
+_LOCK_FILES = 64  # which all files share, so that they need no clearing up
+_LOCK_SECONDS = 10
 
 
 class Stamp(NamedTuple):
@@ -46,6 +51,10 @@ def stamp(path: Path) -> Stamp | None:
         return None
 
 
+def changed_ns(path: Path) -> int | None:
+    return found.changed_ns if (found := stamp(path)) else None
+
+
 async def read_text(path: Path, name: str) -> DiskFile | None:
     """None if there is no such file. `name` is what errors call it."""
     status = _regular_file(path, name, MAX_TEXT_BYTES)
@@ -70,16 +79,40 @@ async def read_bytes(path: Path, name: str, limit: int) -> bytes | None:
     return None if status is None else await sized(status.st_size, lambda: _read(path, name, limit))
 
 
-async def write_text(path: Path, name: str, raw: str, codec: str) -> None:
+async def write_text(path: Path, name: str, raw: str, before: DiskFile | None) -> None:
+    """In the encoding of `before`. Raises `OvertakenError` if the file no longer holds that."""
+    codec = before.codec if before else "utf-8"
+
+    def write() -> None:
+        with _locked_against_other_servers(path):
+            if _read(path, name, MAX_TEXT_BYTES) != (before.raw.encode(codec, "surrogateescape") if before else None):
+                raise OvertakenError(f"{name} was not changed: another program keeps changing it. Try again.")
+            write_atomically(path, raw.encode(codec, "surrogateescape"))
+
     # Replacing a file needs no permission on the file itself, so ask.
     if os.access(path, os.F_OK) and not os.access(path, os.W_OK):
         raise FileError(f"{name} is read-only, so it was not changed. Ask the user whether to make it writable.")
     try:
-        await anyio.to_thread.run_sync(lambda: write_atomically(path, raw.encode(codec, "surrogateescape")))
+        await anyio.to_thread.run_sync(write)
     except (FileExistsError, NotADirectoryError) as error:
         raise FileError(f"{name} cannot be created: part of its path is a file, not a folder.") from error
     except OSError as error:
         raise FileError(f"{name} could not be written: {error.strerror}. It is unchanged.") from error
+
+
+@contextmanager
+def _locked_against_other_servers(path: Path) -> Iterator[None]:
+    """Where no lock can be had, the comparison still leaves only an instant open."""
+    from filelock import FileLock
+
+    lock = FileLock(state_dir() / "locks" / str(zlib.crc32(os.fsencode(real_path(path))) % _LOCK_FILES))
+    with suppress(OSError, NotImplementedError):
+        state_dir().mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
+        lock.acquire(_LOCK_SECONDS, poll_interval=0.002)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 async def read_saved(path: Path, name: str) -> Saved | None:
@@ -150,7 +183,7 @@ def _read(path: Path, name: str, limit: int) -> bytes | None:
             data = file.read(expected + 1)
             if len(data) > expected:
                 data += file.read(limit)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise FileError(f"{name} cannot be read: {error.strerror}.") from error

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
-from acp_server.workspace.bases import Base
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
-from acp_server.workspace.memory import Memory
-from acp_server.workspace.merge import merge
+from acp_server.workspace.merge import merge, text_changes
+from acp_server.workspace.placing import Quote
+from acp_server.workspace.seen import Sighting, ranges
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import State
 from acp_server.workspace.workspace import Workspace
@@ -19,15 +19,18 @@ from acp_server.workspace.workspace import Workspace
 CONTEXT_LINES = 3
 MAX_EXCERPT_CHARACTERS = 16_000
 MAX_EARLY_MERGES = 2  # before writing a file that will not hold still
-MAX_ATTEMPTS = 8  # at a versioned write, which typing can overtake
+MAX_ATTEMPTS = 8  # at a write that typing, or another process, can overtake
+OVERLAP = "someone else changed the same lines, or lines that look the same. Keep their change when you try again"
 
 
 @value_type
 class Applied:
-    before: str | None
+    before: str | None  # as the user saw it
     after: str
     shown: str  # for the card: `after`, less the editor's tidying of lines that the edit may not have touched
     note: str  # for the model
+    seen: Sighting
+    kept: Path | None = None  # a copy of the version on disk that the editor's text replaced
 
 
 @value_type
@@ -35,88 +38,138 @@ class Edit:
     path: Path
     before: str | None
     after: str
-    believed: Base = field(repr=False)  # the model's base once this is written
+    on_screen: str | None  # `before`, less what our commands did on disk and the editor has not loaded
+    source: Quote | str = field(repr=False)  # what the model sent: a quote, or the file's whole text
     writer: "Writer" = field(repr=False)
     restores: bool = False  # the file had been deleted when this was planned
-    style: str = field(default="", repr=False)  # the content as the model sent it, for a new file's line ends
+    is_altered: bool = False
 
     def altered(self, text: str) -> "Edit":
-        """The same edit, but with this outcome. The model's base stays its own proposal, which is what it saw."""
+        """The same edit, but with this outcome. The model goes on believing its own proposal, which is what it saw."""
         if len(text) > disk.MAX_TEXT_BYTES:
             raise disk.too_large("The altered text", disk.MAX_TEXT_BYTES)
-        return replace(self, after=encoding.with_original_bytes(encoding.normalise(text), self.after))
+        after = encoding.with_original_bytes(encoding.normalise(text), self.after)
+        return replace(self, after=after, is_altered=self.is_altered or after != self.after)
 
     async def apply(self) -> Applied:
-        """Raises `FileError`, with nothing written, if the file has changed in the same lines since the plan."""
+        """Raises `FileError`, with nothing written, if it no longer has one place in the file."""
         return await self.writer.apply(self)
 
 
 class Writer:
-    def __init__(self, workspace: Workspace, memory: Memory) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._memory = memory
 
     async def apply(self, edit: Edit) -> Applied:
-        for merges in count():
-            async with self._workspace.writing(edit.path) as now:
-                self._workspace.check_writable(now)
-                text = await self._rebase(edit, now)
-                self._workspace.check_encodable(now, text)
-                if edit.before not in (None, now.text) and merges < MAX_EARLY_MERGES:
+        workspace = self._workspace
+        for attempt in count():
+            async with workspace.writing(edit.path) as now:
+                workspace.check_writable(now)
+                text = await self._place(edit, now)
+                workspace.check_encodable(now, text)
+                if edit.before not in (None, now.text) and attempt < MAX_EARLY_MERGES:
                     # Typing between the last read and the write is beyond us, so keep the merge out of that gap.
                     edit = replace(edit, before=now.text, after=text)
                     continue
                 try:
-                    written = text if text == now.text else await self._workspace.write(now, text, edit.style)
+                    kept = await workspace.keep_overruled(now) if text != now.text else None
+                    written = text if text == now.text else await self._write(edit, now, text)
                     break
                 except OvertakenError:
-                    if merges + 1 >= MAX_ATTEMPTS:
+                    if attempt + 1 >= MAX_ATTEMPTS:
                         raise
+        if written == now.text != text:
+            raise FileError(
+                f"{now.name} was not changed: the editor accepted the write, but holds the old text. "
+                "It may have undone the change as it formatted the file."
+            )
         after = text if written is None else written
-        self._memory.edited(edit.path, edit.believed, now.text, text, after)
         shown = text if _only_trimmed(text, after) else after
-        return Applied(now.text, after, shown, " ".join(_notes(edit, now, text, written)))
+        note = " ".join(_notes(edit, text, written, kept))
+        return Applied(now.on_screen, after, shown, note, await self._sighting(edit, now, text, after), kept)
 
     async def merged(self, path: Path, base: str, theirs: str, ours: str) -> str:
-        """Both changes together. Raises `FileError` where they overlap."""
+        """Both changes together. Raises `FileError` where ours has no one place."""
         if theirs == base:
             return ours
         result = await sized(len(theirs) + len(ours), partial(merge, base, theirs, ours))
         if isinstance(result, str):
             return result
-        raise self._overlap(path, theirs, result.start, result.end, "someone else changed the same lines")
+        raise await self.refusal(path, OVERLAP, base, theirs)
 
     def deleted(self, path: Path) -> MissingFileError:
-        self._memory.drop(path)
         return MissingFileError(
             f"{self._workspace.display(path)} was deleted since you last saw it, so nothing was written. "
-            "If it should exist again, create it with write_file."
+            "If it should exist again, create it with write_file.",
+            seen=[self._workspace.gone(path)],
         )
 
-    async def _rebase(self, edit: Edit, now: Snapshot) -> str:
+    async def refusal(self, path: Path, cause: str, known: str, present: str) -> FileError:
+        """Quotes what differs from the text that the model knows, so that its next try can work."""
+        excerpt, shown, unshown = await sized(len(known) + len(present), partial(_differences, known, present))
+        message = f"{self._workspace.display(path)} was not changed: {cause}."
+        if unshown is not None:
+            message += f" The differences are too long to quote in full: read the file from line {unshown + 1}."
+        return FileError(message, excerpt=excerpt, seen=[await self._workspace.sighting(path, present, shown)])
+
+    async def _place(self, edit: Edit, now: Snapshot) -> str:
         if edit.before is None:
             if now.text and now.text != edit.after:
-                raise self._overlap(edit.path, now.text, 0, now.text.count("\n") + 1, "someone else just created it")
+                raise await self.refusal(edit.path, "someone else just created it. Keep their text", "", now.text)
             return edit.after
         if now.text is None or (now.state is State.ORPHANED and not edit.restores):
             raise self.deleted(edit.path)
-        return await self.merged(edit.path, edit.before, now.text, edit.after)
+        quote = edit.source
+        # With several matches, the user may have typed one that the dialog did not show.
+        if now.text == edit.before or isinstance(quote, str) or quote.allow_multiple or edit.is_altered:
+            return await self.merged(edit.path, edit.before, now.text, edit.after)
+        placed = await sized(len(now.text), partial(_by_quote, quote, edit.before, now.text))
+        if placed is None:
+            raise await self.refusal(edit.path, OVERLAP, edit.before, now.text)
+        return placed
 
-    def _overlap(self, path: Path, text: str, start: int, end: int, cause: str) -> FileError:
-        """Quotes the region, which from the model's next step counts as seen."""
-        lines = text.removesuffix("\n").split("\n")
-        first = stop = max(min(start, len(lines)) - CONTEXT_LINES, 0)
-        room = MAX_EXCERPT_CHARACTERS
-        while stop < min(end + CONTEXT_LINES, len(lines)) and len(lines[stop]) < room:
-            room -= len(lines[stop]) + 1
-            stop += 1
-        self._memory.show(path, text, range(first, stop))
+    async def _write(self, edit: Edit, now: Snapshot, text: str) -> str | None:
+        style = edit.source if isinstance(edit.source, str) else ""
+        return await self._workspace.write(now, text, style)
 
-        message = f"{self._workspace.display(path)} was not changed: {cause}. Keep their change when you try again."
-        if stop < min(end, len(lines)):
-            message += f" The region is too long to quote in full: read the file from line {stop + 1}."
-        excerpt = "\n".join([f"Lines {first + 1}-{stop} are now:", *lines[first:stop]]) if stop > first else ""
-        return FileError(message, excerpt=excerpt)
+    async def _sighting(self, edit: Edit, now: Snapshot, text: str, after: str) -> Sighting:
+        workspace = self._workspace
+        if isinstance(edit.source, str):
+            believed, lines = encoding.with_original_bytes(encoding.normalise(edit.source), text), None
+        else:
+            believed, lines = (now.text or "") if edit.is_altered else text, list[tuple[int, int]]()
+        seen = await workspace.sighting(edit.path, believed, lines)
+        replaced = None if now.text is None else await workspace.name_text(now.text)
+        return replace(
+            seen, own=True, replaced=replaced, found=None if after == believed else await workspace.name_text(after)
+        )
+
+
+def _by_quote(quote: Quote, shown: str, present: str) -> str | None:
+    try:
+        return None if quote.has_drifted(shown, present) else quote.applied_to(present)
+    except FileError:
+        return None
+
+
+def _differences(known: str, present: str) -> tuple[str, list[tuple[int, int]], int | None]:
+    """The changed lines with those around them, their ranges, and the first that there was no room for."""
+    lines = present.removesuffix("\n").split("\n")
+    shown: list[int] = []
+    room, unshown = MAX_EXCERPT_CHARACTERS, None
+    spans = (
+        range(max(start - CONTEXT_LINES, 0), end + CONTEXT_LINES) for _, _, start, end in text_changes(known, present)
+    )
+    for number in (number for span in spans for number in span if number < len(lines)):
+        if shown and number <= shown[-1]:
+            continue
+        if (room := room - len(lines[number]) - 1) < 0:
+            unshown = number
+            break
+        shown.append(number)
+    found = ranges(shown)
+    parts = ("\n".join([f"Lines {start + 1}-{end} are now:", *lines[start:end]]) for start, end in found)
+    return "\n".join(parts), found, unshown
 
 
 def _only_trimmed(sent: str, saved: str) -> bool:
@@ -128,18 +181,23 @@ def _trimmed(text: str) -> list[str]:
     return [line.rstrip() for line in text.rstrip().split("\n")]
 
 
-def _notes(edit: Edit, now: Snapshot, text: str, written: str | None) -> list[str]:
+def _notes(edit: Edit, text: str, written: str | None, kept: Path | None) -> list[str]:
     notes = []
     if edit.restores:
         notes.append("The file had been deleted, and this brought it back.")
-    if now.state is State.OVERRULED:
-        notes.append("The disk held other text than the editor. The edit was made on the editor's text.")
-    if text != edit.believed.text:
-        notes.append("The file also has changes that you have not seen, and they were kept.")
+    if kept:
+        notes.append("The disk held another version than the editor. The edit was made on the editor's text.")
+    sent = edit.source
+    if (
+        isinstance(sent, str)
+        and not edit.is_altered
+        and encoding.as_shown(text) != encoding.as_shown(encoding.normalise(sent))
+    ):
+        notes.append("The file is not quite what you sent: someone else's changes since you read it were kept.")
     if written is None:
         notes.append("The file could not be read back, so read it before you rely on it.")
-    elif written != text and written == now.text:
-        notes.append("The editor accepted the write but still shows the old text. Read the file to check.")
     elif written not in (text, text + "\n"):
-        notes.append("The editor changed the text as it saved, probably by formatting it. Read it before you edit it.")
+        notes.append(
+            "The text changed as it was written, by the editor's formatting or by typing. Read it before you edit it."
+        )
     return notes

@@ -1,13 +1,18 @@
 """The one kind of exception that leaves the workspace."""
 
+from collections.abc import Sequence
+
+from acp_server.workspace.seen import Sighting
+
 
 class FileError(Exception):
     """A file that cannot be read or changed. The message, written for the model, gives the cause and the way out."""
 
-    def __init__(self, message: str, *, excerpt: str = "") -> None:
+    def __init__(self, message: str, *, excerpt: str = "", seen: Sequence[Sighting] = ()) -> None:
         """Lines quoted from the file go in `excerpt`, so that a model that may not read it is spared them."""
         super().__init__(message)
         self.excerpt = excerpt
+        self.seen = seen  # what the model learns from it, with its excerpt
 
 
 class MissingFileError(FileError):
@@ -19,4 +24,4 @@ class BinaryFileError(FileError):
 
 
 class OvertakenError(FileError):
-    """The buffer changed between the read and the write, so the editor refused the write."""
+    """The file changed between the read and the write, so nothing was written."""

@@ -45,6 +45,15 @@ def replace(text: str, old: str, new: str, allow_multiple: bool = False) -> str:
     return text.replace(old, new)
 
 
+def lines_of(text: str, old: str) -> list[range]:
+    """The lines, counted from 0, of the first two places where `replace` would find `old`."""
+    if old in text:
+        size = old.removesuffix("\n").count("\n") + 1
+        return [range(line, line + size) for line, _ in itertools.islice(_occurrences(text, old), 2)]
+    found = _loose_matches(text.split("\n"), old.removesuffix("\n").split("\n"))
+    return [range(match.start, match.end) for match in itertools.islice(found, 2)]
+
+
 def _with_the_files_bytes(text: str, old: str, new: str) -> tuple[str, str]:
     """A model is shown U+FFFD for a byte that is not UTF-8, and can only quote that."""
     places = list(_occurrences(encoding.as_shown(text), old))

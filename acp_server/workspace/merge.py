@@ -1,6 +1,12 @@
-"""Line diffs and the three-way merge. Pure. A merge holds every change of both sides, or is a conflict."""
+"""Line diffs and the three-way merge. Pure, and bounded in time.
 
-from collections.abc import Iterable, Iterator
+A merge holds every change of both sides, or is a conflict. A diff alone cannot say which of several like lines was
+changed, so the texts are first cut at the lines that each of them has exactly once.
+"""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from acp_server.values import value_type
@@ -10,6 +16,9 @@ Change = tuple[int, int, int, int]
 
 # The longest common subsequence aligns best, but takes a bit of memory for each pair of lines.
 _MAX_PAIRS_FOR_LCS = 25_000_000
+#: Past this many pairs of a line and a difference, what two long texts don't share at their ends is one change.
+_MAX_PAIRS_FOR_EDITS = 2_000_000_000
+_MAX_DEPTH = 8  # of cuts within cuts
 
 
 @value_type
@@ -33,14 +42,80 @@ def merge(base: str, theirs: str, ours: str) -> str | Conflict:
         return ours
     if ours == base:
         return theirs
-    base_lines, their_lines = base.split("\n"), theirs.split("\n")
+    texts = base.split("\n"), theirs.split("\n"), ours.split("\n")
     if not base:  # two unrelated texts, though one may seem to only add lines before the other
-        return Conflict(0, len(their_lines))
-    hunks = _hunks(base_lines, their_lines, is_ours=False) + _hunks(base_lines, ours.split("\n"), is_ours=True)
+        return Conflict(0, len(texts[1]))
+    merged = _merge_between_anchors(*texts, depth=0)
+    if isinstance(merged, Conflict):
+        return merged
+    return _moved_and_changed(*texts, merged) or "\n".join(merged)
 
+
+def _merge_between_anchors(base: list[str], theirs: list[str], ours: list[str], depth: int) -> list[str] | Conflict:
+    if theirs in (base, ours):
+        return ours
+    if ours == base:
+        return theirs
+    counts = [Counter(lines) for lines in (base, theirs, ours)]
+    unique = [line for line in base if counts[0][line] == counts[1][line] == counts[2][line] == 1]
+    if not unique or depth == _MAX_DEPTH:
+        return _merge_by_diff(base, theirs, ours, counts)
+    places = [{line: at for at, line in enumerate(lines)} for lines in (base, theirs, ours)]
+    merged: list[str] = []
+    base_at = their_at = our_at = 0
+    for anchor in [*_in_order(_in_order(unique, places[1]), places[2]), None]:
+        b, t, o = (len(base), len(theirs), len(ours)) if anchor is None else (place[anchor] for place in places)
+        if (b, t, o) != (base_at, their_at, our_at):
+            part = _merge_between_anchors(base[base_at:b], theirs[their_at:t], ours[our_at:o], depth + 1)
+            if isinstance(part, Conflict):
+                return Conflict(their_at + part.start, their_at + part.end)
+            merged += part
+        merged += base[b : b + 1]
+        base_at, their_at, our_at = b + 1, t + 1, o + 1
+    return merged
+
+
+def _in_order(lines: list[str], place: dict[str, int]) -> list[str]:
+    """The most of these lines whose places ascend."""
+    ends: list[int] = []  # for each length, the lowest place at which a run of that length ends
+    lengths = []
+    for line in lines:
+        length = bisect.bisect_left(ends, place[line])
+        ends[length : length + 1] = [place[line]]
+        lengths.append(length)
+    kept: list[str] = []
+    for line, length in zip(reversed(lines), reversed(lengths), strict=True):
+        if length == len(ends) - len(kept) - 1:
+            kept.append(line)
+    return kept[::-1]
+
+
+def _moved_and_changed(base: list[str], theirs: list[str], ours: list[str], merged: Sequence[str]) -> Conflict | None:
+    """A line that one side moved, and the other deleted or moved elsewhere, would come back or be doubled."""
+    before, their_counts, our_counts = Counter(base), Counter(theirs), Counter(ours)
+    for line, count in Counter(merged).items():
+        if before[line] == 1 and count > their_counts[line] + our_counts[line] - 1:
+            start = theirs.index(line) if their_counts[line] else 0
+            return Conflict(start, start + bool(their_counts[line]))
+    return None
+
+
+def _merge_by_diff(
+    base_lines: list[str], their_lines: list[str], our_lines: list[str], counts: Sequence[Counter[str]]
+) -> list[str] | Conflict:
+    """Among look-alike lines, only if each change of one side names its place by a line that has none."""
+    theirs, ours = _hunks(base_lines, their_lines, is_ours=False), _hunks(base_lines, our_lines, is_ours=True)
+
+    def are_placed(hunks: list[_Hunk], other: Counter[str]) -> bool:
+        olds = (base_lines[hunk.start : hunk.end] for hunk in hunks)
+        return all(any(counts[0][line] == other[line] == 1 and line.strip() for line in old) for old in olds)
+
+    has_look_alikes = any(count[line] > 1 for line in counts[0] for count in counts)
+    if has_look_alikes and not (are_placed(ours, counts[1]) or are_placed(theirs, counts[2])):
+        return Conflict(0, len(their_lines))
     merged: list[str] = []
     done = their_shift = 0
-    for start, end, group in _overlapping(sorted(hunks)):
+    for start, end, group in _overlapping(sorted(theirs + ours)):
         theirs_here = [hunk for hunk in group if not hunk.is_ours]
         ours_here = [hunk for hunk in group if hunk.is_ours]
         their_version = _patched(base_lines, start, end, theirs_here)
@@ -51,7 +126,7 @@ def merge(base: str, theirs: str, ours: str) -> str | Conflict:
         merged += their_version if theirs_here else our_version
         their_shift += len(their_version) - (end - start)
         done = end
-    return "\n".join(merged + base_lines[done:])
+    return merged + base_lines[done:]
 
 
 def line_changes(old: list[str], new: list[str]) -> list[Change]:
@@ -100,6 +175,9 @@ def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     if len(old) * len(new) <= _MAX_PAIRS_FOR_LCS:
         edits = Indel.editops(old, new)
     else:
+        most = _MAX_PAIRS_FOR_EDITS // max(len(old), len(new))
+        if Levenshtein.distance(old, new, score_cutoff=most, score_hint=64) > most:
+            return []
         edits = Levenshtein.editops(old, new, score_hint=64)  # the hint makes it search near the diagonal first
     blocks = ((block.a, block.b, block.size) for block in edits.as_matching_blocks())
     # rapidfuzz compares lines by their hashes alone.
@@ -107,20 +185,7 @@ def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
 
 
 def _hunks(base: list[str], side: list[str], *, is_ours: bool) -> list[_Hunk]:
-    """Among repeated lines, an insertion or deletion fits in several places. Both sides take the last of them,
-    so that a change that both made is seen to be the same."""
-    hunks = []
-    limit = len(base)
-    for start, end, side_start, side_end in reversed(line_changes(base, side)):
-        if start == end:
-            while end < limit and side[side_start] == base[end]:
-                start, end, side_start, side_end = start + 1, end + 1, side_start + 1, side_end + 1
-        elif side_start == side_end:
-            while end < limit and base[start] == base[end]:
-                start, end = start + 1, end + 1
-        hunks.append(_Hunk(start, end, is_ours, side[side_start:side_end]))
-        limit = start - 1
-    return hunks
+    return [_Hunk(start, end, is_ours, side[first:stop]) for start, end, first, stop in line_changes(base, side)]
 
 
 def _overlapping(hunks: list[_Hunk]) -> Iterator[tuple[int, int, list[_Hunk]]]:

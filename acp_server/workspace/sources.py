@@ -16,16 +16,17 @@ import anyio
 from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.buffers import Held, fetch
-from acp_server.workspace.disk import DiskFile
+from acp_server.workspace.disk import DiskFile, Stamp
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, OvertakenError
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
-from acp_server.workspace.staleness import History, State, Verdict, first_sight, reconcile
+from acp_server.workspace.staleness import Past, State, reconcile
 
 RELOAD_SECONDS = 0.3  # Zed takes about 0.1 to follow the disk
 RELOAD_POLL_SECONDS = 0.02
 MAX_HISTORIES = 1000
 REMEMBERED_COMMANDS = 64
+_TICK_SECONDS = 0.01  # by which the clock of file times lags
 
 _SAVED = (State.CLEAN, State.STALE, State.MISSING)
 
@@ -41,10 +42,18 @@ class Snapshot:
     refusal: str = ""  # why it must not be written
     by_companion: bool = False  # the buffer did not come from the ACP client
     version: int | None = None  # of the buffer, where a write is the companion's job
+    changed_by_us: bool = False  # the version on disk is the work of a command or a rewind
+    typed: bool = False  # it is unsaved, and not only by the agent's own edits
 
     @property
     def unsaved(self) -> bool:
         return self.state not in _SAVED
+
+    @property
+    def on_screen(self) -> str | None:
+        """`text`, less what we did on disk and the editor has not loaded."""
+        is_behind = self.state in (State.STALE, State.MERGED) and self.buffer is not None
+        return encoding.normalise(self.buffer or "") if is_behind else self.text
 
 
 class Sources:
@@ -54,7 +63,9 @@ class Sources:
         self.unsaved: dict[Path, None] = {}  # as of each file's last read; an ordered set
         self._root = root
         self._reload_seconds = reload_seconds
-        self._histories: dict[Path, History] = {}
+        self._pasts: dict[Path, Past] = {}
+        self._stamps: dict[Path, Stamp | None] = {}  # of each file at the last look, oldest first
+        self._ours: dict[Path, Stamp | None] = {}  # of the versions on disk that we made
         self._running_commands = 0
         self._command_times: deque[tuple[float, float]] = deque(maxlen=REMEMBERED_COMMANDS)
 
@@ -62,28 +73,32 @@ class Sources:
     def has_buffers(self) -> bool:
         return any(source and source.can_read for source in (self.editor, self.companion))
 
-    async def load(self, path: Path, name: str, *, to_write: bool = False) -> Snapshot:
+    async def load(self, path: Path, name: str, *, patient: bool = False) -> Snapshot:
+        """An editor gets a moment to load a change on disk, unless that change is ours and the caller is not `patient`.
+
+        A write must be: a reload between its read and itself would have Zed apply the disk's change a second time.
+        """
         deadline = time.monotonic() + self._reload_seconds
         while True:
-            snapshot, verdict = await self._look(path, name)
-            if verdict is None or time.monotonic() >= deadline:
-                break
+            snapshot, past = await self._look(path, name)
             stamp = snapshot.saved.stamp if snapshot.saved else None
+            if past is None or time.monotonic() >= deadline:
+                break
             if disk.stamp(path) != stamp:
                 continue  # the disk changed while the editor was answering
-            # Reading can trust the disk at once. But a reload between our read and our write would have Zed apply the
-            # disk's change a second time.
-            worth_waiting = verdict.may_reload and (to_write or verdict.state is not State.STALE)
-            if not (worth_waiting and stamp and time.time() - stamp.changed_at < self._reload_seconds):
+            earlier = self._pasts.get(path)
+            has_no_typing = earlier is None or (earlier.saved or "") == snapshot.on_screen
+            may_reload = patient if snapshot.state is State.STALE else snapshot.unsaved and has_no_typing
+            if not (may_reload and stamp and time.time() - stamp.changed_at < self._reload_seconds):
                 break
             await anyio.sleep(RELOAD_POLL_SECONDS)
-        if verdict:
-            self._remember(path, verdict.history)
-        if snapshot.unsaved:
-            self.unsaved[path] = None
-        else:
-            self.unsaved.pop(path, None)
+        self._remember(snapshot, past, stamp)
         return snapshot
+
+    def recall(self, path: Path, digest: str) -> None:
+        """An earlier server knew this file on disk, so a buffer of it is no new file. The digest may be empty."""
+        if path not in self._pasts and disk.stamp(path) is None:
+            self._pasts[path] = Past(None, deleted=digest)
 
     def check_writable(self, snapshot: Snapshot) -> None:
         if snapshot.refusal:
@@ -96,7 +111,10 @@ class Sources:
 
     def check_encodable(self, snapshot: Snapshot, text: str) -> None:
         """Only an editor knows which legacy encoding a file is in. Our UTF-8 would leave it in two."""
-        saved = snapshot.saved.text if snapshot.saved and not self._goes_to_buffer(snapshot) else ""
+        if snapshot.saved and not self._goes_to_buffer(snapshot):
+            self._check_bytes(snapshot, text, snapshot.saved.text)
+
+    def _check_bytes(self, snapshot: Snapshot, text: str, saved: str) -> None:
         if encoding.is_legacy(saved) and encoding.adds_characters(text, saved):
             raise FileError(
                 f"{snapshot.name} was not changed: it is not UTF-8, so new text in it can only be ASCII. Leave its "
@@ -117,8 +135,9 @@ class Sources:
             style = (snapshot.buffer or "") if to_buffer else (saved.raw if saved else "")
         raw = await sized(len(text), lambda: encoding.restyle(encoding.without_new_surrogates(text, style), style))
         if not to_buffer:
-            await disk.write_text(path, snapshot.name, raw, saved.codec if saved else "utf-8")
-            self.changed_by_us(path)
+            await disk.write_text(path, snapshot.name, raw, saved)
+            if snapshot.buffer is not None:
+                self.changed_by_us(path)
             return
         try:
             await (editor.write(path, raw) if editor else self._edit_version(snapshot, encoding.normalise(raw)))
@@ -126,29 +145,57 @@ class Sources:
             raise FileError(
                 f"The editor could not write {snapshot.name}: {error}. Read the file to see what it holds now."
             ) from error
-        # The buffer now includes whatever the disk had.
-        self._remember(
-            path, History(encoding.as_the_editor_reads(saved.text, text) if saved else None).with_buffer(text)
-        )
+        if saved is None and disk.stamp(path) is None:  # or commands could neither see the file nor move it
+            await disk.write_text(path, snapshot.name, raw, None)
+        # The buffer now includes whatever we had put on disk.
+        on_disk = encoding.as_the_editor_reads(saved.text, text) if saved else text
+        untyped, overruled = None if snapshot.typed else hash(text), snapshot.state is State.OVERRULED
+        self._pasts[path] = Past(on_disk, hash(text), untyped=untyped, overruled=overruled)
+        self._ours.pop(path, None)
         self.unsaved[path] = None
 
+    async def save(self, snapshot: Snapshot) -> None:
+        """Put the unsaved text of `snapshot`, just loaded, on disk. Raises `FileError`, or `OvertakenError`."""
+        path, text, companion = snapshot.path, snapshot.text, self.companion
+        assert text is not None
+        if snapshot.refusal:
+            raise FileError(f"{snapshot.name} was not saved: {snapshot.refusal}")
+        before = disk.stamp(path)
+        try:
+            if snapshot.state is State.MERGED:
+                await self.store(snapshot, text)
+            elif companion and companion.can_save and (held := await companion.read(path)) and held.text == text:
+                if not await companion.save(path, held.version):
+                    raise OvertakenError(f"{snapshot.name} was not saved: the user keeps typing in it.")
+            elif editor := self._writer(snapshot):
+                await editor.write(path, snapshot.buffer or "")  # which most editors save
+        except EditorError as error:
+            raise FileError(f"The editor could not save {snapshot.name}: {error}.") from error
+        if disk.stamp(path) == before:
+            self._check_bytes(snapshot, text, snapshot.saved.text if snapshot.saved else "")
+            raw = encoding.restyle(text, snapshot.saved.raw if snapshot.saved else snapshot.buffer or "")
+            await disk.write_text(path, snapshot.name, raw, snapshot.saved)
+
     def changed_by_us(self, path: Path) -> None:
-        if path in self._histories:
-            self._histories[path] = replace(self._histories[path], ours=True)
+        self._ours[path] = disk.stamp(path)
 
     @contextmanager
-    def command(self) -> Iterator[None]:
-        """Whatever changes on disk inside this block counts as our doing."""
-        stamps = {path: disk.stamp(path) for path in self._histories}
-        started = time.time()
+    def command(self) -> Iterator[list[Path]]:
+        """What changes on disk inside this block counts as our doing. Afterwards, the list has those files."""
+        before, changed, started = {path: disk.stamp(path) for path in self._stamps}, list[Path](), time.time()
+        # Where the user has saved since our last look, the two changes could not be told apart.
+        for path, stamp in before.items():
+            if stamp not in (self._stamps[path], self._ours.get(path)):
+                del self._stamps[path]
         self._running_commands += 1
         try:
-            yield
+            yield changed
         finally:
             self._running_commands -= 1
-            self._command_times.append((started, time.time()))
-            for path in self._histories:
-                if path not in stamps or disk.stamp(path) != stamps[path]:
+            self._command_times.append((started - _TICK_SECONDS, time.time()))
+            changed += [path for path in self._stamps if path not in before or disk.stamp(path) != before[path]]
+            for path in changed:
+                if path in before or self._by_a_command(disk.stamp(path)):
                     self.changed_by_us(path)
 
     async def _edit_version(self, snapshot: Snapshot, text: str) -> None:
@@ -157,14 +204,15 @@ class Sources:
         if not await self.companion.write(snapshot.path, snapshot.version, text):
             raise OvertakenError(f"{snapshot.name} was not changed: the user keeps typing in it. Try again.")
 
-    async def _look(self, path: Path, name: str) -> tuple[Snapshot, Verdict | None]:
+    async def _look(self, path: Path, name: str) -> tuple[Snapshot, Past | None]:
         saved = await disk.read_text(path, name)
-        from_disk = Snapshot(path, name, State.CLEAN if saved else State.MISSING, saved.text if saved else None, saved)
-        if not self.has_buffers:
-            self._histories.pop(path, None)  # from a companion that has gone
-            return from_disk, None
+        stamp = saved.stamp if saved else None
+        is_ours = bool(stamp and self._ours.get(path) == stamp)
+        is_ours |= bool(self._running_commands and self._stamps.get(path, stamp) != stamp)
+        state, text = (State.CLEAN, saved.text) if saved else (State.MISSING, None)
+        from_disk = Snapshot(path, name, state, text, saved, changed_by_us=is_ours)
         try:
-            held = await fetch(path, from_disk.text, self.editor, self.companion)
+            held = await fetch(path, from_disk.text, self.editor, self.companion) if self.has_buffers else None
         except EditorError as error:
             if saved and (saved.codec != "utf-8" or encoding.surrogates(saved.text)):
                 refusal = f"it is not UTF-8, and the editor cannot open it ({error}). Ask the user to convert it."
@@ -174,21 +222,32 @@ class Sources:
                 "Try again, or ask the user to check the file."
             ) from error
         if held is None:
-            self._histories.pop(path, None)
             return from_disk, None
         if len(held.raw) > disk.MAX_TEXT_BYTES:
             raise disk.too_large(name, disk.MAX_TEXT_BYTES)
-        history = self._histories.get(path)
-        if history and self._running_commands:
-            history = replace(history, ours=True)
-        changed_by_command = saved and any(start <= saved.stamp.changed_at <= end for start, end in self._command_times)
-        return await sized(len(held.raw), partial(_compare, from_disk, held, history, bool(changed_by_command)))
+        compare = partial(_compare, from_disk, held, self._pasts.get(path), self._by_a_command(stamp))
+        return await sized(len(held.raw), compare)
 
-    def _remember(self, path: Path, history: History) -> None:
-        self._histories.pop(path, None)
-        self._histories[path] = history
-        if len(self._histories) > MAX_HISTORIES:
-            del self._histories[next((old for old in self._histories if old not in self.unsaved), path)]
+    def _by_a_command(self, stamp: Stamp | None) -> bool:
+        return bool(stamp and any(start <= stamp.changed_at <= end for start, end in self._command_times))
+
+    def _remember(self, snapshot: Snapshot, past: Past | None, stamp: Stamp | None) -> None:
+        path = snapshot.path
+        self._stamps.pop(path, None)
+        self._stamps[path] = stamp
+        if snapshot.changed_by_us:
+            self._ours[path] = stamp
+        self._pasts.pop(path, None)
+        if past:
+            self._pasts[path] = past
+        if snapshot.unsaved:
+            self.unsaved[path] = None
+        else:
+            self.unsaved.pop(path, None)
+        if len(self._stamps) > MAX_HISTORIES:
+            oldest = next((old for old in self._stamps if old not in self.unsaved), path)
+            for known in (self._stamps, self._pasts, self._ours):
+                known.pop(oldest, None)
 
     def _goes_to_buffer(self, snapshot: Snapshot) -> bool:
         return self._writer(snapshot) is not None or snapshot.version is not None
@@ -203,9 +262,7 @@ class Sources:
         return self.editor if snapshot.buffer is not None or new_in_project else None
 
 
-def _compare(
-    from_disk: Snapshot, held: Held, history: History | None, suspicious: bool
-) -> tuple[Snapshot, Verdict | None]:
+def _compare(from_disk: Snapshot, held: Held, past: Past | None, by_command: bool) -> tuple[Snapshot, Past | None]:
     buffer, on_disk = encoding.normalise(held.raw), from_disk.text
     if on_disk is not None and on_disk != buffer:
         on_disk = encoding.as_the_editor_reads(on_disk, buffer)
@@ -213,8 +270,10 @@ def _compare(
         if garbled or encoding.looks_binary(buffer):  # the editor misreads the encoding, and would save the damage
             return from_disk, None
     if held.clean:  # nothing in it is the user's, so where the disk differs, the disk is newer
-        history = History(buffer, ours=True)
-    verdict = reconcile(history, buffer, on_disk) if history else first_sight(buffer, on_disk, suspicious=suspicious)
+        past = Past(buffer)
+    # With no past to go by, a difference is typing, though a command of ours may be why.
+    past = past or Past(on_disk, overruled=by_command)
+    verdict = reconcile(past, buffer, on_disk, disk_is_ours=held.clean or from_disk.changed_by_us)
     refusal = ""
     if verdict.state is State.CONFLICT:
         refusal = (
@@ -226,4 +285,5 @@ def _compare(
     # An edit would turn a buffer that is merely behind the disk into one that is in conflict with it.
     version = None if verdict.state in (State.STALE, State.MISSING) else held.version
     seen = replace(from_disk, state=verdict.state, text=verdict.text, buffer=held.raw, refusal=refusal)
-    return replace(seen, by_companion=not held.by_client, version=version), verdict
+    typed = seen.unsaved and verdict.past.untyped != hash(buffer)
+    return replace(seen, by_companion=not held.by_client, version=version, typed=typed), verdict.past

@@ -1,123 +1,111 @@
-"""What one model history has seen of the workspace, and the edits that it may therefore make."""
+"""The workspace for one model history: the edits that it may make, given what it has seen."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
-from acp_server.workspace.bases import Base
-from acp_server.workspace.edits import Applied, Edit, Writer
+from acp_server.workspace.bases import Base, base_of
+from acp_server.workspace.edits import OVERLAP, Applied, Edit, Writer
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.memory import Memory
+from acp_server.workspace.news import News
+from acp_server.workspace.placing import Quote
+from acp_server.workspace.seen import Seen, Sighting, ranges
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import State
 from acp_server.workspace.workspace import Workspace
 
-__all__ = ["Applied", "Edit", "View"]
+__all__ = ["Applied", "Edit", "Quote", "View"]
 
 
 class View:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, seen: Seen | None = None) -> None:
+        """`seen` is the conversation's. Without it, nothing has been seen."""
         self.workspace = workspace
-        self._memory = Memory(workspace)
-        self._writer = Writer(workspace, self._memory)
+        self._seen = seen or Seen()
+        self._writer = Writer(workspace)
+        self.news = News(workspace, self._seen)
 
-    def saw(self, path: Path, text: str) -> None:
-        """All of this text was shown to the model."""
-        self._memory.show(path, text, None)
+    @classmethod
+    async def knowing(cls, workspace: Workspace, path: Path, text: str | None) -> "View":
+        """For an edit that is no model's, and was made from this text of the file."""
+        seen = Seen()
+        seen.show([] if text is None else [await workspace.sighting(path, text)])
+        seen.confirm()
+        return cls(workspace, seen)
 
-    async def saw_page(self, path: Path, text: str, lines: Sequence[int] | None) -> None:
-        """These 0-based lines (None: all) of this whole text were shown to the model."""
-        if lines is None:
-            self.saw(path, text)
-        else:
-            await self._memory.show_lines(path, text, lines)
-
-    def start_step(self) -> None:
-        """The model is about to get all that was shown so far. What is shown from now on counts from the next step."""
-        self._memory.start_step()
-
-    async def saw_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> None:
-        """A prompt quoted the file, from this 0-based line."""
+    async def sight_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> list[Sighting]:
+        """A prompt quotes the file, from this 0-based line."""
         try:
             text = (await self.workspace.read(path)).text
         except FileError:
-            return
+            return []
         excerpt = encoding.normalise(excerpt)
         if first_line is None and excerpt not in text:
             # The user has typed since, so the quotation is the version to merge from.
-            self.saw(path, excerpt)
-            return
+            return [await self.workspace.sighting(path, excerpt)]
         start = text.count("\n", 0, text.index(excerpt)) if first_line is None else max(first_line, 0)
         pairs = zip(text.split("\n")[start:], excerpt.split("\n"), strict=False)
-        unchanged = [start + offset for offset, (line, quoted) in enumerate(pairs) if line == quoted]
-        await self.saw_page(path, text, unchanged)
-
-    def forget(self) -> None:
-        """Everything counts as unread."""
-        self._memory.clear()
+        unchanged = (start + offset for offset, (line, quoted) in enumerate(pairs) if line == quoted)
+        return [await self.workspace.sighting(path, text, ranges(unchanged))]
 
     async def plan_write(self, path: Path, content: str) -> Edit:
         """Replace the whole file as the model knows it. Raises `FileError`."""
-        now = await self._writable(path)
-        base = self._memory.base(path)
+        now, sightings = await self._writable(path), self._seen.of(real_path(path))
         text = _within_limit(encoding.normalise(content), now.name)
         if now.text is None:
-            if base:
+            if sightings:
                 raise self._writer.deleted(path)
-            return Edit(path, None, text, Base.whole(text), self._writer, style=content)
+            return Edit(path, None, text, None, content, self._writer)
 
-        base = base or Base.unread(now.text)
+        present, texts = await self.workspace.name_text(now.text), self.workspace.texts
+        size = len(now.text) * len(sightings)
+        base = await sized(size, partial(base_of, sightings, texts.get)) or Base.unread(now.text)
         text = encoding.with_original_bytes(text, base.text)
-        if dropped := await sized(len(base.text), partial(base.unseen_lines_dropped_by, text)):
+        if unseen := await sized(len(base.text), partial(base.unseen_lines_changed_by, text)):
             raise FileError(
-                f"{now.name} was not changed: this would discard {len(dropped)} line(s) that you have not read, "
-                f"starting near line {dropped[0] + 1}. Read the file first and wait for its text, or change a part of "
+                f"{now.name} was not changed: this would change {len(unseen)} line(s) that you have not read, "
+                f"starting near line {unseen[0] + 1}. Read the file first and wait for its text, or change a part of "
                 "it with replace."
             )
-        after = await self._writer.merged(path, base.text, now.text, text)
+        after = text if text == now.text else await self._writer.merged(path, base.text, now.text, text)
+        if after != text and (cause := self._why_not_merge(now, present, sightings[-1], after)):
+            raise await self._writer.refusal(
+                path, f"{cause}. Send it again if it is what you want", base.text, now.text
+            )
         self.workspace.check_encodable(now, after)
-        return Edit(path, now.text, after, Base.whole(text), self._writer, restores=now.state is State.ORPHANED)
+        return Edit(path, now.text, after, now.on_screen, content, self._writer, restores=now.state is State.ORPHANED)
 
-    async def plan_edit(self, path: Path, change: Callable[[str], str]) -> Edit:
-        """Apply `change` to the text that the model saw or, if it raises `FileError` there, to the present text."""
-        now = await self._writable(path)
+    async def plan_replace(self, path: Path, quote: Quote) -> Edit:
+        """The edit goes where the present text has the quote. Raises `FileError`."""
+        now, sightings = await self._writable(path), self._seen.of(real_path(path))
         if now.text is None:
-            raise self._writer.deleted(path) if self._memory.base(path) else self.workspace.missing(path)
+            raise self._writer.deleted(path) if sightings else self.workspace.missing(path)
         if now.state is State.ORPHANED:
             raise FileError(
                 f"{now.name} was not changed: it was deleted from the disk, though the editor still holds unsaved "
                 "text for it. Ask the user whether it should exist."
             )
-        base = self._memory.base(path) or Base.unread(now.text)
-        changed, ours, believed = await sized(len(now.text), partial(_attempt, change, base, now.text))
-        after = await self._writer.merged(path, changed, now.text, _within_limit(ours, now.name))
+        after = _within_limit(await sized(len(now.text), partial(quote.applied_to, now.text)), now.name)
+        seen = self.workspace.texts.get(sightings[-1].text) if sightings else None
+        if seen is not None and await sized(len(now.text), partial(quote.has_drifted, seen, now.text)):
+            raise await self._writer.refusal(path, OVERLAP, seen, now.text)
         self.workspace.check_encodable(now, after)
-        return Edit(path, now.text, after, believed, self._writer)
+        return Edit(path, now.text, after, now.on_screen, quote, self._writer)
 
-    async def changes(self, thorough: bool) -> str:
-        """A notice of seen files that someone else changed, or an empty string.
-
-        Only a thorough check asks the editor about typing. The other kind does no I/O unless the disk has changed.
-        """
-        return await self._memory.changes(thorough)
+    def _why_not_merge(self, now: Snapshot, present: str, last: Sighting, merged: str) -> str:
+        """A merge keeps the file's changes. That is wrong where the model may have meant to undo them."""
+        if last.own and present == last.replaced:
+            return "your last edit of it was reverted"
+        if now.changed_by_us and now.saved and now.saved.stamp.changed_ns != last.saved:
+            return "a command has changed it since you read it"
+        return "it has changed since you read it, and your text would undo that" if merged == now.text else ""
 
     async def _writable(self, path: Path) -> Snapshot:
         snapshot = await self.workspace.snapshot(path)
         self.workspace.check_writable(snapshot)
         return snapshot
-
-
-def _attempt(change: Callable[[str], str], base: Base, current: str) -> tuple[str, str, Base]:
-    """The text that `change` worked on, its result, and the model's base after it."""
-    if base.text != current:
-        with suppress(FileError):  # the error to report is the present text's, with its line numbers
-            ours = encoding.normalise(change(base.text))
-            return base.text, ours, base.edited(ours)
-    ours = encoding.normalise(change(current))
-    return current, ours, base.edited(ours) if base.text == current else base.edited_elsewhere(current, ours)
 
 
 def _within_limit(text: str, name: str) -> str:

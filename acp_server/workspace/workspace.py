@@ -19,6 +19,7 @@ from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
 from acp_server.workspace.ports import Companion, EditorFiles, Journal
+from acp_server.workspace.seen import Sighting, Texts, digest
 from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
 from acp_server.workspace.staleness import State
 from acp_server.workspace.versions import Saved
@@ -26,9 +27,10 @@ from acp_server.workspace.versions import Saved
 MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be unsaved are checked besides
 MAX_WATCHED_FOR_TYPING = 16
 PARALLEL_READS = 16
+MAX_SAVE_ATTEMPTS = 4
 
 _NOTES = {
-    State.MERGED: "The file changed on disk while it had unsaved changes in the editor. This text has both.",
+    State.MERGED: "A command changed the file on disk while it had unsaved changes in the editor. This text has both.",
     State.OVERRULED: "The file changed on disk, but the editor still shows other text. This is the editor's text.",
     State.CONFLICT: (
         "A command changed the file on disk in lines that have unsaved changes in the editor. This is the editor's "
@@ -55,10 +57,12 @@ class Workspace:
         self.roots: Callable[[], Sequence[Path]] = lambda: [root]  # the root, and then any added folders
         self.ignoring = IgnoreOptions()
         self.journal: Journal | None = None
+        self.texts = Texts()
         self.disk_changes = 0  # counts our own commands and writes
         self._real_root = real_path(root)
         self._sources = Sources(root, editor, reload_seconds)
         self._suspects: dict[Path, None] = {}  # an ordered set, oldest first
+        self._kept: dict[Path, disk.Stamp] = {}  # the versions on disk of which there is a copy
         self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
 
     @property
@@ -81,7 +85,7 @@ class Workspace:
         """An absolute, normalised path, spelt as the editor spells the root. No I/O."""
         with suppress(ValueError):  # reading it will say what is wrong with the name
             name = os.path.expanduser(name)
-        return self._under_root(Path(os.path.normpath(self.root / name)))
+        return self.under_root(Path(os.path.normpath(self.root / name)))
 
     def root_of(self, path: Path) -> Path | None:
         """The first of the workspace's folders that holds the path."""
@@ -112,9 +116,29 @@ class Workspace:
     def missing(self, path: Path) -> MissingFileError:
         return MissingFileError(f"{self.display(path)} does not exist. Use glob or list_directory to find the file.")
 
+    async def name_text(self, text: str, *, keep: bool = True) -> str:
+        """Its digest, by which `texts` then gives it back."""
+        name = await sized(len(text), lambda: digest(text))
+        if keep:
+            self.texts.keep(name, text)
+        return name
+
+    async def sighting(self, path: Path, text: str, lines: Sequence[tuple[int, int]] | None = None) -> Sighting:
+        """For a result or a prompt that shows these lines of the text, or all of it."""
+        self.suspect(path)
+        self.watch(real := real_path(path))
+        return Sighting(real, await self.name_text(text), lines, disk.changed_ns(path))
+
+    def gone(self, path: Path) -> Sighting:
+        return Sighting(real_path(path), None)
+
+    def recall(self, path: Path, last_text: str = "") -> None:
+        """An earlier server knew this file on disk, and perhaps the digest of its last text."""
+        self._sources.recall(self.under_root(path), last_text)
+
     def suspect(self, path: Path) -> None:
         """The file came up in the conversation, so searches and commands should look for unsaved text in it."""
-        path = self._under_root(path)
+        path = self.under_root(path)
         self._suspects.pop(path, None)
         self._suspects[path] = None
         if len(self._suspects) > MAX_SUSPECTS:
@@ -153,17 +177,20 @@ class Workspace:
             unsaved = await self.unsaved()
             typed_in.update(unsaved)
             try:
-                with self._sources.command():
+                with self._sources.command() as changed:
                     yield unsaved
             finally:
                 self.disk_changes += 1
+        if self._sources.has_buffers:
+            # Once a buffer is known to have followed, whatever it does next is the user's doing, an undo included.
+            await self.snapshots(changed, patient=True)
 
-    async def snapshot(self, path: Path) -> Snapshot:
+    async def snapshot(self, path: Path, *, patient: bool = False) -> Snapshot:
         real = real_path(path)
         async with lock_for(real):
-            return await self._load(path, real)
+            return await self._load(path, real, patient=patient)
 
-    async def snapshots(self, paths: Iterable[Path]) -> dict[Path, Snapshot]:
+    async def snapshots(self, paths: Iterable[Path], *, patient: bool = False) -> dict[Path, Snapshot]:
         """Several files at once, in the order given, without those that cannot be read."""
         if not (wanted := dict.fromkeys(paths)):
             return {}
@@ -173,7 +200,7 @@ class Workspace:
         async def work() -> None:
             for path in waiting:
                 with suppress(FileError):
-                    found[path] = await self.snapshot(path)
+                    found[path] = await self.snapshot(path, patient=patient)
 
         async with anyio.create_task_group() as readers:
             for _ in range(min(len(wanted), PARALLEL_READS)):
@@ -192,7 +219,7 @@ class Workspace:
         self.suspect(path)
         real = real_path(path)
         async with lock_for(real):
-            yield await self._load(path, real, to_write=True)
+            yield await self._load(path, real, patient=True)
 
     async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
@@ -217,6 +244,37 @@ class Workspace:
         if now and landed:
             await self._log_formatting(snapshot, text, now)
         return now.text if now else None
+
+    async def save(self, path: Path) -> Path | None:
+        """Put a file's unsaved text on disk. Gives what `keep_overruled` does, and raises `FileError`."""
+        for attempt in range(1, MAX_SAVE_ATTEMPTS + 1):
+            async with self.writing(path) as now:
+                if not now.unsaved:
+                    return None
+                kept = await self.keep_overruled(now)
+                try:
+                    await self._sources.save(now)
+                except OvertakenError:
+                    if attempt == MAX_SAVE_ATTEMPTS:
+                        raise
+                    continue
+                self.disk_changes += 1
+                if (await self._sources.load(now.path, now.name)).unsaved and now.state is State.MERGED:
+                    continue  # that brought the buffer up to date, and the next round saves it
+                return kept
+        return None
+
+    async def keep_overruled(self, snapshot: Snapshot) -> Path | None:
+        """Copy a version on disk that we cannot account for, before the buffer replaces it. Says where, once."""
+        saved = snapshot.saved
+        if (
+            not (saved and self.journal and snapshot.state is State.OVERRULED)
+            or self._kept.get(snapshot.path) == saved.stamp
+        ):
+            return None
+        copy = await self.journal.keep(snapshot.path, saved.raw.encode(saved.codec, "surrogateescape"))
+        self._kept[snapshot.path] = saved.stamp
+        return copy
 
     async def swap(self, path: Path, before: Saved | None, after: Saved | None) -> None:
         """Put exact bytes on the disk, or remove the file. The caller holds its lock, and has seen nothing unsaved."""
@@ -271,22 +329,24 @@ class Workspace:
         inside = filter(self.root_of, listed)
         return [*self._sources.unsaved, *inside, *suspects]
 
-    async def _load(self, path: Path, real: Path, *, to_write: bool = False) -> Snapshot:
+    async def _load(self, path: Path, real: Path, *, patient: bool = False) -> Snapshot:
         """An editor keeps one buffer for each name of a file, and the one with typing in it counts."""
         name = self.display(path)
+        if (root := self.root_of(path)) and not os.path.isdir(root):  # a write would make it again
+            raise FileError(f"The workspace folder {root} has been moved or deleted. Ask the user to open it again.")
         aliases = self._names(path, real)[1:]  # always, since this is also how a link becomes known
-        first = await self._sources.load(path, name, to_write=to_write)
+        first = await self._sources.load(path, name, patient=patient)
         if first.unsaved or not self._sources.has_buffers:
             return first
         for alias in aliases:
-            other = await self._sources.load(alias, name, to_write=to_write)
+            other = await self._sources.load(alias, name, patient=patient)
             if other.unsaved or (first.buffer is None and other.buffer is not None):
                 return other
         return first
 
     def _names(self, path: Path, real: Path) -> list[Path]:
         """`path`, then the file's other known names."""
-        canonical = self._under_root(real)
+        canonical = self.under_root(real)
         if canonical == path and real not in self._links:
             return [path]
         if path != canonical:
@@ -294,7 +354,7 @@ class Workspace:
         links = (link for link in self._links.get(real, ()) if real_path(link) == real)
         return list(dict.fromkeys([path, canonical, *links]))
 
-    def _under_root(self, path: Path) -> Path:
+    def under_root(self, path: Path) -> Path:
         """If the root is reached through a link, commands print real paths, for which the editor has no buffers."""
         if self._real_root == self.root or path.is_relative_to(self.root) or not path.is_relative_to(self._real_root):
             return path

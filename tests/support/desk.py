@@ -1,11 +1,13 @@
 """A workspace and a view in process, between a user who types and a model that reads and edits."""
 
 import asyncio
+from contextlib import contextmanager
 
 from acp_server.workspace.buffers import READS_ONLY_THE_DISK
-from acp_server.workspace.matching import NoMatchError
+from acp_server.workspace.errors import FileError
 from acp_server.workspace.ports import EditorError
-from acp_server.workspace.view import View
+from acp_server.workspace.seen import Seen, ranges
+from acp_server.workspace.view import Quote, View
 from acp_server.workspace.workspace import Workspace
 from tests.support.buffers import Buffers, FailedAsResultError, NeverAnsweredError, NotFoundError, UnreadableError
 
@@ -47,7 +49,8 @@ class Desk:
         self.buffers = Buffers(manner, root)
         self.files = Files(self.buffers)
         self.workspace = Workspace(root, self.files, reload_seconds=reload_seconds)
-        self.view = View(self.workspace)
+        self.seen = Seen()
+        self.view = View(self.workspace, self.seen)
 
     def put(self, name, content):
         path = self.root / name
@@ -64,24 +67,46 @@ class Desk:
     def sees(self, path):
         return self.buffers.text(path) if self.files.can_read else path.read_text()
 
+    def show(self, sightings):
+        """The model gets them, and replies."""
+        self.seen.show(sightings)
+        self.seen.confirm()
+
+    @contextmanager
+    def showing_errors(self):
+        try:
+            yield
+        except FileError as error:
+            self.show(error.seen)
+            raise
+
     async def read(self, path, lines=None):
         document = await self.workspace.read(path)
-        await self.view.saw_page(path, document.text, lines)
+        self.show([await self.workspace.sighting(path, document.text, None if lines is None else ranges(lines))])
         return document
 
     async def plan_replace(self, path, old, new):
-        def change(text):
-            if old not in text:
-                raise NoMatchError(f"no {old}")
-            return text.replace(old, new, 1)
+        with self.showing_errors():
+            return await self.view.plan_replace(path, Quote(old, new))
 
-        return await self.view.plan_edit(path, change)
+    async def apply(self, edit):
+        with self.showing_errors():
+            applied = await edit.apply()
+        self.show([applied.seen])
+        return applied
 
     async def replace(self, path, old, new):
-        return await (await self.plan_replace(path, old, new)).apply()
+        return await self.apply(await self.plan_replace(path, old, new))
 
     async def write(self, path, content):
-        return await (await self.view.plan_write(path, content)).apply()
+        with self.showing_errors():
+            edit = await self.view.plan_write(path, content)
+        return await self.apply(edit)
+
+    async def notice(self, thorough=True):
+        notice = await self.view.news.changes(thorough)
+        self.show(notice.seen)
+        return notice.text
 
     async def command(self, action, line="make"):
         async with self.workspace.command(line, self.root, [self.root]):

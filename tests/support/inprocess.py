@@ -143,9 +143,10 @@ class Chat:
     def __init__(self, model, root, *plugins, tools=FILE_TOOLS, mode="default", policy=None, files=None):
         """`files` is an editor's, such as `Files(Buffers(ZED, root))` from `desk`; without it the disk is used."""
         self.user = RecordingUser()
+        conversation = Conversation()
         self.agent = Agent(
-            Conversation(),
-            View(Workspace(root, files, reload_seconds=0)),
+            conversation,
+            View(Workspace(root, files, reload_seconds=0), conversation.seen),
             ScriptedModel(model),
             Controls(Mode(mode), MODEL),
             policy or AskBeforeChanges(),

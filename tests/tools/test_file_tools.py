@@ -11,6 +11,7 @@ from acp_server.tools.read import READ_FILE
 from acp_server.tools.read_many import MAX_FILES, READ_MANY_FILES
 from acp_server.tools.tool import ToolError
 from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.seen import Seen
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 
@@ -21,7 +22,8 @@ CODE = "def f():\n    a = 1\n    b = 2\n    c = 3\n    return a\n"
 class Folder:
     def __init__(self, root):
         self.root = root
-        self.view = View(Workspace(root, None))
+        self.seen = Seen()
+        self.view = View(Workspace(root, None), self.seen)
 
     def put(self, name, content="text\n"):
         path = self.root / name
@@ -32,7 +34,10 @@ class Folder:
     async def call(self, tool, **args):
         invocation = tool.invoke(args, self.view)
         await invocation.prepare()
-        return await invocation.run(lambda blocks: None)
+        result = await invocation.run(lambda blocks: None)
+        self.seen.show(result.seen)
+        self.seen.confirm()
+        return result
 
     async def read(self, name, **args):
         return (await self.call(READ_FILE, file_path=name, **args)).text

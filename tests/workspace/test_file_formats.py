@@ -149,7 +149,7 @@ async def test_a_lone_surrogate_in_a_buffer_goes_back_as_it_came(desk_with):
     desk = desk_with(HOLDING)
     path = desk.put("a.txt", "a\n")
     desk.type(path, "a\nhalf \ud83d\n")
-    await desk.replace(path, "a", "A")
+    await desk.replace(path, "a\n", "A\n")
     assert desk.sees(path) == "A\nhalf \ud83d\n"
 
 

@@ -25,6 +25,12 @@ def merge_letters(base, theirs, ours):
         pytest.param("abcde", "AbCde", "abCdE", "AbCdE", id="the same change counts once"),
         pytest.param("abxxcd", "Abxxxcd", "abxxxcD", "AbxxxcD", id="the same insertion among repeated lines"),
         pytest.param("abxxxcd", "Abxxcd", "abxxcD", "AbxxcD", id="the same deletion among repeated lines"),
+        pytest.param("ar__bs", "ar__nt__bs", "aR__bs", "aR__nt__bs", id="a new block below a changed line"),
+        pytest.param("ar__bs", "ar__Bs", "aR__bs", "aR__Bs", id="changes on both sides of like lines"),
+        pytest.param("a_df", "a_dp_df", "a_Df", Conflict(1, 6), id="a new block begins as the changed one does"),
+        pytest.param("axbx", "bxax", "aXbx", Conflict(0, 0), id="two like blocks are swapped"),
+        pytest.param("axxxb", "axxb", "axXxb", Conflict(1, 3), id="one of several like lines went"),
+        pytest.param("abcd", "acdb", "acd", Conflict(3, 4), id="they moved what we deleted"),
         pytest.param("abc", "aXc", "aYc", Conflict(1, 2), id="one line changed twice"),
         pytest.param("abc", "xyabZ", "abC", Conflict(4, 5), id="the range is in their text"),
         pytest.param("abc", "ac", "aBc", Conflict(1, 1), id="they deleted what we changed"),
@@ -115,6 +121,12 @@ def test_texts_differ_as_their_lines_do():
     for _ in range(5000):
         old, new = ("".join(rng.choices(["a", "\n", "\n", "\udc80", "😀"], k=rng.randint(0, 7))) for _ in range(2))
         assert text_changes(old, new) == line_changes(old.split("\n"), new.split("\n")), (old, new)
+
+
+def test_a_long_text_that_was_sorted_is_one_change():
+    lines = [str(number) for number in random.Random(5).sample(range(10**6), 100_000)]
+
+    assert line_changes(lines, sorted(lines)) == [(0, 100_000, 0, 100_000)]
 
 
 def test_many_edits_of_a_long_file_merge():

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from acp_server.workspace.errors import FileError, MissingFileError
-from acp_server.workspace.view import View
+from acp_server.workspace.view import Quote, View
 from acp_server.workspace.workspace import Workspace
 from tests.support.desk import Desk
 from tests.support.manners import HOLDING, ZED
@@ -22,7 +22,7 @@ async def test_typing_between_turns_and_during_the_dialog_survives_two_rewrites(
     assert (edit.before, edit.after) == (TYPED, TYPED.replace("two", "2"))
     desk.type(path, TYPED.replace("five\n", ""))
 
-    applied = await edit.apply()
+    applied = await desk.apply(edit)
     await desk.write(path, POEM.replace("two", "II"))
 
     assert "were kept" in applied.note
@@ -32,11 +32,11 @@ async def test_typing_between_turns_and_during_the_dialog_survives_two_rewrites(
 async def test_an_overlap_writes_nothing_and_shows_the_region_so_that_a_retry_works(desk):
     path = desk.put("a.txt", POEM)
     await desk.read(path)
-    edit = await desk.plan_replace(path, "nine", "9")
+    edit = await desk.plan_replace(path, "nine\n", "9\n")
     desk.type(path, TYPED)
 
     with pytest.raises(FileError, match="same lines") as refusal:
-        await edit.apply()
+        await desk.apply(edit)
 
     assert desk.sees(path) == TYPED
     assert refusal.value.excerpt == "Lines 6-10 are now:\nsix\nseven\neight\nnine TYPED\nten"
@@ -59,9 +59,10 @@ async def test_text_that_only_the_present_file_has_can_be_replaced(desk):
     desk.type(path, TYPED.replace("two\n", ""))
 
     await desk.replace(path, "TYPED", "typed")
-    await desk.write(path, POEM.replace("nine", "nine typed").replace("five", "5"))
+    with pytest.raises(FileError, match="not read"):
+        await desk.write(path, POEM.replace("nine", "nine typed"))
 
-    assert desk.sees(path) == POEM.replace("nine", "nine typed").replace("five", "5").replace("two\n", "")
+    assert desk.sees(path) == POEM.replace("nine", "nine typed").replace("two\n", "")
 
 
 async def test_a_file_that_the_user_creates_during_the_dialog_is_kept(desk):
@@ -69,7 +70,7 @@ async def test_a_file_that_the_user_creates_during_the_dialog_is_kept(desk):
     edit = await desk.view.plan_write(path, "agent\n")
     desk.type(path, "user\n")
     with pytest.raises(FileError, match="just created"):
-        await edit.apply()
+        await desk.apply(edit)
     assert desk.sees(path) == "user\n"
 
 
@@ -86,7 +87,7 @@ async def test_unseen_lines_are_never_discarded(desk):
     await desk.write(path, "known\n")
     assert desk.sees(path) == "known\n"
 
-    desk.view.forget()
+    desk.seen.clear()
     with pytest.raises(FileError, match="not read"):
         await desk.write(path, "guess\n")
 
@@ -97,7 +98,7 @@ async def test_only_lines_shown_to_this_model_move_its_base(desk):
     typed = TYPED.replace("six\n", "")
     desk.type(path, typed)
     await desk.read(path, range(2))
-    View(desk.workspace).saw(path, (await desk.workspace.read(path)).text)
+    await View.knowing(desk.workspace, path, typed)
 
     await desk.write(path, POEM.replace("one", "1"))
 
@@ -111,7 +112,7 @@ async def test_only_lines_shown_to_this_model_move_its_base(desk):
 async def test_a_quotation_counts_for_the_whole_lines_in_it(desk_with, excerpt, first_line, unseen):
     desk = desk_with(ZED)
     path = desk.put("a.txt", POEM)
-    await desk.view.saw_excerpt(path, excerpt, first_line)
+    desk.show(await desk.view.sight_excerpt(path, excerpt, first_line))
     with pytest.raises(FileError, match=f" {unseen} line"):
         await desk.write(path, "guess\n")
 
@@ -119,7 +120,7 @@ async def test_a_quotation_counts_for_the_whole_lines_in_it(desk_with, excerpt, 
 async def test_typing_after_a_file_was_attached_survives(desk):
     path = desk.put("a.txt", POEM)
     desk.type(path, TYPED)
-    await desk.view.saw_excerpt(path, POEM, None)
+    desk.show(await desk.view.sight_excerpt(path, POEM, None))
     await desk.write(path, POEM.replace("one", "1"))
     assert desk.sees(path) == TYPED.replace("one", "1")
 
@@ -127,7 +128,7 @@ async def test_typing_after_a_file_was_attached_survives(desk):
 async def test_sessions_that_edit_and_read_at_once_all_land(desk):
     path = desk.put("a.txt", POEM)
     other = Workspace(desk.root, desk.files)
-    theirs = await View(other).plan_edit(path, lambda text: text.replace("ten", "10"))
+    theirs = await View(other).plan_replace(path, Quote("ten", "10"))
     edits = [await desk.plan_replace(path, word, word.upper()) for word in ("one", "four")]
 
     await asyncio.gather(edits[0].apply(), other.read(path), theirs.apply(), edits[1].apply())
@@ -143,7 +144,7 @@ async def test_formatting_on_save_is_read_back_and_told(desk_with):
     assert (applied.before, applied.after) == (None, "QUIET\n")
     assert "formatting" in applied.note
     assert len(desk.files.writes) == 1
-    assert await desk.view.changes(thorough=True) == ""
+    assert await desk.notice() == ""
 
 
 async def test_a_file_deleted_after_the_read_comes_back_only_when_asked_twice(desk):
@@ -152,7 +153,7 @@ async def test_a_file_deleted_after_the_read_comes_back_only_when_asked_twice(de
     edit = await desk.plan_replace(path, "one", "1")
     path.unlink()
     with pytest.raises(MissingFileError, match="deleted"):
-        await edit.apply()
+        await desk.apply(edit)
     assert not path.exists()
 
     other = desk.put("b.txt", POEM)
@@ -253,7 +254,7 @@ async def test_a_write_lands_while_the_user_types_before_every_read(desk_with):
         return read(path)
 
     desk.buffers.read = type_then_read
-    await edit.apply()
+    await desk.apply(edit)
     assert desk.sees(path) == POEM.replace("one", "1") + "x" * (len(desk.files.reads) - earlier)
 
 

@@ -91,10 +91,56 @@ async def test_a_reload_just_before_our_write_does_not_double_a_commands_change(
     assert path.read_text() == "zero\n" + POEM.replace("four", "4")
 
 
-async def test_changes_on_both_sides_are_merged(holding):
+async def test_a_line_that_was_saved_and_then_deleted_stays_deleted(holding):
+    desk, path = holding
+    desk.type(path, POEM.replace("two", "breakpoint()\ntwo"))
+    desk.buffers.save(path)
+    desk.type(path, TYPED)
+
+    await desk.command(lambda: None)
+    await desk.replace(path, "three", "3")
+
+    assert desk.sees(path) == TYPED.replace("three", "3")
+
+
+async def test_undoing_a_commands_change_after_the_editor_loaded_it_is_typing(desk_with):
+    desk = desk_with(ZED, reload_seconds=30)
+    path = desk.put("a.txt", POEM)
+    await desk.read(path)
+    desk.buffers.reload_lag = 0.05
+    await desk.command(lambda: path.write_text(FIXED))
+    desk.type(path, TYPED)
+
+    assert (await desk.read(path)).text == TYPED
+
+
+async def test_the_dialog_shows_a_commands_change_that_the_edit_brings_into_the_buffer(holding):
+    desk, path = holding
+    await desk.command(lambda: path.write_text(FIXED))
+
+    edit = await desk.plan_replace(path, "three", "3")
+
+    assert (edit.on_screen, edit.after) == (POEM, FIXED.replace("three", "3"))
+
+
+async def test_the_agents_own_unsaved_edit_is_told_from_typing_and_either_can_be_saved(holding):
+    desk, path = holding
+    await desk.replace(path, "one", "ONE!")
+    assert not (await desk.workspace.snapshot(path)).typed
+    await desk.workspace.save(path)
+    assert path.read_text() == FIXED
+
+    desk.type(path, FIXED + "six\n")
+    await desk.replace(path, "two", "2")
+    assert (await desk.workspace.snapshot(path)).typed
+    await desk.workspace.save(path)
+    assert path.read_text() == FIXED.replace("two", "2") + "six\n"
+
+
+async def test_a_commands_change_is_merged_with_typing(holding):
     desk, path = holding
     desk.type(path, TYPED)
-    path.write_text(FIXED)
+    await desk.command(lambda: path.write_text(FIXED))
     assert "has both" in (await desk.read(path)).note
     await desk.replace(path, "three", "3")
     assert desk.sees(path) == "ONE!\ntwo\n3\nfour\nfive TYPED\n"
@@ -143,7 +189,7 @@ async def test_a_missing_file_is_missing_and_an_empty_one_is_empty(desk):
         await desk.read(path)
     await desk.write(path, "")
     assert (await desk.read(path)).text == ""
-    assert await desk.workspace.buffer_only() == ([] if path.exists() else [path])
+    assert path.exists()
 
 
 async def test_suspects_are_bounded_but_known_unsaved_files_stay(holding):

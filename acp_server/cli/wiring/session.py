@@ -87,7 +87,9 @@ async def open_session(
 
         plugins = _WiredOnFirstUse(wire) if arguments.acp else wire()
         try:
-            agent = Agent(conversation, View(workspace), model, controls, policy, opening.user, plugins)
+            agent = Agent(
+                conversation, View(workspace, conversation.seen), model, controls, policy, opening.user, plugins
+            )
             agent.report = parts.occurrences.report
             yield keeping.session(agent)
         finally:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from acp_server.agent.agent import Agent, Controls
 from acp_server.agent.events import Notice, Stop
 from acp_server.agent.loop import run_turn
-from acp_server.agent.plugin import Halt, Plugin, Toolbox
+from acp_server.agent.plugin import Expansion, Halt, Plugin, Toolbox
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Replied
@@ -56,7 +56,7 @@ async def run_local(task: Task, *extras: Plugin) -> Report:
 
 
 async def _turn(agent: Agent, prompt: str) -> None:
-    if await run_turn(agent, [prompt], [{"text": prompt}]) is Stop.CANCELLED:
+    if await run_turn(agent, [prompt], Expansion([{"text": prompt}])) is Stop.CANCELLED:
         raise Halt(Stop.CANCELLED)
 
 
@@ -73,10 +73,11 @@ def _subagent(task: Task, own: Sequence[Plugin]) -> Agent:
         model = caller.controls.model if definition.model == INHERIT else model_choice(definition.model)
     except ConfigError as error:
         raise ToolError(f"`agents.overrides.{definition.name}`: {error}") from None
+    conversation = Conversation()
     return dataclasses.replace(
         caller,
-        conversation=Conversation(),
-        view=View(caller.view.workspace),
+        conversation=conversation,
+        view=View(caller.view.workspace, conversation.seen),
         controls=_InCallersMode(caller.controls, model),
         user=task.progress,
         plugins=[*caller.plugins, *own],

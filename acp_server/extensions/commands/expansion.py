@@ -18,15 +18,7 @@ _OUTPUT, _NO_OUTPUT = "Output:\n", "No output.\n"
 
 
 async def expand_command(agent: Agent, command: CustomCommand, arguments: str, roots: Sequence[Path]) -> Expansion:
-    try:
-        return await _expand(agent, command, arguments, roots)
-    except BaseException:
-        agent.view.forget()  # the model will never get the files that were read so far
-        raise
-
-
-async def _expand(agent: Agent, command: CustomCommand, arguments: str, roots: Sequence[Path]) -> Expansion:
-    text, media = "", list[Part]()
+    text, attached = "", Expansion()
     for segment in command.segments:
         match segment:
             case str():
@@ -34,15 +26,15 @@ async def _expand(agent: Agent, command: CustomCommand, arguments: str, roots: S
             case ShellBlock():
                 text += await _output(agent, command, segment, arguments)
             case FileBlock(name):
-                content, attached = await _content(agent, name.replace(ARGS, arguments), roots)
+                content, more = await _content(agent, name.replace(ARGS, arguments), roots)
                 text += content
-                media += attached
+                attached += more
     if arguments and not command.takes_arguments:
         text += f"\n\n/{command.name} {arguments}"
     if not text.strip():
         raise CommandError(f"`/{command.name}` came to an empty prompt. Add some words after its name.")
-    mentioned = (await expand(agent, [arguments]))[1:]  # `@name` attaches a file here as in any prompt
-    return Expansion([{"text": text}, *media, *mentioned])
+    mentioned = await expand(agent, [arguments])  # `@name` attaches a file here as in any prompt
+    return Expansion([{"text": text}]) + attached + Expansion(mentioned.parts[1:], mentioned.seen)
 
 
 async def _output(agent: Agent, command: CustomCommand, block: ShellBlock, arguments: str) -> str:
@@ -57,7 +49,7 @@ async def _output(agent: Agent, command: CustomCommand, block: ShellBlock, argum
     return output.removesuffix("\nExit code: 0").removeprefix("\n")
 
 
-async def _content(agent: Agent, name: str, roots: Sequence[Path]) -> tuple[str, list[Part]]:
+async def _content(agent: Agent, name: str, roots: Sequence[Path]) -> tuple[str, Expansion]:
     workspace = agent.view.workspace
     here = workspace.resolve(name)
     path = next(filter(os.path.exists, [here, *(root / name for root in roots)]), here)
@@ -68,5 +60,5 @@ async def _content(agent: Agent, name: str, roots: Sequence[Path]) -> tuple[str,
     if result.failed:
         written = f"@{{{name}}}"
         agent.notice(f"{code(written)} was left as it is. {result.text}")
-        return written, []
-    return result.text, [Part(inlineData=blob) for blob in result.media]
+        return written, Expansion()
+    return result.text, Expansion([Part(inlineData=blob) for blob in result.media], result.seen)

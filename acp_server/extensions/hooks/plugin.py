@@ -138,8 +138,6 @@ class Hooks(Plugin):
         answers = await self._runner.fire(hooks, fields, agent.notice)
         self._turn(agent).stop = self._turn(agent).stop or answers.stop
         tail = None if answers.stop else answers.last(lambda output: output.tail_tool_call_request)
-        if answers.denial or tail:
-            agent.view.forget()  # the model will not see what the call read
         if answers.denial:
             text = f"The call ran, but its result is withheld. {answers.denial}"
             return Result(text, [*result.blocks, Verbatim(text)], failed=True)
@@ -158,7 +156,6 @@ class Hooks(Plugin):
             return False
         if answers.each(lambda output: output.clear_context):
             agent.conversation.append(Rewound(0))
-            agent.view.forget()
         if answers.stop:
             raise Halt(Stop.END_TURN, answers.stop)
         if not answers.denial:

@@ -94,7 +94,7 @@ class Skills(Plugin):
         result = await run_call(agent, ACTIVATE_SKILL, {"name": name}, approved=True)
         if result.failed:
             raise CommandError(f"`{name}` was not activated. {result.text}")
-        return Expansion([{"text": result.text}, *await expand(agent, [request or f"Use the skill {name}."])])
+        return Expansion([{"text": result.text}]) + await expand(agent, [request or f"Use the skill {name}."])
 
     async def _manage(self, agent: Agent, typed: str) -> str:
         from acp_server.extensions.skills.slash import answer

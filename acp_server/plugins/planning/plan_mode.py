@@ -72,7 +72,7 @@ class PlanMode:
             raise CommandError("No plan has been written yet. `/plan GOAL` starts one.")
         _switch(agent, Mode.PLAN)
         if goal:
-            return Expansion(await expand(agent, [goal]))
+            return await expand(agent, [goal])
         plan = await self._latest(agent)
         return f"Plan mode is on. Plans go in {code(str(self.places.plans))}.\n\n{readable(plan)}".strip()
 

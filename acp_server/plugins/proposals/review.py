@@ -59,10 +59,7 @@ class Review:
             content = proposal.applied_to(text)
         except (MisfitError, FileError) as error:
             raise CommandError(f"It does not fit {name} as that is now: {str(error).rstrip('.')}. {_HOW}") from None
-        view = View(agent.view.workspace)  # not the model's, which has seen neither text
-        if text is not None:
-            view.saw(path, text)
-            view.start_step()
+        view = await View.knowing(agent.view.workspace, path, text)  # not the model's, which has seen neither text
         writer = dataclasses.replace(agent, view=view)
         result = await run_call(writer, WRITE_FILE.name, {"file_path": str(path), "content": content})
         if result.failed:

@@ -85,7 +85,6 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     if choice is None or not choice.allows:
         return "Nothing was changed."
 
-    agent.view.forget()
     agent.conversation.append(RewindStarted(() if choice == _CONVERSATION else outcome.paths))
     paragraphs = []
     if choice != _CONVERSATION:

@@ -8,6 +8,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from acp_server.agent.loop import run_turn
+from acp_server.agent.plugin import Expansion
 from acp_server.conversations.checkpoints import Checkpoint, FileChanged, Splice
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.display import Diff
@@ -50,7 +51,8 @@ async def test_typing_before_between_after_and_during_the_preview_stays_and_undo
     await story.answer("/rewind undo")
     await story.turn("Fourth")
     assert desk.sees(path) == "A\nb\nc\n1\n2\n3\n4\n5\n"
-    assert story.remembered == ["First", "Fourth"]
+    assert story.remembered[:2] == ["First", "Fourth"]
+    assert "a.txt: changed" in story.remembered[2]
 
 
 @pytest.mark.parametrize("manner", [ZED, BARE], ids=lambda manner: manner.name)
@@ -72,9 +74,9 @@ async def test_conflicts_are_reported_and_only_an_untouched_new_file_is_removed(
     assert story.on_disk()["ours"] == b"x\n"
 
 
-async def test_a_new_file_that_only_the_editor_holds_is_left_to_the_user(story_with):
+async def test_a_new_file_with_unsaved_text_is_left_to_the_user(story_with):
     story = story_with(HOLDING)
-    await story.turn("Go", write("new", "x\n"))
+    await story.turn("Go", write("new", "x\n"), replace("new", "x", "y"))
     await story.answer("/rewind 1", "cancel")
     assert "`new`: The editor holds unsaved text" in story.user.dialogs[-1][0].blocks[0].text
     assert [option.id for option in story.user.dialogs[-1][1]] == ["conversation", "cancel"]
@@ -151,7 +153,7 @@ async def test_a_subagents_edit_is_in_the_sessions_log_before_it_is_made(story_w
     view = View(story.agent.view.workspace)
     helper = dataclasses.replace(story.agent, conversation=Conversation(), view=view, name="helper")
     story.model.will(replace("a", "old", "new"), say("Done."))
-    await run_turn(helper, ["Help"], [{"text": "Help"}])
+    await run_turn(helper, ["Help"], Expansion([{"text": "Help"}]))
 
     assert [entry.path for entry in logged] == [path]
     await story.answer("/rewind 1")

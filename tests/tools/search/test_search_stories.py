@@ -25,7 +25,7 @@ async def test_the_model_finds_what_the_user_sees(launch, model):
     assert "'fresh'" in matches
     assert "'deleted'" not in matches
     assert "fresh.py" in found
-    assert "fresh.py (unsaved)" in listed
+    assert "fresh.py" in listed
 
 
 async def test_a_search_outside_the_project_needs_the_users_leave(editor, model, project):

@@ -1,0 +1,72 @@
+"""The notice that tells a model when a file is no longer as it saw it."""
+
+from collections.abc import Sequence
+
+from acp_server.config.watching import WATCHER
+from acp_server.values import value_type
+from acp_server.workspace import disk
+from acp_server.workspace.seen import Seen, Sighting
+from acp_server.workspace.workspace import Workspace
+
+RECENT_FILES = 64  # read again at each prompt, since typing leaves no trace on disk
+MAX_NOTICE_FILES = 20
+
+
+@value_type
+class Notice:
+    text: str = ""
+    seen: Sequence[Sighting] = ()  # of the files that have gone
+
+
+@value_type
+class _Checked:
+    text: str | None  # the digest as of the model's last news of the file
+    saved: int | None
+
+
+class News:
+    def __init__(self, workspace: Workspace, seen: Seen) -> None:
+        self._workspace, self._seen = workspace, seen
+        self._checked: dict[int, tuple[Sighting, _Checked]] = {}  # by the sighting's id, which holding it keeps unique
+        self._checked_at: tuple[int | None, int] | None = None
+
+    async def changes(self, thorough: bool) -> Notice:
+        """Each change is told once. Only a thorough check asks the editor about typing.
+
+        The other kind does no I/O unless the disk has changed.
+        """
+        workspace, events = self._workspace, WATCHER.events()
+        moment = (events, workspace.disk_changes)
+        if not thorough and events is not None and moment == self._checked_at:
+            return Notice()
+        sightings = [sighting for sighting in self._seen.latest() if sighting.text is not None]
+        self._checked = {id(each): self._checked.get(id(each)) or self._first(each) for each in sightings}
+        recent = {id(each) for each in sightings[-RECENT_FILES:]} if thorough else set()
+        doubtful = [
+            (sighting, workspace.under_root(sighting.path), checked, saved)
+            for key, (sighting, checked) in self._checked.items()
+            if (saved := disk.changed_ns(sighting.path)) != checked.saved or key in recent
+        ]
+        found = await workspace.snapshots(path for _, path, _, _ in doubtful)
+        self._checked_at = moment
+
+        news, gone = [], []
+        for sighting, path, checked, saved in doubtful:
+            if path not in found:
+                continue
+            text = found[path].text
+            present = None if text is None else await workspace.name_text(text, keep=False)
+            self._checked[id(sighting)] = sighting, _Checked(present, saved)
+            if present is None:
+                gone.append(workspace.gone(path))
+            if present != checked.text:
+                what = "your last edit was reverted" if present == sighting.replaced else "changed"
+                news.append(f"- {workspace.display(path)}: {what if present else 'deleted'}")
+        if len(news) > MAX_NOTICE_FILES:
+            news[MAX_NOTICE_FILES:] = [f"- and {len(news) - MAX_NOTICE_FILES} more"]
+        heading = "These files changed since you last saw them. Read them again before you rely on them:"
+        return Notice("\n".join([heading, *news]), gone) if news else Notice()
+
+    def _first(self, sighting: Sighting) -> tuple[Sighting, _Checked]:
+        self._workspace.watch(sighting.path)
+        return sighting, _Checked(sighting.found or sighting.text, sighting.saved)

@@ -1,0 +1,61 @@
+"""Whether a quote that is once in the present text is still the place that the model meant. Pure."""
+
+import re
+from collections import Counter
+
+from acp_server.values import value_type
+from acp_server.workspace import matching
+from acp_server.workspace.encoding import normalise
+
+
+@value_type
+class Quote:
+    old: str
+    new: str
+    allow_multiple: bool = False
+
+    def applied_to(self, text: str) -> str:
+        """Raises `FileError`."""
+        return normalise(matching.replace(text, self.old, self.new, self.allow_multiple))
+
+    def has_drifted(self, seen: str, present: str) -> bool:
+        """Whether its match in `present` may be something else than its match in the text that the model saw."""
+        if seen == present or not self.old or self.allow_multiple:
+            return False
+        old = self.old.replace("\r\n", "\n")
+        then, now = matching.lines_of(seen, old), matching.lines_of(present, old)
+        if len(then) != 1 or len(now) != 1:
+            return len(then) > len(now) == 1  # one of several is left, and nobody knows which was meant
+        if _joins_a_word(old, present) > _joins_a_word(old, seen):
+            return True
+        # Several lines in a row identify themselves, wherever the user has moved them.
+        is_one_line = sum(bool(line.strip()) for line in old.split("\n")) == 1
+        return is_one_line and not _is_the_same_line(seen.split("\n"), then[0], present.split("\n"), now[0])
+
+
+def _joins_a_word(old: str, text: str) -> int:
+    """At how many of its ends, as `x = 1` does in `x = 10`."""
+    if (start := text.find(old)) < 0:
+        return 0
+    edges = (start, start + len(old))
+    return sum(bool(re.fullmatch(r"\w\w|\d\.\d?", text[max(edge - 1, 0) : edge + 1])) for edge in edges)
+
+
+def _is_the_same_line(seen: list[str], then: range, present: list[str], now: range) -> bool:
+    """It is still between the nearest unique lines, has moved along with one of them, or has left a gap there."""
+    counts, present_counts = Counter(seen), Counter(present)
+
+    def anchor(candidates: range) -> int | None:
+        return next(
+            (at for at in candidates if counts[seen[at]] == present_counts[seen[at]] == 1 and seen[at].strip()), None
+        )
+
+    above, below = anchor(range(then.start - 1, -1, -1)), anchor(range(then.stop, len(seen)))
+    top = -1 if above is None else present.index(seen[above])
+    bottom = len(present) if below is None else present.index(seen[below])
+    return (
+        top < now.start <= now.stop <= bottom
+        or bottom - top < (len(seen) if below is None else below) - (-1 if above is None else above)
+        or (above is not None and seen[above : then.start] == present[top : now.start])
+        or (below is not None and seen[then.stop : below + 1] == present[now.stop : bottom + 1])
+    )

@@ -1,0 +1,103 @@
+"""What a model has been shown of each file. It follows from the conversation's log, and from nothing else. Pure."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from acp_server.values import value_type
+
+MAX_SIGHTINGS = 200  # of one file, since the model last saw all of it
+MAX_KEPT_CHARACTERS = 100_000_000
+
+
+@value_type
+class Sighting:
+    """A part of a prompt or a result showed the model something of a file. Texts are named by their `digest`."""
+
+    path: Path  # with no symbolic links in it
+    text: str | None  # None: the file has gone
+    lines: Sequence[tuple[int, int]] | None = None  # ranges of lines, counted from 0. None is all of them
+    saved: int | None = None  # when the file on disk had last changed, in nanoseconds, if there was one
+    own: bool = False  # the model wrote this text, so it knows it before it has had the result
+    replaced: str | None = None  # the text that its edit changed
+    found: str | None = None  # what the file then held, if that was some other text
+
+
+class Seen:
+    def __init__(self) -> None:
+        self._known: dict[Path, list[Sighting]] = {}  # the file seen last comes last
+        self._on_the_way: list[Sighting] = []
+
+    def show(self, sightings: Iterable[Sighting]) -> None:
+        """They count once the model has replied: a write that is sent with the read of its file is made blind."""
+        for sighting in sightings:
+            self._on_the_way.append(sighting)
+            if sighting.own:
+                self._learn(sighting)
+
+    def confirm(self) -> None:
+        """The model has replied to all that was shown."""
+        for sighting in self._on_the_way:
+            if sighting.own and sighting.path in self._known:  # it is learnt again, in its place among the rest
+                self._known[sighting.path] = [known for known in self._known[sighting.path] if known is not sighting]
+        for sighting in self._on_the_way:
+            self._learn(sighting)
+        self._on_the_way = []
+
+    def withdraw(self) -> None:
+        """What was shown since the last reply will not be sent."""
+        self._on_the_way = [sighting for sighting in self._on_the_way if sighting.own]
+
+    def clear(self) -> None:
+        self._known, self._on_the_way = {}, []
+
+    def of(self, path: Path) -> Sequence[Sighting]:
+        """What the model knew when it made its latest calls, and what it has written since. Oldest first."""
+        return self._known.get(path, ())
+
+    def latest(self) -> list[Sighting]:
+        """The last of each file, whether or not the model has had it yet. Oldest first."""
+        last = {path: known[-1] for path, known in self._known.items() if known}
+        for sighting in self._on_the_way:
+            last.pop(sighting.path, None)
+            last[sighting.path] = sighting
+        return list(last.values())
+
+    def _learn(self, sighting: Sighting) -> None:
+        earlier = self._known.pop(sighting.path, [])
+        if sighting.text is not None:
+            self._known[sighting.path] = (
+                [*earlier[1 - MAX_SIGHTINGS :], sighting] if sighting.lines is not None else [sighting]
+            )
+
+
+class Texts:
+    """The texts that sightings name. One that is no longer here counts as unread, unless the file still holds it."""
+
+    def __init__(self) -> None:
+        self._by_digest: dict[str, str] = {}
+        self._size = 0
+
+    def get(self, name: str | None) -> str | None:
+        return self._by_digest.get(name or "")
+
+    def keep(self, name: str, text: str) -> None:
+        self._size += len(text) - len(self._by_digest.pop(name, ""))
+        self._by_digest[name] = text
+        while self._size > MAX_KEPT_CHARACTERS and len(self._by_digest) > 1:
+            self._size -= len(self._by_digest.pop(next(iter(self._by_digest))))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:20]
+
+
+def ranges(lines: Iterable[int]) -> list[tuple[int, int]]:
+    """Of numbers that ascend."""
+    found: list[tuple[int, int]] = []
+    for line in lines:
+        if found and found[-1][1] == line:
+            found[-1] = (found[-1][0], line + 1)
+        else:
+            found.append((line, line + 1))
+    return found
