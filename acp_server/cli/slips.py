@@ -38,6 +38,8 @@ _VALUE = re.compile(r"\d+|[\w-]{20,}|.*\s.*", re.DOTALL)
 def meant_command(words: Sequence[str], subcommands: Collection[str]) -> str | None:
     """What to run in place of these words, or None if they read as a prompt."""
     first, rest = words[0].lower(), words[1:]
+    if (joined := re.fullmatch(r"(\w+)[-_:](\w+)", first)) and first not in _INSTEAD and _ARGUMENT.fullmatch(joined[2]):
+        first, rest = joined[1], [joined[2], *rest]  # auth-login
     if not re.fullmatch(r"[a-z0-9-]+", first) or any(_SENTENCE_WORD.fullmatch(word.lower()) for word in rest):
         return None
     if rest and not (_ARGUMENT.fullmatch(rest[0]) or rest[0] in subcommands or _is_one_value(rest)):

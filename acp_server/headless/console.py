@@ -7,7 +7,7 @@ from acp_server.agent.session import Session
 from acp_server.agent.slips import unknown_command
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.conversations.answers import last_answer
-from acp_server.conversations.display import Card
+from acp_server.conversations.display import Card, Kind, Markdown
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Replied
 from acp_server.conversations.history import calls_in
 from acp_server.headless.failures import Exit, Failure, InputError, cancelled, failure_of
@@ -67,7 +67,7 @@ class Console:
             case CallStarted(card) if self._streams.is_watched:
                 self._streams.tell(f"> {card.title}")
             case CallEnded(card, failed=True, text=text):
-                self._streams.tell(f"{card.title}: " + text.partition("\n")[0])
+                self._streams.tell(f"{card.title}: {_cause(card, text)}")
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         raise NoAnswerError("there is nobody to ask")
@@ -97,3 +97,10 @@ class Console:
     def _say(self, text: str) -> None:
         if text:
             self._printer.say(text)
+
+
+def _cause(card: Card, text: str) -> str:
+    """One line on why a call failed. For a command that ran, that is how it ended: its text starts with its output."""
+    last = card.blocks[-1] if card.blocks else None
+    ran = card.kind is Kind.EXECUTE and text.startswith(("Output:", "No output."))
+    return (last.text if ran and isinstance(last, Markdown) else text).partition("\n")[0]

@@ -21,6 +21,8 @@ COMMANDS = ["?", "auth", "compress", "git:commit", "help", "model", "rewind", "s
         ("stup zed --write", "setup"),
         ("mpc add files npx server", "mcp"),
         ("extention install https://example.com/x", "extensions"),
+        ("auth-login", "auth"),
+        ("mcp:list", "mcp"),
         ("atuh sk-0123456789abcdefghijklmn", "auth"),
         ("login", "auth"),
         ("logni", "auth"),

@@ -184,3 +184,9 @@ async def test_the_list_of_models_says_why_one_may_be_missing(headless, project)
     assert len(run.out.splitlines()) == 4
     assert "acpServer.providers" in run.err
     assert "extends `nothing`, which is not an alias" in run.err
+
+
+async def test_a_command_that_failed_is_reported_by_how_it_ended(headless, model):
+    model.will(shell("echo out; exit 3"), say("Done."))
+
+    assert "echo out; exit 3: Exit code: 3" in (await headless("--yolo", "-p", "Go.")).err

@@ -159,4 +159,4 @@ async def test_a_prefix_covers_a_message_in_a_here_document(start, message, deci
     policy = start()
     await approve(policy, run("git commit -m One"))
 
-    assert await decisions(policy, run(f"git commit -m \"$(cat <<'EOF'\n{message}\nEOF\n)\"")) == decision
+    assert await decisions(policy, run(f"git commit -m \"$(cat <<'EOF'\n{message}\nEOF\n)\" && pwd")) == decision

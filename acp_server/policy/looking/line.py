@@ -26,7 +26,7 @@ def survey(line: str, analysis: Analysis, start: Path, scope: Scope) -> dict[Com
     moves = [look for command, look in looks if _MAY_MOVE.intersection(command.words[:1])]
     if analysis.doubt or None in moves or (analysis.loops and moves):
         return {}
-    if "<<" in line and "$" in line:  # a here-document can show a variable
+    if "<<" in line and re.search(r"\$(?!\(cat <<')", line):  # a here-document can show a variable
         return {}
     obstacles: dict[Command, str] = {}
     # A `cd` may fail, be skipped or be in a subshell, so each adds a folder. One that leads the line is sure to hold.

@@ -97,6 +97,7 @@ class RunCommand(Invocation):
         command = replace(command, git_line=read_git_line(command.line, command.cwd), grants=lasting | asked)
         if await sandbox.backend():
             asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
+            asked = await sandbox.beyond_default(command, asked)
             command = replace(command, grants=lasting | asked, offline=strict)
             git = await sandbox.git_access(command)
             if strict:

@@ -93,6 +93,9 @@ def _write_notes(command: Command, confinement: Confinement, output: str, refuse
             "The sandbox keeps the repository read-only, since this command cannot write all of its work tree. "
             f"A line that only runs git can. {way}"
         )
+    elif blocked and (config := re.search(r"could not lock config file (/[^:\n]+)", output)):
+        way = _ASK.format(f"{Path(config[1]).parent} in additional_permissions.fileSystem.write")
+        yield f"Git replaces its config through the folder that holds it, which the sandbox keeps read-only. {way}"
     elif blocked or (busy and not command.overlays) or _names_a_closed_path(output, confinement):
         way = _ASK.format("that path in additional_permissions.fileSystem (its folder, to replace or make a file)")
         yield f"The sandbox probably blocked this. Commands can write only the workspace, /tmp and caches. {way}"
@@ -109,9 +112,12 @@ def _hidden_notes(line: str, output: str, confinement: Confinement, failed: bool
     home, shown, text = Path.home(), real_paths(confinement.readable), f"{line}\n{output}"
     ours = real_paths([paths.state_dir(), paths.log_dir()])
 
+    def name_of(path: Path) -> str:
+        return str(path.relative_to(home) if home in path.parents else path)
+
     def is_mentioned(path: Path) -> bool:
-        name = str(path.relative_to(home) if home in path.parents else path)
-        inside = [str(each) for each in shown if path in each.parents]
+        name = name_of(path)
+        inside = [name_of(each) for each in shown if path in each.parents]
         rest = re.sub("|".join(map(re.escape, inside)), "", text) if inside else text
         return name in rest and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", rest))
 

@@ -23,6 +23,7 @@ from acp_server.tools.shell.repositories import git_folders
 from acp_server.tools.shell.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.tools.tool import ToolError
 from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over
+from sandbox.mounts import Access, access_to, rules
 
 _GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 
@@ -84,6 +85,26 @@ class Sandbox:
 
         def work_out() -> GitAccess:
             return git_access(command.git_line, roots, self._confinement(command, roots, options))
+
+        with _refusing():
+            return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
+
+    async def beyond_default(self, command: Command, asked: Grants) -> Grants:
+        """Without the paths that the command can write anyway, about which a question would be idle."""
+        if not (asked.read or asked.write):
+            return asked
+        roots, options = self.roots(), self._options()
+
+        def work_out() -> Grants:
+            allowed = rules(self._confinement(replace(command, grants=Grants()), roots, options))
+            holders = {path.parent for path, access in allowed.items() if access is Access.NONE}
+
+            def is_closed(path: Path) -> bool:
+                return access_to(path, allowed) is not Access.WRITE or path in holders
+
+            # A grant also makes a new folder, and spares a hook or a setting the question after the command.
+            write = [p for p in asked.write if is_closed(p) or not os.path.isdir(p) or p.name in ("hooks", "policies")]
+            return replace(asked, read=[*filter(is_closed, asked.read)], write=write)
 
         with _refusing():
             return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
