@@ -22,6 +22,7 @@ class Case:
     blocked: str = ""  # why the sandbox refuses the first command
     read: tuple[str, ...] = ()  # the grants with which a blocked command matches the terminal
     write: tuple[str, ...] = ()
+    landlock_write: tuple[str, ...] | None = None  # where Landlock refuses `write`; empty if no grant will do
     quick: bool = False  # in the default tests, in its first place
 
     def __str__(self):

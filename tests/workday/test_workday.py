@@ -43,6 +43,13 @@ async def test_line(machine, case, backend):
     await editor.new_session(workspace)
     try:
         grant = await see_it_blocked(machine, editor, case) if case.blocked else {}
+        if backend == "landlock" and case.landlock_write is not None:
+            before = machine.state(case)
+            assert "cannot be granted" in (await machine.by_agent(editor, case.run[0], **grant))[1]
+            assert not differences(before, machine.state(case))
+            if not case.landlock_write:
+                return
+            grant = {"additional_permissions": {"fileSystem": {"write": list(case.landlock_write)}}}
         ran = [await machine.by_agent(editor, line, **({} if at else grant)) for at, line in enumerate(case.run)]
     finally:
         await editor.request("session/close", sessionId=editor.session_id)

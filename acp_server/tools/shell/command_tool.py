@@ -95,7 +95,7 @@ class RunCommand(Invocation):
         options = self._shell.options()
         asked = variables_asked(self._asked, options.blocked_variables)
         command = replace(command, git_line=read_git_line(command.line, command.cwd), grants=lasting | asked)
-        if await sandbox.backend():
+        if backend := await sandbox.backend():
             asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
             asked = await sandbox.beyond_default(command, asked)
             command = replace(command, grants=lasting | asked, offline=strict)
@@ -106,6 +106,7 @@ class RunCommand(Invocation):
                 git = replace(git, free=[*git.free, *git.remotes])
             asked |= Grants(write=git.asked)
             command = replace(command, git=git, new_folders=[path for path in asked.write if not os.path.lexists(path)])
+            await sandbox.check_grants(backend, command)
         self.command = command
         self._needs = asked - lasting - Grants(network=options.network and not strict)
         return self._needs

@@ -51,11 +51,8 @@ def explain_denials(command: Command, confinement: Confinement, backend: str, ou
     may_be_a_socket = refused and backend == "landlock" and not _names_a_closed_path(output, confinement)
     if not confinement.network and (re.search(_OFFLINE, output) or may_be_a_socket):
         notes.append(f"The sandbox has the network off. {_ASK.format('additional_permissions.network')}")
-    if backend == "landlock" and re.search(_REFUSED, output) and ("/tmp/" in output or command.grants.write):
-        notes.append(
-            "This sandbox keeps a command from reading what it has just made in a folder that holds a hidden path, "
-            "such as the home folder, and sometimes /tmp. Use $TMPDIR, or ask the user to run it."
-        )
+    if backend == "landlock" and re.search(_REFUSED, output) and "/tmp/" in output:
+        notes.append("This sandbox can keep a command from reading what it has just made in /tmp. Use $TMPDIR.")
     devices = set(re.findall(rf"/dev/(?!(?:{_USUAL_DEVICES})\b)[\w/-]+", f"{command.line}\n{output}"))
     if closed := sorted(name for name in devices if os.path.exists(name) and not _is_open(Path(name), confinement)):
         way = _ASK.format("that path in additional_permissions.fileSystem.write")

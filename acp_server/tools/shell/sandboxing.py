@@ -18,6 +18,7 @@ from acp_server.tools.shell.git_access import GitAccess, git_access
 from acp_server.tools.shell.grants import Grants
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.places import UserFolders
+from acp_server.tools.shell.pnpm import store_variables
 from acp_server.tools.shell.private_folder import PrivateFolder
 from acp_server.tools.shell.repositories import git_folders
 from acp_server.tools.shell.ssh_config import SYSTEM_CONFIG, included_by
@@ -109,6 +110,20 @@ class Sandbox:
         with _refusing():
             return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
 
+    async def check_grants(self, backend: Backend, command: Command) -> None:
+        """Raises `ToolError` for a grant with which the command would stop halfway."""
+        wanted = [*command.grants.write, *command.git.asked]
+        if backend.name != "landlock" or not wanted:
+            return
+        roots, options = self.roots(), self._options()
+        hidden = (await anyio.to_thread.run_sync(self._confinement, command, roots, options)).hidden
+        for folder in (path for path in wanted if path not in (*self.places.temps(), *real_paths(roots))):
+            if secret := next((path for path in hidden if folder in path.parents), None):
+                raise ToolError(
+                    f"{folder} cannot be granted: it holds the hidden {secret}, and this sandbox (Landlock) would keep "
+                    "the command from reading what it makes there. Ask for a folder inside it, or leave it to the user."
+                )
+
     async def wrap(
         self, backend: Backend, command: Command, argv: Sequence[str], env: Mapping[str, str]
     ) -> tuple[Wrapped, Confinement]:
@@ -130,7 +145,8 @@ class Sandbox:
                 hidden=[*confinement.hidden, private.path.parent, *(() if confinement.network else agent)],
                 overlays={**self._system_ssh_config(backend), **command.overlays},
             )
-            return backend.wrap(confinement, argv, env), confinement
+            store = store_variables(command.line, command.cwd, env, self.places.home)
+            return backend.wrap(confinement, argv, {**env, **store}), confinement
 
         with _refusing():
             private = self._private_folder()
