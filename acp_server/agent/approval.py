@@ -70,10 +70,11 @@ def _lasting_options(concerns: Sequence[Concern]) -> dict[Option, list[Grant]]:
 
 async def _ask(agent: Agent, call: Call, card: CallCard, concerns: Sequence[Concern]) -> None:
     grants = _lasting_options(concerns)
+    answers = {Option(answer.id, answer.label): answer for concern in concerns for answer in concern.answers}
     for plugin in agent.plugins:
         plugin.before_dialog(agent, call, card.shown)
     try:
-        chosen = await card.choose(_reasons(concerns), [_ALLOW, *grants, _REJECT])
+        chosen = await card.choose(_reasons(concerns), [*(answers or [_ALLOW]), *grants, _REJECT])
     except NoAnswerError as error:
         raise ToolError(f"Not run: the user could not be asked ({error}).") from None
     if chosen is None:
@@ -82,6 +83,8 @@ async def _ask(agent: Agent, call: Call, card: CallCard, concerns: Sequence[Conc
         raise ToolError(_REJECTED, shown="You rejected this.")
     if chosen.new_text is not None:
         call.invocation.alter(chosen.new_text)
+    if chosen in answers:
+        answers[chosen].take()
     for grant in grants.get(chosen, ()):
         try:
             grant.give()

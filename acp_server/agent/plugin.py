@@ -54,11 +54,21 @@ class Command:
 
 
 @value_type
+class Answer:
+    """One of several ways to allow a call."""
+
+    id: str
+    label: str
+    take: Callable[[], None] = lambda: None
+
+
+@value_type
 class Concern:
     """A reason to ask about a call, even where the policy would not."""
 
     reason: str
     grants: Sequence[Grant] = ()  # the lasting answers that would settle it
+    answers: Sequence[Answer] = ()  # offered in place of "Allow once"
 
 
 @dataclass
@@ -71,9 +81,9 @@ class Call:
     concerns: list[Concern] = field(default_factory=list)
     approved: bool = False  # by the user, who asked for exactly this
 
-    def ask(self, reason: str, grants: Sequence[Grant] = ()) -> None:
+    def ask(self, reason: str, grants: Sequence[Grant] = (), answers: Sequence[Answer] = ()) -> None:
         """Insist on a dialog, in every mode."""
-        self.concerns.append(Concern(reason, grants))
+        self.concerns.append(Concern(reason, grants, answers))
 
 
 class Plugin:

@@ -6,7 +6,7 @@ from functools import partial
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
-from acp_server.agent.plugin import Call, Command, CommandError, Plugin
+from acp_server.agent.plugin import Answer, Call, Command, CommandError, Plugin
 from acp_server.config.files import ConfigError
 from acp_server.conversations.markdown import code
 from acp_server.policy.modes import Mode
@@ -22,7 +22,7 @@ from acp_server.workspace.view import View
 
 _BUTTON_ROOM = 30
 _UNCONFINED = (
-    "Commands are not confined, since no sandbox works here: they have your rights, and see files as saved on disk. "
+    "Commands are not confined, since no sandbox works here: they have your rights, and see only what is saved. "
     "`acp-server doctor` says more."
 )
 
@@ -66,6 +66,8 @@ class Commands(Plugin):
             opened = "".join(f"\n- **May** {code(phrase)}" for phrase in needs.phrases())
             why = "\n\nGit cannot do all of its work without that." if call.invocation.command.git.asked else ""
             call.ask(f"This command needs more than the sandbox allows:\n{opened}{why}", self._lasting_answers(needs))
+        if agent.user.present and agent.controls.mode is not Mode.YOLO:
+            await _offer_to_save(agent, call, call.invocation)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if not isinstance(call.invocation, RunCommand):
@@ -125,6 +127,18 @@ class Commands(Plugin):
             agent.notice(lost)
         elif not backend and self._shell.options().sandbox is None:
             agent.notice(_UNCONFINED)
+
+
+async def _offer_to_save(agent: Agent, call: Call, run: RunCommand) -> None:
+    """No lasting answer settles this, so the dialog offers none."""
+    if typed := await run.typing_to_save():
+        files = "1 file" if len(typed) == 1 else f"{len(typed)} files"
+        answers = [
+            Answer("save", f"Save {files} and run", partial(run.allow_saving, typed)),
+            Answer("allow", "Run on the saved text"),
+        ]
+        names = agent.view.workspace.display_all(typed, code)
+        call.ask(f"This command sees your unsaved changes only if they are saved: {names}", answers=answers)
 
 
 async def _write_back(agent: Agent, rewrite: Rewrite) -> str:

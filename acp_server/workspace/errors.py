@@ -25,3 +25,7 @@ class BinaryFileError(FileError):
 
 class OvertakenError(FileError):
     """The file changed between the read and the write, so nothing was written."""
+
+
+class UnreadBufferError(FileError):
+    """The editor failed a read, so whether the file holds unsaved text is not known."""

@@ -18,7 +18,7 @@ from acp_server.workspace import disk, encoding
 from acp_server.workspace.buffers import Held, fetch
 from acp_server.workspace.disk import DiskFile, Stamp
 from acp_server.workspace.effort import sized
-from acp_server.workspace.errors import FileError, OvertakenError
+from acp_server.workspace.errors import FileError, OvertakenError, UnreadBufferError
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
 from acp_server.workspace.staleness import Past, State, reconcile
 
@@ -48,6 +48,11 @@ class Snapshot:
     @property
     def unsaved(self) -> bool:
         return self.state not in _SAVED
+
+    @property
+    def is_deleted(self) -> bool:
+        """The file has gone from the disk, and only its buffer is left."""
+        return self.state is State.ORPHANED
 
     @property
     def on_screen(self) -> str | None:
@@ -217,7 +222,7 @@ class Sources:
             if saved and (saved.codec != "utf-8" or encoding.surrogates(saved.text)):
                 refusal = f"it is not UTF-8, and the editor cannot open it ({error}). Ask the user to convert it."
                 return replace(from_disk, refusal=refusal), None
-            raise FileError(
+            raise UnreadBufferError(
                 f"The editor could not read {name}: {error}. It may hold unsaved text, so it was left alone. "
                 "Try again, or ask the user to check the file."
             ) from error

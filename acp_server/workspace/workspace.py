@@ -1,7 +1,7 @@
 """The files of one session as the user sees them."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from acp_server.config.watching import WATCHER
 from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.effort import sized
-from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
+from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError, UnreadBufferError
 from acp_server.workspace.formatting import is_formatting
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.locks import lock_for
@@ -28,6 +28,7 @@ MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be
 MAX_WATCHED_FOR_TYPING = 16
 PARALLEL_READS = 16
 MAX_SAVE_ATTEMPTS = 4
+MAX_FILES_NAMED = 20
 
 _NOTES = {
     State.MERGED: "A command changed the file on disk while it had unsaved changes in the editor. This text has both.",
@@ -45,6 +46,12 @@ class Document:
     text: str  # LF line ends, no BOM; bytes that are not UTF-8 are lone surrogates
     unsaved: bool = False
     note: str = ""  # for the model
+
+
+@value_type
+class Unsaved:
+    files: Mapping[Path, Snapshot]
+    unread: Sequence[Path] = ()  # the editor failed to give these, so they may be unsaved too
 
 
 def _unheard(landed: bool | None) -> None:
@@ -81,6 +88,10 @@ class Workspace:
     def companion(self, companion: Companion | None) -> None:
         self._sources.companion = companion
 
+    @property
+    def has_buffers(self) -> bool:
+        return self._sources.has_buffers
+
     def resolve(self, name: str) -> Path:
         """An absolute, normalised path, spelt as the editor spells the root. No I/O."""
         with suppress(ValueError):  # reading it will say what is wrong with the name
@@ -97,6 +108,12 @@ class Workspace:
             return str(path.relative_to(self.root))
         except ValueError:
             return str(path)
+
+    def display_all(self, paths: Iterable[Path], mark: Callable[[str], str] = str) -> str:
+        """A list for a sentence, of bounded length."""
+        names = sorted(map(self.display, paths))
+        more = f" and {len(names) - MAX_FILES_NAMED} more" if len(names) > MAX_FILES_NAMED else ""
+        return ", ".join(map(mark, names[:MAX_FILES_NAMED])) + more
 
     async def read(self, path: Path) -> Document:
         """What the user sees. Raises `MissingFileError`, `BinaryFileError` or another `FileError`."""
@@ -145,11 +162,16 @@ class Workspace:
             del self._suspects[next(iter(self._suspects))]
 
     async def unsaved(self, also: Iterable[Path] = ()) -> dict[Path, str]:
-        """The text of each file that differs from the disk, among the suspects and `also`."""
+        """The text of each of `unsaved_files`."""
+        return {path: file.text or "" for path, file in (await self.unsaved_files(also)).files.items()}
+
+    async def unsaved_files(self, also: Iterable[Path] = (), only: Callable[[Path], bool] | None = None) -> Unsaved:
+        """The files that differ from the disk, among the suspects and `also`."""
         if not self._sources.has_buffers:
-            return {}
-        found = await self.snapshots(await self._candidates(also))
-        return {path: file.text for path, file in found.items() if file.unsaved and file.text is not None}
+            return Unsaved({})
+        unread = list[Path]()
+        found = await self.snapshots(filter(only, await self._candidates(also)), on_unread=unread.append)
+        return Unsaved({path: file for path, file in found.items() if file.unsaved and file.text is not None}, unread)
 
     async def being_typed_in(self) -> list[Path]:
         """Files whose buffer has moved on while the disk has not: a companion's dirty ones, or of the last used."""
@@ -166,16 +188,23 @@ class Workspace:
         found = await self.snapshots(path for path in await self._candidates() if disk.stamp(path) is None)
         return [path for path, file in found.items() if file.text is not None]
 
-    @asynccontextmanager
-    async def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AsyncIterator[dict[Path, str]]:
-        """Wraps one of our commands, and yields the unsaved files from just before it."""
+    def suspect_named(self, line: str, cwd: Path) -> None:
+        """The files that a command line names."""
         if self._sources.has_buffers:
             for path in named_files(line, cwd):
                 if real_path(path).is_relative_to(self._real_root) or self.root_of(path):
                     self.suspect(path)
+
+    @asynccontextmanager
+    async def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AsyncIterator[Unsaved]:
+        """Wraps one of our commands, and yields the unsaved files from just before it.
+
+        Save files before this, or the checkpoint takes their text for the command's work.
+        """
+        self.suspect_named(line, cwd)
         async with self.journal.command(line, cwd, may_write) if self.journal else nullcontext(set[Path]()) as typed_in:
-            unsaved = await self.unsaved()
-            typed_in.update(unsaved)
+            unsaved = await self.unsaved_files()
+            typed_in.update(unsaved.files)
             try:
                 with self._sources.command() as changed:
                     yield unsaved
@@ -190,7 +219,9 @@ class Workspace:
         async with lock_for(real):
             return await self._load(path, real, patient=patient)
 
-    async def snapshots(self, paths: Iterable[Path], *, patient: bool = False) -> dict[Path, Snapshot]:
+    async def snapshots(
+        self, paths: Iterable[Path], *, patient: bool = False, on_unread: Callable[[Path], None] | None = None
+    ) -> dict[Path, Snapshot]:
         """Several files at once, in the order given, without those that cannot be read."""
         if not (wanted := dict.fromkeys(paths)):
             return {}
@@ -199,8 +230,11 @@ class Workspace:
 
         async def work() -> None:
             for path in waiting:
-                with suppress(FileError):
+                try:
                     found[path] = await self.snapshot(path, patient=patient)
+                except FileError as error:
+                    if on_unread and isinstance(error, UnreadBufferError):
+                        on_unread(path)
 
         async with anyio.create_task_group() as readers:
             for _ in range(min(len(wanted), PARALLEL_READS)):
@@ -245,11 +279,14 @@ class Workspace:
             await self._log_formatting(snapshot, text, now)
         return now.text if now else None
 
-    async def save(self, path: Path) -> Path | None:
-        """Put a file's unsaved text on disk. Gives what `keep_overruled` does, and raises `FileError`."""
+    async def save(self, path: Path, *, with_typing: bool = True) -> Path | None:
+        """Put a file's unsaved text on disk. Gives what `keep_overruled` does, and raises `FileError`.
+
+        A deleted file stays deleted. Without `with_typing`, a buffer in which the user has typed is left alone.
+        """
         for attempt in range(1, MAX_SAVE_ATTEMPTS + 1):
             async with self.writing(path) as now:
-                if not now.unsaved:
+                if not now.unsaved or now.is_deleted or (now.typed and not with_typing):
                     return None
                 kept = await self.keep_overruled(now)
                 try:

@@ -231,7 +231,7 @@ async def test_typing_in_a_linked_project_is_seen_by_the_real_path_that_commands
 
     assert (desk.sees(path), real.read_text()) == (TYPED.replace("one", "1"), POEM)
     async with desk.workspace.command(f"cat {real}", desk.root, [desk.root]) as unsaved:
-        assert list(unsaved) == [path]
+        assert list(unsaved.files) == [path]
 
 
 async def test_typing_that_was_read_through_a_link_is_seen_under_the_real_name(desk_with):

@@ -6,8 +6,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from acp_server.conversations.markdown import code
-from acp_server.plugins.rewind.invocations import Invocation
 from acp_server.plugins.rewind.repository import ask_git
+from acp_server.tools.shell.invocations import Invocation
 
 _VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 

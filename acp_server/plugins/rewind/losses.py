@@ -14,8 +14,8 @@ from pathlib import Path
 from acp_server.conversations.markdown import code
 from acp_server.plugins.rewind import git_losses
 from acp_server.plugins.rewind.coverage import Coverage, Gap
-from acp_server.plugins.rewind.invocations import Invocation, invocations
 from acp_server.policy.shell.analysis import Word
+from acp_server.tools.shell.invocations import Invocation, invocations
 
 MAX_ENTRIES_SEARCHED = 50_000
 _LOSSES_NAMED = 6

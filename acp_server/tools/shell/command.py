@@ -7,7 +7,6 @@ from pathlib import Path
 from acp_server.tools.shell.git_access import GitAccess
 from acp_server.tools.shell.git_lines import GitLine
 from acp_server.tools.shell.grants import Grants
-from acp_server.tools.shell.runner.stand_ins import StandIn
 from acp_server.values import value_type
 
 
@@ -22,4 +21,3 @@ class Command:
     git_line: GitLine = field(default_factory=GitLine)
     git: GitAccess = field(default_factory=GitAccess)
     overlays: Mapping[Path, Path] = field(default_factory=dict)  # a file, and the copy of its unsaved text
-    stand_ins: Sequence[StandIn] = ()  # for the runner to remove if the server cannot

@@ -4,12 +4,14 @@ import os
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
 import anyio.to_thread
 
 from acp_server.conversations.display import Block, Kind, Markdown, Terminal, Verbatim
+from acp_server.conversations.markdown import code
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.confinement import is_within, real_paths
 from acp_server.tools.shell.git_lines import read_git_line
@@ -18,6 +20,7 @@ from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.overlay import Overlay, Rewrite
 from acp_server.tools.shell.permissions import Permissions, access_asked, variables_asked
 from acp_server.tools.shell.process import Process
+from acp_server.tools.shell.saving import Route, Saved, route_for, save_first, to_be_saved
 from acp_server.tools.shell.shell import Job, Shell
 from acp_server.tools.shell.text import one_line, visible
 from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
@@ -31,7 +34,11 @@ _LIVE_INTERVAL_SECONDS = 0.15
 _LIVE_LINES = 40
 #: A job that fails at once is reported as failed, not as started.
 _JOB_SETTLE_SECONDS = 0.25
-_UNSAVED_NAMED = 20
+_SAVED = "These files were saved first, so that the command saw their text"
+_SEEN_AS_SAVED = "The command saw these files as saved on disk, without their unsaved changes in the editor"
+_NOT_SEEN = "The command did not see these files, which are only in the editor and have never been saved"
+_UNREAD = "The editor failed to read these files, so the command saw them as saved on disk, without any unsaved changes"
+_KEPT = "Saving {} replaced another version on disk, which is kept in {}"
 _LANGUAGE = "powershell" if sys.platform == "win32" else "bash"
 
 
@@ -56,6 +63,8 @@ class RunCommand(Invocation):
         self.command = Command(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
         self._asked = params.additional_permissions or Permissions()
         self._needs: Grants | None = None
+        self._route = Route(overlays=False, saves=False)
+        self._may_save: Collection[Path] = ()
         #: The command's changes to files with unsaved text. They are still to be written.
         self.rewrites: Sequence[Rewrite] = ()
         #: The background job that it started.
@@ -108,8 +117,19 @@ class RunCommand(Invocation):
             command = replace(command, git=git, new_folders=[path for path in asked.write if not os.path.lexists(path)])
             await sandbox.check_grants(backend, command)
         self.command = command
+        if self._workspace.has_buffers:
+            self._workspace.suspect_named(command.line, command.cwd)
+            can_mount = bool(backend and backend.can_overlay) and command.line not in self._shell.overlays.obstructed
+            self._route = await anyio.to_thread.run_sync(partial(route_for, command, can_mount=can_mount))
         self._needs = asked - lasting - Grants(network=options.network and not strict)
         return self._needs
+
+    async def typing_to_save(self) -> list[Path]:
+        """The files with the user's typing that it can see only if they are saved. Known once it is planned."""
+        return [path for path, file in (await to_be_saved(self._workspace, self._route)).items() if file.typed]
+
+    def allow_saving(self, paths: Collection[Path]) -> None:
+        self._may_save = paths
 
     async def prepare(self) -> Sequence[Block]:
         if self._needs is None:
@@ -127,19 +147,34 @@ class RunCommand(Invocation):
 
     async def run(self, show: Show) -> Result:
         shell, workspace, command = self._shell, self._workspace, self.command
-        backend = await shell.sandbox.backend()
+        saved = await save_first(workspace, self._route, self._may_save)
         await shell.overlays.notice_discards(workspace)
         async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
-            # A job would see frozen text, and version control would record text that was never saved.
-            can_overlay = bool(unsaved and backend and backend.can_overlay and not command.is_background)
-            wanted = unsaved if can_overlay and not command.git_line.uses else {}
-            async with shell.overlays.of(workspace, wanted) as overlay:
-                command = replace(command, overlays=overlay.mounts, stand_ins=overlay.stand_ins)
+            files = {path: file for path, file in unsaved.files.items() if not file.is_deleted}
+            wanted = {path: file for path, file in files.items() if self._route.is_by_overlay(path)}
+            async with shell.overlays.of(wanted) as overlay:
+                command = replace(command, overlays=overlay.mounts)
                 job = await (self._start_job if command.is_background else self._run_to_the_end)(command, show)
                 notes = await self._take_changes(overlay, job.process)
-        if on_disk := overlay.misses(unsaved):
-            notes.append(self._unsaved_notice(on_disk))
-        return self._result(job.process, [*notes, *await shell.explain(job)])
+        missed = overlay.misses(files)
+        only_in_editor = {path for path in missed if files[path].saved is None}
+        lists = {
+            _SAVED: {each.path for each in saved} - files.keys(),
+            _SEEN_AS_SAVED: missed - only_in_editor,
+            _NOT_SEEN: only_in_editor,
+            _UNREAD: set(unsaved.unread),
+        }
+        notes += [f"{words}: {workspace.display_all(paths)}" for words, paths in lists.items() if paths]
+        result = self._result(job.process, [*notes, *await shell.explain(job)])
+        return self._with_kept_versions(result, saved)
+
+    def _with_kept_versions(self, result: Result, saved: Sequence[Saved]) -> Result:
+        for each in saved:
+            if each.kept:
+                name, copy = self._workspace.display(each.path), str(each.kept)
+                text, shown = _KEPT.format(name, copy), Markdown(_KEPT.format(code(name), code(copy)))
+                result = replace(result, text=f"{result.text}\n{text}", blocks=[*result.blocks, shown])
+        return result
 
     async def _take_changes(self, overlay: Overlay, process: Process) -> list[str]:
         if not overlay.copies:
@@ -192,12 +227,6 @@ class RunCommand(Invocation):
                 await job.process.stop("Cancelled as it started.")
             raise
         return job
-
-    def _unsaved_notice(self, unsaved: Collection[Path]) -> str:
-        names = sorted(map(self._workspace.display, unsaved))
-        more = f" and {len(names) - _UNSAVED_NAMED} more" if len(names) > _UNSAVED_NAMED else ""
-        listed = ", ".join(names[:_UNSAVED_NAMED]) + more
-        return f"The command saw these files as saved on disk, without their unsaved changes in the editor: {listed}"
 
 
 def command_tool(shell: Shell) -> Tool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from acp_server.config import paths
@@ -36,6 +36,16 @@ _PROCESS_TOOLS = (
 _AS_ROOT = r"no new privileges|must be owned by uid 0|sudo\.conf is owned|effective uid is not 0"
 _USUAL_DEVICES = r"null|zero|full|u?random|tty|ptmx|pts|shm|std(in|out|err)|fd|tcp|udp"
 _ASK = "If the task needs it, run the command again with {}; the user will be asked."
+_IN_A_REPOSITORY = r"\.(git|hg|jj|sl|svn)\b|config file|index\.lock|repository database"
+_AGAIN = (
+    "Check what it has done so far, then run the very same line again: it will then work on the files on disk, "
+    "and unsaved text is saved first where the user allows."
+)
+
+
+def met_an_overlay(notes: Iterable[str]) -> bool:
+    """Whether `explain_denials` has promised that the line will run without overlays."""
+    return any(note.endswith(_AGAIN) for note in notes)
 
 
 def explain_denials(command: Command, confinement: Confinement, backend: str, output: str, failed: bool) -> list[str]:
@@ -71,19 +81,13 @@ def explain_denials(command: Command, confinement: Confinement, backend: str, ou
 def _write_notes(command: Command, confinement: Confinement, output: str, refused: bool) -> Iterator[str]:
     busy, blocked = re.search(_BUSY, output), refused or re.search(_READ_ONLY, output)
     if command.overlays and busy:
-        yield (
-            "A file with unsaved changes cannot be renamed, replaced or removed by a command (sed -i, mv, rm). "
-            "Change it with replace or write_file, or ask the user to save it."
-        )
+        yield f"A file with unsaved changes cannot be renamed, replaced or removed while its text is shown. {_AGAIN}"
     if re.search(_HALF_DONE, output) and (blocked or re.search(_REFUSED, output)):
         yield "Git could not write some files, so they may not match HEAD. Check with git status, and tell the user."
-    in_git = blocked and re.search(r"\.git\b|config file", output)
+    in_git = blocked and re.search(_IN_A_REPOSITORY, output)
     closed = [each for each in command.git.own if not _is_open(each.store, confinement)]
     if in_git and command.overlays:
-        yield (
-            "The repository is read-only while a command sees unsaved text, so that none of it gets committed. "
-            "Run git directly, or ask the user to save."
-        )
+        yield f"The repository is read-only while a command sees unsaved text, so that none is committed. {_AGAIN}"
     elif in_git and closed:
         way = _ASK.format(f"{closed[0].tree} in additional_permissions.fileSystem.write")
         yield (

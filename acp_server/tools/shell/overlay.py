@@ -5,7 +5,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,12 +15,10 @@ import anyio.to_thread
 
 from acp_server.config.paths import real_path
 from acp_server.tools.shell.copies import as_buffer, as_saved
-from acp_server.tools.shell.runner.stand_ins import StandIn, lock, remove_stand_ins
 from acp_server.tools.shell.sandboxing import Sandbox
 from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.sources import Snapshot
-from acp_server.workspace.staleness import State
 from acp_server.workspace.workspace import Workspace
 
 #: File times come from a clock that lags by up to a tick.
@@ -60,18 +58,16 @@ class Overlay:
     """The copies for one command."""
 
     copies: dict[Path, _Copy] = field(default_factory=dict)
-    stand_ins: list[StandIn] = field(default_factory=list)
-    locks: list[int] = field(default_factory=list)
 
     @property
     def mounts(self) -> dict[Path, Path]:
         return {path: copy.file for path, copy in self.copies.items()}
 
-    def misses(self, unsaved: Mapping[Path, str]) -> set[Path]:
+    def misses(self, unsaved: Mapping[Path, Snapshot]) -> set[Path]:
         """One copy serves every name of a file, unless the editor holds other text under one of them."""
         shown = {real_path(path): copy.text for path, copy in self.copies.items()}
         others = unsaved.keys() - self.copies.keys()
-        return {path for path in others if shown.get(real_path(path)) != unsaved[path]}
+        return {path for path in others if shown.get(real_path(path)) != unsaved[path].text}
 
     def outcome(self, workspace: Workspace) -> tuple[list[Rewrite], list[str]]:
         """Once the command is over: its changes to the copies, and what else the model should know. Blocks."""
@@ -104,14 +100,16 @@ class Overlays:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._shown: dict[Path, _Shown] = {}
+        #: The lines that a copy got in the way of. The next time, files are saved for them.
+        self.obstructed: set[str] = set()
 
     @asynccontextmanager
-    async def of(self, workspace: Workspace, unsaved: Iterable[Path]) -> AsyncIterator[Overlay]:
+    async def of(self, unsaved: Mapping[Path, Snapshot]) -> AsyncIterator[Overlay]:
         """A file that cannot be overlaid is left out."""
         overlay, folder = Overlay(), None
         try:
             covered: set[Path] = set()  # a file with several names is overlaid once
-            for path, snapshot in (await workspace.snapshots(unsaved)).items():
+            for path, snapshot in unsaved.items():
                 if (real := real_path(path)) in covered:
                     continue
                 with suppress(OSError):
@@ -121,9 +119,6 @@ class Overlays:
                     covered.add(real)
             yield overlay
         finally:
-            for fd in overlay.locks:
-                os.close(fd)
-            remove_stand_ins(overlay.stand_ins)
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
 
@@ -139,34 +134,21 @@ class Overlays:
 
     async def _add(self, overlay: Overlay, path: Path, snapshot: Snapshot, file: Path) -> None:
         text, saved, real = snapshot.text, snapshot.saved, real_path(path)
-        # A deleted file is not brought back, even for a moment.
-        if text is None or snapshot.state is State.ORPHANED or not self._sandbox.in_workspace(real):
+        if text is None or saved is None or not self._sandbox.in_workspace(real):
             return
         data = await anyio.to_thread.run_sync(as_saved, text, saved, snapshot.buffer or "", abandon_on_cancel=True)
         if data is None:
             return
         if (last := self._shown.get(path)) and last.digest != hash(data):
             await _outwait(last.at, same_size=last.size == len(data))
-        if saved:
-            await _outwait(saved.stamp.modified_ns / 1e9, same_size=saved.stamp.size == len(data))
-        else:
-            _make_stand_in(real, overlay.stand_ins)
-            overlay.locks.append(lock(real, shared=True))
+        await _outwait(saved.stamp.modified_ns / 1e9, same_size=saved.stamp.size == len(data))
         await anyio.to_thread.run_sync(file.write_bytes, data)
         file.chmod(stat.S_IMODE(real.stat().st_mode))
         overlay.copies[path] = _Copy(file, text, data, file.stat().st_mode, disk.stamp(path))
-        self._shown[path] = _Shown(len(data), hash(data), time.time(), saved.stamp if saved else None)
+        self._shown[path] = _Shown(len(data), hash(data), time.time(), saved.stamp)
 
 
 async def _outwait(written_at: float, *, same_size: bool) -> None:
     """Python's bytecode cache, among others, takes two texts of one size from one second to be the same text."""
     if same_size and 0 < (wait := int(written_at) + 1 + _TICK_SECONDS - time.time()) <= 1 + _TICK_SECONDS:
         await anyio.sleep(wait)
-
-
-def _make_stand_in(file: Path, made: list[StandIn]) -> None:
-    for folder in reversed([parent for parent in file.parents if not parent.exists()]):
-        folder.mkdir()
-        made.insert(0, (str(folder), 0, ""))
-    file.touch(exist_ok=False)
-    made.insert(0, (str(file), 0, str(file)))

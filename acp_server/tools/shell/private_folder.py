@@ -11,7 +11,6 @@ from pathlib import Path
 from acp_server import NAME
 from acp_server.config.files import PRIVATE_FOLDER
 from acp_server.config.paths import state_dir
-from acp_server.tools.shell.runner.stand_ins import lock
 
 _PREFIX = "session-"
 _MARKER = "in-use"
@@ -43,7 +42,7 @@ class PrivateFolder:
 
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=runtime_dir()))
-        self._lock = lock(self.path, shared=True)
+        self._lock = _lock(self.path, shared=True)
         (self.path / _MARKER).mkdir()
 
     def remove(self) -> None:
@@ -54,9 +53,26 @@ class PrivateFolder:
     def remove_abandoned(self) -> None:
         """The other such folders that nobody holds. Blocks."""
         with suppress(OSError):
-            os.close(lock(self.path, shared=False))
+            os.close(_lock(self.path, shared=False))
             return  # our own lock did not hold, so locks say nothing on this file system
         for marker in self.path.parent.glob(f"{_PREFIX}*/{_MARKER}"):
             with suppress(OSError):
-                os.close(lock(marker.parent, shared=False))
+                os.close(_lock(marker.parent, shared=False))
                 shutil.rmtree(marker.parent, ignore_errors=True)
+
+
+def _lock(path: Path, *, shared: bool) -> int:
+    """A descriptor that holds the lock until it is closed. Raises `BlockingIOError` rather than wait."""
+    if sys.platform == "win32":
+        raise OSError("Windows has no such locks.")
+    import fcntl
+
+    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(fd)
+        raise
+    except OSError:
+        pass  # a file system without locks, where everyone takes themselves to be alone
+    return fd

@@ -20,7 +20,7 @@ from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.places import UserFolders
 from acp_server.tools.shell.pnpm import store_variables
 from acp_server.tools.shell.private_folder import PrivateFolder
-from acp_server.tools.shell.repositories import git_folders
+from acp_server.tools.shell.repositories import git_folders, stores_around
 from acp_server.tools.shell.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.tools.tool import ToolError
 from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over
@@ -201,7 +201,7 @@ def guards_git_by_mount(backend: Backend, command: Command) -> bool:
 def _protected_in_git(backend: Backend, command: Command) -> list[Path]:
     stores = [repository.store for repository in command.git.own]
     if command.overlays:  # a script that ran git would commit unsaved text
-        return stores
+        return [*stores, *stores_around(real_paths(command.overlays))]
     folders = (
         [folder for store in stores for folder in git_folders(store)] if guards_git_by_mount(backend, command) else []
     )

@@ -14,7 +14,7 @@ from anyio.abc import TaskGroup, TaskStatus
 from acp_server.config.secrets import Redactor
 from acp_server.tools.shell.children import ChildRunners
 from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.denials import explain_denials
+from acp_server.tools.shell.denials import explain_denials, met_an_overlay
 from acp_server.tools.shell.environment import command_environment, explain_withheld
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.output import Output
@@ -83,10 +83,8 @@ class Shell:
                 watch.callback(_remove_if_unused, command.new_folders)
                 ready, confinement = await self.sandbox.wrap(backend, command, ready.argv, env)
                 await watch.enter_async_context(self.oversight.of(backend, command, confinement))
-            cwd, banner, stand_ins = str(command.cwd), _banner(command), list(command.stand_ins)
-            await process.start(
-                (ready.argv, cwd, ready.env, banner, command.is_background, ready.cleanup_argv, stand_ins)
-            )
+            cwd, banner = str(command.cwd), _banner(command)
+            await process.start((ready.argv, cwd, ready.env, banner, command.is_background, ready.cleanup_argv))
             yield Job(command, process, confinement, inherited.keys() - env.keys() - {""})
 
     async def start_job(self, command: Command) -> Job:
@@ -103,6 +101,8 @@ class Shell:
             notes = await anyio.to_thread.run_sync(
                 explain_denials, job.command, job.confinement, backend.name, output, failed, abandon_on_cancel=True
             )
+            if met_an_overlay(notes):
+                self.overlays.obstructed.add(job.command.line)
         # The agent's own key is withheld from everyone, and is no news.
         new = {name for name in job.withheld if name not in self._told_of and not name.startswith("GEMINI_")}
         if names := new | {name for name in job.withheld if name in job.command.line or (failed and name in output)}:

@@ -54,8 +54,9 @@ async def test_a_script_keeps_its_mode_and_line_ends(desk):
 
 async def test_a_change_of_mode_is_said_to_be_lost(desk, file):
     mode = file.stat().st_mode
+    desk.project.write("install", "chmod +x a.txt")
 
-    assert "The new mode of a.txt was not kept" in await desk.run("chmod +x a.txt")
+    assert "The new mode of a.txt was not kept" in await desk.run("sh install", reading=["a.txt"])
     assert file.stat().st_mode == mode
 
 
@@ -89,22 +90,21 @@ async def test_a_change_is_not_written_to_a_path_that_vanished(desk):
     desk.project.write("old/a.txt", "one\n")
     desk.type("old/a.txt", TYPED)
 
-    result = await desk.run(f"cd old; {FORMAT}; mv ../old ../new")
+    desk.project.write("script", f"cd old; {FORMAT}; mv ../old ../new")
+
+    result = await desk.run("sh script", reading=["old/a.txt"])
 
     assert "moved or deleted while the command ran. The command's change to it was not kept" in result
     assert not desk.project.path("old").exists()
 
 
-async def test_replacing_an_overlaid_file_fails_with_the_way_out(desk, file):
-    assert "Change it with replace or write_file" in await desk.run("sed -i s/one/1/ a.txt")
-    assert desk.text("a.txt") == TYPED
-
-
-async def test_a_file_that_is_only_a_buffer_is_seen_and_leaves_nothing(desk):
+async def test_a_file_that_is_only_a_buffer_gets_no_placeholder(desk):
     desk.type("new/b.txt", "fresh\n")
 
-    assert "Output:\nfresh\n" in await desk.run("cat new/b.txt", reading=["new/b.txt"])
-    assert not list(desk.project.root.iterdir())
+    result = await desk.run("find . > /dev/stdout; true", reading=["new/b.txt"])
+
+    assert result.startswith("Output:\n.\nExit code: 0")
+    assert "have never been saved: new/b.txt" in result
 
 
 async def test_git_never_records_unsaved_text(desk, file):

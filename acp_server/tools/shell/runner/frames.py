@@ -13,8 +13,8 @@ ENDED = b"x"  # three integers: the exit code or minus the signal, leftover proc
 HEADER_SIZE = 5
 CHUNK_SIZE = 65536
 
-#: argv, cwd, env, banner, is_background, a command that cleans up after it, and its stand-ins.
-Spec = tuple[list[str], str, dict[str, str], bytes, bool, list[str] | None, list[tuple[str, int, str]]]
+#: argv, cwd, env, banner, is_background, and a command that cleans up after it.
+Spec = tuple[list[str], str, dict[str, str], bytes, bool, list[str] | None]
 
 
 def pack(kind: bytes, body: bytes) -> bytes:

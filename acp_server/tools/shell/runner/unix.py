@@ -11,7 +11,6 @@ import sys
 import time
 
 from . import frames
-from .stand_ins import remove_stand_ins
 from .tree import Tree, adopt_orphans
 
 assert sys.platform != "win32"
@@ -143,7 +142,7 @@ def _supervise_all(server: int, screen: int, front: int, *, shown: bool) -> int:
 
 def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int, signals: int) -> tuple[int, bool]:
     """The command's status, and whether any of its processes still lives."""
-    argv, cwd, env, banner, is_background, cleanup, made = spec
+    argv, cwd, env, banner, is_background, cleanup = spec
     try:
         pid, output = _spawn(argv, cwd, env)
     except (OSError, ValueError) as error:
@@ -166,8 +165,6 @@ def _supervise(spec: frames.Spec, server: _Outbox, screen: _Screen, front: int, 
     status = -signal.SIGKILL if tree.status is None else tree.status
     server.put(frames.pack(frames.ENDED, b"%d %d %d" % (status, ended if cause is None else 0, cause == front)))
     server.finish()
-    if server.gone:
-        remove_stand_ins(made)
     screen.finish()
     return status, tree.reap()
 

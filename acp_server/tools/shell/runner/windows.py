@@ -33,7 +33,7 @@ class _Limits(ctypes.Structure):
 def main() -> None:
     """The server writes to stdin and reads stdout."""
     try:
-        argv, cwd, env, _, is_background, _, _ = frames.read_spec(0)
+        argv, cwd, env, _, is_background, _ = frames.read_spec(0)
     except EOFError:
         return
     try:
