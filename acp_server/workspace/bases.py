@@ -36,6 +36,8 @@ class Base:
         for beside in (line for _, _, start, end in changes if start == end for line in (start - 1, start)):
             if 0 <= beside < len(seen):
                 seen[beside] = 0
+        if changes and changes[-1][3] == len(seen) > 1 and text.endswith("\n"):
+            seen[-2] = 0  # a blank line came or went at the end, where the last flag stands for no line
         for start, end in shown:
             seen[start:end] = b"\1" * len(seen[start:end])
         return Base(text, bytes(seen))

@@ -21,6 +21,8 @@ MAX_EXCERPT_CHARACTERS = 16_000
 MAX_EARLY_MERGES = 2  # before writing a file that will not hold still
 MAX_ATTEMPTS = 8  # at a write that typing, or another process, can overtake
 OVERLAP = "someone else changed the same lines, or lines that look the same. Keep their change when you try again"
+WOULD_UNDO = "it has changed since you read it, and your text would undo that"
+SEND_AGAIN = "Send it again if it is what you want"
 
 
 @value_type
@@ -122,7 +124,10 @@ class Writer:
         quote = edit.source
         # With several matches, the user may have typed one that the dialog did not show.
         if now.text == edit.before or isinstance(quote, str) or quote.allow_multiple or edit.is_altered:
-            return await self.merged(edit.path, edit.before, now.text, edit.after)
+            merged = await self.merged(edit.path, edit.before, now.text, edit.after)
+            if merged == now.text != edit.after and isinstance(quote, str):
+                raise await self.refusal(edit.path, f"{WOULD_UNDO}. {SEND_AGAIN}", edit.before, now.text)
+            return merged
         placed = await sized(len(now.text), partial(_by_quote, quote, edit.before, now.text))
         if placed is None:
             raise await self.refusal(edit.path, OVERLAP, edit.before, now.text)

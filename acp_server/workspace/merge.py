@@ -1,15 +1,17 @@
 """Line diffs and the three-way merge. Pure, and bounded in time.
 
-A merge holds every change of both sides, or is a conflict. A diff alone cannot say which of several like lines was
-changed, so the texts are first cut at the lines that each of them has exactly once.
+A merge holds every change of both sides, or is a conflict. A diff cannot say which of several like lines was changed,
+so the user's side is not diffed: each of our changes goes where its lines can be traced to, even if they have moved.
 """
 
 import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from functools import cache
+from itertools import pairwise
 
 from acp_server.values import value_type
+from acp_server.workspace.tracing import Tracer
 
 #: `old[old_start:old_end]` became `new[new_start:new_end]`.
 Change = tuple[int, int, int, int]
@@ -18,22 +20,15 @@ Change = tuple[int, int, int, int]
 _MAX_PAIRS_FOR_LCS = 25_000_000
 #: Past this many pairs of a line and a difference, what two long texts don't share at their ends is one change.
 _MAX_PAIRS_FOR_EDITS = 2_000_000_000
-_MAX_DEPTH = 8  # of cuts within cuts
+_LAST_LINE_END = "\n"  # stands for what follows it, which is no blank line
 
 
 @value_type
 class Conflict:
-    """Both sides changed `theirs.split("\\n")[start:end]`. The range is empty where the user deleted the lines."""
+    """Our change has no one place in `theirs.split("\\n")[start:end]`. The range is empty if those lines are gone."""
 
     start: int
     end: int
-
-
-class _Hunk(NamedTuple):
-    start: int  # in the base
-    end: int
-    is_ours: bool
-    lines: list[str]
 
 
 def merge(base: str, theirs: str, ours: str) -> str | Conflict:
@@ -42,91 +37,114 @@ def merge(base: str, theirs: str, ours: str) -> str | Conflict:
         return ours
     if ours == base:
         return theirs
-    texts = base.split("\n"), theirs.split("\n"), ours.split("\n")
+    base_lines, their_lines, our_lines = _lines(base), _lines(theirs), _lines(ours)
     if not base:  # two unrelated texts, though one may seem to only add lines before the other
-        return Conflict(0, len(texts[1]))
-    merged = _merge_between_anchors(*texts, depth=0)
-    if isinstance(merged, Conflict):
-        return merged
-    return _moved_and_changed(*texts, merged) or "\n".join(merged)
-
-
-def _merge_between_anchors(base: list[str], theirs: list[str], ours: list[str], depth: int) -> list[str] | Conflict:
-    if theirs in (base, ours):
-        return ours
-    if ours == base:
-        return theirs
-    counts = [Counter(lines) for lines in (base, theirs, ours)]
-    unique = [line for line in base if counts[0][line] == counts[1][line] == counts[2][line] == 1]
-    if not unique or depth == _MAX_DEPTH:
-        return _merge_by_diff(base, theirs, ours, counts)
-    places = [{line: at for at, line in enumerate(lines)} for lines in (base, theirs, ours)]
+        return Conflict(0, len(their_lines))
+    from_base, from_ours = Tracer(base_lines, their_lines), cache(lambda: Tracer(our_lines, their_lines))
+    placed = []
+    for start, end, first, stop in _stretches(base_lines, our_lines):
+        at = _place(from_base, start, end)
+        if at is not None and not _is_typed_beside(base_lines, their_lines, (start, end, at), our_lines[first:stop]):
+            placed.append((at, at + end - start, first, stop))
+        elif not from_ours().is_untouched(first, stop):  # or else both have made this change
+            return _conflict(base_lines, their_lines, start, end)
     merged: list[str] = []
-    base_at = their_at = our_at = 0
-    for anchor in [*_in_order(_in_order(unique, places[1]), places[2]), None]:
-        b, t, o = (len(base), len(theirs), len(ours)) if anchor is None else (place[anchor] for place in places)
-        if (b, t, o) != (base_at, their_at, our_at):
-            part = _merge_between_anchors(base[base_at:b], theirs[their_at:t], ours[our_at:o], depth + 1)
-            if isinstance(part, Conflict):
-                return Conflict(their_at + part.start, their_at + part.end)
-            merged += part
-        merged += base[b : b + 1]
-        base_at, their_at, our_at = b + 1, t + 1, o + 1
-    return merged
+    done = 0
+    for start, end, first, stop in sorted(placed):
+        merged += their_lines[done:start] + our_lines[first:stop]
+        done = end
+    merged += their_lines[done:]
+    conflict = _moved_and_changed(base_lines, their_lines, our_lines, merged)
+    return conflict or "\n".join("" if line == _LAST_LINE_END else line for line in merged)
 
 
-def _in_order(lines: list[str], place: dict[str, int]) -> list[str]:
-    """The most of these lines whose places ascend."""
+def _lines(text: str) -> list[str]:
+    lines = text.split("\n")
+    lines[-1] = lines[-1] or _LAST_LINE_END
+    return lines
+
+
+def _stretches(old: list[str], new: list[str]) -> Iterator[Change]:
+    """What differs between the lines that each text has once. A change that could be in several places covers all."""
+    start = first = 0
+    for end, stop in [*_landmarks(old, new), (len(old), len(new))]:
+        if (was := old[start:end]) != (now := new[first:stop]):
+            head = _equal_run(was, now)
+            tail = _equal_run(reversed(was[head:]), reversed(now[head:]))
+            changed = {*was[head : len(was) - tail], *now[head : len(now) - tail]}
+            while head and was[head - 1] in changed:
+                head -= 1
+            while tail and was[-tail] in changed:
+                tail -= 1
+            yield start + head, end - tail, first + head, stop - tail
+        start, first = end + 1, stop + 1
+
+
+def _place(tracer: Tracer, start: int, end: int) -> int | None:
+    """Where these lines are now. New lines go beside a neighbour, unless the two neighbours have been parted."""
+    if start < end:
+        return tracer.find(start, end)
+    above, below = tracer.find(start - 1, start), tracer.find(start, start + 1)
+    places = {None if above is None else above + 1, below} - {None}
+    return places.pop() if len(places) == 1 else None
+
+
+def _is_typed_beside(base: list[str], theirs: list[str], place: tuple[int, int, int], ours: list[str]) -> bool:
+    """Whether one of our new lines has appeared next to their place. It may be the same line, and would be doubled."""
+    start, end, at = place
+    added = set(ours).difference(base[start:end])
+    sides = ((start - 1, at - 1), (end, at + end - start))
+    return any(theirs[now : now + 1] != base[was : was + 1] and added & {*theirs[now : now + 1]} for was, now in sides)
+
+
+def _conflict(base: list[str], theirs: list[str], start: int, end: int) -> Conflict:
+    """Roughly where the lines would be, for a message."""
+    shift = growth = 0
+    for old_start, old_end, new_start, new_end in line_changes(base, theirs):
+        if old_end <= start and old_start < start:
+            shift = new_end - old_end
+        elif old_start < end or old_start == start:
+            start, end = min(start, old_start), max(end, old_end)
+            growth += new_end - new_start - (old_end - old_start)
+    return Conflict(start + shift, end + shift + growth)
+
+
+def _landmarks(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """Both places of the lines that each text has once, as far as they have kept their order."""
+    old_counts, new_counts, places = Counter(old), Counter(new), {line: at for at, line in enumerate(new)}
+    pairs = [(at, places[line]) for at, line in enumerate(old) if old_counts[line] == new_counts[line] == 1]
+    if all(one[1] < other[1] for one, other in pairwise(pairs)):
+        return pairs
+    # A line that seems to have moved alone may be a look-alike of one that went.
+    return _in_order(
+        [(a, b) for a, b in pairs if old[a - 1 : a] == new[b - 1 : b] or old[a + 1 : a + 2] == new[b + 1 : b + 2]]
+    )
+
+
+def _in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The most of these pairs whose second places ascend."""
     ends: list[int] = []  # for each length, the lowest place at which a run of that length ends
     lengths = []
-    for line in lines:
-        length = bisect.bisect_left(ends, place[line])
-        ends[length : length + 1] = [place[line]]
+    for _, place in pairs:
+        length = bisect.bisect_left(ends, place)
+        ends[length : length + 1] = [place]
         lengths.append(length)
-    kept: list[str] = []
-    for line, length in zip(reversed(lines), reversed(lengths), strict=True):
+    kept: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
         if length == len(ends) - len(kept) - 1:
-            kept.append(line)
+            kept.append(pair)
     return kept[::-1]
 
 
 def _moved_and_changed(base: list[str], theirs: list[str], ours: list[str], merged: Sequence[str]) -> Conflict | None:
-    """A line that one side moved, and the other deleted or moved elsewhere, would come back or be doubled."""
+    """A line that one side moved and the other deleted would come back. One that both moved or added would double."""
     before, their_counts, our_counts = Counter(base), Counter(theirs), Counter(ours)
     for line, count in Counter(merged).items():
-        if before[line] == 1 and count > their_counts[line] + our_counts[line] - 1:
+        is_in_doubt = before[line] == 1 or (not before[line] and their_counts[line] == our_counts[line] == 1)
+        if is_in_doubt and count > their_counts[line] + our_counts[line] - 1:
             start = theirs.index(line) if their_counts[line] else 0
             return Conflict(start, start + bool(their_counts[line]))
     return None
-
-
-def _merge_by_diff(
-    base_lines: list[str], their_lines: list[str], our_lines: list[str], counts: Sequence[Counter[str]]
-) -> list[str] | Conflict:
-    """Among look-alike lines, only if each change of one side names its place by a line that has none."""
-    theirs, ours = _hunks(base_lines, their_lines, is_ours=False), _hunks(base_lines, our_lines, is_ours=True)
-
-    def are_placed(hunks: list[_Hunk], other: Counter[str]) -> bool:
-        olds = (base_lines[hunk.start : hunk.end] for hunk in hunks)
-        return all(any(counts[0][line] == other[line] == 1 and line.strip() for line in old) for old in olds)
-
-    has_look_alikes = any(count[line] > 1 for line in counts[0] for count in counts)
-    if has_look_alikes and not (are_placed(ours, counts[1]) or are_placed(theirs, counts[2])):
-        return Conflict(0, len(their_lines))
-    merged: list[str] = []
-    done = their_shift = 0
-    for start, end, group in _overlapping(sorted(theirs + ours)):
-        theirs_here = [hunk for hunk in group if not hunk.is_ours]
-        ours_here = [hunk for hunk in group if hunk.is_ours]
-        their_version = _patched(base_lines, start, end, theirs_here)
-        our_version = _patched(base_lines, start, end, ours_here)
-        if theirs_here and ours_here and their_version != our_version:
-            return Conflict(start + their_shift, start + their_shift + len(their_version))
-        merged += base_lines[done:start]
-        merged += their_version if theirs_here else our_version
-        their_shift += len(their_version) - (end - start)
-        done = end
-    return merged + base_lines[done:]
 
 
 def line_changes(old: list[str], new: list[str]) -> list[Change]:
@@ -182,29 +200,3 @@ def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     blocks = ((block.a, block.b, block.size) for block in edits.as_matching_blocks())
     # rapidfuzz compares lines by their hashes alone.
     return [(a, b, size) for a, b, size in blocks if size and old[a : a + size] == new[b : b + size]]
-
-
-def _hunks(base: list[str], side: list[str], *, is_ours: bool) -> list[_Hunk]:
-    return [_Hunk(start, end, is_ours, side[first:stop]) for start, end, first, stop in line_changes(base, side)]
-
-
-def _overlapping(hunks: list[_Hunk]) -> Iterator[tuple[int, int, list[_Hunk]]]:
-    """Sorted hunks, grouped with the range of the base that each group covers."""
-    group: list[_Hunk] = []
-    end = 0
-    for hunk in hunks:
-        if group and not (hunk.start < end or group[0].start == hunk.end):
-            yield group[0].start, end, group
-            group = []
-        group.append(hunk)
-        end = max(end, hunk.end)
-    if group:
-        yield group[0].start, end, group
-
-
-def _patched(base: list[str], start: int, end: int, hunks: list[_Hunk]) -> list[str]:
-    lines: list[str] = []
-    for hunk in hunks:
-        lines += base[start : hunk.start] + hunk.lines
-        start = hunk.end
-    return lines + base[start:end]

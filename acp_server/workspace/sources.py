@@ -71,6 +71,7 @@ class Sources:
         self._pasts: dict[Path, Past] = {}
         self._stamps: dict[Path, Stamp | None] = {}  # of each file at the last look, oldest first
         self._ours: dict[Path, Stamp | None] = {}  # of the versions on disk that we made
+        self._recalled: dict[Path, str] = {}  # until the first look
         self._running_commands = 0
         self._command_times: deque[tuple[float, float]] = deque(maxlen=REMEMBERED_COMMANDS)
 
@@ -102,8 +103,7 @@ class Sources:
 
     def recall(self, path: Path, digest: str) -> None:
         """An earlier server knew this file on disk, so a buffer of it is no new file. The digest may be empty."""
-        if path not in self._pasts and disk.stamp(path) is None:
-            self._pasts[path] = Past(None, deleted=digest)
+        self._recalled[path] = digest
 
     def check_writable(self, snapshot: Snapshot) -> None:
         if snapshot.refusal:
@@ -230,7 +230,8 @@ class Sources:
             return from_disk, None
         if len(held.raw) > disk.MAX_TEXT_BYTES:
             raise disk.too_large(name, disk.MAX_TEXT_BYTES)
-        compare = partial(_compare, from_disk, held, self._pasts.get(path), self._by_a_command(stamp))
+        past = self._pasts.get(path) or (None if saved else Past(None, deleted=self._recalled.get(path)))
+        compare = partial(_compare, from_disk, held, past, self._by_a_command(stamp))
         return await sized(len(held.raw), compare)
 
     def _by_a_command(self, stamp: Stamp | None) -> bool:
@@ -242,6 +243,7 @@ class Sources:
         self._stamps[path] = stamp
         if snapshot.changed_by_us:
             self._ours[path] = stamp
+        self._recalled.pop(path, None)
         self._pasts.pop(path, None)
         if past:
             self._pasts[path] = past

@@ -6,7 +6,7 @@ from pathlib import Path
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base, base_of
-from acp_server.workspace.edits import OVERLAP, Applied, Edit, Writer
+from acp_server.workspace.edits import OVERLAP, SEND_AGAIN, WOULD_UNDO, Applied, Edit, Writer
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.news import News
@@ -71,9 +71,7 @@ class View:
             )
         after = text if text == now.text else await self._writer.merged(path, base.text, now.text, text)
         if after != text and (cause := self._why_not_merge(now, present, sightings[-1], after)):
-            raise await self._writer.refusal(
-                path, f"{cause}. Send it again if it is what you want", base.text, now.text
-            )
+            raise await self._writer.refusal(path, f"{cause}. {SEND_AGAIN}", base.text, now.text)
         self.workspace.check_encodable(now, after)
         return Edit(path, now.text, after, now.on_screen, content, self._writer, restores=now.state is State.ORPHANED)
 
@@ -100,7 +98,7 @@ class View:
             return "your last edit of it was reverted"
         if now.changed_by_us and now.saved and now.saved.stamp.changed_ns != last.saved:
             return "a command has changed it since you read it"
-        return "it has changed since you read it, and your text would undo that" if merged == now.text else ""
+        return WOULD_UNDO if merged == now.text else ""
 
     async def _writable(self, path: Path) -> Snapshot:
         snapshot = await self.workspace.snapshot(path)

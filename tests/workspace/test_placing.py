@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.seen import digest
 from tests.support.gemini import read, replace, say, shell, together, write
 from tests.support.manners import BARE, HOLDING, ZED
 
@@ -175,3 +176,36 @@ async def test_two_servers_keep_each_others_edits(launch, project, model):
         if update.get("status") == "completed"
     ]
     assert project.path("a.txt").read_text().count("EDIT") == len(done) > 0
+
+
+async def test_a_whole_text_is_not_called_done_when_the_user_types_during_its_dialog(desk):
+    path = desk.put("a", WEB)
+    await desk.read(path)
+    edit = await desk.view.plan_write(path, WEB)
+    desk.type(path, WEB + DB)
+
+    with pytest.raises(FileError, match="would undo that"):
+        await desk.apply(edit)
+
+
+@pytest.mark.parametrize(("seen", "typed"), [("a\nb\nc\n\n", "a\nb\nc\n"), ("a\nb\nc\n", "a\nb\nc\n\n")])
+async def test_a_last_blank_line_that_the_model_has_not_seen_come_or_go_is_the_users(desk, seen, typed):
+    path = desk.put("a", seen)
+    await desk.read(path)
+    desk.type(path, typed)
+    await desk.replace(path, "a", "A")
+
+    await desk.write(path, seen.replace("a\nb", "A\nB"))
+
+    assert desk.sees(path) == typed.replace("a\nb", "A\nB")
+
+
+async def test_a_file_that_is_deleted_after_a_conversation_is_loaded_stays_deleted(desk_with):
+    desk = desk_with(ZED)
+    path = desk.put("a", WEB)
+    desk.sees(path)
+    desk.workspace.recall(path, digest(WEB))
+    path.unlink()
+
+    with pytest.raises(FileError, match="does not exist"):
+        await desk.read(path)
