@@ -1,0 +1,40 @@
+"""What the user does in the editor."""
+
+from random import Random
+
+from tests.simulation.texts import text_of
+from tests.simulation.world import NAMES, SPARE_NAMES, author
+
+
+def act(world, step, name=None):
+    """In the named file, or in any. A step that makes no sense there is passed over."""
+    random, names = Random(step.seed), world.editor.existing()
+    if step.action == "create":
+        if (name := name or random.choice(SPARE_NAMES + NAMES)) not in names:
+            world.editor.close(name)
+            world.editor.put(name, author(random, name).new_file(2))
+            world.tell(f"user creates {name}:", None, world.editor.sees(name))
+    elif names and (name := name or random.choice(names)) in names:
+        before = world.editor.sees(name)
+        if _change(world, step.action, name, random):
+            world.tell(f"user: {step.action} in {name}", before, world.editor.sees(name))
+
+
+def _change(world, action, name, random):
+    editor, file = world.editor, world.editor.files[name]
+    match action:
+        case "save" if editor.is_dirty(name):
+            editor.save(name)
+        case "reload" if file.disk is not None and text_of(file.disk) != text_of(file.buffer):
+            editor.reload(name)
+        case "remove" if file.disk is not None:
+            editor.put(name, None)
+            if name not in world.known:
+                editor.close(name)  # or nobody could tell its tab from that of a new, unsaved file
+        case "undo" if file.undo:
+            editor.type(name, file.undo.pop(), undoable=False)
+        case "save" | "reload" | "remove" | "undo":
+            return False
+        case way:
+            editor.type(name, getattr(author(random, name), way)(file.buffer))
+    return True
