@@ -1,5 +1,6 @@
 """The gate's decision: the policy's verdict, and the user's where the policy leaves it to them."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,8 @@ _REJECTED = "The user rejected this call. Don't try it another way; ask what the
 
 async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> None:
     """Return if the call may run; otherwise raise `ToolError` with words for the model."""
-    verdict = await agent.policy.judge(agent.action(call.tool, call.args, call.invocation.paths))
+    action, reach = agent.action(call.tool, call.args, call.invocation.paths), await call.invocation.reach()
+    verdict = await agent.policy.judge(dataclasses.replace(action, edits=reach.edits, reads=reach.reads))
     if verdict.decision is Decision.DENY:
         raise ToolError(f"Denied by policy. {verdict.reason}".strip())
     call.invocation.withheld = functools.partial(_is_withheld, agent, call)

@@ -11,7 +11,7 @@ from acp_server.agent.prompt import mentioned_paths
 from acp_server.agent.user import new_card_id
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path
-from acp_server.conversations.checkpoints import FileChanged
+from acp_server.conversations.checkpoints import BuffersLeft, FileChanged
 from acp_server.conversations.display import Card, Kind, Markdown
 from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
 from acp_server.conversations.history import INTERRUPTED, calls_in
@@ -54,11 +54,10 @@ def recall_files(agent: Agent) -> None:
     for path in reversed(latest_first):
         workspace.suspect(path)
     # An editor keeps the buffer of a file that has been deleted, which must not pass for a new one.
-    shown = (entry.seen for entry in agent.conversation.entries if isinstance(entry, Prompted | CallFinished))
-    last = {sighting.path: sighting for sightings in shown for sighting in sightings if sighting.text}
-    for path, sighting in last.items():
-        if sighting.saved is not None:
-            workspace.recall(path, sighting.found or sighting.text or "")
+    last = _last_texts(agent.conversation.entries)
+    for path, text in last.items():
+        if text:
+            workspace.recall(path, text)
     for path in latest_first:
         if real_path(path) not in last:
             workspace.recall(path)
@@ -90,6 +89,17 @@ def remember_controls(agent: Agent) -> None:
     now = Controlled(controls.mode.value, controls.model, controls.thinking, controls.meant_own_model)
     if now != agent.conversation.controls:
         agent.conversation.append(now)
+
+
+def _last_texts(entries: Iterable[Entry]) -> dict[Path, str | None]:
+    """The digest of each file's last known text, or None if it was not on disk."""
+    last: dict[Path, str | None] = {}
+    for entry in entries:
+        if isinstance(entry, BuffersLeft):
+            last |= {real_path(buffer.path): buffer.text for buffer in entry.buffers}
+        elif isinstance(entry, Prompted | CallFinished):
+            last |= {s.path: None if s.saved is None else s.found or s.text for s in entry.seen if s.text}
+    return last
 
 
 def _files_in(agent: Agent, entries: Iterable[Entry]) -> Iterator[Path]:

@@ -31,6 +31,7 @@ class FileChanged:
     continues: bool
     checksum: int  # of both texts, so that a damaged record is never written to a file
     is_intent: bool = False  # until a `ChangeEnded` answers it, nobody knows whether it was made
+    discards: bool = False  # no write: `before` is the unsaved text of a file that is being removed
     type: Literal["file_changed"] = "file_changed"
 
 
@@ -42,13 +43,46 @@ class Packed:
 
 @value_type
 class FileSwapped:
-    """A rewind removed a file, or put exact bytes in it. None is no file."""
+    """`delete_file` or a rewind removed a file, or put exact bytes in it. None is no file."""
 
     path: Path
     before: Packed | None
     after: Packed | None
     is_intent: bool = False
     type: Literal["file_swapped"] = "file_swapped"
+
+
+@value_type
+class FileMoved:
+    """The intent to give a file, link or folder another name."""
+
+    source: Path
+    destination: Path
+    made: Sequence[Path] = ()  # the folders that were made for it, from the inside out
+    undoes: int | None = None  # the place of the move that this one takes back
+    type: Literal["file_moved"] = "file_moved"
+
+
+@value_type
+class FileLost:
+    """`delete_file` removed what no checkpoint can hold."""
+
+    path: Path
+    type: Literal["file_lost"] = "file_lost"
+
+
+@value_type
+class LeftBuffer:
+    path: Path
+    text: str  # its digest
+
+
+@value_type
+class BuffersLeft:
+    """These files were moved or deleted. While the editor's buffer for one holds this text, it is no file."""
+
+    buffers: Sequence[LeftBuffer]
+    type: Literal["buffers_left"] = "buffers_left"
 
 
 @value_type
@@ -145,6 +179,9 @@ class Relocated:
 Checkpoint = (
     FileChanged
     | FileSwapped
+    | FileMoved
+    | FileLost
+    | BuffersLeft
     | ChangeEnded
     | CommandStarted
     | CommandEnded

@@ -12,6 +12,8 @@ class Kind(StrEnum):
     READ = "read"
     SEARCH = "search"
     EDIT = "edit"
+    MOVE = "move"
+    DELETE = "delete"
     EXECUTE = "execute"
     FETCH = "fetch"
     THINK = "think"

@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
+from acp_server.policy import as_edits
 from acp_server.policy.approvals import Approval, candidates
 from acp_server.policy.checking import Checker, CheckerSpec, objection
 from acp_server.policy.library import Library
@@ -17,7 +18,15 @@ from acp_server.policy.places import Places, path_arguments
 from acp_server.policy.rulebook import Finding, Question, Rulebook, strictest
 from acp_server.policy.rules import Caller, Tier, comparable
 from acp_server.policy.sources import built_in_tools
-from acp_server.policy.tool_names import INVOKE_AGENT, READ_FILE, SHELL, canonical
+from acp_server.policy.tool_names import (
+    EDIT_TOOLS,
+    INVOKE_AGENT,
+    MOVE_TOOLS,
+    READ_FILE,
+    SHELL,
+    canonical,
+    stand_in_arguments,
+)
 from acp_server.policy.verdicts import Action, Decision, Grant, Verdict
 from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
@@ -36,6 +45,7 @@ class Ruling:
     findings: Sequence[Finding]
     concerns: Sequence[str]  # reasons to ask, whatever the rules allow
     checkers: Sequence[CheckerSpec]  # the external ones that have a say
+    edit_checks: Sequence[tuple[Action, CheckerSpec]] = ()  # those that have one about an edit that it stands for
 
     @property
     def decision(self) -> Decision:
@@ -48,7 +58,8 @@ class Engine:
         self._library, self._places, self._interactive = library, places, interactive
 
     def hides(self, action: Action) -> bool:
-        return self._library.current.rulebook.never_runs(self._caller(action))
+        rulebook, caller = self._library.current.rulebook, self._caller(action)
+        return as_edits.never_runs(rulebook, caller) if caller.tool in MOVE_TOOLS else rulebook.never_runs(caller)
 
     def withholds(self, action: Action) -> bool:
         if not self._library.current.has_patterns:
@@ -63,7 +74,16 @@ class Engine:
         if (faults := self._library.faults) and (action.mcp_server or not action.only_looks):
             concerns.append(f"Some rules may be missing. {faults[0]}")
         findings = self._library.current.rulebook.findings(question)
-        return Ruling(question, findings, list(filter(None, concerns)), [spec for spec in specs if spec.external])
+        stand_ins = [(each, self._question(each)) for each in self._stand_ins(action)]
+        if stand_ins:
+            findings = as_edits.findings_with(self._library.current.rulebook, findings, [q for _, q in stand_ins])
+        checks = []
+        for each, about_it in stand_ins:
+            if its_specs := [spec for spec in self._checker_specs(about_it) if spec not in specs]:
+                concerns.append(self._path_concern(each, about_it, its_specs))
+                checks += [(each, spec) for spec in its_specs if spec.external]
+        external = [spec for spec in specs if spec.external]
+        return Ruling(question, findings, list(filter(None, dict.fromkeys(concerns))), external, checks)
 
     def grants(self, ruling: Ruling) -> list[Grant]:
         """Only those after which the same call would pass."""
@@ -71,7 +91,7 @@ class Engine:
         if ruling.concerns or library.settings.always_allow_disabled or not ruling.question.caller.interactive:
             return []
         for approval in candidates(ruling.question, ruling.findings):
-            if self._would_pass(ruling.question, approval):
+            if self._would_pass(ruling, approval):
                 here, always = (functools.partial(library.approve, approval, save=save) for save in (False, True))
                 grants = [Grant("conversation", approval.scope, here)]
                 if library.settings.security.enable_permanent_tool_approval:
@@ -79,9 +99,23 @@ class Engine:
                 return grants
         return []
 
-    def _would_pass(self, question: Question, approval: Approval) -> bool:
-        trial = Rulebook([*self._library.current.rulebook.rules, approval.rule("on trial")])
-        return strictest(trial.findings(question)).decision is Decision.ALLOW
+    def _would_pass(self, ruling: Ruling, approval: Approval) -> bool:
+        rule = approval.rule("on trial")
+        if ruling.question.caller.tool in MOVE_TOOLS:  # whose findings came from the rules of other tools too
+            asking = (found.rule for found in ruling.findings if found.decision is not Decision.ALLOW)
+            return all(other is None or other.rank < rule.rank for other in asking)
+        trial = Rulebook([*self._library.current.rulebook.rules, rule])
+        return strictest(trial.findings(ruling.question)).decision is Decision.ALLOW
+
+    def _stand_ins(self, action: Action) -> Iterator[Action]:
+        """The edits and reads that a move or a deletion amounts to."""
+        edition, root = self._library.current, self._places.root
+        tells_apart = edition.has_patterns or edition.checkers.rules
+        for tool, paths in {**dict.fromkeys(EDIT_TOOLS, action.edits), READ_FILE: action.reads}.items():
+            for path in paths if tells_apart else paths[:1]:
+                name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+                args = stand_in_arguments(tool, name)
+                yield Action(tool, action.mode, args, [path], tool == READ_FILE, subagent=action.subagent)
 
     def _caller(self, action: Action) -> Caller:
         tool = action.tool if action.mcp_server else canonical(action.tool)
@@ -102,7 +136,7 @@ class Engine:
         if caller.tool == SHELL and isinstance(line := action.args.get("command"), str):
             return self._question_on_line(caller, action, line)
         spellings = self._places.spellings(paths) if self._library.current.has_patterns else ()
-        plan_file = bool(paths) and all(map(self._places.is_plan, paths))
+        plan_file = bool(paths) and not action.edits and all(map(self._places.is_plan, paths))
         return Question(caller, action.args, None, spellings, action.only_looks, plan_file)
 
     def _question_on_line(self, caller: Caller, action: Action, line: str) -> Question:
@@ -151,7 +185,7 @@ class Engine:
         if question.plan_file or ((question.caller.mode is Mode.YOLO or is_confined) and not asked_for):
             return ""
         named = [self._places.resolve(name) for spec in asked_for for name in path_arguments(action.args, spec.config)]
-        return self._places.concern([*action.paths, *named], only_looks=action.only_looks)
+        return self._places.concern([*action.paths, *action.edits, *named], only_looks=action.only_looks)
 
 
 class CheckedPolicy:
@@ -167,7 +201,7 @@ class CheckedPolicy:
         return self._engine.withholds(action)
 
     async def judge(self, action: Action) -> Verdict:
-        if canonical(action.tool) == SHELL:  # to see where a command looks takes the disk, and git
+        if canonical(action.tool) == SHELL or action.edits:  # to see where these reach takes the disk, or git
             ruling = await anyio.to_thread.run_sync(self._engine.rule_on, action, abandon_on_cancel=True)
         else:
             ruling = self._engine.rule_on(action)
@@ -175,6 +209,10 @@ class CheckedPolicy:
         if ruling.decision is Decision.DENY:
             return Verdict(Decision.DENY, _reason(deciding))
         checked = await objection(self._checkers(ruling.checkers), action)
+        for edit, spec in ruling.edit_checks:
+            if checked.decision is not Decision.DENY:
+                verdict = await objection(self._checkers([spec]), edit)
+                checked = checked if verdict.decision is Decision.ALLOW else verdict
         if checked.decision is Decision.DENY or ruling.decision is Decision.ALLOW:
             return checked
         reasons = (_reason(finding) for finding in ruling.findings if finding.decision is Decision.ASK)

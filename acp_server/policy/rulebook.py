@@ -60,7 +60,7 @@ class Rulebook:
         """Whether no arguments could get this call past the rules."""
         refusals = {Decision.DENY} if caller.interactive else {Decision.DENY, Decision.ASK}
         rules = self._index.select(caller).rules
-        general = _contest([rule for rule in rules if not rule.when.on_arguments])
+        general = contest([rule for rule in rules if not rule.when.on_arguments])
         if general.rule is None or general.decision not in refusals:
             return False
         return not any(
@@ -76,7 +76,7 @@ class Rulebook:
         rules = self._index.select(question.caller)
         if question.shell is not None:
             return _on_line(rules, question, question.shell)
-        direct = _contest(rules.matching(question.args, plan_file=question.plan_file))
+        direct = contest(rules.matching(question.args, plan_file=question.plan_file))
         return [direct, *self._on_paths(rules, question, direct)]
 
     def _on_paths(self, rules: Selection[Rule], question: Question, direct: Finding) -> Iterator[Finding]:
@@ -89,7 +89,7 @@ class Rulebook:
                 yield from _disguised(reading, {}, "file_path", question.spellings, direct)
 
 
-def _contest(matching: Sequence[Rule], part: str = "") -> Finding:
+def contest(matching: Sequence[Rule], part: str = "") -> Finding:
     if not matching:
         return Finding(Decision.ASK, None, part=part)
     denial = next((rule for rule in matching if rule.lifts_denials or rule.decision is Decision.DENY), None)
@@ -103,7 +103,7 @@ def _disguised(
     """The restrictions that single out another form of an argument, and have not already lost on the form given."""
     for form in forms:
         if form != args.get(key):
-            found = _contest(rules.matching({**args, key: form}), form)
+            found = contest(rules.matching({**args, key: form}), form)
             rule = found.rule
             restricts = rule and rule.when.on_arguments and rule.decision is not Decision.ALLOW
             if restricts and rule is not direct.rule and rule not in direct.beaten:
@@ -125,7 +125,7 @@ def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -
         caveat = _caveat(direct.rule, command.redirects, command.text in substituting) if careful else ""
         findings.append(_held_back(direct, caveat))
         findings += _disguised(rules, alone, "command", command.disguises, direct)
-    whole = _contest(rules.matching({**args, "command": line}), line)
+    whole = contest(rules.matching({**args, "command": line}), line)
     if not analysis.commands:
         findings.append(_held_back(whole, _caveat(whole.rule, ">" in line, analysis.substitutes) if careful else ""))
     elif whole.rule and whole.rule.when.pattern and whole.decision is not Decision.ALLOW:
@@ -141,7 +141,7 @@ def _on_command(rules: Selection[Rule], args: Mapping[str, Any], command: "Comma
 
     matching, caveat = rules.matching(args, only_looks=obstacle == ""), obstacle or ""
     if (plain := without_runner(command.text)) != command.text:
-        winner = _contest(rules.matching({**args, "command": plain})).rule
+        winner = contest(rules.matching({**args, "command": plain})).rule
         if winner and winner.is_approval:
             matching = [rule for rule in rules.rules if rule is winner or rule in matching]
     if any(rule.is_approval for rule in matching) and (argument := beyond_prefix(command)):
@@ -149,14 +149,14 @@ def _on_command(rules: Selection[Rule], args: Mapping[str, Any], command: "Comma
         is_known = all(word.value != argument or not word.computed for word in command.arguments)
         why = "with which it could write elsewhere" if is_known else "whose value is not known until it runs"
         caveat = f"Your approval does not cover {argument[:_ARGUMENT_SHOWN]!r}, {why}."
-    found = _contest(matching, command.text)
+    found = contest(matching, command.text)
     is_by_default = found.decision is Decision.ASK and not (found.rule and found.rule.rank >= Tier.EXTENSION.rank(0))
     return dataclasses.replace(found, caveat=caveat) if is_by_default else found
 
 
 def _general(rules: Selection[Rule]) -> Rule | None:
     """The rule that decides when none on the arguments matches."""
-    return _contest([rule for rule in rules.rules if not rule.when.on_arguments]).rule
+    return contest([rule for rule in rules.rules if not rule.when.on_arguments]).rule
 
 
 def _allows_any_line(rules: Selection[Rule]) -> bool:

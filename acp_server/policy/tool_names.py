@@ -6,6 +6,9 @@ from fnmatch import fnmatchcase
 
 SHELL = "run_shell_command"
 READ_FILE = "read_file"
+WRITE_FILE = "write_file"
+EDIT_TOOLS = (WRITE_FILE, "replace")
+MOVE_TOOLS = ("move_file", "delete_file")  # the rules and hooks for edits apply to each of their paths
 INVOKE_AGENT = "invoke_agent"
 MCP_PREFIX = "mcp_"
 
@@ -27,6 +30,12 @@ _MISSPELT_FROM = 0.8  # difflib's ratio; a name further off may be a subagent's
 
 def canonical(name: str) -> str:
     return _ALIASES.get(name, name)
+
+
+def stand_in_arguments(tool: str, name: str) -> dict[str, str]:
+    """Those of a call of this file tool that names a file, and brings no text of its own."""
+    texts = {WRITE_FILE: ["content"], "replace": ["old_string", "new_string"]}.get(tool, [])
+    return {"file_path": name} | dict.fromkeys(texts, "")
 
 
 def suggestion(name: str, known: frozenset[str]) -> str | None:

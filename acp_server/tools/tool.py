@@ -41,6 +41,12 @@ class Result:
     seen: Sequence[Sighting] = ()  # what `text` shows of files. Whoever cuts or replaces the text leaves it out
 
 
+@value_type
+class Reach:
+    edits: Sequence[Path] = ()  # made or removed; the rules and hooks for edits apply to each
+    reads: Sequence[Path] = ()  # whose text goes under another name; the rules for reading them apply
+
+
 class Params(BaseModel):
     """A field's docstring is its description for the model."""
 
@@ -76,6 +82,10 @@ class Invocation(ABC):
     def paths(self) -> Sequence[Path]:
         """Every file or folder that the call reaches, for the policy to judge."""
         return [location.path for location in self.locations]
+
+    async def reach(self) -> Reach:
+        """For a call that changes files without being an edit."""
+        return Reach()
 
     async def prepare(self) -> Sequence[Block]:
         """Work out what the user is to approve. Changes nothing."""

@@ -1,6 +1,6 @@
 """What the workspace needs from an editor, and from whoever keeps its checkpoints."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
@@ -77,12 +77,28 @@ class Companion(Protocol):
 Outcome = Callable[[bool | None], None]
 
 
+def unheard(landed: bool | None) -> None:
+    """The `Outcome` where there is no journal."""
+
+
 class Journal(Protocol):
     """Hears of each of the agent's changes before it is made, and of its outcome after. None is no file."""
 
-    async def writing(self, path: Path, before: str | None, after: str) -> Outcome: ...
+    async def writing(self, path: Path, before: str | None, after: str, *, discards: bool = False) -> Outcome:
+        """With `discards` nothing is written: the file is about to go, and `before` is its unsaved text."""
+        ...
 
     async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> Outcome: ...
+
+    def moving(self, source: Path, destination: Path, made: Sequence[Path], undoes: int | None) -> Outcome: ...
+
+    def lost(self, path: Path) -> None:
+        """It was deleted with no copy."""
+        ...
+
+    def left_behind(self, digests: Mapping[Path, str]) -> None:
+        """The texts that the editor may still hold for files that have gone."""
+        ...
 
     async def keep(self, path: Path, data: bytes) -> Path:
         """Store a saved version that is about to be overwritten, and return where it is. Raises `FileError`."""

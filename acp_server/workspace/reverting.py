@@ -16,10 +16,12 @@ import anyio.to_thread
 
 from acp_server.config.paths import real_path
 from acp_server.values import value_type
-from acp_server.workspace import disk
+from acp_server.workspace import disk, encoding
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.locks import lock_for
+from acp_server.workspace.moving import show
+from acp_server.workspace.removing import remove
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import State
 from acp_server.workspace.versions import Saved, Transition, Version, identical, is_kind, mode_without, same, without
@@ -83,13 +85,50 @@ async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]
     for _ in range(MAX_ATTEMPTS):
         reversal = await plan_reversal(workspace, path, changes)
         with suppress(OvertakenError):
+            if _comes_back_in_steps(reversal, changes):
+                earlier = await _bring_back(workspace, reversal, changes)
+                if earlier:
+                    await revert(workspace, path, earlier)
+                return reversal
             if not reversal.changes_content or await _carry_out(workspace, reversal):
                 if reversal.mode is not None:
                     await _set_mode(workspace, path, reversal.mode)
-                if reversal.lies_under_typing and changes[:-1]:
-                    await revert(workspace, path, changes[:-1])
                 return reversal
     raise FileError("It kept changing meanwhile. Try again.")
+
+
+def _comes_back_in_steps(reversal: Reversal, changes: Sequence[Transition]) -> bool:
+    """A deleted file gets its bytes, and so its line ends and mode, before the changes of its text go back."""
+    last, target = changes[-1], reversal.target
+    was_deleted = last.after is None and last.before and last.before.saved and last.before.text is not None
+    return bool(was_deleted and not reversal.now and target and (reversal.lies_under_typing or not target.saved))
+
+
+async def _bring_back(workspace: Workspace, reversal: Reversal, changes: Sequence[Transition]) -> Sequence[Transition]:
+    """Takes back the deletion that is the last of the changes, and gives those that remain."""
+    *earlier, deletion = changes
+    assert deletion.before is not None
+    async with workspace.writing(reversal.path) as snapshot:
+        if snapshot.saved or snapshot.text != reversal.text_read:
+            raise OvertakenError(f"{snapshot.name} has changed.")
+        await workspace.swap(reversal.path, None, deletion.before.saved)
+        unsaved = earlier[-1].before if earlier and earlier[-1].discards else None
+        if reversal.lies_under_typing or (
+            unsaved and snapshot.buffer and unsaved.text == encoding.normalise(snapshot.buffer or "")
+        ):
+            workspace.sources.grew_from(snapshot.path, deletion.before.text)
+            if unsaved and unsaved.text is not None and workspace.journal:  # the buffer has brought that back
+                (await workspace.journal.writing(reversal.path, deletion.before.text, unsaved.text))(True)
+            return earlier[:-1] if unsaved else earlier
+    await _replace_old_buffer(workspace, snapshot, deletion.before)
+    return earlier
+
+
+async def _replace_old_buffer(workspace: Workspace, before: Snapshot, restored: Version | None) -> None:
+    """One that outlived its file, or that the editor takes for unsaved, will not follow the disk."""
+    is_stuck = before.text is None or (not before.unsaved and before.path in workspace.sources.held_back)
+    if is_stuck and before.buffer and restored and restored.text is not None:
+        await show(workspace, before.path, restored.text, before)
 
 
 async def _as_text(
@@ -128,7 +167,11 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
         saved = await disk.read_saved(path, name)
         if now and now.saved and saved != now.saved:
             return False
-        await workspace.swap(path, saved, _as_saved(target))
+        if saved and target is None:
+            await remove(workspace, path, saved, snapshot)
+        else:
+            await workspace.swap(path, saved, _as_saved(target))
+    await _replace_old_buffer(workspace, snapshot, target)
     return True
 
 
@@ -152,6 +195,8 @@ def _outlived_deletion(snapshot: Snapshot, changes: Sequence[Transition]) -> boo
 
 
 def _check(workspace: Workspace, snapshot: Snapshot, target: Version | None) -> None:
+    if target is None and snapshot.saved and not snapshot.refusal:
+        return  # a file goes only if all of its text is the agent's, and the buffer is left behind
     if snapshot.unsaved and (target is None or target.text is None):
         raise FileError("The editor holds unsaved text for it, which only you can discard. Save it and try again.")
     workspace.check_writable(snapshot)

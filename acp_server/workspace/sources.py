@@ -66,6 +66,7 @@ class Sources:
         self.editor = editor
         self.companion: Companion | None = None
         self.unsaved: dict[Path, None] = {}  # as of each file's last read; an ordered set
+        self.held_back: set[Path] = set()  # written to a buffer that the editor did not save, and so may never reload
         self._root = root
         self._reload_seconds = reload_seconds
         self._pasts: dict[Path, Past] = {}
@@ -104,6 +105,23 @@ class Sources:
     def recall(self, path: Path, digest: str) -> None:
         """An earlier server knew this file on disk, so a buffer of it is no new file. The digest may be empty."""
         self._recalled[path] = digest
+
+    @property
+    def known(self) -> list[Path]:
+        """The files for which the editor had a buffer at the last look."""
+        return list(self._pasts)
+
+    def leave_behind(self, path: Path, digest: str) -> None:
+        """The file has gone. While its buffer holds the text with this digest, that is no file either."""
+        self._pasts[path] = replace(self._pasts.get(path) or Past(None), deleted=digest)
+        self.unsaved.pop(path, None)
+
+    def left_behind(self, path: Path) -> str | None:
+        return past.deleted if (past := self._pasts.get(path)) else None
+
+    def grew_from(self, path: Path, saved: str | None) -> None:
+        """A file has come back under a buffer that outlived it. Where that differs from this text, it is unsaved."""
+        self._pasts[path] = Past(saved)
 
     def check_writable(self, snapshot: Snapshot) -> None:
         if snapshot.refusal:
@@ -150,6 +168,8 @@ class Sources:
             raise FileError(
                 f"The editor could not write {snapshot.name}: {error}. Read the file to see what it holds now."
             ) from error
+        if disk.stamp(path) == (saved.stamp if saved else None):
+            self.held_back.add(path)
         if saved is None and disk.stamp(path) is None:  # or commands could neither see the file nor move it
             await disk.write_text(path, snapshot.name, raw, None)
         # The buffer now includes whatever we had put on disk.

@@ -2,6 +2,8 @@
 
 import stat
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
 
 from acp_server.values import value_type
 from acp_server.workspace import encoding
@@ -40,6 +42,7 @@ class Transition:
     before: Version | None
     after: Version | None
     in_doubt: bool = False  # it may never have been made
+    discards: bool = False  # it stands for unsaved text that went with its file
 
 
 def is_kind(kind: int, version: Version | None) -> bool:
@@ -62,11 +65,8 @@ def identical(one: Version | None, other: Version | None) -> bool:
 def without(now: Version | None, changes: Sequence[Transition]) -> Version | None:
     """`now` less these changes, given oldest first, and with everybody else's. Raises `FileError` on a conflict."""
     exists = now is not None
-    for change in reversed(_joined(changes)):
-        if identical(now, change.after) and change.before and change.before.saved:
-            now = change.before
-        elif not (same(now, change.before) or same(change.before, change.after)):
-            now = change.before if same(now, change.after) else _merged(now, change)
+    for run in reversed(_runs(changes)):
+        now = _without_run(now, run)
     if exists and now is None and any(change.in_doubt for change in changes):
         raise FileError("A change to it has no known outcome, so the file may be your own.")
     return now
@@ -81,15 +81,36 @@ def mode_without(mode: int | None, changes: Sequence[Transition]) -> int | None:
     return mode
 
 
-def _joined(changes: Sequence[Transition]) -> list[Transition]:
-    """A run with nobody else's change in between is one change, and what it passed through cannot conflict."""
-    joined: list[Transition] = []
+def _runs(changes: Sequence[Transition]) -> list[list[Transition]]:
+    """Those with nobody else's change in between go together."""
+    runs: list[list[Transition]] = []
     for change in changes:
-        if joined and same(joined[-1].after, change.before) and not (joined[-1].in_doubt or change.in_doubt):
-            joined[-1] = Transition(joined[-1].before, change.after)
+        if runs and same(runs[-1][-1].after, change.before) and not (runs[-1][-1].in_doubt or change.in_doubt):
+            runs[-1].append(change)
         else:
-            joined.append(change)
-    return joined
+            runs.append([change])
+    return runs
+
+
+def _without_run(now: Version | None, run: Sequence[Transition]) -> Version | None:
+    """One by one, which knows best which line is which. As one change, what the run passed through cannot conflict."""
+    whole = Transition(run[0].before, run[-1].after, run[0].in_doubt)
+    if len(run) > 1 and not (same(whole.before, whole.after) or same(now, whole.before) or same(now, whole.after)):
+        with suppress(FileError):
+            return reduce(_without_one, reversed(run), now)
+    return _without_one(now, whole)
+
+
+def _without_one(now: Version | None, change: Transition) -> Version | None:
+    if identical(now, change.after) and change.before and change.before.saved:
+        return change.before
+    if same(now, change.before) or same(change.before, change.after):
+        return now
+    if same(now, change.after):
+        return change.before
+    if change.in_doubt:
+        raise FileError("A change to it has no known outcome, and it has been changed since.")
+    return _merged(now, change)
 
 
 def _merged(now: Version | None, change: Transition) -> Version:

@@ -1,5 +1,6 @@
 """The workspace for one model history: the edits that it may make, given what it has seen."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -49,6 +50,17 @@ class View:
         pairs = zip(text.split("\n")[start:], excerpt.split("\n"), strict=False)
         unchanged = (start + offset for offset, (line, quoted) in enumerate(pairs) if line == quoted)
         return [await self.workspace.sighting(path, text, ranges(unchanged))]
+
+    def renamed(self, source: Path, destination: Path | None) -> list[Sighting]:
+        """The model has moved or deleted this file or folder. What it knew of each file holds under the new name."""
+        old = real_path(source.parent) / source.name
+        paths = [each.path for each in self._seen.latest() if each.text and each.path.is_relative_to(old)]
+        gone = [Sighting(path, None, own=True) for path in paths]
+        if destination is None:
+            return gone
+        new = real_path(destination.parent) / destination.name
+        known = (each for path in paths for each in self._seen.of(path))
+        return [*gone, *(replace(each, path=new / each.path.relative_to(old), own=True) for each in known)]
 
     async def plan_write(self, path: Path, content: str) -> Edit:
         """Replace the whole file as the model knows it. Raises `FileError`."""

@@ -11,14 +11,14 @@ import anyio
 from acp_server.config.paths import real_path
 from acp_server.config.watching import WATCHER
 from acp_server.values import value_type
-from acp_server.workspace import disk
+from acp_server.workspace import disk, encoding
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError, UnreadBufferError
 from acp_server.workspace.formatting import is_formatting
-from acp_server.workspace.ignoring import IgnoreOptions
+from acp_server.workspace.ignoring import IgnoreOptions, without_links
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
-from acp_server.workspace.ports import Companion, EditorFiles, Journal
+from acp_server.workspace.ports import Companion, EditorFiles, Journal, unheard
 from acp_server.workspace.seen import Sighting, Texts, digest
 from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
 from acp_server.workspace.staleness import State
@@ -54,10 +54,6 @@ class Unsaved:
     unread: Sequence[Path] = ()  # the editor failed to give these, so they may be unsaved too
 
 
-def _unheard(landed: bool | None) -> None:
-    """The outcome of a change where there is no journal."""
-
-
 class Workspace:
     def __init__(self, root: Path, editor: EditorFiles | None, *, reload_seconds: float = RELOAD_SECONDS) -> None:
         self.root = root
@@ -91,6 +87,15 @@ class Workspace:
     @property
     def has_buffers(self) -> bool:
         return self._sources.has_buffers
+
+    @property
+    def sources(self) -> Sources:
+        """For this package's own modules."""
+        return self._sources
+
+    def entry(self, path: Path) -> Path:
+        """The path with the links among its folders followed. It may be a link itself."""
+        return path if path == self.root else without_links(self.root, path.parent) / path.name
 
     def resolve(self, name: str) -> Path:
         """An absolute, normalised path, spelt as the editor spells the root. No I/O."""
@@ -210,14 +215,26 @@ class Workspace:
                     yield unsaved
             finally:
                 self.disk_changes += 1
-        if self._sources.has_buffers:
-            # Once a buffer is known to have followed, whatever it does next is the user's doing, an undo included.
-            await self.snapshots(changed, patient=True)
+        await self.let_buffers_follow(changed)
 
     async def snapshot(self, path: Path, *, patient: bool = False) -> Snapshot:
         real = real_path(path)
         async with lock_for(real):
             return await self._load(path, real, patient=patient)
+
+    async def text_snapshot(self, path: Path) -> Snapshot | None:
+        """None for what we cannot take as text. Raises `UnreadBufferError`."""
+        try:
+            return await self.snapshot(path)
+        except UnreadBufferError:
+            raise
+        except FileError:
+            return None
+
+    async def let_buffers_follow(self, changed: Iterable[Path]) -> None:
+        """Once a buffer is known to have followed the disk, whatever it does next is the user's, an undo included."""
+        if self._sources.has_buffers:
+            await self.snapshots(changed, patient=True)
 
     async def snapshots(
         self, paths: Iterable[Path], *, patient: bool = False, on_unread: Callable[[Path], None] | None = None
@@ -257,7 +274,7 @@ class Workspace:
 
     async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
-        outcome = await self.journal.writing(snapshot.path, snapshot.text, text) if self.journal else _unheard
+        outcome = await self.journal.writing(snapshot.path, snapshot.text, text) if self.journal else unheard
         landed = None
         try:
             try:
@@ -270,13 +287,13 @@ class Workspace:
                     landed = False
                 raise
             landed = True
-            self._changed([snapshot.path], but=snapshot.path)
+            self.changed_on_disk([snapshot.path], but=snapshot.path)
             if (now := await self._read_back(snapshot)) and now.text == snapshot.text:
                 landed = None  # the editor dropped the write, or has yet to make it
         finally:
             outcome(landed)
         if now and landed:
-            await self._log_formatting(snapshot, text, now)
+            await self._log_formatting(snapshot, snapshot.text or "", text, now)
         return now.text if now else None
 
     async def save(self, path: Path, *, with_typing: bool = True) -> Path | None:
@@ -296,7 +313,10 @@ class Workspace:
                         raise
                     continue
                 self.disk_changes += 1
-                if (await self._sources.load(now.path, now.name)).unsaved and now.state is State.MERGED:
+                after = await self._sources.load(now.path, now.name)
+                if now.saved and now.text is not None and not now.typed:
+                    await self._log_formatting(now, now.saved.text, now.text, after)
+                if after.unsaved and now.state is State.MERGED:
                     continue  # that brought the buffer up to date, and the next round saves it
                 return kept
         return None
@@ -315,7 +335,7 @@ class Workspace:
 
     async def swap(self, path: Path, before: Saved | None, after: Saved | None) -> None:
         """Put exact bytes on the disk, or remove the file. The caller holds its lock, and has seen nothing unsaved."""
-        outcome = await self.journal.swapping(path, before, after) if self.journal else _unheard
+        outcome = await self.journal.swapping(path, before, after) if self.journal else unheard
         landed = None
         try:
             await disk.put(path, self.display(path), before, after)
@@ -326,21 +346,29 @@ class Workspace:
             raise
         finally:
             outcome(landed)
-        self._changed([path])
+        self.changed_on_disk([path])
+
+    def leave_behind(self, files: Iterable[Snapshot]) -> None:
+        """These have been moved or deleted with their text, so the buffers that remain are no files."""
+        digests = {file.path: digest(encoding.normalise(file.buffer)) for file in files if file.buffer}
+        for path, text in digests.items():
+            self._sources.leave_behind(path, text)
+        if digests and self.journal:
+            self.journal.left_behind(digests)
 
     async def _read_back(self, written: Snapshot) -> Snapshot | None:
         with suppress(FileError):
             return await self._sources.load(written.path, written.name)
         return None
 
-    async def _log_formatting(self, before: Snapshot, sent: str, now: Snapshot) -> None:
+    async def _log_formatting(self, before: Snapshot, old: str, sent: str, now: Snapshot) -> None:
         """What a formatter did as the editor saved our text is a part of our change. Unsaved text is never its work."""
         saved = now.saved.text if now.saved and now.saved != before.saved else sent
         if self.journal and saved != sent:  # noqa: SIM102
-            if await sized(len(saved), partial(is_formatting, before.text or "", sent, saved)):
+            if await sized(len(saved), partial(is_formatting, old, sent, saved)):
                 (await self.journal.writing(before.path, sent, saved))(True)
 
-    def _changed(self, paths: Iterable[Path], but: Path | None = None) -> None:
+    def changed_on_disk(self, paths: Iterable[Path], but: Path | None = None) -> None:
         """We have changed these on the disk, under each of their names."""
         self.disk_changes += 1
         for path in paths:

@@ -27,12 +27,24 @@ from acp_server.plugins.changes import ChangeNotices
 from acp_server.plugins.signposts import Signposts
 from acp_server.plugins.system_prompt import SystemPrompt
 from acp_server.policy.places import Places
+from acp_server.tools.delete import DELETE_FILE
 from acp_server.tools.edit import REPLACE, WRITE_FILE
+from acp_server.tools.move import MOVE_FILE
 from acp_server.tools.read import READ_FILE
 from acp_server.tools.read_many import READ_MANY_FILES
 from acp_server.tools.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
 
-_FILE_TOOLS = [READ_FILE, READ_MANY_FILES, LIST_DIRECTORY, GLOB, GREP_SEARCH, REPLACE, WRITE_FILE]
+_FILE_TOOLS = [
+    READ_FILE,
+    READ_MANY_FILES,
+    LIST_DIRECTORY,
+    GLOB,
+    GREP_SEARCH,
+    REPLACE,
+    WRITE_FILE,
+    MOVE_FILE,
+    DELETE_FILE,
+]
 
 
 def all_plugins(

@@ -19,7 +19,7 @@ from acp_server.models.wire import Json
 from acp_server.tools.tool import Show
 
 STEPS_SHOWN = 12
-_OWN_CARD = (Kind.EDIT, Kind.EXECUTE)
+_OWN_CARD = (Kind.EDIT, Kind.MOVE, Kind.DELETE, Kind.EXECUTE)
 
 
 class Progress:

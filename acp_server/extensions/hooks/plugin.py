@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -19,6 +21,7 @@ from acp_server.extensions.hooks.hook import Event, Hook
 from acp_server.extensions.hooks.registry import Registry
 from acp_server.extensions.hooks.surroundings import Surroundings
 from acp_server.models.wire import Json, Model, Part, text_in
+from acp_server.policy.tool_names import EDIT_TOOLS, MOVE_TOOLS
 from acp_server.tools.tool import Result, ToolError
 
 if TYPE_CHECKING:
@@ -111,16 +114,15 @@ class Hooks(Plugin):
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         await self.before_step(agent)
-        if not (answers := await self._fire(agent, Event.BEFORE_TOOL, lambda: self._about(agent, call), _names(call))):
-            return
-        if answers.stop:
-            raise Halt(Stop.END_TURN, answers.stop)
-        if answers.denial:
-            raise ToolError(answers.denial)
-        if answers.question:
-            call.ask(answers.question)
-        for change in answers.each(lambda output: output.tool_input):
-            call.args = call.args | change
+        given = call.args
+        if answers := await self._fire(agent, Event.BEFORE_TOOL, lambda: self._about(agent, call), _names(call)):
+            _obey(answers, call)
+            for change in answers.each(lambda output: output.tool_input):
+                call.args = call.args | change
+        if hooks := self._for_edits(Event.BEFORE_TOOL, call):
+            invocation = call.invocation if call.args is given else call.tool.invoke(call.args, agent.view)
+            paths = (await invocation.reach()).edits
+            _obey(await self._fire_as_edits(agent, hooks, self._about(agent, call), paths), call)
 
     def before_dialog(self, agent: Agent, call: Call, card: Card) -> None:
         if hooks := self._registry.matching(Event.NOTIFICATION):
@@ -130,12 +132,18 @@ class Hooks(Plugin):
             self._around.tasks.start_soon(self._runner.fire, hooks, alert, self._tell)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if not (hooks := self._registry.matching(Event.AFTER_TOOL, _names(call))):
+        hooks = self._registry.matching(Event.AFTER_TOOL, _names(call))
+        for_edits = [] if result.failed else self._for_edits(Event.AFTER_TOOL, call)
+        if not (hooks or for_edits):
             return result
         from acp_server.extensions.hooks.describing import tool_response
 
         fields = self._about(agent, call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
         answers = await self._runner.fire(hooks, fields, agent.notice)
+        if for_edits:  # such as a formatter, which would fail on a file that has gone
+            files = list(filter(os.path.isfile, (await call.invocation.reach()).edits))
+            more = await self._fire_as_edits(agent, for_edits, fields, files)
+            answers = dataclasses.replace(answers, outputs=[*answers.outputs, *more.outputs])
         self._turn(agent).stop = self._turn(agent).stop or answers.stop
         tail = None if answers.stop else answers.last(lambda output: output.tail_tool_call_request)
         if answers.denial:
@@ -193,6 +201,17 @@ class Hooks(Plugin):
         hooks = self._registry.matching(event, subjects)
         return await self._runner.fire(hooks, fields(), agent.notice) if hooks else None
 
+    def _for_edits(self, event: Event, call: Call) -> list[Hook]:
+        return self._registry.matching(event, EDIT_TOOLS) if call.tool.name in MOVE_TOOLS else []
+
+    async def _fire_as_edits(
+        self, agent: Agent, hooks: Sequence[Hook], fields: Json, paths: Sequence[Path]
+    ) -> "Answers":
+        from acp_server.extensions.hooks.as_edits import fire_for_each
+
+        fire = functools.partial(self._runner.fire, tell=agent.notice)
+        return await fire_for_each(fire, hooks, fields, [agent.view.workspace.display(path) for path in paths])
+
     async def _tail_call(self, agent: Agent, call: Call, tail: "TailCall") -> Result:
         caller, first, depth = self._tail.get()
         first, depth = (first, depth) if caller is agent else (call.tool.name, 0)
@@ -223,6 +242,15 @@ class Hooks(Plugin):
         from acp_server.extensions.hooks.command import answer
 
         return self._around.redactor.hide(answer(self._registry, words))
+
+
+def _obey(answers: "Answers", call: Call) -> None:
+    if answers.stop:
+        raise Halt(Stop.END_TURN, answers.stop)
+    if answers.denial:
+        raise ToolError(answers.denial)
+    if answers.question:
+        call.ask(answers.question)
 
 
 def _names(call: Call) -> list[str]:

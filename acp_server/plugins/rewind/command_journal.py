@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, FileChanged
+from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, FileChanged, FileMoved
 from acp_server.plugins.rewind.background import Background
 from acp_server.plugins.rewind.repository import head_of
 from acp_server.plugins.rewind.saves import Saves
@@ -127,8 +127,15 @@ class CommandJournal:
     async def _own_part(self, ended: CommandEnded, saves: Saves, recorded_since: int | None) -> CommandEnded:
         """Sets apart what the user saved, and leaves out what the agent did beside a job."""
         entries = self._agent.conversation.entries
-        beside = set[Path]().union(*map(paths_in, entries[recorded_since:] if recorded_since is not None else []))
-        changes = [change for change in ended.changes if change.path not in beside]
+        since = entries[recorded_since:] if recorded_since is not None else []
+        beside = set[Path]().union(*map(paths_in, since))
+        moves = [entry for entry in since if isinstance(entry, FileMoved)]
+        moved = {path for move in moves for path in (move.source, move.destination, *move.made)}
+        changes = [
+            change
+            for change in ended.changes
+            if change.path not in beside and (not moved or moved.isdisjoint([change.path, *change.path.parents]))
+        ]
         saved = await saves.among(changes, {entry.path for entry in entries if isinstance(entry, FileChanged)})
         return dataclasses.replace(
             ended,

@@ -1,40 +1,36 @@
 """The files' side of one rewind: what it would do, and doing it."""
 
-import contextlib
 import os
-import stat
-import zlib
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import (
-    CommandEnded,
-    FileChanged,
-    FileReverted,
-    FileSwapped,
-    Move,
-    Relocated,
-    ShadowFile,
-)
+from acp_server.conversations.checkpoints import CommandEnded, FileLost, FileMoved, FileReverted, Move, Relocated
 from acp_server.conversations.entries import Entry
 from acp_server.conversations.relocation import same_folder
-from acp_server.plugins.rewind.moves import make_move, moves_back
-from acp_server.plugins.rewind.records import replay, unpack
+from acp_server.plugins.rewind.layers import Change, Changes, Layer, Layers, layers
+from acp_server.plugins.rewind.moves import joined, make_move, moves_back
+from acp_server.plugins.rewind.rehearsal import Rehearsal
 from acp_server.plugins.rewind.shadow import Shadow
-from acp_server.plugins.rewind.timeline import Span, changes_in, entries_for, in_doubt, moves_in
+from acp_server.plugins.rewind.timeline import Span, entries_for, in_doubt, moves_in
+from acp_server.plugins.rewind.transitions import Transitions, transitions_of
+from acp_server.workspace import renaming
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.reverting import Reversal, plan_reversal, revert
-from acp_server.workspace.versions import Transition, Version, is_kind
-
-_Transitions = dict[tuple[Path, int], Transition]
+from acp_server.workspace.moving import move
+from acp_server.workspace.reverting import Reversal, revert
+from acp_server.workspace.versions import Transition
 
 _NO_COPY = "A command made, moved or changed it, and no checkpoint holds it."
 _ELSEWHERE = "It was changed from another copy of the project, and lies outside the folder that is open."
 _GONE = "A command removed it, and no checkpoint holds it."
+_LOST = "The agent deleted it, and no checkpoint holds it."
+_TAKEN = "Its old name has been taken since."
+_VANISHED = "The agent moved it here, and it has been deleted or moved since."
+_BENEATH = "A later move has to go back first, and cannot."
 
 
 @dataclass
@@ -42,6 +38,7 @@ class Outcome:
     moves: list[Move] = field(default_factory=list)
     reversals: list[Reversal] = field(default_factory=list)
     conflicts: dict[Path, str] = field(default_factory=dict)  # files that stay as they are, and why
+    stuck: list[Path] = field(default_factory=list)  # the names of moves that stay, which may be other files' by now
 
     @property
     def paths(self) -> list[Path]:
@@ -50,91 +47,138 @@ class Outcome:
 
 
 class FileRewind:
-    def __init__(self, agent: Agent, span: Span, places: Mapping[Path, Sequence[int]], found: _Transitions) -> None:
-        self._agent, self._places, self._transitions = agent, places, found
+    def __init__(self, agent: Agent, span: Span, found: Layers, transitions: Transitions) -> None:
+        self._agent, self._workspace = agent, agent.view.workspace
+        self._layers, self._transitions = found, transitions
         entries = agent.conversation.entries
         self._arrival = _arrival(entries)
         moves = moves_in(entries, span)
-        self._moves = [
-            move for at, move in moves if self._reaches(move.source, at) and self._reaches(move.destination, at)
-        ]
+        self._moves = [move for place, move in moves if self._reaches(place, move.source, move.destination)]
         self._unmoved = [move.destination for _, move in moves if move not in self._moves]
-        commands = (entry for entry in entries[span.start : span.stop] if isinstance(entry, CommandEnded))
-        self._missed = [path for command in commands for path in command.missed]
+        self._entries = entries[span.start : span.stop]
 
     @classmethod
     async def of(cls, agent: Agent, span: Span, shadow: Shadow) -> "FileRewind":
         entries = entries_for(agent.conversation.entries, span)
-        places = await anyio.to_thread.run_sync(changes_in, entries, span)
-        transitions = await anyio.to_thread.run_sync(_from_the_log, entries, places)
-        return cls(agent, span, places, transitions | await _from_the_shadow(entries, span, shadow))
+        found = await anyio.to_thread.run_sync(lambda: layers(entries, span, _moves_not_made(entries)))
+        return cls(agent, span, found, await transitions_of(entries, span, found, shadow))
 
     async def preview(self) -> Outcome:
-        outcome = Outcome(moves_back(self._moves))
-        replaced: set[Path] = set()  # files and links that stand where a folder is to come back
+        rehearsal = Rehearsal(self._workspace)
+        outcome = Outcome(moves_back(self._moves), rehearsal.reversals)
 
-        async def plan(path: Path) -> Reversal:
-            changes = self._changes(path)
-            if replaced and not replaced.isdisjoint(path.parents):
-                return Reversal(path, None, changes[0].before, None)
-            reversal = await plan_reversal(self._agent.view.workspace, path, changes)
-            if reversal.now and reversal.changes_content and is_kind(stat.S_IFDIR, reversal.target):
-                replaced.add(path)
-            return reversal
+        async def plan(path: Path, history: Sequence[Change]) -> None:
+            await rehearsal.revert(path, self._changes(history))
 
-        await self._each(outcome, plan)
-        return outcome
+        async def plan_move(layer: Layer, back: Move) -> None:
+            if not rehearsal.is_free(back.destination, back.source):
+                raise FileError(_TAKEN)
+            rehearsal.move(back)
+
+        await self._all_layers(outcome, plan, plan_move, rehearsal.exists)
+        return self._completed(outcome)
 
     async def carry_out(self) -> Outcome:
-        outcome = Outcome()
-        for move in moves_back(self._moves):
+        outcome, top = Outcome(), self._layers.top
+
+        async def take_back(path: Path, history: Sequence[Change]) -> None:
+            outcome.reversals.append(await self._revert(path, history))
+
+        for each in moves_back(self._moves):
             try:
-                for folder in filter(self._places.__contains__, reversed(move.destination.parents)):
-                    await self._revert(folder)
-                await anyio.to_thread.run_sync(make_move, move)
+                for folder in filter(top.__contains__, reversed(each.destination.parents)):
+                    await self._revert(folder, top[folder])
+                await anyio.to_thread.run_sync(make_move, each)
             except FileError as error:
-                outcome.conflicts[move.source] = str(error)
+                outcome.conflicts[each.source] = str(error)
             else:
-                outcome.moves.append(move)
-                self._agent.conversation.append(CommandEnded([], [move]))
-        await self._each(outcome, self._revert)
+                outcome.moves.append(each)
+                self._agent.conversation.append(CommandEnded([], [each]))
+        await self._all_layers(outcome, take_back, partial(self._move_back, outcome), os.path.lexists)
+        await self._workspace.let_buffers_follow(outcome.paths)
+        return self._completed(outcome)
+
+    async def _all_layers(
+        self,
+        outcome: Outcome,
+        take_back: Callable[[Path, Sequence[Change]], Awaitable[None]],
+        move_back: Callable[[Layer, Move], Awaitable[None]],
+        exists: Callable[[Path], bool],
+    ) -> None:
+        await self._each(outcome, self._layers.top, take_back)
+        for layer in self._layers.moves:
+            old, new = layer.move.source, layer.move.destination
+            try:
+                if not self._reaches(layer.place, old, new):
+                    raise FileError(_ELSEWHERE)
+                if any(map(new.is_relative_to, outcome.stuck)):
+                    raise FileError(_BENEATH)
+                if exists(new):
+                    await move_back(layer, Move(new, old))
+                    outcome.moves.append(Move(new, old))
+                elif not exists(old):  # or else the user has moved it back
+                    raise FileError(_VANISHED)
+            except FileError as error:
+                outcome.conflicts.setdefault(new, str(error))
+                outcome.stuck += [old, new] if exists(new) else [old]
+            await self._each(outcome, layer.beneath, take_back)
+
+    async def _each(
+        self, outcome: Outcome, files: Changes, take_back: Callable[[Path, Sequence[Change]], Awaitable[None]]
+    ) -> None:
+        """What was created goes first, from the inside out. The rest comes back from the outside in."""
+        firsts = {path: self._transitions.get(history[0]) for path, history in files.items()}
+        created = {path: None for path, first in firsts.items() if first and first.before is None}
+        for path in [*reversed(created), *(path for path in files if path not in created)]:
+            try:
+                if any(map(path.is_relative_to, outcome.stuck)):
+                    raise FileError(_BENEATH)
+                await take_back(path, files[path])
+            except FileError as error:
+                outcome.conflicts.setdefault(path, str(error))
+
+    async def _move_back(self, outcome: Outcome, layer: Layer, back: Move) -> None:
+        if any(self._workspace.entry(path) != path for path in (back.source, back.destination)):
+            raise FileError("Its name now leads through a link to another folder.")
+        if renaming.is_taken(back.destination, back.source):
+            await anyio.to_thread.run_sync(renaming.remove_if_hollow, back.destination)
+        if renaming.is_taken(back.destination, back.source):
+            raise FileError(_TAKEN)
+        moved = await move(self._workspace, back.source, back.destination, undoes=layer.place)
+        renaming.remove_if_empty(layer.move.made)
+        for path, cause in moved.stranded.items():
+            outcome.conflicts[path] = f"The file went back, but its unsaved text is still under this name. {cause}"
+
+    def _completed(self, outcome: Outcome) -> Outcome:
+        """With what no rewind can do."""
+        outcome.reversals = sorted((each for each in outcome.reversals if each.needed), key=lambda each: each.path)
+        outcome.moves = joined(outcome.moves)
+        outcome.conflicts |= dict.fromkeys(self._unmoved, _ELSEWHERE)
+        for entry in self._entries:
+            if isinstance(entry, FileLost):
+                outcome.conflicts.setdefault(entry.path, _LOST)
+            for path in entry.missed if isinstance(entry, CommandEnded) else ():
+                outcome.conflicts.setdefault(path, _NO_COPY if os.path.lexists(path) else _GONE)
         return outcome
 
-    async def _each(self, outcome: Outcome, action: Callable[[Path], Awaitable[Reversal]]) -> None:
-        for path in self._in_order():
-            try:
-                if (reversal := await action(path)).needed:
-                    outcome.reversals.append(reversal)
-            except FileError as error:
-                outcome.conflicts[path] = str(error)
-        outcome.reversals.sort(key=lambda reversal: reversal.path)
-        outcome.conflicts |= dict.fromkeys(self._unmoved, _ELSEWHERE)
-        for path in self._missed:
-            outcome.conflicts.setdefault(path, _NO_COPY if os.path.lexists(path) else _GONE)
-
-    def _in_order(self) -> list[Path]:
-        """What was created goes first, from the inside out. The rest comes back from the outside in."""
-        firsts = {path: self._transitions.get((path, places[0])) for path, places in self._places.items()}
-        created = {path: None for path, first in firsts.items() if first and first.before is None}
-        return [*reversed(created), *(path for path in self._places if path not in created)]
-
-    async def _revert(self, path: Path) -> Reversal:
-        conversation = self._agent.conversation
-        start = len(conversation.entries)
-        reversal = await revert(self._agent.view.workspace, path, self._changes(path))
-        if by := changes_in(conversation.entries, Span(start, len(conversation.entries))).get(path):
-            conversation.append(FileReverted(path, self._places[path], by))
+    async def _revert(self, path: Path, history: Sequence[Change]) -> Reversal:
+        entries = self._agent.conversation.entries
+        start = len(entries)
+        reversal = await revert(self._workspace, path, self._changes(history))
+        if by := layers(entries, Span(start, len(entries))).top.get(path):
+            undone = [place for _, place in history]
+            self._agent.conversation.append(FileReverted(path, undone, [place for _, place in by]))
         return reversal
 
-    def _reaches(self, path: Path, place: int) -> bool:
+    def _reaches(self, place: int, *paths: Path) -> bool:
         """What lay around the project's old folder, such as the rest of its repository, belongs to the original."""
-        return place > self._arrival or self._agent.view.workspace.root_of(path) is not None
+        return place > self._arrival or all(map(self._workspace.root_of, paths))
 
-    def _changes(self, path: Path) -> list[Transition]:
-        if not self._reaches(path, self._places[path][0]):
+    def _changes(self, history: Sequence[Change]) -> list[Transition]:
+        if not all(self._reaches(place, name) for name, place in history):
             raise FileError(_ELSEWHERE)
         try:
-            return [self._transitions[path, place] for place in self._places[path]]
+            return [self._transitions[change] for change in history]
         except KeyError:
             raise FileError("Its checkpoint is missing or damaged.") from None
 
@@ -145,29 +189,7 @@ def _arrival(entries: Sequence[Entry]) -> int:
     return max((place for place, entry in moves if not same_folder(entry.source, entry.root)), default=-1)
 
 
-def _from_the_log(entries: Sequence[Entry], places: Mapping[Path, Sequence[int]]) -> _Transitions:
-    found: _Transitions = {}
-    records: dict[Path, list[tuple[int, FileChanged]]] = {path: [] for path in places}
-    for place, entry in enumerate(entries):
-        if isinstance(entry, FileChanged) and entry.path in places:
-            records[entry.path].append((place, entry))
-        elif isinstance(entry, FileSwapped) and place in places.get(entry.path, ()):
-            with contextlib.suppress(ValueError, zlib.error):
-                found[entry.path, place] = Transition(unpack(entry.before), unpack(entry.after))
-    for path, its_records in records.items():
-        found |= {(path, place): change for place, change in replay(its_records, set(places[path]))}
-    doubts = in_doubt(entries)
-    return {key: replace(change, in_doubt=True) if key[1] in doubts else change for key, change in found.items()}
-
-
-async def _from_the_shadow(entries: Sequence[Entry], span: Span, shadow: Shadow) -> _Transitions:
-    commands = [(at, entry) for at in range(span.start, span.stop) if isinstance(entry := entries[at], CommandEnded)]
-    changes = [(place, change) for place, command in commands for change in command.changes]
-    versions: dict[ShadowFile | None, Version | None] = {None: None}
-    files = (file for _, change in changes for file in (change.before, change.after) if file)
-    versions.update((await shadow.versions(files)).items())
-    return {
-        (change.path, place): Transition(versions[change.before], versions[change.after])
-        for place, change in changes
-        if change.before in versions and change.after in versions
-    }
+def _moves_not_made(entries: Sequence[Entry]) -> set[int]:
+    """Of those with no known outcome. The disk tells."""
+    doubtful = ((place, entry) for place in in_doubt(entries) if isinstance(entry := entries[place], FileMoved))
+    return {place for place, each in doubtful if os.path.lexists(each.source) or not os.path.lexists(each.destination)}

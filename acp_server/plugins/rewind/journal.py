@@ -1,7 +1,8 @@
 """Writes a checkpoint to the session's log around each change, whichever of its agents makes it."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+import dataclasses
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import ChangeEnded, FileSwapped
+from acp_server.conversations.checkpoints import BuffersLeft, ChangeEnded, FileLost, FileMoved, FileSwapped, LeftBuffer
 from acp_server.conversations.entries import Entry, Rewound
 from acp_server.plugins.rewind.background import Background
 from acp_server.plugins.rewind.records import pack, record
@@ -63,9 +64,10 @@ class Checkpoints:
         if "commands" in vars(self):
             self.commands.shadow.close()
 
-    async def writing(self, path: Path, before: str | None, after: str) -> Outcome:
+    async def writing(self, path: Path, before: str | None, after: str, *, discards: bool = False) -> Outcome:
         path, conversation = self._name(path), self._agent.conversation
         entry = await sized(len(before or "") + len(after), partial(record, path, self._previous(path), before, after))
+        entry = dataclasses.replace(entry, discards=discards)
         outcome = self._intend(entry)
         self._last[path] = _Last(len(conversation.entries) - 1, entry, after)
         if len(self._last) > MAX_REMEMBERED_FILES:
@@ -76,6 +78,15 @@ class Checkpoints:
         name = self._name(path.parent) / path.name  # which may be a link itself
         entry = await anyio.to_thread.run_sync(lambda: FileSwapped(name, pack(before), pack(after), is_intent=True))
         return self._intend(entry)
+
+    def moving(self, source: Path, destination: Path, made: Sequence[Path], undoes: int | None) -> Outcome:
+        return self._intend(FileMoved(source, destination, made, undoes))
+
+    def lost(self, path: Path) -> None:
+        self._agent.conversation.append(FileLost(path))
+
+    def left_behind(self, digests: Mapping[Path, str]) -> None:
+        self._agent.conversation.append(BuffersLeft([LeftBuffer(path, text) for path, text in digests.items()]))
 
     async def keep(self, path: Path, data: bytes) -> Path:
         from acp_server.plugins.rewind.keep import KeptBlobs

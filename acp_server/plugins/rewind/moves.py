@@ -10,10 +10,15 @@ from acp_server.workspace.errors import FileError
 
 def moves_back(moves: Sequence[Move]) -> list[Move]:
     """One move for each thing that is not where it was before these, which are given oldest first."""
+    return [Move(move.destination, move.source) for move in joined(moves)[::-1] if os.path.lexists(move.destination)]
+
+
+def joined(moves: Sequence[Move]) -> list[Move]:
+    """From each thing's first name to its last."""
     origins: dict[Path, Path] = {}  # by where it went last
     for move in moves:
         origins[move.destination] = origins.pop(move.source, move.source)
-    return [Move(now, origin) for now, origin in reversed(origins.items()) if now != origin and os.path.lexists(now)]
+    return [Move(origin, now) for now, origin in origins.items() if now != origin]
 
 
 def make_move(move: Move) -> None:

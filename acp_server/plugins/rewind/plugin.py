@@ -14,6 +14,7 @@ from acp_server.conversations.checkpoints import Relocated, RewindStarted
 from acp_server.plugins.rewind.background import Background, StartSoon
 from acp_server.plugins.rewind.journal import Checkpoints
 from acp_server.policy.modes import Mode
+from acp_server.tools.delete import Delete
 from acp_server.tools.shell.command_tool import RunCommand
 from acp_server.tools.tool import Result
 
@@ -64,6 +65,8 @@ class Rewind(Plugin):
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         run, mode = call.invocation, agent.controls.mode
+        if isinstance(run, Delete) and run.loss and mode is not Mode.YOLO:
+            call.ask(f"`/rewind` cannot bring this file back: it is {run.loss}.")
         if not isinstance(run, RunCommand) or mode in (Mode.YOLO, Mode.PLAN):
             return
         from acp_server.plugins.rewind.losses import warning

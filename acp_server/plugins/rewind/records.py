@@ -30,7 +30,10 @@ def replay(records: Iterable[tuple[int, FileChanged]], wanted: set[int]) -> Iter
         before = None if entry.before is None else _spliced(after if entry.continues else "", entry.before)
         after = _spliced(before or "", entry.after)
         if place in wanted and entry.checksum == _checksum(before, after):
-            yield place, Transition(None if before is None else Version(before), Version(after))
+            yield (
+                place,
+                Transition(None if before is None else Version(before), Version(after), discards=entry.discards),
+            )
 
 
 def pack(saved: Saved | None) -> Packed | None:

@@ -8,7 +8,8 @@ from acp_server.conversations.checkpoints import (
     ChangeEnded,
     CommandEnded,
     FileChanged,
-    FileReverted,
+    FileLost,
+    FileMoved,
     FileSwapped,
     Move,
     RewindStarted,
@@ -39,7 +40,7 @@ class Span:
 
 def prompts(line: Line) -> list[Point]:
     points: list[Point] = []
-    in_turn, failed = False, _failed(entry for _, entry in line)
+    in_turn, failed = False, failed_in(entry for _, entry in line)
     for place, entry in line:
         if isinstance(entry, Prompted) and entry.parts:
             points.append(Point(place, " ".join(p if isinstance(p, str) else p.name for p in entry.shown), {}))
@@ -54,7 +55,7 @@ def prompts(line: Line) -> list[Point]:
 def steps(line: Line) -> list[Point]:
     """The model's replies whose calls changed files."""
     points: list[Point] = []
-    in_step, failed = False, _failed(entry for _, entry in line)
+    in_step, failed = False, failed_in(entry for _, entry in line)
     for place, entry in line:
         if isinstance(entry, Replied):
             points.append(Point(place, ", ".join(dict.fromkeys(call["name"] for call in calls_in(entry.parts))), {}))
@@ -74,33 +75,14 @@ def last_rewind(entries: Sequence[Entry]) -> Span | None:
     return Span(start, stop, any(isinstance(entry, Rewound) for entry in entries[start:stop]))
 
 
-def changes_in(entries: Sequence[Entry], span: Span) -> dict[Path, list[int]]:
-    """The places of each file's changes, oldest first. A change and the rewind that took it back cancel out.
-
-    Entries that a rewind set aside count too, since one of the conversation alone leaves their changes in the files.
-    """
-    cancelled: set[tuple[Path, int]] = set()
-    found: dict[Path, list[int]] = {}
-    failed = _failed(entries[span.start :])
-    for place in reversed(range(span.start, span.stop)):
-        entry = entries[place]
-        if isinstance(entry, FileReverted):
-            pairs = {(entry.path, at) for at in (*entry.undone, *entry.by)}
-            if all(at >= span.start for at in entry.undone) and cancelled.isdisjoint(pairs):
-                cancelled |= pairs
-        for path in paths_in(entry):
-            if (path, place) not in cancelled and place not in failed:
-                found.setdefault(path, []).append(place)
-    return {path: found[path][::-1] for path in sorted(found)}
-
-
 def in_doubt(entries: Sequence[Entry]) -> set[int]:
     """The places of the changes that were intended, and have no known outcome."""
     known = {entry.intent for entry in entries if isinstance(entry, ChangeEnded) and entry.landed is not None}
-    changes = (
-        at for at, entry in enumerate(entries) if isinstance(entry, FileChanged | FileSwapped) and entry.is_intent
-    )
-    return set(changes) - known
+    return {place for place, entry in enumerate(entries) if _is_intent(entry)} - known
+
+
+def _is_intent(entry: Entry) -> bool:
+    return isinstance(entry, FileMoved) or (isinstance(entry, FileChanged | FileSwapped) and entry.is_intent)
 
 
 def entries_for(entries: Sequence[Entry], span: Span) -> list[Entry]:
@@ -129,12 +111,17 @@ def paths_in(entry: Entry) -> list[Path]:
     return []
 
 
-def _failed(entries: Iterable[Entry]) -> set[int]:
+def failed_in(entries: Iterable[Entry]) -> set[int]:
+    """The places of the changes that are known not to have been made."""
     return {entry.intent for entry in entries if isinstance(entry, ChangeEnded) and entry.landed is False}
 
 
 def _named(entry: Entry) -> list[Path]:
     """For a list, where a folder goes without saying."""
+    if isinstance(entry, FileMoved):
+        return [entry.source]
+    if isinstance(entry, FileLost):
+        return [entry.path]
     if not isinstance(entry, CommandEnded):
         return paths_in(entry)
     parents = {path.parent for path in paths_in(entry)}

@@ -1,7 +1,14 @@
 """Owns up to a rewind that a cancel or a kill cut short."""
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import CommandEnded, FileReverted, RewindEnded, RewindStarted
+from acp_server.conversations.checkpoints import (
+    ChangeEnded,
+    CommandEnded,
+    FileMoved,
+    FileReverted,
+    RewindEnded,
+    RewindStarted,
+)
 from acp_server.plugins.rewind.timeline import last_rewind
 
 MAX_FILES_TOLD = 20
@@ -15,6 +22,8 @@ def report_unfinished_rewind(agent: Agent) -> None:
         case [RewindStarted(paths), *rest] if paths and not any(isinstance(entry, RewindEnded) for entry in rest):
             done = {entry.path for entry in rest if isinstance(entry, FileReverted)}
             done |= {move.destination for entry in rest if isinstance(entry, CommandEnded) for move in entry.moves}
+            landed = (entries[entry.intent] for entry in rest if isinstance(entry, ChangeEnded) and entry.landed)
+            done |= {entry.destination for entry in landed if isinstance(entry, FileMoved)}
         case _:
             return
     display = agent.view.workspace.display

@@ -1,7 +1,7 @@
 """Files by name: finding them, listing a folder, and whether one is off limits."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from anyio import to_thread
@@ -101,8 +101,16 @@ def _saved_entries(folder: Path) -> list[Entry]:
 
 async def is_gemini_ignored(workspace: Workspace, path: Path) -> bool:
     """Whether .geminiignore or a custom ignore file covers the path, or the place that it links to."""
-    root = workspace.root_of(path) or workspace.root
+    return gemini_ignored(workspace, path)(path)
+
+
+def gemini_ignored(workspace: Workspace, top: Path) -> Callable[[Path], bool]:
+    """The same test, for many paths at or under `top`."""
+    root = workspace.root_of(top) or workspace.root
     ignores = ignores_for(workspace, root, git_ignore=False)
-    if not ignores.has_own_rules:
-        return False
-    return any(ignores.hides(name, is_folder(path)) for name in names_within(root, {path, without_links(root, path)}))
+
+    def covers(path: Path) -> bool:
+        names = names_within(root, {path, without_links(root, path)}) if ignores.has_own_rules else ()
+        return any(ignores.hides(name, is_folder(path)) for name in names)
+
+    return covers

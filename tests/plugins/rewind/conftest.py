@@ -6,6 +6,8 @@ import pytest
 from acp_server.conversations.display import Kind
 from acp_server.plugins.changes import ChangeNotices
 from acp_server.plugins.rewind.plugin import Rewind
+from acp_server.tools.delete import DELETE_FILE
+from acp_server.tools.move import MOVE_FILE
 from acp_server.tools.tool import Invocation, Result, Tool
 from tests.support.desk import Desk
 from tests.support.gemini import call, say
@@ -39,7 +41,14 @@ class Story(Chat):
             self.shadows, lambda: commands, lambda work: self.tasks.append(asyncio.create_task(work()))
         )
         plugins = ChangeNotices(), self.rewind
-        super().__init__(model, self.root, *plugins, tools=[*FILE_TOOLS, act], mode="yolo", files=self.desk.files)
+        super().__init__(
+            model,
+            self.root,
+            *plugins,
+            tools=[*FILE_TOOLS, MOVE_FILE, DELETE_FILE, act],
+            mode="yolo",
+            files=self.desk.files,
+        )
 
     def _act(self, args, view):
         return Act(self._lines.pop(0), self._actions.pop(0), view.workspace)

@@ -148,3 +148,32 @@ async def test_a_rewind_that_is_cut_short_says_how_far_it_came_and_can_be_finish
     assert "Went back: a." in story.model.turns[-1].text
     await story.answer("/rewind 1")
     assert [story.desk.sees(path) for path in paths] == [TEXT] * 3
+
+
+async def test_a_write_with_no_known_outcome_is_never_merged_out(story_with):
+    story = story_with()
+    path = story.desk.put("a", TEXT)
+    on_write(story, 1, drop)
+    await story.turn("Go", replace("a", "one", "1"))
+    story.desk.type(path, "two\n\nthree\n")
+    await story.answer("/rewind 1", "conversation")
+    assert "`a`: A change to it has no known outcome" in story.preview
+
+
+async def test_the_users_undo_of_one_edit_does_not_confuse_the_one_before(story_with):
+    story = story_with()
+    path = story.desk.put("a", "def f():\n    return 1\nend\n")
+    await story.turn("Go", replace("a", "return 1", "x = 2"), replace("a", "    x = 2", "    return 1\n    x = 2"))
+    story.desk.type(path, "def f():\n    x = 2\nend\n")
+    await story.answer("/rewind 1")
+    assert story.desk.sees(path) == "def f():\n    return 1\nend\n"
+
+
+async def test_an_undo_in_the_editor_just_after_a_rewind_is_the_users(story_with):
+    story = story_with(commands=True)
+    path = story.desk.put("a", TEXT)
+    await story.turn("Go", story.shell("echo four >> a"))
+    await story.answer("/rewind 1")
+    assert story.desk.sees(path) == TEXT
+    story.desk.type(path, f"{TEXT}four\n")
+    assert (await story.agent.view.workspace.read(path)).text == f"{TEXT}four\n"

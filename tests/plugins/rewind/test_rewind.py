@@ -74,12 +74,11 @@ async def test_conflicts_are_reported_and_only_an_untouched_new_file_is_removed(
     assert story.on_disk()["ours"] == b"x\n"
 
 
-async def test_a_new_file_with_unsaved_text_is_left_to_the_user(story_with):
+async def test_a_new_file_goes_though_the_editor_has_not_saved_the_agents_edit_of_it(story_with):
     story = story_with(HOLDING)
     await story.turn("Go", write("new", "x\n"), replace("new", "x", "y"))
-    await story.answer("/rewind 1", "cancel")
-    assert "`new`: The editor holds unsaved text" in story.user.dialogs[-1][0].blocks[0].text
-    assert [option.id for option in story.user.dialogs[-1][1]] == ["conversation", "cancel"]
+    assert "`new` (removed)" in await story.answer("/rewind 1")
+    assert (story.on_disk(), await story.agent.view.workspace.buffer_only()) == ({}, [])
 
 
 async def test_each_half_goes_back_alone_and_files_then_count_as_unread(story_with):

@@ -1,0 +1,115 @@
+"""`delete_file`: remove exactly what the dialog showed."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import Field
+
+from acp_server.config.paths import real_path
+from acp_server.conversations.display import Block, Diff, Kind, Location, Markdown
+from acp_server.conversations.markdown import code
+from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.workspace import disk
+from acp_server.workspace.locks import lock_for
+from acp_server.workspace.removing import obstacle_to_keeping, remove, remove_for_good
+from acp_server.workspace.renaming import is_folder
+from acp_server.workspace.sources import Snapshot
+from acp_server.workspace.view import View
+
+
+class DeleteParams(Params):
+    file_path: str = Field(min_length=1)
+
+
+class Delete(Invocation):
+    def __init__(self, params: DeleteParams, view: View) -> None:
+        self._view, self._workspace = view, view.workspace
+        self._given = view.workspace.resolve(params.file_path)
+        self._name = view.workspace.display(self._given)
+        self._file: Snapshot | None = None
+        self._shown: object = None
+
+    @property
+    def title(self) -> str:
+        return f"Delete {self._name}"
+
+    @property
+    def locations(self) -> Sequence[Location]:
+        return [Location(self._given)]
+
+    @cached_property
+    def loss(self) -> str:
+        """Why no checkpoint can hold the file, if none can. The user is asked on the strength of this."""
+        return obstacle_to_keeping(self._path)
+
+    @cached_property
+    def _path(self) -> Path:
+        return self._workspace.entry(self._given)
+
+    async def reach(self) -> Reach:
+        return Reach([self._given])
+
+    async def prepare(self) -> Sequence[Block]:
+        from acp_server.workspace.moving import not_on_disk
+
+        path = self._path
+        if not os.path.lexists(path):
+            raise await not_on_disk(self._workspace, path)
+        if is_folder(path) and (path in self._workspace.roots() or not os.access(path, os.R_OK) or os.listdir(path)):
+            raise ToolError(f"{self._name} is a folder in use. Delete its files one by one, or use a shell command.")
+        if not (path.is_symlink() or os.access(path, os.W_OK)):
+            raise ToolError(f"{self._name} is read-only, so it was not deleted. Ask the user whether it should go.")
+        file = await self._workspace.text_snapshot(path)
+        if file and file.unsaved and path.is_symlink() and file.path == path:
+            raise ToolError(f"{self._name} was not deleted: it is a link with unsaved text. Ask the user to save it.")
+        if file and file.unsaved and file.refusal:
+            raise ToolError(f"{self._name} was not deleted: {file.refusal}")
+        self._file = None if path.is_symlink() else file
+        self._shown = self._version(self._file)
+        return self._blocks(self._file)
+
+    async def run(self, show: Show) -> Result:
+        workspace, path = self._workspace, self._path
+        async with self._locked() as file:
+            if self._version(file) != self._shown or workspace.entry(self._given) != path:
+                raise ToolError(f"{self._name} was not deleted: it has just changed. Look at it again first.")
+            if self.loss:
+                await remove_for_good(workspace, path)
+            elif saved := await disk.read_saved(path, self._name):
+                await remove(workspace, path, saved, file)
+            else:
+                raise workspace.missing(path)
+        text, blocks = f"Deleted {self._name}.", self._blocks(file)
+        if file and file.unsaved:
+            text = f"Deleted {self._name}, which had unsaved text."
+            blocks.append(Markdown("If a tab still shows the file, close it without saving."))
+        return Result(text, blocks, seen=self._view.renamed(path, None))
+
+    @asynccontextmanager
+    async def _locked(self) -> AsyncIterator[Snapshot | None]:
+        if self._file:
+            async with self._workspace.writing(self._path) as file:
+                yield file
+        else:
+            async with lock_for(real_path(self._path)):
+                yield None
+
+    def _version(self, file: Snapshot | None) -> object:
+        try:
+            status = self._path.lstat()
+        except OSError:
+            return None
+        return file.text if file else (status.st_ino, status.st_size, status.st_mtime_ns)
+
+    def _blocks(self, file: Snapshot | None) -> list[Block]:
+        if file is None or not file.text:
+            what = "the link " if self._path.is_symlink() else ""
+            return [Markdown(f"This deletes {what}{code(self._name)}.")]
+        warning = [Markdown("The file has unsaved text. `/rewind` brings it back too.")] if file.unsaved else []
+        return [*warning, Diff(self._given, file.text, "")]
+
+
+DELETE_FILE = define("delete_file", Kind.DELETE, DeleteParams, Delete)
