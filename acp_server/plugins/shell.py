@@ -16,8 +16,10 @@ from acp_server.tools.shell.command_tool import RunCommand, command_tool
 from acp_server.tools.shell.grants import Grants, LastingGrants
 from acp_server.tools.shell.job_tools import describe_jobs, job_tools
 from acp_server.tools.shell.overlay import Rewrite
+from acp_server.tools.shell.saving import Saving
 from acp_server.tools.shell.shell import Shell
 from acp_server.tools.tool import Result, Tool
+from acp_server.workspace.staleness import State
 from acp_server.workspace.view import View
 
 _BUTTON_ROOM = 30
@@ -62,12 +64,13 @@ class Commands(Plugin):
             return
         if not self._warned:
             await self._say_what_is_lost(agent)
-        if needs := await call.invocation.plan(self._granted(agent), strict=agent.controls.mode is Mode.SANDBOXED):
+        strict = agent.controls.mode is Mode.SANDBOXED
+        if needs := await call.invocation.plan(self._granted(agent), strict=strict, notify=agent.notice):
             opened = "".join(f"\n- **May** {code(phrase)}" for phrase in needs.phrases())
             why = "\n\nGit cannot do all of its work without that." if call.invocation.command.git.asked else ""
             call.ask(f"This command needs more than the sandbox allows:\n{opened}{why}", self._lasting_answers(needs))
         if agent.user.present and agent.controls.mode is not Mode.YOLO:
-            await _offer_to_save(agent, call, call.invocation)
+            await _offer_to_save(agent, call, call.invocation.saving)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if not isinstance(call.invocation, RunCommand):
@@ -129,16 +132,19 @@ class Commands(Plugin):
             agent.notice(_UNCONFINED)
 
 
-async def _offer_to_save(agent: Agent, call: Call, run: RunCommand) -> None:
+async def _offer_to_save(agent: Agent, call: Call, saving: Saving) -> None:
     """No lasting answer settles this, so the dialog offers none."""
-    if typed := await run.typing_to_save():
+    if typed := await saving.typing():
         files = "1 file" if len(typed) == 1 else f"{len(typed)} files"
         answers = [
-            Answer("save", f"Save {files} and run", partial(run.allow_saving, typed)),
+            Answer("save", f"Save {files} and run", partial(saving.agree, typed)),
             Answer("allow", "Run on the saved text"),
         ]
-        names = agent.view.workspace.display_all(typed, code)
-        call.ask(f"This command sees your unsaved changes only if they are saved: {names}", answers=answers)
+        names = partial(agent.view.workspace.display_all, mark=code)
+        reason = f"This command sees your unsaved changes only if they are saved: {names(file.path for file in typed)}"
+        if changed := [file.path for file in typed if file.state is State.OVERRULED]:
+            reason += f"\n\nSaving replaces a version on disk that the editor has not loaded: {names(changed)}"
+        call.ask(reason, answers=answers)
 
 
 async def _write_back(agent: Agent, rewrite: Rewrite) -> str:

@@ -171,6 +171,9 @@ class GrepSearch(_Look[GrepParams]):
         for path in [path for path in found.files if self.withheld(path)]:
             found.count -= sum(line.matches for line in found.files.pop(path))
         notes = self._unsearched()
+        if unread := [path for path in found.unread if not self.withheld(path)]:
+            names = self.workspace.display_all(unread, _printable)
+            notes.append(f"[The editor failed to read these, so any unsaved changes were not searched: {names}]")
         if not found.files:
             skipped = f"binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
             ignored = "; no_ignore=true adds what git ignores" if query.git_ignore else ""

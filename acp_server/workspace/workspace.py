@@ -53,6 +53,10 @@ class Unsaved:
     files: Mapping[Path, Snapshot]
     unread: Sequence[Path] = ()  # the editor failed to give these, so they may be unsaved too
 
+    @property
+    def texts(self) -> dict[Path, str]:
+        return {path: file.text or "" for path, file in self.files.items()}
+
 
 class Workspace:
     def __init__(self, root: Path, editor: EditorFiles | None, *, reload_seconds: float = RELOAD_SECONDS) -> None:
@@ -168,7 +172,7 @@ class Workspace:
 
     async def unsaved(self, also: Iterable[Path] = ()) -> dict[Path, str]:
         """The text of each of `unsaved_files`."""
-        return {path: file.text or "" for path, file in (await self.unsaved_files(also)).files.items()}
+        return (await self.unsaved_files(also)).texts
 
     async def unsaved_files(self, also: Iterable[Path] = (), only: Callable[[Path], bool] | None = None) -> Unsaved:
         """The files that differ from the disk, among the suspects and `also`."""

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,6 @@ import anyio
 import anyio.to_thread
 
 from acp_server.conversations.display import Block, Kind, Markdown, Terminal, Verbatim
-from acp_server.conversations.markdown import code
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.confinement import is_within, real_paths
 from acp_server.tools.shell.git_lines import read_git_line
@@ -20,7 +19,7 @@ from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.overlay import Overlay, Rewrite
 from acp_server.tools.shell.permissions import Permissions, access_asked, variables_asked
 from acp_server.tools.shell.process import Process
-from acp_server.tools.shell.saving import Route, Saved, route_for, save_first, to_be_saved
+from acp_server.tools.shell.saving import Route, Saving, route_for
 from acp_server.tools.shell.shell import Job, Shell
 from acp_server.tools.shell.text import one_line, visible
 from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
@@ -38,8 +37,11 @@ _SAVED = "These files were saved first, so that the command saw their text"
 _SEEN_AS_SAVED = "The command saw these files as saved on disk, without their unsaved changes in the editor"
 _NOT_SEEN = "The command did not see these files, which are only in the editor and have never been saved"
 _UNREAD = "The editor failed to read these files, so the command saw them as saved on disk, without any unsaved changes"
-_KEPT = "Saving {} replaced another version on disk, which is kept in {}"
 _LANGUAGE = "powershell" if sys.platform == "win32" else "bash"
+
+
+def _to_nobody(text: str) -> None:
+    """Outside a turn there is no user to notify."""
 
 
 class CommandParams(Params):
@@ -63,8 +65,9 @@ class RunCommand(Invocation):
         self.command = Command(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
         self._asked = params.additional_permissions or Permissions()
         self._needs: Grants | None = None
-        self._route = Route(overlays=False, saves=False)
-        self._may_save: Collection[Path] = ()
+        self._route = Route()
+        #: Known once it is planned.
+        self.saving = Saving(self._workspace, self._route, _to_nobody)
         #: The command's changes to files with unsaved text. They are still to be written.
         self.rewrites: Sequence[Rewrite] = ()
         #: The background job that it started.
@@ -92,7 +95,7 @@ class RunCommand(Invocation):
     def paths(self) -> Sequence[Path]:
         return [self.command.cwd]
 
-    async def plan(self, lasting: Grants, *, strict: bool) -> Grants:
+    async def plan(self, lasting: Grants, *, strict: bool, notify: Callable[[str], None] = _to_nobody) -> Grants:
         """Settle what the command may touch, and give the part of that which the user has yet to allow.
 
         If `strict`, it changes nothing outside the project unasked: it has no network, and no local remote.
@@ -121,15 +124,9 @@ class RunCommand(Invocation):
             self._workspace.suspect_named(command.line, command.cwd)
             can_mount = bool(backend and backend.can_overlay) and command.line not in self._shell.overlays.obstructed
             self._route = await anyio.to_thread.run_sync(partial(route_for, command, can_mount=can_mount))
+            self.saving = Saving(self._workspace, self._route, notify)
         self._needs = asked - lasting - Grants(network=options.network and not strict)
         return self._needs
-
-    async def typing_to_save(self) -> list[Path]:
-        """The files with the user's typing that it can see only if they are saved. Known once it is planned."""
-        return [path for path, file in (await to_be_saved(self._workspace, self._route)).items() if file.typed]
-
-    def allow_saving(self, paths: Collection[Path]) -> None:
-        self._may_save = paths
 
     async def prepare(self) -> Sequence[Block]:
         if self._needs is None:
@@ -147,7 +144,7 @@ class RunCommand(Invocation):
 
     async def run(self, show: Show) -> Result:
         shell, workspace, command = self._shell, self._workspace, self.command
-        saved = await save_first(workspace, self._route, self._may_save)
+        await self.saving.carry_out()
         await shell.overlays.notice_discards(workspace)
         async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
             files = {path: file for path, file in unsaved.files.items() if not file.is_deleted}
@@ -159,22 +156,13 @@ class RunCommand(Invocation):
         missed = overlay.misses(files)
         only_in_editor = {path for path in missed if files[path].saved is None}
         lists = {
-            _SAVED: {each.path for each in saved} - files.keys(),
+            _SAVED: self.saving.saved - files.keys(),
             _SEEN_AS_SAVED: missed - only_in_editor,
             _NOT_SEEN: only_in_editor,
             _UNREAD: set(unsaved.unread),
         }
         notes += [f"{words}: {workspace.display_all(paths)}" for words, paths in lists.items() if paths]
-        result = self._result(job.process, [*notes, *await shell.explain(job)])
-        return self._with_kept_versions(result, saved)
-
-    def _with_kept_versions(self, result: Result, saved: Sequence[Saved]) -> Result:
-        for each in saved:
-            if each.kept:
-                name, copy = self._workspace.display(each.path), str(each.kept)
-                text, shown = _KEPT.format(name, copy), Markdown(_KEPT.format(code(name), code(copy)))
-                result = replace(result, text=f"{result.text}\n{text}", blocks=[*result.blocks, shown])
-        return result
+        return self._result(job.process, [*notes, *self.saving.notes, *await shell.explain(job)])
 
     async def _take_changes(self, overlay: Overlay, process: Process) -> list[str]:
         if not overlay.copies:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from acp_server.config import paths
 from acp_server.tools.shell.command import Command
+from acp_server.tools.shell.commit_guard import REFUSAL
 from acp_server.tools.shell.confinement import is_within, real_paths
 from sandbox import Confinement
 from sandbox.mounts import Access, access_to, rules
@@ -86,7 +87,7 @@ def _write_notes(command: Command, confinement: Confinement, output: str, refuse
         yield "Git could not write some files, so they may not match HEAD. Check with git status, and tell the user."
     in_git = blocked and re.search(_IN_A_REPOSITORY, output)
     closed = [each for each in command.git.own if not _is_open(each.store, confinement)]
-    if in_git and command.overlays:
+    if command.overlays and (in_git or REFUSAL in output):
         yield f"The repository is read-only while a command sees unsaved text, so that none is committed. {_AGAIN}"
     elif in_git and closed:
         way = _ASK.format(f"{closed[0].tree} in additional_permissions.fileSystem.write")

@@ -1,13 +1,12 @@
 """Showing a command the editor's unsaved text: a private copy of each buffer is mounted over its file."""
 
-import os
 import shutil
 import stat
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
@@ -16,13 +15,11 @@ import anyio.to_thread
 from acp_server.config.paths import real_path
 from acp_server.tools.shell.copies import as_buffer, as_saved
 from acp_server.tools.shell.sandboxing import Sandbox
+from acp_server.tools.shell.shown import Shown, last_shown, notice_discards, outwait
 from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace
-
-#: File times come from a clock that lags by up to a tick.
-_TICK_SECONDS = 0.02
 
 
 @value_type
@@ -41,16 +38,7 @@ class _Copy:
     data: bytes
     mode: int
     beneath: disk.Stamp | None  # of the file that it covers
-
-
-@value_type
-class _Shown:
-    """The last copy of a file, from which a build may have made something."""
-
-    size: int
-    digest: int
-    at: float
-    beneath: disk.Stamp | None
+    shown: Shown
 
 
 @dataclass
@@ -95,11 +83,10 @@ class Overlay:
 
 
 class Overlays:
-    """A session's overlays. It remembers what commands were shown, since build tools go by file times."""
+    """A session's overlays."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
-        self._shown: dict[Path, _Shown] = {}
         #: The lines that a copy got in the way of. The next time, files are saved for them.
         self.obstructed: set[str] = set()
 
@@ -119,18 +106,14 @@ class Overlays:
                     covered.add(real)
             yield overlay
         finally:
+            for copy in overlay.copies.values():
+                with suppress(OSError):
+                    replace(copy.shown, until=time.time()).record()
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
 
     async def notice_discards(self, workspace: Workspace) -> None:
-        """Touch each file whose unsaved text was given up, or `make` would keep what it built from that text."""
-        for path, snapshot in (await workspace.snapshots(list(self._shown))).items():
-            if not snapshot.unsaved and (shown := self._shown.get(path)):
-                if shown.beneath and disk.stamp(path) == shown.beneath:
-                    await _outwait(shown.at, same_size=shown.size == shown.beneath.size)
-                    with suppress(OSError):
-                        os.utime(path)
-                self._shown.pop(path, None)
+        await notice_discards(workspace, self._sandbox.in_workspace)
 
     async def _add(self, overlay: Overlay, path: Path, snapshot: Snapshot, file: Path) -> None:
         text, saved, real = snapshot.text, snapshot.saved, real_path(path)
@@ -139,16 +122,12 @@ class Overlays:
         data = await anyio.to_thread.run_sync(as_saved, text, saved, snapshot.buffer or "", abandon_on_cancel=True)
         if data is None:
             return
-        if (last := self._shown.get(path)) and last.digest != hash(data):
-            await _outwait(last.at, same_size=last.size == len(data))
-        await _outwait(saved.stamp.modified_ns / 1e9, same_size=saved.stamp.size == len(data))
+        shown = await anyio.to_thread.run_sync(Shown.now, real, data)
+        if (last := last_shown(real)) and last.digest != shown.digest:
+            await outwait(last.at, same_size=last.size == len(data))
+        await outwait(saved.stamp.modified_ns / 1e9, same_size=saved.stamp.size == len(data))
         await anyio.to_thread.run_sync(file.write_bytes, data)
         file.chmod(stat.S_IMODE(real.stat().st_mode))
-        overlay.copies[path] = _Copy(file, text, data, file.stat().st_mode, disk.stamp(path))
-        self._shown[path] = _Shown(len(data), hash(data), time.time(), saved.stamp)
-
-
-async def _outwait(written_at: float, *, same_size: bool) -> None:
-    """Python's bytecode cache, among others, takes two texts of one size from one second to be the same text."""
-    if same_size and 0 < (wait := int(written_at) + 1 + _TICK_SECONDS - time.time()) <= 1 + _TICK_SECONDS:
-        await anyio.sleep(wait)
+        shown = replace(shown, at=time.time())
+        shown.record()
+        overlay.copies[path] = _Copy(file, text, data, file.stat().st_mode, disk.stamp(path), shown)

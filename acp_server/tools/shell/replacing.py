@@ -7,6 +7,7 @@ from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
 
+from acp_server.config.paths import real_path
 from acp_server.policy.shell.analysis import Word
 from acp_server.tools.shell.invocations import Invocation, invocations
 from acp_server.values import value_type
@@ -81,6 +82,9 @@ def _is_unknown(word: Word) -> bool:
 
 
 def _paths(call: Invocation, operands: Sequence[Word]) -> Iterator[Path]:
+    if call.program in _IN_PLACE:  # given a link, it would put the copy's text in the link's place
+        yield from map(real_path, call.paths(operands))
+        return
     if call.program not in _ON_DESTINATION or call.has("t", "--target-directory"):
         yield from call.paths(operands)
         return

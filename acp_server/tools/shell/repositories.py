@@ -1,14 +1,12 @@
 """Finding a folder's git repository without running git, which could run the repository's own programs."""
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from acp_server.values import value_type
 
 _MAX_POINTER_BYTES = 4096
-_OTHER_STORES = (".hg", ".sl", ".jj", ".svn", ".bzr", ".pijul", "_darcs")
 
 
 @value_type
@@ -35,13 +33,6 @@ def repository_at(folder: Path) -> Repository | None:
         return Repository(folder, target, believed=_is_submodule(folder, target))
     is_bare = folder.name != ".git" and os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects")
     return Repository(folder, folder) if is_bare else None
-
-
-def stores_around(files: Iterable[Path]) -> list[Path]:
-    """Of every repository, git's or not, whose work tree holds one of these real paths."""
-    folders = dict.fromkeys(folder for file in files for folder in file.parents)
-    others = (folder / name for folder in folders for name in _OTHER_STORES)
-    return [*(found.store for found in map(repository_at, folders) if found), *filter(os.path.isdir, others)]
 
 
 def git_folders(store: Path) -> list[Path]:

@@ -13,6 +13,7 @@ import anyio
 import anyio.to_thread
 
 from acp_server.tools.shell.command import Command
+from acp_server.tools.shell.commit_guard import refusing_new_repositories, stores_around
 from acp_server.tools.shell.confinement import default_confinement, is_within, real_paths, with_grants
 from acp_server.tools.shell.git_access import GitAccess, git_access
 from acp_server.tools.shell.grants import Grants
@@ -20,7 +21,7 @@ from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.places import UserFolders
 from acp_server.tools.shell.pnpm import store_variables
 from acp_server.tools.shell.private_folder import PrivateFolder
-from acp_server.tools.shell.repositories import git_folders, stores_around
+from acp_server.tools.shell.repositories import git_folders
 from acp_server.tools.shell.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.tools.tool import ToolError
 from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over
@@ -146,7 +147,8 @@ class Sandbox:
                 overlays={**self._system_ssh_config(backend), **command.overlays},
             )
             store = store_variables(command.line, command.cwd, env, self.places.home)
-            return backend.wrap(confinement, argv, {**env, **store}), confinement
+            guarded = refusing_new_repositories(command.overlays, roots, env, self._scratch)
+            return backend.wrap(confinement, argv, {**guarded, **store}), confinement
 
         with _refusing():
             private = self._private_folder()
@@ -201,7 +203,7 @@ def guards_git_by_mount(backend: Backend, command: Command) -> bool:
 def _protected_in_git(backend: Backend, command: Command) -> list[Path]:
     stores = [repository.store for repository in command.git.own]
     if command.overlays:  # a script that ran git would commit unsaved text
-        return [*stores, *stores_around(real_paths(command.overlays))]
+        return [*stores, *stores_around(command.overlays)]
     folders = (
         [folder for store in stores for folder in git_folders(store)] if guards_git_by_mount(backend, command) else []
     )

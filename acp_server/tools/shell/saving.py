@@ -4,10 +4,11 @@ The agent's own edits are saved unasked. The user's typing is saved only in the 
 """
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from acp_server.config.paths import real_path
+from acp_server.conversations.markdown import code
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.replacing import Target, replaced_by
 from acp_server.tools.tool import ToolError
@@ -16,28 +17,21 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace
 
+_KEPT = "Saving {} replaced another version on disk, which is kept in {}"
+
 
 @value_type
 class Route:
     """How unsaved text gets to one command."""
 
-    overlays: bool
-    saves: bool
+    overlays: bool = False
+    saves: bool = False
     replaced: Sequence[Target] = ()
 
     def is_by_overlay(self, path: Path) -> bool:
         """A mount needs a file beneath it, which then cannot be replaced."""
         real = real_path(path)
         return self.overlays and os.path.isfile(real) and not any(target.covers(real) for target in self.replaced)
-
-    def is_by_saving(self, path: Path) -> bool:
-        return self.saves and not self.is_by_overlay(path)
-
-
-@value_type
-class Saved:
-    path: Path
-    kept: Path | None  # a copy of the version on disk that it replaced, if we could not account for that
 
 
 def route_for(command: Command, *, can_mount: bool) -> Route:
@@ -52,24 +46,45 @@ def route_for(command: Command, *, can_mount: bool) -> Route:
     return Route(overlays=True, saves=True, replaced=replaced_by(command.line, command.cwd))
 
 
-async def to_be_saved(workspace: Workspace, route: Route) -> dict[Path, Snapshot]:
-    """Never a file outside the workspace, nor one whose saving would lose a command's change."""
-    if not route.saves:
-        return {}
-    unsaved = await workspace.unsaved_files(
-        only=lambda path: bool(workspace.root_of(path)) and route.is_by_saving(path)
-    )
-    return {file.path: file for file in unsaved.files.values() if not (file.refusal or file.is_deleted)}
+class Saving:
+    """The saves for one command. `notify` gives the user Markdown at once, so that no cancel loses it."""
 
+    def __init__(self, workspace: Workspace, route: Route, notify: Callable[[str], None]) -> None:
+        self._workspace, self._route, self._notify = workspace, route, notify
+        self._agreed: Collection[Path] = ()
+        self.saved: set[Path] = set()
+        self.notes: list[str] = []  # for the model
 
-async def save_first(workspace: Workspace, route: Route, agreed: Collection[Path]) -> list[Saved]:
-    """Raises `ToolError` if a save fails, since the command would then work on half of a change."""
-    saved = []
-    for path, file in (await to_be_saved(workspace, route)).items():
-        if file.typed and path not in agreed:
-            continue
-        try:
-            saved.append(Saved(path, await workspace.save(path, with_typing=path in agreed)))
-        except FileError as error:
-            raise ToolError(f"The command was not run. {error} Ask the user to save the file.") from None
-    return saved
+    async def typing(self) -> list[Snapshot]:
+        """The files that the user has to agree to."""
+        return [file for file in await self._files() if file.typed]
+
+    def agree(self, files: Iterable[Snapshot]) -> None:
+        self._agreed = {file.path for file in files}
+
+    async def carry_out(self) -> None:
+        """Raises `ToolError` if a save fails, since the command would then work on half of a change."""
+        for file in await self._files():
+            is_agreed = file.path in self._agreed
+            if file.typed and not is_agreed:
+                continue
+            try:
+                kept = await self._workspace.save(file.path, with_typing=is_agreed)
+            except FileError as error:
+                refusal = f"The command was not run. {error} Ask the user to save the file."
+                raise ToolError("\n".join([refusal, *self.notes])) from None
+            self.saved.add(file.path)
+            if kept:
+                self.notes.append(_KEPT.format(file.name, kept))
+                self._notify(_KEPT.format(code(file.name), code(str(kept))))
+
+    async def _files(self) -> list[Snapshot]:
+        """Never one outside the workspace, nor one whose saving would lose a command's change."""
+        workspace, route = self._workspace, self._route
+        if not route.saves:
+            return []
+        unsaved = await workspace.unsaved_files(
+            only=lambda path: bool(workspace.root_of(path)) and not route.is_by_overlay(path)
+        )
+        by_holder = {file.path: file for file in unsaved.files.values()}  # a buffer can be reached by several names
+        return [file for file in by_holder.values() if not (file.refusal or file.is_deleted)]

@@ -59,6 +59,7 @@ class Line:
 class Found:
     files: dict[Path, list[Line]] = field(default_factory=dict)
     unsaved: set[Path] = field(default_factory=set)
+    unread: list[Path] = field(default_factory=list)  # the editor failed to give these, so the disk was searched
     omitted: dict[Path, int] = field(default_factory=dict)  # matches past the limit per file
     unchecked_from: Path | None = None  # the first hit that the editor was not asked about
     count: int = 0
@@ -114,7 +115,10 @@ async def _candidates(
         names = await buffer_only_within(workspace, folder)
 
     hits = await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
-    texts = await workspace.unsaved([folder / name for name in hits[:MAX_HITS_CHECKED]])
+    unsaved = await workspace.unsaved_files([folder / name for name in hits[:MAX_HITS_CHECKED]])
+    texts = unsaved.texts
+    unread = await to_thread.run_sync(scope.select, names_within(folder, unsaved.unread))
+    found.unread = [folder / name for name in unread]
     buffers = await to_thread.run_sync(scope.select, names_within(folder, texts))
     # A file reached through a link may lie outside the folder that the policy allowed.
     buffers = [name for name in buffers if real_path(folder / name) == real_path(folder) / name]
