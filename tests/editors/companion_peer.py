@@ -43,6 +43,7 @@ async def connected(discovery_file):
         peer = CompanionPeer(http)
         hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
         await peer.request("initialize", hello)
+        await http.post("/mcp", json={"jsonrpc": "2.0", "method": "notifications/initialized"})
         listening = asyncio.create_task(peer.listen())
         try:
             await until(lambda: peer.told("ide/contextUpdate"))
