@@ -12,6 +12,7 @@ import anyio
 from ide_companion import discovery
 from ide_companion.discovery import Listing
 from ide_companion.errors import LostError
+from ide_companion.siblings import Siblings
 
 if TYPE_CHECKING:
     from ide_companion.client import Connection
@@ -33,6 +34,7 @@ class Link:
         self.on_loss: Callable[[str], None] = lambda reason: None
         self._version = version
         self._connection: Connection | None = None
+        self._siblings = Siblings(version)
         self._enabled = True  # by the user, for this session
         self._allowed = True  # by the settings
         self._failures: dict[Listing, str] = {}
@@ -45,6 +47,11 @@ class Link:
     @property
     def connection(self) -> "Connection | None":
         return self._connection if self._connection and not self._connection.lost else None
+
+    @property
+    def connections(self) -> list["Connection"]:
+        """`connection`, and then those to the same editor's other companions for this folder."""
+        return [self.connection, *self._siblings.connections] if self.connection else []
 
     @property
     def is_on(self) -> bool:
@@ -70,6 +77,8 @@ class Link:
             while not self.connection and (new - self._failures.keys()) & set(self._matching()):
                 self._wake.set()
                 await self._settled.wait()
+            self._find_siblings()
+            await self._siblings.ready()
         self._awaited |= new
 
     def enable(self, enabled: bool) -> None:
@@ -156,11 +165,17 @@ class Link:
     async def _watch(self, listing: Listing, connection: "Connection") -> None:
         self.listing, self._connection = listing, connection
         self._retry_seconds, self._retry_at = LOOK_SECONDS, -math.inf
-        self._settle()
-        while not connection.lost:
-            with anyio.move_on_after(PING_SECONDS):
-                await connection.when_lost.wait()
-            await connection.ping()
+        async with self._siblings.kept():
+            self._settle()
+            while not connection.lost:
+                self._find_siblings()
+                with anyio.move_on_after(PING_SECONDS):
+                    await connection.when_lost.wait()
+                await connection.ping()
+
+    def _find_siblings(self) -> None:
+        if self.connection and self.listing and not discovery.is_named(self.listing, self.env):
+            self._siblings.join(self.listing, self._matching())
 
     def _settle(self) -> None:
         self._settled.set()

@@ -16,6 +16,7 @@ MAX_SELECTION_CHARACTERS = 16 * 1024
 MAX_RECENT_FILES = 10
 
 CONTEXT_UPDATE = "ide/contextUpdate"
+SAVE_REQUEST = "acpServer/save"  # from the bridge to an editor that offers it, since LSP has no way to save
 
 
 class Message(BaseModel):

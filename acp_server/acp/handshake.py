@@ -10,6 +10,7 @@ from acp_server.values import value_type
 
 PROTOCOL_VERSION = 1
 TERMINAL_METHOD = "terminal"
+AS_SET_UP_METHOD = "as-set-up"
 _SESSION_CAPABILITIES = ("additionalDirectories", "list", "resume", "close", "delete", "fork")
 _SIGN_IN_METHODS = [
     (Method.API_KEY, "Gemini API key", "Uses GEMINI_API_KEY, or the key stored by `acp-server auth`"),
@@ -55,7 +56,7 @@ def introduction(client: Client) -> Json:
         },
         "_meta": {"steering": {"supported": True}},
         "authMethods": [
-            *_terminal_methods(client),
+            *_first_methods(client),
             *(_sign_in_method(*row) for row in _SIGN_IN_METHODS),
         ],
     }
@@ -66,13 +67,15 @@ def _sign_in_method(method: Method, name: str, how: str) -> Json:
     return {"id": method, "name": name, "description": how, **hint}
 
 
-def _terminal_methods(client: Client) -> list[Json]:
+def _first_methods(client: Client) -> list[Json]:
     method = {"id": TERMINAL_METHOD, "name": "Sign in", "description": f"Runs `{NAME} auth` in a terminal"}
     if client.offers("auth", "terminal"):
         return [method | {"type": "terminal", "args": ["auth"]}]
     if client.offers("_meta", "terminal-auth"):  # Zed's form, from before ACP had one
         command = {"command": sys.executable, "args": ["-P", "-m", "acp_server", "auth"], "label": f"{NAME} auth"}
         return [{**method, "_meta": {"terminal-auth": command}}]
+    if client.name == "CodeCompanion.nvim":  # it signs in by the first method, whatever the user has set up
+        return [{"id": AS_SET_UP_METHOD, "name": "As set up", "description": f"Uses what `{NAME} doctor` finds"}]
     return []
 
 

@@ -10,7 +10,7 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from acp_server.acp import params
-from acp_server.acp.handshake import TERMINAL_METHOD, Client, introduction
+from acp_server.acp.handshake import AS_SET_UP_METHOD, TERMINAL_METHOD, Client, introduction
 from acp_server.acp.params import parse
 from acp_server.agent.host import Host, Opening
 from acp_server.config.files import ConfigError
@@ -66,6 +66,8 @@ class Methods:
 
     async def _authenticate(self, raw: Json) -> Json:
         request = parse(params.Authenticate, raw)
+        if request.method_id == AS_SET_UP_METHOD:  # opening a session checks it
+            return {}
         if request.method_id not in (TERMINAL_METHOD, *Method):
             raise RpcError(Code.INVALID_PARAMS, f"There is no sign-in method {request.method_id[:100]!r}.")
         method = None if request.method_id == TERMINAL_METHOD else Method(request.method_id)

@@ -21,6 +21,7 @@ from pathlib import Path
 import anyio
 
 from acp_server import NAME, VERSION
+from acp_server.cli import zed_bridge
 from acp_server.cli.arguments import agent_parser
 from acp_server.cli.editor_entries import (
     EDITORS,
@@ -34,7 +35,7 @@ from acp_server.cli.wiring.models import LivePresets
 from acp_server.cli.wiring.shell import shell_options
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
-from acp_server.config.files import PRIVATE_FOLDER, ConfigError
+from acp_server.config.files import PRIVATE_FOLDER, ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
 from acp_server.extensions.installed.roster import Roster
@@ -249,6 +250,36 @@ def _judge_entry(entry: Entry) -> tuple[Status, str]:
     return Status.OK, f"starts {entry.command}"
 
 
+def check_zed_bridge() -> Iterator[Finding]:
+    path, local = EDITORS["zed"].settings_path(), Path.cwd() / ".zed/settings.json"
+    settings: Json = {}
+    project: Json = {}
+    with contextlib.suppress(ConfigError):  # check_editors reports the first, and Zed the second
+        settings = (read_json_object(path) or {}) if read_entries(path) else {}
+        project = read_json_object(local) or {}
+    if not settings:
+        return
+    setup = f"Run `{NAME} setup zed --write`."
+    if not (name := zed_bridge.borrowed_name(settings)):
+        yield Finding(Status.NOTE, "Zed", f"It does not start `{NAME} lsp`. {zed_bridge.WITHOUT_IT}", setup)
+        return
+    if not shutil.which(program := str(settings["lsp"][name]["binary"].get("path"))):
+        yield Finding(Status.BROKEN, "Zed", f"lsp.{name} starts {program}, which is missing or cannot be run.", setup)
+        return
+    gaps = {
+        setup: zed_bridge.left_out(settings, name),
+        f'Add "{name}" to each language_servers list in {local}.': zed_bridge.left_out_by_project(project, name),
+        f"Remove enable_language_server from {path}.": zed_bridge.turned_off(settings),
+        f"Remove enable_language_server from {local}.": zed_bridge.turned_off(project),
+    }
+    for remedy, languages in gaps.items():
+        if languages:
+            fact = f"It does not start `{NAME} lsp` for {', '.join(languages)}. {zed_bridge.WITHOUT_IT}"
+            yield Finding(Status.NOTE, "Zed", fact, remedy)
+    if not any(gaps.values()):
+        yield Finding(Status.OK, "Zed", f"It starts `{NAME} lsp`, as {name}, for each language that it knows.")
+
+
 def check_companion() -> Iterator[Finding]:
     connected, rows = anyio.run(_try_companion)
     yield Finding(Status.OK, "IDE", rows.pop("IDE"))
@@ -274,6 +305,7 @@ CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_folders,
     check_configuration,
     check_editors,
+    check_zed_bridge,
     check_companion,
     check_model,
 ]

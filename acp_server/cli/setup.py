@@ -1,11 +1,12 @@
 """`acp-server setup`: print an editor's entry for this install, or put it in the editor's settings."""
 
 import argparse
+import contextlib
 import sys
 from typing import Any
 
 from acp_server import NAME
-from acp_server.cli import bridge_entries
+from acp_server.cli import bridge_entries, zed_bridge
 from acp_server.cli.editor_entries import (
     ACP_FLAGS,
     AGENTS_KEY,
@@ -28,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--write", action="store_true", help="add the entry to the editor's settings, keeping all else in the file"
     )
     parser.add_argument(
-        "--bridge", action="store_true", help=f"add `{NAME} lsp` too, which shows the agent every unsaved file"
+        "--bridge",
+        action=argparse.BooleanOptionalAction,
+        help=f"add `{NAME} lsp` too, which shows the agent every unsaved file (default for Zed)",
     )
 
 
@@ -37,12 +40,12 @@ def run(arguments: argparse.Namespace) -> int:
         _set_up_neovim(write=arguments.write)
     else:
         editor = EDITORS[arguments.editor]
-        in_settings = arguments.bridge and editor.name == "zed"
+        in_settings = editor.name == "zed" and arguments.bridge is not False
         (_write_entry if arguments.write else _print_entry)(editor, bridge=in_settings)
-        if not arguments.bridge:
-            print(f"With --bridge, `{NAME} lsp` shows the agent unsaved files that nobody mentioned.", file=sys.stderr)
-        elif not in_settings:
+        if arguments.bridge and not in_settings:
             print(bridge_entries.jetbrains_steps(), file=sys.stderr)
+        elif not in_settings:
+            print(f"With --bridge, `{NAME} lsp` shows the agent unsaved files that nobody mentioned.", file=sys.stderr)
     if warning := temporary_install_warning():
         print(warning, file=sys.stderr)
     return 0
@@ -66,10 +69,15 @@ def _set_up_neovim(*, write: bool) -> None:
 
 def _print_entry(editor: Editor, *, bridge: bool) -> None:
     # Only the JSON goes to stdout, so that it can be piped to the clipboard.
-    flags = "--bridge --write" if bridge else "--write"
+    flags = "--no-bridge --write" if editor.name == "zed" and not bridge else "--write"
     print(f"Add this to {editor.settings_path()}, or run `{NAME} setup {editor.name} {flags}`:\n", file=sys.stderr)
     text = _with_entry("", editor, None)
-    print(bridge_entries.with_zed_bridge(text, {}) if bridge else text, end="")
+    if bridge:
+        settings: dict[str, Any] = {}
+        with contextlib.suppress(ConfigError):
+            settings = read_json_object(editor.settings_path()) or {}
+        text = _with_zed_bridge(text, settings)
+    print(text, end="")
 
 
 def _write_entry(editor: Editor, *, bridge: bool) -> None:
@@ -81,7 +89,7 @@ def _write_entry(editor: Editor, *, bridge: bool) -> None:
 
     def edit(text: str) -> str:
         text = _with_entry(text, editor, old)
-        return bridge_entries.with_zed_bridge(text, read_json_object(path) or {}) if bridge else text
+        return _with_zed_bridge(text, read_json_object(path) or {}) if bridge else text
 
     try:
         changed = edit_json_file(path, edit)
@@ -92,6 +100,21 @@ def _write_entry(editor: Editor, *, bridge: bool) -> None:
     else:
         print(f"{'Updated' if old else 'Added'} {NAME} in {path}.")
     print(f"{editor.how_to_start} `{NAME} doctor` checks the setup.")
+
+
+def _with_zed_bridge(text: str, settings: dict[str, Any]) -> str:
+    """The agent works without the bridge, so whatever keeps that out is only reported."""
+    try:
+        if not (name := zed_bridge.name_to_borrow(settings)):
+            raise ValueError("your settings use every server whose name it could borrow")
+        text = zed_bridge.with_bridge(text, settings, name)
+    except ValueError as error:
+        print(f"`{NAME} lsp` was not added: {error}. {zed_bridge.WITHOUT_IT}", file=sys.stderr)
+        return text
+    print(f"`{NAME} lsp` shows the agent your unsaved text. Zed lists it as {name}.", file=sys.stderr)
+    if off := zed_bridge.turned_off(settings):
+        print(f"But enable_language_server is false for {', '.join(off)}. {zed_bridge.WITHOUT_IT}", file=sys.stderr)
+    return text
 
 
 def _with_entry(text: str, editor: Editor, old: Entry | None) -> str:

@@ -1,4 +1,7 @@
-"""What a companion adds to a conversation: the user's place in the editor, new errors after an edit, and `/ide`."""
+"""What a companion adds to a conversation: the user's place in the editor, new errors after an edit, and `/ide`.
+
+Without one, results say what was not seen.
+"""
 
 import dataclasses
 import weakref
@@ -6,7 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acp_server import NAME
 from acp_server.agent.agent import Agent
+from acp_server.agent.events import Notice
 from acp_server.agent.occurrences import CompanionConnected
 from acp_server.agent.plugin import Call, Command, CommandError, Plugin
 from acp_server.conversations.display import Kind
@@ -15,7 +20,9 @@ from acp_server.models.wire import Part
 from acp_server.plugins.ide_buffers import CompanionBuffers
 from acp_server.policy.verdicts import Decision
 from acp_server.tools.read import READ_FILE
+from acp_server.tools.search import GREP_SEARCH
 from acp_server.tools.tool import Result
+from acp_server.workspace.buffers import READS_ONLY_THE_DISK
 from acp_server.workspace.search import is_gemini_ignored
 from ide_companion.errors import CompanionError
 from ide_companion.link import Link
@@ -26,6 +33,13 @@ if TYPE_CHECKING:  # these are for sessions that have a companion
 
 DIAGNOSTICS_WAIT_MS = 1000
 
+_UNMENTIONED_NOT_SEEN = f"[Unsaved text in files that nobody has mentioned was not seen. `{NAME} doctor` says why.]"
+_NONE_SEEN = f"[Unsaved text in the editor was not seen. `{NAME} doctor` says why.]"
+_NO_BUFFERS = (
+    "{client} does not show unsaved text, so the agent reads and edits files as they are saved. "
+    f"To let it see your buffers, run `{NAME} setup neovim --write` and restart Neovim."
+)
+
 
 class Ide(Plugin):
     def __init__(self, link: Link, buffers: CompanionBuffers, client: str) -> None:
@@ -34,6 +48,8 @@ class Ide(Plugin):
         self._focus: Focus | None = None  # as the model knows it,
         self._told: list[str] = []  # from these notices
         self._before_edit: weakref.WeakKeyDictionary[Agent, list[Diagnostic] | None] = weakref.WeakKeyDictionary()
+        self._told_of_blind_spot: weakref.WeakKeyDictionary[Agent, set[Kind]] = weakref.WeakKeyDictionary()
+        self._has_warned = False
 
     def commands(self) -> Sequence[Command]:
         return [Command("ide", "Show the editor and its companion", self._command, "[status | enable | disable]")]
@@ -43,15 +59,19 @@ class Ide(Plugin):
         if (connection := self._link.connection) and connection is not self._reported:
             agent.report(CompanionConnected(is_first=self._reported is None))
             self._reported = connection
+        if self._client in READS_ONLY_THE_DISK and not (self._buffers.can_read or self._has_warned):
+            self._has_warned = True
+            agent.user.emit(Notice(_NO_BUFFERS.format(client=self._client)))
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        self._told_of_blind_spot.pop(agent, None)
         connection = self._link.connection
         if agent.name or not (connection or self._focus):
             return prompt
         from acp_server.plugins.ide_context import Focus, focus_of, news
 
         workspace = agent.view.workspace
-        files = connection.open_files if connection else []
+        files = [file for each in self._link.connections for file in each.open_files]
         focus = focus_of(files, lambda name: workspace.display(self._buffers.ours(name)))
         if focus.active and focus.selection and not await _may_read(agent, workspace.resolve(focus.active)):
             focus = dataclasses.replace(focus, selection="")
@@ -68,6 +88,8 @@ class Ide(Plugin):
             self._before_edit[agent] = await self._diagnostics(call, 0)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if call.tool.kind is Kind.EXECUTE or call.tool.name == GREP_SEARCH.name:
+            return self._with_blind_spot(agent, call.tool.kind, result)
         before = self._before_edit.pop(agent, None) if call.tool.kind is Kind.EDIT else None
         if before is None or result.failed:
             return result
@@ -77,6 +99,15 @@ class Ide(Plugin):
         if not errors or not await _may_read(agent, call.invocation.paths[0]):
             return result
         return dataclasses.replace(result, text=f"{result.text}\n{errors}")
+
+    def _with_blind_spot(self, agent: Agent, kind: Kind, result: Result) -> Result:
+        """With no companion, the first search and the first command of a turn say what they could not see."""
+        editor, told = agent.view.workspace.editor, self._told_of_blind_spot.setdefault(agent, set())
+        is_blind = self._client in READS_ONLY_THE_DISK
+        if self._buffers.can_read or kind in told or not (is_blind or (editor and editor.can_read)):
+            return result
+        told.add(kind)
+        return dataclasses.replace(result, text=f"{result.text}\n{_NONE_SEEN if is_blind else _UNMENTIONED_NOT_SEEN}")
 
     async def _diagnostics(self, call: Call, wait_ms: int) -> "list[Diagnostic] | None":
         connection, paths = self._link.connection, call.invocation.paths

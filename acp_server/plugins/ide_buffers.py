@@ -2,15 +2,20 @@
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.config.paths import real_path
 from acp_server.workspace import encoding
 from acp_server.workspace.ports import Buffer, EditorError
-from ide_companion import discovery
+from ide_companion import discovery, ides
 from ide_companion.errors import CompanionError, LostError
 from ide_companion.link import Link
 
+if TYPE_CHECKING:
+    from ide_companion.client import Connection
+
 OWN_CLIENT = "vscode"  # the extension's name in ACP's `clientInfo`; it also names its port in our environment
+_WITH_A_BUILT_IN_CLIENT = ("zed", "jetbrains")
 
 log = logging.getLogger(__name__)
 
@@ -39,32 +44,20 @@ class CompanionBuffers:
         return self._client == OWN_CLIENT and listing is not None and discovery.is_named(listing, self._link.env)
 
     async def dirty(self) -> list[Path]:
-        if not (connection := self._link.connection) or not connection.has_buffers:
-            return []
-        try:
-            names = await connection.dirty_buffers()
-        except CompanionError as error:
-            log.warning("The companion did not list its buffers: %s", error)
-            return []
-        return [self.ours(name) for name in names if Path(name).is_absolute() and "\0" not in name]
+        names: list[str] = []
+        for connection in self._with_buffers():
+            try:
+                names += await connection.dirty_buffers()
+            except CompanionError as error:
+                log.warning("The companion did not list its buffers: %s", error)
+        return [self.ours(name) for name in dict.fromkeys(names) if Path(name).is_absolute() and "\0" not in name]
 
     async def read(self, path: Path) -> Buffer | None:
-        if not (connection := self._link.connection) or not connection.has_buffers:
-            return None
-        try:
-            state = await connection.read(self.theirs(path))
-        except LostError:
-            return None
-        except CompanionError as error:
-            raise EditorError(str(error)) from None
-        if not state.open:
-            return None
-        if state.text is None or state.version is None:
-            raise EditorError("the companion's answer lacks the text or its version")
-        return Buffer(encoding.normalise(state.text), state.version, dirty=state.dirty is not False)
+        found = await self._find(path)
+        return found[1] if found else None
 
     async def write(self, path: Path, version: int, text: str) -> bool:
-        if not (connection := self._link.connection):
+        if not (connection := await self._holder(path)):
             return False
         try:
             return await connection.edit(self.theirs(path), version, text)
@@ -72,8 +65,8 @@ class CompanionBuffers:
             raise EditorError(str(error)) from None
 
     async def save(self, path: Path, version: int) -> bool:
-        if not (connection := self._link.connection):
-            raise EditorError("the companion has gone")
+        if not (connection := await self._holder(path)):
+            raise EditorError("the companion no longer has the file")
         try:
             return await connection.save(self.theirs(path), version)
         except CompanionError as error:
@@ -88,6 +81,39 @@ class CompanionBuffers:
         root = self._link.root
         name = str(self._their_root() / path.relative_to(root) if path.is_relative_to(root) else path)
         return encoding.without_new_surrogates(name, "")  # a name that is not UTF-8 cannot be sent
+
+    def _with_buffers(self) -> list["Connection"]:
+        return [connection for connection in self._link.connections if connection.has_buffers]
+
+    async def _holder(self, path: Path) -> "Connection | None":
+        if len(self._link.connections) < 2:
+            return self._link.connection
+        found = await self._find(path)
+        return found[0] if found else None
+
+    async def _find(self, path: Path) -> "tuple[Connection, Buffer] | None":
+        """Zed opens a file in each new bridge, but sends its changes to one. That one has the highest version."""
+        found = []
+        for connection in self._with_buffers():
+            try:
+                state = await connection.read(self.theirs(path))
+            except LostError:
+                continue
+            except CompanionError as error:
+                raise EditorError(str(error)) from None
+            if not state.open:
+                continue
+            if state.text is None or state.version is None:
+                raise EditorError("the companion's answer lacks the text or its version")
+            text, dirty = encoding.normalise(state.text), state.dirty is not False
+            found.append((connection, Buffer(text, state.version, dirty, self._copies_the_client())))
+        return max(found, key=lambda it: (it[1].version, it[1].dirty), default=None)
+
+    def _copies_the_client(self) -> bool:
+        info = self._link.listing.announcement.ide_info if self._link.listing else None
+        both = (ides.named(name) for name in (self._client, info.name if info else ""))
+        client, companion = (ide and (ide.family or ide.name) for ide in both)
+        return client == companion and client in _WITH_A_BUILT_IN_CLIENT
 
     def _their_root(self) -> Path:
         root, listing = self._link.root, self._link.listing

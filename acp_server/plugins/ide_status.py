@@ -5,7 +5,10 @@ from ide_companion.detection import detect
 from ide_companion.errors import CompanionError
 from ide_companion.link import Link
 
-_HOW_TO_GET_ONE = f"Install the VS Code extension, or add the language server that `{NAME} setup` describes."
+_HOW_TO_GET_ONE = (
+    f"Run `{NAME} setup zed --write` or `{NAME} setup neovim --write`, and open a file of this folder there. "
+    "VS Code needs only the extension."
+)
 
 
 async def status(link: Link, client: str) -> dict[str, str]:
@@ -30,7 +33,7 @@ async def status(link: Link, client: str) -> dict[str, str]:
     rows["Offers"] = ", ".join(name for name, offered in offers.items() if offered) or "nothing yet"
     if connection.has_buffers:
         try:
-            rows["Unsaved files"] = str(len(await connection.dirty_buffers()))
+            rows["Unsaved files"] = str(len({name for it in link.connections for name in await it.dirty_buffers()}))
         except CompanionError as error:
             rows["Unsaved files"] = f"Unknown: {error}"
     return rows

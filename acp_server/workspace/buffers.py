@@ -5,7 +5,7 @@ from pathlib import Path
 
 from acp_server.values import value_type
 from acp_server.workspace import encoding
-from acp_server.workspace.ports import Companion, EditorError, EditorFiles
+from acp_server.workspace.ports import Buffer, Companion, EditorError, EditorFiles
 
 #: Clients that offer files, but read the disk and write over the buffer. Nothing in their answers gives that away, so
 #: they are known by name, and their files go unused.
@@ -36,11 +36,13 @@ async def fetch(
         return await _from_companion(path, companion) if companion else None
     if companion:
         with suppress(EditorError):
-            theirs = await _from_companion(path, companion)
-            if theirs and _overrules(theirs, raw):
-                return theirs
-            if theirs and theirs.raw == encoding.normalise(raw):
-                return Held(raw, True, theirs.clean, None if editor.can_write else theirs.version)
+            if buffer := await companion.read(path):
+                text, theirs = encoding.normalise(raw), _held(buffer, companion)
+                if buffer.text == text:
+                    return Held(raw, True, theirs.clean, None if editor.can_write else theirs.version)
+                # A write through a client that does not see the typing, or the last newline, would lose it.
+                if not buffer.is_copy and (buffer.dirty or buffer.text == text + "\n"):
+                    return theirs
     return Held(with_last_newline(raw, on_disk) if editor.may_trim else raw, by_client=True)
 
 
@@ -51,14 +53,10 @@ def with_last_newline(raw: str, on_disk: str | None) -> str:
     return raw + ("\r\n" if "\r\n" in raw else "\n") if is_trimmed else raw
 
 
-def _overrules(theirs: Held, raw: str) -> bool:
-    """A write through a client that does not see the companion's typing, or its last newline, would lose it."""
-    text = encoding.normalise(raw)
-    return theirs.raw == text + "\n" if theirs.clean else theirs.raw != text
-
-
 async def _from_companion(path: Path, companion: Companion) -> Held | None:
     buffer = await companion.read(path)
-    if buffer is None:
-        return None
+    return _held(buffer, companion) if buffer else None
+
+
+def _held(buffer: Buffer, companion: Companion) -> Held:
     return Held(buffer.text, False, not buffer.dirty, buffer.version if companion.can_write else None)

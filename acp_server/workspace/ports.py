@@ -39,6 +39,7 @@ class Buffer:
     text: str  # LF line ends, no BOM
     version: int
     dirty: bool
+    is_copy: bool = False  # of a buffer that the ACP client gives at first hand, so it can only be as new or older
 
 
 class Companion(Protocol):

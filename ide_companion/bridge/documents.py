@@ -37,6 +37,12 @@ class Document:
         self.compare_with_disk()
         return str(self.text) not in (self._shared, self._on_disk)
 
+    @property
+    def is_behind_the_disk(self) -> bool:
+        """Another program has written the file since the buffer last agreed with it."""
+        self.compare_with_disk()
+        return None not in (self._shared, self._on_disk) and self._shared not in (self._on_disk, f"{self._on_disk}\n")
+
     def saved(self) -> None:
         self._shared = str(self.text)
 

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 from lsprotocol import types as lsp
@@ -17,10 +17,13 @@ from pygls.uris import to_fs_path
 from ide_companion.bridge.documents import Document, Documents
 from ide_companion.bridge.text import Point, Replacement, Text
 from ide_companion.errors import CompanionError
+from ide_companion.protocol import SAVE_REQUEST
 
 ANSWER_SECONDS = 8
 CONFIRMATION_SECONDS = 2
 NEOVIM = "Neovim"
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +52,9 @@ class Editor(LanguageServer):
 
     @property
     def folders(self) -> list[str]:
-        uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
-        return [str(path) for path in map(_path, uris) if path] or [os.getcwd()]
+        """The root counts too: Zed's folders are only the subprojects in which a file has been opened."""
+        uris = [self.workspace.root_uri or "", *(folder.uri for folder in self.workspace.folders.values())]
+        return list(dict.fromkeys(str(path) for path in map(_path, uris) if path)) or [os.getcwd()]
 
     @property
     def can_edit(self) -> bool:
@@ -59,6 +63,23 @@ class Editor(LanguageServer):
         if not (offers and offers.apply_edit and offers.workspace_edit):
             return False
         return bool(offers.workspace_edit.document_changes) or self.client_name == NEOVIM  # which has it, unannounced
+
+    @property
+    def can_save(self) -> bool:
+        offers = self.client_capabilities.experimental
+        return isinstance(offers, dict) and offers.get(SAVE_REQUEST) is True
+
+    async def save(self, document: Document, version: int) -> bool:
+        """False if the buffer has left that version."""
+        if document.version != version:
+            return False
+        if not document.dirty:
+            return True
+        if document.is_behind_the_disk:  # the editor would stop to ask the user
+            raise CompanionError("The file has changed on disk since the editor loaded it.")
+        params = {"uri": document.uri, "version": version}
+        answer = await _answer("save", self.protocol.send_request_async(SAVE_REQUEST, params))
+        return getattr(answer, "saved", None) is True
 
     async def edit(self, document: Document, version: int, text: str) -> bool:
         """Whether the buffer came to hold `text`. The editor's word is not enough: Neovim says yes to a stale edit."""
@@ -148,13 +169,9 @@ class Editor(LanguageServer):
         version = max(document.version, 1) if self.client_name == NEOVIM else document.version
         versioned = lsp.OptionalVersionedTextDocumentIdentifier(document.uri, version)
         edit = lsp.WorkspaceEdit(document_changes=[lsp.TextDocumentEdit(versioned, edits)])
-        try:
-            with anyio.fail_after(ANSWER_SECONDS):
-                return await self.workspace_apply_edit_async(lsp.ApplyWorkspaceEditParams(edit, "Agent's edit"))
-        except TimeoutError:
-            raise CompanionError(f"The editor did not answer in {ANSWER_SECONDS} s.") from None
-        except JsonRpcException as error:
-            raise CompanionError(f"The editor refused the edit: {error.message}") from None
+        return await _answer(
+            "edit", self.workspace_apply_edit_async(lsp.ApplyWorkspaceEditParams(edit, "Agent's edit"))
+        )
 
 
 class _Protocol(LanguageServerProtocol):
@@ -180,6 +197,16 @@ class _Protocol(LanguageServerProtocol):
     @lsp_method(lsp.EXIT)
     def lsp_exit(self, *args: object) -> None:  # type: ignore[override]
         self._server.ended.set()
+
+
+async def _answer(what: str, request: Awaitable[T]) -> T:
+    try:
+        with anyio.fail_after(ANSWER_SECONDS):
+            return await request
+    except TimeoutError:
+        raise CompanionError(f"The editor did not answer in {ANSWER_SECONDS} s.") from None
+    except JsonRpcException as error:
+        raise CompanionError(f"The editor refused the {what}: {error.message}") from None
 
 
 def _path(uri: str) -> Path | None:

@@ -25,7 +25,7 @@ from ide_companion.bridge.editor import Editor
 from ide_companion.bridge.text import plain
 from ide_companion.discovery import LOOPBACK
 from ide_companion.errors import CompanionError
-from ide_companion.protocol import BufferState, DirtyBuffer, DirtyBuffers, EditResult, Message, Tool
+from ide_companion.protocol import BufferState, DirtyBuffer, DirtyBuffers, EditResult, Message, SaveResult, Tool
 
 DEBOUNCE_SECONDS = 0.05
 MAX_LISTENERS = 64  # agents that hear of the context; the oldest gives way
@@ -42,6 +42,7 @@ class Service:
             protocol.LIST_DIRTY_BUFFERS: self._list_dirty,
             protocol.READ_BUFFER: self._read,
             **({protocol.APPLY_EDIT: self._edit} if editor.can_edit else {}),
+            **({protocol.SAVE_BUFFER: self._save} if editor.can_save else {}),
         }
         server = Server(editor.name, version=editor.version or "", on_list_tools=self._offer, on_call_tool=self._call)
         server.add_notification_handler("notifications/initialized", types.NotificationParams, self._welcome)
@@ -132,6 +133,10 @@ class Service:
             return EditResult(applied=False)
         applied = await self._editor.edit(document, params.version, plain(_within_limit(params.text)))
         return EditResult(applied=applied, version=document.version)
+
+    async def _save(self, params: protocol.SaveParams) -> SaveResult:
+        document = self._editor.documents.at(params.file_path)
+        return SaveResult(saved=document is not None and await self._editor.save(document, params.version))
 
 
 class _Http(uvicorn.Server):

@@ -50,7 +50,7 @@ def entry_in(text):
 def test_the_entry_is_printed_and_only_written_when_asked(project, cli, name, file, entry):
     printed = cli("setup", name)
 
-    assert json.loads(printed.stdout) == {"agent_servers": {"acp-server": entry}}
+    assert json.loads(printed.stdout)["agent_servers"] == {"acp-server": entry}
     assert str(project.path(file)) in printed.stderr
     assert not project.path(file).exists()
 
@@ -97,7 +97,7 @@ def test_every_other_byte_of_the_file_is_kept(project, cli, mark, encoding, newl
 
     file = project.write(ZED, saved(SETTINGS))
 
-    cli("setup", "zed", "--write")
+    cli("setup", "zed", "--write", "--no-bridge")
 
     assert file.read_bytes() == saved(SETTINGS_WITH_ENTRY)
 
@@ -106,7 +106,7 @@ def test_a_second_run_does_not_touch_the_file(project, cli):
     file = project.write(ZED, SETTINGS_WITH_ENTRY)
     inode = file.stat().st_ino
 
-    result = cli("setup", "zed", "--write")
+    result = cli("setup", "zed", "--write", "--no-bridge")
 
     assert "already" in result.stdout
     assert (file.stat().st_ino, file.read_text()) == (inode, SETTINGS_WITH_ENTRY)
@@ -118,7 +118,7 @@ def test_a_linked_file_keeps_its_link_and_mode(project, cli):
     project.path(ZED).parent.mkdir(parents=True)
     project.path(ZED).symlink_to(target)
 
-    cli("setup", "zed", "--write")
+    cli("setup", "zed", "--write", "--no-bridge")
 
     assert project.path(ZED).is_symlink()
     assert (target.read_text(), stat.S_IMODE(target.stat().st_mode)) == (SETTINGS_WITH_ENTRY, 0o640)

@@ -29,10 +29,12 @@ class LanguageClient:
     def discovery_files(self):
         return list(Path(self.project.env["TMPDIR"]).glob("gemini-ide-*/*.json"))
 
-    async def introduce(self, capabilities=CAN_EDIT, root=None):
+    async def introduce(self, capabilities=CAN_EDIT, root=None, name=""):
         known = len(self.discovery_files)
         uri = (root or self.project.root).as_uri()
-        await self.ask("initialize", processId=os.getpid(), rootUri=uri, capabilities=capabilities)
+        await self.ask(
+            "initialize", processId=os.getpid(), rootUri=uri, capabilities=capabilities, clientInfo={"name": name}
+        )
         self.tell("initialized")
         await until(lambda: len(self.discovery_files) > known)
 
@@ -118,7 +120,7 @@ class LanguageClient:
 
 
 @contextlib.asynccontextmanager
-async def bridge_in_process(project, capabilities=CAN_EDIT, root=None):
+async def bridge_in_process(project, capabilities=CAN_EDIT, root=None, name=""):
     """The real bridge, on pipes, in this loop. Leaving the block closes its input."""
     (its_input, to_it), (from_it, its_output) = os.pipe(), os.pipe()
     reader = asyncio.StreamReader(limit=2**30)
@@ -129,7 +131,7 @@ async def bridge_in_process(project, capabilities=CAN_EDIT, root=None):
         try:
             with open(to_it, "wb") as requests:
                 client = LanguageClient(project, reader, lambda data: (requests.write(data), requests.flush()))
-                await client.introduce(capabilities, root)
+                await client.introduce(capabilities, root, name)
                 yield client
         finally:
             await bridge

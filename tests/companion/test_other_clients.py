@@ -4,9 +4,10 @@ import dataclasses
 
 import pytest
 
+from tests.companion.language_client import bridge_in_process
 from tests.support.buffers import Buffers
 from tests.support.desk import Files
-from tests.support.gemini import read, replace, say, write
+from tests.support.gemini import call, read, replace, say, write
 from tests.support.manners import AVANTE, CODECOMPANION, ZED
 
 FRUIT = "apples\npears\nplums\n"
@@ -54,6 +55,18 @@ async def test_codecompanion_alone_is_never_given_a_buffer_to_replace(project, m
 
     assert editor.text("clean.txt") == "limes\npears\nplums\n"
     assert editor.text("typed.txt") == f"{FRUIT}figs\n"
+    model.will(call("grep_search", pattern="figs"), say("None."))
+    await editor.prompt("Search.")
+    assert "Unsaved text in the editor was not seen" in model.result
+    assert editor.said.count("setup neovim --write") == 1
+
+
+async def test_codecompanion_s_first_sign_in_method_takes_whatever_is_set_up(project, launch):
+    del project.env["GEMINI_API_KEY"]
+    editor = await launch(CODECOMPANION, session=False)
+    first, *_ = (await editor.initialize())["authMethods"]
+
+    assert await editor.request("authenticate", methodId=first["id"]) == {}
 
 
 async def test_avante_alone_keeps_each_file_s_format_and_reports_what_it_could_not_write(project, model, launch):
@@ -82,3 +95,35 @@ async def test_avante_alone_keeps_each_file_s_format_and_reports_what_it_could_n
     model.will(replace("second", "apples", "limes"), say("Done."))
     await editor.prompt("Again.")
     assert editor.text("second") == "limes\npears\nplums\nfigs\n"
+
+
+async def test_with_no_companion_a_turn_s_first_search_says_what_it_did_not_see(project, model, chat_with_companion):
+    chat = chat_with_companion(files=Files(Buffers(ZED, project.root)))
+
+    async def warnings():
+        model.will(call("grep_search", pattern="a"), call("grep_search", pattern="b"), say("None."))
+        await chat.prompt("Search.")
+        return ["nobody has mentioned was not seen" in turn.results[-1] for turn in model.turns[-2:]]
+
+    assert await warnings() == [True, False]
+    assert await warnings() == [True, False]
+    async with bridge_in_process(project):
+        assert await warnings() == [False, False]
+
+
+async def test_zed_s_bridges_are_all_asked_and_zed_itself_has_the_last_word(project, model, chat_with_companion):
+    """Zed starts one for each Python environment, and may leave an old copy of a buffer in the others."""
+    files = Files(Buffers(ZED, project.root))
+    async with bridge_in_process(project, name="Zed") as first, bridge_in_process(project, name="Zed") as second:
+        for bridge, name in [(first, "a.py"), (second, "b.py"), (second, "discarded.py")]:
+            project.write(name, "")
+            await bridge.open(name)
+            await bridge.type(name, 0, "needle\n")
+        for name in ("a.py", "b.py"):
+            files.buffers.type(project.path(name), "needle\n")
+        model.will(call("grep_search", pattern="needle"), say("Found."))
+
+        await chat_with_companion(client="zed", files=files).prompt("Search.")
+
+    assert "2 matches in 2 files" in model.result
+    assert "discarded.py" not in model.result

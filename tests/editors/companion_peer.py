@@ -9,6 +9,10 @@ import httpx2
 from tests.support.waiting import PATIENCE, until
 
 
+def discovery_files(project):
+    return list(project.scratch.glob("tmp/gemini-ide-*/*.json"))
+
+
 class CompanionPeer:
     def __init__(self, http):
         self.http = http

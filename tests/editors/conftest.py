@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.editors.neovim import Neovim
 from tests.editors.zed import Zed
 from tests.support import requires
 from tests.support.requirements import unavailable
@@ -45,6 +46,14 @@ async def zed(project, tmp_path):
         await zed.close()
     asked = {frame["id"]: frame["method"] for frame in zed.sent if frame.keys() >= {"id", "method"}}
     assert not wire_faults(zed.frames, asked)
+
+
+@pytest.fixture
+async def neovim(project, run_cli):
+    neovim = Neovim(project)
+    assert (await run_cli("setup", "neovim", "--write")).returncode == 0
+    yield neovim
+    await neovim.close()
 
 
 @pytest.fixture

@@ -2,57 +2,22 @@
 
 import asyncio
 import json
-from pathlib import Path
+import sys
 
 import pytest
 
 from ide_companion.link import Link
-from tests.editors.zed import EDITORS
+from tests.editors.companion_peer import connected, discovery_files
 from tests.support import requires
 from tests.support.editor import Editor
-from tests.support.gemini import call, replace, say
+from tests.support.gemini import call, replace, say, shell
 from tests.support.manners import BARE
 from tests.support.project import kill_group
-from tests.support.requirements import unavailable
 from tests.support.waiting import PATIENCE, until
 
 pytestmark = pytest.mark.editor
 
-NVIM = EDITORS / "nvim/bin/nvim"
 FRUIT = "apples 😀\npears\nplums\n"
-
-
-def discovery_files(project):
-    return list(Path(project.env["TMPDIR"]).glob("gemini-ide-*/*.json"))
-
-
-class Neovim:
-    def __init__(self, project):
-        self._project, self._address = project, str(project.scratch / "nvim.socket")
-        self.process = None
-
-    async def open(self, name):
-        self.process = await self._project.start(NVIM, "--headless", "-n", "--listen", self._address, name)
-        await until(lambda: discovery_files(self._project))
-
-    async def keys(self, keys):
-        await self._project.run(NVIM, "--server", self._address, "--remote-send", keys)
-
-    async def value(self, expression):
-        answer = await self._project.run(NVIM, "--server", self._address, "--remote-expr", f"json_encode({expression})")
-        return json.loads(answer.stdout)
-
-
-@pytest.fixture
-async def neovim(project, run_cli):
-    if not NVIM.exists():
-        unavailable("nvim", f"Neovim is not at {NVIM}; docs/editors.md says how to install it")
-    assert (await run_cli("setup", "neovim", "--write")).returncode == 0
-    neovim = Neovim(project)
-    yield neovim
-    if neovim.process:
-        kill_group(neovim.process)
-        await neovim.process.wait()
 
 
 async def test_neovim_shares_its_typing_and_takes_an_edit_as_one_undo_step(project, model, launch, neovim, run_cli):
@@ -102,8 +67,9 @@ async def test_the_bridge_keeps_step_with_neovim_at_the_ends_of_a_file(project, 
 
     async def agreed():
         shown = "\n".join(await neovim.value("getline(1, '$')"))
-        buffer = await link.connection.read(file)
-        assert buffer.text == shown + "\n"
+        async with asyncio.timeout(PATIENCE):  # the bridge hears of a keystroke a moment later
+            while (buffer := await link.connection.read(file)).text != shown + "\n":
+                await asyncio.sleep(0.01)
         return buffer
 
     try:
@@ -117,25 +83,62 @@ async def test_the_bridge_keeps_step_with_neovim_at_the_ends_of_a_file(project, 
         linking.cancel()
 
 
-@pytest.mark.parametrize("name", ["notes.md", "notes.py"])
-async def test_in_zed_search_finds_typing_in_a_file_that_nobody_mentioned(project, model, zed, run_cli, name):
-    file = project.write(name, "apples\n")
-    settings = json.loads((await run_cli("setup", "zed", "--bridge")).stdout)
-    model.will(call("grep_search", pattern="needle"), say("Found."))
-    await zed.open(name, settings=settings | {"enable_language_server": True})
-    await until(lambda: discovery_files(project))
+async def test_neovim_saves_only_the_version_that_was_read_and_never_over_another_program_s(project, neovim):
+    file = project.write("notes.txt", FRUIT)
+    await neovim.open("notes.txt")
+    await neovim.keys("ifigs<Esc>")
+    async with connected(*discovery_files(project)) as companion:
+        async with asyncio.timeout(PATIENCE):
+            while "figs" not in (buffer := await companion.call("readBuffer", file))["text"]:
+                await asyncio.sleep(0.01)
+        version = buffer["version"]
+        assert await companion.call("saveBuffer", file, version=version - 1) == {"saved": False}
+        assert await companion.call("saveBuffer", file, version=version) == {"saved": True}
+        assert (file.read_text(), await neovim.value("&modified")) == (f"figs{FRUIT}", 0)
+
+        version = (await companion.call("applyEdit", file, version=version, text="mine\n"))["version"]
+        await neovim.value("execute('set readonly')")
+        assert "readonly" in str(await companion.call("saveBuffer", file, version=version))
+        file.write_text("theirs\n")
+        assert "changed on disk" in str(await companion.call("saveBuffer", file, version=version))
+        assert file.read_text() == "theirs\n"
+
+
+async def set_up_zed(project, run_cli):
+    """The README's line, and what it wrote. Zed's own default is to start language servers."""
+    assert (await run_cli("setup", "zed", "--write")).returncode == 0
+    return json.loads(project.path("~/.config/zed/settings.json").read_text()) | {"enable_language_server": True}
+
+
+async def test_zed_as_set_up_shows_search_and_tests_typing_that_nobody_mentioned(project, model, zed, run_cli):
+    saved = {"api/lib.py": "answer = 41\n", "notes.md": "apples\n", "todo.txt": "pears\n"}
+    for name, text in saved.items():
+        project.write(name, text)
+    project.write("check.py", "from api.lib import answer\nassert answer == 41, f'it is {answer}'\n")
+    # A subproject with an environment of its own gets a bridge of its own.
+    project.write("api/pyproject.toml", '[project]\nname = "api"\n')
+    await project.run(sys.executable, "-m", "venv", "--without-pip", "api/.venv")
+    model.will(call("grep_search", pattern="needle"), shell(f"{sys.executable} -B -m check"), say("Found."))
+    await zed.open("api/lib.py", settings=await set_up_zed(project, run_cli))
     await zed.press("ctrl+End")
-    await zed.type("a needle")
+    await zed.type("answer += 1  # a needle")
+    for name in ("todo.txt", "notes.md"):
+        await zed.open_file(name)
+        await zed.press("ctrl+End")
+        await zed.type("a needle")
+    await until(lambda: len(discovery_files(project)) > 1)
     await zed.press("ctrl+shift+Left")
     await zed.new_thread()
 
-    await zed.prompt("Find it.")
+    await zed.prompt("Find what I typed, and run the tests.")
+    await zed.allow()
 
     assert await zed.until_turn_ends() == "end_turn"
-    assert "a needle" in model.result
-    assert f'Active file: "{name}"' in model.turns[0].text
+    assert "3 matches in 3 files" in model.turns[1].results[0]
+    assert "AssertionError: it is 42" in model.result
+    assert 'Active file: "notes.md"' in model.turns[0].text
     assert "Selected text:\n```\nneedle\n```" in model.turns[0].text
-    assert file.read_text() == "apples\n"
+    assert {name: project.path(name).read_text() for name in saved} == saved
 
 
 async def test_gemini_cli_takes_the_bridge_for_its_companion(project, model, neovim):

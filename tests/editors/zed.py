@@ -100,6 +100,14 @@ class Zed(Transcript):
     async def focus_buffer(self):
         await self.press("F7")
 
+    async def open_file(self, name):
+        await self.press("ctrl+p")
+        await self.until_still("1280x400+0+0")
+        await self.type(name)
+        await self.until_still("1280x400+0+0")
+        await self.press("Return")
+        await self._run("xdotool", "search", "--sync", "--onlyvisible", "--name", Path(name).name)
+
     async def new_thread(self):
         """Wait until the agent has opened a session, or refused to."""
         await self.press("F6")
@@ -168,7 +176,9 @@ class Zed(Transcript):
         return [frame["result"][key] for frame in self.frames if key in (frame.get("result") or {})]
 
     def _configure(self, flags, settings):
-        stages = [["tee", self._to_agent], [*self.project.command, "--acp", *flags], ["tee", self._from_agent]]
+        entry = settings.get("agent_servers", {}).get(NAME)
+        command = [entry["command"], *entry["args"]] if entry else [*self.project.command, "--acp"]
+        stages = [["tee", self._to_agent], [*command, *flags], ["tee", self._from_agent]]
         pipeline = " | ".join(shlex.join(map(str, stage)) for stage in stages)
         agent = {"type": "custom", "command": "/bin/sh", "args": ["-c", pipeline], "env": self.project.env}
         self.configure(SETTINGS | settings | {"agent_servers": {NAME: agent}})
