@@ -88,6 +88,7 @@ class Agent:
             mcp_tool=tool.mcp_tool,
             annotations=tool.annotations,
             subagent=self.name,
+            moves=tool.kind.moves,
         )
 
     def notice(self, text: str) -> None:

@@ -20,11 +20,12 @@ from acp_server.policy.library import Library
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 from acp_server.policy.sources import built_in_tools
-from acp_server.policy.tool_names import EDIT_TOOLS, MCP_PREFIX, MOVE_TOOLS, READ_FILE, SHELL, canonical, suggestion
+from acp_server.policy.tool_names import EDIT_TOOLS, MCP_PREFIX, READ_FILE, SHELL, canonical, suggestion
 from acp_server.policy.verdicts import Action
 
 _READERS = (READ_FILE, "read_many_files", "list_directory", "glob", "grep_search")
 #: What ARGS stands for when it is not JSON.
+_MOVERS = ("move_file", "delete_file")
 _MAIN_ARGUMENT = {SHELL: "command", **dict.fromkeys([READ_FILE, *EDIT_TOOLS, "delete_file"], "file_path")}
 
 
@@ -93,9 +94,9 @@ def _action(arguments: argparse.Namespace, mode: Mode, places: Places, servers: 
     args = _parse(arguments.args, tool)
     included = args.get("include") if tool == "read_many_files" else None
     names = [args.get("file_path"), args.get("dir_path"), *(included if isinstance(included, list) else ())]
-    names += [args.get("source"), args.get("destination")] if tool in MOVE_TOOLS else []
+    names += [args.get("source"), args.get("destination")] if tool in _MOVERS else []
     paths = [places.resolve(name) for name in names if isinstance(name, str)]
-    edits = paths if tool in MOVE_TOOLS else []
+    edits = paths if tool in _MOVERS else []
     return Action(tool, mode, args, paths, tool in _READERS, subagent=arguments.subagent, edits=edits, reads=edits[:-1])
 
 

@@ -23,6 +23,10 @@ class Kind(StrEnum):
     def only_looks(self) -> bool:
         return self in (Kind.READ, Kind.SEARCH)
 
+    @property
+    def moves(self) -> bool:
+        return self in (Kind.MOVE, Kind.DELETE)
+
 
 @value_type
 class Markdown:

@@ -13,13 +13,12 @@ from acp_server.config.validation import CamelModel, explain
 from acp_server.policy.modes import Mode
 from acp_server.policy.rulebook import Finding, Question
 from acp_server.policy.rules import Conditions, Rule, Tier
-from acp_server.policy.tool_names import EDIT_TOOLS, MCP_PREFIX, MOVE_TOOLS, SHELL
+from acp_server.policy.tool_names import EDIT_TOOLS, MCP_PREFIX, SHELL
 from acp_server.policy.verdicts import Decision
 
 _RANK = Tier.WORKSPACE.rank(950)
 _BY_PERMISSIVENESS = (Mode.PLAN, Mode.DEFAULT, Mode.AUTO_EDIT, Mode.SANDBOXED, Mode.YOLO)
 _ALWAYS_ASKED = ("ask_user", "exit_plan_mode")  # the question is the point
-_EDITS = (*sorted(EDIT_TOOLS), *MOVE_TOOLS)  # one approval covers them all
 _LABEL_ROOM = 40
 
 
@@ -64,7 +63,7 @@ class Approval(CamelModel):
 
     def rule(self, source: str) -> Rule:
         when = Conditions(
-            _EDITS if self.tool in _EDITS and not self.mcp_server else (self.tool,),
+            EDIT_TOOLS if self.tool in EDIT_TOOLS and not self.mcp_server else (self.tool,),  # one approval covers both
             self.mcp_server,
             modes=frozenset(self.modes),
             prefixes=self.command_prefixes,

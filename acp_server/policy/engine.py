@@ -21,9 +21,9 @@ from acp_server.policy.sources import built_in_tools
 from acp_server.policy.tool_names import (
     EDIT_TOOLS,
     INVOKE_AGENT,
-    MOVE_TOOLS,
     READ_FILE,
     SHELL,
+    WRITE_FILE,
     canonical,
     stand_in_arguments,
 )
@@ -46,6 +46,7 @@ class Ruling:
     concerns: Sequence[str]  # reasons to ask, whatever the rules allow
     checkers: Sequence[CheckerSpec]  # the external ones that have a say
     edit_checks: Sequence[tuple[Action, CheckerSpec]] = ()  # those that have one about an edit that it stands for
+    as_edits: bool = False
 
     @property
     def decision(self) -> Decision:
@@ -59,7 +60,7 @@ class Engine:
 
     def hides(self, action: Action) -> bool:
         rulebook, caller = self._library.current.rulebook, self._caller(action)
-        return as_edits.never_runs(rulebook, caller) if caller.tool in MOVE_TOOLS else rulebook.never_runs(caller)
+        return as_edits.never_runs(rulebook, caller) if action.moves else rulebook.never_runs(caller)
 
     def withholds(self, action: Action) -> bool:
         if not self._library.current.has_patterns:
@@ -83,14 +84,19 @@ class Engine:
                 concerns.append(self._path_concern(each, about_it, its_specs))
                 checks += [(each, spec) for spec in its_specs if spec.external]
         external = [spec for spec in specs if spec.external]
-        return Ruling(question, findings, list(filter(None, dict.fromkeys(concerns))), external, checks)
+        return Ruling(
+            question, findings, list(filter(None, dict.fromkeys(concerns))), external, checks, bool(stand_ins)
+        )
 
     def grants(self, ruling: Ruling) -> list[Grant]:
         """Only those after which the same call would pass."""
         library = self._library
         if ruling.concerns or library.settings.always_allow_disabled or not ruling.question.caller.interactive:
             return []
-        for approval in candidates(ruling.question, ruling.findings):
+        question = ruling.question
+        if ruling.as_edits:
+            question = dataclasses.replace(question, caller=dataclasses.replace(question.caller, tool=WRITE_FILE))
+        for approval in candidates(question, ruling.findings):
             if self._would_pass(ruling, approval):
                 here, always = (functools.partial(library.approve, approval, save=save) for save in (False, True))
                 grants = [Grant("conversation", approval.scope, here)]
@@ -101,7 +107,7 @@ class Engine:
 
     def _would_pass(self, ruling: Ruling, approval: Approval) -> bool:
         rule = approval.rule("on trial")
-        if ruling.question.caller.tool in MOVE_TOOLS:  # whose findings came from the rules of other tools too
+        if ruling.as_edits:  # its findings came from the rules of other tools too
             asking = (found.rule for found in ruling.findings if found.decision is not Decision.ALLOW)
             return all(other is None or other.rank < rule.rank for other in asking)
         trial = Rulebook([*self._library.current.rulebook.rules, rule])

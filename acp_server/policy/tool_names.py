@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 SHELL = "run_shell_command"
 READ_FILE = "read_file"
 WRITE_FILE = "write_file"
-EDIT_TOOLS = (WRITE_FILE, "replace")
-MOVE_TOOLS = ("move_file", "delete_file")  # the rules and hooks for edits apply to each of their paths
+EDIT_TOOLS = ("replace", WRITE_FILE)
 INVOKE_AGENT = "invoke_agent"
 MCP_PREFIX = "mcp_"
 

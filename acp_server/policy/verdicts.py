@@ -29,6 +29,7 @@ class Action:
     mcp_tool: str | None = None  # the server's own name for it
     annotations: Mapping[str, Any] = field(default_factory=dict)
     subagent: str | None = None
+    moves: bool = False  # the tool moves or deletes files, so the rules for edits apply to it
     edits: Sequence[Path] = ()  # each is judged as an edit of it would be
     reads: Sequence[Path] = ()  # files whose text it puts under another name
 

@@ -43,12 +43,12 @@ async def check_move(workspace: Workspace, source: Path, destination: Path) -> N
         raise await not_on_disk(workspace, source)
     if any(real_path(root).is_relative_to(real_path(source.parent) / source.name) for root in workspace.roots()):
         raise FileError(f"{old} is or holds a folder that the editor has open, so only the user can move it.")
-    if source == destination:
+    if str(source) == str(destination):  # on Windows, paths that differ in case are equal
         raise FileError(f"{old} has that name already.")
     if renaming.is_taken(destination, source):
         advice = f" To move into it, give {Path(new, source.name)}." if os.path.isdir(destination) else ""
         raise FileError(f"{old} was not moved: {new} exists, and a move never overwrites.{advice}")
-    if destination.is_relative_to(source):
+    if source in destination.parents:
         raise FileError(f"{old} cannot be moved into itself.")
     if not os.path.isdir(next(filter(os.path.lexists, destination.parents))):
         raise FileError(f"{new} cannot be created: part of its path is a file, not a folder.")

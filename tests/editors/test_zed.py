@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.support.gemini import read, replace, say, shell
+from tests.support.gemini import call, read, replace, say, shell
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
@@ -89,3 +89,30 @@ async def test_a_new_user_signs_in_without_leaving_zed(project, zed):
 
     await until(lambda: zed.sessions)
     assert "a-made-up-key" in project.path("~/.local/share/acp-server/credentials.json").read_text()
+
+
+async def test_typing_goes_along_with_a_move_and_comes_back_with_a_deleted_file(project, model, zed):
+    project.write("pkg/notes.txt", "apples\n")
+    model.will(call("move_file", source="pkg", destination="lib"), read("pkg/notes.txt"), read("lib/notes.txt"))
+    model.will(call("delete_file", file_path="lib/notes.txt"), shell("find . -name notes.txt | wc -l"), say("Done."))
+    await zed.open("pkg/notes.txt", "--yolo")
+    await zed.press("ctrl+End")
+    await zed.type("plums")
+    await zed.new_thread()
+
+    await zed.prompt("Tidy up.")
+    assert await zed.until_turn_ends() == "end_turn"
+    assert [card["status"] for card in zed.cards] == ["completed", "failed", "completed", "completed", "completed"]
+    assert "plums" in model.turns[3].text
+    assert "\n0\n" in model.result
+
+    await zed.prompt("/rewind 1")
+    await zed.allow()
+    await until(lambda: "These files went back" in str(zed.frames))
+    assert "stay as they are" not in str(zed.frames)
+    model.will(read("pkg/notes.txt"), say("Seen."))
+    await zed.until_still()
+    await zed.prompt("Look.")
+    await until(lambda: "Seen." in str(zed.frames))
+    assert "apples\nplums" in model.result
+    assert not project.path("lib").exists()

@@ -67,6 +67,17 @@ async def test_plan_mode_stops_a_function(project, model):
     assert (result.failed, ran) == (True, [])
 
 
+async def test_a_function_takes_the_place_of_delete_file_and_is_not_judged_as_an_edit(project, model):
+    model.will(call("delete_file"), say("Ok."))
+    project.write("~/.gemini/settings.json", '{"tools": {"exclude": ["write_file"]}}')
+    async with sdk.open_conversation(
+        project.root, tools=[sdk.Tool(lambda: "mine", name="delete_file")]
+    ) as conversation:
+        [result] = await events_of(conversation, "Act.", sdk.ToolResult)
+
+    assert (result.output, model.turns[0].tools.count("delete_file")) == ("mine", 1)
+
+
 def total(labels: dict, numbers: list | None = None):
     pass
 

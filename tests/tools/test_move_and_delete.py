@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from tests.support.gemini import call, read, replace, say, shell, together
 from tests.support.hooks import group, set_hooks
@@ -126,3 +128,22 @@ async def test_the_old_buffers_bring_no_file_back_after_a_restart_and_a_rewind_s
     await editor.prompt("/rewind 1")
     assert files(project) == ["gone.txt", "old.txt"]
     assert [editor.text(name) for name in files(project)] == ["one\ntyped\n"] * 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "offered"),
+    [
+        ({}, [], False),
+        ({"allowed": ["write_file"]}, [], True),
+        ({"core": ["write_file", "replace"]}, [], False),
+        ({"core": ["move_file"]}, [], True),
+        ({"exclude": ["replace"]}, ["--yolo"], False),
+    ],
+)
+async def test_an_unattended_run_is_offered_a_move_only_if_it_could_make_one(model, project, settings, flags, offered):
+    project.write("~/.gemini/settings.json", json.dumps({"tools": settings}))
+    project.write("a", "x\n")
+    model.will(move("a", "b"), say("Done."))
+    await project.run("acp-server", "-p", "Go.", *flags)
+    assert ("move_file" in model.turns[0].tools) is offered
+    assert files(project) == ["b" if offered else "a"]

@@ -34,17 +34,7 @@ from acp_server.tools.read import READ_FILE
 from acp_server.tools.read_many import READ_MANY_FILES
 from acp_server.tools.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
 
-_FILE_TOOLS = [
-    READ_FILE,
-    READ_MANY_FILES,
-    LIST_DIRECTORY,
-    GLOB,
-    GREP_SEARCH,
-    REPLACE,
-    WRITE_FILE,
-    MOVE_FILE,
-    DELETE_FILE,
-]
+_FILE_TOOLS = [READ_FILE, READ_MANY_FILES, LIST_DIRECTORY, GLOB, GREP_SEARCH, REPLACE, WRITE_FILE]
 
 
 def all_plugins(
@@ -63,6 +53,8 @@ def all_plugins(
         editor = parts.opening.client or "none"
         return {"Access": models.describe(), **await shell.facts(), "Editor": editor, "Logs": str(log_dir())}
 
+    own = {tool.name for tool in parts.opening.tools}  # a program may well have functions of these names
+    movers = [tool for tool in (MOVE_FILE, DELETE_FILE) if tool.name not in own]
     plugins = [
         *first,
         review,
@@ -73,7 +65,7 @@ def all_plugins(
         *memory_plugins(parts, store, instructions),
         companion_plugin(parts),
         ChangeNotices(),
-        Toolbox([*_FILE_TOOLS, *parts.opening.tools], [*about_commands(facts), auth_command(models.line)]),
+        Toolbox([*_FILE_TOOLS, *movers, *parts.opening.tools], [*about_commands(facts), auth_command(models.line)]),
         sandboxed_mode_plugin(parts, shell.backend),
         shell,
         *web_plugins(parts, models.lineup.has_gemini),

@@ -21,7 +21,7 @@ from acp_server.extensions.hooks.hook import Event, Hook
 from acp_server.extensions.hooks.registry import Registry
 from acp_server.extensions.hooks.surroundings import Surroundings
 from acp_server.models.wire import Json, Model, Part, text_in
-from acp_server.policy.tool_names import EDIT_TOOLS, MOVE_TOOLS
+from acp_server.policy.tool_names import EDIT_TOOLS
 from acp_server.tools.tool import Result, ToolError
 
 if TYPE_CHECKING:
@@ -202,7 +202,7 @@ class Hooks(Plugin):
         return await self._runner.fire(hooks, fields(), agent.notice) if hooks else None
 
     def _for_edits(self, event: Event, call: Call) -> list[Hook]:
-        return self._registry.matching(event, EDIT_TOOLS) if call.tool.name in MOVE_TOOLS else []
+        return self._registry.matching(event, EDIT_TOOLS) if call.tool.kind.moves else []
 
     async def _fire_as_edits(
         self, agent: Agent, hooks: Sequence[Hook], fields: Json, paths: Sequence[Path]

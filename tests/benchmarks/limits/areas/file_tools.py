@@ -1,5 +1,6 @@
 from tests.benchmarks.limits.trials import exactly, naming, nearly, saying, trial
 from tests.support.gemini import call, read
+from tests.support.manners import ZED
 
 
 @trial("tools.excerpt.MAX_LINES")
@@ -34,3 +35,24 @@ async def many_files(bench, limit):
 @trial("tools.media.MAX_MEDIA_BYTES")
 async def media(bench, limit):
     return naming(limit, await bench.result(read(bench.sparse("big.png", limit + 1, b"\x89PNG\r\n\x1a\n"))))
+
+
+@trial("tools.move.MAX_MOVED_PATHS")
+async def moved_paths(bench, limit):
+    bench.crowd("many", limit)
+    said = await bench.result(call("move_file", source="many", destination="moved"))
+    assert not bench.path("moved").exists()
+    return naming(limit, said, "shell command")
+
+
+@trial("workspace.moving.MAX_FILES_ASKED_ABOUT")
+async def files_asked_about(bench, limit):
+    *_, last, past = sorted(bench.files("old/{}.txt", limit + 1))
+    editor = await bench.open(ZED)
+    for name in (last, past):
+        editor.open(name)
+        editor.append(name, "typed\n")
+    await bench.result(call("move_file", source="old", destination="new"))
+    assert ["typed" in editor.text(name.replace("old", "new")) for name in (last, past)] == [True, False]
+    assert "typed" in editor.text(past)
+    return "The typing in the last file stayed under its old name"
