@@ -1,29 +1,26 @@
-"""An HTTP client for mcp, which limits the size of an event but reads any other body whole."""
+"""A limit on an HTTP client for mcp, which limits the size of an event but reads any other body whole."""
 
 from collections.abc import AsyncIterator
-from typing import Any
 
 import httpx2
 
 _EVENTS = "text/event-stream"
 
 
-class BoundedClient(httpx2.AsyncClient):
-    """Reading a body raises `httpx2.StreamError` past `limit` bytes, counted after decompression."""
+def bounded(client: httpx2.AsyncClient, limit: int) -> httpx2.AsyncClient:
+    """The same client, whose reading of a body now raises `httpx2.StreamError` past `limit` decompressed bytes."""
 
-    def __init__(self, limit: int, **options: Any) -> None:
-        super().__init__(**options)
-        self._limit = limit
-        # A hook also sees the answers that httpx2 reads by itself: a redirect, or a refusal before a new token.
-        self.event_hooks["response"].append(self._bound)
-
-    async def _bound(self, response: httpx2.Response) -> None:
+    async def bound(response: httpx2.Response) -> None:
         if not _is_read_by_event(response):
             raw = httpx2.Response(
                 response.status_code, headers=response.headers.copy(), stream=response.stream, request=response.request
             )
-            response.stream = _Body(raw, self._limit)
+            response.stream = _Body(raw, limit)
             response.headers.pop("content-encoding", None)  # `_Body` undoes it
+
+    # A hook also sees the answers that httpx2 reads by itself: a redirect, or a refusal before a new token.
+    client.event_hooks["response"].append(bound)
+    return client
 
 
 def _is_read_by_event(response: httpx2.Response) -> bool:

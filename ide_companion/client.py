@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from pydantic import ValidationError
 
 from ide_companion import protocol
-from ide_companion.bounded_http import BoundedClient
+from ide_companion.bounded_http import bounded
 from ide_companion.discovery import LOOPBACK, Announcement
 from ide_companion.errors import CompanionError, LostError
 from ide_companion.protocol import BufferState, Diagnostic, IdeContext, OpenFile, P, R, Tool
@@ -153,8 +153,7 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
         if response.request.method == "POST" and (refusals or response.is_server_error):
             connection.lose(f"it answered with HTTP {response.status_code}")
 
-    http = BoundedClient(
-        protocol.MAX_MESSAGE_BYTES,
+    http = httpx2.AsyncClient(
         headers={"Authorization": f"Bearer {announcement.auth_token}"} if announcement.auth_token else {},
         trust_env=False,  # a proxy must see neither the token nor the buffers
         verify=False,  # there is no TLS here, and loading certificates would block the loop
@@ -163,7 +162,7 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
     )
     transport = streamable_http_client(
         f"http://{LOOPBACK}:{announcement.port}/mcp",
-        http_client=http,
+        http_client=bounded(http, protocol.MAX_MESSAGE_BYTES),
         terminate_on_close=False,  # mcp would hold a closing session for 5 s if the companion hangs
         max_sse_event_size=protocol.MAX_MESSAGE_BYTES,
     )

@@ -21,6 +21,8 @@ from pathlib import Path
 import anyio
 
 from acp_server import NAME, VERSION
+from acp_server.base.certificates import certificates_for
+from acp_server.base.network import BadProxyError, Network
 from acp_server.cli import zed_bridge
 from acp_server.cli.arguments import agent_parser
 from acp_server.cli.editor_entries import (
@@ -146,14 +148,38 @@ def check_configuration() -> Iterator[Finding]:
     roster = Roster(configuration)
     roster.entries = roster.read()
     library, _ = rules_and_places(configuration, flags, paths.state_dir() / "scratch", roster=roster)
-    for problem in configuration.problems:
+    of_network = Network.of(configuration.env).problems()  # they have a check of their own
+    problems = [problem for problem in configuration.problems if problem not in of_network]
+    for problem in problems:
         yield Finding(Status.BROKEN if problem in configuration.broken else Status.NOTE, "Settings", problem)
-    if not configuration.problems:
+    if not problems:
         yield Finding(Status.OK, "Settings", trust_summary(configuration))
     for fault in library.current.faults:
         yield Finding(Status.BROKEN, "Policy", fault, "Until that is mended, every change asks.")
     for warning in library.current.warnings:
         yield Finding(Status.NOTE, "Policy", warning)
+
+
+def check_network() -> Iterator[Finding]:
+    told: set[Finding] = set()
+    for origin, env in _environments(Configuration(Path.cwd()).env):
+        for finding in _network_findings(Network.of(env)):
+            if finding not in told:
+                told.add(finding)
+                yield Finding(finding.status, finding.subject, finding.fact + origin)
+
+
+def _network_findings(network: Network) -> Iterator[Finding]:
+    for proxy in network.proxies():
+        if isinstance(proxy, BadProxyError):
+            yield Finding(Status.BROKEN, "Network", str(proxy))
+        else:
+            yield Finding(Status.OK, "Network", f"Using {proxy}")
+    problems = certificates_for(network).problems
+    for problem in problems:
+        yield Finding(Status.NOTE, "Network", problem)
+    if not problems and (named := dict(network.certificate_places())):
+        yield Finding(Status.OK, "Network", f"Trusting the system's certificates, and those of {', '.join(named)}")
 
 
 def check_model() -> Iterator[Finding]:
@@ -307,5 +333,6 @@ CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_editors,
     check_zed_bridge,
     check_companion,
+    check_network,
     check_model,
 ]

@@ -54,6 +54,12 @@ def user_env_paths() -> list[Path]:
     return [gemini_dir() / ".env", gemini_dir().parent / ".env"]
 
 
+def user_variables() -> dict[str, str]:
+    """Those of the user's own `.env` file, for work that belongs to no project."""
+    file = read_first(user_env_paths())
+    return file.variables if file else {}
+
+
 def project_env_paths(root: Path, *, plain: bool = True) -> list[Path]:
     """Nearest first, up to the home folder. Without `plain`, only those in a `.gemini` folder."""
     paths = []

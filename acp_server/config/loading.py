@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 
+from acp_server.base.network import Network
 from acp_server.config import held, paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
 from acp_server.config.grants import grants_in, without
@@ -105,6 +106,7 @@ class Loader:
         values = merge([*layers, *by_variable, self._flags])
         problems += [f"{one.source} is ignored. {fault}." for one in by_variable for fault in one.faults.values()]
         problems += [problem for reading in readings for problem in reading.problems]
+        problems += Network.of(env).problems()
         broken = [message for reading in readings for message in reading.broken]
         variables = _variables(env_files)
         shared = _variables([file for file in env_files if not file.is_plain or file.path in user_env_paths()])

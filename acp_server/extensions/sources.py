@@ -15,8 +15,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from acp_server.config.env_files import user_variables
 from acp_server.config.files import ConfigError
 from acp_server.extensions.archives import is_archive, unpack
+from acp_server.extensions.git_network import git_environment
 from acp_server.tools.shell.environment import command_environment
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.values import value_type
@@ -122,13 +124,14 @@ def _fetch(url: str, ref: str, target: Path) -> str:
 
 
 def _git(url: str, folder: Path, *words: str) -> str:
-    env = command_environment(os.environ, ShellOptions())
+    env = command_environment({**user_variables(), **os.environ}, ShellOptions())
     env = {name: value for name, value in env.items() if name not in _REPOSITORY_VARIABLES}
     env |= {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_ASKPASS": "", "GIT_LFS_SKIP_SMUDGE": "1"}
     argv = ["git", f"--git-dir={folder.absolute() / '.git'}", "--work-tree=.", "-c", f"core.hooksPath={os.devnull}"]
     argv += ["-c", "core.fsmonitor=false", "-c", "maintenance.auto=false", *words]
     deadline = time.monotonic() + GIT_SECONDS
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    network = git_environment(url, env) if words[0] in ("fetch", "ls-remote") else contextlib.nullcontext(env)
+    with network as env, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
             # With no terminal of its own, ssh cannot stop to ask either.
             process = subprocess.Popen(

@@ -11,6 +11,9 @@ from typing import Any, BinaryIO, Self
 import httpx2
 
 from acp_server import NAME, VERSION
+from acp_server.base.http import blocking_client
+from acp_server.base.network import Network
+from acp_server.config.env_files import user_variables
 from acp_server.config.files import ConfigError
 
 PUBLIC_API = "https://api.github.com"
@@ -51,6 +54,7 @@ class GitHub:
         api_url: str = PUBLIC_API,
         graphql_url: str | None = None,
         *,
+        network: Network | None = None,
         dry_run: bool = False,
         attempts: int = ATTEMPTS,
         say: Callable[[str], None] = print,
@@ -75,7 +79,7 @@ class GitHub:
         if token:
             headers["Authorization"] = f"Bearer {token}"
         # httpx drops Authorization when a redirect leaves the origin, as an artifact's download does.
-        self._http = httpx2.Client(headers=headers, timeout=TIMEOUT_SECONDS)
+        self._http = blocking_client(network or Network(), headers=headers, timeout=TIMEOUT_SECONDS)
 
     @classmethod
     def from_environment(
@@ -84,7 +88,8 @@ class GitHub:
         api_url = environment.get("GITHUB_API_URL") or PUBLIC_API
         token = environment.get("GH_TOKEN") or environment.get("GITHUB_TOKEN") or _token_of_gh(api_url, environment)
         graphql_url = environment.get("GITHUB_GRAPHQL_URL")
-        return cls(token and token.strip(), api_url, graphql_url, dry_run=dry_run, attempts=attempts)
+        network = Network.of({**user_variables(), **environment})
+        return cls(token and token.strip(), api_url, graphql_url, network=network, dry_run=dry_run, attempts=attempts)
 
     def __enter__(self) -> Self:
         return self

@@ -6,6 +6,7 @@ from dataclasses import field, replace
 from functools import partial
 from urllib.parse import urlsplit
 
+from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.models.credentials import Method, SignIn, load_sign_in
 from acp_server.models.headers import Headers, extra_headers, secrets_in
@@ -39,6 +40,8 @@ class Access:
     location: str | None = None
     api_version: str | None = None
     headers: Headers = field(default=(), repr=False)
+    network: Network = field(default_factory=Network)
+    key_file: str | None = None  # of Application Default Credentials
 
     @property
     def secrets(self) -> list[str]:
@@ -106,7 +109,13 @@ def _key_in(env: Mapping[str, str], method: Method | None) -> str | None:
 
 def _access(method: Method, env: Mapping[str, str], sign_in: SignIn) -> Access | None:
     check_key(sign_in.api_key)
-    common = partial(Access, api_version=_api_version(env), headers=extra_headers(env, sign_in.api_key))
+    common = partial(
+        Access,
+        api_version=_api_version(env),
+        headers=extra_headers(env, sign_in.api_key),
+        network=Network.of(env),
+        key_file=env.get("GOOGLE_APPLICATION_CREDENTIALS", "").strip() or None,
+    )
     if method in (Method.API_KEY, Method.GATEWAY):
         access = common(method, sign_in.api_key, _url(env, "GOOGLE_GEMINI_BASE_URL"))
         return access if (access.api_key if method is Method.API_KEY else access.base_url) else None

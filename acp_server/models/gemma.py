@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import anyio
 
+from acp_server.base.network import Network
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.wire import Json, Request
 from acp_server.values import value_type
@@ -41,6 +42,6 @@ class LocalGemma:
 
 def _client() -> "httpx2.AsyncClient":
     """Slow enough for a thread. It passes over any proxy, which could not reach this machine's ports."""
-    import httpx2
+    from acp_server.base.http import async_client
 
-    return httpx2.AsyncClient(trust_env=False)
+    return async_client(Network.of({"NO_PROXY": "*"}))

@@ -10,13 +10,13 @@ from collections.abc import AsyncGenerator
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-import google.auth
 import google.auth.exceptions
 import httpx2
 from google import genai
 from google.genai import errors, types
 
 from acp_server import NAME, VERSION
+from acp_server.base.http import async_client, blocking_client, setup_error_behind
 from acp_server.config.secrets import Redactor
 from acp_server.models.access import Access
 from acp_server.models.body_encoder import BodyEncoder
@@ -26,7 +26,6 @@ from acp_server.models.event_stream import keep_only_data
 from acp_server.models.patience import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
 
-_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
 #: The SDK's own timeout is one number for both waits, and none by default.
@@ -39,8 +38,10 @@ class GenaiClient:
         self._access = access
         self._encoder = BodyEncoder()
         # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
-        self._http = httpx2.AsyncClient(
-            follow_redirects=False, event_hooks={"request": [self._adjust], "response": [keep_only_data]}
+        self._http = async_client(
+            access.network,
+            follow_redirects=False,
+            event_hooks={"request": [self._adjust], "response": [keep_only_data]},
         )
         # For the SDK's blocking client and WebSockets, which we never use. It spares loading certificates for them.
         trusts_nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -49,6 +50,7 @@ class GenaiClient:
             api_version=access.api_version or ("v1beta1" if access.uses_vertex else "v1beta"),  # as Gemini CLI
             headers={"User-Agent": f"{NAME}/{VERSION}"},
             httpx_async_client=self._http,
+            httpx_client=blocking_client(access.network),
             client_args={"verify": trusts_nobody},
             async_client_args={"ssl": trusts_nobody},
         )
@@ -71,6 +73,8 @@ class GenaiClient:
             raise from_api(error.code if isinstance(error.code, int) else 500, self._reported(error), model) from None
         except _UNREACHABLE as error:
             host = urlsplit(self._access.base_url or "").hostname or "Google's API"
+            if mendable := setup_error_behind(error):
+                raise ModelError(Fault.OTHER, f"Could not reach {host}.", str(mendable)) from None
             way_out = "Check the network and any proxy, or run `acp-server doctor`."
             raise ModelError(Fault.PASSING, f"Could not reach {host} ({str(error) or 'timed out'}).", way_out) from None
         except (httpx2.HTTPError, errors.UnknownApiResponseError, UnicodeDecodeError):
@@ -107,13 +111,23 @@ class GenaiClient:
 def _credentials(access: Access) -> dict[str, Any]:
     if access.api_key or not access.uses_vertex:
         return {"api_key": access.api_key or _NO_KEY}
+    from acp_server.base.google_auth import CLOUD_SCOPE, KEY_FILE, RoutedCredentials, find_credentials
+
     try:
         # May ask a cloud metadata server, which is why only a user who chose this method gets here.
-        credentials, own_project = google.auth.default(scopes=[_CLOUD_SCOPE])
-    except google.auth.exceptions.GoogleAuthError:
+        credentials, own_project = find_credentials(access.key_file, access.network, [CLOUD_SCOPE])
+    except google.auth.exceptions.GoogleAuthError as error:
+        if access.key_file:
+            raise ModelError(
+                Fault.ACCESS, f"{KEY_FILE} cannot be used ({error.args[0]}).", "Mend or unset it."
+            ) from None
         raise ModelError(Fault.ACCESS, "No Application Default Credentials were found.", _ADC_HELP) from None
     project = access.project or own_project or getattr(credentials, "quota_project_id", None)
     if not project:
         way_out = "Set GOOGLE_CLOUD_PROJECT, or run `acp-server auth`."
         raise ModelError(Fault.ACCESS, "Vertex AI needs a Google Cloud project.", way_out)
-    return {"credentials": credentials, "project": project, "location": access.location or "global"}
+    return {
+        "credentials": RoutedCredentials(credentials, access.network),
+        "project": project,
+        "location": access.location or "global",
+    }

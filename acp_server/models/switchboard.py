@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.models.access import check_key
 from acp_server.models.errors import Fault, ModelError, unlisted
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class OwnEndpoints:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
-        self._endpoints: dict[tuple[str, str | None], Endpoint] = {}
+        self._endpoints: dict[tuple[str, str | None, Network], Endpoint] = {}
 
     async def warm_up(self, model: OwnModel) -> None:
         """Get ready while the user types. A failure is met again, and reported, by the first request."""
@@ -37,7 +38,7 @@ class OwnEndpoints:
     def _endpoint(self, model: OwnModel) -> "Endpoint":
         from acp_server.models.chat.endpoint import Endpoint
 
-        way = (model.provider.base_url, self._key(model))
+        way = (model.provider.base_url, self._key(model), Network.of(self._env))
         return self._endpoints.setdefault(way, Endpoint(*way))
 
     def _key(self, model: OwnModel) -> str | None:

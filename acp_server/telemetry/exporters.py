@@ -1,8 +1,10 @@
 """Where telemetry goes: a file, an OTLP collector or Google Cloud. Each transport is imported only if chosen."""
 
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import field
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 from urllib.parse import urlsplit
@@ -11,6 +13,7 @@ from opentelemetry.sdk.logs.export import ConsoleLogRecordExporter, LogRecordExp
 from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, MetricExporter
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SpanExporter
 
+from acp_server.base.network import BadProxyError, Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
 from acp_server.values import value_type
@@ -18,7 +21,7 @@ from acp_server.values import value_type
 GOOGLE_URL = "https://telemetry.googleapis.com"
 EXPORT_SECONDS = 5
 _LOCAL_COLLECTOR = {"grpc": "http://localhost:4317", "http": "http://localhost:4318"}
-_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+_OWN_ROOTS = r"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH|OTEL_.*(CERTIFICATE|CREDENTIAL_PROVIDER)"
 
 
 @value_type
@@ -38,8 +41,8 @@ def exporters_for(settings: Telemetry, env: Mapping[str, str], root: Path, googl
         raise ConfigError("`telemetry.useCliAuth` is for direct export. Turn it off, or `telemetry.useCollector`.")
     if settings.target == "gcp" and not settings.use_collector:
         return _to_google(google_url, headers, env)
-    url = collector_url(settings)
-    return _over_grpc(url, headers) if settings.otlp_protocol == "grpc" else _over_http(url, headers)
+    send = _over_grpc if settings.otlp_protocol == "grpc" else _over_http
+    return send(collector_url(settings), headers, Network.of(env))
 
 
 def collector_url(settings: Telemetry) -> str:
@@ -92,24 +95,50 @@ def _to_file(path: Path) -> Exporters:
     )
 
 
-def _over_grpc(url: str, headers: dict[str, str]) -> Exporters:
+def _over_grpc(url: str, headers: dict[str, str], network: Network) -> Exporters:
     from opentelemetry.exporter.otlp.proto.grpc.log_exporter import OTLPLogExporter
     from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter
     from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 
-    options: dict[str, Any] = {"headers": headers, "timeout": EXPORT_SECONDS}
+    options: dict[str, Any] = {"headers": headers, "timeout": EXPORT_SECONDS, **_channel_options(url, network)}
     return Exporters(
         OTLPSpanExporter(url, **options), OTLPLogExporter(url, **options), OTLPMetricExporter(url, **options)
     )
 
 
+def _channel_options(url: str, network: Network) -> dict[str, Any]:
+    """gRPC makes its own connections, so it is told the proxy and the roots that our clients would use."""
+    import grpc
+
+    from acp_server.base.certificates import as_pem
+
+    parts, way_out = urlsplit(url), "Set `telemetry.otlpProtocol` to `http`, or add the collector to NO_PROXY."
+    try:
+        proxy = network.proxy_for("https", parts.hostname or "", parts.port)  # it always tunnels
+        proxy = proxy or network.proxy_for(parts.scheme, parts.hostname or "", parts.port)
+    except BadProxyError as error:
+        raise ConfigError(str(error)) from None
+    if proxy and proxy.scheme != "http":
+        raise ConfigError(f"gRPC cannot use {proxy}, which is not a plain http one. {way_out}")
+    options: dict[str, Any] = {
+        "channel_options": (("grpc.http_proxy", proxy.url) if proxy else ("grpc.enable_http_proxy", 0),)
+    }
+    has_own_roots = any(re.fullmatch(_OWN_ROOTS, name) for name in os.environ)
+    if parts.scheme == "https" and not has_own_roots:
+        options["credentials"] = grpc.ssl_channel_credentials(as_pem(network) or None)
+    return options
+
+
 def _over_http(
-    url: str, headers: dict[str, str], session: Callable[[], Any] = lambda: None, project: str = ""
+    url: str, headers: dict[str, str], network: Network, credentials: object = None, project: str = ""
 ) -> Exporters:
     from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
     from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
+    from acp_server.base.requests_session import requests_session
+
+    session = partial(requests_session, network, credentials)
     options: dict[str, Any] = {"headers": headers, "timeout": EXPORT_SECONDS}
     return Exporters(
         OTLPSpanExporter(f"{url}/v1/traces", session=session(), **options),
@@ -120,19 +149,17 @@ def _over_http(
 
 
 def _to_google(url: str, headers: dict[str, str], env: Mapping[str, str]) -> Exporters:
-    import google.auth
     from google.auth.exceptions import GoogleAuthError
-    from google.auth.transport.requests import AuthorizedSession
+
+    from acp_server.base.google_auth import CLOUD_SCOPE, KEY_FILE, find_credentials
 
     project = (env.get("OTLP_GOOGLE_CLOUD_PROJECT") or env.get("GOOGLE_CLOUD_PROJECT") or "").strip()
     if not project:
         raise ConfigError("Google Cloud needs a project. Set OTLP_GOOGLE_CLOUD_PROJECT or GOOGLE_CLOUD_PROJECT.")
-    auth: Any = google.auth  # it has no annotations
-    session: Any = AuthorizedSession
-    named, scopes = env.get("GOOGLE_APPLICATION_CREDENTIALS"), [_CLOUD_SCOPE]
+    network = Network.of(env)
     try:
-        credentials, _ = auth.load_credentials_from_file(named, scopes) if named else auth.default(scopes)
-    except (GoogleAuthError, OSError) as error:
+        credentials, _ = find_credentials(env.get(KEY_FILE), network, [CLOUD_SCOPE])
+    except GoogleAuthError as error:
         way_out = "Run `gcloud auth application-default login`."
         raise ConfigError(f"There are no usable Google credentials ({error}). {way_out}") from None
-    return _over_http(url, headers, lambda: session(credentials), project)
+    return _over_http(url, headers, network, credentials, project)

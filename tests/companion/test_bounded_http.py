@@ -3,7 +3,7 @@ import gzip
 import httpx2
 import pytest
 
-from ide_companion.bounded_http import BoundedClient
+from ide_companion.bounded_http import bounded
 from tests.bot.github_stand_in import GitHubStandIn, Reply
 
 LIMIT = 2**20
@@ -17,7 +17,7 @@ async def test_a_body_is_limited_after_decompression_and_a_stream_of_events_is_n
 
     full, over = b"a" * LIMIT, b"a" * (LIMIT + 1)
     with GitHubStandIn(token=None) as site:
-        async with BoundedClient(LIMIT, trust_env=False) as client:
+        async with bounded(httpx2.AsyncClient(trust_env=False), LIMIT) as client:
             assert await body_of(gzip.compress(full), Content_Encoding="gzip") == full
             assert await body_of(over, Content_Type=EVENTS) == over
             with pytest.raises(httpx2.StreamError, match="limit of 1 MiB"):

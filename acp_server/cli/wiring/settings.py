@@ -6,6 +6,7 @@ import os
 from acp_server.agent.agent import Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Plugin
+from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.cli.wiring.parts import Parts
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first, user_env_paths
@@ -135,13 +136,16 @@ class _SessionFollower:
 
 def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
     """Also those that are not in use: the model can read the file that holds them."""
-    files = filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root))))
+    files = list(filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root)))))
     of_servers = [server.env for server in configuration.settings.mcp_servers.values()]
     own = configuration.settings.acp_server.key_variables
     for variables in (configuration.snapshot.variables, *(file.variables for file in files), *of_servers):
         for name in (*KEY_VARIABLES, *own):
             if not (key := variables.get(name, "")).startswith("$"):
                 redactor.learn(key.strip())
+    for variables in (configuration.env, *(file.variables for file in files)):
+        for secret in proxy_secrets(variables):
+            redactor.learn(secret)
     with contextlib.suppress(ConfigError):  # the first request says what is wrong with them
         for secret in secrets_in(extra_headers(configuration.env, None)):
             redactor.learn(secret)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import httpx2
 
+from acp_server.base.network import Network
 from acp_server.config.secrets import Redactor
 from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp.google import GoogleTokens
@@ -26,7 +27,7 @@ class TokenSource(Protocol):
 def token_source(config: McpServer, surroundings: Surroundings) -> TokenSource | None:
     if config.auth_provider_type != "dynamic_discovery":
         return GoogleTokens(config, surroundings.env)
-    return None if config.oauth.enabled is False else StoredTokens(config.address)
+    return None if config.oauth.enabled is False else StoredTokens(config.address, Network.of(surroundings.env))
 
 
 class Bearer(httpx2.Auth):

@@ -1,21 +1,19 @@
 """Tokens from the user's Google Cloud credentials: their own, or a service account's that they may impersonate."""
 
-import os
 import time
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
 import anyio
-import httpx2
 
+from acp_server.base.http import blocking_client
+from acp_server.base.network import Network
 from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp.endpoints import require_tls
 from acp_server.extensions.mcp.servers import ServerError
 
 IAM_URL = "https://iamcredentials.googleapis.com"
-_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
-_KEY_FILE = "GOOGLE_APPLICATION_CREDENTIALS"
 _ID_TOKEN_SECONDS = 55 * 60  # they last an hour
 _REQUEST_SECONDS = 30
 
@@ -43,17 +41,16 @@ class GoogleTokens:
             return self._token
 
     def _fetch(self) -> str:
-        import google.auth
         from google.auth.exceptions import GoogleAuthError
-        from google.auth.transport.requests import Request
 
-        auth: Any = google.auth  # it has no annotations
-        scopes = [_CLOUD_SCOPE] if self._impersonates else list(self._config.oauth.scopes)
+        from acp_server.base.google_auth import CLOUD_SCOPE, KEY_FILE, find_credentials, token_request
+
+        network = Network.of(self._env)
+        scopes = [CLOUD_SCOPE] if self._impersonates else list(self._config.oauth.scopes)
         try:
             if not self._credentials:
-                named = None if _KEY_FILE in os.environ else self._env.get(_KEY_FILE)  # by a `.env` file
-                self._credentials, _ = auth.load_credentials_from_file(named, scopes) if named else auth.default(scopes)
-            self._credentials.refresh(Request())
+                self._credentials, _ = find_credentials(self._env.get(KEY_FILE), network, scopes)
+            self._credentials.refresh(token_request(network))
         except GoogleAuthError as error:
             way_out = "run `gcloud auth application-default login`"
             raise ServerError(f"your Google credentials gave no token ({error.args[0]}); {way_out}") from None
@@ -66,12 +63,12 @@ class GoogleTokens:
 
     def _impersonate(self, billing: Mapping[str, str]) -> str:
         account = self._config.target_service_account or ""
-        response = httpx2.post(
-            f"{self._iam_url}/v1/projects/-/serviceAccounts/{quote(account, safe='@')}:generateIdToken",
-            json={"audience": self._config.target_audience, "includeEmail": True},
-            headers={**billing, "Authorization": f"Bearer {self._credentials.token}"},
-            timeout=_REQUEST_SECONDS,
-        )
+        with blocking_client(Network.of(self._env), timeout=_REQUEST_SECONDS) as http:
+            response = http.post(
+                f"{self._iam_url}/v1/projects/-/serviceAccounts/{quote(account, safe='@')}:generateIdToken",
+                json={"audience": self._config.target_audience, "includeEmail": True},
+                headers={**billing, "Authorization": f"Bearer {self._credentials.token}"},
+            )
         if not response.is_success:
             raise ServerError(
                 f"Google would not let you impersonate {account} (HTTP {response.status_code}); "

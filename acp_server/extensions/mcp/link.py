@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.user import User
+from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.config.secrets import Redactor
 from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp.servers import ServerError, Spec
@@ -116,7 +117,7 @@ class Link:
 def _secrets_of(config: McpServer) -> list[str | None]:
     """Headers are judged as variables too, since a variable's value can be known for a secret by its shape."""
     variables = [*_secret_variables(config.env), *_secret_variables(config.headers)]
-    return [*variables, *secrets_in(config.headers.items()), config.oauth.client_secret]
+    return [*variables, *proxy_secrets(config.env), *secrets_in(config.headers.items()), config.oauth.client_secret]
 
 
 def _secret_variables(given: Mapping[str, str]) -> list[str]:

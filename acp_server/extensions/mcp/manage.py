@@ -8,6 +8,7 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
+from acp_server.base.network import Network
 from acp_server.conversations.markdown import code, fenced, inert
 from acp_server.extensions.mcp.link import Link
 from acp_server.extensions.mcp.plugin import McpServers
@@ -71,7 +72,7 @@ async def _sign_in(servers: McpServers, agent: Agent, link: Link) -> None:
         await anyio.to_thread.run_sync(open_browser, url, servers.surroundings.child_environment())
 
     try:
-        await sign_in(spec.config, visit)
+        await sign_in(spec.config, Network.of(servers.surroundings.env), visit)
     except ServerError as error:
         raise CommandError(f"Signing in to {code(spec.name)} failed: {error}.") from None
     servers.start(spec)

@@ -20,12 +20,14 @@ from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from pydantic import ValidationError
 
 from acp_server import NAME
+from acp_server.base.http import async_client
+from acp_server.base.network import Network
 from acp_server.config.sections.mcp import McpServer, OAuth
 from acp_server.extensions.mcp.authority import Authority, find_authority
 from acp_server.extensions.mcp.redirect import listening
 from acp_server.extensions.mcp.servers import ServerError
 from acp_server.extensions.mcp.tokens import Grant, forget_grant, grant_path, load_grant, store_grant
-from ide_companion.bounded_http import BoundedClient
+from ide_companion.bounded_http import bounded
 
 MAX_ANSWER_BYTES = 1024 * 1024
 SIGN_IN_SECONDS = 300
@@ -38,9 +40,9 @@ class _RefusedError(ServerError):
 
 
 class StoredTokens:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, network: Network) -> None:
         self.headers: dict[str, str] = {}
-        self._address = address
+        self._address, self._network = address, network
 
     async def token(self, refused: str | None = None) -> str | None:
         grant = load_grant(self._address)
@@ -55,7 +57,7 @@ class StoredTokens:
     async def _refresh(self, grant: Grant) -> Grant | None:
         if grant.refresh_token:
             with contextlib.suppress(_RefusedError):
-                async with _http() as http:
+                async with _http(self._network) as http:
                     grant = await _redeem(http, grant, grant_type="refresh_token", refresh_token=grant.refresh_token)
                     store_grant(self._address, grant)
                 return grant
@@ -63,9 +65,11 @@ class StoredTokens:
         return None
 
 
-async def sign_in(config: McpServer, visit: Callable[[str], Awaitable[None]], *, names_resource: bool = True) -> None:
+async def sign_in(
+    config: McpServer, network: Network, visit: Callable[[str], Awaitable[None]], *, names_resource: bool = True
+) -> None:
     """`visit` takes the user to a page. Only MCP requires RFC 8707's `resource`. Raises `ServerError`."""
-    async with _http() as http, listening(config.oauth.redirect_uri) as redirect:
+    async with _http(network) as http, listening(config.oauth.redirect_uri) as redirect:
         authority = await find_authority(http, config)
         authority = authority if names_resource else dataclasses.replace(authority, resource="")
         grant = await _client(http, authority, config.oauth, redirect.uri)
@@ -98,9 +102,11 @@ def open_browser(url: str, env: Mapping[str, str]) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _http() -> AsyncIterator[httpx2.AsyncClient]:
+async def _http(network: Network) -> AsyncIterator[httpx2.AsyncClient]:
     def make() -> httpx2.AsyncClient:
-        return BoundedClient(MAX_ANSWER_BYTES, timeout=_REQUEST_SECONDS, headers={"Accept": "application/json"})
+        return bounded(
+            async_client(network, timeout=_REQUEST_SECONDS, headers={"Accept": "application/json"}), MAX_ANSWER_BYTES
+        )
 
     try:
         async with await anyio.to_thread.run_sync(make) as http:

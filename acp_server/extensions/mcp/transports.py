@@ -1,10 +1,8 @@
 """The three ways to a server, and what each knows of why it broke."""
 
 import contextlib
-import functools
 import os
 import shutil
-import ssl
 import threading
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -15,6 +13,8 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from acp_server.base.http import async_client
+from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.mcp import child
@@ -23,14 +23,13 @@ from acp_server.extensions.mcp.link import Surroundings
 from acp_server.extensions.mcp.servers import ServerError, Spec
 from acp_server.models.headers import checked
 from acp_server.tools.shell.tethering import tethered
-from ide_companion.bounded_http import BoundedClient
+from ide_companion.bounded_http import bounded
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 30
 _KEPT_ERROR_BYTES = 4096
 _QUOTED_CHARACTERS = 500
 _LAST_WORDS_SECONDS = 1
-_LOADING_CERTIFICATES = threading.Lock()
 
 
 class Stdio:
@@ -91,7 +90,7 @@ class Stdio:
 class Http:
     def __init__(self, spec: Spec, surroundings: Surroundings) -> None:
         config = self._config = spec.config
-        self._name = spec.name
+        self._name, self._network = spec.name, Network.of(surroundings.env)
         if not config.address.lower().startswith(("http://", "https://")):
             raise ServerError("its address must start with https:// or http://")
         try:
@@ -133,15 +132,8 @@ class Http:
     def _client(self) -> httpx2.AsyncClient:
         # A stream may be silent for hours. Each request has its own limit.
         timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)
-        with _LOADING_CERTIFICATES:
-            tls = _tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-        return BoundedClient(MAX_MESSAGE_BYTES, headers=self._headers, auth=self._auth, timeout=timeout, verify=tls)
-
-
-@functools.lru_cache(1)
-def _tls(*sources: str | None) -> ssl.SSLContext:
-    """Shared, since loading the certificates for each of many servers takes seconds. `sources` is only the key."""
-    return httpx2.create_ssl_context()
+        client = async_client(self._network, headers=self._headers, auth=self._auth, timeout=timeout)
+        return bounded(client, MAX_MESSAGE_BYTES)
 
 
 def transport_for(spec: Spec, surroundings: Surroundings, exited: Callable[[], None]) -> Stdio | Http:

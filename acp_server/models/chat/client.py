@@ -3,7 +3,6 @@
 We use the library's plain `post`, since its typed method walks the whole history on every request.
 """
 
-import ipaddress
 import json
 from collections.abc import AsyncGenerator
 from urllib.parse import urlsplit
@@ -12,6 +11,8 @@ import httpx2
 import openai
 
 from acp_server import NAME, VERSION
+from acp_server.base.http import async_client, setup_error_behind
+from acp_server.base.network import Network
 from acp_server.config.secrets import Redactor
 from acp_server.models.chat.faults import from_server
 from acp_server.models.errors import Fault, ModelError, passing
@@ -23,13 +24,9 @@ _HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "
 
 
 class ChatClient:
-    def __init__(self, base_url: str, key: str | None) -> None:
+    def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._key, self._address = key, urlsplit(base_url).netloc
-        http = httpx2.AsyncClient(
-            follow_redirects=False,
-            trust_env=not _is_this_machine(urlsplit(base_url).hostname or ""),  # or a proxy would get the request
-            event_hooks={"request": [self._set_headers]},
-        )
+        http = async_client(network, follow_redirects=False, event_hooks={"request": [self._set_headers]})
         timeout = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
         self._sdk = openai.AsyncOpenAI(
             base_url=base_url, api_key=_NO_KEY, http_client=http, timeout=timeout, max_retries=0
@@ -48,6 +45,8 @@ class ChatClient:
             wait = error.response.headers.get("retry-after", "")
             raise from_server(error.status_code, self._reported(error), model, wait) from None
         except openai.APIConnectionError as error:
+            if mendable := setup_error_behind(error):
+                raise ModelError(Fault.OTHER, f"Could not reach {self._address}.", str(mendable)) from None
             if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
                 cause = f"Could not reach {self._address} ({str(error.__cause__) or 'timed out'})."
                 raise ModelError(Fault.PASSING, cause, f"Start the server of {model}, or check `baseUrl`.") from None
@@ -78,11 +77,3 @@ class ChatClient:
         request.headers["user-agent"] = f"{NAME}/{VERSION}"
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
+from acp_server.base.network import Network
 from acp_server.models.chat.incoming import Translation
 from acp_server.models.chat.outgoing import body_of
 from acp_server.models.errors import Fault, ModelError
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 
 
 class Endpoint(OnDemand["ChatClient"]):
-    def __init__(self, base_url: str, key: str | None) -> None:
-        self._base_url, self._key = base_url, key
+    def __init__(self, base_url: str, key: str | None, network: Network) -> None:
+        self._base_url, self._key, self._network = base_url, key, network
         super().__init__()
 
     async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
@@ -40,4 +41,4 @@ class Endpoint(OnDemand["ChatClient"]):
     def _make_client(self) -> "ChatClient":
         from acp_server.models.chat.client import ChatClient
 
-        return ChatClient(self._base_url, self._key)
+        return ChatClient(self._base_url, self._key, self._network)

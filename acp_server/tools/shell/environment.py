@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
+from acp_server.base.proxy_secrets import is_proxy_variable
 from acp_server.tools.shell.options import ShellOptions
 
 _UNATTENDED = {
@@ -70,5 +71,7 @@ def explain_withheld(names: Collection[str]) -> str:
 
 
 def _is_secret(name: str, value: str) -> bool:
+    if is_proxy_variable(name):  # without it, nothing reaches the network; its password is masked in the output
+        return False
     by_name = re.search(_SECRET_NAME, name) and not re.fullmatch(_HARMLESS_NAME, name)
     return bool(by_name or re.search(_SECRET_VALUE, value))

@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
+from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.config.secrets import Redactor
 from acp_server.tools.shell.children import ChildRunners
 from acp_server.tools.shell.command import Command
@@ -76,8 +77,8 @@ class Shell:
         async with AsyncExitStack() as watch, AsyncExitStack() as stack:  # the watch outlasts the processes
             process, inherited = await self._runner(command, stack)
             env = command_environment(inherited, self.options(), command.grants.variables) | {"PWD": str(command.cwd)}
-            for name in command.grants.variables:
-                self._redactor.learn(env.get(name))
+            for secret in (*map(env.get, command.grants.variables), *proxy_secrets(env)):
+                self._redactor.learn(secret)
             ready, confinement = Wrapped(shell_argv(command, env), env), None
             if backend:
                 watch.callback(_remove_if_unused, command.new_folders)

@@ -1,12 +1,14 @@
 """Fetching one URL from this machine, only ever from an address that the guard has checked, within limits."""
 
 import contextlib
-import ssl
 
 import anyio
 import httpx2
 
 from acp_server import VERSION
+from acp_server.base.certificates import Certificates, certificates_for
+from acp_server.base.http import FixedRoute, NetworkSetupError
+from acp_server.base.network import Network
 from acp_server.tools.tool import ToolError
 from acp_server.tools.web.addresses import host_of
 from acp_server.tools.web.guard import Route, refusal, route_to
@@ -39,9 +41,9 @@ class Download:
 async def download(route: Route, web: Web, seconds: float = DOWNLOAD_SECONDS) -> Download:
     """Raises `ToolError`."""
     with anyio.move_on_after(seconds):
-        tls = await anyio.to_thread.run_sync(httpx2.create_ssl_context)
+        certificates = await anyio.to_thread.run_sync(certificates_for, Network.of(web.env))
         for _ in range(MAX_REDIRECTS + 1):
-            answer = await _get(route, tls)
+            answer = await _get(route, certificates)
             if isinstance(answer, Download):
                 return answer
             try:
@@ -52,15 +54,17 @@ async def download(route: Route, web: Web, seconds: float = DOWNLOAD_SECONDS) ->
     raise ToolError(f"It did not arrive within {seconds:g} s.")
 
 
-async def _get(route: Route, tls: ssl.SSLContext) -> Download | str:
+async def _get(route: Route, certificates: Certificates) -> Download | str:
     """The content, or where a redirect points."""
     if not route.hosts:
         raise refusal(route.url, "has no address that this machine can look up, so it cannot be checked")
     for host in route.hosts:
         try:
-            return await _get_from(host, route, tls)
+            return await _get_from(host, route, certificates)
+        except NetworkSetupError as error:
+            raise ToolError(str(error)) from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            cause = f"No connection{' through the proxy' if route.proxy else ''} ({_cause(error)})."
+            cause = f"No connection ({_cause(error)})."
         except httpx2.RemoteProtocolError:  # its message can quote the server
             raise ToolError("The server's answer broke off, or was not HTTP.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
@@ -68,12 +72,9 @@ async def _get(route: Route, tls: ssl.SSLContext) -> Download | str:
     raise ToolError(cause)
 
 
-async def _get_from(host: str, route: Route, tls: ssl.SSLContext) -> Download | str:
+async def _get_from(host: str, route: Route, certificates: Certificates) -> Download | str:
     """A bare transport: no cookies, no credentials, no redirects of its own, and no connection used twice."""
-    try:
-        transport = httpx2.AsyncHTTPTransport(verify=tls, proxy=route.proxy)
-    except (ValueError, ImportError, httpx2.InvalidURL):  # their messages can quote the proxy's password
-        raise ToolError("The proxy that the environment names cannot be used. Give an http or https one.") from None
+    transport = FixedRoute(route.proxy, certificates)
     request = httpx2.Request(
         "GET",
         route.url.copy_with(host=host),

@@ -1,12 +1,12 @@
 """Deciding whether a URL may be fetched, and from which addresses. A name is looked up here and nowhere else."""
 
-import urllib.request
 from collections.abc import Mapping, Sequence
 from ipaddress import ip_address
 
 import anyio
 import httpx2
 
+from acp_server.base.network import BadProxyError, Network, Proxy
 from acp_server.tools.tool import ToolError
 from acp_server.tools.web.addresses import (
     Address,
@@ -15,7 +15,6 @@ from acp_server.tools.web.addresses import (
     is_allowed,
     is_internal_name,
     is_public,
-    port_of,
 )
 from acp_server.tools.web.tools import Web
 from acp_server.values import value_type
@@ -27,7 +26,7 @@ LOOKUP_SECONDS = 10
 class Route:
     url: httpx2.URL
     hosts: Sequence[str]  # all that we may connect to: checked addresses, or an allowed name for the proxy
-    proxy: str | None
+    proxy: Proxy | None
     is_public: bool  # so Google may be told of it
 
 
@@ -71,12 +70,8 @@ async def _addresses_of(host: str, web: Web) -> list[Address]:
         return []
 
 
-def _proxy_for(url: httpx2.URL, env: Mapping[str, str]) -> str | None:
-    def variable(name: str) -> str:
-        return (env.get(f"{name}_proxy") or env.get(f"{name}_proxy".upper()) or "").strip()
-
-    proxy = variable(url.scheme) or variable("all")
-    bypasses = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
-    if not proxy or bypasses(f"{host_of(url)}:{port_of(url)}", {"no": variable("no")}):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+def _proxy_for(url: httpx2.URL, env: Mapping[str, str]) -> Proxy | None:
+    try:
+        return Network.of(env).proxy_for(url.scheme, host_of(url), url.port)
+    except BadProxyError as error:
+        raise ToolError(str(error)) from None

@@ -179,9 +179,9 @@ def self_signed(host):
     return builder.sign(key, hashes.SHA256()).public_bytes(pem) + secret
 
 
-async def test_the_certificate_is_checked_against_the_name(fetch, site, tmp_path, monkeypatch):
+async def test_the_certificate_is_checked_against_the_name(fetch, site, tmp_path, web):
     (tmp_path / "site.pem").write_bytes(self_signed("wiki.corp"))
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "site.pem"))
+    web.env["SSL_CERT_FILE"] = str(tmp_path / "site.pem")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "site.pem")
     site.names = {"wiki.corp": ["127.0.0.1"], "other.corp": ["127.0.0.1"]}

@@ -1,10 +1,12 @@
 """Google's tokens for a remote agent. They go to Google's own hosts and no other."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import anyio
 
+from acp_server.base.network import Network
 from acp_server.config.sections.mcp import McpServer
 from acp_server.extensions.agents.remote.schemes import Google
 from acp_server.extensions.mcp.google import GoogleTokens
@@ -41,23 +43,22 @@ class IdentityTokens:
         return self._token
 
     def _fetch(self) -> str | None:
-        import google.auth
         from google.auth.exceptions import GoogleAuthError
-        from google.auth.transport.requests import Request
         from google.oauth2 import credentials, id_token, service_account
 
-        auth: Any = google.auth  # these have no annotations
-        accounts: Any = service_account.IDTokenCredentials
+        from acp_server.base.google_auth import KEY_FILE, find_credentials, token_request
+
+        accounts: Any = service_account.IDTokenCredentials  # these have no annotations
         fetch: Any = id_token.fetch_id_token
-        named = self._env.get("GOOGLE_APPLICATION_CREDENTIALS")  # a `.env` file may have set it
+        named, network = os.path.expanduser(self._env.get(KEY_FILE, "")), Network.of(self._env)
         try:
-            found, _ = auth.load_credentials_from_file(named) if named else auth.default()
+            found, _ = find_credentials(named, network, None)
             is_user = isinstance(found, credentials.Credentials)  # whose token cannot have an audience of our choice
             if named and isinstance(found, service_account.Credentials):
                 found = accounts.from_service_account_file(named, target_audience=self._audience)
             elif not is_user:
-                return str(fetch(Request(), self._audience))
-            found.refresh(Request())
+                return str(fetch(token_request(network), self._audience))
+            found.refresh(token_request(network))
         except GoogleAuthError as error:
             way_out = "run `gcloud auth application-default login`"
             raise ServerError(f"your Google credentials gave no identity token ({error.args[0]}); {way_out}") from None

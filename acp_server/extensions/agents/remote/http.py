@@ -1,28 +1,28 @@
 """The HTTP client for remote agents: it follows no redirect, and reads no answer past a limit."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 import anyio
 import httpx2
 
+from acp_server.base.http import async_client
+from acp_server.base.network import Network
 from acp_server.extensions.mcp.servers import ServerError
 
 MAX_RESPONSE_BYTES = 50_000_000
 CONNECT_SECONDS = 15
 
 
-async def http_client() -> httpx2.AsyncClient:
+async def http_client(env: Mapping[str, str]) -> httpx2.AsyncClient:
     def make() -> httpx2.AsyncClient:  # loading the certificates blocks
-        return httpx2.AsyncClient(
+        return async_client(
+            Network.of(env),
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),  # an agent may think for long
             headers={"Accept-Encoding": "identity"},
             event_hooks={"response": [_limit]},
         )
 
-    try:
-        return await anyio.to_thread.run_sync(make)
-    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
-        raise ServerError(f"the proxy or the certificates in the environment cannot be used ({error})") from None
+    return await anyio.to_thread.run_sync(make)
 
 
 async def _limit(response: httpx2.Response) -> None:

@@ -4,6 +4,7 @@ import anyio
 from a2a.types import AgentCard, AuthorizationCodeOAuthFlow
 
 from acp_server.agent.agent import Agent
+from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.conversations.markdown import code
@@ -24,13 +25,16 @@ async def oauth_token(
         caller.notice(f"Sign in for {code(address)} in your browser. If it has not opened, go to <{url}>")
         await anyio.to_thread.run_sync(open_browser, url, around.child_environment())
 
-    stored = StoredTokens(address)
+    network = Network.of(around.env)
+    stored = StoredTokens(address, network)
     try:
         if token := await stored.token(refused):
             return token
         if not caller.user.present:
             raise ServerError("it needs a sign-in, and there is nobody to ask; call it once from an editor")
-        await sign_in(await _as_server(scheme, address, card or AgentCard(), around), visit, names_resource=False)
+        await sign_in(
+            await _as_server(scheme, address, card or AgentCard(), around), network, visit, names_resource=False
+        )
     except ConfigError as error:
         raise ServerError(str(error).rstrip(".")) from None
     return await stored.token()

@@ -39,7 +39,7 @@ class Peer:
 
     async def description(self) -> str:
         """From its card, which is fetched without credentials, so no command runs and no browser opens."""
-        async with await http_client() as http:
+        async with await http_client(self._surroundings.env) as http:
             with anyio.move_on_after(LOOK_SECONDS):
                 try:
                     card = await cards.fetch_card(self.remote, http, None)
@@ -54,7 +54,7 @@ class Peer:
 
     async def run(self, task: Task) -> Report:
         minutes = task.definition.minutes
-        async with self._one_at_a_time, await http_client() as http:
+        async with self._one_at_a_time, await http_client(self._surroundings.env) as http:
             last = self._last
             reply = Reply(last.context_id, last.task_id if last.waiting else "")
             with task.progress.time_limit(minutes * 60) as limit:
