@@ -43,6 +43,13 @@ class CompanionBuffers:
         listing = self._link.listing
         return self._client == OWN_CLIENT and listing is not None and discovery.is_named(listing, self._link.env)
 
+    @property
+    def copies_the_client(self) -> bool:
+        info = self._link.listing.announcement.ide_info if self._link.listing else None
+        both = (ides.named(name) for name in (self._client, info.name if info else ""))
+        client, companion = (ide and (ide.family or ide.name) for ide in both)
+        return client == companion and client in _WITH_A_BUILT_IN_CLIENT
+
     async def dirty(self) -> list[Path]:
         names: list[str] = []
         for connection in self._with_buffers():
@@ -105,15 +112,9 @@ class CompanionBuffers:
                 continue
             if state.text is None or state.version is None:
                 raise EditorError("the companion's answer lacks the text or its version")
-            text, dirty = encoding.normalise(state.text), state.dirty is not False
-            found.append((connection, Buffer(text, state.version, dirty, self._copies_the_client())))
+            buffer = Buffer(encoding.normalise(state.text), state.version, dirty=state.dirty is not False)
+            found.append((connection, buffer))
         return max(found, key=lambda it: (it[1].version, it[1].dirty), default=None)
-
-    def _copies_the_client(self) -> bool:
-        info = self._link.listing.announcement.ide_info if self._link.listing else None
-        both = (ides.named(name) for name in (self._client, info.name if info else ""))
-        client, companion = (ide and (ide.family or ide.name) for ide in both)
-        return client == companion and client in _WITH_A_BUILT_IN_CLIENT
 
     def _their_root(self) -> Path:
         root, listing = self._link.root, self._link.listing

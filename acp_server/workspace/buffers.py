@@ -34,14 +34,14 @@ async def fetch(
     raw = await editor.read(path) if editor else None
     if editor is None or raw is None:
         return await _from_companion(path, companion) if companion else None
-    if companion:
+    if companion and (raw != on_disk or not editor.can_write or not companion.copies_the_client):
         with suppress(EditorError):
             if buffer := await companion.read(path):
                 text, theirs = encoding.normalise(raw), _held(buffer, companion)
                 if buffer.text == text:
                     return Held(raw, True, theirs.clean, None if editor.can_write else theirs.version)
                 # A write through a client that does not see the typing, or the last newline, would lose it.
-                if not buffer.is_copy and (buffer.dirty or buffer.text == text + "\n"):
+                if not companion.copies_the_client and (buffer.dirty or buffer.text == text + "\n"):
                     return theirs
     return Held(with_last_newline(raw, on_disk) if editor.may_trim else raw, by_client=True)
 

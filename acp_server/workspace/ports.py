@@ -39,7 +39,6 @@ class Buffer:
     text: str  # LF line ends, no BOM
     version: int
     dirty: bool
-    is_copy: bool = False  # of a buffer that the ACP client gives at first hand, so it can only be as new or older
 
 
 class Companion(Protocol):
@@ -57,6 +56,11 @@ class Companion(Protocol):
     @property
     def is_the_client(self) -> bool:
         """Its buffers are certain to be the ones behind `EditorFiles`."""
+        ...
+
+    @property
+    def copies_the_client(self) -> bool:
+        """It holds copies of the buffers behind `EditorFiles`, which may be older and are never newer."""
         ...
 
     async def dirty(self) -> list[Path]: ...

@@ -207,7 +207,7 @@ class Companion:
     """The product's `Companion`. It knows which buffers are unsaved, and its writes save nothing."""
 
     can_read = can_write = can_save = True
-    is_the_client = False
+    is_the_client = copies_the_client = False
 
     def __init__(self, editor):
         self._editor = editor
