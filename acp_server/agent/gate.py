@@ -108,8 +108,9 @@ class _Passage:
             result = await self._pass_through()
         except ToolError as error:
             result = self._refusal(error)
-        except (anyio.get_cancelled_exc_class(), Halt):
-            self.finish(self._if_stopped)
+        except (anyio.get_cancelled_exc_class(), Halt) as stop:
+            text = "\n".join([self._if_stopped.text, *getattr(stop, "__notes__", ())])
+            self.finish(dataclasses.replace(self._if_stopped, text=text))
             raise
         except Exception as error:
             log.exception("%s failed", self._name)

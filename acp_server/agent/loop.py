@@ -7,17 +7,15 @@ from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_calls
 from acp_server.agent.plugin import Expansion, Halt
 from acp_server.agent.sampler import sample
-from acp_server.conversations.entries import Link, Prompted
+from acp_server.agent.words import admit
+from acp_server.conversations.entries import Link
 from acp_server.conversations.history import calls_in
 
 
 async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Expansion) -> Stop:
     """Raises `ModelError`. However it ends, cancelled included, the history can take another prompt."""
     try:
-        parts = prompt.parts
-        for plugin in agent.plugins:
-            parts = await plugin.before_turn(agent, parts)
-        agent.conversation.append(Prompted(shown, parts, prompt.seen))
+        await admit(agent, shown, prompt, opens_turn=True)
         system = ""
         for plugin in agent.plugins:
             if (section := await plugin.instructions(agent)) not in system:  # a custom prompt may have placed it

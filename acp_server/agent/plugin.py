@@ -19,12 +19,19 @@ if TYPE_CHECKING:
 
 
 class Halt(Exception):
-    """Ends the turn from anywhere inside it. The reason, if any, is shown to the user."""
+    """Ends the turn from anywhere inside it. The reason, if any, is shown to the user.
+
+    What is given to `add_note` joins the result of the call that it ends.
+    """
 
     def __init__(self, stop: Stop, reason: str = "") -> None:
         super().__init__(reason)
         self.stop = stop
         self.reason = reason
+
+
+class Refusal(Halt):
+    """Turns the user's words away. A prompt's turn ends with that; one that they were to steer goes on."""
 
 
 @value_type
@@ -106,6 +113,10 @@ class Plugin:
     async def attachments(self, agent: "Agent", typed: str) -> Sequence[Part]:
         """What the user's own words mention, other than files."""
         return ()
+
+    async def before_words(self, agent: "Agent", words: Sequence[Part]) -> Sequence[Part]:
+        """A prompt, or what steers a turn, is about to join the history. May add to it, or raise `Refusal`."""
+        return words
 
     async def before_turn(self, agent: "Agent", prompt: Sequence[Part]) -> Sequence[Part]:
         """The prompt as the model should get it."""

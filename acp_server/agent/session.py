@@ -55,8 +55,7 @@ class Session:
                     try:
                         stop = await self._answer(pieces)
                     finally:
-                        for plugin in self.agent.plugins:
-                            plugin.after_prompt(self.agent)
+                        await self._end_prompt()
             except Halt as halt:
                 stop = halt.stop
                 if halt.reason:
@@ -98,6 +97,14 @@ class Session:
         agent.conversation.append(Noted(outcome, is_answer=True))
         agent.user.emit(Said(outcome))
         return Stop.END_TURN
+
+    async def _end_prompt(self) -> None:
+        try:
+            if self._steering:
+                await self._steering.finish(self.agent)
+        finally:
+            for plugin in self.agent.plugins:
+                plugin.after_prompt(self.agent)
 
     def _command(self, name: str, rest: str) -> Command | None:
         """One whose name has two words, such as `stats heatmap`, goes first."""

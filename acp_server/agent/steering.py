@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 
+import anyio
+
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Plugin
+from acp_server.agent.plugin import Expansion, Halt, Plugin, Refusal
 from acp_server.agent.prompt import Piece, expand, shown
+from acp_server.agent.words import admit
 from acp_server.conversations.entries import Link, Prompted
+
+LEFT_OVER_SECONDS = 5  # for hooks to judge what a stopped turn never took up, since the editor is waiting
 
 
 class Steering(Plugin):
@@ -25,23 +30,49 @@ class Steering(Plugin):
         self._listening = True
 
     async def before_step(self, agent: Agent) -> None:
-        if agent.name:
-            return
-        self._listening = True
-        while self._waiting:
-            words = await expand(agent, self._waiting[0])
-            agent.conversation.append(Prompted(shown(self._waiting.pop(0)), words.parts, words.seen))
+        if not agent.name:
+            self._listening = True
+            await self._take_up(agent)
 
     async def after_answer(self, agent: Agent) -> bool:
         if agent.name:
             return False
-        self._listening = bool(self._waiting)
+        self._listening = await self._take_up(agent)
         return self._listening
 
-    def after_prompt(self, agent: Agent) -> None:
-        """Words that a stopped turn never took up go to the model with the next prompt."""
+    async def finish(self, agent: Agent) -> None:
+        """Words that a stopped turn never took up go to the model with the next prompt, without attachments."""
         self._listening = False
+        if not self._waiting:
+            return
+        with anyio.move_on_after(LEFT_OVER_SECONDS, shield=True):
+            while self._waiting:
+                words = shown(self._waiting[0])
+                text = " ".join(word.uri if isinstance(word, Link) else word for word in words).strip()
+                try:
+                    await self._admit_first(agent, Expansion([{"text": text}] if text else []))
+                except Halt as halt:
+                    agent.notice(halt.reason)
         while self._waiting:
-            words = shown(self._waiting.pop(0))
-            if text := " ".join(word.uri if isinstance(word, Link) else word for word in words).strip():
-                agent.conversation.append(Prompted(words, [{"text": text}]))
+            agent.conversation.append(Prompted(shown(self._waiting.pop(0)), ()))
+            agent.notice("Your last message was not passed on, since its hooks had not finished. Send it again.")
+
+    async def _take_up(self, agent: Agent) -> bool:
+        """Whether any joined the history."""
+        joined = False
+        while self._waiting:
+            joined |= await self._admit_first(agent, await expand(agent, self._waiting[0]))
+        return joined
+
+    async def _admit_first(self, agent: Agent, words: Expansion) -> bool:
+        """They stay in the queue until they are judged, so that a cancel does not lose them."""
+        try:
+            await admit(agent, shown(self._waiting[0]), words)
+        except Halt as halt:
+            del self._waiting[0]
+            if not isinstance(halt, Refusal):
+                raise
+            agent.notice(f"Your message was not passed on. {halt.reason}")
+            return False
+        del self._waiting[0]
+        return True

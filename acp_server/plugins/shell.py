@@ -6,7 +6,7 @@ from functools import partial
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
-from acp_server.agent.plugin import Answer, Call, Command, CommandError, Plugin
+from acp_server.agent.plugin import Answer, Call, Command, CommandError, Halt, Plugin
 from acp_server.config.files import ConfigError
 from acp_server.conversations.markdown import code
 from acp_server.policy.modes import Mode
@@ -75,7 +75,14 @@ class Commands(Plugin):
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if not isinstance(call.invocation, RunCommand):
             return result
-        outcomes = [await _write_back(agent, rewrite) for rewrite in call.invocation.rewrites]
+        rewrites, outcomes = call.invocation.rewrites, []
+        try:
+            for rewrite in rewrites:
+                outcomes.append(await _write_back(agent, rewrite))
+        except Halt as halt:
+            names = agent.view.workspace.display_all(rewrite.path for rewrite in rewrites[len(outcomes) :])
+            halt.add_note("\n".join([*outcomes, f"The turn was stopped, so the change to {names} was not kept."]))
+            raise
         return dataclasses.replace(result, text="\n".join([result.text, *outcomes]))
 
     async def after_answer(self, agent: Agent) -> bool:

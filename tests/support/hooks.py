@@ -8,6 +8,7 @@ import shlex
 import anyio
 
 from acp_server.agent.events import Notice
+from acp_server.agent.steering import Steering
 from acp_server.config.configuration import Configuration
 from acp_server.config.secrets import Redactor
 from acp_server.extensions.hooks.plugin import Hooks
@@ -43,7 +44,7 @@ async def hooked(model, project, *, extensions=tuple, mode="yolo", policy=None, 
         log, plans = project.home / "log", project.home / "plans"
         around = Surroundings("the-id", project.root, log, plans, lambda: os.environ, Redactor(), tasks)
         hooks = Hooks(Registry(configuration, extensions, functions), around, lambda text: chat.user.emit(Notice(text)))
-        chat = Chat(model, project.root, FolderTrust(configuration), hooks, mode=mode, policy=policy)
+        chat = Chat(model, project.root, Steering(), FolderTrust(configuration), hooks, mode=mode, policy=policy)
         try:
             yield chat
         finally:

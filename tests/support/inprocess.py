@@ -15,6 +15,7 @@ from acp_server.agent.agent import Agent, Controls
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted, Notice, Said, Thought
 from acp_server.agent.plugin import Toolbox
 from acp_server.agent.session import Session
+from acp_server.agent.steering import Steering
 from acp_server.conversations.conversation import Conversation
 from acp_server.models.errors import from_api, passing
 from acp_server.policy.modes import Mode
@@ -153,7 +154,7 @@ class Chat:
             self.user,
             [*plugins, Toolbox(tools)],
         )
-        self.session = Session(self.agent)
+        self.session = Session(self.agent, next((one for one in plugins if isinstance(one, Steering)), None))
 
     async def prompt(self, *pieces):
         """Send strings or other pieces, and return the stop reason."""

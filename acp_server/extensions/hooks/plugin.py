@@ -14,7 +14,8 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_call
-from acp_server.agent.plugin import Call, Command, Halt, Plugin
+from acp_server.agent.plugin import Call, Command, Halt, Plugin, Refusal
+from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.display import Card, Verbatim
 from acp_server.conversations.entries import Prompted, Replied, Rewound
 from acp_server.extensions.hooks.hook import Event, Hook
@@ -35,7 +36,7 @@ SESSION_END_SECONDS = 3
 
 class _Turn:
     def __init__(self, prompt: str = "", start: int = 0) -> None:
-        self.prompt = prompt
+        self.prompt = self.latest_words = prompt
         self.start = start  # the place in the log at which the answer begins
         self.retries = 0
         self.stop = ""  # from an AfterTool hook; acted on once the call's result is logged
@@ -51,7 +52,8 @@ class Hooks(Plugin):
         self._prompted = False
         self._opening_context: list[str] = []
         self._reported: set[str] = set()
-        self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
+        # By conversation, since a call can be made for a copy of the agent, as a formatter's write-back is.
+        self._turns: WeakKeyDictionary[Conversation, _Turn] = WeakKeyDictionary()
         # Who is making a tail call, the tool that the model asked for, and how many have followed it.
         self._tail: ContextVar[tuple[Agent | None, str, int]] = ContextVar("tail", default=(None, "", 0))
 
@@ -83,15 +85,19 @@ class Hooks(Plugin):
             await self.start()
             self._prompted = True
 
+    async def before_words(self, agent: Agent, words: Sequence[Part]) -> Sequence[Part]:
+        text = self._turn(agent).latest_words = text_in(words)
+        if not (answers := await self._fire(agent, Event.BEFORE_AGENT, lambda: {"prompt": text})):
+            return words
+        if answers.denial:
+            raise (Halt if answers.stop else Refusal)(Stop.END_TURN, answers.denial)
+        if answers.stop:
+            agent.conversation.append(Prompted([text], words))
+            raise Halt(Stop.END_TURN, answers.stop)
+        return [*words, {"text": answers.context}] if answers.context else words
+
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        text = text_in(prompt)
-        self._turns[agent] = _Turn(text, len(agent.conversation.entries))
-        if answers := await self._fire(agent, Event.BEFORE_AGENT, lambda: {"prompt": text}):
-            if answers.stop and not answers.denial:
-                agent.conversation.append(Prompted([text], prompt))
-            if reason := answers.denial or answers.stop:
-                raise Halt(Stop.END_TURN, reason)
-            prompt = [*prompt, {"text": answers.context}] if answers.context else prompt
+        self._turns[agent.conversation] = _Turn(self._turn(agent).latest_words, len(agent.conversation.entries))
         if agent.name:
             return prompt
         opening, self._opening_context = self._opening_context, []
@@ -176,7 +182,7 @@ class Hooks(Plugin):
         return True
 
     def after_prompt(self, agent: Agent) -> None:
-        self._turns.pop(agent, None)
+        self._turns.pop(agent.conversation, None)
         if "_runner" in vars(self):
             self._runner.told.clear()
 
@@ -236,7 +242,7 @@ class Hooks(Plugin):
         return fields
 
     def _turn(self, agent: Agent) -> _Turn:
-        return self._turns.setdefault(agent, _Turn())
+        return self._turns.setdefault(agent.conversation, _Turn())
 
     async def _command(self, agent: Agent, words: str) -> str:
         from acp_server.extensions.hooks.command import answer
