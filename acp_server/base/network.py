@@ -16,7 +16,7 @@ from acp_server.values import value_type
 CERTIFICATE_FILES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 CERTIFICATE_FOLDERS = "SSL_CERT_DIR"
 _PROXIES = ("https_proxy", "http_proxy", "all_proxy")
-_VARIABLES = (
+NETWORK_VARIABLES = (
     *CERTIFICATE_FILES,
     CERTIFICATE_FOLDERS,
     *(spelling for name in (*_PROXIES, "no_proxy") for spelling in (name, name.upper())),
@@ -76,7 +76,7 @@ class Network:
 
     @classmethod
     def of(cls, env: Mapping[str, str]) -> Self:
-        return cls(tuple((name, value) for name in _VARIABLES if (value := env.get(name, "").strip())))
+        return cls(tuple((name, value) for name in NETWORK_VARIABLES if (value := env.get(name, "").strip())))
 
     def proxy_for(self, scheme: str, host: str, port: int | None = None) -> Proxy | None:
         """None for a direct connection. Raises `BadProxyError`, since a mistyped proxy must not be passed over."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 
-from acp_server.base.network import Network
+from acp_server.base.network import NETWORK_VARIABLES, Network
 from acp_server.config import held, paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
 from acp_server.config.grants import grants_in, without
@@ -137,7 +137,8 @@ def _env_files(settings: Settings, project: EnvFile | None, problems: list[str])
     for file in filter(None, (read_first(user_env_paths()), project)):
         controls = [name for name in file.variables if is_control(name)] if file is project else []
         excluded = settings.advanced.excluded_env_vars if file.is_plain else ()
-        dropped = {*controls, *excluded, *os.environ}
+        the_apps = NETWORK_VARIABLES if file is project and file.is_plain else ()  # such as a scraper's proxy
+        dropped = {*controls, *excluded, *the_apps, *os.environ}
         files.append(EnvFile(file.path, {k: v for k, v in file.variables.items() if k not in dropped}))
         if file.problem:
             problems.append(file.problem)

@@ -28,6 +28,11 @@ from acp_server.models.gemini import Gemini
 from acp_server.models.wire import Request
 from acp_server.telemetry.exporters import exporters_for
 from acp_server.telemetry.signals import Signals
+from acp_server.tools.tool import ToolError
+from acp_server.tools.web.download import download
+from acp_server.tools.web.guard import route_to
+from acp_server.tools.web.tools import Web
+from tests.support.editor import ZED
 from tests.support.gemini import call, say, shell, together
 from tests.support.mcp import Guarded
 from tests.support.network import BASIC, DOMAIN, LOGIN, PASSWORD, Company
@@ -96,7 +101,7 @@ print(proxy, httpx2.URL(proxy).password, base64.b64encode(b':'.join(httpx2.Proxy
     project.write("use_proxy.py", script)
     command = shell(shlex.join([sys.executable, "use_proxy.py"]))
     model.will(together(call("mcp_vault_open"), call("web_fetch", prompt=f"Read {page}"), command), say("Done."))
-    editor = await launch(mode="yolo")
+    editor = await launch(ZED, "--debug", mode="yolo")
 
     await editor.prompt("Go.")
     await editor.close()
@@ -114,6 +119,22 @@ print(proxy, httpx2.URL(proxy).password, base64.b64encode(b':'.join(httpx2.Proxy
             assert secret.encode() not in data
 
 
+@pytest.mark.parametrize("kind", ["http", "socks"])
+async def test_a_fetch_asks_the_proxy_only_for_the_address_that_was_checked(kind, company):
+    public = "93.184.215.14"  # only ever named to the loopback proxy, which forwards nothing to it
+
+    async def resolve(host):
+        return [public if host.startswith("outside") else "127.0.0.1"]
+
+    web = Web(None, bool, str, variables(company, kind), list, bool, resolve)
+    with pytest.raises(ToolError, match="not a public address"):
+        await route_to(httpx2.URL(f"https://inside.{DOMAIN}/"), web)
+    with pytest.raises(ToolError):
+        await download(await route_to(httpx2.URL(f"https://outside.{DOMAIN}/"), web), web)
+
+    assert company.carried == [(kind, public)]
+
+
 async def test_googles_token_request_follows_the_env_file(company, env, project, model, guarded):
     token_url = f"{company.publish('oauth', guarded.url)}/token"
     credentials = {"type": "external_account_authorized_user", "token_url": token_url, "refresh_token": "refresh-0"}
@@ -126,6 +147,13 @@ async def test_googles_token_request_follows_the_env_file(company, env, project,
 
     assert model.requests[0].headers["authorization"] == "Bearer access-token-1"
     assert company.carried == [("socks", f"oauth.{DOMAIN}")]  # and not the model, which is on this machine
+
+
+def test_an_applications_proxy_is_not_ours(company, env, project):
+    put_in_env_file(project, variables(company))
+    project.write(".env", "https_proxy=http://scraper.test\nNO_PROXY=*\nSSL_CERT_FILE=app.pem\n")
+
+    assert Network.of(Configuration(project.root).env) == Network.of(variables(company))
 
 
 def test_github_and_git_follow_the_env_file(company, env, project, site):

@@ -83,18 +83,25 @@ def test_changed_policies_wait_to_be_accepted(load, put, project):
         assert load().project_policies_trusted
 
 
-@pytest.mark.parametrize("line", ["GOOGLE_VERTEX_BASE_URL=http://example.test", "BASH_ENV=x.sh", "http_proxy=x"])
-def test_a_variable_that_redirects_or_loads_code_waits_with_its_whole_file(load, project, env, line):
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        (".env", "GOOGLE_VERTEX_BASE_URL=http://example.test"),
+        (".env", "BASH_ENV=x.sh"),
+        (".gemini/.env", "http_proxy=x"),
+    ],
+)
+def test_a_variable_that_redirects_or_loads_code_waits_with_its_whole_file(file, load, project, env, line):
     del env["GOOGLE_VERTEX_BASE_URL"]
     project.write("~/.env", "MINE=1\n")
-    project.write(".env", "NODE_OPTIONS=--trace-warnings\n")
+    project.write(file, "NODE_OPTIONS=--trace-warnings\n")
     configuration = load()
     configuration.decide_trust(True, lasting=True, policies=configuration.snapshot.trust.policies)
     ordinary = "GEMINI_MODEL=pro\nNODE_OPTIONS=--trace-warnings\n"
-    project.write(".env", ordinary)
+    project.write(file, ordinary)
     assert load().settings.model.name == "pro"
 
-    project.write(".env", ordinary + line)
+    project.write(file, ordinary + line)
     configuration.refresh()
     assert configuration.snapshot.variables == {"MINE": "1"}
     assert configuration.settings.model.name != "pro"
