@@ -11,7 +11,7 @@ from acp_server.config.trust import TrustStore
 from acp_server.conversations.records import Header, Record
 from acp_server.extensions.installed.manifest import Manifest
 from acp_server.extensions.installed.seals import Seal
-from acp_server.extensions.installed.values import Secrets
+from acp_server.extensions.secret_file import Secrets
 from acp_server.headless.schemas import HeadlessEvent, HeadlessReport
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals

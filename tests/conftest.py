@@ -6,6 +6,8 @@ import signal
 import sys
 from unittest import mock
 
+import keyring
+import keyring.backend
 import pytest
 
 from tests.support.editor import ZED, Editor
@@ -41,6 +43,31 @@ def env(project):
     ours = {name: value for name, value in os.environ.items() if name.startswith(("PYTEST_", "ACP_TESTS_"))}
     with mock.patch.dict(os.environ, project.env | ours, clear=True):
         yield os.environ
+
+
+@pytest.fixture
+def vault():
+    """The entries of a keyring that this process uses."""
+
+    class Vault(keyring.backend.KeyringBackend):
+        priority = 0
+
+        def __init__(self):
+            self.keys = {}
+
+        def get_password(self, *entry):
+            return self.keys.get(entry)
+
+        def set_password(self, service, user, key):
+            self.keys[service, user] = key
+
+        def delete_password(self, *entry):
+            del self.keys[entry]
+
+    previous = keyring.get_keyring()
+    keyring.set_keyring(vault := Vault())
+    yield vault.keys
+    keyring.set_keyring(previous)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ from acp_server.config.files import ConfigError
 from acp_server.config.jsonc_edit import remove_value, set_value
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.extensions.installed.roster import Roster
+from acp_server.extensions.mcp.entry_secrets import secrets_file, without_secrets
 from acp_server.extensions.mcp.link import Link, Surroundings
-from acp_server.extensions.mcp.servers import Spec, gather
+from acp_server.extensions.mcp.servers import STORED_SECRET, Spec, gather
 from acp_server.extensions.mcp.switches import disabled_servers, switch
+from acp_server.extensions.secret_file import SecretFile
 from acp_server.models.headers import checked
 
 LIST_SECONDS = 15
@@ -103,16 +105,29 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"{name} is {arguments.verb}d." + ("" if known else " No settings or extensions here name it."))
         return 0
     root = Path.cwd()
-    path = (gemini_dir() if arguments.scope == "user" or is_home(root) else root / ".gemini") / "settings.json"
+    in_project = arguments.scope == "project" and not is_home(root)
+    path = (root / ".gemini" if in_project else gemini_dir()) / "settings.json"
     if arguments.verb == "add":
-        entry = _entry(arguments)
+        entry, secrets = without_secrets(name, _entry(arguments)) if in_project else (_entry(arguments), {})
         edit_json_file(path, lambda text: set_value(text, [_KEY, name], entry))
         print(f"Added {name} to {path}.")
+        if in_project:
+            _keep_secrets(secrets_file(root, name), secrets, entry)
     elif edit_json_file(path, lambda text: remove_value(text, [_KEY, name])):
+        if in_project:
+            secrets_file(root, name).forget()
         print(f"Removed {name} from {path}.")
     else:
         raise ConfigError(f"{path} has no server {name}. `--scope` chooses the file.")
     return 0
+
+
+def _keep_secrets(file: SecretFile, secrets: Mapping[str, str], entry: Mapping[str, Any]) -> None:
+    for variable, value in secrets.items():
+        place = file.store(variable, value, None)
+        print(f"A secret is kept in {place}, and the file has ${{{variable}}}. Others can set that variable.")
+    for variable in file.variables() - set(STORED_SECRET.findall(str(entry))):
+        file.store(variable, "", None)
 
 
 def _entry(arguments: argparse.Namespace) -> dict[str, Any]:

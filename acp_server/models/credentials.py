@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from acp_server import NAME
+from acp_server.base import keyring
 from acp_server.config.files import ConfigError, read_json_object, write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.config.validation import CamelModel, explain
@@ -53,18 +54,16 @@ def load_sign_in() -> SignIn | None:
         raise ConfigError(f"{credentials_path()}: {explain(error)}. Run `acp-server auth` to replace it.") from None
     if not sign_in.key_in_keyring:
         return sign_in
-    import keyring
-
     try:
-        return sign_in.model_copy(update={"api_key": keyring.get_password(*_KEYRING_ENTRY)})
-    except keyring.errors.KeyringError as error:
+        return sign_in.model_copy(update={"api_key": keyring.get(*_KEYRING_ENTRY)})
+    except keyring.KeyringLockedError as error:
         way_out = "Unlock it, or run `acp-server auth`."
         raise ConfigError(f"The keyring that holds your key did not open. {way_out}") from error
 
 
 def store_sign_in(sign_in: SignIn) -> str:
     """Returns where the secret went, for the user."""
-    if sign_in.api_key and _put_in_keyring(sign_in.api_key):
+    if sign_in.api_key and keyring.put(*_KEYRING_ENTRY, sign_in.api_key):
         sign_in = sign_in.model_copy(update={"api_key": None, "key_in_keyring": True})
     else:
         _drop_key_from_keyring()
@@ -89,17 +88,4 @@ def _drop_key_from_keyring() -> None:
     with contextlib.suppress(ConfigError):
         if not (read_json_object(credentials_path()) or {}).get("keyInKeyring"):
             return
-    import keyring
-
-    with contextlib.suppress(keyring.errors.KeyringError):
-        keyring.delete_password(*_KEYRING_ENTRY)
-
-
-def _put_in_keyring(key: str) -> bool:
-    import keyring
-
-    try:
-        keyring.set_password(*_KEYRING_ENTRY, key)
-        return keyring.get_password(*_KEYRING_ENTRY) == key  # a disabled keyring accepts a key and drops it
-    except keyring.errors.KeyringError:
-        return False
+    keyring.drop(*_KEYRING_ENTRY)

@@ -1,7 +1,5 @@
 import stat
 
-import keyring
-import keyring.backend
 import pytest
 
 from acp_server.models.access import Access, find_access
@@ -14,29 +12,6 @@ KEY = "AQ.made-up-for-the-tests"
 def no_access(project, env):
     for name in ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"):
         del project.env[name], env[name]
-
-
-@pytest.fixture
-def vault():
-    class Vault(keyring.backend.KeyringBackend):
-        priority = 0
-
-        def __init__(self):
-            self.keys = {}
-
-        def get_password(self, *entry):
-            return self.keys.get(entry)
-
-        def set_password(self, service, user, key):
-            self.keys[service, user] = key
-
-        def delete_password(self, *entry):
-            del self.keys[entry]
-
-    previous = keyring.get_keyring()
-    keyring.set_keyring(vault := Vault())
-    yield vault.keys
-    keyring.set_keyring(previous)
 
 
 @pytest.mark.parametrize("piped", [KEY.encode(), f' "{KEY}"\r\n'.encode("utf-8-sig"), f"{KEY}\r\n".encode("utf-16")])

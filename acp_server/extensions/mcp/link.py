@@ -10,7 +10,7 @@ import importlib
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from acp_server.agent.user import User
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.config.secrets import Redactor
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.mcp.servers import ServerError, Spec
+from acp_server.extensions.mcp.servers import STORED_SECRET, ServerError, Spec
 from acp_server.models.headers import secrets_in
 from acp_server.tools.shell.environment import command_environment
 from acp_server.tools.shell.options import ShellOptions
@@ -57,6 +57,7 @@ class Link:
     def __init__(self, spec: Spec, surroundings: Surroundings, changed: Callable[[], None] = lambda: None) -> None:
         """`changed` is called when the server becomes ready, fails, or changes what it offers."""
         self.spec = spec
+        self.config = spec.config  # with its stored secrets, once it has been started
         self.connection: Connection | None = None  # while it is ready
         self.fault = ""
         self.was_ready = False
@@ -66,7 +67,8 @@ class Link:
         self._ended = anyio.Event()
         # Now, since a request to the model does not wait for a server that is slow or off.
         for secret in _secrets_of(spec.config):
-            surroundings.redactor.learn(secret)
+            if not STORED_SECRET.search(secret or ""):
+                surroundings.redactor.learn(secret)
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -103,10 +105,21 @@ class Link:
     async def _serve(self) -> None:
         if self.spec.fault:
             raise ServerError(self.spec.fault)
+        if STORED_SECRET.search(str(self.config.model_dump(warnings=False))):
+            await self._fetch_secrets()
         await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.connection", abandon_on_cancel=True)
         from acp_server.extensions.mcp.connection import Connection
 
-        await Connection(self.spec, self._surroundings).serve(self._listed)
+        await Connection(replace(self.spec, config=self.config), self._surroundings).serve(self._listed)
+
+    async def _fetch_secrets(self) -> None:
+        from acp_server.extensions.mcp.entry_secrets import with_secrets
+
+        self.config, values = await anyio.to_thread.run_sync(
+            with_secrets, self.spec.name, self.config, self._surroundings.root, abandon_on_cancel=True
+        )
+        for secret in (*values, *_secrets_of(self.config)):
+            self._surroundings.redactor.learn(secret)
 
     def _listed(self, connection: "Connection") -> None:
         self.connection, self.was_ready = connection, True

@@ -42,9 +42,9 @@ async def manage(servers: McpServers, agent: Agent, text: str) -> str:
         case "auth":
             await _sign_in(servers, agent, _find(servers, name))
         case "logout" if name:
-            spec = _find(servers, name).spec
-            forget_grant(spec.config.address)
-            servers.start(spec)
+            link = _find(servers, name)
+            await anyio.to_thread.run_sync(forget_grant, link.config.address)
+            servers.start(link.spec)
         case _:
             raise CommandError(_USAGE)
     await servers.settle()
@@ -72,7 +72,7 @@ async def _sign_in(servers: McpServers, agent: Agent, link: Link) -> None:
         await anyio.to_thread.run_sync(open_browser, url, servers.surroundings.child_environment())
 
     try:
-        await sign_in(spec.config, Network.of(servers.surroundings.env), visit)
+        await sign_in(link.config, Network.of(servers.surroundings.env), visit)
     except ServerError as error:
         raise CommandError(f"Signing in to {code(spec.name)} failed: {error}.") from None
     servers.start(spec)

@@ -45,23 +45,26 @@ class StoredTokens:
         self._address, self._network = address, network
 
     async def token(self, refused: str | None = None) -> str | None:
-        grant = load_grant(self._address)
+        grant = await self._load()
         if grant and _is_stale(grant, refused):
             # A refresh token may work only once, and other sessions and processes share it.
             async with filelock.AsyncFileLock(grant_path(self._address).with_suffix(".lock")):
-                grant = load_grant(self._address)
+                grant = await self._load()
                 if grant and _is_stale(grant, refused):
                     grant = await self._refresh(grant)
         return grant.access_token if grant else None
+
+    async def _load(self) -> Grant | None:
+        return await anyio.to_thread.run_sync(load_grant, self._address, abandon_on_cancel=True)
 
     async def _refresh(self, grant: Grant) -> Grant | None:
         if grant.refresh_token:
             with contextlib.suppress(_RefusedError):
                 async with _http(self._network) as http:
                     grant = await _redeem(http, grant, grant_type="refresh_token", refresh_token=grant.refresh_token)
-                    store_grant(self._address, grant)
+                    await _store(self._address, grant)
                 return grant
-        forget_grant(self._address)
+        await anyio.to_thread.run_sync(forget_grant, self._address)
         return None
 
 
@@ -91,7 +94,7 @@ async def sign_in(
             await redirect.arrived.wait()
         code = _code_in(redirect.answer, authority)
         form = {"code": code, "redirect_uri": redirect.uri, "code_verifier": proof.code_verifier}
-        store_grant(config.address, await _redeem(http, grant, grant_type="authorization_code", **form))
+        await _store(config.address, await _redeem(http, grant, grant_type="authorization_code", **form))
 
 
 def open_browser(url: str, env: Mapping[str, str]) -> None:
@@ -115,6 +118,11 @@ async def _http(network: Network) -> AsyncIterator[httpx2.AsyncClient]:
         raise ServerError("the authorisation server's answer is not valid OAuth") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, httpx2.StreamError, ValueError) as error:
         raise ServerError(f"a request for the sign-in failed ({str(error) or type(error).__name__})") from None
+
+
+async def _store(address: str, grant: Grant) -> None:
+    with anyio.CancelScope(shield=True):  # the refresh token that it replaces is spent
+        await anyio.to_thread.run_sync(store_grant, address, grant)
 
 
 def _is_stale(grant: Grant, refused: str | None) -> bool:

@@ -15,8 +15,9 @@ from acp_server.values import value_type
 
 MAX_SERVERS = 100
 UNTRUSTED = "this folder is not trusted, and the server would run in it"
+STORED_SECRET = re.compile(r"\$\{(MCP_SECRET_\w+)\}")  # see `entry_secrets`
 _EDITOR = "the editor"
-_UNSET_VARIABLE = re.compile(r"\$(?:[A-Z_][A-Z\d_]*|\{\w+\})")
+_UNSET_VARIABLE = re.compile(r"\$(?:[A-Z_][A-Z\d_]*|\{(?!MCP_SECRET_)\w+\})")
 
 
 class ServerError(Exception):

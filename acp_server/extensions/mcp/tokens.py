@@ -1,13 +1,24 @@
-"""What a sign-in gave, in a private file for each address. Not by name: any project can name a server."""
+"""What a sign-in gave, for each address and not by name: any project can name a server.
 
+A private file names its entry in the system keyring, or without one holds it. These calls can block on the keyring.
+"""
+
+import contextlib
 import hashlib
+import json
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from pydantic import Field, ValidationError
 
+from acp_server import NAME
+from acp_server.base import keyring
 from acp_server.config.files import ConfigError, read_json_object, write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.config.validation import CamelModel
+
+_SERVICE = f"{NAME} MCP sign-ins"
+_ENTRY = "keyringEntry"
 
 
 class Grant(CamelModel):
@@ -26,21 +37,43 @@ def grant_path(address: str) -> Path:
 
 
 def load_grant(address: str) -> Grant | None:
-    """A damaged file counts as none, so that signing in replaces it."""
+    """A damaged one counts as none, so that signing in replaces it. Raises `ConfigError` if the keyring is locked."""
+    stored = _stored(address)
     try:
-        stored = read_json_object(grant_path(address))
-        return Grant.model_validate(stored) if stored else None
-    except (ConfigError, ValidationError):
+        if not (entry := stored.get(_ENTRY)):
+            return Grant.model_validate(stored)
+        text = keyring.get_once(_SERVICE, str(entry))
+        if text is None and _stored(address) != stored:  # another process has just refreshed it
+            return load_grant(address)
+        return Grant.model_validate_json(text or "")
+    except ValidationError:
         return None
+    except keyring.KeyringLockedError as error:
+        raise ConfigError("The keyring that holds its sign-in did not open. Unlock it, or sign in again.") from error
 
 
 def store_grant(address: str, grant: Grant) -> None:
-    path = grant_path(address)
+    path, before, text = grant_path(address), _stored(address), grant.model_dump_json(by_alias=True)
+    if entry := keyring.put_new(_SERVICE, urlsplit(address).hostname or "", text):
+        text = json.dumps({"version": 2, _ENTRY: entry})
     try:
-        write_atomically(path, grant.model_dump_json(by_alias=True).encode(), private=True)
+        write_atomically(path, text.encode(), private=True)
     except OSError as error:
         raise ConfigError(f"{path} could not be written: {error.strerror}.") from error
+    _drop_entry(before)
 
 
 def forget_grant(address: str) -> None:
+    _drop_entry(_stored(address))
     grant_path(address).unlink(missing_ok=True)
+
+
+def _stored(address: str) -> dict[str, object]:
+    with contextlib.suppress(ConfigError):
+        return read_json_object(grant_path(address)) or {}
+    return {}
+
+
+def _drop_entry(stored: dict[str, object]) -> None:
+    if entry := stored.get(_ENTRY):
+        keyring.drop(_SERVICE, str(entry))

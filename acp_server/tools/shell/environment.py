@@ -53,7 +53,7 @@ def command_environment(
     blocked = {name.upper() for name in options.blocked_variables}
 
     def withheld(name: str, value: str) -> bool:
-        return name in blocked or (options.redact_environment and name not in allowed and _is_secret(name, value))
+        return name in blocked or (options.redact_environment and name not in allowed and is_secret(name, value))
 
     kept = {name: value for name, value in inherited.items() if name and not withheld(name.upper(), value)}
     if any(name.startswith("GIT_CONFIG_VALUE_") for name in inherited.keys() - kept.keys()):
@@ -70,7 +70,7 @@ def explain_withheld(names: Collection[str]) -> str:
     )
 
 
-def _is_secret(name: str, value: str) -> bool:
+def is_secret(name: str, value: str) -> bool:
     if is_proxy_variable(name):  # without it, nothing reaches the network; its password is masked in the output
         return False
     by_name = re.search(_SECRET_NAME, name) and not re.fullmatch(_HARMLESS_NAME, name)
