@@ -58,7 +58,7 @@ def passed_over(request: str | bool | None, chosen: Backend | None, env: Env) ->
         _started(_BUBBLEWRAP, frozenset(env.items()))
     except SandboxError as error:
         lost = (
-            "Landlock confines commands instead. They see files as saved, without your unsaved text, and tools "
+            "Landlock confines commands instead. They see unsaved text only by saving it first, and tools "
             "cannot make folders of their own in ~/.local/share."
             if chosen
             else "Commands are not confined: they have your rights, and see files as saved."

@@ -16,7 +16,7 @@ _MARKS = {Access.WRITE: "+", Access.READ: "=", Access.NONE: "-"}
 _DEVICES = [Path("/dev", name) for name in ("null", "zero", "full", "tty", "ptmx", "pts", "shm")]
 
 _ALWAYS = (
-    "Commands see files as saved, without unsaved text.",
+    "Commands see unsaved text only by saving it first.",
     "A path inside a writable folder cannot be protected.",
     "A hidden path inside a writable folder can be overwritten, or renamed and then read by a later command.",
     "The names in a hidden folder can be listed, though its files cannot be read.",

@@ -31,7 +31,7 @@ class Lxd:
     can_go_offline = True
     can_overlay = False
     shortcomings = (
-        "Commands see files as saved, without unsaved text.",
+        "Commands see unsaved text only by saving it first.",
         "Commands run as the container's root, who can change the container and undo the protection of a path.",
         "A folder stays shared with the container until its acp-server-* device is removed.",
         "A folder with a hidden path inside cannot be shared.",

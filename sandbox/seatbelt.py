@@ -33,7 +33,7 @@ class Seatbelt:
     can_go_offline = True
     can_overlay = False
     shortcomings = (
-        "Commands see files as saved, without unsaved text.",
+        "Commands see unsaved text only by saving it first.",
         "A program that starts a Seatbelt sandbox of its own fails.",
         "The profiles have never been run on macOS.",
     )

@@ -126,7 +126,7 @@ def check_sandbox() -> Iterator[Finding]:
         effect = "Commands are refused." if options.sandbox else "Commands have your rights."
         yield Finding(Status.BROKEN if options.sandbox else Status.NOTE, "Sandbox", effect, str(error))
         return
-    sees = "unsaved text" if backend.can_overlay else "files as saved"
+    sees = "unsaved text" if backend.can_overlay else "unsaved text only by saving it first"
     fact = f"{backend.name}, with the network {'on' if options.network else 'off'}. Commands see {sees}."
     yield Finding(Status.OK, "Sandbox", fact, "\n".join(backend.shortcomings))
 

@@ -145,7 +145,8 @@ class RunCommand(Invocation):
     async def run(self, show: Show) -> Result:
         shell, workspace, command = self._shell, self._workspace, self.command
         await self.saving.carry_out()
-        await shell.overlays.notice_discards(workspace)
+        may_build = self._route.saves and not command.git_line.only_git
+        await shell.overlays.notice_discards(workspace, lambda path: may_build and not self._route.is_by_overlay(path))
         async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
             files = {path: file for path, file in unsaved.files.items() if not file.is_deleted}
             wanted = {path: file for path, file in files.items() if self._route.is_by_overlay(path)}

@@ -4,7 +4,7 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -112,8 +112,10 @@ class Overlays:
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    async def notice_discards(self, workspace: Workspace) -> None:
-        await notice_discards(workspace, self._sandbox.in_workspace)
+    async def notice_discards(
+        self, workspace: Workspace, builds_from_disk: Callable[[Path], bool] = lambda path: False
+    ) -> None:
+        await notice_discards(workspace, self._sandbox.in_workspace, builds_from_disk)
 
     async def _add(self, overlay: Overlay, path: Path, snapshot: Snapshot, file: Path) -> None:
         text, saved, real = snapshot.text, snapshot.saved, real_path(path)

@@ -55,8 +55,13 @@ def last_shown(real: Path) -> Shown | None:
     return _read(_record_of(str(real)))
 
 
-async def notice_discards(workspace: Workspace, is_ours: Callable[[Path], bool]) -> None:
-    """Touch each file whose unsaved text was given up, or `make` would keep what it built from that text."""
+async def notice_discards(
+    workspace: Workspace, is_ours: Callable[[Path], bool], builds_from_disk: Callable[[Path], bool]
+) -> None:
+    """Touch each file whose unsaved text was given up, or `make` would keep what it built from that text.
+
+    One that is still unsaved is touched only if a command `builds_from_disk`, since its editor may report a conflict.
+    """
     records = dict[Path, Shown]()
     for file in _folder().glob("*.json"):
         if (shown := _read(file)) and not os.path.lexists(shown.path):
@@ -65,7 +70,7 @@ async def notice_discards(workspace: Workspace, is_ours: Callable[[Path], bool])
             records[workspace.under_root(Path(shown.path))] = shown
     for path, snapshot in (await workspace.snapshots(records)).items():
         shown, saved = records[path], snapshot.saved
-        if snapshot.unsaved:  # its editor would take a new time for a conflict
+        if snapshot.unsaved and not builds_from_disk(path):
             continue
         if saved and shown.hides(saved.stamp):
             await outwait(shown.at, same_size=shown.size == saved.stamp.size)

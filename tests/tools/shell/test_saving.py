@@ -1,6 +1,7 @@
 """Where no copy can be mounted, unsaved text is saved first: the agent's unasked, and the user's after a yes."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -259,6 +260,17 @@ async def test_a_build_does_not_outlive_its_discard_after_a_kill(launch, project
     await (await launch(HOLDING, mode="yolo")).prompt("Build.")
 
     assert project.path("out").read_text() == SAVED
+
+
+async def test_a_command_that_runs_on_the_saved_text_gets_no_build_of_the_unsaved(desk, file):
+    desk.user.answer = "allow"
+    desk.project.write("build", "[ out -nt a.txt ] || cp a.txt out; cat out")
+    os.utime(file, (1e9, 1e9))
+    assert TYPED in await desk.run("sh build", reading=["a.txt"])
+
+    await desk.run("git add a.txt")
+    assert file.stat().st_mtime == 1e9
+    assert f"{SAVED}Exit code: 0" in await desk.run("sh build; chmod +r a.txt")
 
 
 async def test_commands_and_searches_name_a_file_that_the_editor_failed_to_read(launch, model):
