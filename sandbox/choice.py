@@ -61,7 +61,7 @@ def passed_over(request: str | bool | None, chosen: Backend | None, env: Env) ->
             "Landlock confines commands instead. They see unsaved text only by saving it first, and tools "
             "cannot make folders of their own in ~/.local/share."
             if chosen
-            else "Commands are not confined: they have your rights, and see files as saved."
+            else "Commands are not confined: they have your rights, and see only what is saved."
         )
         return f"bubblewrap is installed but cannot start. {lost}\n\n{error}"
     return ""

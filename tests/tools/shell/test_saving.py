@@ -10,6 +10,7 @@ import pytest
 from acp_server.policy.modes import Mode
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.replacing import replaced_by
+from tests.companion.language_client import bridge_in_process
 from tests.support.gemini import call, read, replace, say, shell
 from tests.support.manners import AVANTE, BARE, HOLDING, JETBRAINS, ZED
 from tests.support.requirements import requires
@@ -75,6 +76,22 @@ async def test_an_editor_without_files_gets_the_plain_dialog(launch, project, mo
     await editor.prompt("Run it.")
 
     assert editor.dialogs[0]["options"][0]["name"] == "Allow once"
+
+
+async def test_a_companions_buffer_is_saved_though_nobody_named_it(launch, project, model):
+    project.env["GEMINI_SANDBOX"] = "false"
+    project.write("a.txt", SAVED)
+    project.write("script", COPY)
+    async with bridge_in_process(project) as bridge:
+        await bridge.open("a.txt")
+        await bridge.type("a.txt", 3, "typed\n")
+        editor = await launch(BARE)
+        model.will(shell("sh script"), say("Done."))
+
+        await editor.prompt("Run it.")
+
+    assert editor.dialogs[0]["options"][0]["name"] == "Save 1 file and run"
+    assert TYPED in model.result
 
 
 async def test_the_agents_own_edit_is_saved_unasked_and_committed(desk):
