@@ -24,7 +24,17 @@ from acp_server.workspace.moving import show
 from acp_server.workspace.removing import remove
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import State
-from acp_server.workspace.versions import Saved, Transition, Version, identical, is_kind, mode_without, same, without
+from acp_server.workspace.versions import (
+    Saved,
+    Transition,
+    Version,
+    identical,
+    in_the_form_of,
+    is_kind,
+    mode_without,
+    same,
+    without,
+)
 from acp_server.workspace.workspace import Workspace
 
 MAX_ATTEMPTS = 5  # at a file that will not hold still
@@ -85,10 +95,8 @@ async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]
     for _ in range(MAX_ATTEMPTS):
         reversal = await plan_reversal(workspace, path, changes)
         with suppress(OvertakenError):
-            if _comes_back_in_steps(reversal, changes):
-                earlier = await _bring_back(workspace, reversal, changes)
-                if earlier:
-                    await revert(workspace, path, earlier)
+            if _is_deleted_text(reversal, changes):
+                await _bring_back(workspace, reversal, changes)
                 return reversal
             if not reversal.changes_content or await _carry_out(workspace, reversal):
                 if reversal.mode is not None:
@@ -97,31 +105,39 @@ async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]
     raise FileError("It kept changing meanwhile. Try again.")
 
 
-def _comes_back_in_steps(reversal: Reversal, changes: Sequence[Transition]) -> bool:
-    """A deleted file gets its bytes, and so its line ends and mode, before the changes of its text go back."""
+def _is_deleted_text(reversal: Reversal, changes: Sequence[Transition]) -> bool:
+    """And what is to come back is not just the bytes that were deleted."""
     last, target = changes[-1], reversal.target
     was_deleted = last.after is None and last.before and last.before.saved and last.before.text is not None
     return bool(was_deleted and not reversal.now and target and (reversal.lies_under_typing or not target.saved))
 
 
-async def _bring_back(workspace: Workspace, reversal: Reversal, changes: Sequence[Transition]) -> Sequence[Transition]:
-    """Takes back the deletion that is the last of the changes, and gives those that remain."""
+async def _bring_back(workspace: Workspace, reversal: Reversal, changes: Sequence[Transition]) -> None:
+    """With its line ends and mode. Where its buffer has kept unsaved text, that text stays unsaved."""
     *earlier, deletion = changes
-    assert deletion.before is not None
-    async with workspace.writing(reversal.path) as snapshot:
+    path, deleted = reversal.path, deletion.before
+    assert deleted is not None
+    assert deleted.text is not None
+    unsaved = earlier[-1].before if earlier and earlier[-1].discards else None
+    async with workspace.writing(path) as snapshot:
         if snapshot.saved or snapshot.text != reversal.text_read:
             raise OvertakenError(f"{snapshot.name} has changed.")
-        await workspace.swap(reversal.path, None, deletion.before.saved)
-        unsaved = earlier[-1].before if earlier and earlier[-1].discards else None
-        if reversal.lies_under_typing or (
-            unsaved and snapshot.buffer and unsaved.text == encoding.normalise(snapshot.buffer or "")
-        ):
-            workspace.sources.grew_from(snapshot.path, deletion.before.text)
-            if unsaved and unsaved.text is not None and workspace.journal:  # the buffer has brought that back
-                (await workspace.journal.writing(reversal.path, deletion.before.text, unsaved.text))(True)
-            return earlier[:-1] if unsaved else earlier
-    await _replace_old_buffer(workspace, snapshot, deletion.before)
-    return earlier
+        buffer = Version(encoding.normalise(snapshot.buffer)) if snapshot.buffer else None
+        lives_on = reversal.lies_under_typing or bool(unsaved and same(unsaved, buffer))
+        whole = None if lives_on else in_the_form_of(deleted, reversal.target)
+        await workspace.swap(path, None, (whole or deleted).saved)
+        if lives_on:
+            workspace.sources.grew_from(snapshot.path, deleted.text)
+        if lives_on and unsaved and unsaved.text is not None and workspace.journal:
+            (await workspace.journal.writing(path, deleted.text, unsaved.text))(True)
+            earlier.pop()
+    try:
+        if not lives_on:
+            await _replace_old_buffer(workspace, snapshot, whole or deleted)
+        if earlier and not whole:
+            await revert(workspace, path, earlier)
+    except FileError as error:
+        raise FileError(f"The file is back, but not all of its earlier text. {error}") from error
 
 
 async def _replace_old_buffer(workspace: Workspace, before: Snapshot, restored: Version | None) -> None:

@@ -62,6 +62,17 @@ def identical(one: Version | None, other: Version | None) -> bool:
     return (one.saved.kind, one.saved.data) == (other.saved.kind, other.saved.data)
 
 
+def in_the_form_of(model: Version, version: Version | None) -> Version | None:
+    """Its text as bytes, with the encoding, line ends and mode of the model. None if only an editor can encode it."""
+    decoded = encoding.decode(model.saved.data) if model.saved else None
+    if not (model.saved and decoded and version) or version.text is None:
+        return None
+    raw, codec = decoded
+    if encoding.surrogates(raw) or encoding.surrogates(version.text):
+        return None
+    return Version(version.text, Saved(encoding.restyle(version.text, raw).encode(codec), model.saved.mode))
+
+
 def without(now: Version | None, changes: Sequence[Transition]) -> Version | None:
     """`now` less these changes, given oldest first, and with everybody else's. Raises `FileError` on a conflict."""
     exists = now is not None
