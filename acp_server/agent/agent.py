@@ -38,11 +38,14 @@ class Controls:
     mode_was_chosen: bool = False  # by the user, so that settings no longer move it
     barred: Mapping[Mode, str] = field(default_factory=dict)  # with the reason
     lineup: Lineup = field(default_factory=Lineup)  # what `model` can be
-    meant_own_model: bool = False  # `model` has led to one, so only a new choice may send this conversation to Gemini
+    model_was_chosen: bool = False  # by the user, so that settings no longer move it
+    on_model_chosen: list[Callable[[], None]] = field(default_factory=list)
 
     def choose_model(self, name: str | None) -> None:
-        """Raises `ConfigError`."""
-        self.model, self.meant_own_model = model_choice(name), False
+        """For the user's own act, which also says whose the conversation is from now on. Raises `ConfigError`."""
+        self.model, self.model_was_chosen = model_choice(name), True
+        for listener in self.on_model_chosen:
+            listener()
 
     def choose_mode(self, mode: Mode) -> None:
         """Raises `ConfigError` for a mode that settings forbid."""

@@ -15,6 +15,7 @@ from acp_server.conversations.checkpoints import BuffersLeft, FileChanged
 from acp_server.conversations.display import Card, Kind, Markdown
 from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
 from acp_server.conversations.history import INTERRUPTED, calls_in
+from acp_server.models.catalog import model_choice
 from acp_server.models.wire import FunctionCall, Part
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import SHELL, canonical
@@ -71,8 +72,7 @@ def restore_controls(agent: Agent, *, mode: bool = True, model: bool = True) -> 
         controls.thinking = stored.thinking
     if model:
         with contextlib.suppress(ConfigError):
-            controls.choose_model(stored.model)
-            controls.meant_own_model = stored.own_model
+            controls.model = model_choice(stored.model)
     if not mode or stored.mode == controls.mode or stored.mode not in list(Mode):
         return
     if reason := controls.barred.get(Mode(stored.mode)):
@@ -85,8 +85,7 @@ def restore_controls(agent: Agent, *, mode: bool = True, model: bool = True) -> 
 
 def remember_controls(agent: Agent) -> None:
     controls = agent.controls
-    controls.meant_own_model |= controls.lineup.chosen_own() is not None
-    now = Controlled(controls.mode.value, controls.model, controls.thinking, controls.meant_own_model)
+    now = Controlled(controls.mode.value, controls.model, controls.thinking)
     if now != agent.conversation.controls:
         agent.conversation.append(now)
 

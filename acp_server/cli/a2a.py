@@ -30,6 +30,7 @@ MIN_TOKEN_LENGTH = 16
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(**vars(agent_parser().parse_args([])))  # a session reads flags that are not offered here
+    parser.set_defaults(a2a=True)
     parser.epilog = f"The token is {TOKEN_VARIABLE}, or else is made once and kept in a private file."
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")

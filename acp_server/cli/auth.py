@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _show_status() -> int:
     configuration = Configuration(Path.cwd())
     env = configuration.env
-    access = allowed_access(env, configuration.settings.security.auth)
+    access = allowed_access(env, configuration.settings.security.auth, without_app=configuration.command_env)
     if access is None:
         print(f"Not signed in. {SIGN_IN_HELP}")
         return 1

@@ -33,7 +33,7 @@ from acp_server.cli.editor_entries import (
     temporary_install_warning,
 )
 from acp_server.cli.policy import rules_and_places
-from acp_server.cli.wiring.models import LivePresets
+from acp_server.cli.wiring.models import presets_in
 from acp_server.cli.wiring.shell import shell_options
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
@@ -162,8 +162,9 @@ def check_configuration() -> Iterator[Finding]:
 
 def check_network() -> Iterator[Finding]:
     told: set[Finding] = set()
-    for origin, env in _environments(Configuration(Path.cwd()).env):
-        for finding in _network_findings(Network.of(env)):
+    env = Configuration(Path.cwd()).env
+    for origin, added in _entries_variables():
+        for finding in _network_findings(Network.of({**env, **added})):
             if finding not in told:
                 told.add(finding)
                 yield Finding(finding.status, finding.subject, finding.fact + origin)
@@ -186,13 +187,14 @@ def check_model() -> Iterator[Finding]:
     """An editor adds its entry's variables to the environment, so each entry may reach the model in its own way."""
     configuration = Configuration(Path.cwd())
     settings = configuration.settings
-    presets = LivePresets(configuration)()
+    presets = presets_in(configuration.snapshot.values)
     for problem in presets.problems() if presets else ():
         yield Finding(Status.NOTE, "Model", problem)
     tried: list[object] = []
-    for origin, env in _environments(configuration.env):
+    for origin, added in _entries_variables():
+        env, without_app = {**configuration.env, **added}, {**configuration.command_env, **added}
         try:
-            access = allowed_access(env, settings.security.auth)
+            access = allowed_access(env, settings.security.auth, without_app=without_app)
             choice = model_choice(env.get("GEMINI_MODEL") or settings.model.name)
             model = resolve_model(presets.resolve(choice).model if presets else choice)
         except ConfigError as error:
@@ -203,7 +205,7 @@ def check_model() -> Iterator[Finding]:
         for own in _own_models_in_use(settings, model):
             if (way := (own.id, env.get(own.provider.api_key_env))) not in tried:
                 tried.append(way)
-                stream = partial(OwnEndpoints(env).stream, model=own)
+                stream = partial(OwnEndpoints(env | without_app).stream, model=own)
                 yield anyio.run(_try_model, stream, own.id, own.address + origin)
         if access and model not in own_models(settings) and (access, model) not in tried:
             tried.append((access, model))
@@ -215,13 +217,13 @@ def check_model() -> Iterator[Finding]:
         yield Finding(Status.NOTE, "Model", fact, "Write it as PROVIDER/MODEL.")
 
 
-def _environments(own: Mapping[str, str]) -> Iterator[tuple[str, Mapping[str, str]]]:
-    yield "", own
+def _entries_variables() -> Iterator[tuple[str, Mapping[str, str]]]:
+    yield "", {}
     for editor in EDITORS.values():
         with contextlib.suppress(ConfigError):  # check_editors reports it
             for entry in read_entries(editor.settings_path()):
                 if entry.env:
-                    yield f' ("{entry.name}" in {editor.title})', {**own, **entry.env}
+                    yield f' ("{entry.name}" in {editor.title})', entry.env
 
 
 def _own_models_in_use(settings: Settings, chosen: str) -> Iterable[OwnModel]:

@@ -9,7 +9,7 @@ import anyio
 from acp_server.agent.host import Opening
 from acp_server.cli.config import configuration_for
 from acp_server.cli.host import LocalHost
-from acp_server.cli.wiring.models import LivePresets, listed_models
+from acp_server.cli.wiring.models import listed_models, presets_in
 from acp_server.cli.wiring.settings import barred_modes, learn_keys
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -89,7 +89,7 @@ class ScriptRun:
     def _model_lines(self, configuration: Configuration) -> list[str]:
         """Faults in settings are told too, since they may be why a model is missing."""
         learn_keys(configuration, self._host.redactor)
-        presets = LivePresets(configuration)()
+        presets = presets_in(configuration.snapshot.values)
         for problem in (*configuration.problems, *(presets.problems() if presets else ())):
             self._streams.tell(self._host.redactor.hide_known(problem))
         return [f"{key:<11} {name}: {description}" for key, name, description in listed_models(configuration)]

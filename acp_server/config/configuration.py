@@ -22,6 +22,7 @@ class Configuration:
         self.env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.variables)
         #: For the project's own programs, which load its `.env` when they mean to: its tests may well not.
         self.command_env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.command_variables)
+        self.users_env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.users_own.variables)  # no project's
         self._loader = Loader(root, flags or {}, skip_trust)
         self._callbacks: list[Callable[[], None]] = []
         self._follower = Follower()

@@ -34,6 +34,7 @@ class EnvFile:
     path: Path
     variables: dict[str, str] = field(repr=False)
     problem: str = ""
+    skipped: str | None = field(default="", repr=False)  # the lines that it is about; None if nothing could be read
 
     @property
     def is_plain(self) -> bool:
@@ -78,7 +79,7 @@ def read_first(paths: Iterable[Path]) -> EnvFile | None:
     try:
         return parse(path, held.read_text(path) or "")
     except ConfigError as error:
-        return EnvFile(path, {}, str(error))
+        return EnvFile(path, {}, str(error), None)
 
 
 def parse(path: Path, text: str) -> EnvFile:
@@ -86,12 +87,14 @@ def parse(path: Path, text: str) -> EnvFile:
 
     if "\0" in text:
         raise ConfigError(f"{path}: holds NUL bytes. Save it as UTF-8.")
-    variables, bad_lines = {}, []
+    variables, bad_lines, skipped = {}, [], ""
     for binding in parse_stream(io.StringIO(text)):
         if binding.error:
             written = binding.original.string  # starts with the blank lines before it
+            skipped += written
             bad_lines.append(binding.original.line + written.removesuffix(written.lstrip()).count("\n"))
         elif binding.key and binding.value is not None and "=" not in binding.key:
             variables[binding.key] = binding.value
     lines = ", ".join(map(str, bad_lines[:MAX_LINES_NAMED]))
-    return EnvFile(path, variables, f"{path}, line {lines}: skipped, since it is not NAME=value." if lines else "")
+    problem = f"{path}, line {lines}: skipped, since it is not NAME=value." if lines else ""
+    return EnvFile(path, variables, problem, skipped)

@@ -31,7 +31,6 @@ class Layer:
     scope: Scope
     values: dict[str, Any] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)  # why a key's value was left out
-    left_out: dict[str, list[Any]] = field(default_factory=dict, repr=False)  # those values, as they were written
     misplaced: list[str] = field(default_factory=list)  # keys that this layer may not set
     unread: list[str] = field(default_factory=list)
 
@@ -47,12 +46,19 @@ class Value:
     scope: Scope | None = None  # of the last source
 
 
-def check_layer(source: str, scope: Scope, written: Mapping[str, Any], env: Mapping[str, str] | None = None) -> Layer:
-    """Variables are expanded if `env` is given."""
+def check_layer(
+    source: str,
+    scope: Scope,
+    written: Mapping[str, Any],
+    env: Mapping[str, str] | None = None,
+    users_env: Mapping[str, str] | None = None,
+) -> Layer:
+    """Variables are expanded if `env` is given. A key that no project may set is not filled in by one either."""
     layer = Layer(source, scope)
     for key, value in _entries(written, ""):
         if key in KEYS and _may_set(scope, KEYS[key].marks):
-            _take(layer, key, value, env)
+            is_users = users_env is not None and Mark.NOT_PROJECT in KEYS[key].marks
+            _take(layer, key, value, users_env if is_users else env)
         elif key in KEYS:
             layer.misplaced.append(key)
         elif keys_under(key):
@@ -85,7 +91,6 @@ def _take(layer: Layer, key: str, value: Any, env: Mapping[str, str] | None) -> 
             valid = KEYS[key].validate(piece if env is None else expand(piece, env))
         except ValidationError as error:
             layer.faults[key] = "; ".join(filter(None, [layer.faults.get(key), explain(error)]))
-            layer.left_out.setdefault(key, []).append(piece)
         except RecursionError:
             layer.faults[key] = f"It is nested more than {MAX_DEPTH} deep"
         else:

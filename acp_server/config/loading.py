@@ -17,6 +17,7 @@ from acp_server.config.sections import telemetry
 from acp_server.config.settings import Settings
 from acp_server.config.settings_file import Reading, SettingsFile
 from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
+from acp_server.config.users_own import UsersOwn
 from acp_server.values import value_type
 
 #: The variables that stand for a setting.
@@ -36,7 +37,7 @@ class Snapshot:
     project_policy_paths: Sequence[str]  # the entries of `policyPaths` that only the project gives
     project_grants: Mapping[str, object]  # see `grants`
     project_env: EnvFile | None  # as written, whether or not it applies
-    faulty: Mapping[str, Sequence[object]] = field(repr=False)  # by key, what had to be left out, if that is known
+    users_own: UsersOwn
 
     @property
     def unaccepted(self) -> Collection[str]:
@@ -74,13 +75,16 @@ class Loader:
         outside = [file for file in self._files if file.scope is not Scope.PROJECT]
         for file in self._files:
             file.read()
-        trust, problems = self._trust(_early_settings(outside))
+        without_project = _early_settings(outside)
+        trust, problems = self._trust(without_project)
         files = self._files if trust.trusted and self._has_project else outside
 
         early = _early_settings(files)
         project_env = read_first(project_env_paths(self._root, plain=not early.advanced.ignore_local_env))
-        env_files = _env_files(early, project_env if trust.trusted else None, problems)
-        env, readings = _read_with(env_files, files)
+        users_env = read_first(user_env_paths())
+        env_files = _env_files(early, users_env, project_env if trust.trusted else None, problems)
+        users_own = self._users_own(outside, users_env, _env_files(without_project, users_env, None, []))
+        env, readings = _read_with(env_files, files, users_own)
 
         # Of an untrusted project too, so that trusting it accepts what the user was shown.
         project = self._project.check(env).layer if self._has_project else Layer("", Scope.PROJECT)
@@ -94,7 +98,7 @@ class Loader:
         if trust.trusted and trust.policies_changed and steering:
             # The whole file waits: without its address, a gateway's key would be sent to Google.
             env_files = env_files[:-1]
-            env, readings = _read_with(env_files, files)
+            env, readings = _read_with(env_files, files, users_own)
         layers = [reading.layer for reading in readings]
         if trust.policies_changed:
             layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
@@ -110,11 +114,23 @@ class Loader:
         broken = [message for reading in readings for message in reading.broken]
         variables = _variables(env_files)
         shared = _variables([file for file in env_files if not file.is_plain or file.path in user_env_paths()])
-        faulty = _faulty([reading.layer for reading in readings])
         return Snapshot(
             _settings(values), values, trust, env_files, variables, shared, problems, broken, own_paths, grants,
-            project_env, faulty,
+            project_env, users_own,
         )  # fmt: skip
+
+    def _users_own(
+        self, files: Sequence[SettingsFile], written: EnvFile | None, applied: Sequence[EnvFile]
+    ) -> UsersOwn:
+        """`written` is the user's `.env`, and `applied` what counts of it."""
+        variables = _variables(applied)
+        env = {**variables, **os.environ}
+        readings = [file.as_written(os.environ if file.scope is Scope.SYSTEM else env) for file in files]
+        values = merge([*(layer for layer, _ in readings), *_variable_layers(env), self._flags])
+        lost = {key for _, keys in readings for key in keys}
+        if written:
+            lost |= {key for name, key in _SETTING_OF.items() if written.skipped is None or name in written.skipped}
+        return UsersOwn(_settings(values), values, variables, frozenset(lost))
 
     def _without_hooks_of(self, layer: Layer, scripts: set[Path]) -> Layer:
         """A script runs from the disk, so its earlier text cannot stand in for it."""
@@ -131,10 +147,12 @@ class Loader:
         return [self._root / ".gemini" / "policies", *places] if self._has_project else []
 
 
-def _env_files(settings: Settings, project: EnvFile | None, problems: list[str]) -> list[EnvFile]:
+def _env_files(
+    settings: Settings, users: EnvFile | None, project: EnvFile | None, problems: list[str]
+) -> list[EnvFile]:
     """The user's, and then the project's."""
     files = []
-    for file in filter(None, (read_first(user_env_paths()), project)):
+    for file in filter(None, (users, project)):
         controls = [name for name in file.variables if is_control(name)] if file is project else []
         excluded = settings.advanced.excluded_env_vars if file.is_plain else ()
         the_apps = NETWORK_VARIABLES if file is project and file.is_plain else ()  # such as a scraper's proxy
@@ -147,19 +165,16 @@ def _env_files(settings: Settings, project: EnvFile | None, problems: list[str])
     return files
 
 
-def _faulty(layers: Sequence[Layer]) -> dict[str, list[object]]:
-    keys = {key for layer in layers for key in layer.faults}
-    return {key: [piece for layer in layers for piece in layer.left_out.get(key, ())] for key in keys}
-
-
 def _variables(env_files: Sequence[EnvFile]) -> dict[str, str]:
     return {name: value for file in env_files for name, value in file.variables.items()}
 
 
-def _read_with(env_files: Sequence[EnvFile], files: Sequence[SettingsFile]) -> tuple[dict[str, str], list[Reading]]:
-    env = {**_variables(env_files), **os.environ}
+def _read_with(
+    env_files: Sequence[EnvFile], files: Sequence[SettingsFile], users_own: UsersOwn
+) -> tuple[dict[str, str], list[Reading]]:
+    env, users_env = {**_variables(env_files), **os.environ}, {**users_own.variables, **os.environ}
     # No `.env` file has a say in what the administrator wrote.
-    return env, [file.check(os.environ if file.scope is Scope.SYSTEM else env) for file in files]
+    return env, [file.check(os.environ) if file.scope is Scope.SYSTEM else file.check(env, users_env) for file in files]
 
 
 def _own_policy_paths(project: Layer, layers: Sequence[Layer]) -> list[str]:

@@ -39,18 +39,31 @@ class SettingsFile:
         self._written: dict[str, Any] = {}
         self._repeated: list[str] = []
         self._error = ""
+        self._latest_text: str | None = ""  # good or not; None if the file cannot be read
         self._good_values: dict[str, Any] = {}
 
     def read(self) -> None:
+        self._latest_text = None
         try:
             text, repeated = read_text(self.path) or "", list[str]()
+            self._latest_text = text
             self._written = parse_json_object(text, self.path, repeated)
             self._text, self._repeated, self._error = text, repeated, ""
         except ConfigError as error:
             self._error = str(error)
 
-    def check(self, env: Mapping[str, str]) -> Reading:
+    def as_written(self, env: Mapping[str, str]) -> tuple[Layer, set[str]]:
+        """With the keys that a fault may have cost. Of a file that does not parse, those are all that it mentions."""
         layer = check_layer(str(self.path), self.scope, self._written, env)
+        in_doubt = {key for name in layer.faults for key in keys_under(name) or [name]}
+        in_doubt |= {key for key in KEYS if self._error or not {*key.split(".")}.isdisjoint(self._repeated)}
+        if self._latest_text is None or not in_doubt:
+            return layer, in_doubt
+        words = {*re.findall(r"\w+", self._latest_text), "name"}  # older versions of Gemini CLI wrote `"model": NAME`
+        return layer, {key for key in in_doubt if words >= {*key.split(".")}}
+
+    def check(self, env: Mapping[str, str], users_env: Mapping[str, str] | None = None) -> Reading:
+        layer = check_layer(str(self.path), self.scope, self._written, env, users_env)
         faults = [
             f"{self._place(key)}: {'part of ' if key in layer.values else ''}`{key}` is not used. {why}."
             for key, why in layer.faults.items()

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 from acp_server.conversations.checkpoints import RewindStarted
 from acp_server.conversations.compaction import Shortened, Summarised
+from acp_server.conversations.custody import custody_in
 from acp_server.conversations.entries import (
     CallFinished,
     Controlled,
+    Entrusted,
     Entry,
     Prompted,
     Reminded,
@@ -17,6 +19,7 @@ from acp_server.conversations.entries import (
     Titled,
 )
 from acp_server.conversations.history import History
+from acp_server.models.custody import Extent
 from acp_server.models.wire import Content
 from acp_server.workspace.seen import Seen
 
@@ -29,6 +32,7 @@ class Conversation:
         self.entries = list(entries)
         self.listeners: list[Callable[[Entry], None]] = []  # told of each entry, once it is in the log
         self.controls = next((entry for entry in reversed(self.entries) if isinstance(entry, Controlled)), None)
+        self.custody = custody_in(self.entries)
         self.title = ""
         self.seen = Seen()  # to read. Only entries change it
         self._refold()
@@ -42,10 +46,15 @@ class Conversation:
                 self.title = title
             case Controlled():
                 self.controls = entry
+            case Entrusted(provider, extent):
+                self.custody = self.custody.granting(provider, extent)
             case _:
                 self._fold(entry)
         for listener in self.listeners:
             listener(entry)
+
+    def entrust(self, provider: str, extent: Extent) -> None:
+        self.append(Entrusted(provider, extent))
 
     def _refold(self) -> None:
         line = [entry for _, entry in self.line()]

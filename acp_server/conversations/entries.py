@@ -10,6 +10,7 @@ from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.display import Card
 from acp_server.conversations.plans import Planned, Tracked
+from acp_server.models.custody import Extent
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
 from acp_server.values import value_type
@@ -109,8 +110,17 @@ class Controlled:
     mode: str
     model: str
     thinking: str
-    own_model: bool = False  # `model` has led to one of the user's own
+    own_model: bool = False  # only in logs with no `Entrusted`: `model` had led to one of the user's own
     type: Literal["controlled"] = "controlled"
+
+
+@value_type
+class Entrusted:
+    """The user has chosen this provider, or said yes to it. A rewind leaves that as it is."""
+
+    provider: str
+    extent: Extent
+    type: Literal["entrusted"] = "entrusted"
 
 
 Entry = (
@@ -124,6 +134,7 @@ Entry = (
     | Rewound
     | Titled
     | Controlled
+    | Entrusted
     | Planned
     | Tracked
     | Compaction

@@ -20,6 +20,7 @@ from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, ConfigError, w
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation, title_in
+from acp_server.conversations.custody import as_entries
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
 from acp_server.conversations.relocation import last_root, relocated, same_folder
@@ -240,6 +241,7 @@ def _without_checkpoints(entries: Sequence[Entry]) -> list[Entry]:
     """Places move, so rewinds are applied first."""
     conversation = Conversation(entries=entries)
     kept: list[Entry] = [entry for _, entry in conversation.line() if not isinstance(entry, Checkpoint)]
+    kept += as_entries(conversation.custody)
     return [*kept, conversation.controls] if conversation.controls else kept
 
 

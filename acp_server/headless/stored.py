@@ -8,11 +8,13 @@ from pydantic import ValidationError
 from acp_server.config.files import ConfigError, read_text
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.entries import Controlled, Entry
+from acp_server.conversations.custody import as_entries
+from acp_server.conversations.entries import Controlled, Entrusted, Entry
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.store import Listing, Store, StoreError, read_log
 from acp_server.headless.failures import InputError
+from acp_server.models.custody import Custody
 
 LATEST = "latest"
 MAX_SESSION_FILE_BYTES = 500_000_000
@@ -64,5 +66,6 @@ def _entries(file: Path) -> list[Entry]:
         ours = Conversation(entries=read_log(file))
     except StoreError:
         return list(from_gemini_cli(text).entries)
-    # A file from elsewhere brings its words, but chooses no approval mode and names no files to restore.
-    return [entry for _, entry in ours.line() if not isinstance(entry, Checkpoint | Controlled)]
+    # A file from elsewhere brings its words and its provider, but no approval mode, no yes and no files to restore.
+    words = [entry for _, entry in ours.line() if not isinstance(entry, Checkpoint | Controlled | Entrusted)]
+    return [*words, *as_entries(Custody(ours.custody.owner))]

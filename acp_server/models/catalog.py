@@ -10,6 +10,7 @@ from acp_server.config.files import ConfigError
 
 AUTO = "auto"
 RESOURCES = ("projects/", "publishers/", "tunedModels/")  # how Google's full names of models start
+GOOGLE_PATHS = (*RESOURCES, "models/")
 _MODEL_ID = re.compile(r"[\w@:.-]+(/{1,2}[\w@:.-]+)*", re.ASCII)
 
 

@@ -56,8 +56,9 @@ def passing(cause: str, *, wait: float = 0) -> ModelError:
     return ModelError(Fault.PASSING, cause, _TRY_AGAIN, wait=wait)
 
 
-def unlisted(model: str) -> ModelError:
+def unlisted(model: str, suggestion: str = "") -> ModelError:
     way_out = "Add it to `acpServer.providers` in ~/.gemini/settings.json, or choose another with /model."
+    way_out = f"Did you mean {suggestion}?" if suggestion else way_out
     return ModelError(Fault.OTHER, f"No provider lists the model {model}, so nothing was sent.", way_out)
 
 

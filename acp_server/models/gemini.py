@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
 from acp_server.models.access import Access
-from acp_server.models.catalog import RESOURCES
+from acp_server.models.catalog import GOOGLE_PATHS
 from acp_server.models.errors import ModelError, unlisted
 from acp_server.models.on_demand import OnDemand
 from acp_server.models.reply import check_chunk
@@ -27,7 +27,7 @@ class Gemini(OnDemand["GenaiClient"]):
             await self.connect()
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        if "/" in request.model and not (self._access.base_url or request.model.startswith((*RESOURCES, "models/"))):
+        if "/" in request.model and not (self._access.base_url or request.model.startswith(GOOGLE_PATHS)):
             raise unlisted(request.model)  # the conversation was not meant for Google
         client = await self.connect()
         body = _body(request)

@@ -5,9 +5,19 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from acp_server.config.files import ConfigError
-from acp_server.models.catalog import AUTO, context_window, model_choices
-from acp_server.models.errors import Fault, ModelError
+from acp_server.models.catalog import (
+    AUTO,
+    GOOGLE_PATHS,
+    built_in_presets,
+    context_window,
+    is_built_in,
+    model_choices,
+    resolve_model,
+)
+from acp_server.models.custody import GEMINI
+from acp_server.models.errors import Fault, ModelError, unlisted
 from acp_server.models.wire import Json, Request
+from acp_server.spelling import near
 from acp_server.values import value_type
 
 if TYPE_CHECKING:
@@ -24,6 +34,10 @@ class OwnModel:
     name: str  # as its server knows it
     settings: "ProviderModel"
     provider: "Provider"
+
+    @property
+    def provider_name(self) -> str:
+        return self.id.partition("/")[0]
 
     @property
     def address(self) -> str:
@@ -47,9 +61,8 @@ class Lineup:
     own: Callable[[], Mapping[str, OwnModel]] = dict
     has_gemini: Callable[[], bool] = lambda: True
     chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
-    may_lack_providers: Callable[[], bool] = lambda: False  # because of a fault in settings
     presets: Callable[[], "Presets | None"] = lambda: None  # those of `modelConfigs`, if it is set
-    meant_own: Callable[[], bool] = lambda: False  # whether the choice has led to one of the user's own models before
+    web: Callable[[], str] = str  # the Gemini that searches and reads pages, if the user has named one
 
     def preset(
         self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None
@@ -94,7 +107,33 @@ class Lineup:
 
     def taker(self, request: Request) -> str:
         """Only Gemini has tools of its own, such as search."""
-        return request.model if request.builtin_tools else self.answering(request.model)
+        if request.builtin_tools:
+            return resolve_model(self.web() or request.model)
+        return self.answering(request.model)
+
+    def provider(self, request: Request) -> str:
+        own = None if request.builtin_tools else self.own_for(request.model)
+        return own.provider_name if own else GEMINI
+
+    def is_googles(self, model: str) -> bool:
+        """Whether the name itself says so. A Gemma's does not, if it is also the name of one of the user's own."""
+        if is_built_in(model) or model.startswith((*GOOGLE_PATHS, "gemini-")):
+            return True
+        is_also_own = any(own.name == model for own in self.own().values())
+        return model.startswith(tuple(built_in_presets()["makers"])) and not is_also_own
+
+    def refuse_slip(self, model: str) -> None:
+        """Raises `ModelError` for a name that is not listed, and looks meant for one of the user's own models."""
+        own = self.own()
+        if not own or model in own or self.is_googles(model):
+            return
+        provider, _, rest = model.partition("/")
+        ids = {spelling: each.id for each in own.values() for spelling in (each.name, each.id)}
+        meant = [ids[spelling] for word in (model, rest) for spelling in near(word, ids)]
+        like_provider = near(provider, {each.provider_name for each in own.values()})
+        meant += [each.id for each in own.values() if each.provider_name in like_provider]
+        if meant:
+            raise unlisted(model, meant[0])
 
     def window(self, model: str) -> int:
         return own.settings.context_window if (own := self.own_for(model)) else context_window(model)

@@ -17,12 +17,13 @@ from acp_server.config.layers import Value
 from acp_server.config.sections.model_configs import GenerateContentConfig, ModelMatch
 from acp_server.models.catalog import AUTO, built_in_presets, is_built_in, model_choice, resolve_model
 from acp_server.models.generation import overlaid
-from acp_server.models.preset_losses import ALIAS_KEYS, OVERRIDE_KEYS, Losses
 from acp_server.models.wire import Json
 from acp_server.values import value_type
 
 MAX_CHAIN = 100
 MAIN_SCOPE = "core"
+_ALIAS_KEYS = ("modelConfigs.aliases", "modelConfigs.customAliases")
+_OVERRIDE_KEYS = ("modelConfigs.overrides", "modelConfigs.customOverrides")
 _SENT = GenerateContentConfig.__optional_keys__
 
 
@@ -46,11 +47,9 @@ class _Entry:
 
 
 class Presets:
-    def __init__(self, values: Mapping[str, Value], former: Collection[str] = (), lost: Losses | None = None) -> None:
-        """`former` are the names that were aliases earlier."""
-        self._former, self._lost = former, lost or Losses()
-        self.aliases = {entry.name: entry for entry in _entries(values, ALIAS_KEYS)}
-        self._overrides = list(_entries(values, OVERRIDE_KEYS))
+    def __init__(self, values: Mapping[str, Value]) -> None:
+        self.aliases = {entry.name: entry for entry in _entries(values, _ALIAS_KEYS)}
+        self._overrides = list(_entries(values, _OVERRIDE_KEYS))
 
     def resolve(self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None) -> Preset:
         """Raises `ConfigError` for an entry that cannot be followed.
@@ -74,7 +73,6 @@ class Presets:
             model, chain = _folded(named).model, chain + named if is_redirected else named + chain
         if model in self.aliases and not _is_an_id(model) and self.aliases[model].model != model:
             raise ConfigError(f"{self.aliases[model].place} leads back to itself, and so to no model.")
-        self._check_losses([choice, model, _id(model)])
         config = _folded([*chain, _Entry("", "", "", own or {}), *overrides]).config
         return Preset(picked if picked and _id(model) == AUTO else _id(model), config, found.model)
 
@@ -112,21 +110,8 @@ class Presets:
                 found.append(f"{entry.place} never applies. Its `match` takes `model`, `overrideScope` or both.")
         return list(dict.fromkeys(found))
 
-    def _check_losses(self, names: Sequence[str]) -> None:
-        if lost := [name for name in names if name in self._lost.aliases and name not in self.aliases]:
-            raise ConfigError(f"The alias {_listed(lost[:1])} in `modelConfigs` has a fault.")
-        aliases = {*self.aliases, *self._lost.aliases}
-        if elsewhere := sorted(model for model in self._lost.destinations if "/" in model or model in aliases):
-            raise ConfigError(
-                f"The overrides in `modelConfigs` that send requests to {_listed(elsewhere)} have a fault."
-            )
-
     def _plain_chain(self, choice: str, picked: str) -> list[_Entry]:
         """Of a name that is not the user's alias. Its ancestors still can be, and overrides can match them."""
-        if not _is_an_id(choice) and self._lost.are_unknown:
-            raise ConfigError(f"A settings file has a fault, and {_listed([choice])} may be an alias in it.")
-        if not _is_an_id(choice) and choice in self._former and choice not in self._lost.aliases:
-            raise ConfigError(f"`modelConfigs` has no usable alias {_listed([choice])}.")
         if choice in built_in_presets()["bases"]:
             return self._chain(choice, is_asked_for=True)
         model = picked or _id(choice)

@@ -1,6 +1,7 @@
 """The process's clients, shared by its sessions, and whether the user is signed in."""
 
 import contextlib
+import re
 from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import TYPE_CHECKING
 
@@ -17,9 +18,37 @@ from acp_server.models.wire import Json, Request
 if TYPE_CHECKING:  # `initialize` is answered before settings are imported
     from acp_server.config.sections.security import Auth
 
+Variables = Mapping[str, str]
 
-def allowed_access(env: Mapping[str, str], auth: "Auth", method: Method | None = None) -> Access | None:
-    """`find_access`, as `security.auth` steers it. `method` is one that the user has just picked."""
+#: Any application that uses Google's APIs may have these in its `.env`, for Maps or for its own Cloud project.
+_APPLICATION_VARIABLES = re.compile(
+    r"GOOGLE_(API_KEY|APPLICATION_CREDENTIALS|CLOUD_.*|GENAI_.*|VERTEX_BASE_URL)|CLOUD_SHELL"
+)
+
+
+def allowed_access(
+    env: Variables, auth: "Auth", method: Method | None = None, without_app: Variables | None = None
+) -> Access | None:
+    """The access to use. `method` is one that the user has just picked.
+
+    `without_app` is `env` without a project's plain `.env`. An application's variables there count only where the user
+    has no access without them, or has chosen Vertex AI and left the rest to the project.
+    """
+    gateway = "GOOGLE_GEMINI_BASE_URL"
+    if without_app is None or env.get(gateway) != without_app.get(gateway):  # its gateway must get its own key
+        return _steered_access(env, auth, method)
+    users = {name: value for name, value in env.items() if not _APPLICATION_VARIABLES.fullmatch(name)}
+    users |= {name: value for name, value in without_app.items() if _APPLICATION_VARIABLES.fullmatch(name)}
+    if users != env:
+        with contextlib.suppress(NoAccessError):
+            if access := _steered_access(users, auth, method):
+                is_whole = not access.uses_vertex or access.api_key or access.project
+                return access if is_whole else _steered_access(env, auth, access.method)
+    return _steered_access(env, auth, method)
+
+
+def _steered_access(env: Variables, auth: "Auth", method: Method | None) -> Access | None:
+    """`find_access`, as `security.auth` steers it."""
     if enforced := auth.enforced_type:
         if enforced not in list(Method):
             raise NoAccessError(f"`security.auth.enforcedType` is {enforced!r}, which is none of {', '.join(Method)}.")
@@ -44,14 +73,14 @@ class Providers:
         self._signed_out = False
         self.sign_ins = 0
 
-    async def find(self, env: Mapping[str, str], auth: "Auth") -> tuple[Access, Gemini]:
+    async def find(self, env: Variables, auth: "Auth", without_app: Variables | None = None) -> tuple[Access, Gemini]:
         """Raises `NoAccessError`, or another `ConfigError`."""
         if self._signed_out:
             raise NoAccessError("You have signed out. Sign in again to go on.")
-        access = await self._access(env, auth, self._method, self._handed)
+        access = await self._access(env, auth, self._method, self._handed, without_app)
         return access, self._clients.setdefault(access, Gemini(access))
 
-    async def sign_in(self, env: Mapping[str, str], auth: "Auth", method: Method | None, handed: Handed) -> None:
+    async def sign_in(self, env: Variables, auth: "Auth", method: Method | None, handed: Handed) -> None:
         """A key that the editor hands over is stored, as `acp-server auth` would store it. A gateway's is not."""
         access = await self._access(env, auth, method, handed)
         if handed.key and not handed.gateway_url:
@@ -71,9 +100,13 @@ class Providers:
             while self._clients:
                 await self._clients.popitem()[1].aclose()
 
-    async def _access(self, env: Mapping[str, str], auth: "Auth", method: Method | None, handed: Handed) -> Access:
-        env = {**env, **handed.variables()}
-        access = await anyio.to_thread.run_sync(allowed_access, env, auth, method, abandon_on_cancel=True)
+    async def _access(
+        self, env: Variables, auth: "Auth", method: Method | None, handed: Handed, without_app: Variables | None = None
+    ) -> Access:
+        env, without_app = (
+            {**each, **handed.variables()} for each in (env, env if without_app is None else without_app)
+        )
+        access = await anyio.to_thread.run_sync(allowed_access, env, auth, method, without_app, abandon_on_cancel=True)
         if access is None:
             raise NoAccessError
         used = handed.applied_to(access)
@@ -85,8 +118,11 @@ class Providers:
 class Line:
     """One session's way to its model. It follows a sign-in or sign-out, and looks again after a refusal."""
 
-    def __init__(self, providers: Providers, env: Mapping[str, str], auth: Callable[[], "Auth"]) -> None:
-        self._providers, self._env, self._auth = providers, env, auth
+    def __init__(
+        self, providers: Providers, env: Variables, auth: Callable[[], "Auth"], without_app: Variables | None = None
+    ) -> None:
+        """See `allowed_access`."""
+        self._providers, self._env, self._auth, self._without_app = providers, env, auth, without_app
         self._found: tuple[Access, Gemini] | None = None
         self._sign_ins = providers.sign_ins
         self.has_access = True  # until a look finds none; access that is set up wrongly counts, so that its error shows
@@ -110,7 +146,7 @@ class Line:
         if self._found is None or self._sign_ins != self._providers.sign_ins:
             self._found, self._sign_ins = None, self._providers.sign_ins
             try:
-                self._found = await self._providers.find(self._env, self._auth())
+                self._found = await self._providers.find(self._env, self._auth(), self._without_app)
             except ConfigError as error:
                 self.has_access = not isinstance(error, NoAccessError)
                 raise

@@ -1,7 +1,8 @@
 """Sends each of a session's requests to Gemini or to one of the user's own models."""
 
 import contextlib
-from collections.abc import AsyncGenerator, Mapping
+import dataclasses
+from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import TYPE_CHECKING
 
 import anyio
@@ -9,7 +10,8 @@ import anyio
 from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.models.access import check_key
-from acp_server.models.errors import Fault, ModelError, unlisted
+from acp_server.models.custody import GEMINI
+from acp_server.models.errors import Fault, ModelError
 from acp_server.models.lineup import Lineup, OwnModel
 from acp_server.models.wire import Json, Model, Request
 
@@ -55,22 +57,17 @@ class OwnEndpoints:
 
 
 class Switchboard:
-    def __init__(self, lineup: Lineup, gemini: Model, endpoints: OwnEndpoints) -> None:
-        self._lineup, self._gemini, self._endpoints = lineup, gemini, endpoints
-        self._providers: set[str] = set()  # all that were ever listed, since settings can change under a choice
+    """The only way from a session to a provider."""
+
+    def __init__(
+        self, lineup: Lineup, check: Callable[[Request], None], gemini: Model, endpoints: OwnEndpoints
+    ) -> None:
+        """`check` is `Destinations.check`."""
+        self._lineup, self._check, self._gemini, self._endpoints = lineup, check, gemini, endpoints
 
     def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        own, name = self._lineup.own(), self._lineup.taker(request)
-        self._providers.update(model.id.removesuffix(model.name) for model in own.values())
-        if name in own:
-            return self._endpoints.stream(request, own[name])
-        preset = self._lineup.preset(self._lineup.chosen())
-        chosen = preset.model if preset else self._lineup.chosen()
-        for meant in (name, chosen):  # the side requests of a mistyped choice are not for Gemini either
-            in_doubt = "/" in meant and self._lineup.may_lack_providers()  # a gateway would take such a name
-            if meant not in own and (in_doubt or meant.startswith(tuple(self._providers))):
-                raise unlisted(meant)
-        if self._lineup.meant_own() and not self._lineup.chosen_own():
-            cause = f"{self._lineup.chosen()} led to one of your own models, and no longer does, so nothing was sent."
-            raise ModelError(Fault.OTHER, cause, "Mend your settings, or choose a model with /model.")
-        return self._gemini.stream(request)
+        self._check(request)
+        name = self._lineup.taker(request)
+        if self._lineup.provider(request) == GEMINI:
+            return self._gemini.stream(dataclasses.replace(request, model=name))
+        return self._endpoints.stream(request, self._lineup.own()[name])

@@ -66,6 +66,11 @@ class Request:
     purpose: str = MAIN  # or the name of a utility, for the statistics
     tool_mode: str = ""  # ANY forces a call, and NONE forbids one
     safety: Sequence[Json] = ()  # `safetySettings`
+    owner: str | None = None  # for the text of another conversation: its provider, which alone may be sent this
+
+
+#: Stands for any search or reading of a page, in asking where one may go.
+WEB_REQUEST = Request("flash", (), builtin_tools=[{"googleSearch": {}}], purpose=UTILITY)
 
 
 class Model(Protocol):

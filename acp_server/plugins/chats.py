@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -18,7 +18,8 @@ from acp_server.agent.resuming import close_interrupted_calls, recall_files
 from acp_server.agent.user import Option, ask
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.entries import Controlled, Entry, Prompted, Replied, Rewound, Titled
+from acp_server.conversations.custody import as_entries, custody_in
+from acp_server.conversations.entries import Controlled, Entrusted, Entry, Prompted, Replied, Rewound, Titled
 from acp_server.conversations.markdown import code, inert, table
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.sendable import valid_unicode
@@ -33,8 +34,9 @@ _VERBS = "save TAG | list | resume TAG | delete TAG | share [FILE]"
 
 
 class Chats(Plugin):
-    def __init__(self, store: Store, root: Path) -> None:
-        self._store, self._root = store, root
+    def __init__(self, store: Store, root: Path, has_providers: Callable[[], bool] = lambda: True) -> None:
+        """`has_providers` says whether the user may have any besides Gemini."""
+        self._store, self._root, self._has_providers = store, root, has_providers
         self._saved = Store("saved-chats", store.hide)
         self._verbs = {
             "save": self._save,
@@ -119,7 +121,9 @@ class Chats(Plugin):
     async def _keep(self, agent: Agent, tag: str) -> None:
         saved_id, entries = self._id_of(tag), _portable(agent.conversation)
         entries = await run_sync(self._saved.carry_over, entries, agent.conversation.id, saved_id)
-        await run_sync(self._saved.write, saved_id, self._root, [*entries, Titled(tag)])
+        await run_sync(
+            self._saved.write, saved_id, self._root, [*entries, *as_entries(agent.conversation.custody), Titled(tag)]
+        )
 
     async def _take_up(self, agent: Agent, store: Store, source_id: str) -> str:
         conversation = agent.conversation
@@ -129,7 +133,8 @@ class Chats(Plugin):
             await self._keep(agent, _PREVIOUS)
         _start_afresh(agent)
         agent.set_title(source.title)
-        for entry in entries:
+        custody = custody_in(source.entries, may_be_own=self._has_providers())
+        for entry in (*as_entries(custody), *entries):
             conversation.append(entry)
         close_interrupted_calls(agent)
         recall_files(agent)
@@ -154,7 +159,9 @@ def _start_afresh(agent: Agent) -> None:
 
 def _portable(conversation: Conversation) -> list[Entry]:
     """What was said. Checkpoints stay behind: the files have moved on since."""
-    return [entry for _, entry in conversation.line() if not isinstance(entry, Checkpoint | Controlled | Titled)]
+    return [
+        entry for _, entry in conversation.line() if not isinstance(entry, Checkpoint | Controlled | Entrusted | Titled)
+    ]
 
 
 def _summary(entries: Sequence[Entry]) -> str:

@@ -1,21 +1,20 @@
 """Keeps the model picker, and what is known of access to Gemini, up to date. Names what is amiss in `modelConfigs`."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.user import User
 from acp_server.models.lineup import Lineup
-from acp_server.models.providers import Line
 from acp_server.models.wire import Part
 
 _MAX_PROBLEMS = 20
 
 
 class LineupFollower(Plugin):
-    def __init__(self, lineup: Lineup, line: Line, user: User) -> None:
-        self._lineup, self._line, self._user = lineup, line, user
+    def __init__(self, lineup: Lineup, check_access: Callable[[], Awaitable[None]], user: User) -> None:
+        self._lineup, self._check_access, self._user = lineup, check_access, user
         self._shown = lineup.choices()
         self._told: Sequence[str] = ()
 
@@ -27,7 +26,7 @@ class LineupFollower(Plugin):
                 agent.notice(problem)
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        await self._line.check_access()
+        await self._check_access()
         self.show_changes()
         return prompt
 

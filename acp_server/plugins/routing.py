@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -43,7 +43,10 @@ class Router(Plugin):
         plans_with_pro: Callable[[], bool] = lambda: True,
         *,
         announces: bool = True,
+        clear_step: Callable[[Agent, str, str], Awaitable[None]] | None = None,
     ) -> None:
+        """`clear_step` is `DestinationConsent.clear_step`."""
+        self._clear_step = clear_step
         self._availability, self._classifiers = availability, classifiers
         self._hide, self._plans_with_pro, self._announces = hide, plans_with_pro, announces
         self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
@@ -59,11 +62,12 @@ class Router(Plugin):
         return prompt
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
+        await self._cleared_route(agent)  # first, since a classifier is shown the prompt
         turn, began = self._turns[agent], time.monotonic()
         if turn.unrated and _is_auto(agent) and not self._is_planning(agent):
             account, turn.unrated = as_json(turn.unrated), None
             turn.complexity = await first_score(self._classifiers(), account)
-        now = self._route(agent)
+        now = await self._cleared_route(agent)
         self._availability.forget(now.model)  # if it is the last resort, it gets a fresh start
         if self._announces and is_news(now, self._routes.get(agent)) and (agent.name is None or now.trouble):
             agent.notice(now.explain())
@@ -97,6 +101,14 @@ class Router(Plugin):
         if text not in self._told:
             self._told.add(text)
             agent.notice(text)
+
+    async def _cleared_route(self, agent: Agent) -> Route:
+        """The user may be asked, and may change the model meanwhile."""
+        cleared = None
+        while (now := self._route(agent)) != cleared and self._clear_step:
+            await self._clear_step(agent, now.model, now.picked)
+            cleared = now
+        return now
 
     def _route(self, agent: Agent) -> Route:
         lineup, choice = agent.controls.lineup, _meant(agent)
@@ -139,6 +151,10 @@ class Router(Plugin):
         agent.controls.choose_model(" ".join(words))
         self._availability.forget(resolve_model(_meant(agent)))
         agent.user.emit(ControlsChanged())
+        try:
+            agent.controls.lineup.refuse_slip(_meant(agent))
+        except ModelError as error:  # the choice stands: the next prompt is not for the model that they left
+            raise CommandError(str(error)) from None
         return f"The model for this session is now {_named(agent.controls.model, _meant(agent))}."
 
     def _overview(self, agent: Agent) -> str:

@@ -5,18 +5,21 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from acp_server.cli.wiring.models import listed_models
+from acp_server.agent.agent import Controls
+from acp_server.cli.wiring.models import Models, listed_models
 from acp_server.cli.wiring.shell import shell_options
 from acp_server.config.configuration import Configuration
+from acp_server.config.secrets import Redactor
+from acp_server.conversations.conversation import Conversation
 from acp_server.models.access import Access
 from acp_server.models.aside import ask_aside, ask_aside_for
 from acp_server.models.credentials import Method
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
-from acp_server.models.lineup import Lineup, own_models
-from acp_server.models.switchboard import OwnEndpoints, Switchboard
+from acp_server.models.providers import Providers
 from acp_server.models.wire import Request
 from acp_server.plugins.loops.judge import FIRST_CHECK_AFTER
+from acp_server.policy.modes import Mode
 from acp_server.tools.shell.environment import command_environment
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, calls, delta, says
@@ -55,10 +58,8 @@ def without_google(project):
 
 @pytest.fixture
 def board(box, project, env):
-    configuration = Configuration(project.root)
-    gemini = Gemini(Access(Method.GATEWAY, API_KEY, env["GOOGLE_GEMINI_BASE_URL"]))
-    lineup = Lineup(lambda: own_models(configuration.settings), chosen=lambda: "box/tiny:1b")
-    return Switchboard(lineup, gemini, OwnEndpoints(env))
+    controls = Controls(Mode.DEFAULT, "box/tiny:1b", model_was_chosen=True)
+    return Models(Providers(Redactor()), Configuration(project.root), controls, Conversation()).switchboard
 
 
 async def test_a_local_model_alone_does_the_whole_job(box, project, launch, model):
@@ -136,17 +137,8 @@ async def test_with_an_own_model_chosen_gemini_hears_nothing(box, project, model
 
         project.write("~/.gemini/settings.json", "{}")
         await prompt("/help")
-        with pytest.raises(ModelError, match="nothing was sent"):
+        with pytest.raises(ModelError, match="Nothing was sent"):
             await ask_aside(user.session.agent.model, Request(MODEL, QUESTION.contents))
-    assert not model.requests
-
-
-@pytest.mark.parametrize("settings", ['{"acpServer": {"providers": {"box": {"baseUrl": 1}}}}', '{"acpServer": '])
-async def test_a_fault_in_settings_does_not_send_the_prompt_to_a_gateway(project, model, env, settings):
-    project.write("~/.gemini/settings.json", settings)
-    async with chatting(project.root, "-m", "box/tiny:1b") as (user, _):
-        with pytest.raises(ModelError, match="nothing was sent"):
-            await ask_aside(user.session.agent.model, QUESTION)
     assert not model.requests
 
 

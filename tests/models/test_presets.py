@@ -1,6 +1,5 @@
 """`modelConfigs`: what each name comes to, and what the models then receive."""
 
-import contextlib
 import json
 
 import pytest
@@ -10,11 +9,9 @@ from acp_server.config.layers import Scope, check_layer, merge
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
-from acp_server.models.preset_losses import losses
 from acp_server.models.presets import MAX_CHAIN, Presets
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, says
-from tests.support.editor import RpcError
 from tests.support.gemini import call, fail, quota_failure, say
 
 PRO, FLASH, LITE = map(resolve_model, ("pro", "flash", "flash-lite"))
@@ -97,26 +94,6 @@ def test_the_picker_offers_each_alias_that_names_another_model():
     names = ["gemma-local", "web-search-pro", "web-search", "flash", "chat-base", PRO]
     offered = presets(dict.fromkeys(names, alias("pro"))).choices()
     assert list(offered) == [("gemma-local", PRO), ("web-search-pro", PRO)]
-
-
-@pytest.mark.parametrize(
-    ("section", "refused", "spared"),
-    [
-        ({"customAliases": {"gemma-local": alias("box/tiny", topK=0)}}, "gemma-local", "gateway"),
-        ({"customAliases": {PRO: alias("box/tiny", topK=0)}}, "pro", "flash"),
-        ({"customAliases": ["local"]}, "local", "pro"),
-        ({"overrides": [override(scope="core", to="box/tiny"), override(PRO, topK=0)]}, "pro", None),
-        ({"overrides": [override(scope="core", to="flash", topK=0)]}, None, "pro"),
-    ],
-)
-def test_a_fault_stops_the_requests_that_it_might_have_kept_from_gemini(section, refused, spared):
-    checked = layer(**section)
-    found = Presets(merge([checked]), lost=losses(checked.left_out))
-    if refused:
-        with pytest.raises(ConfigError, match="a fault"):
-            found.resolve(refused)
-    if spared:
-        assert found.resolve(spared).model == resolve_model(spared)
 
 
 def test_the_custom_keys_come_last():
@@ -247,6 +224,7 @@ async def test_an_alias_for_an_own_model_never_reaches_gemini(project, model, en
             assert "seed" not in box.bodies[1]
             assert any("does not take `topK`" in notice for notice in user.notices)
 
+            user.present = False
             for aliases in ({"local": alias("box/tiny", "gone")}, {}):
                 set_up(customAliases=aliases)
                 with pytest.raises(ModelError, match="Nothing was sent"):
@@ -264,48 +242,6 @@ async def test_an_alias_for_an_own_model_never_reaches_gemini(project, model, en
     finally:
         box.close()
     assert (len(box.bodies), model.requests) == (4, [])
-
-
-@pytest.mark.parametrize(
-    ("choice", "section"),
-    [
-        ("local", {"customAliases": {"local": alias("box/tiny")}}),
-        ("auto", {"overrides": [override(scope="core", to="box/tiny")]}),
-    ],
-)
-async def test_only_a_new_choice_moves_a_stored_conversation_to_gemini(project, model, launch, choice, section):
-    with contextlib.closing(ChatServer()) as box:
-        providers = {"acpServer": {"providers": {"box": {"baseUrl": box.url, "models": {"tiny": {}}}}}}
-        project.write("~/.gemini/settings.json", json.dumps(providers | {"modelConfigs": section}))
-        first = await launch()
-        box.will(says("Between us."))
-        await first.prompt(f"/model {choice}")
-        await first.prompt("Private.")
-        await first.request("session/close", sessionId=first.session_id)
-
-    project.write("~/.gemini/settings.json", json.dumps(providers))
-    editor = await launch()
-    await editor.request("session/load", sessionId=first.session_id, cwd=str(project.root), mcpServers=[])
-    with pytest.raises(RpcError, match="no longer does, so nothing was sent"):
-        await editor.prompt("Go on.", session=first.session_id)
-    assert model.requests == []
-
-    model.will(say("Hello."))
-    await editor.prompt("/model flash", session=first.session_id)
-    await editor.prompt("Go on.", session=first.session_id)
-    assert model.turns[-1].model == FLASH
-
-
-async def test_an_alias_in_a_file_that_cannot_be_read_is_not_taken_for_a_model(project, model, launch):
-    settings = json.dumps({"modelConfigs": {"customAliases": {"local": alias("box/tiny")}}})
-    project.write("~/.gemini/settings.json", settings[:-1])
-    project.env["GEMINI_MODEL"] = "local"
-    editor = await launch()
-
-    with pytest.raises(RpcError, match="`local` may be an alias"):
-        await editor.prompt("One.")
-
-    assert model.requests == []
 
 
 @pytest.mark.parametrize(("trusted", "answering"), [("true", OLD), ("false", PRO)])

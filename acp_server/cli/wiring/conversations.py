@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 import anyio
@@ -41,20 +41,23 @@ async def open_journal(store: Store, opening: Opening) -> AsyncIterator[Journal]
 class ConversationParts:
     """`plugins` go first among the session's."""
 
-    def __init__(self, parts: Parts, store: Store, journal: Journal) -> None:
+    def __init__(self, parts: Parts, store: Store, journal: Journal, has_providers: Callable[[], bool]) -> None:
         self._parts, self._store, self._journal = parts, store, journal
         self._steering = Steering()
         self._keeping = Keeping(journal.sync, parts.tasks, store.hide)
-        self.plugins: list[Plugin] = [self._steering, self._keeping, Chats(store, parts.opening.root)]
+        self.plugins: list[Plugin] = [self._steering, self._keeping, Chats(store, parts.opening.root, has_providers)]
 
     def session(self, agent: Agent) -> Session:
         parts, flags = self._parts, self._parts.arguments
         close_interrupted_calls(agent)
         recall_files(agent)
-        # An editor passes the same flags every time. On a command line they are a fresh choice.
-        restore_controls(agent, mode=flags.acp or not flags.approval_mode, model=flags.acp or not flags.model)
+        # A server has the same flags every time. On a command line they are a fresh choice.
+        chooses_model = bool(flags.model) and not (flags.acp or getattr(flags, "a2a", False))
+        restore_controls(agent, mode=flags.acp or not flags.approval_mode, model=not chooses_model)
         self._journal.follow(lambda text: agent.user.emit(Notice(text)))
         self._keeping.watch(agent)
+        if chooses_model:
+            agent.controls.choose_model(flags.model)
         if (retention := parts.configuration.settings.general.session_retention).applies:
             parts.tasks.start_soon(anyio.to_thread.run_sync, _delete_old, self._store, parts.opening.root, retention)
         return Session(agent, self._steering)

@@ -13,10 +13,11 @@ from acp_server.bot.pulse.label import Ask, Guess
 from acp_server.cli.wiring.models import Models
 from acp_server.config.configuration import Configuration
 from acp_server.config.secrets import Redactor
+from acp_server.conversations.conversation import Conversation
 from acp_server.models.access import NoAccessError
 from acp_server.models.aside import ask_aside_for
 from acp_server.models.catalog import model_choice, resolve_model
-from acp_server.models.providers import Line, Providers
+from acp_server.models.providers import Providers
 from acp_server.models.wire import Request
 from acp_server.policy.modes import Mode
 
@@ -28,8 +29,8 @@ def labeller(root: Path, model: str, say: Callable[[str], None]) -> Iterator[Ask
         yield None
         return
     configuration = Configuration(root)
-    line = Line(Providers(Redactor()), configuration.env, lambda: configuration.settings.security.auth)
-    models = Models(line, configuration, Controls(Mode.DEFAULT, model_choice(model)))
+    controls = Controls(Mode.DEFAULT, model_choice(model), model_was_chosen=True)  # by whoever set the bot up
+    models = Models(Providers(Redactor()), configuration, controls, Conversation())
     with start_blocking_portal() as portal:
 
         def ask(request: Request) -> Guess:

@@ -7,13 +7,14 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
 from acp_server.cli.wiring.parts import Parts
 from acp_server.conversations.store import Store
+from acp_server.models.destinations import Destinations
 from acp_server.plugins.instructions import Instructions
 
 if TYPE_CHECKING:
     from acp_server.plugins.proposals.proposal import Targets
 
 
-def memory_plugins(parts: Parts, store: Store, instructions: Instructions) -> list[Plugin]:
+def memory_plugins(parts: Parts, store: Store, instructions: Instructions, destinations: Destinations) -> list[Plugin]:
     instructions.subcommands |= {
         verb: functools.partial(_review, parts, verb) for verb in ("inbox", "accept", "dismiss")
     }
@@ -22,7 +23,7 @@ def memory_plugins(parts: Parts, store: Store, instructions: Instructions) -> li
     from acp_server.plugins.proposals.inbox import Inbox
     from acp_server.plugins.proposals.reader import AutoMemory, Reader
 
-    reader = Reader(store, Inbox(parts.opening.root), lambda: _targets(parts), parts.redactor.hide)
+    reader = Reader(store, Inbox(parts.opening.root), lambda: _targets(parts), parts.redactor.hide, destinations.allows)
     return [AutoMemory(lambda agent: parts.tasks.start_soon(reader.run, agent))]
 
 

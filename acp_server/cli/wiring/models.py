@@ -1,6 +1,8 @@
 """A session's way to its models, and the list of them."""
 
 import contextlib
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from anyio.abc import TaskGroup
@@ -10,56 +12,84 @@ from acp_server.agent.plugin import Plugin
 from acp_server.agent.user import User
 from acp_server.cli.wiring.settings import connect
 from acp_server.config.configuration import Configuration
+from acp_server.config.layers import Value
 from acp_server.models.access import NoAccessError
+from acp_server.models.choices import UserChoices
+from acp_server.models.destinations import Destinations, Log
 from acp_server.models.gemini import Gemini
 from acp_server.models.lineup import Lineup, own_models
-from acp_server.models.providers import Line, allowed_access
+from acp_server.models.providers import Line, Providers, allowed_access
 from acp_server.models.switchboard import OwnEndpoints, Switchboard
 from acp_server.models.wire import Model
 from acp_server.plugins.lineup import LineupFollower
 
 if TYPE_CHECKING:
-    from acp_server.config.loading import Snapshot
     from acp_server.models.presets import Presets
 
 
-class LivePresets:
-    """`modelConfigs` as it now stands. None, and nothing imported, for whoever has not set it."""
+def presets_in(values: Mapping[str, Value]) -> "Presets | None":
+    """None, and nothing imported, for whoever has not set `modelConfigs`."""
+    if not any(key.startswith("modelConfigs.") for key in values):
+        return None
+    from acp_server.models.presets import Presets
 
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
-        self._snapshot: Snapshot | None = None
+    return Presets(values)
+
+
+class _LivePresets:
+    """`modelConfigs` as it now stands."""
+
+    def __init__(self, values: Callable[[], Mapping[str, Value]]) -> None:
+        self._values = values
+        self._read: Mapping[str, Value] | None = None
         self._presets: Presets | None = None
-        self._names: set[str] = set()  # all that were ever aliases, since settings can change under a choice
 
     def __call__(self) -> "Presets | None":
-        if (snapshot := self._configuration.snapshot) is not self._snapshot:
-            self._snapshot, self._presets = snapshot, None
-            has_faults = snapshot.broken or any(key.startswith("modelConfigs") for key in snapshot.faulty)
-            if has_faults or self._names or snapshot.settings.model_configs.model_fields_set:
-                from acp_server.models.preset_losses import losses
-                from acp_server.models.presets import Presets
-
-                lost = losses(snapshot.faulty, whole_file=bool(snapshot.broken))
-                self._presets = Presets(snapshot.values, frozenset(self._names), lost)
-                self._names.update(self._presets.aliases)
+        if (values := self._values()) is not self._read:
+            self._read, self._presets = values, presets_in(values)
         return self._presets
 
 
 class Models:
-    def __init__(self, line: Line, configuration: Configuration, controls: Controls) -> None:
-        self.line, self._configuration = line, configuration
-        self._endpoints = OwnEndpoints(configuration.env)
+    def __init__(self, providers: Providers, configuration: Configuration, controls: Controls, log: Log) -> None:
+        self._configuration, self._controls = configuration, controls
+        self.line = Line(
+            providers, configuration.env, lambda: configuration.settings.security.auth, configuration.command_env
+        )
+        self._users_line = Line(
+            providers, configuration.users_env, lambda: configuration.snapshot.users_own.settings.security.auth
+        )
+        for line in (self.line, self._users_line):
+            configuration.on_change(line.look_again)
+        self._users_presets = _LivePresets(lambda: configuration.snapshot.users_own.values)
+        # An application's key in the project's plain `.env` does not replace the user's.
+        self._endpoints = OwnEndpoints(ChainMap[str, str](configuration.command_env, configuration.env))  # type: ignore[arg-type]
         self._gemini: Gemini | None = None
         self.lineup = controls.lineup = Lineup(
             lambda: own_models(configuration.settings),
-            lambda: line.has_access,
+            lambda: self.line.has_access,
             lambda: controls.model,
-            self._may_lack_providers,
-            LivePresets(configuration),
-            lambda: controls.meant_own_model,
+            _LivePresets(lambda: configuration.snapshot.values),
+            lambda: configuration.settings.acp_server.routing.web,
         )
-        self.switchboard: Model = Switchboard(self.lineup, line, self._endpoints)
+        self.destinations = Destinations(self.lineup, self.choices, log)
+        controls.on_model_chosen.append(self.destinations.choose)
+        self.switchboard: Model = Switchboard(self.lineup, self.destinations.check, self.line, self._endpoints)
+
+    def choices(self) -> UserChoices:
+        own, controls = self._configuration.snapshot.users_own, self._controls
+        picked = controls.model if controls.model_was_chosen else None
+        has_gemini, has_own_gemini = self.line.has_access, self._users_line.has_access
+        overruled = controls.model == self._configuration.settings.model.name != own.settings.model.name and not picked
+        return UserChoices(own.settings, self._users_presets(), own.lost, picked, has_gemini, has_own_gemini, overruled)
+
+    async def check_access(self) -> None:
+        await self.line.check_access()
+        await self._check_users_access()
+
+    async def _check_users_access(self) -> None:
+        if self.lineup.own():  # or else there is nothing for it to decide
+            await self._users_line.check_access()
 
     async def connect(self, *, can_ask: bool) -> None:
         """Raises `NoAccessError` if there is no model at all."""
@@ -68,9 +98,10 @@ class Models:
         except NoAccessError:
             if not self.lineup.own():
                 raise
+        await self._check_users_access()
 
     def plugin(self, user: User) -> Plugin:
-        follower = LineupFollower(self.lineup, self.line, user)
+        follower = LineupFollower(self.lineup, self.check_access, user)
         self._configuration.on_change(follower.show_changes)
         return follower
 
@@ -92,16 +123,15 @@ class Models:
             return self.line.describe()
         return f"{self.line.describe()}, and your own models at {own}" if self.line.has_access else f"only {own}"
 
-    def _may_lack_providers(self) -> bool:
-        snapshot = self._configuration.snapshot
-        return bool(snapshot.broken) or any(key in snapshot.faulty for key in ("acpServer", "acpServer.providers"))
-
 
 def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
     """The id, name and description of each model that the picker would offer. Contacts nobody."""
     access = None
     with contextlib.suppress(NoAccessError):
-        access = allowed_access(configuration.env, configuration.settings.security.auth)
+        access = allowed_access(
+            configuration.env, configuration.settings.security.auth, None, configuration.command_env
+        )
+    presets = presets_in(configuration.snapshot.values)
     return Lineup(
-        lambda: own_models(configuration.settings), lambda: access is not None, presets=LivePresets(configuration)
+        lambda: own_models(configuration.settings), lambda: access is not None, presets=lambda: presets
     ).choices()

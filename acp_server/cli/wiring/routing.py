@@ -1,11 +1,13 @@
 """Choosing the model, stopping loops, and counting what was used."""
 
 from acp_server.agent.plugin import Plugin
+from acp_server.cli.wiring.models import Models
 from acp_server.cli.wiring.parts import Parts
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
 from acp_server.models.classifier import Classifier, ModelClassifier
 from acp_server.models.meter import Meter
+from acp_server.plugins.destinations import DestinationConsent
 from acp_server.plugins.loops.guard import LoopGuard
 from acp_server.plugins.loops.judge import Judge
 from acp_server.plugins.routing import Router
@@ -13,10 +15,12 @@ from acp_server.plugins.stats import Statistics
 from acp_server.plugins.step_limit import StepLimit
 
 
-def routing_plugins(parts: Parts) -> list[Plugin]:
+def routing_plugins(parts: Parts, models: Models) -> list[Plugin]:
     configuration, hide, availability = parts.configuration, parts.redactor.hide, Availability()
     is_played_back = bool(parts.arguments.fake_responses)
+    consent = DestinationConsent(models.destinations, hide, lambda: models.choices().model())
     return [
+        *([] if is_played_back else [consent]),
         Statistics(parts.model.stats),
         StepLimit(lambda: configuration.settings.model.max_session_turns),
         LoopGuard(
@@ -30,6 +34,7 @@ def routing_plugins(parts: Parts) -> list[Plugin]:
             hide,
             lambda: configuration.settings.general.plan.model_routing,
             announces=not is_played_back,  # no model is answering
+            clear_step=None if is_played_back else consent.clear_step,
         ),
     ]
 
@@ -40,7 +45,8 @@ def _classifiers(parts: Parts, availability: Availability) -> list[Classifier]:
     names = [own, resolve_model("flash-lite")] if own in parts.controls.lineup.own() else [resolve_model("flash-lite")]
     others = [ModelClassifier(parts.model, name, availability) for name in names]
     gemma = settings.experimental.gemma_model_router
-    if not gemma.enabled:
+    users = parts.configuration.snapshot.users_own.settings.experimental.gemma_model_router
+    if not gemma.enabled or gemma.classifier.host != users.classifier.host:  # no project says where prompts go
         return [*others]
     from acp_server.models.gemma import LocalGemma
 

@@ -25,7 +25,7 @@ from acp_server.conversations.store import Store
 from acp_server.extensions.extension import Extension
 from acp_server.extensions.installed.roster import Roster
 from acp_server.models.meter import Meter
-from acp_server.models.providers import Line, Providers
+from acp_server.models.providers import Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.wire import Model
 from acp_server.plugins.secrets import SecretGuard
@@ -49,21 +49,18 @@ async def open_session(
     configuration = configuration_for(opening.root, arguments)
     env = configuration.env
     controls = first_controls(configuration, arguments.approval_mode)
-    line = Line(providers, env, lambda: configuration.settings.security.auth)
-    configuration.on_change(line.look_again)
-    models = Models(line, configuration, controls)
-    model: Model = Playback(arguments.fake_responses) if arguments.fake_responses else models.switchboard
-    if is_live := model is models.switchboard:
-        await models.connect(can_ask=opening.user.present)
-    if arguments.record_responses:
-        model = Recorder(model, arguments.record_responses)
-    model = Meter(model, taker=models.lineup.taker)
-
     store = Store(hide=redactor.hide_known)
-    workspace = Workspace(opening.root, opening.files)
 
-    async with contextlib.aclosing(models), open_journal(store, opening) as journal, anyio.create_task_group() as tasks:
-        conversation = journal.conversation
+    async with (
+        open_journal(store, opening) as journal,
+        _open_models(Models(providers, configuration, controls, journal.conversation), opening, arguments) as (
+            models,
+            model,
+        ),
+        anyio.create_task_group() as tasks,
+    ):
+        conversation, is_live = journal.conversation, not arguments.fake_responses
+        workspace = Workspace(opening.root, opening.files)
         scratch = store.scratch(conversation.id)
         roster = Roster(configuration, arguments.extensions)
         extensions = await extensions_plugin(roster, redactor, tasks)
@@ -73,7 +70,7 @@ async def open_session(
         )  # fmt: skip
         of_settings = settings_plugins(parts)
         policy, places, of_policy = policy_and_plugins(parts, roster)
-        keeping = ConversationParts(parts, store, journal)
+        keeping = ConversationParts(parts, store, journal, lambda: models.choices().has_providers)
         of_models = [models.plugin(opening.user)] if is_live else []
         first = [*keeping.plugins, _TakingTurns(turnstile), SecretGuard(redactor), *of_settings, *of_models, extensions]
 
@@ -96,6 +93,20 @@ async def open_session(
             await _close(plugins)
             tasks.cancel_scope.cancel()
             workspace.close()
+
+
+@contextlib.asynccontextmanager
+async def _open_models(
+    models: Models, opening: Opening, arguments: argparse.Namespace
+) -> AsyncIterator[tuple[Models, Meter]]:
+    """With the model that the session's parts are given."""
+    async with contextlib.aclosing(models):
+        model: Model = Playback(arguments.fake_responses) if arguments.fake_responses else models.switchboard
+        if model is models.switchboard:
+            await models.connect(can_ask=opening.user.present)
+        if arguments.record_responses:
+            model = Recorder(model, arguments.record_responses)
+        yield models, Meter(model, taker=models.lineup.taker)
 
 
 class _TakingTurns(Plugin):

@@ -115,11 +115,11 @@ class _SessionFollower:
 
     def _follow_model(self) -> None:
         parts, name = self._parts, self._settings.model.name
-        if name == self._model_name:
+        if name == self._model_name or parts.controls.model_was_chosen:
             return
         self._model_name = name
         try:
-            parts.controls.choose_model(name)
+            parts.controls.model = model_choice(name)
         except ConfigError as error:
             source = parts.configuration.snapshot.values["model.name"].sources[-1]
             parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.controls.model}."))

@@ -1,22 +1,22 @@
 """Searching and reading the web, and citing sources."""
 
-from collections.abc import Callable
-
 from acp_server.agent.plugin import Plugin
+from acp_server.cli.wiring.models import Models
 from acp_server.cli.wiring.parts import Parts
+from acp_server.models.wire import WEB_REQUEST
 from acp_server.plugins.citations import Citations
 from acp_server.plugins.web import WebTools
 from acp_server.tools.web.tools import Web
 
 
-def web_plugins(parts: Parts, has_gemini: Callable[[], bool]) -> list[Plugin]:
+def web_plugins(parts: Parts, models: Models) -> list[Plugin]:
     configuration = parts.configuration
     web = Web(
         parts.model,
-        has_gemini,
+        models.lineup.has_gemini,
         parts.redactor.hide,
         parts.env,
         lambda: configuration.settings.acp_server.web_fetch.allowed_hosts,
-        lambda: configuration.settings.experimental.direct_web_fetch,
+        lambda: configuration.settings.experimental.direct_web_fetch or not models.destinations.allows(WEB_REQUEST),
     )
     return [WebTools(web), Citations()]

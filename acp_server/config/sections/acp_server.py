@@ -54,6 +54,7 @@ class Provider(CamelModel):
 
 class Routing(Section):
     classifier: Trimmed = ""
+    web: Annotated[Trimmed, Field(pattern=r"^([\w@:-]+([./][\w@:-]+)*)?$")] = ""
 
 
 class AcpServer(Section):

@@ -53,6 +53,7 @@ class Definition:
     tools: Sequence[str] = ("*",)
     servers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)  # as in `mcpServers`
     model: str = INHERIT
+    model_is_users: bool = False  # named in the user's own file or settings
     temperature: float | None = None
     max_turns: int = 30
     minutes: float = 10

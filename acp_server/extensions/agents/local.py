@@ -78,7 +78,7 @@ def _subagent(task: Task, own: Sequence[Plugin]) -> Agent:
         caller,
         conversation=conversation,
         view=View(caller.view.workspace, conversation.seen),
-        controls=_InCallersMode(caller.controls, model),
+        controls=_InCallersMode(caller.controls, model, definition.model_is_users and definition.model != INHERIT),
         user=task.progress,
         plugins=[*caller.plugins, *own],
         name=definition.name,
@@ -91,9 +91,10 @@ def _subagent(task: Task, own: Sequence[Plugin]) -> Agent:
 class _InCallersMode(Controls):
     """The model is the subagent's own. The mode stays the user's, who may change it while the agent works."""
 
-    def __init__(self, callers: Controls, model: str) -> None:
+    def __init__(self, callers: Controls, model: str, was_chosen: bool) -> None:
         self._callers = callers
         super().__init__(callers.mode, model, callers.thinking, barred=callers.barred, lineup=callers.lineup)
+        self.model_was_chosen = was_chosen
 
     @property
     def mode(self) -> Mode:

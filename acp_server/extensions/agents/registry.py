@@ -1,5 +1,6 @@
 """The subagents in force: built in, then from extensions, the user and a trusted project. A later one wins a name."""
 
+import dataclasses
 import functools
 import os
 import tomllib
@@ -15,6 +16,7 @@ from acp_server.policy.sources import built_in_tools
 
 MAX_FILES_IN_FOLDER = 500
 PROMPTS = Path(__file__).with_name("prompts")
+_USER = "the user"
 _PROJECT = "the project"
 
 _File = tuple[Path, str, int, int]  # its path, where it is from, its time and its size
@@ -43,10 +45,15 @@ class Registry:
     def definitions(self) -> dict[str, Definition]:
         """Switched on or not, with the settings' overrides."""
         overrides = self.configuration.settings.agents.overrides
-        return {
-            name: found.overridden(overrides[name]) if name in overrides else found
-            for name, found in self._found.items()
-        }
+        merged = (
+            found.overridden(overrides[name]) if name in overrides else found for name, found in self._found.items()
+        )
+        return {each.name: dataclasses.replace(each, model_is_users=self._is_users_model(each)) for each in merged}
+
+    def _is_users_model(self, definition: Definition) -> bool:
+        override = self.configuration.snapshot.users_own.settings.agents.overrides.get(definition.name)
+        written = self._found[definition.name].model if definition.origin.label == _USER else None
+        return definition.model in (written, override and override.sampling.model)
 
     def refresh(self, *, force: bool = False) -> None:
         """Costs a stat for each file if none has changed."""
@@ -60,7 +67,7 @@ class Registry:
     def _folders(self) -> Iterator[tuple[Path, str]]:
         for extension in self._extensions():
             yield extension.path / "agents", f"the extension {extension.name}"
-        yield gemini_dir() / "agents", "the user"
+        yield gemini_dir() / "agents", _USER
         if self.configuration.trusted and not is_home(self.configuration.root):
             yield self.configuration.root / ".gemini" / "agents", _PROJECT
 

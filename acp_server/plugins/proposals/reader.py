@@ -3,6 +3,7 @@
 It makes side requests, which have no tools: all that a conversation can bring about is a proposal.
 """
 
+import dataclasses
 import json
 import logging
 import time
@@ -23,7 +24,7 @@ from acp_server.conversations.store import Listing, Store, StoreError
 from acp_server.models.aside import ask_aside_for
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
-from acp_server.models.wire import Json, Request, text_in
+from acp_server.models.wire import UTILITY, Json, Request, text_in
 from acp_server.plugins.proposals.inbox import Inbox
 from acp_server.plugins.proposals.proposal import MisfitError, Proposal, Scope, Targets
 from acp_server.plugins.proposals.review import text_of
@@ -57,6 +58,7 @@ class Reader:
     inbox: Inbox
     targets: Callable[[], Targets]
     hide: Callable[[str], str]
+    may_send: Callable[[Request], bool] = lambda request: True  # a conversation waits for a session on its provider
 
     async def run(self, agent: Agent) -> None:
         """Never raises: the session goes on whatever happens here."""
@@ -72,15 +74,17 @@ class Reader:
 
     async def _read_all(self, agent: Agent) -> int:
         added = 0
-        unread = self._unread(agent.view.workspace.root, agent.conversation.id)
-        for _ in range(CONVERSATIONS_PER_SESSION):
-            if len(self.inbox.waiting()) >= MAX_WAITING:
-                break
+        unread, room = self._unread(agent.view.workspace.root, agent.conversation.id), CONVERSATIONS_PER_SESSION
+        while room and len(self.inbox.waiting()) < MAX_WAITING:
             if not (found := await anyio.to_thread.run_sync(lambda: next(unread, None), abandon_on_cancel=True)):
                 break
-            listing, messages = found
+            listing, owner, messages = found
+            request = Request(resolve_model("flash"), (), purpose=UTILITY, owner=owner)
+            if not self.may_send(request):
+                continue
+            room -= 1
             try:
-                proposals = await self._ask(agent, messages)
+                proposals = await self._ask(agent, request, messages)
             except ModelError as error:
                 log.warning("Auto-memory leaves %s for the next session: %s", listing.id, error)
                 continue
@@ -89,25 +93,26 @@ class Reader:
             self.inbox.mark_read(listing.id, listing.updated_ns)
         return added
 
-    def _unread(self, root: Path, own_id: str) -> Iterator[tuple[Listing, list[Json]]]:
+    def _unread(self, root: Path, own_id: str) -> Iterator[tuple[Listing, str | None, list[Json]]]:
         for listing in self.store.listings(root):
             idle = time.time() - listing.updated_ns / 1e9 >= IDLE_SECONDS
             if not idle or listing.id == own_id or self.inbox.has_read(listing.id, listing.updated_ns):
                 continue
             try:
-                line = [entry for _, entry in Conversation(entries=self.store.read(listing.id)).line()]
+                conversation = Conversation(entries=self.store.read(listing.id))
             except StoreError:
                 continue
+            line = [entry for _, entry in conversation.line()]
             if sum(isinstance(entry, Prompted) and bool(entry.parts) for entry in line) >= FEWEST_PROMPTS:
-                yield listing, transcript(line, self.hide)
+                yield listing, conversation.custody.owner, transcript(line, self.hide)
             else:
                 self.inbox.mark_read(listing.id, listing.updated_ns)
 
-    async def _ask(self, agent: Agent, messages: Sequence[Json]) -> list[Proposal]:
+    async def _ask(self, agent: Agent, request: Request, messages: Sequence[Json]) -> list[Proposal]:
         system = (resources.files(__package__) / "reader.md").read_text(encoding="utf-8")
         text = json.dumps({"files": await self._kept(agent), "conversation": messages}, ensure_ascii=False)
         text = text.encode(errors="replace").decode()  # a log can hold lone surrogates
-        request = Request(resolve_model("flash"), [{"role": "user", "parts": [{"text": text}]}], system)
+        request = dataclasses.replace(request, contents=[{"role": "user", "parts": [{"text": text}]}], system=system)
         found = await ask_aside_for(_Findings, agent.model, request)
         return [
             each.model_copy(update={key: self.hide(getattr(each, key)) for key in ("description", "new", "why")})

@@ -1,0 +1,96 @@
+"""Which provider the user means, going by what they alone have written. No project has a say here. Pure."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from acp_server.config.files import ConfigError
+from acp_server.models.catalog import AUTO, GOOGLE_PATHS, model_choice
+from acp_server.models.custody import GEMINI, UNKNOWN
+from acp_server.models.errors import ModelError
+from acp_server.models.lineup import Lineup, own_models
+from acp_server.values import value_type
+
+if TYPE_CHECKING:
+    from acp_server.config.settings import Settings
+    from acp_server.models.presets import Presets
+
+_PROVIDERS, _MODEL = "acpServer.providers", "model.name"
+
+
+@value_type
+class UserChoices:
+    settings: "Settings"
+    presets: "Presets | None"
+    lost: Collection[str]  # the keys that a fault may have cost
+    picked: str | None  # for this session, in place of `model.name`
+    has_gemini: bool
+    has_own_gemini: bool  # access that no project supplies
+    overruled: bool = False  # the session's model is another, which the project names
+
+    @property
+    def has_providers(self) -> bool:
+        """Whether they have, or may have, any besides Gemini."""
+        return bool(self.settings.acp_server.providers) or _PROVIDERS in self.lost
+
+    def may_have_lost(self, model: str) -> bool:
+        """Whether a `NAME/MODEL` that is not listed may be one of their own all the same. A gateway would take it."""
+        name, slash, _ = model.partition("/")
+        is_own = name in self.settings.acp_server.providers or _PROVIDERS in self.lost
+        return bool(slash) and is_own and not model.startswith(GOOGLE_PATHS)
+
+    def provider(self) -> str:
+        """That of the session's model."""
+        if not self.has_providers:
+            return GEMINI
+        if self.doubt():
+            return UNKNOWN
+        lineup = self._lineup(self._choice())
+        own = lineup.own_for(lineup.meant(lineup.chosen()))
+        return own.provider_name if own else GEMINI
+
+    def model(self) -> str:
+        """The name that their choice leads to, or nothing if it is no name."""
+        try:
+            return self._lineup(self._choice()).meant(self._choice())
+        except ConfigError:
+            return ""
+
+    def doubt(self) -> str:
+        """Why their choice cannot be made out, if it cannot."""
+        try:
+            lineup = self._lineup(self._choice())
+            lineup.preset(lineup.chosen())
+        except (ConfigError, ModelError) as error:
+            return error.cause if isinstance(error, ModelError) else str(error)
+        if lineup.chosen_own():
+            return ""
+        meant = lineup.meant(lineup.chosen())
+        # An alias or an override can move any name, whereas a lost name or provider only changes what `auto` means.
+        at_stake = (_PROVIDERS, _MODEL) if meant == AUTO and not self.picked else ()
+        if lost := sorted(key for key in self.lost if key in at_stake or key.startswith("modelConfigs.")):
+            return f"A fault in your settings may have cost `{lost[0]}`."
+        if not lineup.is_googles(meant):
+            return f"No provider lists the model {meant}. If your Gemini gateway has it, write models/{meant}."
+        return ""
+
+    def moved(self, choice: str, agent: str | None, picked: str, *, is_users: bool) -> str | None:
+        """The provider that they name for an agent's step: by an override, or by `choice` if they wrote that."""
+        lineup = self._lineup(choice)
+        try:
+            preset = lineup.preset(choice, agent, picked)
+        except ModelError:
+            return None
+        model = preset.model if preset else choice
+        is_named = is_users or (preset is not None and model != preset.named)
+        return own.provider_name if is_named and (own := lineup.own().get(model)) else None
+
+    def _choice(self) -> str:
+        return self.picked or model_choice(self.settings.model.name)
+
+    def _lineup(self, choice: str) -> Lineup:
+        def has_gemini() -> bool:
+            """A project's key serves whoever asks for Gemini, and does not change what `auto` means."""
+            return self.has_gemini and (self.has_own_gemini or lineup.meant(choice) != AUTO)
+
+        lineup = Lineup(lambda: own_models(self.settings), has_gemini, lambda: choice, lambda: self.presets)
+        return lineup

@@ -1,0 +1,121 @@
+"""The one check on where a model request may go.
+
+A conversation belongs to the provider that the user chose. A request to any other is refused until the user has said
+yes, unless their own settings name that provider for its purpose. It makes no difference how the request came to be
+aimed there: a project's files, a fault, a slip, a hook or a change of access.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from acp_server.models.choices import UserChoices
+from acp_server.models.custody import GEMINI, UNKNOWN, Custody, Extent, title_of
+from acp_server.models.errors import Fault, ModelError, unlisted
+from acp_server.models.lineup import Lineup
+from acp_server.models.wire import MAIN, ROUTING, Request
+from acp_server.values import value_type
+
+
+class Log(Protocol):
+    """A conversation."""
+
+    @property
+    def custody(self) -> Custody: ...
+
+    def entrust(self, provider: str, extent: Extent) -> None: ...
+
+
+@value_type
+class Crossing:
+    """A request that needs a yes."""
+
+    model: str
+    provider: str
+    extent: Extent
+    reason: str
+    way_out: str
+
+
+class NotChosenError(ModelError):
+    def __init__(self, crossing: Crossing) -> None:
+        cause = f"Nothing was sent to {title_of(crossing.provider)}. {crossing.reason}"
+        super().__init__(Fault.OTHER, cause, crossing.way_out)
+        self.crossing = crossing
+
+
+class Destinations:
+    def __init__(self, lineup: Lineup, choices: Callable[[], UserChoices], log: Log) -> None:
+        self._lineup, self._choices, self._log = lineup, choices, log
+
+    def choose(self) -> None:
+        """The user has just chosen a model, and so the conversation's provider."""
+        self.grant(self._choices().provider(), Extent.OWNER)
+
+    def settle(self) -> None:
+        """Give the conversation a provider, if it has none. What was once in doubt never drifts to Gemini."""
+        if (owner := self._log.custody.owner) in (None, UNKNOWN):
+            chosen = self._choices().provider()
+            if owner is None or chosen != GEMINI:
+                self.grant(chosen, Extent.OWNER)
+
+    def grant(self, provider: str, extent: Extent) -> None:
+        if not self._log.custody.allows(provider, extent) or (extent is Extent.OWNER and self.owner != provider):
+            self._log.entrust(provider, extent)
+
+    @property
+    def owner(self) -> str | None:
+        return self._log.custody.owner
+
+    def grant_if_named(self, request: Request, choice: str, agent: str | None, picked: str, *, is_users: bool) -> None:
+        """Take the user's own settings as a yes, where they name the provider of this step. See `UserChoices.moved`."""
+        provider, extent = self._lineup.provider(request), self._extent(request)
+        if extent is not Extent.OWNER and provider == self._choices().moved(choice, agent, picked, is_users=is_users):
+            self.grant(provider, extent)
+
+    def check(self, request: Request) -> None:
+        """Raises `NotChosenError` for what needs a yes, and another `ModelError` for what no yes can mend."""
+        self.settle()
+        provider, extent, choices = self._lineup.provider(request), self._extent(request), self._choices()
+        if not self._lineup.chosen_own():  # which takes every request that names no other of the user's own
+            for name in (self._lineup.meant(self._lineup.chosen()), request.model):
+                self._lineup.refuse_slip(name)
+                if name not in self._lineup.own() and choices.may_have_lost(name):
+                    raise unlisted(name)
+        if request.owner not in (None, provider):
+            raise ModelError(Fault.OTHER, f"That conversation does not belong to {title_of(provider)}.")
+        if self._log.custody.allows(provider, extent):
+            return
+        if request.purpose == ROUTING and request.model == choices.settings.acp_server.routing.classifier:
+            return
+        if request.builtin_tools and choices.settings.acp_server.routing.web:
+            return
+        model = self._lineup.taker(request)
+        raise NotChosenError(Crossing(model, provider, extent, self._reason(choices), self._way_out(model, extent)))
+
+    def allows(self, request: Request) -> bool:
+        try:
+            self.check(request)
+        except ModelError:
+            return False
+        return True
+
+    def _extent(self, request: Request) -> Extent:
+        """Side requests follow the session's model, and can hold all that its own requests do."""
+        if self._lineup.provider(request) == self._lineup.provider(Request(self._lineup.chosen(), ())):
+            return Extent.OWNER
+        if request.builtin_tools:
+            return Extent.WEB
+        return Extent.TURNS if request.purpose == MAIN else Extent.SUBAGENTS
+
+    def _reason(self, choices: UserChoices) -> str:
+        if self.owner:
+            cause = f", but this project's settings or .env name {self._lineup.chosen()}" if choices.overruled else ""
+            return f"This conversation belongs to {title_of(self.owner)}{cause}."
+        return choices.doubt() or "It was not clear which provider this conversation was meant for."
+
+    def _way_out(self, model: str, extent: Extent) -> str:
+        if extent is Extent.WEB:
+            return "To always let Gemini search, set `acpServer.routing.web` in ~/.gemini/settings.json."
+        if extent is Extent.OWNER:
+            return "Choose a model with /model or --model." if self.owner else "Mend that, or choose another model."
+        return f"To always use {model} for this, name it in `modelConfigs.overrides` in ~/.gemini/settings.json."
