@@ -3,6 +3,7 @@
 import contextlib
 import json
 import stat
+import sys
 
 import psutil
 import pytest
@@ -224,3 +225,42 @@ async def test_the_agent_does_not_start_in_a_folder_that_is_not_trusted(project,
     assert not agent_process()
     async with connected(vscode.discovery_file) as companion:
         assert companion.told("ide/contextUpdate")[-1]["workspaceState"]["isTrusted"] is False
+
+
+async def test_with_no_sandbox_an_open_file_is_edited_tested_and_committed(project, model, vscode):
+    project.write("sums.py", "def add(a, b):\n    return a - b\n")
+    project.write("check.py", "from sums import add\nassert add(2, 2) == 4\nprint('It adds.')\n")
+    project.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.test\n")
+    project.write("~/.gemini/settings.json", '{"tools": {"sandbox": false}}')
+    await project.run("sh", "-c", "git init && git add . && git commit -m Start")
+    check = shell(f"{sys.executable} -B check.py")
+    model.will(read("sums.py"), replace("sums.py", "a - b", "a + b"), check, shell("git commit -am Add"), say("Fixed."))
+    await vscode.open("sums.py")
+    await vscode.open_chat()
+
+    async def allow(subject):
+        await vscode.chat.locator(".asking", has_text=subject).locator(".primary").click()
+
+    async def committed():
+        return (await project.run("git", "show", "HEAD:sums.py")).stdout
+
+    await vscode.prompt("Fix add, test it and commit.")
+    for subject in ("sums.py", "check.py", "git commit"):
+        await allow(subject)
+    await vscode.until_said("Fixed.")
+
+    assert "It adds." in model.turns[-2].results[-1]
+    assert "saved first" in model.turns[-2].results[-1]
+    assert await committed() == "def add(a, b):\n    return a + b\n"
+    await expect(vscode.page.locator(".tab.dirty")).to_have_count(0)
+
+    await vscode.type_at_end(vscode.editor("sums.py"), "# Mine.")
+    model.will(shell("git commit -am Comment"), say("Committed."))
+    await vscode.prompt("Commit my comment.")
+    await vscode.button("Save 1 file and run").wait_for()
+    assert "Mine" not in project.path("sums.py").read_text()
+    await vscode.button("Save 1 file and run").click()
+    await vscode.until_said("Committed.")
+
+    assert (await committed()).endswith("# Mine.")
+    await expect(vscode.page.locator(".tab.dirty")).to_have_count(0)
