@@ -56,7 +56,8 @@ class Base:
             return []
         count = self.text.count("\n") + (not self.text.endswith("\n"))
         spans = (
-            (start, end) if start < end else (start - 1, end + 1) for start, end, _, _ in text_changes(self.text, text)
+            (start, end) if start < end else (min(start, count) - 1, end + 1)
+            for start, end, _, _ in text_changes(self.text, text)
         )
         return sorted(
             {line for start, end in spans for line in range(max(start, 0), min(end, count)) if not self.seen[line]}

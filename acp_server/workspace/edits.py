@@ -80,7 +80,7 @@ class Writer:
                 except OvertakenError:
                     if attempt + 1 >= MAX_ATTEMPTS:
                         raise
-        if written == now.text != text:
+        if written is not None and written != text and written in (now.text, now.on_screen):
             raise FileError(
                 f"{now.name} was not changed: the editor accepted the write, but holds the old text. "
                 "It may have undone the change as it formatted the file."
@@ -125,7 +125,7 @@ class Writer:
         # With several matches, the user may have typed one that the dialog did not show.
         if now.text == edit.before or isinstance(quote, str) or quote.allow_multiple or edit.is_altered:
             merged = await self.merged(edit.path, edit.before, now.text, edit.after)
-            if merged == now.text != edit.after and isinstance(quote, str):
+            if merged == now.text and _differs_from_what_was_sent(edit, merged):
                 raise await self.refusal(edit.path, f"{WOULD_UNDO}. {SEND_AGAIN}", edit.before, now.text)
             return merged
         placed = await sized(len(now.text), partial(_by_quote, quote, edit.before, now.text))
@@ -186,18 +186,19 @@ def _trimmed(text: str) -> list[str]:
     return [line.rstrip() for line in text.rstrip().split("\n")]
 
 
+def _differs_from_what_was_sent(edit: Edit, text: str) -> bool:
+    if not isinstance(edit.source, str) or edit.is_altered:
+        return False
+    return encoding.as_shown(text) != encoding.as_shown(encoding.normalise(edit.source))
+
+
 def _notes(edit: Edit, text: str, written: str | None, kept: Path | None) -> list[str]:
     notes = []
     if edit.restores:
         notes.append("The file had been deleted, and this brought it back.")
     if kept:
         notes.append("The disk held another version than the editor. The edit was made on the editor's text.")
-    sent = edit.source
-    if (
-        isinstance(sent, str)
-        and not edit.is_altered
-        and encoding.as_shown(text) != encoding.as_shown(encoding.normalise(sent))
-    ):
+    if _differs_from_what_was_sent(edit, text):
         notes.append("The file is not quite what you sent: someone else's changes since you read it were kept.")
     if written is None:
         notes.append("The file could not be read back, so read it before you rely on it.")

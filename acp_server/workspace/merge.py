@@ -81,12 +81,13 @@ def _stretches(old: list[str], new: list[str]) -> Iterator[Change]:
 
 
 def _place(tracer: Tracer, start: int, end: int) -> int | None:
-    """Where these lines are now. New lines go beside a neighbour, unless the two neighbours have been parted."""
+    """Where these lines are now. New lines go between their neighbours, or beside one if the other has gone."""
     if start < end:
         return tracer.find(start, end)
     above, below = tracer.find(start - 1, start), tracer.find(start, start + 1)
-    places = {None if above is None else above + 1, below} - {None}
-    return places.pop() if len(places) == 1 else None
+    if above is None:
+        return below if tracer.is_lost(start - 1) else None
+    return above + 1 if below == above + 1 or tracer.is_lost(start) else None
 
 
 def _is_typed_beside(base: list[str], theirs: list[str], place: tuple[int, int, int], ours: list[str]) -> bool:

@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
+from itertools import chain, takewhile
 
 from acp_server.values import value_type
 from acp_server.workspace import matching
 from acp_server.workspace.encoding import normalise
+from acp_server.workspace.merge import line_changes
+from acp_server.workspace.tracing import Tracer
 
 
 @value_type
@@ -28,9 +31,32 @@ class Quote:
             return len(then) > len(now) == 1  # one of several is left, and nobody knows which was meant
         if _joins_a_word(old, present) > _joins_a_word(old, seen):
             return True
-        # Several lines in a row identify themselves, wherever the user has moved them.
-        is_one_line = sum(bool(line.strip()) for line in old.split("\n")) == 1
-        return is_one_line and not _is_the_same_line(seen.split("\n"), then[0], present.split("\n"), now[0])
+        seen_lines, present_lines = seen.split("\n"), present.split("\n")
+        if sum(bool(line.strip()) for line in old.split("\n")) == 1:
+            return not _is_the_same_line(seen_lines, then[0], present_lines, now[0])
+        # A quote can run on from one block into the next, and other lines like these may now stand there.
+        tracer, shift = Tracer(seen_lines, present_lines), now[0].start - then[0].start
+        return not all(
+            _is_named(at, then[0], seen_lines, present_lines) or tracer.find(at, at + 1) == at + shift
+            for at in (then[0][min(line, len(then[0]) - 1)] for line in _changed_ends(old, normalise(self.new)))
+        )
+
+
+def _changed_ends(old: str, new: str) -> set[int]:
+    """The first and last line of the quote that change, counted from 0. For an insertion, the line that it follows."""
+    changes = line_changes(old.removesuffix("\n").split("\n"), new.removesuffix("\n").split("\n")) or [(0, 0, 0, 0)]
+    return {max(min(changes[0][0], changes[0][1] - 1), 0), max(changes[-1][1] - 1, 0)}
+
+
+def _is_named(at: int, quoted: range, seen: list[str], present: list[str]) -> bool:
+    """Whether this line belongs to a unique line of the quote: one above it, or below as `def` is to a decorator."""
+    above = takewhile(str.strip, reversed(seen[quoted.start : at]))
+    below = takewhile(lambda line: line.strip() and _depth(line) >= _depth(seen[at]), seen[at : quoted.stop])
+    return any(seen.count(line) == present.count(line) == 1 for line in chain(above, below))
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _joins_a_word(old: str, text: str) -> int:

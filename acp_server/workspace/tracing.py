@@ -34,6 +34,10 @@ class Tracer:
             return None
         return first - 1
 
+    def is_lost(self, line: int) -> bool:
+        """Whether no run pairs this line with any."""
+        return not self._partners(self._old, line + 1, self._new) and self._steps <= MAX_STEPS
+
     def is_untouched(self, start: int, end: int) -> bool:
         """Whether the new text has `old[start:end]`, and all around it up to lines that each text has once."""
         return self._shift(start, end + 1) is not None

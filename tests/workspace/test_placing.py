@@ -59,6 +59,15 @@ async def test_a_quote_that_now_matches_something_else_is_refused_once(desk_with
     await desk.replace(path, old, "new")
 
 
+async def test_a_quote_that_runs_on_into_the_next_block_does_not_slip_to_another(desk):
+    path = desk.put("a", "web:\n  port: 80\ndb:\n  port: 80\ncache:\n")
+    await desk.read(path)
+    desk.type(path, "web:\n  port: 80\ncache:\n")
+
+    with pytest.raises(FileError, match="look the same"):
+        await desk.replace(path, "  port: 80\ncache:", "  port: 81\ncache:")
+
+
 async def test_a_whole_text_is_refused_among_look_alike_lines(desk):
     path = desk.put("a.py", FETCH)
     await desk.read(path)
@@ -209,3 +218,8 @@ async def test_a_file_that_is_deleted_after_a_conversation_is_loaded_stays_delet
 
     with pytest.raises(FileError, match="does not exist"):
         await desk.read(path)
+
+
+async def test_a_blank_line_cannot_be_added_to_the_end_of_an_unread_file(desk):
+    with pytest.raises(FileError, match="have not read"):
+        await desk.write(desk.put("a", WEB), WEB + "\n")

@@ -228,3 +228,15 @@ def test_a_file_counts_once_towards_the_limit_of_named_files(tmp_path):
     for file in files:
         file.touch()
     assert named_files(" ".join(f"0 {file.name}" for file in files), tmp_path) == files[:-1]
+
+
+async def test_a_write_that_leaves_a_stale_buffer_as_it_was_is_a_failure(desk_with):
+    desk = desk_with(ZED)
+    desk.buffers.reload_lag = float("inf")
+    path = desk.put("a", "one\n")
+    await desk.read(path)
+    await desk.command(lambda: path.write_text("two\n"))
+    desk.buffers.format_on_save = lambda text: "one\n"
+
+    with pytest.raises(FileError, match="holds the old text"):
+        await desk.replace(path, "two", "three")
