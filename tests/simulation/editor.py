@@ -38,6 +38,10 @@ class File:
     def is_behind(self):
         return self.disk is not None and self.shared is not None and self.disk != self.shared
 
+    @property
+    def seems_typed(self):
+        return self.is_behind and self.forgotten is self.shared
+
 
 class Editor:
     """Also the product's `EditorFiles`. `moment` hears of each point at which something else could happen."""
@@ -53,6 +57,7 @@ class Editor:
         if formats:
             self.buffers.format_on_save = lambda text: text_of(formatted(fresh(text.splitlines())))
         self.files = {}
+        self.once_saved = {}  # lines by their text, for when the product brings a saved version back
         self.failure = None  # "read", "write", or "save": the buffer changes, and then the write fails
         self.written = set()  # the names whose buffers the product has written
 
@@ -66,7 +71,7 @@ class Editor:
         if (seen := self.sees(name)) is None or not (file := self.files[name]).is_behind:
             return [seen]
         if text_of(seen) == text_of(file.shared):
-            return [file.disk, seen] if file.forgotten is file.shared else [file.disk]
+            return [seen, file.disk] if file.seems_typed else [file.disk]
         change = file.shared, file.shared, file.disk, seen
         return [*sorted(oracle.outcomes(*change)), *sorted(oracle.excusable(*change)), seen]
 
@@ -109,6 +114,7 @@ class Editor:
         if self.buffers.is_open(self.root / name):
             self.buffers.close(self.root / name)
         self.files[name] = File()
+        self.written.discard(name)
 
     def put(self, name, lines):
         """Write or remove the file on disk, as another program would."""
@@ -120,28 +126,29 @@ class Editor:
 
     def disk_became(self, name, lines):
         file = self.files.setdefault(name, File())
-        file.disk = lines
+        is_unsaved, file.disk = self.is_dirty(name) or file.seems_typed, lines
         if lines is not None and file.buffer is None:
             self.reload(name)
         elif lines is not None:
             self._follow(name)
-        elif file.buffer is not None and (self.is_dirty(name) or not self.manner.keeps_deleted_files):
+        elif file.buffer is not None and (is_unsaved or not self.manner.keeps_deleted_files):
             self.close(name)
 
     def became(self, name, lines):
         """The product has given the file these lines, through its buffer or on disk."""
         file = self.files.setdefault(name, File())
-        if lines is None or name not in self.written:
-            return self.disk_became(name, lines)
-        self.written.remove(name)
+        is_written = name in self.written
+        self.written.discard(name)
+        if lines is None or not is_written:
+            self.disk_became(name, lines)
+            return
         file.undo += [file.buffer] if file.buffer is not None else []
         file.buffer = lines
         if (saved := self.on_disk(name)) == text_of(lines):
             file.disk = lines
-        elif saved is not None and file.disk is None:
-            file.disk = fresh(saved.splitlines())
+        elif saved != text_of(file.disk):
+            file.disk = self.once_saved.get(saved) or fresh(saved.splitlines())
         file.shared = file.disk
-        return None
 
     def created(self, name, lines):
         """A new buffer's lines have been put on disk as well."""
@@ -149,10 +156,10 @@ class Editor:
 
     def now(self, name):
         """The file's text after the product has acted, and whether the product changed it."""
-        if name in self.written:
+        text, before = self.on_disk(name), text_of(self.files.get(name, File()).disk)
+        if name in self.written and (text is not None or before is None):
             return self.in_buffer(name), True
-        text = self.on_disk(name)
-        return text, text != text_of(self.files.get(name, File()).disk)
+        return text, text != before
 
     def check(self):
         """Nothing has changed but what has been accounted for."""
@@ -160,8 +167,11 @@ class Editor:
             file = self.files.get(name, File())
             if (text := self.on_disk(name)) != text_of(file.disk):
                 raise FaultError("The disk changed unseen", f"{name} holds {text!r}")
+            self.once_saved[text] = file.disk
             if file.buffer is not None and (text := self.in_buffer(name)) != text_of(file.buffer):
-                raise FaultError("A buffer changed unseen", f"{name} holds {text!r}")
+                if self.sees(name) is not None:
+                    raise FaultError("A buffer changed unseen", f"{name} holds {text!r}")
+                self.close(name)  # the tab showed a file on its way to another name
         self.written.clear()
 
     def _follow(self, name):

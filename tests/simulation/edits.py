@@ -54,8 +54,9 @@ async def write(world, step):
 
 async def write_again(world, step):
     """Repeat a rejected write, or put a file back as the model knew it."""
-    if world.last_write and world.beliefs.get(world.last_write[0]) == world.last_write[1]:
-        await _write(world, step, world.last_write[0], world.last_write[2])
+    name, seen, wanted = world.last_write or (None, None, None)
+    if name and world.beliefs.get(name) == seen and (seen or name not in world.known):
+        await _write(world, step, name, wanted)
     elif world.beliefs:
         name = Random(step.seed).choice(sorted(world.beliefs))
         await _write(world, step, name, world.beliefs[name])
@@ -131,6 +132,8 @@ class _Edit:
             world.known.add(self._name)
             world.tally[f"{tool}: done"] += 1
             return
+        if not ended and not self._landed:
+            world.changes.append(Change(world.turn, self._name, *self._meant[1:], may_stay=True, in_doubt=True))
         if ended and self._has_changed() and re.search("not changed|[Nn]othing was|Not run", ended.text):
             raise FaultError("A result denied a write", ended.text)
         if ended and "internal error" in ended.text:

@@ -12,7 +12,8 @@ from tests.simulation.world import NAMES, SPARE_NAMES, Change, author
 async def command(world, step):
     """It rewrites a file that has no unsaved text, since the shell tool would save first or bind a copy."""
     editor, random = world.editor, Random(step.seed)
-    if not (names := [name for name in editor.existing() if editor.files[name].disk and not editor.is_dirty(name)]):
+    saved = (name for name in editor.existing() if editor.files[name].disk and not editor.is_dirty(name))
+    if not (names := [name for name in saved if not editor.files[name].seems_typed]):
         return
     name = random.choice(names)
     before = editor.files[name].disk
@@ -29,7 +30,7 @@ async def command(world, step):
 
 async def move(world, step):
     random = Random(step.seed)
-    if "move_file" in world.server.tools and (names := world.editor.existing()):
+    if names := world.editor.existing():
         source = random.choice(names)
         (destination,) = (name for name in NAMES + SPARE_NAMES if name != source and name.endswith(Path(source).suffix))
         world.tell(f"agent: move_file {source} to {destination}")
@@ -37,7 +38,7 @@ async def move(world, step):
 
 
 async def delete(world, step):
-    if "delete_file" in world.server.tools and (names := world.editor.existing()):
+    if names := world.editor.existing():
         name = Random(step.seed).choice(names)
         world.tell(f"agent: delete_file {name}")
         await _remove(world, step, name, None, "delete_file", {"file_path": name})
@@ -66,14 +67,15 @@ async def _remove(world, step, source, destination, tool, arguments):
     if is_gone and not approved:
         raise FaultError("A file was removed without a dialog")
     if ended and not step.mishap:
-        world.tally[f"{tool}: {'done' if is_done else 'refused'}"] += 1
+        cause = "the user changed it during the dialog" if approved else "the name was taken, or it was not on disk"
+        world.tally[f"{tool}: done" if is_done else f"{tool}: refused, {cause}"] += 1
     if is_gone:
-        _note_the_removal(world, source, destination, is_done)
+        _note_the_removal(world, source, destination, went_wrong=bool(step.mishap))
     for name in (source, destination):
         world.beliefs.pop(name, None)
 
 
-def _note_the_removal(world, source, destination, is_done):
+def _note_the_removal(world, source, destination, *, went_wrong):
     editor = world.editor
     versions = editor.versions(source)
     if destination is None:
@@ -82,10 +84,11 @@ def _note_the_removal(world, source, destination, is_done):
         if editor.sees(destination) is not None:
             raise FaultError("A move overwrote a file")
         text, _ = editor.now(destination)
-        if not is_done and text == text_of(editor.files[source].disk):
-            versions = [editor.files[source].disk]  # cut short; the unsaved text is still in the old tab
+        if went_wrong and editor.in_buffer(source) == text_of(editor.files[source].buffer):
+            versions = [*versions, editor.files[source].disk]  # the unsaved text is still in the old tab
         _, moved = world.label(destination, text, lambda: versions, set, "A move changed the text")
         editor.became(destination, moved)
+        if source in world.known:
+            world.known.add(destination)
         world.changes.append(Change(world.turn, destination, None, moved, source=source))
-    editor.written.discard(source)
-    editor.disk_became(source, None)
+    editor.became(source, None)

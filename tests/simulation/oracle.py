@@ -4,7 +4,8 @@ It shares no code with the product's merge. It excuses a mistake about a line on
 texts:
 
 - The runs of lines that occur once in an earlier text and once in a later one pair the line with another, and neither
-  with a third. It may as well have been kept or moved there.
+  with a third. It may as well have been kept or moved there. If they pair its neighbours side by side, it may as well
+  have been deleted.
 - The change added or removed lines next to their equals, and may as well have added or removed those.
 - The same holds for the user's change, and a `replace` went where the present text has its quote, once.
 """
@@ -25,8 +26,6 @@ class FaultError(AssertionError):
 
 def outcomes(seen, before, after, present, *, undoing=False):
     """Every right result of making `after` of `before`, all or a part of `seen`. With none, it must be refused."""
-    if before == seen and _texts(after) == _texts(present):
-        return {present}
     texts = {present}
     kept, had = set(_ids(after)), {line.id: line for line in before}
     for tag, start, stop, first, last in _hunks(before, after):
@@ -40,12 +39,14 @@ def outcomes(seen, before, after, present, *, undoing=False):
         if (old := had.get(line.id, line)) != line:
             allowed = [old.text.rstrip(), line.text.rstrip(), *[None] * undoing]
             texts = {_with(line, text) for text in texts if _find(line, text) in allowed}
-    return texts
+    return texts | ({present} if before == seen and _texts(after) == _texts(present) else set())
 
 
 def excusable(seen, before, after, present, *, undoing=False, quote=()):
     """The results that would be right if look-alikes, in the present text or the new one, were what they seem."""
     results, stories = set(), {present, _as_it_seems(seen, present)}
+    if before == seen:
+        stories |= {_as_if_deleted(before, after, lines) for lines in stories}
     if quote and _count(_texts(quote), _texts(present)) == 1:
         stories |= {lines for lines in _slides(seen, present) if _count(quote, lines)}
     for apparent in stories:
@@ -82,11 +83,23 @@ def _hunks(before, after):
 
 
 def _as_it_seems(earlier, later):
-    seems = {at: earlier[place].id for place, at in _pairs(earlier, later)}
+    seems = {at: earlier[place].id for place, at in _pairs(earlier, later) if 0 <= place < len(earlier)}
     taken = set(seems.values())
     return tuple(
         Line(seems.get(at, ~line.id if line.id in taken else line.id), line.text) for at, line in enumerate(later)
     )
+
+
+def _as_if_deleted(before, after, present):
+    """Where the gap that the change would leave has closed, the lines that were there pass for deleted."""
+    pairs = dict(_pairs(after, present))
+    gone = {
+        line.id
+        for tag, start, stop, first, _ in _hunks(before, after)
+        if tag == "delete" and first in pairs and pairs.get(first - 1) == pairs[first] - 1
+        for line in before[start:stop]
+    }
+    return tuple(Line(~line.id, line.text) if line.id in gone else line for line in present)
 
 
 def _inserted(new, before, start, stop, edges, text):
@@ -120,7 +133,7 @@ def _pairs(earlier, later):
         for offset in range(length)
     ]
     olds, news = map(Counter, zip(*pairs, strict=True))
-    return [(place, at) for place, at in pairs if olds[place] == news[at] == 1 and 0 <= place < len(earlier)]
+    return [(place, at) for place, at in pairs if olds[place] == news[at] == 1]
 
 
 def _shared_runs(old, new):

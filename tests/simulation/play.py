@@ -50,7 +50,7 @@ async def play(story, folder):
                 await _ACTIONS[step.action](world, step)
             else:
                 user.act(world, step)
-            world.editor.check()
+            world.end_step()
     except FaultError as fault:
         return world, fault
     finally:

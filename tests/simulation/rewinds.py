@@ -4,6 +4,7 @@ import re
 from random import Random
 
 from tests.simulation import oracle, user
+from tests.simulation.editor import File
 from tests.simulation.oracle import FaultError
 from tests.simulation.texts import text_of
 from tests.simulation.world import Change
@@ -22,11 +23,11 @@ async def rewind(world, step):
         raise FaultError("A prompt is missing from the list")
     choice = random.choice(["both", "files"])
     world.tell(f"user: /rewind to before turn {turn}, {choice}")
+    beliefs = world.turns[turn]
     undone = [change for change in world.changes if change.turn >= turn]
     made, chosen = await _go_back(world, step, f"/rewind {row[1]}", choice, undone)
     if chosen is None:
         return
-    beliefs = world.turns[turn]
     # A later point would bring back some of what this rewind took out. That is left to `/rewind undo`.
     world.turns = {number: held for number, held in world.turns.items() if number < turn}
     world.beliefs = beliefs if chosen in ("both", "conversation") else {}
@@ -73,7 +74,7 @@ async def _go_back(world, step, line, choice, changes):
     made = []
     for names, its_changes in _by_file(changes):
         present = {name: before.get(name, [None]) for name in names}
-        if _check(world, its_changes, present, reported, made, is_moot=chosen == ["conversation"]):
+        if _check(world, its_changes, present, reported, made, went_wrong=bool(step.mishap)):
             world.changes = [change for change in world.changes if change not in its_changes]
     return made, (chosen[0] if said else "unknown") if chosen else None
 
@@ -95,30 +96,48 @@ def _by_file(changes):
     return [(sorted(names), [change for change in changes if change.name in names]) for names in groups]
 
 
-def _check(world, changes, present, reported, made, *, is_moot):
+def _check(world, changes, present, reported, made, *, went_wrong):
     """Whether these files went back. `reported` is None if the rewind was cut short."""
     editor, names = world.editor, list(present)
+    for name in editor.written.intersection(names):
+        if editor.on_disk(name) is None and editor.sees(name) is None:
+            editor.close(name)  # the file only passed through this name
     now = {name: editor.now(name) for name in names}
     is_reported = reported is None or not reported.isdisjoint(names)
+    in_part = reported is None or (is_reported and (went_wrong or len(names) > 1))
     if is_reported and not any(is_changed for _, is_changed in now.values()):
         world.tally["rewind: a file stayed, and was reported"] += reported is not None
         return False
+    # Unsaved text comes back after its file, so a failure in between leaves the saved text.
+    saved = set(editor.once_saved.values()) - {None} if is_reported and went_wrong else set()
     for at, (name, (text, is_changed)) in enumerate(now.items()):
 
-        def results(excuse, at=at):
-            return lambda: {state[at] for state in _without(changes, present, excuse, is_reported and len(names) > 1)}
+        def results(excuse, at=at, is_back=present[name] == [None]):
+            more = saved if is_back else set()
+            return lambda: {state[at] for state in _without(changes, present, excuse, in_part)} | more
 
-        held = text if is_changed else text_of(present[name][-1])
+        if is_changed and _shows_an_old_tab(editor, name, text, results(False)):
+            editor.written.add(name)
+            text = editor.in_buffer(name)
+        held = text if is_changed else text_of(present[name][0])
         kind = "A rewind changed the wrong lines" if is_changed else "A rewind left a change unreported"
         _, lines = world.label(name, held, results(False), results(True), kind)
         if is_changed:
             made.append(Change(world.turn, name, present[name][0], lines))
             world.tell(f"  {name} goes back:", present[name][0], lines)
             editor.became(name, lines)
-    world.tally["rewind: a file went back"] += not is_moot
-    if is_reported and len(names) > 1:
-        world.turns = {}  # half of a move has gone back, and what is the agent's is no longer known
+    world.tally["rewind: a file went back"] += any(is_changed for _, is_changed in now.values())
+    if in_part:
+        world.turns = {}  # which of the earlier changes remain is no longer known
     return True
+
+
+def _shows_an_old_tab(editor, name, text, right):
+    """A file has come back under a tab that does not reload, and only the tab's text is right."""
+    if text is None or not editor.manner.reload_lag or editor.sees(name) or not editor.files.get(name, File()).buffer:
+        return False
+    texts = set(map(text_of, right()))
+    return text not in texts and editor.in_buffer(name) in texts
 
 
 def _without(changes, present, excuse, in_part):
@@ -126,7 +145,9 @@ def _without(changes, present, excuse, in_part):
     names, states = list(present), {()}
     for versions in present.values():
         states = {(*state, lines) for state in states for lines in versions}
-    first = [next((change.before for change in changes if change.name == name), ()) for name in names]
+    first = [
+        next((change.before for change in changes if change.name == name and not change.in_doubt), ()) for name in names
+    ]
     already = {state for state in states if list(map(text_of, state)) == list(map(text_of, first))}
     for change in reversed(changes):
         undone = {new for state in states for new in _undone(change, dict(zip(names, state, strict=True)), excuse)}
@@ -140,7 +161,9 @@ def _undone(change, state, excuse):
         if present is None or state[change.source] is not None:
             return [tuple(state.values())] * (present is None) + _restored(change, state)
         return [tuple((state | {change.name: None, change.source: present}).values())]
-    if None in (present, change.before, change.after):
+    if change.in_doubt:
+        results = {change.before} if excuse and change.before and text_of(present) == text_of(change.after) else set()
+    elif None in (present, change.before, change.after):
         is_untouched = text_of(present) in (text_of(change.after), text_of(change.before))
         results = {change.before} if is_untouched else set()
     else:

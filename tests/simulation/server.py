@@ -14,6 +14,8 @@ from acp_server.conversations.display import Kind
 from acp_server.plugins.changes import ChangeNotices
 from acp_server.plugins.rewind.plugin import Rewind
 from acp_server.policy.modes import Mode
+from acp_server.tools.delete import DELETE_FILE
+from acp_server.tools.move import MOVE_FILE
 from acp_server.tools.tool import Invocation, Result, Tool
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
@@ -64,10 +66,9 @@ class Server:
         self._workspace.companion = editor.companion
         self._rewind = Rewind(state, lambda: True, lambda work: self._tasks.append(asyncio.create_task(work())))
         run = Tool("run", Kind.EXECUTE, lambda: {"name": "run"}, self._command)
-        plugins = [Hook(), ChangeNotices(), self._rewind, Toolbox([*FILE_TOOLS, run])]
+        plugins = [Hook(), ChangeNotices(), self._rewind, Toolbox([*FILE_TOOLS, MOVE_FILE, DELETE_FILE, run])]
         view, controls = View(self._workspace, self._conversation.seen), Controls(Mode.DEFAULT, MODEL)
         agent = Agent(self._conversation, view, self, controls, AskBeforeChanges(), self, plugins)
-        self.tools = {tool.name for tool in agent.tools()}
         self._conversation.listeners.append(self._store)
         close_interrupted_calls(agent)
         recall_files(agent)

@@ -23,6 +23,7 @@ class Change:
     before: tuple | None
     after: tuple | None
     may_stay: bool = False  # the formatter's part of a write, which a rewind may take for either's
+    in_doubt: bool = False  # it was never made, but the server was killed before it could know that
     by_command: bool = False
     source: str | None = None  # of a move
 
@@ -38,6 +39,7 @@ class World:
         self.turn = 0
         self.last_write = self.last_rewind = None
         self.on_written = None
+        self.was_killed = False  # during this step
         self._state, self._mishap, self._moments_left = folder / "state", "", 0
         for name in Random(f"{story.seed}").sample(NAMES, len(NAMES))[: story.files]:
             self.editor.put(name, author(Random(f"{story.seed}{name}"), name).new_file(story.blocks))
@@ -74,9 +76,17 @@ class World:
             return await work
         except Killed:
             await self.restart()
+            self.was_killed = True
             return None
         finally:
             self._mishap, self.editor.failure, self.on_written = "", None, None
+
+    def end_step(self):
+        self.editor.check()
+        if self.was_killed:  # or the tab that half a move has left would rightly count as unsaved text
+            for name in set(self.editor.files).difference(self.editor.existing()):
+                self.editor.close(name)
+        self.was_killed = False
 
     def approved(self, step):
         """From here on, a kill or a cancel can come at any moment."""
@@ -84,7 +94,7 @@ class World:
 
     def label(self, name, text, right, excusable, kind):
         """The lines of `text` as the product made them, before any formatting, and the lines as they are."""
-        for count, candidates in (("", right), ("excused: look-alike", excusable)):
+        for count, candidates in (("", right), ("excused", excusable)):
             candidates = sorted(candidates(), key=lambda lines: lines or ())
             for tidy in (False, True)[: 1 + self.editor.formats]:
                 for lines in candidates:
