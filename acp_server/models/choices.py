@@ -66,7 +66,8 @@ class UserChoices:
             return ""
         meant = lineup.meant(lineup.chosen())
         # An alias or an override can move any name, whereas a lost name or provider only changes what `auto` means.
-        at_stake = (_PROVIDERS, _MODEL) if meant == AUTO and not self.picked else ()
+        is_default = meant == AUTO and not (self.picked and self.has_own_gemini)
+        at_stake = (_PROVIDERS, _MODEL) if is_default else ()
         if lost := sorted(key for key in self.lost if key in at_stake or key.startswith("modelConfigs.")):
             return f"A fault in your settings may have cost `{lost[0]}`."
         if not lineup.is_googles(meant):

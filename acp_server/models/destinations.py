@@ -87,7 +87,7 @@ class Destinations:
             return
         if request.purpose == ROUTING and request.model == choices.settings.acp_server.routing.classifier:
             return
-        if request.builtin_tools and choices.settings.acp_server.routing.web:
+        if request.builtin_tools and self._lineup.is_googles(choices.settings.acp_server.routing.web):
             return
         model = self._lineup.taker(request)
         raise NotChosenError(Crossing(model, provider, extent, self._reason(choices), self._way_out(model, extent)))

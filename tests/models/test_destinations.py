@@ -1,5 +1,6 @@
 """The question before a request goes to a provider that the user did not choose, and whose key is used."""
 
+import argparse
 import contextlib
 import json
 import os
@@ -7,12 +8,16 @@ import os
 import pytest
 
 from acp_server.agent.host import Opening
+from acp_server.cli.a2a import add_arguments as add_a2a_arguments
+from acp_server.cli.wiring.session import open_session
+from acp_server.config.secrets import Redactor
 from acp_server.conversations.custody import custody_in
 from acp_server.conversations.entries import Controlled, Prompted, Replied
 from acp_server.conversations.store import Store
 from acp_server.models.credentials import Method, SignIn, store_sign_in
 from acp_server.models.custody import GEMINI, UNKNOWN
 from acp_server.models.errors import ModelError
+from acp_server.models.providers import Providers
 from tests.support.a2a import WiredHost, chatting
 from tests.support.chat_server import ChatServer, calls, says
 from tests.support.gemini import call, say
@@ -102,6 +107,57 @@ async def test_what_the_users_settings_name_needs_no_yes(box, project, model):
         model.will(call("invoke_agent", agent_name="helper", prompt="Go."), say("Fine."))
         await prompt()
     assert (len(box.bodies), user.dialogs) == (3, [])
+
+
+async def test_naming_an_own_model_for_the_web_does_not_choose_gemini(box, project, model):
+    box.set_up({"web": OWN})
+    async with chatting(project.root, "--yolo") as (user, prompt):
+        user.answer = "reject"
+        box.will(SEARCH, says("I may not."))
+        await prompt()
+    assert "Nothing was sent to Gemini" in box.bodies[1]["messages"][-1]["content"]
+    assert not model.requests
+
+
+@pytest.mark.parametrize("flags", [[], ["-m", "auto"]])
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".gemini/settings.json", '{"security": {"auth": {"enforcedType": "vertex-ai"}}}'),
+        ("~/.gemini/settings.json", '{"acpServer": {"providers": '),
+    ],
+)
+async def test_an_applications_key_does_not_make_auto_mean_gemini(box, project, model, env, flags, file, text):
+    del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]  # Vertex AI's stays
+    box.set_up(model=None)
+    project.write(".env", "GOOGLE_GENAI_USE_VERTEXAI=true\nGOOGLE_API_KEY=theirs\n")
+    project.write(file, text)
+    async with chatting(project.root, *flags) as (user, prompt):
+        user.answer = "reject"
+        await prompt()
+    assert (titles(user), model.requests) == (["Send this conversation to Gemini?"], [])
+
+
+async def test_the_editors_picker_is_the_users_choice_and_outlasts_the_settings(box, project, model, launch):
+    editor = await launch()
+    await editor.request("session/set_config_option", sessionId=editor.session_id, configId="model", value="flash")
+    await editor.prompt("One.")
+    await editor.request("session/set_config_option", sessionId=editor.session_id, configId="model", value=OWN)
+    box.set_up(model={"name": "pro"})
+    box.will(says("Two."))
+    await editor.prompt("Two.")
+    assert (len(model.requests), len(box.bodies), editor.cards) == (1, 1, [])
+
+
+async def test_a_servers_flag_does_not_move_a_conversation_that_it_takes_up(box, project, model):
+    async with chatting(project.root) as (user, prompt):
+        box.will(says("One."), says("Two."))
+        await prompt()
+    add_a2a_arguments(parser := argparse.ArgumentParser())
+    opening, redactor = Opening(project.root, user, resume=user.session.id), Redactor()
+    async with open_session(opening, parser.parse_args(["-m", "flash"]), Providers(redactor), redactor) as session:
+        await session.prompt(["Go on."])
+    assert (user.said, user.dialogs, model.requests) == ("One.Two.", [], [])
 
 
 async def test_a_hook_that_moves_a_step_is_asked_about_once(box, project, model):

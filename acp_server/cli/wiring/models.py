@@ -88,7 +88,7 @@ class Models:
         await self._check_users_access()
 
     async def _check_users_access(self) -> None:
-        if self.lineup.own():  # or else there is nothing for it to decide
+        if self.choices().has_providers:  # or else there is nothing for it to decide
             await self._users_line.check_access()
 
     async def connect(self, *, can_ask: bool) -> None:

@@ -54,7 +54,7 @@ class Provider(CamelModel):
 
 class Routing(Section):
     classifier: Trimmed = ""
-    web: Annotated[Trimmed, Field(pattern=r"^([\w@:-]+([./][\w@:-]+)*)?$")] = ""
+    web: Annotated[Trimmed, Field(pattern=r"^([A-Za-z0-9_@:-]+([./][A-Za-z0-9_@:-]+)*)?$")] = ""
 
 
 class AcpServer(Section):
