@@ -108,6 +108,8 @@ class _Passage:
             result = await self._pass_through()
         except ToolError as error:
             result = self._refusal(error)
+        except FileError as error:
+            result = self._failure(str(error))
         except (anyio.get_cancelled_exc_class(), Halt) as stop:
             text = "\n".join([self._if_stopped.text, *getattr(stop, "__notes__", ())])
             self.finish(dataclasses.replace(self._if_stopped, text=text))

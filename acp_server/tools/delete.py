@@ -58,8 +58,10 @@ class Delete(Invocation):
         path = self._path
         if not os.path.lexists(path):
             raise await not_on_disk(self._workspace, path)
-        if is_folder(path) and (path in self._workspace.roots() or not os.access(path, os.R_OK) or os.listdir(path)):
-            raise ToolError(f"{self._name} is a folder in use. Delete its files one by one, or use a shell command.")
+        if path in self._workspace.roots():
+            raise ToolError(f"{self._name} is a folder that the editor has open, so only the user can delete it.")
+        if is_folder(path) and (not os.access(path, os.R_OK) or os.listdir(path)):
+            raise ToolError(f"{self._name} is not an empty folder. Delete what it holds first, or use a shell command.")
         if not (path.is_symlink() or os.access(path, os.W_OK)):
             raise ToolError(f"{self._name} is read-only, so it was not deleted. Ask the user whether it should go.")
         file = await self._workspace.text_snapshot(path)

@@ -111,6 +111,11 @@ class Workspace:
         """The first of the workspace's folders that holds the path."""
         return next(filter(path.is_relative_to, self.roots()), None)
 
+    def check_root(self, path: Path) -> None:
+        """Raises `FileError` if the workspace folder that holds the path has gone."""
+        if (root := self.root_of(path)) and not os.path.isdir(root):
+            raise FileError(f"The workspace folder {root} has been moved or deleted. Ask the user to open it again.")
+
     def display(self, path: Path) -> str:
         """Relative to the root where it is inside."""
         try:
@@ -169,10 +174,6 @@ class Workspace:
         self._suspects[path] = None
         if len(self._suspects) > MAX_SUSPECTS:
             del self._suspects[next(iter(self._suspects))]
-
-    async def unsaved(self, also: Iterable[Path] = ()) -> dict[Path, str]:
-        """The text of each of `unsaved_files`."""
-        return (await self.unsaved_files(also)).texts
 
     async def unsaved_files(self, also: Iterable[Path] = (), only: Callable[[Path], bool] | None = None) -> Unsaved:
         """The files that differ from the disk, among the suspects and `also`."""
@@ -401,8 +402,7 @@ class Workspace:
     async def _load(self, path: Path, real: Path, *, patient: bool = False) -> Snapshot:
         """An editor keeps one buffer for each name of a file, and the one with typing in it counts."""
         name = self.display(path)
-        if (root := self.root_of(path)) and not os.path.isdir(root):  # a write would make it again
-            raise FileError(f"The workspace folder {root} has been moved or deleted. Ask the user to open it again.")
+        self.check_root(path)  # a write would make it again
         aliases = self._names(path, real)[1:]  # always, since this is also how a link becomes known
         first = await self._sources.load(path, name, patient=patient)
         if first.unsaved or not self._sources.has_buffers:

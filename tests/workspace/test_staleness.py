@@ -24,7 +24,7 @@ async def holding(desk_with):
 async def test_a_stale_buffer_does_not_undo_a_command(holding):
     desk, path = holding
     await desk.command(lambda: path.write_text(FIXED))
-    assert await desk.workspace.unsaved() == {}
+    assert (await desk.workspace.unsaved_files()).texts == {}
     await desk.replace(path, "three", "3")
     assert desk.sees(path) == (await desk.read(path)).text == FIXED.replace("three", "3")
 
@@ -202,8 +202,8 @@ async def test_suspects_are_bounded_but_known_unsaved_files_stay(holding):
     desk.type(others[0], FIXED)
     desk.type(others[1], FIXED)
 
-    assert await desk.workspace.unsaved() == {path: TYPED, others[1]: FIXED}
-    assert others[0] in await desk.workspace.unsaved(also=[others[0], desk.root, desk.put("blob", b"\0")])
+    assert (await desk.workspace.unsaved_files()).texts == {path: TYPED, others[1]: FIXED}
+    assert others[0] in (await desk.workspace.unsaved_files([others[0], desk.root, desk.put("blob", b"\0")])).files
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,7 @@ class RunCommand(Invocation):
         """
         sandbox, command = self._shell.sandbox, self.command
         if not os.path.isdir(command.cwd):
+            self._workspace.check_root(command.cwd)
             folder = self._workspace.display(command.cwd)
             raise ToolError(f"dir_path {folder} is not a folder. Name one that exists, or leave it out.")
         options = self._shell.options()

@@ -48,6 +48,7 @@ async def buffer_only_within(workspace: Workspace, folder: Path) -> list[str]:
     names = names_within(folder, paths)
     if names or is_folder(folder):
         return names
+    workspace.check_root(folder)
     if folder in paths or exists(folder):
         raise FileError(f"{workspace.display(folder)} is a file, not a folder. Read it, or name the folder it is in.")
     raise MissingFileError(f"There is no folder {workspace.display(folder)}. List its parent to see what is there.")
