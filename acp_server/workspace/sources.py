@@ -181,7 +181,7 @@ class Sources:
 
     async def save(self, snapshot: Snapshot) -> None:
         """Put the unsaved text of `snapshot`, just loaded, on disk. Raises `FileError`, or `OvertakenError`."""
-        path, text, companion = snapshot.path, snapshot.text, self.companion
+        path, text = snapshot.path, snapshot.text
         assert text is not None
         if snapshot.refusal:
             raise FileError(f"{snapshot.name} was not saved: {snapshot.refusal}")
@@ -189,10 +189,7 @@ class Sources:
         try:
             if snapshot.state is State.MERGED:
                 await self.store(snapshot, text)
-            elif companion and companion.can_save and (held := await companion.read(path)) and held.text == text:
-                if not await companion.save(path, held.version):
-                    raise OvertakenError(f"{snapshot.name} was not saved: the user keeps typing in it.")
-            elif editor := self._writer(snapshot):
+            elif not await self._saved_by_companion(snapshot) and (editor := self._writer(snapshot)):
                 await editor.write(path, snapshot.buffer or "")  # which most editors save
         except EditorError as error:
             raise FileError(f"The editor could not save {snapshot.name}: {error}.") from error
@@ -222,6 +219,17 @@ class Sources:
             for path in changed:
                 if path in before or self._by_a_command(disk.stamp(path)):
                     self.changed_by_us(path)
+
+    async def _saved_by_companion(self, snapshot: Snapshot) -> bool:
+        companion = self.companion
+        if not (companion and companion.can_save and (held := await companion.read(snapshot.path))):
+            return False
+        if held.text == encoding.normalise(snapshot.buffer or ""):
+            if await companion.save(snapshot.path, held.version):
+                return True
+        elif companion.copies_the_client or not (held.dirty or snapshot.by_companion):
+            return False  # the text did not come from this buffer
+        raise OvertakenError(f"{snapshot.name} was not saved: the user keeps typing in it.")
 
     async def _edit_version(self, snapshot: Snapshot, text: str) -> None:
         assert self.companion is not None
