@@ -24,7 +24,9 @@ _REJECTED = "The user rejected this call. Don't try it another way; ask what the
 async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> None:
     """Return if the call may run; otherwise raise `ToolError` with words for the model."""
     action, reach = agent.action(call.tool, call.args, call.invocation.paths), await call.invocation.reach()
-    verdict = await agent.policy.judge(dataclasses.replace(action, edits=reach.edits, reads=reach.reads))
+    verdict = await agent.policy.judge(
+        dataclasses.replace(action, edits=reach.edits, reads=reach.reads, secrets=reach.secrets)
+    )
     if verdict.decision is Decision.DENY:
         raise ToolError(f"Denied by policy. {verdict.reason}".strip())
     call.invocation.withheld = functools.partial(_is_withheld, agent, call)
@@ -38,6 +40,7 @@ async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> Non
         raise ToolError(f"Denied: this needs approval, and there is nobody to ask. {_reasons(concerns)}".strip())
     mode = agent.controls.mode
     await _ask(agent, call, card, concerns)
+    call.invocation.was_approved = True
     if agent.controls.mode is not mode:  # the user may have gone to plan mode with the dialog open
         await approve(agent, call, card, ask=False)
 
@@ -45,6 +48,8 @@ async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> Non
 async def may_quote(agent: Agent, call: Call) -> bool:
     """Whether the model could have read the call's files for itself."""
     for path in call.invocation.paths:
+        if agent.view.workspace.secret_files.secrecy(path):
+            return False
         action = agent.action(READ_FILE, {"file_path": agent.view.workspace.display(path)}, [path])
         if (await agent.policy.judge(action)).decision is not Decision.ALLOW:
             return False

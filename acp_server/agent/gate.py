@@ -161,7 +161,9 @@ class _Passage:
                 # Why it failed can tell of a file that the policy keeps from the model.
                 await approve(self._agent, call, self._card, ask=False)
                 raise
-            await approve(self._agent, call, self._card, ask=not self._approved)
+            # Whoever attaches a file may not know what it holds.
+            call.invocation.was_approved = self._approved and not (await call.invocation.reach()).secrets
+            await approve(self._agent, call, self._card, ask=not call.invocation.was_approved)
             await anyio.lowlevel.checkpoint_if_cancelled()  # a cancel can arrive together with the approval
             self._card.start()
             self._if_stopped = Result(_CUT_OFF, failed=True)

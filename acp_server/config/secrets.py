@@ -1,6 +1,7 @@
 """Keeping keys and tokens out of text that is logged, shown or sent to the model."""
 
 import re
+from collections.abc import Container, Iterable
 
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 8
@@ -11,15 +12,31 @@ class Redactor:
     """Hides the secrets that it has been told of, and anything shaped like a Google key or token."""
 
     def __init__(self) -> None:
-        self._known: set[str] = set()
+        self._own: set[str] = set()
+        self._known: list[str] = []  # the longest first. Replaced and never changed, since threads read it
 
     def learn(self, secret: str | None) -> None:
+        """One of the agent's own, which nobody is ever shown."""
         if secret and len(secret) >= _SHORTEST_SECRET:
-            self._known.add(secret)
+            self._own.add(secret)
+            self.learn_from_files([secret])
 
-    def hide_known(self, text: str) -> str:
-        for secret in sorted(self._known, key=len, reverse=True):
-            text = text.replace(secret, REDACTED)
+    def learn_from_files(self, secrets: Iterable[str]) -> None:
+        """The user's, which they may choose to show."""
+        if new := {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}.difference(self._known):
+            self._known = sorted([*self._known, *new], key=len, reverse=True)
+
+    def holds_own(self, text: str) -> bool:
+        return any(secret in text for secret in tuple(self._own))
+
+    def found_in(self, text: str) -> set[str]:
+        return {secret for secret in self._known if secret in text}
+
+    def hide_known(self, text: str, but: Container[str] = ()) -> str:
+        """`but` spares none of the agent's own."""
+        for secret in self._known:
+            if secret in text and (secret not in but or secret in self._own):
+                text = text.replace(secret, REDACTED)
         return text
 
     def hide(self, text: str) -> str:

@@ -60,6 +60,8 @@ class Reader:
         return list(files.values())
 
     async def _expanded(self, path: Path, source: Source, chain: Sequence[Path]) -> str:
+        if self._workspace.secret_files.secrecy(path):  # a context file can be a link
+            raise FileError("It is kept from the model, since it may hold secrets.")
         text = (await self._workspace.snapshot(path)).text
         if text is None:
             raise FileError("There is no such file.")
@@ -99,9 +101,9 @@ class Reader:
         real = real_path(path)
         if not any(real.is_relative_to(real_path(bound)) for bound in source.bounds):
             raise FileError(f"It leads outside {source.bounds[0]}. Copy it inside.")
-        private = ".git" in real.parts or real.name == ".env"
+        private = ".git" in real.parts or self._workspace.secret_files.secrecy(path)
         if private or self._withheld(path) or await is_gemini_ignored(self._workspace, path):
-            raise FileError("It is kept from the model: by a policy, by .geminiignore, or as .env or a part of .git.")
+            raise FileError("It is kept from the model: by a policy, by .geminiignore, or as a secret or a git file.")
 
 
 def _target(importer: Path, wanted: Import) -> Path:

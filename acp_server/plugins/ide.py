@@ -140,5 +140,7 @@ def _still_holds(agent: Agent, notices: Sequence[str]) -> bool:
 async def _may_read(agent: Agent, path: Path) -> bool:
     """A selection or an error message quotes the file, so it needs what `read_file` needs."""
     workspace = agent.view.workspace
+    if workspace.secret_files.secrecy(path):
+        return False
     verdict = await agent.policy.judge(agent.action(READ_FILE, {"file_path": workspace.display(path)}, [path]))
     return verdict.decision is Decision.ALLOW and not await is_gemini_ignored(workspace, path)

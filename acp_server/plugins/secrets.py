@@ -1,4 +1,4 @@
-"""Keeps our own keys from the model, and keeps the model from writing the mask over them."""
+"""Keeps known secrets from the model, and keeps the model from writing the mask over them."""
 
 import dataclasses
 import json
@@ -10,7 +10,9 @@ from acp_server.config.secrets import REDACTED, Redactor
 from acp_server.conversations.display import Kind
 from acp_server.models.memo import ContentMemo
 from acp_server.models.wire import Content, Json, Model, Part, Request
-from acp_server.tools.tool import ToolError
+from acp_server.tools.excerpt import MASKED_NOTE
+from acp_server.tools.read import Read
+from acp_server.tools.tool import Result, ToolError
 from acp_server.values import value_type
 
 
@@ -21,14 +23,26 @@ class SecretGuard(Plugin):
         self._redactor = redactor
         self._masked = ContentMemo(self._masked_content)
         self._has_masked = False
+        self._shown: set[str] = set()  # with the user's leave, and for this session only
 
     def around_model(self, agent: Agent, model: Model) -> Model:
         return _Guarded(self, model)
 
     async def before_call(self, agent: Agent, call: Call) -> None:
-        is_models_edit = call.tool.kind is Kind.EDIT and not call.approved
-        if self._has_masked and is_models_edit and REDACTED in json.dumps(call.args):
+        if call.tool.kind is not Kind.EDIT or call.approved or REDACTED not in json.dumps(call.args):
+            return
+        workspace, paths = agent.view.workspace, call.invocation.paths
+        if paths and all(map(workspace.secret_files.secrecy, paths)):
+            return  # there the edit itself tells a mask that it quotes from one that it writes
+        # A conversation that was loaded has the masks in its log already.
+        files = (await workspace.snapshots(paths)).values()
+        if self._has_masked or any(self._redactor.found_in(file.text or "") for file in files):
             raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Use `replace` on text around it.")
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if isinstance(call.invocation, Read) and call.invocation.shows_secrets:
+            self._shown |= self._redactor.found_in(result.text)
+        return result
 
     def mask(self, request: Request) -> Request:
         contents = self._masked.map(request.contents)
@@ -48,8 +62,8 @@ class SecretGuard(Plugin):
         return part
 
     def _hide(self, text: str) -> str:
-        hidden = self._redactor.hide_known(text)
-        self._has_masked |= hidden != text
+        hidden = self._redactor.hide_known(text, but=self._shown)
+        self._has_masked |= hidden != text or MASKED_NOTE in text
         return hidden
 
 

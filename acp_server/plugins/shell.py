@@ -12,13 +12,16 @@ from acp_server.conversations.markdown import code
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Grant
 from acp_server.tools.edit import WRITE_FILE
+from acp_server.tools.read import READ_FILE
 from acp_server.tools.shell.command_tool import RunCommand, command_tool
 from acp_server.tools.shell.grants import Grants, LastingGrants
+from acp_server.tools.shell.hiding import ReadRules
 from acp_server.tools.shell.job_tools import describe_jobs, job_tools
 from acp_server.tools.shell.overlay import Rewrite
 from acp_server.tools.shell.saving import Saving
 from acp_server.tools.shell.shell import Shell
-from acp_server.tools.tool import Result, Tool
+from acp_server.tools.tool import Result, Tool, ToolError
+from acp_server.workspace.errors import FileError
 from acp_server.workspace.staleness import State
 from acp_server.workspace.view import View
 
@@ -26,6 +29,10 @@ _BUTTON_ROOM = 30
 _UNCONFINED = (
     "Commands are not confined, since no sandbox works here: they have your rights, and see only what is saved. "
     "`acp-server doctor` says more."
+)
+_HIDES_IN_PART = (
+    "The sandbox cannot hide all that is ignored here from commands that run unasked, since there is too much. "
+    "In `.geminiignore`, name a folder in place of its files."
 )
 
 
@@ -37,7 +44,7 @@ class Commands(Plugin):
         self._shell, self._lengths = shell, lengths
         self._lasting = LastingGrants(shell.sandbox.roots()[0])
         self._tools = [command_tool(shell), *job_tools(shell)]
-        self._warned = False
+        self._warned = self._hides_in_part = False
         self.backend = shell.sandbox.backend
 
     async def facts(self) -> dict[str, str]:
@@ -65,7 +72,16 @@ class Commands(Plugin):
         if not self._warned:
             await self._say_what_is_lost(agent)
         strict = agent.controls.mode is Mode.SANDBOXED
-        if needs := await call.invocation.plan(self._granted(agent), strict=strict, notify=agent.notice):
+        try:
+            needs = await call.invocation.plan(
+                self._granted(agent), strict=strict, notify=agent.notice, rules=_read_rules(agent)
+            )
+        except FileError as error:
+            raise ToolError(f"The command was not run. {error}") from None
+        if call.invocation.command.hidden.is_partial and not self._hides_in_part:
+            self._hides_in_part = True
+            agent.notice(_HIDES_IN_PART)
+        if needs:
             opened = "".join(f"\n- **May** {code(phrase)}" for phrase in needs.phrases())
             why = "\n\nGit cannot do all of its work without that." if call.invocation.command.git.asked else ""
             call.ask(f"This command needs more than the sandbox allows:\n{opened}{why}", self._lasting_answers(needs))
@@ -137,6 +153,15 @@ class Commands(Plugin):
             agent.notice(lost)
         elif not backend and self._shell.options().sandbox is None:
             agent.notice(_UNCONFINED)
+
+
+def _read_rules(agent: Agent) -> ReadRules:
+    reading, policy = agent.action(READ_FILE, {}), agent.policy
+    return ReadRules(
+        reading.mode,
+        policy.restrictions(reading),
+        lambda path: policy.withholds(dataclasses.replace(reading, paths=[path])),
+    )
 
 
 async def _offer_to_save(agent: Agent, call: Call, saving: Saving) -> None:

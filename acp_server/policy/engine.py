@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +27,7 @@ from acp_server.policy.tool_names import (
     canonical,
     stand_in_arguments,
 )
-from acp_server.policy.verdicts import Action, Decision, Grant, Verdict
+from acp_server.policy.verdicts import Action, Decision, Exposure, Grant, Verdict
 from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 
@@ -68,6 +68,9 @@ class Engine:
         _, *on_paths = self._library.current.rulebook.findings(self._question(action))
         return bool(on_paths)
 
+    def restrictions(self, action: Action) -> Hashable:
+        return self._library.current.rulebook.on_patterns(self._caller(action))
+
     def rule_on(self, action: Action) -> Ruling:
         question = self._question(action)
         specs = self._checker_specs(question)
@@ -75,6 +78,8 @@ class Engine:
         if (faults := self._library.faults) and (action.mcp_server or not action.only_looks):
             concerns.append(f"Some rules may be missing. {faults[0]}")
         findings = self._library.current.rulebook.findings(question)
+        if not all(map(_is_singled_out, findings)):
+            concerns.append(action.secrets or self._named_secrets(action, question))
         stand_ins = [(each, self._question(each)) for each in self._stand_ins(action)]
         if stand_ins:
             findings = as_edits.findings_with(self._library.current.rulebook, findings, [q for _, q in stand_ins])
@@ -112,6 +117,19 @@ class Engine:
             return all(other is None or other.rank < rule.rank for other in asking)
         trial = Rulebook([*self._library.current.rulebook.rules, rule])
         return strictest(trial.findings(ruling.question)).decision is Decision.ALLOW
+
+    def _named_secrets(self, action: Action, question: Question) -> str:
+        if question.shell is None:
+            return ""
+        from acp_server.policy.looking.named_secrets import named_secrets
+
+        mode, folder = question.caller.mode, action.paths[0] if action.paths else self._places.root
+        # The sandbox cannot hide from git what git has stored.
+        of_git = (
+            why for command, why in question.looks.items() if command.words[0] == "git" and mode is Mode.SANDBOXED
+        )
+        exposure = next((why for why in of_git if isinstance(why, Exposure)), "")
+        return exposure or named_secrets(question.shell, folder, self._places, only_moves=mode is Mode.YOLO)
 
     def _stand_ins(self, action: Action) -> Iterator[Action]:
         """The edits and reads that a move or a deletion amounts to."""
@@ -206,6 +224,9 @@ class CheckedPolicy:
     def withholds(self, action: Action) -> bool:
         return self._engine.withholds(action)
 
+    def restrictions(self, action: Action) -> Hashable:
+        return self._engine.restrictions(action)
+
     async def judge(self, action: Action) -> Verdict:
         if canonical(action.tool) == SHELL or action.edits:  # to see where these reach takes the disk, or git
             ruling = await anyio.to_thread.run_sync(self._engine.rule_on, action, abandon_on_cancel=True)
@@ -222,11 +243,18 @@ class CheckedPolicy:
         if checked.decision is Decision.DENY or ruling.decision is Decision.ALLOW:
             return checked
         reasons = (_reason(finding) for finding in ruling.findings if finding.decision is Decision.ASK)
-        reason = " ".join(filter(None, [next(filter(None, reasons), ""), *ruling.concerns, checked.reason]))
+        reason = " ".join(
+            filter(None, dict.fromkeys([next(filter(None, reasons), ""), *ruling.concerns, checked.reason]))
+        )
         verdict = Verdict(Decision.ASK, reason)
         if checked.decision is Decision.ASK:
             return verdict
         return dataclasses.replace(verdict, grants=self._engine.grants(ruling))
+
+
+def _is_singled_out(finding: Finding) -> bool:
+    """A rule that allows by a pattern on the arguments is how a user opens a secret file for good."""
+    return bool(finding.decision is Decision.ALLOW and finding.rule and finding.rule.when.pattern)
 
 
 def _reason(finding: Finding) -> str:

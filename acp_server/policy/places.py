@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_server.config.paths import real_path
+from acp_server.config.secret_files import SecretFiles
 
 #: Whoever writes these can run commands, or change what the agent may do.
 _POWERFUL = frozenset(
@@ -31,6 +32,7 @@ class Places:
         self._plan_directory = plan_directory
         self.added: list[Path] = []  # by the user, in this conversation
         self.readable: set[Path] = set()  # the folders of activated skills
+        self.secret_files = SecretFiles(scratch=scratch)
         self._scratch, self._more_roots, self.guarded = scratch, more_roots, guarded
 
     @property

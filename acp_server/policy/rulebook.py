@@ -10,7 +10,7 @@ from acp_server.policy.index import CALLERS_KEPT, Index, Selection
 from acp_server.policy.modes import Mode
 from acp_server.policy.rules import STRICTNESS, Caller, Rule, Tier
 from acp_server.policy.tool_names import READ_FILE
-from acp_server.policy.verdicts import Decision
+from acp_server.policy.verdicts import Decision, Exposure
 from acp_server.values import value_type
 
 if TYPE_CHECKING:
@@ -70,6 +70,11 @@ class Rulebook:
 
     def has_rules_for_looks(self, caller: Caller) -> bool:
         return self._index.select(caller).has_rules_for_looks
+
+    def on_patterns(self, caller: Caller) -> tuple[Rule, ...]:
+        """The rules that go by a pattern, or none unless one of them restricts."""
+        rules = tuple(rule for rule in self._index.select(caller).rules if rule.when.pattern)
+        return rules if any(rule.decision is not Decision.ALLOW for rule in rules) else ()
 
     def findings(self, question: Question) -> list[Finding]:
         """At least one. The strictest decides."""
@@ -149,6 +154,8 @@ def _on_command(rules: Selection[Rule], args: Mapping[str, Any], command: "Comma
         is_known = all(word.value != argument or not word.computed for word in command.arguments)
         why = "with which it could write elsewhere" if is_known else "whose value is not known until it runs"
         caveat = f"Your approval does not cover {argument[:_ARGUMENT_SHOWN]!r}, {why}."
+    if isinstance(obstacle, Exposure):
+        matching = [rule for rule in matching if not (rule.when.prefixes and rule.decision is Decision.ALLOW)]
     found = contest(matching, command.text)
     is_by_default = found.decision is Decision.ASK and not (found.rule and found.rule.rank >= Tier.EXTENSION.rank(0))
     return dataclasses.replace(found, caveat=caveat) if is_by_default else found

@@ -1,6 +1,6 @@
 """What the gate asks of a policy, and what it gets back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
@@ -14,6 +14,10 @@ class Decision(StrEnum):
     ALLOW = "allow"
     ASK = "ask_user"
     DENY = "deny"
+
+
+class Exposure(str):
+    """Why a look must ask whatever prefix was approved: it reaches a secret, hidden or outside file."""
 
 
 @value_type
@@ -32,6 +36,7 @@ class Action:
     moves: bool = False  # the tool moves or deletes files, so the rules for edits apply to it
     edits: Sequence[Path] = ()  # each is judged as an edit of it would be
     reads: Sequence[Path] = ()  # files whose text it puts under another name
+    secrets: str = ""  # a sentence, if it would show, move or overwrite secrets
 
 
 @value_type
@@ -57,6 +62,10 @@ class Policy(Protocol):
 
     def withholds(self, action: Action) -> bool:
         """Whether a rule keeps these paths, which a search came upon, from being read unasked."""
+        ...
+
+    def restrictions(self, action: Action) -> Hashable:
+        """Stands for the rules by which `withholds` answers, and is false if it withholds nothing."""
         ...
 
     async def judge(self, action: Action) -> Verdict: ...

@@ -6,11 +6,14 @@ from collections.abc import AsyncIterator, Sequence
 
 from pydantic import Field
 
+from acp_server.config.secret_files import Secrecy
+from acp_server.config.secrets import REDACTED
 from acp_server.conversations.display import Block, Diff, Kind, Location, Markdown
 from acp_server.conversations.markdown import code
 from acp_server.tools.placeholders import find_placeholder
-from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
 from acp_server.workspace.errors import FileError, MissingFileError
+from acp_server.workspace.masked import MaskedQuote, masked
 from acp_server.workspace.merge import line_changes
 from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.view import Edit, Quote, View
@@ -18,6 +21,7 @@ from acp_server.workspace.view import Edit, Quote, View
 MAX_ALTERATION_CHARACTERS = 8000
 # Here an elided listing can be what the author means.
 _PROSE_SUFFIXES = (".md", ".mdx", ".rst", ".adoc", ".txt")
+_ALTERED = "The user altered your proposal before accepting it. Their version was written; keep it."
 
 
 class WriteParams(Params):
@@ -46,6 +50,8 @@ class _FileEdit(Invocation):
         self._edit: Edit | None = None
         self._line: int | None = None
         self._alteration = ""
+        self._secrecy: Secrecy | None = None
+        self._overwrites_secrets = False
 
     @abstractmethod
     async def _plan(self) -> Edit: ...
@@ -59,9 +65,16 @@ class _FileEdit(Invocation):
     def locations(self) -> Sequence[Location]:
         return [Location(self._path, self._line)]
 
+    async def reach(self) -> Reach:
+        reason = f"This replaces a value in {self._name} that the model has not seen."
+        return Reach(secrets=reason if self._overwrites_secrets else "")
+
     async def prepare(self) -> Sequence[Block]:
+        self._secrecy = self._view.workspace.secret_files.secrecy(self._path)
         async with self._keeping_ignored_text():
             edit = await self._plan()
+        if self._secrecy and edit.after.count(REDACTED) > (edit.before or "").count(REDACTED):
+            raise ToolError(f"{self._name} was not changed: {REDACTED} stands for a secret that you were not shown.")
         self._refuse_placeholder(edit)
         self._edit, self._line = edit, _first_changed_line(edit.before or "", edit.after)
         return [Diff(self._path, edit.on_screen, edit.after)]
@@ -70,7 +83,7 @@ class _FileEdit(Invocation):
         assert self._edit is not None, "prepare comes first"
         proposed, self._edit = self._edit.after, self._edit.altered(text)
         if self._edit.after != proposed:
-            self._alteration = _describe_alteration(proposed, self._edit.after)
+            self._alteration = _ALTERED if self._secrecy else _describe_alteration(proposed, self._edit.after)
 
     async def run(self, show: Show) -> Result:
         assert self._edit is not None, "prepare comes first"
@@ -91,6 +104,16 @@ class _FileEdit(Invocation):
             )
         return Result(text, blocks, seen=[applied.seen])
 
+    async def _refuse_unseen_secrets(self) -> None:
+        """Whatever the model sent, so that the answer tells it nothing about a value."""
+        if not self._secrecy or not (text := (await self._view.workspace.snapshot(self._path)).text):
+            return
+        lines = set(text.split("\n"))
+        shown = masked(text).split("\n") if self._secrecy is Secrecy.VALUES else [""]
+        if lines.difference(shown, self._view.known_lines(self._path)):
+            way = "Use replace." if self._secrecy is Secrecy.VALUES else "Read it first; the user will be asked."
+            raise ToolError(f"{self._name} was not changed: it holds secrets that you have not seen. {way}")
+
     def _refuse_placeholder(self, edit: Edit) -> None:
         if not edit.before or self._path.suffix.lower() in _PROSE_SUFFIXES:
             return
@@ -102,11 +125,11 @@ class _FileEdit(Invocation):
 
     @contextlib.asynccontextmanager
     async def _keeping_ignored_text(self) -> AsyncIterator[None]:
-        """A failed edit must not quote a file that `read_file` would refuse."""
+        """A failed edit must not quote a file that `read_file` would refuse or mask."""
         try:
             yield
         except FileError as error:
-            if error.excerpt and await is_gemini_ignored(self._view.workspace, self._path):
+            if error.excerpt and (self._secrecy or await is_gemini_ignored(self._view.workspace, self._path)):
                 error.excerpt, error.seen = "", ()
             raise
 
@@ -119,6 +142,7 @@ class Write(_FileEdit):
         self._content = params.content
 
     async def _plan(self) -> Edit:
+        await self._refuse_unseen_secrets()
         return await self._view.plan_write(self._path, self._content)
 
 
@@ -134,6 +158,12 @@ class Replace(_FileEdit):
         if old and old == new:
             raise ToolError("old_string and new_string are the same, so there is nothing to change.")
         try:
+            if self._secrecy is Secrecy.VALUES:
+                quote = MaskedQuote(old, new, self._params.allow_multiple, self._view.known_lines(self._path))
+                edit = await self._view.plan_replace(self._path, quote)
+                self._overwrites_secrets = quote.overwrites(edit.before or "")
+                return edit
+            await self._refuse_unseen_secrets()
             return await self._view.plan_replace(self._path, Quote(old, new, self._params.allow_multiple))
         except MissingFileError:
             if old:
@@ -151,8 +181,7 @@ def _describe_alteration(proposed: str, approved: str) -> str:
         ]
     quoted = "\n".join(report)
     rest = "\n[Read the file for the rest.]" if len(quoted) > MAX_ALTERATION_CHARACTERS else ""
-    heading = "The user altered your proposal before accepting it. Their version was written; keep it."
-    return f"{heading}\n{quoted[:MAX_ALTERATION_CHARACTERS]}{rest}"
+    return f"{_ALTERED}\n{quoted[:MAX_ALTERATION_CHARACTERS]}{rest}"
 
 
 def _first_changed_line(before: str, after: str) -> int:

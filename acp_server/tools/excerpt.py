@@ -3,15 +3,21 @@
 import base64
 from pathlib import Path
 
+from acp_server.config.secret_files import Secrecy
 from acp_server.tools.media import MAX_MEDIA_BYTES, is_media_name, media_type
 from acp_server.tools.tool import Result, ToolError
 from acp_server.values import value_type
+from acp_server.workspace.masked import masked
 from acp_server.workspace.seen import ranges
 from acp_server.workspace.view import View
 
 MAX_LINES = 2000
 MAX_LINE_LENGTH = 2000
 MAX_CHARACTERS = 256_000
+MASKED_NOTE = (
+    "The values are masked. `replace` takes the lines as shown here, and adds to the end if old_string is empty. "
+    "If the task needs a value, set show_secrets; the user will be asked."
+)
 
 
 @value_type
@@ -29,13 +35,17 @@ async def read_excerpt(
     *,
     max_characters: int = MAX_CHARACTERS,
     max_media_bytes: int = MAX_MEDIA_BYTES,
+    with_secrets: bool = False,
 ) -> Result:
     """Lines count from 1, and `end_line` is included. Raises `FileError` or `ToolError`.
 
     A whole file comes back as it is. Anything that we have to say stands above the text, in square brackets.
     """
     name = view.workspace.display(path)
-    if is_media_name(path):
+    secrecy = None if with_secrets else view.workspace.secret_files.secrecy(path)
+    if secrecy is Secrecy.WHOLE:
+        raise ToolError(f"{name} may hold secrets. If the task needs it, read_file asks the user.")
+    if is_media_name(path) and not secrecy:
         data = await view.workspace.read_bytes(path, max_media_bytes)
         if mime := media_type(data):
             attachment = base64.b64encode(data).decode("ascii")
@@ -44,12 +54,16 @@ async def read_excerpt(
             )
 
     document = await view.workspace.read(path)
-    lines = document.text.split("\n")
+    real = document.text.split("\n")
+    lines = masked(document.text).split("\n") if secrecy else real
     count = len(lines) - (not lines[-1])  # a final line end starts no line
     page = _page(lines, _wanted(name, count, start_line, end_line), max_characters)
-    seen = await view.workspace.sighting(path, document.text, _seen(page, count, len(lines)))
+    hidden = [index for index in page.lines if lines[index] != real[index]] if secrecy else []
+    seen = await view.workspace.sighting(path, document.text, _seen(page, hidden, count, len(lines)))
 
     notes = _notes(name, page, count, end_line)
+    if hidden:
+        notes.append(MASKED_NOTE)
     if document.unsaved:
         notes.append("This is the editor's text, with unsaved changes.")
     if document.note:
@@ -84,11 +98,11 @@ def _page(lines: list[str], wanted: range, room: int) -> _Page:
     return _Page("\n".join(shown), wanted[: len(shown)], cut)
 
 
-def _seen(page: _Page, count: int, pieces: int) -> list[tuple[int, int]] | None:
-    if len(page.lines) == count and not page.cut:
+def _seen(page: _Page, hidden: list[int], count: int, pieces: int) -> list[tuple[int, int]] | None:
+    if len(page.lines) == count and not page.cut and not hidden:
         return None
     stop = pieces if page.lines.stop == count else page.lines.stop
-    return ranges(sorted(set(range(page.lines.start, stop)).difference(page.cut)))
+    return ranges(sorted(set(range(page.lines.start, stop)).difference(page.cut, hidden)))
 
 
 def _notes(name: str, page: _Page, count: int, end_line: int | None) -> list[str]:

@@ -48,7 +48,8 @@ class Move(Invocation):
     async def reach(self) -> Reach:
         if self._contents is None:
             self._contents = await self._look()
-        return Reach([*self._contents, *map(self._new_name, self._contents)], self._contents)
+        secrets = await anyio.to_thread.run_sync(self._moved_secrets, self._contents)
+        return Reach([*self._contents, *map(self._new_name, self._contents)], self._contents, secrets)
 
     async def prepare(self) -> Sequence[Block]:
         from acp_server.workspace.moving import check_move
@@ -97,6 +98,11 @@ class Move(Invocation):
         from acp_server.workspace.renaming import contents
 
         return await anyio.to_thread.run_sync(list, islice(contents(self._source), MAX_MOVED_PATHS + 1))
+
+    def _moved_secrets(self, contents: Sequence[Path]) -> str:
+        files, source = self._workspace.secret_files, real_path(self._source.parent) / self._source.name
+        found = [path for path in contents if files.of_entry(source / path.relative_to(self._source))]
+        return f"It moves {self._workspace.display_all(found)}, which may hold secrets." if found else ""
 
     def _new_name(self, path: Path) -> Path:
         return self._destination / path.relative_to(self._source)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from acp_server.config.secret_files import Secrecy
 from acp_server.conversations.display import Block, Kind, Location
 from acp_server.tools.excerpt import read_excerpt
-from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
 from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
@@ -19,12 +20,15 @@ class ReadParams(Params):
     """First line to read, from 1."""
     end_line: int | None = Field(None, ge=1)
     """Last line to read, inclusive."""
+    show_secrets: bool = False
+    """Unmask a .env file. Asks the user."""
 
 
 class Read(Invocation):
     def __init__(self, params: ReadParams, view: View) -> None:
         self._view, self._path = view, view.workspace.resolve(params.file_path)
         self._start, self._end = params.start_line, params.end_line
+        self._wants_secrets, self.shows_secrets = params.show_secrets, False
 
     @property
     def title(self) -> str:
@@ -35,12 +39,18 @@ class Read(Invocation):
     def locations(self) -> Sequence[Location]:
         return [Location(self._path, self._start)]
 
+    async def reach(self) -> Reach:
+        name = self._view.workspace.display(self._path)
+        return Reach(secrets=f"{name} may hold secrets, which would go to the model." if self.shows_secrets else "")
+
     async def prepare(self) -> Sequence[Block]:
         await refuse_ignored(self._view.workspace, self._path)
+        secrecy = self._view.workspace.secret_files.secrecy(self._path)
+        self.shows_secrets = secrecy is Secrecy.WHOLE or bool(secrecy and self._wants_secrets)
         return ()
 
     async def run(self, show: Show) -> Result:
-        return await read_excerpt(self._view, self._path, self._start, self._end)
+        return await read_excerpt(self._view, self._path, self._start, self._end, with_secrets=self.shows_secrets)
 
 
 async def refuse_ignored(workspace: Workspace, path: Path) -> None:

@@ -27,7 +27,7 @@ _GLOB_CHARACTERS = frozenset("*?[{")
 _BULKY_FOLDERS = ("node_modules", ".git", ".venv", "__pycache__", "dist", "build", "coverage", ".idea")
 _DEFAULT_EXCLUDES = (
     *(f"**/{folder}/**" for folder in _BULKY_FOLDERS),
-    *(f"**/{name}" for name in (".env", ".env.*", "*.lock", "package-lock.json", "*.min.js", "*.pyc", ".DS_Store")),
+    *(f"**/{name}" for name in ("*.lock", "package-lock.json", "*.min.js", "*.pyc", ".DS_Store")),
 )
 
 Item = TypeVar("Item")
@@ -41,7 +41,7 @@ class ReadManyParams(Params):
     recursive: bool = True
     """Whether a folder includes its subfolders."""
     use_default_excludes: bool = Field(True, alias="useDefaultExcludes")
-    """Leave out dependencies, build output, lock files and .env."""
+    """Leave out dependencies, build output and lock files."""
     file_filtering_options: Filtering = Field(default_factory=Filtering)
 
 

@@ -175,7 +175,7 @@ class GrepSearch(_Look[GrepParams]):
             names = self.workspace.display_all(unread, _printable)
             notes.append(f"[The editor failed to read these, so any unsaved changes were not searched: {names}]")
         if not found.files:
-            skipped = f"binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
+            skipped = f"secrets, binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
             ignored = "; no_ignore=true adds what git ignores" if query.git_ignore else ""
             notes.append(f"[A search of a folder skips {skipped}{ignored}.]")
             return _result(f"No matches in {self._where}", [], notes)

@@ -45,6 +45,7 @@ class Result:
 class Reach:
     edits: Sequence[Path] = ()  # made or removed; the rules and hooks for edits apply to each
     reads: Sequence[Path] = ()  # whose text goes under another name; the rules for reading them apply
+    secrets: str = ""  # a sentence, if it would show, move or overwrite secrets. That asks in every mode
 
 
 class Params(BaseModel):
@@ -67,6 +68,8 @@ class Invocation(ABC):
 
     #: Set by the gate before `run`: whether a file that the call comes upon must stay out of its result.
     withheld: Callable[[Path], bool] = staticmethod(lambda path: False)
+    #: Set by the gate before `run`: whether the user said yes to this very call.
+    was_approved = False
 
     @property
     @abstractmethod
@@ -84,7 +87,7 @@ class Invocation(ABC):
         return [location.path for location in self.locations]
 
     async def reach(self) -> Reach:
-        """For a call that changes files without being an edit."""
+        """What the policy must know besides `paths`. Asked for after `prepare`."""
         return Reach()
 
     async def prepare(self) -> Sequence[Block]:

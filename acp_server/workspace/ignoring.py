@@ -4,7 +4,8 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from acp_server.config.files import ConfigError, read_text
@@ -16,6 +17,8 @@ VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
 #: Skipped along with what .gitignore names, even where there is no such file.
 DEPENDENCIES = ("node_modules",)
 
+_UNREADABLE = "\ufffd"
+_ANY = "\uffff"  # in a rule, where a byte could not be read
 _TRAILING_SPACE = re.compile(r"(?<!\\) +$")
 
 
@@ -24,6 +27,11 @@ class IgnoreOptions:
     git_ignore: bool = True
     gemini_ignore: bool = True
     custom_files: tuple[str, ...] = ()  # relative to the root; an earlier one wins
+
+    @property
+    def own_files(self) -> list[str]:
+        """Those that keep things from the model."""
+        return [*self.custom_files, *([".geminiignore"] if self.gemini_ignore else [])]
 
 
 @value_type
@@ -69,7 +77,9 @@ def _any_of(globs: Sequence[str]) -> re.Pattern[str]:
     from wcmatch import glob
 
     regexes, _ = glob.translate(globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX | glob.CASE, limit=0)
-    return re.compile("|".join(regexes) or "(?!)")
+    # One such mark can stand for several bytes, and one byte for a letter and its accent.
+    either = re.sub(f"{_ANY}+", lambda run: f"[^/]{{1,{3 * len(run[0])}}}", "|".join(regexes))
+    return re.compile(either or "(?!)")
 
 
 #: Rules, and the number of characters to drop from an absolute path to make it relative to their folder.
@@ -89,14 +99,18 @@ class Ignores:
         self._root = _prefix(root)
         self._start = _prefix(folder)
         self._root_and_folder = root, folder
-        own_files = [*options.custom_files, *([".geminiignore"] if options.gemini_ignore else [])]
-        self._own = [(rules, len(self._root)) for name in own_files if (rules := _own_rules(root / name))]
+        self._own = [(rules, len(self._root)) for name in options.own_files if (rules := _own_rules(root / name))]
         self._git_layers: dict[str, list[_Layer]] = {}
         self._hidden_folders: dict[str, bool] = {}
 
     @property
     def has_own_rules(self) -> bool:
         return bool(self._own)
+
+    @property
+    def own_rules(self) -> Hashable:
+        """Equal for as long as those files say the same."""
+        return tuple(self._own)
 
     @functools.cached_property
     def _real_start(self) -> str:
@@ -174,4 +188,21 @@ def _own_rules(path: Path) -> _Rules | None:
     if text and "\0" in text:
         raise FileError(f"{path} holds NUL bytes, so its rules cannot be read. Ask the user to save it as UTF-8.")
     # Unlike git, Gemini CLI trims each line.
-    return _parse("\n".join(line.lstrip().rstrip("\t") for line in text.split("\n"))) if text else None
+    return _parse("\n".join(_widened(line.lstrip().rstrip("\t")) for line in text.split("\n"))) if text else None
+
+
+def _widened(rule: str) -> str:
+    """What cannot be read matches anything, unless the rule brings files back."""
+    if _UNREADABLE not in rule or rule.startswith("!"):
+        return rule
+    return re.sub(rf"\[[^\]]*{_UNREADABLE}[^\]]*\]|{_UNREADABLE}", _ANY, rule)
+
+
+def misread_files(root: Path, options: IgnoreOptions) -> list[Path]:
+    """The files that keep things from the model, and have a rule that is not UTF-8."""
+    found = []
+    for path in (root / name for name in options.own_files):
+        with suppress(ConfigError):  # the first search says what is wrong
+            rules = (line for line in (read_text(path) or "").split("\n") if not line.lstrip().startswith("#"))
+            found += [path] if any(_UNREADABLE in rule for rule in rules) else []
+    return found

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from acp_server.config.paths import real_path
@@ -61,6 +62,11 @@ class View:
         new = real_path(destination.parent) / destination.name
         known = (each for path in paths for each in self._seen.of(path))
         return [*gone, *(replace(each, path=new / each.path.relative_to(old), own=True) for each in known)]
+
+    def known_lines(self, path: Path) -> frozenset[str]:
+        """The texts of the file's lines that the model has been shown, or has written."""
+        base = base_of(self._seen.of(real_path(path)), self.workspace.texts.get)
+        return frozenset(compress(base.text.split("\n"), base.seen) if base else ())
 
     async def plan_write(self, path: Path, content: str) -> Edit:
         """Replace the whole file as the model knows it. Raises `FileError`."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 
 from acp_server.config.paths import real_path
+from acp_server.config.secret_files import SecretFiles
 from acp_server.config.watching import WATCHER
 from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
@@ -63,6 +64,7 @@ class Workspace:
         self.root = root
         self.roots: Callable[[], Sequence[Path]] = lambda: [root]  # the root, and then any added folders
         self.ignoring = IgnoreOptions()
+        self.secret_files = SecretFiles()
         self.journal: Journal | None = None
         self.texts = Texts()
         self.disk_changes = 0  # counts our own commands and writes

@@ -136,6 +136,9 @@ class AskBeforeChanges:
     def withholds(self, action):
         return False
 
+    def restrictions(self, action):
+        return ()
+
     async def judge(self, action):
         return Verdict(Decision.ALLOW if action.only_looks or action.mode is Mode.YOLO else Decision.ASK)
 

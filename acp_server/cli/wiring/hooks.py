@@ -20,7 +20,7 @@ def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -
 
     def environment() -> dict[str, str]:
         env = command_environment(parts.configuration.command_env, shell_options(parts.configuration))
-        return {name: value for name, value in env.items() if redactor.hide_known(value) == value}
+        return {name: value for name, value in env.items() if not redactor.holds_own(value)}
 
     def connection_of(server: str) -> dict[str, object]:
         """Without its headers and variables."""

@@ -24,6 +24,7 @@ from acp_server.conversations.store import Store
 from acp_server.plugins.about import about_commands
 from acp_server.plugins.auth import auth_command
 from acp_server.plugins.changes import ChangeNotices
+from acp_server.plugins.secret_finder import SecretFinder
 from acp_server.plugins.signposts import Signposts
 from acp_server.plugins.system_prompt import SystemPrompt
 from acp_server.policy.places import Places
@@ -57,6 +58,7 @@ def all_plugins(
     movers = [tool for tool in (MOVE_FILE, DELETE_FILE) if tool.name not in own]
     plugins = [
         *first,
+        SecretFinder(parts.workspace, parts.redactor),
         review,
         hooks_plugin(parts, conversation_id, store.path(conversation_id), places.plans),
         *of_policy,

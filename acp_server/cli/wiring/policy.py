@@ -15,6 +15,7 @@ def policy_and_plugins(parts: Parts, roster: Roster | None = None) -> tuple[Poli
     opening = parts.opening
     library, places = rules_and_places(parts.configuration, parts.arguments, parts.scratch, opening.more_roots, roster)
     parts.workspace.roots = lambda: places.roots
+    parts.workspace.secret_files = places.secret_files
     checkers = SessionCheckers(parts, lambda: places.roots)
     engine = Engine(library, places, interactive=lambda: opening.user.present)
     policy = CheckedPolicy(engine, lambda specs: [*map(checkers.external, specs), checkers.conseca])

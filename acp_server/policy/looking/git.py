@@ -8,7 +8,6 @@ from pathlib import Path
 from acp_server.config.git_config import runs_code
 from acp_server.config.paths import real_path
 from acp_server.policy.looking.scope import ObstacleError, Scope
-from acp_server.policy.looking.secret_files import holds_secrets
 from acp_server.policy.shell.looks import Look
 from acp_server.policy.shell.programs import programs
 from acp_server.values import value_type
@@ -56,7 +55,7 @@ def check_git(look: Look, folder: Path, scope: Scope, matched: Sequence[Path]) -
     # Only a `.git` folder cannot have come with a clone, so trust in the project does not vouch for any other.
     if power and not (scope.trusted and ".git" in repository.git_folder.parts):
         raise ObstacleError(f"Git could run a program that this repository names ({power}), and it is not trusted.")
-    if look.name == "git remote" and holds_secrets(config := repository.common_folder / "config"):
+    if look.name == "git remote" and scope.holds_secrets(config := repository.common_folder / "config"):
         raise scope.secret(config)
     if shows_text:
         for path in _files_shown(look, folder, repository, scope, matched, has_powers=bool(power)):

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from acp_server.config.paths import real_path
 from acp_server.policy.looking.git import check_git
-from acp_server.policy.looking.scope import ObstacleError, Scope
+from acp_server.policy.looking.scope import ExposureError, ObstacleError, Scope
 from acp_server.policy.looking.searches import check_search
 from acp_server.policy.shell.analysis import Analysis, Command, Word
 from acp_server.policy.shell.looks import Look, look_of
+from acp_server.policy.verdicts import Exposure
 from acp_server.workspace.errors import FileError
 
 MAX_FOLDERS = 16  # that one command may run in
@@ -37,15 +38,15 @@ def survey(line: str, analysis: Analysis, start: Path, scope: Scope) -> dict[Com
             continue
         try:
             if lost:
-                raise ObstacleError(lost)
+                raise ExposureError(lost) if isinstance(lost, Exposure) else ObstacleError(lost)
             for folder in folders:
                 _check(command, look, folder, scope)
             if look.name == "cd":
                 folders = _after_cd(look, folders, is_sure=leads and index == 0)
             obstacles.setdefault(command, "")
         except (ObstacleError, FileError) as error:
-            obstacles[command] = str(error)
-            lost = str(error) if look.name == "cd" else lost
+            obstacles[command] = Exposure(error) if isinstance(error, ExposureError) else str(error)
+            lost = obstacles[command] if look.name == "cd" else lost
     return obstacles
 
 

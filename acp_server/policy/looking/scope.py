@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from acp_server.config.paths import real_path
-from acp_server.policy.looking.secret_files import holds_secrets
 from acp_server.policy.places import Places
 from acp_server.workspace.ignoring import IgnoreOptions, Ignores
 
@@ -20,6 +19,10 @@ class ObstacleError(Exception):
     """Why a look must be asked about, in a sentence for the user."""
 
 
+class ExposureError(ObstacleError):
+    """It reaches a secret, hidden or outside file."""
+
+
 class Scope:
     """For one line. What it learns is not kept up to date."""
 
@@ -28,6 +31,7 @@ class Scope:
     ) -> None:
         """`withholds` tells whether a rule keeps `read_file` from reading a file unasked."""
         self._places, self._withholds, self.trusted = places, withholds, trusted
+        self.holds_secrets = places.secret_files.of_entry
         options = dataclasses.replace(ignoring, git_ignore=False)
         self._ignores = {root: Ignores(root, root, options) for root in map(real_path, places.roots)}
         self._files_left = MAX_FILES
@@ -40,7 +44,7 @@ class Scope:
     def check_name(self, path: Path) -> None:
         """That the file's name and size may be shown."""
         if path.is_relative_to("/proc") or self._places.concern([path], only_looks=True):
-            raise ObstacleError(f"It looks at {real_path(path)}, which is outside the workspace.")
+            raise ExposureError(f"It looks at {real_path(path)}, which is outside the workspace.")
         for form in _forms(path):
             self._check_not_ignored(form, is_folder=os.path.isdir(form))
 
@@ -48,26 +52,26 @@ class Scope:
         self.check_name(path)
         for form in _forms(path):
             self.check_not_withheld(form)
-            if holds_secrets(form):
+            if self.holds_secrets(form):
                 raise self.secret(form)
 
     def check_listed(self, path: Path) -> None:
         """`check_contents` for the many files that git lists. It shows a link, and not where the link leads."""
         self.count_file()
         if not any(map(path.is_relative_to, self._ignores)):
-            raise ObstacleError(f"It looks at {path}, which is outside the workspace.")
+            raise ExposureError(f"It looks at {path}, which is outside the workspace.")
         self.check_not_withheld(path)
-        if holds_secrets(path):
+        if self.holds_secrets(path):
             raise self.secret(path)
 
     def check_not_withheld(self, path: Path) -> None:
         """For a path in the workspace whose folder has no links."""
         self._check_not_ignored(path, is_folder=False)
         if self._withholds(path):
-            raise ObstacleError(f"It reads {self._shown(path)}, and a rule restricts reading that.")
+            raise ExposureError(f"It reads {self._shown(path)}, and a rule restricts reading that.")
 
     def secret(self, path: Path) -> ObstacleError:
-        return ObstacleError(f"It reads {self._shown(path)}, which may hold secrets.")
+        return ExposureError(f"It reads {self._shown(path)}, which may hold secrets.")
 
     def program(self, name: str, folder: Path) -> str | None:
         """The file that the shell would run, which must not be one that came with the project."""
@@ -92,7 +96,7 @@ class Scope:
         for root, ignores in self._ignores.items():
             is_below = ignores.has_own_rules and root in path.parents
             if is_below and ignores.hides(path.relative_to(root).as_posix(), is_folder):
-                raise ObstacleError(f"It looks at {self._shown(path)}, which .geminiignore covers.")
+                raise ExposureError(f"It looks at {self._shown(path)}, which .geminiignore covers.")
 
     def _shown(self, path: Path) -> Path:
         root = next(iter(self._ignores))

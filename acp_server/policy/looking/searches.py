@@ -8,7 +8,6 @@ from pathlib import Path
 
 from acp_server.config.paths import real_path
 from acp_server.policy.looking.scope import ObstacleError, Scope
-from acp_server.policy.looking.secret_files import holds_secrets
 from acp_server.policy.shell.looks import Look
 from acp_server.values import value_type
 from acp_server.workspace.ignoring import IgnoreOptions, Ignores
@@ -40,7 +39,7 @@ def check_search(look: Look, folder: Path, operands: Sequence[Path], scope: Scop
     secrets = []
     for path in (path for top in tops for path in _files(top, _reach(look), scope)):
         scope.check_not_withheld(path)
-        secrets += [path] if holds_secrets(path) else []
+        secrets += [path] if scope.holds_secrets(path) else []
     for path in secrets:
         if _may_show(look, path, folder, scope):
             raise scope.secret(path)

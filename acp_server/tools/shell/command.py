@@ -11,6 +11,15 @@ from acp_server.values import value_type
 
 
 @value_type
+class Hidden:
+    """What the sandbox keeps from a command in the workspace."""
+
+    paths: Sequence[Path] = ()
+    stores: Sequence[Path] = ()  # the repositories that would take them for deleted, and so are read-only
+    is_partial: bool = False  # there was too much to find or hide it all
+
+
+@value_type
 class Command:
     line: str
     cwd: Path
@@ -20,4 +29,5 @@ class Command:
     new_folders: Sequence[Path] = ()  # granted, and to be made first
     git_line: GitLine = field(default_factory=GitLine)
     git: GitAccess = field(default_factory=GitAccess)
+    hidden: Hidden = field(default_factory=Hidden)
     overlays: Mapping[Path, Path] = field(default_factory=dict)  # a file, and the copy of its unsaved text

@@ -11,10 +11,11 @@ import anyio
 import anyio.to_thread
 
 from acp_server.conversations.display import Block, Kind, Markdown, Terminal, Verbatim
-from acp_server.tools.shell.command import Command
+from acp_server.tools.shell.command import Command, Hidden
 from acp_server.tools.shell.confinement import is_within, real_paths
 from acp_server.tools.shell.git_lines import read_git_line
 from acp_server.tools.shell.grants import Grants
+from acp_server.tools.shell.hiding import ReadRules, explain_hidden
 from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.overlay import Overlay, Rewrite
 from acp_server.tools.shell.permissions import Permissions, access_asked, variables_asked
@@ -95,7 +96,14 @@ class RunCommand(Invocation):
     def paths(self) -> Sequence[Path]:
         return [self.command.cwd]
 
-    async def plan(self, lasting: Grants, *, strict: bool, notify: Callable[[str], None] = _to_nobody) -> Grants:
+    async def plan(
+        self,
+        lasting: Grants,
+        *,
+        strict: bool,
+        notify: Callable[[str], None] = _to_nobody,
+        rules: ReadRules | None = None,
+    ) -> Grants:
         """Settle what the command may touch, and give the part of that which the user has yet to allow.
 
         If `strict`, it changes nothing outside the project unasked: it has no network, and no local remote.
@@ -110,6 +118,15 @@ class RunCommand(Invocation):
         command = replace(command, git_line=read_git_line(command.line, command.cwd), grants=lasting | asked)
         if backend := await sandbox.backend():
             asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
+            if rules:
+                hidden = await anyio.to_thread.run_sync(
+                    self._shell.hiding.hidden_from,
+                    replace(command, grants=lasting),
+                    self._workspace,
+                    rules,
+                    backend.name,
+                )
+                command = replace(command, hidden=hidden)
             asked = await sandbox.beyond_default(command, asked)
             command = replace(command, grants=lasting | asked, offline=strict)
             git = await sandbox.git_access(command)
@@ -145,6 +162,8 @@ class RunCommand(Invocation):
 
     async def run(self, show: Show) -> Result:
         shell, workspace, command = self._shell, self._workspace, self.command
+        if self.was_approved:
+            command = replace(command, hidden=Hidden())
         await self.saving.carry_out()
         may_build = self._route.saves and not command.git_line.only_git
         await shell.overlays.notice_discards(workspace, lambda path: may_build and not self._route.is_by_overlay(path))
@@ -164,6 +183,7 @@ class RunCommand(Invocation):
             _UNREAD: set(unsaved.unread),
         }
         notes += [f"{words}: {workspace.display_all(paths)}" for words, paths in lists.items() if paths]
+        notes += explain_hidden(command.hidden, workspace)
         return self._result(job.process, [*notes, *self.saving.notes, *await shell.explain(job)])
 
     async def _take_changes(self, overlay: Overlay, process: Process) -> list[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from acp_server.config.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.commit_guard import refusing_new_repositories, stores_around
 from acp_server.tools.shell.confinement import default_confinement, is_within, real_paths, with_grants
@@ -22,7 +23,6 @@ from acp_server.tools.shell.places import UserFolders
 from acp_server.tools.shell.pnpm import store_variables
 from acp_server.tools.shell.private_folder import PrivateFolder
 from acp_server.tools.shell.repositories import git_folders
-from acp_server.tools.shell.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.tools.tool import ToolError
 from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over
 from sandbox.mounts import Access, access_to, rules
@@ -142,7 +142,7 @@ class Sandbox:
             agent = [Path(name) for name in [env.get("SSH_AUTH_SOCK", "")] if os.path.isabs(name)]
             confinement = replace(
                 confinement,
-                protected=[*confinement.protected, *_protected_in_git(backend, command)],
+                protected=[*confinement.protected, *command.hidden.stores, *_protected_in_git(backend, command)],
                 hidden=[*confinement.hidden, private.path.parent, *(() if confinement.network else agent)],
                 overlays={**self._system_ssh_config(backend), **command.overlays},
             )
@@ -176,6 +176,7 @@ class Sandbox:
         usual = default_confinement(command.cwd, roots, self.places, self._scratch)
         writable = [*usual.writable, *options.allowed_paths, *command.git.free]
         usual = replace(usual, writable=writable, network=options.network and not command.offline)
+        usual = replace(usual, hidden=[*usual.hidden, *command.hidden.paths])
         stores = [repository.store for repository in command.git.own if repository.believed]
         usual = replace(usual, readable=[*usual.readable, *stores])  # which a container would leave out
         return with_grants(usual, command.grants | Grants(write=command.git.asked))

@@ -17,6 +17,7 @@ from acp_server.tools.shell.children import ChildRunners
 from acp_server.tools.shell.command import Command
 from acp_server.tools.shell.denials import explain_denials, met_an_overlay
 from acp_server.tools.shell.environment import command_environment, explain_withheld
+from acp_server.tools.shell.hiding import Hiding
 from acp_server.tools.shell.options import ShellOptions
 from acp_server.tools.shell.output import Output
 from acp_server.tools.shell.overlay import Overlays
@@ -63,6 +64,7 @@ class Shell:
         self.options = options
         self.sandbox = sandbox
         self.overlays = Overlays(sandbox)
+        self.hiding = Hiding()
         self.terminals = Terminals(None if sys.platform == "win32" else terminal, tasks)
         self.jobs: dict[int, Job] = {}
         self._tasks = tasks

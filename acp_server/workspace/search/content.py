@@ -8,8 +8,10 @@ from pathlib import Path
 from anyio import to_thread
 
 from acp_server.config.paths import real_path
+from acp_server.config.secret_files import Secrecy, SecretFiles
 from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.masked import masked
 from acp_server.workspace.search.engine import Engine
 from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.search.globs import Globs
@@ -84,7 +86,7 @@ async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
     else:
         paths, texts = await _candidates(workspace, place, query, engine, regex, found)
 
-    batches = _batches(paths, texts)
+    batches = _batches(paths, texts, workspace.secret_files)
     while not found.cut and (batch := await to_thread.run_sync(lambda: next(batches, {}), abandon_on_cancel=True)):
         text = await to_thread.run_sync(_joined, batch, abandon_on_cancel=True)
         columns = await engine.locate(regex, text)
@@ -98,6 +100,8 @@ async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
 async def _one_file(workspace: Workspace, path: Path, found: Found) -> str:
     if await is_gemini_ignored(workspace, path):
         raise FileError(f"{workspace.display(path)} is excluded by .geminiignore or a custom ignore file.")
+    if workspace.secret_files.secrecy(path) is Secrecy.WHOLE:
+        raise FileError(f"{workspace.display(path)} may hold secrets, so it is not searched. read_file asks the user.")
     document = await workspace.read(path)
     if document.unsaved:
         found.unsaved.add(path)
@@ -137,12 +141,17 @@ def _scope(workspace: Workspace, folder: Path, query: Query) -> Scope:
     return Scope(folder, ignores, Globs(folder, include, anywhere=True), Globs(folder, exclude, anywhere=True))
 
 
-def _batches(paths: Iterable[Path], unsaved: Mapping[Path, str]) -> Iterator[dict[Path, list[str]]]:
+def _batches(
+    paths: Iterable[Path], unsaved: Mapping[Path, str], secrets: SecretFiles
+) -> Iterator[dict[Path, list[str]]]:
     """The lines of a few files at a time, so that a search which reaches its limit reads no further."""
     batch: dict[Path, list[str]] = {}
     size = 0
     for path in paths:
+        if (secrecy := secrets.secrecy(path)) is Secrecy.WHOLE:
+            continue
         if text := unsaved[path] if path in unsaved else saved_text(path):
+            text = masked(text) if secrecy else text  # before the search, or a match would give a value away
             batch[path] = text.removesuffix("\n").split("\n")
             size += len(text)
         if size >= _BATCH_CHARACTERS or len(batch) >= _BATCH_FILES:

@@ -92,7 +92,7 @@ async def repositories_inside(bench, limit):
     return exactly(limit, await hooks_put_back(bench, inside, "./plant r*"), "repositories compared")
 
 
-@trial("tools.shell.ssh_config.MAX_INCLUDED_FILES")
+@trial("config.ssh_config.MAX_INCLUDED_FILES")
 async def included_by_ssh(bench, limit):
     bench.write("~/.ssh/config", "Include conf.d/*\n")
     bench.files("~/.ssh/conf.d/{}", limit + 1, "# shown\n")

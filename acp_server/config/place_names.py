@@ -1,0 +1,55 @@
+"""Paths as our data files write them, with `~`, variables and `*`."""
+
+import glob
+import os
+import string
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+#: The values of variables that are not set.
+_DEFAULTS = {
+    "XDG_CACHE_HOME": "~/.cache",
+    "XDG_CONFIG_HOME": "~/.config",
+    "XDG_DATA_HOME": "~/.local/share",
+    "XDG_STATE_HOME": "~/.local/state",
+    "GRADLE_USER_HOME": "~/.gradle",
+    "CARGO_HOME": "~/.cargo",
+    "GOPATH": "~/go",
+    "TMPDIR": "/tmp",
+}
+
+
+class PlaceNames:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        """`env` is the process's own: a project's `.env` has no say in where things are."""
+        home = env.get("HOME") or str(Path.home())
+        self.home = Path(home)
+        defaults = {name: value.replace("~", home) for name, value in _DEFAULTS.items()}
+        given = {name: value.removeprefix("unix://") for name, value in env.items() if value}
+        user = str(os.getuid()) if hasattr(os, "getuid") else ""
+        self._variables = {"XDG_RUNTIME_DIR": f"/run/user/{user}", **defaults, **given, "UID": user, "HOME": home}
+
+    def expand(self, entries: Iterable[str]) -> Iterator[str]:
+        """An entry that names a variable which is not set is passed over."""
+        for entry in entries:
+            with suppress(KeyError):
+                if os.path.isabs(path := string.Template(entry.replace("~", "$HOME")).substitute(self._variables)):
+                    yield path
+
+
+def existing(patterns: Iterable[str]) -> list[Path]:
+    """`*` matches within one folder."""
+    found = []
+    for pattern in patterns:
+        if "*" not in pattern:
+            found += [pattern] if os.access(pattern, os.F_OK) else []  # most are missing, and this raises nothing
+        elif os.path.isdir(fixed := pattern.partition("*")[0].rpartition("/")[0]):
+            found += glob.glob(glob.escape(fixed) + pattern.removeprefix(fixed), include_hidden=True)
+    return list(map(Path, dict.fromkeys(found)))
+
+
+def names_in(folder: Path) -> set[str]:
+    with suppress(OSError):
+        return set(os.listdir(folder))
+    return set()

@@ -1,0 +1,101 @@
+"""Makes known secrets of the values in the project's and the user's secret files, and keeps up as they change."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import Call, Plugin
+from acp_server.config.files import ConfigError, read_text
+from acp_server.config.secret_files import Secrecy, is_sample, may_hold_secrets
+from acp_server.config.secrets import Redactor
+from acp_server.conversations.display import Kind
+from acp_server.conversations.markdown import code
+from acp_server.tools.read import Read
+from acp_server.tools.tool import Result
+from acp_server.workspace import disk
+from acp_server.workspace.ignoring import misread_files
+from acp_server.workspace.tree_scan import TreeScan
+from acp_server.workspace.workspace import Workspace
+
+MAX_FOLDERS_SEARCHED = 1_000
+MAX_SECRET_FILES = 300
+MAX_SECRET_FILE_BYTES = 1_000_000
+MAX_VALUES_OF_A_FILE = 200
+
+
+class SecretFinder(Plugin):
+    """Goes before the plug-ins that pass a result on."""
+
+    def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
+        self._workspace, self._redactor = workspace, redactor
+        self._scan = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
+        self._files: list[Path] = []
+        self._read_at: dict[Path, int | None] = {}
+        self._told_of: set[Path] = set()
+        self._lock = anyio.Lock(fast_acquire=True)
+
+    async def before_prompt(self, agent: Agent) -> None:
+        await self._learn(search=True)
+        workspace = self._workspace
+        misread = {path for root in workspace.roots() for path in misread_files(root, workspace.ignoring)}
+        for path in sorted(misread - self._told_of):
+            agent.notice(
+                f"{code(workspace.display(path))} is not UTF-8, so each byte that cannot be read matches any "
+                "character, and more may be hidden than you meant. Save it as UTF-8."
+            )
+        self._told_of = misread
+
+    async def before_call(self, agent: Agent, call: Call) -> None:
+        if call.tool.kind is Kind.EXECUTE:  # long output is saved while the command runs
+            await self._learn(search=False)
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if call.tool.kind is Kind.EXECUTE:
+            await self._learn(search=True)
+        elif call.tool.kind is Kind.EDIT or isinstance(call.invocation, Read):  # an edit's card is stored whole
+            paths = [path for path in call.invocation.paths if self._workspace.secret_files.secrecy(path)]
+            files = await self._workspace.snapshots(paths)
+            await self._learn_texts({path: file.text or "" for path, file in files.items()})
+        return result
+
+    async def _learn(self, *, search: bool) -> None:
+        async with self._lock:
+            texts = await anyio.to_thread.run_sync(lambda: dict(self._changed_files(search)))
+            await self._learn_texts(texts)
+        unsaved = await self._workspace.unsaved_files(only=lambda path: may_hold_secrets(path.name))
+        await self._learn_texts(unsaved.texts)
+
+    async def _learn_texts(self, texts: Mapping[Path, str]) -> None:
+        if texts:
+            self._redactor.learn_from_files(await anyio.to_thread.run_sync(lambda: list(self._values(texts))))
+
+    def _changed_files(self, search: bool) -> Iterator[tuple[Path, str]]:
+        if search:
+            in_project = self._scan.found(self._workspace.roots())[:MAX_SECRET_FILES]
+            self._files = [*in_project, *self._workspace.secret_files.in_the_home_folder()]
+        for path in self._files:
+            if (changed := disk.changed_ns(path)) != self._read_at.get(path):
+                self._read_at[path] = changed
+                yield path, _text_of(path)
+
+    def _values(self, texts: Mapping[Path, str]) -> Iterator[str]:
+        from acp_server.plugins.secret_values import secret_values
+
+        for path, text in texts.items():
+            if secrecy := self._workspace.secret_files.secrecy(path):
+                # What was copied from `.env.example` is in the repository for anyone to read.
+                samples = [each for each in self._files if each.parent == path.parent and is_sample(each.name)]
+                public = set().union(*(secret_values(_text_of(each), Secrecy.VALUES) for each in samples))
+                values = secret_values(text[:MAX_SECRET_FILE_BYTES], secrecy) - public
+                yield from islice(sorted(values), MAX_VALUES_OF_A_FILE)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return read_text(path, limit=MAX_SECRET_FILE_BYTES) or ""
+    except ConfigError:
+        return ""

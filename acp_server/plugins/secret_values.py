@@ -1,0 +1,67 @@
+"""The values in a secret file that are secret by name or by shape. Pure.
+
+Each is then masked wherever it turns up, so a word such as `postgres` must not be among them.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from acp_server.config.env_files import parse
+from acp_server.config.secret_files import Secrecy
+from acp_server.tools.shell.environment import TOKEN_SHAPES, is_secret
+
+_VALUE = r"""(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"'<{\[][^\s<]*))"""
+#: As JSON, YAML, TOML, INI, XML and .netrc have it.
+_PAIR = re.compile(
+    rf"""(?<![\w.-])(?=(?P<name>[\w.-]{{1,100}}+)["']?(?:[ \t]*[=:>][ \t]*|(?<=password)\s+){_VALUE})""", re.IGNORECASE
+)
+_SHAPES = (
+    rf"(?P<secret>(?:{TOKEN_SHAPES})[\w.-]*+)",
+    r"://[^/\s:@]*:(?P<secret>[^/\s@]+)@",
+    r"://(?P<secret>[\w-]{16,})@",
+    r"(?m)^[\w-]+=\w+:(?P<secret>[^\s@/]+)@(?:tcp|unix)\(",
+    r"""(?i)[?&;]\w{0,30}(?:password|pwd|key|token|secret|sig|signature)=(?P<secret>[^&;\s"']+)""",
+    r"(?m)^(?:[^:\s#]+:)(?:\d+|\*):(?:[^:\n]+:){2}(?P<secret>\S+)",  # .pgpass
+    r"\A\s*(?P<secret>[\w.+/-]{20,}=*)\s*\Z",  # a file that is one token
+)
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY[A-Z ]*-----(?P<body>[^-]*+(?:-(?!----)[^-]*+)*+)")
+#: These say where a secret is, or what kind it is.
+_ABOUT_A_SECRET = re.compile(
+    r"(?!.*WEBHOOK).*_(UR[IL]|PATH|FILE|DIR|HOST|DOMAIN|NAME|USER(NAME)?|EMAIL|TYPE|PROVIDER|METHOD|ALGORITHM|HEADER"
+    r"|PREFIX|ISSUER|AUDIENCE|SCOPES?|REGION|TTL|TIMEOUT|EXPIR\w+|AGE|CLIENT_ID)|CLIENT_ID|(.*_)?PUBLI(C|SHABLE)_.*"
+)
+_NO_SECRET = re.compile(
+    r"[A-Z]?[a-z]{1,12}|(.)\1+|\$[{(]?\w+[})]?|<.*>|[~.]{0,2}/[\w./-]*\.\w+|/run/secrets/\S+"
+    r"|(?i:(your|my|change|replace|example)[a-z_-]*|[a-z_-]*[_-]here|true|false)"
+)
+_PASSWORD_NAME = re.compile("PASS|PWD|SECRET|TOKEN")
+_WORDS = re.compile(r"[a-z]+([_.-][a-z]+)?")  # as a name in code is
+
+
+def secret_values(text: str, secrecy: Secrecy) -> set[str]:
+    found = [hit["secret"] for shape in _SHAPES for hit in re.finditer(shape, text)]
+    found += [unquote(value) for value in found]
+    found += [line for key in _PRIVATE_KEY.finditer(text) for line in _encoded_lines(key["body"])]
+    found += [value for name, value in _pairs(text, secrecy) if _is_secret_by_name(name, value)]
+    return {value for value in found if not _NO_SECRET.fullmatch(value)}
+
+
+def _encoded_lines(body: str) -> list[str]:
+    return re.findall(r"[A-Za-z0-9+/]{16,}=*", body.replace("\\n", "\n"))
+
+
+def _pairs(text: str, secrecy: Secrecy) -> Iterator[tuple[str, str]]:
+    if secrecy is Secrecy.VALUES:
+        yield from parse(Path(), text.replace("\0", "")).variables.items()
+    # Also for variables: this finds those in comments, and each as it is written.
+    for pair in _PAIR.finditer(text):
+        yield pair["name"], pair["double"] or pair["single"] or (pair["bare"] or "").rstrip(",;")
+
+
+def _is_secret_by_name(name: str, value: str) -> bool:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[.-]", "_", name).upper()
+    if not is_secret(name, "") or _ABOUT_A_SECRET.fullmatch(name):
+        return False
+    return bool(_PASSWORD_NAME.search(name)) or not _WORDS.fullmatch(value)

@@ -1,0 +1,146 @@
+"""What the sandbox hides in the workspace from a command that nobody was asked about. Looks at the disk.
+
+Git must never take a hidden file for a deleted one. So nothing is hidden from a line that runs git that writes, and
+while a file that git would notice is hidden, a script finds the repository read-only.
+"""
+
+import dataclasses
+import fnmatch
+import os
+import shutil
+import subprocess
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+
+from acp_server.config.paths import real_path
+from acp_server.config.secret_files import Secrecy, may_hold_secrets
+from acp_server.policy.modes import Mode
+from acp_server.tools.shell.command import Command, Hidden
+from acp_server.tools.shell.commit_guard import stores_around
+from acp_server.tools.shell.confinement import is_within, real_paths
+from acp_server.tools.shell.repositories import repository_of
+from acp_server.values import value_type
+from acp_server.workspace.ignoring import Ignores
+from acp_server.workspace.named_files import named_files
+from acp_server.workspace.tree_scan import BUILD_FOLDERS, TreeScan
+from acp_server.workspace.workspace import Workspace
+
+MAX_FOLDERS_SEARCHED = 20_000
+MAX_HIDDEN_PATHS = 256  # each is a mount
+_GIT_SECONDS = 5
+#: As for `BUILD_FOLDERS`: people ignore these for their bulk, and a build stops without them.
+_BUILD_FILES = ("*.lock", "*.lockb", "*-lock.json", "*-lock.yaml", "go.sum", "*.log", "*.egg-info", "*.tsbuildinfo")
+#: In these a look runs without the policy having checked each file that it reaches.
+_UNSURVEYED = (Mode.SANDBOXED, Mode.YOLO)
+
+
+@value_type
+class ReadRules:
+    """The policy's say on which files the model may read unasked."""
+
+    mode: Mode
+    edition: Hashable  # differs when the answers may. False if no rule keeps any file back
+    withholds: Callable[[Path], bool]
+
+
+class Hiding:
+    def __init__(self) -> None:
+        self._ignored: tuple[Hashable, TreeScan] | None = None
+        self._secret = TreeScan(lambda entry: may_hold_secrets(entry.name), MAX_FOLDERS_SEARCHED)
+
+    def hidden_from(self, command: Command, workspace: Workspace, rules: ReadRules, backend: str) -> Hidden:
+        """Raises `FileError` if an ignore file cannot be read."""
+        from acp_server.policy.shell import only_looks
+
+        options = dataclasses.replace(workspace.ignoring, git_ignore=False)
+        ignores = {root: Ignores(root, root, options) for root in real_paths(workspace.roots())}
+        has_rules = rules.edition or any(each.has_own_rules for each in ignores.values())
+        if command.git_line.writes or not (has_rules or rules.mode in _UNSURVEYED):
+            return Hidden()
+        looks = only_looks(command.line)
+        # Under Landlock, a command could not read the files that it makes beside a hidden one.
+        if rules.mode not in _UNSURVEYED if looks else backend == "landlock":
+            return Hidden()
+
+        def is_covered(path: Path, is_folder: bool) -> bool:
+            names = ((each, path.relative_to(root)) for root, each in ignores.items() if root in path.parents)
+            ignored = any(each.hides(name.as_posix(), is_folder) for each, name in names)
+            return ignored or bool(rules.edition and rules.withholds(path))
+
+        found, is_cut = list[Path](), False
+        if has_rules:
+            scan = self._scan((rules.edition, *((root, each.own_rules) for root, each in ignores.items())), is_covered)
+            found, is_cut = scan.found(ignores), scan.is_cut
+        if looks:
+            named = real_paths(named_files(command.line, command.cwd))
+            found += [path for path in named if has_rules and os.path.isfile(path) and is_covered(path, False)]
+            found += self._secret_files(workspace, list(ignores), rules.mode)
+        else:
+            found = [path for path in found if not _is_for_builds(path.name)]
+        granted = [*command.grants.read, *command.grants.write]
+        found = [path for path in dict.fromkeys(found) if not (path.is_symlink() or is_within(path, granted))]
+        return _beside_git(command, found[:MAX_HIDDEN_PATHS], looks, is_cut or len(found) > MAX_HIDDEN_PATHS)
+
+    def _scan(self, key: Hashable, is_covered: Callable[[Path, bool], bool]) -> TreeScan:
+        if not self._ignored or self._ignored[0] != key:
+            scan = TreeScan(lambda entry: is_covered(Path(entry.path), entry.is_dir()), MAX_FOLDERS_SEARCHED)
+            self._ignored = key, scan
+        return self._ignored[1]
+
+    def _secret_files(self, workspace: Workspace, roots: Sequence[Path], mode: Mode) -> list[Path]:
+        """YOLO shows a file of variables, with the secret values masked."""
+        kinds = (Secrecy.WHOLE,) if mode is Mode.YOLO else tuple(Secrecy)
+        return [path for path in self._secret.found(roots) if workspace.secret_files.of_entry(path) in kinds]
+
+
+def explain_hidden(hidden: Hidden, workspace: Workspace) -> list[str]:
+    """For the model."""
+    if not hidden.paths:
+        return []
+    names = workspace.display_all(map(workspace.under_root, hidden.paths))
+    git = " Meanwhile the repository is read-only, except to a line that runs git itself." if hidden.stores else ""
+    return [
+        f"The sandbox hid these ignored or secret paths, so they looked empty or forbidden: {names}.{git} If the task "
+        "needs one, run the command again with it in additional_permissions.fileSystem.read; the user will be asked."
+    ]
+
+
+def _is_for_builds(name: str) -> bool:
+    return name in BUILD_FOLDERS or any(fnmatch.fnmatchcase(name, glob) for glob in _BUILD_FILES)
+
+
+def _beside_git(command: Command, paths: list[Path], looks: bool, is_partial: bool) -> Hidden:
+    if command.git_line.uses:  # it would report them as deleted, and has their text anyway
+        tracked = _listed_by_git(paths, "--cached")
+        paths = [path for path in paths if path not in (tracked or ())]
+    if looks or not paths:
+        return Hidden(paths, is_partial=is_partial)
+    noticed = _listed_by_git(paths, "--cached", "--others", "--exclude-standard")
+    return Hidden(paths, stores_around(paths if noticed is None else noticed), is_partial)
+
+
+def _listed_by_git(paths: Sequence[Path], *options: str) -> set[Path] | None:
+    """Those for which `git ls-files` lists something. None if it does not say."""
+    by_tree = defaultdict(list)
+    for path in paths:
+        by_tree[repository.tree if (repository := repository_of(path.parent)) else None].append(path)
+    listed = set(by_tree.pop(None, ()))  # some other program may track them
+    # A relative entry in PATH would let the project supply git.
+    git = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    for tree, inside in by_tree.items():
+        if not (git and tree):
+            return None
+        line = [git, "--literal-pathspecs", "-c", "core.fsmonitor=false", "ls-files", "-z", *options, "--"]
+        line += map(str, inside)
+        try:
+            done = subprocess.run(
+                line, cwd=tree, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS, check=True
+            )
+        except (OSError, subprocess.SubprocessError):
+            return None
+        names = f"\0{os.fsdecode(done.stdout)}"
+        for path in inside:
+            name = path.relative_to(real_path(tree)).as_posix()
+            listed |= {path} if f"\0{name}\0" in names or f"\0{name}/" in names else set()
+    return listed
