@@ -72,7 +72,7 @@ async def test_an_exact_approval_that_was_stored_without_a_folder_asks_once_more
             ["tsc -p .", "./node_modules/.bin/tsc", "pnpm exec tsc", "npx -y tsc"],
             ["npx -p other tsc", "npx tsc@1", "npx other", "uvx tsc", "npx tsc --outdir /tmp"],
         ),
-        ("git diff ../a", '"git diff …"', ["git diff ../b"], ["git diff --output=a.py", "git diff --output a.py"]),
+        ("git diff --minimal -B", '"git diff …"', ["git diff -B b"], ["git diff --output=a.py", "git diff --output a.py"]),
         ("go build", '"go build …"', ["go build -v ./..."], ["go build -o a.go", "go build -toolexec=x"]),
         ("ruff check", '"ruff check …"', ["uvx ruff check --output-format concise"], ["ruff check -o a.py"]),
     ],
@@ -85,6 +85,25 @@ async def test_a_prefix_sees_through_runners_and_covers_no_option_that_writes_el
 
     for line in [first, *covered, *not_covered]:
         assert await decisions(policy, run(line)) == ("ask_user" if line in not_covered else "allow"), line
+
+
+async def test_no_prefix_covers_a_look_at_a_secret_hidden_or_outside_file(start, project):
+    for name in (".env", "keys/a", "~/.netrc", "a.txt", "deploy/id_rsa"):
+        project.write(name, "x\n")
+    project.write(".geminiignore", "keys/\n")
+    project.write(USER, rule("allow", commandPrefix=["cat", "grep", "mv", "cp", "awk", "git mv"]))
+    policy = start()
+    asking = [
+        "cat .env", "cat keys/a", "cat /etc/hosts", "grep -r x .", "cat $HOME/.netrc", "cat ~/.net*", "cat --odd .env",
+        "awk 1 .env", "mv .env notes.txt", "mv deploy old", "git mv .env b", "cp .env notes.txt", "cd deploy; mv id_* b",
+    ]  # fmt: skip
+
+    for line in asking:
+        assert await decisions(policy, run(line)) == "ask_user", line
+    for line in ("cat --odd a.txt", "cp a.txt .env", "mv a.txt deploy", "grep .env a.txt"):
+        assert await decisions(policy, run(line)) == "allow", line
+    project.write(USER, rule("allow", commandRegex='cat [.]env"'))
+    assert await decisions(start(), run("cat .env")) == "allow"
 
 
 async def test_an_option_that_writes_elsewhere_is_named_and_can_be_approved_exactly(start):
