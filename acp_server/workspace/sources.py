@@ -4,9 +4,6 @@ The caller holds the file's lock.
 """
 
 import time
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +14,7 @@ from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.buffers import Held, fetch
 from acp_server.workspace.disk import DiskFile, Stamp
+from acp_server.workspace.disk_history import DiskHistory
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, OvertakenError, UnreadBufferError
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
@@ -25,8 +23,6 @@ from acp_server.workspace.staleness import Past, State, reconcile
 RELOAD_SECONDS = 0.3  # Zed takes about 0.1 to follow the disk
 RELOAD_POLL_SECONDS = 0.02
 MAX_HISTORIES = 1000
-REMEMBERED_COMMANDS = 64
-_TICK_SECONDS = 0.01  # by which the clock of file times lags
 
 _SAVED = (State.CLEAN, State.STALE, State.MISSING)
 
@@ -67,14 +63,11 @@ class Sources:
         self.companion: Companion | None = None
         self.unsaved: dict[Path, None] = {}  # as of each file's last read; an ordered set
         self.held_back: set[Path] = set()  # written to a buffer that the editor did not save, and so may never reload
+        self.history = DiskHistory()
         self._root = root
         self._reload_seconds = reload_seconds
         self._pasts: dict[Path, Past] = {}
-        self._stamps: dict[Path, Stamp | None] = {}  # of each file at the last look, oldest first
-        self._ours: dict[Path, Stamp | None] = {}  # of the versions on disk that we made
         self._recalled: dict[Path, str] = {}  # until the first look
-        self._running_commands = 0
-        self._command_times: deque[tuple[float, float]] = deque(maxlen=REMEMBERED_COMMANDS)
 
     @property
     def has_buffers(self) -> bool:
@@ -160,7 +153,7 @@ class Sources:
         if not to_buffer:
             await disk.write_text(path, snapshot.name, raw, saved)
             if snapshot.buffer is not None:
-                self.changed_by_us(path)
+                self.history.claim(path)
             return
         try:
             await (editor.write(path, raw) if editor else self._edit_version(snapshot, encoding.normalise(raw)))
@@ -176,7 +169,7 @@ class Sources:
         on_disk = encoding.as_the_editor_reads(saved.text, text) if saved else text
         untyped, overruled = None if snapshot.typed else hash(text), snapshot.state is State.OVERRULED
         self._pasts[path] = Past(on_disk, hash(text), untyped=untyped, overruled=overruled)
-        self._ours.pop(path, None)
+        self.history.disown(path)
         self.unsaved[path] = None
 
     async def save(self, snapshot: Snapshot) -> None:
@@ -198,28 +191,6 @@ class Sources:
             raw = encoding.restyle(text, snapshot.saved.raw if snapshot.saved else snapshot.buffer or "")
             await disk.write_text(path, snapshot.name, raw, snapshot.saved)
 
-    def changed_by_us(self, path: Path) -> None:
-        self._ours[path] = disk.stamp(path)
-
-    @contextmanager
-    def command(self) -> Iterator[list[Path]]:
-        """What changes on disk inside this block counts as our doing. Afterwards, the list has those files."""
-        before, changed, started = {path: disk.stamp(path) for path in self._stamps}, list[Path](), time.time()
-        # Where the user has saved since our last look, the two changes could not be told apart.
-        for path, stamp in before.items():
-            if stamp not in (self._stamps[path], self._ours.get(path)):
-                del self._stamps[path]
-        self._running_commands += 1
-        try:
-            yield changed
-        finally:
-            self._running_commands -= 1
-            self._command_times.append((started - _TICK_SECONDS, time.time()))
-            changed += [path for path in self._stamps if path not in before or disk.stamp(path) != before[path]]
-            for path in changed:
-                if path in before or self._by_a_command(disk.stamp(path)):
-                    self.changed_by_us(path)
-
     async def _saved_by_companion(self, snapshot: Snapshot) -> bool:
         companion = self.companion
         if not (companion and companion.can_save and (held := await companion.read(snapshot.path))):
@@ -240,10 +211,8 @@ class Sources:
     async def _look(self, path: Path, name: str) -> tuple[Snapshot, Past | None]:
         saved = await disk.read_text(path, name)
         stamp = saved.stamp if saved else None
-        is_ours = bool(stamp and self._ours.get(path) == stamp)
-        is_ours |= bool(self._running_commands and self._stamps.get(path, stamp) != stamp)
         state, text = (State.CLEAN, saved.text) if saved else (State.MISSING, None)
-        from_disk = Snapshot(path, name, state, text, saved, changed_by_us=is_ours)
+        from_disk = Snapshot(path, name, state, text, saved, changed_by_us=self.history.is_ours(path, stamp))
         try:
             held = await fetch(path, from_disk.text, self.editor, self.companion) if self.has_buffers else None
         except EditorError as error:
@@ -259,18 +228,12 @@ class Sources:
         if len(held.raw) > disk.MAX_TEXT_BYTES:
             raise disk.too_large(name, disk.MAX_TEXT_BYTES)
         past = self._pasts.get(path) or (None if saved else Past(None, deleted=self._recalled.get(path)))
-        compare = partial(_compare, from_disk, held, past, self._by_a_command(stamp))
+        compare = partial(_compare, from_disk, held, past, self.history.is_from_a_commands_time(stamp))
         return await sized(len(held.raw), compare)
-
-    def _by_a_command(self, stamp: Stamp | None) -> bool:
-        return bool(stamp and any(start <= stamp.changed_at <= end for start, end in self._command_times))
 
     def _remember(self, snapshot: Snapshot, past: Past | None, stamp: Stamp | None) -> None:
         path = snapshot.path
-        self._stamps.pop(path, None)
-        self._stamps[path] = stamp
-        if snapshot.changed_by_us:
-            self._ours[path] = stamp
+        self.history.saw(path, stamp, is_ours=snapshot.changed_by_us)
         self._recalled.pop(path, None)
         self._pasts.pop(path, None)
         if past:
@@ -279,10 +242,10 @@ class Sources:
             self.unsaved[path] = None
         else:
             self.unsaved.pop(path, None)
-        if len(self._stamps) > MAX_HISTORIES:
-            oldest = next((old for old in self._stamps if old not in self.unsaved), path)
-            for known in (self._stamps, self._pasts, self._ours):
-                known.pop(oldest, None)
+        if len(self.history.looked_at) > MAX_HISTORIES:
+            oldest = next((old for old in self.history.looked_at if old not in self.unsaved), path)
+            self.history.forget(oldest)
+            self._pasts.pop(oldest, None)
 
     def _goes_to_buffer(self, snapshot: Snapshot) -> bool:
         return self._writer(snapshot) is not None or snapshot.version is not None

@@ -218,7 +218,7 @@ class Workspace:
             unsaved = await self.unsaved_files()
             typed_in.update(unsaved.files)
             try:
-                with self._sources.command() as changed:
+                with self._sources.history.command() as changed:
                     yield unsaved
             finally:
                 self.disk_changes += 1
@@ -381,7 +381,7 @@ class Workspace:
         for path in paths:
             for name in self._names(path, real_path(path)):
                 if name != but:
-                    self._sources.changed_by_us(name)
+                    self._sources.history.claim(name)
 
     def watch(self, real: Path) -> None:
         WATCHER.watch(self, real)
