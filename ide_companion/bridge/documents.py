@@ -52,6 +52,13 @@ class Document:
         if self._on_disk is not None and self._on_disk is not self._shared and str(self.text) == self._on_disk:
             self._shared = self._on_disk
 
+    def asked_at(self, cursor: Point, selection: str) -> None:
+        """Now and then Zed asks about every open file, so only a cursor that moves shows where the user is."""
+        used_at, before = self.used_at, (self.cursor or cursor, self.selection)
+        self.point_at(cursor, selection)
+        if before == (self.cursor, self.selection):
+            self.used_at = used_at
+
     def point_at(self, cursor: Point | None, selection: str = "") -> None:
         self.used_at, self.cursor = time.time(), cursor
         self.selection = selection[: protocol.MAX_SELECTION_CHARACTERS]

@@ -159,7 +159,7 @@ class Editor(LanguageServer):
         document = self.documents.get(params.text_document.uri)
         if document and not params.context.only:  # actions on save name their kinds, and span the file
             start, end = _point(params.range.start), _point(params.range.end)
-            document.point_at(document.text.locate(end), document.text.between(start, end))
+            document.asked_at(document.text.locate(end), document.text.between(start, end))
             self.on_activity()
         return []
 

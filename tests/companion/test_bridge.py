@@ -6,6 +6,7 @@ import httpx2
 import pytest
 
 from tests.companion.language_client import bridge_in_process
+from tests.editors.companion_peer import connected
 from tests.support.buffers import Buffers
 from tests.support.desk import Files
 from tests.support.gemini import call, read, replace, say
@@ -180,3 +181,18 @@ async def test_a_window_that_fits_better_takes_over(project, model, chat_with_co
             await chat.prompt("/ide disable")
 
     assert "closer" in model.result
+
+
+async def test_asking_again_about_an_unmoved_cursor_does_not_make_a_file_active(project, bridge):
+    for name in ("a.txt", "b.txt", "c.txt"):
+        project.write(name, FRUIT)
+        await bridge.open(name)
+    await bridge.type("a.txt", 0, "figs\n")
+    await bridge.select("c.txt", 0, 1)
+
+    await bridge.select("a.txt", 1, 1)
+    await bridge.select("b.txt", 2, 2)
+
+    async with connected(*bridge.discovery_files) as companion:
+        first, *_ = companion.told("ide/contextUpdate")[-1]["workspaceState"]["openFiles"]
+    assert (first["path"], first["selectedText"]) == (str(project.path("c.txt")), "apples\n")

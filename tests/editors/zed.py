@@ -101,11 +101,8 @@ class Zed(Transcript):
         await self.press("F7")
 
     async def open_file(self, name):
-        await self.press("ctrl+p")
-        await self.until_still("1280x400+0+0")
-        await self.type(name)
-        await self.until_still("1280x400+0+0")
-        await self.press("Return")
+        """As Zed's command line does: the file finder takes keys only after a pause that nothing marks."""
+        await self._run(EDITORS / "zed/bin/zed", "--zed", PROGRAM, self.project.path(name))
         await self._run("xdotool", "search", "--sync", "--onlyvisible", "--name", Path(name).name)
 
     async def new_thread(self):
