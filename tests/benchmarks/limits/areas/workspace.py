@@ -55,16 +55,17 @@ async def words(bench, limit):
 
 @trial("workspace.sources.MAX_HISTORIES")
 async def histories(bench, limit):
-    """Only the remembered text lets typing be merged with a change on disk."""
-    editor, names = await bench.open(HOLDING), bench.files("{}.txt", limit + 1, "a\nb\nc\nd\n")
+    """Only the remembered text tells the tab of a deleted file from a file that was never saved."""
+    editor, names = await bench.open(HOLDING), bench.files("{}.txt", limit + 1, "in the tab\n")
     await read_all(bench, names)
-    for name in names[:2]:
-        editor.type(name, "typed\nb\nc\nd\n")
-        bench.write(name, "a\nb\nc\nchecked out\n")
-    saying(await bench.result(read(names[1])), "typed", "checked out")
-    said = await bench.result(read(names[0]))
-    assert "checked out" not in said
-    return saying(said, "unsaved", "typed")
+
+    async def read_once_deleted(name):
+        editor.type(name, "in the tab\n")
+        bench.project.path(name).unlink()
+        return await bench.result(read(name))
+
+    saying(await read_once_deleted(names[1]), "does not exist")
+    return saying(await read_once_deleted(names[0]), "unsaved", "in the tab")
 
 
 @trial("workspace.edits.MAX_ATTEMPTS")
