@@ -1,5 +1,6 @@
 """`read_file`: one file as the user sees it."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -45,7 +46,10 @@ class Read(Invocation):
 
     async def prepare(self) -> Sequence[Block]:
         await refuse_ignored(self._view.workspace, self._path)
-        secrecy = self._view.workspace.secret_files.secrecy(self._path)
+        workspace = self._view.workspace
+        secrecy = workspace.secret_files.secrecy(self._path)
+        if secrecy and not os.path.lexists(self._path):
+            await workspace.read(self._path)  # nobody is asked about a file that is not there
         self.shows_secrets = secrecy is Secrecy.WHOLE or bool(secrecy and self._wants_secrets)
         return ()
 

@@ -29,22 +29,20 @@ def masked(text: str) -> str:
 
 
 def _masked_lines(lines: list[str]) -> Iterator[str]:
-    open_quote, continues = "", False
+    open_quote = ""
     for line in lines:
         found = _ASSIGNMENT.fullmatch(line)
-        if open_quote or continues:
+        if open_quote:
             yield REDACTED if line.strip() else line
-            open_quote = open_quote if open_quote and not _CLOSED[open_quote].match(line) else ""
+            open_quote = "" if _CLOSED[open_quote].match(line) else open_quote
         elif line.lstrip().startswith("#"):
             yield _IN_A_COMMENT.sub(lambda hit: (hit[1] or hit[2] or "") + REDACTED, line)
-            continue
         elif found and not _ENCODED.fullmatch(line):
             value = found["value"]
             yield line if value.strip() in ("", '""', "''") else found["lead"] + REDACTED
             open_quote = value[0] if value[:1] in _CLOSED and not _CLOSED[value[0]].match(value, 1) else ""
         else:
             yield REDACTED if line.strip() else line
-        continues = line.endswith("\\") and not found
 
 
 @value_type
@@ -70,20 +68,28 @@ class MaskedQuote(Quote):
         return "\n".join([*result, *lines[position:]])
 
     def has_drifted(self, seen: str, present: str) -> bool:
-        return Quote(self.old, self.new, self.allow_multiple).has_drifted(masked(seen), masked(present))
+        """Also if a value that it replaces has changed, which the masks would not show."""
+        if Quote(self.old, self.new, self.allow_multiple).has_drifted(masked(seen), masked(present)):
+            return True
+        try:
+            then, now = ([text.split("\n")[index] for index in self._replaced(text)] for text in (seen, present))
+        except FileError:
+            return False
+        return then != now
 
     def overwrites(self, text: str) -> bool:
         """Whether it takes the place of a value that the model does not know, even with the same value."""
-        before, after = self._placed(text)
-        told = self._as_known(text)
-        gone = (index for start, end, _, _ in line_changes(before, after) for index in range(start, end))
-        return any(REDACTED in told[index] for index in gone)
+        known = self._as_known(text)
+        return any(REDACTED in known[index] for index in self._replaced(text))
+
+    def _replaced(self, text: str) -> list[int]:
+        return [index for start, end, _, _ in line_changes(*self._placed(text)) for index in range(start, end)]
 
     def _placed(self, text: str) -> tuple[list[str], list[str]]:
         """The lines as the model quotes them, before the edit and after."""
         shown = masked(text)
         if not self.old and text:  # the one way to add a line that needs no quote
-            return shown.split("\n"), f"{shown.removesuffix(chr(10))}\n{self.new.rstrip()}\n".split("\n")
+            return shown.split("\n"), [*shown.removesuffix("\n").split("\n"), *self.new.strip("\r\n").splitlines(), ""]
         try:
             return shown.split("\n"), Quote.applied_to(self, shown).split("\n")
         except NoMatchError:

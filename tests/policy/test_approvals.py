@@ -72,7 +72,7 @@ async def test_an_exact_approval_that_was_stored_without_a_folder_asks_once_more
             ["tsc -p .", "./node_modules/.bin/tsc", "pnpm exec tsc", "npx -y tsc"],
             ["npx -p other tsc", "npx tsc@1", "npx other", "uvx tsc", "npx tsc --outdir /tmp"],
         ),
-        ("git diff --minimal -B", '"git diff …"', ["git diff -B b"], ["git diff --output=a.py", "git diff --output a.py"]),
+        ("git diff -B", '"git diff …"', ["git diff -B b"], ["git diff --output=a.py", "git diff --output a.py"]),
         ("go build", '"go build …"', ["go build -v ./..."], ["go build -o a.go", "go build -toolexec=x"]),
         ("ruff check", '"ruff check …"', ["uvx ruff check --output-format concise"], ["ruff check -o a.py"]),
     ],
@@ -95,7 +95,8 @@ async def test_no_prefix_covers_a_look_at_a_secret_hidden_or_outside_file(start,
     policy = start()
     asking = [
         "cat .env", "cat keys/a", "cat /etc/hosts", "grep -r x .", "cat $HOME/.netrc", "cat ~/.net*", "cat --odd .env",
-        "awk 1 .env", "mv .env notes.txt", "mv deploy old", "git mv .env b", "cp .env notes.txt", "cd deploy; mv id_* b",
+        "awk 1 .env", "mv .env notes.txt", "mv deploy old", "git mv .env b", "cp .env notes.txt",
+        "cd deploy; mv id_* b",
     ]  # fmt: skip
 
     for line in asking:

@@ -23,6 +23,8 @@ class Case:
     read: tuple[str, ...] = ()  # the grants with which a blocked command matches the terminal
     write: tuple[str, ...] = ()
     landlock_write: tuple[str, ...] | None = None  # where Landlock refuses `write`; empty if no grant will do
+    mode: str = "default"  # one that asks less has the sandbox hide what is ignored
+    backends: tuple[str, ...] = ("bwrap", "landlock")
     quick: bool = False  # in the default tests, in its first place
 
     def __str__(self):

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 RUNS = [
     pytest.param(case, backend, id=f"{case}-{backend}", marks=[] if case.quick else [pytest.mark.workday])
     for case in cases()
-    for backend in ("bwrap", "landlock")
+    for backend in case.backends
 ]
 
 
@@ -42,6 +42,7 @@ async def test_line(machine, case, backend):
 
     await editor.new_session(workspace)
     try:
+        await editor.set_mode(case.mode)
         grant = await see_it_blocked(machine, editor, case) if case.blocked else {}
         if backend == "landlock" and case.landlock_write is not None:
             before = machine.state(case)

@@ -31,8 +31,8 @@ MAX_HIDDEN_PATHS = 256  # each is a mount
 _GIT_SECONDS = 5
 #: As for `BUILD_FOLDERS`: people ignore these for their bulk, and a build stops without them.
 _BUILD_FILES = ("*.lock", "*.lockb", "*-lock.json", "*-lock.yaml", "go.sum", "*.log", "*.egg-info", "*.tsbuildinfo")
-#: In these a look runs without the policy having checked each file that it reaches.
-_UNSURVEYED = (Mode.SANDBOXED, Mode.YOLO)
+#: From a look. In other modes the policy has checked the files. YOLO shows a `.env`, with its secret values masked.
+_SECRETS_HIDDEN = {Mode.SANDBOXED: tuple(Secrecy), Mode.YOLO: (Secrecy.WHOLE,)}
 
 
 @value_type
@@ -47,7 +47,7 @@ class ReadRules:
 class Hiding:
     def __init__(self) -> None:
         self._ignored: tuple[Hashable, TreeScan] | None = None
-        self._secret = TreeScan(lambda entry: may_hold_secrets(entry.name), MAX_FOLDERS_SEARCHED)
+        self._secret = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
 
     def hidden_from(self, command: Command, workspace: Workspace, rules: ReadRules, backend: str) -> Hidden:
         """Raises `FileError` if an ignore file cannot be read."""
@@ -56,11 +56,11 @@ class Hiding:
         options = dataclasses.replace(workspace.ignoring, git_ignore=False)
         ignores = {root: Ignores(root, root, options) for root in real_paths(workspace.roots())}
         has_rules = rules.edition or any(each.has_own_rules for each in ignores.values())
-        if command.git_line.writes or not (has_rules or rules.mode in _UNSURVEYED):
+        if command.git_line.writes or not (has_rules or rules.mode in _SECRETS_HIDDEN):
             return Hidden()
         looks = only_looks(command.line)
         # Under Landlock, a command could not read the files that it makes beside a hidden one.
-        if rules.mode not in _UNSURVEYED if looks else backend == "landlock":
+        if backend == "landlock" and not looks:
             return Hidden()
 
         def is_covered(path: Path, is_folder: bool) -> bool:
@@ -69,13 +69,14 @@ class Hiding:
             return ignored or bool(rules.edition and rules.withholds(path))
 
         found, is_cut = list[Path](), False
-        if has_rules:
+        searches = not looks or _reads_unnamed_files(command.line)
+        if has_rules and searches:
             scan = self._scan((rules.edition, *((root, each.own_rules) for root, each in ignores.items())), is_covered)
             found, is_cut = scan.found(ignores), scan.is_cut
         if looks:
             named = real_paths(named_files(command.line, command.cwd))
             found += [path for path in named if has_rules and os.path.isfile(path) and is_covered(path, False)]
-            found += self._secret_files(workspace, list(ignores), rules.mode)
+            found += self._secret_files(workspace, list(ignores), rules.mode, None if searches else named)
         else:
             found = [path for path in found if not _is_for_builds(path.name)]
         granted = [*command.grants.read, *command.grants.write]
@@ -88,10 +89,13 @@ class Hiding:
             self._ignored = key, scan
         return self._ignored[1]
 
-    def _secret_files(self, workspace: Workspace, roots: Sequence[Path], mode: Mode) -> list[Path]:
-        """YOLO shows a file of variables, with the secret values masked."""
-        kinds = (Secrecy.WHOLE,) if mode is Mode.YOLO else tuple(Secrecy)
-        return [path for path in self._secret.found(roots) if workspace.secret_files.of_entry(path) in kinds]
+    def _secret_files(
+        self, workspace: Workspace, roots: Sequence[Path], mode: Mode, among: Sequence[Path] | None
+    ) -> list[Path]:
+        if not (kinds := _SECRETS_HIDDEN.get(mode)):
+            return []
+        paths = self._secret.found(roots) if among is None else [path for path in among if is_within(path, roots)]
+        return [path for path in paths if os.path.isfile(path) and workspace.secret_files.of_entry(path) in kinds]
 
 
 def explain_hidden(hidden: Hidden, workspace: Workspace) -> list[str]:
@@ -104,6 +108,20 @@ def explain_hidden(hidden: Hidden, workspace: Workspace) -> list[str]:
         f"The sandbox hid these ignored or secret paths, so they looked empty or forbidden: {names}.{git} If the task "
         "needs one, run the command again with it in additional_permissions.fileSystem.read; the user will be asked."
     ]
+
+
+def _reads_unnamed_files(line: str) -> bool:
+    """Of a line that only looks. Git reads what it has stored, which nothing here can hide."""
+    from acp_server.policy.shell import analyse
+    from acp_server.policy.shell.looks import look_of
+
+    for command in analyse(line).commands:
+        if (look := look_of(command)) is None or look.name == "cd":
+            return True
+        is_wide = look.is_deep or any(word.is_glob for word in command.arguments)
+        if is_wide and look.program.operands == "contents" and command.words[0] != "git":
+            return True
+    return False
 
 
 def _is_for_builds(name: str) -> bool:
