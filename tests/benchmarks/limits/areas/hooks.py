@@ -1,7 +1,7 @@
 import itertools
 
-from tests.benchmarks.limits.trials import after, exactly, naming, trial
-from tests.support.gemini import read
+from tests.benchmarks.limits.trials import after, exactly, naming, saying, trial
+from tests.support.gemini import held, read, say
 from tests.support.hooks import group, printing, specific
 
 
@@ -59,3 +59,18 @@ async def slow_goodbye(bench, limit):
         await bench.project.run(*bench.project.command, "-p", "Go.")
     assert (bench.path("began").exists(), bench.path("ended").exists()) == (True, False)
     return after(limit, bench.slowest, "Stopped")
+
+
+@trial("agent.steering.LEFT_OVER_SECONDS", waits=5)
+async def left_over_steering(bench, limit):
+    bench.settings(hooks={"BeforeAgent": [group("if grep -q pears; then sleep 60; fi")]})
+    bench.model.will(held(say("Hm.")))
+    editor = await bench.open()
+    turn = editor.start_prompt("Go.")
+    await editor.until(lambda: bench.model.turns)
+    await editor.request("_session/steering", sessionId=editor.session_id, prompt=[{"type": "text", "text": "pears"}])
+    with bench.timed():
+        editor.cancel()
+        await turn
+    saying(editor.said, "was not passed on")
+    return after(limit, bench.slowest, "Left out")
