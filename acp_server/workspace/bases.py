@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from acp_server.values import value_type
-from acp_server.workspace.merge import merge, text_changes
+from acp_server.workspace.merge import Conflict, merge, text_changes
 from acp_server.workspace.seen import Sighting
 
 
@@ -79,6 +79,8 @@ def base_of(sightings: Sequence[Sighting], text_of: Callable[[str | None], str |
         elif latest and before is not None:
             latest = latest.showing(before, ()).edited(text)
             merged = None if believed is None else merge(before, believed, text)
+            if isinstance(merged, Conflict):  # there is no telling what the model now takes the file to be
+                latest = Base.unread(text)
             believed = merged if isinstance(merged, str) else None
         else:
             latest, believed = Base.unread(text), None

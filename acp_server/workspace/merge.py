@@ -93,7 +93,7 @@ def _place(tracer: Tracer, start: int, end: int) -> int | None:
 def _is_typed_beside(base: list[str], theirs: list[str], place: tuple[int, int, int], ours: list[str]) -> bool:
     """Whether one of our new lines has appeared next to their place. It may be the same line, and would be doubled."""
     start, end, at = place
-    added = set(ours).difference(base[start:end])
+    added = set(ours)
     sides = ((start - 1, at - 1), (end, at + end - start))
     return any(theirs[now : now + 1] != base[was : was + 1] and added & {*theirs[now : now + 1]} for was, now in sides)
 

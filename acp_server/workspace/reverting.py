@@ -213,6 +213,8 @@ def _outlived_deletion(snapshot: Snapshot, changes: Sequence[Transition]) -> boo
 def _check(workspace: Workspace, snapshot: Snapshot, target: Version | None) -> None:
     if target is None and snapshot.saved and not snapshot.refusal:
         return  # a file goes only if all of its text is the agent's, and the buffer is left behind
+    if snapshot.state is State.ORPHANED:  # the editor may save what we write, and so bring the file back
+        raise FileError("It has been deleted since, though the editor still holds text for it.")
     if snapshot.unsaved and (target is None or target.text is None):
         raise FileError("The editor holds unsaved text for it, which only you can discard. Save it and try again.")
     workspace.check_writable(snapshot)

@@ -2,7 +2,6 @@
 
 import stat
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import reduce
 
 from acp_server.values import value_type
@@ -75,9 +74,10 @@ def in_the_form_of(model: Version, version: Version | None) -> Version | None:
 
 def without(now: Version | None, changes: Sequence[Transition]) -> Version | None:
     """`now` less these changes, given oldest first, and with everybody else's. Raises `FileError` on a conflict."""
-    exists = now is not None
+    exists, has_come_back = now is not None, False
     for run in reversed(_runs(changes)):
-        now = _without_run(now, run)
+        if has_come_back or not (run[0].discards and run[0].in_doubt):  # or else the file never went, nor did its text
+            has_come_back, now = now is None, _without_run(now, run)
     if exists and now is None and any(change.in_doubt for change in changes):
         raise FileError("A change to it has no known outcome, so the file may be your own.")
     return now
@@ -107,9 +107,17 @@ def _without_run(now: Version | None, run: Sequence[Transition]) -> Version | No
     """One by one, which knows best which line is which. As one change, what the run passed through cannot conflict."""
     whole = Transition(run[0].before, run[-1].after, run[0].in_doubt)
     if len(run) > 1 and not (same(whole.before, whole.after) or same(now, whole.before) or same(now, whole.after)):
-        with suppress(FileError):
+        try:
             return reduce(_without_one, reversed(run), now)
+        except FileError:
+            passing = _lines(*(change.after for change in run)) - _lines(whole.before, whole.after)
+            if passing & _lines(now):  # the user has brought back a line that the whole change knows nothing of
+                raise
     return _without_one(now, whole)
+
+
+def _lines(*versions: Version | None) -> set[str]:
+    return {line for version in versions if version and version.text for line in version.text.split("\n")}
 
 
 def _without_one(now: Version | None, change: Transition) -> Version | None:

@@ -1,8 +1,9 @@
 """The workspace for one model history: the edits that it may make, given what it has seen."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from itertools import compress, pairwise
 from pathlib import Path
 
 from acp_server.config.paths import real_path
@@ -104,11 +105,19 @@ class View:
                 "text for it. Ask the user whether it should exist."
             )
         after = _within_limit(await sized(len(now.text), partial(quote.applied_to, now.text)), now.name)
-        seen = self.workspace.texts.get(sightings[-1].text) if sightings else None
+        seen = await self._believed(sightings, len(now.text))
         if seen is not None and await sized(len(now.text), partial(quote.has_drifted, seen, now.text)):
             raise await self._writer.refusal(path, OVERLAP, seen, now.text)
         self.workspace.check_encodable(now, after)
         return Edit(path, now.text, after, now.on_screen, quote, self._writer)
+
+    async def _believed(self, sightings: Sequence[Sighting], size: int) -> str | None:
+        """The file as the model takes it to be, which its own edit of a changed file does not bring up to date."""
+        text_of = self.workspace.texts.get
+        if any(later.own and later.replaced != earlier.text for earlier, later in pairwise(sightings)):
+            base = await sized(size * len(sightings), partial(base_of, sightings, text_of))
+            return base.text if base else None
+        return text_of(sightings[-1].text) if sightings else None
 
     def _why_not_merge(self, now: Snapshot, present: str, last: Sighting, merged: str) -> str:
         """A merge keeps the file's changes. That is wrong where the model may have meant to undo them."""

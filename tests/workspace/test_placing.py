@@ -223,3 +223,24 @@ async def test_a_file_that_is_deleted_after_a_conversation_is_loaded_stays_delet
 async def test_a_blank_line_cannot_be_added_to_the_end_of_an_unread_file(desk):
     with pytest.raises(FileError, match="have not read"):
         await desk.write(desk.put("a", WEB), WEB + "\n")
+
+
+async def test_an_edit_beside_the_users_deletion_does_not_count_as_seeing_it(desk):
+    web, db, cache, mail = (f"{name}:\n  on\n  fast\n" for name in ("web", "db", "cache", "mail"))
+    path = desk.put("a", web + db + cache + mail)
+    await desk.read(path)
+    desk.type(path, web + cache + mail)
+    await desk.replace(path, cache, "")
+
+    with pytest.raises(FileError, match="not changed"):
+        await desk.write(path, "top\n" + web + db.replace(":", ":\n  new") + mail)
+
+
+async def test_an_edit_elsewhere_does_not_hide_that_a_quote_has_slipped(desk):
+    path = desk.put("a", "web:\n  port: 80\ndb:\n  port: 80\ncache:\nlast:\nend:\n")
+    await desk.read(path)
+    desk.type(path, "web:\n  port: 80\ncache:\nlast:\nend:\n")
+    await desk.replace(path, "end:", "stop:")
+
+    with pytest.raises(FileError, match="look the same"):
+        await desk.replace(path, "  port: 80\ncache:", "  port: 81\ncache:")

@@ -8,7 +8,7 @@ from acp_server.conversations.checkpoints import ChangeEnded, FileChanged
 from acp_server.plugins.rewind.plugin import Rewind
 from acp_server.workspace.formatting import is_formatting
 from acp_server.workspace.ports import EditorError
-from tests.support.gemini import replace, write
+from tests.support.gemini import call, replace, write
 from tests.support.manners import BARE, HOLDING, ZED
 from tests.support.waiting import until
 
@@ -177,3 +177,41 @@ async def test_an_undo_in_the_editor_just_after_a_rewind_is_the_users(story_with
     assert story.desk.sees(path) == TEXT
     story.desk.type(path, f"{TEXT}four\n")
     assert (await story.agent.view.workspace.read(path)).text == f"{TEXT}four\n"
+
+
+async def test_a_delete_that_was_killed_before_it_began_brings_no_unsaved_text_back(story_with):
+    story = story_with()
+    path = story.desk.put("a", TEXT)
+    story.desk.type(path, TEXT + "typed\n")
+    await story.turn("Go", call("delete_file", file_path="a"))
+    cut_off(story, FileChanged)
+    path.write_text(TEXT)
+    story.desk.buffers.discard(path)
+
+    await story.answer("/rewind 1", "conversation")
+
+    assert "No file differs" in story.preview
+
+
+async def test_a_rewind_does_not_bring_back_a_file_that_the_user_saved_and_deleted(story_with):
+    story = story_with()
+    path = story.desk.put("a", TEXT)
+    await story.turn("Go", replace("a", "one", "1"))
+    story.desk.type(path, story.desk.sees(path) + "typed\n")
+    story.desk.buffers.save(path)
+    path.unlink()
+
+    await story.answer("/rewind 1", "conversation")
+
+    assert "deleted since" in story.preview
+
+
+async def test_a_line_of_the_agents_that_the_user_brought_back_is_reported(story_with):
+    story = story_with()
+    path = story.desk.put("a", "if:\n  run\n  stop\n")
+    await story.turn("Go", replace("a", "run", "walk"), replace("a", "  walk\n", ""))
+    story.desk.type(path, "  walk\n  stop\n")
+
+    await story.answer("/rewind 1", "conversation")
+
+    assert "stay as they are" in story.preview
