@@ -32,6 +32,7 @@ class File:
     disk: tuple | None = None
     shared: tuple | None = None  # the last disk text that the buffer has taken into account
     forgotten: tuple | None = None  # `shared`, if a restart has lost the knowledge that the buffer is behind
+    last_read_as_saved: str | None = None  # the text, if the product last found it both in the buffer and on disk
     undo: list = field(default_factory=list)
 
     @property
@@ -161,6 +162,16 @@ class Editor:
             return self.in_buffer(name), True
         return text, text != before
 
+    def arrived(self, name, text, right):
+        """`text`, unless the file came under an old tab that does not reload, and only the tab's text is right."""
+        if text is None or not self.manner.reload_lag or self.sees(name) or not self.files.get(name, File()).buffer:
+            return text
+        texts = set(map(text_of, right()))
+        if text in texts or self.in_buffer(name) not in texts:
+            return text
+        self.written.add(name)
+        return self.in_buffer(name)
+
     def check(self):
         """Nothing has changed but what has been accounted for."""
         for name in sorted({*self.files, *(path.name for path in self.root.iterdir())}):
@@ -179,13 +190,15 @@ class Editor:
         if file.is_behind and not self.is_dirty(name) and not self.manner.reload_lag:
             self.reload(name)
 
-    def begin_read(self):
+    def begin_read(self, name):
         self._moment("read")
         if self.failure == "read":
             raise EditorError("busy")
+        file = self.files.get(name, File())
+        file.last_read_as_saved = text_of(file.buffer) if file.buffer == file.disk else None
 
     async def read(self, path):
-        self.begin_read()
+        self.begin_read(path.name)
         try:
             text = self.buffers.read(path)
         except NotFoundError:
@@ -228,7 +241,7 @@ class Companion:
     async def read(self, path):
         if self._editor.files.get(path.name, File()).buffer is None:
             return None
-        self._editor.begin_read()
+        self._editor.begin_read(path.name)
         text = self._editor.in_buffer(path.name)
         return Buffer(text, hash(text), self._editor.is_dirty(path.name))
 

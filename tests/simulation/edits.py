@@ -113,6 +113,7 @@ class _Edit:
         self._quote = () if old is seen else old
         self._is_approved = False
         self._landed = None  # the lines before the write, and after it
+        self._old_texts = set()  # before the write, with the changes that the buffer had yet to load and without
         self._fault = None  # found where the product would catch it
 
     async def make(self, tool, arguments):
@@ -126,10 +127,11 @@ class _Edit:
         world.tell(f"  result: {ended.text.splitlines()[0] if ended else 'none'}")
         was_behind = self._name in self._editor.files and self._editor.files[self._name].is_behind
         self._note_the_write()
+        if ended and (not ended.failed or "are now:" in ended.text):
+            world.known.add(self._name)
         if ended and not ended.failed:
             self._check_success(tool, ended.text)
             world.beliefs[self._name] = self._wanted
-            world.known.add(self._name)
             world.tally[f"{tool}: done"] += 1
             return
         if not ended and not self._landed:
@@ -187,6 +189,7 @@ class _Edit:
         if not self._is_approved or self._landed:
             raise FaultError("A file was written without a dialog", repr(text))
         before, made, shown = self._placed(text, "A write was not what its dialog showed")
+        self._old_texts = {text_of(before), text_of(self._editor.sees(name))}
         self._editor.became(name, shown)
         self._landed = before, made
         world.changes.append(Change(world.turn, name, before, made))
@@ -228,7 +231,7 @@ class _Edit:
 
     def _has_changed(self):
         """Not if the write was undone at once."""
-        return self._landed and text_of(self._landed[0]) not in map(text_of, self._editor.versions(self._name))
+        return self._landed and text_of(self._editor.sees(self._name)) not in self._old_texts
 
     def _check_success(self, tool, result):
         if self._landed:

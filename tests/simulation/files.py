@@ -83,7 +83,7 @@ def _note_the_removal(world, source, destination, *, went_wrong):
     else:
         if editor.sees(destination) is not None:
             raise FaultError("A move overwrote a file")
-        text, _ = editor.now(destination)
+        text = editor.arrived(destination, editor.now(destination)[0], lambda: versions)
         if went_wrong and editor.in_buffer(source) == text_of(editor.files[source].buffer):
             versions = [*versions, editor.files[source].disk]  # the unsaved text is still in the old tab
         _, moved = world.label(destination, text, lambda: versions, set, "A move changed the text")

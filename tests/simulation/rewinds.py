@@ -1,10 +1,10 @@
 """Rewinds: each file loses exactly the agent's changes, or stays whole and is reported."""
 
 import re
+from dataclasses import replace
 from random import Random
 
 from tests.simulation import oracle, user
-from tests.simulation.editor import File
 from tests.simulation.oracle import FaultError
 from tests.simulation.texts import text_of
 from tests.simulation.world import Change
@@ -116,10 +116,7 @@ def _check(world, changes, present, reported, made, *, went_wrong):
             more = saved if is_back else set()
             return lambda: {state[at] for state in _without(changes, present, excuse, in_part)} | more
 
-        if is_changed and _shows_an_old_tab(editor, name, text, results(False)):
-            editor.written.add(name)
-            text = editor.in_buffer(name)
-        held = text if is_changed else text_of(present[name][0])
+        held = editor.arrived(name, text, results(False)) if is_changed else text_of(present[name][0])
         kind = "A rewind changed the wrong lines" if is_changed else "A rewind left a change unreported"
         _, lines = world.label(name, held, results(False), results(True), kind)
         if is_changed:
@@ -132,14 +129,6 @@ def _check(world, changes, present, reported, made, *, went_wrong):
     return True
 
 
-def _shows_an_old_tab(editor, name, text, right):
-    """A file has come back under a tab that does not reload, and only the tab's text is right."""
-    if text is None or not editor.manner.reload_lag or editor.sees(name) or not editor.files.get(name, File()).buffer:
-        return False
-    texts = set(map(text_of, right()))
-    return text not in texts and editor.in_buffer(name) in texts
-
-
 def _without(changes, present, excuse, in_part):
     """The states that are right once the changes are taken out. A state has the lines of each name."""
     names, states = list(present), {()}
@@ -149,8 +138,19 @@ def _without(changes, present, excuse, in_part):
         next((change.before for change in changes if change.name == name and not change.in_doubt), ()) for name in names
     ]
     already = {state for state in states if list(map(text_of, state)) == list(map(text_of, first))}
+    run = []  # the changes that follow with no typing in between, each with the states before its undoing
     for change in reversed(changes):
-        undone = {new for state in states for new in _undone(change, dict(zip(names, state, strict=True)), excuse)}
+        if run and (run[-1][0].name, text_of(run[-1][0].before)) != (change.name, text_of(change.after)):
+            run = []
+        run.append((change, states))
+        # Where the user has undone a part of a run, that could as well be typing, so it may go back as one change.
+        ways = [(replace(change, after=later.after), its) for later, its in (run if excuse else run[-1:])]
+        undone = {
+            new
+            for each, its in ways
+            for state in its
+            for new in _undone(each, dict(zip(names, state, strict=True)), excuse)
+        }
         states = undone | states if change.may_stay or in_part else undone
     return states | already
 

@@ -26,11 +26,14 @@ def _change(world, action, name, random):
         case "save" if editor.is_dirty(name):
             editor.save(name)
         case "reload" if file.disk is not None and text_of(file.disk) != text_of(file.buffer):
+            was_behind = file.is_behind
             editor.reload(name)
+            if was_behind:
+                file.undo.clear()  # or nobody could tell an undo from a buffer that never loaded the change
         case "remove" if file.disk is not None:
             editor.put(name, None)
-            if name not in world.known:
-                editor.close(name)  # or nobody could tell its tab from that of a new, unsaved file
+            if not (text_of(file.buffer) == text_of(world.beliefs.get(name)) == file.last_read_as_saved):
+                editor.close(name)  # or nobody could tell its tab from one with unsaved text
         case "undo" if file.undo:
             editor.type(name, file.undo.pop(), undoable=False)
         case "save" | "reload" | "remove" | "undo":
