@@ -4,16 +4,19 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 from acp_server.config.paths import real_path
+from acp_server.config.place_names import names_in
+from acp_server.config.secret_files import may_hold_secrets
 from acp_server.policy.places import Places
 from acp_server.policy.shell.analysis import Analysis, Command
 from acp_server.policy.shell.looks import look_of
 from acp_server.policy.shell.programs import programs
+from acp_server.workspace.tree_scan import TreeScan
 
 MAX_PATHS = 20_000  # that one line's words stand for
+_OWN_FILES_TRIED = 50
 _MOVERS = {"mv", "git mv", "rename"}
 _COPIERS = {"cp", "ln", "install", "rsync", "scp"}
 #: These show a file, and can do too much else to count as looks.
@@ -22,8 +25,11 @@ _OTHER_VIEWERS = {"awk", "base64", "bat", "egrep", "fgrep", "hexdump", "less", "
 
 def named_secrets(analysis: Analysis, start: Path, places: Places, *, only_moves: bool) -> str:
     """A reason to ask, or nothing."""
-    for verb, path in islice(_reached(analysis, start), MAX_PATHS):
-        if (verb == "moves" or not only_moves) and places.secret_files.secrecy(path):
+    reached = ((verb, path) for verb, path in _reached(analysis, start) if verb == "moves" or not only_moves)
+    for count, (verb, path) in enumerate(reached):
+        if count == MAX_PATHS:
+            return f"It {verb} more than {MAX_PATHS:,} files, which is too many to check for secrets."
+        if places.secret_files.secrecy(path):
             shown = path.relative_to(places.root) if path.is_relative_to(places.root) else path
             return f"It {verb} {shown}, which may hold secrets."
     return ""
@@ -38,7 +44,13 @@ def _reached(analysis: Analysis, start: Path) -> Iterator[tuple[str, Path]]:
             for path in _paths(words, folders):
                 yield verb, path
                 if verb == "moves" and not os.path.islink(path):
-                    yield from ((verb, Path(top, name)) for top, _, names in os.walk(path) for name in names)
+                    yield from ((verb, file) for file in _secret_names_below(path))
+
+
+def _secret_names_below(folder: Path) -> list[Path]:
+    """By name, and the folder's own files, which are secret if it is such as `~/.ssh`."""
+    scan = TreeScan(lambda entry: entry.is_file() and may_hold_secrets(entry.name), MAX_PATHS)
+    return [*scan.found([folder]), *(folder / name for name in sorted(names_in(folder))[:_OWN_FILES_TRIED])]
 
 
 def _uses(command: Command) -> Iterator[tuple[str, Sequence[str]]]:

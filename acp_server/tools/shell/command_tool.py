@@ -125,6 +125,7 @@ class RunCommand(Invocation):
                     self._workspace,
                     rules,
                     backend.name,
+                    options.allowed_paths,
                 )
                 command = replace(command, hidden=hidden)
             asked = await sandbox.beyond_default(command, asked)

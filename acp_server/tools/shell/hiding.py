@@ -49,8 +49,10 @@ class Hiding:
         self._ignored: tuple[Hashable, TreeScan] | None = None
         self._secret = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
 
-    def hidden_from(self, command: Command, workspace: Workspace, rules: ReadRules, backend: str) -> Hidden:
-        """Raises `FileError` if an ignore file cannot be read."""
+    def hidden_from(
+        self, command: Command, workspace: Workspace, rules: ReadRules, backend: str, allowed: Sequence[Path]
+    ) -> Hidden:
+        """`allowed` are the paths that settings open. Raises `FileError` if an ignore file cannot be read."""
         from acp_server.policy.shell import only_looks
 
         options = dataclasses.replace(workspace.ignoring, git_ignore=False)
@@ -79,8 +81,9 @@ class Hiding:
             found += self._secret_files(workspace, list(ignores), rules.mode, None if searches else named)
         else:
             found = [path for path in found if not _is_for_builds(path.name)]
-        granted = [*command.grants.read, *command.grants.write]
-        found = [path for path in dict.fromkeys(found) if not (path.is_symlink() or is_within(path, granted))]
+        # Leave for a folder does not uncover what is ignored inside it.
+        granted = [*command.grants.read, *command.grants.write, *real_paths(allowed)]
+        found = [path for path in dict.fromkeys(found) if not (path.is_symlink() or path in granted)]
         return _beside_git(command, found[:MAX_HIDDEN_PATHS], looks, is_cut or len(found) > MAX_HIDDEN_PATHS)
 
     def _scan(self, key: Hashable, is_covered: Callable[[Path, bool], bool]) -> TreeScan:
