@@ -90,7 +90,7 @@ async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
 
 async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, label: str) -> Expansion:
     # A piece of a secret file cannot be masked without the rest.
-    if isinstance(piece, Link) or (mention and agent.view.workspace.secret_files.secrecy(mention.path)):
+    if isinstance(piece, Link) or (mention and agent.view.workspace.secret_files.secrecy(mention.path, piece.text)):
         return _attached(label, await _look_at(agent, mention, approved=True)) if mention else Expansion()
     first = mention.first - 1 if mention and mention.first else None
     seen = await agent.view.sight_excerpt(mention.path, piece.text, first) if mention else ()

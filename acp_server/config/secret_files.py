@@ -25,14 +25,14 @@ class SecretFiles:
         """`scratch` lies within our state, and is the model's to read."""
         self._env, self._scratch = env, scratch
 
-    def secrecy(self, path: Path) -> Secrecy | None:
-        """Of the file under this name, and of the one that it leads to."""
+    def secrecy(self, path: Path, text: str = "") -> Secrecy | None:
+        """Of the file under this name, and of the one that it leads to. `text` is what the editor has of it."""
         real = paths.real_path(path)
-        return self.of_entry(real) or (self.of_entry(path) if real != path else None)
+        return self.of_entry(real, text) or (self.of_entry(path, text) if real != path else None)
 
-    def of_entry(self, path: Path) -> Secrecy | None:
+    def of_entry(self, path: Path, text: str = "") -> Secrecy | None:
         """Follows no link, and so is quick enough for a whole tree."""
-        found = _by_name(path) or (Secrecy.WHOLE if self._is_in_a_place(path) else None)
+        found = _by_name(path, text) or (Secrecy.WHOLE if self._is_in_a_place(path) else None)
         return None if found and os.path.isdir(path) else found  # `.env` is also a name for a virtual environment
 
     def hidden_places(self) -> list[Path]:
@@ -97,15 +97,16 @@ def is_sample(name: str) -> bool:
     return bool(_any_of("samples").match(name.lower()))
 
 
-def _by_name(path: Path) -> Secrecy | None:
+def _by_name(path: Path, text: str) -> Secrecy | None:
     name = path.name.lower()
     end = f"{path.parent.name}/{name}" if name == "config" else name
     if not may_hold_secrets(end) or is_sample(name):
         return None
     if _any_of("variables").match(name):
         return Secrecy.VALUES
-    texts = (text for glob, text in _table()["texts"].items() if fnmatch.fnmatchcase(end, glob))
-    return Secrecy.WHOLE if _any_of("names").match(name) or any(_holds(path, text) for text in texts) else None
+    patterns = (pattern for glob, pattern in _table()["texts"].items() if fnmatch.fnmatchcase(end, glob))
+    by_text = any(re.search(pattern, text) or _holds(path, pattern) for pattern in patterns)
+    return Secrecy.WHOLE if by_text or _any_of("names").match(name) else None
 
 
 def _holds(path: Path, pattern: str) -> bool:

@@ -57,7 +57,7 @@ class SecretFinder(Plugin):
         if call.tool.kind is Kind.EXECUTE:
             await self._learn(search=True)
         elif call.tool.kind is Kind.EDIT or isinstance(call.invocation, Read):  # an edit's card is stored whole
-            paths = [path for path in call.invocation.paths if self._workspace.secret_files.secrecy(path)]
+            paths = [path for path in call.invocation.paths if may_hold_secrets(path.name)]
             files = await self._workspace.snapshots(paths)
             await self._learn_texts({path: file.text or "" for path, file in files.items()})
         return result
@@ -86,7 +86,7 @@ class SecretFinder(Plugin):
         from acp_server.plugins.secret_values import secret_values
 
         for path, text in texts.items():
-            if secrecy := self._workspace.secret_files.secrecy(path):
+            if secrecy := self._workspace.secret_files.secrecy(path, text):
                 # What was copied from `.env.example` is in the repository for anyone to read.
                 samples = [each for each in self._files if each.parent == path.parent and is_sample(each.name)]
                 public = set().union(*(secret_values(_text_of(each), Secrecy.VALUES) for each in samples))

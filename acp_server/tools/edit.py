@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from pydantic import Field
 
-from acp_server.config.secret_files import Secrecy
+from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.config.secrets import REDACTED
 from acp_server.conversations.display import Block, Diff, Kind, Location, Markdown
 from acp_server.conversations.markdown import code
@@ -70,7 +70,9 @@ class _FileEdit(Invocation):
         return Reach(secrets=reason if self._overwrites_secrets else "")
 
     async def prepare(self) -> Sequence[Block]:
-        self._secrecy = self._view.workspace.secret_files.secrecy(self._path)
+        workspace = self._view.workspace
+        file = await workspace.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
+        self._secrecy = workspace.secret_files.secrecy(self._path, (file and file.text) or "")
         async with self._keeping_ignored_text():
             edit = await self._plan()
         if self._secrecy and edit.after.count(REDACTED) > (edit.before or "").count(REDACTED):

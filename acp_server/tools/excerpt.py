@@ -42,9 +42,7 @@ async def read_excerpt(
     A whole file comes back as it is. Anything that we have to say stands above the text, in square brackets.
     """
     name = view.workspace.display(path)
-    secrecy = None if with_secrets else view.workspace.secret_files.secrecy(path)
-    if secrecy is Secrecy.WHOLE:
-        raise ToolError(f"{name} may hold secrets. If the task needs it, read_file asks the user.")
+    secrecy = None if with_secrets else _refuse_secret(view, path)
     if is_media_name(path) and not secrecy:
         data = await view.workspace.read_bytes(path, max_media_bytes)
         if mime := media_type(data):
@@ -54,6 +52,7 @@ async def read_excerpt(
             )
 
     document = await view.workspace.read(path)
+    secrecy = None if with_secrets else _refuse_secret(view, path, document.text)
     real = document.text.split("\n")
     lines = masked(document.text).split("\n") if secrecy else real
     count = len(lines) - (not lines[-1])  # a final line end starts no line
@@ -70,6 +69,13 @@ async def read_excerpt(
         notes.append(document.note)
     ending = "\n" if page.lines and page.lines.stop < len(lines) else ""
     return Result("".join(f"[{note}]\n" for note in notes) + page.text + ending, seen=[seen])
+
+
+def _refuse_secret(view: View, path: Path, text: str = "") -> Secrecy | None:
+    """Unless it has a masked form."""
+    if (secrecy := view.workspace.secret_files.secrecy(path, text)) is Secrecy.WHOLE:
+        raise ToolError(f"{view.workspace.display(path)} may hold secrets. If the task needs it, read_file asks.")
+    return secrecy
 
 
 def _wanted(name: str, count: int, start_line: int | None, end_line: int | None) -> range:

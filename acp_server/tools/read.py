@@ -1,12 +1,11 @@
 """`read_file`: one file as the user sees it."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import Field
 
-from acp_server.config.secret_files import Secrecy
+from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.conversations.display import Block, Kind, Location
 from acp_server.tools.excerpt import read_excerpt
 from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
@@ -47,9 +46,10 @@ class Read(Invocation):
     async def prepare(self) -> Sequence[Block]:
         await refuse_ignored(self._view.workspace, self._path)
         workspace = self._view.workspace
-        secrecy = workspace.secret_files.secrecy(self._path)
-        if secrecy and not os.path.lexists(self._path):
-            await workspace.read(self._path)  # nobody is asked about a file that is not there
+        file = await workspace.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
+        if file and file.text is None:  # nobody is asked about a file that is not there
+            raise workspace.missing(self._path)
+        secrecy = workspace.secret_files.secrecy(self._path, (file and file.text) or "")
         self.shows_secrets = secrecy is Secrecy.WHOLE or bool(secrecy and self._wants_secrets)
         return ()
 

@@ -34,10 +34,9 @@ def last_result(model):
 
 
 def stored(project):
-    """All of our state but checkpoints, which must restore a file exactly."""
+    """Conversations, saved output and logs."""
     files = (path for path in project.scratch.rglob("*") if path.suffix in (".jsonl", ".log") and path.is_file())
-    lines = (line for path in files for line in path.read_text(errors="replace").split("\n"))
-    return "\n".join(line for line in lines if '"type":"writ' not in line)
+    return "\n".join(path.read_text(errors="replace") for path in files)
 
 
 def plant_every_kind(project):
@@ -70,6 +69,8 @@ async def test_no_route_takes_any_kind_of_secret_file_to_the_model_unasked(proje
     model.will(shell("cat plain.txt > copy.txt"), shell("cat /etc/hostname"), say("Approved."))
     await editor.prompt("Warm up.")
     editor.answer = "reject_once"
+    files.append(project.write("~/typed/.npmrc", "fund=false\n"))
+    editor.open(files[-1], TEXTS[".npmrc"])
 
     def each(make):
         return together(*(make(str(path)) for path in files))
@@ -82,8 +83,8 @@ async def test_no_route_takes_any_kind_of_secret_file_to_the_model_unasked(proje
         call("grep_search", pattern="OWNER|auth|h", no_ignore=True, context=2, total_max_matches=2000),
         each(lambda name: call("grep_search", pattern=".", dir_path=name)),
         each(lambda name: replace(name, "OWNER=unshapeX", "OWNER=x")),
-        each(lambda name: shell(f"cat {name}")),
-        each(lambda name: call("move_file", source=name, destination="moved.txt")),
+        together(*(shell(f"cat {path}") for path in files[:-1])),
+        together(*(call("move_file", source=str(path), destination="moved.txt") for path in files[:-1])),
         shell("grep -r OWNER app"),
         invoke("generalist"),
         each(read),

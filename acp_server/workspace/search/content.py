@@ -148,7 +148,7 @@ def _batches(
     batch: dict[Path, list[str]] = {}
     size = 0
     for path in paths:
-        if (secrecy := secrets.secrecy(path)) is Secrecy.WHOLE:
+        if (secrecy := secrets.secrecy(path, unsaved.get(path, ""))) is Secrecy.WHOLE:
             continue
         if text := unsaved[path] if path in unsaved else saved_text(path):
             text = masked(text) if secrecy else text  # before the search, or a match would give a value away
