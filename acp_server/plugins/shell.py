@@ -8,7 +8,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Answer, Call, Command, CommandError, Halt, Plugin
 from acp_server.config.files import ConfigError
-from acp_server.conversations.markdown import code
+from acp_server.conversations.markdown import code, inert
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Grant
 from acp_server.tools.edit import WRITE_FILE
@@ -20,7 +20,7 @@ from acp_server.tools.shell.job_tools import describe_jobs, job_tools
 from acp_server.tools.shell.overlay import Rewrite
 from acp_server.tools.shell.saving import Saving
 from acp_server.tools.shell.shell import Shell
-from acp_server.tools.tool import Result, Tool, ToolError
+from acp_server.tools.tool import Result, Tool
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.staleness import State
 from acp_server.workspace.view import View
@@ -72,12 +72,12 @@ class Commands(Plugin):
         if not self._warned:
             await self._say_what_is_lost(agent)
         strict = agent.controls.mode is Mode.SANDBOXED
+        plan = partial(call.invocation.plan, self._granted(agent), strict=strict, notify=agent.notice)
         try:
-            needs = await call.invocation.plan(
-                self._granted(agent), strict=strict, notify=agent.notice, rules=_read_rules(agent)
-            )
+            needs = await plan(rules=_read_rules(agent))
         except FileError as error:
-            raise ToolError(f"The command was not run. {error}") from None
+            call.ask(f"The sandbox cannot tell what to hide from this command. {inert(str(error))}")
+            needs = await plan()
         if call.invocation.command.hidden.is_partial and not self._hides_in_part:
             self._hides_in_part = True
             agent.notice(_HIDES_IN_PART)

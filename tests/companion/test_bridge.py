@@ -94,7 +94,7 @@ async def test_each_prompt_tells_what_changed_in_the_editor(project, model, brid
     await bridge.open("a.txt")
     await bridge.select("a.txt", 1, 2)
     chat = chat_with_companion()
-    model.will(*[say("Yes.")] * 3)
+    model.will(*[say("Yes.")] * 4)
 
     await chat.prompt("One.")
     assert 'Active file: "a.txt"\nCursor: line 3, column 1\nSelected text:\n```\npears\n```' in model.turns[-1].text
@@ -106,6 +106,13 @@ async def test_each_prompt_tells_what_changed_in_the_editor(project, model, brid
     await chat.prompt("Three.")
     assert 'Now also open: "private.txt"' in model.turns[-1].text
     assert "combination" not in model.turns[-1].text
+    project.write(".env", "OWNER=somebody\n")
+    await bridge.open(".env")
+    await bridge.select(".env", 0, 1)
+    await until(lambda: "somebody" in str(chat.link.connection.open_files))
+    await chat.prompt("Four.")
+    assert 'Active file: ".env"' in model.turns[-1].text
+    assert "somebody" not in model.turns[-1].text
 
 
 async def test_a_session_outlives_its_companion_and_finds_the_next(project, model, chat_with_companion):

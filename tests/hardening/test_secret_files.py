@@ -197,6 +197,11 @@ async def test_the_sandbox_hides_what_is_ignored_and_git_never_takes_it_for_dele
     assert MARK in last_result(model)
     assert len(editor.dialogs) == 1
 
+    project.path(".geminiignore").write_bytes("private/\n".encode("utf-16-le"))
+    model.will(shell("sh build.sh"), say("Done."))
+    await editor.prompt("Again.")
+    assert "cannot tell what to hide" in json.dumps(editor.dialogs[1])
+
 
 async def test_an_ignore_file_in_windows_1252_is_named_and_hides_no_less(project, model, launch):
     project.path(".geminiignore").write_bytes("données/\ncaf[éè].txt\nété’s.txt\n".encode("cp1252"))
