@@ -74,7 +74,8 @@ class Editor:
         if text_of(seen) == text_of(file.shared):
             return [seen, file.disk] if file.seems_typed else [file.disk]
         change = file.shared, file.shared, file.disk, seen
-        return [*sorted(oracle.outcomes(*change)), *sorted(oracle.excusable(*change)), seen]
+        merged = [*sorted(oracle.outcomes(*change)), *sorted(oracle.excusable(*change))]
+        return [seen, *merged] if file.seems_typed else [*merged, seen]
 
     def existing(self):
         return [name for name in sorted(self.files) if self.sees(name) is not None]

@@ -111,9 +111,9 @@ def _check(world, changes, present, reported, made, *, went_wrong):
     # Unsaved text comes back after its file, so a failure in between leaves the saved text.
     saved = set(editor.once_saved.values()) - {None} if is_reported and went_wrong else set()
     for at, (name, (text, is_changed)) in enumerate(now.items()):
+        loses_nothing = present[name] == [None] or (name not in editor.written and editor.is_dirty(name))
 
-        def results(excuse, at=at, is_back=present[name] == [None]):
-            more = saved if is_back else set()
+        def results(excuse, at=at, more=saved if loses_nothing else frozenset()):
             return lambda: {state[at] for state in _without(changes, present, excuse, in_part)} | more
 
         held = editor.arrived(name, text, results(False)) if is_changed else text_of(present[name][0])
