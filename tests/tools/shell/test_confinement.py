@@ -178,7 +178,7 @@ async def test_a_bubblewrap_that_cannot_start_is_explained_once(desk):
     await desk.run("true")
 
     [notice] = desk.user.notices
-    assert all(words in notice for words in ("cannot start", "as saved", "uid map", "bwrap-userns-restrict"))
+    assert all(words in notice for words in ("cannot start", "unsaved text", "uid map", "bwrap-userns-restrict"))
 
 
 async def test_the_network_can_be_asked_for_and_the_ssh_agent_comes_with_it(desk):
