@@ -1,1 +1,0 @@
-"""What users add, from Gemini CLI's files: commands, skills, hooks, MCP servers and installed extensions."""
