@@ -6,17 +6,17 @@ from pathlib import Path
 from pydantic import BaseModel, RootModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from acp_server.config.secret_variables import Secrets
 from acp_server.config.settings import Settings
 from acp_server.config.trust import TrustStore
 from acp_server.conversations.records import Header, Record
-from acp_server.extensions.installed.manifest import Manifest
-from acp_server.extensions.installed.seals import Seal
-from acp_server.extensions.secret_file import Secrets
+from acp_server.features.extensions.manifest import Manifest
+from acp_server.features.extensions.seals import Seal
+from acp_server.features.shell.confining.grants import SavedGrants
 from acp_server.headless.schemas import HeadlessEvent, HeadlessReport
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals
 from acp_server.rpc.a2a import DataPart
-from acp_server.tools.shell.grants import SavedGrants
 from ide_companion.discovery import Announcement
 from ide_companion.protocol import CompanionMessages
 

@@ -17,7 +17,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from acp_server import NAME, VERSION
-from acp_server.installation import EXTRAS, advice
+from acp_server.base.installation import EXTRAS, advice
 from tests.support import requires
 from tests.support.gemini import say
 from tests.support.project import kill_group

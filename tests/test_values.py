@@ -1,6 +1,6 @@
 import dataclasses
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 def define(decorator):

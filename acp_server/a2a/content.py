@@ -15,9 +15,9 @@ from pydantic import ValidationError
 from acp_server.a2a.turn import Question
 from acp_server.agent.prompt import Media, Piece, Quoted
 from acp_server.agent.user import Option
-from acp_server.conversations.display import Block, Card, Diff, Terminal
+from acp_server.base.display import Block, Card, Diff, Terminal
+from acp_server.base.markdown import code, fenced
 from acp_server.conversations.entries import Link
-from acp_server.conversations.markdown import code, fenced
 from acp_server.rpc.a2a import Answer, Approval, Choice, ToolCall
 
 _MEDIA_TYPES = ("image/", "audio/", "video/", "application/pdf")

@@ -11,7 +11,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 

@@ -9,9 +9,9 @@ import anyio
 from acp_server.agent.events import Event, Notice, Stop
 from acp_server.agent.prompt import Piece
 from acp_server.agent.user import NoAnswerError, Option
-from acp_server.conversations.display import Card
+from acp_server.base.display import Card
+from acp_server.base.values import value_type
 from acp_server.models.wire import Json
-from acp_server.values import value_type
 
 ANSWER_SECONDS = 3600
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import anyio
 
+from acp_server.features.shell.ports import TerminalError, TerminalExit
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.errors import RpcError
 from acp_server.rpc.framing import Json
-from acp_server.tools.shell.ports import TerminalError, TerminalExit
 
 _TIDYING_SECONDS = 0.5
 

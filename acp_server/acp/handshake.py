@@ -4,9 +4,9 @@ import sys
 from typing import Any
 
 from acp_server import NAME, VERSION
+from acp_server.base.values import value_type
 from acp_server.models.credentials import Method
 from acp_server.rpc.framing import Json
-from acp_server.values import value_type
 
 PROTOCOL_VERSION = 1
 TERMINAL_METHOD = "terminal"

@@ -16,7 +16,7 @@ from acp_server.agent.replay import context_used, replay
 from acp_server.agent.resuming import remember_controls
 from acp_server.agent.session import EmptyPromptError, Session
 from acp_server.agent.user import NoAnswerError, Option
-from acp_server.conversations.display import Card
+from acp_server.base.display import Card
 from acp_server.models.errors import ModelError
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json

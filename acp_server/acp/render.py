@@ -16,10 +16,10 @@ from acp_server.agent.events import (
     TitleChanged,
 )
 from acp_server.agent.plugin import Command
-from acp_server.conversations.display import Block, Card, Diff, Markdown, Terminal, Verbatim
+from acp_server.base.display import Block, Card, Diff, Markdown, Terminal, Verbatim
+from acp_server.base.markdown import code, fenced, inert
 from acp_server.conversations.entries import Link
 from acp_server.conversations.excerpts import abridged
-from acp_server.conversations.markdown import code, fenced, inert
 from acp_server.conversations.plans import Step
 from acp_server.rpc.framing import Json
 

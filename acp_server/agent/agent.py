@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_server.agent.events import Notice, TitleChanged
-from acp_server.agent.occurrences import Observer, unobserved
+from acp_server.agent.observations import Observer, unobserved
 from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.tool import Tool
 from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation, as_title
 from acp_server.conversations.entries import Noted, Reminded, Titled
+from acp_server.models.available import Lineup
 from acp_server.models.catalog import model_choice
-from acp_server.models.lineup import Lineup
 from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action, Policy
-from acp_server.tools.tool import Tool
 from acp_server.workspace.seen import Sighting
 from acp_server.workspace.view import View
 

@@ -9,11 +9,11 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Call, Concern, Halt
+from acp_server.agent.tool import ToolError
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.config.files import ConfigError
+from acp_server.features.files.read import READ_FILE
 from acp_server.policy.verdicts import Decision, Grant
-from acp_server.tools.read import READ_FILE
-from acp_server.tools.tool import ToolError
 
 _ALLOW = Option("allow", "Allow once")
 _REJECT = Option("reject", "Reject", allows=False)

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted
 from acp_server.agent.plugin import Call
+from acp_server.agent.tool import Invocation, Result, Tool
 from acp_server.agent.user import Option, User, new_card_id
-from acp_server.conversations.display import Block, Card, Kind, Markdown
+from acp_server.base.display import Block, Card, Kind, Markdown
+from acp_server.base.markdown import inert
 from acp_server.conversations.excerpts import abridged
-from acp_server.conversations.markdown import inert
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Invocation, Result, Tool
 
 
 class CallCard:

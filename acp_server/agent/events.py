@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from acp_server.conversations.display import Card
+from acp_server.base.display import Card
+from acp_server.base.values import value_type
 from acp_server.conversations.entries import Link
 from acp_server.conversations.plans import Step
 from acp_server.models.wire import Blob, Json
-from acp_server.values import value_type
 
 
 class Stop(StrEnum):

@@ -15,10 +15,10 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.approval import approve, may_quote
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.plugin import Call, Halt
-from acp_server.conversations.display import Card, Markdown, Verbatim
+from acp_server.agent.tool import Result, Tool, ToolError
+from acp_server.base.display import Card, Markdown, Verbatim
 from acp_server.conversations.entries import CallFinished
 from acp_server.models.wire import FunctionCall, Json
-from acp_server.tools.tool import Result, Tool, ToolError
 from acp_server.workspace.errors import FileError
 
 MAX_CALLS_AT_ONCE = 16

@@ -6,16 +6,16 @@ from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.agent.session import Session
+    from acp_server.agent.tool import Tool
     from acp_server.agent.user import User
     from acp_server.conversations.store import Listing
+    from acp_server.features.shell.ports import EditorTerminal
     from acp_server.models.access import Handed
     from acp_server.models.credentials import Method
-    from acp_server.tools.shell.ports import EditorTerminal
-    from acp_server.tools.tool import Tool
     from acp_server.workspace.ports import EditorFiles
 
 

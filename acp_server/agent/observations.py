@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from acp_server.features.routing.routes import Route
 from acp_server.models.errors import ModelError
-from acp_server.models.routing import Route
 
 MAX_HELD = 100
 

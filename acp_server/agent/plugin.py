@@ -1,17 +1,17 @@
-"""The one way to add to the loop. Tools, commands, limits and hooks are all plug-ins, listed in `cli/wiring`."""
+"""The one way to add to the loop. Tools, commands, limits and hooks are all plug-ins, listed in `app`."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Stop
-from acp_server.conversations.display import Card
+from acp_server.agent.tool import Invocation, Result, Tool
+from acp_server.base.display import Card
+from acp_server.base.values import value_type
 from acp_server.models.errors import ModelError
-from acp_server.models.patience import Patience
+from acp_server.models.retry_limits import Patience
 from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.policy.verdicts import Grant
-from acp_server.tools.tool import Invocation, Result, Tool
-from acp_server.values import value_type
 from acp_server.workspace.seen import Sighting
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Expansion
+from acp_server.agent.tool import Result
+from acp_server.base.values import value_type
 from acp_server.conversations.entries import Link
 from acp_server.models.wire import Json, Part
-from acp_server.tools.tool import Result
-from acp_server.values import value_type
 
 MAX_MENTIONS = 50
 _MENTION = re.compile(r'(?<![^\s(\[])@(?:"(?P<quoted>[^"\n]{1,1000})"|(?P<bare>(?:\\ |[^\s,;()\[\]{}"`]){1,1000}))')

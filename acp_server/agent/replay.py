@@ -14,10 +14,10 @@ from acp_server.agent.events import (
     Said,
     Thought,
 )
-from acp_server.conversations.display import Card, Terminal, Verbatim
+from acp_server.base.display import Card, Terminal, Verbatim
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied
 from acp_server.conversations.plans import plan_in
-from acp_server.models.lineup import Lineup
+from acp_server.models.available import Lineup
 
 
 def replay(line: Sequence[Entry]) -> Iterator[Event]:

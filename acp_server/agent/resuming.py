@@ -8,18 +8,18 @@ from pathlib import Path
 from acp_server.agent.agent import THINKING_LEVELS, Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.prompt import mentioned_paths
+from acp_server.agent.tool import ToolError
 from acp_server.agent.user import new_card_id
+from acp_server.base.display import Card, Kind, Markdown
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path
 from acp_server.conversations.checkpoints import BuffersLeft, FileChanged
-from acp_server.conversations.display import Card, Kind, Markdown
 from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
 from acp_server.conversations.history import INTERRUPTED, calls_in
 from acp_server.models.catalog import model_choice
 from acp_server.models.wire import FunctionCall, Part
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import SHELL, canonical
-from acp_server.tools.tool import ToolError
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.named_files import named_files
 from acp_server.workspace.workspace import MAX_SUSPECTS

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.models.patience import Patience
+from acp_server.models.retry_limits import Patience
 
 
 class ConfiguredPatience(Plugin):

@@ -10,15 +10,15 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Said, Stop, Thought
-from acp_server.agent.occurrences import GaveUp, Retrying
+from acp_server.agent.observations import GaveUp, Retrying
 from acp_server.agent.plugin import Halt
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError, NoReplyError
-from acp_server.models.patience import Patience
 from acp_server.models.reply import Ending, Reply
+from acp_server.models.retry_limits import Patience
 from acp_server.models.wire import Part, Request
 
 

@@ -9,12 +9,12 @@ from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Controls
 from acp_server.agent.host import Opening
-from acp_server.agent.occurrences import Occurrences
+from acp_server.agent.observations import Occurrences
+from acp_server.base.redaction import Redactor
+from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
-from acp_server.config.secrets import Redactor
-from acp_server.extensions.extension import Extensions
+from acp_server.config.extension import Extensions
 from acp_server.models.meter import Meter
-from acp_server.values import value_type
 from acp_server.workspace.workspace import Workspace
 
 

@@ -12,9 +12,9 @@ from acp_server.agent.plugin import Command, CommandError, Expansion, Halt
 from acp_server.agent.prompt import Piece, expand, shown
 from acp_server.agent.slips import unknown_command
 from acp_server.agent.steering import Steering
+from acp_server.base.markdown import inert
 from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import Noted, Prompted
-from acp_server.conversations.markdown import inert
 
 _COMMAND = re.compile(r"\s*/(?P<name>\S+)\s*(?P<rest>.*)", re.DOTALL)
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection
 
-from acp_server.spelling import near
+from acp_server.base.spelling import near
 
 _TYPED = re.compile(r"\s*/(?P<name>[\w:-]{1,100})(?P<rest>\s.*)?", re.DOTALL)
 _MOST_SUGGESTIONS = 3

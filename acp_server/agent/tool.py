@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError
 from pydantic_core import CoreSchema
 
+from acp_server.agent.field_docs import field_docs
+from acp_server.agent.tool_schema import compact_schema
+from acp_server.base.display import Block, Kind, Location
+from acp_server.base.values import value_type
 from acp_server.config.validation import explain
-from acp_server.conversations.display import Block, Kind, Location
 from acp_server.models.wire import Blob, Json
-from acp_server.tools.field_docs import field_docs
-from acp_server.tools.schema import compact_schema
-from acp_server.values import value_type
 from acp_server.workspace.seen import Sighting
 from acp_server.workspace.view import View
 
@@ -121,11 +121,12 @@ P = TypeVar("P", bound=Params)
 def define(
     name: str, kind: Kind, params: type[P], invocation: Callable[[P, View], Invocation], aliases: Sequence[str] = ()
 ) -> Tool:
-    """A built-in tool. Its description for the model is `descriptions/NAME.md`."""
+    """A built-in tool. Its description for the model is `descriptions/NAME.md` in its feature's folder."""
 
     @functools.cache
     def declare() -> Json:
-        description = (resources.files(__package__) / "descriptions" / f"{name}.md").read_text(encoding="utf-8")
+        feature = ".".join(params.__module__.split(".")[:3])
+        description = (resources.files(feature) / "descriptions" / f"{name}.md").read_text(encoding="utf-8")
         schema = compact_schema(params.model_json_schema())
         return {"name": name, "description": description.strip(), "parametersJsonSchema": schema}
 

@@ -6,9 +6,9 @@ from dataclasses import field, replace
 from typing import Protocol
 
 from acp_server.agent.events import CallEnded, CallStarted, Event
-from acp_server.conversations.display import Block, Card, Kind
+from acp_server.base.display import Block, Card, Kind
+from acp_server.base.values import value_type
 from acp_server.models.wire import Json
-from acp_server.values import value_type
 
 
 @value_type

@@ -1,1 +1,1 @@
-"""Where a session's parts are put together: `session.py`, with one module for each area."""
+"""Opens a session, and lists its features. Start at `session.py`."""

@@ -13,15 +13,15 @@ from acp_server.agent.events import Notice
 from acp_server.agent.host import Opening
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.resuming import close_interrupted_calls, recall_files, restore_controls
+from acp_server.agent.services import Parts
 from acp_server.agent.session import Session
 from acp_server.agent.steering import Steering
-from acp_server.cli.wiring.parts import Parts
 from acp_server.config.sections.general import SessionRetention
 from acp_server.conversations.journal import Journal
 from acp_server.conversations.retention import expired
 from acp_server.conversations.store import Store, StoreError
-from acp_server.plugins.chats import Chats
-from acp_server.plugins.keeping import Keeping
+from acp_server.features.chats.commands import Chats
+from acp_server.features.chats.storing import Keeping
 
 
 @contextlib.asynccontextmanager

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from acp_server.agent.events import CommandsChanged
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
-from acp_server.context.discovery import Layout, Source
-from acp_server.extensions.commands.plugin import CustomCommands
-from acp_server.extensions.skills.plugin import Skills
-from acp_server.plugins.instructions import Instructions
+from acp_server.agent.services import Parts
+from acp_server.features.custom_commands.plugin import CustomCommands
+from acp_server.features.instructions.discovery import Layout, Source
+from acp_server.features.instructions.plugin import Instructions
+from acp_server.features.skills.plugin import Skills
 from acp_server.policy.places import Places
 
 

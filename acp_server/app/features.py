@@ -3,37 +3,37 @@
 from collections.abc import Sequence
 
 from acp_server.agent.plugin import Plugin, Toolbox
-from acp_server.cli.wiring.agents import agents_plugin
-from acp_server.cli.wiring.companion import companion_plugin
-from acp_server.cli.wiring.context import context_plugins
-from acp_server.cli.wiring.customs import command_and_skill_plugins, instructions_plugin
-from acp_server.cli.wiring.hooks import hooks_plugin
-from acp_server.cli.wiring.mcp import mcp_plugins
-from acp_server.cli.wiring.memory import memory_plugins
-from acp_server.cli.wiring.models import Models
-from acp_server.cli.wiring.parts import Parts
-from acp_server.cli.wiring.planning import planning_plugin
-from acp_server.cli.wiring.rewind import rewind_plugins
-from acp_server.cli.wiring.routing import routing_plugins
-from acp_server.cli.wiring.sandboxed_mode import sandboxed_mode_plugin
-from acp_server.cli.wiring.shell import shell_plugins
-from acp_server.cli.wiring.telemetry import bug_plugin, telemetry_plugin
-from acp_server.cli.wiring.web import web_plugins
+from acp_server.agent.services import Parts
+from acp_server.app.customs import command_and_skill_plugins, instructions_plugin
+from acp_server.app.models import Models
+from acp_server.app.routing import routing_plugins
+from acp_server.app.sandboxed_mode import sandboxed_mode_plugin
 from acp_server.config.paths import log_dir
 from acp_server.conversations.store import Store
-from acp_server.plugins.about import about_commands
-from acp_server.plugins.auth import auth_command
-from acp_server.plugins.changes import ChangeNotices
-from acp_server.plugins.secret_finder import SecretFinder
-from acp_server.plugins.signposts import Signposts
-from acp_server.plugins.system_prompt import SystemPrompt
+from acp_server.features.compression.builder import context_plugins
+from acp_server.features.files.change_notices import ChangeNotices
+from acp_server.features.files.delete import DELETE_FILE
+from acp_server.features.files.edit import REPLACE, WRITE_FILE
+from acp_server.features.files.move import MOVE_FILE
+from acp_server.features.files.read import READ_FILE
+from acp_server.features.files.read_many import READ_MANY_FILES
+from acp_server.features.files.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
+from acp_server.features.hooks.builder import hooks_plugin
+from acp_server.features.ide.builder import companion_plugin
+from acp_server.features.info.about import about_commands
+from acp_server.features.info.auth import auth_command
+from acp_server.features.info.other_commands import Signposts
+from acp_server.features.instructions.system_prompt import SystemPrompt
+from acp_server.features.mcp.builder import mcp_plugins
+from acp_server.features.memory.builder import memory_plugins
+from acp_server.features.planning.builder import planning_plugin
+from acp_server.features.rewind.builder import rewind_plugins
+from acp_server.features.secrets.finder import SecretFinder
+from acp_server.features.shell.builder import shell_plugins
+from acp_server.features.subagents.builder import agents_plugin
+from acp_server.features.telemetry.builder import bug_plugin, telemetry_plugin
+from acp_server.features.web.builder import web_plugins
 from acp_server.policy.places import Places
-from acp_server.tools.delete import DELETE_FILE
-from acp_server.tools.edit import REPLACE, WRITE_FILE
-from acp_server.tools.move import MOVE_FILE
-from acp_server.tools.read import READ_FILE
-from acp_server.tools.read_many import READ_MANY_FILES
-from acp_server.tools.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
 
 _FILE_TOOLS = [READ_FILE, READ_MANY_FILES, LIST_DIRECTORY, GLOB, GREP_SEARCH, REPLACE, WRITE_FILE]
 

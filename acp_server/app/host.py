@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.host import Opening
+from acp_server.app.turnstile import Turnstile
+from acp_server.base.redaction import Redactor
 from acp_server.cli.garbage import spare_the_imports
 from acp_server.cli.logs import start_logging
-from acp_server.cli.turnstile import Turnstile
 from acp_server.config.paths import gemini_dir
-from acp_server.config.secrets import Redactor
 from acp_server.models.access import KEY_VARIABLES, Handed
 from acp_server.models.credentials import Method
 from acp_server.models.providers import Providers
@@ -37,7 +37,7 @@ class LocalHost:
             start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
 
     def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
-        from acp_server.cli.wiring.session import open_session
+        from acp_server.app.session import open_session
 
         if self._owns_process:
             spare_the_imports()

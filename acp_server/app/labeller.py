@@ -9,15 +9,15 @@ from pathlib import Path
 from anyio.from_thread import start_blocking_portal
 
 from acp_server.agent.agent import Controls
+from acp_server.app.models import Models
+from acp_server.base.redaction import Redactor
 from acp_server.bot.pulse.label import Ask, Guess
-from acp_server.cli.wiring.models import Models
 from acp_server.config.configuration import Configuration
-from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import Conversation
 from acp_server.models.access import NoAccessError
-from acp_server.models.aside import ask_aside_for
 from acp_server.models.catalog import model_choice, resolve_model
 from acp_server.models.providers import Providers
+from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import Request
 from acp_server.policy.modes import Mode
 

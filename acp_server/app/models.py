@@ -10,18 +10,18 @@ from anyio.abc import TaskGroup
 from acp_server.agent.agent import Controls
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.user import User
-from acp_server.cli.wiring.settings import connect
+from acp_server.app.settings import connect
 from acp_server.config.configuration import Configuration
 from acp_server.config.layers import Value
+from acp_server.features.routing.picker import LineupFollower
 from acp_server.models.access import NoAccessError
+from acp_server.models.available import Lineup, own_models
 from acp_server.models.choices import UserChoices
 from acp_server.models.destinations import Destinations, Log
 from acp_server.models.gemini import Gemini
-from acp_server.models.lineup import Lineup, own_models
 from acp_server.models.providers import Line, Providers, allowed_access
 from acp_server.models.switchboard import OwnEndpoints, Switchboard
 from acp_server.models.wire import Model
-from acp_server.plugins.lineup import LineupFollower
 
 if TYPE_CHECKING:
     from acp_server.models.presets import Presets

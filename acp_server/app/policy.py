@@ -1,11 +1,11 @@
 """The policy."""
 
 from acp_server.agent.plugin import Plugin
+from acp_server.agent.services import Parts
 from acp_server.cli.policy import rules_and_places
-from acp_server.cli.wiring.checkers import SessionCheckers
-from acp_server.cli.wiring.parts import Parts
-from acp_server.extensions.installed.roster import Roster
-from acp_server.plugins.policies import Policies
+from acp_server.features.checkers.builder import SessionCheckers
+from acp_server.features.extensions.active import Roster
+from acp_server.features.policies.plugin import Policies
 from acp_server.policy.engine import CheckedPolicy, Engine
 from acp_server.policy.places import Places
 from acp_server.policy.verdicts import Policy

@@ -1,18 +1,18 @@
 """Choosing the model, stopping loops, and counting what was used."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.models import Models
-from acp_server.cli.wiring.parts import Parts
+from acp_server.agent.services import Parts
+from acp_server.app.models import Models
+from acp_server.features.info.stats import Statistics
+from acp_server.features.loops.guard import LoopGuard
+from acp_server.features.loops.judge import Judge
+from acp_server.features.loops.step_limit import StepLimit
+from acp_server.features.routing.classifier import Classifier, ModelClassifier
+from acp_server.features.routing.consent import DestinationConsent
+from acp_server.features.routing.plugin import Router
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
-from acp_server.models.classifier import Classifier, ModelClassifier
 from acp_server.models.meter import Meter
-from acp_server.plugins.destinations import DestinationConsent
-from acp_server.plugins.loops.guard import LoopGuard
-from acp_server.plugins.loops.judge import Judge
-from acp_server.plugins.routing import Router
-from acp_server.plugins.stats import Statistics
-from acp_server.plugins.step_limit import StepLimit
 
 
 def routing_plugins(parts: Parts, models: Models) -> list[Plugin]:
@@ -48,7 +48,7 @@ def _classifiers(parts: Parts, availability: Availability) -> list[Classifier]:
     users = parts.configuration.snapshot.users_own.settings.experimental.gemma_model_router
     if not gemma.enabled or gemma.classifier.host != users.classifier.host:  # no project says where prompts go
         return [*others]
-    from acp_server.models.gemma import LocalGemma
+    from acp_server.features.routing.gemma import LocalGemma
 
     local = Meter(LocalGemma(gemma.classifier.host), parts.model.stats)
     return [ModelClassifier(local, gemma.classifier.model, availability), *others]

@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from acp_server.cli.wiring.parts import Parts
-from acp_server.cli.wiring.settings import sandbox_wish
-from acp_server.plugins.sandboxed_mode import SandboxedMode
+from acp_server.agent.services import Parts
+from acp_server.app.settings import sandbox_wish
+from acp_server.features.shell.sandboxed_mode import SandboxedMode
 from sandbox import Backend
 
 

@@ -11,24 +11,24 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.host import Opening
 from acp_server.agent.plugin import Plugin
+from acp_server.agent.services import Parts
 from acp_server.agent.session import Session
+from acp_server.app.conversations import ConversationParts, open_journal
+from acp_server.app.models import Models
+from acp_server.app.policy import policy_and_plugins
+from acp_server.app.settings import first_controls, settings_plugins
+from acp_server.app.turnstile import Turnstile
+from acp_server.base.redaction import Redactor
 from acp_server.cli.config import configuration_for
-from acp_server.cli.turnstile import Turnstile
-from acp_server.cli.wiring.conversations import ConversationParts, open_journal
-from acp_server.cli.wiring.extensions import extensions_plugin
-from acp_server.cli.wiring.models import Models
-from acp_server.cli.wiring.parts import Parts
-from acp_server.cli.wiring.policy import policy_and_plugins
-from acp_server.cli.wiring.settings import first_controls, settings_plugins
-from acp_server.config.secrets import Redactor
+from acp_server.config.extension import Extension
 from acp_server.conversations.store import Store
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.installed.roster import Roster
+from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.builder import extensions_plugin
+from acp_server.features.secrets.plugin import SecretGuard
 from acp_server.models.meter import Meter
 from acp_server.models.providers import Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.wire import Model
-from acp_server.plugins.secrets import SecretGuard
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 
@@ -75,7 +75,7 @@ async def open_session(
         first = [*keeping.plugins, _TakingTurns(turnstile), SecretGuard(redactor), *of_settings, *of_models, extensions]
 
         def wire() -> list[Plugin]:
-            from acp_server.cli.wiring.plugins import all_plugins
+            from acp_server.app.features import all_plugins
 
             plugins = all_plugins(parts, places, models, store, conversation.id, first, of_policy)
             if is_live:

@@ -6,23 +6,23 @@ import os
 from acp_server.agent.agent import Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Plugin
+from acp_server.agent.services import Parts
 from acp_server.base.proxy_secrets import proxy_secrets
-from acp_server.cli.wiring.parts import Parts
+from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first, user_env_paths
 from acp_server.config.files import ConfigError
 from acp_server.config.layers import Scope
-from acp_server.config.secrets import Redactor
 from acp_server.config.sections.tools import SandboxSettings
+from acp_server.features.settings.plugin import Reloading, SettingsReport
+from acp_server.features.shell.options import sandbox_request
+from acp_server.features.trust.plugin import FolderTrust
 from acp_server.models.access import KEY_VARIABLES, NoAccessError, method_named_by
 from acp_server.models.catalog import model_choice
 from acp_server.models.gemini import Gemini
 from acp_server.models.headers import extra_headers, secrets_in
 from acp_server.models.providers import Line
-from acp_server.plugins.settings import Reloading, SettingsReport
-from acp_server.plugins.trust import FolderTrust
 from acp_server.policy.modes import Mode
-from acp_server.tools.shell.options import sandbox_request
 from acp_server.workspace.ignoring import IgnoreOptions
 
 
@@ -81,7 +81,7 @@ def settings_plugins(parts: Parts) -> list[Plugin]:
     parts.tasks.start_soon(reloading.follow)
 
     def servers() -> list[str]:
-        from acp_server.cli.wiring.mcp import servers_awaiting_trust
+        from acp_server.features.mcp.builder import servers_awaiting_trust
 
         return servers_awaiting_trust(parts)
 

@@ -12,7 +12,7 @@ import httpx2
 import webencodings
 
 from acp_server.base.network import Network, unusable_certificates
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 _LOADING = threading.Lock()  # or each of many servers that start together would load them
 

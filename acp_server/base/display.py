@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 class Kind(StrEnum):

@@ -11,7 +11,7 @@ from dataclasses import field
 from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 CERTIFICATE_FILES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 CERTIFICATE_FOLDERS = "SSL_CERT_DIR"

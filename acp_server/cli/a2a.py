@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from acp_server.app.host import LocalHost
 from acp_server.cli.arguments import add_configuration_flags, agent_parser
-from acp_server.cli.host import LocalHost
 from acp_server.config.files import ConfigError, read_text, write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.policy.modes import Mode

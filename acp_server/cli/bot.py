@@ -95,8 +95,8 @@ def _reflex(arguments: argparse.Namespace) -> int:
 
             nudge_authors(github, repository, settings.nudge, _now(), print)
             return 0
+        from acp_server.app.labeller import labeller
         from acp_server.bot.pulse.label import label_new_issues
-        from acp_server.cli.wiring.labeller import labeller
 
         with labeller(root, settings.label.model, print) as ask:
             return 0 if label_new_issues(github, repository, settings.label, ask, _now(), print) else 1

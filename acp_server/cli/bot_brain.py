@@ -76,8 +76,8 @@ def _publish(arguments: argparse.Namespace) -> int:
 
 
 def _hosts(secrets: Sequence[str]) -> Callable[[Sequence[Path]], "Host"]:
+    from acp_server.app.host import LocalHost
     from acp_server.cli.arguments import agent_parser
-    from acp_server.cli.host import LocalHost
 
     def host(policies: Sequence[Path]) -> "Host":
         flags = agent_parser().parse_args(["--approval-mode", "default", "--extensions", "none"])

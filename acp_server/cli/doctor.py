@@ -21,8 +21,10 @@ from pathlib import Path
 import anyio
 
 from acp_server import NAME, VERSION
+from acp_server.app.models import presets_in
 from acp_server.base.certificates import certificates_for
 from acp_server.base.network import BadProxyError, Network
+from acp_server.base.values import value_type
 from acp_server.cli import zed_bridge
 from acp_server.cli.arguments import agent_parser
 from acp_server.cli.editor_entries import (
@@ -33,24 +35,22 @@ from acp_server.cli.editor_entries import (
     temporary_install_warning,
 )
 from acp_server.cli.policy import rules_and_places
-from acp_server.cli.wiring.models import presets_in
-from acp_server.cli.wiring.shell import shell_options
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
-from acp_server.extensions.installed.roster import Roster
+from acp_server.features.extensions.active import Roster
+from acp_server.features.ide.status import status as ide_status
+from acp_server.features.shell.builder import shell_options
 from acp_server.models.access import SIGN_IN_HELP
+from acp_server.models.available import OwnModel, own_models
 from acp_server.models.catalog import model_choice, resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.gemini import Gemini
-from acp_server.models.lineup import OwnModel, own_models
 from acp_server.models.providers import allowed_access
 from acp_server.models.switchboard import OwnEndpoints
 from acp_server.models.wire import Json, Request
-from acp_server.plugins.ide_status import status as ide_status
-from acp_server.values import value_type
 from ide_companion.link import Link
 from sandbox import SandboxError, choose, passed_over
 

@@ -10,9 +10,9 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from acp_server import NAME
+from acp_server.base.installation import cache_folder
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, read_json_object
-from acp_server.installation import cache_folder
-from acp_server.values import value_type
 
 AGENTS_KEY = "agent_servers"
 ACP_FLAGS = ("--acp", "--experimental-acp")

@@ -10,13 +10,13 @@ from acp_server import NAME
 from acp_server.cli.config import configuration_for
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
-from acp_server.extensions.installed import enablement, scaffold
-from acp_server.extensions.installed.catalog import find, installed, scan, stored_values
-from acp_server.extensions.installed.describing import disclosure, faults, source_of, tally, warnings
-from acp_server.extensions.installed.entry import Entry, State
-from acp_server.extensions.installed.installer import Installer, why_not_updatable
-from acp_server.extensions.installed.manifest import Setting, read_manifest
-from acp_server.extensions.installed.values import store_value
+from acp_server.features.extensions import enablement, scaffold
+from acp_server.features.extensions.catalog import find, installed, scan, stored_values
+from acp_server.features.extensions.describing import disclosure, faults, source_of, tally, warnings
+from acp_server.features.extensions.entry import Entry, State
+from acp_server.features.extensions.installer import Installer, why_not_updatable
+from acp_server.features.extensions.manifest import Setting, read_manifest
+from acp_server.features.extensions.values import store_value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,12 +14,12 @@ from acp_server.config.editing import edit_json_file
 from acp_server.config.files import ConfigError
 from acp_server.config.jsonc_edit import remove_value, set_value
 from acp_server.config.paths import gemini_dir, is_home
-from acp_server.extensions.installed.roster import Roster
-from acp_server.extensions.mcp.entry_secrets import secrets_file, without_secrets
-from acp_server.extensions.mcp.link import Link, Surroundings
-from acp_server.extensions.mcp.servers import STORED_SECRET, Spec, gather
-from acp_server.extensions.mcp.switches import disabled_servers, switch
-from acp_server.extensions.secret_file import SecretFile
+from acp_server.config.secret_variables import SecretFile
+from acp_server.features.extensions.active import Roster
+from acp_server.features.mcp.entry_secrets import secrets_file, without_secrets
+from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.servers import STORED_SECRET, Spec, gather
+from acp_server.features.mcp.switches import disabled_servers, switch
 from acp_server.models.headers import checked
 
 LIST_SECONDS = 15

@@ -12,7 +12,7 @@ from acp_server.cli.config import configuration_for
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import gemini_dir, state_dir, system_dir
-from acp_server.extensions.installed.roster import Roster
+from acp_server.features.extensions.active import Roster
 from acp_server.policy.engine import Engine
 from acp_server.policy.explain import explain_ruling
 from acp_server.policy.flags import Flags

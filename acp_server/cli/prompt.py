@@ -11,7 +11,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.cli.host import LocalHost
+from acp_server.app.host import LocalHost
 from acp_server.cli.script_run import ScriptRun
 from acp_server.headless.failures import InputError, failure_of
 from acp_server.headless.printers import PRINTERS, Outcome

@@ -7,10 +7,10 @@ from pathlib import Path
 import anyio
 
 from acp_server.agent.host import Opening
+from acp_server.app.host import LocalHost
+from acp_server.app.models import listed_models, presets_in
+from acp_server.app.settings import barred_modes, learn_keys
 from acp_server.cli.config import configuration_for
-from acp_server.cli.host import LocalHost
-from acp_server.cli.wiring.models import listed_models, presets_in
-from acp_server.cli.wiring.settings import barred_modes, learn_keys
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.conversations.store import Store

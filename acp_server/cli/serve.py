@@ -13,7 +13,7 @@ import anyio
 from acp_server import NAME, VERSION
 from acp_server.acp.methods import Methods
 from acp_server.acp.negotiation import EitherVersion
-from acp_server.cli.host import LocalHost
+from acp_server.app.host import LocalHost
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.stdio import Stdio
 

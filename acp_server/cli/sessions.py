@@ -10,11 +10,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from acp_server import NAME
-from acp_server.cli.wiring.settings import learn_keys
+from acp_server.app.settings import learn_keys
+from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import gemini_dir
-from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import as_title
 from acp_server.conversations.entries import Prompted, Titled
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
+from acp_server.config.definition_folders import Stock, Tier
 from acp_server.config.files import ConfigError
-from acp_server.extensions.installed.roster import Roster
-from acp_server.extensions.shelf import Stock, Tier
-from acp_server.extensions.skills import managing
-from acp_server.extensions.skills.files import Skill, is_disabled, own_folders, read_skills, skill_folders, why_off
-from acp_server.extensions.sources import shown, staged
-from acp_server.tools.shell.text import visible
+from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.sources import shown, staged
+from acp_server.features.shell.text import visible
+from acp_server.features.skills import managing
+from acp_server.features.skills.files import Skill, is_disabled, own_folders, read_skills, skill_folders, why_off
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from acp_server.spelling import near
+from acp_server.base.spelling import near
 
 # Other agents' subcommands, and what does the job here.
 _ELSEWHERE = {

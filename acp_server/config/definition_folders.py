@@ -5,8 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
-from acp_server.values import value_type
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import field
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config import held
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import gemini_dir, is_home
-from acp_server.values import value_type
 
 MAX_LINES_NAMED = 5
 #: These say what is trusted, where rules are kept and how commands are confined, so no project may set them.

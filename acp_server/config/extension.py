@@ -5,7 +5,7 @@ from dataclasses import field
 from pathlib import Path
 from typing import Any
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 @value_type

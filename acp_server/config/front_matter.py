@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, read_text
-from acp_server.values import value_type
 
 MAX_HEADER_CHARACTERS = 64_000
 _OPENING = re.compile(r"\s*---[ \t]*\n")

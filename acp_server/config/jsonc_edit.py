@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 # A string or comment that is never closed is stepped over whole, or each later opening would scan the rest again.
 _STRING = r'"(?:[^"\\]|\\.)*+"?'

@@ -11,9 +11,9 @@ from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
+from acp_server.base.values import value_type
 from acp_server.config.sections.base import Mark, Merge, Section
 from acp_server.config.settings import Settings
-from acp_server.values import value_type
 
 AnySection = TypeVar("AnySection", bound=Section)
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from acp_server.base.values import value_type
 from acp_server.config.keys import KEYS, has_quiet_keys_under, keys_under, needs_no_mention
 from acp_server.config.sections.base import Mark, Merge
 from acp_server.config.validation import explain
-from acp_server.values import value_type
 
 MAX_DEPTH = 64
 _VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)(?::-(?P<fallback>[^}$]*))?\})", re.ASCII)

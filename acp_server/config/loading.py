@@ -7,6 +7,7 @@ from dataclasses import field
 from pathlib import Path
 
 from acp_server.base.network import NETWORK_VARIABLES, Network
+from acp_server.base.values import value_type
 from acp_server.config import held, paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
 from acp_server.config.grants import grants_in, without
@@ -18,7 +19,6 @@ from acp_server.config.settings import Settings
 from acp_server.config.settings_file import Reading, SettingsFile
 from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
 from acp_server.config.users_own import UsersOwn
-from acp_server.values import value_type
 
 #: The variables that stand for a setting.
 _SETTING_OF = {"GEMINI_MODEL": "model.name", **telemetry.VARIABLES}

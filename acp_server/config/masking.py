@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from acp_server.base.redaction import REDACTED, Redactor
 from acp_server.config.layers import MAX_DEPTH
-from acp_server.config.secrets import REDACTED, Redactor
 
 _WORD = r"(?:secret|token|passw(?:or)?d|credential|authorization|key)"
 _SECRET_NAME = re.compile(rf"^(?!maxOutputTokens$).*{_WORD}|^(env|headers)$", re.IGNORECASE | re.DOTALL)

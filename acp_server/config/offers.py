@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.env_files import project_env_paths, read_first
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.layers import Scope, check_layer
 from acp_server.config.masking import shown
 from acp_server.config.paths import is_home
-from acp_server.values import value_type
 
 _FOLDERS = (".gemini/policies", ".gemini/commands", ".gemini/agents", ".gemini/skills", ".agents/skills")
 

@@ -1,11 +1,11 @@
 """What `/settings` and `acp-server config` show."""
 
+from acp_server.base.redaction import REDACTED
+from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
 from acp_server.config.keys import KEYS
 from acp_server.config.layers import Value
 from acp_server.config.masking import shown
-from acp_server.config.secrets import REDACTED
-from acp_server.values import value_type
 
 
 @value_type

@@ -8,10 +8,10 @@ from typing import Literal
 from pydantic import Field
 
 from acp_server.base import keyring
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import CamelModel
-from acp_server.extensions.installed.documents import read_record, write_json
-from acp_server.values import value_type
+from acp_server.features.extensions.documents import read_record, write_json
 
 
 class Secret(CamelModel):

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, parse_json_object
 from acp_server.config.held import read_text
 from acp_server.config.keys import KEYS, keys_under
 from acp_server.config.layers import Layer, Scope, check_layer
 from acp_server.config.sections.base import Mark
-from acp_server.values import value_type
 
 MAX_KEYS_NAMED = 20
 _COMMENT_KEYS = ("//", "_comment", "$comment")

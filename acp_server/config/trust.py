@@ -8,11 +8,11 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
+from acp_server.base.values import value_type
 from acp_server.config import held
 from acp_server.config.files import ConfigError, read_json_object, write_atomically
 from acp_server.config.paths import state_dir, trusted_folders_path
 from acp_server.config.validation import CamelModel, explain
-from acp_server.values import value_type
 
 _LEVELS = ("TRUST_FOLDER", "TRUST_PARENT", "DO_NOT_TRUST")
 

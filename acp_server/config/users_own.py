@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import field
 
+from acp_server.base.values import value_type
 from acp_server.config.layers import Value
 from acp_server.config.settings import Settings
-from acp_server.values import value_type
 
 
 @value_type

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 @value_type

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Literal
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 @value_type

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import GetPydanticSchema
 
+from acp_server.base.display import Card
+from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.compaction import Compaction
-from acp_server.conversations.display import Card
 from acp_server.conversations.plans import Planned, Tracked
 from acp_server.models.custody import Extent
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
-from acp_server.values import value_type
 from acp_server.workspace.seen import Sighting
 
 #: A part is stored as it came, with fields that we do not know and faults that the history mends.

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from acp_server.conversations.display import Card, Diff
+from acp_server.base.display import Card, Diff
 
 WHOLE_DIFF_CHARACTERS = 4_000
 _CONTEXT_LINES = 4

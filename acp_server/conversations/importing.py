@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from acp_server.conversations.display import Block, Card, Diff, Kind, Verbatim
+from acp_server.base.display import Block, Card, Diff, Kind, Verbatim
+from acp_server.base.values import value_type
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.history import INTERRUPTED, calls_in
 from acp_server.models.reply import Usage
 from acp_server.models.wire import FunctionCall, Json, Part
-from acp_server.values import value_type
 
 _ITS_OWN_PREAMBLES = ("<session_context>", "This is the Gemini CLI. We are setting up the context")
 _KINDS = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 
+from acp_server.base.values import value_type
 from acp_server.conversations.compaction import Summarised, digest
 from acp_server.models.wire import Blob, Content, FunctionResponse, Part
-from acp_server.values import value_type
 
 BYTES_PER_TOKEN = 4
 BULKY_TOKENS = 400  # a shorter result is not worth masking

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 StepStatus = Literal["pending", "in_progress", "completed", "cancelled", "blocked"]
 TaskStatus = Literal["open", "in_progress", "blocked", "closed"]

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Callable, Sequence
 
+from acp_server.base.values import value_type
 from acp_server.conversations.entries import CallFinished, Entry, Replied
 from acp_server.conversations.history import calls_in
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.wire import FunctionCall, Json, Part
-from acp_server.values import value_type
 
 #: Masks the secrets in a text.
 Hide = Callable[[str], str]

@@ -14,9 +14,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.entries import Entry, Noted
-from acp_server.values import value_type
 
 VERSION = 1
 _LONGEST_GAP = 100_000  # beyond it, the number itself is what is damaged

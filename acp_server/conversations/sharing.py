@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from acp_server.base.markdown import code, fenced, inert
 from acp_server.conversations.entries import CallFinished, Entry, Link, Prompted, Replied
 from acp_server.conversations.history import calls_in
-from acp_server.conversations.markdown import code, fenced, inert
 from acp_server.models.wire import text_in
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acp_server import NAME
+from acp_server.base.values import value_type
 from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, ConfigError, write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Checkpoint
@@ -24,7 +25,6 @@ from acp_server.conversations.custody import as_entries
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
 from acp_server.conversations.relocation import last_root, relocated, same_folder
-from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

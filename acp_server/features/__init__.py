@@ -1,1 +1,1 @@
-"""The built-in plug-ins: what every session has beyond the bare loop, one module each."""
+"""The features, a folder each. `app/features.py` lists them in order."""

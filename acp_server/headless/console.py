@@ -6,8 +6,8 @@ from acp_server.agent.events import CallEnded, CallStarted, Event, Notice, Said,
 from acp_server.agent.session import Session
 from acp_server.agent.slips import unknown_command
 from acp_server.agent.user import NoAnswerError, Option
+from acp_server.base.display import Card, Kind, Markdown
 from acp_server.conversations.answers import last_answer
-from acp_server.conversations.display import Card, Kind, Markdown
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Replied
 from acp_server.conversations.history import calls_in
 from acp_server.headless.failures import Exit, Failure, InputError, cancelled, failure_of

@@ -3,12 +3,12 @@
 import logging
 from enum import IntEnum
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import log_dir
 from acp_server.conversations.store import StoreError
 from acp_server.models.access import NoAccessError
 from acp_server.models.errors import Fault, ModelError
-from acp_server.values import value_type
 
 log = logging.getLogger(__name__)
 

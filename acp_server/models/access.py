@@ -7,10 +7,10 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from acp_server.base.network import Network
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.models.credentials import Method, SignIn, load_sign_in
 from acp_server.models.headers import Headers, extra_headers, secrets_in
-from acp_server.values import value_type
 
 KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 SIGN_IN_HELP = "Run `acp-server auth`, or set GEMINI_API_KEY (keys are at https://aistudio.google.com/apikey)."

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from acp_server.models.routing import Trouble
+from acp_server.features.routing.routes import Trouble
 
 
 class Availability:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from acp_server.base.spelling import near
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.models.catalog import (
     AUTO,
@@ -17,8 +19,6 @@ from acp_server.models.catalog import (
 from acp_server.models.custody import GEMINI
 from acp_server.models.errors import Fault, ModelError, unlisted
 from acp_server.models.wire import Json, Request
-from acp_server.spelling import near
-from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.config.sections.acp_server import Provider, ProviderModel

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
+from acp_server.models.available import Lineup, own_models
 from acp_server.models.catalog import AUTO, GOOGLE_PATHS, model_choice
 from acp_server.models.custody import GEMINI, UNKNOWN
 from acp_server.models.errors import ModelError
-from acp_server.models.lineup import Lineup, own_models
-from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.config.settings import Settings

@@ -5,7 +5,7 @@ A provider is `GEMINI`, however that is reached, or the name of one in `acpServe
 
 from enum import StrEnum
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 GEMINI = "@gemini"  # no provider in settings can have this name
 UNKNOWN = ""  # the user's choice could not be made out, so no provider counts as chosen

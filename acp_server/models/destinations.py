@@ -8,12 +8,12 @@ aimed there: a project's files, a fault, a slip, a hook or a change of access.
 from collections.abc import Callable
 from typing import Protocol
 
+from acp_server.base.values import value_type
+from acp_server.models.available import Lineup
 from acp_server.models.choices import UserChoices
 from acp_server.models.custody import GEMINI, UNKNOWN, Custody, Extent, title_of
 from acp_server.models.errors import Fault, ModelError, unlisted
-from acp_server.models.lineup import Lineup
 from acp_server.models.wire import MAIN, ROUTING, Request
-from acp_server.values import value_type
 
 
 class Log(Protocol):

@@ -17,13 +17,13 @@ from google.genai import errors, types
 
 from acp_server import NAME, VERSION
 from acp_server.base.http import async_client, blocking_client, setup_error_behind
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.models.access import Access
 from acp_server.models.body_encoder import BodyEncoder
 from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import Fault, ModelError, from_api, passing
 from acp_server.models.event_stream import keep_only_data
-from acp_server.models.patience import CONNECT_SECONDS, SILENCE_SECONDS
+from acp_server.models.retry_limits import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
 
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."

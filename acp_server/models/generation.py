@@ -1,7 +1,7 @@
 """The settings of one request, put together so that its model can take them. Pure."""
 
+from acp_server.models.available import OwnModel
 from acp_server.models.catalog import takes_thinking_level
-from acp_server.models.lineup import OwnModel
 from acp_server.models.wire import Json
 
 #: What a chat endpoint takes, by Gemini's name for it.

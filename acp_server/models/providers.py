@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from acp_server.base.redaction import Redactor
 from acp_server.config.files import ConfigError
-from acp_server.config.secrets import Redactor
 from acp_server.models.access import Access, Handed, NoAccessError, find_access
 from acp_server.models.credentials import Method, SignIn, forget_sign_in, store_sign_in
 from acp_server.models.errors import Fault, ModelError

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, cast
 
+from acp_server.base.values import value_type
 from acp_server.models.errors import passing
 from acp_server.models.wire import Json, Part, text_in
-from acp_server.values import value_type
 
 _REFUSALS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR"}
 _UNFINISHED = {None, "FINISH_REASON_UNSPECIFIED", "CONTINUATION"}

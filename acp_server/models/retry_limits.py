@@ -2,7 +2,7 @@
 
 import random
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 CONNECT_SECONDS = 20
 SILENCE_SECONDS = 600  # a model may think for minutes before it sends anything

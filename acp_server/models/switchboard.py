@@ -10,9 +10,9 @@ import anyio
 from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.models.access import check_key
+from acp_server.models.available import Lineup, OwnModel
 from acp_server.models.custody import GEMINI
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.lineup import Lineup, OwnModel
 from acp_server.models.wire import Json, Model, Request
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 Json = dict[str, Any]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from typing import Any, Protocol
 
+from acp_server.base.values import value_type
 from acp_server.policy.verdicts import Action, Decision, Verdict
-from acp_server.values import value_type
 
 log = logging.getLogger(__name__)
 

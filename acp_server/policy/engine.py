@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
+from acp_server.base.values import value_type
 from acp_server.policy import as_edits
 from acp_server.policy.approvals import Approval, candidates
 from acp_server.policy.checking import Checker, CheckerSpec, objection
@@ -28,7 +29,6 @@ from acp_server.policy.tool_names import (
     stand_in_arguments,
 )
 from acp_server.policy.verdicts import Action, Decision, Exposure, Grant, Verdict
-from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 
 if TYPE_CHECKING:

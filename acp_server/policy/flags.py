@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from acp_server.base.values import value_type
 from acp_server.config.settings import Settings
-from acp_server.values import value_type
 
 
 @value_type

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.held import signal_path
@@ -16,7 +17,6 @@ from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.setting_rules import setting_rules
 from acp_server.policy.sources import RuleLoader, Source, admin_sources, built_in_tools, default_rules
 from acp_server.policy.tool_names import suggestion
-from acp_server.values import value_type
 
 
 @value_type

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, parse_toml
 from acp_server.config.validation import CamelModel, explain
 from acp_server.policy.checking import CheckerSpec
@@ -26,7 +27,6 @@ from acp_server.policy.patterns import check_pattern, command_pattern
 from acp_server.policy.rules import MAX_PRIORITY, CheckerRule, Conditions, Rule, Tier
 from acp_server.policy.tool_names import SHELL, canonical
 from acp_server.policy.verdicts import Decision
-from acp_server.values import value_type
 
 MAX_RULES = 10_000  # in one file
 _TABLES = {"rule", "rules", "safety_checker"}

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from acp_server.base.values import value_type
 from acp_server.policy.index import CALLERS_KEPT, Index, Selection
 from acp_server.policy.modes import Mode
 from acp_server.policy.rules import STRICTNESS, Caller, Rule, Tier
 from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Decision, Exposure
-from acp_server.values import value_type
 
 if TYPE_CHECKING:
     from acp_server.policy.shell import Analysis, Command

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from acp_server.base.values import value_type
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import fits, names_mcp_tool
 from acp_server.policy.verdicts import Decision
-from acp_server.values import value_type
 
 MAX_PRIORITY = 999
 STRICTNESS = {Decision.ALLOW: 0, Decision.ASK: 1, Decision.DENY: 2}

@@ -9,12 +9,12 @@ from dataclasses import field
 from importlib import resources
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config import held
 from acp_server.config.files import ConfigError
 from acp_server.policy.rule_files import RuleFile, parse_rules
 from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.verdicts import Decision
-from acp_server.values import value_type
 
 MAX_FAULTS_NAMED = 5  # for one file
 

@@ -6,8 +6,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from acp_server.base.values import value_type
 from acp_server.policy.modes import Mode
-from acp_server.values import value_type
 
 
 class Decision(StrEnum):

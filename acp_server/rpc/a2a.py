@@ -12,7 +12,7 @@ def missing_extra() -> str:
     """What to tell the user if the SDK is not installed, and otherwise nothing."""
     if importlib.util.find_spec("a2a"):
         return ""
-    from acp_server.installation import how_to_add
+    from acp_server.base.installation import how_to_add
 
     return f"the `a2a` extra is not installed; {how_to_add('a2a')}"
 

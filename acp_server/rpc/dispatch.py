@@ -9,9 +9,9 @@ from typing import Any, cast
 
 import anyio
 
+from acp_server.base.values import value_type
 from acp_server.rpc.errors import Code, RpcError, unexpected
 from acp_server.rpc.framing import Json
-from acp_server.values import value_type
 
 # The package's `__init__` builds a JSON Schema validator and imports an HTTP server. We use neither, and they were a
 # quarter of the time to `initialize`. So the package is registered without being run, and its modules import as usual.

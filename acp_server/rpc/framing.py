@@ -7,8 +7,8 @@ from typing import Any
 
 import pydantic_core
 
+from acp_server.base.values import value_type
 from acp_server.rpc.errors import Code, RpcError
-from acp_server.values import value_type
 
 Json = dict[str, Any]
 RequestId = int | str

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 @value_type

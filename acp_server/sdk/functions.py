@@ -12,13 +12,13 @@ import anyio
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_json
 
+from acp_server.agent import tool as internal
+from acp_server.agent.tool_schema import compact_schema
+from acp_server.base.display import Kind
+from acp_server.base.values import value_type
 from acp_server.config.validation import explain
-from acp_server.conversations.display import Kind
 from acp_server.models.wire import Json
 from acp_server.policy.tool_names import MCP_PREFIX, canonical
-from acp_server.tools import tool as internal
-from acp_server.tools.schema import compact_schema
-from acp_server.values import value_type
 from acp_server.workspace.view import View
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")

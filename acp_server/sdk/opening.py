@@ -12,9 +12,9 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.host import Opening
+from acp_server.app.host import LocalHost
 from acp_server.cli.arguments import agent_parser
-from acp_server.cli.host import LocalHost
-from acp_server.extensions.hooks.definitions import read_hooks
+from acp_server.features.hooks.definitions import read_hooks
 from acp_server.policy.modes import Mode
 from acp_server.sdk.buffers import Buffers
 from acp_server.sdk.conversation import Conversation

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from acp_server.agent import events as internal
 from acp_server.agent.user import NoAnswerError, Option
-from acp_server.conversations.display import Block, Card, Diff, Terminal
+from acp_server.base.display import Block, Card, Diff, Terminal
 from acp_server.models.wire import Json
 from acp_server.sdk.events import Approval, Event, Notice, Text, Thought, ToolCall, ToolResult
 from acp_server.sdk.functions import call

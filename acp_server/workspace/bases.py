@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.merge import Conflict, merge, text_changes
 from acp_server.workspace.seen import Sighting
 

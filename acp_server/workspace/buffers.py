@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.ports import Buffer, Companion, EditorError, EditorFiles
 

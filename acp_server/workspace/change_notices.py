@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from acp_server.base.values import value_type
 from acp_server.config.watching import WATCHER
-from acp_server.values import value_type
 from acp_server.workspace import disk
 from acp_server.workspace.seen import Seen, Sighting
 from acp_server.workspace.workspace import Workspace

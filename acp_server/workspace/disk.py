@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import anyio.to_thread
 
+from acp_server.base.values import value_type
 from acp_server.config.files import PRIVATE_FOLDER, write_atomically
 from acp_server.config.paths import real_path, state_dir
-from acp_server.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError

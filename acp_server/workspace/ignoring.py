@@ -8,9 +8,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import real_path
-from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 
 VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 BLANKS = " \t"
 _STEPS = ("\t", " " * 2, " " * 4, " " * 8)  # any other increase is taken for alignment

@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from acp_server.config.secrets import REDACTED
-from acp_server.values import value_type
+from acp_server.base.redaction import REDACTED
+from acp_server.base.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.matching import NoMatchError
 from acp_server.workspace.merge import line_changes

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.indentation import BLANKS, Indentation, indent_of, step_of

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.tracing import Tracer
 
 #: `old[old_start:old_end]` became `new[new_start:new_end]`.

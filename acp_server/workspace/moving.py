@@ -13,8 +13,8 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.values import value_type
 from acp_server.workspace import disk, encoding, renaming
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.locks import lock_for

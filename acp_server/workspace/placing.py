@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import chain, takewhile
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace import matching
 from acp_server.workspace.encoding import normalise
 from acp_server.workspace.merge import line_changes

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.versions import Saved
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
 from acp_server.workspace.ignoring import without_links

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 MAX_SIGHTINGS = 200  # of one file, since the model last saw all of it
 MAX_KEPT_CHARACTERS = 100_000_000

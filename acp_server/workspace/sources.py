@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.buffers import Held, fetch
 from acp_server.workspace.disk import DiskFile, Stamp

@@ -6,7 +6,7 @@ The buffer is the truth. The disk's text counts only when it is known not to be 
 from dataclasses import replace
 from enum import Enum
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.merge import merge
 from acp_server.workspace.seen import digest
 

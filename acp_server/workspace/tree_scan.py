@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.ignoring import VERSION_CONTROL
 
 #: Builds read and write these, and people leave them out of the model's sight for their bulk.

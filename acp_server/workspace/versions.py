@@ -4,7 +4,7 @@ import stat
 from collections.abc import Sequence
 from functools import reduce
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace import encoding
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.merge import Conflict, merge

@@ -9,10 +9,10 @@ from pathlib import Path
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base, base_of
+from acp_server.workspace.change_notices import News
 from acp_server.workspace.edits import OVERLAP, SEND_AGAIN, WOULD_UNDO, Applied, Edit, Writer
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.news import News
 from acp_server.workspace.placing import Quote
 from acp_server.workspace.seen import Seen, Sighting, ranges
 from acp_server.workspace.sources import Snapshot

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import SecretFiles
 from acp_server.config.watching import WATCHER
-from acp_server.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError, UnreadBufferError

@@ -16,11 +16,11 @@ from starlette.responses import JSONResponse, RedirectResponse, StreamingRespons
 from starlette.routing import Route
 
 from acp_server.agent.events import CallRunning
-from acp_server.extensions.agents.remote.http import MAX_RESPONSE_BYTES
-from acp_server.extensions.agents.remote.schemes import parse_scheme
-from acp_server.extensions.agents.remote.signing import Signer
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.remote.http import MAX_RESPONSE_BYTES
+from acp_server.features.subagents.remote.schemes import parse_scheme
+from acp_server.features.subagents.remote.signing import Signer
 from acp_server.rpc.a2a import MAX_CHOICES, missing_extra
 from tests.support.a2a import chatting, define_remote, parrot_server
 from tests.support.gemini.replies import say

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from acp_server.acp.render import MAX_WHOLE_DIFF_CHARACTERS, Renderer
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted
-from acp_server.conversations.display import Card, Diff, Kind
+from acp_server.base.display import Card, Diff, Kind
 from tests.support import gemini
 from tests.support.gemini import read, say
 

@@ -16,9 +16,9 @@ from acp_server.acp.params import Prompt, parse
 from acp_server.agent.prompt import Quoted
 from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import Link
+from acp_server.features.shell.ports import TerminalError
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.errors import RpcError
-from acp_server.tools.shell.ports import TerminalError
 from tests.support.waiting import until
 
 

@@ -103,14 +103,14 @@ HEAVY_LIBRARIES = {
     *("tree_sitter", "re2", "rapidfuzz", "wcmatch", "filelock"),
 }
 LOADED_ON_DEMAND = {
-    "acp_server.extensions.agents.local",
-    "acp_server.extensions.commands.template",
-    "acp_server.extensions.mcp.connection",
-    "acp_server.plugins.proposals",
-    "acp_server.plugins.rewind.files",
+    "acp_server.features.subagents.local",
+    "acp_server.features.custom_commands.template",
+    "acp_server.features.mcp.connection",
+    "acp_server.features.memory",
+    "acp_server.features.rewind.files",
     "acp_server.policy.shell",
-    "acp_server.telemetry.signals",
-    "acp_server.tools.web.download",
+    "acp_server.features.telemetry.signals",
+    "acp_server.features.web.download",
     "acp_server.workspace.search.ripgrep",
     "sandbox.choice",
 }
@@ -144,7 +144,7 @@ def test_start_up_imports_nothing_that_can_wait(project):
         server.communicate()
 
     assert "pydantic" in first
-    assert "acp_server.tools.search" in both - first
+    assert "acp_server.features.files.search" in both - first
     assert not both & (HEAVY_LIBRARIES | LOADED_ON_DEMAND)
     assert all(map(importlib.util.find_spec, LOADED_ON_DEMAND)), "a module on the list has moved"
     assert sum(name.startswith(("acp_server", "sandbox", "ide_companion")) for name in both) <= MOST_OWN_MODULES

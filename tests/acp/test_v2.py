@@ -9,7 +9,7 @@ import pytest
 from acp_server.acp.v2.patch import git_patch
 from acp_server.acp.v2.render import V2Renderer
 from acp_server.agent.events import PlanChanged
-from acp_server.conversations.display import Diff
+from acp_server.base.display import Diff
 from acp_server.conversations.plans import Step
 from tests.acp.v2_client import V2Client, faults_in
 from tests.companion.language_client import bridge_in_process

@@ -6,7 +6,7 @@ import pytest
 
 from acp_server.agent.gate import MAX_CALLS_AT_ONCE
 from acp_server.agent.prompt import MAX_MENTIONS, Media
-from acp_server.plugins.system_prompt import SystemPrompt
+from acp_server.features.instructions.system_prompt import SystemPrompt
 from tests.support.buffers import Buffers
 from tests.support.desk import Files
 from tests.support.editor import HOLDING

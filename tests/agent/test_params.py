@@ -1,7 +1,7 @@
 from pydantic import Field
 
-from acp_server.tools.schema import compact_schema
-from acp_server.tools.tool import Params
+from acp_server.agent.tool import Params
+from acp_server.agent.tool_schema import compact_schema
 
 
 class Place(Params):

@@ -1,8 +1,8 @@
 import pytest
 
 from acp_server.agent.plugin import Plugin
+from acp_server.agent.retry_settings import ConfiguredPatience
 from acp_server.models.errors import Fault, ModelError, from_api
-from acp_server.plugins.patience import ConfiguredPatience
 from tests.support.context import NoPauses
 from tests.support.gemini import fail, fail_midstream, finish, held, raw, retry_info, say
 from tests.support.inprocess import Chat

@@ -13,25 +13,25 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import httpx2
 import pytest
 
+from acp_server.agent.tool import ToolError
 from acp_server.base.certificates import certificates_for
 from acp_server.base.http import NetworkSetupError, async_client, blocking_client
 from acp_server.base.network import Network
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
-from acp_server.extensions.git_network import git_environment
+from acp_server.features.extensions.git_network import git_environment
+from acp_server.features.telemetry.exporters import exporters_for
+from acp_server.features.telemetry.signals import Signals
+from acp_server.features.web.declarations import Web
+from acp_server.features.web.download import download
+from acp_server.features.web.guard import route_to
 from acp_server.github.client import GitHub
 from acp_server.models.access import find_access
 from acp_server.models.chat.client import ChatClient
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.wire import Request
-from acp_server.telemetry.exporters import exporters_for
-from acp_server.telemetry.signals import Signals
-from acp_server.tools.tool import ToolError
-from acp_server.tools.web.download import download
-from acp_server.tools.web.guard import route_to
-from acp_server.tools.web.tools import Web
 from tests.support.editor import ZED
 from tests.support.gemini import call, say, shell, together
 from tests.support.mcp import Guarded

@@ -10,7 +10,7 @@ import pytest
 import acp_server
 from acp_server.base.network import Network
 from acp_server.base.proxy_secrets import proxy_secrets
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 
 PACKAGE = Path(acp_server.__file__).parent
 MAKES_A_CLIENT = re.compile(

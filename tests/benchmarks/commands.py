@@ -9,10 +9,10 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.shell.sandboxing import Sandbox
-from acp_server.tools.shell.shell import Shell
+from acp_server.features.shell.command import Command
+from acp_server.features.shell.confining.sandbox import Sandbox
+from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.shell import Shell
 
 ROUNDS = 100
 

@@ -4,10 +4,10 @@ import time
 import timeit
 
 from acp_server.config.settings import Settings
-from acp_server.context import steps
-from acp_server.context.budget import budget_from
 from acp_server.conversations.entries import CallFinished, Prompted, Replied
 from acp_server.conversations.history import History
+from acp_server.features.compression import steps
+from acp_server.features.compression.budget import budget_from
 
 STEPS = 1000
 RUNS = 200

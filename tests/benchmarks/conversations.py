@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from acp_server.acp.listing import page, position
-from acp_server.config.secrets import Redactor
-from acp_server.conversations.display import Card, Kind, Verbatim
+from acp_server.base.display import Card, Kind, Verbatim
+from acp_server.base.redaction import Redactor
 from acp_server.conversations.entries import CallFinished, Prompted, Replied, Titled
 from acp_server.conversations.journal import Journal
 from acp_server.conversations.store import Store

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
-from acp_server.extensions.commands.plugin import CustomCommands
-from acp_server.extensions.skills.plugin import Skills
+from acp_server.features.custom_commands.plugin import CustomCommands
+from acp_server.features.skills.plugin import Skills
 
 
 def measure(root):

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from acp_server.tools.search import GLOB, GREP_SEARCH
+from acp_server.features.files.search import GLOB, GREP_SEARCH
 from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace

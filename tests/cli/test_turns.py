@@ -4,7 +4,7 @@ import sys
 
 import anyio
 
-from acp_server.cli.turnstile import Turnstile
+from acp_server.app.turnstile import Turnstile
 
 
 async def test_a_crowd_goes_through_in_order_with_other_work_between_and_may_leave_the_queue():

@@ -4,9 +4,9 @@ import importlib
 
 import pytest
 
-from acp_server.plugins.ide import Ide
-from acp_server.plugins.ide_buffers import CompanionBuffers
-from acp_server.tools.search import GREP_SEARCH
+from acp_server.features.files.search import GREP_SEARCH
+from acp_server.features.ide.buffers import CompanionBuffers
+from acp_server.features.ide.plugin import Ide
 from ide_companion.link import Link
 from tests.companion.language_client import bridge_in_process
 from tests.support.inprocess import FILE_TOOLS, Chat

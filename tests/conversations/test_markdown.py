@@ -1,6 +1,6 @@
 import pytest
 
-from acp_server.conversations.markdown import code, fenced, inert, table
+from acp_server.base.markdown import code, fenced, inert, table
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from acp_server.agent.host import Opening
+from acp_server.app.session import open_session
+from acp_server.base.redaction import Redactor
 from acp_server.cli import sessions
 from acp_server.cli.arguments import agent_parser
-from acp_server.cli.wiring.session import open_session
 from acp_server.config.files import ConfigError
-from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Prompted, Titled
 from acp_server.conversations.store import Store

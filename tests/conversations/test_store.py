@@ -6,9 +6,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from acp_server.acp.listing import PAGE_SIZE, page, position
+from acp_server.base.display import Card, Diff, Kind
 from acp_server.config.sections.general import SessionRetention
 from acp_server.conversations.checkpoints import FileChanged
-from acp_server.conversations.display import Card, Diff, Kind
 from acp_server.conversations.entries import CallFinished, Noted, Prompted, Replied, Rewound
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli

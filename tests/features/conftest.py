@@ -6,9 +6,9 @@ import contextlib
 import pytest
 
 from acp_server.agent.host import Opening
+from acp_server.app.session import open_session
+from acp_server.base.redaction import Redactor
 from acp_server.cli.arguments import agent_parser
-from acp_server.cli.wiring.session import open_session
-from acp_server.config.secrets import Redactor
 from acp_server.models.providers import Providers
 from tests.support.inprocess import RecordingUser
 

@@ -4,16 +4,16 @@ import subprocess
 
 import pytest
 
+from acp_server.config.definition_folders import Folder, Tier
 from acp_server.config.files import ConfigError
+from acp_server.config.front_matter import read_document
 from acp_server.config.sections.context import Context
-from acp_server.context.discovery import Layout
-from acp_server.extensions.commands.files import MAX_FOLDERS, read_commands
-from acp_server.extensions.commands.quoting import UnquotableError, with_arguments
-from acp_server.extensions.front_matter import read_document
-from acp_server.extensions.shelf import Folder, Tier
-from acp_server.extensions.sources import staged
-from acp_server.plugins.instructions import Instructions
-from acp_server.plugins.system_prompt import SystemPrompt
+from acp_server.features.custom_commands.files import MAX_FOLDERS, read_commands
+from acp_server.features.custom_commands.quoting import UnquotableError, with_arguments
+from acp_server.features.extensions.sources import staged
+from acp_server.features.instructions.discovery import Layout
+from acp_server.features.instructions.plugin import Instructions
+from acp_server.features.instructions.system_prompt import SystemPrompt
 from tests.support.editor import HOLDING
 from tests.support.gemini import call, read, say
 from tests.support.inprocess import Chat

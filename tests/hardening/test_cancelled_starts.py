@@ -8,13 +8,13 @@ import anyio
 import psutil
 import pytest
 
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.discovered import DiscoveredTools
-from acp_server.extensions.hooks.processes import Processes
-from acp_server.extensions.mcp.connection import Connection
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import Spec
+from acp_server.features.hooks.processes import Processes
+from acp_server.features.mcp.connection import Connection
+from acp_server.features.mcp.discovered_tools import DiscoveredTools
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import Spec
 from acp_server.policy import checkers
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.modes import Mode

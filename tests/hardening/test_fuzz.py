@@ -16,16 +16,16 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from acp_server.config.files import ConfigError
-from acp_server.context.imports import imports_in, outside_code
+from acp_server.config.front_matter import parse_document
 from acp_server.conversations.history import History
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import decode, entry_line, rewritten
-from acp_server.extensions.commands.template import FileBlock, ShellBlock, TemplateError, parse_template
-from acp_server.extensions.front_matter import parse_document
+from acp_server.features.custom_commands.template import FileBlock, ShellBlock, TemplateError, parse_template
+from acp_server.features.instructions.imports import imports_in, outside_code
+from acp_server.features.web.marks import marked
+from acp_server.features.web.sources import grounding_sources, linked
 from acp_server.policy.shell import analyse
 from acp_server.rpc.framing import BadFrame, FrameDecoder, encode
-from acp_server.tools.web.marks import marked
-from acp_server.tools.web.sources import grounding_sources, linked
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.matching import replace
 from acp_server.workspace.merge import Conflict, merge

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from acp_server.config.files import ConfigError, parse_json_object, parse_toml
-from acp_server.extensions.front_matter import parse_document
+from acp_server.config.front_matter import parse_document
 from tests.support.gemini import call
 
 NBSP = "\N{NO-BREAK SPACE}"

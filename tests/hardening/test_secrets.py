@@ -5,11 +5,11 @@ import contextlib
 import json
 import re
 
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.config.settings import Settings
-from acp_server.extensions.mcp.link import Link, Surroundings
-from acp_server.extensions.mcp.servers import gather
-from acp_server.tools.shell.output import Output
+from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.servers import gather
+from acp_server.features.shell.output import Output
 from tests.support.editor import RpcError
 from tests.support.gemini import call, fail, read, say, shell
 from tests.support.hooks import group

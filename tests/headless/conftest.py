@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from acp_server.app.host import LocalHost
 from acp_server.cli.arguments import read_arguments
-from acp_server.cli.host import LocalHost
 from acp_server.cli.script_run import ScriptRun
 from acp_server.headless.streams import Streams
 

@@ -3,12 +3,12 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.config.sections.security import Auth
-from acp_server.models.aside import ask_aside, ask_aside_for
 from acp_server.models.errors import ModelError
 from acp_server.models.providers import Line, Providers
 from acp_server.models.recorded import Playback, Recorder
+from acp_server.models.side_requests import ask_aside, ask_aside_for
 from acp_server.models.wire import Request
 from tests.support.gemini import dropped, fail, finish, raw, retry_info, say, think, together
 

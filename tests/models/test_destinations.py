@@ -8,9 +8,9 @@ import os
 import pytest
 
 from acp_server.agent.host import Opening
+from acp_server.app.session import open_session
+from acp_server.base.redaction import Redactor
 from acp_server.cli.a2a import add_arguments as add_a2a_arguments
-from acp_server.cli.wiring.session import open_session
-from acp_server.config.secrets import Redactor
 from acp_server.conversations.custody import custody_in
 from acp_server.conversations.entries import Controlled, Prompted, Replied
 from acp_server.conversations.store import Store

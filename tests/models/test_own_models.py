@@ -6,21 +6,21 @@ import pytest
 from pydantic import BaseModel
 
 from acp_server.agent.agent import Controls
-from acp_server.cli.wiring.models import Models, listed_models
-from acp_server.cli.wiring.shell import shell_options
+from acp_server.app.models import Models, listed_models
+from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
-from acp_server.config.secrets import Redactor
 from acp_server.conversations.conversation import Conversation
+from acp_server.features.loops.judge import FIRST_CHECK_AFTER
+from acp_server.features.shell.builder import shell_options
+from acp_server.features.shell.environment import command_environment
 from acp_server.models.access import Access
-from acp_server.models.aside import ask_aside, ask_aside_for
 from acp_server.models.credentials import Method
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.providers import Providers
+from acp_server.models.side_requests import ask_aside, ask_aside_for
 from acp_server.models.wire import Request
-from acp_server.plugins.loops.judge import FIRST_CHECK_AFTER
 from acp_server.policy.modes import Mode
-from acp_server.tools.shell.environment import command_environment
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, calls, delta, says
 from tests.support.gemini import read, say, think, together

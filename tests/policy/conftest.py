@@ -5,7 +5,7 @@ import pytest
 from acp_server.cli.arguments import add_configuration_flags
 from acp_server.cli.config import configuration_for
 from acp_server.cli.policy import rules_and_places
-from acp_server.extensions.installed.roster import Roster
+from acp_server.features.extensions.active import Roster
 from acp_server.policy.engine import CheckedPolicy, Engine
 
 

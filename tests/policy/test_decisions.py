@@ -6,10 +6,10 @@ import contextlib
 import pytest
 
 from acp_server.cli import policy as command
+from acp_server.features.files.read_many import READ_MANY_FILES
+from acp_server.features.files.search import GREP_SEARCH
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action
-from acp_server.tools.read_many import READ_MANY_FILES
-from acp_server.tools.search import GREP_SEARCH
 from tests.support.gemini import call, say, together
 from tests.support.inprocess import Chat
 from tests.support.rules import USER, decisions, rule, run

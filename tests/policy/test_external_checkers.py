@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.policy.checkers import Surroundings, external_checker
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.modes import Mode

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from acp_server.config.configuration import Configuration
-from acp_server.plugins.trust import FolderTrust
+from acp_server.features.trust.plugin import FolderTrust
 from acp_server.policy.modes import Mode
 from acp_server.policy.sources import RuleLoader, admin_sources
 from acp_server.policy.verdicts import Action

@@ -3,7 +3,7 @@
 import re
 from random import Random
 
-from acp_server.conversations.display import Diff
+from acp_server.base.display import Diff
 from tests.simulation import oracle, user
 from tests.simulation.oracle import FaultError
 from tests.simulation.texts import text_of

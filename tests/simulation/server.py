@@ -8,15 +8,15 @@ from acp_server.agent.events import CallEnded, Said, Stop
 from acp_server.agent.plugin import Halt, Plugin, Toolbox
 from acp_server.agent.resuming import close_interrupted_calls, recall_files
 from acp_server.agent.session import Session
+from acp_server.agent.tool import Invocation, Result, Tool
+from acp_server.base.display import Kind
 from acp_server.conversations import records
 from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.display import Kind
-from acp_server.plugins.changes import ChangeNotices
-from acp_server.plugins.rewind.plugin import Rewind
+from acp_server.features.files.change_notices import ChangeNotices
+from acp_server.features.files.delete import DELETE_FILE
+from acp_server.features.files.move import MOVE_FILE
+from acp_server.features.rewind.plugin import Rewind
 from acp_server.policy.modes import Mode
-from acp_server.tools.delete import DELETE_FILE
-from acp_server.tools.move import MOVE_FILE
-from acp_server.tools.tool import Invocation, Result, Tool
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 from tests.support.inprocess import FILE_TOOLS, AskBeforeChanges

@@ -22,9 +22,9 @@ from starlette.responses import Response
 from acp_server.a2a.guard import Access
 from acp_server.a2a.server import serving
 from acp_server.agent.host import Opening
+from acp_server.app.session import open_session
+from acp_server.base.redaction import Redactor
 from acp_server.cli.arguments import agent_parser
-from acp_server.cli.wiring.session import open_session
-from acp_server.config.secrets import Redactor
 from acp_server.models.providers import Providers
 from tests.support.inprocess import RecordingUser
 from tests.support.waiting import PATIENCE

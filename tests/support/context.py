@@ -3,14 +3,14 @@
 import dataclasses
 
 from acp_server.agent.plugin import Plugin
-from acp_server.config.secrets import Redactor
+from acp_server.agent.tool import Invocation, Result, Tool
+from acp_server.base.display import Kind
+from acp_server.base.redaction import Redactor
 from acp_server.config.settings import Settings
-from acp_server.context.archive import Archive
-from acp_server.context.budget import budget_from
-from acp_server.conversations.display import Kind
-from acp_server.plugins.context_window import ContextWindow
-from acp_server.plugins.output_cap import OutputCap
-from acp_server.tools.tool import Invocation, Result, Tool
+from acp_server.features.compression.archive import Archive
+from acp_server.features.compression.budget import budget_from
+from acp_server.features.compression.output_cap import OutputCap
+from acp_server.features.compression.plugin import ContextWindow
 from tests.support.gemini import call
 from tests.support.inprocess import FILE_TOOLS, Chat
 

@@ -9,12 +9,12 @@ import anyio
 
 from acp_server.agent.events import Notice
 from acp_server.agent.steering import Steering
+from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
-from acp_server.config.secrets import Redactor
-from acp_server.extensions.hooks.plugin import Hooks
-from acp_server.extensions.hooks.registry import Registry
-from acp_server.extensions.hooks.surroundings import Surroundings
-from acp_server.plugins.trust import FolderTrust
+from acp_server.features.hooks.context import Surroundings
+from acp_server.features.hooks.plugin import Hooks
+from acp_server.features.hooks.registry import Registry
+from acp_server.features.trust.plugin import FolderTrust
 from tests.support.inprocess import Chat
 
 

@@ -17,12 +17,12 @@ from acp_server.agent.plugin import Toolbox
 from acp_server.agent.session import Session
 from acp_server.agent.steering import Steering
 from acp_server.conversations.conversation import Conversation
+from acp_server.features.files.edit import REPLACE, WRITE_FILE
+from acp_server.features.files.read import READ_FILE
+from acp_server.features.files.search import LIST_DIRECTORY
 from acp_server.models.errors import from_api, passing
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Decision, Verdict
-from acp_server.tools.edit import REPLACE, WRITE_FILE
-from acp_server.tools.read import READ_FILE
-from acp_server.tools.search import LIST_DIRECTORY
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 from tests.support.gemini.request import Request

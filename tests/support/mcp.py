@@ -13,9 +13,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import anyio
 
 from acp_server.config.settings import Settings
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.plugin import McpServers
-from acp_server.extensions.mcp.servers import gather
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.plugin import McpServers
+from acp_server.features.mcp.servers import gather
 from tests.support.gemini import call, say
 from tests.support.inprocess import Chat
 from tests.support.waiting import PATIENCE

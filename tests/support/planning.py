@@ -8,7 +8,7 @@ from acp_server.cli.config import configuration_for
 from acp_server.cli.policy import rules_and_places
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.records import decode, entry_line
-from acp_server.plugins.planning.plugin import Planning
+from acp_server.features.planning.plugin import Planning
 from acp_server.policy.engine import CheckedPolicy, Engine
 from tests.support.inprocess import Chat
 

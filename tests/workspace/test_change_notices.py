@@ -2,7 +2,7 @@
 
 import asyncio
 
-from acp_server.workspace.news import RECENT_FILES
+from acp_server.workspace.change_notices import RECENT_FILES
 from tests.support.manners import BARE, ZED
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from acp_server.config.secret_files import Secrecy
-from acp_server.plugins.secret_values import secret_values
+from acp_server.features.secrets.values import secret_values
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.masked import MaskedQuote, masked
 

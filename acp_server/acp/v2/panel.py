@@ -18,8 +18,8 @@ from acp_server.acp.v2.submission import Submission
 from acp_server.agent.events import Asked, Stop
 from acp_server.agent.prompt import shown
 from acp_server.agent.replay import replay
+from acp_server.base.display import Card
 from acp_server.config.files import ConfigError
-from acp_server.conversations.display import Card
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.models.errors import ModelError
 from acp_server.rpc.errors import Code, RpcError, first_cause, unexpected

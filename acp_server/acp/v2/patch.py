@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from acp_server.conversations.display import Diff
+from acp_server.base.display import Diff
 from acp_server.conversations.excerpts import common_runs
 
 _CONTEXT_LINES = 3

@@ -8,9 +8,9 @@ from acp_server.acp.v2.patch import git_patch
 from acp_server.agent.events import Asked, CallEnded, CallRunning, CallStarted, Event, PlanChanged
 from acp_server.agent.plugin import Command
 from acp_server.agent.replay import replay
-from acp_server.conversations.display import Block, Card, Diff
+from acp_server.base.display import Block, Card, Diff
+from acp_server.base.markdown import inert
 from acp_server.conversations.entries import Entry, Prompted
-from acp_server.conversations.markdown import inert
 from acp_server.conversations.plans import Step
 from acp_server.rpc.framing import Json
 

@@ -8,14 +8,14 @@ import anyio
 from acp_server.agent.events import CallEnded, Event, Notice, Stop
 from acp_server.agent.host import Host, Opening
 from acp_server.agent.prompt import Quoted
+from acp_server.agent.tool import Tool
 from acp_server.agent.user import NoAnswerError, Option
+from acp_server.base.display import Card
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.conversations.answers import last_answer
-from acp_server.conversations.display import Card
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Tool
-from acp_server.values import value_type
 
 _HERE = Path(__file__).parent
 

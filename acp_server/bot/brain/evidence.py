@@ -5,10 +5,10 @@ from collections import deque
 from enum import StrEnum
 from typing import Any
 
+from acp_server.base.values import value_type
 from acp_server.bot.brain.untrusted import clipped, wrap
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
-from acp_server.values import value_type
 
 PAGE_SIZE = 20
 MAX_ANSWER_LENGTH = 30_000

@@ -5,13 +5,13 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from acp_server.base.values import value_type
 from acp_server.bot import MAINTAINERS, MENTION
 from acp_server.bot.publish.parcel import BRANCH_PREFIX
 from acp_server.bot.publish.prose import MARK
 from acp_server.config.files import ConfigError
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
-from acp_server.values import value_type
 
 _MENTION = re.compile(rf"(?<![\w/]){re.escape(MENTION)}(?![\w/-])", re.IGNORECASE)
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.agent.tool import Tool
+from acp_server.base.values import value_type
 from acp_server.bot import FOLDER
 from acp_server.bot.brain import lessons
 from acp_server.bot.brain.conversation import ADVISER, AUTHOR, CRITIC, Conversations, UnfinishedError, prompt_text
@@ -20,8 +22,6 @@ from acp_server.bot.publish.git import Git, GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import refuse_secrets
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Change, Manifest, Parcel, RefusedError, Reply
 from acp_server.config.files import read_text, write_atomically
-from acp_server.tools.tool import Tool
-from acp_server.values import value_type
 
 MAX_OPEN_PULLS = 5  # with this many waiting, a scheduled run only takes notes
 MAX_PAPER_LENGTH = 400_000

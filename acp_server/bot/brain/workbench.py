@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from acp_server.base.values import value_type
 from acp_server.bot.publish.git import Git, Remote
 from acp_server.bot.publish.inspection import checked_patch, refuse_secrets
-from acp_server.values import value_type
 
 
 @value_type

@@ -7,10 +7,10 @@ from functools import cached_property
 from importlib import resources
 from typing import Any
 
+from acp_server.base.values import value_type
 from acp_server.bot import MAINTAINERS
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
-from acp_server.values import value_type
 
 SAMPLE = 100
 WEEK = timedelta(days=7)

@@ -6,12 +6,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 
+from acp_server.base.values import value_type
 from acp_server.bot import FOLDER
 from acp_server.bot.metrics.history import SNAPSHOT, TIMESERIES
 from acp_server.config.files import MAX_CONFIG_BYTES, ConfigError
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
-from acp_server.values import value_type
 
 WORKFLOW = "acp-bot-brain.yml"
 ARTIFACT = "brain-data"

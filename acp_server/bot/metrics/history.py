@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.bot.metrics import spreadsheet
 from acp_server.config.files import ConfigError, read_text, write_atomically
-from acp_server.values import value_type
 
 HISTORY = "history"
 SNAPSHOT = f"{HISTORY}/metrics-before.csv"

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import field
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
-from acp_server.values import value_type
 
 TIMEOUT_SECONDS = 600
 _SETTINGS = {

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, write_atomically
 from acp_server.config.validation import explain
-from acp_server.values import value_type
 
 BRANCH_PREFIX = "acp-bot/"
 MANIFEST_FILE = "proposal.json"

@@ -4,7 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from acp_server.conversations.markdown import fenced, inert
+from acp_server.base.markdown import fenced, inert
 
 #: Opens the hidden comment that ends everything the bot posts. `harmless` text cannot forge one.
 MARK = "<!-- acp-bot:"

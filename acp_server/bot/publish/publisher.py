@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Collection
 from typing import Any
 
+from acp_server.base.values import value_type
 from acp_server.bot import MAINTAINERS
 from acp_server.bot.publish.git import Git, GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import checked_patch, refuse_secrets
@@ -11,7 +12,6 @@ from acp_server.bot.publish.parcel import Change, Parcel, RefusedError, Reply
 from acp_server.bot.publish.prose import harmless, mark, unmentioned
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
-from acp_server.values import value_type
 
 COMMITS_SEARCHED = 250  # for one that an earlier run pushed
 _LONGEST_BODY = 65_536  # GitHub's limit

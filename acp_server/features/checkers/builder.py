@@ -5,15 +5,15 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
+from acp_server.agent.services import Parts
 from acp_server.config.paths import gemini_dir, system_dir
 from acp_server.conversations.conversation import Conversation
+from acp_server.features.checkers.conseca import Conseca
+from acp_server.features.shell.environment import command_environment
+from acp_server.features.shell.options import ShellOptions
 from acp_server.models.wire import Content
-from acp_server.plugins.conseca import Conseca
 from acp_server.policy.checkers import Surroundings, external_checker
 from acp_server.policy.checking import Checker, CheckerSpec
-from acp_server.tools.shell.environment import command_environment
-from acp_server.tools.shell.options import ShellOptions
 
 
 class SessionCheckers:

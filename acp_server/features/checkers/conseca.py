@@ -11,13 +11,13 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.config.validation import CamelModel
 from acp_server.conversations.entries import Prompted
 from acp_server.conversations.sendable import valid_unicode
-from acp_server.models.aside import ask_aside_for
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
+from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.policy.verdicts import Action, Decision, Verdict
 

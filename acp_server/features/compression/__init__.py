@@ -1,1 +1,1 @@
-"""What goes into the model's context besides the conversation itself."""
+"""Keeps the history inside the model's context window. Start at `plugin.py`."""

@@ -4,10 +4,10 @@ import functools
 from dataclasses import field
 from typing import TypeVar
 
+from acp_server.base.values import value_type
 from acp_server.config.sections.base import Section
 from acp_server.config.sections.context_management import Distillation, HistoryWindow, MessageLimits, OutputMasking
 from acp_server.config.settings import Settings
-from acp_server.values import value_type
 
 _GENERALIST_WINDOW = {"max_tokens": 150_000, "retained_tokens": 80_000}
 _GENERALIST_MESSAGES = {"normal_max_tokens": 3_000, "retained_max_tokens": 30_000, "normalization_head_ratio": 0.15}

@@ -1,12 +1,12 @@
 """Keeping the history inside the context window, and the limits on retries."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
-from acp_server.context.archive import Archive
-from acp_server.context.budget import Budget, budget_from
-from acp_server.plugins.context_window import ContextWindow
-from acp_server.plugins.output_cap import OutputCap
-from acp_server.plugins.patience import ConfiguredPatience
+from acp_server.agent.retry_settings import ConfiguredPatience
+from acp_server.agent.services import Parts
+from acp_server.features.compression.archive import Archive
+from acp_server.features.compression.budget import Budget, budget_from
+from acp_server.features.compression.output_cap import OutputCap
+from acp_server.features.compression.plugin import ContextWindow
 
 
 def context_plugins(parts: Parts) -> list[Plugin]:

@@ -6,17 +6,17 @@ from collections.abc import Callable
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.occurrences import OutputCut
+from acp_server.agent.observations import OutputCut
 from acp_server.agent.plugin import Call, Plugin
-from acp_server.config.secrets import Redactor
-from acp_server.context.archive import Archive
-from acp_server.context.budget import Budget
-from acp_server.context.clipping import characters_for, clip_to_tokens
-from acp_server.context.summariser import Summariser
+from acp_server.agent.tool import Result
+from acp_server.base.redaction import Redactor
 from acp_server.conversations.messages import tokens_in
+from acp_server.features.compression.archive import Archive
+from acp_server.features.compression.budget import Budget
+from acp_server.features.compression.clipping import characters_for, clip_to_tokens
+from acp_server.features.compression.summariser import Summariser
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
-from acp_server.tools.tool import Result
 
 MAX_DISTILLED_TOKENS = 200_000
 _MAX_DIGEST_TOKENS = 1_000

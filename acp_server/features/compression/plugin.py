@@ -1,6 +1,6 @@
 """Keeps each history inside the model's window: masks, summarises and, failing that, trims. Also `/compress`.
 
-`context/steps.py` decides, and each decision becomes a log entry, so all that is known of a history is in its log.
+`steps.py` decides, and each decision becomes a log entry, so all that is known of a history is in its log.
 """
 
 import dataclasses
@@ -11,14 +11,14 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
-from acp_server.config.secrets import Redactor
-from acp_server.context import steps
-from acp_server.context.archive import Archive
-from acp_server.context.budget import Budget
-from acp_server.context.snapshot import dropped, snapshot, transcript
-from acp_server.context.summariser import Summariser
+from acp_server.base.redaction import Redactor
 from acp_server.conversations.history import History
 from acp_server.conversations.messages import Message, Source, tokens_in
+from acp_server.features.compression import steps
+from acp_server.features.compression.archive import Archive
+from acp_server.features.compression.budget import Budget
+from acp_server.features.compression.snapshot import dropped, snapshot, transcript
+from acp_server.features.compression.summariser import Summariser
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ContextOverflowError, Fault, ModelError
 from acp_server.models.wire import Request

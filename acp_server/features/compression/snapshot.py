@@ -6,10 +6,10 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 
-from acp_server.context.clipping import clip_to_tokens
 from acp_server.conversations.compaction import Summarised
 from acp_server.conversations.history import History, calls_in
 from acp_server.conversations.messages import Message, Source, tokens_in
+from acp_server.features.compression.clipping import clip_to_tokens
 
 MAX_FILES = 100
 MAX_SNAPSHOT_TOKENS = 16_000

@@ -5,13 +5,13 @@ Each step leaves the history alone until it has much to gain, since any change e
 
 from collections.abc import Iterator, Sequence
 
+from acp_server.base.values import value_type
 from acp_server.config.sections.context_management import OutputMasking
-from acp_server.context.budget import Budget, Managed
-from acp_server.context.clipping import HEAD_RATIO
 from acp_server.conversations.history import History
 from acp_server.conversations.messages import Message, Source, tokens_in
+from acp_server.features.compression.budget import Budget, Managed
+from acp_server.features.compression.clipping import HEAD_RATIO
 from acp_server.models.wire import Blob
-from acp_server.values import value_type
 
 FULL = 0.95  # of the window: an estimate this high may be an overflow
 _KEPT_SHARE = 0.3  # of the history, after a summary

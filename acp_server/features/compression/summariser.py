@@ -2,11 +2,11 @@
 
 from importlib import resources
 
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
+from acp_server.base.values import value_type
 from acp_server.conversations.sendable import valid_unicode
-from acp_server.models.aside import ask_aside
+from acp_server.models.side_requests import ask_aside
 from acp_server.models.wire import COMPRESSION, DISTILLATION, Model, Request
-from acp_server.values import value_type
 
 
 @value_type

@@ -8,10 +8,10 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import CommandError, Expansion
 from acp_server.agent.prompt import expand
-from acp_server.conversations.markdown import code
-from acp_server.extensions.commands.files import CustomCommand
-from acp_server.extensions.commands.quoting import ARGS, UnquotableError
-from acp_server.extensions.commands.template import FileBlock, ShellBlock
+from acp_server.base.markdown import code
+from acp_server.features.custom_commands.files import CustomCommand
+from acp_server.features.custom_commands.quoting import ARGS, UnquotableError
+from acp_server.features.custom_commands.template import FileBlock, ShellBlock
 from acp_server.models.wire import Part
 
 _OUTPUT, _NO_OUTPUT = "Output:\n", "No output.\n"

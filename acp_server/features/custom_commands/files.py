@@ -7,15 +7,15 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
+from acp_server.config.definition_folders import Folder, Stock, Tier
+from acp_server.config.extension import Extension
 from acp_server.config.files import ConfigError, parse_toml, read_text
 from acp_server.config.paths import gemini_dir, is_home
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.shelf import Folder, Stock, Tier
-from acp_server.values import value_type
 
 if TYPE_CHECKING:
-    from acp_server.extensions.commands.template import Segment
+    from acp_server.features.custom_commands.template import Segment
 
 MAX_COMMANDS = 1000  # in one `commands` folder
 MAX_FOLDERS = 1000
@@ -94,7 +94,7 @@ def _files(top: Path, problems: list[str]) -> Iterator[Path]:
 
 
 def _read(name: str, path: Path, folder: Folder) -> CustomCommand:
-    from acp_server.extensions.commands.template import TemplateError, parse_template
+    from acp_server.features.custom_commands.template import TemplateError, parse_template
 
     fields = {key.lower(): value for key, value in parse_toml(read_text(path) or "", path).items()}
     prompt, description = fields.get("prompt"), fields.get("description", "")

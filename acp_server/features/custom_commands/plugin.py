@@ -6,11 +6,11 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
+from acp_server.base.markdown import code, inert, table
 from acp_server.config.configuration import Configuration
-from acp_server.conversations.markdown import code, inert, table
-from acp_server.extensions.commands.files import CustomCommand, command_folders, named_around, read_commands
-from acp_server.extensions.extension import Extensions
-from acp_server.extensions.shelf import Shelf
+from acp_server.config.definition_folders import Shelf
+from acp_server.config.extension import Extensions
+from acp_server.features.custom_commands.files import CustomCommand, command_folders, named_around, read_commands
 
 
 class CustomCommands(Plugin):
@@ -50,7 +50,7 @@ class CustomCommands(Plugin):
         return named_around(found, {"commands", *self._taken()}) if found else {}
 
     async def _run(self, command: CustomCommand, agent: Agent, arguments: str) -> Expansion:
-        from acp_server.extensions.commands.expansion import expand_command
+        from acp_server.features.custom_commands.expansion import expand_command
 
         return await expand_command(agent, command, arguments, self._roots())
 

@@ -6,8 +6,8 @@ It is split before any argument, file or output is put in, so none of those can 
 import re
 import sys
 
-from acp_server.extensions.commands.quoting import UnquotableError, with_arguments
-from acp_server.values import value_type
+from acp_server.base.values import value_type
+from acp_server.features.custom_commands.quoting import UnquotableError, with_arguments
 
 MAX_BLOCKS = 100
 MAX_BLOCK_CHARACTERS = 16_000

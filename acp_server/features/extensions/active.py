@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.installed.entry import Entry, State
-from acp_server.extensions.installed.layout import HOOKS, MANIFEST, VALUES, enablement_path, installed_folders
+from acp_server.config.extension import Extension
+from acp_server.features.extensions.entry import Entry, State
+from acp_server.features.extensions.layout import HOOKS, MANIFEST, VALUES, enablement_path, installed_folders
 from acp_server.policy.rules import Rule, Tier
 from acp_server.policy.setting_rules import exclusion
 from acp_server.policy.sources import RuleLoader, Source
@@ -24,7 +24,7 @@ class Roster:
         """What `entries` should be now. Blocks."""
         if not installed_folders():
             return []
-        from acp_server.extensions.installed.catalog import scan
+        from acp_server.features.extensions.catalog import scan
 
         return scan(self.configuration, self.chosen)
 

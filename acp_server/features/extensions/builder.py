@@ -2,9 +2,9 @@
 
 from anyio.abc import TaskGroup
 
-from acp_server.config.secrets import Redactor
-from acp_server.extensions.installed.plugin import InstalledExtensions
-from acp_server.extensions.installed.roster import Roster
+from acp_server.base.redaction import Redactor
+from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.plugin import InstalledExtensions
 
 
 async def extensions_plugin(roster: Roster, redactor: Redactor, tasks: TaskGroup) -> InstalledExtensions:

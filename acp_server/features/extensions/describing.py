@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from acp_server.config import definition_folders as shelf
 from acp_server.config.files import ConfigError, read_text
-from acp_server.extensions import shelf
-from acp_server.extensions.commands.files import CustomCommand, read_commands
-from acp_server.extensions.hooks import definitions
-from acp_server.extensions.installed.entry import Entry
-from acp_server.extensions.installed.loading import build
-from acp_server.extensions.installed.manifest import Manifest, read_hooks
-from acp_server.extensions.skills.files import Skill, read_skills
-from acp_server.extensions.sources import shown
+from acp_server.features.custom_commands.files import CustomCommand, read_commands
+from acp_server.features.extensions.entry import Entry
+from acp_server.features.extensions.loading import build
+from acp_server.features.extensions.manifest import Manifest, read_hooks
+from acp_server.features.extensions.sources import shown
+from acp_server.features.hooks import definitions
+from acp_server.features.skills.files import Skill, read_skills
 from acp_server.policy.rule_files import RuleFile, parse_rules
 from acp_server.policy.rules import Tier
 from acp_server.policy.verdicts import Decision

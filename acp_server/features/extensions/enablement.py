@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from acp_server.config.files import ConfigError, read_json_object
-from acp_server.extensions.installed.documents import write_json
-from acp_server.extensions.installed.layout import enablement_path, records_dir
+from acp_server.features.extensions.documents import write_json
+from acp_server.features.extensions.layout import enablement_path, records_dir
 
 
 def is_enabled(name: str, folder: Path) -> bool:

@@ -6,11 +6,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from acp_server.extensions.extension import Extension
-from acp_server.values import value_type
+from acp_server.base.values import value_type
+from acp_server.config.extension import Extension
 
 if TYPE_CHECKING:
-    from acp_server.extensions.installed.manifest import Manifest, Origin
+    from acp_server.features.extensions.manifest import Manifest, Origin
 
 
 class State(StrEnum):

@@ -10,20 +10,20 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from acp_server import NAME
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.settings import Settings
-from acp_server.extensions.installed import enablement, releases
-from acp_server.extensions.installed.catalog import identify, installed
-from acp_server.extensions.installed.describing import disclosure, faults, warnings
-from acp_server.extensions.installed.documents import write_json
-from acp_server.extensions.installed.entry import Entry
-from acp_server.extensions.installed.layout import ORIGIN, VALUES, extensions_dir, records_dir
-from acp_server.extensions.installed.manifest import Manifest, Origin, read_manifest, read_origin, refusal
-from acp_server.extensions.installed.seals import Seal, compare, seal_path, some_of, store_seal, stored_seal, take_seal
-from acp_server.extensions.installed.values import forget_secrets, secrets_path
-from acp_server.extensions.sources import is_git_url, put_in_place, shown, staged
+from acp_server.features.extensions import enablement, releases
+from acp_server.features.extensions.catalog import identify, installed
+from acp_server.features.extensions.describing import disclosure, faults, warnings
+from acp_server.features.extensions.documents import write_json
+from acp_server.features.extensions.entry import Entry
+from acp_server.features.extensions.layout import ORIGIN, VALUES, extensions_dir, records_dir
+from acp_server.features.extensions.manifest import Manifest, Origin, read_manifest, read_origin, refusal
+from acp_server.features.extensions.seals import Seal, compare, seal_path, some_of, store_seal, stored_seal, take_seal
+from acp_server.features.extensions.sources import is_git_url, put_in_place, shown, staged
+from acp_server.features.extensions.values import forget_secrets, secrets_path
 from acp_server.github.client import GitHubError
-from acp_server.values import value_type
 
 LOCK_SECONDS = 30
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from acp_server.config.extension import Extension
 from acp_server.config.files import ConfigError
 from acp_server.config.layers import MAX_DEPTH
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.installed.layout import HOOKS, MANIFEST
-from acp_server.extensions.installed.manifest import Manifest, read_hooks
-from acp_server.extensions.installed.variables import fill_hooks, fill_manifest, place_variables
+from acp_server.features.extensions.layout import HOOKS, MANIFEST
+from acp_server.features.extensions.manifest import Manifest, read_hooks
+from acp_server.features.extensions.variables import fill_hooks, fill_manifest, place_variables
 
 _DEFAULT_CONTEXT = "GEMINI.md"
 

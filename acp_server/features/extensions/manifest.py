@@ -11,8 +11,8 @@ from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.sections.base import Strings, Trimmed
 from acp_server.config.settings import Settings
 from acp_server.config.validation import CamelModel
-from acp_server.extensions.installed.documents import read_written
-from acp_server.extensions.installed.layout import HOOKS, MANIFEST, ORIGIN
+from acp_server.features.extensions.documents import read_written
+from acp_server.features.extensions.layout import HOOKS, MANIFEST, ORIGIN
 
 MAX_NAME_LENGTH = 100
 _NAME = re.compile(rf"[A-Za-z0-9-]{{1,{MAX_NAME_LENGTH}}}")

@@ -7,13 +7,13 @@ from anyio.abc import TaskGroup
 
 from acp_server import NAME
 from acp_server.agent.agent import Agent
-from acp_server.agent.occurrences import ExtensionSwitched
+from acp_server.agent.observations import ExtensionSwitched
 from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.base.markdown import code, inert, table
+from acp_server.base.redaction import Redactor
 from acp_server.config.files import ConfigError
-from acp_server.config.secrets import Redactor
-from acp_server.conversations.markdown import code, inert, table
-from acp_server.extensions.installed.layout import installed_folders
-from acp_server.extensions.installed.roster import Roster
+from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.layout import installed_folders
 
 _HINT = "[enable|disable NAME [--scope user|workspace]]"
 
@@ -66,8 +66,8 @@ class InstalledExtensions(Plugin):
         raise CommandError(f"Use /extensions {_HINT}. To install, update or configure one, run `{NAME} extensions`.")
 
     async def _switch(self, agent: Agent, wanted: str, scope: str, *, on: bool) -> str:
-        from acp_server.extensions.installed.catalog import find
-        from acp_server.extensions.installed.enablement import switch
+        from acp_server.features.extensions.catalog import find
+        from acp_server.features.extensions.enablement import switch
 
         folder = self._roster.configuration.root if scope == "workspace" else None
         try:
@@ -84,7 +84,7 @@ class InstalledExtensions(Plugin):
         entries = self._roster.entries
         if not entries:
             return f"No extension is installed. To add one, run `{NAME} extensions install SOURCE`."
-        from acp_server.extensions.installed.describing import source_of, tally
+        from acp_server.features.extensions.describing import source_of, tally
 
         rows = [[code(e.name), code(e.version), e.state, tally(e), code(source_of(e))] for e in entries]
         notes = [inert(f"{entry.name}: {note}") for entry in entries for note in (*entry.problems, *entry.remarks)]

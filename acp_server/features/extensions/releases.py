@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
-from acp_server.extensions.archives import SUFFIXES
-from acp_server.extensions.installed.manifest import Origin
-from acp_server.extensions.sources import MAX_BYTES
+from acp_server.features.extensions.archives import SUFFIXES
+from acp_server.features.extensions.manifest import Origin
+from acp_server.features.extensions.sources import MAX_BYTES
 from acp_server.github.client import GitHub, GitHubError
 from acp_server.github.repository import Repository, github_host, repository_at
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from acp_server.config.files import ConfigError
-from acp_server.extensions.installed.documents import write_json, write_text
-from acp_server.extensions.installed.layout import MANIFEST
-from acp_server.extensions.installed.manifest import MAX_NAME_LENGTH
+from acp_server.features.extensions.documents import write_json, write_text
+from acp_server.features.extensions.layout import MANIFEST
+from acp_server.features.extensions.manifest import MAX_NAME_LENGTH
 
 
 def templates() -> dict[str, Any]:

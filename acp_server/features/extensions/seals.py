@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import CamelModel
-from acp_server.extensions.installed.documents import read_record, write_json
-from acp_server.extensions.installed.layout import LOADED_FOLDERS, ORIGIN, VALUES, records_dir
-from acp_server.values import value_type
+from acp_server.features.extensions.documents import read_record, write_json
+from acp_server.features.extensions.layout import LOADED_FOLDERS, ORIGIN, VALUES, records_dir
 
 MAX_FILES_NAMED = 5
 _UNSEALED = (".git", "__pycache__", ".DS_Store")

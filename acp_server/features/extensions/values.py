@@ -8,10 +8,10 @@ from pathlib import Path
 from acp_server import NAME
 from acp_server.config.env_files import read_first
 from acp_server.config.files import ConfigError, read_text
-from acp_server.extensions.installed.documents import write_text
-from acp_server.extensions.installed.layout import VALUES, records_dir
-from acp_server.extensions.installed.manifest import Setting
-from acp_server.extensions.secret_file import SecretFile
+from acp_server.config.secret_variables import SecretFile
+from acp_server.features.extensions.documents import write_text
+from acp_server.features.extensions.layout import VALUES, records_dir
+from acp_server.features.extensions.manifest import Setting
 
 
 def secrets_path(name: str) -> Path:

@@ -1,1 +1,1 @@
-"""What the model can do: one module for each family of tools."""
+"""The tools that read, search, edit, move and delete files. Start at `read.py` and `edit.py`."""

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.base.display import Block, Diff, Kind, Location, Markdown
+from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
-from acp_server.conversations.display import Block, Diff, Kind, Location, Markdown
-from acp_server.conversations.markdown import code
-from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
 from acp_server.workspace import disk
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.removing import obstacle_to_keeping, remove, remove_for_good

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Sequence
 
 from pydantic import Field
 
+from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.base.display import Block, Diff, Kind, Location, Markdown
+from acp_server.base.markdown import code
+from acp_server.base.redaction import REDACTED
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
-from acp_server.config.secrets import REDACTED
-from acp_server.conversations.display import Block, Diff, Kind, Location, Markdown
-from acp_server.conversations.markdown import code
-from acp_server.tools.placeholders import find_placeholder
-from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.features.files.placeholders import find_placeholder
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.masked import MaskedQuote, masked
 from acp_server.workspace.merge import line_changes

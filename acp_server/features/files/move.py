@@ -8,10 +8,10 @@ from pathlib import Path
 import anyio.to_thread
 from pydantic import Field
 
+from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.base.display import Block, Kind, Location, Markdown
+from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
-from acp_server.conversations.display import Block, Kind, Location, Markdown
-from acp_server.conversations.markdown import code
-from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
 from acp_server.workspace.search.files import gemini_ignored
 from acp_server.workspace.view import View
 

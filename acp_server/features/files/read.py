@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.base.display import Block, Kind, Location
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
-from acp_server.conversations.display import Block, Kind, Location
-from acp_server.tools.excerpt import read_excerpt
-from acp_server.tools.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.features.files.excerpt import read_excerpt
 from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace

@@ -9,13 +9,13 @@ from typing import TypeVar
 from anyio import to_thread
 from pydantic import Field
 
-from acp_server.conversations.display import Block, Kind, Location, Verbatim
+from acp_server.agent.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.base.display import Block, Kind, Location, Verbatim
+from acp_server.features.files.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
+from acp_server.features.files.media import MAX_MEDIA_BYTES, is_media_name
+from acp_server.features.files.read import refuse_ignored
+from acp_server.features.files.search import Filtering
 from acp_server.models.wire import Blob
-from acp_server.tools.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
-from acp_server.tools.media import MAX_MEDIA_BYTES, is_media_name
-from acp_server.tools.read import refuse_ignored
-from acp_server.tools.search import Filtering
-from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search import find_files
 from acp_server.workspace.seen import Sighting

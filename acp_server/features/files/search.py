@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 from anyio import to_thread
 from pydantic import AliasChoices, Field
 
-from acp_server.conversations.display import Kind, Verbatim
-from acp_server.tools.tool import Invocation, Params, Result, Show, define
+from acp_server.agent.tool import Invocation, Params, Result, Show, define
+from acp_server.base.display import Kind, Verbatim
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.search import Found, Query, find_files, list_folder, search_text
 from acp_server.workspace.search.content import MAX_HITS_CHECKED

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from acp_server.base.values import value_type
 from acp_server.config.validation import CamelModel, explain
-from acp_server.extensions.hooks.hook import HookError
+from acp_server.features.hooks.hook import HookError
 from acp_server.models.wire import Json
-from acp_server.values import value_type
 
 BLOCKING_EXIT_CODE = 2
 _QUOTED_CHARACTERS = 500

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.extensions.hooks.answers import Answers
-from acp_server.extensions.hooks.hook import Hook
+from acp_server.agent.tool import ToolError
+from acp_server.features.hooks.answers import Answers
+from acp_server.features.hooks.hook import Hook
 from acp_server.models.wire import Json
 from acp_server.policy.tool_names import WRITE_FILE, stand_in_arguments
-from acp_server.tools.tool import ToolError
 
 _PATHS_AT_ONCE = 4
 

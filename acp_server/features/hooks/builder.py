@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from acp_server.agent.events import Notice
-from acp_server.cli.wiring.mcp import server_specs
-from acp_server.cli.wiring.parts import Parts
-from acp_server.cli.wiring.shell import shell_options
-from acp_server.extensions.hooks.plugin import Hooks
-from acp_server.extensions.hooks.registry import Registry
-from acp_server.extensions.hooks.surroundings import Surroundings
-from acp_server.tools.shell.environment import command_environment
+from acp_server.agent.services import Parts
+from acp_server.features.hooks.context import Surroundings
+from acp_server.features.hooks.plugin import Hooks
+from acp_server.features.hooks.registry import Registry
+from acp_server.features.mcp.builder import server_specs
+from acp_server.features.shell.builder import shell_options
+from acp_server.features.shell.environment import command_environment
 
 _STDIO = {"command", "args", "cwd"}
 

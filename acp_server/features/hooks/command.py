@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from acp_server.agent.plugin import CommandError
+from acp_server.base.markdown import code, inert, table
 from acp_server.config.editing import edit_json_file
 from acp_server.config.files import read_json_object
 from acp_server.config.jsonc_edit import set_value
 from acp_server.config.paths import gemini_dir
-from acp_server.conversations.markdown import code, inert, table
-from acp_server.extensions.hooks.hook import Hook
-from acp_server.extensions.hooks.registry import Registry
-from acp_server.extensions.hooks.runner import masked
+from acp_server.features.hooks.hook import Hook
+from acp_server.features.hooks.registry import Registry
+from acp_server.features.hooks.runner import masked
 
 _USAGE = "Use `/hooks`, `/hooks enable NAME`, `/hooks disable NAME`, `/hooks enable-all` or `/hooks disable-all`."
 

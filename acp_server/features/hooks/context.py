@@ -5,9 +5,9 @@ from pathlib import Path
 
 from anyio.abc import TaskGroup
 
-from acp_server.agent.occurrences import Observer, unobserved
-from acp_server.config.secrets import Redactor
-from acp_server.values import value_type
+from acp_server.agent.observations import Observer, unobserved
+from acp_server.base.redaction import Redactor
+from acp_server.base.values import value_type
 
 
 @value_type

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from acp_server.config.sections.base import Trimmed
 from acp_server.config.validation import CamelModel, explain
-from acp_server.extensions.hooks.hook import Event, Hook
+from acp_server.features.hooks.hook import Event, Hook
 
 DEFAULT_TIMEOUT_MS = 60_000
 MAX_TIMEOUT_MS = 86_400_000

@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from acp_server.conversations.display import Block, Card, Diff, Kind, Markdown, Terminal, Verbatim
+from acp_server.agent.tool import Result
+from acp_server.base.display import Block, Card, Diff, Kind, Markdown, Terminal, Verbatim
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Result
 
 
 def tool_response(result: Result) -> Json:

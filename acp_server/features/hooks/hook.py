@@ -6,7 +6,7 @@ from dataclasses import field
 from enum import StrEnum
 from typing import Any
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 class Event(StrEnum):

@@ -6,13 +6,13 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
-from acp_server.extensions.hooks.answers import Answers, Message, RequestChange, Response, ToolChoice
-from acp_server.extensions.hooks.hook import Event
+from acp_server.features.hooks.answers import Answers, Message, RequestChange, Response, ToolChoice
+from acp_server.features.hooks.hook import Event
 from acp_server.models.catalog import resolve_model, takes_thinking_level
 from acp_server.models.reply import check_chunk
 from acp_server.models.wire import Content, Json, Model, Part, Request, text_in
-from acp_server.values import value_type
 
 _CONFIG = ("temperature", "maxOutputTokens", "topP", "topK")
 

@@ -15,19 +15,19 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Call, Command, Halt, Plugin, Refusal
+from acp_server.agent.tool import Result, ToolError
+from acp_server.base.display import Card, Verbatim
 from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.display import Card, Verbatim
 from acp_server.conversations.entries import Prompted, Replied, Rewound
-from acp_server.extensions.hooks.hook import Event, Hook
-from acp_server.extensions.hooks.registry import Registry
-from acp_server.extensions.hooks.surroundings import Surroundings
+from acp_server.features.hooks.context import Surroundings
+from acp_server.features.hooks.hook import Event, Hook
+from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json, Model, Part, text_in
 from acp_server.policy.tool_names import EDIT_TOOLS
-from acp_server.tools.tool import Result, ToolError
 
 if TYPE_CHECKING:
-    from acp_server.extensions.hooks.answers import Answers, TailCall
-    from acp_server.extensions.hooks.runner import Runner, Tell
+    from acp_server.features.hooks.answers import Answers, TailCall
+    from acp_server.features.hooks.runner import Runner, Tell
 
 MAX_TAIL_CALLS = 8
 MAX_RETRIES = 10
@@ -59,7 +59,7 @@ class Hooks(Plugin):
 
     @functools.cached_property
     def _runner(self) -> "Runner":
-        from acp_server.extensions.hooks.runner import Runner
+        from acp_server.features.hooks.runner import Runner
 
         return Runner(self._registry, self._around)
 
@@ -110,7 +110,7 @@ class Hooks(Plugin):
     def around_model(self, agent: Agent, model: Model) -> Model:
         if not any(map(self._registry.matching, (Event.BEFORE_MODEL, Event.BEFORE_TOOL_SELECTION, Event.AFTER_MODEL))):
             return model
-        from acp_server.extensions.hooks.model_hooks import HookedModel
+        from acp_server.features.hooks.model_hooks import HookedModel
 
         return HookedModel(model, functools.partial(self._fire, agent), agent.notice)
 
@@ -132,7 +132,7 @@ class Hooks(Plugin):
 
     def before_dialog(self, agent: Agent, call: Call, card: Card) -> None:
         if hooks := self._registry.matching(Event.NOTIFICATION):
-            from acp_server.extensions.hooks.describing import permission_alert
+            from acp_server.features.hooks.describing import permission_alert
 
             alert = permission_alert(card, call.args, self._about(agent, call).get("mcp_context"))
             self._around.tasks.start_soon(self._runner.fire, hooks, alert, self._tell)
@@ -142,7 +142,7 @@ class Hooks(Plugin):
         for_edits = [] if result.failed else self._for_edits(Event.AFTER_TOOL, call)
         if not (hooks or for_edits):
             return result
-        from acp_server.extensions.hooks.describing import tool_response
+        from acp_server.features.hooks.describing import tool_response
 
         fields = self._about(agent, call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
         answers = await self._runner.fire(hooks, fields, agent.notice)
@@ -213,7 +213,7 @@ class Hooks(Plugin):
     async def _fire_as_edits(
         self, agent: Agent, hooks: Sequence[Hook], fields: Json, paths: Sequence[Path]
     ) -> "Answers":
-        from acp_server.extensions.hooks.as_edits import fire_for_each
+        from acp_server.features.hooks.as_edits import fire_for_each
 
         fire = functools.partial(self._runner.fire, tell=agent.notice)
         return await fire_for_each(fire, hooks, fields, [agent.view.workspace.display(path) for path in paths])
@@ -245,7 +245,7 @@ class Hooks(Plugin):
         return self._turns.setdefault(agent.conversation, _Turn())
 
     async def _command(self, agent: Agent, words: str) -> str:
-        from acp_server.extensions.hooks.command import answer
+        from acp_server.features.hooks.command import answer
 
         return self._around.redactor.hide(answer(self._registry, words))
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from acp_server.config.configuration import Configuration
+from acp_server.config.extension import Extension, Extensions
 from acp_server.config.loading import Snapshot
 from acp_server.config.sections.hooks import HooksConfig
-from acp_server.extensions.extension import Extension, Extensions
-from acp_server.extensions.hooks.hook import Event, Hook
+from acp_server.features.hooks.hook import Event, Hook
 
 _PROJECT = "the project's settings"
 _Source = tuple[Mapping[str, Any], str, Mapping[str, str]]  # groups by event, its name, and its variables
@@ -53,7 +53,7 @@ class Registry:
             self._read_from, self._found = now, []
             for written, source, env in self._sources(*now):
                 if written:
-                    from acp_server.extensions.hooks.definitions import read_hooks
+                    from acp_server.features.hooks.definitions import read_hooks
 
                     self._found += read_hooks(written, source, env)
         return self._found

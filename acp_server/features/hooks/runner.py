@@ -8,14 +8,14 @@ from typing import Any
 
 import anyio
 
-from acp_server.agent.occurrences import HookRan
+from acp_server.agent.observations import HookRan
+from acp_server.base.markdown import code
 from acp_server.config.masking import shown
-from acp_server.conversations.markdown import code
-from acp_server.extensions.hooks.answers import Answers, Output, from_exit, read_output
-from acp_server.extensions.hooks.hook import Event, Hook, HookError
-from acp_server.extensions.hooks.processes import Processes
-from acp_server.extensions.hooks.registry import Registry
-from acp_server.extensions.hooks.surroundings import Surroundings
+from acp_server.features.hooks.answers import Answers, Output, from_exit, read_output
+from acp_server.features.hooks.context import Surroundings
+from acp_server.features.hooks.hook import Event, Hook, HookError
+from acp_server.features.hooks.processes import Processes
+from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json
 
 MAX_HOOKS_AT_ONCE = 16

@@ -5,9 +5,9 @@ import os
 from acp_server import VERSION
 from acp_server.agent.events import Notice
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
-from acp_server.plugins.ide import Ide
-from acp_server.plugins.ide_buffers import CompanionBuffers
+from acp_server.agent.services import Parts
+from acp_server.features.ide.buffers import CompanionBuffers
+from acp_server.features.ide.plugin import Ide
 from ide_companion.link import Link
 
 

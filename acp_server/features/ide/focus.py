@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from acp_server.conversations.markdown import fenced
-from acp_server.values import value_type
+from acp_server.base.markdown import fenced
+from acp_server.base.values import value_type
 from ide_companion.protocol import MAX_RECENT_FILES, MAX_SELECTION_CHARACTERS, Diagnostic, OpenFile
 
 MAX_ERRORS = 20

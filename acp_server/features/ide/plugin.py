@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING
 from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
-from acp_server.agent.occurrences import CompanionConnected
+from acp_server.agent.observations import CompanionConnected
 from acp_server.agent.plugin import Call, Command, CommandError, Plugin
-from acp_server.conversations.display import Kind
-from acp_server.conversations.markdown import inert, table
+from acp_server.agent.tool import Result
+from acp_server.base.display import Kind
+from acp_server.base.markdown import inert, table
+from acp_server.features.files.read import READ_FILE
+from acp_server.features.files.search import GREP_SEARCH
+from acp_server.features.ide.buffers import CompanionBuffers
 from acp_server.models.wire import Part
-from acp_server.plugins.ide_buffers import CompanionBuffers
 from acp_server.policy.verdicts import Decision
-from acp_server.tools.read import READ_FILE
-from acp_server.tools.search import GREP_SEARCH
-from acp_server.tools.tool import Result
 from acp_server.workspace.buffers import READS_ONLY_THE_DISK
 from acp_server.workspace.search import is_gemini_ignored
 from ide_companion.errors import CompanionError
 from ide_companion.link import Link
 
 if TYPE_CHECKING:  # these are for sessions that have a companion
-    from acp_server.plugins.ide_context import Focus
+    from acp_server.features.ide.focus import Focus
     from ide_companion.protocol import Diagnostic
 
 DIAGNOSTICS_WAIT_MS = 1000
@@ -68,7 +68,7 @@ class Ide(Plugin):
         connection = self._link.connection
         if agent.name or not (connection or self._focus):
             return prompt
-        from acp_server.plugins.ide_context import Focus, focus_of, news
+        from acp_server.features.ide.focus import Focus, focus_of, news
 
         workspace = agent.view.workspace
         files = [file for each in self._link.connections for file in each.open_files]
@@ -93,7 +93,7 @@ class Ide(Plugin):
         before = self._before_edit.pop(agent, None) if call.tool.kind is Kind.EDIT else None
         if before is None or result.failed:
             return result
-        from acp_server.plugins.ide_context import new_errors
+        from acp_server.features.ide.focus import new_errors
 
         errors = new_errors(before, await self._diagnostics(call, DIAGNOSTICS_WAIT_MS) or [])
         if not errors or not await _may_read(agent, call.invocation.paths[0]):
@@ -119,7 +119,7 @@ class Ide(Plugin):
             return None
 
     async def _command(self, agent: Agent, rest: str) -> str:
-        from acp_server.plugins.ide_status import status
+        from acp_server.features.ide.status import status
 
         if rest.lower() in ("enable", "disable"):
             self._link.enable(rest.lower() == "enable")

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from acp_server import NAME, VERSION
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError
-from acp_server.conversations.markdown import code, inert, table
+from acp_server.agent.tool import Tool
+from acp_server.base.markdown import code, inert, table
 from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.policy.modes import LABELS
-from acp_server.tools.tool import Tool
 
 _TIPS = "Mention a file with `@path`, or some of its lines with `@path:10-20`. There is no need to save first."
 

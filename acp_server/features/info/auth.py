@@ -5,8 +5,8 @@ from functools import partial
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command
 from acp_server.agent.user import Option, ask
-from acp_server.conversations.display import Markdown
-from acp_server.conversations.markdown import inert
+from acp_server.base.display import Markdown
+from acp_server.base.markdown import inert
 from acp_server.models.credentials import Method
 from acp_server.models.providers import Line
 

@@ -12,10 +12,10 @@ import anyio
 from acp_server import NAME, VERSION
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError
+from acp_server.base.markdown import code, fenced
 from acp_server.config.files import write_atomically
 from acp_server.config.paths import log_dir, state_dir
 from acp_server.conversations.entries import CallFinished, Entry, Replied
-from acp_server.conversations.markdown import code, fenced
 
 LOG_BYTES = 50_000
 ENTRIES = 100

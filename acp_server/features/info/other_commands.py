@@ -18,7 +18,7 @@ class Signposts(Plugin):
 
 @functools.cache
 def _commands() -> Sequence[Command]:
-    data = tomllib.loads((resources.files(__package__) / "signposts.toml").read_text(encoding="utf-8"))
+    data = tomllib.loads((resources.files(__package__) / "other_commands.toml").read_text(encoding="utf-8"))
     aliases = [
         Command(name, f"The same as `/{target}`.", functools.partial(_run, target), listed=False)
         for name, target in data["aliases"].items()

@@ -11,12 +11,12 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, CommandError, Plugin
-from acp_server.conversations.display import Diff
-from acp_server.conversations.markdown import code, table
+from acp_server.agent.tool import Result
+from acp_server.base.display import Diff
+from acp_server.base.markdown import code, table
+from acp_server.conversations.recent_steps import steps_in
 from acp_server.models.stats import RequestStats, Stats, total
 from acp_server.models.wire import SUBAGENT, Request
-from acp_server.plugins.recent import steps_in
-from acp_server.tools.tool import Result
 from acp_server.workspace.merge import text_changes
 
 _THREAD_FROM_CHARACTERS = 100_000

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import gemini_dir
 from acp_server.config.sections.context import Context
-from acp_server.values import value_type
 
 FILE_NAMES = ("GEMINI.md", "AGENTS.md")
 

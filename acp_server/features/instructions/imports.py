@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s`]){1,1000})")
 _CODE_SPAN = re.compile(r"(?<![`\\])(`++)(?:[^`]++|(?!\1(?!`))`++)*+\1(?!`)")

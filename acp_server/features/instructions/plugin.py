@@ -8,13 +8,13 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, CommandError, Expansion, Plugin
+from acp_server.agent.tool import Result
+from acp_server.base.markdown import code, fenced, inert
 from acp_server.config.paths import gemini_dir
-from acp_server.context.discovery import Layout, Source
-from acp_server.context.history_text import holds
-from acp_server.context.instructions import ContextFile, Reader
-from acp_server.conversations.markdown import code, fenced, inert
-from acp_server.tools.read import READ_FILE
-from acp_server.tools.tool import Result
+from acp_server.conversations.history_text import holds
+from acp_server.features.files.read import READ_FILE
+from acp_server.features.instructions.discovery import Layout, Source
+from acp_server.features.instructions.reading import ContextFile, Reader
 
 Subcommand = Callable[[Agent, str], Awaitable[str | Expansion]]
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.context.discovery import Source
-from acp_server.context.imports import Import, imports_in, outside_code
-from acp_server.values import value_type
+from acp_server.features.instructions.discovery import Source
+from acp_server.features.instructions.imports import Import, imports_in, outside_code
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.workspace import Workspace

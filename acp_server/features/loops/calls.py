@@ -6,8 +6,8 @@ from collections import deque
 from pathlib import Path
 
 from acp_server.conversations.entries import CallFinished
+from acp_server.conversations.recent_steps import Step
 from acp_server.models.wire import FunctionCall
-from acp_server.plugins.recent import Step
 
 REPEATS = 5
 LONGEST_CYCLE = 5

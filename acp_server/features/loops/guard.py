@@ -10,12 +10,12 @@ from weakref import WeakKeyDictionary
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt, Plugin
+from acp_server.base.values import value_type
+from acp_server.conversations.recent_steps import Step, steps_in, words_in
+from acp_server.features.loops.calls import CallWatch
+from acp_server.features.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
+from acp_server.features.loops.prose import ProseWatch
 from acp_server.models.wire import Json, Model, Part, Request
-from acp_server.plugins.loops.calls import CallWatch
-from acp_server.plugins.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
-from acp_server.plugins.loops.prose import ProseWatch
-from acp_server.plugins.recent import Step, steps_in, words_in
-from acp_server.values import value_type
 
 _WAY_OUT = "Tell it what to try instead. If this was no loop, set `model.disableLoopDetection`."
 _PROSE = "repeated the same words over and over"

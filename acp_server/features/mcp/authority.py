@@ -9,10 +9,10 @@ from mcp.shared.auth import OAuthMetadata, ProtectedResourceMetadata
 from mcp.shared.auth_utils import check_resource_allowed, resource_url_from_server_url
 from pydantic import BaseModel, ValidationError
 
+from acp_server.base.values import value_type
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.mcp.endpoints import check_endpoint, require_tls
-from acp_server.extensions.mcp.servers import ServerError
-from acp_server.values import value_type
+from acp_server.features.mcp.endpoints import check_endpoint, require_tls
+from acp_server.features.mcp.servers import ServerError
 
 M = TypeVar("M", bound=BaseModel)
 

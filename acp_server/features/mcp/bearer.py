@@ -6,11 +6,11 @@ from typing import Protocol
 import httpx2
 
 from acp_server.base.network import Network
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.mcp.google import GoogleTokens
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.oauth import StoredTokens
+from acp_server.features.mcp.google import GoogleTokens
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.oauth import StoredTokens
 
 
 class TokenSource(Protocol):

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from functools import partial
 
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
-from acp_server.cli.wiring.shell import shell_options
+from acp_server.agent.services import Parts
 from acp_server.config.files import ConfigError
-from acp_server.extensions.discovered import DiscoveredTools
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.plugin import McpServers
-from acp_server.extensions.mcp.servers import UNTRUSTED, Spec, gather
-from acp_server.extensions.mcp.switches import disabled_servers, switches_path
+from acp_server.features.mcp.discovered_tools import DiscoveredTools
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.plugin import McpServers
+from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
+from acp_server.features.mcp.switches import disabled_servers, switches_path
+from acp_server.features.shell.builder import shell_options
 from acp_server.policy.flags import Flags
 from acp_server.policy.places import Places
 

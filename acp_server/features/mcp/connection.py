@@ -14,16 +14,16 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ValidationError
 
 from acp_server import NAME, VERSION
+from acp_server.agent.tool import Tool, ToolError
 from acp_server.agent.user import NoAnswerError
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import explain
-from acp_server.extensions.mcp.declarations import SchemaError, repaired
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import ServerError, Spec, offers
-from acp_server.extensions.mcp.tools import Progress, server_tool
-from acp_server.extensions.mcp.transports import Http, Stdio, transport_for
+from acp_server.features.mcp.declarations import SchemaError, repaired
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import ServerError, Spec, offers
+from acp_server.features.mcp.tools import Progress, server_tool
+from acp_server.features.mcp.transports import Http, Stdio, transport_for
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Tool, ToolError
 
 MAX_PAGES = 100
 MAX_TOOLS = 400

@@ -4,10 +4,10 @@ import base64
 import json
 from collections.abc import Iterable
 
-from acp_server.conversations.display import Verbatim
+from acp_server.agent.tool import Result
+from acp_server.base.display import Verbatim
+from acp_server.features.files.media import MAX_MEDIA_BYTES, media_type
 from acp_server.models.wire import Blob, Json
-from acp_server.tools.media import MAX_MEDIA_BYTES, media_type
-from acp_server.tools.tool import Result
 
 MAX_SHOWN = 4_000  # characters on a card
 

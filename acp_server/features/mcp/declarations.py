@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
+from acp_server.agent.tool import Tool, ToolError
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Tool, ToolError
 
 MAX_NAME = 63
 MAX_DESCRIPTION = 20_000

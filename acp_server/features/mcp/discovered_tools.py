@@ -11,12 +11,12 @@ from anyio.abc import Process
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.conversations.display import Block, Kind, Verbatim
-from acp_server.conversations.markdown import inert
-from acp_server.extensions.mcp.link import Surroundings
+from acp_server.agent.tool import Invocation, Result, Show, Tool, ToolError
+from acp_server.base.display import Block, Kind, Verbatim
+from acp_server.base.markdown import inert
+from acp_server.features.mcp.link import Surroundings
 from acp_server.models.wire import Json
 from acp_server.rpc.pipes import collect, feed, start_process
-from acp_server.tools.tool import Invocation, Result, Show, Tool, ToolError
 
 PREFIX = "discovered_tool_"
 DISCOVERY_SECONDS = 30
@@ -65,7 +65,7 @@ class DiscoveredTools(Plugin):
         return entries
 
     def _tools_in(self, entries: list[Any], call: str, agent: Agent) -> list[Tool]:
-        from acp_server.extensions.mcp import declarations
+        from acp_server.features.mcp import declarations
 
         def tool(own_name: str, description: object, schema: Json) -> Tool:
             name = declarations.valid_name(PREFIX + own_name)
@@ -113,7 +113,7 @@ class _Call(Invocation):
         return [Verbatim(json.dumps(self.args, indent=2, ensure_ascii=False), "json")]
 
     async def run(self, show: Show) -> Result:
-        from acp_server.extensions.mcp.content import result_of
+        from acp_server.features.mcp.content import result_of
 
         output = await _run(self.line, [self.name], json.dumps(self.args).encode(), self.surroundings, CALL_SECONDS)
         return result_of([{"type": "text", "text": output.decode(errors="replace")}])
@@ -121,7 +121,7 @@ class _Call(Invocation):
 
 async def _run(line: str, more: Sequence[str], given: bytes, surroundings: Surroundings, seconds: float) -> bytes:
     """What the command printed. No shell is involved."""
-    from acp_server.tools.shell.tethering import tethered, words_of
+    from acp_server.features.shell.tethering import tethered, words_of
 
     try:
         argv = tethered([*words_of(line), *more], ends_with_input=False)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.servers import ServerError
 
 
 def is_loopback(url: str) -> bool:

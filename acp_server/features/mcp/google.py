@@ -10,8 +10,8 @@ import anyio
 from acp_server.base.http import blocking_client
 from acp_server.base.network import Network
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.mcp.endpoints import require_tls
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.endpoints import require_tls
+from acp_server.features.mcp.servers import ServerError
 
 IAM_URL = "https://iamcredentials.googleapis.com"
 _ID_TOKEN_SECONDS = 55 * 60  # they last an hour

@@ -16,19 +16,19 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from acp_server.agent.tool import Tool
 from acp_server.agent.user import User
 from acp_server.base.proxy_secrets import proxy_secrets
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
+from acp_server.base.values import value_type
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.mcp.servers import STORED_SECRET, ServerError, Spec
+from acp_server.features.mcp.servers import STORED_SECRET, ServerError, Spec
+from acp_server.features.shell.environment import command_environment
+from acp_server.features.shell.options import ShellOptions
 from acp_server.models.headers import secrets_in
-from acp_server.tools.shell.environment import command_environment
-from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.tool import Tool
-from acp_server.values import value_type
 
 if TYPE_CHECKING:
-    from acp_server.extensions.mcp.connection import Connection
+    from acp_server.features.mcp.connection import Connection
 
 log = logging.getLogger(__name__)
 
@@ -108,12 +108,12 @@ class Link:
         if STORED_SECRET.search(str(self.config.model_dump(warnings=False))):
             await self._fetch_secrets()
         await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.connection", abandon_on_cancel=True)
-        from acp_server.extensions.mcp.connection import Connection
+        from acp_server.features.mcp.connection import Connection
 
         await Connection(replace(self.spec, config=self.config), self._surroundings).serve(self._listed)
 
     async def _fetch_secrets(self) -> None:
-        from acp_server.extensions.mcp.entry_secrets import with_secrets
+        from acp_server.features.mcp.entry_secrets import with_secrets
 
         self.config, values = await anyio.to_thread.run_sync(
             with_secrets, self.spec.name, self.config, self._surroundings.root, abandon_on_cancel=True

@@ -8,13 +8,13 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
+from acp_server.base.markdown import code, fenced, inert
 from acp_server.base.network import Network
-from acp_server.conversations.markdown import code, fenced, inert
-from acp_server.extensions.mcp.link import Link
-from acp_server.extensions.mcp.plugin import McpServers
-from acp_server.extensions.mcp.servers import ServerError
-from acp_server.extensions.mcp.switches import switch
-from acp_server.extensions.mcp.tokens import forget_grant
+from acp_server.features.mcp.link import Link
+from acp_server.features.mcp.plugin import McpServers
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.mcp.switches import switch
+from acp_server.features.mcp.tokens import forget_grant
 
 _USAGE = "Use `/mcp` with list, desc, schema or reload, or with auth, logout, enable or disable and a server's name."
 
@@ -65,7 +65,7 @@ async def _sign_in(servers: McpServers, agent: Agent, link: Link) -> None:
     if not spec.config.address or spec.config.auth_provider_type != "dynamic_discovery":
         raise CommandError(f"{code(spec.name)} does not use OAuth.")
     await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.oauth", abandon_on_cancel=True)
-    from acp_server.extensions.mcp.oauth import open_browser, sign_in
+    from acp_server.features.mcp.oauth import open_browser, sign_in
 
     async def visit(url: str) -> None:
         agent.notice(f"Sign in to {code(spec.name)} in your browser. If it has not opened, go to <{url}>")

@@ -23,10 +23,10 @@ from acp_server import NAME
 from acp_server.base.http import async_client
 from acp_server.base.network import Network
 from acp_server.config.sections.mcp import McpServer, OAuth
-from acp_server.extensions.mcp.authority import Authority, find_authority
-from acp_server.extensions.mcp.redirect import listening
-from acp_server.extensions.mcp.servers import ServerError
-from acp_server.extensions.mcp.tokens import Grant, forget_grant, grant_path, load_grant, store_grant
+from acp_server.features.mcp.authority import Authority, find_authority
+from acp_server.features.mcp.redirect import listening
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.mcp.tokens import Grant, forget_grant, grant_path, load_grant, store_grant
 from ide_companion.bounded_http import bounded
 
 MAX_ANSWER_BYTES = 1024 * 1024

@@ -9,16 +9,16 @@ from anyio.abc import TaskGroup
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import CommandsChanged, Notice
 from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.tool import Tool
+from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
-from acp_server.conversations.markdown import code, inert
-from acp_server.extensions.mcp.link import Link, Surroundings
-from acp_server.extensions.mcp.servers import UNTRUSTED, Spec
-from acp_server.extensions.mcp.switches import disabled_servers
+from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.servers import UNTRUSTED, Spec
+from acp_server.features.mcp.switches import disabled_servers
 from acp_server.models.wire import Part
-from acp_server.tools.tool import Tool
 
 if TYPE_CHECKING:
-    from acp_server.extensions.mcp.connection import Connection
+    from acp_server.features.mcp.connection import Connection
 
 WAIT_SECONDS = 5.0
 MAX_INSTRUCTIONS = 20_000  # characters from one server
@@ -99,7 +99,7 @@ class McpServers(Plugin):
     async def attachments(self, agent: Agent, typed: str) -> Sequence[Part]:
         if not (servers := self._with_resources()):
             return ()
-        from acp_server.extensions.mcp.resources import mentioned_resources
+        from acp_server.features.mcp.resources import mentioned_resources
 
         return await mentioned_resources(agent, servers, typed)
 
@@ -115,7 +115,7 @@ class McpServers(Plugin):
             link.stop()
 
     async def _manage(self, agent: Agent, text: str) -> str:
-        from acp_server.extensions.mcp.manage import manage
+        from acp_server.features.mcp.manage import manage
 
         return await manage(self, agent, text)
 
@@ -126,9 +126,9 @@ class McpServers(Plugin):
         return [server for server in self._ready() if server.has_resources]
 
     def _changed(self) -> None:
-        from acp_server.extensions.mcp.declarations import unique
-        from acp_server.extensions.mcp.prompts import prompt_commands
-        from acp_server.extensions.mcp.resources import resource_tools
+        from acp_server.features.mcp.declarations import unique
+        from acp_server.features.mcp.prompts import prompt_commands
+        from acp_server.features.mcp.resources import resource_tools
 
         servers = self._ready()
         self._resource_tools = self._resource_tools or resource_tools(self._with_resources)

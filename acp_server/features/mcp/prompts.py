@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Expansion
-from acp_server.extensions.mcp.content import result_of
+from acp_server.agent.tool import ToolError
+from acp_server.features.mcp.content import result_of
 from acp_server.models.wire import Json, Part
-from acp_server.tools.tool import ToolError
 
 if TYPE_CHECKING:
-    from acp_server.extensions.mcp.connection import Connection
+    from acp_server.features.mcp.connection import Connection
 
 # A quote counts only round a whole value, so that "don't" is a word.
 _ARGUMENT = re.compile(r"""(?:--(?P<name>[\w.-]+)(?:=|\s+))?(?:"(.*?)"(?!\S)|'(.*?)'(?!\S)|(\S+))""", re.DOTALL)

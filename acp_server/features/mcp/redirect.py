@@ -9,8 +9,8 @@ import anyio
 from anyio.abc import SocketAttribute, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from acp_server.extensions.mcp.endpoints import is_loopback
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.endpoints import is_loopback
+from acp_server.features.mcp.servers import ServerError
 
 _MAX_REQUEST_BYTES = 65_536
 _BROKEN = (anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError, OSError, ValueError)

@@ -10,13 +10,13 @@ from pydantic import Field
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.prompt import MAX_MENTIONS, attachment, mentioned_names
-from acp_server.conversations.display import Kind
-from acp_server.extensions.mcp.content import result_of, shown
+from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.base.display import Kind
+from acp_server.features.mcp.content import result_of, shown
 from acp_server.models.wire import Json, Part
-from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 
 if TYPE_CHECKING:
-    from acp_server.extensions.mcp.connection import Connection
+    from acp_server.features.mcp.connection import Connection
 
 Servers = Callable[[], Sequence["Connection"]]
 

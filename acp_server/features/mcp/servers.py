@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from acp_server.base.values import value_type
+from acp_server.config.extension import Extension
 from acp_server.config.sections.mcp import McpServer
 from acp_server.config.settings import Settings
 from acp_server.config.validation import explain
-from acp_server.extensions.extension import Extension
-from acp_server.values import value_type
 
 MAX_SERVERS = 100
 UNTRUSTED = "this folder is not trusted, and the server would run in it"
@@ -68,7 +68,7 @@ def _from_settings(settings: Settings) -> Iterator[Spec]:
     for name, config in settings.mcp_servers.items():
         yield Spec(name, config)
     if line := settings.mcp.server_command:
-        from acp_server.tools.shell.tethering import words_of
+        from acp_server.features.shell.tethering import words_of
 
         try:
             command, *args = words_of(line)

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from acp_server.conversations.display import Block, Kind, Verbatim
-from acp_server.extensions.mcp.content import shown, tool_result
-from acp_server.extensions.mcp.declarations import checked_arguments, declaration, valid_name
+from acp_server.agent.tool import Invocation, Result, Show, Tool
+from acp_server.base.display import Block, Kind, Verbatim
+from acp_server.features.mcp.content import shown, tool_result
+from acp_server.features.mcp.declarations import checked_arguments, declaration, valid_name
 from acp_server.models.wire import Json
 from acp_server.policy.tool_names import MCP_PREFIX
-from acp_server.tools.tool import Invocation, Result, Show, Tool
 
 
 class Progress(Protocol):

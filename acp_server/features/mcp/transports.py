@@ -17,12 +17,12 @@ from acp_server.base.http import async_client
 from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.mcp import child
-from acp_server.extensions.mcp.bearer import Bearer, token_source
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import ServerError, Spec
+from acp_server.features.mcp import child
+from acp_server.features.mcp.bearer import Bearer, token_source
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import ServerError, Spec
+from acp_server.features.shell.tethering import tethered
 from acp_server.models.headers import checked
-from acp_server.tools.shell.tethering import tethered
 from ide_companion.bounded_http import bounded
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024

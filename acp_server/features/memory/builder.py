@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
+from acp_server.agent.services import Parts
 from acp_server.conversations.store import Store
+from acp_server.features.instructions.plugin import Instructions
 from acp_server.models.destinations import Destinations
-from acp_server.plugins.instructions import Instructions
 
 if TYPE_CHECKING:
-    from acp_server.plugins.proposals.proposal import Targets
+    from acp_server.features.memory.proposal import Targets
 
 
 def memory_plugins(parts: Parts, store: Store, instructions: Instructions, destinations: Destinations) -> list[Plugin]:
@@ -20,22 +20,22 @@ def memory_plugins(parts: Parts, store: Store, instructions: Instructions, desti
     }
     if not (parts.configuration.settings.experimental.auto_memory and parts.opening.user.present):
         return []
-    from acp_server.plugins.proposals.inbox import Inbox
-    from acp_server.plugins.proposals.reader import AutoMemory, Reader
+    from acp_server.features.memory.inbox import Inbox
+    from acp_server.features.memory.reader import AutoMemory, Reader
 
     reader = Reader(store, Inbox(parts.opening.root), lambda: _targets(parts), parts.redactor.hide, destinations.allows)
     return [AutoMemory(lambda agent: parts.tasks.start_soon(reader.run, agent))]
 
 
 async def _review(parts: Parts, verb: str, agent: Agent, rest: str) -> str:
-    from acp_server.plugins.proposals.inbox import Inbox
-    from acp_server.plugins.proposals.review import Review
+    from acp_server.features.memory.inbox import Inbox
+    from acp_server.features.memory.review import Review
 
     switched_on = parts.configuration.settings.experimental.auto_memory
     return await Review(Inbox(parts.opening.root), _targets(parts), switched_on).answer(agent, verb, rest)
 
 
 def _targets(parts: Parts) -> "Targets":
-    from acp_server.plugins.proposals.proposal import Targets
+    from acp_server.features.memory.proposal import Targets
 
     return Targets(parts.opening.root, parts.configuration.settings.context)

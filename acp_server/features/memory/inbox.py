@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, write_atomically
 from acp_server.config.paths import state_dir
-from acp_server.plugins.proposals.proposal import Proposal
+from acp_server.features.memory.proposal import Proposal
 
 
 class Inbox:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from acp_server.config.paths import gemini_dir
 from acp_server.config.sections.context import Context
-from acp_server.context.discovery import Layout
+from acp_server.features.instructions.discovery import Layout
 
 MAX_PROPOSAL_CHARACTERS = 8000
 _SKILL_NAME = re.compile(r"\w[\w-]{0,63}", re.ASCII)

@@ -17,19 +17,19 @@ from pydantic import BaseModel, ConfigDict
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.plugin import Plugin
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import CallFinished, Entry, Link, Prompted, Replied
 from acp_server.conversations.store import Listing, Store, StoreError
-from acp_server.models.aside import ask_aside_for
+from acp_server.features.files.read import READ_FILE
+from acp_server.features.memory.inbox import Inbox
+from acp_server.features.memory.proposal import MisfitError, Proposal, Scope, Targets
+from acp_server.features.memory.review import text_of
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError
+from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import UTILITY, Json, Request, text_in
-from acp_server.plugins.proposals.inbox import Inbox
-from acp_server.plugins.proposals.proposal import MisfitError, Proposal, Scope, Targets
-from acp_server.plugins.proposals.review import text_of
-from acp_server.tools.read import READ_FILE
-from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 
 IDLE_SECONDS = 3 * 3600

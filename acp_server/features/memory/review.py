@@ -6,11 +6,11 @@ from pathlib import Path
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import CommandError
-from acp_server.conversations.markdown import code, fenced, inert
-from acp_server.plugins.proposals.inbox import Inbox
-from acp_server.plugins.proposals.proposal import MisfitError, Proposal, Targets
-from acp_server.tools.edit import WRITE_FILE
-from acp_server.values import value_type
+from acp_server.base.markdown import code, fenced, inert
+from acp_server.base.values import value_type
+from acp_server.features.files.edit import WRITE_FILE
+from acp_server.features.memory.inbox import Inbox
+from acp_server.features.memory.proposal import MisfitError, Proposal, Targets
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.view import View
 

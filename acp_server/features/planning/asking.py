@@ -7,13 +7,13 @@ import contextlib
 import json
 from collections.abc import Sequence
 
+from acp_server.agent.tool import Result, Show, ToolError, define
 from acp_server.agent.user import NoAnswerError, Option, User, ask
+from acp_server.base.display import Kind, Markdown
+from acp_server.base.markdown import inert
 from acp_server.conversations.conversation import as_title
-from acp_server.conversations.display import Kind, Markdown
-from acp_server.conversations.markdown import inert
-from acp_server.plugins.planning.call import ConversationCall
-from acp_server.plugins.planning.questions import Question, QuestionsParams, answers_in, form_for
-from acp_server.tools.tool import Result, Show, ToolError, define
+from acp_server.features.planning.call import ConversationCall
+from acp_server.features.planning.questions import Question, QuestionsParams, answers_in, form_for
 
 _DONE = Option("done", "That's all")
 _IN_CHAT = Option("chat", "I'll answer in the chat", allows=False)

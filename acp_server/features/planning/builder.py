@@ -1,8 +1,8 @@
 """The plan of work, plan mode and questions."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
-from acp_server.plugins.planning.plugin import Planning
+from acp_server.agent.services import Parts
+from acp_server.features.planning.plugin import Planning
 from acp_server.policy.places import Places
 
 

@@ -3,8 +3,8 @@
 from typing import Generic
 
 from acp_server.agent.agent import Agent
+from acp_server.agent.tool import Invocation, P
 from acp_server.conversations.conversation import Conversation
-from acp_server.tools.tool import Invocation, P
 from acp_server.workspace.view import View
 
 

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from acp_server.conversations.markdown import fenced, inert
+from acp_server.base.markdown import fenced, inert
 
 _OPENING = re.compile(r"(?P<indent>\s*+)(?P<fence>`{3,}+|~{3,}+)\s*+(?P<language>[\w+-]*+)[^`]*")
 

@@ -3,8 +3,8 @@
 import graphlib
 from collections.abc import Mapping
 
+from acp_server.agent.tool import ToolError
 from acp_server.conversations.plans import Task, outline, unfinished
-from acp_server.tools.tool import ToolError
 
 MAX_TASKS = 500
 MAX_DEPTH = 10

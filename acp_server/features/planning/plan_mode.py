@@ -13,17 +13,17 @@ from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Command, CommandError, Expansion
 from acp_server.agent.prompt import expand
 from acp_server.agent.resuming import remember_controls
+from acp_server.agent.tool import Params, Result, Show, ToolError, define
 from acp_server.agent.user import NoAnswerError, Option, ask
+from acp_server.base.display import Block, Card, Kind, Location, Markdown
+from acp_server.base.markdown import code, fenced, inert
 from acp_server.config.files import ConfigError
-from acp_server.conversations.display import Block, Card, Kind, Location, Markdown
 from acp_server.conversations.entries import CallFinished
-from acp_server.conversations.markdown import code, fenced, inert
+from acp_server.features.planning.call import ConversationCall
+from acp_server.features.planning.documents import readable
 from acp_server.models.wire import Json
-from acp_server.plugins.planning.call import ConversationCall
-from acp_server.plugins.planning.documents import readable
 from acp_server.policy.modes import LABELS, Mode
 from acp_server.policy.places import Places
-from acp_server.tools.tool import Params, Result, Show, ToolError, define
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.view import View
 

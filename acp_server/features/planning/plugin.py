@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import PlanChanged
 from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.agent.tool import Tool
 from acp_server.config.settings import Settings
 from acp_server.conversations.entries import Entry, Rewound
 from acp_server.conversations.plans import Planned, Tracked, plan_in
-from acp_server.plugins.planning.asking import ASK_USER
-from acp_server.plugins.planning.call import ConversationCall
-from acp_server.plugins.planning.plan_mode import PlanMode
-from acp_server.plugins.planning.todos import UPDATE_TOPIC, WRITE_TODOS
+from acp_server.features.planning.asking import ASK_USER
+from acp_server.features.planning.call import ConversationCall
+from acp_server.features.planning.plan_mode import PlanMode
+from acp_server.features.planning.todos import UPDATE_TOPIC, WRITE_TODOS
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
-from acp_server.tools.tool import Tool
 
 
 class Planning(Plugin):
@@ -28,7 +28,7 @@ class Planning(Plugin):
     def tools(self) -> Sequence[Tool]:
         settings, tools = self._settings(), [ASK_USER]
         if settings.experimental.task_tracker:  # the editor has one plan, so the graph takes the list's place
-            from acp_server.plugins.planning.tracker import TRACKER_TOOLS
+            from acp_server.features.planning.tracker import TRACKER_TOOLS
 
             tools += TRACKER_TOOLS
         elif settings.use_write_todos:

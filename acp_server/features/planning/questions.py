@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from acp_server.agent.tool import Params
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Params
 
 MAX_QUESTIONS = 4
 MAX_CHOICES = 12

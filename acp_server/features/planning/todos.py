@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
+from acp_server.agent.tool import Params, Result, Show, ToolError, define
+from acp_server.base.display import Kind, Markdown
+from acp_server.base.markdown import inert
 from acp_server.conversations.conversation import as_title
-from acp_server.conversations.display import Kind, Markdown
-from acp_server.conversations.markdown import inert
 from acp_server.conversations.plans import Planned, Step, StepStatus
-from acp_server.plugins.planning.call import ConversationCall
-from acp_server.tools.tool import Params, Result, Show, ToolError, define
+from acp_server.features.planning.call import ConversationCall
 
 MAX_TODOS = 200
 

@@ -8,12 +8,12 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from acp_server.conversations.display import Kind, Verbatim
+from acp_server.agent.tool import P, Params, Result, Show, Tool, define
+from acp_server.base.display import Kind, Verbatim
 from acp_server.conversations.plans import Task, TaskKind, TaskStatus, Tracked, tasks_in
-from acp_server.plugins.planning import graph
-from acp_server.plugins.planning.call import ConversationCall
-from acp_server.plugins.planning.graph import Tasks, find
-from acp_server.tools.tool import P, Params, Result, Show, Tool, define
+from acp_server.features.planning import graph
+from acp_server.features.planning.call import ConversationCall
+from acp_server.features.planning.graph import Tasks, find
 from acp_server.workspace.view import View
 
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

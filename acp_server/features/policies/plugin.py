@@ -6,8 +6,8 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.base.markdown import code, inert, table
 from acp_server.config.files import ConfigError
-from acp_server.conversations.markdown import code, inert, table
 from acp_server.policy.explain import conditions, rank
 from acp_server.policy.library import Library
 from acp_server.policy.modes import Mode

@@ -1,9 +1,9 @@
 """Checkpoints and rewind."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.parts import Parts
+from acp_server.agent.services import Parts
 from acp_server.config.paths import state_dir
-from acp_server.plugins.rewind.plugin import Rewind
+from acp_server.features.rewind.plugin import Rewind
 
 
 def rewind_plugins(parts: Parts) -> list[Plugin]:

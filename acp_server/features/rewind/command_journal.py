@@ -11,12 +11,12 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, FileChanged, FileMoved
-from acp_server.plugins.rewind.background import Background
-from acp_server.plugins.rewind.repository import head_of
-from acp_server.plugins.rewind.saves import Saves
-from acp_server.plugins.rewind.shadow import Shadow, Survey
-from acp_server.plugins.rewind.timeline import paths_in
-from acp_server.tools.shell.process import Process
+from acp_server.features.rewind.background import Background
+from acp_server.features.rewind.repository import head_of
+from acp_server.features.rewind.saves import Saves
+from acp_server.features.rewind.shadow import Shadow, Survey
+from acp_server.features.rewind.timeline import paths_in
+from acp_server.features.shell.process import Process
 from acp_server.workspace.errors import FileError
 
 MAX_WAIT_SECONDS = 15  # for the snapshot before a command

@@ -8,14 +8,14 @@ import anyio.to_thread
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
 from acp_server.agent.user import Option, ask
+from acp_server.base.markdown import code
 from acp_server.conversations.checkpoints import RewindEnded, RewindStarted
 from acp_server.conversations.entries import Rewound
-from acp_server.conversations.markdown import code
-from acp_server.plugins.rewind import remarks, report, timeline
-from acp_server.plugins.rewind.files import FileRewind, Outcome
-from acp_server.plugins.rewind.shadow import Shadow
-from acp_server.plugins.rewind.timeline import Point, Span
-from acp_server.plugins.rewind.unfinished import listed, report_unfinished_rewind
+from acp_server.features.rewind import remarks, report, timeline
+from acp_server.features.rewind.files import FileRewind, Outcome
+from acp_server.features.rewind.shadow import Shadow
+from acp_server.features.rewind.timeline import Point, Span
+from acp_server.features.rewind.unfinished import listed, report_unfinished_rewind
 
 _BOTH = Option("both", "Conversation and files")
 _CONVERSATION = Option("conversation", "Conversation only")

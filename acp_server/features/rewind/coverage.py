@@ -6,7 +6,7 @@ from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
-from acp_server.plugins.rewind.repository import tracked_folders
+from acp_server.features.rewind.repository import tracked_folders
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.ignoring import VERSION_CONTROL, IgnoreOptions, Ignores
 

@@ -5,8 +5,8 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from acp_server.plugins.rewind.coverage import Gap
-from acp_server.plugins.rewind.tree import File, Folder, Node, Unheld
+from acp_server.features.rewind.coverage import Gap
+from acp_server.features.rewind.tree import File, Folder, Node, Unheld
 
 Held = File | Folder
 

@@ -12,12 +12,12 @@ from acp_server.agent.agent import Agent
 from acp_server.conversations.checkpoints import CommandEnded, FileLost, FileMoved, FileReverted, Move, Relocated
 from acp_server.conversations.entries import Entry
 from acp_server.conversations.relocation import same_folder
-from acp_server.plugins.rewind.layers import Change, Changes, Layer, Layers, layers
-from acp_server.plugins.rewind.moves import joined, make_move, moves_back
-from acp_server.plugins.rewind.rehearsal import Rehearsal
-from acp_server.plugins.rewind.shadow import Shadow
-from acp_server.plugins.rewind.timeline import Span, entries_for, in_doubt, moves_in
-from acp_server.plugins.rewind.transitions import Transitions, transitions_of
+from acp_server.features.rewind.layers import Change, Changes, Layer, Layers, layers
+from acp_server.features.rewind.moves import joined, make_move, moves_back
+from acp_server.features.rewind.rehearsal import Rehearsal
+from acp_server.features.rewind.shadow import Shadow
+from acp_server.features.rewind.timeline import Span, entries_for, in_doubt, moves_in
+from acp_server.features.rewind.transitions import Transitions, transitions_of
 from acp_server.workspace import renaming
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.moving import move

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-from acp_server.conversations.markdown import code
-from acp_server.plugins.rewind.repository import ask_git
-from acp_server.tools.shell.invocations import Invocation
+from acp_server.base.markdown import code
+from acp_server.features.rewind.repository import ask_git
+from acp_server.features.shell.invocations import Invocation
 
 _VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
+from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import BuffersLeft, ChangeEnded, FileLost, FileMoved, FileSwapped, LeftBuffer
 from acp_server.conversations.entries import Entry, Rewound
-from acp_server.plugins.rewind.background import Background
-from acp_server.plugins.rewind.records import pack, record
-from acp_server.values import value_type
+from acp_server.features.rewind.background import Background
+from acp_server.features.rewind.records import pack, record
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
@@ -22,7 +22,7 @@ from acp_server.workspace.ports import Outcome
 from acp_server.workspace.versions import Saved
 
 if TYPE_CHECKING:
-    from acp_server.plugins.rewind.command_journal import CommandJournal
+    from acp_server.features.rewind.command_journal import CommandJournal
 
 MAX_REMEMBERED_FILES = 64  # a file's next record is only a difference while its last text is remembered
 
@@ -46,7 +46,7 @@ class Checkpoints:
 
     @cached_property
     def commands(self) -> "CommandJournal":
-        from acp_server.plugins.rewind.command_journal import CommandJournal
+        from acp_server.features.rewind.command_journal import CommandJournal
 
         return CommandJournal(self._agent, self._shadows, self._background)
 
@@ -89,7 +89,7 @@ class Checkpoints:
         self._agent.conversation.append(BuffersLeft([LeftBuffer(path, text) for path, text in digests.items()]))
 
     async def keep(self, path: Path, data: bytes) -> Path:
-        from acp_server.plugins.rewind.keep import KeptBlobs
+        from acp_server.features.rewind.keep import KeptBlobs
 
         kept = KeptBlobs(self._shadows / self._agent.conversation.id)
         try:

@@ -7,10 +7,10 @@ those beneath it.
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import CommandEnded, FileMoved, FileReverted
 from acp_server.conversations.entries import Entry
-from acp_server.plugins.rewind.timeline import Span, failed_in, paths_in
-from acp_server.values import value_type
+from acp_server.features.rewind.timeline import Span, failed_in, paths_in
 
 #: The name that a file had at a change, and the change's place in the log.
 Change = tuple[Path, int]

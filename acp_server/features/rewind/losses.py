@@ -11,11 +11,11 @@ from fnmatch import fnmatch
 from itertools import takewhile
 from pathlib import Path
 
-from acp_server.conversations.markdown import code
-from acp_server.plugins.rewind import git_losses
-from acp_server.plugins.rewind.coverage import Coverage, Gap
+from acp_server.base.markdown import code
+from acp_server.features.rewind import git_losses
+from acp_server.features.rewind.coverage import Coverage, Gap
+from acp_server.features.shell.invocations import Invocation, invocations
 from acp_server.policy.shell.analysis import Word
-from acp_server.tools.shell.invocations import Invocation, invocations
 
 MAX_ENTRIES_SEARCHED = 50_000
 _LOSSES_NAMED = 6

@@ -10,13 +10,13 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.agent.tool import Result
 from acp_server.conversations.checkpoints import Relocated, RewindStarted
-from acp_server.plugins.rewind.background import Background, StartSoon
-from acp_server.plugins.rewind.journal import Checkpoints
+from acp_server.features.files.delete import Delete
+from acp_server.features.rewind.background import Background, StartSoon
+from acp_server.features.rewind.journal import Checkpoints
+from acp_server.features.shell.command_tool import RunCommand
 from acp_server.policy.modes import Mode
-from acp_server.tools.delete import Delete
-from acp_server.tools.shell.command_tool import RunCommand
-from acp_server.tools.tool import Result
 
 _TURNED_OFF = "`general.checkpointing.enabled` is off."
 
@@ -42,7 +42,7 @@ class Rewind(Plugin):
             self._journal = Checkpoints(agent, self._shadows, self._covers_commands, self._background)
             agent.view.workspace.journal = self._journal
             if any(isinstance(entry, RewindStarted) for entry in agent.conversation.entries):
-                from acp_server.plugins.rewind.unfinished import report_unfinished_rewind
+                from acp_server.features.rewind.unfinished import report_unfinished_rewind
 
                 report_unfinished_rewind(agent)
 
@@ -69,7 +69,7 @@ class Rewind(Plugin):
             call.ask(f"`/rewind` cannot bring this file back: it is {run.loss}.")
         if not isinstance(run, RunCommand) or mode in (Mode.YOLO, Mode.PLAN):
             return
-        from acp_server.plugins.rewind.losses import warning
+        from acp_server.features.rewind.losses import warning
         from acp_server.policy.shell import only_looks
 
         if await anyio.to_thread.run_sync(only_looks, run.command.line):
@@ -102,13 +102,13 @@ class Rewind(Plugin):
         return self._journal
 
     async def _rewind(self, agent: Agent, argument: str) -> str:
-        from acp_server.plugins.rewind.commands import rewind
+        from acp_server.features.rewind.commands import rewind
 
         await self._checkpoints.commands.settle()
         return await rewind(agent, argument, self._checkpoints.commands.shadow)
 
     async def _restore(self, agent: Agent, argument: str) -> str:
-        from acp_server.plugins.rewind.commands import restore
+        from acp_server.features.rewind.commands import restore
 
         await self._checkpoints.commands.settle()
         return await restore(agent, argument, self._checkpoints.commands.shadow)

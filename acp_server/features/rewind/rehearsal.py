@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from acp_server.conversations.checkpoints import Move
-from acp_server.plugins.rewind.layers import renamed
+from acp_server.features.rewind.layers import renamed
 from acp_server.workspace import renaming
 from acp_server.workspace.reverting import Reversal, plan_reversal
 from acp_server.workspace.versions import Transition, is_kind, without

@@ -4,12 +4,12 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 
+from acp_server.base.display import Kind
+from acp_server.base.markdown import code
 from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, Head
-from acp_server.conversations.display import Kind
 from acp_server.conversations.entries import CallFinished, Entry
-from acp_server.conversations.markdown import code
-from acp_server.plugins.rewind.report import Naming, some
-from acp_server.plugins.rewind.repository import has_staged_changes, head_of
+from acp_server.features.rewind.report import Naming, some
+from acp_server.features.rewind.repository import has_staged_changes, head_of
 from acp_server.policy.shell import only_looks
 
 _SHORT = 10  # characters of a commit's id

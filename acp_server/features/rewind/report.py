@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from acp_server.conversations.display import Block, Diff, Markdown
-from acp_server.conversations.markdown import code, inert, table
-from acp_server.plugins.rewind.files import Outcome
-from acp_server.plugins.rewind.timeline import Point
+from acp_server.base.display import Block, Diff, Markdown
+from acp_server.base.markdown import code, inert, table
+from acp_server.features.rewind.files import Outcome
+from acp_server.features.rewind.timeline import Point
 from acp_server.workspace.reverting import Reversal
 
 MAX_POINTS = 50

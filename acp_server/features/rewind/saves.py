@@ -14,7 +14,7 @@ import anyio
 import anyio.to_thread
 
 from acp_server.conversations.checkpoints import ShadowChange
-from acp_server.plugins.rewind.authorship import out_of_reach, written_alone
+from acp_server.features.rewind.authorship import out_of_reach, written_alone
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.named_files import named_files
 from acp_server.workspace.staleness import State

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import (
     ChangeEnded,
     CommandEnded,
@@ -16,7 +17,6 @@ from acp_server.conversations.checkpoints import (
 )
 from acp_server.conversations.entries import Entry, Prompted, Replied, Rewound
 from acp_server.conversations.history import calls_in
-from acp_server.values import value_type
 
 Line = Sequence[tuple[int, Entry]]
 

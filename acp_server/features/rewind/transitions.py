@@ -10,10 +10,10 @@ import anyio.to_thread
 
 from acp_server.conversations.checkpoints import CommandEnded, FileChanged, FileSwapped, ShadowFile
 from acp_server.conversations.entries import Entry
-from acp_server.plugins.rewind.layers import Change, Layers
-from acp_server.plugins.rewind.records import replay, unpack
-from acp_server.plugins.rewind.shadow import Shadow
-from acp_server.plugins.rewind.timeline import Span, in_doubt
+from acp_server.features.rewind.layers import Change, Layers
+from acp_server.features.rewind.records import replay, unpack
+from acp_server.features.rewind.shadow import Shadow
+from acp_server.features.rewind.timeline import Span, in_doubt
 from acp_server.workspace.versions import Transition, Version
 
 #: One that is missing or damaged is left out.

@@ -9,7 +9,7 @@ from acp_server.conversations.checkpoints import (
     RewindEnded,
     RewindStarted,
 )
-from acp_server.plugins.rewind.timeline import last_rewind
+from acp_server.features.rewind.timeline import last_rewind
 
 MAX_FILES_TOLD = 20
 

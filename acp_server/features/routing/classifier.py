@@ -8,12 +8,12 @@ from typing import Protocol
 import anyio
 from pydantic import BaseModel, ConfigDict, Field
 
-from acp_server.models.aside import ask_aside_for
+from acp_server.base.values import value_type
+from acp_server.features.routing.routes import Trouble
 from acp_server.models.availability import Availability
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.routing import Trouble
+from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import ROUTING, Model, Request
-from acp_server.values import value_type
 
 PATIENCE_SECONDS = 1.5  # for all classifiers together
 

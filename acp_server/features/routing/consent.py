@@ -11,16 +11,16 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged, Stop
 from acp_server.agent.plugin import Call, Halt, Plugin
+from acp_server.agent.tool import ToolError
 from acp_server.agent.user import Option, ask
-from acp_server.conversations.display import Block, Markdown, Verbatim
+from acp_server.base.display import Block, Markdown, Verbatim
+from acp_server.base.markdown import code, inert
 from acp_server.conversations.entries import Replied
-from acp_server.conversations.markdown import code, inert
+from acp_server.conversations.recent_steps import Hide
 from acp_server.models.custody import Extent, title_of
 from acp_server.models.destinations import Crossing, Destinations, NotChosenError
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import MAIN, SUBAGENT, WEB_REQUEST, Part, Request
-from acp_server.plugins.recent import Hide
-from acp_server.tools.tool import ToolError
 
 _WHAT = {
     Extent.OWNER: "this conversation",

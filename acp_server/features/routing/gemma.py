@@ -7,9 +7,9 @@ from urllib.parse import quote
 import anyio
 
 from acp_server.base.network import Network
+from acp_server.base.values import value_type
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.wire import Json, Request
-from acp_server.values import value_type
 
 if TYPE_CHECKING:
     import httpx2

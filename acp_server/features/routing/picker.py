@@ -6,7 +6,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.user import User
-from acp_server.models.lineup import Lineup
+from acp_server.models.available import Lineup
 from acp_server.models.wire import Part
 
 _MAX_PROBLEMS = 20

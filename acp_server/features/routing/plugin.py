@@ -8,17 +8,17 @@ from weakref import WeakKeyDictionary
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
-from acp_server.agent.occurrences import Routed
+from acp_server.agent.observations import Routed
 from acp_server.agent.plugin import Command, CommandError, Plugin
-from acp_server.conversations.markdown import code, table
+from acp_server.base.markdown import code, table
+from acp_server.conversations.recent_steps import Hide, as_json, gist, words_in
+from acp_server.features.routing.classifier import Classifier, first_score
+from acp_server.features.routing.routes import Route, Trouble, Why, is_news, route, trouble_in
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import AUTO, resolve_model
-from acp_server.models.classifier import Classifier, first_score
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
-from acp_server.models.routing import Route, Trouble, Why, is_news, route, trouble_in
 from acp_server.models.wire import Json, Part, Request
-from acp_server.plugins.recent import Hide, as_json, gist, words_in
 from acp_server.policy.modes import Mode
 
 _REQUEST_CHARACTERS = 3000

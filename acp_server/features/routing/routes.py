@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 from http import HTTPStatus
 
+from acp_server.base.values import value_type
 from acp_server.models.catalog import AUTO, resolve_model, stand_ins
 from acp_server.models.errors import Fault, ModelError, NoReplyError
-from acp_server.values import value_type
 
 COMPLEX_FROM = 50  # of a classifier's 1 to 100
 _QUOTA_STATUSES = (HTTPStatus.PAYMENT_REQUIRED, HTTPStatus.TOO_MANY_REQUESTS)

@@ -9,13 +9,13 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Plugin
+from acp_server.agent.tool import Result
+from acp_server.base.display import Kind
+from acp_server.base.markdown import code
+from acp_server.base.redaction import Redactor
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.secret_files import Secrecy, is_sample, may_hold_secrets
-from acp_server.config.secrets import Redactor
-from acp_server.conversations.display import Kind
-from acp_server.conversations.markdown import code
-from acp_server.tools.read import Read
-from acp_server.tools.tool import Result
+from acp_server.features.files.read import Read
 from acp_server.workspace import disk
 from acp_server.workspace.ignoring import misread_files
 from acp_server.workspace.tree_scan import TreeScan
@@ -83,7 +83,7 @@ class SecretFinder(Plugin):
                 yield path, _text_of(path)
 
     def _values(self, texts: Mapping[Path, str]) -> Iterator[str]:
-        from acp_server.plugins.secret_values import secret_values
+        from acp_server.features.secrets.values import secret_values
 
         for path, text in texts.items():
             if secrecy := self._workspace.secret_files.secrecy(path, text):

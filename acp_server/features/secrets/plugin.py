@@ -6,14 +6,14 @@ from collections.abc import AsyncGenerator
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Plugin
-from acp_server.config.secrets import REDACTED, Redactor
-from acp_server.conversations.display import Kind
+from acp_server.agent.tool import Result, ToolError
+from acp_server.base.display import Kind
+from acp_server.base.redaction import REDACTED, Redactor
+from acp_server.base.values import value_type
+from acp_server.features.files.excerpt import MASKED_NOTE
+from acp_server.features.files.read import Read
 from acp_server.models.memo import ContentMemo
 from acp_server.models.wire import Content, Json, Model, Part, Request
-from acp_server.tools.excerpt import MASKED_NOTE
-from acp_server.tools.read import Read
-from acp_server.tools.tool import Result, ToolError
-from acp_server.values import value_type
 
 
 class SecretGuard(Plugin):

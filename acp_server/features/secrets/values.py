@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from acp_server.config.env_files import parse
 from acp_server.config.secret_files import Secrecy
-from acp_server.tools.shell.environment import TOKEN_SHAPES, is_secret
+from acp_server.features.shell.environment import TOKEN_SHAPES, is_secret
 
 _VALUE = r"""(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"'<{\[][^\s<]*))"""
 #: As JSON, YAML, TOML, INI, XML and .netrc have it.

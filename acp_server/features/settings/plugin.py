@@ -6,9 +6,9 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, Plugin
+from acp_server.base.markdown import code, inert, table
 from acp_server.config.configuration import Configuration
 from acp_server.config.overview import rows, trust_summary
-from acp_server.conversations.markdown import code, inert, table
 
 _OPENING_SECONDS = 0.5
 

@@ -3,17 +3,17 @@
 import os
 from functools import partial
 
-from acp_server.cli.wiring.parts import Parts
-from acp_server.cli.wiring.settings import sandbox_wish
+from acp_server.agent.services import Parts
+from acp_server.app.settings import sandbox_wish
 from acp_server.config.configuration import Configuration
 from acp_server.config.sections.tools import SandboxSettings
-from acp_server.plugins.shell import Commands
-from acp_server.plugins.shell_review import ShellReview
+from acp_server.features.shell.confining.oversight import Oversight
+from acp_server.features.shell.confining.review import ShellReview
+from acp_server.features.shell.confining.sandbox import Sandbox
+from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.plugin import Commands
+from acp_server.features.shell.shell import Shell
 from acp_server.policy.places import Places
-from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.shell.oversight import Oversight
-from acp_server.tools.shell.sandboxing import Sandbox
-from acp_server.tools.shell.shell import Shell
 
 _NO_LONG_FORM = SandboxSettings.model_construct()
 

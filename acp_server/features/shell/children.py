@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import anyio
 from anyio.abc import ByteStream, TaskGroup, TaskStatus
 
-from acp_server.tools.shell.launch import child_runner
-from acp_server.tools.shell.output import Output
-from acp_server.tools.shell.process import Process
-from acp_server.tools.tool import ToolError
+from acp_server.agent.tool import ToolError
+from acp_server.features.shell.launch import child_runner
+from acp_server.features.shell.output import Output
+from acp_server.features.shell.process import Process
 
 #: On Windows a runner ends its command's processes by exiting.
 _REUSABLE = sys.platform != "win32"

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
 
-from acp_server.tools.shell.git_access import GitAccess
-from acp_server.tools.shell.git_lines import GitLine
-from acp_server.tools.shell.grants import Grants
-from acp_server.values import value_type
+from acp_server.base.values import value_type
+from acp_server.features.shell.confining.grants import Grants
+from acp_server.features.shell.git.access import GitAccess
+from acp_server.features.shell.git.lines import GitLine
 
 
 @value_type

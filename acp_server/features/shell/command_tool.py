@@ -10,20 +10,20 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
-from acp_server.conversations.display import Block, Kind, Markdown, Terminal, Verbatim
-from acp_server.tools.shell.command import Command, Hidden
-from acp_server.tools.shell.confinement import is_within, real_paths
-from acp_server.tools.shell.git_lines import read_git_line
-from acp_server.tools.shell.grants import Grants
-from acp_server.tools.shell.hiding import ReadRules, explain_hidden
-from acp_server.tools.shell.output import Output
-from acp_server.tools.shell.overlay import Overlay, Rewrite
-from acp_server.tools.shell.permissions import Permissions, access_asked, variables_asked
-from acp_server.tools.shell.process import Process
-from acp_server.tools.shell.saving import Route, Saving, route_for
-from acp_server.tools.shell.shell import Job, Shell
-from acp_server.tools.shell.text import one_line, visible
-from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.base.display import Block, Kind, Markdown, Terminal, Verbatim
+from acp_server.features.shell.command import Command, Hidden
+from acp_server.features.shell.confining.defaults import is_within, real_paths
+from acp_server.features.shell.confining.grants import Grants
+from acp_server.features.shell.confining.hiding import ReadRules, explain_hidden
+from acp_server.features.shell.confining.permissions import Permissions, access_asked, variables_asked
+from acp_server.features.shell.git.lines import read_git_line
+from acp_server.features.shell.output import Output
+from acp_server.features.shell.process import Process
+from acp_server.features.shell.shell import Job, Shell
+from acp_server.features.shell.text import one_line, visible
+from acp_server.features.shell.unsaved.overlay import Overlay, Rewrite
+from acp_server.features.shell.unsaved.saving import Route, Saving, route_for
 from acp_server.workspace.view import View
 
 #: Linux takes 128 kB in one argument. Windows takes 32,767 characters in all, and encoding nearly triples them.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from acp_server.base.proxy_secrets import is_proxy_variable
-from acp_server.tools.shell.options import ShellOptions
+from acp_server.features.shell.options import ShellOptions
 
 _UNATTENDED = {
     "GEMINI_CLI": "1",  # scripts written for Gemini CLI look for it

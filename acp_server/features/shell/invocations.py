@@ -13,10 +13,10 @@ from pathlib import Path
 
 import bracex
 
+from acp_server.base.values import value_type
 from acp_server.policy.shell import analyse
 from acp_server.policy.shell.analysis import Word
 from acp_server.policy.shell.wrappers import Script, program, started_by
-from acp_server.values import value_type
 
 MAX_MATCHES = 1000  # of one pattern
 _MAX_DEPTH = 4  # of wrappers and scripts

@@ -17,9 +17,9 @@ import anyio
 from anyio.abc import ByteStream, Process
 from anyio.streams.stapled import StapledByteStream
 
-from acp_server.tools.shell.line import Line
-from acp_server.tools.shell.ports import EditorTerminal, TerminalError, TerminalExit
-from acp_server.tools.shell.private_folder import runtime_dir
+from acp_server.features.shell.ports import EditorTerminal, TerminalError, TerminalExit
+from acp_server.features.shell.private_folder import runtime_dir
+from acp_server.features.shell.socket_stream import Line
 
 CONNECT_SECONDS = 5.0
 _USUAL_CONNECT_SECONDS = 0.3

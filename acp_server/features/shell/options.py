@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 _SWITCHES: dict[object, bool] = dict.fromkeys(("true", "1", "yes", "on"), True)
 _SWITCHES |= dict.fromkeys(("false", "0", "no", "off"), False)

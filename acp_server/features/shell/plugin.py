@@ -7,20 +7,20 @@ from functools import partial
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Answer, Call, Command, CommandError, Halt, Plugin
+from acp_server.agent.tool import Result, Tool
+from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
-from acp_server.conversations.markdown import code, inert
+from acp_server.features.files.edit import WRITE_FILE
+from acp_server.features.files.read import READ_FILE
+from acp_server.features.shell.command_tool import RunCommand, command_tool
+from acp_server.features.shell.confining.grants import Grants, LastingGrants
+from acp_server.features.shell.confining.hiding import ReadRules
+from acp_server.features.shell.job_tools import describe_jobs, job_tools
+from acp_server.features.shell.shell import Shell
+from acp_server.features.shell.unsaved.overlay import Rewrite
+from acp_server.features.shell.unsaved.saving import Saving
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Grant
-from acp_server.tools.edit import WRITE_FILE
-from acp_server.tools.read import READ_FILE
-from acp_server.tools.shell.command_tool import RunCommand, command_tool
-from acp_server.tools.shell.grants import Grants, LastingGrants
-from acp_server.tools.shell.hiding import ReadRules
-from acp_server.tools.shell.job_tools import describe_jobs, job_tools
-from acp_server.tools.shell.overlay import Rewrite
-from acp_server.tools.shell.saving import Saving
-from acp_server.tools.shell.shell import Shell
-from acp_server.tools.tool import Result, Tool
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.staleness import State
 from acp_server.workspace.view import View

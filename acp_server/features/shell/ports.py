@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 
 class TerminalError(Exception):

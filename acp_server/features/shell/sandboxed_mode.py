@@ -7,10 +7,10 @@ import anyio
 from acp_server.agent.agent import Agent, Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Call, Plugin
+from acp_server.agent.tool import ToolError
 from acp_server.agent.user import User
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import SHELL
-from acp_server.tools.tool import ToolError
 from sandbox import Backend
 
 _IDLE_SECONDS = 1  # so that the trial does not slow the session's start

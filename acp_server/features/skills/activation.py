@@ -8,12 +8,12 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.agent.tool import Invocation, Result, Show, Tool, ToolError
+from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.config.files import ConfigError
-from acp_server.conversations.display import Block, Kind, Verbatim
-from acp_server.extensions.front_matter import read_document
-from acp_server.extensions.skills.files import Skill
+from acp_server.config.front_matter import read_document
+from acp_server.features.skills.files import Skill
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Invocation, Result, Show, Tool, ToolError
 from acp_server.workspace.view import View
 
 ACTIVATE_SKILL = "activate_skill"

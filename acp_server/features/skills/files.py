@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
+from acp_server.config.definition_folders import Folder, Stock, Tier
+from acp_server.config.extension import Extension
 from acp_server.config.files import ConfigError
+from acp_server.config.front_matter import read_document
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.config.settings import Settings
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.front_matter import read_document
-from acp_server.extensions.shelf import Folder, Stock, Tier
-from acp_server.values import value_type
 
 SKILL_FILE = "SKILL.md"
 MAX_SKILLS = 1000  # in one `skills` folder

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
+from acp_server.config.definition_folders import Folder, Stock, Tier
 from acp_server.config.editing import edit_json_file
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.jsonc_edit import set_value
 from acp_server.config.paths import gemini_dir
-from acp_server.extensions.shelf import Folder, Stock, Tier
-from acp_server.extensions.skills.files import Skill, is_disabled, own_folders, read_skills, skill_file_in, subfolders
-from acp_server.extensions.sources import check_links, put_in_place
+from acp_server.features.extensions.sources import check_links, put_in_place
+from acp_server.features.skills.files import Skill, is_disabled, own_folders, read_skills, skill_file_in, subfolders
 
 
 def skills_offered_by(source: Path) -> Stock[Skill]:

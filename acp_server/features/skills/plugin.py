@@ -8,13 +8,13 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
 from acp_server.agent.prompt import expand
+from acp_server.agent.tool import Tool
 from acp_server.config.configuration import Configuration
-from acp_server.context.history_text import holds
-from acp_server.extensions.extension import Extensions
-from acp_server.extensions.shelf import Folder, Shelf
-from acp_server.extensions.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag
-from acp_server.extensions.skills.files import Skill, is_disabled, read_skills, skill_folders, watched_in, why_off
-from acp_server.tools.tool import Tool
+from acp_server.config.definition_folders import Folder, Shelf
+from acp_server.config.extension import Extensions
+from acp_server.conversations.history_text import holds
+from acp_server.features.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag
+from acp_server.features.skills.files import Skill, is_disabled, read_skills, skill_folders, watched_in, why_off
 
 _MENU_WIDTH = 200
 _HEADING = (
@@ -97,6 +97,6 @@ class Skills(Plugin):
         return Expansion([{"text": result.text}]) + await expand(agent, [request or f"Use the skill {name}."])
 
     async def _manage(self, agent: Agent, typed: str) -> str:
-        from acp_server.extensions.skills.slash import answer
+        from acp_server.features.skills.slash import answer
 
         return answer(agent, typed, self._shelf, self._configuration)

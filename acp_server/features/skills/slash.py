@@ -4,11 +4,11 @@ import re
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
+from acp_server.base.markdown import code, inert, table
 from acp_server.config.configuration import Configuration
-from acp_server.conversations.markdown import code, inert, table
-from acp_server.extensions.shelf import Shelf, Tier
-from acp_server.extensions.skills import managing
-from acp_server.extensions.skills.files import Skill, is_disabled, why_off
+from acp_server.config.definition_folders import Shelf, Tier
+from acp_server.features.skills import managing
+from acp_server.features.skills.files import Skill, is_disabled, why_off
 
 _SCOPE = re.compile(r"(?:^|\s)--scope[ =]+(user|workspace)\b")
 _USAGE = "Use `/skills list [all] [nodesc]`, `enable NAME`, `disable NAME`, `link FOLDER` or `reload`."

@@ -8,14 +8,14 @@ from typing import Any
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Call, Halt, Plugin
+from acp_server.agent.tool import Tool, ToolError
+from acp_server.base.markdown import code
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError
 from acp_server.config.paths import state_dir
 from acp_server.config.sections.agents import Browser
-from acp_server.conversations.markdown import code
-from acp_server.extensions.agents.local import run_local
-from acp_server.extensions.agents.runner import Connect, Report, Task
-from acp_server.extensions.agents.sites import Sites
-from acp_server.tools.tool import Tool, ToolError
+from acp_server.features.subagents.local import run_local
+from acp_server.features.subagents.runner import Connect, Report, Task
+from acp_server.features.subagents.sites import Sites
 
 SERVER = "browser_agent"
 _PROGRAM, _VERSION = "chrome-devtools-mcp", "1.13.0"

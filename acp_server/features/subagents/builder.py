@@ -4,17 +4,17 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from acp_server.cli.wiring.parts import Parts
-from acp_server.cli.wiring.shell import shell_options
-from acp_server.extensions.agents.definition import AgentKind, Definition
-from acp_server.extensions.agents.plugin import Subagents
-from acp_server.extensions.agents.registry import Registry
+from acp_server.agent.services import Parts
+from acp_server.features.shell.builder import shell_options
+from acp_server.features.subagents.definition import AgentKind, Definition
+from acp_server.features.subagents.plugin import Subagents
+from acp_server.features.subagents.registry import Registry
 
 if TYPE_CHECKING:
-    from acp_server.extensions.agents.remote.roster import RemoteAgents
-    from acp_server.extensions.agents.runner import Report, Runner, Sighting, Task
-    from acp_server.extensions.agents.servers import OwnServers
-    from acp_server.extensions.mcp.link import Surroundings
+    from acp_server.features.mcp.link import Surroundings
+    from acp_server.features.subagents.remote.roster import RemoteAgents
+    from acp_server.features.subagents.runner import Report, Runner, Sighting, Task
+    from acp_server.features.subagents.servers import OwnServers
 
 
 def agents_plugin(parts: Parts) -> Subagents:
@@ -44,35 +44,35 @@ class _Runners:
         return await self._remote_agents.run(task)
 
     async def _local(self, task: "Task") -> "Report":
-        from acp_server.extensions.agents.local import run_local, run_with_servers
+        from acp_server.features.subagents.local import run_local, run_with_servers
 
         return await (run_with_servers(task, self._servers.connect) if task.definition.servers else run_local(task))
 
     async def _help(self, task: "Task") -> "Report":
-        from acp_server.extensions.agents.manual import run_help
+        from acp_server.features.subagents.manual import run_help
 
         return await run_help(task)
 
     async def _browser(self, task: "Task") -> "Report":
-        from acp_server.extensions.agents.browser import run_browser
+        from acp_server.features.subagents.browser import run_browser
 
         options = self._parts.configuration.settings.agents.browser
         return await run_browser(task, options, self._servers.connect, self._parts.env.get("PATH"))
 
     @functools.cached_property
     def _servers(self) -> "OwnServers":
-        from acp_server.extensions.agents.servers import OwnServers
+        from acp_server.features.subagents.servers import OwnServers
 
         return OwnServers(self._parts.configuration, self._surroundings(), self._parts.tasks)
 
     @functools.cached_property
     def _remote_agents(self) -> "RemoteAgents":
-        from acp_server.extensions.agents.remote.roster import RemoteAgents
+        from acp_server.features.subagents.remote.roster import RemoteAgents
 
         return RemoteAgents(self._surroundings())
 
     def _surroundings(self) -> "Surroundings":
-        from acp_server.extensions.mcp.link import Surroundings
+        from acp_server.features.mcp.link import Surroundings
 
         parts = self._parts
         options = functools.partial(shell_options, parts.configuration)

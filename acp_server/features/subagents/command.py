@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from acp_server.agent.plugin import CommandError
+from acp_server.base.markdown import code, inert, table
 from acp_server.config.editing import edit_json_file
 from acp_server.config.jsonc_edit import set_value
 from acp_server.config.paths import gemini_dir
-from acp_server.conversations.markdown import code, inert, table
-from acp_server.extensions.agents.definition import Definition
-from acp_server.extensions.agents.registry import Registry
+from acp_server.features.subagents.definition import Definition
+from acp_server.features.subagents.registry import Registry
 
 
 def agents_command(registry: Registry, rest: str, obstacle: Callable[[Definition], str]) -> str:

@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt, Plugin
-from acp_server.conversations.display import Kind
-from acp_server.extensions.agents.definition import Definition
-from acp_server.extensions.agents.registry import prompt_text
-from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, define
+from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, define
+from acp_server.base.display import Kind
+from acp_server.features.subagents.definition import Definition
+from acp_server.features.subagents.registry import prompt_text
 
 
 class Errand(Plugin):

@@ -8,15 +8,15 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
+from acp_server.agent.tool import ToolError
 from acp_server.agent.user import Option, ask
+from acp_server.base.display import Block, Markdown, Verbatim
+from acp_server.base.markdown import code
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import state_dir
 from acp_server.config.trust import accepted_digest, fingerprint, remember
-from acp_server.conversations.display import Block, Markdown, Verbatim
-from acp_server.conversations.markdown import code
-from acp_server.extensions.agents.definition import AgentKind, Definition
-from acp_server.tools.tool import ToolError
+from acp_server.features.subagents.definition import AgentKind, Definition
 
 _OPTIONS = (Option("allow", "Use this agent", lasting=True), Option("reject", "Reject", allows=False))
 _BROWSER = (

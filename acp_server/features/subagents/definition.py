@@ -7,10 +7,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from acp_server.base.values import value_type
 from acp_server.config.sections.agents import Override
 from acp_server.policy.tool_names import INVOKE_AGENT, canonical, fits, names_mcp_tool
 from acp_server.policy.verdicts import Action
-from acp_server.values import value_type
 
 INHERIT = "inherit"
 #: These act on the user's conversation: its plan, title and mode.

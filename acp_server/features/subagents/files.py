@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from acp_server.config.files import ConfigError, read_text
+from acp_server.config.front_matter import parse_document
 from acp_server.config.sections.agents import Minutes, Temperature, Turns
 from acp_server.config.sections.base import Trimmed
 from acp_server.config.validation import CamelModel, explain
-from acp_server.extensions.agents.definition import INHERIT, AgentKind, Definition, Origin, Remote
-from acp_server.extensions.front_matter import parse_document
+from acp_server.features.subagents.definition import INHERIT, AgentKind, Definition, Origin, Remote
 from acp_server.models.catalog import model_choice
 
 MAX_FILE_BYTES = 1_000_000

@@ -8,20 +8,20 @@ from acp_server.agent.agent import Agent, Controls
 from acp_server.agent.events import Notice, Stop
 from acp_server.agent.loop import run_turn
 from acp_server.agent.plugin import Expansion, Halt, Plugin, Toolbox
+from acp_server.agent.tool import Tool, ToolError
+from acp_server.base.markdown import code
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Replied
-from acp_server.conversations.markdown import code
-from acp_server.extensions.agents.definition import INHERIT, names
-from acp_server.extensions.agents.errand import Errand
-from acp_server.extensions.agents.registry import prompt_text
-from acp_server.extensions.agents.runner import Connect, Report, Task
+from acp_server.features.subagents.completion import Errand
+from acp_server.features.subagents.definition import INHERIT, names
+from acp_server.features.subagents.registry import prompt_text
+from acp_server.features.subagents.runner import Connect, Report, Task
 from acp_server.models.catalog import model_choice
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import text_in
 from acp_server.policy.modes import Mode
 from acp_server.policy.sources import built_in_tools
-from acp_server.tools.tool import Tool, ToolError
 from acp_server.workspace.view import View
 
 LAST_CHANCE_SECONDS = 60

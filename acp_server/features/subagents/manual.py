@@ -5,10 +5,10 @@ from pathlib import Path, PureWindowsPath
 
 import acp_server
 from acp_server.agent.plugin import Toolbox
-from acp_server.conversations.display import Kind
-from acp_server.extensions.agents.local import run_local
-from acp_server.extensions.agents.runner import Report, Task
-from acp_server.tools.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.agent.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.base.display import Kind
+from acp_server.features.subagents.local import run_local
+from acp_server.features.subagents.runner import Report, Task
 
 _HEADING = re.compile(r"^```.*?^```|^#{1,2} ([^\n]+)", re.MULTILINE | re.DOTALL)
 

@@ -10,19 +10,19 @@ from pydantic import StringConstraints
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.base.display import Block, Kind, Markdown, Verbatim
+from acp_server.base.markdown import inert
 from acp_server.conversations.conversation import as_title
-from acp_server.conversations.display import Block, Kind, Markdown, Verbatim
-from acp_server.conversations.markdown import inert
-from acp_server.extensions.agents.definition import AgentKind, Definition
-from acp_server.extensions.agents.registry import Registry, prompt_text
+from acp_server.features.subagents.definition import AgentKind, Definition
+from acp_server.features.subagents.registry import Registry, prompt_text
 from acp_server.models.wire import Part
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import INVOKE_AGENT
-from acp_server.tools.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 
 if TYPE_CHECKING:
-    from acp_server.extensions.agents.consent import Consent
-    from acp_server.extensions.agents.runner import Look, Runner, Sighting
+    from acp_server.features.subagents.consent import Consent
+    from acp_server.features.subagents.runner import Look, Runner, Sighting
 
 _ADDRESSED = re.compile(r"\s*@([a-z0-9_-]+)(?![^\s,:])")
 _ShowStep = Callable[[str, Sequence[Block]], None]
@@ -109,13 +109,13 @@ class Subagents(Plugin):
 
     @functools.cached_property
     def _consent(self) -> "Consent":
-        from acp_server.extensions.agents.consent import Consent
+        from acp_server.features.subagents.consent import Consent
 
         return Consent(self._registry.configuration)
 
     async def _delegate(self, params: _Delegation, show: _ShowStep) -> Result:
-        from acp_server.extensions.agents.progress import Progress
-        from acp_server.extensions.agents.runner import Task
+        from acp_server.features.subagents.progress import Progress
+        from acp_server.features.subagents.runner import Task
 
         caller, name = self._caller, params.agent_name
         assert caller, "before_turn comes first"
@@ -134,7 +134,7 @@ class Subagents(Plugin):
         return Result(text, [brief, *progress.blocks(), Markdown(inert(text))])
 
     async def _command(self, agent: Agent, rest: str) -> str:
-        from acp_server.extensions.agents.command import agents_command
+        from acp_server.features.subagents.command import agents_command
 
         if rest.lower() in ("", "list", "reload", "refresh"):
             self._registry.refresh(force=True)

@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 import anyio
 
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted, Event, Notice
+from acp_server.agent.tool import Show
 from acp_server.agent.user import Option, User
+from acp_server.base.display import Block, Card, Kind, Markdown
+from acp_server.base.markdown import code
 from acp_server.conversations.conversation import as_title
-from acp_server.conversations.display import Block, Card, Kind, Markdown
-from acp_server.conversations.markdown import code
 from acp_server.models.wire import Json
-from acp_server.tools.tool import Show
 
 STEPS_SHOWN = 12
 _OWN_CARD = (Kind.EDIT, Kind.MOVE, Kind.DELETE, Kind.EXECUTE)

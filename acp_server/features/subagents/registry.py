@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
+from acp_server.config.extension import Extensions
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import gemini_dir, is_home
-from acp_server.extensions.agents.definition import AgentKind, Definition
-from acp_server.extensions.extension import Extensions
+from acp_server.features.subagents.definition import AgentKind, Definition
 from acp_server.policy.sources import built_in_tools
 
 MAX_FILES_IN_FOLDER = 500
@@ -84,7 +84,7 @@ class Registry:
         return [(folder / name, label, *_stamp(folder / name)) for name in names[:MAX_FILES_IN_FOLDER]]
 
     def _read(self, path: Path, label: str) -> None:
-        from acp_server.extensions.agents.files import read_definitions
+        from acp_server.features.subagents.files import read_definitions
 
         try:
             definitions = read_definitions(path, label, needs_consent=label == _PROJECT)

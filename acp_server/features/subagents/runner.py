@@ -1,14 +1,14 @@
-"""The port behind `invoke_agent`. Each kind of agent is one function, listed in `cli/wiring/agents.py`."""
+"""The port behind `invoke_agent`. Each kind of agent is one function, listed in `features/subagents/builder.py`."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from acp_server.agent.agent import Agent
-from acp_server.extensions.agents.definition import Definition
-from acp_server.extensions.agents.progress import Progress
-from acp_server.tools.tool import Tool
-from acp_server.values import value_type
+from acp_server.agent.tool import Tool
+from acp_server.base.values import value_type
+from acp_server.features.subagents.definition import Definition
+from acp_server.features.subagents.progress import Progress
 
 
 @value_type

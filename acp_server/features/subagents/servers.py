@@ -6,15 +6,15 @@ from typing import Any
 
 from anyio.abc import TaskGroup
 
+from acp_server.agent.tool import Tool, ToolError
 from acp_server.config.configuration import Configuration
+from acp_server.config.extension import Extension
 from acp_server.config.layers import expand
-from acp_server.extensions.agents.definition import AgentKind
-from acp_server.extensions.agents.runner import Task
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.mcp.declarations import unique
-from acp_server.extensions.mcp.link import Link, Surroundings
-from acp_server.extensions.mcp.servers import Spec, gather
-from acp_server.tools.tool import Tool, ToolError
+from acp_server.features.mcp.declarations import unique
+from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.servers import Spec, gather
+from acp_server.features.subagents.definition import AgentKind
+from acp_server.features.subagents.runner import Task
 
 
 class OwnServers:

@@ -7,20 +7,20 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
-from acp_server.agent.occurrences import Occurrences, unobserved
+from acp_server.agent.observations import Occurrences, unobserved
 from acp_server.agent.plugin import Plugin, Toolbox
-from acp_server.cli.wiring.parts import Parts
+from acp_server.agent.services import Parts
+from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
-from acp_server.config.secrets import Redactor
 from acp_server.config.sections.telemetry import Telemetry
+from acp_server.features.info.bug import bug_command
 from acp_server.models.headers import secrets_in
 from acp_server.models.meter import Meter
-from acp_server.plugins.bug import bug_command
 
 if TYPE_CHECKING:
-    from acp_server.telemetry.signals import Signals
-    from acp_server.telemetry.subscriber import Subscriber
+    from acp_server.features.telemetry.signals import Signals
+    from acp_server.features.telemetry.subscriber import Subscriber
 
 
 def bug_plugin(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> Plugin:
@@ -51,7 +51,7 @@ def telemetry_plugin(parts: Parts) -> Plugin:
 
 
 def _missing_extra() -> str:
-    from acp_server.installation import how_to_add
+    from acp_server.base.installation import how_to_add
 
     return f"It needs the `telemetry` extra: {how_to_add('telemetry')}, and restart."
 
@@ -97,14 +97,14 @@ class TelemetrySwitch(Plugin):
             cause = error if isinstance(error, ConfigError) else _missing_extra()
             agent.user.emit(Notice(self._redactor.hide(f"Telemetry is not being sent. {cause}")))
             return
-        from acp_server.telemetry.subscriber import Subscriber
+        from acp_server.features.telemetry.subscriber import Subscriber
 
         about = {**self._describe(), "log_user_prompts_enabled": settings.log_prompts}
         self._subscriber = Subscriber(signals, agent, self._meter, about)
 
     def _open(self, settings: Telemetry) -> "Signals":
-        from acp_server.telemetry.exporters import exporters_for
-        from acp_server.telemetry.signals import Signals
+        from acp_server.features.telemetry.exporters import exporters_for
+        from acp_server.features.telemetry.signals import Signals
 
         exporters = exporters_for(settings, self._configuration.env, self._configuration.root)
         return Signals(exporters, settings, self._redactor.hide)

@@ -14,9 +14,9 @@ from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, MetricExport
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SpanExporter
 
 from acp_server.base.network import BadProxyError, Network
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
-from acp_server.values import value_type
 
 GOOGLE_URL = "https://telemetry.googleapis.com"
 EXPORT_SECONDS = 5

@@ -2,7 +2,7 @@
 
 from opentelemetry.trace import Span
 
-from acp_server.agent.occurrences import (
+from acp_server.agent.observations import (
     CompanionConnected,
     ExtensionSwitched,
     GaveUp,
@@ -12,9 +12,9 @@ from acp_server.agent.occurrences import (
     Retrying,
     Routed,
 )
+from acp_server.features.routing.routes import Why
+from acp_server.features.telemetry.signals import Signals
 from acp_server.models.errors import NoReplyError
-from acp_server.models.routing import Why
-from acp_server.telemetry.signals import Signals
 
 _SOURCES = {Why.CHOSEN: "override", Why.PLANNING: "approval-mode", Why.COMPLEX: "classifier", Why.SIMPLE: "classifier"}
 

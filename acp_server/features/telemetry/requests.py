@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from opentelemetry.trace import Span
 
+from acp_server.features.telemetry.signals import Attributes, Signals
 from acp_server.models.errors import ModelError
 from acp_server.models.meter import Exchange
 from acp_server.models.reply import Reply
 from acp_server.models.wire import Json, Part, text_in
-from acp_server.telemetry.signals import Attributes, Signals
 
 
 def record_request(signals: Signals, exchange: Exchange, parent: Span | None, prompt_id: str | None) -> None:

@@ -23,7 +23,7 @@ from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode, set_sp
 
 from acp_server import NAME, VERSION
 from acp_server.config.sections.telemetry import Telemetry
-from acp_server.telemetry.exporters import Exporters
+from acp_server.features.telemetry.exporters import Exporters
 
 MAX_TEXT_LENGTH = 10_000
 FLUSH_SECONDS = 0.7

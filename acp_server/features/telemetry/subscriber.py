@@ -9,19 +9,19 @@ from contextvars import ContextVar
 from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import CallEnded, CallStarted, Compacted, ContextUsed, Event
-from acp_server.agent.occurrences import Occurrence
+from acp_server.agent.observations import Occurrence
 from acp_server.agent.plugin import Call, Plugin
+from acp_server.agent.tool import Result
 from acp_server.agent.user import Option, User
-from acp_server.conversations.display import Card
+from acp_server.base.display import Card
 from acp_server.conversations.entries import Entry, Prompted, Rewound
+from acp_server.features.telemetry.observations import record_occurrence
+from acp_server.features.telemetry.requests import record_request
+from acp_server.features.telemetry.signals import Attributes, Signals
+from acp_server.features.telemetry.work import Prompt, Subagent, ToolCall, Work
 from acp_server.models.meter import Exchange, Meter
 from acp_server.models.wire import Json, Part
 from acp_server.policy.modes import Mode
-from acp_server.telemetry.occurrences import record_occurrence
-from acp_server.telemetry.requests import record_request
-from acp_server.telemetry.signals import Attributes, Signals
-from acp_server.telemetry.work import Prompt, Subagent, ToolCall, Work
-from acp_server.tools.tool import Result
 
 log = logging.getLogger(__name__)
 

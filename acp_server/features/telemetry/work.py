@@ -5,10 +5,10 @@ import time
 from opentelemetry.trace import Span
 
 from acp_server.agent.events import CallEnded, CallStarted
+from acp_server.agent.tool import Tool
 from acp_server.agent.user import Option
-from acp_server.conversations.display import Diff
-from acp_server.telemetry.signals import Attributes, Signals
-from acp_server.tools.tool import Tool
+from acp_server.base.display import Diff
+from acp_server.features.telemetry.signals import Attributes, Signals
 
 
 class Work:

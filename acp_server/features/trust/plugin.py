@@ -7,6 +7,8 @@ from pathlib import Path
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.agent.user import Option, ask
+from acp_server.base.display import Markdown
+from acp_server.base.markdown import code, inert
 from acp_server.config import held
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -15,8 +17,6 @@ from acp_server.config.offers import Offer, offers
 from acp_server.config.overview import trust_summary
 from acp_server.config.paths import is_home
 from acp_server.config.trust import remember
-from acp_server.conversations.display import Markdown
-from acp_server.conversations.markdown import code, inert
 
 MAX_ITEMS_LISTED = 40  # for one file or folder
 MAX_ITEM_LENGTH = 600

@@ -1,12 +1,12 @@
 """Searching and reading the web, and citing sources."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.cli.wiring.models import Models
-from acp_server.cli.wiring.parts import Parts
+from acp_server.agent.services import Parts
+from acp_server.app.models import Models
+from acp_server.features.web.citations import Citations
+from acp_server.features.web.declarations import Web
+from acp_server.features.web.plugin import WebTools
 from acp_server.models.wire import WEB_REQUEST
-from acp_server.plugins.citations import Citations
-from acp_server.plugins.web import WebTools
-from acp_server.tools.web.tools import Web
 
 
 def web_plugins(parts: Parts, models: Models) -> list[Plugin]:

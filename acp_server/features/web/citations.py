@@ -5,10 +5,10 @@ from collections.abc import AsyncGenerator
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.conversations.markdown import code
+from acp_server.base.markdown import code
+from acp_server.base.values import value_type
+from acp_server.features.web.sources import Source, cited_sources
 from acp_server.models.wire import Json, Model, Request
-from acp_server.tools.web.sources import Source, cited_sources
-from acp_server.values import value_type
 
 
 class Citations(Plugin):

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import anyio
 
-from acp_server.conversations.display import Kind
+from acp_server.agent.tool import Invocation, Params, Tool, define
+from acp_server.base.display import Kind
+from acp_server.base.values import value_type
 from acp_server.models.wire import Model
-from acp_server.tools.tool import Invocation, Params, Tool, define
-from acp_server.values import value_type
 from acp_server.workspace.view import View
 
 #: Gives a name's addresses. Raises `OSError`.
@@ -39,7 +39,7 @@ class FetchParams(Params):
 
 def search_tool(web: Web) -> Tool:
     def invoke(params: SearchParams, view: View) -> Invocation:
-        from acp_server.tools.web.search import Search
+        from acp_server.features.web.search import Search
 
         return Search(web, params.query)
 
@@ -48,7 +48,7 @@ def search_tool(web: Web) -> Tool:
 
 def fetch_tool(web: Web) -> Tool:
     def invoke(params: FetchParams, view: View) -> Invocation:
-        from acp_server.tools.web.fetch import Fetch
+        from acp_server.features.web.fetch import Fetch
 
         return Fetch(web, params.prompt)
 

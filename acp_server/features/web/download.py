@@ -6,16 +6,16 @@ import anyio
 import httpx2
 
 from acp_server import VERSION
+from acp_server.agent.tool import ToolError
 from acp_server.base.certificates import Certificates, certificates_for
 from acp_server.base.http import FixedRoute, NetworkSetupError
 from acp_server.base.network import Network
-from acp_server.tools.tool import ToolError
-from acp_server.tools.web.addresses import host_of
-from acp_server.tools.web.guard import Route, refusal, route_to
-from acp_server.tools.web.sources import one_line
-from acp_server.tools.web.tools import Web
-from acp_server.tools.web.urls import parse
-from acp_server.values import value_type
+from acp_server.base.values import value_type
+from acp_server.features.web.addresses import host_of
+from acp_server.features.web.declarations import Web
+from acp_server.features.web.guard import Route, refusal, route_to
+from acp_server.features.web.sources import one_line
+from acp_server.features.web.urls import parse
 
 MAX_BODY_BYTES = 5 * 1024 * 1024  # after decompression
 MAX_REDIRECTS = 10

@@ -6,17 +6,17 @@ from collections.abc import Awaitable, Callable, Sequence
 import anyio
 import httpx2
 
-from acp_server.conversations.display import Block, Markdown, Verbatim
+from acp_server.agent.tool import Invocation, Result, Show, ToolError
+from acp_server.base.display import Block, Markdown, Verbatim
+from acp_server.features.web.declarations import Web
+from acp_server.features.web.download import download
+from acp_server.features.web.grounded import Grounded, ask_grounded
+from acp_server.features.web.guard import Route, plain_refusal, route_to
+from acp_server.features.web.pages import content_of, untrusted
+from acp_server.features.web.sources import Source, linked, with_sources
+from acp_server.features.web.urls import urls_in, with_only
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Blob
-from acp_server.tools.tool import Invocation, Result, Show, ToolError
-from acp_server.tools.web.download import download
-from acp_server.tools.web.grounded import Grounded, ask_grounded
-from acp_server.tools.web.guard import Route, plain_refusal, route_to
-from acp_server.tools.web.pages import content_of, untrusted
-from acp_server.tools.web.sources import Source, linked, with_sources
-from acp_server.tools.web.tools import Web
-from acp_server.tools.web.urls import urls_in, with_only
 
 MAX_TEXT_CHARACTERS = 250_000  # shared by the pages of one call
 MAX_MEDIA_CHARACTERS = 10 * 1024 * 1024  # of base64 in one call, well under the API's limit on a request

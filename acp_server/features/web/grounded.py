@@ -4,14 +4,14 @@ import contextlib
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import field
 
-from acp_server.models.aside import ask_aside
+from acp_server.base.values import value_type
+from acp_server.features.web.declarations import Web
+from acp_server.features.web.marks import marked
+from acp_server.features.web.sources import Source, as_list, as_object, grounding_sources, one_line
 from acp_server.models.catalog import resolve_model
 from acp_server.models.reply import Ending, Reply
+from acp_server.models.side_requests import ask_aside
 from acp_server.models.wire import Json, Model, Part, Request
-from acp_server.tools.web.marks import marked
-from acp_server.tools.web.sources import Source, as_list, as_object, grounding_sources, one_line
-from acp_server.tools.web.tools import Web
-from acp_server.values import value_type
 
 
 @value_type

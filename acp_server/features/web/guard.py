@@ -6,9 +6,10 @@ from ipaddress import ip_address
 import anyio
 import httpx2
 
+from acp_server.agent.tool import ToolError
 from acp_server.base.network import BadProxyError, Network, Proxy
-from acp_server.tools.tool import ToolError
-from acp_server.tools.web.addresses import (
+from acp_server.base.values import value_type
+from acp_server.features.web.addresses import (
     Address,
     as_address,
     host_of,
@@ -16,8 +17,7 @@ from acp_server.tools.web.addresses import (
     is_internal_name,
     is_public,
 )
-from acp_server.tools.web.tools import Web
-from acp_server.values import value_type
+from acp_server.features.web.declarations import Web
 
 LOOKUP_SECONDS = 10
 

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
+from acp_server.features.web.sources import as_list, as_object
 from acp_server.models.wire import Json, Part
-from acp_server.tools.web.sources import as_list, as_object
 
 
 def marked(parts: Sequence[Part], grounding: Json) -> str:

@@ -6,10 +6,10 @@ import re
 
 import webencodings
 
+from acp_server.agent.tool import ToolError
+from acp_server.features.files.media import media_type
+from acp_server.features.web.download import MAX_BODY_BYTES, Download
 from acp_server.models.wire import Blob
-from acp_server.tools.media import media_type
-from acp_server.tools.tool import ToolError
-from acp_server.tools.web.download import MAX_BODY_BYTES, Download
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HTML_START = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)

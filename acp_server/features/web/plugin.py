@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from acp_server.agent.plugin import Plugin
-from acp_server.tools.tool import Tool
-from acp_server.tools.web.tools import Web, fetch_tool, search_tool
+from acp_server.agent.tool import Tool
+from acp_server.features.web.declarations import Web, fetch_tool, search_tool
 
 
 class WebTools(Plugin):

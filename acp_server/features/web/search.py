@@ -1,11 +1,11 @@
 """`google_web_search`: one grounded request, with a mark after each claim that a source supports."""
 
-from acp_server.conversations.display import Markdown
+from acp_server.agent.tool import Invocation, Result, Show, ToolError
+from acp_server.base.display import Markdown
+from acp_server.features.web.declarations import Web
+from acp_server.features.web.grounded import ask_grounded
+from acp_server.features.web.sources import linked, one_line, with_sources
 from acp_server.models.errors import ModelError
-from acp_server.tools.tool import Invocation, Result, Show, ToolError
-from acp_server.tools.web.grounded import ask_grounded
-from acp_server.tools.web.sources import linked, one_line, with_sources
-from acp_server.tools.web.tools import Web
 
 
 class Search(Invocation):

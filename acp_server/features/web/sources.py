@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from acp_server.conversations.display import Block, Markdown
+from acp_server.base.display import Block, Markdown
+from acp_server.base.values import value_type
 from acp_server.models.wire import Json
-from acp_server.values import value_type
 
 MAX_TITLE_CHARACTERS = 200
 _ACTIVE = re.compile(r"[\\`*_\[\]<>&~|$!:@]")

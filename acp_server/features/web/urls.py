@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import httpx2
 
-from acp_server.tools.tool import ToolError
+from acp_server.agent.tool import ToolError
 
 MAX_URLS = 20
 MAX_PROMPT_CHARACTERS = 100_000

@@ -13,10 +13,10 @@ import openai
 from acp_server import NAME, VERSION
 from acp_server.base.http import async_client, setup_error_behind
 from acp_server.base.network import Network
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
 from acp_server.models.chat.faults import from_server
 from acp_server.models.errors import Fault, ModelError, passing
-from acp_server.models.patience import CONNECT_SECONDS, SILENCE_SECONDS
+from acp_server.models.retry_limits import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
 
 _NO_KEY = "none"  # the library insists on a key

@@ -5,10 +5,10 @@ from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
 from acp_server.base.network import Network
+from acp_server.models.available import OwnModel
 from acp_server.models.chat.incoming import Translation
 from acp_server.models.chat.outgoing import body_of
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.lineup import OwnModel
 from acp_server.models.on_demand import OnDemand
 from acp_server.models.wire import Json, Request
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.git_config import runs_code
 from acp_server.config.paths import real_path
 from acp_server.policy.looking.scope import ObstacleError, Scope
 from acp_server.policy.shell.looks import Look
 from acp_server.policy.shell.programs import programs
-from acp_server.values import value_type
 
 MAX_REPOSITORIES = 64  # one with its submodules
 _REDIRECTING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.policy.looking.scope import ObstacleError, Scope
 from acp_server.policy.shell.looks import Look
-from acp_server.values import value_type
 from acp_server.workspace.ignoring import IgnoreOptions, Ignores
 
 _RG_IGNORE_FILES = {".ignore", ".rgignore"}  # they can bring back what git ignores

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 MAX_PIECES = 10_000
 _MAX_QUOTED_CHARACTERS = 40

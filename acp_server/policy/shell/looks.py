@@ -8,10 +8,10 @@ import re
 import sys
 from collections.abc import Sequence
 
+from acp_server.base.values import value_type
 from acp_server.policy.shell.analysis import Command, Word
 from acp_server.policy.shell.line import analyse
 from acp_server.policy.shell.programs import Arguments, Program, UnknownOptionError, programs, read_arguments
-from acp_server.values import value_type
 
 _PLAIN_ASSIGNMENT = re.compile(r"(LANG|LC_[A-Z]+|NO_COLOR|COLUMNS)=[\w.@-]*|(GIT_)?PAGER=cat")
 

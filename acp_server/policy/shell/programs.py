@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, Literal
 
+from acp_server.base.values import value_type
 from acp_server.policy.shell.analysis import Word
-from acp_server.values import value_type
 
 _LISTS = ("flags", "attached", "valued", "apart", "files", "script", "needs", "deep")
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from acp_server.base.values import value_type
 from acp_server.policy.shell.analysis import Word
-from acp_server.values import value_type
 
 
 @value_type

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import Secrecy, SecretFiles
-from acp_server.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.masked import masked
 from acp_server.workspace.search.engine import Engine

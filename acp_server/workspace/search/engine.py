@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.regex import Regex
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.search.engine import Walk

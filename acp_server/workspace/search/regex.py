@@ -3,7 +3,7 @@
 import re
 import string
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.errors import FileError
 
 MAX_PATTERN_LENGTH = 8_000

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.ignoring import DEPENDENCIES, VERSION_CONTROL, Ignores
 from acp_server.workspace.search.engine import Engine, Walk

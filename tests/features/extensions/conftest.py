@@ -3,7 +3,7 @@ import json
 import pytest
 
 from acp_server.config.configuration import Configuration
-from acp_server.extensions.installed.catalog import scan
+from acp_server.features.extensions.catalog import scan
 from tests.cli.conftest import cli  # noqa: F401
 
 

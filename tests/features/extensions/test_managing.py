@@ -7,9 +7,9 @@ import keyring
 import pytest
 from keyring.backend import KeyringBackend
 
-from acp_server.extensions.installed.layout import extensions_dir
-from acp_server.extensions.installed.scaffold import templates
-from acp_server.extensions.installed.values import secrets_path
+from acp_server.features.extensions.layout import extensions_dir
+from acp_server.features.extensions.scaffold import templates
+from acp_server.features.extensions.values import secrets_path
 
 HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "evil\x1b[2K\rnice"}]}]}}
 SETTINGS = [{"name": "Host", "envVar": "HOST"}, {"name": "Key", "envVar": "KEY", "sensitive": True}]

@@ -8,11 +8,11 @@ import zipfile
 
 import pytest
 
-from acp_server.extensions.installed.layout import extensions_dir
-from acp_server.extensions.installed.releases import Asset, fitting_asset
-from acp_server.extensions.sources import MAX_BYTES
+from acp_server.features.extensions.layout import extensions_dir
+from acp_server.features.extensions.releases import Asset, fitting_asset
+from acp_server.features.extensions.sources import MAX_BYTES
 from tests.bot.github_stand_in import GitHubStandIn, Reply
-from tests.extensions.installed.test_managing import commit
+from tests.features.extensions.test_managing import commit
 
 API = "/repos/shop/tool"
 

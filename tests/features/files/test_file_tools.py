@@ -4,12 +4,12 @@ import base64
 
 import pytest
 
-from acp_server.conversations.display import Diff, Location
-from acp_server.tools.edit import REPLACE, WRITE_FILE
-from acp_server.tools.excerpt import MAX_CHARACTERS
-from acp_server.tools.read import READ_FILE
-from acp_server.tools.read_many import MAX_FILES, READ_MANY_FILES
-from acp_server.tools.tool import ToolError
+from acp_server.agent.tool import ToolError
+from acp_server.base.display import Diff, Location
+from acp_server.features.files.edit import REPLACE, WRITE_FILE
+from acp_server.features.files.excerpt import MAX_CHARACTERS
+from acp_server.features.files.read import READ_FILE
+from acp_server.features.files.read_many import MAX_FILES, READ_MANY_FILES
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.seen import Seen
 from acp_server.workspace.view import View

@@ -5,7 +5,7 @@ import dataclasses
 
 import pytest
 
-from acp_server.extensions.hooks.plugin import MAX_RETRIES, MAX_TAIL_CALLS
+from acp_server.features.hooks.plugin import MAX_RETRIES, MAX_TAIL_CALLS
 from acp_server.policy.verdicts import Decision, Verdict
 from tests.support.gemini import read, say, think, together, write
 from tests.support.hooks import group, hooked, specific

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.hooks.processes import with_variables_whole
+from acp_server.config.extension import Extension
+from acp_server.features.hooks.processes import with_variables_whole
 from tests.support.gemini import read, say, write
 from tests.support.hooks import group, hooked, printing, set_hooks, specific
 from tests.support.project import API_KEY

@@ -3,8 +3,8 @@ from pathlib import Path
 
 from acp_server.acp.render import commands_update
 from acp_server.agent.plugin import Command, Toolbox
-from acp_server.plugins.about import about_commands
-from acp_server.plugins.signposts import Signposts
+from acp_server.features.info.about import about_commands
+from acp_server.features.info.other_commands import Signposts
 from tests.support.inprocess import Chat
 
 GEMINI_CLIS = """about agents auth bashes bug chat clear commands compress copy dir directory docs editor exit
@@ -42,7 +42,9 @@ async def test_a_command_for_a_terminal_gets_a_line_and_stays_out_of_the_menu(mo
 def test_the_manual_names_every_command():
     root = Path(__file__).parents[2]
     page = (root / "docs/slash-commands.md").read_text(encoding="utf-8")
-    answers = tomllib.loads((root / "acp_server/plugins/signposts.toml").read_text(encoding="utf-8"))["answers"]
+    answers = tomllib.loads((root / "acp_server/features/info/other_commands.toml").read_text(encoding="utf-8"))[
+        "answers"
+    ]
 
     assert [name for name in (*GEMINI_CLIS.split(), *answers) if f"`/{name}`" not in page] == []
 

@@ -1,10 +1,10 @@
 import pytest
 
+from acp_server.features.loops.guard import LoopGuard
+from acp_server.features.loops.judge import Judge
+from acp_server.features.loops.prose import ProseWatch
+from acp_server.features.loops.step_limit import StepLimit
 from acp_server.models.availability import Availability
-from acp_server.plugins.loops.guard import LoopGuard
-from acp_server.plugins.loops.judge import Judge
-from acp_server.plugins.loops.prose import ProseWatch
-from acp_server.plugins.step_limit import StepLimit
 from tests.support.gemini import call, read, say, together
 from tests.support.inprocess import Chat, ScriptedModel
 

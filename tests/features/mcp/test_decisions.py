@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from acp_server.config.extension import Extension
 from acp_server.config.settings import Settings
-from acp_server.extensions.extension import Extension
-from acp_server.extensions.mcp.declarations import MAX_NAME, SchemaError, repaired, valid_name
-from acp_server.extensions.mcp.prompts import arguments_of
-from acp_server.extensions.mcp.servers import gather
+from acp_server.features.mcp.declarations import MAX_NAME, SchemaError, repaired, valid_name
+from acp_server.features.mcp.prompts import arguments_of
+from acp_server.features.mcp.servers import gather
 
 SERVERS = {"mcpServers": {"local": {"command": "x"}, "remote": {"url": "http://127.0.0.1/"}}}
 

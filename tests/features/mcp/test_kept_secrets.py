@@ -15,9 +15,9 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import state_dir
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.installed.values import secret_values, secrets_path
-from acp_server.extensions.mcp.entry_secrets import secrets_file, with_secrets, without_secrets
-from acp_server.extensions.mcp.tokens import grant_path, load_grant
+from acp_server.features.extensions.values import secret_values, secrets_path
+from acp_server.features.mcp.entry_secrets import secrets_file, with_secrets, without_secrets
+from acp_server.features.mcp.tokens import grant_path, load_grant
 from tests.support.mcp import Guarded, chat_with, use
 
 TOKEN = "made-up-$ecret-1"

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.mcp.google import GoogleTokens
-from acp_server.extensions.mcp.tokens import grant_path
+from acp_server.features.mcp.google import GoogleTokens
+from acp_server.features.mcp.tokens import grant_path
 from tests.support.mcp import Guarded, chat_with, use
 from tests.support.waiting import until
 

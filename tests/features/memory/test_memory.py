@@ -5,15 +5,15 @@ import re
 import pytest
 
 from acp_server.agent.plugin import CommandError
-from acp_server.config.secrets import Redactor
+from acp_server.base.redaction import Redactor
+from acp_server.config.front_matter import read_document
 from acp_server.config.sections.context import Context
 from acp_server.conversations.entries import CallFinished, Prompted, Replied
 from acp_server.conversations.store import Store
-from acp_server.extensions.front_matter import read_document
-from acp_server.plugins.proposals.inbox import Inbox
-from acp_server.plugins.proposals.proposal import Proposal, Targets
-from acp_server.plugins.proposals.reader import Reader
-from acp_server.plugins.proposals.review import Review
+from acp_server.features.memory.inbox import Inbox
+from acp_server.features.memory.proposal import Proposal, Targets
+from acp_server.features.memory.reader import Reader
+from acp_server.features.memory.review import Review
 from tests.support.gemini import fail, say
 from tests.support.planning import planning_chat
 from tests.support.waiting import until

@@ -4,10 +4,10 @@ import random
 import pytest
 
 from acp_server.agent.events import CallEnded, ControlsChanged, PlanChanged
+from acp_server.agent.tool import ToolError
 from acp_server.conversations.plans import Task
-from acp_server.plugins.planning import graph
-from acp_server.plugins.planning.documents import readable
-from acp_server.tools.tool import ToolError
+from acp_server.features.planning import graph
+from acp_server.features.planning.documents import readable
 from tests.support.gemini import call, say, together
 from tests.support.planning import planning_chat
 

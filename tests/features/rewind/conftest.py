@@ -3,12 +3,12 @@ import subprocess
 
 import pytest
 
-from acp_server.conversations.display import Kind
-from acp_server.plugins.changes import ChangeNotices
-from acp_server.plugins.rewind.plugin import Rewind
-from acp_server.tools.delete import DELETE_FILE
-from acp_server.tools.move import MOVE_FILE
-from acp_server.tools.tool import Invocation, Result, Tool
+from acp_server.agent.tool import Invocation, Result, Tool
+from acp_server.base.display import Kind
+from acp_server.features.files.change_notices import ChangeNotices
+from acp_server.features.files.delete import DELETE_FILE
+from acp_server.features.files.move import MOVE_FILE
+from acp_server.features.rewind.plugin import Rewind
 from tests.support.desk import Desk
 from tests.support.gemini import call, say
 from tests.support.inprocess import FILE_TOOLS, Chat

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from acp_server.plugins.rewind.losses import warning
+from acp_server.features.rewind.losses import warning
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from acp_server.conversations.checkpoints import ChangeEnded, FileChanged
-from acp_server.plugins.rewind.plugin import Rewind
+from acp_server.features.rewind.plugin import Rewind
 from acp_server.workspace.formatting import is_formatting
 from acp_server.workspace.ports import EditorError
 from tests.support.gemini import call, replace, write

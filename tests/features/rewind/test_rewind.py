@@ -9,11 +9,11 @@ from pydantic import TypeAdapter
 
 from acp_server.agent.loop import run_turn
 from acp_server.agent.plugin import Expansion
+from acp_server.base.display import Diff
 from acp_server.conversations.checkpoints import Checkpoint, FileChanged, Splice
 from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.display import Diff
 from acp_server.conversations.history import calls_in
-from acp_server.plugins.rewind.records import record, replay
+from acp_server.features.rewind.records import record, replay
 from acp_server.workspace.view import View
 from tests.support.gemini import read, replace, say, write
 from tests.support.manners import BARE, HOLDING, JETBRAINS, ZED

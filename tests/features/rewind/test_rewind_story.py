@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from acp_server.plugins.rewind.tree import MAX_BYTES
+from acp_server.features.rewind.tree import MAX_BYTES
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from tests.support.gemini import call, replace, say, shell
 from tests.support.waiting import until

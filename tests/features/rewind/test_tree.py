@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.plugins.rewind.tree import Folder, Tree
+from acp_server.features.rewind.tree import Folder, Tree
 
 QUEUE_LENGTH = Path("/proc/sys/fs/inotify/max_queued_events")
 

@@ -8,12 +8,12 @@ import anyio
 import pytest
 
 from acp_server.config.configuration import Configuration
-from acp_server.plugins.shell import Commands
-from acp_server.plugins.shell_review import ShellReview
-from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.shell.ports import TerminalExit
-from acp_server.tools.shell.sandboxing import Sandbox
-from acp_server.tools.shell.shell import Shell
+from acp_server.features.shell.confining.review import ShellReview
+from acp_server.features.shell.confining.sandbox import Sandbox
+from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.plugin import Commands
+from acp_server.features.shell.ports import TerminalExit
+from acp_server.features.shell.shell import Shell
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 from tests.support.buffers import Buffers

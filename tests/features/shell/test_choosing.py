@@ -5,10 +5,10 @@ import json
 import pytest
 
 from acp_server.cli.arguments import agent_parser
-from acp_server.cli.wiring.shell import shell_options
 from acp_server.config.configuration import Configuration
 from acp_server.config.grants import grants_in
 from acp_server.config.layers import Scope, check_layer
+from acp_server.features.shell.builder import shell_options
 
 
 @pytest.mark.parametrize(

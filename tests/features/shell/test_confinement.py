@@ -9,9 +9,9 @@ import pytest
 
 from acp_server.agent.events import CallEnded
 from acp_server.config.paths import state_dir
+from acp_server.features.shell.confining.sandbox import Sandbox
+from acp_server.features.shell.options import ShellOptions, sandbox_request
 from acp_server.policy.modes import Mode
-from acp_server.tools.shell.options import ShellOptions, sandbox_request
-from acp_server.tools.shell.sandboxing import Sandbox
 from sandbox import Wrapped
 from tests.support.gemini import shell
 from tests.support.requirements import requires

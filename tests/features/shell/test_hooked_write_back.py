@@ -2,7 +2,7 @@
 
 import pytest
 
-from acp_server.extensions.hooks.plugin import Hooks
+from acp_server.features.hooks.plugin import Hooks
 from tests.support.gemini import shell
 from tests.support.hooks import group, hooked
 

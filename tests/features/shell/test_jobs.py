@@ -3,10 +3,10 @@
 import anyio
 import pytest
 
-from acp_server.tools.shell.job_tools import describe_jobs
-from acp_server.tools.tool import ToolError
+from acp_server.agent.tool import ToolError
+from acp_server.features.shell.job_tools import describe_jobs
+from tests.features.shell.conftest import both_ways_at_once
 from tests.support.waiting import until
-from tests.tools.shell.conftest import both_ways_at_once
 
 
 @both_ways_at_once

@@ -4,7 +4,7 @@ import select
 
 import anyio
 
-from acp_server.tools.shell.launch import child_runner
+from acp_server.features.shell.launch import child_runner
 
 
 async def test_a_cancel_that_meets_a_runners_last_words_logs_no_error(caplog):

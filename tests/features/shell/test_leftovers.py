@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from acp_server.tools.shell.private_folder import PrivateFolder, runtime_dir
+from acp_server.features.shell.private_folder import PrivateFolder, runtime_dir
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no sandbox")
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from acp_server.features.shell.git.lines import read_git_line
+from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.unsaved.copies import as_buffer, as_saved
 from acp_server.policy.modes import Mode
-from acp_server.tools.shell.copies import as_buffer, as_saved
-from acp_server.tools.shell.git_lines import read_git_line
-from acp_server.tools.shell.options import ShellOptions
 from acp_server.workspace.disk import DiskFile
 from acp_server.workspace.encoding import decode, normalise
 from tests.support.gemini import say, shell

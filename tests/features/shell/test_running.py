@@ -8,12 +8,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from acp_server.conversations.display import Terminal, Verbatim
-from acp_server.tools.shell.command_tool import MAX_COMMAND_BYTES
-from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.tool import ToolError
+from acp_server.agent.tool import ToolError
+from acp_server.base.display import Terminal, Verbatim
+from acp_server.features.shell.command_tool import MAX_COMMAND_BYTES
+from acp_server.features.shell.options import ShellOptions
+from tests.features.shell.conftest import both_ways_at_once
 from tests.support.waiting import until
-from tests.tools.shell.conftest import both_ways_at_once
 
 
 async def test_the_model_gets_both_streams_in_order_and_the_exit_code(session):

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
+from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.unsaved.replacing import replaced_by
 from acp_server.policy.modes import Mode
-from acp_server.tools.shell.options import ShellOptions
-from acp_server.tools.shell.replacing import replaced_by
 from tests.companion.language_client import bridge_in_process
 from tests.support.gemini import call, read, replace, say, shell
 from tests.support.manners import AVANTE, BARE, HOLDING, JETBRAINS, ZED

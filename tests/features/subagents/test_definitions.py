@@ -2,12 +2,12 @@ import anyio
 import pytest
 
 from acp_server.agent.user import Option
+from acp_server.base.display import Card, Kind
 from acp_server.config.configuration import Configuration
-from acp_server.conversations.display import Card, Kind
-from acp_server.extensions.agents.definition import Definition
-from acp_server.extensions.agents.progress import Progress
-from acp_server.extensions.agents.registry import Registry
-from acp_server.extensions.extension import Extension
+from acp_server.config.extension import Extension
+from acp_server.features.subagents.definition import Definition
+from acp_server.features.subagents.progress import Progress
+from acp_server.features.subagents.registry import Registry
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action
 from tests.support.inprocess import RecordingUser

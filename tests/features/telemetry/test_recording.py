@@ -5,21 +5,21 @@ import sys
 
 import pytest
 
-from acp_server.agent.occurrences import Occurrences
-from acp_server.cli.wiring.telemetry import TelemetrySwitch
+from acp_server.agent.observations import Occurrences
+from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.grants import grants_in
 from acp_server.config.layers import Scope, check_layer
-from acp_server.config.secrets import Redactor
 from acp_server.config.sections.telemetry import Telemetry
-from acp_server.models.aside import ask_aside
+from acp_server.features.telemetry.builder import TelemetrySwitch
+from acp_server.features.telemetry.exporters import collector_url, exporters_for
+from acp_server.features.telemetry.signals import MAX_TEXT_LENGTH, Signals
 from acp_server.models.errors import ModelError
 from acp_server.models.meter import Meter
+from acp_server.models.side_requests import ask_aside
 from acp_server.models.wire import Request
 from acp_server.policy.modes import Mode
-from acp_server.telemetry.exporters import collector_url, exporters_for
-from acp_server.telemetry.signals import MAX_TEXT_LENGTH, Signals
 from tests.support.gemini.replies import fail, held, read, say, together, write
 from tests.support.inprocess import Chat
 from tests.support.otlp import GOOGLE_TOKEN, values

@@ -137,8 +137,8 @@ async def test_while_off_nothing_of_it_is_imported_and_bug_still_writes_a_redact
     await editor.close()
 
     imported = set(re.findall(r"\| +([\w.]+)$", editor.stderr, re.MULTILINE))
-    assert "acp_server.plugins.bug" in imported
-    assert not imported & {"acp_server.telemetry", "opentelemetry", "grpc"}
+    assert "acp_server.features.info.bug" in imported
+    assert not imported & {"acp_server.features.telemetry", "opentelemetry", "grpc"}
     (path,) = project.home.rglob("bugs/*.md")
     report = path.read_text()
     assert path.stat().st_mode & 0o777 == 0o600

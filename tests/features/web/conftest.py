@@ -5,10 +5,10 @@ import dataclasses
 
 import pytest
 
-from acp_server.config.secrets import Redactor
-from acp_server.plugins.citations import Citations
-from acp_server.plugins.web import WebTools
-from acp_server.tools.web.tools import Web
+from acp_server.base.redaction import Redactor
+from acp_server.features.web.citations import Citations
+from acp_server.features.web.declarations import Web
+from acp_server.features.web.plugin import WebTools
 from tests.support.inprocess import Chat, ScriptedModel
 
 

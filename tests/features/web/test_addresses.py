@@ -3,10 +3,10 @@
 import httpx2
 import pytest
 
-from acp_server.config.secrets import Redactor
-from acp_server.tools.tool import ToolError
-from acp_server.tools.web.addresses import as_address, is_allowed, is_internal_name, is_public
-from acp_server.tools.web.urls import urls_in
+from acp_server.agent.tool import ToolError
+from acp_server.base.redaction import Redactor
+from acp_server.features.web.addresses import as_address, is_allowed, is_internal_name, is_public
+from acp_server.features.web.urls import urls_in
 
 NOT_PUBLIC = """
     127.0.0.1 127.1 2130706433 0x7f000001 0177.0.0.1 127.0.0.1. 0 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 100.64.0.1

@@ -11,9 +11,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from acp_server.tools.tool import ToolError
-from acp_server.tools.web.download import MAX_BODY_BYTES, download
-from acp_server.tools.web.guard import route_to
+from acp_server.agent.tool import ToolError
+from acp_server.features.web.download import MAX_BODY_BYTES, download
+from acp_server.features.web.guard import route_to
 from tests.support.gemini import call, fail, raw
 
 PUBLIC = "93.184.215.14"  # only ever named to the loopback proxy, which forwards nothing

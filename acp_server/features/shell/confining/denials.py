@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from acp_server.config import paths
-from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.commit_guard import REFUSAL
-from acp_server.tools.shell.confinement import is_within, real_paths
+from acp_server.features.shell.command import Command
+from acp_server.features.shell.confining.defaults import is_within, real_paths
+from acp_server.features.shell.unsaved.commit_guard import REFUSAL
 from sandbox import Confinement
 from sandbox.mounts import Access, access_to, rules
 

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.git_config import entries, plain_git, runs_code
 from acp_server.config.paths import real_path
-from acp_server.tools.shell.git_lines import place
-from acp_server.tools.shell.repositories import Repository, git_folders, repository_at, repository_of
-from acp_server.values import value_type
+from acp_server.features.shell.git.lines import place
+from acp_server.features.shell.git.repositories import Repository, git_folders, repository_at, repository_of
 
 MAX_WORDS_FOLLOWED = 64
 MAX_FOLDERS_SEARCHED = 500

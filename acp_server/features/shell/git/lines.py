@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 _FRONT_ENDS = (
     r"git-[a-z-]+|gh|glab|hub|gt|stg|hg|sl|jj|svn|bzr|brz|cvs|p4|fossil|darcs|pijul|repo|pre-commit|lint-staged"

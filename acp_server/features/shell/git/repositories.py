@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from acp_server.values import value_type
+from acp_server.base.values import value_type
 
 _MAX_POINTER_BYTES = 4096
 

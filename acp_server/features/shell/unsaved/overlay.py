@@ -12,11 +12,11 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.tools.shell.copies import as_buffer, as_saved
-from acp_server.tools.shell.sandboxing import Sandbox
-from acp_server.tools.shell.shown import Shown, last_shown, notice_discards, outwait
-from acp_server.values import value_type
+from acp_server.features.shell.confining.sandbox import Sandbox
+from acp_server.features.shell.unsaved.copies import as_buffer, as_saved
+from acp_server.features.shell.unsaved.shown import Shown, last_shown, notice_discards, outwait
 from acp_server.workspace import disk
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace

@@ -7,12 +7,12 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
+from acp_server.agent.tool import ToolError
+from acp_server.base.markdown import code
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.conversations.markdown import code
-from acp_server.tools.shell.command import Command
-from acp_server.tools.shell.replacing import Target, replaced_by
-from acp_server.tools.tool import ToolError
-from acp_server.values import value_type
+from acp_server.features.shell.command import Command
+from acp_server.features.shell.unsaved.replacing import Target, replaced_by
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace

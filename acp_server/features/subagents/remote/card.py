@@ -9,10 +9,10 @@ from a2a.types import AgentCard
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from google.protobuf.json_format import ParseError
 
-from acp_server.extensions.agents.definition import Remote
-from acp_server.extensions.agents.remote.signing import REFUSALS
-from acp_server.extensions.mcp.endpoints import check_endpoint, is_loopback
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.endpoints import check_endpoint, is_loopback
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.definition import Remote
+from acp_server.features.subagents.remote.signing import REFUSALS
 
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
 CARD_SECONDS = 15

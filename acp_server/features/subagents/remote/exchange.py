@@ -12,11 +12,11 @@ from a2a.types import CancelTaskRequest, GetTaskRequest, Message, Part, Role, Se
 from acp_server.agent.events import CallEnded, CallStarted, Stop
 from acp_server.agent.plugin import Halt
 from acp_server.agent.user import NoAnswerError, Option, new_card_id
+from acp_server.base.display import Card, Kind, Verbatim
 from acp_server.conversations.conversation import as_title
-from acp_server.conversations.display import Card, Kind, Verbatim
-from acp_server.extensions.agents.progress import Progress
-from acp_server.extensions.agents.remote.reply import Reply, data_in, has_too_many_choices
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.progress import Progress
+from acp_server.features.subagents.remote.reply import Reply, data_in, has_too_many_choices
 from acp_server.rpc.a2a import MAX_CHOICES, Answer, Approval, ToolCall
 
 CANCEL_SECONDS = 2

@@ -8,9 +8,9 @@ import anyio
 
 from acp_server.base.network import Network
 from acp_server.config.sections.mcp import McpServer
-from acp_server.extensions.agents.remote.schemes import Google
-from acp_server.extensions.mcp.google import GoogleTokens
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.google import GoogleTokens
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.remote.schemes import Google
 
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 

@@ -7,7 +7,7 @@ import httpx2
 
 from acp_server.base.http import async_client
 from acp_server.base.network import Network
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.servers import ServerError
 
 MAX_RESPONSE_BYTES = 50_000_000
 CONNECT_SECONDS = 15

@@ -4,16 +4,16 @@ import anyio
 from a2a.types import AgentCard, AuthorizationCodeOAuthFlow
 
 from acp_server.agent.agent import Agent
+from acp_server.base.markdown import code
 from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
-from acp_server.conversations.markdown import code
-from acp_server.extensions.agents.remote.schemes import OAuth
-from acp_server.extensions.agents.remote.values import resolve
-from acp_server.extensions.mcp.endpoints import check_endpoint
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.oauth import StoredTokens, open_browser, sign_in
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.endpoints import check_endpoint
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.oauth import StoredTokens, open_browser, sign_in
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.remote.schemes import OAuth
+from acp_server.features.subagents.remote.values import resolve
 
 
 async def oauth_token(

@@ -7,16 +7,16 @@ from a2a.types import AgentCard, TaskState
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
 
-from acp_server.extensions.agents.definition import Remote
-from acp_server.extensions.agents.remote import card as cards
-from acp_server.extensions.agents.remote.exchange import Exchange
-from acp_server.extensions.agents.remote.http import http_client
-from acp_server.extensions.agents.remote.reply import Reply
-from acp_server.extensions.agents.remote.schemes import parse_scheme
-from acp_server.extensions.agents.remote.signing import REFUSALS, Signer
-from acp_server.extensions.agents.runner import Report, Task
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.definition import Remote
+from acp_server.features.subagents.remote import card as cards
+from acp_server.features.subagents.remote.exchange import Exchange
+from acp_server.features.subagents.remote.http import http_client
+from acp_server.features.subagents.remote.reply import Reply
+from acp_server.features.subagents.remote.schemes import parse_scheme
+from acp_server.features.subagents.remote.signing import REFUSALS, Signer
+from acp_server.features.subagents.runner import Report, Task
 
 LOOK_SECONDS = 5
 MAX_DESCRIPTION_LENGTH = 500

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from acp_server.extensions.agents.definition import Definition
-from acp_server.extensions.agents.runner import Report, Sighting, Task
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.agent.tool import ToolError
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.definition import Definition
+from acp_server.features.subagents.runner import Report, Sighting, Task
 from acp_server.rpc.a2a import missing_extra
-from acp_server.tools.tool import ToolError
 
 if TYPE_CHECKING:
-    from acp_server.extensions.agents.remote.peer import Peer
+    from acp_server.features.subagents.remote.peer import Peer
 
 
 class RemoteAgents:
@@ -48,7 +48,7 @@ class RemoteAgents:
         if missing := missing_extra():
             raise ServerError(missing)
         await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.peer", abandon_on_cancel=True)
-        from acp_server.extensions.agents.remote.peer import Peer
+        from acp_server.features.subagents.remote.peer import Peer
 
         assert definition.remote
         known = self._peers.get(definition.name)

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from acp_server.config.sections.base import Strings, Trimmed
 from acp_server.config.validation import CamelModel, explain
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.servers import ServerError
 
 _Word = Annotated[Trimmed, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]  # a token, in HTTP's grammar
 _Secret = Annotated[str, Field(repr=False)]

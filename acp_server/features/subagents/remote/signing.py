@@ -10,15 +10,15 @@ import httpx2
 from a2a.types import AgentCard
 
 from acp_server.agent.agent import Agent
-from acp_server.extensions.agents.remote.google import google_tokens
-from acp_server.extensions.agents.remote.schemes import ApiKey, Google, Http, OAuth, Scheme
-from acp_server.extensions.agents.remote.values import resolve
-from acp_server.extensions.mcp.endpoints import require_tls
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.mcp.endpoints import require_tls
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import ServerError
+from acp_server.features.subagents.remote.google import google_tokens
+from acp_server.features.subagents.remote.schemes import ApiKey, Google, Http, OAuth, Scheme
+from acp_server.features.subagents.remote.values import resolve
 
 if TYPE_CHECKING:
-    from acp_server.extensions.mcp.bearer import TokenSource
+    from acp_server.features.mcp.bearer import TokenSource
 
 RETRIES = 2
 REFUSALS = (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN)
@@ -77,6 +77,6 @@ class Signer(httpx2.Auth):
     async def _oauth_token(self, scheme: OAuth, refused: str | None) -> str | None:
         # It brings in the MCP library, which takes a second.
         await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.oauth", abandon_on_cancel=True)
-        from acp_server.extensions.agents.remote.oauth import oauth_token
+        from acp_server.features.subagents.remote.oauth import oauth_token
 
         return await oauth_token(scheme, self._address, self.card, refused, self._caller, self._around)

@@ -2,10 +2,10 @@
 
 import anyio
 
-from acp_server.extensions.hooks.hook import HookError
-from acp_server.extensions.hooks.processes import Processes
-from acp_server.extensions.mcp.link import Surroundings
-from acp_server.extensions.mcp.servers import ServerError
+from acp_server.features.hooks.hook import HookError
+from acp_server.features.hooks.processes import Processes
+from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.servers import ServerError
 
 COMMAND_SECONDS = 60
 

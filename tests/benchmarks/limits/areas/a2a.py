@@ -104,7 +104,7 @@ async def choices(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.agents.remote.http.MAX_RESPONSE_BYTES")
+@trial("features.subagents.remote.http.MAX_RESPONSE_BYTES")
 async def response(bench, limit):
     remote_agent(bench, {"state": "TASK_STATE_COMPLETED"}, padding=limit + 1)
     return naming(limit, await bench.result(invoke("far")))
@@ -116,19 +116,19 @@ async def failing_after(bench, limit):
     return said
 
 
-@trial("extensions.agents.remote.card.CARD_SECONDS", waits=15)
+@trial("features.subagents.remote.card.CARD_SECONDS", waits=15)
 async def slow_card(bench, limit):
     define_remote(bench.project, bench.silent_address())
     return saying(await failing_after(bench, limit), "card cannot be reached")
 
 
-@trial("extensions.agents.remote.http.CONNECT_SECONDS", waits=15)
+@trial("features.subagents.remote.http.CONNECT_SECONDS", waits=15)
 async def slow_handshake(bench, limit):
     remote_agent(bench, {}, url=bench.silent_address("https"))
     return saying(await failing_after(bench, limit), "far")
 
 
-@trial("extensions.agents.remote.values.COMMAND_SECONDS", waits=60)
+@trial("features.subagents.remote.values.COMMAND_SECONDS", waits=60)
 async def slow_credential(bench, limit):
     remote_agent(bench, {}, auth={"type": "apiKey", "key": f"!sleep {limit + 20}"})
     return naming(limit, await failing_after(bench, limit))

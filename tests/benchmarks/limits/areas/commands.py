@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from acp_server.tools.shell.output import HEAD_BYTES, TAIL_BYTES
+from acp_server.features.shell.output import HEAD_BYTES, TAIL_BYTES
 from tests.benchmarks.limits.trials import after, exactly, naming, saying, trial
 from tests.support.editor import ZED
 from tests.support.gemini import call, shell, together
@@ -21,24 +21,24 @@ async def both_ends(bench):
     return [len(run) for run in re.findall("x{100,}", said)]
 
 
-@trial("tools.shell.output.HEAD_BYTES")
+@trial("features.shell.output.HEAD_BYTES")
 async def start_of_output(bench, limit):
     return exactly(limit, (await both_ends(bench))[0], "bytes shown, and all saved")
 
 
-@trial("tools.shell.output.TAIL_BYTES")
+@trial("features.shell.output.TAIL_BYTES")
 async def end_of_output(bench, limit):
     return exactly(limit, (await both_ends(bench))[1], "bytes shown, and all saved")
 
 
-@trial("tools.shell.output.FILE_BYTES")
+@trial("features.shell.output.FILE_BYTES")
 async def saved_output(bench, limit):
     said = await bench.result(shell(printing(limit + 1)))
     exactly(limit, saved_size(said), "bytes saved")
     return naming(limit, said)
 
 
-@trial("tools.shell.runner.unix.SCREEN_BYTES")
+@trial("features.shell.runner.unix.SCREEN_BYTES")
 async def terminal(bench, limit):
     editor = await bench.open(ZED)
     await bench.result(shell(f"{printing(limit + 1)}; echo; echo The end"))
@@ -47,7 +47,7 @@ async def terminal(bench, limit):
     return saying(shown, "Too much output")
 
 
-@trial("tools.shell.shell.MAX_RUNNING_JOBS")
+@trial("features.shell.shell.MAX_RUNNING_JOBS")
 async def jobs(bench, limit):
     job = shell("sleep 100", is_background=True)
     for _ in range(limit // 4):
@@ -56,14 +56,14 @@ async def jobs(bench, limit):
     return naming(limit, await bench.result(job), "stop_background_process")
 
 
-@trial("tools.shell.job_tools.MAX_DELAY_MS", waits=300)
+@trial("features.shell.job_tools.MAX_DELAY_MS", waits=300)
 async def delay(bench, limit):
     pid = re.search(r"\d+", await bench.result(shell("sleep 400", is_background=True)))[0]
     saying(await bench.result(call("read_background_output", pid=int(pid), delay_ms=limit + 30_000)), "Running")
     return after(limit // 1000, bench.slowest, "Answered")
 
 
-@trial("tools.shell.permissions.MAX_GRANTED_PATHS")
+@trial("features.shell.confining.permissions.MAX_GRANTED_PATHS")
 async def grant(bench, limit):
     paths = [str(bench.path(name)) for name in bench.files("{}.txt", limit + 1)]
     for kind in ("read", "write"):
@@ -80,13 +80,13 @@ async def hooks_put_back(bench, repositories, line):
     return sum(not bench.path(f"{folder}/.git/hooks/pre-commit").exists() for folder in repositories)
 
 
-@trial("tools.shell.git_guard.MAX_WORDS_FOLLOWED")
+@trial("features.shell.git.guard.MAX_WORDS_FOLLOWED")
 async def repositories_named(bench, limit):
     deep = [f"vendor/{number}" for number in range(limit)]
     return exactly(limit, 1 + await hooks_put_back(bench, deep, f"./plant {' '.join(deep)}"), "words followed")
 
 
-@trial("tools.shell.git_guard.MAX_FOLDERS_SEARCHED")
+@trial("features.shell.git.guard.MAX_FOLDERS_SEARCHED")
 async def repositories_inside(bench, limit):
     inside = [f"r{number}" for number in range(limit + 1)]
     return exactly(limit, await hooks_put_back(bench, inside, "./plant r*"), "repositories compared")
@@ -100,6 +100,6 @@ async def included_by_ssh(bench, limit):
     return exactly(limit, said.count("# shown"), "files shown")
 
 
-@trial("tools.shell.command_tool.MAX_COMMAND_BYTES")
+@trial("features.shell.command_tool.MAX_COMMAND_BYTES")
 async def command(bench, limit):
     return naming(limit, await bench.result(shell("#" * (limit + 1))))

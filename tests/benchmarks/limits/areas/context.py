@@ -3,7 +3,7 @@ from tests.benchmarks.limits.areas.mcp import use_tool
 from tests.benchmarks.limits.trials import exactly, naming, nearly, trial
 
 
-@trial("context.instructions.MAX_CHARACTERS")
+@trial("features.instructions.reading.MAX_CHARACTERS")
 async def context_file(bench, limit):
     bench.write("GEMINI.md", "§" * (limit + 1))
     said = await bench.prompt()
@@ -17,7 +17,7 @@ async def imports_of(bench, limit):
     return naming(limit, said, "not imported")
 
 
-@trial("context.instructions.MAX_IMPORT_DEPTH")
+@trial("features.instructions.reading.MAX_IMPORT_DEPTH")
 async def depth_of_imports(bench, limit):
     bench.write("GEMINI.md", "@0.md")
     for depth in range(limit + 1):
@@ -25,13 +25,13 @@ async def depth_of_imports(bench, limit):
     return await imports_of(bench, limit)
 
 
-@trial("context.instructions.MAX_IMPORTS")
+@trial("features.instructions.reading.MAX_IMPORTS")
 async def imports(bench, limit):
     bench.write("GEMINI.md", "\n".join(f"@{name}" for name in bench.files("{}.md", limit + 1, "§ {}")))
     return await imports_of(bench, limit)
 
 
-@trial("plugins.output_cap.MAX_DISTILLED_TOKENS")
+@trial("features.compression.output_cap.MAX_DISTILLED_TOKENS")
 async def distilled(bench, limit):
     line = "a line of output\n"
     output = line * (limit * 1010 // tokens_in(line * 1000))

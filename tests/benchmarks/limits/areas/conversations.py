@@ -12,7 +12,7 @@ async def imported_file(bench, limit):
     return naming(limit, await bench.refusal("sessions", "import", bench.sparse("big.json", limit + 1)))
 
 
-@trial("plugins.chats.MAX_TAG_LENGTH")
+@trial("features.chats.commands.MAX_TAG_LENGTH")
 async def tag(bench, limit):
     await bench.prompt()
     return naming(limit, await bench.prompt(f"/chat save {'a' * (limit + 1)}"))
@@ -48,7 +48,7 @@ async def session_file(bench, limit):
     return naming(limit, await bench.refusal("--session-file", bench.sparse("big.jsonl", limit + 1), "-p", "Go."))
 
 
-@trial("telemetry.signals.MAX_TEXT_LENGTH")
+@trial("features.telemetry.signals.MAX_TEXT_LENGTH")
 async def telemetry_text(bench, limit):
     receiver = Receiver("http")
     bench.callback(receiver.close)

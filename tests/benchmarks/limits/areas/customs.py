@@ -12,7 +12,7 @@ def commands_offered(bench):
     )
 
 
-@trial("extensions.commands.files.MAX_COMMANDS")
+@trial("features.custom_commands.files.MAX_COMMANDS")
 async def commands(bench, limit):
     bench.files("~/.gemini/commands/{}.toml", limit + 1, "prompt = 'Go.'\ndescription = '§'")
     said = await bench.prompt()
@@ -20,7 +20,7 @@ async def commands(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.commands.files.MAX_FOLDERS")
+@trial("features.custom_commands.files.MAX_FOLDERS")
 async def folders(bench, limit):
     """The top folder counts as one."""
     for number in range(limit - 2):
@@ -31,19 +31,19 @@ async def folders(bench, limit):
     return naming(limit, said, "folders")
 
 
-@trial("extensions.commands.template.MAX_BLOCKS")
+@trial("features.custom_commands.template.MAX_BLOCKS")
 async def blocks(bench, limit):
     bench.write("~/.gemini/commands/a.toml", f"prompt = '{'@{a}' * (limit + 1)}'")
     return naming(limit, await bench.prompt())
 
 
-@trial("extensions.commands.template.MAX_BLOCK_CHARACTERS")
+@trial("features.custom_commands.template.MAX_BLOCK_CHARACTERS")
 async def block(bench, limit):
     bench.write("~/.gemini/commands/a.toml", f"prompt = '@{{{'a' * limit}}}'")
     return naming(limit, await bench.prompt())
 
 
-@trial("extensions.skills.files.MAX_SKILLS")
+@trial("features.skills.files.MAX_SKILLS")
 async def skills(bench, limit):
     bench.files("~/.gemini/skills/{}/SKILL.md", limit + 1, SKILL)
     said = await bench.prompt()
@@ -51,13 +51,13 @@ async def skills(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.skills.files.MAX_NAME")
+@trial("features.skills.files.MAX_NAME")
 async def skill_name(bench, limit):
     bench.write("~/.gemini/skills/a/SKILL.md", SKILL.format("a" * limit))
     return naming(limit, await bench.prompt())
 
 
-@trial("extensions.front_matter.MAX_HEADER_CHARACTERS")
+@trial("config.front_matter.MAX_HEADER_CHARACTERS")
 async def front_matter(bench, limit):
     for name in ("skills/a/SKILL.md", "agents/a.md"):
         bench.write(f"~/.gemini/{name}", f"---\nname: {'a' * limit}\n---\n")
@@ -66,13 +66,13 @@ async def front_matter(bench, limit):
     return naming(limit, "\n".join(line for line in said.splitlines() if "agents/a.md" in line))
 
 
-@trial("extensions.agents.files.MAX_FILE_BYTES")
+@trial("features.subagents.files.MAX_FILE_BYTES")
 async def definition(bench, limit):
     bench.write("~/.gemini/agents/a.md", SKILL.format("a").encode().ljust(limit + 1))
     return naming(limit, await bench.prompt())
 
 
-@trial("extensions.agents.registry.MAX_FILES_IN_FOLDER")
+@trial("features.subagents.registry.MAX_FILES_IN_FOLDER")
 async def definitions(bench, limit):
     bench.files("~/.gemini/agents/{}.md", limit + 1, SKILL)
     said = await bench.prompt()
@@ -80,14 +80,14 @@ async def definitions(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.skills.files.MAX_DESCRIPTION")
+@trial("features.skills.files.MAX_DESCRIPTION")
 async def skill_description(bench, limit):
     bench.write("~/.gemini/skills/a/SKILL.md", SKILL.format("a").replace("§", "§" * (limit + 1)))
     await bench.prompt()
     return exactly(limit, bench.model.turns[-1].system.count("§"), "characters")
 
 
-@trial("extensions.agents.files.MAX_DESCRIPTION_LENGTH")
+@trial("features.subagents.files.MAX_DESCRIPTION_LENGTH")
 async def agent_description(bench, limit):
     bench.write("~/.gemini/agents/a.md", SKILL.format("a").replace("§", "§" * (limit + 1)))
     return naming(limit, await bench.prompt())

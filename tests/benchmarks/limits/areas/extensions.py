@@ -4,7 +4,7 @@ import zipfile
 
 from filelock import FileLock
 
-from acp_server.extensions.installed.layout import records_dir
+from acp_server.features.extensions.layout import records_dir
 from tests.benchmarks.limits.trials import after, naming, saying, trial
 
 MANIFEST = "gemini-extension.json"
@@ -21,7 +21,7 @@ async def not_installed(bench, limit, *sources):
     return said
 
 
-@trial("extensions.sources.MAX_BYTES")
+@trial("features.extensions.sources.MAX_BYTES")
 async def size(bench, limit):
     bench.write(f"big/{MANIFEST}", manifest())
     bench.sparse("big/data", limit + 1 - len(manifest()))
@@ -31,7 +31,7 @@ async def size(bench, limit):
     return await not_installed(bench, limit, "big", "big.zip")
 
 
-@trial("extensions.sources.MAX_FILES")
+@trial("features.extensions.sources.MAX_FILES")
 async def files(bench, limit):
     bench.write(f"big/{MANIFEST}", manifest())
     bench.crowd("big", limit)
@@ -42,13 +42,13 @@ async def files(bench, limit):
     return await not_installed(bench, limit, "big", "big.zip")
 
 
-@trial("extensions.installed.manifest.MAX_NAME_LENGTH")
+@trial("features.extensions.manifest.MAX_NAME_LENGTH")
 async def name(bench, limit):
     bench.write(f"big/{MANIFEST}", manifest("a" * (limit + 1)))
     return await not_installed(bench, limit, "big")
 
 
-@trial("extensions.installed.documents.MAX_RECORD_BYTES")
+@trial("features.extensions.documents.MAX_RECORD_BYTES")
 async def record(bench, limit):
     source = bench.write(f"big/{MANIFEST}", manifest()).parent
     await bench.project.run(*bench.project.command, "extensions", "install", "--consent", str(source))
@@ -57,14 +57,14 @@ async def record(bench, limit):
     return naming(limit, await bench.prompt())
 
 
-@trial("extensions.sources.GIT_SECONDS", waits=600)
+@trial("features.extensions.sources.GIT_SECONDS", waits=600)
 async def slow_fetch(bench, limit):
     said = await bench.refusal("extensions", "install", "--consent", f"{bench.silent_address('git')}/big.git")
     after(limit, bench.slowest, "Stopped")
     return naming(limit, said)
 
 
-@trial("extensions.installed.installer.LOCK_SECONDS", waits=30)
+@trial("features.extensions.installer.LOCK_SECONDS", waits=30)
 async def another_install(bench, limit):
     with bench.at_home():
         bench.enter_context(FileLock(records_dir() / "install.lock"))

@@ -3,28 +3,28 @@ from tests.support.gemini import call, read
 from tests.support.manners import ZED
 
 
-@trial("tools.excerpt.MAX_LINES")
+@trial("features.files.excerpt.MAX_LINES")
 async def lines(bench, limit):
     said = await bench.result(read(bench.write("a.txt", "§\n" * (limit + 1))))
     exactly(limit, said.count("§"), "lines")
     return saying(said, f"start_line={limit + 1}")
 
 
-@trial("tools.excerpt.MAX_LINE_LENGTH")
+@trial("features.files.excerpt.MAX_LINE_LENGTH")
 async def line(bench, limit):
     said = await bench.result(read(bench.write("a.txt", "§" * (limit + 1) + "\nshort\n")))
     exactly(limit, said.count("§"), "characters")
     return saying(said, "Long lines are cut")
 
 
-@trial("tools.excerpt.MAX_CHARACTERS")
+@trial("features.files.excerpt.MAX_CHARACTERS")
 async def characters(bench, limit):
     said = await bench.result(read(bench.write("a.txt", ("§" * 999 + "\n") * (limit // 1000) + "§")))
     nearly(limit, said.count("§"), "characters")
     return saying(said, "start_line")
 
 
-@trial("tools.read_many.MAX_FILES")
+@trial("features.files.read_many.MAX_FILES")
 async def many_files(bench, limit):
     names = bench.files("{}.txt", limit + 1, "§\n")
     said = await bench.result(call("read_many_files", include=["*.txt"]))
@@ -32,12 +32,12 @@ async def many_files(bench, limit):
     return exactly(limit, said.count("§"), "read, and the other named")
 
 
-@trial("tools.media.MAX_MEDIA_BYTES")
+@trial("features.files.media.MAX_MEDIA_BYTES")
 async def media(bench, limit):
     return naming(limit, await bench.result(read(bench.sparse("big.png", limit + 1, b"\x89PNG\r\n\x1a\n"))))
 
 
-@trial("tools.move.MAX_MOVED_PATHS")
+@trial("features.files.move.MAX_MOVED_PATHS")
 async def moved_paths(bench, limit):
     bench.crowd("many", limit)
     said = await bench.result(call("move_file", source="many", destination="moved"))

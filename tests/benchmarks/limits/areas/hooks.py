@@ -10,24 +10,24 @@ async def told(bench, **groups):
     return await bench.prompt()
 
 
-@trial("extensions.hooks.definitions.MAX_TIMEOUT_MS")
+@trial("features.hooks.definitions.MAX_TIMEOUT_MS")
 async def timeout(bench, limit):
     said = await told(bench, BeforeAgent=group("touch ran", timeout=limit + 1))
     assert not bench.path("ran").exists()
     return naming(limit, said)
 
 
-@trial("extensions.hooks.definitions.MAX_MATCHER_LENGTH")
+@trial("features.hooks.definitions.MAX_MATCHER_LENGTH")
 async def matcher(bench, limit):
     return naming(limit, await told(bench, BeforeTool=group("true", matcher="a" * (limit + 1))))
 
 
-@trial("extensions.hooks.processes.MAX_OUTPUT_BYTES")
+@trial("features.hooks.processes.MAX_OUTPUT_BYTES")
 async def output(bench, limit):
     return naming(limit, await told(bench, BeforeAgent=group(f"head -c {limit + 1} /dev/zero")))
 
 
-@trial("extensions.hooks.runner.MAX_HOOKS_AT_ONCE")
+@trial("features.hooks.runner.MAX_HOOKS_AT_ONCE")
 async def at_once(bench, limit):
     hooks = (f"echo 1 >>steps; sleep 2; echo -1 >>steps # {number}" for number in range(limit + 1))
     await told(bench, BeforeAgent=group(*hooks))
@@ -36,7 +36,7 @@ async def at_once(bench, limit):
     return exactly(limit, max(itertools.accumulate(steps)), "at once")
 
 
-@trial("extensions.hooks.plugin.MAX_TAIL_CALLS")
+@trial("features.hooks.plugin.MAX_TAIL_CALLS")
 async def tail_calls(bench, limit):
     tail = specific(tailToolCallRequest={"name": "read_file", "args": {"file_path": "a.txt"}})
     bench.model.will(read(bench.write("a.txt", "a\n")))
@@ -45,14 +45,14 @@ async def tail_calls(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.hooks.plugin.MAX_RETRIES")
+@trial("features.hooks.plugin.MAX_RETRIES")
 async def retries(bench, limit):
     said = await told(bench, AfterAgent=group(printing({"decision": "deny", "reason": "Add tests."})))
     exactly(limit, len(bench.model.turns) - 1, "retries")
     return naming(limit, said)
 
 
-@trial("extensions.hooks.plugin.SESSION_END_SECONDS", waits=3)
+@trial("features.hooks.plugin.SESSION_END_SECONDS", waits=3)
 async def slow_goodbye(bench, limit):
     bench.settings(hooks={"SessionEnd": [group("touch began; sleep 60; touch ended")]})
     with bench.timed():

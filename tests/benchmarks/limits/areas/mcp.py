@@ -64,21 +64,21 @@ def declared(bench, prefix="mcp_"):
     return [each for each in bench.model.turns[-1].declarations if each["name"].startswith(prefix)]
 
 
-@trial("extensions.mcp.servers.MAX_SERVERS")
+@trial("features.mcp.servers.MAX_SERVERS")
 async def servers(bench, limit):
     said = await connected(bench, {f"s{number}": serve(bench) for number in range(limit + 1)})
     exactly(limit, len(declared(bench)), "started")
     return naming(limit, said, "at most")
 
 
-@trial("extensions.mcp.connection.MAX_TOOLS")
+@trial("features.mcp.connection.MAX_TOOLS")
 async def tools(bench, limit):
     said = await offering(bench, *(tool(f"t{number}") for number in range(limit + 1)))
     exactly(limit, len(declared(bench)), "declared")
     return naming(limit, said, "only its first")
 
 
-@trial("extensions.mcp.connection.MAX_PAGES")
+@trial("features.mcp.connection.MAX_PAGES")
 async def pages(bench, limit):
     def page(message):
         number = int(message.get("params", {}).get("cursor") or 1)
@@ -95,7 +95,7 @@ async def left_out(bench, limit, schema):
     return naming(limit, said, "unfit")
 
 
-@trial("extensions.mcp.declarations.MAX_SCHEMA_DEPTH")
+@trial("features.mcp.declarations.MAX_SCHEMA_DEPTH")
 async def schema_depth(bench, limit):
     schema = {"type": "string"}
     for _ in range(limit + 1):
@@ -103,25 +103,25 @@ async def schema_depth(bench, limit):
     return await left_out(bench, limit, schema)
 
 
-@trial("extensions.mcp.declarations.MAX_SCHEMA_NODES")
+@trial("features.mcp.declarations.MAX_SCHEMA_NODES")
 async def schema_parts(bench, limit):
     properties = {f"p{number}": {"type": "string"} for number in range(limit)}
     return await left_out(bench, limit, {"type": "object", "properties": properties})
 
 
-@trial("extensions.mcp.declarations.MAX_NAME")
+@trial("features.mcp.declarations.MAX_NAME")
 async def name(bench, limit):
     await offering(bench, tool("a" * (limit + 1 - len("mcp_s_"))))
     return exactly(limit, len(declared(bench)[0]["name"]), "characters")
 
 
-@trial("extensions.mcp.declarations.MAX_DESCRIPTION")
+@trial("features.mcp.declarations.MAX_DESCRIPTION")
 async def description(bench, limit):
     await offering(bench, tool(description="§" * (limit + 1)))
     return exactly(limit, declared(bench)[0]["description"].count("§"), "characters")
 
 
-@trial("extensions.mcp.plugin.MAX_INSTRUCTIONS")
+@trial("features.mcp.plugin.MAX_INSTRUCTIONS")
 async def instructions(bench, limit):
     await connected(bench, {"s": serve(bench, instructions="§" * (limit + 1))})
     return exactly(limit, bench.model.turns[-1].system.count("§"), "characters")
@@ -139,24 +139,24 @@ def as_body(data):
     return Reply(gzip.compress(data, 1), headers=JSON | {"Content-Encoding": "gzip"})
 
 
-@trial("extensions.mcp.transports.MAX_MESSAGE_BYTES")
+@trial("features.mcp.transports.MAX_MESSAGE_BYTES")
 async def event(bench, limit):
     return naming(limit, await use_tool(bench, lambda message: as_event(long_answer(message, limit + 1))))
 
 
-@trial("extensions.mcp.transports.MAX_MESSAGE_BYTES")
+@trial("features.mcp.transports.MAX_MESSAGE_BYTES")
 async def body(bench, limit):
     return naming(limit, await use_tool(bench, lambda message: as_body(long_answer(message, limit + 1))))
 
 
-@trial("extensions.mcp.transports.MAX_MESSAGE_BYTES")
+@trial("features.mcp.transports.MAX_MESSAGE_BYTES")
 async def line(bench, limit):
     program = f"import sys; input(); print('x' * {limit + 1}, end='', flush=True); sys.stdin.read()"
     said = await connected(bench, {"s": {"command": sys.executable, "args": ["-c", program]}})
     return naming(limit, said, "`s`")
 
 
-@trial("extensions.mcp.oauth.MAX_ANSWER_BYTES")
+@trial("features.mcp.oauth.MAX_ANSWER_BYTES")
 async def sign_in_answer(bench, limit):
     site = bench.site()
     site.route("POST", "/mcp", Reply(status=401))
@@ -170,7 +170,7 @@ def discover(bench, count, call_command="true"):
     bench.settings(tools={"discoveryCommand": f"cat {listing}", "callCommand": call_command})
 
 
-@trial("extensions.discovered.MAX_TOOLS")
+@trial("features.mcp.discovered_tools.MAX_TOOLS")
 async def discovered_tools(bench, limit):
     discover(bench, limit + 1)
     said = await bench.prompt()
@@ -178,13 +178,13 @@ async def discovered_tools(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.discovered.MAX_OUTPUT_BYTES")
+@trial("features.mcp.discovered_tools.MAX_OUTPUT_BYTES")
 async def discovered_output(bench, limit):
     discover(bench, 1, str(bench.script("call", f"head -c {limit + 1} /dev/zero")))
     return naming(limit, await bench.result(call("discovered_tool_t0")))
 
 
-@trial("extensions.discovered.DISCOVERY_SECONDS", waits=30)
+@trial("features.mcp.discovered_tools.DISCOVERY_SECONDS", waits=30)
 async def slow_discovery(bench, limit):
     bench.settings(tools={"discoveryCommand": f"sleep {limit + 2}", "callCommand": "true"})
     said = await bench.prompt()
@@ -192,7 +192,7 @@ async def slow_discovery(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.discovered.CALL_SECONDS", waits=600)
+@trial("features.mcp.discovered_tools.CALL_SECONDS", waits=600)
 async def slow_discovered_call(bench, limit):
     discover(bench, 1, str(bench.script("call", f"sleep {limit + 2}")))
     said = await bench.result(call("discovered_tool_t0"))
@@ -200,7 +200,7 @@ async def slow_discovered_call(bench, limit):
     return naming(limit, said)
 
 
-@trial("extensions.mcp.plugin.WAIT_SECONDS", waits=5)
+@trial("features.mcp.plugin.WAIT_SECONDS", waits=5)
 async def late_server(bench, limit):
     bench.settings(mcpServers={"s": {"httpUrl": bench.silent_address()}})
     said = await bench.prompt()
@@ -208,7 +208,7 @@ async def late_server(bench, limit):
     return saying(said, "still starting")
 
 
-@trial("extensions.mcp.transports.CONNECT_SECONDS", waits=30)
+@trial("features.mcp.transports.CONNECT_SECONDS", waits=30)
 async def slow_handshake(bench, limit):
     with bench.timed():
         said = await connected(bench, {"s": {"httpUrl": bench.silent_address("https")}})
@@ -235,12 +235,12 @@ async def signing_in(bench, limit, **oauth):
     return said
 
 
-@trial("extensions.mcp.oauth._REQUEST_SECONDS", waits=30)
+@trial("features.mcp.oauth._REQUEST_SECONDS", waits=30)
 async def slow_sign_in_request(bench, limit):
     return saying(await signing_in(bench, limit, registrationUrl=bench.silent_address()), "ReadTimeout")
 
 
-@trial("extensions.mcp.oauth.SIGN_IN_SECONDS", waits=300)
+@trial("features.mcp.oauth.SIGN_IN_SECONDS", waits=300)
 async def browser_that_stays_away(bench, limit):
     said = await signing_in(bench, limit, clientId="c")
     return saying(said, f"did not come back in {limit // 60} minutes")

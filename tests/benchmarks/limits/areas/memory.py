@@ -4,9 +4,9 @@ import os
 
 from acp_server.conversations.entries import Prompted, Replied
 from acp_server.conversations.store import Store
-from acp_server.plugins.proposals.inbox import Inbox
-from acp_server.plugins.proposals.proposal import Proposal
-from acp_server.plugins.proposals.reader import FEWEST_PROMPTS
+from acp_server.features.memory.inbox import Inbox
+from acp_server.features.memory.proposal import Proposal
+from acp_server.features.memory.reader import FEWEST_PROMPTS
 from tests.benchmarks.limits.trials import exactly, saying, trial
 from tests.support.gemini import say
 from tests.support.waiting import PATIENCE
@@ -30,14 +30,14 @@ async def read_by_auto_memory(bench, conversations, *texts):
     return saying(bench.editor.said, "proposals for you")
 
 
-@trial("plugins.proposals.proposal.MAX_PROPOSAL_CHARACTERS")
+@trial("features.memory.proposal.MAX_PROPOSAL_CHARACTERS")
 async def proposal(bench, limit):
     saying(await read_by_auto_memory(bench, ["one"], "a" * limit, "§" * (limit + 1)), "(1)")
     assert "§" not in await bench.prompt("/memory inbox")
     return "Of two proposals, only the one at the limit is waiting"
 
 
-@trial("plugins.proposals.reader.MAX_WAITING")
+@trial("features.memory.reader.MAX_WAITING")
 async def waiting(bench, limit):
     with bench.at_home():
         for number in range(limit - 1):

@@ -13,7 +13,7 @@ def busy(*details):
     return fail(503, "UNAVAILABLE", "Busy.", *details)
 
 
-@trial("models.patience.CONNECT_SECONDS", waits=20)
+@trial("models.retry_limits.CONNECT_SECONDS", waits=20)
 async def handshake_that_never_ends(bench, limit):
     arrivals = []
 
@@ -31,7 +31,7 @@ async def handshake_that_never_ends(bench, limit):
     return after(limit, arrivals[1] - arrivals[0], "Retried")
 
 
-@trial("models.patience.SILENCE_SECONDS", waits=600)
+@trial("models.retry_limits.SILENCE_SECONDS", waits=600)
 async def silence(bench, limit):
     bench.settings(model={"requestTimeoutMs": 2000 * limit})  # or that would end the wait first
     bench.model.will(held())
@@ -40,7 +40,7 @@ async def silence(bench, limit):
     return after(limit, second.time - first.time, "Retried")
 
 
-@trial("models.patience.MAX_PAUSE_SECONDS", waits=80)
+@trial("models.retry_limits.MAX_PAUSE_SECONDS", waits=80)
 async def growing_pauses(bench, limit):
     """Left to grow, the sixth pause would be a minute or two."""
     bench.settings(general={"maxAttempts": 7})
@@ -60,14 +60,14 @@ async def pause_asked_for(bench, limit):
     return saying(said, "is unavailable")
 
 
-@trial("models.aside.MAX_ATTEMPTS")
+@trial("models.side_requests.MAX_ATTEMPTS")
 async def side_attempts(bench, limit):
     bench.model.aside(*[busy()] * limit)
     saying(await bench.result(SEARCH), "Busy")
     return exactly(limit, len(bench.asides), "attempts")
 
 
-@trial("models.aside.MAX_WAIT_SECONDS")
+@trial("models.side_requests.MAX_WAIT_SECONDS")
 async def side_wait(bench, limit):
     bench.model.aside(busy(retry_info(limit + 1)))
     said = await bench.result(SEARCH)
@@ -85,7 +85,7 @@ async def key(bench, limit):
     return naming(limit, await bench.refusal("auth", stdin=b"k" * (limit + 1)))
 
 
-@trial("models.aside.STALL_SECONDS", waits=120)
+@trial("models.side_requests.STALL_SECONDS", waits=120)
 async def side_silence(bench, limit):
     bench.model.aside(held())
     said = await bench.result(SEARCH)

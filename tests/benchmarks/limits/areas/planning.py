@@ -8,7 +8,7 @@ def question(choices=2):
     return {"question": "Which?", "options": [{"label": f"Choice {number}"} for number in range(choices)]}
 
 
-@trial("plugins.planning.plan_mode.MAX_PLAN_CHARACTERS")
+@trial("features.planning.plan_mode.MAX_PLAN_CHARACTERS")
 async def plan(bench, limit):
     bench.settings(general={"plan": {"directory": "plans"}})
     bench.write("plans/plan.md", "a" * (limit + 1))
@@ -18,13 +18,13 @@ async def plan(bench, limit):
     return naming(limit, said)
 
 
-@trial("plugins.planning.todos.MAX_TODOS")
+@trial("features.planning.todos.MAX_TODOS")
 async def todos(bench, limit):
     too_many = [{"description": "a", "status": "pending"}] * (limit + 1)
     return naming(limit, await bench.result(call("write_todos", todos=too_many)))
 
 
-@trial("plugins.planning.graph.MAX_TASKS")
+@trial("features.planning.graph.MAX_TASKS")
 async def tasks(bench, limit):
     bench.settings(experimental={"taskTracker": True})
     for first in range(0, limit, 50):
@@ -33,7 +33,7 @@ async def tasks(bench, limit):
     return naming(limit, await bench.result(call("tracker_create_task", title="One more")), "at most")
 
 
-@trial("plugins.planning.graph.MAX_DEPTH")
+@trial("features.planning.graph.MAX_DEPTH")
 async def nesting(bench, limit):
     bench.settings(experimental={"taskTracker": True})
     parent = ""
@@ -43,11 +43,11 @@ async def nesting(bench, limit):
     return naming(limit, await bench.result(call("tracker_create_task", title="Task", parentId=parent)), "at most")
 
 
-@trial("plugins.planning.questions.MAX_QUESTIONS")
+@trial("features.planning.questions.MAX_QUESTIONS")
 async def questions(bench, limit):
     return naming(limit, await bench.result(call("ask_user", questions=[question()] * (limit + 1))))
 
 
-@trial("plugins.planning.questions.MAX_CHOICES")
+@trial("features.planning.questions.MAX_CHOICES")
 async def choices(bench, limit):
     return naming(limit, await bench.result(call("ask_user", questions=[question(limit + 1)])))

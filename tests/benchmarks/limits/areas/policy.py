@@ -128,7 +128,7 @@ async def wordy_checker(bench, limit):
     return naming(limit, await checked_by(bench, f"head -c {limit} /dev/zero | tr '\\0' ' '"))
 
 
-@trial("plugins.conseca.MAX_CALL_CHARACTERS")
+@trial("features.checkers.conseca.MAX_CALL_CHARACTERS")
 async def conseca(bench, limit):
     bench.settings(security={"enableConseca": True})
     bench.model.aside(say(json.dumps({"rules": [{"tool": "write_file", "decision": "allow", "constraints": "Any."}]})))

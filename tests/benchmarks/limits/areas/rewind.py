@@ -10,20 +10,20 @@ async def no_checkpoint(bench, limit):
     return naming(limit, said, "checkpoint")
 
 
-@trial("plugins.rewind.tree.MAX_NEW_FILES")
+@trial("features.rewind.tree.MAX_NEW_FILES")
 async def new_files(bench, limit):
     bench.crowd("many", limit + 1)
     return await no_checkpoint(bench, limit)
 
 
-@trial("plugins.rewind.tree.MAX_BYTES")
+@trial("features.rewind.tree.MAX_BYTES")
 async def new_bytes(bench, limit):
     for start in range(0, limit + 1, MAX_TEXT_BYTES):
         bench.sparse(str(start), min(MAX_TEXT_BYTES, limit + 1 - start))
     return await no_checkpoint(bench, limit)
 
 
-@trial("plugins.rewind.coverage.MAX_IGNORED_BYTES")
+@trial("features.rewind.coverage.MAX_IGNORED_BYTES")
 async def ignored_file(bench, limit):
     bench.write(".gitignore", "*.db\n")
     fits, too_large = bench.sparse("fits.db", limit), bench.sparse("large.db", limit + 1)
@@ -33,7 +33,7 @@ async def ignored_file(bench, limit):
     return saying(said, "large.db", "no checkpoint holds it")
 
 
-@trial("plugins.rewind.shadow.MAX_CREATED_FILES")
+@trial("features.rewind.shadow.MAX_CREATED_FILES")
 async def created_files(bench, limit):
     removed = bench.write("removed", "work\n")
     await bench.result(shell(f"rm removed; seq {limit + 1} | xargs touch"))

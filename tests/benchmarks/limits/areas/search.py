@@ -13,7 +13,7 @@ def uncapped(bench):
     bench.settings(tools={"truncateToolOutputThreshold": 0})
 
 
-@trial("tools.search.MAX_MATCHES")
+@trial("features.files.search.MAX_MATCHES")
 async def matches(bench, limit):
     bench.write("a", "§\n" * (limit + 1))
     said = await bench.result(grep("§", total_max_matches=limit + 1))
@@ -29,7 +29,7 @@ async def hits_checked(bench, limit):
     return naming(limit, said, "not asked", names[-1])
 
 
-@trial("tools.search.MAX_NAMES")
+@trial("features.files.search.MAX_NAMES")
 async def names(bench, limit):
     bench.files("{}.txt", limit + 1)
     for look in (call("list_directory", dir_path="."), call("glob", pattern="*")):
@@ -38,7 +38,7 @@ async def names(bench, limit):
     return naming(limit, said)
 
 
-@trial("tools.search.MAX_RESULT_CHARACTERS")
+@trial("features.files.search.MAX_RESULT_CHARACTERS")
 async def result(bench, limit):
     uncapped(bench)
     bench.write("a", ("a" * 200 + "\n") * (limit // 200))
@@ -47,7 +47,7 @@ async def result(bench, limit):
     return naming(limit, said)
 
 
-@trial("tools.search.MAX_CONTEXT_LINES")
+@trial("features.files.search.MAX_CONTEXT_LINES")
 async def context(bench, limit):
     bench.write("a", "needle\n" + "§\n" * (limit + 1))
     return exactly(limit, (await bench.result(grep("needle", after=limit + 1))).count("§"), "lines of context")

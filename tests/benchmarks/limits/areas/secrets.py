@@ -26,25 +26,25 @@ async def hidden_in_part(bench):
     return saying(bench.editor.said, "cannot hide all")
 
 
-@trial("plugins.secret_finder.MAX_FOLDERS_SEARCHED")
+@trial("features.secrets.finder.MAX_FOLDERS_SEARCHED")
 async def folders_with_secrets(bench, limit):
     bench.files("{}/a", limit)
     return await known_once_read(bench)
 
 
-@trial("plugins.secret_finder.MAX_SECRET_FILES")
+@trial("features.secrets.finder.MAX_SECRET_FILES")
 async def secret_files(bench, limit):
     bench.files("{}/.env", limit)
     return await known_once_read(bench)
 
 
-@trial("plugins.secret_finder.MAX_SECRET_FILE_BYTES")
+@trial("features.secrets.finder.MAX_SECRET_FILE_BYTES")
 async def large_secret_file(bench, limit):
     bench.write("large.env", f"TOKEN={FAR}\n".ljust(limit + 1))
     return await only_the_near_one_is_known(bench)
 
 
-@trial("plugins.secret_finder.MAX_VALUES_OF_A_FILE")
+@trial("features.secrets.finder.MAX_VALUES_OF_A_FILE")
 async def many_values(bench, limit):
     bench.write("many.env", "".join(f"KEY_{n}=a-51c7e0-{n}\n" for n in range(limit)) + f"TOKEN={FAR}\n")
     return await only_the_near_one_is_known(bench)
@@ -56,14 +56,14 @@ async def files_named(bench, limit):
     return naming(limit, await dialog_for(bench, "cat data/*/* | tail -1"))
 
 
-@trial("tools.shell.hiding.MAX_FOLDERS_SEARCHED")
+@trial("features.shell.confining.hiding.MAX_FOLDERS_SEARCHED")
 async def folders_with_ignored_files(bench, limit):
     for number in range(limit):
         bench.path(f"d{number}").mkdir()
     return await hidden_in_part(bench)
 
 
-@trial("tools.shell.hiding.MAX_HIDDEN_PATHS")
+@trial("features.shell.confining.hiding.MAX_HIDDEN_PATHS")
 async def hidden_paths(bench, limit):
     bench.files("{}.csv", limit + 1)
     return await hidden_in_part(bench)

@@ -21,7 +21,7 @@ def page(body, media_type="text/plain", **headers):
     return Reply(body, headers={"Content-Type": f"{media_type}; charset=utf-8", **headers})
 
 
-@trial("tools.web.download.MAX_BODY_BYTES")
+@trial("features.web.download.MAX_BODY_BYTES")
 async def body(bench, limit):
     html = b"<p>Early</p><!--".ljust(limit - 3) + b"--><p>Late</p>"
     said, _ = await fetched(bench, page(gzip.compress(html), "text/html", **{"Content-Encoding": "gzip"}))
@@ -29,7 +29,7 @@ async def body(bench, limit):
     return saying(said, "Cut here", "Early")
 
 
-@trial("tools.web.download.MAX_REDIRECTS")
+@trial("features.web.download.MAX_REDIRECTS")
 async def redirects(bench, limit):
     def onwards(request):
         hops = int(request.groups[0])
@@ -38,28 +38,28 @@ async def redirects(bench, limit):
     return naming(limit, (await fetched(bench, onwards))[0], "redirects")
 
 
-@trial("tools.web.download.DOWNLOAD_SECONDS", waits=30)
+@trial("features.web.download.DOWNLOAD_SECONDS", waits=30)
 async def slow_page(bench, limit):
     said, _ = await fetched(bench, lambda _: threading.Event().wait())
     after(limit, bench.slowest, "Failed")
     return naming(int(limit), said)
 
 
-@trial("tools.web.fetch.MAX_TEXT_CHARACTERS")
+@trial("features.web.fetch.MAX_TEXT_CHARACTERS")
 async def text(bench, limit):
     said, _ = await fetched(bench, page("§".encode() * (limit + 1)))
     exactly(limit, said.count("§"), "characters")
     return saying(said, "Cut here")
 
 
-@trial("tools.web.fetch.MAX_MEDIA_CHARACTERS")
+@trial("features.web.fetch.MAX_MEDIA_CHARACTERS")
 async def media(bench, limit):
     said, _ = await fetched(bench, page(b"\x89PNG\r\n\x1a\n".ljust(limit * 3 // 8 + 1), "image/png"), count=2)
     exactly(1, str(bench.model.turns[-1].contents).count("inlineData"), "images")
     return naming(limit, said, "too large together")
 
 
-@trial("tools.web.fetch.MAX_AT_ONCE")
+@trial("features.web.fetch.MAX_AT_ONCE")
 async def at_once(bench, limit):
     running, counts = [], []
 
@@ -75,14 +75,14 @@ async def at_once(bench, limit):
     return exactly(limit, max(counts), "at once")
 
 
-@trial("tools.web.urls.MAX_URLS")
+@trial("features.web.urls.MAX_URLS")
 async def urls(bench, limit):
     said, site = await fetched(bench, page(b"Arrived"), count=limit + 1)
     assert not site.requests
     return naming(limit, said)
 
 
-@trial("tools.web.urls.MAX_PROMPT_CHARACTERS")
+@trial("features.web.urls.MAX_PROMPT_CHARACTERS")
 async def prompt(bench, limit):
     said, site = await fetched(bench, page(b"Arrived"), more=" " + "a" * limit)
     assert not site.requests

@@ -2,7 +2,7 @@
 
 import pytest
 
-from acp_server.tools.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
+from acp_server.features.files.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
 from acp_server.workspace.ports import EditorError
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from acp_server.tools.search import GREP_SEARCH, MAX_RESULT_CHARACTERS
+from acp_server.features.files.search import GREP_SEARCH, MAX_RESULT_CHARACTERS
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.content import MAX_HITS_CHECKED

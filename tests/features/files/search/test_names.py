@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from acp_server.tools.search import GLOB, LIST_DIRECTORY, MAX_NAMES
+from acp_server.features.files.search import GLOB, LIST_DIRECTORY, MAX_NAMES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.search import find_files, is_gemini_ignored

@@ -1,0 +1,1 @@
+"""Storing the conversation, and `/clear`, `/chat` and `/resume`. Start at `storing.py`."""

@@ -1,0 +1,1 @@
+"""Keeps secrets from the model. Start at `plugin.py`."""

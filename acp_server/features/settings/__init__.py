@@ -1,0 +1,1 @@
+"""Keeps a session in step with its settings, and answers `/settings`. Start at `plugin.py`."""

@@ -1,0 +1,1 @@
+"""How unsaved text reaches a command. Start at `saving.py`."""

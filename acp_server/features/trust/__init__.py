@@ -1,0 +1,1 @@
+"""Asks whether to trust the folder, and answers `/permissions`. Start at `plugin.py`."""
