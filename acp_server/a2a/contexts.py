@@ -12,7 +12,7 @@ from anyio.abc import TaskGroup
 
 from acp_server.a2a.turn import Caller, Ended, Turn
 from acp_server.agent.events import Stop
-from acp_server.agent.host import Host, Opening
+from acp_server.agent.host import Host, SessionRequest
 from acp_server.agent.session import EmptyPromptError, Session
 from acp_server.config.files import ConfigError
 from acp_server.conversations.store import NoSuchConversationError
@@ -90,7 +90,7 @@ class Contexts:
             context.closed.set()
 
     async def _session(self, stack: contextlib.AsyncExitStack, context_id: str, caller: Caller) -> Session:
-        opening, name = Opening(self._root, caller, client="A2A"), self.conversation_id(context_id)
+        opening, name = SessionRequest(self._root, caller, client="A2A"), self.conversation_id(context_id)
         try:
             return await stack.enter_async_context(self._host.open(replace(opening, resume=name)))
         except NoSuchConversationError:

@@ -12,7 +12,7 @@ from anyio.abc import TaskGroup, TaskStatus
 from acp_server.acp import params
 from acp_server.acp.handshake import AS_SET_UP_METHOD, TERMINAL_METHOD, Client, introduction
 from acp_server.acp.params import parse
-from acp_server.agent.host import Host, Opening
+from acp_server.agent.host import Host, SessionRequest
 from acp_server.config.files import ConfigError
 from acp_server.models.access import NoAccessError
 from acp_server.models.credentials import Method
@@ -170,7 +170,7 @@ class Methods:
         channel = Channel(self._connection)
         terminal = AcpTerminal(channel) if self._client.offers("terminal") else None
         panel = self._new_panel(channel, terminal)
-        opening = Opening(
+        opening = SessionRequest(
             _folder(request.cwd),
             panel,
             AcpFiles(channel, self._client),
@@ -183,7 +183,7 @@ class Methods:
         await self._tasks.start(self._keep_open, opening, panel)
         return panel
 
-    async def _keep_open(self, opening: Opening, panel: "Panel", *, task_status: TaskStatus[None]) -> None:
+    async def _keep_open(self, opening: SessionRequest, panel: "Panel", *, task_status: TaskStatus[None]) -> None:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(panel.closed.set)
             panel.attach(await stack.enter_async_context(self._host.open(opening)))

@@ -64,8 +64,8 @@ class Panel:
         conversation = self.session.agent.conversation
         if conversation.title:
             self.emit(TitleChanged(conversation.title))
-        lineup = self.session.agent.controls.lineup
-        readings = (context_used(entry, lineup) for _, entry in reversed(conversation.line()))
+        available_models = self.session.agent.controls.available_models
+        readings = (context_used(entry, available_models) for _, entry in reversed(conversation.line()))
         if used := next(filter(None, readings), None):
             self.emit(used)
         self._release_notices()

@@ -60,7 +60,7 @@ def _modes(controls: Controls) -> list[Choice]:
 
 
 def _models(controls: Controls) -> list[Choice]:
-    choices = controls.lineup.choices()
+    choices = controls.available_models.choices()
     if any(key == controls.model for key, _, _ in choices):
         return choices
     return [*choices, (controls.model, controls.model, "Chosen by its id")]

@@ -12,12 +12,12 @@ from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation, as_title
 from acp_server.conversations.entries import Noted, Reminded, Titled
-from acp_server.models.available import Lineup
+from acp_server.models.available import AvailableModels
 from acp_server.models.catalog import model_choice
 from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action, Policy
-from acp_server.workspace.seen import Sighting
+from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
 
 THINKING_LEVELS = {
@@ -37,7 +37,7 @@ class Controls:
     thinking: str = "auto"  # one of `THINKING_LEVELS`
     mode_was_chosen: bool = False  # by the user, so that settings no longer move it
     barred: Mapping[Mode, str] = field(default_factory=dict)  # with the reason
-    lineup: Lineup = field(default_factory=Lineup)  # what `model` can be
+    available_models: AvailableModels = field(default_factory=AvailableModels)  # what `model` can be
     model_was_chosen: bool = False  # by the user, so that settings no longer move it
     on_model_chosen: list[Callable[[], None]] = field(default_factory=list)
 
@@ -106,6 +106,6 @@ class Agent:
             self.conversation.append(Titled(title))
             self.user.emit(TitleChanged(title))
 
-    def remind(self, text: str, seen: Sequence[Sighting] = ()) -> None:
+    def remind(self, text: str, seen: Sequence[ShownText] = ()) -> None:
         """Tell the model, with its next request. Not for use while calls are running."""
         self.conversation.append(Reminded(f"<notice>\n{text}\n</notice>", seen))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
 
 
 @value_type
-class Opening:
+class SessionRequest:
     """What a front end brings to a session."""
 
     root: Path
@@ -38,7 +38,7 @@ class Opening:
 
 
 class Host(Protocol):
-    def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
+    def open(self, opening: SessionRequest) -> AbstractAsyncContextManager["Session"]:
         """The session's tasks and processes end with the block. Raises `NoAccessError` or another `ConfigError`."""
         ...
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from acp_server.features.routing.routes import Route
 from acp_server.models.errors import ModelError
+from acp_server.models.routes import Route
 
 MAX_HELD = 100
 
@@ -59,23 +59,23 @@ class ExtensionSwitched(NamedTuple):
     on: bool
 
 
-Occurrence = HookRan | Routed | Retrying | GaveUp | OutputCut | CompanionConnected | ExtensionSwitched
-Observer = Callable[[Occurrence], None]
+Observation = HookRan | Routed | Retrying | GaveUp | OutputCut | CompanionConnected | ExtensionSwitched
+Observer = Callable[[Observation], None]
 
 
-def unobserved(occurrence: Occurrence) -> None:
+def unobserved(observation: Observation) -> None:
     pass
 
 
-class Occurrences:
+class Observations:
     """One session's. Those from before it is known who observes are held until then."""
 
     def __init__(self) -> None:
-        self._held: deque[Occurrence] = deque(maxlen=MAX_HELD)
+        self._held: deque[Observation] = deque(maxlen=MAX_HELD)
         self._observer: Observer = self._held.append
 
-    def report(self, occurrence: Occurrence) -> None:
-        self._observer(occurrence)
+    def report(self, observation: Observation) -> None:
+        self._observer(observation)
 
     def send_to(self, observer: Observer) -> None:
         self._observer = observer

@@ -9,10 +9,10 @@ from acp_server.agent.tool import Invocation, Result, Tool
 from acp_server.base.display import Card
 from acp_server.base.values import value_type
 from acp_server.models.errors import ModelError
-from acp_server.models.retry_limits import Patience
+from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.policy.verdicts import Grant
-from acp_server.workspace.seen import Sighting
+from acp_server.workspace.seen import ShownText
 
 if TYPE_CHECKING:
     from acp_server.agent.agent import Agent
@@ -39,7 +39,7 @@ class Expansion:
     """What the model gets for a prompt, or in place of a slash command."""
 
     parts: Sequence[Part] = ()
-    seen: Sequence[Sighting] = ()  # what the parts show of files
+    seen: Sequence[ShownText] = ()  # what the parts show of files
 
     def __add__(self, other: "Expansion") -> "Expansion":
         return Expansion([*self.parts, *other.parts], [*self.seen, *other.seen])
@@ -129,9 +129,9 @@ class Plugin:
     async def before_step(self, agent: "Agent") -> None:
         """The model is about to be asked what to do next."""
 
-    def patience(self, agent: "Agent", patience: Patience) -> Patience:
+    def retry_limits(self, agent: "Agent", retry_limits: RetryLimits) -> RetryLimits:
         """The limits on waits and retries for this step."""
-        return patience
+        return retry_limits
 
     async def before_request(self, agent: "Agent", request: Request) -> Request:
         """Called for each attempt at a step, and once more if a plug-in has just shortened the history."""

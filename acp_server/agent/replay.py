@@ -17,7 +17,7 @@ from acp_server.agent.events import (
 from acp_server.base.display import Card, Terminal, Verbatim
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied
 from acp_server.conversations.plans import plan_in
-from acp_server.models.available import Lineup
+from acp_server.models.available import AvailableModels
 
 
 def replay(line: Sequence[Entry]) -> Iterator[Event]:
@@ -38,10 +38,10 @@ def replay(line: Sequence[Entry]) -> Iterator[Event]:
         yield PlanChanged(steps)
 
 
-def context_used(entry: Entry, lineup: Lineup) -> ContextUsed | None:
+def context_used(entry: Entry, available_models: AvailableModels) -> ContextUsed | None:
     """How full the window was after this entry, if it says."""
     if isinstance(entry, Replied) and entry.usage.input:
-        return ContextUsed(entry.usage.input + entry.usage.output, lineup.window(entry.model))
+        return ContextUsed(entry.usage.input + entry.usage.output, available_models.window(entry.model))
     return None
 
 

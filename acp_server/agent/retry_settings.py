@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.models.retry_limits import Patience
+from acp_server.models.retry_limits import RetryLimits
 
 
-class ConfiguredPatience(Plugin):
+class ConfiguredRetryLimits(Plugin):
     def __init__(self, attempts: Callable[[], int], timeout_ms: Callable[[], int | None]) -> None:
         self._attempts, self._timeout_ms = attempts, timeout_ms
 
-    def patience(self, agent: Agent, patience: Patience) -> Patience:
+    def retry_limits(self, agent: Agent, retry_limits: RetryLimits) -> RetryLimits:
         timeout = self._timeout_ms()
-        stall_seconds = timeout / 1000 if timeout else patience.stall_seconds
-        return dataclasses.replace(patience, attempts=self._attempts(), stall_seconds=stall_seconds)
+        stall_seconds = timeout / 1000 if timeout else retry_limits.stall_seconds
+        return dataclasses.replace(retry_limits, attempts=self._attempts(), stall_seconds=stall_seconds)

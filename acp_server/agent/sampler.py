@@ -18,20 +18,20 @@ from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError, NoReplyError
 from acp_server.models.reply import Ending, Reply
-from acp_server.models.retry_limits import Patience
+from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Part, Request
 
 
 async def sample(agent: Agent, system: str) -> Sequence[Part]:
     """The parts of a complete reply. Raises `Halt` for one that ends the turn, and `ModelError` for none."""
-    patience = Patience()
+    retry_limits = RetryLimits()
     for plugin in agent.plugins:
-        patience = plugin.patience(agent, patience)
-    retries = _Retries(agent, patience)
+        retry_limits = plugin.retry_limits(agent, retry_limits)
+    retries = _Retries(agent, retry_limits)
     while True:
         request, reply = await _request(agent, system), Reply()
         try:
-            await _stream(agent, request, reply, patience.stall_seconds)
+            await _stream(agent, request, reply, retry_limits.stall_seconds)
         except ModelError as error:
             await retries.prepare(request, error, was_shown=any(part.get("text") for part in reply.parts))
         except (anyio.get_cancelled_exc_class(), Halt):
@@ -106,20 +106,20 @@ def _retract(agent: Agent) -> None:
 
 
 class _Retries:
-    def __init__(self, agent: Agent, patience: Patience) -> None:
-        self._agent, self._patience = agent, patience
+    def __init__(self, agent: Agent, retry_limits: RetryLimits) -> None:
+        self._agent, self._retry_limits = agent, retry_limits
         self._failures = 0
         self._unsigned = False
 
     async def prepare(self, request: Request, error: ModelError, *, was_shown: bool) -> None:
         """Return when the step should be tried again. Otherwise raise the error."""
-        agent, attempts = self._agent, self._patience.attempts
+        agent, attempts = self._agent, self._retry_limits.attempts
         self._failures += 1
         if error.fault is Fault.SIGNATURE and not self._unsigned:
             self._unsigned = True
             agent.conversation.append(Unsigned())
         elif error.fault is Fault.PASSING and self._failures < attempts:
-            pause = error.wait + self._patience.pause_after(self._failures)
+            pause = error.wait + self._retry_limits.pause_after(self._failures)
             when = f"in {pause:.0f} s" if pause >= 1 else "now"
             what = "Starting the reply again" if was_shown else "Trying again"
             agent.notice(f"{error.cause} {what} {when} (attempt {self._failures + 1} of {attempts}).")

@@ -8,8 +8,8 @@ from pathlib import Path
 from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Controls
-from acp_server.agent.host import Opening
-from acp_server.agent.observations import Occurrences
+from acp_server.agent.host import SessionRequest
+from acp_server.agent.observations import Observations
 from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
@@ -19,8 +19,8 @@ from acp_server.workspace.workspace import Workspace
 
 
 @value_type
-class Parts:
-    opening: Opening
+class Services:
+    opening: SessionRequest
     arguments: argparse.Namespace
     configuration: Configuration
     env: Mapping[str, str]
@@ -31,4 +31,4 @@ class Parts:
     tasks: TaskGroup  # cancelled when the session closes
     scratch: Path  # private to the session, readable by the model, and made by whoever needs it first
     extensions: Extensions = tuple  # those switched on; see `Configuration.on_change` for when they change
-    occurrences: Occurrences = field(default_factory=Occurrences)
+    observations: Observations = field(default_factory=Observations)

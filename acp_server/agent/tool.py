@@ -17,7 +17,7 @@ from acp_server.base.display import Block, Kind, Location
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain
 from acp_server.models.wire import Blob, Json
-from acp_server.workspace.seen import Sighting
+from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
 
 #: Replaces what a running call's card shows.
@@ -38,7 +38,7 @@ class Result:
     blocks: Sequence[Block] = ()  # for the user
     media: Sequence[Blob] = ()
     failed: bool = False
-    seen: Sequence[Sighting] = ()  # what `text` shows of files. Whoever cuts or replaces the text leaves it out
+    seen: Sequence[ShownText] = ()  # what `text` shows of files. Whoever cuts or replaces the text leaves it out
 
 
 @value_type

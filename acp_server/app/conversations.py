@@ -10,10 +10,10 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.resuming import close_interrupted_calls, recall_files, restore_controls
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.agent.session import Session
 from acp_server.agent.steering import Steering
 from acp_server.config.sections.general import SessionRetention
@@ -21,11 +21,11 @@ from acp_server.conversations.journal import Journal
 from acp_server.conversations.retention import expired
 from acp_server.conversations.store import Store, StoreError
 from acp_server.features.chats.commands import Chats
-from acp_server.features.chats.storing import Keeping
+from acp_server.features.chats.storing import StoringPlugin
 
 
 @contextlib.asynccontextmanager
-async def open_journal(store: Store, opening: Opening) -> AsyncIterator[Journal]:
+async def open_journal(store: Store, opening: SessionRequest) -> AsyncIterator[Journal]:
     if opening.resume is None:
         journal = Journal.new(store, opening.root, opening.new_id)
     else:
@@ -41,10 +41,10 @@ async def open_journal(store: Store, opening: Opening) -> AsyncIterator[Journal]
 class ConversationParts:
     """`plugins` go first among the session's."""
 
-    def __init__(self, parts: Parts, store: Store, journal: Journal, has_providers: Callable[[], bool]) -> None:
+    def __init__(self, parts: Services, store: Store, journal: Journal, has_providers: Callable[[], bool]) -> None:
         self._parts, self._store, self._journal = parts, store, journal
         self._steering = Steering()
-        self._keeping = Keeping(journal.sync, parts.tasks, store.hide)
+        self._keeping = StoringPlugin(journal.sync, parts.tasks, store.hide)
         self.plugins: list[Plugin] = [self._steering, self._keeping, Chats(store, parts.opening.root, has_providers)]
 
     def session(self, agent: Agent) -> Session:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from acp_server.agent.events import CommandsChanged
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.features.custom_commands.plugin import CustomCommands
 from acp_server.features.instructions.discovery import Layout, Source
-from acp_server.features.instructions.plugin import Instructions
+from acp_server.features.instructions.plugin import InstructionsPlugin
 from acp_server.features.skills.plugin import Skills
 from acp_server.policy.places import Places
 
 
-def instructions_plugin(parts: Parts, places: Places) -> Instructions:
+def instructions_plugin(parts: Services, places: Places) -> InstructionsPlugin:
     def layout() -> Layout:
         trust = parts.configuration.snapshot.trust
         return Layout(
@@ -23,10 +23,10 @@ def instructions_plugin(parts: Parts, places: Places) -> Instructions:
             from_extensions=[Source(file, [each.path]) for each in parts.extensions() for file in each.context_files],
         )
 
-    return Instructions(layout)
+    return InstructionsPlugin(layout)
 
 
-def command_and_skill_plugins(parts: Parts, places: Places, built_in: Sequence[Plugin]) -> list[Plugin]:
+def command_and_skill_plugins(parts: Services, places: Places, built_in: Sequence[Plugin]) -> list[Plugin]:
     """They go after `built_in`, whose commands therefore keep their names."""
 
     def changed() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from acp_server.agent.plugin import Plugin, Toolbox
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.app.customs import command_and_skill_plugins, instructions_plugin
 from acp_server.app.models import Models
 from acp_server.app.routing import routing_plugins
@@ -22,7 +22,7 @@ from acp_server.features.hooks.builder import hooks_plugin
 from acp_server.features.ide.builder import companion_plugin
 from acp_server.features.info.about import about_commands
 from acp_server.features.info.auth import auth_command
-from acp_server.features.info.other_commands import Signposts
+from acp_server.features.info.other_commands import OtherCommands
 from acp_server.features.instructions.system_prompt import SystemPrompt
 from acp_server.features.mcp.builder import mcp_plugins
 from acp_server.features.memory.builder import memory_plugins
@@ -39,7 +39,7 @@ _FILE_TOOLS = [READ_FILE, READ_MANY_FILES, LIST_DIRECTORY, GLOB, GREP_SEARCH, RE
 
 
 def all_plugins(
-    parts: Parts,
+    parts: Services,
     places: Places,
     models: Models,
     store: Store,
@@ -79,4 +79,4 @@ def all_plugins(
         bug_plugin(parts, facts),
     ]
     plugins += command_and_skill_plugins(parts, places, tuple(plugins))
-    return [*plugins, *mcp_plugins(parts, places), telemetry_plugin(parts), Signposts()]
+    return [*plugins, *mcp_plugins(parts, places), telemetry_plugin(parts), OtherCommands()]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.app.turnstile import Turnstile
 from acp_server.base.redaction import Redactor
 from acp_server.cli.garbage import spare_the_imports
@@ -36,7 +36,7 @@ class LocalHost:
         if owns_process:
             start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
 
-    def open(self, opening: Opening) -> AbstractAsyncContextManager["Session"]:
+    def open(self, opening: SessionRequest) -> AbstractAsyncContextManager["Session"]:
         from acp_server.app.session import open_session
 
         if self._owns_process:

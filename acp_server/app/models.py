@@ -13,13 +13,13 @@ from acp_server.agent.user import User
 from acp_server.app.settings import connect
 from acp_server.config.configuration import Configuration
 from acp_server.config.layers import Value
-from acp_server.features.routing.picker import LineupFollower
+from acp_server.features.routing.picker import ModelPicker
 from acp_server.models.access import NoAccessError
-from acp_server.models.available import Lineup, own_models
+from acp_server.models.available import AvailableModels, own_models
 from acp_server.models.choices import UserChoices
 from acp_server.models.destinations import Destinations, Log
 from acp_server.models.gemini import Gemini
-from acp_server.models.providers import Line, Providers, allowed_access
+from acp_server.models.providers import GeminiConnection, Providers, allowed_access
 from acp_server.models.switchboard import OwnEndpoints, Switchboard
 from acp_server.models.wire import Model
 
@@ -53,10 +53,10 @@ class _LivePresets:
 class Models:
     def __init__(self, providers: Providers, configuration: Configuration, controls: Controls, log: Log) -> None:
         self._configuration, self._controls = configuration, controls
-        self.line = Line(
+        self.line = GeminiConnection(
             providers, configuration.env, lambda: configuration.settings.security.auth, configuration.command_env
         )
-        self._users_line = Line(
+        self._users_line = GeminiConnection(
             providers, configuration.users_env, lambda: configuration.snapshot.users_own.settings.security.auth
         )
         for line in (self.line, self._users_line):
@@ -65,16 +65,18 @@ class Models:
         # An application's key in the project's plain `.env` does not replace the user's.
         self._endpoints = OwnEndpoints(ChainMap[str, str](configuration.command_env, configuration.env))  # type: ignore[arg-type]
         self._gemini: Gemini | None = None
-        self.lineup = controls.lineup = Lineup(
+        self.available_models = controls.available_models = AvailableModels(
             lambda: own_models(configuration.settings),
             lambda: self.line.has_access,
             lambda: controls.model,
             _LivePresets(lambda: configuration.snapshot.values),
             lambda: configuration.settings.acp_server.routing.web,
         )
-        self.destinations = Destinations(self.lineup, self.choices, log)
+        self.destinations = Destinations(self.available_models, self.choices, log)
         controls.on_model_chosen.append(self.destinations.choose)
-        self.switchboard: Model = Switchboard(self.lineup, self.destinations.check, self.line, self._endpoints)
+        self.switchboard: Model = Switchboard(
+            self.available_models, self.destinations.check, self.line, self._endpoints
+        )
 
     def choices(self) -> UserChoices:
         own, controls = self._configuration.snapshot.users_own, self._controls
@@ -96,19 +98,19 @@ class Models:
         try:
             self._gemini = await connect(self.line, self._configuration, can_ask=can_ask)
         except NoAccessError:
-            if not self.lineup.own():
+            if not self.available_models.own():
                 raise
         await self._check_users_access()
 
     def plugin(self, user: User) -> Plugin:
-        follower = LineupFollower(self.lineup, self.check_access, user)
+        follower = ModelPicker(self.available_models, self.check_access, user)
         self._configuration.on_change(follower.show_changes)
         return follower
 
     def warm_up(self, tasks: TaskGroup) -> None:
         """Only the libraries that the first prompt will need."""
-        own = self.lineup.own_for(self.lineup.meant(self.lineup.chosen()))
-        if first := own or self.lineup.own().get(self._configuration.settings.acp_server.routing.classifier):
+        own = self.available_models.own_for(self.available_models.meant(self.available_models.chosen()))
+        if first := own or self.available_models.own().get(self._configuration.settings.acp_server.routing.classifier):
             tasks.start_soon(self._endpoints.warm_up, first)
         if self._gemini and not own:
             tasks.start_soon(self._gemini.warm_up)
@@ -118,7 +120,7 @@ class Models:
         await self._endpoints.aclose()
 
     def describe(self) -> str:
-        own = ", ".join(dict.fromkeys(model.address for model in self.lineup.own().values()))
+        own = ", ".join(dict.fromkeys(model.address for model in self.available_models.own().values()))
         if not own:
             return self.line.describe()
         return f"{self.line.describe()}, and your own models at {own}" if self.line.has_access else f"only {own}"
@@ -132,6 +134,6 @@ def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
             configuration.env, configuration.settings.security.auth, None, configuration.command_env
         )
     presets = presets_in(configuration.snapshot.values)
-    return Lineup(
+    return AvailableModels(
         lambda: own_models(configuration.settings), lambda: access is not None, presets=lambda: presets
     ).choices()

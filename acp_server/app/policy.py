@@ -1,19 +1,23 @@
 """The policy."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.cli.policy import rules_and_places
 from acp_server.features.checkers.builder import SessionCheckers
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.policies.plugin import Policies
 from acp_server.policy.engine import CheckedPolicy, Engine
 from acp_server.policy.places import Places
 from acp_server.policy.verdicts import Policy
 
 
-def policy_and_plugins(parts: Parts, roster: Roster | None = None) -> tuple[Policy, Places, list[Plugin]]:
+def policy_and_plugins(
+    parts: Services, active_extensions: ActiveExtensions | None = None
+) -> tuple[Policy, Places, list[Plugin]]:
     opening = parts.opening
-    library, places = rules_and_places(parts.configuration, parts.arguments, parts.scratch, opening.more_roots, roster)
+    library, places = rules_and_places(
+        parts.configuration, parts.arguments, parts.scratch, opening.more_roots, active_extensions
+    )
     parts.workspace.roots = lambda: places.roots
     parts.workspace.secret_files = places.secret_files
     checkers = SessionCheckers(parts, lambda: places.roots)

@@ -1,7 +1,7 @@
 """Choosing the model, stopping loops, and counting what was used."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.app.models import Models
 from acp_server.features.info.stats import Statistics
 from acp_server.features.loops.guard import LoopGuard
@@ -15,7 +15,7 @@ from acp_server.models.catalog import resolve_model
 from acp_server.models.meter import Meter
 
 
-def routing_plugins(parts: Parts, models: Models) -> list[Plugin]:
+def routing_plugins(parts: Services, models: Models) -> list[Plugin]:
     configuration, hide, availability = parts.configuration, parts.redactor.hide, Availability()
     is_played_back = bool(parts.arguments.fake_responses)
     consent = DestinationConsent(models.destinations, hide, lambda: models.choices().model())
@@ -39,10 +39,14 @@ def routing_plugins(parts: Parts, models: Models) -> list[Plugin]:
     ]
 
 
-def _classifiers(parts: Parts, availability: Availability) -> list[Classifier]:
+def _classifiers(parts: Services, availability: Availability) -> list[Classifier]:
     settings = parts.configuration.settings
     own = settings.acp_server.routing.classifier
-    names = [own, resolve_model("flash-lite")] if own in parts.controls.lineup.own() else [resolve_model("flash-lite")]
+    names = (
+        [own, resolve_model("flash-lite")]
+        if own in parts.controls.available_models.own()
+        else [resolve_model("flash-lite")]
+    )
     others = [ModelClassifier(parts.model, name, availability) for name in names]
     gemma = settings.experimental.gemma_model_router
     users = parts.configuration.snapshot.users_own.settings.experimental.gemma_model_router

@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.app.settings import sandbox_wish
 from acp_server.features.shell.sandboxed_mode import SandboxedMode
 from sandbox import Backend
 
 
-def sandboxed_mode_plugin(parts: Parts, backend: Callable[[], Awaitable[Backend | None]]) -> SandboxedMode:
+def sandboxed_mode_plugin(parts: Services, backend: Callable[[], Awaitable[Backend | None]]) -> SandboxedMode:
     plugin = SandboxedMode(parts.controls, parts.opening.user, backend)
     # One that is named may be a container, which is too dear to start for a picker.
     if parts.arguments.acp and sandbox_wish(parts.configuration, parts.arguments.sandbox) is None:

@@ -9,9 +9,9 @@ from typing import Any
 import anyio
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.agent.session import Session
 from acp_server.app.conversations import ConversationParts, open_journal
 from acp_server.app.models import Models
@@ -22,7 +22,7 @@ from acp_server.base.redaction import Redactor
 from acp_server.cli.config import configuration_for
 from acp_server.config.extension import Extension
 from acp_server.conversations.store import Store
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.builder import extensions_plugin
 from acp_server.features.secrets.plugin import SecretGuard
 from acp_server.models.meter import Meter
@@ -37,7 +37,7 @@ _CLOSING_SECONDS = 1
 
 @contextlib.asynccontextmanager
 async def open_session(
-    opening: Opening,
+    opening: SessionRequest,
     arguments: argparse.Namespace,
     providers: Providers,
     redactor: Redactor,
@@ -62,14 +62,14 @@ async def open_session(
         conversation, is_live = journal.conversation, not arguments.fake_responses
         workspace = Workspace(opening.root, opening.files)
         scratch = store.scratch(conversation.id)
-        roster = Roster(configuration, arguments.extensions)
-        extensions = await extensions_plugin(roster, redactor, tasks)
-        parts = Parts(
+        active_extensions = ActiveExtensions(configuration, arguments.extensions)
+        extensions = await extensions_plugin(active_extensions, redactor, tasks)
+        parts = Services(
             opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch,
-            lambda: [*roster.switched_on(), *(Extension(path.name, "", path) for path in opening.bundles)],
+            lambda: [*active_extensions.switched_on(), *(Extension(path.name, "", path) for path in opening.bundles)],
         )  # fmt: skip
         of_settings = settings_plugins(parts)
-        policy, places, of_policy = policy_and_plugins(parts, roster)
+        policy, places, of_policy = policy_and_plugins(parts, active_extensions)
         keeping = ConversationParts(parts, store, journal, lambda: models.choices().has_providers)
         of_models = [models.plugin(opening.user)] if is_live else []
         first = [*keeping.plugins, _TakingTurns(turnstile), SecretGuard(redactor), *of_settings, *of_models, extensions]
@@ -87,7 +87,7 @@ async def open_session(
             agent = Agent(
                 conversation, View(workspace, conversation.seen), model, controls, policy, opening.user, plugins
             )
-            agent.report = parts.occurrences.report
+            agent.report = parts.observations.report
             yield keeping.session(agent)
         finally:
             await _close(plugins)
@@ -97,7 +97,7 @@ async def open_session(
 
 @contextlib.asynccontextmanager
 async def _open_models(
-    models: Models, opening: Opening, arguments: argparse.Namespace
+    models: Models, opening: SessionRequest, arguments: argparse.Namespace
 ) -> AsyncIterator[tuple[Models, Meter]]:
     """With the model that the session's parts are given."""
     async with contextlib.aclosing(models):
@@ -106,7 +106,7 @@ async def _open_models(
             await models.connect(can_ask=opening.user.present)
         if arguments.record_responses:
             model = Recorder(model, arguments.record_responses)
-        yield models, Meter(model, taker=models.lineup.taker)
+        yield models, Meter(model, answering_model=models.available_models.answering_model)
 
 
 class _TakingTurns(Plugin):

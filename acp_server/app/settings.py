@@ -6,7 +6,7 @@ import os
 from acp_server.agent.agent import Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
@@ -21,7 +21,7 @@ from acp_server.models.access import KEY_VARIABLES, NoAccessError, method_named_
 from acp_server.models.catalog import model_choice
 from acp_server.models.gemini import Gemini
 from acp_server.models.headers import extra_headers, secrets_in
-from acp_server.models.providers import Line
+from acp_server.models.providers import GeminiConnection
 from acp_server.policy.modes import Mode
 from acp_server.workspace.ignoring import IgnoreOptions
 
@@ -59,7 +59,7 @@ def barred_modes(configuration: Configuration, sandbox_flag: str | bool | None) 
     return barred
 
 
-async def connect(line: Line, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
+async def connect(line: GeminiConnection, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
     """None if access waits in the `.env` of a folder that the user has yet to be asked about."""
     try:
         return await line.connect()
@@ -72,7 +72,7 @@ async def connect(line: Line, configuration: Configuration, *, can_ask: bool) ->
         raise NoAccessError(f"{error} {waiting.path} is not read, since the folder is not trusted.") from None
 
 
-def settings_plugins(parts: Parts) -> list[Plugin]:
+def settings_plugins(parts: Services) -> list[Plugin]:
     configuration = parts.configuration
     follower = _SessionFollower(parts)
     follower.apply()
@@ -89,7 +89,7 @@ def settings_plugins(parts: Parts) -> list[Plugin]:
 
 
 class _SessionFollower:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Services) -> None:
         self._parts = parts
         self._settings = parts.configuration.settings
         self._model_name: str | None = None

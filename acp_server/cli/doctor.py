@@ -40,7 +40,7 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.ide.status import status as ide_status
 from acp_server.features.shell.builder import shell_options
 from acp_server.models.access import SIGN_IN_HELP
@@ -145,9 +145,11 @@ def check_folders() -> Iterator[Finding]:
 
 def check_configuration() -> Iterator[Finding]:
     configuration, flags = Configuration(Path.cwd()), agent_parser().parse_args([])
-    roster = Roster(configuration)
-    roster.entries = roster.read()
-    library, _ = rules_and_places(configuration, flags, paths.state_dir() / "scratch", roster=roster)
+    active_extensions = ActiveExtensions(configuration)
+    active_extensions.entries = active_extensions.read()
+    library, _ = rules_and_places(
+        configuration, flags, paths.state_dir() / "scratch", active_extensions=active_extensions
+    )
     of_network = Network.of(configuration.env).problems()  # they have a check of their own
     problems = [problem for problem in configuration.problems if problem not in of_network]
     for problem in problems:

@@ -15,9 +15,9 @@ from acp_server.config.files import ConfigError
 from acp_server.config.jsonc_edit import remove_value, set_value
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.config.secret_variables import SecretFile
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.mcp.entry_secrets import secrets_file, without_secrets
-from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.link import McpContext, ServerLink
 from acp_server.features.mcp.servers import STORED_SECRET, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switch
 from acp_server.models.headers import checked
@@ -160,15 +160,15 @@ def _pairs(given: Sequence[str], separator: str, flag: str) -> dict[str, str]:
 
 
 def _specs(configuration: Configuration) -> list[Spec]:
-    roster = Roster(configuration)
-    roster.entries = roster.read()
-    extensions = roster.switched_on()
+    active_extensions = ActiveExtensions(configuration)
+    active_extensions.entries = active_extensions.read()
+    extensions = active_extensions.switched_on()
     return gather(configuration.settings, extensions, {}, trusted=configuration.trusted, disabled=disabled_servers())
 
 
 async def _list() -> int:
     configuration = Configuration(Path.cwd())
-    links = [Link(spec, Surroundings(configuration.root, configuration.env)) for spec in _specs(configuration)]
+    links = [ServerLink(spec, McpContext(configuration.root, configuration.env)) for spec in _specs(configuration)]
     async with anyio.create_task_group() as tasks:
         for link in links:
             tasks.start_soon(link.run)
@@ -186,7 +186,7 @@ async def _list() -> int:
     return 0 if all_well and not unaccepted else 1
 
 
-def _line(link: Link) -> str:
+def _line(link: ServerLink) -> str:
     """Without arguments or addresses, which can hold keys."""
     config = link.spec.config
     way = "remote" if config.address else os.path.basename(config.command or "")

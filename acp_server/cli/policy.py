@@ -12,11 +12,11 @@ from acp_server.cli.config import configuration_for
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import gemini_dir, state_dir, system_dir
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.policy.engine import Engine
 from acp_server.policy.explain import explain_ruling
 from acp_server.policy.flags import Flags
-from acp_server.policy.library import Library
+from acp_server.policy.library import RuleLibrary
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 from acp_server.policy.sources import built_in_tools
@@ -34,8 +34,8 @@ def rules_and_places(
     arguments: argparse.Namespace,
     scratch: Path,
     more_roots: Sequence[Path] = (),
-    roster: Roster | None = None,
-) -> tuple[Library, Places]:
+    active_extensions: ActiveExtensions | None = None,
+) -> tuple[RuleLibrary, Places]:
     root = configuration.root
 
     def roots() -> list[Path]:
@@ -46,8 +46,10 @@ def rules_and_places(
 
     places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
     flags = Flags(arguments.policy, arguments.admin_policy, arguments.allowed_tools, arguments.allowed_mcp_server_names)
-    roster = roster or Roster(configuration)
-    library: Library = Library(configuration, flags, places.resolve, roster.policy_folders, roster.rules)
+    active_extensions = active_extensions or ActiveExtensions(configuration)
+    library: RuleLibrary = RuleLibrary(
+        configuration, flags, places.resolve, active_extensions.policy_folders, active_extensions.rules
+    )
     return library, places
 
 
@@ -65,9 +67,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     configuration = configuration_for(Path.cwd(), arguments)
-    roster = Roster(configuration, arguments.extensions)
-    roster.entries = roster.read()
-    library, places = rules_and_places(configuration, arguments, state_dir() / "scratch", roster=roster)
+    active_extensions = ActiveExtensions(configuration, arguments.extensions)
+    active_extensions.entries = active_extensions.read()
+    library, places = rules_and_places(
+        configuration, arguments, state_dir() / "scratch", active_extensions=active_extensions
+    )
     mode = arguments.approval_mode or Mode(configuration.settings.general.default_approval_mode)
     action = _action(arguments, mode, places, configuration.settings.mcp_servers)
     engine = Engine(library, places, interactive=lambda: not arguments.non_interactive)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.app.host import LocalHost
 from acp_server.app.models import listed_models, presets_in
 from acp_server.app.settings import barred_modes, learn_keys
@@ -111,7 +111,7 @@ class ScriptRun:
             streams.tell(_RAW_WARNING)
         console = Console(streams, self._printer, self._outcome, raw=flags.raw_output or flags.accept_raw_output_risk)
         resume = await self._to_resume(root, configuration)
-        async with self._host.open(Opening(root, console, resume=resume, new_id=flags.session_id)) as session:
+        async with self._host.open(SessionRequest(root, console, resume=resume, new_id=flags.session_id)) as session:
             await console.answer(session, prompt, piped)
 
     def _check(self, configuration: Configuration) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
-from acp_server.config.definition_folders import Stock, Tier
+from acp_server.config.definition_folders import Definitions, Tier
 from acp_server.config.files import ConfigError
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.sources import shown, staged
 from acp_server.features.shell.text import visible
 from acp_server.features.skills import managing
@@ -60,10 +60,10 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _found(configuration: Configuration) -> Stock[Skill]:
-    roster = Roster(configuration)
-    roster.entries = roster.read()
-    return read_skills(skill_folders(configuration, roster.switched_on()))
+def _found(configuration: Configuration) -> Definitions[Skill]:
+    active_extensions = ActiveExtensions(configuration)
+    active_extensions.entries = active_extensions.read()
+    return read_skills(skill_folders(configuration, active_extensions.switched_on()))
 
 
 def _list(configuration: Configuration, *, built_in: bool) -> int:

@@ -30,19 +30,19 @@ class Folder:
 
 
 @value_type
-class Stock(Generic[T]):
+class Definitions(Generic[T]):
     items: Mapping[str, T]
     problems: Sequence[str]  # one for each file that was left out
 
 
-class Shelf(Generic[T]):
+class DefinitionFolders(Generic[T]):
     """Making one does no I/O."""
 
     def __init__(
         self,
         configuration: Configuration,
         folders: Callable[[], Sequence[Folder]],
-        read: Callable[[Sequence[Folder]], Stock[T]],
+        read: Callable[[Sequence[Folder]], Definitions[T]],
         watched: Callable[[Path], Iterable[Path]],
         changed: Callable[[], None],
     ) -> None:
@@ -50,11 +50,11 @@ class Shelf(Generic[T]):
         self._configuration, self._folders, self._read = configuration, folders, read
         self._watched, self._changed = watched, changed
         self._read_from: Sequence[Folder] | None = None
-        self._stock: Stock[T] | None = None
+        self._stock: Definitions[T] | None = None
         self._told: Sequence[str] = ()
 
     @property
-    def stock(self) -> Stock[T]:
+    def stock(self) -> Definitions[T]:
         if self._stock is None:
             self._configuration.watch(self._paths, self.reload)
             self._configuration.on_change(self.reload)

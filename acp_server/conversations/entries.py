@@ -14,7 +14,7 @@ from acp_server.conversations.plans import Planned, Tracked
 from acp_server.models.custody import Extent
 from acp_server.models.reply import Usage
 from acp_server.models.wire import Blob, Part
-from acp_server.workspace.seen import Sighting
+from acp_server.workspace.seen import ShownText
 
 #: A part is stored as it came, with fields that we do not know and faults that the history mends.
 AnyPart = Annotated[Part, GetPydanticSchema(lambda _, schema_of: schema_of(dict[str, Any]))]
@@ -32,7 +32,7 @@ class Prompted:
 
     shown: Sequence[str | Link]
     parts: Sequence[AnyPart]
-    seen: Sequence[Sighting] = ()
+    seen: Sequence[ShownText] = ()
     type: Literal["prompted"] = "prompted"
 
 
@@ -53,7 +53,7 @@ class CallFinished:
     failed: bool = False
     media: Sequence[Blob] = ()
     card: Card | None = None
-    seen: Sequence[Sighting] = ()
+    seen: Sequence[ShownText] = ()
     type: Literal["call_finished"] = "call_finished"
 
 
@@ -62,7 +62,7 @@ class Reminded:
     """Words for the model alone."""
 
     text: str
-    seen: Sequence[Sighting] = ()
+    seen: Sequence[ShownText] = ()
     type: Literal["reminded"] = "reminded"
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from acp_server.features.routing.routes import Trouble
+from acp_server.models.routes import Trouble
 
 
 class Availability:

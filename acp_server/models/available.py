@@ -55,7 +55,7 @@ def own_models(settings: "Settings") -> dict[str, OwnModel]:
 
 
 @value_type
-class Lineup:
+class AvailableModels:
     """Live: it follows settings, access and the user's choice."""
 
     own: Callable[[], Mapping[str, OwnModel]] = dict
@@ -105,7 +105,7 @@ class Lineup:
     def answering(self, model: str) -> str:
         return own.id if (own := self.own_for(model)) else model
 
-    def taker(self, request: Request) -> str:
+    def answering_model(self, request: Request) -> str:
         """Only Gemini has tools of its own, such as search."""
         if request.builtin_tools:
             return resolve_model(self.web() or request.model)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
-from acp_server.models.available import Lineup, own_models
+from acp_server.models.available import AvailableModels, own_models
 from acp_server.models.catalog import AUTO, GOOGLE_PATHS, model_choice
 from acp_server.models.custody import GEMINI, UNKNOWN
 from acp_server.models.errors import ModelError
@@ -44,54 +44,56 @@ class UserChoices:
             return GEMINI
         if self.doubt():
             return UNKNOWN
-        lineup = self._lineup(self._choice())
-        own = lineup.own_for(lineup.meant(lineup.chosen()))
+        available_models = self._available_models(self._choice())
+        own = available_models.own_for(available_models.meant(available_models.chosen()))
         return own.provider_name if own else GEMINI
 
     def model(self) -> str:
         """The name that their choice leads to, or nothing if it is no name."""
         try:
-            return self._lineup(self._choice()).meant(self._choice())
+            return self._available_models(self._choice()).meant(self._choice())
         except ConfigError:
             return ""
 
     def doubt(self) -> str:
         """Why their choice cannot be made out, if it cannot."""
         try:
-            lineup = self._lineup(self._choice())
-            lineup.preset(lineup.chosen())
+            available_models = self._available_models(self._choice())
+            available_models.preset(available_models.chosen())
         except (ConfigError, ModelError) as error:
             return error.cause if isinstance(error, ModelError) else str(error)
-        if lineup.chosen_own():
+        if available_models.chosen_own():
             return ""
-        meant = lineup.meant(lineup.chosen())
+        meant = available_models.meant(available_models.chosen())
         # An alias or an override can move any name, whereas a lost name or provider only changes what `auto` means.
         is_default = meant == AUTO and not (self.picked and self.has_own_gemini)
         at_stake = (_PROVIDERS, _MODEL) if is_default else ()
         if lost := sorted(key for key in self.lost if key in at_stake or key.startswith("modelConfigs.")):
             return f"A fault in your settings may have cost `{lost[0]}`."
-        if not lineup.is_googles(meant):
+        if not available_models.is_googles(meant):
             return f"No provider lists the model {meant}. If your Gemini gateway has it, write models/{meant}."
         return ""
 
     def moved(self, choice: str, agent: str | None, picked: str, *, is_users: bool) -> str | None:
         """The provider that they name for an agent's step: by an override, or by `choice` if they wrote that."""
-        lineup = self._lineup(choice)
+        available_models = self._available_models(choice)
         try:
-            preset = lineup.preset(choice, agent, picked)
+            preset = available_models.preset(choice, agent, picked)
         except ModelError:
             return None
         model = preset.model if preset else choice
         is_named = is_users or (preset is not None and model != preset.named)
-        return own.provider_name if is_named and (own := lineup.own().get(model)) else None
+        return own.provider_name if is_named and (own := available_models.own().get(model)) else None
 
     def _choice(self) -> str:
         return self.picked or model_choice(self.settings.model.name)
 
-    def _lineup(self, choice: str) -> Lineup:
+    def _available_models(self, choice: str) -> AvailableModels:
         def has_gemini() -> bool:
             """A project's key serves whoever asks for Gemini, and does not change what `auto` means."""
-            return self.has_gemini and (self.has_own_gemini or lineup.meant(choice) != AUTO)
+            return self.has_gemini and (self.has_own_gemini or available_models.meant(choice) != AUTO)
 
-        lineup = Lineup(lambda: own_models(self.settings), has_gemini, lambda: choice, lambda: self.presets)
-        return lineup
+        available_models = AvailableModels(
+            lambda: own_models(self.settings), has_gemini, lambda: choice, lambda: self.presets
+        )
+        return available_models

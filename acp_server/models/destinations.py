@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from acp_server.base.values import value_type
-from acp_server.models.available import Lineup
+from acp_server.models.available import AvailableModels
 from acp_server.models.choices import UserChoices
 from acp_server.models.custody import GEMINI, UNKNOWN, Custody, Extent, title_of
 from acp_server.models.errors import Fault, ModelError, unlisted
@@ -44,8 +44,8 @@ class NotChosenError(ModelError):
 
 
 class Destinations:
-    def __init__(self, lineup: Lineup, choices: Callable[[], UserChoices], log: Log) -> None:
-        self._lineup, self._choices, self._log = lineup, choices, log
+    def __init__(self, available_models: AvailableModels, choices: Callable[[], UserChoices], log: Log) -> None:
+        self._available_models, self._choices, self._log = available_models, choices, log
 
     def choose(self) -> None:
         """The user has just chosen a model, and so the conversation's provider."""
@@ -68,18 +68,18 @@ class Destinations:
 
     def grant_if_named(self, request: Request, choice: str, agent: str | None, picked: str, *, is_users: bool) -> None:
         """Take the user's own settings as a yes, where they name the provider of this step. See `UserChoices.moved`."""
-        provider, extent = self._lineup.provider(request), self._extent(request)
+        provider, extent = self._available_models.provider(request), self._extent(request)
         if extent is not Extent.OWNER and provider == self._choices().moved(choice, agent, picked, is_users=is_users):
             self.grant(provider, extent)
 
     def check(self, request: Request) -> None:
         """Raises `NotChosenError` for what needs a yes, and another `ModelError` for what no yes can mend."""
         self.settle()
-        provider, extent, choices = self._lineup.provider(request), self._extent(request), self._choices()
-        if not self._lineup.chosen_own():  # which takes every request that names no other of the user's own
-            for name in (self._lineup.meant(self._lineup.chosen()), request.model):
-                self._lineup.refuse_slip(name)
-                if name not in self._lineup.own() and choices.may_have_lost(name):
+        provider, extent, choices = self._available_models.provider(request), self._extent(request), self._choices()
+        if not self._available_models.chosen_own():  # which takes every request that names no other of the user's own
+            for name in (self._available_models.meant(self._available_models.chosen()), request.model):
+                self._available_models.refuse_slip(name)
+                if name not in self._available_models.own() and choices.may_have_lost(name):
                     raise unlisted(name)
         if request.owner not in (None, provider):
             raise ModelError(Fault.OTHER, f"That conversation does not belong to {title_of(provider)}.")
@@ -87,9 +87,9 @@ class Destinations:
             return
         if request.purpose == ROUTING and request.model == choices.settings.acp_server.routing.classifier:
             return
-        if request.builtin_tools and self._lineup.is_googles(choices.settings.acp_server.routing.web):
+        if request.builtin_tools and self._available_models.is_googles(choices.settings.acp_server.routing.web):
             return
-        model = self._lineup.taker(request)
+        model = self._available_models.answering_model(request)
         raise NotChosenError(Crossing(model, provider, extent, self._reason(choices), self._way_out(model, extent)))
 
     def allows(self, request: Request) -> bool:
@@ -101,7 +101,9 @@ class Destinations:
 
     def _extent(self, request: Request) -> Extent:
         """Side requests follow the session's model, and can hold all that its own requests do."""
-        if self._lineup.provider(request) == self._lineup.provider(Request(self._lineup.chosen(), ())):
+        if self._available_models.provider(request) == self._available_models.provider(
+            Request(self._available_models.chosen(), ())
+        ):
             return Extent.OWNER
         if request.builtin_tools:
             return Extent.WEB
@@ -109,7 +111,11 @@ class Destinations:
 
     def _reason(self, choices: UserChoices) -> str:
         if self.owner:
-            cause = f", but this project's settings or .env name {self._lineup.chosen()}" if choices.overruled else ""
+            cause = (
+                f", but this project's settings or .env name {self._available_models.chosen()}"
+                if choices.overruled
+                else ""
+            )
             return f"This conversation belongs to {title_of(self.owner)}{cause}."
         return choices.doubt() or "It was not clear which provider this conversation was meant for."
 

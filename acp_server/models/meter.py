@@ -24,15 +24,18 @@ class Exchange:
 
 class Meter:
     def __init__(
-        self, model: Model, stats: Stats | None = None, taker: Callable[[Request], str] = lambda request: request.model
+        self,
+        model: Model,
+        stats: Stats | None = None,
+        answering_model: Callable[[Request], str] = lambda request: request.model,
     ) -> None:
-        """`taker` names the model that will really answer."""
-        self._model, self._taker = model, taker
+        """`answering_model` names the model that will really answer."""
+        self._model, self._answering_model = model, answering_model
         self.stats = stats or Stats()
         self.listeners: list[Callable[[Exchange], None]] = []  # told of each request as it ends, in its task
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        exchange = Exchange(request, self._taker(request))
+        exchange = Exchange(request, self._answering_model(request))
         row = self.stats.of_model(exchange.model, request.purpose)
         row.requests += 1
         usage: Json = {}

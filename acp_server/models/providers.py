@@ -115,7 +115,7 @@ class Providers:
         return used
 
 
-class Line:
+class GeminiConnection:
     """One session's way to its model. It follows a sign-in or sign-out, and looks again after a refusal."""
 
     def __init__(

@@ -10,7 +10,7 @@ MAX_PAUSE_SECONDS = 30  # on top of the delay that the API asks for
 
 
 @value_type
-class Patience:
+class RetryLimits:
     attempts: int = 5
     stall_seconds: float = 300
     first_pause_seconds: float = 0.5

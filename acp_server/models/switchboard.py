@@ -10,7 +10,7 @@ import anyio
 from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.models.access import check_key
-from acp_server.models.available import Lineup, OwnModel
+from acp_server.models.available import AvailableModels, OwnModel
 from acp_server.models.custody import GEMINI
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.wire import Json, Model, Request
@@ -60,14 +60,18 @@ class Switchboard:
     """The only way from a session to a provider."""
 
     def __init__(
-        self, lineup: Lineup, check: Callable[[Request], None], gemini: Model, endpoints: OwnEndpoints
+        self,
+        available_models: AvailableModels,
+        check: Callable[[Request], None],
+        gemini: Model,
+        endpoints: OwnEndpoints,
     ) -> None:
         """`check` is `Destinations.check`."""
-        self._lineup, self._check, self._gemini, self._endpoints = lineup, check, gemini, endpoints
+        self._available_models, self._check, self._gemini, self._endpoints = available_models, check, gemini, endpoints
 
     def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         self._check(request)
-        name = self._lineup.taker(request)
-        if self._lineup.provider(request) == GEMINI:
+        name = self._available_models.answering_model(request)
+        if self._available_models.provider(request) == GEMINI:
             return self._gemini.stream(dataclasses.replace(request, model=name))
-        return self._endpoints.stream(request, self._lineup.own()[name])
+        return self._endpoints.stream(request, self._available_models.own()[name])

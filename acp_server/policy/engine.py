@@ -13,7 +13,7 @@ from acp_server.base.values import value_type
 from acp_server.policy import as_edits
 from acp_server.policy.approvals import Approval, candidates
 from acp_server.policy.checking import Checker, CheckerSpec, objection
-from acp_server.policy.library import Library
+from acp_server.policy.library import RuleLibrary
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places, path_arguments
 from acp_server.policy.rulebook import Finding, Question, Rulebook, strictest
@@ -55,7 +55,7 @@ class Ruling:
 
 
 class Engine:
-    def __init__(self, library: Library, places: Places, *, interactive: Callable[[], bool]) -> None:
+    def __init__(self, library: RuleLibrary, places: Places, *, interactive: Callable[[], bool]) -> None:
         self._library, self._places, self._interactive = library, places, interactive
 
     def hides(self, action: Action) -> bool:

@@ -20,7 +20,7 @@ from acp_server.policy.tool_names import suggestion
 
 
 @value_type
-class Edition:
+class LoadedRules:
     """The rules at one moment."""
 
     rulebook: Rulebook
@@ -30,7 +30,7 @@ class Edition:
     warnings: Sequence[str]
 
 
-class Library:
+class RuleLibrary:
     def __init__(
         self,
         configuration: Configuration,
@@ -99,7 +99,7 @@ class Library:
             sources += [Source(folder, Tier.EXTENSION) for folder in self._extension_folders()]
         return sources, warnings
 
-    def _load(self) -> Edition:
+    def _load(self) -> LoadedRules:
         sources, warnings = self._sources()
         loaded = self._loader.load(sources)
         rules = [*loaded.rules, *setting_rules(self.settings, self._configuration.snapshot.unaccepted)]
@@ -113,7 +113,7 @@ class Library:
                 warnings.append(f"{error} Its approvals are not used; mend it, or run /policies forget.")
         checkers = Index(sorted(loaded.checkers, key=lambda rule: -rule.rank))
         has_patterns = any(rule.when.pattern for rule in rules)
-        return Edition(Rulebook([*rules, *default_rules()]), checkers, has_patterns, loaded.faults, warnings)
+        return LoadedRules(Rulebook([*rules, *default_rules()]), checkers, has_patterns, loaded.faults, warnings)
 
 
 def _slips(rules: Iterable[Rule]) -> Iterator[str]:

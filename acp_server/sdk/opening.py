@@ -11,7 +11,7 @@ from typing import Any, Literal
 import anyio
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.app.host import LocalHost
 from acp_server.cli.arguments import agent_parser
 from acp_server.features.hooks.definitions import read_hooks
@@ -46,7 +46,9 @@ async def open_conversation(
     own = [(tool, as_internal(tool)) for tool in (each if isinstance(each, Tool) else Tool(each) for each in tools)]
     flags = _flags(model, mode, trust, allowed=[made.name for tool, made in own if not tool.needs_approval])
     program, files = Program(approve), None if buffers is None else Buffers(root, buffers)
-    opening = Opening(root, program, files, resume=resume, hooks=_written(hooks), tools=[made for _, made in own])
+    opening = SessionRequest(
+        root, program, files, resume=resume, hooks=_written(hooks), tools=[made for _, made in own]
+    )
     host = LocalHost(flags, owns_process=False)
     raised: BaseException | None = None  # by the block; kept out of the task groups, which would wrap it
     try:
@@ -83,7 +85,7 @@ def _written(hooks: Sequence[Hook]) -> dict[str, Any]:
     return written
 
 
-def _check(agent: Agent, opening: Opening, mode: Mode | None) -> None:
+def _check(agent: Agent, opening: SessionRequest, mode: Mode | None) -> None:
     if mode and (reason := agent.controls.barred.get(mode)):
         raise Error(reason)
     names = Counter(name for tool in agent.tools() for name in (tool.name, *tool.aliases))

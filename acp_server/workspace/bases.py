@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from acp_server.base.values import value_type
 from acp_server.workspace.merge import Conflict, merge, text_changes
-from acp_server.workspace.seen import Sighting
+from acp_server.workspace.seen import ShownText
 
 
 @value_type
@@ -64,18 +64,18 @@ class Base:
         )
 
 
-def base_of(sightings: Sequence[Sighting], text_of: Callable[[str | None], str | None]) -> Base | None:
+def base_of(shown_texts: Sequence[ShownText], text_of: Callable[[str | None], str | None]) -> Base | None:
     """The last text that the model knew in full, with its own edits since; or else the last that it knew in part."""
     latest: Base | None = None
     believed: str | None = None
-    for sighting in sightings:
-        text, before = text_of(sighting.text), text_of(sighting.replaced)
+    for shown_text in shown_texts:
+        text, before = text_of(shown_text.text), text_of(shown_text.replaced)
         if text is None:
             latest = believed = None
-        elif sighting.lines is None:
+        elif shown_text.lines is None:
             latest = Base.whole(text)
-        elif not sighting.own:
-            latest = (latest or Base.unread(text)).showing(text, sighting.lines)
+        elif not shown_text.own:
+            latest = (latest or Base.unread(text)).showing(text, shown_text.lines)
         elif latest and before is not None:
             latest = latest.showing(before, ()).edited(text)
             merged = None if believed is None else merge(before, believed, text)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from acp_server.base.values import value_type
 from acp_server.config.watching import WATCHER
 from acp_server.workspace import disk
-from acp_server.workspace.seen import Seen, Sighting
+from acp_server.workspace.seen import Seen, ShownText
 from acp_server.workspace.workspace import Workspace
 
 RECENT_FILES = 64  # read again at each prompt, since typing leaves no trace on disk
@@ -15,7 +15,7 @@ MAX_NOTICE_FILES = 20
 @value_type
 class Notice:
     text: str = ""
-    seen: Sequence[Sighting] = ()  # of the files that have gone
+    seen: Sequence[ShownText] = ()  # of the files that have gone
 
 
 @value_type
@@ -24,10 +24,10 @@ class _Checked:
     saved: int | None
 
 
-class News:
+class ChangeWatch:
     def __init__(self, workspace: Workspace, seen: Seen) -> None:
         self._workspace, self._seen = workspace, seen
-        self._checked: dict[int, tuple[Sighting, _Checked]] = {}  # by the sighting's id, which holding it keeps unique
+        self._checked: dict[int, tuple[ShownText, _Checked]] = {}  # by the sighting's id, which holding it keeps unique
         self._checked_at: tuple[int | None, int] | None = None
 
     async def changes(self, thorough: bool) -> Notice:
@@ -39,34 +39,34 @@ class News:
         moment = (events, workspace.disk_changes)
         if not thorough and events is not None and moment == self._checked_at:
             return Notice()
-        sightings = [sighting for sighting in self._seen.latest() if sighting.text is not None]
-        self._checked = {id(each): self._checked.get(id(each)) or self._first(each) for each in sightings}
-        recent = {id(each) for each in sightings[-RECENT_FILES:]} if thorough else set()
+        shown_texts = [shown_text for shown_text in self._seen.latest() if shown_text.text is not None]
+        self._checked = {id(each): self._checked.get(id(each)) or self._first(each) for each in shown_texts}
+        recent = {id(each) for each in shown_texts[-RECENT_FILES:]} if thorough else set()
         doubtful = [
-            (sighting, workspace.under_root(sighting.path), checked, saved)
-            for key, (sighting, checked) in self._checked.items()
-            if (saved := disk.changed_ns(sighting.path)) != checked.saved or key in recent
+            (shown_text, workspace.under_root(shown_text.path), checked, saved)
+            for key, (shown_text, checked) in self._checked.items()
+            if (saved := disk.changed_ns(shown_text.path)) != checked.saved or key in recent
         ]
         found = await workspace.snapshots(path for _, path, _, _ in doubtful)
         self._checked_at = moment
 
         news, gone = [], []
-        for sighting, path, checked, saved in doubtful:
+        for shown_text, path, checked, saved in doubtful:
             if path not in found:
                 continue
             text = found[path].text
             present = None if text is None else await workspace.name_text(text, keep=False)
-            self._checked[id(sighting)] = sighting, _Checked(present, saved)
+            self._checked[id(shown_text)] = shown_text, _Checked(present, saved)
             if present is None:
                 gone.append(workspace.gone(path))
             if present != checked.text:
-                what = "your last edit was reverted" if present == sighting.replaced else "changed"
+                what = "your last edit was reverted" if present == shown_text.replaced else "changed"
                 news.append(f"- {workspace.display(path)}: {what if present else 'deleted'}")
         if len(news) > MAX_NOTICE_FILES:
             news[MAX_NOTICE_FILES:] = [f"- and {len(news) - MAX_NOTICE_FILES} more"]
         heading = "These files changed since you last saw them. Read them again before you rely on them:"
         return Notice("\n".join([heading, *news]), gone) if news else Notice()
 
-    def _first(self, sighting: Sighting) -> tuple[Sighting, _Checked]:
-        self._workspace.watch(sighting.path)
-        return sighting, _Checked(sighting.found or sighting.text, sighting.saved)
+    def _first(self, shown_text: ShownText) -> tuple[ShownText, _Checked]:
+        self._workspace.watch(shown_text.path)
+        return shown_text, _Checked(shown_text.found or shown_text.text, shown_text.saved)

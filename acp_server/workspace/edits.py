@@ -11,7 +11,7 @@ from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
 from acp_server.workspace.merge import merge, text_changes
 from acp_server.workspace.placing import Quote
-from acp_server.workspace.seen import Sighting, ranges
+from acp_server.workspace.seen import ShownText, ranges
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import State
 from acp_server.workspace.workspace import Workspace
@@ -31,7 +31,7 @@ class Applied:
     after: str
     shown: str  # for the card: `after`, less the editor's tidying of lines that the edit may not have touched
     note: str  # for the model
-    seen: Sighting
+    seen: ShownText
     kept: Path | None = None  # a copy of the version on disk that the editor's text replaced
 
 
@@ -88,7 +88,7 @@ class Writer:
         after = text if written is None else written
         shown = text if _only_trimmed(text, after) else after
         note = " ".join(_notes(edit, text, written, kept))
-        return Applied(now.on_screen, after, shown, note, await self._sighting(edit, now, text, after), kept)
+        return Applied(now.on_screen, after, shown, note, await self._shown_text(edit, now, text, after), kept)
 
     async def merged(self, path: Path, base: str, theirs: str, ours: str) -> str:
         """Both changes together. Raises `FileError` where ours has no one place."""
@@ -112,7 +112,7 @@ class Writer:
         message = f"{self._workspace.display(path)} was not changed: {cause}."
         if unshown is not None:
             message += f" The differences are too long to quote in full: read the file from line {unshown + 1}."
-        return FileError(message, excerpt=excerpt, seen=[await self._workspace.sighting(path, present, shown)])
+        return FileError(message, excerpt=excerpt, seen=[await self._workspace.shown_text(path, present, shown)])
 
     async def _place(self, edit: Edit, now: Snapshot) -> str:
         if edit.before is None:
@@ -137,13 +137,13 @@ class Writer:
         style = edit.source if isinstance(edit.source, str) else ""
         return await self._workspace.write(now, text, style)
 
-    async def _sighting(self, edit: Edit, now: Snapshot, text: str, after: str) -> Sighting:
+    async def _shown_text(self, edit: Edit, now: Snapshot, text: str, after: str) -> ShownText:
         workspace = self._workspace
         if isinstance(edit.source, str):
             believed, lines = encoding.with_original_bytes(encoding.normalise(edit.source), text), None
         else:
             believed, lines = (now.text or "") if edit.is_altered else text, list[tuple[int, int]]()
-        seen = await workspace.sighting(edit.path, believed, lines)
+        seen = await workspace.shown_text(edit.path, believed, lines)
         replaced = None if now.text is None else await workspace.name_text(now.text)
         return replace(
             seen, own=True, replaced=replaced, found=None if after == believed else await workspace.name_text(after)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from acp_server.workspace.seen import Sighting
+from acp_server.workspace.seen import ShownText
 
 
 class FileError(Exception):
     """A file that cannot be read or changed. The message, written for the model, gives the cause and the way out."""
 
-    def __init__(self, message: str, *, excerpt: str = "", seen: Sequence[Sighting] = ()) -> None:
+    def __init__(self, message: str, *, excerpt: str = "", seen: Sequence[ShownText] = ()) -> None:
         """Lines quoted from the file go in `excerpt`, so that a model that may not read it is spared them."""
         super().__init__(message)
         self.excerpt = excerpt

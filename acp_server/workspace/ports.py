@@ -86,7 +86,7 @@ def unheard(landed: bool | None) -> None:
     """The `Outcome` where there is no journal."""
 
 
-class Journal(Protocol):
+class ChangeRecorder(Protocol):
     """Hears of each of the agent's changes before it is made, and of its outcome after. None is no file."""
 
     async def writing(self, path: Path, before: str | None, after: str, *, discards: bool = False) -> Outcome:

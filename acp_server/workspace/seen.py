@@ -11,7 +11,7 @@ MAX_KEPT_CHARACTERS = 100_000_000
 
 
 @value_type
-class Sighting:
+class ShownText:
     """A part of a prompt or a result showed the model something of a file. Texts are named by their `digest`."""
 
     path: Path  # with no symbolic links in it
@@ -25,49 +25,51 @@ class Sighting:
 
 class Seen:
     def __init__(self) -> None:
-        self._known: dict[Path, list[Sighting]] = {}  # the file seen last comes last
-        self._on_the_way: list[Sighting] = []
+        self._known: dict[Path, list[ShownText]] = {}  # the file seen last comes last
+        self._on_the_way: list[ShownText] = []
 
-    def show(self, sightings: Iterable[Sighting]) -> None:
+    def show(self, shown_texts: Iterable[ShownText]) -> None:
         """They count once the model has replied: a write that is sent with the read of its file is made blind."""
-        for sighting in sightings:
-            self._on_the_way.append(sighting)
-            if sighting.own:
-                self._learn(sighting)
+        for shown_text in shown_texts:
+            self._on_the_way.append(shown_text)
+            if shown_text.own:
+                self._learn(shown_text)
 
     def confirm(self) -> None:
         """The model has replied to all that was shown."""
-        for sighting in self._on_the_way:
-            if sighting.own and sighting.path in self._known:  # it is learnt again, in its place among the rest
-                self._known[sighting.path] = [known for known in self._known[sighting.path] if known is not sighting]
-        for sighting in self._on_the_way:
-            self._learn(sighting)
+        for shown_text in self._on_the_way:
+            if shown_text.own and shown_text.path in self._known:  # it is learnt again, in its place among the rest
+                self._known[shown_text.path] = [
+                    known for known in self._known[shown_text.path] if known is not shown_text
+                ]
+        for shown_text in self._on_the_way:
+            self._learn(shown_text)
         self._on_the_way = []
 
     def withdraw(self) -> None:
         """What was shown since the last reply will not be sent."""
-        self._on_the_way = [sighting for sighting in self._on_the_way if sighting.own]
+        self._on_the_way = [shown_text for shown_text in self._on_the_way if shown_text.own]
 
     def clear(self) -> None:
         self._known, self._on_the_way = {}, []
 
-    def of(self, path: Path) -> Sequence[Sighting]:
+    def of(self, path: Path) -> Sequence[ShownText]:
         """What the model knew when it made its latest calls, and what it has written since. Oldest first."""
         return self._known.get(path, ())
 
-    def latest(self) -> list[Sighting]:
+    def latest(self) -> list[ShownText]:
         """The last of each file, whether or not the model has had it yet. Oldest first."""
         last = {path: known[-1] for path, known in self._known.items() if known}
-        for sighting in self._on_the_way:
-            last.pop(sighting.path, None)
-            last[sighting.path] = sighting
+        for shown_text in self._on_the_way:
+            last.pop(shown_text.path, None)
+            last[shown_text.path] = shown_text
         return list(last.values())
 
-    def _learn(self, sighting: Sighting) -> None:
-        earlier = self._known.pop(sighting.path, [])
-        if sighting.text is not None:
-            self._known[sighting.path] = (
-                [*earlier[1 - MAX_SIGHTINGS :], sighting] if sighting.lines is not None else [sighting]
+    def _learn(self, shown_text: ShownText) -> None:
+        earlier = self._known.pop(shown_text.path, [])
+        if shown_text.text is not None:
+            self._known[shown_text.path] = (
+                [*earlier[1 - MAX_SIGHTINGS :], shown_text] if shown_text.lines is not None else [shown_text]
             )
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base, base_of
-from acp_server.workspace.change_notices import News
+from acp_server.workspace.change_notices import ChangeWatch
 from acp_server.workspace.edits import OVERLAP, SEND_AGAIN, WOULD_UNDO, Applied, Edit, Writer
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.placing import Quote
-from acp_server.workspace.seen import Seen, Sighting, ranges
+from acp_server.workspace.seen import Seen, ShownText, ranges
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import State
 from acp_server.workspace.workspace import Workspace
@@ -28,17 +28,17 @@ class View:
         self.workspace = workspace
         self._seen = seen or Seen()
         self._writer = Writer(workspace)
-        self.news = News(workspace, self._seen)
+        self.news = ChangeWatch(workspace, self._seen)
 
     @classmethod
     async def knowing(cls, workspace: Workspace, path: Path, text: str | None) -> "View":
         """For an edit that is no model's, and was made from this text of the file."""
         seen = Seen()
-        seen.show([] if text is None else [await workspace.sighting(path, text)])
+        seen.show([] if text is None else [await workspace.shown_text(path, text)])
         seen.confirm()
         return cls(workspace, seen)
 
-    async def sight_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> list[Sighting]:
+    async def sight_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> list[ShownText]:
         """A prompt quotes the file, from this 0-based line."""
         try:
             text = (await self.workspace.read(path)).text
@@ -47,17 +47,17 @@ class View:
         excerpt = encoding.normalise(excerpt)
         if first_line is None and excerpt not in text:
             # The user has typed since, so the quotation is the version to merge from.
-            return [await self.workspace.sighting(path, excerpt)]
+            return [await self.workspace.shown_text(path, excerpt)]
         start = text.count("\n", 0, text.index(excerpt)) if first_line is None else max(first_line, 0)
         pairs = zip(text.split("\n")[start:], excerpt.split("\n"), strict=False)
         unchanged = (start + offset for offset, (line, quoted) in enumerate(pairs) if line == quoted)
-        return [await self.workspace.sighting(path, text, ranges(unchanged))]
+        return [await self.workspace.shown_text(path, text, ranges(unchanged))]
 
-    def renamed(self, source: Path, destination: Path | None) -> list[Sighting]:
+    def renamed(self, source: Path, destination: Path | None) -> list[ShownText]:
         """The model has moved or deleted this file or folder. What it knew of each file holds under the new name."""
         old = real_path(source.parent) / source.name
         paths = [each.path for each in self._seen.latest() if each.text and each.path.is_relative_to(old)]
-        gone = [Sighting(path, None, own=True) for path in paths]
+        gone = [ShownText(path, None, own=True) for path in paths]
         if destination is None:
             return gone
         new = real_path(destination.parent) / destination.name
@@ -71,16 +71,16 @@ class View:
 
     async def plan_write(self, path: Path, content: str) -> Edit:
         """Replace the whole file as the model knows it. Raises `FileError`."""
-        now, sightings = await self._writable(path), self._seen.of(real_path(path))
+        now, shown_texts = await self._writable(path), self._seen.of(real_path(path))
         text = _within_limit(encoding.normalise(content), now.name)
         if now.text is None:
-            if sightings:
+            if shown_texts:
                 raise self._writer.deleted(path)
             return Edit(path, None, text, None, content, self._writer)
 
         present, texts = await self.workspace.name_text(now.text), self.workspace.texts
-        size = len(now.text) * len(sightings)
-        base = await sized(size, partial(base_of, sightings, texts.get)) or Base.unread(now.text)
+        size = len(now.text) * len(shown_texts)
+        base = await sized(size, partial(base_of, shown_texts, texts.get)) or Base.unread(now.text)
         text = encoding.with_original_bytes(text, base.text)
         if unseen := await sized(len(base.text), partial(base.unseen_lines_changed_by, text)):
             raise FileError(
@@ -89,37 +89,37 @@ class View:
                 "it with replace."
             )
         after = text if text == now.text else await self._writer.merged(path, base.text, now.text, text)
-        if after != text and (cause := self._why_not_merge(now, present, sightings[-1], after)):
+        if after != text and (cause := self._why_not_merge(now, present, shown_texts[-1], after)):
             raise await self._writer.refusal(path, f"{cause}. {SEND_AGAIN}", base.text, now.text)
         self.workspace.check_encodable(now, after)
         return Edit(path, now.text, after, now.on_screen, content, self._writer, restores=now.state is State.ORPHANED)
 
     async def plan_replace(self, path: Path, quote: Quote) -> Edit:
         """The edit goes where the present text has the quote. Raises `FileError`."""
-        now, sightings = await self._writable(path), self._seen.of(real_path(path))
+        now, shown_texts = await self._writable(path), self._seen.of(real_path(path))
         if now.text is None:
-            raise self._writer.deleted(path) if sightings else self.workspace.missing(path)
+            raise self._writer.deleted(path) if shown_texts else self.workspace.missing(path)
         if now.state is State.ORPHANED:
             raise FileError(
                 f"{now.name} was not changed: it was deleted from the disk, though the editor still holds unsaved "
                 "text for it. Ask the user whether it should exist."
             )
         after = _within_limit(await sized(len(now.text), partial(quote.applied_to, now.text)), now.name)
-        seen = await self._believed(sightings, len(now.text))
+        seen = await self._believed(shown_texts, len(now.text))
         if seen is not None and await sized(len(now.text), partial(quote.has_drifted, seen, now.text)):
             raise await self._writer.refusal(path, OVERLAP, seen, now.text)
         self.workspace.check_encodable(now, after)
         return Edit(path, now.text, after, now.on_screen, quote, self._writer)
 
-    async def _believed(self, sightings: Sequence[Sighting], size: int) -> str | None:
+    async def _believed(self, shown_texts: Sequence[ShownText], size: int) -> str | None:
         """The file as the model takes it to be, which its own edit of a changed file does not bring up to date."""
         text_of = self.workspace.texts.get
-        if any(later.own and later.replaced != earlier.text for earlier, later in pairwise(sightings)):
-            base = await sized(size * len(sightings), partial(base_of, sightings, text_of))
+        if any(later.own and later.replaced != earlier.text for earlier, later in pairwise(shown_texts)):
+            base = await sized(size * len(shown_texts), partial(base_of, shown_texts, text_of))
             return base.text if base else None
-        return text_of(sightings[-1].text) if sightings else None
+        return text_of(shown_texts[-1].text) if shown_texts else None
 
-    def _why_not_merge(self, now: Snapshot, present: str, last: Sighting, merged: str) -> str:
+    def _why_not_merge(self, now: Snapshot, present: str, last: ShownText, merged: str) -> str:
         """A merge keeps the file's changes. That is wrong where the model may have meant to undo them."""
         if last.own and present == last.replaced:
             return "your last edit of it was reverted"

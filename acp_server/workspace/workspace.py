@@ -19,8 +19,8 @@ from acp_server.workspace.formatting import is_formatting
 from acp_server.workspace.ignoring import IgnoreOptions, without_links
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
-from acp_server.workspace.ports import Companion, EditorFiles, Journal, unheard
-from acp_server.workspace.seen import Sighting, Texts, digest
+from acp_server.workspace.ports import ChangeRecorder, Companion, EditorFiles, unheard
+from acp_server.workspace.seen import ShownText, Texts, digest
 from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
 from acp_server.workspace.staleness import State
 from acp_server.workspace.versions import Saved
@@ -65,7 +65,7 @@ class Workspace:
         self.roots: Callable[[], Sequence[Path]] = lambda: [root]  # the root, and then any added folders
         self.ignoring = IgnoreOptions()
         self.secret_files = SecretFiles()
-        self.journal: Journal | None = None
+        self.journal: ChangeRecorder | None = None
         self.texts = Texts()
         self.disk_changes = 0  # counts our own commands and writes
         self._real_root = real_path(root)
@@ -156,14 +156,14 @@ class Workspace:
             self.texts.keep(name, text)
         return name
 
-    async def sighting(self, path: Path, text: str, lines: Sequence[tuple[int, int]] | None = None) -> Sighting:
+    async def shown_text(self, path: Path, text: str, lines: Sequence[tuple[int, int]] | None = None) -> ShownText:
         """For a result or a prompt that shows these lines of the text, or all of it."""
         self.suspect(path)
         self.watch(real := real_path(path))
-        return Sighting(real, await self.name_text(text), lines, disk.changed_ns(path))
+        return ShownText(real, await self.name_text(text), lines, disk.changed_ns(path))
 
-    def gone(self, path: Path) -> Sighting:
-        return Sighting(real_path(path), None)
+    def gone(self, path: Path) -> ShownText:
+        return ShownText(real_path(path), None)
 
     def recall(self, path: Path, last_text: str = "") -> None:
         """An earlier server knew this file on disk, and perhaps the digest of its last text."""

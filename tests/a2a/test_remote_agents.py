@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, RedirectResponse, StreamingRespons
 from starlette.routing import Route
 
 from acp_server.agent.events import CallRunning
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.remote.http import MAX_RESPONSE_BYTES
 from acp_server.features.subagents.remote.schemes import parse_scheme
@@ -191,7 +191,7 @@ async def test_google_credentials_give_each_host_its_kind_of_token(project, env)
 
     async def sent_to(url, **fields):
         signer = Signer(
-            parse_scheme({"type": "google-credentials", **fields}), url, None, Surroundings(project.root, env)
+            parse_scheme({"type": "google-credentials", **fields}), url, None, McpContext(project.root, env)
         )
         echo = httpx2.MockTransport(lambda request: httpx2.Response(200, text=request.headers["authorization"]))
         async with httpx2.AsyncClient(transport=echo, auth=signer) as http:

@@ -1,7 +1,7 @@
 import pytest
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.retry_settings import ConfiguredPatience
+from acp_server.agent.retry_settings import ConfiguredRetryLimits
 from acp_server.models.errors import Fault, ModelError, from_api
 from tests.support.context import NoPauses
 from tests.support.gemini import fail, fail_midstream, finish, held, raw, retry_info, say
@@ -21,7 +21,7 @@ UNFINISHED = (None, "FINISH_REASON_UNSPECIFIED", "MALFORMED_FUNCTION_CALL", "MAL
     ],
 )
 async def test_each_passing_fault_is_announced_and_leaves_no_trace_in_history(model, project, faults):
-    chat = Chat(model, project.root, ConfiguredPatience(lambda: 10, lambda: None), NoPauses())
+    chat = Chat(model, project.root, ConfiguredRetryLimits(lambda: 10, lambda: None), NoPauses())
     model.will(*faults, raw({"text": "Whole."}, response={"usageMetadata": {"promptTokenCount": "many"}}))
     assert await chat.prompt("Go.") == "end_turn"
     assert len(chat.user.notices) == len(faults)
@@ -30,7 +30,7 @@ async def test_each_passing_fault_is_announced_and_leaves_no_trace_in_history(mo
 
 
 async def test_a_silent_stream_is_given_up_after_the_set_time_and_attempts(model, project):
-    chat = Chat(model, project.root, ConfiguredPatience(lambda: 2, lambda: 20), NoPauses())
+    chat = Chat(model, project.root, ConfiguredRetryLimits(lambda: 2, lambda: 20), NoPauses())
     model.will(held(), held(say("Half")))
     with pytest.raises(ModelError, match=r"sent nothing for 0\.02 s"):
         await chat.prompt("Go.")

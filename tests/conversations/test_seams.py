@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
 from acp_server.cli import sessions
@@ -40,7 +40,7 @@ def opened(project, env):
     async def opened(resume=None, files=None, **settings):
         project.write("~/.gemini/settings.json", json.dumps(settings))
         redactor, flags = Redactor(), agent_parser().parse_args(["--acp", "--yolo", "--no-sandbox"])
-        opening = Opening(project.root, RecordingUser(), files, resume=resume)
+        opening = SessionRequest(project.root, RecordingUser(), files, resume=resume)
         async with open_session(opening, flags, Providers(redactor), redactor) as session:
             yield session
 

@@ -5,7 +5,7 @@ import contextlib
 
 import pytest
 
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
 from acp_server.cli.arguments import agent_parser
@@ -21,7 +21,7 @@ def wired(project, env):
         user, redactor = RecordingUser(), Redactor()
         user.present = present
         arguments = agent_parser().parse_args(flags)
-        opening = Opening(project.root, user, resume=resume)
+        opening = SessionRequest(project.root, user, resume=resume)
         async with open_session(opening, arguments, Providers(redactor), redactor) as session:
 
             async def prompt(text="Go."):

@@ -12,7 +12,7 @@ from acp_server.features.custom_commands.files import MAX_FOLDERS, read_commands
 from acp_server.features.custom_commands.quoting import UnquotableError, with_arguments
 from acp_server.features.extensions.sources import staged
 from acp_server.features.instructions.discovery import Layout
-from acp_server.features.instructions.plugin import Instructions
+from acp_server.features.instructions.plugin import InstructionsPlugin
 from acp_server.features.instructions.system_prompt import SystemPrompt
 from tests.support.editor import HOLDING
 from tests.support.gemini import call, read, say
@@ -66,7 +66,7 @@ async def test_context_files_import_within_limits_and_a_folders_own_joins_once(e
     project.write(".gemini/system.md", "Use ${read_file_ToolName}.")
     layout = Layout(Context.model_construct(), [project.root])
     variables = {"GEMINI_SYSTEM_MD": "1", "GEMINI_WRITE_SYSTEM_MD": "default.md"}
-    chat = Chat(model, project.root, SystemPrompt(variables), Instructions(lambda: layout))
+    chat = Chat(model, project.root, SystemPrompt(variables), InstructionsPlugin(lambda: layout))
     model.will(read("lib/a.py"), say("One."), read("lib/a.py"), say("Two."))
 
     await chat.prompt("Look.")

@@ -13,7 +13,7 @@ from acp_server.config.sections.mcp import McpServer
 from acp_server.features.hooks.processes import Processes
 from acp_server.features.mcp.connection import Connection
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import Spec
 from acp_server.policy import checkers
 from acp_server.policy.checking import CheckerSpec
@@ -26,11 +26,11 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="the program is a she
 
 async def mcp_server(program, tasks):
     spec = Spec("s", McpServer(command=str(program)))
-    await Connection(spec, Surroundings(program.parent, os.environ)).serve(lambda connection: None)
+    await Connection(spec, McpContext(program.parent, os.environ)).serve(lambda connection: None)
 
 
 async def discovery_command(program, tasks):
-    tools = DiscoveredTools(lambda: (str(program), "true"), Surroundings(program.parent, os.environ))
+    tools = DiscoveredTools(lambda: (str(program), "true"), McpContext(program.parent, os.environ))
     await tools.before_prompt(agent=None)
 
 
@@ -39,7 +39,7 @@ async def hook(program, tasks):
 
 
 async def checker(program, tasks):
-    around = checkers.Surroundings([program.parent], lambda: [program.parent], list, os.environ.copy, Redactor())
+    around = checkers.McpContext([program.parent], lambda: [program.parent], list, os.environ.copy, Redactor())
     await checkers.external_checker(CheckerSpec(program.name), around).check(Action("glob", Mode.DEFAULT, {}))
 
 

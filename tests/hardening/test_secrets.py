@@ -7,7 +7,7 @@ import re
 
 from acp_server.base.redaction import Redactor
 from acp_server.config.settings import Settings
-from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.link import McpContext, ServerLink
 from acp_server.features.mcp.servers import gather
 from acp_server.features.shell.output import Output
 from tests.support.editor import RpcError
@@ -104,8 +104,8 @@ async def test_a_secret_that_arrives_in_two_pieces_is_not_saved_with_a_commands_
 
 
 async def test_a_servers_token_is_known_before_the_server_starts(tmp_path):
-    surroundings = Surroundings(tmp_path, {})
+    context = McpContext(tmp_path, {})
     entries = {"slow": LOCAL | {"env": {"SERVICE_TOKEN": TOKEN}}}
     [spec] = gather(Settings.model_construct(), (), entries, trusted=True, disabled=())
-    Link(spec, surroundings)
-    assert surroundings.redactor.hide_known(TOKEN) == "[redacted]"
+    ServerLink(spec, context)
+    assert context.redactor.hide_known(TOKEN) == "[redacted]"

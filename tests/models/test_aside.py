@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from acp_server.base.redaction import Redactor
 from acp_server.config.sections.security import Auth
 from acp_server.models.errors import ModelError
-from acp_server.models.providers import Line, Providers
+from acp_server.models.providers import GeminiConnection, Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.side_requests import ask_aside, ask_aside_for
 from acp_server.models.wire import Request
@@ -21,7 +21,7 @@ class Count(BaseModel):
 
 @pytest.fixture
 def line(env):
-    return Line(Providers(Redactor()), env, Auth)
+    return GeminiConnection(Providers(Redactor()), env, Auth)
 
 
 async def test_passing_faults_are_retried_and_others_are_not(line, model):

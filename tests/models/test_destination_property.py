@@ -11,7 +11,7 @@ import random
 
 import pytest
 
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.config.files import ConfigError
 from acp_server.models.access import NoAccessError
 from acp_server.models.errors import ModelError
@@ -134,7 +134,7 @@ class World:
         user = RecordingUser()
         user.present, user.answer = self.random.random() < 0.7, "reject"
         host = WiredHost("--yolo", *(self.flags if flags is None else flags))
-        return host.open(Opening(self.project.root, user, resume=resume))
+        return host.open(SessionRequest(self.project.root, user, resume=resume))
 
     async def work(self, session):
         name, args = self.random.choice(CALLS)

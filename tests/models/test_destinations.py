@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
 from acp_server.cli.a2a import add_arguments as add_a2a_arguments
@@ -72,9 +72,9 @@ async def test_a_yes_is_kept_with_the_conversation_and_no_other(box, project, mo
 
     absent = RecordingUser()
     absent.present = False
-    async with WiredHost().open(Opening(project.root, absent, resume=user.session.id)) as session:
+    async with WiredHost().open(SessionRequest(project.root, absent, resume=user.session.id)) as session:
         await session.prompt(["Go on."])
-    async with WiredHost().open(Opening(project.root, absent)) as session:
+    async with WiredHost().open(SessionRequest(project.root, absent)) as session:
         with pytest.raises(ModelError, match=r"Nothing was sent to Gemini.*--model"):
             await session.prompt(["Begin."])
     assert len(model.turns) == 3
@@ -154,7 +154,7 @@ async def test_a_servers_flag_does_not_move_a_conversation_that_it_takes_up(box,
         box.will(says("One."), says("Two."))
         await prompt()
     add_a2a_arguments(parser := argparse.ArgumentParser())
-    opening, redactor = Opening(project.root, user, resume=user.session.id), Redactor()
+    opening, redactor = SessionRequest(project.root, user, resume=user.session.id), Redactor()
     async with open_session(opening, parser.parse_args(["-m", "flash"]), Providers(redactor), redactor) as session:
         await session.prompt(["Go on."])
     assert (user.said, user.dialogs, model.requests) == ("One.Two.", [], [])

@@ -5,7 +5,7 @@ import pytest
 from acp_server.cli.arguments import add_configuration_flags
 from acp_server.cli.config import configuration_for
 from acp_server.cli.policy import rules_and_places
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.policy.engine import CheckedPolicy, Engine
 
 
@@ -18,9 +18,9 @@ def start(project, env):
         add_configuration_flags(parser)
         arguments = parser.parse_args(flags)
         configuration = configuration_for(project.root, arguments)
-        roster = Roster(configuration)
-        roster.entries = roster.read()
-        library, places = rules_and_places(configuration, arguments, project.path("~/s"), (), roster)
+        active_extensions = ActiveExtensions(configuration)
+        active_extensions.entries = active_extensions.read()
+        library, places = rules_and_places(configuration, arguments, project.path("~/s"), (), active_extensions)
         return CheckedPolicy(Engine(library, places, interactive=lambda: interactive), checkers)
 
     return start

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from acp_server.base.redaction import Redactor
-from acp_server.policy.checkers import Surroundings, external_checker
+from acp_server.policy.checkers import CheckerContext, external_checker
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action, Decision
@@ -27,7 +27,7 @@ def check(tmp_path):
         redactor = Redactor()
         redactor.learn(KEY)
         environment = {"PATH": f".:{os.defpath}"}
-        around = Surroundings(folders, lambda: [tmp_path], lambda: HISTORY, lambda: environment, redactor, timeout)
+        around = CheckerContext(folders, lambda: [tmp_path], lambda: HISTORY, lambda: environment, redactor, timeout)
         checker = external_checker(CheckerSpec(name, **spec), around)
         return await checker.check(Action(CALL["name"], Mode.DEFAULT, CALL["args"]))
 

@@ -21,7 +21,7 @@ from starlette.responses import Response
 
 from acp_server.a2a.guard import Access
 from acp_server.a2a.server import serving
-from acp_server.agent.host import Opening
+from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
 from acp_server.cli.arguments import agent_parser
@@ -60,7 +60,7 @@ async def our_server(root):
 async def chatting(root, *flags):
     """A user, and a function that sends their prompt."""
     user = RecordingUser()
-    async with WiredHost(*flags).open(Opening(root, user)) as session:
+    async with WiredHost(*flags).open(SessionRequest(root, user)) as session:
 
         async def prompt(text="Go."):
             async with asyncio.timeout(PATIENCE):

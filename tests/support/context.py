@@ -41,8 +41,8 @@ SPILL = Tool("spill", Kind.READ, lambda: {"name": "spill"}, _Spill)
 
 
 class NoPauses(Plugin):
-    def patience(self, agent, patience):
-        return dataclasses.replace(patience, first_pause_seconds=0)
+    def retry_limits(self, agent, retry_limits):
+        return dataclasses.replace(retry_limits, first_pause_seconds=0)
 
 
 def chat_with_context(model, root, /, *plugins, **settings):

@@ -67,9 +67,9 @@ class Desk:
     def sees(self, path):
         return self.buffers.text(path) if self.files.can_read else path.read_text()
 
-    def show(self, sightings):
+    def show(self, shown_texts):
         """The model gets them, and replies."""
-        self.seen.show(sightings)
+        self.seen.show(shown_texts)
         self.seen.confirm()
 
     @contextmanager
@@ -82,7 +82,7 @@ class Desk:
 
     async def read(self, path, lines=None):
         document = await self.workspace.read(path)
-        self.show([await self.workspace.sighting(path, document.text, None if lines is None else ranges(lines))])
+        self.show([await self.workspace.shown_text(path, document.text, None if lines is None else ranges(lines))])
         return document
 
     async def plan_replace(self, path, old, new):

@@ -11,7 +11,7 @@ from acp_server.agent.events import Notice
 from acp_server.agent.steering import Steering
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
-from acp_server.features.hooks.context import Surroundings
+from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.plugin import Hooks
 from acp_server.features.hooks.registry import Registry
 from acp_server.features.trust.plugin import FolderTrust
@@ -42,7 +42,7 @@ async def hooked(model, project, *, extensions=tuple, mode="yolo", policy=None, 
     configuration = Configuration(project.root)
     async with anyio.create_task_group() as tasks:
         log, plans = project.home / "log", project.home / "plans"
-        around = Surroundings("the-id", project.root, log, plans, lambda: os.environ, Redactor(), tasks)
+        around = HookContext("the-id", project.root, log, plans, lambda: os.environ, Redactor(), tasks)
         hooks = Hooks(Registry(configuration, extensions, functions), around, lambda text: chat.user.emit(Notice(text)))
         chat = Chat(model, project.root, Steering(), FolderTrust(configuration), hooks, mode=mode, policy=policy)
         try:

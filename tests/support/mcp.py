@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import anyio
 
 from acp_server.config.settings import Settings
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import gather
 from tests.support.gemini import call, say
@@ -30,7 +30,7 @@ async def chat_with(model, project, wait=PATIENCE, **entries):
     async with anyio.create_task_group() as tasks:
         servers = McpServers(
             lambda disabled: gather(settings, (), entries, trusted=True, disabled=disabled),
-            Surroundings(project.root, project.env, user=chat.user),
+            McpContext(project.root, project.env, user=chat.user),
             tasks,
             wait,
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 
 from acp_server.agent.events import CallEnded, Event, Notice, Stop
-from acp_server.agent.host import Host, Opening
+from acp_server.agent.host import Host, SessionRequest
 from acp_server.agent.prompt import Quoted
 from acp_server.agent.tool import Tool
 from acp_server.agent.user import NoAnswerError, Option
@@ -52,7 +52,7 @@ class Conversations:
     async def hold(self, role: Role, root: Path, tools: Sequence[Tool], task: str, papers: Mapping[str, str]) -> str:
         """The final answer. `papers` are attached, so an `@name` in one opens no file. Raises `UnfinishedError`."""
         host = self.hosts([_HERE / "policies" / f"{name}.toml" for name in role.policies])
-        opening = Opening(root, _Nobody(self.say), client="acp-bot", tools=tools, bundles=role.bundles)
+        opening = SessionRequest(root, _Nobody(self.say), client="acp-bot", tools=tools, bundles=role.bundles)
         try:
             with anyio.fail_after(role.minutes * 60):
                 async with host.open(opening) as session:

@@ -154,7 +154,7 @@ class Chats(Plugin):
 
 def _start_afresh(agent: Agent) -> None:
     agent.conversation.append(Rewound(0))
-    agent.user.emit(ContextUsed(0, agent.controls.lineup.window(agent.controls.model)))
+    agent.user.emit(ContextUsed(0, agent.controls.available_models.window(agent.controls.model)))
 
 
 def _portable(conversation: Conversation) -> list[Entry]:

@@ -14,7 +14,7 @@ from acp_server.conversations.compaction import Summarised
 from acp_server.conversations.entries import Entry, Link, Prompted
 
 
-class Keeping(Plugin):
+class StoringPlugin(Plugin):
     def __init__(self, sync: Callable[[], None], tasks: TaskGroup, hide: Callable[[str], str]) -> None:
         self._sync, self._tasks, self._hide = sync, tasks, hide
 
@@ -35,5 +35,5 @@ class Keeping(Plugin):
                 agent.set_title(self._hide(words))  # a secret that the title cut short would not be recognised
             case Summarised(summary=summary):
                 agent.user.emit(Compacted(summary))
-            case _ if used := context_used(entry, agent.controls.lineup):
+            case _ if used := context_used(entry, agent.controls.available_models):
                 agent.user.emit(used)

@@ -5,21 +5,21 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.config.paths import gemini_dir, system_dir
 from acp_server.conversations.conversation import Conversation
 from acp_server.features.checkers.conseca import Conseca
 from acp_server.features.shell.environment import command_environment
 from acp_server.features.shell.options import ShellOptions
 from acp_server.models.wire import Content
-from acp_server.policy.checkers import Surroundings, external_checker
+from acp_server.policy.checkers import CheckerContext, external_checker
 from acp_server.policy.checking import Checker, CheckerSpec
 
 
 class SessionCheckers:
     """`plugins` must be among the session's. `conseca` is for every call, and objects to none while switched off."""
 
-    def __init__(self, parts: Parts, roots: Callable[[], Sequence[Path]]) -> None:
+    def __init__(self, parts: Services, roots: Callable[[], Sequence[Path]]) -> None:
         configuration = parts.configuration
 
         def environment() -> dict[str, str]:
@@ -30,14 +30,14 @@ class SessionCheckers:
 
         history = _History()
         folders = [system_dir() / "checkers", gemini_dir() / "checkers"]
-        self._surroundings = Surroundings(folders, roots, history.contents, environment, parts.redactor)
+        self._context = CheckerContext(folders, roots, history.contents, environment, parts.redactor)
         self.conseca = Conseca(
             parts.model, parts.opening.root, parts.redactor, lambda: configuration.settings.security.enable_conseca
         )
         self.plugins: list[Plugin] = [history, self.conseca]
 
     def external(self, spec: CheckerSpec) -> Checker:
-        return external_checker(spec, self._surroundings)
+        return external_checker(spec, self._context)
 
 
 class _History(Plugin):

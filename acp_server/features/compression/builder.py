@@ -1,22 +1,22 @@
 """Keeping the history inside the context window, and the limits on retries."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.retry_settings import ConfiguredPatience
-from acp_server.agent.services import Parts
+from acp_server.agent.retry_settings import ConfiguredRetryLimits
+from acp_server.agent.services import Services
 from acp_server.features.compression.archive import Archive
 from acp_server.features.compression.budget import Budget, budget_from
 from acp_server.features.compression.output_cap import OutputCap
 from acp_server.features.compression.plugin import ContextWindow
 
 
-def context_plugins(parts: Parts) -> list[Plugin]:
+def context_plugins(parts: Services) -> list[Plugin]:
     configuration, archive = parts.configuration, Archive(parts.scratch, parts.redactor)
 
     def budget() -> Budget:
         return budget_from(configuration.settings)
 
     return [
-        ConfiguredPatience(
+        ConfiguredRetryLimits(
             lambda: configuration.settings.general.max_attempts, lambda: configuration.settings.model.request_timeout_ms
         ),
         OutputCap(budget, archive, parts.redactor),

@@ -40,7 +40,9 @@ class OutputCap(Plugin):
         if budget.managed and tokens_in(text) > budget.managed.distillation.summarization_threshold_tokens:
             shown += await self._distil(agent, text)
         agent.report(OutputCut(call.tool.name, len(text), len(shown), limit))
-        return dataclasses.replace(result, text=shown, seen=[sighting for sighting in result.seen if sighting.own])
+        return dataclasses.replace(
+            result, text=shown, seen=[shown_text for shown_text in result.seen if shown_text.own]
+        )
 
     async def _distil(self, agent: Agent, text: str) -> str:
         summariser = Summariser(agent.model, resolve_model(_DISTILLER), self._redactor)

@@ -71,14 +71,14 @@ class ContextWindow(Plugin):
         return trimmed
 
     def _window(self, agent: Agent, model: str) -> int:
-        return self._stated_windows.get(model) or agent.controls.lineup.window(model)
+        return self._stated_windows.get(model) or agent.controls.available_models.window(model)
 
     async def _compress(self, agent: Agent, rest: str) -> str:
         history = agent.conversation.history
         before = history.tokens
         if not any(message.source is Source.REPLY for message in history.messages):
             return "There is nothing to compress."
-        meant = agent.controls.lineup.meant(agent.controls.model)
+        meant = agent.controls.available_models.meant(agent.controls.model)
         try:
             await self._summarise(agent, resolve_model(meant), history.replies, manual=True)
         except ModelError as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
-from acp_server.config.definition_folders import Folder, Stock, Tier
+from acp_server.config.definition_folders import Definitions, Folder, Tier
 from acp_server.config.extension import Extension
 from acp_server.config.files import ConfigError, parse_toml, read_text
 from acp_server.config.paths import gemini_dir, is_home
@@ -43,7 +43,7 @@ def command_folders(configuration: Configuration, extensions: Sequence[Extension
     ]
 
 
-def read_commands(folders: Sequence[Folder]) -> Stock[CustomCommand]:
+def read_commands(folders: Sequence[Folder]) -> Definitions[CustomCommand]:
     commands: dict[str, CustomCommand] = {}
     problems: list[str] = []
     for folder in folders:
@@ -62,7 +62,7 @@ def read_commands(folders: Sequence[Folder]) -> Stock[CustomCommand]:
                 commands[_qualified(command)] = command
             elif first is not command and first.folder == folder:
                 problems.append(f"{path} was left out: {first.path} is `/{name}` too. Rename one of them.")
-    return Stock(commands, problems)
+    return Definitions(commands, problems)
 
 
 def named_around(commands: Mapping[str, CustomCommand], taken: Collection[str]) -> dict[str, CustomCommand]:

@@ -8,7 +8,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
 from acp_server.base.markdown import code, inert, table
 from acp_server.config.configuration import Configuration
-from acp_server.config.definition_folders import Shelf
+from acp_server.config.definition_folders import DefinitionFolders
 from acp_server.config.extension import Extensions
 from acp_server.features.custom_commands.files import CustomCommand, command_folders, named_around, read_commands
 
@@ -24,7 +24,7 @@ class CustomCommands(Plugin):
     ) -> None:
         """`taken` gives the names of the built-in commands."""
         self._roots, self._taken = roots, taken
-        self._shelf = Shelf(
+        self._definition_folders = DefinitionFolders(
             configuration,
             lambda: command_folders(configuration, extensions()),
             read_commands,
@@ -42,11 +42,11 @@ class CustomCommands(Plugin):
         ]
 
     async def before_prompt(self, agent: Agent) -> None:
-        for problem in self._shelf.new_problems():
+        for problem in self._definition_folders.new_problems():
             agent.notice(problem)
 
     def _named(self) -> dict[str, CustomCommand]:
-        found = self._shelf.stock.items
+        found = self._definition_folders.stock.items
         return named_around(found, {"commands", *self._taken()}) if found else {}
 
     async def _run(self, command: CustomCommand, agent: Agent, arguments: str) -> Expansion:
@@ -56,7 +56,7 @@ class CustomCommands(Plugin):
 
     async def _manage(self, agent: Agent, word: str) -> str:
         if word.lower() in ("reload", "refresh"):
-            self._shelf.reload()
+            self._definition_folders.reload()
         elif word.lower() not in ("", "list"):
             raise CommandError(f"There is no choice {code(word[:100])}. Use `/commands list` or `/commands reload`.")
         rows = [
@@ -65,4 +65,4 @@ class CustomCommands(Plugin):
         ]
         nothing = "There are no custom commands. Put TOML files in `~/.gemini/commands` or `.gemini/commands`."
         listing = table(["Command", "Does", "File"], rows) if rows else nothing
-        return "\n\n".join([listing, *map(inert, self._shelf.stock.problems)])
+        return "\n\n".join([listing, *map(inert, self._definition_folders.stock.problems)])

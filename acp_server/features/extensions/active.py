@@ -14,7 +14,7 @@ from acp_server.policy.sources import RuleLoader, Source
 NO_EXTENSIONS = "none"
 
 
-class Roster:
+class ActiveExtensions:
     def __init__(self, configuration: Configuration, chosen: Collection[str] = ()) -> None:
         """`chosen` is the `--extensions` flag."""
         self.configuration, self.chosen = configuration, chosen

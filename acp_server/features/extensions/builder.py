@@ -3,12 +3,14 @@
 from anyio.abc import TaskGroup
 
 from acp_server.base.redaction import Redactor
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.plugin import InstalledExtensions
 
 
-async def extensions_plugin(roster: Roster, redactor: Redactor, tasks: TaskGroup) -> InstalledExtensions:
-    plugin = InstalledExtensions(roster, redactor)
+async def extensions_plugin(
+    active_extensions: ActiveExtensions, redactor: Redactor, tasks: TaskGroup
+) -> InstalledExtensions:
+    plugin = InstalledExtensions(active_extensions, redactor)
     await plugin.reload()
     plugin.follow(tasks)
     return plugin

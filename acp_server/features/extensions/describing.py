@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from acp_server.config import definition_folders as shelf
+from acp_server.config import definition_folders
 from acp_server.config.files import ConfigError, read_text
 from acp_server.features.custom_commands.files import CustomCommand, read_commands
 from acp_server.features.extensions.entry import Entry
@@ -99,12 +99,12 @@ def _named_parts(path: Path) -> dict[str, list[str]]:
     }
 
 
-def _commands(path: Path) -> shelf.Stock[CustomCommand]:
-    return read_commands([shelf.Folder(path / "commands", shelf.Tier.EXTENSION, path.name)])
+def _commands(path: Path) -> definition_folders.Definitions[CustomCommand]:
+    return read_commands([definition_folders.Folder(path / "commands", definition_folders.Tier.EXTENSION, path.name)])
 
 
-def _skills(path: Path) -> shelf.Stock[Skill]:
-    return read_skills([shelf.Folder(path / "skills", shelf.Tier.EXTENSION, path.name)])
+def _skills(path: Path) -> definition_folders.Definitions[Skill]:
+    return read_skills([definition_folders.Folder(path / "skills", definition_folders.Tier.EXTENSION, path.name)])
 
 
 def _policy_files(path: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.base.markdown import code, inert, table
 from acp_server.base.redaction import Redactor
 from acp_server.config.files import ConfigError
-from acp_server.features.extensions.active import Roster
+from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.layout import installed_folders
 
 _HINT = "[enable|disable NAME [--scope user|workspace]]"
@@ -21,8 +21,8 @@ _HINT = "[enable|disable NAME [--scope user|workspace]]"
 class InstalledExtensions(Plugin):
     """Goes after the trust question, and before every plug-in that uses extensions."""
 
-    def __init__(self, roster: Roster, redactor: Redactor) -> None:
-        self._roster, self._redactor = roster, redactor
+    def __init__(self, active_extensions: ActiveExtensions, redactor: Redactor) -> None:
+        self._active_extensions, self._redactor = active_extensions, redactor
         self._reading = anyio.Lock(fast_acquire=True)
         self._told: Sequence[str] = ()
 
@@ -30,27 +30,30 @@ class InstalledExtensions(Plugin):
         def reload_soon() -> None:
             tasks.start_soon(self.reload)
 
-        self._roster.configuration.watch(self._roster.paths, reload_soon)
-        self._roster.configuration.on_change(reload_soon)
+        self._active_extensions.configuration.watch(self._active_extensions.paths, reload_soon)
+        self._active_extensions.configuration.on_change(reload_soon)
 
     async def reload(self) -> None:
-        roster = self._roster
-        if not roster.entries and not installed_folders():
+        active_extensions = self._active_extensions
+        if not active_extensions.entries and not installed_folders():
             return
         async with self._reading:
-            before, roster.entries = roster.entries, await anyio.to_thread.run_sync(roster.read, abandon_on_cancel=True)
-        if roster.entries != before:
-            for secret in (secret for entry in roster.entries for secret in entry.secrets):
+            before, active_extensions.entries = (
+                active_extensions.entries,
+                await anyio.to_thread.run_sync(active_extensions.read, abandon_on_cancel=True),
+            )
+        if active_extensions.entries != before:
+            for secret in (secret for entry in active_extensions.entries for secret in entry.secrets):
                 self._redactor.learn(secret)
-            roster.configuration.announce()
-            roster.configuration.refresh()  # what others watch depends on the extensions
+            active_extensions.configuration.announce()
+            active_extensions.configuration.refresh()  # what others watch depends on the extensions
 
     def commands(self) -> Sequence[Command]:
         return [Command("extensions", "List the extensions, or switch one on or off", self._run, _HINT)]
 
     async def before_prompt(self, agent: Agent) -> None:
         await self.reload()
-        told, self._told = self._told, self._roster.problems()
+        told, self._told = self._told, self._active_extensions.problems()
         for problem in self._told:
             if problem not in told:
                 agent.notice(problem)
@@ -69,7 +72,7 @@ class InstalledExtensions(Plugin):
         from acp_server.features.extensions.catalog import find
         from acp_server.features.extensions.enablement import switch
 
-        folder = self._roster.configuration.root if scope == "workspace" else None
+        folder = self._active_extensions.configuration.root if scope == "workspace" else None
         try:
             name = (await anyio.to_thread.run_sync(find, wanted)).name
             await anyio.to_thread.run_sync(lambda: switch(name, folder, on=on))
@@ -81,13 +84,13 @@ class InstalledExtensions(Plugin):
         return f"{done}\n\n{await anyio.to_thread.run_sync(self._listing)}"
 
     def _listing(self) -> str:
-        entries = self._roster.entries
+        entries = self._active_extensions.entries
         if not entries:
             return f"No extension is installed. To add one, run `{NAME} extensions install SOURCE`."
         from acp_server.features.extensions.describing import source_of, tally
 
         rows = [[code(e.name), code(e.version), e.state, tally(e), code(source_of(e))] for e in entries]
         notes = [inert(f"{entry.name}: {note}") for entry in entries for note in (*entry.problems, *entry.remarks)]
-        if self._roster.chosen:
+        if self._active_extensions.chosen:
             notes.append("In this session, `--extensions` decides which are on.")
         return "\n\n".join([table(["Extension", "Version", "State", "Adds", "From"], rows), *notes])

@@ -58,7 +58,7 @@ async def read_excerpt(
     count = len(lines) - (not lines[-1])  # a final line end starts no line
     page = _page(lines, _wanted(name, count, start_line, end_line), max_characters)
     hidden = [index for index in page.lines if lines[index] != real[index]] if secrecy else []
-    seen = await view.workspace.sighting(path, document.text, _seen(page, hidden, count, len(lines)))
+    seen = await view.workspace.shown_text(path, document.text, _seen(page, hidden, count, len(lines)))
 
     notes = _notes(name, page, count, end_line)
     if hidden:

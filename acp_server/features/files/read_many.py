@@ -18,7 +18,7 @@ from acp_server.features.files.search import Filtering
 from acp_server.models.wire import Blob
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search import find_files
-from acp_server.workspace.seen import Sighting
+from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
 
 MAX_FILES = 200
@@ -87,7 +87,7 @@ class ReadMany(Invocation):
             return Result("No files match. Ignored files and those that the excludes name are left out.")
         sections: list[str] = []
         media: list[Blob] = []
-        seen: list[Sighting] = []
+        seen: list[ShownText] = []
         read: list[str] = []
         skipped: list[str] = []
         room, media_room = MAX_CHARACTERS, MAX_MEDIA_BYTES

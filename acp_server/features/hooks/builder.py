@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from acp_server.agent.events import Notice
-from acp_server.agent.services import Parts
-from acp_server.features.hooks.context import Surroundings
+from acp_server.agent.services import Services
+from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.plugin import Hooks
 from acp_server.features.hooks.registry import Registry
 from acp_server.features.mcp.builder import server_specs
@@ -14,7 +14,7 @@ from acp_server.features.shell.environment import command_environment
 _STDIO = {"command", "args", "cwd"}
 
 
-def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -> Hooks:
+def hooks_plugin(parts: Services, session_id: str, transcript: Path, plans: Path) -> Hooks:
     """Goes after the trust question, and before the plug-ins that add to a prompt or act on a call's arguments."""
     opening, redactor = parts.opening, parts.redactor
 
@@ -29,9 +29,9 @@ def hooks_plugin(parts: Parts, session_id: str, transcript: Path, plans: Path) -
         return {}
 
     registry = Registry(parts.configuration, parts.extensions, opening.hooks or {})
-    around = Surroundings(
+    around = HookContext(
         session_id, opening.root, transcript, plans, environment, redactor, parts.tasks, connection_of,
-        parts.occurrences.report,
+        parts.observations.report,
     )  # fmt: skip
     hooks = Hooks(registry, around, lambda text: opening.user.emit(Notice(text)), resumed=opening.resume is not None)
     parts.tasks.start_soon(hooks.start)

@@ -11,7 +11,7 @@ from acp_server.base.values import value_type
 
 
 @value_type
-class Surroundings:
+class HookContext:
     session_id: str
     root: Path
     transcript: Path

@@ -19,7 +19,7 @@ from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Card, Verbatim
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Prompted, Replied, Rewound
-from acp_server.features.hooks.context import Surroundings
+from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.hook import Event, Hook
 from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json, Model, Part, text_in
@@ -43,9 +43,9 @@ class _Turn:
 
 
 class Hooks(Plugin):
-    def __init__(self, registry: Registry, surroundings: Surroundings, tell: "Tell", *, resumed: bool = False) -> None:
+    def __init__(self, registry: Registry, context: HookContext, tell: "Tell", *, resumed: bool = False) -> None:
         """`tell` reaches the user outside a turn."""
-        self._registry, self._around, self._tell = registry, surroundings, tell
+        self._registry, self._around, self._tell = registry, context, tell
         self._source = "resume" if resumed else "startup"
         self._started: list[Hook] = []
         self._starting = anyio.Lock(fast_acquire=True)

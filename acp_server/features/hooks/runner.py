@@ -12,7 +12,7 @@ from acp_server.agent.observations import HookRan
 from acp_server.base.markdown import code
 from acp_server.config.masking import shown
 from acp_server.features.hooks.answers import Answers, Output, from_exit, read_output
-from acp_server.features.hooks.context import Surroundings
+from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.hook import Event, Hook, HookError
 from acp_server.features.hooks.processes import Processes
 from acp_server.features.hooks.registry import Registry
@@ -32,9 +32,9 @@ def masked(text: str, env: Mapping[str, str]) -> str:
 
 
 class Runner:
-    def __init__(self, registry: Registry, surroundings: Surroundings) -> None:
-        self._registry, self._around = registry, surroundings
-        self._processes = Processes(surroundings.tasks)
+    def __init__(self, registry: Registry, context: HookContext) -> None:
+        self._registry, self._around = registry, context
+        self._processes = Processes(context.tasks)
         self._slots = anyio.Semaphore(MAX_HOOKS_AT_ONCE)
         self.told: set[str] = set()  # a hook that fails on every chunk is named once
 

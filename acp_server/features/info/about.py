@@ -18,7 +18,7 @@ def about_commands(facts: Callable[[], Awaitable[Mapping[str, str]]]) -> list[Co
     """`facts` gives more rows for `/about`, as plain text."""
 
     async def about(agent: Agent, rest: str) -> str:
-        model = agent.controls.lineup.meant(agent.controls.model)
+        model = agent.controls.available_models.meant(agent.controls.model)
         rows = {
             "Model": AUTO if model == AUTO else resolve_model(model),
             "Mode": LABELS[agent.controls.mode][0],

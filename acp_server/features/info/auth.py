@@ -8,7 +8,7 @@ from acp_server.agent.user import Option, ask
 from acp_server.base.display import Markdown
 from acp_server.base.markdown import inert
 from acp_server.models.credentials import Method
-from acp_server.models.providers import Line
+from acp_server.models.providers import GeminiConnection
 
 _METHODS = {"key": Method.API_KEY, "google": Method.GOOGLE_ACCOUNT, "vertex": Method.VERTEX} | {
     method.value: method for method in Method
@@ -22,11 +22,11 @@ _SIGNING_OUT = "The stored sign-in and its key are deleted, and every thread in 
 _SIGN_OUT, _STAY = Option("allow", "Sign out"), Option("reject", "Stay signed in", allows=False)
 
 
-def auth_command(line: Line) -> Command:
+def auth_command(line: GeminiConnection) -> Command:
     return Command("auth", "Show or change how you are signed in", partial(_auth, line), "[login [METHOD] | logout]")
 
 
-async def _auth(line: Line, agent: Agent, rest: str) -> str:
+async def _auth(line: GeminiConnection, agent: Agent, rest: str) -> str:
     match rest.lower().split():
         case [] | ["status"]:
             return f"{_access(line)}\n\n{_WAYS}"
@@ -44,5 +44,5 @@ async def _auth(line: Line, agent: Agent, rest: str) -> str:
     return f"{_NO_KEYS_HERE}\n\n{_access(line)}\n\n{_WAYS}"
 
 
-def _access(line: Line) -> str:
+def _access(line: GeminiConnection) -> str:
     return f"Access: {inert(line.describe())}."

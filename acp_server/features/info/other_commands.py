@@ -9,7 +9,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, Expansion, Plugin
 
 
-class Signposts(Plugin):
+class OtherCommands(Plugin):
     """Goes last, so that a user's own command or skill can have any of these names."""
 
     def commands(self) -> Sequence[Command]:

@@ -19,7 +19,7 @@ from acp_server.features.instructions.reading import ContextFile, Reader
 Subcommand = Callable[[Agent, str], Awaitable[str | Expansion]]
 
 
-class Instructions(Plugin):
+class InstructionsPlugin(Plugin):
     def __init__(self, layout: Callable[[], Layout]) -> None:
         self._layout = layout
         self._reported: set[str] = set()

@@ -9,7 +9,7 @@ from acp_server.base.network import Network
 from acp_server.base.redaction import Redactor
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp.google import GoogleTokens
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.oauth import StoredTokens
 
 
@@ -24,10 +24,10 @@ class TokenSource(Protocol):
         ...
 
 
-def token_source(config: McpServer, surroundings: Surroundings) -> TokenSource | None:
+def token_source(config: McpServer, context: McpContext) -> TokenSource | None:
     if config.auth_provider_type != "dynamic_discovery":
-        return GoogleTokens(config, surroundings.env)
-    return None if config.oauth.enabled is False else StoredTokens(config.address, Network.of(surroundings.env))
+        return GoogleTokens(config, context.env)
+    return None if config.oauth.enabled is False else StoredTokens(config.address, Network.of(context.env))
 
 
 class Bearer(httpx2.Auth):

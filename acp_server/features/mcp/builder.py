@@ -4,10 +4,10 @@ from collections.abc import Collection
 from functools import partial
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.config.files import ConfigError
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
@@ -16,14 +16,14 @@ from acp_server.policy.flags import Flags
 from acp_server.policy.places import Places
 
 
-def server_specs(parts: Parts, disabled: Collection[str] = ()) -> list[Spec]:
+def server_specs(parts: Services, disabled: Collection[str] = ()) -> list[Spec]:
     configuration = parts.configuration
     settings = Flags(allowed_servers=parts.arguments.allowed_mcp_server_names).over(configuration.settings)
     from_editor = parts.opening.mcp_servers
     return gather(settings, parts.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
 
 
-def servers_awaiting_trust(parts: Parts) -> list[str]:
+def servers_awaiting_trust(parts: Services) -> list[str]:
     try:
         disabled = disabled_servers()
     except ConfigError:  # `McpServers` names it
@@ -31,7 +31,7 @@ def servers_awaiting_trust(parts: Parts) -> list[str]:
     return [spec.name for spec in server_specs(parts, disabled) if spec.off == UNTRUSTED]
 
 
-def mcp_plugins(parts: Parts, places: Places) -> list[Plugin]:
+def mcp_plugins(parts: Services, places: Places) -> list[Plugin]:
     """They go after every plug-in that has commands, so that a server's prompt takes no command's name."""
     configuration, opening = parts.configuration, parts.opening
 
@@ -39,7 +39,7 @@ def mcp_plugins(parts: Parts, places: Places) -> list[Plugin]:
         tools = configuration.settings.tools
         return (tools.discovery_command, tools.call_command) if configuration.trusted else (None, None)
 
-    surroundings = Surroundings(
+    context = McpContext(
         opening.root,
         parts.env,
         lambda: places.roots,
@@ -47,8 +47,8 @@ def mcp_plugins(parts: Parts, places: Places) -> list[Plugin]:
         parts.redactor,
         lambda: shell_options(configuration),
     )
-    servers = McpServers(partial(server_specs, parts), surroundings, parts.tasks)
+    servers = McpServers(partial(server_specs, parts), context, parts.tasks)
     configuration.on_change(servers.sync)
     configuration.watch([switches_path()], servers.sync)
     servers.sync()
-    return [servers, DiscoveredTools(commands, surroundings)]
+    return [servers, DiscoveredTools(commands, context)]

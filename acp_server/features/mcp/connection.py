@@ -19,7 +19,7 @@ from acp_server.agent.user import NoAnswerError
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import explain
 from acp_server.features.mcp.declarations import SchemaError, repaired
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError, Spec, offers
 from acp_server.features.mcp.tools import Progress, server_tool
 from acp_server.features.mcp.transports import Http, Stdio, transport_for
@@ -39,14 +39,14 @@ class Connection:
     _client: Client
     _transport: Stdio | Http
 
-    def __init__(self, spec: Spec, surroundings: Surroundings) -> None:
+    def __init__(self, spec: Spec, context: McpContext) -> None:
         self.name = spec.name
         self.tools: Sequence[Tool] = ()
         self.prompts: Sequence[Json] = ()
         self.has_resources = False
         self.instructions = ""
         self.problems: list[str] = []  # what was left out, and why
-        self._spec, self._surroundings = spec, surroundings
+        self._spec, self._context = spec, context
         self._seconds = spec.config.timeout / 1000
         self._wake = anyio.Event()
         self._pause = anyio.CancelScope()
@@ -54,7 +54,7 @@ class Connection:
 
     async def serve(self, listed: Callable[["Connection"], None]) -> None:
         """Until cancelled. `listed` is called after each listing. Raises `ServerError`."""
-        transport = self._transport = transport_for(self._spec, self._surroundings, self._lose)
+        transport = self._transport = transport_for(self._spec, self._context, self._lose)
         # Some servers crash on the newer protocol's first request, so that is for those that refuse `initialize`.
         mode = "legacy"
         while True:
@@ -97,7 +97,7 @@ class Connection:
         return [{"type": "resource", "resource": _plain(item)} for item in contents]
 
     def _new_client(self, mode: str) -> Client:
-        user = self._surroundings.user
+        user = self._context.user
         return Client(
             self._transport.open(),
             mode=mode,
@@ -174,15 +174,15 @@ class Connection:
             self._wake.set()
 
     async def _roots(self, context: object) -> types.ListRootsResult:
-        folders = self._surroundings.roots() or [self._surroundings.root]
+        folders = self._context.roots() or [self._context.root]
         return types.ListRootsResult.model_validate({"roots": [{"uri": f.as_uri(), "name": f.name} for f in folders]})
 
     async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
-        if not (self._surroundings.user and isinstance(params, types.ElicitRequestFormParams)):
+        if not (self._context.user and isinstance(params, types.ElicitRequestFormParams)):
             return types.ElicitResult(action="decline")
         schema = {key: value for key, value in params.requested_schema.items() if key != "$schema"}
         try:
-            values = await self._surroundings.user.fill(f"The MCP server {self.name} asks: {params.message}", schema)
+            values = await self._context.user.fill(f"The MCP server {self.name} asks: {params.message}", schema)
             return types.ElicitResult(action="decline" if values is None else "accept", content=values)
         except (NoAnswerError, ValidationError):
             return types.ElicitResult(action="cancel")
@@ -201,7 +201,7 @@ class Connection:
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 self._lose()
             message = f"The MCP server {self.name} failed: {self._explain(error)}"
-            raise ToolError(self._surroundings.redactor.hide(message)) from None
+            raise ToolError(self._context.redactor.hide(message)) from None
 
     def _explain(self, error: Exception) -> str:
         match error:

@@ -14,7 +14,7 @@ from acp_server.agent.plugin import Plugin
 from acp_server.agent.tool import Invocation, Result, Show, Tool, ToolError
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.base.markdown import inert
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.models.wire import Json
 from acp_server.rpc.pipes import collect, feed, start_process
 
@@ -27,9 +27,9 @@ _ENDING_SECONDS = 3
 
 
 class DiscoveredTools(Plugin):
-    def __init__(self, commands: Callable[[], tuple[str | None, str | None]], surroundings: Surroundings) -> None:
+    def __init__(self, commands: Callable[[], tuple[str | None, str | None]], context: McpContext) -> None:
         """`commands` gives the two command lines, which run again whenever they have changed."""
-        self._commands, self._surroundings = commands, surroundings
+        self._commands, self._context = commands, context
         self._known: tuple[str | None, str | None] = (None, None)
         self._tools: list[Tool] = []
 
@@ -47,13 +47,11 @@ class DiscoveredTools(Plugin):
             if discover and call:
                 self._tools = self._tools_in(await self._discover(discover), call, agent)
         except ToolError as error:
-            agent.notice(
-                inert(f"`tools.discoveryCommand` gave no tools: {self._surroundings.redactor.hide(str(error))}")
-            )
+            agent.notice(inert(f"`tools.discoveryCommand` gave no tools: {self._context.redactor.hide(str(error))}"))
         self._known = commands
 
     async def _discover(self, line: str) -> list[Any]:
-        output = await _run(line, [], b"", self._surroundings, DISCOVERY_SECONDS)
+        output = await _run(line, [], b"", self._context, DISCOVERY_SECONDS)
         try:
             entries = json.loads(output)
         except (ValueError, RecursionError):
@@ -72,7 +70,7 @@ class DiscoveredTools(Plugin):
             declared = declarations.declaration(name, description, schema)
 
             def invoke(args: Json, view: object) -> Invocation:
-                return _Call(call, own_name, declarations.checked_arguments(name, args, schema), self._surroundings)
+                return _Call(call, own_name, declarations.checked_arguments(name, args, schema), self._context)
 
             return Tool(name, Kind.EXECUTE, lambda: declared, invoke)
 
@@ -103,7 +101,7 @@ class _Call(Invocation):
     line: str
     name: str
     args: Json
-    surroundings: Surroundings
+    context: McpContext
 
     @property
     def title(self) -> str:
@@ -115,18 +113,18 @@ class _Call(Invocation):
     async def run(self, show: Show) -> Result:
         from acp_server.features.mcp.content import result_of
 
-        output = await _run(self.line, [self.name], json.dumps(self.args).encode(), self.surroundings, CALL_SECONDS)
+        output = await _run(self.line, [self.name], json.dumps(self.args).encode(), self.context, CALL_SECONDS)
         return result_of([{"type": "text", "text": output.decode(errors="replace")}])
 
 
-async def _run(line: str, more: Sequence[str], given: bytes, surroundings: Surroundings, seconds: float) -> bytes:
+async def _run(line: str, more: Sequence[str], given: bytes, context: McpContext, seconds: float) -> bytes:
     """What the command printed. No shell is involved."""
     from acp_server.features.shell.tethering import tethered, words_of
 
     try:
         argv = tethered([*words_of(line), *more], ends_with_input=False)
-        env = surroundings.child_environment()
-        process = await start_process(argv, cwd=surroundings.root, env=env, start_new_session=True)
+        env = context.child_environment()
+        process = await start_process(argv, cwd=context.root, env=env, start_new_session=True)
     except (OSError, ValueError) as error:
         raise ToolError(f"The command could not be started: {error}.") from None
     try:

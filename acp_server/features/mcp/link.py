@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 @value_type
-class Surroundings:
+class McpContext:
     root: Path
     env: Mapping[str, str] = field(repr=False)  # ours, secrets included
     roots: Callable[[], Sequence[Path]] = tuple  # the workspace, if it is more than `root`
@@ -53,8 +53,8 @@ class Surroundings:
         return command_environment(self.env, options)
 
 
-class Link:
-    def __init__(self, spec: Spec, surroundings: Surroundings, changed: Callable[[], None] = lambda: None) -> None:
+class ServerLink:
+    def __init__(self, spec: Spec, context: McpContext, changed: Callable[[], None] = lambda: None) -> None:
         """`changed` is called when the server becomes ready, fails, or changes what it offers."""
         self.spec = spec
         self.config = spec.config  # with its stored secrets, once it has been started
@@ -62,13 +62,13 @@ class Link:
         self.fault = ""
         self.was_ready = False
         self.settled = anyio.Event()
-        self._surroundings, self._changed = surroundings, changed
+        self._context, self._changed = context, changed
         self._life = anyio.CancelScope()
         self._ended = anyio.Event()
         # Now, since a request to the model does not wait for a server that is slow or off.
         for secret in _secrets_of(spec.config):
             if not STORED_SECRET.search(secret or ""):
-                surroundings.redactor.learn(secret)
+                context.redactor.learn(secret)
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -80,7 +80,7 @@ class Link:
             return f"off: {self.spec.off}"
         return f"failed: {self.fault}" if self.fault else "ready" if self.connection else "connecting"
 
-    async def run(self, after: "Link | None" = None) -> None:
+    async def run(self, after: "ServerLink | None" = None) -> None:
         """Until `stop`, a cancel or a fault. `after` is a link to outwait, since its server may hold a port or lock."""
         try:
             if after:
@@ -89,7 +89,7 @@ class Link:
                 if not self.spec.off:
                     await self._serve()
         except ServerError as error:
-            self.fault = self._surroundings.redactor.hide(str(error))
+            self.fault = self._context.redactor.hide(str(error))
         except Exception as error:  # one server must not end the session
             log.exception("The MCP server %s failed", self.spec.name)
             self.fault = f"an internal error ({type(error).__name__})"
@@ -110,16 +110,16 @@ class Link:
         await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.connection", abandon_on_cancel=True)
         from acp_server.features.mcp.connection import Connection
 
-        await Connection(replace(self.spec, config=self.config), self._surroundings).serve(self._listed)
+        await Connection(replace(self.spec, config=self.config), self._context).serve(self._listed)
 
     async def _fetch_secrets(self) -> None:
         from acp_server.features.mcp.entry_secrets import with_secrets
 
         self.config, values = await anyio.to_thread.run_sync(
-            with_secrets, self.spec.name, self.config, self._surroundings.root, abandon_on_cancel=True
+            with_secrets, self.spec.name, self.config, self._context.root, abandon_on_cancel=True
         )
         for secret in (*values, *_secrets_of(self.config)):
-            self._surroundings.redactor.learn(secret)
+            self._context.redactor.learn(secret)
 
     def _listed(self, connection: "Connection") -> None:
         self.connection, self.was_ready = connection, True

@@ -10,7 +10,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
 from acp_server.base.markdown import code, fenced, inert
 from acp_server.base.network import Network
-from acp_server.features.mcp.link import Link
+from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.mcp.switches import switch
@@ -51,14 +51,14 @@ async def manage(servers: McpServers, agent: Agent, text: str) -> str:
     return _overview(servers, "list")
 
 
-def _find(servers: McpServers, name: str) -> Link:
+def _find(servers: McpServers, name: str) -> ServerLink:
     alike = [link for known, link in servers.links.items() if known.lower() == name.lower()]
     if not alike:
         raise CommandError(f"There is no MCP server {code(name[:100])}. `/mcp` lists them.")
     return servers.links.get(name, alike[0])
 
 
-async def _sign_in(servers: McpServers, agent: Agent, link: Link) -> None:
+async def _sign_in(servers: McpServers, agent: Agent, link: ServerLink) -> None:
     spec = link.spec
     if spec.off:
         raise CommandError(f"{code(spec.name)} is off: {spec.off}.")
@@ -69,10 +69,10 @@ async def _sign_in(servers: McpServers, agent: Agent, link: Link) -> None:
 
     async def visit(url: str) -> None:
         agent.notice(f"Sign in to {code(spec.name)} in your browser. If it has not opened, go to <{url}>")
-        await anyio.to_thread.run_sync(open_browser, url, servers.surroundings.child_environment())
+        await anyio.to_thread.run_sync(open_browser, url, servers.context.child_environment())
 
     try:
-        await sign_in(link.config, Network.of(servers.surroundings.env), visit)
+        await sign_in(link.config, Network.of(servers.context.env), visit)
     except ServerError as error:
         raise CommandError(f"Signing in to {code(spec.name)} failed: {error}.") from None
     servers.start(spec)
@@ -84,7 +84,7 @@ def _overview(servers: McpServers, detail: str) -> str:
     return "\n\n".join(part for link in servers.links.values() for part in _describe(servers, link, detail))
 
 
-def _describe(servers: McpServers, link: Link, detail: str) -> Iterator[str]:
+def _describe(servers: McpServers, link: ServerLink, detail: str) -> Iterator[str]:
     spec = link.spec
     yield f"{code(spec.name)}, from {inert(spec.origin)}, is {inert(link.state).rstrip('.')}."
     if spec.config.description:

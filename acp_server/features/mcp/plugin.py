@@ -12,7 +12,7 @@ from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.tool import Tool
 from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
-from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.link import McpContext, ServerLink
 from acp_server.features.mcp.servers import UNTRUSTED, Spec
 from acp_server.features.mcp.switches import disabled_servers
 from acp_server.models.wire import Part
@@ -29,18 +29,18 @@ class McpServers(Plugin):
     def __init__(
         self,
         specs: Callable[[Collection[str]], Sequence[Spec]],
-        surroundings: Surroundings,
+        context: McpContext,
         tasks: TaskGroup,
         wait_seconds: float = WAIT_SECONDS,
     ) -> None:
         """`specs` is given the names that the user has disabled. Call `sync` to start."""
-        self.links: dict[str, Link] = {}
-        self.surroundings = surroundings
+        self.links: dict[str, ServerLink] = {}
+        self.context = context
         self.session_switches: dict[str, bool] = {}  # by name in lower case, over those that are stored
         self._specs, self._tasks, self._wait_seconds = specs, tasks, wait_seconds
         self._disabled: set[str] = set()
-        self._unawaited: list[Link] = []
-        self._late: set[Link] = set()
+        self._unawaited: list[ServerLink] = []
+        self._late: set[ServerLink] = set()
         self._told: set[str] = set()
         self._tools: Sequence[Tool] = ()
         self._resource_tools: Sequence[Tool] = ()
@@ -63,7 +63,7 @@ class McpServers(Plugin):
     def start(self, spec: Spec) -> None:
         if old := self.links.get(spec.name):
             old.stop()
-        link = self.links[spec.name] = Link(spec, self.surroundings, self._changed)
+        link = self.links[spec.name] = ServerLink(spec, self.context, self._changed)
         self._unawaited.append(link)
         self._tasks.start_soon(link.run, old)
 
@@ -135,8 +135,8 @@ class McpServers(Plugin):
         own = unique(tool for server in servers for tool in server.tools)
         self._tools = [*own, *(self._resource_tools if self._with_resources() else ())]
         before, self._prompts = self._prompts, list(prompt_commands(servers))
-        if (before or self._prompts) and self.surroundings.user:
-            self.surroundings.user.emit(CommandsChanged())
+        if (before or self._prompts) and self.context.user:
+            self.context.user.emit(CommandsChanged())
         for name, link in self.links.items():
             if link.fault:
                 again = "It starts again with your next prompt." if link.was_ready else "`/mcp reload` tries again."
@@ -149,6 +149,6 @@ class McpServers(Plugin):
                     self._tell(f"The MCP server {code(name)}: {inert(problem)}.")
 
     def _tell(self, text: str) -> None:
-        if text not in self._told and self.surroundings.user:
+        if text not in self._told and self.context.user:
             self._told.add(text)
-            self.surroundings.user.emit(Notice(text))
+            self.context.user.emit(Notice(text))

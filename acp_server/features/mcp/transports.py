@@ -19,7 +19,7 @@ from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp import child
 from acp_server.features.mcp.bearer import Bearer, token_source
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError, Spec
 from acp_server.features.shell.tethering import tethered
 from acp_server.models.headers import checked
@@ -33,8 +33,8 @@ _LAST_WORDS_SECONDS = 1
 
 
 class Stdio:
-    def __init__(self, config: McpServer, surroundings: Surroundings, exited: Callable[[], None]) -> None:
-        self._config, self._surroundings, self._exited = config, surroundings, exited
+    def __init__(self, config: McpServer, context: McpContext, exited: Callable[[], None]) -> None:
+        self._config, self._context, self._exited = config, context, exited
         self._errors = b""
         self._overflowed = False
 
@@ -57,7 +57,7 @@ class Stdio:
     def explain(self, cause: str) -> str:
         if self._overflowed:
             return f"it sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB, and was stopped"
-        said = self._surroundings.redactor.hide(self._errors.decode(errors="replace"))
+        said = self._context.redactor.hide(self._errors.decode(errors="replace"))
         last = " ".join(said.split())[-_QUOTED_CHARACTERS:]
         return f"{cause}. Its last words on stderr: {last}" if last else cause
 
@@ -67,8 +67,8 @@ class Stdio:
 
     def _command(self) -> tuple[list[str], dict[str, str], Path]:
         config = self._config
-        env = self._surroundings.child_environment() | dict(config.env)
-        folder = self._surroundings.root / os.path.expanduser(config.cwd or "")
+        env = self._context.child_environment() | dict(config.env)
+        folder = self._context.root / os.path.expanduser(config.cwd or "")
         if not os.path.isdir(folder):
             raise ServerError(f"its `cwd`, {folder}, is not a folder")
         command = os.path.expanduser(config.command or "")
@@ -88,16 +88,16 @@ class Stdio:
 
 
 class Http:
-    def __init__(self, spec: Spec, surroundings: Surroundings) -> None:
+    def __init__(self, spec: Spec, context: McpContext) -> None:
         config = self._config = spec.config
-        self._name, self._network = spec.name, Network.of(surroundings.env)
+        self._name, self._network = spec.name, Network.of(context.env)
         if not config.address.lower().startswith(("http://", "https://")):
             raise ServerError("its address must start with https:// or http://")
         try:
             self._headers = dict(checked(config.headers.items(), "its `headers`"))
         except ConfigError as error:
             raise ServerError(str(error).removesuffix(".")) from None
-        self._auth = Bearer(token_source(config, surroundings), surroundings.redactor, config.oauth.token_param_name)
+        self._auth = Bearer(token_source(config, context), context.redactor, config.oauth.token_param_name)
         self._uses_sse = config.type == "sse" and not config.http_url
 
     def fall_back(self) -> bool:
@@ -136,10 +136,10 @@ class Http:
         return bounded(client, MAX_MESSAGE_BYTES)
 
 
-def transport_for(spec: Spec, surroundings: Surroundings, exited: Callable[[], None]) -> Stdio | Http:
+def transport_for(spec: Spec, context: McpContext, exited: Callable[[], None]) -> Stdio | Http:
     config = spec.config
     if config.address:
-        return Http(spec, surroundings)
+        return Http(spec, context)
     if not config.command:
         raise ServerError("its entry needs a `command`, a `url` or an `httpUrl`")
-    return Stdio(config, surroundings, exited)
+    return Stdio(config, context, exited)

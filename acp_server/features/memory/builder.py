@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.conversations.store import Store
-from acp_server.features.instructions.plugin import Instructions
+from acp_server.features.instructions.plugin import InstructionsPlugin
 from acp_server.models.destinations import Destinations
 
 if TYPE_CHECKING:
     from acp_server.features.memory.proposal import Targets
 
 
-def memory_plugins(parts: Parts, store: Store, instructions: Instructions, destinations: Destinations) -> list[Plugin]:
+def memory_plugins(
+    parts: Services, store: Store, instructions: InstructionsPlugin, destinations: Destinations
+) -> list[Plugin]:
     instructions.subcommands |= {
         verb: functools.partial(_review, parts, verb) for verb in ("inbox", "accept", "dismiss")
     }
@@ -27,7 +29,7 @@ def memory_plugins(parts: Parts, store: Store, instructions: Instructions, desti
     return [AutoMemory(lambda agent: parts.tasks.start_soon(reader.run, agent))]
 
 
-async def _review(parts: Parts, verb: str, agent: Agent, rest: str) -> str:
+async def _review(parts: Services, verb: str, agent: Agent, rest: str) -> str:
     from acp_server.features.memory.inbox import Inbox
     from acp_server.features.memory.review import Review
 
@@ -35,7 +37,7 @@ async def _review(parts: Parts, verb: str, agent: Agent, rest: str) -> str:
     return await Review(Inbox(parts.opening.root), _targets(parts), switched_on).answer(agent, verb, rest)
 
 
-def _targets(parts: Parts) -> "Targets":
+def _targets(parts: Services) -> "Targets":
     from acp_server.features.memory.proposal import Targets
 
     return Targets(parts.opening.root, parts.configuration.settings.context)

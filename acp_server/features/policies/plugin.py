@@ -9,7 +9,7 @@ from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.base.markdown import code, inert, table
 from acp_server.config.files import ConfigError
 from acp_server.policy.explain import conditions, rank
-from acp_server.policy.library import Library
+from acp_server.policy.library import RuleLibrary
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 
@@ -17,7 +17,7 @@ MAX_RULES_LISTED = 300
 
 
 class Policies(Plugin):
-    def __init__(self, library: Library, places: Places) -> None:
+    def __init__(self, library: RuleLibrary, places: Places) -> None:
         self._library, self._places = library, places
         self._told: Sequence[str] = ()
 

@@ -77,7 +77,7 @@ class DestinationConsent(Plugin):
         crossing, title = error.crossing, title_of(error.crossing.provider)
         send = Option("allow", f"Send to {title}")
         keep = Option("reject", f"Stay with {back}" if back else "Do not send", allows=False)
-        own = agent.controls.lineup.own().get(crossing.model)
+        own = agent.controls.available_models.own().get(crossing.model)
         where = f"{code(crossing.model)}{f', at {code(own.address)}' if own else ''}"
         facts = Markdown(f"{inert(crossing.reason)} The request is for {where}. A yes lasts for this conversation.")
         answer = await ask(agent.user, f"Send {_WHAT[crossing.extent]} to {title}?", [facts, *sent], [send, keep])
@@ -95,7 +95,7 @@ class DestinationConsent(Plugin):
         """A model of the conversation's provider. Never Gemini's: a no must not be what sends code there."""
         if crossing.extent is not Extent.OWNER:
             return None
-        own = agent.controls.lineup.own()
+        own = agent.controls.available_models.own()
         used = (entry.model for entry in reversed(agent.conversation.entries) if isinstance(entry, Replied))
         names = [name for name in (*used, self._usual_model(), *own) if name in own]
         return next((name for name in names if own[name].provider_name == self._destinations.owner), None)

@@ -6,20 +6,22 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.user import User
-from acp_server.models.available import Lineup
+from acp_server.models.available import AvailableModels
 from acp_server.models.wire import Part
 
 _MAX_PROBLEMS = 20
 
 
-class LineupFollower(Plugin):
-    def __init__(self, lineup: Lineup, check_access: Callable[[], Awaitable[None]], user: User) -> None:
-        self._lineup, self._check_access, self._user = lineup, check_access, user
-        self._shown = lineup.choices()
+class ModelPicker(Plugin):
+    def __init__(
+        self, available_models: AvailableModels, check_access: Callable[[], Awaitable[None]], user: User
+    ) -> None:
+        self._available_models, self._check_access, self._user = available_models, check_access, user
+        self._shown = available_models.choices()
         self._told: Sequence[str] = ()
 
     async def before_prompt(self, agent: Agent) -> None:
-        presets = self._lineup.presets()
+        presets = self._available_models.presets()
         told, self._told = self._told, presets.problems()[:_MAX_PROBLEMS] if presets else ()
         for problem in self._told:
             if problem not in told:
@@ -31,6 +33,6 @@ class LineupFollower(Plugin):
         return prompt
 
     def show_changes(self) -> None:
-        before, self._shown = self._shown, self._lineup.choices()
+        before, self._shown = self._shown, self._available_models.choices()
         if before != self._shown:
             self._user.emit(ControlsChanged())

@@ -13,11 +13,11 @@ from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.base.markdown import code, table
 from acp_server.conversations.recent_steps import Hide, as_json, gist, words_in
 from acp_server.features.routing.classifier import Classifier, first_score
-from acp_server.features.routing.routes import Route, Trouble, Why, is_news, route, trouble_in
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
+from acp_server.models.routes import Route, Trouble, Why, is_news, route, trouble_in
 from acp_server.models.wire import Json, Part, Request
 from acp_server.policy.modes import Mode
 
@@ -78,15 +78,15 @@ class Router(Plugin):
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
         trouble = trouble_in(error, _meant(agent))
-        if trouble is None or agent.controls.lineup.own_for(request.model):  # these have no stand-in
+        if trouble is None or agent.controls.available_models.own_for(request.model):  # these have no stand-in
             return False
         self._availability.note(request.model, trouble, error.wait)
         self._turns[agent].failed[request.model] = trouble
         return self._route(agent).model not in self._troubles(agent)
 
     def _configured(self, agent: Agent, request: Request, now: Route) -> Request:
-        controls, own = agent.controls, agent.controls.lineup.own().get(now.model)
-        preset = controls.lineup.preset(controls.model, agent.name, now.picked, agent.sampling)
+        controls, own = agent.controls, agent.controls.available_models.own().get(now.model)
+        preset = controls.available_models.preset(controls.model, agent.name, now.picked, agent.sampling)
         config, unsent = fitted(preset.config if preset else agent.sampling, controls.thinking, now.model, own)
         if unsent:
             keys = ", ".join(map(code, unsent))
@@ -111,14 +111,14 @@ class Router(Plugin):
         return now
 
     def _route(self, agent: Agent) -> Route:
-        lineup, choice = agent.controls.lineup, _meant(agent)
+        available_models, choice = agent.controls.available_models, _meant(agent)
 
         def redirect(picked: str) -> str:
-            preset = lineup.preset(agent.controls.model, agent.name, picked)
+            preset = available_models.preset(agent.controls.model, agent.name, picked)
             return preset.model if preset else picked
 
-        if own := lineup.own_for(choice):
-            was_chosen = own.id == choice or own == lineup.chosen_own()
+        if own := available_models.own_for(choice):
+            was_chosen = own.id == choice or own == available_models.chosen_own()
             return Route(own.id, own.id, Why.CHOSEN if was_chosen else Why.NO_GEMINI)
         planning, complexity = self._is_planning(agent), self._turns[agent].complexity
         return route(
@@ -152,7 +152,7 @@ class Router(Plugin):
         self._availability.forget(resolve_model(_meant(agent)))
         agent.user.emit(ControlsChanged())
         try:
-            agent.controls.lineup.refuse_slip(_meant(agent))
+            agent.controls.available_models.refuse_slip(_meant(agent))
         except ModelError as error:  # the choice stands: the next prompt is not for the model that they left
             raise CommandError(str(error)) from None
         return f"The model for this session is now {_named(agent.controls.model, _meant(agent))}."
@@ -163,18 +163,18 @@ class Router(Plugin):
             facts.append(f"The last request went to {code(last.model)}.")
         facts += [f"{code(model)} {trouble.words}." for model, trouble in self._availability.troubles().items()]
         choices = table(
-            ["Name", "Use"], [(_named(name, name), use) for name, _, use in agent.controls.lineup.choices()]
+            ["Name", "Use"], [(_named(name, name), use) for name, _, use in agent.controls.available_models.choices()]
         )
         return f"{' '.join(facts)}\n\n{choices}\n\nChange it with `/model NAME`, which also takes any model id."
 
 
 def _is_auto(agent: Agent) -> bool:
     """Whether there is a choice between Gemini's models to make."""
-    return _meant(agent) == AUTO and not agent.controls.lineup.own_for(AUTO)
+    return _meant(agent) == AUTO and not agent.controls.available_models.own_for(AUTO)
 
 
 def _meant(agent: Agent) -> str:
-    return agent.controls.lineup.meant(agent.controls.model, agent.name)
+    return agent.controls.available_models.meant(agent.controls.model, agent.name)
 
 
 def _named(choice: str, meant: str) -> str:

@@ -3,7 +3,7 @@
 import os
 from functools import partial
 
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.app.settings import sandbox_wish
 from acp_server.config.configuration import Configuration
 from acp_server.config.sections.tools import SandboxSettings
@@ -11,14 +11,14 @@ from acp_server.features.shell.confining.oversight import Oversight
 from acp_server.features.shell.confining.review import ShellReview
 from acp_server.features.shell.confining.sandbox import Sandbox
 from acp_server.features.shell.options import ShellOptions
-from acp_server.features.shell.plugin import Commands
+from acp_server.features.shell.plugin import ShellPlugin
 from acp_server.features.shell.shell import Shell
 from acp_server.policy.places import Places
 
 _NO_LONG_FORM = SandboxSettings.model_construct()
 
 
-def shell_plugins(parts: Parts, places: Places) -> tuple[Commands, ShellReview]:
+def shell_plugins(parts: Services, places: Places) -> tuple[ShellPlugin, ShellReview]:
     configuration = parts.configuration
     options = partial(shell_options, configuration, parts.arguments.sandbox)
 
@@ -33,7 +33,7 @@ def shell_plugins(parts: Parts, places: Places) -> tuple[Commands, ShellReview]:
     )
     terminal, env = parts.opening.terminal, configuration.command_env
     shell = Shell(parts.tasks, terminal, env, parts.scratch, options, sandbox, parts.redactor, oversight)
-    return Commands(shell, grant_lengths), ShellReview(oversight, configuration, parts.scratch)
+    return ShellPlugin(shell, grant_lengths), ShellReview(oversight, configuration, parts.scratch)
 
 
 def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:

@@ -19,7 +19,7 @@ from anyio.streams.stapled import StapledByteStream
 
 from acp_server.features.shell.ports import EditorTerminal, TerminalError, TerminalExit
 from acp_server.features.shell.private_folder import runtime_dir
-from acp_server.features.shell.socket_stream import Line
+from acp_server.features.shell.socket_stream import SocketStream
 
 CONNECT_SECONDS = 5.0
 _USUAL_CONNECT_SECONDS = 0.3
@@ -46,7 +46,7 @@ async def child_runner(env: Mapping[str, str]) -> AsyncIterator[tuple[Process, B
             process = await anyio.open_process(
                 _runner_argv(), env=env, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=None
             )
-            line = Line(socket.socket(fileno=ours.detach()))
+            line = SocketStream(socket.socket(fileno=ours.detach()))
     async with process, line:
         yield process, line
 
@@ -107,7 +107,7 @@ async def _connection_or_exit(
         async with anyio.create_task_group() as race:
             race.start_soon(watch)
             await anyio.wait_readable(listener)
-            line = Line(listener.accept()[0])
+            line = SocketStream(listener.accept()[0])
             race.cancel_scope.cancel()
     except BaseException:
         if line:

@@ -36,7 +36,7 @@ _HIDES_IN_PART = (
 )
 
 
-class Commands(Plugin):
+class ShellPlugin(Plugin):
     def __init__(
         self, shell: Shell, lengths: Callable[[], Sequence[str]] = lambda: ("conversation", "project")
     ) -> None:

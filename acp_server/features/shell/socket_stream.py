@@ -12,7 +12,7 @@ import anyio.lowlevel
 from anyio.abc import ByteStream
 
 
-class Line(ByteStream):
+class SocketStream(ByteStream):
     def __init__(self, connected: socket.socket) -> None:
         connected.setblocking(False)
         self.socket = connected

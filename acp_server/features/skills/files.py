@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
-from acp_server.config.definition_folders import Folder, Stock, Tier
+from acp_server.config.definition_folders import Definitions, Folder, Tier
 from acp_server.config.extension import Extension
 from acp_server.config.files import ConfigError
 from acp_server.config.front_matter import read_document
@@ -57,7 +57,7 @@ def is_disabled(name: str, settings: Settings) -> bool:
     return name.casefold() in map(str.casefold, settings.skills.disabled)
 
 
-def read_skills(folders: Sequence[Folder]) -> Stock[Skill]:
+def read_skills(folders: Sequence[Folder]) -> Definitions[Skill]:
     skills: dict[str, Skill] = {}
     problems = []
     for folder in folders:
@@ -74,7 +74,7 @@ def read_skills(folders: Sequence[Folder]) -> Stock[Skill]:
                 problems.append(f"{file} was left out: {other.file} is named `{skill.name}` too. Rename one of them.")
             else:
                 skills[skill.name] = skill
-    return Stock(dict(sorted(skills.items())), problems)
+    return Definitions(dict(sorted(skills.items())), problems)
 
 
 def read_skill(file: Path, folder: Folder) -> Skill:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
-from acp_server.config.definition_folders import Folder, Stock, Tier
+from acp_server.config.definition_folders import Definitions, Folder, Tier
 from acp_server.config.editing import edit_json_file
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.jsonc_edit import set_value
@@ -16,12 +16,12 @@ from acp_server.features.extensions.sources import check_links, put_in_place
 from acp_server.features.skills.files import Skill, is_disabled, own_folders, read_skills, skill_file_in, subfolders
 
 
-def skills_offered_by(source: Path) -> Stock[Skill]:
+def skills_offered_by(source: Path) -> Definitions[Skill]:
     """The folder is one skill, or has skills in it or in one of the usual folders."""
     if file := skill_file_in(source):
         found = read_skills([Folder(source, Tier.USER)])
         own = {name: skill for name, skill in found.items.items() if skill.file == file}
-        return Stock(own, [problem for problem in found.problems if str(file) in problem])
+        return Definitions(own, [problem for problem in found.problems if str(file) in problem])
     places = (source, source / ".gemini" / "skills", source / ".agents" / "skills", source / "skills")
     return read_skills([Folder(place, Tier.USER) for place in places])
 

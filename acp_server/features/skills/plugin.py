@@ -10,7 +10,7 @@ from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
 from acp_server.agent.prompt import expand
 from acp_server.agent.tool import Tool
 from acp_server.config.configuration import Configuration
-from acp_server.config.definition_folders import Folder, Shelf
+from acp_server.config.definition_folders import DefinitionFolders, Folder
 from acp_server.config.extension import Extensions
 from acp_server.conversations.history_text import holds
 from acp_server.features.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag
@@ -37,7 +37,7 @@ class Skills(Plugin):
         self._configuration, self._open_up, self._changed = configuration, open_up, changed
         self._extensions = extensions
         self._known: tuple[object, list[Folder]] = (None, [])
-        self._shelf = Shelf(configuration, self._folders, read_skills, watched_in, changed)
+        self._definition_folders = DefinitionFolders(configuration, self._folders, read_skills, watched_in, changed)
         self._disabled = configuration.settings.skills.disabled
         self._resumed = False
         configuration.on_change(self._follow_settings)
@@ -57,7 +57,7 @@ class Skills(Plugin):
         ]
 
     async def before_prompt(self, agent: Agent) -> None:
-        for problem in self._shelf.new_problems():
+        for problem in self._definition_folders.new_problems():
             agent.notice(problem)
         if not self._resumed:  # a stored conversation goes on with the skills that it had
             self._resumed = True
@@ -82,7 +82,11 @@ class Skills(Plugin):
 
     def _enabled(self) -> dict[str, Skill]:
         settings = self._configuration.settings
-        return {name: skill for name, skill in self._shelf.stock.items.items() if not is_disabled(name, settings)}
+        return {
+            name: skill
+            for name, skill in self._definition_folders.stock.items.items()
+            if not is_disabled(name, settings)
+        }
 
     def _follow_settings(self) -> None:
         before, self._disabled = self._disabled, self._configuration.settings.skills.disabled
@@ -99,4 +103,4 @@ class Skills(Plugin):
     async def _manage(self, agent: Agent, typed: str) -> str:
         from acp_server.features.skills.slash import answer
 
-        return answer(agent, typed, self._shelf, self._configuration)
+        return answer(agent, typed, self._definition_folders, self._configuration)

@@ -4,20 +4,20 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.features.shell.builder import shell_options
 from acp_server.features.subagents.definition import AgentKind, Definition
 from acp_server.features.subagents.plugin import Subagents
 from acp_server.features.subagents.registry import Registry
 
 if TYPE_CHECKING:
-    from acp_server.features.mcp.link import Surroundings
+    from acp_server.features.mcp.link import McpContext
     from acp_server.features.subagents.remote.roster import RemoteAgents
-    from acp_server.features.subagents.runner import Report, Runner, Sighting, Task
+    from acp_server.features.subagents.runner import RemoteCard, Report, Runner, Task
     from acp_server.features.subagents.servers import OwnServers
 
 
-def agents_plugin(parts: Parts) -> Subagents:
+def agents_plugin(parts: Services) -> Subagents:
     """Goes after hooks, which may change which agent a call names."""
     runners = _Runners(parts)
     return Subagents(Registry(parts.configuration, parts.extensions), runners.by_kind(), runners.look)
@@ -26,7 +26,7 @@ def agents_plugin(parts: Parts) -> Subagents:
 class _Runners:
     """Each imports its code when first called."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Services) -> None:
         self._parts = parts
 
     def by_kind(self) -> dict[AgentKind, "Runner"]:
@@ -37,7 +37,7 @@ class _Runners:
             AgentKind.REMOTE: self._remote,
         }
 
-    async def look(self, definitions: Sequence[Definition]) -> Mapping[str, "Sighting"]:
+    async def look(self, definitions: Sequence[Definition]) -> Mapping[str, "RemoteCard"]:
         return await self._remote_agents.look(definitions)
 
     async def _remote(self, task: "Task") -> "Report":
@@ -63,17 +63,17 @@ class _Runners:
     def _servers(self) -> "OwnServers":
         from acp_server.features.subagents.servers import OwnServers
 
-        return OwnServers(self._parts.configuration, self._surroundings(), self._parts.tasks)
+        return OwnServers(self._parts.configuration, self._context(), self._parts.tasks)
 
     @functools.cached_property
     def _remote_agents(self) -> "RemoteAgents":
         from acp_server.features.subagents.remote.roster import RemoteAgents
 
-        return RemoteAgents(self._surroundings())
+        return RemoteAgents(self._context())
 
-    def _surroundings(self) -> "Surroundings":
-        from acp_server.features.mcp.link import Surroundings
+    def _context(self) -> "McpContext":
+        from acp_server.features.mcp.link import McpContext
 
         parts = self._parts
         options = functools.partial(shell_options, parts.configuration)
-        return Surroundings(parts.opening.root, parts.env, tuple, parts.opening.user, parts.redactor, options)
+        return McpContext(parts.opening.root, parts.env, tuple, parts.opening.user, parts.redactor, options)

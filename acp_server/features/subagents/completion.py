@@ -15,7 +15,7 @@ from acp_server.features.subagents.definition import Definition
 from acp_server.features.subagents.registry import prompt_text
 
 
-class Errand(Plugin):
+class CompletionPlugin(Plugin):
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self.complete_task = define("complete_task", Kind.THINK, _Outcome, lambda given, _: _Complete(self, given))
@@ -55,9 +55,9 @@ class _Outcome(Params):
 class _Complete(Invocation):
     title = "Report"
 
-    def __init__(self, errand: Errand, outcome: _Outcome) -> None:
-        self._errand, self._outcome = errand, outcome
+    def __init__(self, completion: CompletionPlugin, outcome: _Outcome) -> None:
+        self._completion, self._outcome = completion, outcome
 
     async def run(self, show: Show) -> Result:
-        self._errand.report = "\n\n".join(filter(None, [self._errand.report, self._outcome.result]))
+        self._completion.report = "\n\n".join(filter(None, [self._completion.report, self._outcome.result]))
         return Result("Reported.")

@@ -13,7 +13,7 @@ from acp_server.base.markdown import code
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Replied
-from acp_server.features.subagents.completion import Errand
+from acp_server.features.subagents.completion import CompletionPlugin
 from acp_server.features.subagents.definition import INHERIT, names
 from acp_server.features.subagents.registry import prompt_text
 from acp_server.features.subagents.runner import Connect, Report, Task
@@ -34,23 +34,23 @@ async def run_with_servers(task: Task, connect: Connect) -> Report:
 
 async def run_local(task: Task, *extras: Plugin) -> Report:
     """The tools of `extras` are the agent's alone, and need no grant."""
-    errand, minutes = Errand(task.definition), task.definition.minutes
+    completion, minutes = CompletionPlugin(task.definition), task.definition.minutes
     _report_unknown_tools(task, extras)
-    agent = _subagent(task, [*extras, errand])
+    agent = _subagent(task, [*extras, completion])
     try:
         with task.progress.time_limit(minutes * 60) as limit:
             await _turn(agent, task.prompt)
-        if errand.report:
-            return Report(errand.report)
-        why = f"reached the limit of {minutes:g} minutes" if limit.cancelled_caught else errand.fell_short
+        if completion.report:
+            return Report(completion.report)
+        why = f"reached the limit of {minutes:g} minutes" if limit.cancelled_caught else completion.fell_short
         if not why:  # a hook, a guard or a refusal, none of which is to be talked round
             raise ToolError(f"{agent.name} was stopped. {task.progress.last_notice}".strip())
-        agent.is_granted, errand.steps_left = lambda tool: tool is errand.complete_task, 1
+        agent.is_granted, completion.steps_left = lambda tool: tool is completion.complete_task, 1
         with task.progress.time_limit(LAST_CHANCE_SECONDS):
             await _turn(agent, prompt_text("last_chance").format(why=why))
     except ModelError as error:
         raise ToolError(f"{agent.name} failed, perhaps with part of its work done. {error}") from None
-    if text := errand.report or _last_words(agent):
+    if text := completion.report or _last_words(agent):
         return Report(text, why)
     raise ToolError(f"{agent.name} {why}, and gave no report. It may have done part of its work.")
 
@@ -93,7 +93,9 @@ class _InCallersMode(Controls):
 
     def __init__(self, callers: Controls, model: str, was_chosen: bool) -> None:
         self._callers = callers
-        super().__init__(callers.mode, model, callers.thinking, barred=callers.barred, lineup=callers.lineup)
+        super().__init__(
+            callers.mode, model, callers.thinking, barred=callers.barred, available_models=callers.available_models
+        )
         self.model_was_chosen = was_chosen
 
     @property

@@ -22,7 +22,7 @@ from acp_server.policy.tool_names import INVOKE_AGENT
 
 if TYPE_CHECKING:
     from acp_server.features.subagents.consent import Consent
-    from acp_server.features.subagents.runner import Look, Runner, Sighting
+    from acp_server.features.subagents.runner import Look, RemoteCard, Runner
 
 _ADDRESSED = re.compile(r"\s*@([a-z0-9_-]+)(?![^\s,:])")
 _ShowStep = Callable[[str, Sequence[Block]], None]
@@ -38,7 +38,7 @@ class Subagents(Plugin):
 
     def __init__(self, registry: Registry, runners: Mapping[AgentKind, "Runner"], look: "Look") -> None:
         self._registry, self._runners, self._look = registry, runners, look
-        self._cards: dict[str, Sighting] = {}
+        self._cards: dict[str, RemoteCard] = {}
         tool = define(INVOKE_AGENT, Kind.THINK, _Delegation, lambda params, view: _Invoke(params, self._delegate))
         self._tool = dataclasses.replace(tool, concurrent=True)
         self._caller: Agent | None = None

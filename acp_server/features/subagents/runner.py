@@ -26,7 +26,7 @@ class Report:
 
 
 @value_type
-class Sighting:
+class RemoteCard:
     """What a remote agent's card says of it, or why there is no usable card."""
 
     description: str = ""
@@ -34,7 +34,7 @@ class Sighting:
 
 
 #: Fetches the cards of remote agents, and gives a sighting for each name.
-Look = Callable[[Sequence[Definition]], Awaitable[Mapping[str, Sighting]]]
+Look = Callable[[Sequence[Definition]], Awaitable[Mapping[str, RemoteCard]]]
 
 #: Raises `ToolError` if there is nothing to report, and `Halt` to end the caller's turn. A cancel arrives as anyio's.
 Runner = Callable[[Task], Awaitable[Report]]

@@ -11,23 +11,23 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extension
 from acp_server.config.layers import expand
 from acp_server.features.mcp.declarations import unique
-from acp_server.features.mcp.link import Link, Surroundings
+from acp_server.features.mcp.link import McpContext, ServerLink
 from acp_server.features.mcp.servers import Spec, gather
 from acp_server.features.subagents.definition import AgentKind
 from acp_server.features.subagents.runner import Task
 
 
 class OwnServers:
-    def __init__(self, configuration: Configuration, surroundings: Surroundings, tasks: TaskGroup) -> None:
+    def __init__(self, configuration: Configuration, context: McpContext, tasks: TaskGroup) -> None:
         """They run in the session's `tasks`, so that a cancel does not wait for them to end."""
-        self._configuration, self._surroundings, self._tasks = configuration, surroundings, tasks
-        self._latest: dict[tuple[str, str], Link] = {}
+        self._configuration, self._context, self._tasks = configuration, context, tasks
+        self._latest: dict[tuple[str, str], ServerLink] = {}
 
     @contextlib.asynccontextmanager
     async def connect(self, entries: Mapping[str, Mapping[str, Any]], task: Task) -> AsyncIterator[Sequence[Tool]]:
         """A `Connect`. Tasks of one agent take turns, since its server may hold a port or a profile."""
         agent = task.definition.name
-        links = {spec.name: Link(spec, self._surroundings) for spec in self._specs(entries, task)}
+        links = {spec.name: ServerLink(spec, self._context) for spec in self._specs(entries, task)}
         try:
             for name, link in links.items():
                 self._tasks.start_soon(link.run, self._latest.get((agent, name)))

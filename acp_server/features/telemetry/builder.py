@@ -7,9 +7,9 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
-from acp_server.agent.observations import Occurrences, unobserved
+from acp_server.agent.observations import Observations, unobserved
 from acp_server.agent.plugin import Plugin, Toolbox
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from acp_server.features.telemetry.subscriber import Subscriber
 
 
-def bug_plugin(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> Plugin:
+def bug_plugin(parts: Services, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> Plugin:
     def settings() -> list[str]:
         from acp_server.config.overview import rows
 
@@ -34,7 +34,7 @@ def bug_plugin(parts: Parts, facts: Callable[[], Awaitable[Mapping[str, str]]]) 
     return Toolbox(commands=[bug_command(facts, settings, parts.redactor.hide)])
 
 
-def telemetry_plugin(parts: Parts) -> Plugin:
+def telemetry_plugin(parts: Services) -> Plugin:
     """It goes last: an answer about trust can switch it on, and its final export must hold up no other closing."""
 
     def describe() -> dict[str, object]:
@@ -47,7 +47,7 @@ def telemetry_plugin(parts: Parts) -> Plugin:
             "extensions_count": len(extensions),
         }
 
-    return TelemetrySwitch(parts.configuration, parts.model, parts.redactor, parts.occurrences, describe)
+    return TelemetrySwitch(parts.configuration, parts.model, parts.redactor, parts.observations, describe)
 
 
 def _missing_extra() -> str:
@@ -64,11 +64,11 @@ class TelemetrySwitch(Plugin):
         configuration: Configuration,
         meter: Meter,
         redactor: Redactor,
-        occurrences: Occurrences,
+        observations: Observations,
         describe: Callable[[], Mapping[str, object]] = dict,
     ) -> None:
         self._configuration, self._meter, self._redactor, self._describe = configuration, meter, redactor, describe
-        self._occurrences = occurrences
+        self._observations = observations
         self._applied: Telemetry | None = None
         self._subscriber: Subscriber | None = None
 
@@ -80,7 +80,7 @@ class TelemetrySwitch(Plugin):
             if settings.enabled:
                 await self._attach(agent, settings)
             self._applied = settings
-            self._occurrences.send_to(self._subscriber.observe if self._subscriber else unobserved)
+            self._observations.send_to(self._subscriber.observe if self._subscriber else unobserved)
         if self._subscriber:
             self._subscriber.begin_prompt()
 
@@ -113,6 +113,6 @@ class TelemetrySwitch(Plugin):
         subscriber, self._subscriber = self._subscriber, None
         if not subscriber:
             return None
-        self._occurrences.send_to(unobserved)
+        self._observations.send_to(unobserved)
         subscriber.leave()
         return subscriber.signals

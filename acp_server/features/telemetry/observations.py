@@ -7,26 +7,26 @@ from acp_server.agent.observations import (
     ExtensionSwitched,
     GaveUp,
     HookRan,
-    Occurrence,
+    Observation,
     OutputCut,
     Retrying,
     Routed,
 )
-from acp_server.features.routing.routes import Why
 from acp_server.features.telemetry.signals import Signals
 from acp_server.models.errors import NoReplyError
+from acp_server.models.routes import Why
 
 _SOURCES = {Why.CHOSEN: "override", Why.PLANNING: "approval-mode", Why.COMPLEX: "classifier", Why.SIMPLE: "classifier"}
 
 
-def record_occurrence(signals: Signals, occurrence: Occurrence, span: Span | None, prompt_id: str | None) -> None:
-    match occurrence:
+def record_occurrence(signals: Signals, observation: Observation, span: Span | None, prompt_id: str | None) -> None:
+    match observation:
         case HookRan():
-            _hook(signals, occurrence, span)
+            _hook(signals, observation, span)
         case Routed():
-            _routing(signals, occurrence, span)
+            _routing(signals, observation, span)
         case Retrying():
-            _retry(signals, occurrence, span)
+            _retry(signals, observation, span)
         case GaveUp(model, NoReplyError(), failures):
             ending = {"total_attempts": failures, "final_error_type": "no_reply", "model": model}
             signals.event("gemini_cli.chat.content_retry_failure", span, ending)

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import CallEnded, CallStarted, Compacted, ContextUsed, Event
-from acp_server.agent.observations import Occurrence
+from acp_server.agent.observations import Observation
 from acp_server.agent.plugin import Call, Plugin
 from acp_server.agent.tool import Result
 from acp_server.agent.user import Option, User
@@ -112,9 +112,9 @@ class Subscriber(Plugin):
                 self.signals.count("gemini_cli.chat_compression", {})
 
     @_harmless()
-    def observe(self, occurrence: Occurrence) -> None:
+    def observe(self, observation: Observation) -> None:
         work = self._current()
-        record_occurrence(self.signals, occurrence, work.span if work else None, work.prompt_id if work else None)
+        record_occurrence(self.signals, observation, work.span if work else None, work.prompt_id if work else None)
 
     def answered(self, card: Card, chosen: Option | None) -> None:
         if call := self._calls.get(card.id):

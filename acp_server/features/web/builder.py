@@ -1,7 +1,7 @@
 """Searching and reading the web, and citing sources."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.services import Parts
+from acp_server.agent.services import Services
 from acp_server.app.models import Models
 from acp_server.features.web.citations import Citations
 from acp_server.features.web.declarations import Web
@@ -9,11 +9,11 @@ from acp_server.features.web.plugin import WebTools
 from acp_server.models.wire import WEB_REQUEST
 
 
-def web_plugins(parts: Parts, models: Models) -> list[Plugin]:
+def web_plugins(parts: Services, models: Models) -> list[Plugin]:
     configuration = parts.configuration
     web = Web(
         parts.model,
-        models.lineup.has_gemini,
+        models.available_models.has_gemini,
         parts.redactor.hide,
         parts.env,
         lambda: configuration.settings.acp_server.web_fetch.allowed_hosts,

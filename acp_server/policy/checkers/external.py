@@ -29,7 +29,7 @@ MAX_REASON_CHARACTERS = 2000
 
 
 @value_type
-class Surroundings:
+class CheckerContext:
     """What every checker of a session runs in. The functions are asked at each call."""
 
     folders: Sequence[Path]  # searched before PATH
@@ -40,8 +40,8 @@ class Surroundings:
     timeout: float = TIMEOUT_SECONDS
 
 
-def external_checker(spec: CheckerSpec, surroundings: Surroundings) -> Checker:
-    return _ExternalChecker(spec, surroundings)
+def external_checker(spec: CheckerSpec, context: CheckerContext) -> Checker:
+    return _ExternalChecker(spec, context)
 
 
 class _CheckerError(Exception):
@@ -51,7 +51,7 @@ class _CheckerError(Exception):
 @value_type
 class _ExternalChecker:
     spec: CheckerSpec
-    surroundings: Surroundings
+    context: CheckerContext
 
     async def check(self, action: Action) -> Verdict:
         try:
@@ -63,11 +63,11 @@ class _ExternalChecker:
         return self._verdict(answer.decision, f"says: {answer.reason or 'no reason given.'}")
 
     def _verdict(self, decision: Decision, words: str) -> Verdict:
-        reason = self.surroundings.redactor.hide(f"The safety checker {self.spec.name} {words}")
+        reason = self.context.redactor.hide(f"The safety checker {self.spec.name} {words}")
         return Verdict(decision, reason[:MAX_REASON_CHARACTERS])
 
     async def _ask(self, action: Action) -> CheckerAnswer:
-        around = self.surroundings
+        around = self.context
         roots, environment = around.roots(), around.environment()
         program = self._find(environment)
         # A TOML date in `config` goes as text.
@@ -86,11 +86,11 @@ class _ExternalChecker:
     def _find(self, environment: Mapping[str, str]) -> str:
         if not re.fullmatch(r"[a-z0-9-]+", self.spec.name):
             raise _CheckerError("has a name that cannot be used. Use lowercase letters, digits and hyphens.")
-        for folder in [*self.surroundings.folders, *map(Path, os.get_exec_path(environment))]:
+        for folder in [*self.context.folders, *map(Path, os.get_exec_path(environment))]:
             # A relative entry of PATH would let the project supply its own judge.
             if folder.is_absolute() and (program := shutil.which(str(folder / self.spec.name))):
                 return program
-        folders = " or ".join(map(str, self.surroundings.folders))
+        folders = " or ".join(map(str, self.context.folders))
         raise _CheckerError(f"was not found. Put an executable of that name in {folders}, or on PATH.")
 
 

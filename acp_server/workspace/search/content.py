@@ -51,7 +51,7 @@ class Query:
 
 
 @value_type
-class Line:
+class MatchedLine:
     number: int  # from 1
     text: str
     matches: bool  # or is context
@@ -59,7 +59,7 @@ class Line:
 
 @dataclass
 class Found:
-    files: dict[Path, list[Line]] = field(default_factory=dict)
+    files: dict[Path, list[MatchedLine]] = field(default_factory=dict)
     unsaved: set[Path] = field(default_factory=set)
     unread: list[Path] = field(default_factory=list)  # the editor failed to give these, so the disk was searched
     omitted: dict[Path, int] = field(default_factory=dict)  # matches past the limit per file
@@ -181,9 +181,11 @@ def _collect(found: Found, batch: Mapping[Path, Sequence[str]], columns: Mapping
             return
 
 
-def _excerpt(lines: Sequence[str], shown: Sequence[int], matches: Mapping[int, int], query: Query) -> list[Line]:
+def _excerpt(lines: Sequence[str], shown: Sequence[int], matches: Mapping[int, int], query: Query) -> list[MatchedLine]:
     near = {i for index in shown for i in range(max(index - query.before, 0), min(index + query.after + 1, len(lines)))}
-    return [Line(index + 1, _clip(lines[index], matches.get(index, 0)), index in matches) for index in sorted(near)]
+    return [
+        MatchedLine(index + 1, _clip(lines[index], matches.get(index, 0)), index in matches) for index in sorted(near)
+    ]
 
 
 def _clip(line: str, column: int) -> str:

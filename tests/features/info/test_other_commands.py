@@ -4,7 +4,7 @@ from pathlib import Path
 from acp_server.acp.render import commands_update
 from acp_server.agent.plugin import Command, Toolbox
 from acp_server.features.info.about import about_commands
-from acp_server.features.info.other_commands import Signposts
+from acp_server.features.info.other_commands import OtherCommands
 from tests.support.inprocess import Chat
 
 GEMINI_CLIS = """about agents auth bashes bug chat clear commands compress copy dir directory docs editor exit
@@ -24,7 +24,7 @@ async def answer(chat, prompt):
 
 async def test_a_command_for_a_terminal_gets_a_line_and_stays_out_of_the_menu(model, project):
     own = [Command(name, "Mine", echo, "[WORDS]") for name in ("directory", "stats", "vim")]
-    chat = Chat(model, project.root, Toolbox(commands=[*about_commands(None), *own]), Signposts())
+    chat = Chat(model, project.root, Toolbox(commands=[*about_commands(None), *own]), OtherCommands())
 
     assert "editor's theme" in await answer(chat, "/theme dark")
     assert "no calendar" in await answer(chat, "/stats Heatmap today")

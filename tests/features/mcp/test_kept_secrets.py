@@ -77,7 +77,7 @@ async def test_the_model_does_not_see_a_stored_token(command, model, project, gu
     await command("add", "-H", f"Authorization: Bearer {TOKEN}", "vault", f"{guarded.url}/mcp")
     async with chat_with(model, project, **Configuration(project.root).settings.mcp_servers) as chat:
         assert await use(chat, model, "mcp_vault_open") == "Opened."
-        redactor = chat.agent.plugins[-1].surroundings.redactor
+        redactor = chat.agent.plugins[-1].context.redactor
         assert redactor.hide_known(f"{TOKEN} ${{MCP_SECRET_VAULT_AUTHORIZATION}}").startswith("[redacted] ${MCP")
 
 

@@ -6,7 +6,7 @@ import sys
 import psutil
 
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from tests.bot.github_stand_in import GitHubStandIn, Reply
 from tests.support.gemini import call, say
 from tests.support.inprocess import Chat
@@ -124,7 +124,7 @@ async def test_discovered_tools_get_their_name_and_arguments(model, project):
     declared = [{"functionDeclarations": [{"name": "add", "parameters": {"type": "OBJECT"}}, {"name": "fail"}]}, 7]
     project.write("tools.json", json.dumps(declared))
     project.write("call.sh", 'test "$1" = fail && exit 3; echo "$1 $GEMINI_API_KEY$(cat)"')
-    plugin = DiscoveredTools(lambda: ("cat tools.json", "sh call.sh"), Surroundings(project.root, project.env))
+    plugin = DiscoveredTools(lambda: ("cat tools.json", "sh call.sh"), McpContext(project.root, project.env))
     chat = Chat(model, project.root, plugin)
 
     assert (await use(chat, model, "discovered_tool_add", a="$(x)")).strip() == 'add {"a": "$(x)"}'

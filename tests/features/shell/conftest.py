@@ -11,7 +11,7 @@ from acp_server.config.configuration import Configuration
 from acp_server.features.shell.confining.review import ShellReview
 from acp_server.features.shell.confining.sandbox import Sandbox
 from acp_server.features.shell.options import ShellOptions
-from acp_server.features.shell.plugin import Commands
+from acp_server.features.shell.plugin import ShellPlugin
 from acp_server.features.shell.ports import TerminalExit
 from acp_server.features.shell.shell import Shell
 from acp_server.workspace.view import View
@@ -76,7 +76,7 @@ class Session:
         self._closing.set()
 
     def invoke(self, name, **args):
-        return next(tool for tool in Commands(self.shell).tools() if tool.name == name).invoke(args, self._view)
+        return next(tool for tool in ShellPlugin(self.shell).tools() if tool.name == name).invoke(args, self._view)
 
     async def call(self, name, **args):
         invocation = self.invoke(name, **args)
@@ -136,7 +136,7 @@ class Desk:
         self.session, self.model, self.project = session, model, session.project
         self.buffers = Buffers(HOLDING, self.project.root)
         review = ShellReview(session.shell.oversight, Configuration(self.project.root), session.scratch)
-        plugins = review, Commands(session.shell)
+        plugins = review, ShellPlugin(session.shell)
         self.chat = Chat(model, self.project.root, *plugins, mode="yolo", files=Files(self.buffers))
         self.user = self.chat.user
 

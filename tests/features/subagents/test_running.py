@@ -35,11 +35,11 @@ async def test_in_an_editor_it_edits_unsaved_text_under_its_own_name_and_a_cance
 
     assert editor.text("a.py") == "a = 9\nb = 2\nc = 3\nd = 4\ne = 5\n"
     assert [dialog["toolCall"]["title"].split(":")[0] for dialog in editor.dialogs] == ["generalist"]
-    errand, edit = editor.cards
-    assert "Read a.py" in json.dumps(errand["content"])
+    completion, edit = editor.cards
+    assert "Read a.py" in json.dumps(completion["content"])
     assert "generalist is working: Read a.py" in [update["title"] for update in editor.updates("tool_call_update")]
-    assert errand["title"] == "Ask generalist: Look."
-    assert (errand["status"], edit["status"], edit["content"][0]["type"]) == ("completed", "completed", "diff")
+    assert completion["title"] == "Ask generalist: Look."
+    assert (completion["status"], edit["status"], edit["content"][0]["type"]) == ("completed", "completed", "diff")
     assert (editor.said, model.result) == ("All done.", "Changed a.")
     assert "d = 4" not in model.turns[-1].text
     assert {update["title"] for update in editor.updates("session_info_update")} == {"Set a to 9"}

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from acp_server.agent.observations import Occurrences
+from acp_server.agent.observations import Observations
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -37,7 +37,7 @@ class Watched(Chat):
         redactor = Redactor()
         redactor.learn(SECRET)
         self.agent.model = Meter(self.agent.model)
-        self.switch = TelemetrySwitch(self.configuration, self.agent.model, redactor, Occurrences())
+        self.switch = TelemetrySwitch(self.configuration, self.agent.model, redactor, Observations())
         self.agent.plugins.append(self.switch)
 
     def configure(self, **telemetry):

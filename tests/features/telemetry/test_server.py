@@ -28,8 +28,8 @@ async def test_a_collector_gets_one_trace_with_the_prompt_model_and_tool_spans_n
     configure(project, **receiver.settings)
     env["GEMINI_TELEMETRY_OTLP_HEADERS"] = "X-Team=blue"
     project.write("app.py", "private = 1\n")
-    errand = call("invoke_agent", agent_name="codebase_investigator", prompt="Look at the private parts.")
-    model.will(read("app.py"), replace("app.py", "= 1", "= 2"), errand)
+    completion = call("invoke_agent", agent_name="codebase_investigator", prompt="Look at the private parts.")
+    model.will(read("app.py"), replace("app.py", "= 1", "= 2"), completion)
     model.will(read("app.py"), call("complete_task", result="All private."), say("Done in private."))
 
     async with chatting(project.root) as (_, prompt):

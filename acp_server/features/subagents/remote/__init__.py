@@ -1,1 +1,1 @@
-"""Agents that run elsewhere, reached over A2A. Only `roster` can be imported without the SDK."""
+"""Agents that run elsewhere, reached over A2A. Only `active_extensions` can be imported without the SDK."""

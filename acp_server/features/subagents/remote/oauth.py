@@ -9,7 +9,7 @@ from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp.endpoints import check_endpoint
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.oauth import StoredTokens, open_browser, sign_in
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.remote.schemes import OAuth
@@ -17,7 +17,7 @@ from acp_server.features.subagents.remote.values import resolve
 
 
 async def oauth_token(
-    scheme: OAuth, address: str, card: AgentCard | None, refused: str | None, caller: Agent, around: Surroundings
+    scheme: OAuth, address: str, card: AgentCard | None, refused: str | None, caller: Agent, around: McpContext
 ) -> str | None:
     """The stored one for `address`, refreshed if need be, or else one from a new sign-in. Raises `ServerError`."""
 
@@ -40,7 +40,7 @@ async def oauth_token(
     return await stored.token()
 
 
-async def _as_server(scheme: OAuth, address: str, card: AgentCard, around: Surroundings) -> McpServer:
+async def _as_server(scheme: OAuth, address: str, card: AgentCard, around: McpContext) -> McpServer:
     flows = (each.oauth2_security_scheme.flows.authorization_code for each in card.security_schemes.values())
     flow = next((each for each in flows if each.authorization_url), AuthorizationCodeOAuthFlow())
     endpoints = {}

@@ -7,7 +7,7 @@ from a2a.types import AgentCard, TaskState
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
 
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Remote
 from acp_server.features.subagents.remote import card as cards
@@ -31,15 +31,15 @@ _FAILURES = {TaskState.TASK_STATE_REJECTED: "rejected", TaskState.TASK_STATE_CAN
 class Peer:
     """Raises `ServerError` throughout."""
 
-    def __init__(self, remote: Remote, surroundings: Surroundings) -> None:
-        self.remote, self._surroundings = remote, surroundings
+    def __init__(self, remote: Remote, context: McpContext) -> None:
+        self.remote, self._context = remote, context
         self._scheme = parse_scheme(remote.auth)
         self._last = Reply()
         self._one_at_a_time = anyio.Lock()
 
     async def description(self) -> str:
         """From its card, which is fetched without credentials, so no command runs and no browser opens."""
-        async with await http_client(self._surroundings.env) as http:
+        async with await http_client(self._context.env) as http:
             with anyio.move_on_after(LOOK_SECONDS):
                 try:
                     card = await cards.fetch_card(self.remote, http, None)
@@ -54,7 +54,7 @@ class Peer:
 
     async def run(self, task: Task) -> Report:
         minutes = task.definition.minutes
-        async with self._one_at_a_time, await http_client(self._surroundings.env) as http:
+        async with self._one_at_a_time, await http_client(self._context.env) as http:
             last = self._last
             reply = Reply(last.context_id, last.task_id if last.waiting else "")
             with task.progress.time_limit(minutes * 60) as limit:
@@ -78,7 +78,7 @@ class Peer:
         remote, signer = self.remote, None
         if self._scheme:
             address = remote.card_url or cards.service_url(await cards.fetch_card(remote, http, None))
-            signer = Signer(self._scheme, address, task.caller, self._surroundings)
+            signer = Signer(self._scheme, address, task.caller, self._context)
         card = await cards.fetch_card(remote, http, signer)
         await self._check(card)
         if signer:

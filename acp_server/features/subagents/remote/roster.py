@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.tool import ToolError
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Definition
-from acp_server.features.subagents.runner import Report, Sighting, Task
+from acp_server.features.subagents.runner import RemoteCard, Report, Task
 from acp_server.rpc.a2a import missing_extra
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 class RemoteAgents:
-    def __init__(self, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+    def __init__(self, context: McpContext) -> None:
+        self._context = context
         self._peers: dict[str, Peer] = {}
 
     async def run(self, task: Task) -> Report:
@@ -27,17 +27,17 @@ class RemoteAgents:
         try:
             return await (await self._peer(task.definition)).run(task)
         except ServerError as error:
-            raise ToolError(f"{task.definition.name}: {self._surroundings.redactor.hide(str(error))}.") from None
+            raise ToolError(f"{task.definition.name}: {self._context.redactor.hide(str(error))}.") from None
 
-    async def look(self, definitions: Sequence[Definition]) -> dict[str, Sighting]:
+    async def look(self, definitions: Sequence[Definition]) -> dict[str, RemoteCard]:
         """A `Look`."""
         seen = {}
 
         async def look_at(definition: Definition) -> None:
             try:
-                seen[definition.name] = Sighting(await (await self._peer(definition)).description())
+                seen[definition.name] = RemoteCard(await (await self._peer(definition)).description())
             except ServerError as error:
-                seen[definition.name] = Sighting(fault=self._surroundings.redactor.hide(str(error)))
+                seen[definition.name] = RemoteCard(fault=self._context.redactor.hide(str(error)))
 
         async with anyio.create_task_group() as tasks:
             for definition in definitions:
@@ -53,5 +53,5 @@ class RemoteAgents:
         assert definition.remote
         known = self._peers.get(definition.name)
         if not known or known.remote != definition.remote:
-            known = self._peers[definition.name] = Peer(definition.remote, self._surroundings)
+            known = self._peers[definition.name] = Peer(definition.remote, self._context)
         return known

@@ -11,7 +11,7 @@ from a2a.types import AgentCard
 
 from acp_server.agent.agent import Agent
 from acp_server.features.mcp.endpoints import require_tls
-from acp_server.features.mcp.link import Surroundings
+from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.remote.google import google_tokens
 from acp_server.features.subagents.remote.schemes import ApiKey, Google, Http, OAuth, Scheme
@@ -27,10 +27,10 @@ REFUSALS = (httpx2.codes.UNAUTHORIZED, httpx2.codes.FORBIDDEN)
 class Signer(httpx2.Auth):
     """For one call of an agent. Raises `ServerError`."""
 
-    def __init__(self, scheme: Scheme, address: str, caller: Agent, surroundings: Surroundings) -> None:
+    def __init__(self, scheme: Scheme, address: str, caller: Agent, context: McpContext) -> None:
         """`address` is what a sign-in is stored under."""
         self.card: AgentCard | None = None  # once known; it may say where to sign in
-        self._scheme, self._address, self._caller, self._around = scheme, address, caller, surroundings
+        self._scheme, self._address, self._caller, self._around = scheme, address, caller, context
         self._google: dict[str, TokenSource] = {}  # by host
         self._secret = ""
 
