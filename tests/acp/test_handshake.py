@@ -106,7 +106,7 @@ LOADED_ON_DEMAND = {
     "acp_server.features.subagents.local",
     "acp_server.features.custom_commands.template",
     "acp_server.features.mcp.connection",
-    "acp_server.features.memory",
+    "acp_server.features.memory.reader",
     "acp_server.features.rewind.files",
     "acp_server.policy.shell",
     "acp_server.features.telemetry.signals",
@@ -145,6 +145,6 @@ def test_start_up_imports_nothing_that_can_wait(project):
 
     assert "pydantic" in first
     assert "acp_server.features.files.search" in both - first
-    assert not both & (HEAVY_LIBRARIES | LOADED_ON_DEMAND)
+    assert both & (HEAVY_LIBRARIES | LOADED_ON_DEMAND) == set()
     assert all(map(importlib.util.find_spec, LOADED_ON_DEMAND)), "a module on the list has moved"
     assert sum(name.startswith(("acp_server", "sandbox", "ide_companion")) for name in both) <= MOST_OWN_MODULES

@@ -39,7 +39,7 @@ async def hook(program, tasks):
 
 
 async def checker(program, tasks):
-    around = checkers.McpContext([program.parent], lambda: [program.parent], list, os.environ.copy, Redactor())
+    around = checkers.CheckerContext([program.parent], lambda: [program.parent], list, os.environ.copy, Redactor())
     await checkers.external_checker(CheckerSpec(program.name), around).check(Action("glob", Mode.DEFAULT, {}))
 
 

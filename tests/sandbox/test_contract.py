@@ -233,7 +233,7 @@ def test_the_network_switch(box, network):
 
 def test_an_overlay_stands_in_for_the_file_and_takes_its_writes(box):
     if not box.backend.can_overlay:
-        assert any("as saved" in sentence for sentence in box.backend.shortcomings)
+        assert any("unsaved text" in sentence for sentence in box.backend.shortcomings)
         return
     real, copy = write(box.project / "app.py", "saved"), write(box.root / "copies/1", "unsaved")
     guarded, secret = write(box.project / "rules", "saved"), write(box.project / "private/key", "saved")
@@ -296,7 +296,7 @@ async def test_nothing_is_left_of_a_stubborn_command(box, ending):
         # A child in a group of its own, deaf to SIGTERM, holds a connection for as long as it lives.
         port = server.getsockname()[1]
         wrapped = box.wrap(f"trap '' TERM; set -m; (exec 3<>/dev/tcp/127.0.0.1/{port}; sleep 300) & sleep 300")
-        spec = (wrapped.argv, str(box.project), wrapped.env, b"", False, wrapped.cleanup_argv, [])
+        spec = (wrapped.argv, str(box.project), wrapped.env, b"", False, wrapped.cleanup_argv)
 
         async with child_runner(box.env) as (_, line):
             await line.send(frames.pack(frames.SPEC, marshal.dumps(spec)))

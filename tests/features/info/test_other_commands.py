@@ -40,7 +40,7 @@ async def test_a_command_for_a_terminal_gets_a_line_and_stays_out_of_the_menu(mo
 
 
 def test_the_manual_names_every_command():
-    root = Path(__file__).parents[2]
+    root = Path(__file__).parents[3]
     page = (root / "docs/slash-commands.md").read_text(encoding="utf-8")
     answers = tomllib.loads((root / "acp_server/features/info/other_commands.toml").read_text(encoding="utf-8"))[
         "answers"

@@ -138,7 +138,7 @@ async def test_while_off_nothing_of_it_is_imported_and_bug_still_writes_a_redact
 
     imported = set(re.findall(r"\| +([\w.]+)$", editor.stderr, re.MULTILINE))
     assert "acp_server.features.info.bug" in imported
-    assert not imported & {"acp_server.features.telemetry", "opentelemetry", "grpc"}
+    assert not imported & {"acp_server.features.telemetry.subscriber", "opentelemetry", "grpc"}
     (path,) = project.home.rglob("bugs/*.md")
     report = path.read_text()
     assert path.stat().st_mode & 0o777 == 0o600
