@@ -39,6 +39,7 @@ class Result:
     media: Sequence[Blob] = ()
     failed: bool = False
     seen: Sequence[ShownText] = ()  # what `text` shows of files. Whoever cuts or replaces the text leaves it out
+    output: str | None = None  # of a program that ran, then how it failed if it did; with no notes for the model
 
 
 @value_type

@@ -40,9 +40,10 @@ class OutputCap(Plugin):
         if budget.managed and tokens_in(text) > budget.managed.distillation.summarization_threshold_tokens:
             shown += await self._distil(agent, text)
         agent.report(OutputCut(call.tool.name, len(text), len(shown), limit))
-        return dataclasses.replace(
-            result, text=shown, seen=[shown_text for shown_text in result.seen if shown_text.own]
-        )
+        output = result.output
+        if output and len(output) > limit:
+            output = await anyio.to_thread.run_sync(self._archive.clip, output, limit)
+        return dataclasses.replace(result, text=shown, output=output, seen=[each for each in result.seen if each.own])
 
     async def _distil(self, agent: Agent, text: str) -> str:
         summariser = Summariser(agent.model, resolve_model(_DISTILLER), self._redactor)

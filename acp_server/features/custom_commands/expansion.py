@@ -14,8 +14,6 @@ from acp_server.features.custom_commands.quoting import ARGS, UnquotableError
 from acp_server.features.custom_commands.template import FileBlock, ShellBlock
 from acp_server.models.wire import Part
 
-_OUTPUT, _NO_OUTPUT = "Output:\n", "No output.\n"
-
 
 async def expand_command(agent: Agent, command: CustomCommand, arguments: str, roots: Sequence[Path]) -> Expansion:
     text, attached = "", Expansion()
@@ -43,10 +41,11 @@ async def _output(agent: Agent, command: CustomCommand, block: ShellBlock, argum
     except UnquotableError as error:
         raise CommandError(f"{command.path}: {error}.") from None
     result = await run_call(agent, "run_shell_command", {"command": line, "description": f"For /{command.name}"})
-    if result.failed and not result.text.startswith((_OUTPUT, _NO_OUTPUT)):
+    if result.output is not None:
+        return result.output
+    if result.failed:
         raise CommandError(f"`/{command.name}` was not sent, since {code(line)} did not run. {result.text}")
-    output = "\n" + result.text.removeprefix(_NO_OUTPUT if result.text.startswith(_NO_OUTPUT) else _OUTPUT)
-    return output.removesuffix("\nExit code: 0").removeprefix("\n")
+    return result.text  # a hook has put another call's result in its place
 
 
 async def _content(agent: Agent, name: str, roots: Sequence[Path]) -> tuple[str, Expansion]:

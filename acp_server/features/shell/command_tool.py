@@ -213,7 +213,9 @@ class RunCommand(Invocation):
             blocks.append(Verbatim(output))
         if not (blocks and ending and ending.succeeded):
             blocks.append(Markdown(status))
-        return Result("\n".join(lines), blocks, failed=bool(ending and not ending.succeeded))
+        failed = bool(ending and not ending.succeeded)
+        printed = "\n".join(filter(None, [output, status])) if failed else output
+        return Result("\n".join(lines), blocks, failed=failed, output=printed)
 
     async def _run_to_the_end(self, command: Command, show: Show) -> Job:
         async with self._shell.running(command) as job, anyio.create_task_group() as display:
