@@ -1,6 +1,5 @@
 """What each area is wired from. It never leaves `cli`: a part gets only the pieces that it needs."""
 
-import argparse
 from collections.abc import Mapping
 from dataclasses import field
 from pathlib import Path
@@ -10,6 +9,7 @@ from anyio.abc import TaskGroup
 from acp_server.agent.agent import Controls
 from acp_server.agent.host import SessionRequest
 from acp_server.agent.observations import Observations
+from acp_server.agent.options import SessionOptions
 from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
@@ -21,7 +21,7 @@ from acp_server.workspace.workspace import Workspace
 @value_type
 class Services:
     opening: SessionRequest
-    arguments: argparse.Namespace
+    options: SessionOptions
     configuration: Configuration
     env: Mapping[str, str]
     controls: Controls

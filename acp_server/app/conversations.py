@@ -48,12 +48,12 @@ class ConversationParts:
         self.plugins: list[Plugin] = [self._steering, self._keeping, Chats(store, parts.opening.root, has_providers)]
 
     def session(self, agent: Agent) -> Session:
-        parts, flags = self._parts, self._parts.arguments
+        parts, flags = self._parts, self._parts.options
         close_interrupted_calls(agent)
         recall_files(agent)
         # A server has the same flags every time. On a command line they are a fresh choice.
-        chooses_model = bool(flags.model) and not (flags.acp or getattr(flags, "a2a", False))
-        restore_controls(agent, mode=flags.acp or not flags.approval_mode, model=not chooses_model)
+        chooses_model = bool(flags.model) and not flags.serves
+        restore_controls(agent, mode=flags.serves == "editor" or not flags.approval_mode, model=not chooses_model)
         self._journal.follow(lambda text: agent.user.emit(Notice(text)))
         self._keeping.watch(agent)
         if chooses_model:

@@ -1,6 +1,5 @@
 """What the sessions of this process share. Cheap to import and to make, since `initialize` waits on it."""
 
-import argparse
 import os
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
@@ -10,10 +9,11 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.host import SessionRequest
+from acp_server.agent.options import SessionOptions
+from acp_server.app.garbage import spare_the_imports
+from acp_server.app.logs import start_logging
 from acp_server.app.turnstile import Turnstile
 from acp_server.base.redaction import Redactor
-from acp_server.cli.garbage import spare_the_imports
-from acp_server.cli.logs import start_logging
 from acp_server.config.paths import gemini_dir
 from acp_server.models.access import KEY_VARIABLES, Handed
 from acp_server.models.credentials import Method
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 
 class LocalHost:
-    def __init__(self, arguments: argparse.Namespace, *, owns_process: bool = True) -> None:
-        self._arguments = arguments
+    def __init__(self, options: SessionOptions, *, owns_process: bool = True) -> None:
+        self.options = options
         self.redactor = Redactor()
         self._providers = Providers(self.redactor)
         for name in KEY_VARIABLES:
@@ -34,14 +34,14 @@ class LocalHost:
         self._turnstile = Turnstile()
         self._owns_process = owns_process
         if owns_process:
-            start_logging(self.redactor, debug=arguments.debug, chatty=arguments.acp)
+            start_logging(self.redactor, debug=options.debug, chatty=options.serves == "editor")
 
     def open(self, opening: SessionRequest) -> AbstractAsyncContextManager["Session"]:
         from acp_server.app.session import open_session
 
         if self._owns_process:
             spare_the_imports()
-        return open_session(opening, self._arguments, self._providers, self.redactor, self._turnstile)
+        return open_session(opening, self.options, self._providers, self.redactor, self._turnstile)
 
     def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:
         return self._store().listings(root, after)

@@ -2,7 +2,7 @@
 
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
-from acp_server.cli.policy import rules_and_places
+from acp_server.app.project import rules_and_places
 from acp_server.features.checkers.builder import SessionCheckers
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.policies.plugin import Policies
@@ -16,7 +16,7 @@ def policy_and_plugins(
 ) -> tuple[Policy, Places, list[Plugin]]:
     opening = parts.opening
     library, places = rules_and_places(
-        parts.configuration, parts.arguments, parts.scratch, opening.more_roots, active_extensions
+        parts.configuration, parts.options, parts.scratch, opening.more_roots, active_extensions
     )
     parts.workspace.roots = lambda: places.roots
     parts.workspace.secret_files = places.secret_files

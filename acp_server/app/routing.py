@@ -17,7 +17,7 @@ from acp_server.models.meter import Meter
 
 def routing_plugins(parts: Services, models: Models) -> list[Plugin]:
     configuration, hide, availability = parts.configuration, parts.redactor.hide, Availability()
-    is_played_back = bool(parts.arguments.fake_responses)
+    is_played_back = bool(parts.options.fake_responses)
     consent = DestinationConsent(models.destinations, hide, lambda: models.choices().model())
     return [
         *([] if is_played_back else [consent]),

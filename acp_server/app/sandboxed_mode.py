@@ -11,6 +11,6 @@ from sandbox import Backend
 def sandboxed_mode_plugin(parts: Services, backend: Callable[[], Awaitable[Backend | None]]) -> SandboxedMode:
     plugin = SandboxedMode(parts.controls, parts.opening.user, backend)
     # One that is named may be a container, which is too dear to start for a picker.
-    if parts.arguments.acp and sandbox_wish(parts.configuration, parts.arguments.sandbox) is None:
+    if parts.options.serves == "editor" and sandbox_wish(parts.configuration, parts.options.sandbox) is None:
         parts.tasks.start_soon(plugin.check_soon)
     return plugin

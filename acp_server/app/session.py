@@ -1,6 +1,5 @@
 """Opening a session, and closing it."""
 
-import argparse
 import contextlib
 import functools
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -10,16 +9,17 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.host import SessionRequest
+from acp_server.agent.options import SessionOptions
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.session import Session
 from acp_server.app.conversations import ConversationParts, open_journal
 from acp_server.app.models import Models
 from acp_server.app.policy import policy_and_plugins
+from acp_server.app.project import configuration_for
 from acp_server.app.settings import first_controls, settings_plugins
 from acp_server.app.turnstile import Turnstile
 from acp_server.base.redaction import Redactor
-from acp_server.cli.config import configuration_for
 from acp_server.config.extension import Extension
 from acp_server.conversations.store import Store
 from acp_server.features.extensions.active import ActiveExtensions
@@ -38,7 +38,7 @@ _CLOSING_SECONDS = 1
 @contextlib.asynccontextmanager
 async def open_session(
     opening: SessionRequest,
-    arguments: argparse.Namespace,
+    options: SessionOptions,
     providers: Providers,
     redactor: Redactor,
     turnstile: Turnstile | None = None,
@@ -46,26 +46,26 @@ async def open_session(
     """Sessions that share a `turnstile` take turns to open, and to begin a prompt."""
     turnstile = turnstile or Turnstile()
     await turnstile.wait()
-    configuration = configuration_for(opening.root, arguments)
+    configuration = configuration_for(opening.root, options)
     env = configuration.env
-    controls = first_controls(configuration, arguments.approval_mode)
+    controls = first_controls(configuration, options.approval_mode)
     store = Store(hide=redactor.hide_known)
 
     async with (
         open_journal(store, opening) as journal,
-        _open_models(Models(providers, configuration, controls, journal.conversation), opening, arguments) as (
+        _open_models(Models(providers, configuration, controls, journal.conversation), opening, options) as (
             models,
             model,
         ),
         anyio.create_task_group() as tasks,
     ):
-        conversation, is_live = journal.conversation, not arguments.fake_responses
+        conversation, is_live = journal.conversation, not options.fake_responses
         workspace = Workspace(opening.root, opening.files)
         scratch = store.scratch(conversation.id)
-        active_extensions = ActiveExtensions(configuration, arguments.extensions)
+        active_extensions = ActiveExtensions(configuration, options.extensions)
         extensions = await extensions_plugin(active_extensions, redactor, tasks)
         parts = Services(
-            opening, arguments, configuration, env, controls, workspace, model, redactor, tasks, scratch,
+            opening, options, configuration, env, controls, workspace, model, redactor, tasks, scratch,
             lambda: [*active_extensions.switched_on(), *(Extension(path.name, "", path) for path in opening.bundles)],
         )  # fmt: skip
         of_settings = settings_plugins(parts)
@@ -82,7 +82,7 @@ async def open_session(
                 models.warm_up(tasks)  # not before: imports in two threads slow each other
             return plugins
 
-        plugins = _WiredOnFirstUse(wire) if arguments.acp else wire()
+        plugins = _WiredOnFirstUse(wire) if options.serves == "editor" else wire()
         try:
             agent = Agent(
                 conversation, View(workspace, conversation.seen), model, controls, policy, opening.user, plugins
@@ -97,15 +97,15 @@ async def open_session(
 
 @contextlib.asynccontextmanager
 async def _open_models(
-    models: Models, opening: SessionRequest, arguments: argparse.Namespace
+    models: Models, opening: SessionRequest, options: SessionOptions
 ) -> AsyncIterator[tuple[Models, Meter]]:
     """With the model that the session's parts are given."""
     async with contextlib.aclosing(models):
-        model: Model = Playback(arguments.fake_responses) if arguments.fake_responses else models.switchboard
+        model: Model = Playback(options.fake_responses) if options.fake_responses else models.switchboard
         if model is models.switchboard:
             await models.connect(can_ask=opening.user.present)
-        if arguments.record_responses:
-            model = Recorder(model, arguments.record_responses)
+        if options.record_responses:
+            model = Recorder(model, options.record_responses)
         yield models, Meter(model, answering_model=models.available_models.answering_model)
 
 

@@ -128,7 +128,7 @@ class _SessionFollower:
         controls = self._parts.controls
         if default_changed and not controls.mode_was_chosen:
             controls.mode = Mode(self._default_mode)
-        controls.barred = barred_modes(self._parts.configuration, self._parts.arguments.sandbox)
+        controls.barred = barred_modes(self._parts.configuration, self._parts.options.sandbox)
         if reason := controls.barred.get(controls.mode):
             controls.mode = Mode.DEFAULT
             self._parts.opening.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.app.host import LocalHost
-from acp_server.cli.arguments import add_configuration_flags, agent_parser
+from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.config.files import ConfigError, read_text, write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.policy.modes import Mode
@@ -29,8 +29,7 @@ MIN_TOKEN_LENGTH = 16
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(**vars(agent_parser().parse_args([])))  # a session reads flags that are not offered here
-    parser.set_defaults(a2a=True)
+    parser.set_defaults(serves="a2a")
     parser.epilog = f"The token is {TOKEN_VARIABLE}, or else is made once and kept in a private file."
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
@@ -61,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.host in ("", "0.0.0.0", "::") and not arguments.url:
         raise ConfigError("To listen on every address, give `--url` too: the card must say where clients connect.")
     token, source = (None, "none is needed") if arguments.no_token else _token()
-    host = LocalHost(arguments)
+    host = LocalHost(session_options(arguments))
     host.redactor.learn(token)
     with _listen(arguments.host, arguments.port) as listener:
         name = f"[{arguments.host}]" if ":" in arguments.host else arguments.host

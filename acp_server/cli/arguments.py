@@ -1,6 +1,7 @@
 """The flags that start the agent. They are Gemini CLI's."""
 
 import argparse
+import dataclasses
 import functools
 import re
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from acp_server import NAME, VERSION
+from acp_server.agent.options import SessionOptions
 from acp_server.policy.modes import Mode
 
 #: Each is a module of this package, with `add_arguments` and `run`, and is imported only when named.
@@ -133,6 +135,13 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
         _refuse_a_slip(parser, arguments.words, literal)
         arguments.prompt = " ".join(arguments.words)
     return arguments
+
+
+def session_options(arguments: argparse.Namespace) -> SessionOptions:
+    """Each option has the name of its flag. One that the command does not offer keeps its default."""
+    given = {"serves": "editor" if getattr(arguments, "acp", False) else None, **vars(arguments)}
+    names = {field.name for field in dataclasses.fields(SessionOptions)}
+    return SessionOptions(**{name: given[name] for name in names & given.keys()})
 
 
 def _refuse_a_slip(parser: argparse.ArgumentParser, bare: Sequence[str], literal: Sequence[str]) -> None:

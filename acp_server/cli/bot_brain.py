@@ -76,14 +76,16 @@ def _publish(arguments: argparse.Namespace) -> int:
 
 
 def _hosts(secrets: Sequence[str]) -> Callable[[Sequence[Path]], "Host"]:
+    from acp_server.agent.options import SessionOptions
     from acp_server.app.host import LocalHost
-    from acp_server.cli.arguments import agent_parser
+    from acp_server.policy.modes import Mode
 
     def host(policies: Sequence[Path]) -> "Host":
-        flags = agent_parser().parse_args(["--approval-mode", "default", "--extensions", "none"])
         # At both tiers, since a machine that has an admin's policies ignores --admin-policy.
-        flags.policy = flags.admin_policy = [str(path) for path in policies]
-        made = LocalHost(flags)
+        files = [str(path) for path in policies]
+        made = LocalHost(
+            SessionOptions(approval_mode=Mode.DEFAULT, extensions=["none"], policy=files, admin_policy=files)
+        )
         for secret in secrets:
             made.redactor.learn(secret)
         return made

@@ -4,19 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from acp_server.cli.arguments import add_configuration_flags
-from acp_server.config.configuration import Configuration
+from acp_server.app.project import configuration_for
+from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.config.overview import rows, trust_summary
-
-
-def configuration_for(root: Path, arguments: argparse.Namespace) -> Configuration:
-    """The policy's flags are not laid over settings: each adds to its setting in its own way."""
-    flags = {
-        "model.name": getattr(arguments, "model", None),
-        "context.includeDirectories": arguments.include_directories,
-    }
-    given = {key: value for key, value in flags.items() if value}
-    return Configuration(root, flags=given, skip_trust=arguments.skip_trust)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    configuration = configuration_for(Path.cwd(), arguments)
+    configuration = configuration_for(Path.cwd(), session_options(arguments))
     found = rows(configuration, arguments.name)
     print(trust_summary(configuration), end="\n\n")
     for row in found:

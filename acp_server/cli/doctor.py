@@ -21,12 +21,13 @@ from pathlib import Path
 import anyio
 
 from acp_server import NAME, VERSION
+from acp_server.agent.options import SessionOptions
 from acp_server.app.models import presets_in
+from acp_server.app.project import rules_and_places
 from acp_server.base.certificates import certificates_for
 from acp_server.base.network import BadProxyError, Network
 from acp_server.base.values import value_type
 from acp_server.cli import zed_bridge
-from acp_server.cli.arguments import agent_parser
 from acp_server.cli.editor_entries import (
     EDITORS,
     Entry,
@@ -34,7 +35,6 @@ from acp_server.cli.editor_entries import (
     read_entries,
     temporary_install_warning,
 )
-from acp_server.cli.policy import rules_and_places
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import PRIVATE_FOLDER, ConfigError, read_json_object
@@ -144,11 +144,11 @@ def check_folders() -> Iterator[Finding]:
 
 
 def check_configuration() -> Iterator[Finding]:
-    configuration, flags = Configuration(Path.cwd()), agent_parser().parse_args([])
+    configuration = Configuration(Path.cwd())
     active_extensions = ActiveExtensions(configuration)
     active_extensions.entries = active_extensions.read()
     library, _ = rules_and_places(
-        configuration, flags, paths.state_dir() / "scratch", active_extensions=active_extensions
+        configuration, SessionOptions(), paths.state_dir() / "scratch", active_extensions=active_extensions
     )
     of_network = Network.of(configuration.env).problems()  # they have a check of their own
     problems = [problem for problem in configuration.problems if problem not in of_network]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from acp_server import NAME
-from acp_server.cli.config import configuration_for
+from acp_server.app.project import configuration_for
+from acp_server.cli.arguments import session_options
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.features.extensions import enablement, scaffold
@@ -68,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def list_for_flags(arguments: argparse.Namespace) -> int:
     """`--list-extensions`."""
-    return _list(configuration_for(Path.cwd(), arguments), arguments.extensions)
+    return _list(configuration_for(Path.cwd(), session_options(arguments)), arguments.extensions)
 
 
 def _list(configuration: Configuration, chosen: Sequence[str] = ()) -> int:

@@ -3,20 +3,17 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from acp_server.cli.arguments import add_configuration_flags
-from acp_server.cli.config import configuration_for
-from acp_server.config.configuration import Configuration
+from acp_server.app.project import configuration_for, rules_and_places
+from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.config.files import ConfigError
-from acp_server.config.paths import gemini_dir, state_dir, system_dir
+from acp_server.config.paths import state_dir
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.policy.engine import Engine
 from acp_server.policy.explain import explain_ruling
-from acp_server.policy.flags import Flags
-from acp_server.policy.library import RuleLibrary
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 from acp_server.policy.sources import built_in_tools
@@ -27,30 +24,6 @@ _READERS = (READ_FILE, "read_many_files", "list_directory", "glob", "grep_search
 #: What ARGS stands for when it is not JSON.
 _MOVERS = ("move_file", "delete_file")
 _MAIN_ARGUMENT = {SHELL: "command", **dict.fromkeys([READ_FILE, *EDIT_TOOLS, "delete_file"], "file_path")}
-
-
-def rules_and_places(
-    configuration: Configuration,
-    arguments: argparse.Namespace,
-    scratch: Path,
-    more_roots: Sequence[Path] = (),
-    active_extensions: ActiveExtensions | None = None,
-) -> tuple[RuleLibrary, Places]:
-    root = configuration.root
-
-    def roots() -> list[Path]:
-        return [*more_roots, *map(places.resolve, configuration.settings.context.include_directories)]
-
-    def guarded() -> list[Path]:
-        return [*library.paths(), root / ".gemini", gemini_dir(), system_dir(), state_dir()]
-
-    places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
-    flags = Flags(arguments.policy, arguments.admin_policy, arguments.allowed_tools, arguments.allowed_mcp_server_names)
-    active_extensions = active_extensions or ActiveExtensions(configuration)
-    library: RuleLibrary = RuleLibrary(
-        configuration, flags, places.resolve, active_extensions.policy_folders, active_extensions.rules
-    )
-    return library, places
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,11 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    configuration = configuration_for(Path.cwd(), arguments)
+    options = session_options(arguments)
+    configuration = configuration_for(Path.cwd(), options)
     active_extensions = ActiveExtensions(configuration, arguments.extensions)
     active_extensions.entries = active_extensions.read()
     library, places = rules_and_places(
-        configuration, arguments, state_dir() / "scratch", active_extensions=active_extensions
+        configuration, options, state_dir() / "scratch", active_extensions=active_extensions
     )
     mode = arguments.approval_mode or Mode(configuration.settings.general.default_approval_mode)
     action = _action(arguments, mode, places, configuration.settings.mcp_servers)

@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 
 from acp_server.app.host import LocalHost
+from acp_server.cli.arguments import session_options
 from acp_server.cli.script_run import ScriptRun
 from acp_server.headless.failures import InputError, failure_of
 from acp_server.headless.printers import PRINTERS, Outcome
@@ -39,7 +40,10 @@ def refuse(message: str, output_format: str) -> int:
 
 async def _run(arguments: argparse.Namespace, streams: Streams) -> int:
     stdin = sys.stdin.fileno() if sys.stdin and not sys.stdin.isatty() else None
-    script, loop = ScriptRun(arguments, LocalHost(arguments), streams, stdin), asyncio.get_running_loop()
+    script, loop = (
+        ScriptRun(arguments, LocalHost(session_options(arguments)), streams, stdin),
+        asyncio.get_running_loop(),
+    )
 
     def interrupt(number: int, frame: object) -> None:
         """A plain handler, so that it also runs while the loop is stuck writing to a full pipe."""

@@ -9,8 +9,8 @@ import anyio
 from acp_server.agent.host import SessionRequest
 from acp_server.app.host import LocalHost
 from acp_server.app.models import listed_models, presets_in
+from acp_server.app.project import configuration_for
 from acp_server.app.settings import barred_modes, learn_keys
-from acp_server.cli.config import configuration_for
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.conversations.store import Store
@@ -71,7 +71,7 @@ class ScriptRun:
         """Whether the flags asked for something other than a prompt."""
         flags = self._arguments
         if flags.list_models:
-            lines = self._model_lines(configuration_for(folder, flags))
+            lines = self._model_lines(configuration_for(folder, self._host.options))
         elif flags.list_sessions:
             listings = stored.numbered(self._store, folder).items()
             lines = [f"  {number}. {each.title} ({each.when}) [{each.id}]" for number, each in listings]
@@ -96,14 +96,14 @@ class ScriptRun:
 
     async def _answer(self, root: Path) -> None:
         flags, streams = self._arguments, self._streams
-        configuration = configuration_for(root, flags)
+        configuration = configuration_for(root, self._host.options)
         self._printer = PRINTERS[flags.output_format or configuration.settings.output.format](streams)
         self._check(configuration)
         prompt, piped = await self._input()
         if flags.worktree is not None:
             root, whereabouts = await enter_worktree(root, flags.worktree)
             streams.tell(whereabouts)
-            self._check(configuration_for(root, flags))  # it has its own copy of the project's settings
+            self._check(configuration_for(root, self._host.options))  # it has its own copy of the project's settings
         for name in flags.include_directories:
             if not os.path.isdir(root / os.path.expanduser(name)):
                 streams.tell(f"--include-directories names {name}, which is not a folder.")

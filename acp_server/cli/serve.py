@@ -14,6 +14,7 @@ from acp_server import NAME, VERSION
 from acp_server.acp.methods import Methods
 from acp_server.acp.negotiation import EitherVersion
 from acp_server.app.host import LocalHost
+from acp_server.cli.arguments import session_options
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.stdio import Stdio
 
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def serve(arguments: argparse.Namespace) -> NoReturn:
     stdio = Stdio()
-    host = LocalHost(arguments)
+    host = LocalHost(session_options(arguments))
     log.info("%s %s started", NAME, VERSION)
     anyio.run(_serve, stdio, host, arguments.experimental_acp_v2)
     _exit(stdio)

@@ -1,6 +1,5 @@
-"""Opening a conversation with the wiring that the command line uses, but none of its hold on the process."""
+"""Opening a conversation as the command line does, but without its hold on the process."""
 
-import argparse
 import contextlib
 import os
 from collections import Counter
@@ -12,8 +11,8 @@ import anyio
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.host import SessionRequest
+from acp_server.agent.options import SessionOptions
 from acp_server.app.host import LocalHost
-from acp_server.cli.arguments import agent_parser
 from acp_server.features.hooks.definitions import read_hooks
 from acp_server.policy.modes import Mode
 from acp_server.sdk.buffers import Buffers
@@ -44,16 +43,19 @@ async def open_conversation(
     if not root.is_dir():
         raise Error(f"{root} is not a folder. Give the folder that the agent is to work in.")
     own = [(tool, as_internal(tool)) for tool in (each if isinstance(each, Tool) else Tool(each) for each in tools)]
-    flags = _flags(model, mode, trust, allowed=[made.name for tool, made in own if not tool.needs_approval])
+    allowed = [made.name for tool, made in own if not tool.needs_approval]
+    options = SessionOptions(
+        model=model, approval_mode=Mode(mode) if mode else None, skip_trust=trust, allowed_tools=allowed
+    )
     program, files = Program(approve), None if buffers is None else Buffers(root, buffers)
     opening = SessionRequest(
         root, program, files, resume=resume, hooks=_written(hooks), tools=[made for _, made in own]
     )
-    host = LocalHost(flags, owns_process=False)
+    host = LocalHost(options, owns_process=False)
     raised: BaseException | None = None  # by the block; kept out of the task groups, which would wrap it
     try:
         async with contextlib.aclosing(host), host.open(opening) as session, anyio.create_task_group() as tasks:
-            _check(session.agent, opening, flags.approval_mode)
+            _check(session.agent, opening, options.approval_mode)
             try:
                 yield Conversation(session, program, files, tasks)
             except anyio.get_cancelled_exc_class():
@@ -66,13 +68,6 @@ async def open_conversation(
         raise public(error) from None
     if raised:
         raise raised
-
-
-def _flags(model: str | None, mode: str | None, trust: bool, allowed: list[str]) -> argparse.Namespace:
-    flags = agent_parser().parse_args([])
-    flags.model, flags.approval_mode = model, Mode(mode) if mode else None
-    flags.skip_trust, flags.allowed_tools = trust, allowed
-    return flags
 
 
 def _written(hooks: Sequence[Hook]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ async def test_a_crowd_goes_through_in_order_with_other_work_between_and_may_lea
 
 SEARCHES = """
 import gc
-from acp_server.cli.garbage import put_off_collection
+from acp_server.app.garbage import put_off_collection
 
 put_off_collection()
 gc.disable()

@@ -14,7 +14,7 @@ from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
 from acp_server.cli import sessions
-from acp_server.cli.arguments import agent_parser
+from acp_server.cli.arguments import agent_parser, session_options
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Prompted, Titled
@@ -39,7 +39,7 @@ def opened(project, env):
     @contextlib.asynccontextmanager
     async def opened(resume=None, files=None, **settings):
         project.write("~/.gemini/settings.json", json.dumps(settings))
-        redactor, flags = Redactor(), agent_parser().parse_args(["--acp", "--yolo", "--no-sandbox"])
+        redactor, flags = Redactor(), session_options(agent_parser().parse_args(["--acp", "--yolo", "--no-sandbox"]))
         opening = SessionRequest(project.root, RecordingUser(), files, resume=resume)
         async with open_session(opening, flags, Providers(redactor), redactor) as session:
             yield session

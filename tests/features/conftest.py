@@ -8,7 +8,7 @@ import pytest
 from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
-from acp_server.cli.arguments import agent_parser
+from acp_server.cli.arguments import agent_parser, session_options
 from acp_server.models.providers import Providers
 from tests.support.inprocess import RecordingUser
 
@@ -20,7 +20,7 @@ def wired(project, env):
         """Gives the user, and a function that sends a prompt, whose `agent` is the session's."""
         user, redactor = RecordingUser(), Redactor()
         user.present = present
-        arguments = agent_parser().parse_args(flags)
+        arguments = session_options(agent_parser().parse_args(flags))
         opening = SessionRequest(project.root, user, resume=resume)
         async with open_session(opening, arguments, Providers(redactor), redactor) as session:
 

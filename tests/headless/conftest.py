@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from acp_server.app.host import LocalHost
-from acp_server.cli.arguments import read_arguments
+from acp_server.cli.arguments import read_arguments, session_options
 from acp_server.cli.script_run import ScriptRun
 from acp_server.headless.streams import Streams
 
@@ -48,7 +48,9 @@ def headless(project, env):
         arguments, out, err = read_arguments(words), io.StringIO(), Terminal() if watched else io.StringIO()
         with project.write("~/piped", stdin if isinstance(stdin, bytes) else b"").open("rb") as piped:
             descriptor = piped.fileno() if isinstance(stdin, bytes) else stdin
-            run = ScriptRun(arguments, LocalHost(arguments, owns_process=False), Streams(out, err), descriptor)
+            run = ScriptRun(
+                arguments, LocalHost(session_options(arguments), owns_process=False), Streams(out, err), descriptor
+            )
             code = await run.exit_code(project.root)
         return Ran(code, out.getvalue(), err.getvalue())
 

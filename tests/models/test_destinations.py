@@ -11,6 +11,7 @@ from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
 from acp_server.cli.a2a import add_arguments as add_a2a_arguments
+from acp_server.cli.arguments import session_options
 from acp_server.conversations.custody import custody_in
 from acp_server.conversations.entries import Controlled, Prompted, Replied
 from acp_server.conversations.store import Store
@@ -155,7 +156,9 @@ async def test_a_servers_flag_does_not_move_a_conversation_that_it_takes_up(box,
         await prompt()
     add_a2a_arguments(parser := argparse.ArgumentParser())
     opening, redactor = SessionRequest(project.root, user, resume=user.session.id), Redactor()
-    async with open_session(opening, parser.parse_args(["-m", "flash"]), Providers(redactor), redactor) as session:
+    async with open_session(
+        opening, session_options(parser.parse_args(["-m", "flash"])), Providers(redactor), redactor
+    ) as session:
         await session.prompt(["Go on."])
     assert (user.said, user.dialogs, model.requests) == ("One.Two.", [], [])
 

@@ -2,9 +2,8 @@ import argparse
 
 import pytest
 
-from acp_server.cli.arguments import add_configuration_flags
-from acp_server.cli.config import configuration_for
-from acp_server.cli.policy import rules_and_places
+from acp_server.app.project import configuration_for, rules_and_places
+from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.policy.engine import CheckedPolicy, Engine
 
@@ -16,7 +15,7 @@ def start(project, env):
     def start(*flags, interactive=True, checkers=lambda specs: []):
         parser = argparse.ArgumentParser()
         add_configuration_flags(parser)
-        arguments = parser.parse_args(flags)
+        arguments = session_options(parser.parse_args(flags))
         configuration = configuration_for(project.root, arguments)
         active_extensions = ActiveExtensions(configuration)
         active_extensions.entries = active_extensions.read()

@@ -24,7 +24,7 @@ from acp_server.a2a.server import serving
 from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
-from acp_server.cli.arguments import agent_parser
+from acp_server.cli.arguments import agent_parser, session_options
 from acp_server.models.providers import Providers
 from tests.support.inprocess import RecordingUser
 from tests.support.waiting import PATIENCE
@@ -36,7 +36,7 @@ class WiredHost:
     """Sessions with all their real wiring, without taking over this process's logging."""
 
     def __init__(self, *flags):
-        self.redactor, self._arguments = Redactor(), agent_parser().parse_args(flags)
+        self.redactor, self._arguments = Redactor(), session_options(agent_parser().parse_args(flags))
 
     def open(self, opening):
         return open_session(opening, self._arguments, Providers(self.redactor), self.redactor)

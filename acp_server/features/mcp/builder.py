@@ -18,7 +18,7 @@ from acp_server.policy.places import Places
 
 def server_specs(parts: Services, disabled: Collection[str] = ()) -> list[Spec]:
     configuration = parts.configuration
-    settings = Flags(allowed_servers=parts.arguments.allowed_mcp_server_names).over(configuration.settings)
+    settings = Flags(allowed_servers=parts.options.allowed_mcp_server_names).over(configuration.settings)
     from_editor = parts.opening.mcp_servers
     return gather(settings, parts.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
 

@@ -20,7 +20,7 @@ _NO_LONG_FORM = SandboxSettings.model_construct()
 
 def shell_plugins(parts: Services, places: Places) -> tuple[ShellPlugin, ShellReview]:
     configuration = parts.configuration
-    options = partial(shell_options, configuration, parts.arguments.sandbox)
+    options = partial(shell_options, configuration, parts.options.sandbox)
 
     def grant_lengths() -> list[str]:
         settings = configuration.settings

@@ -40,7 +40,7 @@ def telemetry_plugin(parts: Services) -> Plugin:
     def describe() -> dict[str, object]:
         servers, extensions = parts.configuration.settings.mcp_servers, parts.extensions()
         return {
-            "debug_mode": parts.arguments.debug,
+            "debug_mode": parts.options.debug,
             "mcp_servers": ",".join(servers),
             "mcp_servers_count": len(servers),
             "extensions": ",".join(extension.name for extension in extensions),

@@ -6,16 +6,19 @@ The agent's own edits are saved unasked. The user's typing is saved only in the 
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.agent.tool import ToolError
 from acp_server.base.markdown import code
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.features.shell.command import Command
-from acp_server.features.shell.unsaved.replacing import Target, replaced_by
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from acp_server.features.shell.unsaved.replacing import Target
 
 _KEPT = "Saving {} replaced another version on disk, which is kept in {}"
 
@@ -26,7 +29,7 @@ class Route:
 
     overlays: bool = False
     saves: bool = False
-    replaced: Sequence[Target] = ()
+    replaced: Sequence["Target"] = ()
 
     def is_by_overlay(self, path: Path) -> bool:
         """A mount needs a file beneath it, which then cannot be replaced."""
@@ -36,6 +39,7 @@ class Route:
 
 def route_for(command: Command, *, can_mount: bool) -> Route:
     """A job would see frozen text in a copy, and version control would record text that was never saved. Blocks."""
+    from acp_server.features.shell.unsaved.replacing import replaced_by
     from acp_server.policy.shell import only_looks
 
     git, can_mount = command.git_line, can_mount and not command.is_background

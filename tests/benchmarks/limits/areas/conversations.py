@@ -18,7 +18,7 @@ async def tag(bench, limit):
     return naming(limit, await bench.prompt(f"/chat save {'a' * (limit + 1)}"))
 
 
-@trial("cli.logs._MAX_LOG_BYTES")
+@trial("app.logs._MAX_LOG_BYTES")
 async def log(bench, limit):
     with bench.at_home():
         file = bench.sparse(log_dir() / f"{NAME}.log", limit)

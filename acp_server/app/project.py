@@ -1,0 +1,43 @@
+"""A folder's settings and rules, for a session and for the subcommands that say what one would do."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from acp_server.agent.options import SessionOptions
+from acp_server.config.configuration import Configuration
+from acp_server.config.paths import gemini_dir, state_dir, system_dir
+from acp_server.features.extensions.active import ActiveExtensions
+from acp_server.policy.flags import Flags
+from acp_server.policy.library import RuleLibrary
+from acp_server.policy.places import Places
+
+
+def configuration_for(root: Path, options: SessionOptions) -> Configuration:
+    """Settings, with the options laid over them. Those of the policy are not: each adds in its own way."""
+    flags = {"model.name": options.model, "context.includeDirectories": list(options.include_directories)}
+    given = {key: value for key, value in flags.items() if value}
+    return Configuration(root, flags=given, skip_trust=options.skip_trust)
+
+
+def rules_and_places(
+    configuration: Configuration,
+    options: SessionOptions,
+    scratch: Path,
+    more_roots: Sequence[Path] = (),
+    active_extensions: ActiveExtensions | None = None,
+) -> tuple[RuleLibrary, Places]:
+    root = configuration.root
+
+    def roots() -> list[Path]:
+        return [*more_roots, *map(places.resolve, configuration.settings.context.include_directories)]
+
+    def guarded() -> list[Path]:
+        return [*library.paths(), root / ".gemini", gemini_dir(), system_dir(), state_dir()]
+
+    places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
+    flags = Flags(options.policy, options.admin_policy, options.allowed_tools, options.allowed_mcp_server_names)
+    active_extensions = active_extensions or ActiveExtensions(configuration)
+    library: RuleLibrary = RuleLibrary(
+        configuration, flags, places.resolve, active_extensions.policy_folders, active_extensions.rules
+    )
+    return library, places
