@@ -8,10 +8,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError
-from pydantic_core import CoreSchema
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from acp_server.agent.field_docs import field_docs
 from acp_server.agent.tool_schema import compact_schema
 from acp_server.base.display import Block, Kind, Location
 from acp_server.base.values import value_type
@@ -50,18 +48,9 @@ class Reach:
 
 
 class Params(BaseModel):
-    """A field's docstring is its description for the model."""
+    """A tool's parameters. The model reads each field's `description`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler, /) -> Json:
-        schema = handler(core_schema)
-        properties = handler.resolve_ref_schema(schema)["properties"]
-        for owner in cls.__mro__[: cls.__mro__.index(Params)]:
-            for name, text in field_docs(owner).items():
-                properties[cls.model_fields[name].alias or name].setdefault("description", text)
-        return schema
 
 
 class Invocation(ABC):

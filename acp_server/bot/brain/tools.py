@@ -23,34 +23,27 @@ _LATEST_ROWS = 200
 
 class _Query(Params):
     resource: Resource
-    number: PositiveInt | None = None
-    """Of the issue or pull request."""
-    state: Literal["open", "closed", "all"] = "open"
-    """For `issues` and `pulls`."""
+    number: PositiveInt | None = Field(None, description="Of the issue or pull request.")
+    state: Literal["open", "closed", "all"] = Field("open", description="For `issues` and `pulls`.")
     page: PositiveInt = 1
 
 
 class _Metric(Params):
-    name: Annotated[str, Field(min_length=1)]
-    """A metric's name, or part of it."""
+    name: Annotated[str, Field(min_length=1)] = Field(description="A metric's name, or part of it.")
 
 
 class _Lesson(Params):
     ledger: Ledger
-    key: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,60}$")]
-    """Such as `slow-first-reviews`."""
+    key: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,60}$")] = Field(description="Such as `slow-first-reviews`.")
     text: Annotated[str, Field(min_length=1, max_length=MAX_ENTRY_LENGTH)]
 
 
 class _Staging(Params):
-    title: Title
-    """One imperative line."""
+    title: Title = Field(description="One imperative line.")
     description: Annotated[str, Field(min_length=1, max_length=MAX_TEXT_LENGTH)]
-    files: tuple[str, ...] = ()
-    """Those that you wrote or edited."""
+    files: tuple[str, ...] = Field((), description="Those that you wrote or edited.")
     delete: tuple[str, ...] = ()
-    executable: tuple[str, ...] = ()
-    """Scripts that must be able to run."""
+    executable: tuple[str, ...] = Field((), description="Scripts that must be able to run.")
 
 
 def evidence_tools(evidence: Evidence, timeseries: Path) -> list[Tool]:

@@ -26,19 +26,15 @@ _ALTERED = "The user altered your proposal before accepting it. Their version wa
 
 class WriteParams(Params):
     file_path: str = Field(min_length=1)
-    content: str
-    """The file's whole text."""
+    content: str = Field(description="The file's whole text.")
 
 
 class ReplaceParams(Params):
     file_path: str = Field(min_length=1)
-    old_string: str
-    """The exact text to find. Empty to create a file."""
+    old_string: str = Field(description="The exact text to find. Empty to create a file.")
     new_string: str
-    instruction: str = ""
-    """What the change is for, in a sentence."""
-    allow_multiple: bool = False
-    """Change every match."""
+    instruction: str = Field("", description="What the change is for, in a sentence.")
+    allow_multiple: bool = Field(False, description="Change every match.")
 
 
 class _FileEdit(Invocation):

@@ -21,8 +21,7 @@ _NAMES_SHOWN = 20
 
 class MoveParams(Params):
     source: str = Field(min_length=1)
-    destination: str = Field(min_length=1)
-    """The whole new path, which must not exist."""
+    destination: str = Field(min_length=1, description="The whole new path, which must not exist.")
 
 
 class Move(Invocation):

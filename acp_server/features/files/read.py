@@ -16,12 +16,9 @@ from acp_server.workspace.workspace import Workspace
 
 class ReadParams(Params):
     file_path: str = Field(min_length=1)
-    start_line: int | None = Field(None, ge=1)
-    """First line to read, from 1."""
-    end_line: int | None = Field(None, ge=1)
-    """Last line to read, inclusive."""
-    show_secrets: bool = False
-    """Unmask a .env file. Asks the user."""
+    start_line: int | None = Field(None, ge=1, description="First line to read, from 1.")
+    end_line: int | None = Field(None, ge=1, description="Last line to read, inclusive.")
+    show_secrets: bool = Field(False, description="Unmask a .env file. Asks the user.")
 
 
 class Read(Invocation):

@@ -34,14 +34,12 @@ Item = TypeVar("Item")
 
 
 class ReadManyParams(Params):
-    include: list[str] = Field(min_length=1)
-    """Files, folders or globs."""
-    exclude: list[str] = Field(default_factory=list)
-    """Globs to leave out."""
-    recursive: bool = True
-    """Whether a folder includes its subfolders."""
-    use_default_excludes: bool = Field(True, alias="useDefaultExcludes")
-    """Leave out dependencies, build output and lock files."""
+    include: list[str] = Field(min_length=1, description="Files, folders or globs.")
+    exclude: list[str] = Field(default_factory=list, description="Globs to leave out.")
+    recursive: bool = Field(True, description="Whether a folder includes its subfolders.")
+    use_default_excludes: bool = Field(
+        True, alias="useDefaultExcludes", description="Leave out dependencies, build output and lock files."
+    )
     file_filtering_options: Filtering = Field(default_factory=Filtering)
 
 

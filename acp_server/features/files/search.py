@@ -36,14 +36,12 @@ class Filtering(Params):
 
 class ListParams(Params):
     dir_path: str = Field(".", validation_alias=_DIR_PATH)
-    ignore: tuple[str, ...] = Field(default_factory=tuple)
-    """Globs for names to leave out."""
+    ignore: tuple[str, ...] = Field(default_factory=tuple, description="Globs for names to leave out.")
     file_filtering_options: Filtering = Field(default_factory=Filtering)
 
 
 class GlobParams(Params):
-    pattern: str = Field(min_length=1)
-    """Relative to dir_path, such as src/**/*.{ts,tsx}."""
+    pattern: str = Field(min_length=1, description="Relative to dir_path, such as src/**/*.{ts,tsx}.")
     dir_path: str = Field(".", validation_alias=_DIR_PATH)
     case_sensitive: bool = False
     respect_git_ignore: bool | None = None
@@ -52,22 +50,18 @@ class GlobParams(Params):
 
 class GrepParams(Params):
     pattern: str = Field(min_length=1)
-    dir_path: str = Field(".", validation_alias=_DIR_PATH)
-    """A folder or one file."""
-    include_pattern: str = Field("", validation_alias=_INCLUDE)
-    """A glob for the files to search, such as *.py or src/**."""
-    exclude_pattern: str = ""
-    """A regex for matching lines to leave out."""
+    dir_path: str = Field(".", validation_alias=_DIR_PATH, description="A folder or one file.")
+    include_pattern: str = Field(
+        "", validation_alias=_INCLUDE, description="A glob for the files to search, such as *.py or src/**."
+    )
+    exclude_pattern: str = Field("", description="A regex for matching lines to leave out.")
     names_only: bool = False
     case_sensitive: bool = False
-    fixed_strings: bool = False
-    """Take the pattern as plain text."""
-    context: int = Field(0, ge=0)
-    """Lines to show around each match."""
+    fixed_strings: bool = Field(False, description="Take the pattern as plain text.")
+    context: int = Field(0, ge=0, description="Lines to show around each match.")
     after: int | None = Field(None, ge=0)
     before: int | None = Field(None, ge=0)
-    no_ignore: bool = False
-    """Also search what git ignores."""
+    no_ignore: bool = Field(False, description="Also search what git ignores.")
     max_matches_per_file: int | None = Field(None, ge=1)
     total_max_matches: int = Field(DEFAULT_MATCHES, ge=1)
 

@@ -22,14 +22,14 @@ Servers = Callable[[], Sequence["Connection"]]
 
 
 class ListParams(Params):
-    server: str | None = Field(default=None, alias="serverName")
-    """Only this server's."""
+    server: str | None = Field(default=None, alias="serverName", description="Only this server's.")
 
 
 class ReadParams(Params):
     uri: str
-    server: str | None = Field(default=None, alias="serverName")
-    """Needed only if several servers could have the URI."""
+    server: str | None = Field(
+        default=None, alias="serverName", description="Needed only if several servers could have the URI."
+    )
 
 
 def resource_tools(servers: Servers) -> list[Tool]:

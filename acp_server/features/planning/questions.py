@@ -19,11 +19,11 @@ class Choice(Params):
 
 class Question(Params):
     question: str = Field(min_length=1)
-    header: str | None = None
-    """A label of a word or two."""
+    header: str | None = Field(None, description="A label of a word or two.")
     type: Literal["choice", "text", "yesno"] | None = None
-    options: list[Choice] | None = None
-    """2 to 4, for a choice. The user can always give another answer."""
+    options: list[Choice] | None = Field(
+        None, description="2 to 4, for a choice. The user can always give another answer."
+    )
     multi_select: bool | None = Field(None, alias="multiSelect")
     placeholder: str | None = None
 

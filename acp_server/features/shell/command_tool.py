@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 import anyio.to_thread
+from pydantic import Field
 
 from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 from acp_server.base.display import Block, Kind, Markdown, Terminal, Verbatim
@@ -47,14 +48,12 @@ def _to_nobody(text: str) -> None:
 
 class CommandParams(Params):
     command: str
-    description: str = ""
-    """What it is for, in a few words, for the user."""
-    dir_path: str = ""
-    """Where to run it. Default: the workspace root."""
-    is_background: bool = False
-    """Return at once and leave it running."""
-    additional_permissions: Permissions | None = None
-    """Only after the sandbox blocked the command. The user is asked."""
+    description: str = Field("", description="What it is for, in a few words, for the user.")
+    dir_path: str = Field("", description="Where to run it. Default: the workspace root.")
+    is_background: bool = Field(False, description="Return at once and leave it running.")
+    additional_permissions: Permissions | None = Field(
+        None, description="Only after the sandbox blocked the command. The user is asked."
+    )
 
 
 class RunCommand(Invocation):

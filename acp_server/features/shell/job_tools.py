@@ -26,10 +26,8 @@ class StopParams(Params):
 
 class ReadParams(Params):
     pid: int
-    lines: int = Field(_LINES, ge=1)
-    """How many, from the end."""
-    delay_ms: int = 0
-    """Wait this long first, or until the job ends."""
+    lines: int = Field(_LINES, ge=1, description="How many, from the end.")
+    delay_ms: int = Field(0, description="Wait this long first, or until the job ends.")
 
 
 class ListJobs(Invocation):

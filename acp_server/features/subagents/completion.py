@@ -48,8 +48,7 @@ def _as_text(value: Any) -> str:
 
 
 class _Outcome(Params):
-    result: Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
-    """Your whole report."""
+    result: Annotated[str, Field(min_length=1), BeforeValidator(_as_text)] = Field(description="Your whole report.")
 
 
 class _Complete(Invocation):

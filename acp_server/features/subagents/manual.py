@@ -3,6 +3,8 @@
 import re
 from pathlib import Path, PureWindowsPath
 
+from pydantic import Field
+
 import acp_server
 from acp_server.agent.plugin import Toolbox
 from acp_server.agent.tool import Invocation, Params, Result, Show, ToolError, define
@@ -25,8 +27,7 @@ def _pages() -> dict[str, Path]:
 
 
 class _Page(Params):
-    path: str = ""
-    """Such as policy.md."""
+    path: str = Field("", description="Such as policy.md.")
 
 
 class _ReadPage(Invocation):

@@ -16,15 +16,15 @@ MAX_GRANTED_PATHS = 16
 
 class PathPermissions(Params):
     read: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS)
-    write: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS)
-    """A folder that is still to be made ends in /."""
+    write: list[str] = Field(
+        default=[], max_length=MAX_GRANTED_PATHS, description="A folder that is still to be made ends in /."
+    )
 
 
 class Permissions(Params):
     network: bool | None = None
     file_system: PathPermissions | None = Field(default=None, alias="fileSystem")
-    env: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS)
-    """Names of withheld variables."""
+    env: list[str] = Field(default=[], max_length=MAX_GRANTED_PATHS, description="Names of withheld variables.")
 
 
 def variables_asked(asked: Permissions, blocked: Collection[str]) -> Grants:
