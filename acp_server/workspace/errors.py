@@ -29,3 +29,7 @@ class OvertakenError(FileError):
 
 class UnreadBufferError(FileError):
     """The editor failed a read, so whether the file holds unsaved text is not known."""
+
+
+class PartlyRevertedError(FileError):
+    """A rewind changed the file, and could not finish."""

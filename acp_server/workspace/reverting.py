@@ -17,7 +17,7 @@ import anyio.to_thread
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
-from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
+from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError, PartlyRevertedError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.moving import show
@@ -137,7 +137,7 @@ async def _bring_back(workspace: Workspace, reversal: Reversal, changes: Sequenc
         if earlier and not whole:
             await revert(workspace, path, earlier)
     except FileError as error:
-        raise FileError(f"The file is back, but not all of its earlier text. {error}") from error
+        raise PartlyRevertedError(f"The file is back, but not all of its earlier text. {error}") from error
 
 
 async def _replace_old_buffer(workspace: Workspace, before: Snapshot, restored: Version | None) -> None:
@@ -187,7 +187,10 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
             await remove(workspace, path, saved, snapshot)
         else:
             await workspace.swap(path, saved, _as_saved(target))
-    await _replace_old_buffer(workspace, snapshot, target)
+    try:
+        await _replace_old_buffer(workspace, snapshot, target)
+    except FileError as error:
+        raise PartlyRevertedError(f"The file is back on disk, but not in the editor. {error}") from error
     return True
 
 

@@ -9,7 +9,7 @@ from tests.simulation.oracle import FaultError
 from tests.simulation.texts import text_of
 from tests.simulation.world import Change
 
-_STAY = "stay as they are"
+_NOT_BACK = "stay as they are|went back only in part"
 
 
 async def rewind(world, step):
@@ -70,7 +70,7 @@ async def _go_back(world, step, line, choice, changes):
         said = said and previews[0]
     else:
         before = {name: editor.versions(name) for name in editor.files}
-    reported = set(re.findall(r"`(\w\.\w+)`", said.partition(_STAY)[2])) if said else None
+    reported = set(re.findall(r"`(\w\.\w+)`", "".join(re.split(_NOT_BACK, said)[1:]))) if said else None
     made = []
     for names, its_changes in _by_file(changes):
         present = {name: before.get(name, [None]) for name in names}

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,14 +12,14 @@ from acp_server.agent.agent import Agent
 from acp_server.conversations.checkpoints import CommandEnded, FileLost, FileMoved, FileReverted, Move, Relocated
 from acp_server.conversations.entries import Entry
 from acp_server.conversations.relocation import same_folder
-from acp_server.features.rewind.layers import Change, Changes, Layer, Layers, layers
+from acp_server.features.rewind.layers import Change, Changes, Layer, Layers, layers, renamed
 from acp_server.features.rewind.moves import joined, make_move, moves_back
 from acp_server.features.rewind.rehearsal import Rehearsal
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.timeline import Span, entries_for, in_doubt, moves_in
 from acp_server.features.rewind.transitions import Transitions, transitions_of
 from acp_server.workspace import renaming
-from acp_server.workspace.errors import FileError
+from acp_server.workspace.errors import FileError, PartlyRevertedError
 from acp_server.workspace.moving import move
 from acp_server.workspace.reverting import Reversal, revert
 from acp_server.workspace.versions import Transition
@@ -38,12 +38,13 @@ class Outcome:
     moves: list[Move] = field(default_factory=list)
     reversals: list[Reversal] = field(default_factory=list)
     conflicts: dict[Path, str] = field(default_factory=dict)  # files that stay as they are, and why
+    unfinished: dict[Path, str] = field(default_factory=dict)  # files that went back in part, and what is missing
     stuck: list[Path] = field(default_factory=list)  # the names of moves that stay, which may be other files' by now
 
     @property
     def paths(self) -> list[Path]:
         """Those that go back."""
-        return [*(move.destination for move in self.moves), *(reversal.path for reversal in self.reversals)]
+        return [*(move.destination for move in self.moves), *(each.path for each in self.reversals), *self.unfinished]
 
 
 class FileRewind:
@@ -82,7 +83,11 @@ class FileRewind:
         outcome, top = Outcome(), self._layers.top
 
         async def take_back(path: Path, history: Sequence[Change]) -> None:
-            outcome.reversals.append(await self._revert(path, history))
+            reversal = await self._revert(path, history)
+            if reversal.target is None:  # named as the user last saw it, since its old name may have been used again
+                for back in reversed(outcome.moves):
+                    path = renamed(path, back.destination, back.source)
+            outcome.reversals.append(replace(reversal, path=path))
 
         for each in moves_back(self._moves):
             try:
@@ -134,6 +139,8 @@ class FileRewind:
                 if any(map(path.is_relative_to, outcome.stuck)):
                     raise FileError(_BENEATH)
                 await take_back(path, files[path])
+            except PartlyRevertedError as error:
+                outcome.unfinished[path] = str(error)
             except FileError as error:
                 outcome.conflicts.setdefault(path, str(error))
 
@@ -147,7 +154,7 @@ class FileRewind:
         moved = await move(self._workspace, back.source, back.destination, undoes=layer.place)
         renaming.remove_if_empty(layer.move.made)
         for path, cause in moved.stranded.items():
-            outcome.conflicts[path] = f"The file went back, but its unsaved text is still under this name. {cause}"
+            outcome.unfinished[path] = f"The file went back, but its unsaved text is still under this name. {cause}"
 
     def _completed(self, outcome: Outcome) -> Outcome:
         """With what no rewind can do."""

@@ -1,6 +1,6 @@
 """What the user reads before and after a rewind. Pure."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from acp_server.base.display import Block, Diff, Markdown
@@ -53,14 +53,20 @@ def preview(outcome: Outcome, remarks: Iterable[str], name: Naming) -> list[Bloc
 def files(outcome: Outcome, name: Naming, *, done: bool) -> list[str]:
     """Paragraphs."""
     parents = {path.parent for path in outcome.paths}  # a folder goes without saying
-    changed = [f"{code(name(move.destination))} (moved back from {code(name(move.source))})" for move in outcome.moves]
+    removed = {each.path for each in outcome.reversals if each.target is None and each.now}
+    moves = [move for move in outcome.moves if move.source not in removed]
+    changed = [f"{code(name(move.destination))} (moved back from {code(name(move.source))})" for move in moves]
     changed += [f"{code(name(each.path))}{_how(each)}" for each in outcome.reversals if each.path not in parents]
-    kept = [f"{code(name(path))}: {inert(reason)}" for path, reason in outcome.conflicts.items()]
     sections = {
         "These files went back:" if done else "These files can go back, and keep what you have typed:": changed,
-        "These files stay as they are:": kept,
+        "These files stay as they are:": _with_reasons(outcome.conflicts, name),
+        "These files went back only in part:": _with_reasons(outcome.unfinished, name),
     }
     return [f"{heading}\n\n{_bullets(items)}" for heading, items in sections.items() if items] or ["No file differs."]
+
+
+def _with_reasons(reasons: Mapping[Path, str], name: Naming) -> list[str]:
+    return [f"{code(name(path))}: {inert(reason)}" for path, reason in reasons.items()]
 
 
 def _how(reversal: Reversal) -> str:

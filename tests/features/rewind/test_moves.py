@@ -170,6 +170,31 @@ async def test_a_move_stays_if_the_user_has_taken_the_old_name(story_with):
     assert story.on_disk() == {"b": b"mine\n", "c": b"agent's\n"}
 
 
+async def test_a_moved_file_whose_name_was_used_again_is_reported_by_its_last_name(story_with):
+    story = story_with()
+    await story.turn("Go", write("a", "first\n"), move("a", "b"), write("a", "second\n"))
+    answer = await story.answer("/rewind 1")
+    for report in (story.preview, answer):
+        assert [line for line in report.splitlines() if line.startswith("- ")] == ["- `a` (removed)", "- `b` (removed)"]
+    assert story.on_disk() == {}
+
+
+async def test_a_file_that_comes_back_without_its_typing_is_not_said_to_stay(story_with):
+    story = story_with()
+    path = put(story, "a", "one\n")
+    await story.turn("Go", read("a"), replace("a", "one", "two"), delete("a"))
+
+    async def refuse(*_):
+        raise EditorError("no")
+
+    story.desk.files.write = refuse
+    story.desk.type(path, "typed\ntwo\n")
+    answer = await story.answer("/rewind 1")
+    assert story.on_disk() == {"a": b"two\n"}
+    assert "only in part:\n\n- `a`: The file is back" in answer
+    assert "stay" not in answer
+
+
 async def test_links_binary_and_huge_files_move_as_they_are(story_with):
     story = story_with()
     put(story, "target", "text\n")
