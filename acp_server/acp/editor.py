@@ -7,7 +7,7 @@ from typing import Any
 
 import anyio
 
-from acp_server.features.shell.ports import TerminalError, TerminalExit
+from acp_server.agent.terminal import TerminalError, TerminalExit
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.errors import RpcError
 from acp_server.rpc.framing import Json

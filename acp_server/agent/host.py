@@ -10,10 +10,10 @@ from acp_server.base.values import value_type
 
 if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.agent.session import Session
+    from acp_server.agent.terminal import EditorTerminal
     from acp_server.agent.tool import Tool
     from acp_server.agent.user import User
     from acp_server.conversations.store import Listing
-    from acp_server.features.shell.ports import EditorTerminal
     from acp_server.models.access import Handed
     from acp_server.models.credentials import Method
     from acp_server.workspace.ports import EditorFiles

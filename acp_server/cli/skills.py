@@ -6,12 +6,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from acp_server.base.terminal_text import visible
 from acp_server.config.configuration import Configuration
 from acp_server.config.definition_folders import Definitions, Tier
 from acp_server.config.files import ConfigError
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.sources import shown, staged
-from acp_server.features.shell.text import visible
 from acp_server.features.skills import managing
 from acp_server.features.skills.files import Skill, is_disabled, own_folders, read_skills, skill_folders, why_off
 

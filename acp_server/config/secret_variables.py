@@ -9,9 +9,9 @@ from pydantic import Field
 
 from acp_server.base import keyring
 from acp_server.base.values import value_type
+from acp_server.config.documents import read_record, write_json
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import CamelModel
-from acp_server.features.extensions.documents import read_record, write_json
 
 
 class Secret(CamelModel):

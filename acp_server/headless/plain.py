@@ -2,7 +2,7 @@
 
 import re
 
-from acp_server.features.shell.text import ESCAPE_SEQUENCE
+from acp_server.base.terminal_text import ESCAPE_SEQUENCE
 
 _LONGEST_SEQUENCE = 4096
 _CODES = re.compile(rf"{ESCAPE_SEQUENCE}|\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")

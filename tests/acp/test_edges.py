@@ -14,9 +14,9 @@ from acp_server.acp.editor import AcpTerminal, Channel
 from acp_server.acp.methods import Methods
 from acp_server.acp.params import Prompt, parse
 from acp_server.agent.prompt import Quoted
+from acp_server.agent.terminal import TerminalError
 from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import Link
-from acp_server.features.shell.ports import TerminalError
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.errors import RpcError
 from tests.support.waiting import until

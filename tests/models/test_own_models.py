@@ -7,12 +7,12 @@ from pydantic import BaseModel
 
 from acp_server.agent.agent import Controls
 from acp_server.app.models import Models, listed_models
+from acp_server.base.environment import command_environment
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.conversations.conversation import Conversation
 from acp_server.features.loops.judge import FIRST_CHECK_AFTER
 from acp_server.features.shell.builder import shell_options
-from acp_server.features.shell.environment import command_environment
 from acp_server.models.access import Access
 from acp_server.models.credentials import Method
 from acp_server.models.errors import Fault, ModelError

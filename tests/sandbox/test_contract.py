@@ -12,8 +12,8 @@ from pathlib import Path
 import anyio
 import pytest
 
+from acp_server.base.runner import frames
 from acp_server.features.shell.launch import child_runner
-from acp_server.features.shell.runner import frames
 from sandbox import Confinement, choose
 
 # Perl is on every Debian and needs no module for this. 1 is AF_UNIX, and SOCK_STREAM too.

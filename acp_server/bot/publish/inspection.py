@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
+from acp_server.base.environment import TOKEN_SHAPES
 from acp_server.bot import FOLDER
 from acp_server.bot.publish.git import Git
 from acp_server.bot.publish.parcel import RefusedError
-from acp_server.features.shell.environment import TOKEN_SHAPES
 
 MAX_FILES = 50
 MAX_PATCH_BYTES = 200_000

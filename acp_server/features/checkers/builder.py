@@ -6,10 +6,10 @@ from pathlib import Path
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
+from acp_server.base.environment import command_environment
 from acp_server.config.paths import gemini_dir, system_dir
 from acp_server.conversations.conversation import Conversation
 from acp_server.features.checkers.conseca import Conseca
-from acp_server.features.shell.environment import command_environment
 from acp_server.features.shell.options import ShellOptions
 from acp_server.models.wire import Content
 from acp_server.policy.checkers import CheckerContext, external_checker

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from acp_server.config.documents import write_json
 from acp_server.config.files import ConfigError, read_json_object
-from acp_server.features.extensions.documents import write_json
 from acp_server.features.extensions.layout import enablement_path, records_dir
 
 

@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 
 from acp_server import NAME
 from acp_server.base.values import value_type
+from acp_server.config.documents import write_json
 from acp_server.config.files import ConfigError
 from acp_server.config.settings import Settings
 from acp_server.features.extensions import enablement, releases
 from acp_server.features.extensions.catalog import identify, installed
 from acp_server.features.extensions.describing import disclosure, faults, warnings
-from acp_server.features.extensions.documents import write_json
 from acp_server.features.extensions.entry import Entry
 from acp_server.features.extensions.layout import ORIGIN, VALUES, extensions_dir, records_dir
 from acp_server.features.extensions.manifest import Manifest, Origin, read_manifest, read_origin, refusal

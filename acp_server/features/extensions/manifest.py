@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
+from acp_server.config.documents import read_written
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.sections.base import Strings, Trimmed
 from acp_server.config.settings import Settings
 from acp_server.config.validation import CamelModel
-from acp_server.features.extensions.documents import read_written
 from acp_server.features.extensions.layout import HOOKS, MANIFEST, ORIGIN
 
 MAX_NAME_LENGTH = 100

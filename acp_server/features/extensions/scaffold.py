@@ -6,8 +6,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from acp_server.config.documents import write_json, write_text
 from acp_server.config.files import ConfigError
-from acp_server.features.extensions.documents import write_json, write_text
 from acp_server.features.extensions.layout import MANIFEST
 from acp_server.features.extensions.manifest import MAX_NAME_LENGTH
 

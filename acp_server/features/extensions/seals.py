@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal
 
 from acp_server.base.values import value_type
+from acp_server.config.documents import read_record, write_json
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import CamelModel
-from acp_server.features.extensions.documents import read_record, write_json
 from acp_server.features.extensions.layout import LOADED_FOLDERS, ORIGIN, VALUES, records_dir
 
 MAX_FILES_NAMED = 5

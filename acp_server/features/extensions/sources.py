@@ -15,12 +15,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from acp_server.base.environment import command_environment
 from acp_server.base.values import value_type
 from acp_server.config.env_files import user_variables
 from acp_server.config.files import ConfigError
 from acp_server.features.extensions.archives import is_archive, unpack
 from acp_server.features.extensions.git_network import git_environment
-from acp_server.features.shell.environment import command_environment
 from acp_server.features.shell.options import ShellOptions
 
 MAX_BYTES = 1_000_000_000

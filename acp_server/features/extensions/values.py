@@ -6,10 +6,10 @@ import io
 from pathlib import Path
 
 from acp_server import NAME
+from acp_server.config.documents import write_text
 from acp_server.config.env_files import read_first
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.secret_variables import SecretFile
-from acp_server.features.extensions.documents import write_text
 from acp_server.features.extensions.layout import VALUES, records_dir
 from acp_server.features.extensions.manifest import Setting
 

@@ -4,9 +4,9 @@ import base64
 from pathlib import Path
 
 from acp_server.agent.tool import Result, ToolError
+from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name, media_type
 from acp_server.base.values import value_type
 from acp_server.config.secret_files import Secrecy
-from acp_server.features.files.media import MAX_MEDIA_BYTES, is_media_name, media_type
 from acp_server.workspace.masked import masked
 from acp_server.workspace.seen import ranges
 from acp_server.workspace.view import View

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from acp_server.agent.tool import Invocation, Params, Result, Show, ToolError, define
 from acp_server.base.display import Block, Kind, Location, Verbatim
+from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name
 from acp_server.features.files.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
-from acp_server.features.files.media import MAX_MEDIA_BYTES, is_media_name
 from acp_server.features.files.read import refuse_ignored
 from acp_server.features.files.search import Filtering
 from acp_server.models.wire import Blob

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from acp_server.agent.events import Notice
 from acp_server.agent.services import Services
+from acp_server.base.environment import command_environment
 from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.plugin import Hooks
 from acp_server.features.hooks.registry import Registry
 from acp_server.features.mcp.builder import server_specs
 from acp_server.features.shell.builder import shell_options
-from acp_server.features.shell.environment import command_environment
 
 _STDIO = {"command", "args", "cwd"}
 

@@ -12,11 +12,11 @@ import anyio
 import webencodings
 from anyio.abc import Process, TaskGroup
 
+from acp_server.base.processes import collect, feed, start_process
 from acp_server.features.hooks.hook import HookError
 from acp_server.features.shell.command import Command
 from acp_server.features.shell.shell import shell_argv
 from acp_server.features.shell.tethering import tethered
-from acp_server.rpc.pipes import collect, feed, start_process
 
 MAX_OUTPUT_BYTES = 16_000_000
 #: How long the pipes are read after a command has exited, while something that it started holds them open.

@@ -16,8 +16,8 @@ from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32 import utilities as windows
 from mcp.shared.message import SessionMessage
 
+from acp_server.base.processes import start_process
 from acp_server.rpc.framing import is_id
-from acp_server.rpc.pipes import start_process
 
 _ENDING_SECONDS = 2  # for each step: leaving when its input ends, leaving when told to, and being killed
 _GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead, OSError)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from acp_server.agent.tool import Result
 from acp_server.base.display import Verbatim
-from acp_server.features.files.media import MAX_MEDIA_BYTES, media_type
+from acp_server.base.media import MAX_MEDIA_BYTES, media_type
 from acp_server.models.wire import Blob, Json
 
 MAX_SHOWN = 4_000  # characters on a card

@@ -14,9 +14,9 @@ from acp_server.agent.plugin import Plugin
 from acp_server.agent.tool import Invocation, Result, Show, Tool, ToolError
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.base.markdown import inert
+from acp_server.base.processes import collect, feed, start_process
 from acp_server.features.mcp.link import McpContext
 from acp_server.models.wire import Json
-from acp_server.rpc.pipes import collect, feed, start_process
 
 PREFIX = "discovered_tool_"
 DISCOVERY_SECONDS = 30

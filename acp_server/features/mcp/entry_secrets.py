@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from acp_server import NAME
+from acp_server.base.environment import TOKEN_SHAPES, is_secret
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.config.files import ConfigError
 from acp_server.config.layers import each_string
@@ -19,7 +20,6 @@ from acp_server.config.paths import state_dir
 from acp_server.config.secret_variables import SecretFile
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp.servers import STORED_SECRET, ServerError
-from acp_server.features.shell.environment import TOKEN_SHAPES, is_secret
 
 _HOLDERS = ("url", "http_url", "args", "env", "headers")
 _VARIABLE = re.compile(r"\$\{\w+(:-[^}]*)?\}|(?<![\w$])\$[A-Z_][A-Z\d_]*\b")

@@ -18,12 +18,12 @@ import anyio
 
 from acp_server.agent.tool import Tool
 from acp_server.agent.user import User
+from acp_server.base.environment import command_environment
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp.servers import STORED_SECRET, ServerError, Spec
-from acp_server.features.shell.environment import command_environment
 from acp_server.features.shell.options import ShellOptions
 from acp_server.models.headers import secrets_in
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acp_server.base.markdown import code
 from acp_server.features.rewind.repository import ask_git
-from acp_server.features.shell.invocations import Invocation
+from acp_server.policy.shell.invocations import Invocation
 
 _VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 

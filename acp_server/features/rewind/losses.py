@@ -14,8 +14,8 @@ from pathlib import Path
 from acp_server.base.markdown import code
 from acp_server.features.rewind import git_losses
 from acp_server.features.rewind.coverage import Coverage, Gap
-from acp_server.features.shell.invocations import Invocation, invocations
 from acp_server.policy.shell.analysis import Word
+from acp_server.policy.shell.invocations import Invocation, invocations
 
 MAX_ENTRIES_SEARCHED = 50_000
 _LOSSES_NAMED = 6

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from acp_server.base.environment import TOKEN_SHAPES, is_secret
 from acp_server.config.env_files import parse
 from acp_server.config.secret_files import Secrecy
-from acp_server.features.shell.environment import TOKEN_SHAPES, is_secret
 
 _VALUE = r"""(?:"(?P<double>[^"\n]*)"|'(?P<single>[^'\n]*)'|(?P<bare>[^\s"'<{\[][^\s<]*))"""
 #: As JSON, YAML, TOML, INI, XML and .netrc have it.

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 from acp_server.base.display import Block, Kind, Markdown, Terminal, Verbatim
+from acp_server.base.terminal_text import one_line, visible
 from acp_server.features.shell.command import Command, Hidden
 from acp_server.features.shell.confining.defaults import is_within, real_paths
 from acp_server.features.shell.confining.grants import Grants
@@ -22,7 +23,6 @@ from acp_server.features.shell.git.lines import read_git_line
 from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.shell import Job, Shell
-from acp_server.features.shell.text import one_line, visible
 from acp_server.features.shell.unsaved.overlay import Overlay, Rewrite
 from acp_server.features.shell.unsaved.saving import Route, Saving, route_for
 from acp_server.workspace.view import View

@@ -7,9 +7,9 @@ from pydantic import Field
 from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
 from acp_server.base.display import Kind, Verbatim
 from acp_server.base.markdown import fenced
+from acp_server.base.terminal_text import one_line
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.shell import Shell
-from acp_server.features.shell.text import one_line
 
 MAX_DELAY_MS = 300_000
 _LINES = 100

@@ -17,7 +17,7 @@ import anyio
 from anyio.abc import ByteStream, Process
 from anyio.streams.stapled import StapledByteStream
 
-from acp_server.features.shell.ports import EditorTerminal, TerminalError, TerminalExit
+from acp_server.agent.terminal import EditorTerminal, TerminalError, TerminalExit
 from acp_server.features.shell.private_folder import runtime_dir
 from acp_server.features.shell.socket_stream import SocketStream
 

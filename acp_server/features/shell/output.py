@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from acp_server.features.shell.text import readable
+from acp_server.base.terminal_text import readable
 
 HEAD_BYTES = 8 * 1024
 TAIL_BYTES = 24 * 1024

@@ -10,9 +10,9 @@ from anyio.abc import ByteStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from acp_server.agent.tool import ToolError
+from acp_server.base.runner import frames
 from acp_server.base.values import value_type
 from acp_server.features.shell.output import Output
-from acp_server.features.shell.runner import frames
 
 #: How long a runner gets to end its command and report, once asked.
 _STOP_SECONDS = 3.0

@@ -11,9 +11,12 @@ from pathlib import Path
 import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
+from acp_server.agent.terminal import EditorTerminal
 from acp_server.agent.tool import ToolError
+from acp_server.base.environment import command_environment, explain_withheld
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.base.redaction import Redactor
+from acp_server.base.terminal_text import inert_label, visible
 from acp_server.base.values import value_type
 from acp_server.features.shell.children import ChildRunners
 from acp_server.features.shell.command import Command
@@ -21,13 +24,10 @@ from acp_server.features.shell.confining.denials import explain_denials, met_an_
 from acp_server.features.shell.confining.hiding import Hiding
 from acp_server.features.shell.confining.oversight import Oversight
 from acp_server.features.shell.confining.sandbox import Sandbox
-from acp_server.features.shell.environment import command_environment, explain_withheld
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.output import Output
-from acp_server.features.shell.ports import EditorTerminal
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.terminals import Terminals
-from acp_server.features.shell.text import inert_label, visible
 from acp_server.features.shell.unsaved.overlay import Overlays
 from sandbox import Confinement, Wrapped
 

@@ -8,9 +8,9 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import ByteStream, TaskGroup
 
+from acp_server.agent.terminal import EditorTerminal, TerminalError, TerminalExit
 from acp_server.agent.tool import ToolError
 from acp_server.features.shell.launch import terminal_runner
-from acp_server.features.shell.ports import EditorTerminal, TerminalError, TerminalExit
 
 #: After this many terminals in a row fail to reach us, the editor's are taken to be on another machine.
 _ATTEMPTS = 2

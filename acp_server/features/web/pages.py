@@ -7,7 +7,7 @@ import re
 import webencodings
 
 from acp_server.agent.tool import ToolError
-from acp_server.features.files.media import media_type
+from acp_server.base.media import media_type
 from acp_server.features.web.download import MAX_BODY_BYTES, Download
 from acp_server.models.wire import Blob
 

@@ -14,6 +14,7 @@ import anyio
 from anyio.abc import Process
 from pydantic import ValidationError
 
+from acp_server.base.processes import collect, feed, start_process
 from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain
@@ -21,7 +22,6 @@ from acp_server.models.wire import Content
 from acp_server.policy.checkers.messages import CheckerAnswer, checker_input
 from acp_server.policy.checking import Checker, CheckerSpec
 from acp_server.policy.verdicts import Action, Decision, Verdict
-from acp_server.rpc.pipes import collect, feed, start_process
 
 TIMEOUT_SECONDS = 30
 MAX_OUTPUT_BYTES = 1_000_000

@@ -12,8 +12,8 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
+from acp_server.base.processes import start_process
 from acp_server.base.values import value_type
-from acp_server.rpc.pipes import start_process
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError

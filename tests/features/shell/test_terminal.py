@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from acp_server.agent.terminal import TerminalError
 from acp_server.base.display import Terminal
-from acp_server.features.shell.ports import TerminalError
 from tests.support.waiting import until
 
 COUNTED = "echo ran >> runs; echo 'a;b' $(echo c)"

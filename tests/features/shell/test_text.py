@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from acp_server.features.shell.environment import command_environment
+from acp_server.base.environment import command_environment
+from acp_server.base.terminal_text import readable
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.output import FILE_BYTES, HEAD_BYTES, TAIL_BYTES, Output
-from acp_server.features.shell.text import readable
 
 SECRET_NAMES = """GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_APPLICATION_CREDENTIALS GH_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD
     MYSQL_PWD DB_PASS npm_config__authToken OpenAiApiKey AUTH_HEADER SLACK_WEBHOOK_URL GEMINI_CLI_IDE_AUTH_TOKEN

@@ -14,6 +14,7 @@ from acp_server.agent.tool import Result
 from acp_server.agent.user import Option, ask
 from acp_server.base.display import Block, Diff, Markdown, Verbatim
 from acp_server.base.markdown import code
+from acp_server.base.terminal_text import visible
 from acp_server.config import held
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import parse
@@ -22,7 +23,6 @@ from acp_server.features.shell.command_tool import RunCommand
 from acp_server.features.shell.confining.defaults import is_within, real_paths
 from acp_server.features.shell.confining.oversight import Oversight
 from acp_server.features.shell.git.guard import ConfigChange, Content, FileChange, GitChange
-from acp_server.features.shell.text import visible
 
 MAX_HOOK_CHARACTERS_SHOWN = 20_000
 _ACCEPT = Option("accept", "Accept")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.features.shell.invocations import Invocation, invocations
 from acp_server.policy.shell.analysis import Word
+from acp_server.policy.shell.invocations import Invocation, invocations
 
 #: Each acts on all of its operands. A new mode or owner would go to the copy alone.
 _ON_OPERANDS = re.compile(

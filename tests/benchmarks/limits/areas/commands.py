@@ -38,7 +38,7 @@ async def saved_output(bench, limit):
     return naming(limit, said)
 
 
-@trial("features.shell.runner.unix.SCREEN_BYTES")
+@trial("base.runner.unix.SCREEN_BYTES")
 async def terminal(bench, limit):
     editor = await bench.open(ZED)
     await bench.result(shell(f"{printing(limit + 1)}; echo; echo The end"))

@@ -48,7 +48,7 @@ async def name(bench, limit):
     return await not_installed(bench, limit, "big")
 
 
-@trial("features.extensions.documents.MAX_RECORD_BYTES")
+@trial("config.documents.MAX_RECORD_BYTES")
 async def record(bench, limit):
     source = bench.write(f"big/{MANIFEST}", manifest()).parent
     await bench.project.run(*bench.project.command, "extensions", "install", "--consent", str(source))

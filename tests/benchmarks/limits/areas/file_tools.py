@@ -32,7 +32,7 @@ async def many_files(bench, limit):
     return exactly(limit, said.count("§"), "read, and the other named")
 
 
-@trial("features.files.media.MAX_MEDIA_BYTES")
+@trial("base.media.MAX_MEDIA_BYTES")
 async def media(bench, limit):
     return naming(limit, await bench.result(read(bench.sparse("big.png", limit + 1, b"\x89PNG\r\n\x1a\n"))))
 
