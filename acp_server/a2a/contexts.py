@@ -14,7 +14,7 @@ from acp_server.a2a.turn import Caller, Ended, Turn
 from acp_server.agent.events import Stop
 from acp_server.agent.host import Host, SessionRequest
 from acp_server.agent.session import EmptyPromptError, Session
-from acp_server.config.files import ConfigError
+from acp_server.base.errors import ExplainedError
 from acp_server.conversations.store import NoSuchConversationError
 from acp_server.models.errors import ModelError
 
@@ -80,7 +80,7 @@ class Contexts:
                     with anyio.move_on_after(IDLE_SECONDS if len(self._open) <= MAX_RUNNING_TASKS else 0):
                         await context.wanted.wait()
                 context.closing = True
-        except ConfigError as error:
+        except ExplainedError as error:
             context.finish(Ended(None, str(error)))
         except Exception as error:
             log.exception("A task failed")
@@ -101,6 +101,6 @@ async def _run(session: Session, turn: Turn) -> Ended:
     with turn.scope:
         try:
             return Ended(await session.prompt(turn.pieces))
-        except (EmptyPromptError, ModelError, ConfigError) as error:
+        except (EmptyPromptError, ModelError, ExplainedError) as error:
             return Ended(None, str(error))
     return Ended(Stop.CANCELLED)

@@ -21,7 +21,8 @@ from acp_server.a2a.executor import Executor
 from acp_server.a2a.guard import Access, guarded
 from acp_server.a2a.store import FileTaskStore
 from acp_server.agent.host import Host
-from acp_server.config.files import PRIVATE_FOLDER, ConfigError
+from acp_server.base.private_files import PRIVATE_FOLDER
+from acp_server.config.files import ConfigError
 from acp_server.config.paths import state_dir
 
 MAX_REQUEST_BYTES = 32_000_000

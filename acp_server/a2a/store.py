@@ -11,7 +11,7 @@ from a2a.server.tasks import InMemoryTaskStore
 from a2a.types import Message, Part, Role, Task, TaskState
 from google.protobuf.json_format import MessageToJson, Parse, ParseError
 
-from acp_server.config.files import write_atomically
+from acp_server.base.private_files import write_atomically
 
 MAX_KEPT_TASKS = 1000
 _UNFINISHED = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING, TaskState.TASK_STATE_INPUT_REQUIRED)

@@ -13,7 +13,7 @@ from acp_server.acp import params
 from acp_server.acp.handshake import AS_SET_UP_METHOD, TERMINAL_METHOD, Client, introduction
 from acp_server.acp.params import parse
 from acp_server.agent.host import Host, SessionRequest
-from acp_server.config.files import ConfigError
+from acp_server.base.errors import ExplainedError
 from acp_server.models.access import NoAccessError
 from acp_server.models.credentials import Method
 from acp_server.rpc.connection import Connection
@@ -209,14 +209,14 @@ def _with_plain_errors(handler: Handler) -> Handler:
             return await handler(raw)
         except Exception as raised:
             error = first_cause(raised)
-            if not isinstance(error, ConfigError):
+            if not isinstance(error, ExplainedError):
                 raise
             raise RpcError(code_of(error), str(error)) from None
 
     return handle
 
 
-def code_of(error: ConfigError) -> Code:
+def code_of(error: ExplainedError) -> Code:
     from acp_server.conversations.store import NoSuchConversationError
 
     if isinstance(error, NoSuchConversationError):

@@ -16,6 +16,7 @@ from acp_server.models.available import AvailableModels
 from acp_server.models.catalog import model_choice
 from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
+from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Action, Policy
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
@@ -93,6 +94,11 @@ class Agent:
             subagent=self.name,
             moves=tool.kind.moves,
         )
+
+    def read_action(self, path: Path | None = None) -> Action:
+        """What the policy judges when a file's text would reach the model by some other way than `read_file`."""
+        args = {"file_path": self.view.workspace.display(path)} if path else {}
+        return Action(READ_FILE, self.controls.mode, args, [path] if path else [], only_looks=True, subagent=self.name)
 
     def notice(self, text: str) -> None:
         """Tell the user."""

@@ -12,7 +12,6 @@ from acp_server.agent.plugin import Call, Concern, Halt
 from acp_server.agent.tool import ToolError
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.config.files import ConfigError
-from acp_server.features.files.read import READ_FILE
 from acp_server.policy.verdicts import Decision, Grant
 
 _ALLOW = Option("allow", "Allow once")
@@ -50,7 +49,7 @@ async def may_quote(agent: Agent, call: Call) -> bool:
     for path in call.invocation.paths:
         if agent.view.workspace.secret_files.secrecy(path):
             return False
-        action = agent.action(READ_FILE, {"file_path": agent.view.workspace.display(path)}, [path])
+        action = agent.read_action(path)
         if (await agent.policy.judge(action)).decision is not Decision.ALLOW:
             return False
     return True

@@ -11,7 +11,7 @@ from acp_server.agent.prompt import mentioned_paths
 from acp_server.agent.tool import ToolError
 from acp_server.agent.user import new_card_id
 from acp_server.base.display import Card, Kind, Markdown
-from acp_server.config.files import ConfigError
+from acp_server.base.errors import ExplainedError
 from acp_server.config.paths import real_path
 from acp_server.conversations.checkpoints import BuffersLeft, FileChanged
 from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
@@ -71,7 +71,7 @@ def restore_controls(agent: Agent, *, mode: bool = True, model: bool = True) -> 
     if stored.thinking in THINKING_LEVELS:
         controls.thinking = stored.thinking
     if model:
-        with contextlib.suppress(ConfigError):
+        with contextlib.suppress(ExplainedError):
             controls.model = model_choice(stored.model)
     if not mode or stored.mode == controls.mode or stored.mode not in list(Mode):
         return

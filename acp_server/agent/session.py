@@ -12,8 +12,8 @@ from acp_server.agent.plugin import Command, CommandError, Expansion, Halt
 from acp_server.agent.prompt import Piece, expand, shown
 from acp_server.agent.slips import unknown_command
 from acp_server.agent.steering import Steering
+from acp_server.base.errors import ExplainedError
 from acp_server.base.markdown import inert
-from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import Noted, Prompted
 
 _COMMAND = re.compile(r"\s*/(?P<name>\S+)\s*(?P<rest>.*)", re.DOTALL)
@@ -114,5 +114,5 @@ class Session:
     async def _run(self, command: Command, rest: str) -> str | Expansion:
         try:
             return await command.run(self.agent, rest)
-        except (CommandError, ConfigError) as error:
+        except (CommandError, ExplainedError) as error:
             return inert(str(error))

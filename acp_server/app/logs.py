@@ -5,8 +5,8 @@ import sys
 from logging.handlers import RotatingFileHandler
 
 from acp_server import NAME
+from acp_server.base.private_files import PRIVATE_FOLDER
 from acp_server.base.redaction import Redactor
-from acp_server.config.files import PRIVATE_FOLDER
 from acp_server.config.paths import log_dir
 
 _MAX_LOG_BYTES = 5_000_000

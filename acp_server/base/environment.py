@@ -1,10 +1,10 @@
-"""The environment that a command gets: no secrets, and nothing that waits on a keyboard. Pure."""
+"""The environment that a child process gets: no secrets, and nothing that waits on a keyboard. Pure."""
 
 import re
 from collections.abc import Collection, Mapping
 
 from acp_server.base.proxy_secrets import is_proxy_variable
-from acp_server.features.shell.options import ShellOptions
+from acp_server.base.values import value_type
 
 _UNATTENDED = {
     "GEMINI_CLI": "1",  # scripts written for Gemini CLI look for it
@@ -43,31 +43,30 @@ _SECRET_VALUE = (
     r"-----BEGIN [A-Z ]*(PRIVATE KEY|CERTIFICATE)|(?i:authorization: *\w+ +\S)"
     f"|{_CREDENTIAL_IN_ADDRESS}|{TOKEN_SHAPES}"
 )
-MAX_VARIABLES_NAMED = 30
+
+
+@value_type
+class VariableFilter:
+    """Which variables are withheld: `security.environmentVariableRedaction`."""
+
+    allowed: Collection[str] = ()
+    blocked: Collection[str] = ()
+    withholds_secrets: bool = True
 
 
 def command_environment(
-    inherited: Mapping[str, str], options: ShellOptions, granted: Collection[str] = ()
+    inherited: Mapping[str, str], rules: VariableFilter, granted: Collection[str] = ()
 ) -> dict[str, str]:
-    allowed = {name.upper() for name in (*options.allowed_variables, *granted)}
-    blocked = {name.upper() for name in options.blocked_variables}
+    allowed = {name.upper() for name in (*rules.allowed, *granted)}
+    blocked = {name.upper() for name in rules.blocked}
 
     def withheld(name: str, value: str) -> bool:
-        return name in blocked or (options.redact_environment and name not in allowed and is_secret(name, value))
+        return name in blocked or (rules.withholds_secrets and name not in allowed and is_secret(name, value))
 
     kept = {name: value for name, value in inherited.items() if name and not withheld(name.upper(), value)}
     if any(name.startswith("GIT_CONFIG_VALUE_") for name in inherited.keys() - kept.keys()):
         kept.pop("GIT_CONFIG_COUNT", None)  # git refuses to start when a counted value is missing
     return kept | _UNATTENDED
-
-
-def explain_withheld(names: Collection[str]) -> str:
-    """A sentence for the model."""
-    listed = ", ".join(sorted(names)[:MAX_VARIABLES_NAMED]) + (" and more" if len(names) > MAX_VARIABLES_NAMED else "")
-    return (
-        f"The user has these variables set, but they are withheld from commands as secrets: {listed}. "
-        "If the task needs one, name it in additional_permissions.env; the user will be asked."
-    )
 
 
 def is_secret(name: str, value: str) -> bool:

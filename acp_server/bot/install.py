@@ -4,8 +4,8 @@ import enum
 from collections.abc import Iterator
 from pathlib import Path
 
+from acp_server.base.private_files import write_atomically
 from acp_server.bot import FOLDER
-from acp_server.config.files import write_atomically
 
 _PACKAGE = Path(__file__).parent
 _TEMPLATES = _PACKAGE / "templates"

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.app.host import LocalHost
+from acp_server.base.private_files import write_atomically
 from acp_server.cli.arguments import add_configuration_flags, session_options
-from acp_server.config.files import ConfigError, read_text, write_atomically
+from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import state_dir
 from acp_server.policy.modes import Mode
 from acp_server.rpc.a2a import missing_extra

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from acp_server import NAME
+from acp_server.base.private_files import write_atomically
 from acp_server.bot import FOLDER
 from acp_server.bot.install import Outcome, install, next_steps
 from acp_server.bot.metrics import history
@@ -16,7 +17,7 @@ from acp_server.bot.metrics.report import render
 from acp_server.bot.pulse.beat import DRY_RUN_VARIABLE, beat
 from acp_server.bot.scripts import DEFAULT_TIMEOUT_SECONDS
 from acp_server.cli import bot_brain
-from acp_server.config.files import ConfigError, write_atomically
+from acp_server.config.files import ConfigError
 from acp_server.github.client import GitHub
 from acp_server.github.repository import NoRepositoryError, checkout_root, find_repository
 

@@ -26,6 +26,7 @@ from acp_server.app.models import presets_in
 from acp_server.app.project import rules_and_places
 from acp_server.base.certificates import certificates_for
 from acp_server.base.network import BadProxyError, Network
+from acp_server.base.private_files import PRIVATE_FOLDER
 from acp_server.base.values import value_type
 from acp_server.cli import zed_bridge
 from acp_server.cli.editor_entries import (
@@ -37,7 +38,7 @@ from acp_server.cli.editor_entries import (
 )
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
-from acp_server.config.files import PRIVATE_FOLDER, ConfigError, read_json_object
+from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
 from acp_server.features.extensions.active import ActiveExtensions

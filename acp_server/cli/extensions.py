@@ -8,6 +8,7 @@ from pathlib import Path
 
 from acp_server import NAME
 from acp_server.app.project import configuration_for
+from acp_server.base.errors import ExplainedError
 from acp_server.cli.arguments import session_options
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         code: int = arguments.action(arguments)
     except OSError as error:
         raise ConfigError(_printable(f"{error.filename}: {error.strerror}.")) from error
-    except ConfigError as error:
+    except ExplainedError as error:
         raise ConfigError(_printable(str(error))) from None
     return code
 
@@ -131,7 +132,7 @@ def _for_each(names: Sequence[str], act: Callable[[Entry], None]) -> int:
     for name in dict.fromkeys(names):
         try:
             act(find(name))
-        except ConfigError as error:
+        except ExplainedError as error:
             print(_printable(f"{NAME}: {error}"), file=sys.stderr)
             failed = True
     return int(failed)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from acp_server import NAME
 from acp_server.app.settings import learn_keys
+from acp_server.base.errors import ExplainedError
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_text
@@ -76,7 +77,7 @@ def _import(arguments: argparse.Namespace) -> int:
     for path in files:
         try:
             print(_import_file(Store(hide=redactor.hide_known), path, root))
-        except ConfigError as error:
+        except ExplainedError as error:
             print(error, file=sys.stderr)
             failures += 1
     return 1 if failures else 0

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from acp_server import NAME
+from acp_server.base.private_files import write_atomically
 from acp_server.cli import bridge_entries, zed_bridge
 from acp_server.cli.editor_entries import (
     ACP_FLAGS,
@@ -18,7 +19,7 @@ from acp_server.cli.editor_entries import (
     temporary_install_warning,
 )
 from acp_server.config.editing import edit_json_file
-from acp_server.config.files import ConfigError, read_json_object, read_text, write_atomically
+from acp_server.config.files import ConfigError, read_json_object, read_text
 from acp_server.config.jsonc_edit import set_value
 
 

@@ -1,4 +1,4 @@
-"""Reading and writing the JSON files that describe extensions. Every failure is a `ConfigError`."""
+"""Reading and writing JSON files that have a pydantic model. Every failure is a `ConfigError`."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from acp_server.config.files import ConfigError, parse_json_object, read_text, write_atomically
+from acp_server.base.private_files import write_atomically
+from acp_server.config.files import ConfigError, parse_json_object, read_text
 from acp_server.config.validation import explain
 
 MAX_RECORD_BYTES = 100_000_000  # a seal has an entry for each file of its extension

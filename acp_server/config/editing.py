@@ -6,7 +6,8 @@ from pathlib import Path
 
 import webencodings
 
-from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.base.private_files import write_atomically
+from acp_server.config.files import ConfigError, read_json_object
 
 
 def edit_json_file(path: Path, edit: Callable[[str], str]) -> bool:

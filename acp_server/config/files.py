@@ -1,10 +1,7 @@
-"""Reading the files that people write by hand, and writing files so that a crash leaves the old or the new."""
+"""Reading the files that people write by hand: text, JSON with comments, and TOML."""
 
-import contextlib
 import json
-import os
 import re
-import secrets
 import stat
 import unicodedata
 from collections import Counter
@@ -13,15 +10,14 @@ from typing import Any
 
 import webencodings
 
+from acp_server.base.errors import ExplainedError
 from acp_server.config.jsonc_edit import as_plain_json
 
 MAX_CONFIG_BYTES = 5_000_000
-PRIVATE_FILE = 0o600
-PRIVATE_FOLDER = 0o700
 
 
-class ConfigError(Exception):
-    """A file or setting that cannot be used. The message names it, the cause and the way out."""
+class ConfigError(ExplainedError):
+    """A file or setting that cannot be used."""
 
 
 def read_text(path: Path, *, limit: int = MAX_CONFIG_BYTES) -> str | None:
@@ -91,34 +87,3 @@ def _look_alike(text: str, line: int, column: int) -> str:
         return ""
     name = unicodedata.name(char, "special character").lower()
     return f" Column {column} holds U+{ord(char):04X} ({name}), as pasted text may. Type it again."
-
-
-def write_atomically(path: Path, data: bytes, *, private: bool = False, durable: bool = True) -> None:
-    """Replace the file in one step. A symlink is followed, and an existing file keeps its mode and owner.
-
-    Unless `durable`, it does not wait for the disk, and a power cut can leave the file empty.
-    """
-    target = Path(os.path.realpath(path))
-    target.parent.mkdir(mode=PRIVATE_FOLDER if private else 0o777, parents=True, exist_ok=True)
-    old = target.stat() if target.exists() and not private else None
-    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
-    mode = PRIVATE_FILE if private or old else 0o666
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        if old:
-            _copy_ownership(old, draft)
-        draft.replace(target)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
-
-
-def _copy_ownership(old: os.stat_result, draft: Path) -> None:
-    if hasattr(os, "chown"):
-        with contextlib.suppress(PermissionError):  # only root may give a file away
-            os.chown(draft, old.st_uid, old.st_gid)
-    draft.chmod(stat.S_IMODE(old.st_mode))

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from acp_server.base.private_files import PRIVATE_FOLDER, write_atomically
 from acp_server.base.values import value_type
 from acp_server.config import files
-from acp_server.config.files import PRIVATE_FOLDER, ConfigError, write_atomically
+from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path, state_dir
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from acp_server.base.environment import VariableFilter
 from acp_server.config.sections.acp_server import AcpServer
 from acp_server.config.sections.admin import Admin
 from acp_server.config.sections.advanced import Advanced
@@ -62,3 +63,9 @@ class Settings(Section):
     @property
     def always_allow_disabled(self) -> bool:
         return self.admin.secure_mode_enabled or self.security.disable_always_allow
+
+    def variable_filter(self, *, strict: bool = False) -> VariableFilter:
+        """What child processes do not inherit. A `strict` one withholds secrets even where commands may have them."""
+        redaction = self.security.environment_variable_redaction
+        blocked = (*redaction.blocked, *self.acp_server.key_variables)
+        return VariableFilter(redaction.allowed, blocked, strict or redaction.enabled)

@@ -8,9 +8,10 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
+from acp_server.base.private_files import write_atomically
 from acp_server.base.values import value_type
 from acp_server.config import held
-from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.paths import state_dir, trusted_folders_path
 from acp_server.config.validation import CamelModel, explain
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from acp_server.config.files import write_atomically
+from acp_server.base.private_files import write_atomically
 from acp_server.conversations.checkpoints import Relocated
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Entry, Prompted, Titled

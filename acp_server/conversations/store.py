@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acp_server import NAME
+from acp_server.base.errors import ExplainedError
+from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER, write_atomically
 from acp_server.base.values import value_type
-from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, ConfigError, write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation, title_in
@@ -35,7 +36,7 @@ _LONGEST_HEADER = 100_000
 _HANDOVER_SECONDS = 1.5  # an editor that restarts its agent can ask before the old process has gone
 
 
-class StoreError(ConfigError):
+class StoreError(ExplainedError):
     pass
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.config.files import read_text, write_atomically
+from acp_server.base.private_files import write_atomically
+from acp_server.config.files import read_text
 from acp_server.demo import story
 from acp_server.demo.claims import Evidence
 from acp_server.demo.screen import Screen, Speaker, Style

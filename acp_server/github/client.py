@@ -11,10 +11,10 @@ from typing import Any, BinaryIO, Self
 import httpx2
 
 from acp_server import NAME, VERSION
+from acp_server.base.errors import ExplainedError
 from acp_server.base.http import blocking_client
 from acp_server.base.network import Network
 from acp_server.config.env_files import user_variables
-from acp_server.config.files import ConfigError
 
 PUBLIC_API = "https://api.github.com"
 ATTEMPTS = 4
@@ -30,7 +30,7 @@ _ADVICE = {
 }
 
 
-class GitHubError(ConfigError):
+class GitHubError(ExplainedError):
     """A request that failed. `status` is that of the refusal, if there was one."""
 
     def __init__(self, message: str, status: int | None = None) -> None:

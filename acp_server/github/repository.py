@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from acp_server.base.errors import ExplainedError
 from acp_server.base.values import value_type
-from acp_server.config.files import ConfigError
 
 _FULL_NAME = re.compile(r"([\w-]+)/(?!\.+$)([\w.-]+)", re.ASCII)
 _REMOTE = re.compile(r"(?:[a-z+]+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+/|[:/])/?(?P<path>[^/]+/[^/]+?)(?:\.git)?/?")
 
 
-class NoRepositoryError(ConfigError):
+class NoRepositoryError(ExplainedError):
     """The checkout names no GitHub repository."""
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from acp_server.config.files import ConfigError, read_text
+from acp_server.base.errors import ExplainedError
+from acp_server.config.files import read_text
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.custody import as_entries
@@ -52,7 +53,7 @@ def adopt(store: Store, root: Path, file: Path) -> str:
         raise InputError(f"{file} cannot be resumed: {error}.") from None
     except ValidationError:
         raise InputError(f"{file} cannot be resumed: a message in it is malformed.") from None
-    except ConfigError as error:
+    except ExplainedError as error:
         raise InputError(str(error)) from None
     conversation_id = str(uuid.uuid4())
     store.write(conversation_id, root, entries)

@@ -12,7 +12,8 @@ from pydantic import Field, ValidationError
 
 from acp_server import NAME
 from acp_server.base import keyring
-from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.base.private_files import write_atomically
+from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.paths import state_dir
 from acp_server.config.validation import CamelModel, explain
 

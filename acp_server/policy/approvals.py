@@ -8,7 +8,8 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
-from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.base.private_files import write_atomically
+from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.validation import CamelModel, explain
 from acp_server.policy.modes import Mode
 from acp_server.policy.rulebook import Finding, Question

@@ -7,19 +7,20 @@ from fnmatch import fnmatchcase
 SHELL = "run_shell_command"
 READ_FILE = "read_file"
 WRITE_FILE = "write_file"
+GREP_SEARCH = "grep_search"
 EDIT_TOOLS = ("replace", WRITE_FILE)
 INVOKE_AGENT = "invoke_agent"
 MCP_PREFIX = "mcp_"
 
 _ALIASES = {
-    "search_file_content": "grep_search",
+    "search_file_content": GREP_SEARCH,
     "ShellTool": SHELL,
     "ReadFileTool": READ_FILE,
     "ReadManyFilesTool": "read_many_files",
     "WriteFileTool": "write_file",
     "EditTool": "replace",
     "GlobTool": "glob",
-    "GrepTool": "grep_search",
+    "GrepTool": GREP_SEARCH,
     "LSTool": "list_directory",
     "WebFetchTool": "web_fetch",
     "WebSearchTool": "google_web_search",

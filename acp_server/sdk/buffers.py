@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.config.files import write_atomically
+from acp_server.base.private_files import write_atomically
 from acp_server.workspace.ports import EditorError
 
 

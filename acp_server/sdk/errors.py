@@ -1,6 +1,6 @@
 """The SDK's exceptions, which stand in for the internal ones."""
 
-from acp_server.config.files import ConfigError
+from acp_server.base.errors import ExplainedError
 from acp_server.models.access import NoAccessError
 from acp_server.models.errors import Fault, ModelError
 
@@ -19,6 +19,6 @@ def public(error: BaseException) -> BaseException:
             return public(error.exceptions[0])
         case NoAccessError() | ModelError(fault=Fault.ACCESS):
             return AccessError(str(error))
-        case ConfigError() | ModelError():
+        case ExplainedError() | ModelError():
             return Error(str(error))
     return error

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import anyio.to_thread
 
+from acp_server.base.private_files import PRIVATE_FOLDER, write_atomically
 from acp_server.base.values import value_type
-from acp_server.config.files import PRIVATE_FOLDER, write_atomically
 from acp_server.config.paths import real_path, state_dir
 from acp_server.workspace import encoding
 from acp_server.workspace.effort import sized

@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 
+from acp_server.base.errors import ExplainedError
 from acp_server.cli import bot as commands
-from acp_server.config.files import ConfigError
 from tests.bot.activity_fixture import serve_activity, serve_brain_runs, thread
 from tests.bot.forge import BOT, Forge, git
 from tests.bot.github_stand_in import TOKEN, GitHubStandIn
@@ -212,7 +212,7 @@ def test_without_enable_prs_it_only_takes_notes_and_a_failure_reaches_the_next_r
     project.write(".acp-bot/lessons-learned.md", "An old lesson.\n")
     model.will(fail(400, "INVALID_ARGUMENT", "Out of order."))
 
-    with pytest.raises(ConfigError, match="Out of order"):
+    with pytest.raises(ExplainedError, match="Out of order"):
         bot.brain("--clear-memory")
 
     assert set(model.turns[0].tools) == {*READERS, "record_lesson", "activate_skill", "invoke_agent"}
@@ -228,5 +228,5 @@ def test_without_enable_prs_it_only_takes_notes_and_a_failure_reaches_the_next_r
 
 def test_a_folder_with_no_commit_is_named(bot, project):
     shutil.rmtree(project.path(".git"))
-    with pytest.raises(ConfigError, match="Use a git checkout that has a commit"):
+    with pytest.raises(ExplainedError, match="Use a git checkout that has a commit"):
         bot.brain()

@@ -12,10 +12,10 @@ import pytest
 
 from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
+from acp_server.base.errors import ExplainedError
 from acp_server.base.redaction import Redactor
 from acp_server.cli import sessions
 from acp_server.cli.arguments import agent_parser, session_options
-from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Prompted, Titled
 from acp_server.conversations.store import Store
@@ -209,7 +209,7 @@ def test_sessions_are_listed_and_deleted_from_a_terminal(project, env, monkeypat
     stored("there", Path("/", *["a long name"] * 200))
     assert re.fullmatch(r"here  [\d: -]+  About here\n", run("list"))
     assert "About there" in run("list", "--all")
-    with pytest.raises(ConfigError, match="no conversation 'typo'"):
+    with pytest.raises(ExplainedError, match="no conversation 'typo'"):
         run("delete", "here", "typo")
     assert run("delete", "here") == "Deleted here.\n"
     assert run() == ""

@@ -12,7 +12,6 @@ from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.conversations.conversation import Conversation
 from acp_server.features.loops.judge import FIRST_CHECK_AFTER
-from acp_server.features.shell.builder import shell_options
 from acp_server.models.access import Access
 from acp_server.models.credentials import Method
 from acp_server.models.errors import Fault, ModelError
@@ -201,7 +200,7 @@ async def test_a_model_that_is_no_longer_listed_is_not_sought_at_google(env):
 
 def test_a_key_is_kept_from_commands_whatever_its_variable_is_called(box, project, env):
     set_up(project, box.provider | {"apiKeyEnv": "BOX"})
-    given = command_environment({"BOX": KEY, "CRATE": "wood"}, shell_options(Configuration(project.root)))
+    given = command_environment({"BOX": KEY, "CRATE": "wood"}, Configuration(project.root).settings.variable_filter())
     assert given.keys() & {"BOX", "CRATE"} == {"CRATE"}
 
 

@@ -19,7 +19,7 @@ from acp_server.agent.events import Asked, Stop
 from acp_server.agent.prompt import shown
 from acp_server.agent.replay import replay
 from acp_server.base.display import Card
-from acp_server.config.files import ConfigError
+from acp_server.base.errors import ExplainedError
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.models.errors import ModelError
 from acp_server.rpc.errors import Code, RpcError, first_cause, unexpected
@@ -164,7 +164,7 @@ def _unlogged_id() -> str:
 
 def _as_rpc_error(raised: Exception) -> RpcError:
     error = first_cause(raised)
-    if isinstance(error, ConfigError):
+    if isinstance(error, ExplainedError):
         return RpcError(code_of(error), str(error))
     if isinstance(error, ModelError):
         return RpcError(Code.INTERNAL_ERROR, str(error))

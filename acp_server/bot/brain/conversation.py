@@ -11,8 +11,8 @@ from acp_server.agent.prompt import Quoted
 from acp_server.agent.tool import Tool
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.base.display import Card
+from acp_server.base.errors import ExplainedError
 from acp_server.base.values import value_type
-from acp_server.config.files import ConfigError
 from acp_server.conversations.answers import last_answer
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Json
@@ -23,7 +23,7 @@ _HERE = Path(__file__).parent
 Hosts = Callable[[Sequence[Path]], Host]
 
 
-class UnfinishedError(ConfigError):
+class UnfinishedError(ExplainedError):
     """The conversation did not come to its own end."""
 
 
@@ -72,7 +72,7 @@ def _cause(error: BaseException, role: Role) -> str:
             return _cause(error.exceptions[0], role)
         case TimeoutError():
             return f"The model did not finish within {role.minutes:g} minutes."
-        case ConfigError() | ModelError():
+        case ExplainedError() | ModelError():
             return str(error)
     return f"An internal error: {error!r}."
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import anyio
 
 from acp_server.agent.tool import Tool
+from acp_server.base.private_files import write_atomically
 from acp_server.base.values import value_type
 from acp_server.bot import FOLDER
 from acp_server.bot.brain import lessons
@@ -21,7 +22,7 @@ from acp_server.bot.brain.workbench import Staged, Workbench
 from acp_server.bot.publish.git import Git, GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import refuse_secrets
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Change, Manifest, Parcel, RefusedError, Reply
-from acp_server.config.files import read_text, write_atomically
+from acp_server.config.files import read_text
 
 MAX_OPEN_PULLS = 5  # with this many waiting, a scheduled run only takes notes
 MAX_PAPER_LENGTH = 400_000
@@ -37,7 +38,7 @@ class Brain:
     say: Callable[[str], None]
 
     def run(self, *, enable_prs: bool, clear_memory: bool) -> Parcel | None:
-        """What is to be published, if anything. Raises `ConfigError`."""
+        """What is to be published, if anything. Raises `ExplainedError`."""
         if clear_memory or not self._lessons.exists():
             write_atomically(self._lessons, lessons.BLANK.encode())
         if enable_prs and not self.occasion.issue and len(self.occasion.own_pulls) >= MAX_OPEN_PULLS:

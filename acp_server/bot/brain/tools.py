@@ -11,12 +11,13 @@ from pydantic import Field, PositiveInt
 from acp_server.agent.tool import Invocation, P, Params, Result, Show, Tool, ToolError, define
 from acp_server.agent.tool_schema import compact_schema
 from acp_server.base.display import Kind
+from acp_server.base.errors import ExplainedError
 from acp_server.bot.brain.evidence import MAX_ANSWER_LENGTH, Evidence, Resource
 from acp_server.bot.brain.lessons import MAX_ENTRY_LENGTH, Ledger
 from acp_server.bot.brain.untrusted import wrap
 from acp_server.bot.brain.workbench import Workbench
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Title
-from acp_server.config.files import ConfigError, read_text
+from acp_server.config.files import read_text
 
 _LATEST_ROWS = 200
 
@@ -96,5 +97,5 @@ class _Blocking(Invocation):
     async def run(self, show: Show) -> Result:
         try:
             return Result(await anyio.to_thread.run_sync(self._act))
-        except ConfigError as error:
+        except ExplainedError as error:
             raise ToolError(str(error)) from error

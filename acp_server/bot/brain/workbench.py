@@ -27,7 +27,7 @@ class Workbench:
     def stage(
         self, title: str, description: str, files: Sequence[str], delete: Sequence[str], executable: Sequence[str]
     ) -> None:
-        """In place of what was staged before, so there is never more than one change. Raises `ConfigError`."""
+        """In place of what was staged before, so there is never more than one change. Raises `ExplainedError`."""
         self.staged = None
         self._git.run("read-tree", self._base)
         for command, paths in (

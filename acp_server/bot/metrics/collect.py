@@ -6,6 +6,7 @@ from pathlib import Path
 
 import webencodings
 
+from acp_server.base.private_files import write_atomically
 from acp_server.bot import FOLDER
 from acp_server.bot.metrics import history
 from acp_server.bot.metrics.activity import Activity
@@ -13,7 +14,6 @@ from acp_server.bot.metrics.artifact import ARTIFACT, LESSONS, BrainData, fetch_
 from acp_server.bot.metrics.custom import custom_metrics
 from acp_server.bot.metrics.groups import GROUPS
 from acp_server.bot.scripts import DEFAULT_TIMEOUT_SECONDS
-from acp_server.config.files import write_atomically
 from acp_server.github.client import GitHub, GitHubError, RateLimitError
 from acp_server.github.repository import NoRepositoryError, Repository, find_repository
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from acp_server.base.private_files import write_atomically
 from acp_server.base.values import value_type
 from acp_server.bot.metrics import spreadsheet
-from acp_server.config.files import ConfigError, read_text, write_atomically
+from acp_server.config.files import ConfigError, read_text
 
 HISTORY = "history"
 SNAPSHOT = f"{HISTORY}/metrics-before.csv"

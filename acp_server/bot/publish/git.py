@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import field
 from pathlib import Path
 
+from acp_server.base.errors import ExplainedError
 from acp_server.base.values import value_type
-from acp_server.config.files import ConfigError
 
 TIMEOUT_SECONDS = 600
 _SETTINGS = {
@@ -22,7 +22,7 @@ _SETTINGS = {
 }
 
 
-class GitError(ConfigError):
+class GitError(ExplainedError):
     pass
 
 

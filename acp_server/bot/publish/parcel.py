@@ -7,8 +7,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
+from acp_server.base.errors import ExplainedError
+from acp_server.base.private_files import write_atomically
 from acp_server.base.values import value_type
-from acp_server.config.files import ConfigError, write_atomically
 from acp_server.config.validation import explain
 
 BRANCH_PREFIX = "acp-bot/"
@@ -21,7 +22,7 @@ Title = Annotated[str, Field(pattern=r"^[^\x00-\x20][^\x00-\x1f]*$", max_length=
 Prose = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=MAX_TEXT_LENGTH)]
 
 
-class RefusedError(ConfigError):
+class RefusedError(ExplainedError):
     """Something that is never published."""
 
 

@@ -10,7 +10,6 @@ from acp_server.base.environment import command_environment
 from acp_server.config.paths import gemini_dir, system_dir
 from acp_server.conversations.conversation import Conversation
 from acp_server.features.checkers.conseca import Conseca
-from acp_server.features.shell.options import ShellOptions
 from acp_server.models.wire import Content
 from acp_server.policy.checkers import CheckerContext, external_checker
 from acp_server.policy.checking import Checker, CheckerSpec
@@ -23,10 +22,7 @@ class SessionCheckers:
         configuration = parts.configuration
 
         def environment() -> dict[str, str]:
-            redaction = configuration.settings.security.environment_variable_redaction
-            blocked = (*redaction.blocked, *configuration.settings.acp_server.key_variables)
-            options = ShellOptions(allowed_variables=redaction.allowed, blocked_variables=blocked)
-            return command_environment(parts.configuration.command_env, options)
+            return command_environment(configuration.command_env, configuration.settings.variable_filter(strict=True))
 
         history = _History()
         folders = [system_dir() / "checkers", gemini_dir() / "checkers"]

@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER
 from acp_server.base.redaction import Redactor
-from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER
 from acp_server.conversations.compaction import Cut, Shortened, digest
 from acp_server.features.compression.clipping import HEAD_RATIO, characters_for, clip
 from acp_server.features.compression.steps import Clip, Degrade, Loss

@@ -15,13 +15,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from acp_server.base.environment import command_environment
+from acp_server.base.environment import VariableFilter, command_environment
 from acp_server.base.values import value_type
 from acp_server.config.env_files import user_variables
 from acp_server.config.files import ConfigError
 from acp_server.features.extensions.archives import is_archive, unpack
 from acp_server.features.extensions.git_network import git_environment
-from acp_server.features.shell.options import ShellOptions
 
 MAX_BYTES = 1_000_000_000
 MAX_FILES = 100_000
@@ -124,7 +123,7 @@ def _fetch(url: str, ref: str, target: Path) -> str:
 
 
 def _git(url: str, folder: Path, *words: str) -> str:
-    env = command_environment({**user_variables(), **os.environ}, ShellOptions())
+    env = command_environment({**user_variables(), **os.environ}, VariableFilter())
     env = {name: value for name, value in env.items() if name not in _REPOSITORY_VARIABLES}
     env |= {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_ASKPASS": "", "GIT_LFS_SKIP_SMUDGE": "1"}
     argv = ["git", f"--git-dir={folder.absolute() / '.git'}", "--work-tree=.", "-c", f"core.hooksPath={os.devnull}"]

@@ -9,7 +9,6 @@ from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.plugin import Hooks
 from acp_server.features.hooks.registry import Registry
 from acp_server.features.mcp.builder import server_specs
-from acp_server.features.shell.builder import shell_options
 
 _STDIO = {"command", "args", "cwd"}
 
@@ -19,7 +18,7 @@ def hooks_plugin(parts: Services, session_id: str, transcript: Path, plans: Path
     opening, redactor = parts.opening, parts.redactor
 
     def environment() -> dict[str, str]:
-        env = command_environment(parts.configuration.command_env, shell_options(parts.configuration))
+        env = command_environment(parts.configuration.command_env, parts.configuration.settings.variable_filter())
         return {name: value for name, value in env.items() if not redactor.holds_own(value)}
 
     def connection_of(server: str) -> dict[str, object]:

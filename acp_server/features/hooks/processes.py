@@ -12,11 +12,9 @@ import anyio
 import webencodings
 from anyio.abc import Process, TaskGroup
 
+from acp_server.base.command_lines import shell_argv, tethered
 from acp_server.base.processes import collect, feed, start_process
 from acp_server.features.hooks.hook import HookError
-from acp_server.features.shell.command import Command
-from acp_server.features.shell.shell import shell_argv
-from acp_server.features.shell.tethering import tethered
 
 MAX_OUTPUT_BYTES = 16_000_000
 #: How long the pipes are read after a command has exited, while something that it started holds them open.
@@ -41,7 +39,7 @@ class Processes:
         """The exit code, stdout and stderr. Cancelling ends the command and all that it started."""
         report, theirs = os.pipe()
         try:
-            argv = tethered(shell_argv(Command(with_variables_whole(line), cwd), env), reports_to=theirs)
+            argv = tethered(shell_argv(with_variables_whole(line), env), reports_to=theirs)
             inherited = () if sys.platform == "win32" else (theirs,)
             process = await start_process(argv, cwd=cwd, env=env, start_new_session=True, pass_fds=inherited)
         except BaseException as error:  # a cancel too

@@ -17,10 +17,9 @@ from acp_server.agent.plugin import Call, Command, CommandError, Plugin
 from acp_server.agent.tool import Result
 from acp_server.base.display import Kind
 from acp_server.base.markdown import inert, table
-from acp_server.features.files.read import READ_FILE
-from acp_server.features.files.search import GREP_SEARCH
 from acp_server.features.ide.buffers import CompanionBuffers
 from acp_server.models.wire import Part
+from acp_server.policy.tool_names import GREP_SEARCH
 from acp_server.policy.verdicts import Decision
 from acp_server.workspace.buffers import READS_ONLY_THE_DISK
 from acp_server.workspace.search import is_gemini_ignored
@@ -88,7 +87,7 @@ class Ide(Plugin):
             self._before_edit[agent] = await self._diagnostics(call, 0)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if call.tool.kind is Kind.EXECUTE or call.tool.name == GREP_SEARCH.name:
+        if call.tool.kind is Kind.EXECUTE or call.tool.name == GREP_SEARCH:
             return self._with_blind_spot(agent, call.tool.kind, result)
         before = self._before_edit.pop(agent, None) if call.tool.kind is Kind.EDIT else None
         if before is None or result.failed:
@@ -142,5 +141,5 @@ async def _may_read(agent: Agent, path: Path) -> bool:
     workspace = agent.view.workspace
     if workspace.secret_files.secrecy(path):
         return False
-    verdict = await agent.policy.judge(agent.action(READ_FILE, {"file_path": workspace.display(path)}, [path]))
+    verdict = await agent.policy.judge(agent.read_action(path))
     return verdict.decision is Decision.ALLOW and not await is_gemini_ignored(workspace, path)

@@ -13,7 +13,7 @@ from acp_server import NAME, VERSION
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError
 from acp_server.base.markdown import code, fenced
-from acp_server.config.files import write_atomically
+from acp_server.base.private_files import write_atomically
 from acp_server.config.paths import log_dir, state_dir
 from acp_server.conversations.entries import CallFinished, Entry, Replied
 

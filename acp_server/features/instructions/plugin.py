@@ -12,7 +12,6 @@ from acp_server.agent.tool import Result
 from acp_server.base.markdown import code, fenced, inert
 from acp_server.config.paths import gemini_dir
 from acp_server.conversations.history_text import holds
-from acp_server.features.files.read import READ_FILE
 from acp_server.features.instructions.discovery import Layout, Source
 from acp_server.features.instructions.reading import ContextFile, Reader
 
@@ -108,7 +107,7 @@ def _reader(agent: Agent) -> Reader:
     workspace = agent.view.workspace
     return Reader(
         workspace,
-        lambda path: agent.policy.withholds(agent.action(READ_FILE, {"file_path": workspace.display(path)}, [path])),
+        lambda path: agent.policy.withholds(agent.read_action(path)),
     )
 
 

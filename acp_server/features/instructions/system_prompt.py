@@ -11,7 +11,8 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.config.files import ConfigError, read_text, write_atomically
+from acp_server.base.private_files import write_atomically
+from acp_server.config.files import ConfigError, read_text
 from acp_server.models.wire import Content, Part, Request
 from acp_server.policy.modes import Mode
 

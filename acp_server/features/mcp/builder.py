@@ -11,7 +11,6 @@ from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
-from acp_server.features.shell.builder import shell_options
 from acp_server.policy.flags import Flags
 from acp_server.policy.places import Places
 
@@ -45,7 +44,7 @@ def mcp_plugins(parts: Services, places: Places) -> list[Plugin]:
         lambda: places.roots,
         opening.user,
         parts.redactor,
-        lambda: shell_options(configuration),
+        lambda: configuration.settings.variable_filter(strict=True),
     )
     servers = McpServers(partial(server_specs, parts), context, parts.tasks)
     configuration.on_change(servers.sync)

@@ -119,7 +119,7 @@ class _Call(Invocation):
 
 async def _run(line: str, more: Sequence[str], given: bytes, context: McpContext, seconds: float) -> bytes:
     """What the command printed. No shell is involved."""
-    from acp_server.features.shell.tethering import tethered, words_of
+    from acp_server.base.command_lines import tethered, words_of
 
     try:
         argv = tethered([*words_of(line), *more], ends_with_input=False)

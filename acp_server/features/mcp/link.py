@@ -1,6 +1,6 @@
 """One server through its life: connecting, ready, failed. It needs no plug-in or session round it.
 
-link = Link(Spec("browser", config), Surroundings(root, env))
+link = ServerLink(Spec("browser", config), McpContext(root, env))
 tasks.start_soon(link.run)
 await link.settled.wait()  # then `link.tools`, or else `link.fault`
 link.stop()
@@ -18,13 +18,12 @@ import anyio
 
 from acp_server.agent.tool import Tool
 from acp_server.agent.user import User
-from acp_server.base.environment import command_environment
+from acp_server.base.environment import VariableFilter, command_environment
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp.servers import STORED_SECRET, ServerError, Spec
-from acp_server.features.shell.options import ShellOptions
 from acp_server.models.headers import secrets_in
 
 if TYPE_CHECKING:
@@ -40,17 +39,10 @@ class McpContext:
     roots: Callable[[], Sequence[Path]] = tuple  # the workspace, if it is more than `root`
     user: User | None = None
     redactor: Redactor = field(default_factory=Redactor)
-    options: Callable[[], ShellOptions] = ShellOptions
+    variable_filter: Callable[[], VariableFilter] = VariableFilter
 
     def child_environment(self) -> dict[str, str]:
-        """Without secrets, even where the user lets their commands have them."""
-        given = self.options()
-        options = ShellOptions(
-            redact_environment=True,
-            allowed_variables=given.allowed_variables,
-            blocked_variables=given.blocked_variables,
-        )
-        return command_environment(self.env, options)
+        return command_environment(self.env, self.variable_filter())
 
 
 class ServerLink:
@@ -135,6 +127,6 @@ def _secrets_of(config: McpServer) -> list[str | None]:
 
 def _secret_variables(given: Mapping[str, str]) -> list[str]:
     values = {name.replace("-", "_"): value.strip() for name, value in given.items()}
-    harmless = command_environment(values, ShellOptions(redact_environment=True))
+    harmless = command_environment(values, VariableFilter())
     secrets = [value for name, value in values.items() if name not in harmless and not os.path.isabs(value)]
     return [secret.removeprefix("Bearer ").removeprefix("Basic ") for secret in secrets]

@@ -68,7 +68,7 @@ def _from_settings(settings: Settings) -> Iterator[Spec]:
     for name, config in settings.mcp_servers.items():
         yield Spec(name, config)
     if line := settings.mcp.server_command:
-        from acp_server.features.shell.tethering import words_of
+        from acp_server.base.command_lines import words_of
 
         try:
             command, *args = words_of(line)

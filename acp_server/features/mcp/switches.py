@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from acp_server.config.files import ConfigError, read_json_object, write_atomically
+from acp_server.base.private_files import write_atomically
+from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.paths import gemini_dir
 
 

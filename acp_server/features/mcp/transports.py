@@ -13,6 +13,7 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from acp_server.base.command_lines import tethered
 from acp_server.base.http import async_client
 from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
@@ -21,7 +22,6 @@ from acp_server.features.mcp import child
 from acp_server.features.mcp.bearer import Bearer, token_source
 from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError, Spec
-from acp_server.features.shell.tethering import tethered
 from acp_server.models.headers import checked
 from ide_companion.bounded_http import bounded
 

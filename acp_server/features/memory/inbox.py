@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from acp_server.config.files import PRIVATE_FILE, PRIVATE_FOLDER, write_atomically
+from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER, write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.features.memory.proposal import Proposal
 

@@ -17,12 +17,11 @@ from pydantic import BaseModel, ConfigDict
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.plugin import Plugin
+from acp_server.base.errors import ExplainedError
 from acp_server.base.values import value_type
-from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import CallFinished, Entry, Link, Prompted, Replied
 from acp_server.conversations.store import Listing, Store, StoreError
-from acp_server.features.files.read import READ_FILE
 from acp_server.features.memory.inbox import Inbox
 from acp_server.features.memory.proposal import MisfitError, Proposal, Scope, Targets
 from acp_server.features.memory.review import text_of
@@ -67,7 +66,7 @@ class Reader:
                 if ours and await self._read_all(agent):
                     waiting = len(self.inbox.waiting())
                     agent.user.emit(Notice(f"Auto-memory has proposals for you ({waiting}). See `/memory inbox`."))
-        except (OSError, ConfigError) as error:
+        except (OSError, ExplainedError) as error:
             agent.user.emit(Notice(f"Auto-memory stopped, and will try again in the next session. {error}"))
         except Exception:
             log.exception("Auto-memory failed")
@@ -156,7 +155,7 @@ class AutoMemory(Plugin):
 async def _text_for_the_model(agent: Agent, path: Path, scope: Scope) -> str | None:
     workspace = agent.view.workspace
     escapes = scope == "project" and not path.resolve().is_relative_to(workspace.root.resolve())
-    if escapes or agent.policy.withholds(agent.action(READ_FILE, {"file_path": workspace.display(path)}, [path])):
+    if escapes or agent.policy.withholds(agent.read_action(path)):
         return None
     try:
         return await text_of(agent, path)

@@ -8,9 +8,9 @@ from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import CommandError
 from acp_server.base.markdown import code, fenced, inert
 from acp_server.base.values import value_type
-from acp_server.features.files.edit import WRITE_FILE
 from acp_server.features.memory.inbox import Inbox
 from acp_server.features.memory.proposal import MisfitError, Proposal, Targets
+from acp_server.policy.tool_names import WRITE_FILE
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.view import View
 
@@ -61,7 +61,7 @@ class Review:
             raise CommandError(f"It does not fit {name} as that is now: {str(error).rstrip('.')}. {_HOW}") from None
         view = await View.knowing(agent.view.workspace, path, text)  # not the model's, which has seen neither text
         writer = dataclasses.replace(agent, view=view)
-        result = await run_call(writer, WRITE_FILE.name, {"file_path": str(path), "content": content})
+        result = await run_call(writer, WRITE_FILE, {"file_path": str(path), "content": content})
         if result.failed:
             return f"{name} was not changed, and the proposal is still waiting."
         self.inbox.settle(words[0])

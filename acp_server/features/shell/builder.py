@@ -38,7 +38,7 @@ def shell_plugins(parts: Services, places: Places) -> tuple[ShellPlugin, ShellRe
 
 def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:
     tools, security = configuration.settings.tools, configuration.settings.security
-    redaction, wish, long_form = security.environment_variable_redaction, tools.sandbox, _NO_LONG_FORM
+    wish, long_form = tools.sandbox, _NO_LONG_FORM
     if isinstance(wish, SandboxSettings):
         long_form = wish
     network = long_form.network_access if tools.sandbox_network_access is None else tools.sandbox_network_access
@@ -46,9 +46,7 @@ def shell_options(configuration: Configuration, flag: str | bool | None = None) 
     allowed = [name for name in named if name.strip() and "\0" not in name]
     return ShellOptions(
         inactivity_timeout=tools.shell.inactivity_timeout,
-        redact_environment=redaction.enabled,
-        allowed_variables=redaction.allowed,
-        blocked_variables=(*redaction.blocked, *configuration.settings.acp_server.key_variables),
+        variables=configuration.settings.variable_filter(),
         sandbox=sandbox_wish(configuration, flag),
         network=not security.tool_sandboxing if network is None else network,
         allowed_paths=[configuration.root / os.path.expanduser(name) for name in allowed],

@@ -113,7 +113,7 @@ class RunCommand(Invocation):
             folder = self._workspace.display(command.cwd)
             raise ToolError(f"dir_path {folder} is not a folder. Name one that exists, or leave it out.")
         options = self._shell.options()
-        asked = variables_asked(self._asked, options.blocked_variables)
+        asked = variables_asked(self._asked, options.variables.blocked)
         command = replace(command, git_line=read_git_line(command.line, command.cwd), grants=lasting | asked)
         if backend := await sandbox.backend():
             asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)

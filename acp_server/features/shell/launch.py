@@ -18,6 +18,7 @@ from anyio.abc import ByteStream, Process
 from anyio.streams.stapled import StapledByteStream
 
 from acp_server.agent.terminal import EditorTerminal, TerminalError, TerminalExit
+from acp_server.base.command_lines import runner_argv
 from acp_server.features.shell.private_folder import runtime_dir
 from acp_server.features.shell.socket_stream import SocketStream
 
@@ -26,10 +27,7 @@ _USUAL_CONNECT_SECONDS = 0.3
 
 
 def _runner_argv() -> list[str]:
-    # Imported rather than run as a script, which Python would compile afresh every time.
-    module = "windows" if sys.platform == "win32" else "unix"
-    code = f"import sys; sys.path.append(sys.argv[1]); from runner.{module} import main; main(*sys.argv[2:])"
-    return [sys.executable, "-I", "-S", "-c", code, str(Path(__file__).parent)]
+    return runner_argv("windows" if sys.platform == "win32" else "unix")
 
 
 @asynccontextmanager

@@ -1,8 +1,10 @@
 """The settings that commands obey."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import field
 from pathlib import Path
 
+from acp_server.base.environment import VariableFilter
 from acp_server.base.values import value_type
 
 _SWITCHES: dict[object, bool] = dict.fromkeys(("true", "1", "yes", "on"), True)
@@ -12,9 +14,7 @@ _SWITCHES |= dict.fromkeys(("false", "0", "no", "off"), False)
 @value_type
 class ShellOptions:
     inactivity_timeout: float = 300  # tools.shell.inactivityTimeout, in seconds; 0 or less means none
-    redact_environment: bool = True  # security.environmentVariableRedaction.enabled
-    allowed_variables: Collection[str] = ()  # security.environmentVariableRedaction.allowed
-    blocked_variables: Collection[str] = ()  # security.environmentVariableRedaction.blocked
+    variables: VariableFilter = field(default_factory=VariableFilter)
     sandbox: str | bool | None = None  # a back end's name; True for any; None for any, or none if there is none
     network: bool = True
     allowed_paths: Sequence[Path] = ()  # tools.sandboxAllowedPaths

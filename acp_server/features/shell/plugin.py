@@ -10,8 +10,6 @@ from acp_server.agent.plugin import Answer, Call, Command, CommandError, Halt, P
 from acp_server.agent.tool import Result, Tool
 from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
-from acp_server.features.files.edit import WRITE_FILE
-from acp_server.features.files.read import READ_FILE
 from acp_server.features.shell.command_tool import RunCommand, command_tool
 from acp_server.features.shell.confining.grants import Grants, LastingGrants
 from acp_server.features.shell.confining.hiding import ReadRules
@@ -20,6 +18,7 @@ from acp_server.features.shell.shell import Shell
 from acp_server.features.shell.unsaved.overlay import Rewrite
 from acp_server.features.shell.unsaved.saving import Saving
 from acp_server.policy.modes import Mode
+from acp_server.policy.tool_names import WRITE_FILE
 from acp_server.policy.verdicts import Grant
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.staleness import State
@@ -156,7 +155,7 @@ class ShellPlugin(Plugin):
 
 
 def _read_rules(agent: Agent) -> ReadRules:
-    reading, policy = agent.action(READ_FILE, {}), agent.policy
+    reading, policy = agent.read_action(), agent.policy
     return ReadRules(
         reading.mode,
         policy.restrictions(reading),
@@ -183,7 +182,7 @@ async def _write_back(agent: Agent, rewrite: Rewrite) -> str:
     """The command gets a view of its own, whose base is the text that it was shown. Typing since then is merged."""
     view = await View.knowing(agent.view.workspace, rewrite.path, rewrite.before)
     args = {"file_path": str(rewrite.path), "content": rewrite.after}
-    edit = await run_call(dataclasses.replace(agent, view=view), WRITE_FILE.name, args)
+    edit = await run_call(dataclasses.replace(agent, view=view), WRITE_FILE, args)
     name = view.workspace.display(rewrite.path)
     if edit.failed:
         return f"The command's change to {name}, which has unsaved text, was not kept. {edit.text}"

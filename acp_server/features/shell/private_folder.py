@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from acp_server import NAME
-from acp_server.config.files import PRIVATE_FOLDER
+from acp_server.base.private_files import PRIVATE_FOLDER
 from acp_server.config.paths import state_dir
 
 _PREFIX = "session-"

@@ -1,8 +1,6 @@
 """A session's commands: where each one runs, what it inherits, and the jobs that are still going."""
 
-import base64
 import os
-import shutil
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -13,7 +11,8 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from acp_server.agent.terminal import EditorTerminal
 from acp_server.agent.tool import ToolError
-from acp_server.base.environment import command_environment, explain_withheld
+from acp_server.base.command_lines import shell_argv
+from acp_server.base.environment import command_environment
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.base.redaction import Redactor
 from acp_server.base.terminal_text import inert_label, visible
@@ -32,8 +31,7 @@ from acp_server.features.shell.unsaved.overlay import Overlays
 from sandbox import Confinement, Wrapped
 
 MAX_RUNNING_JOBS = 32
-_POWERSHELL = ("powershell.exe", "-NoProfile", "-NonInteractive", "-OutputFormat", "Text")
-_POWERSHELL_PRELUDE = "$ProgressPreference='SilentlyContinue'; [Console]::OutputEncoding=[Text.UTF8Encoding]::new(); "
+MAX_VARIABLES_NAMED = 30
 
 
 @value_type
@@ -78,10 +76,12 @@ class Shell:
         backend = await self.sandbox.backend()
         async with AsyncExitStack() as watch, AsyncExitStack() as stack:  # the watch outlasts the processes
             process, inherited = await self._runner(command, stack)
-            env = command_environment(inherited, self.options(), command.grants.variables) | {"PWD": str(command.cwd)}
+            env = command_environment(inherited, self.options().variables, command.grants.variables) | {
+                "PWD": str(command.cwd)
+            }
             for secret in (*map(env.get, command.grants.variables), *proxy_secrets(env)):
                 self._redactor.learn(secret)
-            ready, confinement = Wrapped(shell_argv(command, env), env), None
+            ready, confinement = Wrapped(shell_argv(command.line, env), env), None
             if backend:
                 watch.callback(_remove_if_unused, command.new_folders)
                 ready, confinement = await self.sandbox.wrap(backend, command, ready.argv, env)
@@ -110,7 +110,7 @@ class Shell:
         new = {name for name in job.withheld if name not in self._told_of and not name.startswith("GEMINI_")}
         if names := new | {name for name in job.withheld if name in job.command.line or (failed and name in output)}:
             self._told_of |= names
-            notes.append(explain_withheld(names))
+            notes.append(_explain_withheld(names))
         return notes
 
     async def _run_job(self, command: Command, task_status: TaskStatus[Job]) -> None:
@@ -127,18 +127,8 @@ class Shell:
             stack.callback(self.terminals.finish, terminal)
             process = Process(await stack.enter_async_context(line), output, terminal)
             return process, {**self._env, **await process.terminal_environment()}
-        env = command_environment(self._env, self.options())
+        env = command_environment(self._env, self.options().variables)
         return await stack.enter_async_context(self._children.take(env, output)), dict(self._env)
-
-
-def shell_argv(command: Command, env: Mapping[str, str]) -> list[str]:
-    if sys.platform == "win32":
-        # Encoded, since PowerShell and the C runtime disagree about quotes on a command line.
-        encoded = base64.b64encode((_POWERSHELL_PRELUDE + command.line).encode("utf-16-le")).decode()
-        return [*_POWERSHELL, "-EncodedCommand", encoded]
-    # A relative entry in PATH would let a project supply the shell.
-    folders = os.pathsep.join(filter(os.path.isabs, [*os.get_exec_path(env), *os.defpath.split(os.pathsep)]))
-    return [shutil.which("bash", path=folders) or "/bin/sh", "-c", "--", command.line]
 
 
 def _remove_if_unused(folders: Iterable[Path]) -> None:
@@ -150,3 +140,12 @@ def _remove_if_unused(folders: Iterable[Path]) -> None:
 def _banner(command: Command) -> bytes:
     """The terminal's first line gives the command exactly, where its heading cannot."""
     return b"" if inert_label(command.line) == f"# {command.line}" else f"$ {visible(command.line)}\n".encode()
+
+
+def _explain_withheld(names: Collection[str]) -> str:
+    """A sentence for the model."""
+    listed = ", ".join(sorted(names)[:MAX_VARIABLES_NAMED]) + (" and more" if len(names) > MAX_VARIABLES_NAMED else "")
+    return (
+        f"The user has these variables set, but they are withheld from commands as secrets: {listed}. "
+        "If the task needs one, name it in additional_permissions.env; the user will be asked."
+    )

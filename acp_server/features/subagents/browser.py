@@ -10,7 +10,8 @@ from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Call, Halt, Plugin
 from acp_server.agent.tool import Tool, ToolError
 from acp_server.base.markdown import code
-from acp_server.config.files import PRIVATE_FOLDER, ConfigError
+from acp_server.base.private_files import PRIVATE_FOLDER
+from acp_server.config.files import ConfigError
 from acp_server.config.paths import state_dir
 from acp_server.config.sections.agents import Browser
 from acp_server.features.subagents.local import run_local

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from acp_server.agent.services import Services
-from acp_server.features.shell.builder import shell_options
 from acp_server.features.subagents.definition import AgentKind, Definition
 from acp_server.features.subagents.plugin import Subagents
 from acp_server.features.subagents.registry import Registry
@@ -75,5 +74,11 @@ class _Runners:
         from acp_server.features.mcp.link import McpContext
 
         parts = self._parts
-        options = functools.partial(shell_options, parts.configuration)
-        return McpContext(parts.opening.root, parts.env, tuple, parts.opening.user, parts.redactor, options)
+        return McpContext(
+            parts.opening.root,
+            parts.env,
+            tuple,
+            parts.opening.user,
+            parts.redactor,
+            lambda: parts.configuration.settings.variable_filter(strict=True),
+        )

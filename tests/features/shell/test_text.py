@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from acp_server.base.environment import command_environment
+from acp_server.base.environment import VariableFilter, command_environment
 from acp_server.base.terminal_text import readable
-from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.output import FILE_BYTES, HEAD_BYTES, TAIL_BYTES, Output
 
 SECRET_NAMES = """GEMINI_API_KEY GOOGLE_API_KEY GOOGLE_APPLICATION_CREDENTIALS GH_TOKEN AWS_SECRET_ACCESS_KEY PGPASSWORD
@@ -17,7 +16,7 @@ PLAIN_NAMES = """PATH HOME PWD OLDPWD SSH_AUTH_SOCK XAUTHORITY GIT_AUTHOR_NAME S
 
 
 def kept(env, **options):
-    return env.keys() & command_environment(env, ShellOptions(**options)).keys()
+    return env.keys() & command_environment(env, VariableFilter(**options)).keys()
 
 
 def test_secrets_are_known_by_name():
@@ -51,8 +50,8 @@ def test_secrets_are_known_by_value(value, is_secret):
 def test_blocking_beats_allowing_and_holds_with_redaction_off():
     env = {"A_TOKEN": "x", "B_TOKEN": "x"}
 
-    assert kept(env, allowed_variables=["a_token", "B_TOKEN"], blocked_variables=["b_token"]) == {"A_TOKEN"}
-    assert kept(env, redact_environment=False, blocked_variables=["B_TOKEN"]) == {"A_TOKEN"}
+    assert kept(env, allowed=["a_token", "B_TOKEN"], blocked=["b_token"]) == {"A_TOKEN"}
+    assert kept(env, withholds_secrets=False, blocked=["B_TOKEN"]) == {"A_TOKEN"}
 
 
 def test_git_is_not_left_counting_a_withheld_setting():

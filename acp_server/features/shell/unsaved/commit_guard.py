@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from acp_server.config.files import write_atomically
+from acp_server.base.private_files import write_atomically
 from acp_server.features.shell.confining.defaults import is_within, real_paths
 from acp_server.features.shell.git.repositories import repository_at
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.base.private_files import write_atomically
 from acp_server.base.values import value_type
-from acp_server.config.files import write_atomically
 from acp_server.config.paths import state_dir
 from acp_server.workspace import disk
 from acp_server.workspace.workspace import Workspace
