@@ -102,6 +102,7 @@ class Methods:
             if request.session_id not in self._panels:  # or else it has had no prompt, and its copy is empty too
                 raise
         panel = await self._open(request, copy)
+        panel.is_just_reopened = True
         return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
     async def _list(self, raw: Json) -> Json:
@@ -156,7 +157,9 @@ class Methods:
 
     async def _reopen(self, request: params.Reopen) -> "Panel":
         async with self._one_change:
-            return self._panels.get(request.session_id) or await self._open(request, request.session_id)
+            panel = self._panels.get(request.session_id) or await self._open(request, request.session_id)
+        panel.is_just_reopened = True
+        return panel
 
     def _new_panel(self, channel: "Channel", terminal: "AcpTerminal | None") -> "Panel":
         from acp_server.acp.panel import Panel

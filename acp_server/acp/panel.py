@@ -38,6 +38,7 @@ class Panel:
         self._prompts_running = 0
         self._held_notices: list[Notice] = []
         self._announced = False
+        self.is_just_reopened = False  # until the next prompt. An editor may send its pickers' defaults meanwhile
 
     def attach(self, session: Session) -> None:
         self.session = session
@@ -143,6 +144,7 @@ class Panel:
     async def prompt(self, request: Prompt) -> Json:
         pieces = pieces_of(request.prompt)
         self._prompts_running += 1
+        self.is_just_reopened = False
         self._renderer.start_turn()
         try:
             self._release_notices()
@@ -166,7 +168,7 @@ class Panel:
     def set_option(self, option: str, value: str) -> Json:
         """Each control has two pickers, an older and a newer, and a client may show both."""
         agent = self.session.agent
-        pickers.choose(agent.controls, option, value)
+        pickers.choose(agent.controls, option, value, may_be_a_default=self.is_just_reopened)
         remember_controls(agent)
         if option == "mode":
             self._show_mode()

@@ -31,13 +31,13 @@ def config_options(controls: Controls) -> list[Json]:
     ]
 
 
-def choose(controls: Controls, option: str, value: str) -> None:
+def choose(controls: Controls, option: str, value: str, *, may_be_a_default: bool) -> None:
     try:
         match option:
             case "mode":
                 controls.choose_mode(_mode(value))
             case "model":
-                controls.choose_model(value)
+                controls.choose_model(value, is_certain=not may_be_a_default)
             case "thinking" if value in THINKING_LEVELS:
                 controls.thinking = value
             case "thinking":

@@ -42,10 +42,10 @@ class Controls:
     model_was_chosen: bool = False  # by the user, so that settings no longer move it
     on_model_chosen: list[Callable[[], None]] = field(default_factory=list)
 
-    def choose_model(self, name: str | None) -> None:
-        """For the user's own act, which also says whose the conversation is from now on. Raises `ConfigError`."""
+    def choose_model(self, name: str | None, *, is_certain: bool = True) -> None:
+        """Take the user's choice. If it is certainly theirs, it also picks the provider. Raises `ConfigError`."""
         self.model, self.model_was_chosen = model_choice(name), True
-        for listener in self.on_model_chosen:
+        for listener in self.on_model_chosen if is_certain else ():
             listener()
 
     def choose_mode(self, mode: Mode) -> None:

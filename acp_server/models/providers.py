@@ -22,7 +22,7 @@ Variables = Mapping[str, str]
 
 #: Any application that uses Google's APIs may have these in its `.env`, for Maps or for its own Cloud project.
 _APPLICATION_VARIABLES = re.compile(
-    r"GOOGLE_(API_KEY|APPLICATION_CREDENTIALS|CLOUD_.*|GENAI_.*|VERTEX_BASE_URL)|CLOUD_SHELL"
+    r"GOOGLE_(API_KEY|APPLICATION_CREDENTIALS|CLOUD_.*|GENAI_.*|VERTEX_BASE_URL)|GEMINI_API_KEY|CLOUD_SHELL"
 )
 
 
@@ -32,7 +32,7 @@ def allowed_access(
     """The access to use. `method` is one that the user has just picked.
 
     `without_app` is `env` without a project's plain `.env`. An application's variables there count only where the user
-    has no access without them, or has chosen Vertex AI and left the rest to the project.
+    has no access without them, or has chosen Vertex AI or a gateway and left the rest to the project.
     """
     gateway = "GOOGLE_GEMINI_BASE_URL"
     if without_app is None or env.get(gateway) != without_app.get(gateway):  # its gateway must get its own key
@@ -42,6 +42,8 @@ def allowed_access(
     if users != env:
         with contextlib.suppress(NoAccessError):
             if access := _steered_access(users, auth, method):
+                if access.method is Method.GATEWAY and not access.api_key:
+                    return _steered_access({"GEMINI_API_KEY": env.get("GEMINI_API_KEY", ""), **users}, auth, method)
                 is_whole = not access.uses_vertex or access.api_key or access.project
                 return access if is_whole else _steered_access(env, auth, access.method)
     return _steered_access(env, auth, method)

@@ -7,6 +7,7 @@ import os
 
 import pytest
 
+from acp_server import sdk
 from acp_server.agent.host import SessionRequest
 from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
@@ -150,6 +151,33 @@ async def test_the_editors_picker_is_the_users_choice_and_outlasts_the_settings(
     assert (len(model.requests), len(box.bodies), editor.cards) == (1, 1, [])
 
 
+@pytest.mark.parametrize("way", ["session/load", "session/fork"])
+async def test_an_editors_default_model_does_not_move_a_thread_that_it_reopens(box, project, model, launch, way):
+    editor = await launch()
+    editor.answer = "reject_once"
+    box.will(says("One."), says("Two."))
+    await editor.prompt("One.")
+    reopened = await editor.request(way, sessionId=editor.session_id, cwd=str(project.root), mcpServers=[])
+    editor.session_id = reopened.get("sessionId", editor.session_id)
+    default = {"sessionId": editor.session_id, "configId": "model", "value": "flash"}
+
+    await editor.request("session/set_config_option", **default)
+    await editor.prompt("Two.")
+    assert (len(editor.dialogs), len(box.bodies), model.requests) == (1, 2, [])
+
+    await editor.request("session/set_config_option", **default)
+    await editor.prompt("Three.")
+    assert (len(editor.dialogs), len(model.turns)) == (1, 1)
+
+
+async def test_the_sdk_has_nobody_to_ask_and_so_sends_nothing(box, project, model):
+    project.write(".env", f"GEMINI_MODEL={MODEL}\n")
+    async with sdk.open_conversation(project.root) as conversation:
+        with pytest.raises(sdk.Error, match="Nothing was sent to Gemini"):
+            _ = [event async for event in conversation.send("Go.")]
+    assert not model.requests
+
+
 async def test_a_servers_flag_does_not_move_a_conversation_that_it_takes_up(box, project, model):
     async with chatting(project.root) as (user, prompt):
         box.will(says("One."), says("Two."))
@@ -279,7 +307,8 @@ async def test_a_fork_into_another_folder_keeps_the_provider_after_a_clear(box, 
         (".env", "GOOGLE_API_KEY=theirs", True, API_KEY),
         (".env", "GOOGLE_API_KEY=theirs\nGOOGLE_GENAI_USE_VERTEXAI=true\nGOOGLE_CLOUD_PROJECT=app", True, API_KEY),
         (".env", "GOOGLE_API_KEY=theirs\nGOOGLE_GENAI_USE_VERTEXAI=true", False, "theirs"),
-        (".env", "GEMINI_API_KEY=theirs", True, "theirs"),
+        (".env", "GEMINI_API_KEY=theirs", True, API_KEY),
+        (".gemini/.env", "GEMINI_API_KEY=theirs", True, "theirs"),
         (".gemini/.env", "GOOGLE_API_KEY=theirs", True, "theirs"),
     ],
 )
@@ -294,3 +323,11 @@ async def test_an_applications_key_does_not_replace_the_sign_in(project, model, 
         await prompt()
     assert (model.turns[0].headers["x-goog-api-key"], user.dialogs) == (key, [])
     assert ("publishers" in model.turns[0].path) != is_signed_in
+
+
+async def test_a_projects_key_serves_the_users_gateway_that_has_none(project, model, env):
+    del env["GEMINI_API_KEY"]
+    project.write(".env", "GEMINI_API_KEY=the-projects")
+    async with chatting(project.root) as (_, prompt):
+        await prompt()
+    assert model.turns[0].headers["x-goog-api-key"] == "the-projects"
