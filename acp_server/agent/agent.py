@@ -8,12 +8,14 @@ from acp_server.agent.events import Notice, TitleChanged
 from acp_server.agent.observations import Observer, unobserved
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.tool import Tool
+from acp_server.agent.turn import State, Turn
 from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
 from acp_server.conversations.conversation import Conversation, as_title
 from acp_server.conversations.entries import Noted, Reminded, Titled
 from acp_server.models.available import AvailableModels
 from acp_server.models.catalog import model_choice
+from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Json, Model
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import READ_FILE
@@ -69,6 +71,18 @@ class Agent:
     is_granted: Callable[[Tool], bool] = lambda tool: True  # any other tool does not exist for this agent
     report: Observer = unobserved
     sampling: Json = field(default_factory=dict)  # what a subagent's definition adds to `generationConfig`
+    retry_limits: Callable[[], RetryLimits] = RetryLimits  # as settings now give them
+    caller: "Agent | None" = None  # of a subagent
+    turn: Turn = field(default_factory=Turn, init=False)
+    state: State = field(default_factory=State, init=False)  # for what a plug-in keeps from turn to turn
+
+    @property
+    def main(self) -> "Agent":
+        """The agent that the user talks to."""
+        return self.caller.main if self.caller else self
+
+    def begin_turn(self) -> None:
+        self.turn = Turn(len(self.conversation.entries))
 
     def tools(self) -> list[Tool]:
         return [tool for plugin in self.plugins for tool in plugin.tools() if self.is_granted(tool)]

@@ -1,7 +1,6 @@
 """The gate's decision: the policy's verdict, and the user's where the policy leaves it to them."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,28 +19,27 @@ _LASTING = {"conversation": "Allow {} in this conversation", "project": "Always 
 _REJECTED = "The user rejected this call. Don't try it another way; ask what they would like instead."
 
 
-async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> None:
-    """Return if the call may run; otherwise raise `ToolError` with words for the model."""
+async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> bool:
+    """Whether the user was asked, and said yes. Raises `ToolError`, with words for the model, if it may not run."""
     action, reach = agent.action(call.tool, call.args, call.invocation.paths), await call.invocation.reach()
     verdict = await agent.policy.judge(
         dataclasses.replace(action, edits=reach.edits, reads=reach.reads, secrets=reach.secrets)
     )
     if verdict.decision is Decision.DENY:
         raise ToolError(f"Denied by policy. {verdict.reason}".strip())
-    call.invocation.withheld = functools.partial(_is_withheld, agent, call)
     concerns = [
         *([Concern(verdict.reason, verdict.grants)] if verdict.decision is Decision.ASK else []),
         *call.concerns,
     ]
     if not (ask and concerns):
-        return
+        return False
     if not agent.user.present:
         raise ToolError(f"Denied: this needs approval, and there is nobody to ask. {_reasons(concerns)}".strip())
     mode = agent.controls.mode
     await _ask(agent, call, card, concerns)
-    call.invocation.was_approved = True
     if agent.controls.mode is not mode:  # the user may have gone to plan mode with the dialog open
         await approve(agent, call, card, ask=False)
+    return True
 
 
 async def may_quote(agent: Agent, call: Call) -> bool:
@@ -55,8 +53,8 @@ async def may_quote(agent: Agent, call: Call) -> bool:
     return True
 
 
-def _is_withheld(agent: Agent, call: Call, path: Path) -> bool:
-    """The call's own paths have been judged already."""
+def is_withheld(agent: Agent, call: Call, path: Path) -> bool:
+    """Whether the policy keeps from the model a file that the call comes upon. Its own paths are judged already."""
     return path not in call.invocation.paths and agent.policy.withholds(agent.action(call.tool, call.args, [path]))
 
 
@@ -77,8 +75,8 @@ def _lasting_options(concerns: Sequence[Concern]) -> dict[Option, list[Grant]]:
 async def _ask(agent: Agent, call: Call, card: CallCard, concerns: Sequence[Concern]) -> None:
     grants = _lasting_options(concerns)
     answers = {Option(answer.id, answer.label): answer for concern in concerns for answer in concern.answers}
-    for plugin in agent.plugins:
-        plugin.before_dialog(agent, call, card.shown)
+    for listener in call.on_dialog:
+        listener(card.shown)
     try:
         chosen = await card.choose(_reasons(concerns), [*(answers or [_ALLOW]), *grants, _REJECT])
     except NoAnswerError as error:

@@ -5,21 +5,23 @@ Reads run together, and changes in the order asked. Every call gets exactly one 
 
 import dataclasses
 import difflib
+import functools
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import anyio
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.approval import approve, may_quote
+from acp_server.agent.approval import approve, is_withheld, may_quote
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.plugin import Call, Halt
-from acp_server.agent.tool import Result, Tool, ToolError
+from acp_server.agent.tool import CallContext, Result, Tool, ToolError
 from acp_server.base.display import Card, Markdown, Verbatim
 from acp_server.conversations.entries import CallFinished
 from acp_server.models.wire import FunctionCall, Json
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.view import View
 
 MAX_CALLS_AT_ONCE = 16
 _NOT_RUN = "Not run: the turn was stopped first."
@@ -31,7 +33,7 @@ log = logging.getLogger(__name__)
 async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
     """Run the calls of the model's last reply, and log a result for each."""
     passages = [
-        _Passage(agent, call["name"], call.get("args") or {}, _logger(agent, index)) for index, call in enumerate(calls)
+        _Passage(agent, call["name"], call.get("args") or {}, agent.view, index) for index, call in enumerate(calls)
     ]
     try:
         for company, group in itertools.groupby(passages, lambda passage: passage.company):
@@ -46,19 +48,23 @@ async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
             passage.finish(Result(_NOT_RUN, failed=True))
 
 
-async def run_call(agent: Agent, name: str, args: Json, *, quiet: bool = False, approved: bool = False) -> Result:
-    """Run a call that comes from the user's prompt. It stays out of the history.
+async def run_call(
+    agent: Agent,
+    name: str,
+    args: Json,
+    *,
+    quiet: bool = False,
+    approved: bool = False,
+    view: View | None = None,
+    follows: Call | None = None,
+) -> Result:
+    """Run a call that the model did not make. It stays out of the history.
 
     A `quiet` call gets a card only if it has to ask. An `approved` one does not ask, but can still be denied.
+    `view` and `follows` are as in `Call`.
     """
-    return await _Passage(agent, name, args, lambda result, card: None, quiet=quiet, approved=approved).run()
-
-
-def _logger(agent: Agent, index: int) -> Callable[[Result, Card | None], None]:
-    def record(result: Result, card: Card | None) -> None:
-        agent.conversation.append(CallFinished(index, result.text, result.failed, result.media, card, result.seen))
-
-    return record
+    view = view or (follows.view if follows else agent.view)
+    return await _Passage(agent, name, args, view, None, quiet, approved, follows).run()
 
 
 async def _run_together(passages: Sequence["_Passage"]) -> None:
@@ -76,23 +82,22 @@ async def _run_together(passages: Sequence["_Passage"]) -> None:
         raise group.exceptions[0] from None
 
 
+@dataclasses.dataclass
 class _Passage:
     """One call's way through the gate."""
 
-    def __init__(
-        self,
-        agent: Agent,
-        name: str,
-        args: Json,
-        record: Callable[[Result, Card | None], None],
-        *,
-        quiet: bool = False,
-        approved: bool = False,
-    ) -> None:
-        self._agent, self._name, self._args = agent, name, args
-        self._record, self._approved = record, approved
-        self._tool = next((tool for tool in agent.tools() if name == tool.name or name in tool.aliases), None)
-        self._card = CallCard(agent.user, name, self._tool, args, quiet=quiet)
+    agent: Agent
+    name: str
+    args: Json
+    view: View
+    index: int | None  # among the calls of the model's reply, if it is one of them
+    quiet: bool = False
+    approved: bool = False
+    follows: Call | None = None
+
+    def __post_init__(self) -> None:
+        self._tool = next((tool for tool in self.agent.tools() if self.name in (tool.name, *tool.aliases)), None)
+        self._card = CallCard(self.agent.user, self.name, self._tool, self.args, quiet=self.quiet)
         self._if_stopped = Result(_NOT_RUN, failed=True)
         self._finished = False
 
@@ -115,8 +120,8 @@ class _Passage:
             self.finish(dataclasses.replace(self._if_stopped, text=text))
             raise
         except Exception as error:
-            log.exception("%s failed", self._name)
-            result = self._failure(f"{self._name} failed on an internal error ({type(error).__name__}).")
+            log.exception("%s failed", self.name)
+            result = self._failure(f"{self.name} failed on an internal error ({type(error).__name__}).")
         self._card.announce()
         self.finish(result)
         return result
@@ -124,56 +129,59 @@ class _Passage:
     def finish(self, result: Result) -> None:
         if not self._finished:
             self._finished = True
-            self._card.end(result, lambda card: self._record(result, card))
+            self._card.end(result, functools.partial(self._record, result))
+
+    def _record(self, result: Result, card: Card | None) -> None:
+        if self.index is not None:
+            entry = CallFinished(self.index, result.text, result.failed, result.media, card, result.seen)
+            self.agent.conversation.append(entry)
 
     async def _pass_through(self) -> Result:
-        agent = self._agent
         await anyio.lowlevel.checkpoint_if_cancelled()
-        call = self._validate(self._args)
+        agent, call = self.agent, self._validate()
         for plugin in agent.plugins:
             args = call.args
             await plugin.before_call(agent, call)
             if call.args is not args:
-                call = dataclasses.replace(self._validate(call.args), concerns=call.concerns)
-        result = await self._prepare_and_run(call)
-        self._if_stopped = result
+                call.invocation = call.tool.invoke(call.args, call.view)
+                self._card.describe(call)
+        result = self._if_stopped = call.own_result = await self._prepare_and_run(call)
         for plugin in agent.plugins:
             result = await plugin.after_call(agent, call, result)
         return result
 
-    def _validate(self, args: Json) -> Call:
+    def _validate(self) -> Call:
         if self._tool is None:
-            raise ToolError(_no_such_tool(self._name, self._agent.offered_tools()))
-        if not isinstance(args, dict):
-            raise ToolError(f"The arguments of {self._name} must be an object.")
-        try:
-            call = Call(self._tool, args, self._tool.invoke(args, self._agent.view), approved=self._approved)
-            self._card.describe(call)
-        except FileError as error:
-            raise ToolError(str(error)) from None
+            raise ToolError(_no_such_tool(self.name, self.agent.offered_tools()))
+        if not isinstance(self.args, dict):
+            raise ToolError(f"The arguments of {self.name} must be an object.")
+        invocation, by_model = self._tool.invoke(self.args, self.view), self.index is not None
+        call = Call(self._tool, self.args, invocation, self.view, by_model, self.approved, self.follows)
+        self._card.describe(call)
         return call
 
     async def _prepare_and_run(self, call: Call) -> Result:
+        context = CallContext(self.agent, self._card.show, functools.partial(is_withheld, self.agent, call))
         try:
             try:
-                self._card.describe(call, await call.invocation.prepare())
+                self._card.describe(call, await call.invocation.prepare(context))
             except (ToolError, FileError):
                 # Why it failed can tell of a file that the policy keeps from the model.
-                await approve(self._agent, call, self._card, ask=False)
+                await approve(self.agent, call, self._card, ask=False)
                 raise
             # Whoever attaches a file may not know what it holds.
-            call.invocation.was_approved = self._approved and not (await call.invocation.reach()).secrets
-            await approve(self._agent, call, self._card, ask=not call.invocation.was_approved)
+            was_approved = call.approved and not (await call.invocation.reach()).secrets
+            was_approved |= await approve(self.agent, call, self._card, ask=not was_approved)
             await anyio.lowlevel.checkpoint_if_cancelled()  # a cancel can arrive together with the approval
             self._card.start()
             self._if_stopped = Result(_CUT_OFF, failed=True)
-            return await call.invocation.run(self._card.show)
+            return await call.invocation.run(dataclasses.replace(context, was_approved=was_approved))
         except ToolError as error:
             if not self._card.started:
                 raise
             return self._refusal(error)
         except FileError as error:
-            if error.excerpt and not await may_quote(self._agent, call):
+            if error.excerpt and not await may_quote(self.agent, call):
                 return self._failure(str(error))
             return dataclasses.replace(self._failure(str(error), error.excerpt), seen=error.seen)
 

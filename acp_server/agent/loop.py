@@ -14,6 +14,7 @@ from acp_server.conversations.history import calls_in
 
 async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Expansion) -> Stop:
     """Raises `ModelError`. However it ends, cancelled included, the history can take another prompt."""
+    agent.begin_turn()
     try:
         await admit(agent, shown, prompt, opens_turn=True)
         system = ""
@@ -33,6 +34,7 @@ async def _step(agent: Agent, system: str) -> bool:
     """Whether another step follows."""
     for plugin in agent.plugins:
         await plugin.before_step(agent)
+    agent.turn.steps += 1
     if calls := calls_in(await sample(agent, system)):
         await run_calls(agent, calls)
         return True

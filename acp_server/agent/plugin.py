@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Stop
 from acp_server.agent.tool import Invocation, Result, Tool
+from acp_server.agent.turn import State
 from acp_server.base.display import Card
 from acp_server.base.values import value_type
 from acp_server.models.errors import ModelError
-from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.policy.verdicts import Grant
 from acp_server.workspace.seen import ShownText
+from acp_server.workspace.view import View
 
 if TYPE_CHECKING:
     from acp_server.agent.agent import Agent
@@ -80,13 +81,24 @@ class Concern:
 
 @dataclass
 class Call:
-    """A valid tool call on its way through the gate."""
+    """A valid tool call on its way through the gate. Plug-ins see the same object before and after it runs."""
 
     tool: Tool
     args: Json
     invocation: Invocation
-    concerns: list[Concern] = field(default_factory=list)
+    view: View  # the agent's, unless the call is based on text that the model has not seen
+    by_model: bool = False  # or else the user or a plug-in made it
     approved: bool = False  # by the user, who asked for exactly this
+    follows: "Call | None" = None  # the call whose result this one's replaces
+    concerns: list[Concern] = field(default_factory=list)
+    on_dialog: list[Callable[[Card], None]] = field(default_factory=list)  # called just before the user is asked
+    own_result: Result | None = None  # as the tool gave it, whatever plug-ins make of it
+    state: State = field(default_factory=State)
+
+    @property
+    def chain(self) -> "list[Call]":
+        """The calls that this one follows, from the first, and then itself."""
+        return [*self.follows.chain, self] if self.follows else [self]
 
     def ask(self, reason: str, grants: Sequence[Grant] = (), answers: Sequence[Answer] = ()) -> None:
         """Insist on a dialog, in every mode."""
@@ -96,7 +108,8 @@ class Call:
 class Plugin:
     """Each method does nothing until overridden. They are called in this order, and plug-ins in theirs.
 
-    Subagents share the session's plug-ins, and are told apart by `agent.name`.
+    Subagents share the session's plug-ins, and are told apart by `agent.name`. So what belongs to one agent, turn or
+    call is kept in the `state` of that, and not in the plug-in.
     """
 
     variable = ""  # by which a custom system prompt can place this plug-in's `instructions`
@@ -129,10 +142,6 @@ class Plugin:
     async def before_step(self, agent: "Agent") -> None:
         """The model is about to be asked what to do next."""
 
-    def retry_limits(self, agent: "Agent", retry_limits: RetryLimits) -> RetryLimits:
-        """The limits on waits and retries for this step."""
-        return retry_limits
-
     async def before_request(self, agent: "Agent", request: Request) -> Request:
         """Called for each attempt at a step, and once more if a plug-in has just shortened the history."""
         return request
@@ -149,9 +158,6 @@ class Plugin:
 
     async def before_call(self, agent: "Agent", call: Call) -> None:
         """May replace `call.args`, which are then validated again, or refuse with `ToolError`."""
-
-    def before_dialog(self, agent: "Agent", call: Call, card: Card) -> None:
-        """The user is about to be asked to approve the call. Never waits, so the dialog is prompt."""
 
     async def after_call(self, agent: "Agent", call: Call, result: Result) -> Result:
         return result

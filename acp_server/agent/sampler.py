@@ -24,9 +24,7 @@ from acp_server.models.wire import Part, Request
 
 async def sample(agent: Agent, system: str) -> Sequence[Part]:
     """The parts of a complete reply. Raises `Halt` for one that ends the turn, and `ModelError` for none."""
-    retry_limits = RetryLimits()
-    for plugin in agent.plugins:
-        retry_limits = plugin.retry_limits(agent, retry_limits)
+    retry_limits = agent.retry_limits()
     retries = _Retries(agent, retry_limits)
     while True:
         request, reply = await _request(agent, system), Reply()

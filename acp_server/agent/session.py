@@ -81,6 +81,7 @@ class Session:
 
     async def _answer(self, pieces: Sequence[Piece]) -> Stop:
         agent = self.agent
+        agent.begin_turn()  # so that the calls of a slash command or a mention meet nothing of the last one
         for plugin in agent.plugins:
             await plugin.before_prompt(agent)
         typed = _COMMAND.fullmatch(pieces[0]) if isinstance(pieces[0], str) else None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
 from importlib import resources
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -17,6 +17,9 @@ from acp_server.config.validation import explain
 from acp_server.models.wire import Blob, Json
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
+
+if TYPE_CHECKING:
+    from acp_server.agent.agent import Agent
 
 #: Replaces what a running call's card shows.
 Show = Callable[[Sequence[Block]], None]
@@ -47,6 +50,16 @@ class Reach:
     secrets: str = ""  # a sentence, if it would show, move or overwrite secrets. That asks in every mode
 
 
+@value_type
+class CallContext:
+    """What the gate tells an invocation about its call."""
+
+    agent: "Agent"  # who makes it
+    show: Show
+    is_withheld: Callable[[Path], bool]  # whether a file that the call comes upon must stay out of its result
+    was_approved: bool = False  # whether the user said yes to this very call; known in `run` only
+
+
 class Params(BaseModel):
     """A tool's parameters. The model reads each field's `description`."""
 
@@ -55,11 +68,6 @@ class Params(BaseModel):
 
 class Invocation(ABC):
     """One call. Making it does no I/O. Any step may raise `ToolError` or `FileError`."""
-
-    #: Set by the gate before `run`: whether a file that the call comes upon must stay out of its result.
-    withheld: Callable[[Path], bool] = staticmethod(lambda path: False)
-    #: Set by the gate before `run`: whether the user said yes to this very call.
-    was_approved = False
 
     @property
     @abstractmethod
@@ -80,7 +88,7 @@ class Invocation(ABC):
         """What the policy must know besides `paths`. Asked for after `prepare`."""
         return Reach()
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         """Work out what the user is to approve. Changes nothing."""
         return ()
 
@@ -89,7 +97,7 @@ class Invocation(ABC):
         raise ToolError("Not run: the user altered the proposal, and this call cannot take an altered one.")
 
     @abstractmethod
-    async def run(self, show: Show) -> Result: ...
+    async def run(self, context: CallContext) -> Result: ...
 
 
 @value_type

@@ -28,6 +28,7 @@ from acp_server.features.secrets.plugin import SecretGuard
 from acp_server.models.meter import Meter
 from acp_server.models.providers import Providers
 from acp_server.models.recorded import Playback, Recorder
+from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Model
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
@@ -85,9 +86,9 @@ async def open_session(
         plugins = _WiredOnFirstUse(wire) if options.serves == "editor" else wire()
         try:
             agent = Agent(
-                conversation, View(workspace, conversation.seen), model, controls, policy, opening.user, plugins
-            )
-            agent.report = parts.observations.report
+                conversation, View(workspace, conversation.seen), model, controls, policy, opening.user, plugins,
+                report=parts.observations.report, retry_limits=lambda: RetryLimits.of(configuration.settings),
+            )  # fmt: skip
             yield keeping.session(agent)
         finally:
             await _close(plugins)

@@ -115,7 +115,7 @@ class _Call(internal.Invocation):
     def title(self) -> str:
         return self._name
 
-    async def run(self, show: internal.Show) -> internal.Result:
+    async def run(self, context: internal.CallContext) -> internal.Result:
         try:
             value = await call(self._function, **self._args)
         except Exception as error:

@@ -1,9 +1,8 @@
 import pytest
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.retry_settings import ConfiguredRetryLimits
 from acp_server.models.errors import Fault, ModelError, from_api
-from tests.support.context import NoPauses
+from acp_server.models.retry_limits import RetryLimits
 from tests.support.gemini import fail, fail_midstream, finish, held, raw, retry_info, say
 from tests.support.inprocess import Chat
 
@@ -21,7 +20,8 @@ UNFINISHED = (None, "FINISH_REASON_UNSPECIFIED", "MALFORMED_FUNCTION_CALL", "MAL
     ],
 )
 async def test_each_passing_fault_is_announced_and_leaves_no_trace_in_history(model, project, faults):
-    chat = Chat(model, project.root, ConfiguredRetryLimits(lambda: 10, lambda: None), NoPauses())
+    chat = Chat(model, project.root)
+    chat.retry_limits = RetryLimits(attempts=10, first_pause_seconds=0)
     model.will(*faults, raw({"text": "Whole."}, response={"usageMetadata": {"promptTokenCount": "many"}}))
     assert await chat.prompt("Go.") == "end_turn"
     assert len(chat.user.notices) == len(faults)
@@ -30,7 +30,8 @@ async def test_each_passing_fault_is_announced_and_leaves_no_trace_in_history(mo
 
 
 async def test_a_silent_stream_is_given_up_after_the_set_time_and_attempts(model, project):
-    chat = Chat(model, project.root, ConfiguredRetryLimits(lambda: 2, lambda: 20), NoPauses())
+    chat = Chat(model, project.root)
+    chat.retry_limits = RetryLimits(attempts=2, stall_seconds=0.02, first_pause_seconds=0)
     model.will(held(), held(say("Half")))
     with pytest.raises(ModelError, match=r"sent nothing for 0\.02 s"):
         await chat.prompt("Go.")

@@ -37,7 +37,7 @@ class Command(Invocation):
     def __init__(self, line, action, workspace):
         self._line, self._action, self._workspace = line, action, workspace
 
-    async def run(self, show):
+    async def run(self, context):
         async with self._workspace.command(self._line, self._workspace.root, [self._workspace.root]):
             self._action()
         return Result("Done.")

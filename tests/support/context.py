@@ -1,8 +1,5 @@
 """The context plug-ins for an in-process `Chat`, and a tool with as much output as a test asks for."""
 
-import dataclasses
-
-from acp_server.agent.plugin import Plugin
 from acp_server.agent.tool import Invocation, Result, Tool
 from acp_server.base.display import Kind
 from acp_server.base.redaction import Redactor
@@ -32,7 +29,7 @@ class _Spill(Invocation):
     def __init__(self, args, view):
         self._args = args
 
-    async def run(self, show):
+    async def run(self, context):
         media = [{"mimeType": "image/png", "data": "QUJD" * 30}] * self._args.get("images", 0)
         return Result(output(self._args["name"], self._args["characters"]), media=media)
 
@@ -40,14 +37,9 @@ class _Spill(Invocation):
 SPILL = Tool("spill", Kind.READ, lambda: {"name": "spill"}, _Spill)
 
 
-class NoPauses(Plugin):
-    def retry_limits(self, agent, retry_limits):
-        return dataclasses.replace(retry_limits, first_pause_seconds=0)
-
-
 def chat_with_context(model, root, /, *plugins, **settings):
     """`settings` are as in `settings.json`. Full outputs go in `root / "scratch"`."""
     budget, redactor = budget_from(Settings.model_validate(settings)), Redactor()
     redactor.learn(SECRET)
     needs = (lambda: budget, Archive(root / "scratch", redactor), redactor)
-    return Chat(model, root, *plugins, NoPauses(), OutputCap(*needs), ContextWindow(*needs), tools=(*FILE_TOOLS, SPILL))
+    return Chat(model, root, *plugins, OutputCap(*needs), ContextWindow(*needs), tools=(*FILE_TOOLS, SPILL))

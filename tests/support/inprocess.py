@@ -16,11 +16,13 @@ from acp_server.agent.events import CallEnded, CallRunning, CallStarted, Notice,
 from acp_server.agent.plugin import Toolbox
 from acp_server.agent.session import Session
 from acp_server.agent.steering import Steering
+from acp_server.agent.tool import CallContext
 from acp_server.conversations.conversation import Conversation
 from acp_server.features.files.edit import REPLACE, WRITE_FILE
 from acp_server.features.files.read import READ_FILE
 from acp_server.features.files.search import LIST_DIRECTORY
 from acp_server.models.errors import from_api, passing
+from acp_server.models.retry_limits import RetryLimits
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Decision, Verdict
 from acp_server.workspace.view import View
@@ -30,6 +32,11 @@ from tests.support.project import MODEL
 from tests.support.waiting import PATIENCE, until
 
 FILE_TOOLS = (READ_FILE, LIST_DIRECTORY, REPLACE, WRITE_FILE)
+
+
+def bare_context(show=lambda blocks: None):
+    """For an invocation that is run outside the gate, and needs no agent."""
+    return CallContext(None, show, lambda path: False)
 
 
 class ScriptedModel:
@@ -147,6 +154,7 @@ class Chat:
     def __init__(self, model, root, *plugins, tools=FILE_TOOLS, mode="default", policy=None, files=None):
         """`files` is an editor's, such as `Files(Buffers(ZED, root))` from `desk`; without it the disk is used."""
         self.user = RecordingUser()
+        self.retry_limits = RetryLimits(first_pause_seconds=0)
         conversation = Conversation()
         self.agent = Agent(
             conversation,
@@ -156,6 +164,7 @@ class Chat:
             policy or AskBeforeChanges(),
             self.user,
             [*plugins, Toolbox(tools)],
+            retry_limits=lambda: self.retry_limits,
         )
         self.session = Session(self.agent, next((one for one in plugins if isinstance(one, Steering)), None))
 

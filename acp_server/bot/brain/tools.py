@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import anyio
 from pydantic import Field, PositiveInt
 
-from acp_server.agent.tool import Invocation, P, Params, Result, Show, Tool, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, P, Params, Result, Tool, ToolError, define
 from acp_server.agent.tool_schema import compact_schema
 from acp_server.base.display import Kind
 from acp_server.base.errors import ExplainedError
@@ -94,7 +94,7 @@ class _Blocking(Invocation):
     def title(self) -> str:
         return self._name
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         try:
             return Result(await anyio.to_thread.run_sync(self._act))
         except ExplainedError as error:

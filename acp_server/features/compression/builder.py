@@ -1,7 +1,6 @@
-"""Keeping the history inside the context window, and the limits on retries."""
+"""Keeping the history inside the context window."""
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.retry_settings import ConfiguredRetryLimits
 from acp_server.agent.services import Services
 from acp_server.features.compression.archive import Archive
 from acp_server.features.compression.budget import Budget, budget_from
@@ -15,10 +14,4 @@ def context_plugins(parts: Services) -> list[Plugin]:
     def budget() -> Budget:
         return budget_from(configuration.settings)
 
-    return [
-        ConfiguredRetryLimits(
-            lambda: configuration.settings.general.max_attempts, lambda: configuration.settings.model.request_timeout_ms
-        ),
-        OutputCap(budget, archive, parts.redactor),
-        ContextWindow(budget, archive, parts.redactor),
-    ]
+    return [OutputCap(budget, archive, parts.redactor), ContextWindow(budget, archive, parts.redactor)]

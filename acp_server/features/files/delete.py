@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define
 from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
@@ -52,7 +52,7 @@ class Delete(Invocation):
     async def reach(self) -> Reach:
         return Reach([self._given])
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         from acp_server.workspace.moving import not_on_disk
 
         path = self._path
@@ -73,7 +73,7 @@ class Delete(Invocation):
         self._shown = self._version(self._file)
         return self._blocks(self._file)
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         workspace, path = self._workspace, self._path
         async with self._locked() as file:
             if self._version(file) != self._shown or workspace.entry(self._given) != path:

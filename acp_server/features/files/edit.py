@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from pydantic import Field
 
-from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define
 from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.base.redaction import REDACTED
@@ -65,7 +65,7 @@ class _FileEdit(Invocation):
         reason = f"This replaces a value in {self._name} that the model has not seen."
         return Reach(secrets=reason if self._overwrites_secrets else "")
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         workspace = self._view.workspace
         file = await workspace.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
         self._secrecy = workspace.secret_files.secrecy(self._path, (file and file.text) or "")
@@ -83,7 +83,7 @@ class _FileEdit(Invocation):
         if self._edit.after != proposed:
             self._alteration = _ALTERED if self._secrecy else _describe_alteration(proposed, self._edit.after)
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         assert self._edit is not None, "prepare comes first"
         async with self._keeping_ignored_text():
             applied = await self._edit.apply()

@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio.to_thread
 from pydantic import Field
 
-from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define
 from acp_server.base.display import Block, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
@@ -50,7 +50,7 @@ class Move(Invocation):
         secrets = await anyio.to_thread.run_sync(self._moved_secrets, self._contents)
         return Reach([*self._contents, *map(self._new_name, self._contents)], self._contents, secrets)
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         from acp_server.workspace.moving import check_move
 
         contents, old = (await self.reach()).reads, self._workspace.display(self._source)
@@ -66,7 +66,7 @@ class Move(Invocation):
         inside = f", with the {len(contents) - 1:,} files and folders in it," if len(contents) > 2 else ""
         return [Markdown(f"{code(old)}{inside} becomes {code(self._workspace.display(self._destination))}.")]
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         from acp_server.workspace.moving import move
 
         display = self._workspace.display

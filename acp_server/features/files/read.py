@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from acp_server.agent.tool import Invocation, Params, Reach, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define
 from acp_server.base.display import Block, Kind, Location
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.features.files.excerpt import read_excerpt
@@ -40,7 +40,7 @@ class Read(Invocation):
         name = self._view.workspace.display(self._path)
         return Reach(secrets=f"{name} may hold secrets, which would go to the model." if self.shows_secrets else "")
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         await refuse_ignored(self._view.workspace, self._path)
         workspace = self._view.workspace
         file = await workspace.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
@@ -50,7 +50,7 @@ class Read(Invocation):
         self.shows_secrets = secrecy is Secrecy.WHOLE or bool(secrecy and self._wants_secrets)
         return ()
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         return await read_excerpt(self._view, self._path, self._start, self._end, with_secrets=self.shows_secrets)
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 from anyio import to_thread
 from pydantic import Field
 
-from acp_server.agent.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, ToolError, define
 from acp_server.base.display import Block, Kind, Location, Verbatim
 from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name
 from acp_server.features.files.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
@@ -65,7 +65,7 @@ class ReadMany(Invocation):
     def paths(self) -> Sequence[Path]:
         return list(dict.fromkeys([*map(self._fixed_part, self._targets), *self._files[:MAX_FILES]]))
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         """Selects the files, so that the policy can judge each one."""
         named: list[Path] = []
         patterns: dict[Path, list[str]] = {}
@@ -80,7 +80,7 @@ class ReadMany(Invocation):
         self._files = await to_thread.run_sync(lambda: list(dict.fromkeys(named)), abandon_on_cancel=True)
         return ()
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         if not self._files:
             return Result("No files match. Ignored files and those that the excludes name are left out.")
         sections: list[str] = []

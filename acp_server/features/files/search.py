@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from anyio import to_thread
 from pydantic import AliasChoices, Field
 
-from acp_server.agent.tool import Invocation, Params, Result, Show, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, define
 from acp_server.base.display import Kind, Verbatim
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.search import Found, Query, find_files, list_folder, search_text
@@ -105,7 +105,7 @@ class ListDirectory(_Look[ListParams]):
     def title(self) -> str:
         return f"List {self.place}"
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         options = self.params.file_filtering_options
         listing = await list_folder(
             self.workspace,
@@ -130,7 +130,7 @@ class Glob(_Look[GlobParams]):
     def title(self) -> str:
         return self._titled("Find", self.params.pattern)
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         pattern = self.params.pattern
         git = self.params.respect_git_ignore
         names = await find_files(
@@ -159,13 +159,13 @@ class GrepSearch(_Look[GrepParams]):
     def title(self) -> str:
         return self._titled("Search for", self.params.pattern)
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         query = self._query()
         found = await search_text(self.workspace, self.folder, query)
-        for path in [path for path in found.files if self.withheld(path)]:
+        for path in [path for path in found.files if context.is_withheld(path)]:
             found.count -= sum(line.matches for line in found.files.pop(path))
         notes = self._unsearched()
-        if unread := [path for path in found.unread if not self.withheld(path)]:
+        if unread := [path for path in found.unread if not context.is_withheld(path)]:
             names = self.workspace.display_all(unread, _printable)
             notes.append(f"[The editor failed to read these, so any unsaved changes were not searched: {names}]")
         if not found.files:

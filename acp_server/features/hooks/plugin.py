@@ -4,10 +4,8 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import anyio
 
@@ -17,7 +15,6 @@ from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Call, Command, Halt, Plugin, Refusal
 from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Card, Verbatim
-from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Prompted, Replied, Rewound
 from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.hook import Event, Hook
@@ -34,12 +31,13 @@ MAX_RETRIES = 10
 SESSION_END_SECONDS = 3
 
 
-class _Turn:
-    def __init__(self, prompt: str = "", start: int = 0) -> None:
-        self.prompt = self.latest_words = prompt
-        self.start = start  # the place in the log at which the answer begins
-        self.retries = 0
-        self.stop = ""  # from an AfterTool hook; acted on once the call's result is logged
+class _Exchange:
+    """What hooks are told of a turn, and what they have asked of it."""
+
+    prompt: str | None = None  # the user's first words, before any hook added to them
+    answer_start = 0  # the place in the log at which the answer begins, once one has been turned down
+    retries = 0
+    stop = ""  # from an AfterTool hook; acted on once the call's result is logged
 
 
 class Hooks(Plugin):
@@ -52,10 +50,6 @@ class Hooks(Plugin):
         self._prompted = False
         self._opening_context: list[str] = []
         self._reported: set[str] = set()
-        # By conversation, since a call can be made for a copy of the agent, as a formatter's write-back is.
-        self._turns: WeakKeyDictionary[Conversation, _Turn] = WeakKeyDictionary()
-        # Who is making a tail call, the tool that the model asked for, and how many have followed it.
-        self._tail: ContextVar[tuple[Agent | None, str, int]] = ContextVar("tail", default=(None, "", 0))
 
     @functools.cached_property
     def _runner(self) -> "Runner":
@@ -86,7 +80,9 @@ class Hooks(Plugin):
             self._prompted = True
 
     async def before_words(self, agent: Agent, words: Sequence[Part]) -> Sequence[Part]:
-        text = self._turn(agent).latest_words = text_in(words)
+        text, turn = text_in(words), agent.turn.state[_Exchange]
+        if turn.prompt is None:
+            turn.prompt = text
         if not (answers := await self._fire(agent, Event.BEFORE_AGENT, lambda: {"prompt": text})):
             return words
         if answers.denial:
@@ -97,14 +93,13 @@ class Hooks(Plugin):
         return [*words, {"text": answers.context}] if answers.context else words
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        self._turns[agent.conversation] = _Turn(self._turn(agent).latest_words, len(agent.conversation.entries))
         if agent.name:
             return prompt
         opening, self._opening_context = self._opening_context, []
         return [*(Part(text=context) for context in opening), *prompt]
 
     async def before_step(self, agent: Agent) -> None:
-        if reason := self._turn(agent).stop:
+        if reason := agent.turn.state[_Exchange].stop:
             raise Halt(Stop.END_TURN, reason)
 
     def around_model(self, agent: Agent, model: Model) -> Model:
@@ -120,17 +115,18 @@ class Hooks(Plugin):
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         await self.before_step(agent)
+        call.on_dialog.append(functools.partial(self._notify, agent, call))
         given = call.args
         if answers := await self._fire(agent, Event.BEFORE_TOOL, lambda: self._about(agent, call), _names(call)):
             _obey(answers, call)
             for change in answers.each(lambda output: output.tool_input):
                 call.args = call.args | change
         if hooks := self._for_edits(Event.BEFORE_TOOL, call):
-            invocation = call.invocation if call.args is given else call.tool.invoke(call.args, agent.view)
+            invocation = call.invocation if call.args is given else call.tool.invoke(call.args, call.view)
             paths = (await invocation.reach()).edits
             _obey(await self._fire_as_edits(agent, hooks, self._about(agent, call), paths), call)
 
-    def before_dialog(self, agent: Agent, call: Call, card: Card) -> None:
+    def _notify(self, agent: Agent, call: Call, card: Card) -> None:
         if hooks := self._registry.matching(Event.NOTIFICATION):
             from acp_server.features.hooks.describing import permission_alert
 
@@ -150,7 +146,8 @@ class Hooks(Plugin):
             files = list(filter(os.path.isfile, (await call.invocation.reach()).edits))
             more = await self._fire_as_edits(agent, for_edits, fields, files)
             answers = dataclasses.replace(answers, outputs=[*answers.outputs, *more.outputs])
-        self._turn(agent).stop = self._turn(agent).stop or answers.stop
+        turn = agent.turn.state[_Exchange]
+        turn.stop = turn.stop or answers.stop
         tail = None if answers.stop else answers.last(lambda output: output.tail_tool_call_request)
         if answers.denial:
             text = f"The call ran, but its result is withheld. {answers.denial}"
@@ -160,10 +157,11 @@ class Hooks(Plugin):
         return dataclasses.replace(result, text=f"{result.text}\n\n{answers.context}") if answers.context else result
 
     async def after_answer(self, agent: Agent) -> bool:
-        turn, entries = self._turn(agent), agent.conversation.entries
+        turn, entries = agent.turn.state[_Exchange], agent.conversation.entries
 
         def fields() -> Json:
-            said = "".join(text_in(entry.parts) for entry in entries[turn.start :] if isinstance(entry, Replied))
+            answer = entries[turn.answer_start or agent.turn.start :]
+            said = "".join(text_in(entry.parts) for entry in answer if isinstance(entry, Replied))
             return {"prompt": turn.prompt, "prompt_response": said, "stop_hook_active": turn.retries > 0}
 
         if not (answers := await self._fire(agent, Event.AFTER_AGENT, fields)):
@@ -176,13 +174,12 @@ class Hooks(Plugin):
             return False
         if turn.retries >= MAX_RETRIES:
             raise Halt(Stop.MAX_STEPS, f"{answers.denial}\nThe answer was tried again {MAX_RETRIES} times already.")
-        turn.retries, turn.start = turn.retries + 1, len(entries)
+        turn.retries, turn.answer_start = turn.retries + 1, len(entries)
         agent.notice(f"{answers.denial}\nThe model is asked to answer again.")
         agent.remind(f"Your answer was not accepted. {answers.denial}")
         return True
 
     def after_prompt(self, agent: Agent) -> None:
-        self._turns.pop(agent.conversation, None)
         if "_runner" in vars(self):
             self._runner.told.clear()
 
@@ -219,30 +216,22 @@ class Hooks(Plugin):
         return await fire_for_each(fire, hooks, fields, [agent.view.workspace.display(path) for path in paths])
 
     async def _tail_call(self, agent: Agent, call: Call, tail: "TailCall") -> Result:
-        caller, first, depth = self._tail.get()
-        first, depth = (first, depth) if caller is agent else (call.tool.name, 0)
-        if depth >= MAX_TAIL_CALLS:
+        if len(call.chain) > MAX_TAIL_CALLS:
+            first = call.chain[0].tool.name
             text = f"AfterTool hooks asked for more than {MAX_TAIL_CALLS} tail calls in a row after {first}."
             agent.notice(text)
             return Result(text, failed=True)
-        token = self._tail.set((agent, first, depth + 1))
-        try:
-            return await run_call(agent, tail.name, tail.args)
-        finally:
-            self._tail.reset(token)
+        return await run_call(agent, tail.name, tail.args, follows=call)
 
     def _about(self, agent: Agent, call: Call) -> Json:
         fields: Json = {"tool_name": call.tool.name, "tool_input": call.args}
-        action, (caller, first, _) = agent.action(call.tool, call.args), self._tail.get()
+        action = agent.action(call.tool, call.args)
         if server := action.mcp_server:
             names = {"server_name": server, "tool_name": action.mcp_tool}
             fields["mcp_context"] = names | self._around.connection_of(server)
-        if caller is agent:
-            fields["original_request_name"] = first
+        if call.follows:
+            fields["original_request_name"] = call.chain[0].tool.name
         return fields
-
-    def _turn(self, agent: Agent) -> _Turn:
-        return self._turns.setdefault(agent.conversation, _Turn())
 
     async def _command(self, agent: Agent, words: str) -> str:
         from acp_server.features.hooks.command import answer

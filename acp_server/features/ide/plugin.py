@@ -4,7 +4,6 @@ Without one, results say what was not seen.
 """
 
 import dataclasses
-import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,14 +39,20 @@ _NO_BUFFERS = (
 )
 
 
+class _BeforeEdit:
+    diagnostics: "list[Diagnostic] | None" = None
+
+
+class _ToldOfBlindSpot(set[Kind]):
+    """The kinds of call whose results have said, in this turn, what they could not see."""
+
+
 class Ide(Plugin):
     def __init__(self, link: Link, buffers: CompanionBuffers, client: str) -> None:
         self._link, self._buffers, self._client = link, buffers, client
         self._reported: object = None  # the latest connection
         self._focus: Focus | None = None  # as the model knows it,
         self._told: list[str] = []  # from these notices
-        self._before_edit: weakref.WeakKeyDictionary[Agent, list[Diagnostic] | None] = weakref.WeakKeyDictionary()
-        self._told_of_blind_spot: weakref.WeakKeyDictionary[Agent, set[Kind]] = weakref.WeakKeyDictionary()
         self._has_warned = False
 
     def commands(self) -> Sequence[Command]:
@@ -63,7 +68,6 @@ class Ide(Plugin):
             agent.user.emit(Notice(_NO_BUFFERS.format(client=self._client)))
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        self._told_of_blind_spot.pop(agent, None)
         connection = self._link.connection
         if agent.name or not (connection or self._focus):
             return prompt
@@ -83,13 +87,13 @@ class Ide(Plugin):
         return [*prompt, {"text": text}]
 
     async def before_call(self, agent: Agent, call: Call) -> None:
-        if call.tool.kind is Kind.EDIT:  # an agent's edits run one at a time
-            self._before_edit[agent] = await self._diagnostics(call, 0)
+        if call.tool.kind is Kind.EDIT:
+            call.state[_BeforeEdit].diagnostics = await self._diagnostics(call, 0)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if call.tool.kind is Kind.EXECUTE or call.tool.name == GREP_SEARCH:
             return self._with_blind_spot(agent, call.tool.kind, result)
-        before = self._before_edit.pop(agent, None) if call.tool.kind is Kind.EDIT else None
+        before = call.state[_BeforeEdit].diagnostics
         if before is None or result.failed:
             return result
         from acp_server.features.ide.focus import new_errors
@@ -101,7 +105,7 @@ class Ide(Plugin):
 
     def _with_blind_spot(self, agent: Agent, kind: Kind, result: Result) -> Result:
         """With no companion, the first search and the first command of a turn say what they could not see."""
-        editor, told = agent.view.workspace.editor, self._told_of_blind_spot.setdefault(agent, set())
+        editor, told = agent.view.workspace.editor, agent.turn.state[_ToldOfBlindSpot]
         is_blind = self._client in READS_ONLY_THE_DISK
         if self._buffers.can_read or kind in told or not (is_blind or (editor and editor.can_read)):
             return result

@@ -4,8 +4,6 @@ import dataclasses
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 import anyio
 
@@ -22,37 +20,37 @@ from acp_server.workspace.merge import text_changes
 _THREAD_FROM_CHARACTERS = 100_000
 
 
-@dataclass
-class _Step:
-    starts_at: int  # in the log
-    ended: Counter[str] = field(default_factory=Counter)
-    began: dict[int, float] = field(default_factory=dict)  # by task, since a plug-in may replace the `Call`
+class _Ended(Counter[str]):
+    """An agent's calls that have got to `after_call` since the prompt began, by tool."""
+
+
+class _Clock:
+    began = 0.0
 
 
 class Statistics(Plugin):
     def __init__(self, stats: Stats) -> None:
         self._stats = stats
-        self._steps: WeakKeyDictionary[Agent, _Step] = WeakKeyDictionary()
+        self._working: list[tuple[Agent, int]] = []  # on this prompt, each with the place in its log where it began
 
     def commands(self) -> Sequence[Command]:
         return [Command("stats", "Show this session's requests, tokens and tool calls", self._show, "[model|tools]")]
 
     async def before_step(self, agent: Agent) -> None:
-        self._settle(agent)
-        self._steps[agent] = _Step(len(agent.conversation.entries))
+        if all(agent is not each for each, _ in self._working):
+            self._working.append((agent, len(agent.conversation.entries)))
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
         return request if agent.name is None else dataclasses.replace(request, purpose=SUBAGENT)
 
     async def before_call(self, agent: Agent, call: Call) -> None:
-        if step := self._steps.get(agent):  # or else the call is the user's, such as an @-mention
-            step.began[anyio.get_current_task().id] = time.monotonic()
+        call.state[_Clock].began = time.monotonic()
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if step := self._steps.get(agent):
-            now, row = time.monotonic(), self._stats.of_tool(call.tool.name)
-            step.ended[call.tool.name] += 1
-            row.seconds += now - step.began.pop(anyio.get_current_task().id, now)
+        if call.chain[0].by_model:  # and not the user's, such as an @-mention
+            row = self._stats.of_tool(call.tool.name)
+            agent.state[_Ended][call.tool.name] += call.by_model
+            row.seconds += time.monotonic() - call.state[_Clock].began
             row.failed += result.failed
             row.succeeded += not result.failed
             for block in result.blocks:
@@ -61,20 +59,18 @@ class Statistics(Plugin):
         return result
 
     def after_prompt(self, agent: Agent) -> None:
-        for each in list(self._steps):
-            self._settle(each)
+        while self._working:
+            self._count_stopped(*self._working.pop())
 
-    def _settle(self, agent: Agent) -> None:
-        """Count the last step's calls that never got to `after_call`."""
-        if (step := self._steps.pop(agent, None)) is None:
-            return
-        asked = [
-            call["name"] for done in steps_in(agent.conversation.entries[step.starts_at :]) for call, _ in done.calls
-        ]
-        if len(asked) > step.ended.total():
+    def _count_stopped(self, agent: Agent, start: int) -> None:
+        """Count the calls that never got to `after_call`."""
+        asked = [call["name"] for step in steps_in(agent.conversation.entries[start:]) for call, _ in step.calls]
+        ended = agent.state[_Ended]
+        if len(asked) > ended.total():
             names = {alias: tool.name for tool in agent.tools() for alias in tool.aliases}
-            for name, count in (Counter(names.get(name, name[:100]) for name in asked) - step.ended).items():
+            for name, count in (Counter(names.get(name, name[:100]) for name in asked) - ended).items():
                 self._stats.of_tool(name).stopped += count
+        ended.clear()
 
     async def _count_lines(self, diff: Diff) -> None:
         is_large = len(diff.old or "") + len(diff.new) > _THREAD_FROM_CHARACTERS

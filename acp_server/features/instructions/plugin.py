@@ -1,7 +1,6 @@
 """Context files: in the system prompt, or when a tool first touches their folder. Answers `/memory` and `/init`."""
 
 import os
-import weakref
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from importlib import resources
 from pathlib import Path
@@ -18,11 +17,14 @@ from acp_server.features.instructions.reading import ContextFile, Reader
 Subcommand = Callable[[Agent, str], Awaitable[str | Expansion]]
 
 
+class _Touched(list[Path]):
+    """What an agent's calls have reached since its last step."""
+
+
 class InstructionsPlugin(Plugin):
     def __init__(self, layout: Callable[[], Layout]) -> None:
         self._layout = layout
         self._reported: set[str] = set()
-        self._touched: weakref.WeakKeyDictionary[Agent, dict[Path, None]] = weakref.WeakKeyDictionary()
         self._joined: dict[Path, Source] = {}
         #: What may follow `/memory`. Other plug-ins can add to it.
         self.subcommands: dict[str, Subcommand] = {"show": self._show, "list": self._list, "reload": self._list}
@@ -44,15 +46,16 @@ class InstructionsPlugin(Plugin):
         return "\n\n".join([keeping, *(file.section for file in files)])
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        self._touched.setdefault(agent, {}).update(dict.fromkeys(call.invocation.paths))
+        agent.state[_Touched].extend(call.invocation.paths)
         return result
 
     async def before_step(self, agent: Agent) -> None:
         """As a notice, since a tool's result is data to the model and may be cut short."""
-        if not (touched := self._touched.pop(agent, None)):
+        if not (touched := agent.state[_Touched]):
             return
         layout = self._layout()
         folders = dict.fromkeys(path if os.path.isdir(path) else path.parent for path in touched)
+        touched.clear()
         folders.pop(layout.roots[0], None)
         near = {source.path: source for folder in folders for source in layout.near(folder)}
         for standing in layout.standing() if near else ():
@@ -104,11 +107,7 @@ class InstructionsPlugin(Plugin):
 
 
 def _reader(agent: Agent) -> Reader:
-    workspace = agent.view.workspace
-    return Reader(
-        workspace,
-        lambda path: agent.policy.withholds(agent.read_action(path)),
-    )
+    return Reader(agent.view.workspace, lambda path: agent.policy.withholds(agent.read_action(path)))
 
 
 def _file_for(layout: Layout, folder: Path) -> Path:

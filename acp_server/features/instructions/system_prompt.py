@@ -4,7 +4,6 @@ import dataclasses
 import datetime
 import platform
 import re
-import weakref
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
@@ -20,6 +19,10 @@ _ENTERED_PLAN = "Plan mode is on: investigate and propose a plan. Change nothing
 _LEFT_PLAN = "Plan mode is off: you may make changes again."
 
 
+class _Planning:
+    has_planned = False  # until then, no request needs to search the history for a word on plan mode
+
+
 class SystemPrompt(Plugin):
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self._env = {} if env is None else env
@@ -27,12 +30,10 @@ class SystemPrompt(Plugin):
         self._exported = False
         self._text = (resources.files(__package__) / "system_prompt.md").read_text(encoding="utf-8").strip()
         self._today = datetime.date.today()
-        self._has_planned: weakref.WeakSet[Agent] = weakref.WeakSet()
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         """Raises `ConfigError`: a user who replaced the system prompt would not want a turn under ours."""
-        if agent not in self._has_planned and _was_told_to_plan(agent.conversation.contents):  # before a load
-            self._has_planned.add(agent)
+        agent.turn.state[_Planning].has_planned = _was_told_to_plan(agent.conversation.contents)
         custom, export = (self._file(agent, name) for name in ("GEMINI_SYSTEM_MD", "GEMINI_WRITE_SYSTEM_MD"))
         if export and not self._exported:
             self._exported = True
@@ -49,10 +50,9 @@ class SystemPrompt(Plugin):
         return f"{agent.role or text}\n\n# Environment\n{facts}"
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
-        planning = agent.controls.mode is Mode.PLAN
-        if planning:
-            self._has_planned.add(agent)
-        if agent in self._has_planned and planning != _was_told_to_plan(agent.conversation.contents):
+        planning, turn = agent.controls.mode is Mode.PLAN, agent.turn.state[_Planning]
+        turn.has_planned |= planning
+        if turn.has_planned and planning != _was_told_to_plan(agent.conversation.contents):
             agent.remind(_ENTERED_PLAN if planning else _LEFT_PLAN)
             return dataclasses.replace(request, contents=agent.conversation.contents)
         return request

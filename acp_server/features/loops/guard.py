@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
@@ -22,10 +21,10 @@ _PROSE = "repeated the same words over and over"
 
 
 @dataclass
-class _Turn:
-    task: str
-    read_to: int  # in the log
-    calls: CallWatch
+class _Evidence:
+    task: str = ""
+    read_to: int = 0  # in the log
+    calls: CallWatch = field(default_factory=CallWatch)
     latest: deque[Step] = field(default_factory=lambda: deque(maxlen=STEPS_SHOWN))
     steps_to_check: int = FIRST_CHECK_AFTER
     was_nudged: bool = False
@@ -47,35 +46,35 @@ class _Turn:
 class LoopGuard(Plugin):
     def __init__(self, is_on: Callable[[], bool], judge: Judge | None, scratch: Path | None = None) -> None:
         self._is_on, self._judge, self._scratch = is_on, judge, scratch
-        self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
-        self._turns[agent] = _Turn(words_in(prompt), len(agent.conversation.entries), CallWatch(self._scratch))
+        evidence = agent.turn.state[_Evidence]
+        evidence.task, evidence.read_to, evidence.calls = words_in(prompt), agent.turn.start, CallWatch(self._scratch)
         return prompt
 
     async def before_step(self, agent: Agent) -> None:
-        turn, entries = self._turns[agent], agent.conversation.entries
-        steps, turn.read_to = steps_in(entries[turn.read_to :]), len(entries)
-        if turn.was_cut:
-            turn.nudge(agent, _PROSE)
+        evidence, entries = agent.turn.state[_Evidence], agent.conversation.entries
+        steps, evidence.read_to = steps_in(entries[evidence.read_to :]), len(entries)
+        if evidence.was_cut:
+            evidence.nudge(agent, _PROSE)
         elif self._is_on():
             for step in steps:
-                if what := turn.calls.add(step) or await self._judged(turn, step):
-                    turn.nudge(agent, what)
+                if what := evidence.calls.add(step) or await self._judged(evidence, step):
+                    evidence.nudge(agent, what)
 
     def around_model(self, agent: Agent, model: Model) -> Model:
-        return _Watched(model, agent, self._turns[agent]) if self._is_on() else model
+        return _Watched(model, agent, agent.turn.state[_Evidence]) if self._is_on() else model
 
     async def after_answer(self, agent: Agent) -> bool:
-        return self._turns[agent].was_cut
+        return agent.turn.state[_Evidence].was_cut
 
-    async def _judged(self, turn: _Turn, step: Step) -> str | None:
-        turn.latest.append(step)
-        turn.steps_to_check -= 1
-        if self._judge is None or turn.steps_to_check > 0:
+    async def _judged(self, evidence: _Evidence, step: Step) -> str | None:
+        evidence.latest.append(step)
+        evidence.steps_to_check -= 1
+        if self._judge is None or evidence.steps_to_check > 0:
             return None
-        is_stuck, confidence = await self._judge.check(turn.task, turn.latest)
-        turn.steps_to_check = steps_until_next_check(confidence)
+        is_stuck, confidence = await self._judge.check(evidence.task, evidence.latest)
+        evidence.steps_to_check = steps_until_next_check(confidence)
         return "taken many steps without making progress" if is_stuck else None
 
 
@@ -85,7 +84,7 @@ class _Watched:
 
     model: Model
     agent: Agent
-    turn: _Turn
+    evidence: _Evidence
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         answer, thoughts = ProseWatch(), ProseWatch()
@@ -100,8 +99,8 @@ class _Watched:
                 if repeats:
                     break
         if repeats:
-            self.turn.halt_if_nudged(_PROSE)
-            self.turn.was_cut = True
+            self.evidence.halt_if_nudged(_PROSE)
+            self.evidence.was_cut = True
             if not has_answered:  # an empty reply is retried within the step
-                self.turn.nudge(self.agent, _PROSE)
+                self.evidence.nudge(self.agent, _PROSE)
             yield {"candidates": [{"finishReason": "STOP"}]}

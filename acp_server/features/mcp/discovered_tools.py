@@ -11,7 +11,7 @@ from anyio.abc import Process
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.tool import Invocation, Result, Show, Tool, ToolError
+from acp_server.agent.tool import CallContext, Invocation, Result, Tool, ToolError
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.base.markdown import inert
 from acp_server.base.processes import collect, feed, start_process
@@ -107,10 +107,10 @@ class _Call(Invocation):
     def title(self) -> str:
         return self.name
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         return [Verbatim(json.dumps(self.args, indent=2, ensure_ascii=False), "json")]
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         from acp_server.features.mcp.content import result_of
 
         output = await _run(self.line, [self.name], json.dumps(self.args).encode(), self.context, CALL_SECONDS)

@@ -10,7 +10,7 @@ from pydantic import Field
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.prompt import MAX_MENTIONS, attachment, mentioned_names
-from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, Tool, ToolError, define
 from acp_server.base.display import Kind
 from acp_server.features.mcp.content import result_of, shown
 from acp_server.models.wire import Json, Part
@@ -63,7 +63,7 @@ class _List(Invocation):
     def title(self) -> str:
         return "List MCP resources"
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         listed, faults = await _listings(_named(self.servers(), self.params.server))
         lines = [
             f"{server.name}: {_uri(item)} ({item['name']}) {item.get('description', '')}".rstrip()
@@ -83,7 +83,7 @@ class _Read(Invocation):
     def title(self) -> str:
         return " ".join(f"Read {self.params.uri}".split())
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         uri, servers = self.params.uri, _named(self.servers(), self.params.server)
         if len(servers) != 1:  # a URI goes to no server but its own
             listed, _ = await _listings(servers)

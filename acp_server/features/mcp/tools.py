@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from acp_server.agent.tool import Invocation, Result, Show, Tool
+from acp_server.agent.tool import CallContext, Invocation, Result, Tool
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.features.mcp.content import shown, tool_result
 from acp_server.features.mcp.declarations import checked_arguments, declaration, valid_name
@@ -47,17 +47,17 @@ class _Call(Invocation):
     def title(self) -> str:
         return " ".join(f"{self.tool} ({self.server})".split())
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         """The arguments whole, since they are what the user approves."""
         return [Verbatim(json.dumps(self.args, indent=2, ensure_ascii=False), "json")] if self.args else ()
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         running = True
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
             if running:
                 count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
-                show([shown(f"{count}: {message}" if message else count)])
+                context.show([shown(f"{count}: {message}" if message else count)])
 
         try:
             return tool_result(await self.send(self.tool, self.args, report))

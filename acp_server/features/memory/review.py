@@ -1,6 +1,5 @@
 """`/memory inbox`, `accept` and `dismiss`. An accepted proposal is written through the gate, like any edit."""
 
-import dataclasses
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
@@ -60,8 +59,7 @@ class Review:
         except (MisfitError, FileError) as error:
             raise CommandError(f"It does not fit {name} as that is now: {str(error).rstrip('.')}. {_HOW}") from None
         view = await View.knowing(agent.view.workspace, path, text)  # not the model's, which has seen neither text
-        writer = dataclasses.replace(agent, view=view)
-        result = await run_call(writer, WRITE_FILE, {"file_path": str(path), "content": content})
+        result = await run_call(agent, WRITE_FILE, {"file_path": str(path), "content": content}, view=view)
         if result.failed:
             return f"{name} was not changed, and the proposal is still waiting."
         self.inbox.settle(words[0])

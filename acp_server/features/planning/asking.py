@@ -7,7 +7,7 @@ import contextlib
 import json
 from collections.abc import Sequence
 
-from acp_server.agent.tool import Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Result, ToolError, define
 from acp_server.agent.user import NoAnswerError, Option, User, ask
 from acp_server.base.display import Kind, Markdown
 from acp_server.base.markdown import inert
@@ -30,12 +30,12 @@ class AskUser(ConversationCall[QuestionsParams]):
             return as_title(f"You answered: {self._answered}")
         return as_title(f"Ask: {', '.join(each.header or each.question for each in self.params.questions)}")
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         questions = self.params.questions
-        if not self.agent.user.present:
+        if not context.agent.user.present:
             raise ToolError("Denied: there is nobody to ask. Choose for yourself, and say what you assumed.")
-        answers, about_the_rest = await _put(self.agent.user, questions)
-        if self.agent.user.can_fill:  # a form leaves nothing behind, whereas each dialog's card keeps its answer
+        answers, about_the_rest = await _put(context.agent.user, questions)
+        if context.agent.user.can_fill:  # a form leaves nothing behind, whereas each dialog's card keeps its answer
             self._answered = "; ".join(answers.values())
         text = json.dumps({"answers": answers}, ensure_ascii=False)
         shown = [

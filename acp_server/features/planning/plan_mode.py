@@ -13,7 +13,7 @@ from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Command, CommandError, Expansion
 from acp_server.agent.prompt import expand
 from acp_server.agent.resuming import remember_controls
-from acp_server.agent.tool import Params, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Params, Result, ToolError, define
 from acp_server.agent.user import NoAnswerError, Option, ask
 from acp_server.base.display import Block, Card, Kind, Location, Markdown
 from acp_server.base.markdown import code, fenced, inert
@@ -103,15 +103,15 @@ class _Enter(ConversationCall[EnterParams]):
     def title(self) -> str:
         return "Switch to plan mode"
 
-    async def prepare(self) -> Sequence[Block]:
-        if reason := self.agent.controls.barred.get(Mode.PLAN):
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
+        if reason := context.agent.controls.barred.get(Mode.PLAN):
             raise ToolError(reason)
         return [Markdown(inert(self.params.reason))] if self.params.reason.strip() else []
 
-    async def run(self, show: Show) -> Result:
-        before = self.agent.controls.mode
+    async def run(self, context: CallContext) -> Result:
+        before = context.agent.controls.mode
         try:
-            _switch(self.agent, Mode.PLAN)
+            _switch(context.agent, Mode.PLAN)
         except ConfigError as error:
             raise ToolError(str(error)) from None
         if before is not Mode.PLAN:
@@ -136,27 +136,27 @@ class _Exit(ConversationCall[ExitParams]):
     def locations(self) -> Sequence[Location]:
         return [Location(self._path)]
 
-    async def prepare(self) -> Sequence[Block]:
-        if self.agent.controls.mode is not Mode.PLAN:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
+        if context.agent.controls.mode is not Mode.PLAN:
             raise ToolError("The session is not in plan mode.")
         if not self._plan_mode.places.is_plan(self._path):
             raise ToolError(f"The plan must be a Markdown file in {self._folder}. Write it there first.")
         self._text = await self._read()
         return ()
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         plan = [Markdown(readable(self._text))]
-        if not self.agent.user.present:
-            return Result(self._go_on_alone(), plan)
+        if not context.agent.user.present:
+            return Result(self._go_on_alone(context.agent), plan)
         approvals = _APPROVALS | (_BACK_TO_SANDBOXED if self._plan_mode.left_by_model is Mode.SANDBOXED else {})
-        offered = [option for option, mode in approvals.items() if mode not in self.agent.controls.barred]
-        chosen = await ask(self.agent.user, "Carry out this plan?", plan, [*offered, _FEEDBACK])
+        offered = [option for option, mode in approvals.items() if mode not in context.agent.controls.barred]
+        chosen = await ask(context.agent.user, "Carry out this plan?", plan, [*offered, _FEEDBACK])
         if chosen is None:
             return Result(f"{_NOT_APPROVED} Wait for their next message.", plan)
         if chosen == _FEEDBACK:
-            return await self._take_feedback(plan)
+            return await self._take_feedback(context.agent, plan)
         approved = await self._read()  # the user can edit the file while the dialog is open
-        _switch(self.agent, mode := approvals[chosen])
+        _switch(context.agent, mode := approvals[chosen])
         text = f"The user approved the plan in {self._path}. The mode is now {LABELS[mode][0]}. Carry it out."
         altered = "" if approved == self._text else f"\nThey edited it first. Follow their version:\n{approved}"
         return Result(text + altered, [Markdown(readable(approved))])
@@ -172,19 +172,19 @@ class _Exit(ConversationCall[ExitParams]):
             raise ToolError(f"The plan is over the limit of {MAX_PLAN_CHARACTERS:,} characters. Shorten it.")
         return text
 
-    def _go_on_alone(self) -> str:
+    def _go_on_alone(self, agent: Agent) -> str:
         """The model may undo its own switch, but never one that the user made."""
         mode, self._plan_mode.left_by_model = self._plan_mode.left_by_model, None
-        if mode is None or mode in self.agent.controls.barred:
+        if mode is None or mode in agent.controls.barred:
             return "Nobody is here to approve the plan, so plan mode stays on. Give the plan as your answer."
-        _switch(self.agent, mode)
+        _switch(agent, mode)
         return f"Nobody is here to review the plan. The mode is {LABELS[mode][0]} again. Carry it out."
 
-    async def _take_feedback(self, plan: Sequence[Block]) -> Result:
+    async def _take_feedback(self, agent: Agent, plan: Sequence[Block]) -> Result:
         values = None
-        if self.agent.user.can_fill:
+        if agent.user.can_fill:
             with contextlib.suppress(NoAnswerError):
-                values = await self.agent.user.fill("What should change in the plan?", _FEEDBACK_FORM)
+                values = await agent.user.fill("What should change in the plan?", _FEEDBACK_FORM)
         if not (feedback := str((values or {}).get("feedback") or "").strip()):
             return Result(f"{_NOT_APPROVED} Ask in your reply what should change, and end your turn.", plan)
         text = f"{_NOT_APPROVED} Revise it and present it again. Their feedback:\n{feedback}"

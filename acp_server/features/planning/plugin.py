@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import PlanChanged
-from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.tool import Tool
 from acp_server.config.settings import Settings
 from acp_server.conversations.entries import Entry, Rewound
 from acp_server.conversations.plans import Planned, Tracked, plan_in
 from acp_server.features.planning.asking import ASK_USER
-from acp_server.features.planning.call import ConversationCall
 from acp_server.features.planning.plan_mode import PlanMode
 from acp_server.features.planning.todos import UPDATE_TOPIC, WRITE_TODOS
 from acp_server.policy.modes import Mode
@@ -18,11 +17,9 @@ from acp_server.policy.places import Places
 
 
 class Planning(Plugin):
-    """Goes after any plug-in that rewrites arguments, since that makes a new invocation."""
-
     def __init__(self, settings: Callable[[], Settings], places: Places) -> None:
         self._settings, self._places, self._plan_mode = settings, places, PlanMode(places)
-        self._main: Agent | None = None
+        self._is_listening = False
         self._refused_directory: str | None = None
 
     def tools(self) -> Sequence[Tool]:
@@ -41,8 +38,8 @@ class Planning(Plugin):
         return [self._plan_mode.command]
 
     async def before_prompt(self, agent: Agent) -> None:
-        if self._main is None:
-            self._main = agent
+        if not self._is_listening:
+            self._is_listening = True
             agent.conversation.listeners.append(lambda entry: _show_plan(agent, entry))
 
     async def before_step(self, agent: Agent) -> None:
@@ -55,10 +52,6 @@ class Planning(Plugin):
                 "`general.plan.directory` must be a folder inside the project, and not one that holds settings. "
                 f"Until it is, plans go in {self._places.plans}."
             )
-
-    async def before_call(self, agent: Agent, call: Call) -> None:
-        if isinstance(call.invocation, ConversationCall):
-            call.invocation.agent, call.invocation.log = agent, (self._main or agent).conversation
 
 
 def _show_plan(agent: Agent, entry: Entry) -> None:

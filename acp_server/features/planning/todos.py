@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from acp_server.agent.tool import Params, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Params, Result, ToolError, define
 from acp_server.base.display import Kind, Markdown
 from acp_server.base.markdown import inert
 from acp_server.conversations.conversation import as_title
@@ -34,13 +34,13 @@ class WriteTodos(ConversationCall[TodosParams]):
     def title(self) -> str:
         return "Update the plan" if self.params.todos else "Clear the plan"
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         steps = [Step(" ".join(todo.description.split()), todo.status) for todo in self.params.todos]
         if len(steps) > MAX_TODOS:
             raise ToolError(f"The list has {len(steps)} steps, over the limit of {MAX_TODOS}. Join some of them.")
         if (begun := sum(step.status == "in_progress" for step in steps)) > 1:
             raise ToolError(f"Only one step can be in_progress, not {begun}. Send the list again.")
-        self.log.append(Planned(steps))
+        context.agent.main.conversation.append(Planned(steps))
         done = sum(step.status == "completed" for step in steps)
         return Result(f"The user sees the list: {done} of {len(steps)} done." if steps else "The list is cleared.")
 
@@ -50,11 +50,11 @@ class UpdateTopic(ConversationCall[TopicParams]):
     def title(self) -> str:
         return as_title(f"Topic: {self.params.title.strip() or self.params.strategic_intent or self.params.summary}")
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         notes = [note for note in (self.params.summary, self.params.strategic_intent) if note.strip()]
         if not (notes or self.params.title.strip()):
             raise ToolError("Give a title.")
-        self.agent.set_title(self.params.title)
+        context.agent.set_title(self.params.title)
         return Result("Noted.", [Markdown(inert(note)) for note in notes])
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from acp_server.agent.tool import P, Params, Result, Show, Tool, define
+from acp_server.agent.tool import CallContext, P, Params, Result, Tool, define
 from acp_server.base.display import Kind, Verbatim
 from acp_server.conversations.plans import Task, TaskKind, TaskStatus, Tracked, tasks_in
 from acp_server.features.planning import graph
@@ -111,12 +111,12 @@ class _TrackerCall(ConversationCall[P]):
     def title(self) -> str:
         return self._title
 
-    async def run(self, show: Show) -> Result:
-        tasks = tasks_in(entry for _, entry in self.log.line())
+    async def run(self, context: CallContext) -> Result:
+        tasks = tasks_in(entry for _, entry in context.agent.main.conversation.line())
         outcome = self._act(self.params, tasks)
         if isinstance(outcome, Task):
             graph.check(tasks, outcome)
-            self.log.append(Tracked(outcome))
+            context.agent.main.conversation.append(Tracked(outcome))
             outcome = graph.summary(outcome)
         return Result(outcome, [Verbatim(outcome)])
 

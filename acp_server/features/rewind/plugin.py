@@ -15,7 +15,7 @@ from acp_server.conversations.checkpoints import Relocated, RewindStarted
 from acp_server.features.files.delete import Delete
 from acp_server.features.rewind.background import Background, StartSoon
 from acp_server.features.rewind.journal import Checkpoints
-from acp_server.features.shell.command_tool import RunCommand
+from acp_server.features.shell.command_tool import CommandResult, RunCommand
 from acp_server.policy.modes import Mode
 
 _TURNED_OFF = "`general.checkpointing.enabled` is off."
@@ -87,9 +87,9 @@ class Rewind(Plugin):
             self._checkpoints.prepare(folders)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        run = call.invocation
-        if isinstance(run, RunCommand) and run.job and await self._checkpoints.covers(run.command.line):
-            self._checkpoints.commands.follow(run.job, run.command.line, run.command.cwd)
+        run, job = call.invocation, call.own_result.job if isinstance(call.own_result, CommandResult) else None
+        if isinstance(run, RunCommand) and job and await self._checkpoints.covers(run.command.line):
+            self._checkpoints.commands.follow(job, run.command.line, run.command.cwd)
         return result
 
     async def close(self) -> None:

@@ -4,7 +4,6 @@ import dataclasses
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
@@ -27,11 +26,17 @@ _EARLIER_MESSAGES = 4
 
 
 @dataclass
-class _Turn:
+class _Routing:
+    """Of one turn."""
+
     unrated: Json | None = None  # what a classifier would be shown, until it has been
     complexity: int | None = None
     route: Route | None = None
     failed: dict[str, Trouble] = field(default_factory=dict)  # not asked again this turn, however long that lasts
+
+
+class _Latest:
+    route: Route | None = None  # of an agent's last request, in whichever turn
 
 
 class Router(Plugin):
@@ -49,8 +54,6 @@ class Router(Plugin):
         self._clear_step = clear_step
         self._availability, self._classifiers = availability, classifiers
         self._hide, self._plans_with_pro, self._announces = hide, plans_with_pro, announces
-        self._turns: WeakKeyDictionary[Agent, _Turn] = WeakKeyDictionary()
-        self._routes: WeakKeyDictionary[Agent, Route] = WeakKeyDictionary()
         self._told: set[str] = set()
 
     def commands(self) -> Sequence[Command]:
@@ -58,22 +61,22 @@ class Router(Plugin):
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         is_rated = agent.name is None and _is_auto(agent)
-        self._turns[agent] = _Turn(self._account(agent, prompt) if is_rated else None)
+        agent.turn.state[_Routing].unrated = self._account(agent, prompt) if is_rated else None
         return prompt
 
     async def before_request(self, agent: Agent, request: Request) -> Request:
         await self._cleared_route(agent)  # first, since a classifier is shown the prompt
-        turn, began = self._turns[agent], time.monotonic()
+        turn, began = agent.turn.state[_Routing], time.monotonic()
         if turn.unrated and _is_auto(agent) and not self._is_planning(agent):
             account, turn.unrated = as_json(turn.unrated), None
             turn.complexity = await first_score(self._classifiers(), account)
         now = await self._cleared_route(agent)
         self._availability.forget(now.model)  # if it is the last resort, it gets a fresh start
-        if self._announces and is_news(now, self._routes.get(agent)) and (agent.name is None or now.trouble):
+        if self._announces and is_news(now, agent.state[_Latest].route) and (agent.name is None or now.trouble):
             agent.notice(now.explain())
         if now != turn.route:
             agent.report(Routed(now, time.monotonic() - began))
-        self._routes[agent] = turn.route = now
+        agent.state[_Latest].route = turn.route = now
         return self._configured(agent, request, now)
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
@@ -81,7 +84,7 @@ class Router(Plugin):
         if trouble is None or agent.controls.available_models.own_for(request.model):  # these have no stand-in
             return False
         self._availability.note(request.model, trouble, error.wait)
-        self._turns[agent].failed[request.model] = trouble
+        agent.turn.state[_Routing].failed[request.model] = trouble
         return self._route(agent).model not in self._troubles(agent)
 
     def _configured(self, agent: Agent, request: Request, now: Route) -> Request:
@@ -120,13 +123,13 @@ class Router(Plugin):
         if own := available_models.own_for(choice):
             was_chosen = own.id == choice or own == available_models.chosen_own()
             return Route(own.id, own.id, Why.CHOSEN if was_chosen else Why.NO_GEMINI)
-        planning, complexity = self._is_planning(agent), self._turns[agent].complexity
+        planning, complexity = self._is_planning(agent), agent.turn.state[_Routing].complexity
         return route(
             choice, planning=planning, complexity=complexity, troubles=self._troubles(agent), redirect=redirect
         )
 
     def _troubles(self, agent: Agent) -> dict[str, Trouble]:
-        return self._availability.troubles() | self._turns[agent].failed
+        return self._availability.troubles() | agent.turn.state[_Routing].failed
 
     def _is_planning(self, agent: Agent) -> bool:
         return agent.controls.mode is Mode.PLAN and self._plans_with_pro()
@@ -159,7 +162,7 @@ class Router(Plugin):
 
     def _overview(self, agent: Agent) -> str:
         facts = [f"The model is {_named(agent.controls.model, _meant(agent))}."]
-        if last := self._routes.get(agent):
+        if last := agent.state[_Latest].route:
             facts.append(f"The last request went to {code(last.model)}.")
         facts += [f"{code(model)} {trouble.words}." for model, trouble in self._availability.troubles().items()]
         choices = table(

@@ -11,9 +11,10 @@ import anyio
 import anyio.to_thread
 from pydantic import Field
 
-from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, Show, Tool, ToolError, define
 from acp_server.base.display import Block, Kind, Markdown, Terminal, Verbatim
 from acp_server.base.terminal_text import one_line, visible
+from acp_server.base.values import value_type
 from acp_server.features.shell.command import Command, Hidden
 from acp_server.features.shell.confining.defaults import is_within, real_paths
 from acp_server.features.shell.confining.grants import Grants
@@ -56,6 +57,12 @@ class CommandParams(Params):
     )
 
 
+@value_type
+class CommandResult(Result):
+    rewrites: Sequence[Rewrite] = ()  # the command's changes to files with unsaved text, still to be written
+    job: Process | None = None  # the background job that it started
+
+
 class RunCommand(Invocation):
     def __init__(self, shell: Shell, params: CommandParams, view: View) -> None:
         _check_line(params.command)
@@ -68,10 +75,6 @@ class RunCommand(Invocation):
         self._route = Route()
         #: Known once it is planned.
         self.saving = Saving(self._workspace, self._route, _to_nobody)
-        #: The command's changes to files with unsaved text. They are still to be written.
-        self.rewrites: Sequence[Rewrite] = ()
-        #: The background job that it started.
-        self.job: Process | None = None
 
     @property
     def may_write(self) -> Sequence[Path]:
@@ -146,7 +149,7 @@ class RunCommand(Invocation):
         self._needs = asked - lasting - Grants(network=options.network and not strict)
         return self._needs
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         if self._needs is None:
             await self.plan(Grants(), strict=False)
         command = self.command
@@ -160,9 +163,9 @@ class RunCommand(Invocation):
             lines.append(visible(command.line))
         return [Verbatim("\n".join(lines), _LANGUAGE)] if lines else []
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         shell, workspace, command = self._shell, self._workspace, self.command
-        if self.was_approved:
+        if context.was_approved:
             command = replace(command, hidden=Hidden())
         await self.saving.carry_out()
         may_build = self._route.saves and not command.git_line.only_git
@@ -172,8 +175,8 @@ class RunCommand(Invocation):
             wanted = {path: file for path, file in files.items() if self._route.is_by_overlay(path)}
             async with shell.overlays.of(wanted) as overlay:
                 command = replace(command, overlays=overlay.mounts)
-                job = await (self._start_job if command.is_background else self._run_to_the_end)(command, show)
-                notes = await self._take_changes(overlay, job.process)
+                job = await (self._start_job if command.is_background else self._run_to_the_end)(command, context.show)
+                rewrites, notes = await self._take_changes(overlay, job.process)
         missed = overlay.misses(files)
         only_in_editor = {path for path in missed if files[path].saved is None}
         lists = {
@@ -184,20 +187,18 @@ class RunCommand(Invocation):
         }
         notes += [f"{words}: {workspace.display_all(paths)}" for words, paths in lists.items() if paths]
         notes += explain_hidden(command.hidden, workspace)
-        return self._result(job.process, [*notes, *self.saving.notes, *await shell.explain(job)])
+        return self._result(job.process, [*notes, *self.saving.notes, *await shell.explain(job)], rewrites)
 
-    async def _take_changes(self, overlay: Overlay, process: Process) -> list[str]:
+    async def _take_changes(self, overlay: Overlay, process: Process) -> tuple[Sequence[Rewrite], list[str]]:
         if not overlay.copies:
-            return []
+            return [], []
         rewrites, notes = await anyio.to_thread.run_sync(overlay.outcome, self._workspace)
         if process.ending and process.ending.ran_its_course:
-            self.rewrites = rewrites
-            return notes
+            return rewrites, notes
         names = (self._workspace.display(rewrite.path) for rewrite in rewrites)
-        return notes + [f"The command's change to {name} may be half done, so it was not kept." for name in names]
+        return [], notes + [f"The command's change to {name} may be half done, so it was not kept." for name in names]
 
-    @staticmethod
-    def _result(process: Process, notes: Sequence[str]) -> Result:
+    def _result(self, process: Process, notes: Sequence[str], rewrites: Sequence[Rewrite]) -> Result:
         output, ending = process.output.text(), process.ending
         status = str(ending or f"Running in the background, with pid {process.pid}.")
         lines = [f"Output:\n{output}" if output else "No output.", status]
@@ -214,7 +215,8 @@ class RunCommand(Invocation):
             blocks.append(Markdown(status))
         failed = bool(ending and not ending.succeeded)
         printed = "\n".join(filter(None, [output, status])) if failed else output
-        return Result("\n".join(lines), blocks, failed=failed, output=printed)
+        job = process if self.command.is_background else None
+        return CommandResult("\n".join(lines), blocks, failed=failed, output=printed, rewrites=rewrites, job=job)
 
     async def _run_to_the_end(self, command: Command, show: Show) -> Job:
         async with self._shell.running(command) as job, anyio.create_task_group() as display:
@@ -228,7 +230,6 @@ class RunCommand(Invocation):
 
     async def _start_job(self, command: Command, show: Show) -> Job:
         job = await self._shell.start_job(command)
-        self.job = job.process
         if job.process.terminal is not None:
             show([Terminal(job.process.terminal)])
         try:

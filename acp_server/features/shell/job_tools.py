@@ -4,7 +4,7 @@ import dataclasses
 
 from pydantic import Field
 
-from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, Tool, ToolError, define
 from acp_server.base.display import Kind, Verbatim
 from acp_server.base.markdown import fenced
 from acp_server.base.terminal_text import one_line
@@ -38,7 +38,7 @@ class ListJobs(Invocation):
     def title(self) -> str:
         return "List background jobs"
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         return _plain(_listing(self._shell) or _NO_JOBS)
 
 
@@ -50,7 +50,7 @@ class ReadJob(Invocation):
     def title(self) -> str:
         return f"Read the output of job {self._params.pid}"
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         process = _find(self._shell, self._params.pid)
         await process.wait(min(self._params.delay_ms, MAX_DELAY_MS) / 1000)
         report, notes = _report(process, self._params.lines), await self._shell.explain(self._shell.jobs[process.pid])
@@ -66,7 +66,7 @@ class StopJob(Invocation):
         job = self._shell.jobs.get(self._pid)
         return f"Stop job {self._pid}" + (f": {one_line(job.command.line)}" if job else "")
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         process = _find(self._shell, self._pid)
         await process.stop("Stopped on request.")
         await process.wait()

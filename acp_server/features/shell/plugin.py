@@ -10,7 +10,7 @@ from acp_server.agent.plugin import Answer, Call, Command, CommandError, Halt, P
 from acp_server.agent.tool import Result, Tool
 from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
-from acp_server.features.shell.command_tool import RunCommand, command_tool
+from acp_server.features.shell.command_tool import CommandResult, RunCommand, command_tool
 from acp_server.features.shell.confining.grants import Grants, LastingGrants
 from acp_server.features.shell.confining.hiding import ReadRules
 from acp_server.features.shell.job_tools import describe_jobs, job_tools
@@ -88,9 +88,9 @@ class ShellPlugin(Plugin):
             await _offer_to_save(agent, call, call.invocation.saving)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if not isinstance(call.invocation, RunCommand):
+        if not isinstance(call.own_result, CommandResult):
             return result
-        rewrites, outcomes = call.invocation.rewrites, []
+        rewrites, outcomes = call.own_result.rewrites, []
         try:
             for rewrite in rewrites:
                 outcomes.append(await _write_back(agent, rewrite))
@@ -182,7 +182,7 @@ async def _write_back(agent: Agent, rewrite: Rewrite) -> str:
     """The command gets a view of its own, whose base is the text that it was shown. Typing since then is merged."""
     view = await View.knowing(agent.view.workspace, rewrite.path, rewrite.before)
     args = {"file_path": str(rewrite.path), "content": rewrite.after}
-    edit = await run_call(dataclasses.replace(agent, view=view), WRITE_FILE, args)
+    edit = await run_call(agent, WRITE_FILE, args, view=view)
     name = view.workspace.display(rewrite.path)
     if edit.failed:
         return f"The command's change to {name}, which has unsaved text, was not kept. {edit.text}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from acp_server.agent.tool import Invocation, Result, Show, Tool, ToolError
+from acp_server.agent.tool import CallContext, Invocation, Result, Tool, ToolError
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.config.files import ConfigError
 from acp_server.config.front_matter import read_document
@@ -56,14 +56,14 @@ class _Activation(Invocation):
     def title(self) -> str:
         return f"Use the skill {self._skill.name}"
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         folder = os.path.realpath(self._skill.file.parent)
         return [Verbatim(f"{self._skill.description}\n\nThe agent may then read {folder}")]
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         text = await anyio.to_thread.run_sync(self._text)
         self._open_up(self._skill.file.parent)
-        return Result(text, await self.prepare())
+        return Result(text, await self.prepare(context))
 
     def _text(self) -> str:
         skill = self._skill

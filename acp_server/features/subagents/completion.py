@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt, Plugin
-from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, Tool, define
 from acp_server.base.display import Kind
 from acp_server.features.subagents.definition import Definition
 from acp_server.features.subagents.registry import prompt_text
@@ -57,6 +57,6 @@ class _Complete(Invocation):
     def __init__(self, completion: CompletionPlugin, outcome: _Outcome) -> None:
         self._completion, self._outcome = completion, outcome
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         self._completion.report = "\n\n".join(filter(None, [self._completion.report, self._outcome.result]))
         return Result("Reported.")

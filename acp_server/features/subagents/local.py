@@ -82,6 +82,7 @@ def _subagent(task: Task, own: Sequence[Plugin]) -> Agent:
         user=task.progress,
         plugins=[*caller.plugins, *own],
         name=definition.name,
+        caller=caller,
         role=definition.role,
         is_granted=is_granted,
         sampling={} if definition.temperature is None else {"temperature": definition.temperature},

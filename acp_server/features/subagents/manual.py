@@ -7,7 +7,7 @@ from pydantic import Field
 
 import acp_server
 from acp_server.agent.plugin import Toolbox
-from acp_server.agent.tool import Invocation, Params, Result, Show, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, ToolError, define
 from acp_server.base.display import Kind
 from acp_server.features.subagents.local import run_local
 from acp_server.features.subagents.runner import Report, Task
@@ -38,7 +38,7 @@ class _ReadPage(Invocation):
     def title(self) -> str:
         return f"Read the manual on {self._name}" if self._name else "List the manual's pages"
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         pages = _pages()
         if not self._name:
             return Result("\n".join(map(_outline, pages.values())))

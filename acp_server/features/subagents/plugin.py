@@ -10,7 +10,7 @@ from pydantic import StringConstraints
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
-from acp_server.agent.tool import Invocation, Params, Result, Show, Tool, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Result, Tool, ToolError, define
 from acp_server.base.display import Block, Kind, Markdown, Verbatim
 from acp_server.base.markdown import inert
 from acp_server.conversations.conversation import as_title
@@ -33,6 +33,9 @@ class _Delegation(Params):
     prompt: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
+_Delegate = Callable[[Agent, _Delegation, _ShowStep], Awaitable[Result]]
+
+
 class Subagents(Plugin):
     variable = "SubAgents"
 
@@ -41,7 +44,6 @@ class Subagents(Plugin):
         self._cards: dict[str, RemoteCard] = {}
         tool = define(INVOKE_AGENT, Kind.THINK, _Delegation, lambda params, view: _Invoke(params, self._delegate))
         self._tool = dataclasses.replace(tool, concurrent=True)
-        self._caller: Agent | None = None
         self._told: Sequence[str] = ()
 
     def tools(self) -> Sequence[Tool]:
@@ -54,7 +56,6 @@ class Subagents(Plugin):
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         if agent.name or not self._registry.is_on:
             return prompt
-        self._caller = agent
         self._registry.refresh()
         told, self._told = self._told, self._registry.problems
         for problem in self._told:
@@ -113,12 +114,11 @@ class Subagents(Plugin):
 
         return Consent(self._registry.configuration)
 
-    async def _delegate(self, params: _Delegation, show: _ShowStep) -> Result:
+    async def _delegate(self, caller: Agent, params: _Delegation, show: _ShowStep) -> Result:
         from acp_server.features.subagents.progress import Progress
         from acp_server.features.subagents.runner import Task
 
-        caller, name = self._caller, params.agent_name
-        assert caller, "before_turn comes first"
+        name = params.agent_name
         offered = self._offered(caller)
         if name not in offered:  # by its exact name only, which is what the policy judged
             raise ToolError(f"There is no agent {name[:100]!r} to use. There are: {', '.join(offered) or 'none'}.")
@@ -143,7 +143,7 @@ class Subagents(Plugin):
 
 
 class _Invoke(Invocation):
-    def __init__(self, params: _Delegation, delegate: Callable[[_Delegation, _ShowStep], Awaitable[Result]]) -> None:
+    def __init__(self, params: _Delegation, delegate: _Delegate) -> None:
         self._params, self._delegate = params, delegate
         self._step = ""
 
@@ -152,15 +152,15 @@ class _Invoke(Invocation):
         name = self._params.agent_name
         return as_title(f"{name} is working: {self._step}" if self._step else f"Ask {name}: {self._params.prompt}")
 
-    async def prepare(self) -> Sequence[Verbatim]:
+    async def prepare(self, context: CallContext) -> Sequence[Verbatim]:
         return [Verbatim(self._params.prompt)]
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         def show_step(step: str, blocks: Sequence[Block]) -> None:
             self._step = step
-            show(blocks)
+            context.show(blocks)
 
         try:
-            return await self._delegate(self._params, show_step)
+            return await self._delegate(context.agent.main, self._params, show_step)
         finally:
             self._step = ""

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import anyio
 import httpx2
 
-from acp_server.agent.tool import Invocation, Result, Show, ToolError
+from acp_server.agent.tool import CallContext, Invocation, Result, ToolError
 from acp_server.base.display import Block, Markdown, Verbatim
 from acp_server.features.web.declarations import Web
 from acp_server.features.web.download import download
@@ -41,14 +41,14 @@ class Fetch(Invocation):
         more = len(self._urls) - 1
         return f"Fetch {self._urls[0]}" + (f" and {more} more" if more else "")
 
-    async def prepare(self) -> Sequence[Block]:
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
         refusals = {url: plain_refusal(url, self._web) for url in self._urls}
         if all(refusals.values()):
             raise ToolError("\n".join(f"Could not fetch {url}. {refusal}" for url, refusal in refusals.items()))
         urls, prompt = "\n".join(map(str, self._urls)), self._web.hide(self._prompt).strip()
         return [Verbatim(urls if prompt == urls else f"{urls}\n\n{prompt}")]
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         await self._for_each(self._urls, self._check)
         answer = await self._ask_gemini()
         await self._for_each(list(self._routes), self._fetch)

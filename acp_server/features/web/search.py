@@ -1,6 +1,6 @@
 """`google_web_search`: one grounded request, with a mark after each claim that a source supports."""
 
-from acp_server.agent.tool import Invocation, Result, Show, ToolError
+from acp_server.agent.tool import CallContext, Invocation, Result, ToolError
 from acp_server.base.display import Markdown
 from acp_server.features.web.declarations import Web
 from acp_server.features.web.grounded import ask_grounded
@@ -19,7 +19,7 @@ class Search(Invocation):
     def title(self) -> str:
         return f"Search the web for {one_line(self._query)}{self._tally}"
 
-    async def run(self, show: Show) -> Result:
+    async def run(self, context: CallContext) -> Result:
         try:
             found = await ask_grounded(self._web, self._query, "googleSearch", "web_search")
         except ModelError as error:

@@ -14,6 +14,7 @@ from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.seen import Seen
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
+from tests.support.inprocess import bare_context
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 CODE = "def f():\n    a = 1\n    b = 2\n    c = 3\n    return a\n"
@@ -33,8 +34,8 @@ class Folder:
 
     async def call(self, tool, **args):
         invocation = tool.invoke(args, self.view)
-        await invocation.prepare()
-        result = await invocation.run(lambda blocks: None)
+        await invocation.prepare(bare_context())
+        result = await invocation.run(bare_context())
         self.seen.show(result.seen)
         self.seen.confirm()
         return result
@@ -163,11 +164,11 @@ async def test_an_edit_shows_its_diff_and_line_before_it_changes_anything(folder
     invocation = REPLACE.invoke({"file_path": "a.py", "old_string": "2", "new_string": "5"}, folder.view)
     diff = Diff(path, CODE, CODE.replace("2", "5"))
 
-    assert await invocation.prepare() == [diff]
+    assert await invocation.prepare(bare_context()) == [diff]
     assert (invocation.title, invocation.locations) == ("Edit a.py", [Location(path, 3)])
     assert path.read_text() == CODE
 
-    assert (await invocation.run(lambda blocks: None)).blocks == [diff]
+    assert (await invocation.run(bare_context())).blocks == [diff]
     assert path.read_text() == diff.new
 
 
@@ -237,7 +238,7 @@ async def test_read_many_takes_names_folders_and_globs(folder):
 async def test_read_many_tells_the_policy_of_every_file(folder):
     inside, outside = folder.put("a.py"), folder.put("../far/b.py")
     invocation = READ_MANY_FILES.invoke({"include": ["*.py", "../far/*"]}, folder.view)
-    await invocation.prepare()
+    await invocation.prepare(bare_context())
     assert {inside, outside} <= set(invocation.paths)
 
 

@@ -19,7 +19,7 @@ from acp_server.workspace.workspace import Workspace
 from tests.support.buffers import Buffers
 from tests.support.desk import Files
 from tests.support.gemini import read, say, shell
-from tests.support.inprocess import Chat
+from tests.support.inprocess import Chat, bare_context
 from tests.support.manners import HOLDING
 from tests.support.project import Project
 from tests.support.requirements import requires
@@ -80,8 +80,8 @@ class Session:
 
     async def call(self, name, **args):
         invocation = self.invoke(name, **args)
-        await invocation.prepare()
-        return await invocation.run(self.shown.append)
+        await invocation.prepare(bare_context())
+        return await invocation.run(bare_context(self.shown.append))
 
     async def run(self, command, **args):
         return await self.call("run_shell_command", command=command, **args)

@@ -6,6 +6,7 @@ import pytest
 from acp_server.agent.tool import ToolError
 from acp_server.features.shell.job_tools import describe_jobs
 from tests.features.shell.conftest import both_ways_at_once
+from tests.support.inprocess import bare_context
 from tests.support.waiting import until
 
 
@@ -65,9 +66,9 @@ async def test_closing_the_session_ends_its_jobs(session, family):
 async def test_a_job_that_is_cancelled_as_it_starts_does_not_run_on(open_session):
     session = await open_session(terminal=True)
     job = session.invoke("run_shell_command", command="sleep 60", is_background=True)
-    await job.prepare()
+    await job.prepare(bare_context())
 
     with anyio.CancelScope() as turn:
-        await job.run(lambda terminal: turn.cancel())
+        await job.run(bare_context(lambda terminal: turn.cancel()))
 
     await until(lambda: "Cancelled" in describe_jobs(session.shell))

@@ -13,6 +13,7 @@ from acp_server.base.display import Terminal, Verbatim
 from acp_server.features.shell.command_tool import MAX_COMMAND_BYTES
 from acp_server.features.shell.options import ShellOptions
 from tests.features.shell.conftest import both_ways_at_once
+from tests.support.inprocess import bare_context
 from tests.support.waiting import until
 
 
@@ -117,7 +118,7 @@ async def test_the_dialog_shows_all_of_the_command_and_hides_nothing(open_sessio
     invocation = session.invoke("run_shell_command", command=command, description="Tidy\nup", dir_path="src")
 
     shown = f"# Tidy ¶ up\n# In src\necho {'x' * 5000}\nrm a #\\r\\u202eecho safe"
-    assert await invocation.prepare() == [Verbatim(shown, "bash")]
+    assert await invocation.prepare(bare_context()) == [Verbatim(shown, "bash")]
     assert invocation.title.endswith("…")
     assert invocation.paths == [session.project.path("src")]
 

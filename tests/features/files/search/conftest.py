@@ -7,6 +7,7 @@ from acp_server.workspace.ports import EditorError
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 from tests.support.buffers import Buffers, NotFoundError, UnreadableError
+from tests.support.inprocess import bare_context
 from tests.support.manners import HOLDING
 from tests.support.requirements import requires
 
@@ -44,7 +45,7 @@ class Desk:
             self.workspace.suspect(self.root / name)
 
     async def call(self, tool, **args):
-        result = await tool.invoke(args, View(self.workspace)).run(lambda blocks: None)
+        result = await tool.invoke(args, View(self.workspace)).run(bare_context())
         return result.text.split("\n")
 
     async def grep(self, pattern, **args):
