@@ -61,6 +61,7 @@ class Panel:
     def announce(self) -> None:
         """Call once the editor has the session's id: it drops any update before that."""
         self._announced = True
+        self.session.start()
         self.emit(CommandsChanged())
         conversation = self.session.agent.conversation
         if conversation.title:

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING
 from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Controls
-from acp_server.agent.plugin import Plugin
-from acp_server.agent.user import User
-from acp_server.app.settings import connect
 from acp_server.config.configuration import Configuration
+from acp_server.config.env_files import project_env_paths, read_first
 from acp_server.config.layers import Value
-from acp_server.features.routing.picker import ModelPicker
-from acp_server.models.access import NoAccessError
+from acp_server.models.access import NoAccessError, method_named_by
+from acp_server.models.availability import Availability
 from acp_server.models.available import AvailableModels, own_models
 from acp_server.models.choices import UserChoices
 from acp_server.models.destinations import Destinations, Log
@@ -65,6 +63,7 @@ class Models:
         # An application's key in the project's plain `.env` does not replace the user's.
         self._endpoints = OwnEndpoints(ChainMap[str, str](configuration.command_env, configuration.env))  # type: ignore[arg-type]
         self._gemini: Gemini | None = None
+        self.availability = Availability()
         self.available_models = controls.available_models = AvailableModels(
             lambda: own_models(configuration.settings),
             lambda: self.line.has_access,
@@ -96,16 +95,11 @@ class Models:
     async def connect(self, *, can_ask: bool) -> None:
         """Raises `NoAccessError` if there is no model at all."""
         try:
-            self._gemini = await connect(self.line, self._configuration, can_ask=can_ask)
+            self._gemini = await _connect(self.line, self._configuration, can_ask=can_ask)
         except NoAccessError:
             if not self.available_models.own():
                 raise
         await self._check_users_access()
-
-    def plugin(self, user: User) -> Plugin:
-        follower = ModelPicker(self.available_models, self.check_access, user)
-        self._configuration.on_change(follower.show_changes)
-        return follower
 
     def warm_up(self, tasks: TaskGroup) -> None:
         """Only the libraries that the first prompt will need."""
@@ -124,6 +118,19 @@ class Models:
         if not own:
             return self.line.describe()
         return f"{self.line.describe()}, and your own models at {own}" if self.line.has_access else f"only {own}"
+
+
+async def _connect(line: GeminiConnection, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
+    """None if access waits in the `.env` of a folder that the user has yet to be asked about."""
+    try:
+        return await line.connect()
+    except NoAccessError as error:
+        waiting = None if configuration.trusted else read_first(project_env_paths(configuration.root))
+        if not (waiting and method_named_by(waiting.variables)):
+            raise
+        if can_ask and not configuration.snapshot.trust.fixed:
+            return None
+        raise NoAccessError(f"{error} {waiting.path} is not read, since the folder is not trusted.") from None
 
 
 def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:

@@ -14,6 +14,7 @@ from acp_server.base.display import Card, Kind, Markdown
 from acp_server.base.errors import ExplainedError
 from acp_server.config.paths import real_path
 from acp_server.conversations.checkpoints import BuffersLeft, FileChanged
+from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import CallFinished, Controlled, Entry, Prompted, Replied
 from acp_server.conversations.history import INTERRUPTED, calls_in
 from acp_server.models.catalog import model_choice
@@ -27,20 +28,24 @@ from acp_server.workspace.workspace import MAX_SUSPECTS
 _RECALLED_COMMANDS = 50  # the latest; each word of one is looked for on the disk
 
 
-def close_interrupted_calls(agent: Agent) -> None:
-    """Give a result and a card to each call of the last reply that a kill left without them."""
+def interrupted_calls(conversation: Conversation) -> list[tuple[int, FunctionCall]]:
+    """The calls of the last reply that a kill left without a result, each with its index."""
     finished = set()
-    for _, entry in reversed(agent.conversation.line()):
+    for _, entry in reversed(conversation.line()):
         match entry:
             case CallFinished(index):
                 finished.add(index)
             case Prompted(parts=parts) if parts:
-                return
+                break
             case Replied(parts):
-                for index, call in enumerate(calls_in(parts)):
-                    if index not in finished:
-                        agent.conversation.append(CallFinished(index, INTERRUPTED, True, card=_card(agent, call)))
-                return
+                return [(index, call) for index, call in enumerate(calls_in(parts)) if index not in finished]
+    return []
+
+
+def close_interrupted_calls(agent: Agent) -> None:
+    """Give each of them a result and a card."""
+    for index, call in interrupted_calls(agent.conversation):
+        agent.conversation.append(CallFinished(index, INTERRUPTED, True, card=_card(agent, call)))
 
 
 def recall_files(agent: Agent) -> None:

@@ -1,7 +1,8 @@
 """A conversation with a user: one prompt at a time, each a slash command or a turn of the loop."""
 
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import anyio
 
@@ -29,9 +30,13 @@ def _refuse_if_empty(pieces: Sequence[Piece]) -> None:
 
 
 class Session:
-    def __init__(self, agent: Agent, steering: Steering | None = None) -> None:
+    def __init__(
+        self, agent: Agent, steering: Steering | None = None, start: Callable[[], None] = lambda: None
+    ) -> None:
         """`steering` must be among the agent's plug-ins."""
         self.agent = agent
+        #: Gives the agent its plug-ins, the first time. An editor's front end calls it once it has answered.
+        self.start = functools.cache(start)
         self._steering = steering
         self._turns: list[anyio.CancelScope] = []
         self._one_at_a_time = anyio.Lock(fast_acquire=True)
@@ -80,6 +85,7 @@ class Session:
             turn.cancel()
 
     async def _answer(self, pieces: Sequence[Piece]) -> Stop:
+        self.start()
         agent = self.agent
         agent.begin_turn()  # so that the calls of a slash command or a mention meet nothing of the last one
         for plugin in agent.plugins:

@@ -1,6 +1,8 @@
 """What a tool is: a declaration for the model, and an invocation that can describe, preview and run itself."""
 
 import functools
+import importlib
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
@@ -137,6 +139,14 @@ def define(
         return invocation(valid, view)
 
     return Tool(name, kind, declare, invoke, aliases)
+
+
+def tools_in(package: str) -> list[Tool]:
+    """Every tool at the top level of the package's modules, which this imports. Those that only look come first."""
+    found = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    values = (value for module in found for value in vars(importlib.import_module(module.name)).values())
+    tools = {value.name: value for value in values if isinstance(value, Tool)}
+    return sorted(tools.values(), key=lambda tool: list(Kind).index(tool.kind))
 
 
 def _given(args: Json) -> Json:

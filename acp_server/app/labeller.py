@@ -9,7 +9,7 @@ from pathlib import Path
 from anyio.from_thread import start_blocking_portal
 
 from acp_server.agent.agent import Controls
-from acp_server.app.models import Models
+from acp_server.agent.models import Models
 from acp_server.base.redaction import Redactor
 from acp_server.bot.pulse.label import Ask, Guess
 from acp_server.config.configuration import Configuration

@@ -1,37 +1,49 @@
 """Opening a session, and closing it."""
 
 import contextlib
-import functools
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from typing import Any
+import os
+import shutil
+from collections.abc import AsyncIterator, Sequence
 
 import anyio
 
+from acp_server import VERSION
 from acp_server.agent.agent import Agent
+from acp_server.agent.events import Notice
 from acp_server.agent.host import SessionRequest
+from acp_server.agent.models import Models
+from acp_server.agent.observations import Observations
 from acp_server.agent.options import SessionOptions
 from acp_server.agent.plugin import Plugin
+from acp_server.agent.resuming import close_interrupted_calls, interrupted_calls, recall_files, restore_controls
 from acp_server.agent.services import Services
 from acp_server.agent.session import Session
-from acp_server.app.conversations import ConversationParts, open_journal
-from acp_server.app.models import Models
-from acp_server.app.policy import policy_and_plugins
-from acp_server.app.project import configuration_for
-from acp_server.app.settings import first_controls, settings_plugins
+from acp_server.agent.steering import Steering
+from acp_server.app.features import build_plugins
+from acp_server.app.project import configuration_for, rules_and_places
 from acp_server.app.turnstile import Turnstile
 from acp_server.base.redaction import Redactor
+from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extension
+from acp_server.conversations.journal import Journal
 from acp_server.conversations.store import Store
 from acp_server.features.extensions.active import ActiveExtensions
-from acp_server.features.extensions.builder import extensions_plugin
-from acp_server.features.secrets.plugin import SecretGuard
+from acp_server.features.extensions.plugin import InstalledExtensions
+from acp_server.features.ide.buffers import CompanionBuffers
+from acp_server.features.settings.following import ControlsFollower, first_controls
 from acp_server.models.meter import Meter
 from acp_server.models.providers import Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Model
+from acp_server.policy.checking import Checker, CheckerSpec
+from acp_server.policy.engine import CheckedPolicy, Engine
+from acp_server.policy.places import Places
+from acp_server.workspace.ignoring import IgnoreOptions
+from acp_server.workspace.ports import ChangeRecorder
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
+from ide_companion.link import Link
 
 _CLOSING_SECONDS = 1
 
@@ -47,67 +59,118 @@ async def open_session(
     """Sessions that share a `turnstile` take turns to open, and to begin a prompt."""
     turnstile = turnstile or Turnstile()
     await turnstile.wait()
-    configuration = configuration_for(opening.root, options)
-    env = configuration.env
+    configuration, store = configuration_for(opening.root, options), Store(hide=redactor.hide_known)
     controls = first_controls(configuration, options.approval_mode)
-    store = Store(hide=redactor.hide_known)
 
     async with (
-        open_journal(store, opening) as journal,
-        _open_models(Models(providers, configuration, controls, journal.conversation), opening, options) as (
-            models,
-            model,
-        ),
-        anyio.create_task_group() as tasks,
+        _open_journal(store, opening) as journal,
+        contextlib.aclosing(Models(providers, configuration, controls, journal.conversation)) as models,
     ):
-        conversation, is_live = journal.conversation, not options.fake_responses
-        workspace = Workspace(opening.root, opening.files)
-        scratch = store.scratch(conversation.id)
-        active_extensions = ActiveExtensions(configuration, options.extensions)
-        extensions = await extensions_plugin(active_extensions, redactor, tasks)
-        parts = Services(
-            opening, options, configuration, env, controls, workspace, model, redactor, tasks, scratch,
-            lambda: [*active_extensions.switched_on(), *(Extension(path.name, "", path) for path in opening.bundles)],
-        )  # fmt: skip
-        of_settings = settings_plugins(parts)
-        policy, places, of_policy = policy_and_plugins(parts, active_extensions)
-        keeping = ConversationParts(parts, store, journal, lambda: models.choices().has_providers)
-        of_models = [models.plugin(opening.user)] if is_live else []
-        first = [*keeping.plugins, _TakingTurns(turnstile), SecretGuard(redactor), *of_settings, *of_models, extensions]
-
-        def wire() -> list[Plugin]:
-            from acp_server.app.features import all_plugins
-
-            plugins = all_plugins(parts, places, models, store, conversation.id, first, of_policy)
-            if is_live:
-                models.warm_up(tasks)  # not before: imports in two threads slow each other
-            return plugins
-
-        plugins = _WiredOnFirstUse(wire) if options.serves == "editor" else wire()
-        try:
+        model = await _connect(models, opening, options)
+        async with anyio.create_task_group() as tasks:
+            conversation, scratch = journal.conversation, store.scratch(journal.conversation.id)
+            extensions = ActiveExtensions(configuration, options.extensions)
+            await (installed := InstalledExtensions(extensions, redactor)).reload()
+            rules, places = rules_and_places(configuration, options, scratch, opening.more_roots, extensions)
+            engine = Engine(rules, places, interactive=lambda: opening.user.present)
+            policy = CheckedPolicy(engine, lambda specs: _checkers(parts, specs))
+            plugins: list[Plugin] = []
+            workspace = _workspace(opening, configuration, places, plugins)
+            view, observations = View(workspace, conversation.seen), Observations()
             agent = Agent(
-                conversation, View(workspace, conversation.seen), model, controls, policy, opening.user, plugins,
-                report=parts.observations.report, retry_limits=lambda: RetryLimits.of(configuration.settings),
+                conversation, view, model, controls, policy, opening.user, plugins,
+                report=observations.report, retry_limits=lambda: RetryLimits.of(configuration.settings),
             )  # fmt: skip
-            yield keeping.session(agent)
-        finally:
-            await _close(plugins)
-            tasks.cancel_scope.cancel()
-            workspace.close()
+            bundles = [Extension(path.name, "", path) for path in opening.bundles]
+            parts: Services = Services(
+                opening, options, configuration, agent, models, model, rules, places, store, redactor, tasks, scratch,
+                lambda: [*extensions.switched_on(), *bundles], observations, [journal, installed, workspace.companion],
+            )  # fmt: skip
+            steering = Steering()
+
+            def start() -> None:
+                plugins.extend([steering, _TakingTurns(turnstile), *build_plugins(parts)])
+                if not options.fake_responses:
+                    models.warm_up(tasks)  # not before: imports in two threads slow each other
+
+            try:
+                ControlsFollower(parts)
+                session = Session(agent, steering, start)
+                # An editor is answered before the features are imported, unless a card to replay needs its tool.
+                if options.serves != "editor" or interrupted_calls(conversation):
+                    session.start()
+                _take_up(agent, journal, options)
+                yield session
+            finally:
+                await _close(plugins)
+                tasks.cancel_scope.cancel()
+                workspace.close()
 
 
 @contextlib.asynccontextmanager
-async def _open_models(
-    models: Models, opening: SessionRequest, options: SessionOptions
-) -> AsyncIterator[tuple[Models, Meter]]:
-    """With the model that the session's parts are given."""
-    async with contextlib.aclosing(models):
-        model: Model = Playback(options.fake_responses) if options.fake_responses else models.switchboard
-        if model is models.switchboard:
-            await models.connect(can_ask=opening.user.present)
-        if options.record_responses:
-            model = Recorder(model, options.record_responses)
-        yield models, Meter(model, answering_model=models.available_models.answering_model)
+async def _open_journal(store: Store, opening: SessionRequest) -> AsyncIterator[Journal]:
+    if opening.resume is None:
+        journal = Journal.new(store, opening.root, opening.new_id)
+    else:
+        journal = await anyio.to_thread.run_sync(Journal.resume, store, opening.root, opening.resume)
+    try:
+        yield journal
+    finally:
+        journal.close()
+        if not store.has(journal.conversation.id):
+            shutil.rmtree(store.scratch(journal.conversation.id), ignore_errors=True)
+
+
+async def _connect(models: Models, opening: SessionRequest, options: SessionOptions) -> Meter:
+    """The model that every part of the session asks."""
+    model: Model = Playback(options.fake_responses) if options.fake_responses else models.switchboard
+    if model is models.switchboard:
+        await models.connect(can_ask=opening.user.present)
+    if options.record_responses:
+        model = Recorder(model, options.record_responses)
+    return Meter(model, answering_model=models.available_models.answering_model)
+
+
+def _workspace(
+    opening: SessionRequest, configuration: Configuration, places: Places, plugins: Sequence[Plugin]
+) -> Workspace:
+    def ignoring() -> IgnoreOptions:
+        wish = configuration.settings.context.file_filtering
+        return IgnoreOptions(wish.respect_git_ignore, wish.respect_gemini_ignore, wish.custom_ignore_file_paths)
+
+    def journal() -> ChangeRecorder | None:
+        from acp_server.features.rewind.plugin import journal_among
+
+        return journal_among(plugins)
+
+    link = Link(opening.root, os.environ, VERSION)  # not the settings' variables: a project must not name a companion
+    return Workspace(
+        opening.root,
+        opening.files,
+        companion=CompanionBuffers(link, opening.client),
+        roots=lambda: places.roots,
+        ignoring=ignoring,
+        secret_files=places.secret_files,
+        journal=journal,
+    )
+
+
+def _checkers(parts: Services, specs: Sequence[CheckerSpec]) -> Sequence[Checker]:
+    from acp_server.features.checkers.builder import checkers_for
+
+    return checkers_for(parts, specs)
+
+
+def _take_up(agent: Agent, journal: Journal, options: SessionOptions) -> None:
+    """Go on from what the conversation's log holds, and store what comes next."""
+    close_interrupted_calls(agent)
+    recall_files(agent)
+    # A server has the same flags every time. On a command line they are a fresh choice.
+    chooses_model = bool(options.model) and not options.serves
+    restore_controls(agent, mode=options.serves == "editor" or not options.approval_mode, model=not chooses_model)
+    journal.follow(lambda text: agent.user.emit(Notice(text)))
+    if chooses_model:
+        agent.controls.choose_model(options.model)
 
 
 class _TakingTurns(Plugin):
@@ -116,22 +179,6 @@ class _TakingTurns(Plugin):
 
     async def before_prompt(self, agent: Agent) -> None:
         await self._turnstile.wait()
-
-
-class _WiredOnFirstUse(Sequence[Plugin]):
-    """An editor learns that its session is open without waiting for the tools to be imported."""
-
-    def __init__(self, wire: Callable[[], Sequence[Plugin]]) -> None:
-        self._plugins = functools.cache(wire)
-
-    def __iter__(self) -> Iterator[Plugin]:
-        return iter(self._plugins())
-
-    def __len__(self) -> int:
-        return len(self._plugins())
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._plugins()[index]
 
 
 async def _close(plugins: Sequence[Plugin]) -> None:

@@ -21,8 +21,8 @@ from pathlib import Path
 import anyio
 
 from acp_server import NAME, VERSION
+from acp_server.agent.models import presets_in
 from acp_server.agent.options import SessionOptions
-from acp_server.app.models import presets_in
 from acp_server.app.project import rules_and_places
 from acp_server.base.certificates import certificates_for
 from acp_server.base.network import BadProxyError, Network

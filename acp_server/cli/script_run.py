@@ -7,13 +7,13 @@ from pathlib import Path
 import anyio
 
 from acp_server.agent.host import SessionRequest
+from acp_server.agent.models import listed_models, presets_in
 from acp_server.app.host import LocalHost
-from acp_server.app.models import listed_models, presets_in
 from acp_server.app.project import configuration_for
-from acp_server.app.settings import barred_modes, learn_keys
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.conversations.store import Store
+from acp_server.features.settings.following import barred_modes, learn_keys
 from acp_server.headless import stored
 from acp_server.headless.console import Console
 from acp_server.headless.failures import Exit, Failure, InputError, cancelled, failure_of

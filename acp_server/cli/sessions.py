@@ -10,7 +10,6 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from acp_server import NAME
-from acp_server.app.settings import learn_keys
 from acp_server.base.errors import ExplainedError
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
@@ -21,6 +20,7 @@ from acp_server.conversations.entries import Prompted, Titled
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.store import NoSuchConversationError, Store, StoreError
+from acp_server.features.settings.following import learn_keys
 from acp_server.models.access import KEY_VARIABLES
 
 MAX_IMPORT_BYTES = 500_000_000

@@ -58,9 +58,10 @@ class Snapshot:
 
 
 class Sources:
-    def __init__(self, root: Path, editor: EditorFiles | None, reload_seconds: float) -> None:
-        self.editor = editor
-        self.companion: Companion | None = None
+    def __init__(
+        self, root: Path, editor: EditorFiles | None, companion: Companion | None, reload_seconds: float
+    ) -> None:
+        self.editor, self.companion = editor, companion
         self.unsaved: dict[Path, None] = {}  # as of each file's last read; an ordered set
         self.held_back: set[Path] = set()  # written to a buffer that the editor did not save, and so may never reload
         self.history = DiskHistory()

@@ -60,35 +60,46 @@ class Unsaved:
 
 
 class Workspace:
-    def __init__(self, root: Path, editor: EditorFiles | None, *, reload_seconds: float = RELOAD_SECONDS) -> None:
+    def __init__(
+        self,
+        root: Path,
+        editor: EditorFiles | None,
+        *,
+        companion: Companion | None = None,
+        roots: Callable[[], Sequence[Path]] | None = None,
+        ignoring: Callable[[], IgnoreOptions] = IgnoreOptions,
+        secret_files: SecretFiles | None = None,
+        journal: Callable[[], ChangeRecorder | None] = lambda: None,
+        reload_seconds: float = RELOAD_SECONDS,
+    ) -> None:
+        """What can change during a session is given as a function."""
         self.root = root
-        self.roots: Callable[[], Sequence[Path]] = lambda: [root]  # the root, and then any added folders
-        self.ignoring = IgnoreOptions()
-        self.secret_files = SecretFiles()
-        self.journal: ChangeRecorder | None = None
+        self.roots = roots or (lambda: [root])  # the root, and then any added folders
+        self.secret_files = secret_files or SecretFiles()
+        self._ignoring, self._journal = ignoring, journal
         self.texts = Texts()
         self.disk_changes = 0  # counts our own commands and writes
         self._real_root = real_path(root)
-        self._sources = Sources(root, editor, reload_seconds)
+        self._sources = Sources(root, editor, companion, reload_seconds)
         self._suspects: dict[Path, None] = {}  # an ordered set, oldest first
         self._kept: dict[Path, disk.Stamp] = {}  # the versions on disk of which there is a copy
         self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
 
     @property
+    def ignoring(self) -> IgnoreOptions:
+        return self._ignoring()
+
+    @property
+    def journal(self) -> ChangeRecorder | None:
+        return self._journal()
+
+    @property
     def editor(self) -> EditorFiles | None:
         return self._sources.editor
-
-    @editor.setter
-    def editor(self, editor: EditorFiles | None) -> None:
-        self._sources.editor = editor
 
     @property
     def companion(self) -> Companion | None:
         return self._sources.companion
-
-    @companion.setter
-    def companion(self, companion: Companion | None) -> None:
-        self._sources.companion = companion
 
     @property
     def has_buffers(self) -> bool:

@@ -27,8 +27,10 @@ async def chat_with_companion(project, model):
     def start(root=None, client="", env=None, **options):
         link = Link(root or project.root, project.env | (env or {}), "0")
         buffers = CompanionBuffers(link, client)
-        chat = Chat(model, link.root, Ide(link, buffers, client), tools=[*FILE_TOOLS, GREP_SEARCH], **options)
-        chat.agent.view.workspace.companion, chat.link = buffers, link
+        chat = Chat(
+            model, link.root, Ide(link, buffers, client), tools=[*FILE_TOOLS, GREP_SEARCH], companion=buffers, **options
+        )
+        chat.link = link
         running.append(asyncio.create_task(link.run()))
         return chat
 

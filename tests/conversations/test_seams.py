@@ -42,6 +42,7 @@ def opened(project, env):
         redactor, flags = Redactor(), session_options(agent_parser().parse_args(["--acp", "--yolo", "--no-sandbox"]))
         opening = SessionRequest(project.root, RecordingUser(), files, resume=resume)
         async with open_session(opening, flags, Providers(redactor), redactor) as session:
+            session.start()
             yield session
 
     return opened

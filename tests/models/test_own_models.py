@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from acp_server.agent.agent import Controls
-from acp_server.app.models import Models, listed_models
+from acp_server.agent.models import Models, listed_models
 from acp_server.base.environment import command_environment
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration

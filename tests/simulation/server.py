@@ -62,8 +62,9 @@ class Server:
         self._ended, self._said = None, ""
         self._conversation = Conversation("story", records.decode(stored))
         self._stored = len(self._conversation.entries)
-        self._workspace = Workspace(editor.root, editor, reload_seconds=0)
-        self._workspace.companion = editor.companion
+        self._workspace = Workspace(
+            editor.root, editor, companion=editor.companion, journal=lambda: self._rewind.journal, reload_seconds=0
+        )
         self._rewind = Rewind(state, lambda: True, lambda work: self._tasks.append(asyncio.create_task(work())))
         run = Tool("run", Kind.EXECUTE, lambda: {"name": "run"}, self._command)
         plugins = [Hook(), ChangeNotices(), self._rewind, Toolbox([*FILE_TOOLS, MOVE_FILE, DELETE_FILE, run])]

@@ -21,6 +21,7 @@ from acp_server.conversations.conversation import Conversation
 from acp_server.features.files.edit import REPLACE, WRITE_FILE
 from acp_server.features.files.read import READ_FILE
 from acp_server.features.files.search import LIST_DIRECTORY
+from acp_server.features.rewind.plugin import journal_among
 from acp_server.models.errors import from_api, passing
 from acp_server.models.retry_limits import RetryLimits
 from acp_server.policy.modes import Mode
@@ -151,14 +152,19 @@ class AskBeforeChanges:
 
 
 class Chat:
-    def __init__(self, model, root, *plugins, tools=FILE_TOOLS, mode="default", policy=None, files=None):
+    def __init__(
+        self, model, root, *plugins, tools=FILE_TOOLS, mode="default", policy=None, files=None, companion=None
+    ):
         """`files` is an editor's, such as `Files(Buffers(ZED, root))` from `desk`; without it the disk is used."""
         self.user = RecordingUser()
         self.retry_limits = RetryLimits(first_pause_seconds=0)
         conversation = Conversation()
+        workspace = Workspace(
+            root, files, companion=companion, journal=lambda: journal_among(self.agent.plugins), reload_seconds=0
+        )
         self.agent = Agent(
             conversation,
-            View(Workspace(root, files, reload_seconds=0), conversation.seen),
+            View(workspace, conversation.seen),
             ScriptedModel(model),
             Controls(Mode(mode), MODEL),
             policy or AskBeforeChanges(),

@@ -26,8 +26,8 @@ class Typist:
 
 async def test_typing_during_a_save_is_saved_by_the_editor_and_no_older_text_is_put_on_disk(tmp_path):
     (path := tmp_path / "a.txt").write_text("one\n")
-    workspace = Workspace(tmp_path, None, reload_seconds=0)
-    workspace.companion = typist = Typist()
+    typist = Typist()
+    workspace = Workspace(tmp_path, None, companion=typist, reload_seconds=0)
 
     await workspace.save(path)
 

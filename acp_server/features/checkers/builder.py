@@ -1,49 +1,32 @@
 """The safety checkers that need more of a session than the call: external programs and Conseca."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.base.environment import command_environment
 from acp_server.config.paths import gemini_dir, system_dir
-from acp_server.conversations.conversation import Conversation
 from acp_server.features.checkers.conseca import Conseca
-from acp_server.models.wire import Content
 from acp_server.policy.checkers import CheckerContext, external_checker
 from acp_server.policy.checking import Checker, CheckerSpec
 
 
-class SessionCheckers:
-    """`plugins` must be among the session's. `conseca` is for every call, and objects to none while switched off."""
+def build(parts: Services) -> list[Plugin]:
+    def is_on() -> bool:
+        return parts.configuration.settings.security.enable_conseca
 
-    def __init__(self, parts: Services, roots: Callable[[], Sequence[Path]]) -> None:
-        configuration = parts.configuration
-
-        def environment() -> dict[str, str]:
-            return command_environment(configuration.command_env, configuration.settings.variable_filter(strict=True))
-
-        history = _History()
-        folders = [system_dir() / "checkers", gemini_dir() / "checkers"]
-        self._context = CheckerContext(folders, roots, history.contents, environment, parts.redactor)
-        self.conseca = Conseca(
-            parts.model, parts.opening.root, parts.redactor, lambda: configuration.settings.security.enable_conseca
-        )
-        self.plugins: list[Plugin] = [history, self.conseca]
-
-    def external(self, spec: CheckerSpec) -> Checker:
-        return external_checker(spec, self._context)
+    return [Conseca(parts.model, parts.opening.root, parts.redactor, is_on)]
 
 
-class _History(Plugin):
-    """The policy is made before the agent, whose history the checkers are shown."""
+def checkers_for(parts: Services, specs: Sequence[CheckerSpec]) -> list[Checker]:
+    """Those that rules name for a call, and Conseca, which objects to no call while it is switched off."""
+    configuration = parts.configuration
 
-    def __init__(self) -> None:
-        self._conversation: Conversation | None = None
+    def environment() -> dict[str, str]:
+        return command_environment(configuration.command_env, configuration.settings.variable_filter(strict=True))
 
-    async def before_prompt(self, agent: Agent) -> None:
-        self._conversation = agent.conversation
-
-    def contents(self) -> list[Content]:
-        return self._conversation.contents if self._conversation else []
+    folders = [system_dir() / "checkers", gemini_dir() / "checkers"]
+    context = CheckerContext(
+        folders, lambda: parts.places.roots, lambda: parts.agent.conversation.contents, environment, parts.redactor
+    )
+    return [*(external_checker(spec, context) for spec in specs), parts.find(Conseca)]

@@ -8,7 +8,7 @@ from acp_server.features.compression.output_cap import OutputCap
 from acp_server.features.compression.plugin import ContextWindow
 
 
-def context_plugins(parts: Services) -> list[Plugin]:
+def build(parts: Services) -> list[Plugin]:
     configuration, archive = parts.configuration, Archive(parts.scratch, parts.redactor)
 
     def budget() -> Budget:

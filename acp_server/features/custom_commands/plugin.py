@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
+from acp_server.agent.events import CommandsChanged
 from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
+from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
 from acp_server.config.configuration import Configuration
 from acp_server.config.definition_folders import DefinitionFolders
@@ -66,3 +68,13 @@ class CustomCommands(Plugin):
         nothing = "There are no custom commands. Put TOML files in `~/.gemini/commands` or `.gemini/commands`."
         listing = table(["Command", "Does", "File"], rows) if rows else nothing
         return "\n\n".join([listing, *map(inert, self._definition_folders.stock.problems)])
+
+
+def build(parts: Services) -> list[Plugin]:
+    built_in = [part for part in parts.built if isinstance(part, Plugin)]
+
+    def taken() -> set[str]:
+        return {"skills", *(command.name for plugin in built_in for command in plugin.commands())}
+
+    changed = partial(parts.opening.user.emit, CommandsChanged())
+    return [CustomCommands(parts.configuration, parts.extensions, lambda: parts.places.roots, taken, changed)]

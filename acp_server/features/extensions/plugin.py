@@ -9,6 +9,7 @@ from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.observations import ExtensionSwitched
 from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
 from acp_server.base.redaction import Redactor
 from acp_server.config.files import ConfigError
@@ -19,8 +20,6 @@ _HINT = "[enable|disable NAME [--scope user|workspace]]"
 
 
 class InstalledExtensions(Plugin):
-    """Goes after the trust question, and before every plug-in that uses extensions."""
-
     def __init__(self, active_extensions: ActiveExtensions, redactor: Redactor) -> None:
         self._active_extensions, self._redactor = active_extensions, redactor
         self._reading = anyio.Lock(fast_acquire=True)
@@ -94,3 +93,10 @@ class InstalledExtensions(Plugin):
         if self._active_extensions.chosen:
             notes.append("In this session, `--extensions` decides which are on.")
         return "\n\n".join([table(["Extension", "Version", "State", "Adds", "From"], rows), *notes])
+
+
+def build(parts: Services) -> list[Plugin]:
+    """It is made as the session opens, since extensions bring rules."""
+    plugin = parts.find(InstalledExtensions)
+    plugin.follow(parts.tasks)
+    return [plugin]

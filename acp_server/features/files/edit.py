@@ -190,5 +190,5 @@ def _first_changed_line(before: str, after: str) -> int:
     return before.count("\n", 0, shared) + 1
 
 
-WRITE_FILE = define("write_file", Kind.EDIT, WriteParams, Write)
 REPLACE = define("replace", Kind.EDIT, ReplaceParams, Replace)
+WRITE_FILE = define("write_file", Kind.EDIT, WriteParams, Write)

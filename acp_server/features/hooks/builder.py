@@ -1,8 +1,7 @@
-"""Hooks."""
-
-from pathlib import Path
+"""Builds the hooks' plug-in, with what a hook is told of the session."""
 
 from acp_server.agent.events import Notice
+from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.base.environment import command_environment
 from acp_server.features.hooks.context import HookContext
@@ -13,9 +12,8 @@ from acp_server.features.mcp.builder import server_specs
 _STDIO = {"command", "args", "cwd"}
 
 
-def hooks_plugin(parts: Services, session_id: str, transcript: Path, plans: Path) -> Hooks:
-    """Goes after the trust question, and before the plug-ins that add to a prompt or act on a call's arguments."""
-    opening, redactor = parts.opening, parts.redactor
+def build(parts: Services) -> list[Plugin]:
+    opening, redactor, session_id = parts.opening, parts.redactor, parts.agent.conversation.id
 
     def environment() -> dict[str, str]:
         env = command_environment(parts.configuration.command_env, parts.configuration.settings.variable_filter())
@@ -29,9 +27,9 @@ def hooks_plugin(parts: Services, session_id: str, transcript: Path, plans: Path
 
     registry = Registry(parts.configuration, parts.extensions, opening.hooks or {})
     around = HookContext(
-        session_id, opening.root, transcript, plans, environment, redactor, parts.tasks, connection_of,
-        parts.observations.report,
+        session_id, opening.root, parts.store.path(session_id), parts.places.plans, environment, redactor, parts.tasks,
+        connection_of, parts.observations.report,
     )  # fmt: skip
     hooks = Hooks(registry, around, lambda text: opening.user.emit(Notice(text)), resumed=opening.resume is not None)
     parts.tasks.start_soon(hooks.start)
-    return hooks
+    return [hooks]

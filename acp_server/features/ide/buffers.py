@@ -24,28 +24,28 @@ class CompanionBuffers:
     """A companion that has gone has no buffers, so the workspace falls back on its other sources."""
 
     def __init__(self, link: Link, client: str) -> None:
-        self._link, self._client = link, client
+        self.link, self._client = link, client
 
     @property
     def can_read(self) -> bool:
-        return bool(self._link.connection and self._link.connection.has_buffers)
+        return bool(self.link.connection and self.link.connection.has_buffers)
 
     @property
     def can_write(self) -> bool:
-        return bool(self._link.connection and self._link.connection.can_edit)
+        return bool(self.link.connection and self.link.connection.can_edit)
 
     @property
     def can_save(self) -> bool:
-        return bool(self._link.connection and self._link.connection.can_save)
+        return bool(self.link.connection and self.link.connection.can_save)
 
     @property
     def is_the_client(self) -> bool:
-        listing = self._link.listing
-        return self._client == OWN_CLIENT and listing is not None and discovery.is_named(listing, self._link.env)
+        listing = self.link.listing
+        return self._client == OWN_CLIENT and listing is not None and discovery.is_named(listing, self.link.env)
 
     @property
     def copies_the_client(self) -> bool:
-        info = self._link.listing.announcement.ide_info if self._link.listing else None
+        info = self.link.listing.announcement.ide_info if self.link.listing else None
         both = (ides.named(name) for name in (self._client, info.name if info else ""))
         client, companion = (ide and (ide.family or ide.name) for ide in both)
         return client == companion and client in _WITH_A_BUILT_IN_CLIENT
@@ -82,19 +82,19 @@ class CompanionBuffers:
     def ours(self, name: str) -> Path:
         """The editor may have reached the same folder through another link."""
         path, root = Path(name), self._their_root()
-        return self._link.root / path.relative_to(root) if path.is_relative_to(root) else path
+        return self.link.root / path.relative_to(root) if path.is_relative_to(root) else path
 
     def theirs(self, path: Path) -> str:
-        root = self._link.root
+        root = self.link.root
         name = str(self._their_root() / path.relative_to(root) if path.is_relative_to(root) else path)
         return encoding.without_new_surrogates(name, "")  # a name that is not UTF-8 cannot be sent
 
     def _with_buffers(self) -> list["Connection"]:
-        return [connection for connection in self._link.connections if connection.has_buffers]
+        return [connection for connection in self.link.connections if connection.has_buffers]
 
     async def _holder(self, path: Path) -> "Connection | None":
-        if len(self._link.connections) < 2:
-            return self._link.connection
+        if len(self.link.connections) < 2:
+            return self.link.connection
         found = await self._find(path)
         return found[0] if found else None
 
@@ -117,7 +117,7 @@ class CompanionBuffers:
         return max(found, key=lambda it: (it[1].version, it[1].dirty), default=None)
 
     def _their_root(self) -> Path:
-        root, listing = self._link.root, self._link.listing
+        root, listing = self.link.root, self.link.listing
         if listing and any(root.is_relative_to(folder) for folder in listing.announcement.folders):
             return root
         folder = listing.announcement.folder_holding(root) if listing else None

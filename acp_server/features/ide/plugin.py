@@ -13,6 +13,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.observations import CompanionConnected
 from acp_server.agent.plugin import Call, Command, CommandError, Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
 from acp_server.base.display import Kind
 from acp_server.base.markdown import inert, table
@@ -147,3 +148,13 @@ async def _may_read(agent: Agent, path: Path) -> bool:
         return False
     verdict = await agent.policy.judge(agent.read_action(path))
     return verdict.decision is Decision.ALLOW and not await is_gemini_ignored(workspace, path)
+
+
+def build(parts: Services) -> list[Plugin]:
+    opening, configuration, buffers = parts.opening, parts.configuration, parts.find(CompanionBuffers)
+    link = buffers.link
+    link.on_loss = lambda reason: opening.user.emit(Notice(f"Lost the editor's companion: {reason}. See `/ide`."))
+    link.allow(configuration.settings.ide.enabled)
+    configuration.on_change(lambda: link.allow(configuration.settings.ide.enabled))
+    parts.tasks.start_soon(link.run)
+    return [Ide(link, buffers, opening.client)]

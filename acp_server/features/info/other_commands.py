@@ -7,11 +7,10 @@ from importlib import resources
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, Expansion, Plugin
+from acp_server.agent.services import Services
 
 
 class OtherCommands(Plugin):
-    """Goes last, so that a user's own command or skill can have any of these names."""
-
     def commands(self) -> Sequence[Command]:
         return _commands()
 
@@ -35,3 +34,7 @@ async def _run(target: str, agent: Agent, rest: str) -> str | Expansion:
 
 async def _say(line: str, agent: Agent, rest: str) -> str:
     return line
+
+
+def build(parts: Services) -> list[Plugin]:
+    return [OtherCommands()]

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, CommandError, Expansion, Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
 from acp_server.base.markdown import code, fenced, inert
 from acp_server.config.paths import gemini_dir
 from acp_server.conversations.history_text import holds
 from acp_server.features.instructions.discovery import Layout, Source
 from acp_server.features.instructions.reading import ContextFile, Reader
+from acp_server.features.instructions.system_prompt import SystemPrompt
 
 Subcommand = Callable[[Agent, str], Awaitable[str | Expansion]]
 
@@ -112,3 +114,17 @@ def _reader(agent: Agent) -> Reader:
 
 def _file_for(layout: Layout, folder: Path) -> Path:
     return next(iter(layout.files_in(folder)), folder / layout.names[0])
+
+
+def build(parts: Services) -> list[Plugin]:
+    def layout() -> Layout:
+        trust = parts.configuration.snapshot.trust
+        return Layout(
+            parts.configuration.settings.context,
+            parts.places.roots,
+            trusted=trust.trusted,
+            distrusted=bool(trust.source) and not trust.trusted,
+            from_extensions=[Source(file, [each.path]) for each in parts.extensions() for file in each.context_files],
+        )
+
+    return [SystemPrompt(parts.configuration.env), InstructionsPlugin(layout)]

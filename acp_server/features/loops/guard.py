@@ -9,11 +9,13 @@ from pathlib import Path
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt, Plugin
+from acp_server.agent.services import Services
 from acp_server.base.values import value_type
 from acp_server.conversations.recent_steps import Step, steps_in, words_in
 from acp_server.features.loops.calls import CallWatch
 from acp_server.features.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
 from acp_server.features.loops.prose import ProseWatch
+from acp_server.features.loops.step_limit import StepLimit
 from acp_server.models.wire import Json, Model, Part, Request
 
 _WAY_OUT = "Tell it what to try instead. If this was no loop, set `model.disableLoopDetection`."
@@ -104,3 +106,12 @@ class _Watched:
             if not has_answered:  # an empty reply is retried within the step
                 self.evidence.nudge(self.agent, _PROSE)
             yield {"candidates": [{"finishReason": "STOP"}]}
+
+
+def build(parts: Services) -> list[Plugin]:
+    configuration, is_live = parts.configuration, not parts.options.fake_responses
+    judge = Judge(parts.model, parts.models.availability, parts.redactor.hide) if is_live else None
+    return [
+        StepLimit(lambda: configuration.settings.model.max_session_turns),
+        LoopGuard(lambda: not configuration.settings.model.disable_loop_detection, judge, parts.scratch),
+    ]

@@ -12,7 +12,6 @@ from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
 from acp_server.policy.flags import Flags
-from acp_server.policy.places import Places
 
 
 def server_specs(parts: Services, disabled: Collection[str] = ()) -> list[Spec]:
@@ -22,7 +21,7 @@ def server_specs(parts: Services, disabled: Collection[str] = ()) -> list[Spec]:
     return gather(settings, parts.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
 
 
-def servers_awaiting_trust(parts: Services) -> list[str]:
+def _awaiting_trust(parts: Services) -> list[str]:
     try:
         disabled = disabled_servers()
     except ConfigError:  # `McpServers` names it
@@ -30,8 +29,7 @@ def servers_awaiting_trust(parts: Services) -> list[str]:
     return [spec.name for spec in server_specs(parts, disabled) if spec.off == UNTRUSTED]
 
 
-def mcp_plugins(parts: Services, places: Places) -> list[Plugin]:
-    """They go after every plug-in that has commands, so that a server's prompt takes no command's name."""
+def build(parts: Services) -> list[Plugin]:
     configuration, opening = parts.configuration, parts.opening
 
     def commands() -> tuple[str | None, str | None]:
@@ -40,8 +38,8 @@ def mcp_plugins(parts: Services, places: Places) -> list[Plugin]:
 
     context = McpContext(
         opening.root,
-        parts.env,
-        lambda: places.roots,
+        parts.configuration.env,
+        lambda: parts.places.roots,
         opening.user,
         parts.redactor,
         lambda: configuration.settings.variable_filter(strict=True),
@@ -49,5 +47,6 @@ def mcp_plugins(parts: Services, places: Places) -> list[Plugin]:
     servers = McpServers(partial(server_specs, parts), context, parts.tasks)
     configuration.on_change(servers.sync)
     configuration.watch([switches_path()], servers.sync)
+    parts.awaiting_trust.append(partial(_awaiting_trust, parts))
     servers.sync()
     return [servers, DiscoveredTools(commands, context)]

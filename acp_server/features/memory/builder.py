@@ -6,18 +6,14 @@ from typing import TYPE_CHECKING
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
-from acp_server.conversations.store import Store
 from acp_server.features.instructions.plugin import InstructionsPlugin
-from acp_server.models.destinations import Destinations
 
 if TYPE_CHECKING:
     from acp_server.features.memory.proposal import Targets
 
 
-def memory_plugins(
-    parts: Services, store: Store, instructions: InstructionsPlugin, destinations: Destinations
-) -> list[Plugin]:
-    instructions.subcommands |= {
+def build(parts: Services) -> list[Plugin]:
+    parts.find(InstructionsPlugin).subcommands |= {
         verb: functools.partial(_review, parts, verb) for verb in ("inbox", "accept", "dismiss")
     }
     if not (parts.configuration.settings.experimental.auto_memory and parts.opening.user.present):
@@ -25,7 +21,8 @@ def memory_plugins(
     from acp_server.features.memory.inbox import Inbox
     from acp_server.features.memory.reader import AutoMemory, Reader
 
-    reader = Reader(store, Inbox(parts.opening.root), lambda: _targets(parts), parts.redactor.hide, destinations.allows)
+    allows = parts.models.destinations.allows
+    reader = Reader(parts.store, Inbox(parts.opening.root), lambda: _targets(parts), parts.redactor.hide, allows)
     return [AutoMemory(lambda agent: parts.tasks.start_soon(reader.run, agent))]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import PlanChanged
 from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Tool
 from acp_server.config.settings import Settings
 from acp_server.conversations.entries import Entry, Rewound
@@ -58,3 +59,7 @@ def _show_plan(agent: Agent, entry: Entry) -> None:
     log = agent.conversation
     if isinstance(entry, Planned | Tracked | Rewound) and any(isinstance(e, Planned | Tracked) for e in log.entries):
         agent.user.emit(PlanChanged(plan_in([kept for _, kept in log.line()])))
+
+
+def build(parts: Services) -> list[Plugin]:
+    return [Planning(lambda: parts.configuration.settings, parts.places)]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
 from acp_server.config.files import ConfigError
 from acp_server.policy.explain import conditions, rank
@@ -96,3 +97,7 @@ class Policies(Plugin):
             if not os.path.isdir(path):
                 raise CommandError(f"{path} is not a folder, so nothing was added.")
         return folders
+
+
+def build(parts: Services) -> list[Plugin]:
+    return [Policies(parts.rules, parts.places)]

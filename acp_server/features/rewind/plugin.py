@@ -10,7 +10,9 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
+from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Relocated, RewindStarted
 from acp_server.features.files.delete import Delete
 from acp_server.features.rewind.background import Background, StartSoon
@@ -25,7 +27,7 @@ class Rewind(Plugin):
     def __init__(self, shadows: Path, covers_commands: Callable[[], bool], start_soon: StartSoon) -> None:
         """`shadows` is the folder, within our state folder, for what each conversation's commands changed."""
         self._shadows, self._covers_commands, self._background = shadows, covers_commands, Background(start_soon)
-        self._journal: Checkpoints | None = None
+        self.journal: Checkpoints | None = None
         self._has_begun = False
 
     def commands(self) -> Sequence[Command]:
@@ -38,9 +40,8 @@ class Rewind(Plugin):
 
     async def before_prompt(self, agent: Agent) -> None:
         # Subagents share the workspace, so their changes reach the session's log too.
-        if agent.name is None and self._journal is None:
-            self._journal = Checkpoints(agent, self._shadows, self._covers_commands, self._background)
-            agent.view.workspace.journal = self._journal
+        if agent.name is None and self.journal is None:
+            self.journal = Checkpoints(agent, self._shadows, self._covers_commands, self._background)
             if any(isinstance(entry, RewindStarted) for entry in agent.conversation.entries):
                 from acp_server.features.rewind.unfinished import report_unfinished_rewind
 
@@ -93,13 +94,13 @@ class Rewind(Plugin):
         return result
 
     async def close(self) -> None:
-        if self._journal:
-            self._journal.close()
+        if self.journal:
+            self.journal.close()
 
     @property
     def _checkpoints(self) -> Checkpoints:
-        assert self._journal, "before_prompt comes first"
-        return self._journal
+        assert self.journal, "before_prompt comes first"
+        return self.journal
 
     async def _rewind(self, agent: Agent, argument: str) -> str:
         from acp_server.features.rewind.commands import rewind
@@ -112,3 +113,15 @@ class Rewind(Plugin):
 
         await self._checkpoints.commands.settle()
         return await restore(agent, argument, self._checkpoints.commands.shadow)
+
+
+def journal_among(plugins: Sequence[Plugin]) -> Checkpoints | None:
+    """What records the workspace's changes. There is none before the first prompt, and no change either."""
+    return next((plugin.journal for plugin in plugins if isinstance(plugin, Rewind)), None)
+
+
+def build(parts: Services) -> list[Plugin]:
+    def covers_commands() -> bool:
+        return parts.configuration.settings.general.checkpointing.enabled
+
+    return [Rewind(state_dir() / "checkpoints", covers_commands, parts.tasks.start_soon)]

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.user import User
 from acp_server.models.available import AvailableModels
 from acp_server.models.wire import Part
@@ -36,3 +37,11 @@ class ModelPicker(Plugin):
         before, self._shown = self._shown, self._available_models.choices()
         if before != self._shown:
             self._user.emit(ControlsChanged())
+
+
+def build(parts: Services) -> list[Plugin]:
+    if parts.options.fake_responses:
+        return []
+    picker = ModelPicker(parts.models.available_models, parts.models.check_access, parts.opening.user)
+    parts.configuration.on_change(picker.show_changes)
+    return [picker]

@@ -28,8 +28,6 @@ MAX_VALUES_OF_A_FILE = 200
 
 
 class SecretFinder(Plugin):
-    """Goes before the plug-ins that pass a result on."""
-
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
         self._workspace, self._redactor = workspace, redactor
         self._scan = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)

@@ -6,12 +6,14 @@ from collections.abc import AsyncGenerator
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Kind
 from acp_server.base.redaction import REDACTED, Redactor
 from acp_server.base.values import value_type
 from acp_server.features.files.excerpt import MASKED_NOTE
 from acp_server.features.files.read import Read
+from acp_server.features.secrets.finder import SecretFinder
 from acp_server.models.memo import ContentMemo
 from acp_server.models.wire import Content, Json, Model, Part, Request
 
@@ -74,3 +76,7 @@ class _Guarded:
 
     def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         return self.model.stream(self.guard.mask(request))
+
+
+def build(parts: Services) -> list[Plugin]:
+    return [SecretGuard(parts.redactor), SecretFinder(parts.agent.view.workspace, parts.redactor)]

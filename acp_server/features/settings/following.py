@@ -1,9 +1,11 @@
-"""Settings and trust, and the parts that follow them."""
+"""Keeps a session's settings, mode, model and known secrets in step with the files."""
 
 import contextlib
 import os
 
-from acp_server.agent.agent import Controls
+import anyio
+
+from acp_server.agent.agent import Agent, Controls
 from acp_server.agent.events import ControlsChanged, Notice
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
@@ -13,34 +15,20 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first, user_env_paths
 from acp_server.config.files import ConfigError
 from acp_server.config.layers import Scope
-from acp_server.config.sections.tools import SandboxSettings
-from acp_server.features.settings.plugin import Reloading, SettingsReport
-from acp_server.features.shell.options import sandbox_request
-from acp_server.features.trust.plugin import FolderTrust
-from acp_server.models.access import KEY_VARIABLES, NoAccessError, method_named_by
+from acp_server.config.sandbox_wish import sandbox_wish
+from acp_server.models.access import KEY_VARIABLES
 from acp_server.models.catalog import model_choice
-from acp_server.models.gemini import Gemini
 from acp_server.models.headers import extra_headers, secrets_in
-from acp_server.models.providers import GeminiConnection
 from acp_server.policy.modes import Mode
-from acp_server.workspace.ignoring import IgnoreOptions
+
+_OPENING_SECONDS = 0.5
 
 
 def first_controls(configuration: Configuration, flag: Mode | None) -> Controls:
-    """A bad model in a flag or variable is refused. One in a file is passed over, and named by `_SessionFollower`."""
+    """A bad model in a flag or variable is refused. One in a file is passed over, and named by `ControlsFollower`."""
     settings, value = configuration.settings, configuration.snapshot.values.get("model.name")
     model = model_choice(settings.model.name if value and value.scope is Scope.PROCESS else None)
     return Controls(flag or Mode(settings.general.default_approval_mode), model, mode_was_chosen=flag is not None)
-
-
-def sandbox_wish(configuration: Configuration, flag: str | bool | None) -> str | bool | None:
-    """A back end's name; True for any; False for none; None for any, or none if there is none."""
-    settings, wish = configuration.settings, configuration.settings.tools.sandbox
-    if isinstance(wish, SandboxSettings):
-        wish = wish.enabled and (wish.command.strip() or True)
-    return sandbox_request(
-        flag, configuration.env.get("GEMINI_SANDBOX"), wish, settings.security.tool_sandboxing or None
-    )
 
 
 def barred_modes(configuration: Configuration, sandbox_flag: str | bool | None) -> dict[Mode, str]:
@@ -59,54 +47,25 @@ def barred_modes(configuration: Configuration, sandbox_flag: str | bool | None) 
     return barred
 
 
-async def connect(line: GeminiConnection, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
-    """None if access waits in the `.env` of a folder that the user has yet to be asked about."""
-    try:
-        return await line.connect()
-    except NoAccessError as error:
-        waiting = None if configuration.trusted else read_first(project_env_paths(configuration.root))
-        if not (waiting and method_named_by(waiting.variables)):
-            raise
-        if can_ask and not configuration.snapshot.trust.fixed:
-            return None
-        raise NoAccessError(f"{error} {waiting.path} is not read, since the folder is not trusted.") from None
+class ControlsFollower:
+    """Applies the settings at once, since the editor is told the mode and the model, and again at each change."""
 
-
-def settings_plugins(parts: Services) -> list[Plugin]:
-    configuration = parts.configuration
-    follower = _SessionFollower(parts)
-    follower.apply()
-    configuration.on_change(follower.apply)
-    reloading = Reloading(configuration)
-    parts.tasks.start_soon(reloading.follow)
-
-    def servers() -> list[str]:
-        from acp_server.features.mcp.builder import servers_awaiting_trust
-
-        return servers_awaiting_trust(parts)
-
-    return [reloading, FolderTrust(configuration, servers), SettingsReport(configuration)]
-
-
-class _SessionFollower:
     def __init__(self, parts: Services) -> None:
         self._parts = parts
         self._settings = parts.configuration.settings
         self._model_name: str | None = None
+        self.apply()
+        parts.configuration.on_change(self.apply)
 
     def apply(self) -> None:
         parts = self._parts
         before, self._settings = self._settings, parts.configuration.settings
-        filtering = self._settings.context.file_filtering
-        parts.workspace.ignoring = IgnoreOptions(
-            filtering.respect_git_ignore, filtering.respect_gemini_ignore, filtering.custom_ignore_file_paths
-        )
         learn_keys(parts.configuration, parts.redactor)
 
-        shown = (parts.controls.mode, parts.controls.model)
+        shown = (parts.agent.controls.mode, parts.agent.controls.model)
         self._follow_mode(default_changed=before.general.default_approval_mode != self._default_mode)
         self._follow_model()
-        if shown != (parts.controls.mode, parts.controls.model):
+        if shown != (parts.agent.controls.mode, parts.agent.controls.model):
             parts.opening.user.emit(ControlsChanged())
 
     @property
@@ -115,17 +74,17 @@ class _SessionFollower:
 
     def _follow_model(self) -> None:
         parts, name = self._parts, self._settings.model.name
-        if name == self._model_name or parts.controls.model_was_chosen:
+        if name == self._model_name or parts.agent.controls.model_was_chosen:
             return
         self._model_name = name
         try:
-            parts.controls.model = model_choice(name)
+            parts.agent.controls.model = model_choice(name)
         except ConfigError as error:
             source = parts.configuration.snapshot.values["model.name"].sources[-1]
-            parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.controls.model}."))
+            parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.agent.controls.model}."))
 
     def _follow_mode(self, *, default_changed: bool) -> None:
-        controls = self._parts.controls
+        controls = self._parts.agent.controls
         if default_changed and not controls.mode_was_chosen:
             controls.mode = Mode(self._default_mode)
         controls.barred = barred_modes(self._parts.configuration, self._parts.options.sandbox)
@@ -151,3 +110,27 @@ def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
             redactor.learn(secret)
     for name in own:
         redactor.learn(configuration.env.get(name, "").strip())
+
+
+class Reloading(Plugin):
+    """Reads the files again when they change, and before each prompt."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._prompted = anyio.Event()
+
+    async def follow(self) -> None:
+        """Until cancelled. The session opens first, and what changes meanwhile is caught up with."""
+        with anyio.move_on_after(_OPENING_SECONDS):
+            await self._prompted.wait()
+        await self._configuration.follow()
+
+    async def before_prompt(self, agent: Agent) -> None:
+        self._configuration.refresh()
+        self._prompted.set()
+
+
+def build(parts: Services) -> list[Plugin]:
+    reloading = Reloading(parts.configuration)
+    parts.tasks.start_soon(reloading.follow)
+    return [reloading]

@@ -1,34 +1,13 @@
-"""Keeps a session in step with its settings, names their problems, and answers `/settings`."""
+"""Names the problems in settings, and answers `/settings`."""
 
 from collections.abc import Sequence
 
-import anyio
-
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
 from acp_server.config.configuration import Configuration
 from acp_server.config.overview import rows, trust_summary
-
-_OPENING_SECONDS = 0.5
-
-
-class Reloading(Plugin):
-    """Goes before every plug-in that reads settings."""
-
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
-        self._prompted = anyio.Event()
-
-    async def follow(self) -> None:
-        """Until cancelled. The session opens first, and what changes meanwhile is caught up with."""
-        with anyio.move_on_after(_OPENING_SECONDS):
-            await self._prompted.wait()
-        await self._configuration.follow()
-
-    async def before_prompt(self, agent: Agent) -> None:
-        self._configuration.refresh()
-        self._prompted.set()
 
 
 class SettingsReport(Plugin):
@@ -51,3 +30,7 @@ class SettingsReport(Plugin):
         listing = table(["Setting", "Value", "From"], found) if found else f"No setting's name holds {code(part)}."
         remarks = [trust_summary(self._configuration), *self._configuration.problems]
         return "\n\n".join([listing, *map(inert, remarks)])
+
+
+def build(parts: Services) -> list[Plugin]:
+    return [SettingsReport(parts.configuration)]

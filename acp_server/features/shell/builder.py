@@ -3,23 +3,36 @@
 import os
 from functools import partial
 
+from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
-from acp_server.app.settings import sandbox_wish
 from acp_server.config.configuration import Configuration
+from acp_server.config.sandbox_wish import sandbox_wish
 from acp_server.config.sections.tools import SandboxSettings
 from acp_server.features.shell.confining.oversight import Oversight
 from acp_server.features.shell.confining.review import ShellReview
 from acp_server.features.shell.confining.sandbox import Sandbox
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.plugin import ShellPlugin
+from acp_server.features.shell.sandboxed_mode import SandboxedMode
 from acp_server.features.shell.shell import Shell
-from acp_server.policy.places import Places
 
 _NO_LONG_FORM = SandboxSettings.model_construct()
 
 
-def shell_plugins(parts: Services, places: Places) -> tuple[ShellPlugin, ShellReview]:
-    configuration = parts.configuration
+def build_review(parts: Services) -> list[Plugin]:
+    """What asks about the settings and hooks that a command changed."""
+    configuration, places = parts.configuration, parts.places
+    options = partial(shell_options, configuration, parts.options.sandbox)
+    sandbox = Sandbox(parts.configuration.env, lambda: places.roots, parts.scratch, options)
+    oversight = Oversight(
+        sandbox, options, lambda: [*configuration.sources(), *places.guarded()], configuration.refresh
+    )
+    parts.built.extend([sandbox, oversight])
+    return [ShellReview(oversight, configuration, parts.scratch)]
+
+
+def build(parts: Services) -> list[Plugin]:
+    configuration, sandbox, oversight = parts.configuration, parts.find(Sandbox), parts.find(Oversight)
     options = partial(shell_options, configuration, parts.options.sandbox)
 
     def grant_lengths() -> list[str]:
@@ -27,13 +40,15 @@ def shell_plugins(parts: Services, places: Places) -> tuple[ShellPlugin, ShellRe
         lengths = ["conversation", *(["project"] if settings.security.enable_permanent_tool_approval else [])]
         return [] if settings.always_allow_disabled else lengths
 
-    sandbox = Sandbox(parts.env, lambda: places.roots, parts.scratch, options)
-    oversight = Oversight(
-        sandbox, options, lambda: [*configuration.sources(), *places.guarded()], configuration.refresh
-    )
     terminal, env = parts.opening.terminal, configuration.command_env
     shell = Shell(parts.tasks, terminal, env, parts.scratch, options, sandbox, parts.redactor, oversight)
-    return ShellPlugin(shell, grant_lengths), ShellReview(oversight, configuration, parts.scratch)
+    plugin = ShellPlugin(shell, grant_lengths)
+    parts.facts.append(plugin.facts)
+    sandboxed_mode = SandboxedMode(parts.agent.controls, parts.opening.user, plugin.backend)
+    # A sandbox that is named may be a container, which is too dear to start for a picker.
+    if parts.options.serves == "editor" and options().sandbox is None:
+        parts.tasks.start_soon(sandboxed_mode.check_soon)
+    return [sandboxed_mode, plugin]
 
 
 def shell_options(configuration: Configuration, flag: str | bool | None = None) -> ShellOptions:

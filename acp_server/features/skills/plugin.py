@@ -5,9 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
+from acp_server.agent.events import CommandsChanged
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
 from acp_server.agent.prompt import expand
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Tool
 from acp_server.config.configuration import Configuration
 from acp_server.config.definition_folders import DefinitionFolders, Folder
@@ -104,3 +106,8 @@ class Skills(Plugin):
         from acp_server.features.skills.slash import answer
 
         return answer(agent, typed, self._definition_folders, self._configuration)
+
+
+def build(parts: Services) -> list[Plugin]:
+    changed = partial(parts.opening.user.emit, CommandsChanged())
+    return [Skills(parts.configuration, parts.extensions, parts.places.readable.add, changed)]

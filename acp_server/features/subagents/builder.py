@@ -1,9 +1,10 @@
-"""Subagents."""
+"""Builds the subagents' plug-in, with a runner for each kind of agent."""
 
 import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.features.subagents.definition import AgentKind, Definition
 from acp_server.features.subagents.plugin import Subagents
@@ -16,10 +17,9 @@ if TYPE_CHECKING:
     from acp_server.features.subagents.servers import OwnServers
 
 
-def agents_plugin(parts: Services) -> Subagents:
-    """Goes after hooks, which may change which agent a call names."""
+def build(parts: Services) -> list[Plugin]:
     runners = _Runners(parts)
-    return Subagents(Registry(parts.configuration, parts.extensions), runners.by_kind(), runners.look)
+    return [Subagents(Registry(parts.configuration, parts.extensions), runners.by_kind(), runners.look)]
 
 
 class _Runners:
@@ -56,7 +56,7 @@ class _Runners:
         from acp_server.features.subagents.browser import run_browser
 
         options = self._parts.configuration.settings.agents.browser
-        return await run_browser(task, options, self._servers.connect, self._parts.env.get("PATH"))
+        return await run_browser(task, options, self._servers.connect, self._parts.configuration.env.get("PATH"))
 
     @functools.cached_property
     def _servers(self) -> "OwnServers":
@@ -76,7 +76,7 @@ class _Runners:
         parts = self._parts
         return McpContext(
             parts.opening.root,
-            parts.env,
+            parts.configuration.env,
             tuple,
             parts.opening.user,
             parts.redactor,

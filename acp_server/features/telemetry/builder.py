@@ -1,6 +1,6 @@
-"""Switching telemetry on and off as settings say, and `/bug`."""
+"""Switching telemetry on and off as settings say."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import anyio
@@ -8,13 +8,12 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.observations import Observations, unobserved
-from acp_server.agent.plugin import Plugin, Toolbox
+from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
-from acp_server.features.info.bug import bug_command
 from acp_server.models.headers import secrets_in
 from acp_server.models.meter import Meter
 
@@ -23,20 +22,7 @@ if TYPE_CHECKING:
     from acp_server.features.telemetry.subscriber import Subscriber
 
 
-def bug_plugin(parts: Services, facts: Callable[[], Awaitable[Mapping[str, str]]]) -> Plugin:
-    def settings() -> list[str]:
-        from acp_server.config.overview import rows
-
-        given = [row for row in rows(parts.configuration) if row.source != "default"]
-        lines = [f"{row.name} = {row.value} ({row.source})" for row in given]
-        return [*lines, *parts.configuration.problems]
-
-    return Toolbox(commands=[bug_command(facts, settings, parts.redactor.hide)])
-
-
-def telemetry_plugin(parts: Services) -> Plugin:
-    """It goes last: an answer about trust can switch it on, and its final export must hold up no other closing."""
-
+def build(parts: Services) -> list[Plugin]:
     def describe() -> dict[str, object]:
         servers, extensions = parts.configuration.settings.mcp_servers, parts.extensions()
         return {
@@ -47,7 +33,7 @@ def telemetry_plugin(parts: Services) -> Plugin:
             "extensions_count": len(extensions),
         }
 
-    return TelemetrySwitch(parts.configuration, parts.model, parts.redactor, parts.observations, describe)
+    return [TelemetrySwitch(parts.configuration, parts.model, parts.redactor, parts.observations, describe)]
 
 
 def _missing_extra() -> str:

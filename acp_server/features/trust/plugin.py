@@ -6,6 +6,7 @@ from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.user import Option, ask
 from acp_server.base.display import Markdown
 from acp_server.base.markdown import code, inert
@@ -150,3 +151,7 @@ class FolderTrust(Plugin):
     def _name(self, path: Path) -> str:
         root = self._configuration.root
         return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+
+def build(parts: Services) -> list[Plugin]:
+    return [FolderTrust(parts.configuration, lambda: [name for names in parts.awaiting_trust for name in names()])]

@@ -2,20 +2,19 @@
 
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
-from acp_server.app.models import Models
 from acp_server.features.web.citations import Citations
 from acp_server.features.web.declarations import Web
 from acp_server.features.web.plugin import WebTools
 from acp_server.models.wire import WEB_REQUEST
 
 
-def web_plugins(parts: Services, models: Models) -> list[Plugin]:
-    configuration = parts.configuration
+def build(parts: Services) -> list[Plugin]:
+    configuration, models = parts.configuration, parts.models
     web = Web(
         parts.model,
         models.available_models.has_gemini,
         parts.redactor.hide,
-        parts.env,
+        parts.configuration.env,
         lambda: configuration.settings.acp_server.web_fetch.allowed_hosts,
         lambda: configuration.settings.experimental.direct_web_fetch or not models.destinations.allows(WEB_REQUEST),
     )

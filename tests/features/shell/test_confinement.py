@@ -9,8 +9,9 @@ import pytest
 
 from acp_server.agent.events import CallEnded
 from acp_server.config.paths import state_dir
+from acp_server.config.sandbox_wish import sandbox_request
 from acp_server.features.shell.confining.sandbox import Sandbox
-from acp_server.features.shell.options import ShellOptions, sandbox_request
+from acp_server.features.shell.options import ShellOptions
 from acp_server.policy.modes import Mode
 from sandbox import Wrapped
 from tests.support.gemini import shell

@@ -3,6 +3,7 @@
 import pytest
 
 from acp_server.features.files.search import GLOB, GREP_SEARCH, LIST_DIRECTORY
+from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.ports import EditorError
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
@@ -22,7 +23,8 @@ class Desk:
         self.root = root
         self.buffers = Buffers(HOLDING, root)
         self.asked = set()
-        self.workspace = Workspace(root, self)
+        self.ignoring = IgnoreOptions()
+        self.workspace = Workspace(root, self, ignoring=lambda: self.ignoring)
 
     async def read(self, path):
         self.asked.add(path)

@@ -119,6 +119,6 @@ async def test_the_workspace_sets_the_defaults_and_adds_ignore_files(desk):
     desk.save({".gitignore": "a.txt", ".geminiignore": "b.txt", "first": "!b.txt", "second": "b.txt\nc.txt"})
     desk.save(dict.fromkeys(["a.txt", "b.txt", "c.txt"], "z\n"))
 
-    desk.workspace.ignoring = IgnoreOptions(git_ignore=False, custom_files=("first", "second"))
+    desk.ignoring = IgnoreOptions(git_ignore=False, custom_files=("first", "second"))
 
     assert await desk.glob("*.txt") == await desk.hits("z") == ["a.txt", "b.txt"]
