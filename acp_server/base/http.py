@@ -13,6 +13,7 @@ import socksio
 
 from acp_server.base.certificates import Certificates, certificates_for
 from acp_server.base.network import BadProxyError, Network, Proxy
+from ide_companion.bounded_http import bounded
 
 _Error = TypeVar("_Error", bound=BaseException)
 #: OpenSSL's codes for what no root would mend.
@@ -32,9 +33,10 @@ def setup_error_behind(error: BaseException) -> NetworkSetupError | None:
     return _behind(error, NetworkSetupError)
 
 
-def async_client(network: Network, **options: Any) -> httpx2.AsyncClient:
-    """`options` are httpx2's."""
-    return httpx2.AsyncClient(transport=_AsyncRouter(network), trust_env=False, **options)
+def async_client(network: Network, *, max_body_bytes: int | None = None, **options: Any) -> httpx2.AsyncClient:
+    """`options` are httpx2's. Reading a body past `max_body_bytes`, decompressed, raises `httpx2.StreamError`."""
+    client = httpx2.AsyncClient(transport=_AsyncRouter(network), trust_env=False, **options)
+    return client if max_body_bytes is None else bounded(client, max_body_bytes)
 
 
 def blocking_client(network: Network, certificates: Certificates | None = None, **options: Any) -> httpx2.Client:

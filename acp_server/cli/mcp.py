@@ -16,8 +16,9 @@ from acp_server.config.jsonc_edit import remove_value, set_value
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.config.secret_variables import SecretFile
 from acp_server.features.extensions.active import ActiveExtensions
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.entry_secrets import secrets_file, without_secrets
-from acp_server.features.mcp.link import McpContext, ServerLink
+from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.servers import STORED_SECRET, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switch
 from acp_server.models.headers import checked

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from acp_server.base.told import Told
 from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
 
@@ -51,7 +52,7 @@ class DefinitionFolders(Generic[T]):
         self._watched, self._changed = watched, changed
         self._read_from: Sequence[Folder] | None = None
         self._stock: Definitions[T] | None = None
-        self._told: Sequence[str] = ()
+        self._told = Told()
 
     @property
     def stock(self) -> Definitions[T]:
@@ -70,8 +71,7 @@ class DefinitionFolders(Generic[T]):
 
     def new_problems(self) -> list[str]:
         """Each is given once, and again only if it comes back."""
-        told, self._told = self._told, self.stock.problems
-        return [problem for problem in self._told if problem not in told]
+        return self._told.new_among(self.stock.problems)
 
     def _paths(self) -> list[Path]:
         return [path for folder in self._folders() for path in self._watched(folder.path)]

@@ -14,6 +14,11 @@ from acp_server.config.files import ConfigError, read_text
 from acp_server.config.place_names import PlaceNames, existing, names_in
 from acp_server.config.ssh_config import included_by
 
+MASKED_NOTE = (
+    "The values are masked. `replace` takes the lines as shown here, and adds to the end if old_string is empty. "
+    "If the task needs a value, set show_secrets; the user will be asked."
+)
+
 
 class Secrecy(Enum):
     VALUES = auto()  # lines of NAME=value, whose names may be shown

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from acp_server.config.files import ConfigError
+from acp_server.models.wire import Json
 
 AUTO = "auto"
 RESOURCES = ("projects/", "publishers/", "tunedModels/")  # how Google's full names of models start
 GOOGLE_PATHS = (*RESOURCES, "models/")
 _MODEL_ID = re.compile(r"[\w@:.-]+(/{1,2}[\w@:.-]+)*", re.ASCII)
+_THINKING_MEASURES = ("thinkingBudget", "thinkingLevel")
 
 
 @functools.cache
@@ -75,3 +77,13 @@ def stand_ins(model: str, *, dearer_too: bool) -> list[str]:
     rank = aliases.index(max(families, key=len))
     dearer = aliases[:rank][::-1] if dearer_too else []
     return [resolve_model(alias) for alias in [*aliases[rank + 1 :], *dearer]]
+
+
+def overlaid(below: Json, above: Json) -> Json:
+    """A budget for thinking replaces a level, and the reverse, since the API refuses both together."""
+    old, new = below.get("thinkingConfig"), above.get("thinkingConfig")
+    if old is None or new is None:
+        return below | above
+    if new.keys() & _THINKING_MEASURES:
+        old = {key: value for key, value in old.items() if key not in _THINKING_MEASURES}
+    return below | above | {"thinkingConfig": old | new}

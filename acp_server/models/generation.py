@@ -1,7 +1,7 @@
 """The settings of one request, put together so that its model can take them. Pure."""
 
 from acp_server.models.available import OwnModel
-from acp_server.models.catalog import takes_thinking_level
+from acp_server.models.catalog import overlaid, takes_thinking_level
 from acp_server.models.wire import Json
 
 #: What a chat endpoint takes, by Gemini's name for it.
@@ -14,17 +14,6 @@ CHAT_NAMES = {
     "frequencyPenalty": "frequency_penalty",
     "seed": "seed",
 }
-_MEASURES = ("thinkingBudget", "thinkingLevel")
-
-
-def overlaid(below: Json, above: Json) -> Json:
-    """A budget for thinking replaces a level, and the reverse, since the API refuses both together."""
-    old, new = below.get("thinkingConfig"), above.get("thinkingConfig")
-    if old is None or new is None:
-        return below | above
-    if new.keys() & _MEASURES:
-        old = {key: value for key, value in old.items() if key not in _MEASURES}
-    return below | above | {"thinkingConfig": old | new}
 
 
 def fitted(config: Json, level: str, model: str, own: OwnModel | None) -> tuple[Json, list[str]]:

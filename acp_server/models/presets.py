@@ -16,8 +16,7 @@ from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.layers import Value
 from acp_server.config.sections.model_configs import GenerateContentConfig, ModelMatch
-from acp_server.models.catalog import AUTO, built_in_presets, is_built_in, model_choice, resolve_model
-from acp_server.models.generation import overlaid
+from acp_server.models.catalog import AUTO, built_in_presets, is_built_in, model_choice, overlaid, resolve_model
 from acp_server.models.wire import Json
 
 MAX_CHAIN = 100

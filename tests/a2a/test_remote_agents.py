@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, RedirectResponse, StreamingRespons
 from starlette.routing import Route
 
 from acp_server.agent.events import CallRunning
-from acp_server.features.mcp.link import McpContext
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.remote.http import MAX_RESPONSE_BYTES
 from acp_server.features.subagents.remote.schemes import parse_scheme

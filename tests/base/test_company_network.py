@@ -23,7 +23,7 @@ from acp_server.config.sections.telemetry import Telemetry
 from acp_server.features.extensions.git_network import git_environment
 from acp_server.features.telemetry.exporters import exporters_for
 from acp_server.features.telemetry.signals import Signals
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 from acp_server.features.web.download import download
 from acp_server.features.web.guard import route_to
 from acp_server.github.client import GitHub

@@ -10,10 +10,10 @@ import pytest
 
 from acp_server.base.redaction import Redactor
 from acp_server.config.sections.mcp import McpServer
-from acp_server.features.hooks.processes import Processes
+from acp_server.features.hooks.processes import run_line
 from acp_server.features.mcp.connection import Connection
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
-from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import Spec
 from acp_server.policy import checkers
 from acp_server.policy.checking import CheckerSpec
@@ -35,7 +35,7 @@ async def discovery_command(program, tasks):
 
 
 async def hook(program, tasks):
-    await Processes(tasks).run(str(program), b"", program.parent, os.environ)
+    await run_line(str(program), b"", program.parent, os.environ, tasks)
 
 
 async def checker(program, tasks):
@@ -81,6 +81,6 @@ async def test_a_hook_that_is_cancelled_first_starts_nothing_and_leaves_no_pipe(
     async with anyio.create_task_group() as tasks:
         with anyio.CancelScope() as scope:
             scope.cancel()
-            await Processes(tasks).run("true", b"", project.root, os.environ)
+            await run_line("true", b"", project.root, os.environ, tasks)
         assert set(us.children()) <= children
         assert us.num_fds() <= descriptors

@@ -7,7 +7,8 @@ import re
 
 from acp_server.base.redaction import Redactor
 from acp_server.config.settings import Settings
-from acp_server.features.mcp.link import McpContext, ServerLink
+from acp_server.features.mcp.context import McpContext
+from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.servers import gather
 from acp_server.features.shell.output import Output
 from tests.support.editor import RpcError

@@ -12,8 +12,10 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import anyio
 
+from acp_server.agent.plugin import Toolbox
 from acp_server.config.settings import Settings
-from acp_server.features.mcp.link import McpContext
+from acp_server.features.mcp.context import McpContext
+from acp_server.features.mcp.manage import mcp_command
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import gather
 from tests.support.gemini import call, say
@@ -34,7 +36,7 @@ async def chat_with(model, project, wait=PATIENCE, **entries):
             tasks,
             wait,
         )
-        chat.agent.plugins.append(servers)
+        chat.agent.plugins.extend([Toolbox(commands=[mcp_command(servers)]), servers])
         servers.sync()
         yield chat
         tasks.cancel_scope.cancel()

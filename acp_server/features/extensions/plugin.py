@@ -12,6 +12,7 @@ from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
 from acp_server.base.redaction import Redactor
+from acp_server.base.told import Told
 from acp_server.config.files import ConfigError
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.layout import installed_folders
@@ -23,7 +24,7 @@ class InstalledExtensions(Plugin):
     def __init__(self, active_extensions: ActiveExtensions, redactor: Redactor) -> None:
         self._active_extensions, self._redactor = active_extensions, redactor
         self._reading = anyio.Lock(fast_acquire=True)
-        self._told: Sequence[str] = ()
+        self._told = Told()
 
     def follow(self, tasks: TaskGroup) -> None:
         def reload_soon() -> None:
@@ -52,10 +53,8 @@ class InstalledExtensions(Plugin):
 
     async def before_prompt(self, agent: Agent) -> None:
         await self.reload()
-        told, self._told = self._told, self._active_extensions.problems()
-        for problem in self._told:
-            if problem not in told:
-                agent.notice(problem)
+        for problem in self._told.new_among(self._active_extensions.problems()):
+            agent.notice(problem)
 
     async def _run(self, agent: Agent, rest: str) -> str:
         match rest.lower().replace("=", " ").split():

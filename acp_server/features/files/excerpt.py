@@ -6,7 +6,7 @@ from pathlib import Path
 from acp_server.agent.tool import Result, ToolError
 from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name, media_type
 from acp_server.base.values import value_type
-from acp_server.config.secret_files import Secrecy
+from acp_server.config.secret_files import MASKED_NOTE, Secrecy
 from acp_server.workspace.masked import masked
 from acp_server.workspace.seen import ranges
 from acp_server.workspace.view import View
@@ -14,10 +14,6 @@ from acp_server.workspace.view import View
 MAX_LINES = 2000
 MAX_LINE_LENGTH = 2000
 MAX_CHARACTERS = 256_000
-MASKED_NOTE = (
-    "The values are masked. `replace` takes the lines as shown here, and adds to the end if old_string is empty. "
-    "If the task needs a value, set show_secrets; the user will be asked."
-)
 
 
 @value_type

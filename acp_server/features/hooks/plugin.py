@@ -15,6 +15,7 @@ from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Call, Command, Halt, Plugin, Refusal
 from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Card, Verbatim
+from acp_server.base.told import Told
 from acp_server.conversations.entries import Prompted, Replied, Rewound
 from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.hook import Event, Hook
@@ -49,7 +50,7 @@ class Hooks(Plugin):
         self._starting = anyio.Lock(fast_acquire=True)
         self._prompted = False
         self._opening_context: list[str] = []
-        self._reported: set[str] = set()
+        self._told = Told()
 
     @functools.cached_property
     def _runner(self) -> "Runner":
@@ -71,10 +72,8 @@ class Hooks(Plugin):
                 self._opening_context += filter(None, [answers.context])
 
     async def before_prompt(self, agent: Agent) -> None:
-        for problem in self._registry.problems():
-            if problem not in self._reported:
-                self._reported.add(problem)
-                agent.notice(problem)
+        for problem in filter(self._told.is_new, self._registry.problems()):
+            agent.notice(problem)
         if not self._prompted:
             await self.start()
             self._prompted = True
@@ -181,7 +180,7 @@ class Hooks(Plugin):
 
     def after_prompt(self, agent: Agent) -> None:
         if "_runner" in vars(self):
-            self._runner.told.clear()
+            self._runner.end_turn()
 
     async def after_clear(self, agent: Agent) -> None:
         await self._fire(agent, Event.SESSION_END, lambda: {"reason": "clear"}, ["clear"])

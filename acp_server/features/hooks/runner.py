@@ -10,11 +10,12 @@ import anyio
 
 from acp_server.agent.observations import HookRan
 from acp_server.base.markdown import code
+from acp_server.base.told import Told
 from acp_server.config.masking import shown
 from acp_server.features.hooks.answers import Answers, Output, from_exit, read_output
 from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.hook import Event, Hook, HookError
-from acp_server.features.hooks.processes import Processes
+from acp_server.features.hooks.processes import run_line
 from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json
 
@@ -34,9 +35,8 @@ def masked(text: str, env: Mapping[str, str]) -> str:
 class Runner:
     def __init__(self, registry: Registry, context: HookContext) -> None:
         self._registry, self._around = registry, context
-        self._processes = Processes(context.tasks)
         self._slots = anyio.Semaphore(MAX_HOOKS_AT_ONCE)
-        self.told: set[str] = set()  # a hook that fails on every chunk is named once
+        self._told = Told()  # a hook that fails on every chunk is named once
 
     async def fire(self, hooks: Sequence[Hook], fields: Json, tell: Tell) -> Answers:
         """The hooks are all of one event."""
@@ -91,7 +91,7 @@ class Runner:
             "GEMINI_SESSION_ID": around.session_id,
             **hook.env,
         }
-        return from_exit(*await self._processes.run(hook.action, given.encode(errors="replace"), around.root, env))
+        return from_exit(*await run_line(hook.action, given.encode(errors="replace"), around.root, env, around.tasks))
 
     def _input(self, event: Event, fields: Json) -> str:
         around = self._around
@@ -113,9 +113,12 @@ class Runner:
     def _complain(self, hook: Hook, what: str, tell: Tell) -> None:
         self._tell_once(f"The {self._label(hook)}, from {hook.source}, {self._around.redactor.hide(what)}", tell)
 
+    def end_turn(self) -> None:
+        """A hook that goes on failing is named again in the next turn."""
+        self._told = Told()
+
     def _tell_once(self, text: str, tell: Tell) -> None:
-        if text not in self.told:
-            self.told.add(text)
+        if self._told.is_new(text):
             tell(text)
 
     def _report(self, hook: Hook, seconds: float, *, succeeded: bool) -> None:

@@ -10,6 +10,7 @@ from acp_server.agent.plugin import Call, Command, CommandError, Expansion, Plug
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
 from acp_server.base.markdown import code, fenced, inert
+from acp_server.base.told import Told
 from acp_server.config.paths import gemini_dir
 from acp_server.conversations.history_text import holds
 from acp_server.features.instructions.discovery import Layout, Source
@@ -26,7 +27,7 @@ class _Touched(list[Path]):
 class InstructionsPlugin(Plugin):
     def __init__(self, layout: Callable[[], Layout]) -> None:
         self._layout = layout
-        self._reported: set[str] = set()
+        self._told = Told()
         self._joined: dict[Path, Source] = {}
         #: What may follow `/memory`. Other plug-ins can add to it.
         self.subcommands: dict[str, Subcommand] = {"show": self._show, "list": self._list, "reload": self._list}
@@ -71,10 +72,8 @@ class InstructionsPlugin(Plugin):
     async def _read(self, agent: Agent, sources: Iterable[Source]) -> list[ContextFile]:
         reader = _reader(agent)
         files = await reader.read(sources)
-        for problem in reader.problems:
-            if problem not in self._reported:
-                self._reported.add(problem)
-                agent.notice(problem)
+        for problem in filter(self._told.is_new, reader.problems):
+            agent.notice(problem)
         return files
 
     async def _memory(self, agent: Agent, typed: str) -> str | Expansion:

@@ -8,8 +8,8 @@ import httpx2
 from acp_server.base.network import Network
 from acp_server.base.redaction import Redactor
 from acp_server.config.sections.mcp import McpServer
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.google import GoogleTokens
-from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.oauth import StoredTokens
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from functools import partial
 
-from acp_server.agent.plugin import Plugin
+from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.services import Services
 from acp_server.config.files import ConfigError
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
-from acp_server.features.mcp.link import McpContext
+from acp_server.features.mcp.manage import mcp_command
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
@@ -49,4 +50,4 @@ def build(parts: Services) -> list[Plugin]:
     configuration.watch([switches_path()], servers.sync)
     parts.awaiting_trust.append(partial(_awaiting_trust, parts))
     servers.sync()
-    return [servers, DiscoveredTools(commands, context)]
+    return [Toolbox(commands=[mcp_command(servers)]), servers, DiscoveredTools(commands, context)]

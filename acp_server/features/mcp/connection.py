@@ -18,8 +18,8 @@ from acp_server.agent.tool import Tool, ToolError
 from acp_server.agent.user import NoAnswerError
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import explain
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.declarations import SchemaError, repaired
-from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError, Spec, offers
 from acp_server.features.mcp.tools import Progress, server_tool
 from acp_server.features.mcp.transports import Http, Stdio, transport_for

@@ -1,21 +1,20 @@
 """A project's own tools: `tools.discoveryCommand` declares them, and `tools.callCommand` runs them."""
 
-import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import anyio
-from anyio.abc import Process
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.tool import CallContext, Invocation, Result, Tool, ToolError
+from acp_server.base.command_lines import words_of
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.base.markdown import inert
-from acp_server.base.processes import collect, feed, start_process
-from acp_server.features.mcp.link import McpContext
+from acp_server.base.processes import TooMuchOutputError, run_bounded
+from acp_server.features.mcp.context import McpContext
 from acp_server.models.wire import Json
 
 PREFIX = "discovered_tool_"
@@ -23,7 +22,6 @@ DISCOVERY_SECONDS = 30
 CALL_SECONDS = 600
 MAX_OUTPUT_BYTES = 10_000_000
 MAX_TOOLS = 400
-_ENDING_SECONDS = 3
 
 
 class DiscoveredTools(Plugin):
@@ -119,38 +117,17 @@ class _Call(Invocation):
 
 async def _run(line: str, more: Sequence[str], given: bytes, context: McpContext, seconds: float) -> bytes:
     """What the command printed. No shell is involved."""
-    from acp_server.base.command_lines import tethered, words_of
-
-    try:
-        argv = tethered([*words_of(line), *more], ends_with_input=False)
-        env = context.child_environment()
-        process = await start_process(argv, cwd=context.root, env=env, start_new_session=True)
-    except (OSError, ValueError) as error:
-        raise ToolError(f"The command could not be started: {error}.") from None
     try:
         with anyio.fail_after(seconds):
-            output, errors = await _exchange(process, given)
+            argv = [*words_of(line), *more]
+            done = await run_bounded(argv, given, context.root, context.child_environment(), MAX_OUTPUT_BYTES)
     except TimeoutError:
         raise ToolError(f"The command was stopped after {seconds:g} s.") from None
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.terminate()
-        with anyio.move_on_after(_ENDING_SECONDS, shield=True):
-            await process.aclose()
-    if process.returncode:
-        said = (output[-2000:] + errors[-2000:]).decode(errors="replace").strip()
-        raise ToolError(f"The command ended with exit code {process.returncode}. {said}".strip())
-    return output
-
-
-async def _exchange(process: Process, given: bytes) -> tuple[bytes, bytes]:
-    output, errors = bytearray(), bytearray()
-
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(collect, process.stdout, output, MAX_OUTPUT_BYTES, tasks.cancel_scope)
-        tasks.start_soon(collect, process.stderr, errors, MAX_OUTPUT_BYTES, tasks.cancel_scope)
-        await feed(process.stdin, given)
-        await process.wait()
-    if tasks.cancel_scope.cancel_called:
-        raise ToolError(f"The command was stopped after {MAX_OUTPUT_BYTES // 1_000_000} MB of output.")
-    return bytes(output), bytes(errors)
+    except TooMuchOutputError:
+        raise ToolError(f"The command was stopped after {MAX_OUTPUT_BYTES // 1_000_000} MB of output.") from None
+    except (OSError, ValueError) as error:
+        raise ToolError(f"The command could not be started: {error}.") from None
+    if done.code:
+        said = (done.stdout[-2000:] + done.stderr[-2000:]).decode(errors="replace").strip()
+        raise ToolError(f"The command ended with exit code {done.code}. {said}".strip())
+    return done.stdout

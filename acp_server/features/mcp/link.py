@@ -10,19 +10,16 @@ import importlib
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import anyio
 
 from acp_server.agent.tool import Tool
-from acp_server.agent.user import User
 from acp_server.base.environment import VariableFilter, command_environment
 from acp_server.base.proxy_secrets import proxy_secrets
-from acp_server.base.redaction import Redactor
-from acp_server.base.values import value_type
 from acp_server.config.sections.mcp import McpServer
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import STORED_SECRET, ServerError, Spec
 from acp_server.models.headers import secrets_in
 
@@ -30,19 +27,6 @@ if TYPE_CHECKING:
     from acp_server.features.mcp.connection import Connection
 
 log = logging.getLogger(__name__)
-
-
-@value_type
-class McpContext:
-    root: Path
-    env: Mapping[str, str] = field(repr=False)  # ours, secrets included
-    roots: Callable[[], Sequence[Path]] = tuple  # the workspace, if it is more than `root`
-    user: User | None = None
-    redactor: Redactor = field(default_factory=Redactor)
-    variable_filter: Callable[[], VariableFilter] = VariableFilter
-
-    def child_environment(self) -> dict[str, str]:
-        return command_environment(self.env, self.variable_filter())
 
 
 class ServerLink:

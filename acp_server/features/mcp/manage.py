@@ -3,23 +3,28 @@
 import importlib
 import json
 from collections.abc import Iterator
+from functools import partial
 
 import anyio
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import CommandError
+from acp_server.agent.plugin import Command, CommandError
 from acp_server.base.markdown import code, fenced, inert
 from acp_server.base.network import Network
 from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.mcp.switches import switch
-from acp_server.features.mcp.tokens import forget_grant
 
+_HINT = "list | desc | schema | reload | auth NAME | logout NAME | enable NAME | disable NAME"
 _USAGE = "Use `/mcp` with list, desc, schema or reload, or with auth, logout, enable or disable and a server's name."
 
 
-async def manage(servers: McpServers, agent: Agent, text: str) -> str:
+def mcp_command(servers: McpServers) -> Command:
+    return Command("mcp", "Show and manage MCP servers", partial(_manage, servers), _HINT)
+
+
+async def _manage(servers: McpServers, agent: Agent, text: str) -> str:
     verb, *words = text.split() or ["list"]
     verb, name = verb.lower(), " ".join(word for word in words if word != "--session")
     match verb:
@@ -42,6 +47,8 @@ async def manage(servers: McpServers, agent: Agent, text: str) -> str:
         case "auth":
             await _sign_in(servers, agent, _find(servers, name))
         case "logout" if name:
+            from acp_server.features.mcp.tokens import forget_grant
+
             link = _find(servers, name)
             await anyio.to_thread.run_sync(forget_grant, link.config.address)
             servers.start(link.spec)

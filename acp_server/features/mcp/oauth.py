@@ -27,7 +27,6 @@ from acp_server.features.mcp.authority import Authority, find_authority
 from acp_server.features.mcp.redirect import listening
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.mcp.tokens import Grant, forget_grant, grant_path, load_grant, store_grant
-from ide_companion.bounded_http import bounded
 
 MAX_ANSWER_BYTES = 1024 * 1024
 SIGN_IN_SECONDS = 300
@@ -107,9 +106,8 @@ def open_browser(url: str, env: Mapping[str, str]) -> None:
 @contextlib.asynccontextmanager
 async def _http(network: Network) -> AsyncIterator[httpx2.AsyncClient]:
     def make() -> httpx2.AsyncClient:
-        return bounded(
-            async_client(network, timeout=_REQUEST_SECONDS, headers={"Accept": "application/json"}), MAX_ANSWER_BYTES
-        )
+        headers = {"Accept": "application/json"}
+        return async_client(network, max_body_bytes=MAX_ANSWER_BYTES, timeout=_REQUEST_SECONDS, headers=headers)
 
     try:
         async with await anyio.to_thread.run_sync(make) as http:

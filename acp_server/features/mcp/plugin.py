@@ -11,8 +11,10 @@ from acp_server.agent.events import CommandsChanged, Notice
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.tool import Tool
 from acp_server.base.markdown import code, inert
+from acp_server.base.told import Told
 from acp_server.config.files import ConfigError
-from acp_server.features.mcp.link import McpContext, ServerLink
+from acp_server.features.mcp.context import McpContext
+from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.servers import UNTRUSTED, Spec
 from acp_server.features.mcp.switches import disabled_servers
 from acp_server.models.wire import Part
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
 
 WAIT_SECONDS = 5.0
 MAX_INSTRUCTIONS = 20_000  # characters from one server
-_HINT = "list | desc | schema | reload | auth NAME | logout NAME | enable NAME | disable NAME"
 
 
 class McpServers(Plugin):
@@ -41,7 +42,7 @@ class McpServers(Plugin):
         self._disabled: set[str] = set()
         self._unawaited: list[ServerLink] = []
         self._late: set[ServerLink] = set()
-        self._told: set[str] = set()
+        self._told = Told()
         self._tools: Sequence[Tool] = ()
         self._resource_tools: Sequence[Tool] = ()
         self._prompts: Sequence[Command] = ()
@@ -81,10 +82,8 @@ class McpServers(Plugin):
         return self._tools
 
     def commands(self) -> Sequence[Command]:
-        commands = {"mcp": Command("mcp", "Show and manage MCP servers", self._manage, _HINT)}
-        for prompt in self._prompts:
-            commands.setdefault(prompt.name, prompt)
-        return list(commands.values())
+        """Where two prompts share a name, the first wins."""
+        return list({prompt.name: prompt for prompt in reversed(self._prompts)}.values())
 
     async def before_prompt(self, agent: Agent) -> None:
         self.sync()
@@ -113,11 +112,6 @@ class McpServers(Plugin):
     async def close(self) -> None:
         for link in self.links.values():
             link.stop()
-
-    async def _manage(self, agent: Agent, text: str) -> str:
-        from acp_server.features.mcp.manage import manage
-
-        return await manage(self, agent, text)
 
     def _ready(self) -> list["Connection"]:
         return [link.connection for link in self.links.values() if link.connection]
@@ -149,6 +143,5 @@ class McpServers(Plugin):
                     self._tell(f"The MCP server {code(name)}: {inert(problem)}.")
 
     def _tell(self, text: str) -> None:
-        if text not in self._told and self.context.user:
-            self._told.add(text)
+        if self.context.user and self._told.is_new(text):
             self.context.user.emit(Notice(text))

@@ -20,10 +20,9 @@ from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp import child
 from acp_server.features.mcp.bearer import Bearer, token_source
-from acp_server.features.mcp.link import McpContext
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError, Spec
 from acp_server.models.headers import checked
-from ide_companion.bounded_http import bounded
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 30
@@ -132,8 +131,9 @@ class Http:
     def _client(self) -> httpx2.AsyncClient:
         # A stream may be silent for hours. Each request has its own limit.
         timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)
-        client = async_client(self._network, headers=self._headers, auth=self._auth, timeout=timeout)
-        return bounded(client, MAX_MESSAGE_BYTES)
+        return async_client(
+            self._network, max_body_bytes=MAX_MESSAGE_BYTES, headers=self._headers, auth=self._auth, timeout=timeout
+        )
 
 
 def transport_for(spec: Spec, context: McpContext, exited: Callable[[], None]) -> Stdio | Http:

@@ -8,6 +8,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
+from acp_server.base.told import Told
 from acp_server.config.files import ConfigError
 from acp_server.policy.explain import conditions, rank
 from acp_server.policy.library import RuleLibrary
@@ -20,7 +21,7 @@ MAX_RULES_LISTED = 300
 class Policies(Plugin):
     def __init__(self, library: RuleLibrary, places: Places) -> None:
         self._library, self._places = library, places
-        self._told: Sequence[str] = ()
+        self._told = Told()
 
     def commands(self) -> Sequence[Command]:
         return [
@@ -42,11 +43,8 @@ class Policies(Plugin):
         return "\n".join(lines)
 
     def _tell(self, agent: Agent) -> None:
-        problems = self._problems()
-        for problem in problems:
-            if problem not in self._told:
-                agent.notice(problem)
-        self._told = problems
+        for problem in self._told.new_among(self._problems()):
+            agent.notice(problem)
 
     def _problems(self) -> list[str]:
         current = self._library.current

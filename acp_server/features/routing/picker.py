@@ -7,6 +7,7 @@ from acp_server.agent.events import ControlsChanged
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.user import User
+from acp_server.base.told import Told
 from acp_server.models.available import AvailableModels
 from acp_server.models.wire import Part
 
@@ -19,14 +20,12 @@ class ModelPicker(Plugin):
     ) -> None:
         self._available_models, self._check_access, self._user = available_models, check_access, user
         self._shown = available_models.choices()
-        self._told: Sequence[str] = ()
+        self._told = Told()
 
     async def before_prompt(self, agent: Agent) -> None:
         presets = self._available_models.presets()
-        told, self._told = self._told, presets.problems()[:_MAX_PROBLEMS] if presets else ()
-        for problem in self._told:
-            if problem not in told:
-                agent.notice(problem)
+        for problem in self._told.new_among(presets.problems()[:_MAX_PROBLEMS] if presets else ()):
+            agent.notice(problem)
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         await self._check_access()

@@ -10,6 +10,7 @@ from acp_server.agent.events import ControlsChanged
 from acp_server.agent.observations import Routed
 from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.base.markdown import code, table
+from acp_server.base.told import Told
 from acp_server.conversations.recent_steps import Hide, as_json, gist, words_in
 from acp_server.features.routing.classifier import Classifier, first_score
 from acp_server.models.availability import Availability
@@ -54,7 +55,7 @@ class Router(Plugin):
         self._clear_step = clear_step
         self._availability, self._classifiers = availability, classifiers
         self._hide, self._plans_with_pro, self._announces = hide, plans_with_pro, announces
-        self._told: set[str] = set()
+        self._told = Told()
 
     def commands(self) -> Sequence[Command]:
         return [Command("model", "Show or change the model", self._model_command, "[name]")]
@@ -101,8 +102,7 @@ class Router(Plugin):
         return dataclasses.replace(request, model=now.model, config=request.config | config, safety=safety)
 
     def _tell_once(self, agent: Agent, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
+        if self._told.is_new(text):
             agent.notice(text)
 
     async def _cleared_route(self, agent: Agent) -> Route:

@@ -13,9 +13,10 @@ from acp_server.agent.tool import Result
 from acp_server.base.display import Kind
 from acp_server.base.markdown import code
 from acp_server.base.redaction import Redactor
+from acp_server.base.told import Told
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.secret_files import Secrecy, is_sample, may_hold_secrets
-from acp_server.features.files.read import Read
+from acp_server.policy.tool_names import READ_FILE
 from acp_server.workspace import disk
 from acp_server.workspace.ignoring import misread_files
 from acp_server.workspace.tree_scan import TreeScan
@@ -33,19 +34,18 @@ class SecretFinder(Plugin):
         self._scan = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
         self._files: list[Path] = []
         self._read_at: dict[Path, int | None] = {}
-        self._told_of: set[Path] = set()
+        self._told = Told()
         self._lock = anyio.Lock(fast_acquire=True)
 
     async def before_prompt(self, agent: Agent) -> None:
         await self._learn(search=True)
         workspace = self._workspace
         misread = {path for root in workspace.roots() for path in misread_files(root, workspace.ignoring)}
-        for path in sorted(misread - self._told_of):
+        for name in self._told.new_among(map(workspace.display, sorted(misread))):
             agent.notice(
-                f"{code(workspace.display(path))} is not UTF-8, so each byte that cannot be read matches any "
+                f"{code(name)} is not UTF-8, so each byte that cannot be read matches any "
                 "character, and more may be hidden than you meant. Save it as UTF-8."
             )
-        self._told_of = misread
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         if call.tool.kind is Kind.EXECUTE:  # long output is saved while the command runs
@@ -54,7 +54,7 @@ class SecretFinder(Plugin):
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if call.tool.kind is Kind.EXECUTE:
             await self._learn(search=True)
-        elif call.tool.kind is Kind.EDIT or isinstance(call.invocation, Read):  # an edit's card is stored whole
+        elif call.tool.kind is Kind.EDIT or call.tool.name == READ_FILE:  # an edit's card is stored whole
             paths = [path for path in call.invocation.paths if may_hold_secrets(path.name)]
             files = await self._workspace.snapshots(paths)
             await self._learn_texts({path: file.text or "" for path, file in files.items()})

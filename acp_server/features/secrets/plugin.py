@@ -11,11 +11,11 @@ from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Kind
 from acp_server.base.redaction import REDACTED, Redactor
 from acp_server.base.values import value_type
-from acp_server.features.files.excerpt import MASKED_NOTE
-from acp_server.features.files.read import Read
+from acp_server.config.secret_files import MASKED_NOTE
 from acp_server.features.secrets.finder import SecretFinder
 from acp_server.models.memo import ContentMemo
 from acp_server.models.wire import Content, Json, Model, Part, Request
+from acp_server.policy.tool_names import READ_FILE
 
 
 class SecretGuard(Plugin):
@@ -42,7 +42,7 @@ class SecretGuard(Plugin):
             raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Use `replace` on text around it.")
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if isinstance(call.invocation, Read) and call.invocation.shows_secrets:
+        if call.tool.name == READ_FILE and (await call.invocation.reach()).secrets:
             self._shown |= self._redactor.found_in(result.text)
         return result
 

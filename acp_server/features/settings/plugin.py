@@ -6,6 +6,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
+from acp_server.base.told import Told
 from acp_server.config.configuration import Configuration
 from acp_server.config.overview import rows, trust_summary
 
@@ -13,17 +14,15 @@ from acp_server.config.overview import rows, trust_summary
 class SettingsReport(Plugin):
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
-        self._told: Sequence[str] = ()
+        self._told = Told()
 
     def commands(self) -> Sequence[Command]:
         return [Command("settings", "Show each setting and where it comes from", self._show, "part of a name")]
 
     async def before_prompt(self, agent: Agent) -> None:
         """Each problem is named once, and again only if it comes back."""
-        told, self._told = self._told, self._configuration.problems
-        for problem in self._told:
-            if problem not in told:
-                agent.notice(problem)
+        for problem in self._told.new_among(self._configuration.problems):
+            agent.notice(problem)
 
     async def _show(self, agent: Agent, part: str) -> str:
         found = [[code(row.name), code(row.value), inert(row.source)] for row in rows(self._configuration, part)]

@@ -11,7 +11,7 @@ from acp_server.features.subagents.plugin import Subagents
 from acp_server.features.subagents.registry import Registry
 
 if TYPE_CHECKING:
-    from acp_server.features.mcp.link import McpContext
+    from acp_server.features.mcp.context import McpContext
     from acp_server.features.subagents.remote.roster import RemoteAgents
     from acp_server.features.subagents.runner import RemoteCard, Report, Runner, Task
     from acp_server.features.subagents.servers import OwnServers
@@ -71,7 +71,7 @@ class _Runners:
         return RemoteAgents(self._context())
 
     def _context(self) -> "McpContext":
-        from acp_server.features.mcp.link import McpContext
+        from acp_server.features.mcp.context import McpContext
 
         parts = self._parts
         return McpContext(

@@ -13,6 +13,7 @@ from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, Tool, ToolError, define
 from acp_server.base.display import Block, Kind, Markdown, Verbatim
 from acp_server.base.markdown import inert
+from acp_server.base.told import Told
 from acp_server.conversations.conversation import as_title
 from acp_server.features.subagents.definition import AgentKind, Definition
 from acp_server.features.subagents.registry import Registry, prompt_text
@@ -44,7 +45,7 @@ class Subagents(Plugin):
         self._cards: dict[str, RemoteCard] = {}
         tool = define(INVOKE_AGENT, Kind.THINK, _Delegation, lambda params, view: _Invoke(params, self._delegate))
         self._tool = dataclasses.replace(tool, concurrent=True)
-        self._told: Sequence[str] = ()
+        self._told = Told()
 
     def tools(self) -> Sequence[Tool]:
         return [self._tool] if self._registry.is_on else []
@@ -57,10 +58,8 @@ class Subagents(Plugin):
         if agent.name or not self._registry.is_on:
             return prompt
         self._registry.refresh()
-        told, self._told = self._told, self._registry.problems
-        for problem in self._told:
-            if problem not in told:
-                agent.notice(problem)
+        for problem in self._told.new_among(self._registry.problems):
+            agent.notice(problem)
         # A project's agent is not contacted before the user has accepted it.
         unknown = [a for a in self._offered(agent).values() if not (a.description or a.origin.digest)]
         await self._look_at([found for found in unknown if found.name not in self._cards])

@@ -10,8 +10,9 @@ from acp_server.agent.tool import Tool, ToolError
 from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extension
 from acp_server.config.layers import expand
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.declarations import unique
-from acp_server.features.mcp.link import McpContext, ServerLink
+from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.servers import Spec, gather
 from acp_server.features.subagents.definition import AgentKind
 from acp_server.features.subagents.runner import Task

@@ -3,7 +3,7 @@
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.features.web.citations import Citations
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 from acp_server.features.web.plugin import WebTools
 from acp_server.models.wire import WEB_REQUEST
 

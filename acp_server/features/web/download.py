@@ -12,7 +12,7 @@ from acp_server.base.http import FixedRoute, NetworkSetupError
 from acp_server.base.network import Network
 from acp_server.base.values import value_type
 from acp_server.features.web.addresses import host_of
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 from acp_server.features.web.guard import Route, refusal, route_to
 from acp_server.features.web.sources import one_line
 from acp_server.features.web.urls import parse

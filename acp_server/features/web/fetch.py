@@ -8,7 +8,7 @@ import httpx2
 
 from acp_server.agent.tool import CallContext, Invocation, Result, ToolError
 from acp_server.base.display import Block, Markdown, Verbatim
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 from acp_server.features.web.download import download
 from acp_server.features.web.grounded import Grounded, ask_grounded
 from acp_server.features.web.guard import Route, plain_refusal, route_to

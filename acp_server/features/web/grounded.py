@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import field
 
 from acp_server.base.values import value_type
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 from acp_server.features.web.marks import marked
 from acp_server.features.web.sources import Source, as_list, as_object, grounding_sources, one_line
 from acp_server.models.catalog import resolve_model

@@ -17,7 +17,7 @@ from acp_server.features.web.addresses import (
     is_internal_name,
     is_public,
 )
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 
 LOOKUP_SECONDS = 10
 

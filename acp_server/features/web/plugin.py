@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from acp_server.agent.plugin import Plugin
-from acp_server.agent.tool import Tool
-from acp_server.features.web.declarations import Web, fetch_tool, search_tool
+from acp_server.agent.tool import Invocation, Params, Tool, define
+from acp_server.base.display import Kind
+from acp_server.features.web.context import Web
+from acp_server.workspace.view import View
 
 
 class WebTools(Plugin):
@@ -14,3 +16,29 @@ class WebTools(Plugin):
 
     def tools(self) -> Sequence[Tool]:
         return [self._search, self._fetch] if self._has_gemini() else [self._fetch]
+
+
+class SearchParams(Params):
+    query: str
+
+
+class FetchParams(Params):
+    prompt: str
+
+
+def search_tool(web: Web) -> Tool:
+    def invoke(params: SearchParams, view: View) -> Invocation:
+        from acp_server.features.web.search import Search
+
+        return Search(web, params.query)
+
+    return define("google_web_search", Kind.SEARCH, SearchParams, invoke)
+
+
+def fetch_tool(web: Web) -> Tool:
+    def invoke(params: FetchParams, view: View) -> Invocation:
+        from acp_server.features.web.fetch import Fetch
+
+        return Fetch(web, params.prompt)
+
+    return define("web_fetch", Kind.FETCH, FetchParams, invoke)

@@ -2,7 +2,7 @@
 
 from acp_server.agent.tool import CallContext, Invocation, Result, ToolError
 from acp_server.base.display import Markdown
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 from acp_server.features.web.grounded import ask_grounded
 from acp_server.features.web.sources import linked, one_line, with_sources
 from acp_server.models.errors import ModelError

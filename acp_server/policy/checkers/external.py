@@ -1,20 +1,16 @@
 """Running an external checker: one process a call, JSON in and JSON out. Anything but a clear answer denies."""
 
-import contextlib
 import json
 import os
 import re
 import shutil
-import signal
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import anyio
-from anyio.abc import Process
 from pydantic import ValidationError
 
-from acp_server.base.processes import collect, feed, start_process
+from acp_server.base.processes import TooMuchOutputError, run_bounded
 from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain
@@ -74,10 +70,15 @@ class _ExternalChecker:
         question = json.dumps(checker_input(self.spec, action, roots, around.history()), default=str)
         try:
             with anyio.fail_after(around.timeout):
-                output = await _run(program, around.redactor.hide_known(question).encode(), roots[0], environment)
-            return CheckerAnswer.model_validate_json(output.removeprefix(b"\xef\xbb\xbf"))
+                stdin = around.redactor.hide_known(question).encode()
+                done = await run_bounded([program], stdin, roots[0], environment, MAX_OUTPUT_BYTES)
+            if done.code:
+                raise _CheckerError(f"exited with status {done.code}. {done.stderr.decode(errors='replace')}".strip())
+            return CheckerAnswer.model_validate_json(done.stdout.removeprefix(b"\xef\xbb\xbf"))
         except TimeoutError:
             raise _CheckerError(f"gave no answer in {around.timeout:g} s.") from None
+        except TooMuchOutputError:
+            raise _CheckerError(f"printed more than {MAX_OUTPUT_BYTES:,} bytes.") from None
         except OSError as error:
             raise _CheckerError(f"could not be started: {program}: {error.strerror}.") from None
         except ValidationError as error:
@@ -92,30 +93,3 @@ class _ExternalChecker:
                 return program
         folders = " or ".join(map(str, self.context.folders))
         raise _CheckerError(f"was not found. Put an executable of that name in {folders}, or on PATH.")
-
-
-async def _run(program: str, question: bytes, folder: Path, environment: Mapping[str, str]) -> bytes:
-    output, errors = bytearray(), bytearray()
-    async with await start_process([program], cwd=folder, env=environment, start_new_session=True) as process:
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(collect, process.stdout, output, MAX_OUTPUT_BYTES, tasks.cancel_scope)
-                tasks.start_soon(collect, process.stderr, errors, MAX_OUTPUT_BYTES, tasks.cancel_scope)
-                await feed(process.stdin, question)
-                await process.wait()
-        finally:
-            _end(process)
-    if tasks.cancel_scope.cancel_called:
-        raise _CheckerError(f"printed more than {MAX_OUTPUT_BYTES:,} bytes.")
-    if process.returncode:
-        raise _CheckerError(f"exited with status {process.returncode}. {errors.decode(errors='replace')}".strip())
-    return bytes(output)
-
-
-def _end(process: Process) -> None:
-    """With whatever it started, where the system has process groups."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, signal.SIGKILL)

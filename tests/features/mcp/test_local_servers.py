@@ -5,8 +5,8 @@ import sys
 
 import psutil
 
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
-from acp_server.features.mcp.link import McpContext
 from tests.bot.github_stand_in import GitHubStandIn, Reply
 from tests.support.gemini import call, say
 from tests.support.inprocess import Chat

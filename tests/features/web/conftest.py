@@ -7,7 +7,7 @@ import pytest
 
 from acp_server.base.redaction import Redactor
 from acp_server.features.web.citations import Citations
-from acp_server.features.web.declarations import Web
+from acp_server.features.web.context import Web
 from acp_server.features.web.plugin import WebTools
 from tests.support.inprocess import Chat, ScriptedModel
 

@@ -8,8 +8,8 @@ from acp_server.base.markdown import code
 from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.endpoints import check_endpoint
-from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.oauth import StoredTokens, open_browser, sign_in
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.remote.schemes import OAuth

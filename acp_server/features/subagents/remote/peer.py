@@ -7,7 +7,7 @@ from a2a.types import AgentCard, TaskState
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
 
-from acp_server.features.mcp.link import McpContext
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Remote
 from acp_server.features.subagents.remote import card as cards

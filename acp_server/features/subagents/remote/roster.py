@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.tool import ToolError
-from acp_server.features.mcp.link import McpContext
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Definition
 from acp_server.features.subagents.runner import RemoteCard, Report, Task

@@ -10,8 +10,8 @@ import httpx2
 from a2a.types import AgentCard
 
 from acp_server.agent.agent import Agent
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.endpoints import require_tls
-from acp_server.features.mcp.link import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.remote.google import google_tokens
 from acp_server.features.subagents.remote.schemes import ApiKey, Google, Http, OAuth, Scheme

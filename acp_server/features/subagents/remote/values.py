@@ -1,13 +1,15 @@
 """A secret as a definition gives it: `$NAME`, `!command` or the text itself, with `$$` and `!!` as escapes."""
 
 import anyio
+import webencodings
 
-from acp_server.features.hooks.hook import HookError
-from acp_server.features.hooks.processes import Processes
-from acp_server.features.mcp.link import McpContext
+from acp_server.base.command_lines import shell_argv
+from acp_server.base.processes import TooMuchOutputError, run_bounded
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 
 COMMAND_SECONDS = 60
+_MAX_OUTPUT_BYTES = 16_000_000
 
 
 async def resolve(written: str, context: McpContext) -> str:
@@ -28,17 +30,18 @@ async def resolve(written: str, context: McpContext) -> str:
 
 async def _output_of(line: str, context: McpContext) -> str:
     """Neither the line nor its output is quoted in an error, which the model reads."""
-    fault, output = f"did not end in {COMMAND_SECONDS} seconds", ""
-    async with anyio.create_task_group() as tasks:
-        processes = Processes(tasks)
-        try:
-            with anyio.move_on_after(COMMAND_SECONDS):
-                status, output, _ = await processes.run(line, b"", context.root, context.child_environment())
-                fault = f"exited with {status}" if status else "" if output.strip() else "printed nothing"
-        except HookError as error:
-            fault = str(error).rstrip(".")
-        finally:
-            tasks.cancel_scope.cancel()
+    env, output = context.child_environment(), ""
+    try:
+        with anyio.fail_after(COMMAND_SECONDS):
+            done = await run_bounded(shell_argv(line, env), b"", context.root, env, _MAX_OUTPUT_BYTES)
+        output = webencodings.decode(done.stdout, "utf-8")[0]
+        fault = f"exited with {done.code}" if done.code else "" if output.strip() else "printed nothing"
+    except TimeoutError:
+        fault = f"did not end in {COMMAND_SECONDS} seconds"
+    except TooMuchOutputError:
+        fault = f"was stopped: it wrote more than {_MAX_OUTPUT_BYTES // 1_000_000} MB"
+    except (OSError, ValueError) as error:
+        fault = f"could not be started: {error}"
     if fault:
         raise ServerError(f"the command in its `auth` {fault}; run it in a terminal to see why")
     return output.strip()
