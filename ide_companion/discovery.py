@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import webencodings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
@@ -148,8 +149,6 @@ def _files_in(folder: Path) -> Iterator[tuple[Path, int]]:
 
 def _read(path: Path, pid: int) -> Listing | str:
     """The listing, or what is wrong with it."""
-    import webencodings
-
     try:
         # The checks are on the open file: in a shared folder, another user could swap it, or leave a pipe.
         flags = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from acp_server import NAME
 
@@ -44,7 +45,6 @@ def how_to_add(extra: str) -> str:
 
 def advice(installer: Sequence[str], origin: Mapping[str, Any], extras: Iterable[str]) -> str:
     """`origin` is the content of `direct_url.json`."""
-    from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
     wanted, url = f"[{','.join(sorted(extras))}]", origin.get("url", "")

@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acp_server.agent.options import SessionOptions
+from acp_server.app.host import LocalHost
+from acp_server.policy.modes import Mode
+
 if TYPE_CHECKING:
     from acp_server.agent.host import Host
     from acp_server.github.client import GitHub
@@ -76,10 +80,6 @@ def _publish(arguments: argparse.Namespace) -> int:
 
 
 def _hosts(secrets: Sequence[str]) -> Callable[[Sequence[Path]], "Host"]:
-    from acp_server.agent.options import SessionOptions
-    from acp_server.app.host import LocalHost
-    from acp_server.policy.modes import Mode
-
     def host(policies: Sequence[Path]) -> "Host":
         # At both tiers, since a machine that has an admin's policies ignores --admin-policy.
         files = [str(path) for path in policies]

@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+import tomllib
 import unicodedata
 from collections import Counter
 from pathlib import Path
@@ -67,8 +68,6 @@ def parse_json_object(text: str, path: Path, repeated: list[str] | None = None) 
 
 
 def parse_toml(text: str, path: Path | str) -> dict[str, Any]:
-    import tomllib
-
     try:
         return tomllib.loads(text)
     except ValueError as error:

@@ -4,8 +4,10 @@ import fnmatch
 import functools
 import os
 import re
+import tomllib
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -133,9 +135,6 @@ def _keys_in(folder: Path, included: Iterable[Path]) -> list[Path]:
 
 @functools.cache
 def _table() -> dict[str, Any]:
-    import tomllib
-    from importlib import resources
-
     return tomllib.loads((resources.files(__package__) / "secret_files.toml").read_text(encoding="utf-8"))
 
 

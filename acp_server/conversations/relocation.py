@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from acp_server.conversations.checkpoints import ChangeEnded, FileReverted, Relocated
 from acp_server.conversations.entries import Entry, Link
@@ -71,7 +72,6 @@ def _with_paths(value: Any, rebase: Callable[[Path], Path]) -> Any:
 
 
 def _rebased_uri(uri: str, rebase: Callable[[Path], Path]) -> str:
-    from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
     try:

@@ -30,6 +30,7 @@ from acp_server.policy.tool_names import (
 )
 from acp_server.policy.verdicts import Action, Decision, Exposure, Grant, Verdict
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.ignoring import IgnoreOptions
 
 if TYPE_CHECKING:
     from acp_server.policy.shell import Analysis, Command
@@ -175,7 +176,6 @@ class Engine:
 
     def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[Command, str]":
         from acp_server.policy.looking import Scope, survey
-        from acp_server.workspace.ignoring import IgnoreOptions
 
         edition, filtering = self._library.current, self._library.settings.context.file_filtering
 

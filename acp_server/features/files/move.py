@@ -12,6 +12,7 @@ from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result
 from acp_server.base.display import Block, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
+from acp_server.workspace.renaming import contents
 from acp_server.workspace.search.files import gemini_ignored
 from acp_server.workspace.view import View
 
@@ -94,8 +95,6 @@ class Move(Invocation):
         return Result(" ".join(told), [Markdown("\n\n".join(shown))], failed=bool(moved.stranded), seen=seen)
 
     async def _look(self) -> list[Path]:
-        from acp_server.workspace.renaming import contents
-
         return await anyio.to_thread.run_sync(list, islice(contents(self._source), MAX_MOVED_PATHS + 1))
 
     def _moved_secrets(self, contents: Sequence[Path]) -> str:

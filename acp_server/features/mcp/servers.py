@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from acp_server.base.command_lines import words_of
 from acp_server.base.values import value_type
 from acp_server.config.extension import Extension
 from acp_server.config.sections.mcp import McpServer
@@ -68,8 +69,6 @@ def _from_settings(settings: Settings) -> Iterator[Spec]:
     for name, config in settings.mcp_servers.items():
         yield Spec(name, config)
     if line := settings.mcp.server_command:
-        from acp_server.base.command_lines import words_of
-
         try:
             command, *args = words_of(line)
             yield Spec("mcp", McpServer(command=command, args=tuple(args)))

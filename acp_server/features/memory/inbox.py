@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER, write_atomically
@@ -51,8 +52,6 @@ class Inbox:
     @contextlib.contextmanager
     def turn_to_read(self) -> Iterator[bool]:
         """False, at once, if another session of this project is reading."""
-        from filelock import FileLock, Timeout
-
         self.folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         lock = FileLock(self.folder / "lock", mode=PRIVATE_FILE, thread_local=False)
         with contextlib.suppress(Timeout):

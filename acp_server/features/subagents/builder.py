@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.subagents.definition import AgentKind, Definition
 from acp_server.features.subagents.plugin import Subagents
 from acp_server.features.subagents.registry import Registry
@@ -71,8 +72,6 @@ class _Runners:
         return RemoteAgents(self._context())
 
     def _context(self) -> "McpContext":
-        from acp_server.features.mcp.context import McpContext
-
         parts = self._parts
         return McpContext(
             parts.opening.root,

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import tomllib
 from importlib import resources
 from typing import Any
 
@@ -11,8 +12,6 @@ from acp_server.policy.shell.analysis import Command
 
 @functools.cache
 def approval_defaults() -> dict[str, Any]:
-    import tomllib
-
     return tomllib.loads((resources.files("acp_server.policy") / "defaults/approvals.toml").read_text("utf-8"))
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
@@ -67,8 +68,6 @@ class UnknownOptionError(Exception):
 
 @functools.cache
 def programs() -> Mapping[str, Program]:
-    import tomllib
-
     tables = tomllib.loads((resources.files("acp_server.policy") / "defaults/looks.toml").read_text("utf-8"))
     return {name: _program(table, tables) for name, table in tables.items() if not name.startswith(".")}
 

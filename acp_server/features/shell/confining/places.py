@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import resources
@@ -16,8 +17,6 @@ from acp_server.config.secret_files import SecretFiles
 
 @functools.cache
 def _table() -> dict[str, Any]:
-    import tomllib
-
     return tomllib.loads((resources.files(__package__) / "places.toml").read_text(encoding="utf-8"))
 
 
