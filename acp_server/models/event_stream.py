@@ -1,41 +1,35 @@
-"""Server-sent events, cut down to the form that google-genai reads.
+"""The JSON values in a stream of server-sent events.
 
-It takes any line but `data: …` for JSON, so a gateway's keep-alive comment or `event:` field would break the reply.
+Google sends an error in the middle of a reply as bare JSON, which a standard reader of events would skip.
 """
 
-import re
-from collections.abc import AsyncIterator
+import json
+from collections.abc import AsyncGenerator, AsyncIterable
 
-import httpx2
-
-_NOT_DATA = re.compile(rb"^(?:event|id|retry)?:.*\n?", re.MULTILINE)
-_UNSPACED = re.compile(rb"^data:(?! )", re.MULTILINE)
+_OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
-async def keep_only_data(response: httpx2.Response) -> None:
-    """A response hook. A compressed stream is left as it is."""
-    is_events = response.is_success and "text/event-stream" in response.headers.get("content-type", "")
-    if is_events and "content-encoding" not in response.headers and isinstance(response.stream, httpx2.AsyncByteStream):
-        response.stream = _OnlyData(response.stream)
+async def json_events(stream: AsyncIterable[bytes]) -> AsyncGenerator[object, None]:
+    """Raises `json.JSONDecodeError` for an event that is not JSON, or was cut off."""
+    event: list[bytes] = []
+    async for line in _lines(stream):
+        if line and not line.startswith(_OTHER_FIELDS):
+            event.append(line.removeprefix(b"data:"))
+        ends_bare_json = line.startswith((b"{", b"}")) and line.endswith(b"}")
+        if event and (ends_bare_json or not line):
+            yield json.loads(b"\n".join(event).decode(errors="replace"))
+            event = []
 
 
-class _OnlyData(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        unfinished: list[bytes] = []
-        async for piece in self._stream:
-            lines, newline, rest = piece.rpartition(b"\n")
-            if newline:
-                yield _plain(b"".join([*unfinished, lines, newline]))
-                unfinished = []
-            unfinished.append(rest)
-        yield _plain(b"".join(unfinished))
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-def _plain(lines: bytes) -> bytes:
-    return _UNSPACED.sub(b"data: ", _NOT_DATA.sub(b"", lines))
+async def _lines(stream: AsyncIterable[bytes]) -> AsyncGenerator[bytes, None]:
+    """Each line without its end, and then an empty one. Split as bytes, since JSON may hold a raw U+2028."""
+    unfinished: list[bytes] = []
+    async for piece in stream:
+        finished, newline, rest = piece.rpartition(b"\n")
+        if newline:
+            for line in b"".join([*unfinished, finished, newline]).splitlines():
+                yield line
+            unfinished = []
+        unfinished.append(rest)
+    for line in [*b"".join(unfinished).splitlines(), b""]:
+        yield line

@@ -1,13 +1,17 @@
 """The only module that imports google-genai. Slow to import and to construct: do both in a thread.
 
-The SDK chooses the endpoint, signs the request and parses the event stream. We call it below its typed methods,
-which convert and encode every content on every request, and re-encode thought signatures that must go back unchanged.
+The SDK chooses the endpoint, signs the request and reads an error's status. The bodies pass it by, through hooks on
+the HTTP client that we give it: its types would convert the whole history for every request, drop the fields that they
+don't know, and re-encode thought signatures, which must go back unchanged.
 """
 
 import contextlib
+import json
 import ssl
 from collections.abc import AsyncGenerator
-from typing import Any, cast
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 import google.auth.exceptions
@@ -22,7 +26,7 @@ from acp_server.models.access import Access
 from acp_server.models.body_encoder import BodyEncoder
 from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import Fault, ModelError, from_api, passing
-from acp_server.models.event_stream import keep_only_data
+from acp_server.models.event_stream import json_events
 from acp_server.models.retry_limits import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
 
@@ -33,6 +37,17 @@ _TIMEOUTS = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()
 _UNREACHABLE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, google.auth.exceptions.TransportError)
 
 
+@dataclass
+class _Exchange:
+    """The bodies of one request and its reply, on their way to and from the hooks."""
+
+    body: bytes
+    reply: httpx2.Response | None = None
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+
+
 class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
@@ -41,7 +56,7 @@ class GenaiClient:
         self._http = async_client(
             access.network,
             follow_redirects=False,
-            event_hooks={"request": [self._adjust], "response": [keep_only_data]},
+            event_hooks={"request": [self._adjust], "response": [_take_reply]},
         )
         # For the SDK's blocking client and WebSockets, which we never use. It spares loading certificates for them.
         trusts_nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -57,12 +72,11 @@ class GenaiClient:
         self._sdk = genai.Client(vertexai=access.uses_vertex, http_options=options, **_credentials(access))
 
     async def stream(self, model: str, body: Json) -> AsyncGenerator[Json, None]:
-        path = f"{self._resource(model)}:streamGenerateContent?alt=sse"
         try:
-            request = self._sdk._api_client._build_request("post", path, {})
-            request.data = self._encoder.encode(body)
-            response = await self._sdk._api_client._async_request_once(request, stream=True)  # retries are ours
-            async with contextlib.aclosing(cast(AsyncGenerator[object, None], response.async_segments())) as chunks:
+            async with (
+                self._post(model, body) as reply,
+                contextlib.aclosing(json_events(reply.aiter_bytes())) as chunks,
+            ):
                 async for chunk in chunks:
                     if not isinstance(chunk, dict):
                         raise passing("The API sent something that is not a reply.")
@@ -77,13 +91,30 @@ class GenaiClient:
                 raise ModelError(Fault.OTHER, f"Could not reach {host}.", str(mendable)) from None
             way_out = "Check the network and any proxy, or run `acp-server doctor`."
             raise ModelError(Fault.PASSING, f"Could not reach {host} ({str(error) or 'timed out'}).", way_out) from None
-        except (httpx2.HTTPError, errors.UnknownApiResponseError, UnicodeDecodeError):
+        except (httpx2.HTTPError, json.JSONDecodeError, UnicodeDecodeError):
             raise passing("The connection to the model broke off.") from None
         except google.auth.exceptions.GoogleAuthError as error:
             raise ModelError(Fault.ACCESS, f"Your Google credentials were refused ({error}).", _ADC_HELP) from None
 
     async def aclose(self) -> None:
         await self._http.aclose()
+
+    @contextlib.asynccontextmanager
+    async def _post(self, model: str, body: Json) -> AsyncGenerator[httpx2.Response, None]:
+        """Send the request, and give the reply unread."""
+        exchange = _Exchange(self._encoder.encode(body))
+        _exchange.set(exchange)
+        try:
+            # Without a config, whose conversion alone takes longer than the rest. The SDK then makes no retry, and in
+            # an empty reply it finds no function to call and nothing to continue.
+            call = self._sdk.aio.models.generate_content_stream
+            async for _ in await call(model=self._resource(model), contents=types.Content()):
+                pass
+            assert exchange.reply is not None
+            yield exchange.reply
+        finally:
+            if exchange.reply:
+                await exchange.reply.aclose()
 
     def _reported(self, error: errors.APIError) -> Json:
         """The response's `error` object, without our secrets, which an API or a gateway may quote back."""
@@ -96,16 +127,29 @@ class GenaiClient:
         return fields | {"message": redactor.hide(str(fields.get("message") or ""))}
 
     def _resource(self, model: str) -> str:
+        if any(mark in model for mark in ("..", "?", "&")):  # the SDK would raise a bare ValueError
+            raise ModelError(Fault.OTHER, f"{model} is not a model's name.", "Choose another model.")
         if model.startswith(RESOURCES):
             return model
         name = model.removeprefix("models/")
         return f"publishers/google/models/{name}" if self._access.uses_vertex else f"models/{name}"
 
     async def _adjust(self, request: httpx2.Request) -> None:
+        body = _exchange.get().body
+        request.stream, request.headers["Content-Length"] = httpx2.ByteStream(body), str(len(body))
         request.extensions["timeout"] = _TIMEOUTS
         if not self._access.api_key:
             request.headers.pop("x-goog-api-key", None)
         request.headers.update(dict(self._access.headers))
+
+
+async def _take_reply(response: httpx2.Response) -> None:
+    """Take a successful reply's stream, and leave the SDK an empty one."""
+    if response.status_code == httpx2.codes.OK:
+        _exchange.get().reply = httpx2.Response(
+            response.status_code, headers=response.headers, stream=response.stream, request=response.request
+        )
+        response.stream = httpx2.ByteStream(b"")
 
 
 def _credentials(access: Access) -> dict[str, Any]:
