@@ -1,26 +1,16 @@
 """Incoming requests to their handlers. The only module that knows jsonrpcserver."""
 
-import importlib.util
 import logging
-import sys
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
 import anyio
+from jsonrpcserver import Error, Result, Success, async_dispatch_to_serializable
 
 from acp_server.base.values import value_type
 from acp_server.rpc.errors import Code, RpcError, unexpected
 from acp_server.rpc.framing import Json
-
-# The package's `__init__` builds a JSON Schema validator and imports an HTTP server. We use neither, and they were a
-# quarter of the time to `initialize`. So the package is registered without being run, and its modules import as usual.
-if _package := importlib.util.find_spec("jsonrpcserver"):
-    sys.modules.setdefault(_package.name, importlib.util.module_from_spec(_package))
-
-from jsonrpcserver.async_dispatcher import dispatch_to_response_pure
-from jsonrpcserver.response import to_serializable
-from jsonrpcserver.result import Error, Result, Success
 
 log = logging.getLogger(__name__)
 
@@ -53,13 +43,12 @@ class Dispatcher:
         """The response to send, or None for a notification."""
         # Without params, which the library would spread into keywords; the framing has checked the envelope.
         envelope: Json = {key: call.message[key] for key in ("method", "id") if key in call.message}
-        response = await dispatch_to_response_pure(
+        response = await async_dispatch_to_serializable(
             request="",
             deserializer=lambda _: envelope,
             validator=lambda checked: checked,
             methods=self._methods,
             context=call,
-            post_process=cast(Any, to_serializable),
         )
         return cast(Json | None, response)
 

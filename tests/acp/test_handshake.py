@@ -99,7 +99,7 @@ async def test_the_server_ends_its_children_when_it_goes(launch, project, model,
 
 
 HEAVY_LIBRARIES = {
-    *("google.genai", "openai", "mcp", "httpx", "httpx2", "http.server", "jsonschema", "keyring", "opentelemetry"),
+    *("google.genai", "openai", "mcp", "httpx", "httpx2", "keyring", "opentelemetry"),
     *("tree_sitter", "re2", "rapidfuzz", "wcmatch", "filelock"),
 }
 LOADED_ON_DEMAND = {
