@@ -18,7 +18,6 @@ SNIFFED_CHARACTERS = 8000  # as far as git looks for a NUL
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-_WORD = re.compile(r"(?:\w|[^\x00-\x7f])+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -69,69 +68,60 @@ def restyle(text: str, like: str) -> str:
 
 
 def surrogates(text: str) -> set[str]:
-    """In text from the disk, these stand for bytes that are not UTF-8."""
+    """The lone surrogates in the text. In text from the disk, each stands for a byte that is not UTF-8."""
     return set() if text.isascii() else set(_SURROGATE.findall(text))
 
 
 def without_new_surrogates(text: str, old: str) -> str:
-    """A surrogate that the file did not hold has no encoding, so it becomes U+FFFD."""
+    """The text with U+FFFD for each surrogate that the old text lacks, since those have no encoding."""
     for character in surrogates(text) - surrogates(old):
         text = text.replace(character, REPLACEMENT)
     return text
 
 
-def is_legacy(text: str) -> bool:
-    """Whether text from the disk is in some other encoding, rather than UTF-8 with a stray byte."""
-    if not surrogates(text):
-        return False
-    others = _SURROGATE.sub("", "".join(_NOT_ASCII.findall(text)))
-    short = sum(character < "\u0800" for character in others)  # a pair of GBK or EUC bytes is often one by chance
-    return len(_SURROGATE.findall(text)) >= len(others) - short + short / 10
-
-
 def as_shown(text: str) -> str:
-    """As a model sees it. Every character keeps its place."""
+    """The text as a model sees it, with U+FFFD for each byte that is not UTF-8. Every character keeps its place."""
     return _SURROGATE.sub(REPLACEMENT, text)
 
 
-def with_original_words(text: str, original: str) -> str:
-    """Put back the bytes of each word that the model has repeated, unless two of the original's words look alike."""
-    spellings: dict[str, set[str]] = {}
-    for word in _WORD.findall(original):
-        spellings.setdefault(as_shown(word), set()).add(word)
-    certain = {shown: words.pop() for shown, words in spellings.items() if len(words) == 1}
-    return _WORD.sub(lambda word: certain.get(word[0], word[0]), text)
-
-
 def adds_characters(text: str, old: str) -> bool:
-    """Whether it has any, other than ASCII, that the old text lacks."""
+    """Whether the text has a character outside ASCII that the old text lacks."""
     return not set("".join(_NOT_ASCII.findall(text))) <= set("".join(_NOT_ASCII.findall(old)))
 
 
 def with_original_bytes(text: str, original: str) -> str:
-    """A model is shown U+FFFD for a byte that is not UTF-8. Where it repeats such a line, put the byte back."""
+    """Put back the bytes of each line of `original` that the text repeats as it was shown.
+
+    Lines that look alike but differ in their bytes cannot be told apart, so they keep their U+FFFD.
+    """
     if REPLACEMENT not in text or not surrogates(original):
         return text
-    return _swap_lines(text, original, marked=re.compile(REPLACEMENT))
+    if text == as_shown(original):
+        return original
+    stored: dict[str, str] = {}
+    for line in original.split("\n"):
+        shown = as_shown(line)
+        stored[shown] = line if stored.get(shown, line) == line else shown
+    return "\n".join(stored.get(line, line) for line in text.split("\n"))
 
 
 def as_the_editor_reads(disk: str, buffer: str) -> str:
-    """Respell the lines that are not UTF-8 as the buffer has them, so that the two compare in any legacy encoding."""
-    return _swap_lines(disk, buffer, marked=_SURROGATE) if surrogates(disk) else disk
+    """Respell the disk's lines that are not UTF-8 as the buffer has them, so that the two can be compared.
 
-
-def _swap_lines(text: str, source: str, marked: re.Pattern[str]) -> str:
-    """Replace each marked line by a line of `source` that has the same ASCII in it, taking lookalikes in order."""
+    Only the editor knows the encoding. Lines pair up by the ASCII in them, and those that look alike, in order.
+    """
+    if not surrogates(disk):
+        return disk
     spellings: dict[str, list[str]] = {}
-    for line in source.split("\n"):
+    for line in buffer.split("\n"):
         if not line.isascii():
             spellings.setdefault(_NOT_ASCII.sub(REPLACEMENT, line), []).append(line)
-    lines = text.split("\n")
+    lines = disk.split("\n")
     used: Counter[str] = Counter()
     for number, line in enumerate(lines):
         if not line.isascii():
             outline = _NOT_ASCII.sub(REPLACEMENT, line)
-            if marked.search(line) and used[outline] < len(spellings.get(outline, ())):
+            if surrogates(line) and used[outline] < len(spellings.get(outline, ())):
                 lines[number] = spellings[outline][used[outline]]
             used[outline] += 1
     return "\n".join(lines)

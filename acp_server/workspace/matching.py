@@ -55,13 +55,13 @@ def lines_of(text: str, old: str) -> list[range]:
 
 
 def _with_the_files_bytes(text: str, old: str, new: str) -> tuple[str, str]:
-    """A model is shown U+FFFD for a byte that is not UTF-8, and can only quote that."""
+    """Both strings with the file's own bytes in place of the U+FFFD that a model is shown for them, and quotes."""
     places = list(_observations(encoding.as_shown(text), old))
     spellings = {text[offset : offset + len(old)] for _, offset in places}
     if len(spellings) > 1:
         _require_one([line for line, _ in places])
     stored = next(iter(spellings), old)
-    return stored, encoding.with_original_words(new, stored)
+    return stored, encoding.with_original_bytes(new, stored)
 
 
 def _observations(text: str, part: str) -> Iterator[tuple[int, int]]:

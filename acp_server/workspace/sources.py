@@ -127,20 +127,22 @@ class Sources:
             )
 
     def check_encodable(self, snapshot: Snapshot, text: str) -> None:
-        """Only an editor knows which legacy encoding a file is in. Our UTF-8 would leave it in two."""
+        """Refuse a write to the disk that would lose a byte that is not UTF-8, or leave the file in two encodings."""
         if snapshot.saved and not self._goes_to_buffer(snapshot):
             self._check_bytes(snapshot, text, snapshot.saved.text)
 
     def _check_bytes(self, snapshot: Snapshot, text: str, saved: str) -> None:
-        if encoding.is_legacy(saved) and encoding.adds_characters(text, saved):
+        if not encoding.surrogates(saved):
+            return
+        if text.count(encoding.REPLACEMENT) > saved.count(encoding.REPLACEMENT):
+            raise FileError(
+                f"{snapshot.name} was not changed: {encoding.REPLACEMENT} stands for a byte that is not UTF-8, which "
+                f"this edit would lose. Use replace, with no {encoding.REPLACEMENT} in either string."
+            )
+        if encoding.adds_characters(text, saved):
             raise FileError(
                 f"{snapshot.name} was not changed: it is not UTF-8, so new text in it can only be ASCII. Leave its "
                 "other characters where they are, or ask the user for its encoding and convert it with iconv."
-            )
-        if encoding.surrogates(saved) and text.count(encoding.REPLACEMENT) > saved.count(encoding.REPLACEMENT):
-            raise FileError(
-                f"{snapshot.name} was not changed: {encoding.REPLACEMENT} stands for a byte that is not UTF-8, which "
-                "this edit would lose. Leave the word that holds it as it is, or write the character that is meant."
             )
 
     async def store(self, snapshot: Snapshot, text: str, style: str = "") -> None:
@@ -281,6 +283,11 @@ def _compare(from_disk: Snapshot, held: Held, past: Past | None, by_command: boo
         )
     elif verdict.text and verdict.text != buffer and encoding.surrogates(verdict.text) - encoding.surrogates(buffer):
         refusal = "it is not UTF-8, and the editor has not loaded its latest version. Ask the user to reload it."
+    elif encoding.REPLACEMENT in buffer and encoding.surrogates(from_disk.text or ""):
+        refusal = (
+            "it is not UTF-8, and the editor's unsaved text has lost bytes of it, as would the file if that were "
+            "saved. Ask the user to reopen it in its own encoding."
+        )
     # An edit would turn a buffer that is merely behind the disk into one that is in conflict with it.
     version = None if verdict.state in (State.STALE, State.MISSING) else held.version
     seen = replace(from_disk, state=verdict.state, text=verdict.text, buffer=held.raw, refusal=refusal)

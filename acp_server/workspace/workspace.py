@@ -31,6 +31,7 @@ PARALLEL_READS = 16
 MAX_SAVE_ATTEMPTS = 4
 MAX_FILES_NAMED = 20
 
+_NOT_UTF8 = "The file is not UTF-8."
 _NOTES = {
     State.MERGED: "A command changed the file on disk while it had unsaved changes in the editor. This text has both.",
     State.OVERRULED: "The file changed on disk, but the editor still shows other text. This is the editor's text.",
@@ -148,7 +149,12 @@ class Workspace:
         self.suspect(path)
         if snapshot.text is None:
             raise self.missing(path)
-        return Document(snapshot.text, snapshot.unsaved, _NOTES.get(snapshot.state, ""))
+        notes = [_NOTES[snapshot.state]] if snapshot.state in _NOTES else []
+        if encoding.surrogates(snapshot.text):
+            notes.append(f"{_NOT_UTF8} Each {encoding.REPLACEMENT} stands for a byte: edit around them, in ASCII.")
+        elif snapshot.saved and encoding.surrogates(snapshot.saved.text):
+            notes.append(f"{_NOT_UTF8} This is how the editor reads it.")
+        return Document(snapshot.text, snapshot.unsaved, " ".join(notes))
 
     async def read_bytes(self, path: Path, limit: int) -> bytes:
         """Media, from the disk."""

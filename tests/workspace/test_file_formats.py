@@ -37,7 +37,7 @@ async def test_a_file_keeps_its_format_and_does_not_look_unsaved(desk_with, mann
         (b"a\r\nb\nc\rd", "a\nB\nnew\nc\nd", b"a\r\nB\nnew\nc\rd"),
         (b"a\rb\r", "a\r\nB\r\n", b"a\rB\r"),
         (b"a\nb\r\nc", "a\nb\nc\nd\n", b"a\nb\r\nc\r\nd\r\n"),
-        (b"caf\xe9\ncaf\xe8\nx\n", "caf\ufffd\ncaf\ufffd\ny\n", b"caf\xe9\ncaf\xe8\ny\n"),
+        (b"caf\xe9\nth\xe9\nx\n", "th\ufffd\ncaf\ufffd\ny\n", b"th\xe9\ncaf\xe9\ny\n"),
         (b"x\n", "\ud83d \udc80\n", "\ufffd \ufffd\n".encode()),
     ],
 )
@@ -69,11 +69,14 @@ async def test_a_proposal_that_the_user_alters_cannot_mix_encodings_either(desk_
     assert path.read_bytes() == b"caf\xe9\nb\n"
 
 
-async def test_utf8_with_a_stray_byte_takes_any_text(desk_with):
-    desk = desk_with(BARE)
-    path = desk.put("a.txt", "日本語\nb\n".encode() + b"it\x92s\n")
-    await desk.replace(path, "b", "é")
-    assert path.read_bytes() == "日本語\né\n".encode() + b"it\x92s\n"
+async def test_a_read_says_that_a_file_is_not_utf8(project, model, launch):
+    project.path("a.txt").write_bytes(b"caf\xe9\n")
+    editor = await launch(BARE)
+    model.will(read("a.txt"), say("Ok."))
+
+    await editor.prompt("Read it.")
+
+    assert model.result.startswith("[The file is not UTF-8.")
 
 
 @pytest.mark.parametrize(
@@ -81,8 +84,10 @@ async def test_utf8_with_a_stray_byte_takes_any_text(desk_with):
     [
         ("# 模式状态值为\nb\n的\n".encode("gbk"), "b", "中文", "can only be ASCII"),
         ("日本語\n".encode() + b"it\x92s\n", "it\ufffds", "old_it\ufffds", "would lose"),
+        ("日本語\n".encode() + b"it\x92s\nb\n", "b", "é", "can only be ASCII"),
+        (b"a\n\xe8\nb\n\xe9\n", "a\n\ufffd\nb\n\ufffd\n", "b\n\ufffd\n", "would lose"),
     ],
-    ids=["GBK that is mostly valid UTF-8", "a changed word"],
+    ids=["GBK that is mostly valid UTF-8", "a changed line", "one stray byte", "lines that look alike"],
 )
 async def test_an_edit_that_would_damage_foreign_bytes_is_refused(project, model, launch, stored, old, new, words):
     project.path("a.txt").write_bytes(stored)
@@ -97,8 +102,8 @@ async def test_an_edit_that_would_damage_foreign_bytes_is_refused(project, model
 
 def test_a_quotation_stands_for_the_bytes_that_the_model_could_not_see():
     text = b"x = 1 # caf\xe9 na\xefve\ny = 'caf\xe8'\n".decode(errors="surrogateescape")
-    changed = matching.replace(text, "1 # caf\ufffd na\ufffdve", "2 # na\ufffdve caf\ufffd")
-    assert changed.encode(errors="surrogateescape") == b"x = 2 # na\xefve caf\xe9\ny = 'caf\xe8'\n"
+    changed = matching.replace(text, "1 # caf\ufffd na\ufffdve\ny = 'caf\ufffd'", "1 # caf\ufffd na\ufffdve\nz = 2")
+    assert changed.encode(errors="surrogateescape") == b"x = 1 # caf\xe9 na\xefve\nz = 2\n"
     with pytest.raises(FileError, match="2 places"):
         matching.replace(text, "caf\ufffd", "tea")
 
@@ -108,6 +113,15 @@ async def test_an_editor_that_knows_a_legacy_encoding_takes_new_text_in_it(desk_
     path = desk.put("a.txt", "café\nb\n".encode("latin-1"))
     await desk.replace(path, "b", "naïve")
     assert path.read_bytes() == "café\nnaïve\n".encode("latin-1")
+
+
+async def test_unsaved_text_that_has_lost_bytes_is_not_saved_by_an_edit(desk_with):
+    desk = desk_with(ZED)
+    path = desk.put("a.txt", b"caf\xe9\nb\n")
+    desk.buffers.type(path, "caf\ufffd\nb\ntyped\n")
+    with pytest.raises(FileError, match="its own encoding"):
+        await desk.replace(path, "b", "c")
+    assert (path.read_bytes(), desk.buffers.text(path)) == (b"caf\xe9\nb\n", "caf\ufffd\nb\ntyped\n")
 
 
 def test_restoring_line_ends_never_changes_the_text():
