@@ -12,9 +12,9 @@ from acp_server.agent.events import PlanChanged
 from acp_server.base.display import Diff
 from acp_server.conversations.plans import Step
 from tests.acp.v2_client import V2Client, faults_in
-from tests.companion.language_client import bridge_in_process
 from tests.support.connection import RpcError
 from tests.support.gemini import call, fail, held, read, replace, say, shell, think, together, write
+from tests.support.language_client import bridge_in_process
 from tests.support.requirements import requires
 from tests.support.waiting import PATIENCE, until
 

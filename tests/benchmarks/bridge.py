@@ -8,7 +8,7 @@ import psutil
 
 from ide_companion.link import Link
 from ide_companion.protocol import MAX_BUFFER_CHARACTERS
-from tests.companion.language_client import LanguageClient
+from tests.support.language_client import LanguageClient
 from tests.support.project import Project, kill_group
 
 LINES = 10_000

@@ -22,9 +22,9 @@ import traceback
 
 import psutil
 
-from tests.companion.language_client import LanguageClient
 from tests.support.editor import BARE, JETBRAINS, Editor, RpcError
 from tests.support.gemini import Model, call, dropped, fail, fail_midstream, held, read, replace, say, shell, write
+from tests.support.language_client import LanguageClient
 from tests.support.mcp import LOCAL
 from tests.support.project import Project, kill_group
 from tests.support.subagents import complete, invoke

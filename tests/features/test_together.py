@@ -1,15 +1,9 @@
 """Context files, skills, hooks, subagents and MCP servers in one session, with all its real wiring."""
 
-import argparse
 import json
 import os
 
-import pytest
-
 from acp_server.agent.events import CommandsChanged
-from acp_server.cli import mcp
-from acp_server.config.files import ConfigError
-from acp_server.config.hook_scripts import hook_scripts
 from tests.support.gemini import call, read, say, write
 from tests.support.hooks import group, set_hooks
 from tests.support.mcp import LOCAL
@@ -145,48 +139,3 @@ async def test_a_changed_hook_script_waits_for_consent_even_within_a_turn(wired,
     assert project.path("ran.log").read_text() == "old\nnew\n"
     assert [card.title for card, _ in user.dialogs] == ["Trust this folder?", "Accept the changed policies?"]
     assert "check.sh" in user.dialogs[1][0].blocks[0].text
-
-
-@pytest.mark.parametrize(
-    ("line", "scripts"),
-    [
-        ('"${GEMINI_PROJECT_DIR}/a.py" b.py', ["a.py"]),
-        ("A=1 python3 -u a.py b.py 2>&1 | tee log", ["a.py"]),
-        ("ruff check a.py; /usr/bin/true > ./log", []),
-        ("uv run a.py &&\nnpx tsx b.py", ["a.py", "b.py"]),
-        ("bash -c 'cd sub && ./c.sh'", ["sub/c.sh"]),
-        ("./a.py 'open", ["a.py"]),
-    ],
-)
-def test_a_hooks_scripts_are_the_files_that_it_runs(tmp_path, line, scripts):
-    root = tmp_path / "my project"
-    root.mkdir()
-    for name in ("a.py", "b.py", "log"):
-        (root / name).touch()
-    assert hook_scripts(root, {"hooks.AfterTool": (group(line), 7)}) == [root / name for name in scripts]
-
-
-@pytest.mark.parametrize(
-    ("words", "entry"),
-    [
-        ("-s user s http://127.0.0.1:1 --transport http", {"url": "http://127.0.0.1:1", "type": "http"}),
-        ("s node a.js --env A=b --scope user", {"command": "node", "args": ["a.js"], "env": {"A": "b"}}),
-        ("-s user s docker run -e A -- --env B", {"command": "docker", "args": ["run", "-e", "A", "--env", "B"]}),
-        ("-s user s serve -- --timeout 5", {"command": "serve", "args": ["--timeout", "5"]}),
-        ("s -s user -e A=b -- serve --trust", {"command": "serve", "args": ["--trust"], "env": {"A": "b"}}),
-        ("-s user -- s serve --trust -- x", {"command": "serve", "args": ["--trust", "--", "x"]}),
-        ("-s user s -- serve --timeout 5", {"command": "serve", "args": ["--timeout", "5"]}),
-    ],
-)
-def test_mcp_add_takes_its_options_after_the_command_too(env, project, words, entry):
-    parser = argparse.ArgumentParser()
-    mcp.add_arguments(parser)
-    mcp.run(parser.parse_args(["add", *words.split()]))
-    assert json.loads(project.path("~/.gemini/settings.json").read_text())["mcpServers"] == {"s": entry}
-
-
-def test_mcp_add_refuses_a_header_that_could_not_be_sent(env, project):
-    parser = argparse.ArgumentParser()
-    mcp.add_arguments(parser)
-    with pytest.raises(ConfigError, match="--header: entry 1 is not a header"):
-        mcp.run(parser.parse_args(["add", "-H", "X Key: a", "s", "https://example.test"]))

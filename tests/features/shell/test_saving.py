@@ -10,8 +10,8 @@ import pytest
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.unsaved.replacing import replaced_by
 from acp_server.policy.modes import Mode
-from tests.companion.language_client import bridge_in_process
 from tests.support.gemini import call, read, replace, say, shell
+from tests.support.language_client import bridge_in_process
 from tests.support.manners import AVANTE, BARE, HOLDING, JETBRAINS, ZED
 from tests.support.requirements import requires
 from tests.support.waiting import until

@@ -10,9 +10,9 @@ import time
 
 import pytest
 
-from tests.companion.language_client import bridge_in_process
 from tests.support.a2a import chatting
 from tests.support.gemini.replies import call, fail, finish, held, quota_failure, read, replace, say
+from tests.support.language_client import bridge_in_process
 from tests.support.project import API_KEY, MODEL
 from tests.support.waiting import PATIENCE, until
 

@@ -1,8 +1,8 @@
 from acp_server.workspace.edits import MAX_EARLY_MERGES
 from tests.benchmarks.limits.trials import exactly, naming, saying, trial
-from tests.companion.language_client import LanguageClient
 from tests.support.editor import HOLDING
 from tests.support.gemini import call, read, replace, shell
+from tests.support.language_client import LanguageClient
 
 
 async def read_all(bench, names):

@@ -5,11 +5,11 @@ import json
 import httpx2
 import pytest
 
-from tests.companion.language_client import bridge_in_process
 from tests.editors.companion_peer import connected
 from tests.support.buffers import Buffers
 from tests.support.desk import Files
 from tests.support.gemini import call, read, replace, say
+from tests.support.language_client import bridge_in_process
 from tests.support.manners import HOLDING
 from tests.support.waiting import until
 

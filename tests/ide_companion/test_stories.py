@@ -2,8 +2,8 @@
 
 import asyncio
 
-from tests.companion.language_client import LanguageClient
 from tests.support.gemini import call, read, replace, say
+from tests.support.language_client import LanguageClient
 from tests.support.manners import JETBRAINS
 from tests.support.project import kill_group
 from tests.support.waiting import PATIENCE

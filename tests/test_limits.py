@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 ROW = re.compile(r"\|.*\| (?P<number>[\d,]+) ?(?P<unit>\w*) \|[^|]+\| `(?P<module>[\w.]+)\.(?P<name>\w+)` \|")
 TIMEOUT = re.compile(r"\| (?P<seconds>[\d,.]+) s \| `(?P<module>[\w.]+)\.(?P<name>\w+_SECONDS)` \|")
 UNITS = {"kB": 10**3, "MB": 10**6, "KiB": 2**10, "MiB": 2**20}

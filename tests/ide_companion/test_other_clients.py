@@ -4,10 +4,10 @@ import dataclasses
 
 import pytest
 
-from tests.companion.language_client import bridge_in_process
 from tests.support.buffers import Buffers
 from tests.support.desk import Files
 from tests.support.gemini import call, read, replace, say, write
+from tests.support.language_client import bridge_in_process
 from tests.support.manners import AVANTE, CODECOMPANION, ZED
 
 FRUIT = "apples\npears\nplums\n"

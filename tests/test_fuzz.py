@@ -38,7 +38,7 @@ fuzz = settings(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
-SAMPLES = Path(__file__).parents[1] / "conversations" / "samples"
+SAMPLES = Path(__file__).parent / "conversations" / "samples"
 AWKWARD = ["\n", "\r", "\t", " ", "\0", "\x0c", "\x85", "\u2028", "\ufeff", "é", "😀", "\udc80"]
 ODD_VALUES = [None, True, 0, -1, 1.5, 10**30, float("inf"), "", "x", "\udc80", "\0", [], {}, [None], [[]], [{}], ["x"]]
 ODD_VALUES += [{"text": 1}, {"x": None}]

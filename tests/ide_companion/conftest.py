@@ -8,8 +8,8 @@ from acp_server.features.files.search import GREP_SEARCH
 from acp_server.features.ide.buffers import CompanionBuffers
 from acp_server.features.ide.plugin import Ide
 from ide_companion.link import Link
-from tests.companion.language_client import bridge_in_process
 from tests.support.inprocess import FILE_TOOLS, Chat
+from tests.support.language_client import bridge_in_process
 
 
 @pytest.fixture

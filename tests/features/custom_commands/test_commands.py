@@ -1,0 +1,33 @@
+import random
+import subprocess
+
+import pytest
+
+from acp_server.config.definition_folders import Folder, Tier
+from acp_server.features.custom_commands.files import MAX_FOLDERS, read_commands
+from acp_server.features.custom_commands.quoting import UnquotableError, with_arguments
+
+
+@pytest.mark.parametrize(
+    "word", ["{{args}}", "'{{args}}'", '"{{args}}"', "$'{{args}}'", '"$(printf %s "{{args}}")"', '"${u:-}{{args}}"']
+)
+def test_arguments_stay_one_literal_word(word, tmp_path):
+    pieces = ["'", '"', "\\", "`echo a`", "$(echo a)", "$HOME", " ", ";", "\n", "*", "#", ")", "{{args}}"]
+    chance = random.Random(word)
+    samples = ["".join(chance.choices(pieces, k=6)) + "." for _ in range(30)]
+    script = "\n".join(with_arguments(f"printf '<%s>' {word} {word} # it's\n", sample) for sample in samples)
+    output = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True).stdout
+    assert output == "".join(f"<{sample}>" * 2 for sample in samples)
+
+
+@pytest.mark.parametrize("line", ["echo `echo {{args}}`", "cat <<E\n{{args}}\nE", "echo ${{args}}", "a # {{args}}"])
+def test_a_place_that_cannot_be_quoted_is_refused(line):
+    with pytest.raises(UnquotableError):
+        with_arguments(line, "x")
+
+
+def test_folders_of_commands_past_the_limit_are_reported(tmp_path):
+    for number in range(MAX_FOLDERS):
+        (tmp_path / str(number)).mkdir()
+    (problem,) = read_commands([Folder(tmp_path, Tier.USER)]).problems
+    assert f"first {MAX_FOLDERS:,} folders" in problem
