@@ -13,12 +13,12 @@ from acp_server.acp import params
 from acp_server.acp.handshake import AS_SET_UP_METHOD, TERMINAL_METHOD, Client, introduction
 from acp_server.acp.params import parse
 from acp_server.agent.host import Host, SessionRequest
-from acp_server.base.errors import ExplainedError
+from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.models.access import NoAccessError
 from acp_server.models.credentials import Method
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.dispatch import Handler, Reply
-from acp_server.rpc.errors import Code, RpcError, first_cause
+from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
 if TYPE_CHECKING:

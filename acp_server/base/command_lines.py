@@ -12,6 +12,11 @@ _POWERSHELL = ("powershell.exe", "-NoProfile", "-NonInteractive", "-OutputFormat
 _POWERSHELL_PRELUDE = "$ProgressPreference='SilentlyContinue'; [Console]::OutputEncoding=[Text.UTF8Encoding]::new(); "
 
 
+def installed_program(name: str) -> str | None:
+    """Its path, by PATH less the relative entries, which would let a project supply the program."""
+    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+
+
 def shell_argv(line: str, env: Mapping[str, str]) -> list[str]:
     if sys.platform == "win32":
         # Encoded, since PowerShell and the C runtime disagree about quotes on a command line.

@@ -178,3 +178,11 @@ def _system_proxy(scheme: str) -> str:
     import urllib.request
 
     return urllib.request.getproxies().get(scheme, "")
+
+
+def is_loopback_host(host: str) -> bool:
+    """By its name or number alone: nothing is looked up."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -22,6 +22,11 @@ def readable(output: bytes) -> str:
     return text
 
 
+def spelled_out(text: str) -> str:
+    """One line, with escapes for what cannot be printed: a name could otherwise hide text, or pass for two."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def visible(command: str) -> str:
     """With every character that could hide or reorder text spelled out, so that what is approved is what runs."""
     return "".join(c if c.isprintable() or c in "\n\t" else c.encode("unicode_escape").decode() for c in command)

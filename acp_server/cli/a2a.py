@@ -1,7 +1,6 @@
 """`acp-server a2a`: serve the current folder to other agents."""
 
 import argparse
-import ipaddress
 import os
 import re
 import secrets
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.app.host import LocalHost
+from acp_server.base.network import is_loopback_host
 from acp_server.base.private_files import write_atomically
 from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.config.files import ConfigError, read_text
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ConfigError(f"There can be no A2A server, since {missing}.")
     from acp_server.a2a.guard import Access
 
-    if arguments.no_token and (arguments.url or not _is_loopback(arguments.host)):
+    if arguments.no_token and (arguments.url or not is_loopback_host(arguments.host)):
         raise ConfigError("`--no-token` is only for loopback. Leave it out, or leave out `--host` and `--url`.")
     if arguments.url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", arguments.url):
         raise ConfigError("`--url` must be a whole address, such as https://agent.example.com/.")
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     with _listen(arguments.host, arguments.port) as listener:
         name = f"[{arguments.host}]" if ":" in arguments.host else arguments.host
         access = Access(arguments.url or f"http://{name}:{listener.getsockname()[1]}/", token)
-        if not _is_loopback(arguments.host):
+        if not is_loopback_host(arguments.host):
             print("Other machines can reach this, and it has no TLS. Put it behind a proxy.", file=sys.stderr)
         anyio.run(_serve, host, listener, access, source)
     return 0
@@ -99,13 +99,6 @@ def _token() -> tuple[str, str]:
     if len(token) < MIN_TOKEN_LENGTH or not re.fullmatch("[!-~]+", token):
         raise ConfigError(f"{source}: a token needs at least {MIN_TOKEN_LENGTH} ASCII characters, and no space.")
     return token, f"in {source}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -9,6 +9,7 @@ from pathlib import Path
 from acp_server import NAME
 from acp_server.app.project import configuration_for
 from acp_server.base.errors import ExplainedError
+from acp_server.base.terminal_text import spelled_out
 from acp_server.cli.arguments import session_options
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -62,9 +63,9 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         code: int = arguments.action(arguments)
     except OSError as error:
-        raise ConfigError(_printable(f"{error.filename}: {error.strerror}.")) from error
+        raise ConfigError(spelled_out(f"{error.filename}: {error.strerror}.")) from error
     except ExplainedError as error:
-        raise ConfigError(_printable(str(error))) from None
+        raise ConfigError(spelled_out(str(error))) from None
     return code
 
 
@@ -133,7 +134,7 @@ def _for_each(names: Sequence[str], act: Callable[[Entry], None]) -> int:
         try:
             act(find(name))
         except ExplainedError as error:
-            print(_printable(f"{NAME}: {error}"), file=sys.stderr)
+            print(spelled_out(f"{NAME}: {error}"), file=sys.stderr)
             failed = True
     return int(failed)
 
@@ -202,7 +203,7 @@ def _validate(arguments: argparse.Namespace) -> int:
     _say(*(f"Note: {warning}" for warning in warnings(manifest, path)))
     found = faults(manifest, path)
     for fault in found:
-        print(_printable(fault), file=sys.stderr)
+        print(spelled_out(fault), file=sys.stderr)
     return int(bool(found))
 
 
@@ -220,9 +221,4 @@ def _read(question: str, *, hidden: bool = False) -> str:
 
 def _say(*lines: str) -> None:
     for line in lines:
-        print(_printable(line), flush=True)
-
-
-def _printable(text: str) -> str:
-    """An escape sequence or a line break in a manifest could hide a command from the question about it."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+        print(spelled_out(line), flush=True)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from acp_server import NAME
 from acp_server.app.garbage import put_off_collection
+from acp_server.base.errors import first_cause
 from acp_server.cli.arguments import SUBCOMMANDS, UsageError, agent_parser, output_format_in, read_arguments
 from acp_server.config.files import ConfigError
-from acp_server.rpc.errors import first_cause
 
 INTERRUPTED = 130
 

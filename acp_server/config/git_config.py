@@ -2,10 +2,10 @@
 
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
+from acp_server.base.command_lines import installed_program
 from acp_server.config.files import ConfigError
 
 GIT_SECONDS = 20
@@ -41,15 +41,9 @@ def entries(file: Path) -> list[tuple[str, str]]:
     return [(key, value) for key, _, value in (entry.partition("\n") for entry in listed.split("\0")[:-1])]
 
 
-def powers(file: Path) -> list[tuple[str, str]]:
-    """Those of `entries` that run code."""
-    return [(key, value) for key, value in entries(file) if runs_code(key, value)]
-
-
 def plain_git(*arguments: str, cwd: Path | None = None) -> bytes:
     """The output of a git command that runs none of a repository's programs. Blocks, and raises `ConfigError`."""
-    # A relative entry of PATH would find a program that came with the project.
-    program = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    program = installed_program("git")
     if program is None:
         raise ConfigError("git is not installed.")
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

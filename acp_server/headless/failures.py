@@ -3,6 +3,7 @@
 import logging
 from enum import IntEnum
 
+from acp_server.base.errors import first_cause
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import log_dir
@@ -38,9 +39,7 @@ def cancelled(exit_code: int = 130) -> Failure:
 
 
 def failure_of(error: BaseException) -> Failure:
-    match error:
-        case BaseExceptionGroup():
-            return failure_of(error.exceptions[0])
+    match error := first_cause(error):
         case InputError() | StoreError():
             return Failure("FatalInputError", str(error), Exit.BAD_INPUT)
         case NoAccessError():

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from acp_server.base.errors import first_cause
+
 
 class Code(IntEnum):
     PARSE_ERROR = -32700
@@ -19,13 +21,6 @@ class RpcError(Exception):
         super().__init__(message)
         self.code = code
         self.message = message
-
-
-def first_cause(error: BaseException) -> BaseException:
-    """From within the groups that task groups wrap it in."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
 
 
 def unexpected(error: BaseException) -> RpcError:

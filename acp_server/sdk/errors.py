@@ -1,6 +1,6 @@
 """The SDK's exceptions, which stand in for the internal ones."""
 
-from acp_server.base.errors import ExplainedError
+from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.models.access import NoAccessError
 from acp_server.models.errors import Fault, ModelError
 
@@ -14,9 +14,7 @@ class AccessError(Error):
 
 
 def public(error: BaseException) -> BaseException:
-    match error:
-        case BaseExceptionGroup():
-            return public(error.exceptions[0])
+    match error := first_cause(error):
         case NoAccessError() | ModelError(fault=Fault.ACCESS):
             return AccessError(str(error))
         case ExplainedError() | ModelError():

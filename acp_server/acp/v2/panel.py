@@ -19,10 +19,10 @@ from acp_server.agent.events import Asked, Stop
 from acp_server.agent.prompt import shown
 from acp_server.agent.replay import replay
 from acp_server.base.display import Card
-from acp_server.base.errors import ExplainedError
+from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.models.errors import ModelError
-from acp_server.rpc.errors import Code, RpcError, first_cause, unexpected
+from acp_server.rpc.errors import Code, RpcError, unexpected
 from acp_server.rpc.framing import Json
 
 log = logging.getLogger(__name__)

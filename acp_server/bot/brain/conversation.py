@@ -11,7 +11,7 @@ from acp_server.agent.prompt import Quoted
 from acp_server.agent.tool import Tool
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.base.display import Card
-from acp_server.base.errors import ExplainedError
+from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.base.values import value_type
 from acp_server.conversations.answers import last_answer
 from acp_server.models.errors import ModelError
@@ -67,9 +67,7 @@ class Conversations:
 
 
 def _cause(error: BaseException, role: Role) -> str:
-    match error:
-        case BaseExceptionGroup():
-            return _cause(error.exceptions[0], role)
+    match error := first_cause(error):
         case TimeoutError():
             return f"The model did not finish within {role.minutes:g} minutes."
         case ExplainedError() | ModelError():

@@ -12,6 +12,7 @@ from pydantic import AliasChoices, Field
 
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, define
 from acp_server.base.display import Kind, Verbatim
+from acp_server.base.terminal_text import spelled_out
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.search import Found, Query, find_files, list_folder, search_text
 from acp_server.workspace.search.content import MAX_HITS_CHECKED
@@ -76,7 +77,7 @@ class _Look(Invocation, Generic[P]):
         self.params: P = params
         self.workspace = view.workspace
         self.folder = self.workspace.resolve(params.dir_path)
-        self.place = _printable(self.workspace.display(self.folder))
+        self.place = spelled_out(self.workspace.display(self.folder))
 
     @property
     def paths(self) -> Sequence[Path]:
@@ -94,10 +95,10 @@ class _Look(Invocation, Generic[P]):
         return [note] if others and self.place == "." else []
 
     def _titled(self, verb: str, pattern: str) -> str:
-        return f"{verb} {_printable(pattern[:100])}" + ("" if self.place == "." else f" in {self.place}")
+        return f"{verb} {spelled_out(pattern[:100])}" + ("" if self.place == "." else f" in {self.place}")
 
     def _name(self, path: Path) -> str:
-        return _printable(self.workspace.display(path))
+        return spelled_out(self.workspace.display(path))
 
 
 class ListDirectory(_Look[ListParams]):
@@ -115,7 +116,7 @@ class ListDirectory(_Look[ListParams]):
             gemini_ignore=options.respect_gemini_ignore,
         )
         names = [
-            _printable(entry.name) + ("/" if entry.is_folder else "") + ("" if entry.saved else " (unsaved)")
+            spelled_out(entry.name) + ("/" if entry.is_folder else "") + ("" if entry.saved else " (unsaved)")
             for entry in listing.entries[:MAX_NAMES]
         ]
         total = len(listing.entries)
@@ -166,7 +167,7 @@ class GrepSearch(_Look[GrepParams]):
             found.count -= sum(line.matches for line in found.files.pop(path))
         notes = self._unsearched()
         if unread := [path for path in found.unread if not context.is_withheld(path)]:
-            names = self.workspace.display_all(unread, _printable)
+            names = self.workspace.display_all(unread, spelled_out)
             notes.append(f"[The editor failed to read these, so any unsaved changes were not searched: {names}]")
         if not found.files:
             skipped = f"secrets, binary files, links and files over {MAX_TEXT_BYTES // 2**20} MB"
@@ -229,11 +230,6 @@ def _result(heading: str, lines: Sequence[str], notes: Sequence[str]) -> Result:
 
 def _count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
-
-
-def _printable(name: str) -> str:
-    """One line, so that a file's name cannot pass for another entry."""
-    return name if name.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in name)
 
 
 def _newest(folder: Path, names: Sequence[str]) -> list[Path]:

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from acp_server import NAME, VERSION
 from acp_server.agent.tool import Tool, ToolError
 from acp_server.agent.user import NoAnswerError
+from acp_server.base.errors import first_cause
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import explain
 from acp_server.features.mcp.context import McpContext
@@ -63,7 +64,7 @@ class Connection:
                     self._lost = False
                     await self._follow(listed)
             except Exception as raised:
-                error = _first(raised)
+                error = first_cause(raised)
                 if (
                     not self._was_ready
                     and isinstance(transport, Http)
@@ -197,13 +198,13 @@ class Connection:
         try:
             yield
         except Exception as raised:
-            error = _first(raised)
+            error = first_cause(raised)
             if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 self._lose()
             message = f"The MCP server {self.name} failed: {self._explain(error)}"
             raise ToolError(self._context.redactor.hide(message)) from None
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: BaseException) -> str:
         match error:
             case ConnectionClosedError() | SessionNotFoundError():
                 cause = _CLOSED
@@ -241,9 +242,5 @@ def _plain(model: BaseModel) -> Json:
     return model.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def _first(error: Exception) -> Exception:
-    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
-
-
-def _code(error: Exception) -> int | None:
+def _code(error: BaseException) -> int | None:
     return error.code if isinstance(error, MCPError) else None

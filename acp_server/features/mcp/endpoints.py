@@ -7,15 +7,12 @@ from urllib.parse import urlsplit
 
 import anyio
 
+from acp_server.base.network import is_loopback_host
 from acp_server.features.mcp.servers import ServerError
 
 
 def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback_host(urlsplit(url).hostname or "")
 
 
 def require_tls(url: str) -> None:

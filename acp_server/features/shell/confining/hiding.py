@@ -7,12 +7,12 @@ while a file that git would notice is hidden, a script finds the repository read
 import dataclasses
 import fnmatch
 import os
-import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
+from acp_server.base.command_lines import installed_program
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
@@ -147,8 +147,7 @@ def _listed_by_git(paths: Sequence[Path], *options: str) -> set[Path] | None:
     for path in paths:
         by_tree[repository.tree if (repository := repository_of(path.parent)) else None].append(path)
     listed = set(by_tree.pop(None, ()))  # some other program may track them
-    # A relative entry in PATH would let the project supply git.
-    git = shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    git = installed_program("git")
     for tree, inside in by_tree.items():
         if not (git and tree):
             return None
