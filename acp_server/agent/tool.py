@@ -113,22 +113,33 @@ class Tool:
     mcp_server: str | None = None
     mcp_tool: str | None = None  # the server's own name for it
     annotations: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    runs_unasked: bool = field(default=False, kw_only=True)  # see `define`
 
 
 P = TypeVar("P", bound=Params)
 
 
 def define(
-    name: str, kind: Kind, params: type[P], invocation: Callable[[P, View], Invocation], aliases: Sequence[str] = ()
+    name: str,
+    kind: Kind,
+    params: type[P],
+    invocation: Callable[[P, View], Invocation],
+    aliases: Sequence[str] = (),
+    *,
+    description: str = "",
+    runs_unasked: bool = False,
 ) -> Tool:
-    """A built-in tool. Its description for the model is `descriptions/NAME.md` in its feature's folder."""
+    """A built-in tool. Without a `description`, the model is given `descriptions/NAME.md` of its feature's folder.
+
+    A tool in its feature's `TOOLS` gets a default rule: to allow it in every mode if it `runs_unasked`, or else to ask.
+    """
 
     @functools.cache
     def declare() -> Json:
         feature = ".".join(params.__module__.split(".")[:3])
-        description = (resources.files(feature) / "descriptions" / f"{name}.md").read_text(encoding="utf-8")
+        text = description or (resources.files(feature) / "descriptions" / f"{name}.md").read_text(encoding="utf-8")
         schema = compact_schema(params.model_json_schema())
-        return {"name": name, "description": description.strip(), "parametersJsonSchema": schema}
+        return {"name": name, "description": text.strip(), "parametersJsonSchema": schema}
 
     def invoke(args: dict[str, Any], view: View) -> Invocation:
         try:
@@ -138,7 +149,7 @@ def define(
             raise ToolError(f"Bad arguments for {name}: {explain(error)}. Its parameters are: {known}.") from None
         return invocation(valid, view)
 
-    return Tool(name, kind, declare, invoke, aliases)
+    return Tool(name, kind, declare, invoke, aliases, runs_unasked=runs_unasked)
 
 
 def tools_in(package: str) -> list[Tool]:

@@ -6,10 +6,16 @@ by then, so it turns a fault in the user's files into a notice. `tests/app/test_
 precede which, and why.
 """
 
+import functools
 import pkgutil
+from collections.abc import Sequence
+from importlib import resources
 
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
+from acp_server.policy.rule_files import parse_rules
+from acp_server.policy.rules import Conditions, Rule, Tier
+from acp_server.policy.verdicts import Decision
 
 FEATURES = (
     "chats.builder:build",
@@ -42,6 +48,7 @@ FEATURES = (
     "telemetry.builder:build",
     "info.other_commands:build",
 )
+_ASKING, _UNASKED = (Decision.ASK, Tier.DEFAULT.rank(10)), (Decision.ALLOW, Tier.DEFAULT.rank(50))
 
 
 def build_plugins(parts: Services) -> list[Plugin]:
@@ -52,3 +59,23 @@ def build_plugins(parts: Services) -> list[Plugin]:
         parts.built.extend(built)
         plugins += built
     return plugins
+
+
+@functools.cache
+def default_rules() -> Sequence[Rule]:
+    """The default tier: the rules for every tool, each feature's `rules.toml`, and one for each tool in its `TOOLS`."""
+    files = {"built-in rules": resources.files("acp_server.policy") / "defaults" / "rules.toml"}
+    rules = []
+    for module in dict.fromkeys(name.partition(":")[0] for name in FEATURES):
+        feature = module.partition(".")[0]
+        source = f"built-in rules of {feature}"
+        files[source] = resources.files("acp_server.features") / feature / "rules.toml"
+        for tool in getattr(pkgutil.resolve_name(f"acp_server.features.{module}"), "TOOLS", ()):
+            rules.append(Rule(Conditions((tool.name,)), *(_UNASKED if tool.runs_unasked else _ASKING), source))
+    for source, file in files.items():
+        if file.is_file():
+            parsed = parse_rules(file.read_text(encoding="utf-8"), source, Tier.DEFAULT)
+            if parsed.faults:
+                raise ValueError(" ".join(parsed.faults))
+            rules += parsed.rules
+    return rules

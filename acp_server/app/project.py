@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.agent.options import SessionOptions
+from acp_server.app.features import default_rules
 from acp_server.config.configuration import Configuration
 from acp_server.config.paths import gemini_dir, state_dir, system_dir
 from acp_server.features.extensions.active import ActiveExtensions
@@ -38,6 +39,6 @@ def rules_and_places(
     flags = Flags(options.policy, options.admin_policy, options.allowed_tools, options.allowed_mcp_server_names)
     active_extensions = active_extensions or ActiveExtensions(configuration)
     library: RuleLibrary = RuleLibrary(
-        configuration, flags, places.resolve, active_extensions.policy_folders, active_extensions.rules
+        configuration, flags, places.resolve, default_rules, active_extensions.policy_folders, active_extensions.rules
     )
     return library, places

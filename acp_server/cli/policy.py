@@ -16,7 +16,6 @@ from acp_server.policy.engine import Engine
 from acp_server.policy.explain import explain_ruling
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
-from acp_server.policy.sources import built_in_tools
 from acp_server.policy.tool_names import EDIT_TOOLS, MCP_PREFIX, READ_FILE, SHELL, canonical, suggestion
 from acp_server.policy.verdicts import Action
 
@@ -52,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     print(*explain_ruling(engine.rule_on(action)), sep="\n")
 
     remarks = [*library.faults, *library.current.warnings]
-    if not action.mcp_server and (meant := suggestion(action.tool, built_in_tools())):
+    if not action.mcp_server and (meant := suggestion(action.tool, library.built_in_tools)):
         remarks.append(f"There is no tool named {action.tool!r}. Did you mean {meant}?")
     if (places.root / ".gemini/policies").is_dir() and not configuration.project_policies_trusted:
         remarks.append("This folder's policies are not trusted, so they can only restrict. See --skip-trust.")

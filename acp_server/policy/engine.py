@@ -18,7 +18,6 @@ from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places, path_arguments
 from acp_server.policy.rulebook import Finding, Question, Rulebook, strictest
 from acp_server.policy.rules import Caller, Tier, comparable
-from acp_server.policy.sources import built_in_tools
 from acp_server.policy.tool_names import (
     EDIT_TOOLS,
     INVOKE_AGENT,
@@ -149,7 +148,7 @@ class Engine:
             tool,
             Mode.DEFAULT if action.mode is Mode.YOLO and self._library.settings.yolo_disabled else action.mode,
             self._interactive(),
-            agent if isinstance(agent, str) and agent not in built_in_tools() else None,
+            agent if isinstance(agent, str) and agent not in self._library.built_in_tools else None,
             action.mcp_server,
             action.mcp_tool,
             action.subagent,

@@ -1,5 +1,6 @@
 """All the rules in force for one project, from files, settings and approvals, kept up to date."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from acp_server.policy.patterns import has_dead_anchor
 from acp_server.policy.rulebook import Rulebook
 from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.setting_rules import setting_rules
-from acp_server.policy.sources import RuleLoader, Source, admin_sources, built_in_tools, default_rules
+from acp_server.policy.sources import RuleLoader, Source, admin_sources
 from acp_server.policy.tool_names import suggestion
 
 
@@ -36,18 +37,31 @@ class RuleLibrary:
         configuration: Configuration,
         flags: Flags,
         resolve: Callable[[str], Path],
+        default_rules: Callable[[], Sequence[Rule]],
         extension_folders: Callable[[], Iterable[Path]] = tuple,
         extension_rules: Callable[[], Iterable[Rule]] = tuple,
     ) -> None:
-        """Call `reload` when `extension_folders` or `extension_rules` would give others."""
-        self._extension_rules = extension_rules
+        """Call `reload` when `extension_folders` or `extension_rules` would give others.
+
+        `default_rules` may import the features, so it is not called before a rule is needed.
+        """
+        self._default_rules, self._extension_rules = default_rules, extension_rules
         self._configuration, self._resolve, self._extension_folders = configuration, resolve, extension_folders
         self._approvals = Approvals(state_dir() / "approvals", configuration.root)
         self._flags, self._loader = flags, RuleLoader()
         self.settings = flags.over(configuration.settings)
-        self.current = self._load()
+        self._current = self._load()
         configuration.on_change(self.reload)
         configuration.watch(lambda: [*self.paths(), signal_path()], self.reload)
+
+    @property
+    def current(self) -> LoadedRules:
+        return self._current()
+
+    @functools.cached_property
+    def built_in_tools(self) -> frozenset[str]:
+        """The names of all our tools, whether or not this session has them."""
+        return frozenset(name for rule in self._default_rules() for name in rule.when.tools) - {"*"}
 
     @property
     def faults(self) -> list[str]:
@@ -63,7 +77,7 @@ class RuleLibrary:
 
     def reload(self) -> None:
         self.settings = self._flags.over(self._configuration.settings)
-        self.current = self._load()
+        self._current = self._load()
 
     def approve(self, approval: Approval, *, save: bool) -> None:
         """If it cannot be saved, it holds for the conversation, and `ConfigError` is raised."""
@@ -99,24 +113,33 @@ class RuleLibrary:
             sources += [Source(folder, Tier.EXTENSION) for folder in self._extension_folders()]
         return sources, warnings
 
-    def _load(self) -> LoadedRules:
+    def _load(self) -> Callable[[], LoadedRules]:
+        """Read the files now. Their rules are joined with the defaults when first needed."""
         sources, warnings = self._sources()
         loaded = self._loader.load(sources)
         rules = [*loaded.rules, *setting_rules(self.settings, self._configuration.snapshot.unaccepted)]
         rules += self._extension_rules()
-        warnings += dict.fromkeys(_slips(rules))
+        written, of_approvals = list(rules), []
         if not self.settings.always_allow_disabled:
             rules += self._approvals.conversation_rules()
             try:
                 rules += self._approvals.saved_rules()
             except ConfigError as error:
-                warnings.append(f"{error} Its approvals are not used; mend it, or run /policies forget.")
+                of_approvals.append(f"{error} Its approvals are not used; mend it, or run /policies forget.")
         checkers = Index(sorted(loaded.checkers, key=lambda rule: -rule.rank))
         has_patterns = any(rule.when.pattern for rule in rules)
-        return LoadedRules(Rulebook([*rules, *default_rules()]), checkers, has_patterns, loaded.faults, warnings)
+
+        @functools.cache
+        def joined() -> LoadedRules:
+            remarks = [*warnings, *dict.fromkeys(_slips(written, self.built_in_tools)), *of_approvals]
+            return LoadedRules(
+                Rulebook([*rules, *self._default_rules()]), checkers, has_patterns, loaded.faults, remarks
+            )
+
+        return joined
 
 
-def _slips(rules: Iterable[Rule]) -> Iterator[str]:
+def _slips(rules: Iterable[Rule], built_in_tools: frozenset[str]) -> Iterator[str]:
     """Rules that are valid, and yet never match what their author meant."""
     for rule in rules:
         if has_dead_anchor(rule.when.pattern):
@@ -124,5 +147,5 @@ def _slips(rules: Iterable[Rule]) -> Iterator[str]:
         for name in rule.when.tools if rule.when.mcp_server is None else ():
             if "(" in name:  # as `tools.exclude` would take it
                 yield f"{rule.source}: there is no tool named {name!r}. A command goes in commandPrefix."
-            elif meant := suggestion(name, built_in_tools()):
+            elif meant := suggestion(name, built_in_tools):
                 yield f"{rule.source}: there is no tool named {name!r}. Did you mean {meant}?"

@@ -1,12 +1,10 @@
 """Where policy files are, and reading them. A file that breaks keeps its last good rules, and counts as broken."""
 
 import dataclasses
-import functools
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field
-from importlib import resources
 from pathlib import Path
 
 from acp_server.base.values import value_type
@@ -34,20 +32,6 @@ class Loaded:
     rules: list[Rule] = field(default_factory=list)
     checkers: list[CheckerRule] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-
-
-def default_text(name: str) -> str:
-    return (resources.files(__package__) / "defaults" / name).read_text(encoding="utf-8")
-
-
-@functools.cache
-def default_rules() -> Sequence[Rule]:
-    return parse_rules(default_text("rules.toml"), "built-in rules", Tier.DEFAULT).rules
-
-
-@functools.cache
-def built_in_tools() -> frozenset[str]:
-    return frozenset(name for rule in default_rules() for name in rule.when.tools) - {"*"}
 
 
 def admin_sources(system: Path, named: Sequence[Path]) -> tuple[list[Source], list[str]]:

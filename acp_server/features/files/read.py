@@ -62,4 +62,4 @@ async def refuse_ignored(workspace: Workspace, path: Path) -> None:
         )
 
 
-READ_FILE = define("read_file", Kind.READ, ReadParams, Read)
+READ_FILE = define("read_file", Kind.READ, ReadParams, Read, runs_unasked=True)

@@ -158,4 +158,4 @@ def _listing(items: Sequence[Item], name: Callable[[Item], str] = str) -> str:
     return "\n".join([*map(name, items[:MAX_LISTED]), *more])
 
 
-READ_MANY_FILES = define("read_many_files", Kind.READ, ReadManyParams, ReadMany)
+READ_MANY_FILES = define("read_many_files", Kind.READ, ReadManyParams, ReadMany, runs_unasked=True)

@@ -244,6 +244,15 @@ def _age(path: str) -> float:
         return -math.inf
 
 
-LIST_DIRECTORY = define("list_directory", Kind.READ, ListParams, ListDirectory)
-GLOB = define("glob", Kind.SEARCH, GlobParams, Glob)
-GREP_SEARCH = define("grep_search", Kind.SEARCH, GrepParams, GrepSearch, aliases=["search_file_content"])
+LIST_DIRECTORY = define(
+    "list_directory",
+    Kind.READ,
+    ListParams,
+    ListDirectory,
+    description="Lists what is directly in a folder. The names of folders end in a slash.",
+    runs_unasked=True,
+)
+GLOB = define("glob", Kind.SEARCH, GlobParams, Glob, runs_unasked=True)
+GREP_SEARCH = define(
+    "grep_search", Kind.SEARCH, GrepParams, GrepSearch, aliases=["search_file_content"], runs_unasked=True
+)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 def build(parts: Services) -> list[Plugin]:
     runners = _Runners(parts)
-    return [Subagents(Registry(parts.configuration, parts.extensions), runners.by_kind(), runners.look)]
+    registry = Registry(parts.configuration, parts.extensions, parts.rules.built_in_tools)
+    return [Subagents(registry, runners.by_kind(), runners.look)]
 
 
 class _Runners:

@@ -21,7 +21,6 @@ from acp_server.models.catalog import model_choice
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import text_in
 from acp_server.policy.modes import Mode
-from acp_server.policy.sources import built_in_tools
 from acp_server.workspace.view import View
 
 LAST_CHANCE_SECONDS = 60
@@ -113,7 +112,7 @@ def _report_unknown_tools(task: Task, extras: Sequence[Plugin]) -> None:
     tools = [*task.caller.tools(), *(tool for plugin in extras for tool in plugin.tools())]
     actions = [task.caller.action(tool, {}) for tool in tools]
     for pattern in task.definition.tools:
-        if "*" not in pattern and pattern not in built_in_tools() and not any(names(pattern, a) for a in actions):
+        if "*" not in pattern and pattern not in task.built_in_tools and not any(names(pattern, a) for a in actions):
             close = difflib.get_close_matches(pattern[:100].lower(), [tool.name for tool in tools], n=1)
             hint = f" Did you mean {code(close[0])}?" if close else ""
             task.caller.user.emit(Notice(f"{task.definition.origin.path}: there is no tool {code(pattern)}.{hint}"))

@@ -125,7 +125,8 @@ class Subagents(Plugin):
         brief = Verbatim(params.prompt)
         progress: Progress = Progress(name, caller.user, lambda steps: show(progress.latest_step, [brief, *steps]))
         try:
-            report = await self._runners[offered[name].kind](Task(offered[name], params.prompt, caller, progress))
+            task = Task(offered[name], params.prompt, caller, progress, self._registry.built_in_tools)
+            report = await self._runners[offered[name].kind](task)
         except ToolError as error:
             return Result(str(error), [brief, *progress.blocks(), Verbatim(str(error))], failed=True)
         text = f"{name} {report.cut_short}, so this may be incomplete.\n\n" if report.cut_short else ""

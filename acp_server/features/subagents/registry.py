@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
@@ -12,7 +12,6 @@ from acp_server.config.extension import Extensions
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.features.subagents.definition import AgentKind, Definition
-from acp_server.policy.sources import built_in_tools
 
 MAX_FILES_IN_FOLDER = 500
 PROMPTS = Path(__file__).with_name("prompts")
@@ -27,7 +26,8 @@ def prompt_text(name: str) -> str:
 
 
 class Registry:
-    def __init__(self, configuration: Configuration, extensions: Extensions) -> None:
+    def __init__(self, configuration: Configuration, extensions: Extensions, built_in_tools: Collection[str]) -> None:
+        self.built_in_tools = built_in_tools
         self.configuration, self._extensions = configuration, extensions
         self._files: list[_File] | None = None
         self._found: dict[str, Definition] = {}
@@ -93,7 +93,7 @@ class Registry:
             return
         for new in definitions:
             old = self._found.get(new.name)
-            if new.name in built_in_tools():  # a rule for the agent would be taken as one for the tool
+            if new.name in self.built_in_tools:  # a rule for the agent would be taken as one for the tool
                 self._faults.append(f"{path}: `{new.name}` is the name of a tool, so it is skipped. Rename it.")
             elif old and old.origin.label == label:
                 self._faults.append(f"{path}: `{new.name}` is already in {old.origin.path}. Rename one.")

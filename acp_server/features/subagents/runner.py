@@ -1,6 +1,6 @@
 """The port behind `invoke_agent`. Each kind of agent is one function, listed in `features/subagents/builder.py`."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -17,6 +17,7 @@ class Task:
     prompt: str
     caller: Agent
     progress: Progress  # the way to the user
+    built_in_tools: Collection[str]  # a definition may name any of them, even one that is switched off
 
 
 @value_type

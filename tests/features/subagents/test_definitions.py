@@ -5,6 +5,7 @@ from acp_server.agent.user import Option
 from acp_server.base.display import Card, Kind
 from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extension
+from acp_server.features.files.builder import TOOLS
 from acp_server.features.subagents.definition import Definition
 from acp_server.features.subagents.progress import Progress
 from acp_server.features.subagents.registry import Registry
@@ -19,7 +20,7 @@ CLEAN = "---\nname: scout\ndescription: Café: looks\ntools:\n  - glob\n---\nYou
 @pytest.fixture
 def load(project, env):
     def load(*extensions):
-        registry = Registry(Configuration(project.root), lambda: extensions)
+        registry = Registry(Configuration(project.root), lambda: extensions, [tool.name for tool in TOOLS])
         registry.refresh()
         return registry.definitions(), registry.problems
 
