@@ -1,6 +1,10 @@
+import contextlib
+import json
+
 import pytest
 
 from acp_server.models.catalog import resolve_model
+from tests.support.chat_server import ChatServer, says
 from tests.support.gemini import read, replace, say
 from tests.support.waiting import until
 
@@ -22,6 +26,16 @@ async def pick(zed, picker, *keys):
     await zed.until_still()
 
 
+async def reopen_latest_thread(zed, last_words):
+    await zed.press("F6")
+    await until(lambda: sent(zed, "session/list"))
+    await zed.until_still()
+    await zed.click(*LATEST_THREAD)
+    await until(lambda: last_words in zed.said)
+    await zed.until_still()
+    await zed.click(*MESSAGE_BOX)
+
+
 async def test_a_thread_reopens_after_a_restart_with_what_the_pickers_chose(project, model, zed):
     file = project.write("notes.txt", "apples\npears\n")
     model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), say("Swapped."), say("Figs."))
@@ -37,13 +51,7 @@ async def test_a_thread_reopens_after_a_restart_with_what_the_pickers_chose(proj
 
     await zed.close()
     await zed.open("notes.txt")
-    await zed.press("F6")
-    await until(lambda: sent(zed, "session/list"))
-    await zed.until_still()
-    await zed.click(*LATEST_THREAD)
-    await until(lambda: "Swapped." in zed.said)
-    await zed.until_still()
-    await zed.click(*MESSAGE_BOX)
+    await reopen_latest_thread(zed, "Swapped.")
     await zed.prompt("What is there now?")
 
     assert await zed.until_turn_ends() == "end_turn"
@@ -53,3 +61,29 @@ async def test_a_thread_reopens_after_a_restart_with_what_the_pickers_chose(proj
     await zed.until_still()
     await zed.prompt("/clear now")  # Zed sends only the commands that it has been told of
     await until(lambda: "Cleared." in zed.said)
+
+
+async def test_a_reopened_thread_asks_before_it_goes_to_another_provider(project, model, zed, tmp_path):
+    with contextlib.closing(ChatServer()) as box:
+        providers = {"box": {"baseUrl": box.url, "models": ["tiny"]}}
+        project.write("~/.gemini/settings.json", json.dumps({"acpServer": {"providers": providers}}))
+        project.write("notes.txt", "apples\n")
+        box.will(says("At home."), says("Still at home."))
+        await zed.open("notes.txt", "--model", "box/tiny")
+        await zed.new_thread()
+        await zed.prompt("Keep this private.")
+        await zed.until_turn_ends()
+        await zed.close()
+
+        await zed.open("notes.txt")
+        await reopen_latest_thread(zed, "At home.")
+        await pick(zed, MODEL_PICKER, *"pro")
+        await zed.click(*MESSAGE_BOX)
+        await zed.prompt("And this.")
+        await zed.until_dialog()
+        await zed.until_still("640x300+640+0")
+        await zed.screenshot(tmp_path / "dialog.png")
+        await zed.reject()
+
+        await until(lambda: "Still at home." in zed.said)
+    assert not model.requests
