@@ -14,6 +14,7 @@ class Redactor:
     def __init__(self) -> None:
         self._own: set[str] = set()
         self._known: list[str] = []  # the longest first. Replaced and never changed, since threads read it
+        self._labelled: dict[str, str] = {}  # a label with its secret, and the label alone. Replaced likewise
 
     def learn(self, secret: str | None) -> None:
         """One of the agent's own, which nobody is ever shown."""
@@ -26,17 +27,24 @@ class Redactor:
         if new := {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}.difference(self._known):
             self._known = sorted([*self._known, *new], key=len, reverse=True)
 
+    def learn_labelled(self, pairs: Iterable[tuple[str, str]]) -> None:
+        """Secrets that could be any word, each with the text that it follows. They are hidden only there."""
+        self._labelled = self._labelled | {label + secret: label for label, secret in pairs}
+
     def holds_own(self, text: str) -> bool:
         return any(secret in text for secret in tuple(self._own))
 
     def found_in(self, text: str) -> set[str]:
-        return {secret for secret in self._known if secret in text}
+        return {secret for secret in (*self._known, *self._labelled) if secret in text}
 
     def hide_known(self, text: str, but: Container[str] = ()) -> str:
         """`but` spares none of the agent's own."""
         for secret in self._known:
             if secret in text and (secret not in but or secret in self._own):
                 text = text.replace(secret, REDACTED)
+        for whole, label in self._labelled.items():
+            if whole in text and whole not in but:
+                text = (label + REDACTED).join(re.split(rf"{re.escape(whole)}(?!\w)", text))
         return text
 
     def hide(self, text: str) -> str:

@@ -88,6 +88,20 @@ async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model
     assert model.result.endswith("new errors in this file:\n- 1:5 y is undefined")
 
 
+async def test_the_errors_of_a_secret_file_are_left_out(project, model, chat_with_companion):
+    project.write(".env", "A=private\n")
+    model.will(replace(".env", "", "B=1"), say("Done."))
+    error = {"line": 1, "column": 1, "severity": "error", "message": "private is not quoted"}
+
+    async with companion(
+        project, {"getDiagnostics": lambda ask: {"diagnostics": [error] if ask.get("waitMs") else []}}
+    ):
+        await chat_with_companion().prompt("Add B.")
+
+    assert project.path(".env").read_text() == "A=private\nB=1\n"
+    assert "private" not in model.result
+
+
 async def test_ide_says_which_step_failed(project, chat_with_companion):
     chat = chat_with_companion(client="zed")
     await chat.prompt("/ide")

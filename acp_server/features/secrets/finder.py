@@ -1,7 +1,6 @@
 """Makes known secrets of the values in the project's and the user's secret files, and keeps up as they change."""
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from pathlib import Path
 
 import anyio
@@ -69,7 +68,9 @@ class SecretFinder(Plugin):
 
     async def _learn_texts(self, texts: Mapping[Path, str]) -> None:
         if texts:
-            self._redactor.learn_from_files(await anyio.to_thread.run_sync(lambda: list(self._values(texts))))
+            for values, passwords in await anyio.to_thread.run_sync(lambda: list(self._values(texts))):
+                self._redactor.learn_from_files(values)
+                self._redactor.learn_labelled(passwords)
 
     def _changed_files(self, search: bool) -> Iterator[tuple[Path, str]]:
         if search:
@@ -80,16 +81,20 @@ class SecretFinder(Plugin):
                 self._read_at[path] = changed
                 yield path, _text_of(path)
 
-    def _values(self, texts: Mapping[Path, str]) -> Iterator[str]:
-        from acp_server.features.secrets.values import secret_values
+    def _values(self, texts: Mapping[Path, str]) -> Iterator[tuple[list[str], list[tuple[str, str]]]]:
+        """Of each file, its secret values and its labelled passwords."""
+        from acp_server.features.secrets.values import labelled_passwords, secret_values
 
         for path, text in texts.items():
             if secrecy := self._workspace.secret_files.secrecy(path, text):
                 # What was copied from `.env.example` is in the repository for anyone to read.
-                samples = [each for each in self._files if each.parent == path.parent and is_sample(each.name)]
-                public = set().union(*(secret_values(_text_of(each), Secrecy.VALUES) for each in samples))
-                values = secret_values(text[:MAX_SECRET_FILE_BYTES], secrecy) - public
-                yield from islice(sorted(values), MAX_VALUES_OF_A_FILE)
+                samples = [
+                    _text_of(each) for each in self._files if each.parent == path.parent and is_sample(each.name)
+                ]
+                start = text[:MAX_SECRET_FILE_BYTES]
+                values = secret_values(start, secrecy).difference(*(secret_values(s, Secrecy.VALUES) for s in samples))
+                passwords = labelled_passwords(start).difference(*map(labelled_passwords, samples))
+                yield sorted(values)[:MAX_VALUES_OF_A_FILE], sorted(passwords)[:MAX_VALUES_OF_A_FILE]
 
 
 def _text_of(path: Path) -> str:

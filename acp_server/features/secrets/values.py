@@ -1,6 +1,7 @@
 """The values in a secret file that are secret by name or by shape. Pure.
 
-Each is then masked wherever it turns up, so a word such as `postgres` must not be among them.
+Each is then masked wherever it turns up, so a word must not be among them. A password that is short, or a plain word, is
+masked only after its label.
 """
 
 import re
@@ -32,10 +33,18 @@ _ABOUT_A_SECRET = re.compile(
     r"(?!.*WEBHOOK).*_(UR[IL]|PATH|FILE|DIR|HOST|DOMAIN|NAME|USER(NAME)?|EMAIL|TYPE|PROVIDER|METHOD|ALGORITHM|HEADER"
     r"|PREFIX|ISSUER|AUDIENCE|SCOPES?|REGION|TTL|TIMEOUT|EXPIR\w+|AGE|CLIENT_ID)|CLIENT_ID|(.*_)?PUBLI(C|SHABLE)_.*"
 )
-_NO_SECRET = re.compile(
-    r"[A-Z]?[a-z]{1,12}|(.)\1+|\$[{(]?\w+[})]?|<.*>|[~.]{0,2}/[\w./-]*\.\w+|/run/secrets/\S+"
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
+_PLACEHOLDER = re.compile(
+    r"(.)\1+|\$[{(]?\w+[})]?|<.*>|[~.]{0,2}/[\w./-]*\.\w+|/run/secrets/\S+"
     r"|(?i:(your|my|change|replace|example)[a-z_-]*|[a-z_-]*[_-]here|true|false)"
 )
+_LABELLED = re.compile(
+    r"""(?i)(?P<label>(?<![\w.-])[\w.-]{0,100}(?:pass(?:w(?:or)?d|phrase)?|pwd|secret|token)["']?"""
+    r"""(?:[ \t]*[=:][ \t]*|(?<=password)[ \t]+)["']?)(?P<secret>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'=:{\[]\S*)"""
+)
+_LOGIN = re.compile(r"(?P<label>//[^/\s:@]*:)(?P<secret>[^/\s@]+)@")
+#: A project's code and compose files have these too, and the model must be able to edit those lines.
+_STOCK_PASSWORDS = re.compile(r"postgres|mysql|redis|root|admin|guest|test|dev|pass(word)?|secret|null|none|[01]", re.I)
 _PASSWORD_NAME = re.compile("PASS|PWD|SECRET|TOKEN")
 _WORDS = re.compile(r"[a-z]+([_.-][a-z]+)?")  # as a name in code is
 
@@ -45,7 +54,15 @@ def secret_values(text: str, secrecy: Secrecy) -> set[str]:
     found += [unquote(value) for value in found]
     found += [line for key in _PRIVATE_KEY.finditer(text) for line in _encoded_lines(key["body"])]
     found += [value for name, value in _pairs(text, secrecy) if _is_secret_by_name(name, value)]
-    return {value for value in found if not _NO_SECRET.fullmatch(value)}
+    return {value for value in found if not (_PLAIN_WORD.fullmatch(value) or _PLACEHOLDER.fullmatch(value))}
+
+
+def labelled_passwords(text: str) -> set[tuple[str, str]]:
+    """Each with what stands before it: as the file has it, and for a variable as `env` prints it."""
+    settings = re.sub(r"(?m)^\s*#(?!.*=).*", "", text)  # a comment's prose can mention a password
+    found = {(hit["label"], hit["secret"]) for shape in (_LABELLED, _LOGIN) for hit in shape.finditer(settings)}
+    found |= {(label[:-1], secret) for label, secret in found if label.endswith(('="', "='"))}
+    return {pair for pair in found if not (_STOCK_PASSWORDS.fullmatch(pair[1]) or _PLACEHOLDER.fullmatch(pair[1]))}
 
 
 def _encoded_lines(body: str) -> list[str]:

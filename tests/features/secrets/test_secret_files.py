@@ -161,6 +161,28 @@ async def test_secret_values_are_masked_in_what_commands_print_and_we_store(proj
     assert not editor.dialogs
 
 
+async def test_a_short_or_plain_password_is_masked_after_its_name_and_nowhere_else(project, model, launch):
+    lines = ["DB_PASS=%s", 'export SMTP_PASSWORD="%s"', "DB=mysql://app:%s@db/app", "JWT_SECRET: '%s'"]
+    passwords = ["x7!k2", "tulip", "sunflower", "two words"]
+    stock = "# The password goes below\nPG_PASSWORD=postgres\n"
+    project.write(".env", "".join(f"{line % word}\n" for line, word in zip(lines, passwords, strict=True)) + stock)
+    project.write("~/.netrc", "machine h login u password daisy\n")
+    project.write("notes.txt", "A tulip, and SMTP_PASSWORD=tulips. The password goes below\n")
+    editor = await launch(mode="yolo")
+    model.will(
+        shell("cat .env"), shell("set -a; . ./.env; env | grep SMTP; sh -c 'cat $HOME/.netrc'"), read("notes.txt")
+    )
+    model.will(say("Done."))
+
+    await editor.prompt("Show.")
+
+    shown, exported, notes = (turn.results[0] for turn in model.turns[1:])
+    assert "".join(f"{line % '[redacted]'}\n" for line in lines) + stock.strip() in shown
+    assert "SMTP_PASSWORD=[redacted]\nmachine h login u password [redacted]" in exported
+    assert "A tulip, and SMTP_PASSWORD=tulips. The password goes below" in notes
+    assert not [word for word in ("x7!k2", "sunflower", "two words", "daisy") if word in stored(project)]
+
+
 @pytest.mark.parametrize("mode", ["sandboxed", "yolo"])
 async def test_the_sandbox_hides_what_is_ignored_and_git_never_takes_it_for_deleted(project, model, launch, mode):
     requires("bwrap")
