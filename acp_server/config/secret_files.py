@@ -18,7 +18,7 @@ from acp_server.config.ssh_config import included_by
 
 MASKED_NOTE = (
     "The values are masked. `replace` takes the lines as shown here, and adds to the end if old_string is empty. "
-    "If the task needs a value, set show_secrets; the user will be asked."
+    "If the task needs a value, set show_secrets, which needs approval."
 )
 
 

@@ -21,6 +21,7 @@ async def test_a_prompt_is_answered_recorded_and_replayed(run_cli, headless, pro
     assert (live.returncode, live.stdout) == (0, "It says alpha.\n")
     assert model.turns[0].model == "gemini-3.1-pro-preview"
     assert not project.path("unasked").exists()
+    assert "Nobody can be asked" in model.turns[0].system
 
     del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
     replayed = await headless("-p", "Again.", "--fake-responses", str(project.path("turn.responses")))

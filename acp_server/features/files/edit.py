@@ -109,7 +109,7 @@ class _FileEdit(Invocation):
         lines = set(text.split("\n"))
         shown = masked(text).split("\n") if self._secrecy is Secrecy.VALUES else [""]
         if lines.difference(shown, self._view.known_lines(self._path)):
-            way = "Use replace." if self._secrecy is Secrecy.VALUES else "Read it first; the user will be asked."
+            way = "Use replace." if self._secrecy is Secrecy.VALUES else "Read it first, which needs approval."
             raise ToolError(f"{self._name} was not changed: it holds secrets that you have not seen. {way}")
 
     def _refuse_placeholder(self, edit: Edit) -> None:

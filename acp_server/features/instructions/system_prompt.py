@@ -47,6 +47,8 @@ class SystemPrompt(Plugin):
     async def instructions(self, agent: Agent) -> str:
         text = self._text if self._custom is None else await _filled(self._custom, agent)
         facts = f"Folder: {agent.view.workspace.root}\nSystem: {platform.system()}\nDate: {self._today}"
+        if not agent.user.present:
+            facts += "\nNobody can be asked in this run, so a call that needs approval is denied."
         return f"{agent.role or text}\n\n# Environment\n{facts}"
 
     async def before_request(self, agent: Agent, request: Request) -> Request:

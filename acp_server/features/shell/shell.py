@@ -147,5 +147,5 @@ def _explain_withheld(names: Collection[str]) -> str:
     listed = ", ".join(sorted(names)[:MAX_VARIABLES_NAMED]) + (" and more" if len(names) > MAX_VARIABLES_NAMED else "")
     return (
         f"The user has these variables set, but they are withheld from commands as secrets: {listed}. "
-        "If the task needs one, name it in additional_permissions.env; the user will be asked."
+        "If the task needs one, name it in additional_permissions.env, which needs approval."
     )

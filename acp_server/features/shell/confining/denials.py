@@ -36,7 +36,7 @@ _PROCESS_TOOLS = (
 )
 _AS_ROOT = r"no new privileges|must be owned by uid 0|sudo\.conf is owned|effective uid is not 0"
 _USUAL_DEVICES = r"null|zero|full|u?random|tty|ptmx|pts|shm|std(in|out|err)|fd|tcp|udp"
-_ASK = "If the task needs it, run the command again with {}; the user will be asked."
+_ASK = "If the task needs it, run the command again with {}, which needs approval."
 _IN_A_REPOSITORY = r"\.(git|hg|jj|sl|svn)\b|config file|index\.lock|repository database"
 _AGAIN = (
     "Check what it has done so far, then run the very same line again: it will then work on the files on disk, "

@@ -109,7 +109,7 @@ def explain_hidden(hidden: Hidden, workspace: Workspace) -> list[str]:
     git = " Meanwhile the repository is read-only, except to a line that runs git itself." if hidden.stores else ""
     return [
         f"The sandbox hid these ignored or secret paths, so they looked empty or forbidden: {names}.{git} If the task "
-        "needs one, run the command again with it in additional_permissions.fileSystem.read; the user will be asked."
+        "needs one, run the command again with it in additional_permissions.fileSystem.read, which needs approval."
     ]
 
 
