@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable
 
 REDACTED = "[redacted]"
-_SHORTEST_SECRET = 8
+SHORTEST_SECRET = 8
 _KEY_SHAPES = re.compile(r"AIza[\w-]{30,}|AQ\.[\w.-]{30,}|ya29\.[\w.-]{20,}")
 
 
@@ -18,13 +18,13 @@ class Redactor:
 
     def learn(self, secret: str | None) -> None:
         """One of the agent's own, which nobody is ever shown."""
-        if secret and len(secret) >= _SHORTEST_SECRET:
+        if secret and len(secret) >= SHORTEST_SECRET:
             self._own.add(secret)
             self.learn_from_files([secret])
 
     def learn_from_files(self, secrets: Iterable[str]) -> None:
         """The user's, which they may choose to show."""
-        if new := {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}.difference(self._known):
+        if new := {secret for secret in secrets if len(secret) >= SHORTEST_SECRET}.difference(self._known):
             self._known = sorted([*self._known, *new], key=len, reverse=True)
 
     def learn_labelled(self, pairs: Iterable[tuple[str, str]]) -> None:

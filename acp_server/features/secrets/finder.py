@@ -51,6 +51,10 @@ class SecretFinder(Plugin):
             await self._learn(search=False)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if "PRIVATE KEY" in result.text:  # a key can be saved under any name
+            from acp_server.features.secrets.values import private_key_lines
+
+            self._redactor.learn_from_files(private_key_lines(result.text)[:MAX_VALUES_OF_A_FILE])
         if call.tool.kind is Kind.EXECUTE:
             await self._learn(search=True)
         elif call.tool.kind is Kind.EDIT or call.tool.name == READ_FILE:  # an edit's card is stored whole
@@ -75,7 +79,8 @@ class SecretFinder(Plugin):
     def _changed_files(self, search: bool) -> Iterator[tuple[Path, str]]:
         if search:
             in_project = self._scan.found(self._workspace.roots())[:MAX_SECRET_FILES]
-            self._files = [*in_project, *self._workspace.secret_files.in_the_home_folder()]
+            of_git = [root / ".git" / "config" for root in self._workspace.roots()]  # `git remote -v` prints its tokens
+            self._files = [*in_project, *of_git, *self._workspace.secret_files.in_the_home_folder()]
         for path in self._files:
             if (changed := disk.changed_ns(path)) != self._read_at.get(path):
                 self._read_at[path] = changed

@@ -1,7 +1,7 @@
 """The values in a secret file that are secret by name or by shape. Pure.
 
-Each is then masked wherever it turns up, so a word must not be among them. A password that is short, or a plain word, is
-masked only after its label.
+Each is then masked wherever it turns up, so a word must not be among them. A password that is short, or a plain word,
+is masked only after its label.
 """
 
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from acp_server.base.environment import TOKEN_SHAPES, is_secret
+from acp_server.base.redaction import SHORTEST_SECRET
 from acp_server.config.env_files import parse
 from acp_server.config.secret_files import Secrecy
 
@@ -22,6 +23,7 @@ _SHAPES = (
     rf"(?P<secret>(?:{TOKEN_SHAPES})[\w.-]*+)",
     r"://[^/\s:@]*:(?P<secret>[^/\s@]+)@",
     r"://(?P<secret>[\w-]{16,})@",
+    r"://\S{0,100}hooks?\b\S{0,100}/(?P<secret>[\w-]{20,})",  # whoever has a webhook's address can post to it
     r"(?m)^[\w-]+=\w+:(?P<secret>[^\s@/]+)@(?:tcp|unix)\(",
     r"""(?i)[?&;]\w{0,30}(?:password|pwd|key|token|secret|sig|signature)=(?P<secret>[^&;\s"']+)""",
     r"(?m)^(?:[^:\s#]+:)(?:\d+|\*):(?:[^:\n]+:){2}(?P<secret>\S+)",  # .pgpass
@@ -58,11 +60,26 @@ def secret_values(text: str, secrecy: Secrecy) -> set[str]:
 
 
 def labelled_passwords(text: str) -> set[tuple[str, str]]:
-    """Each with what stands before it: as the file has it, and for a variable as `env` prints it."""
-    settings = re.sub(r"(?m)^\s*#(?!.*=).*", "", text)  # a comment's prose can mention a password
+    """Each with what stands before it: as the file has it, and for a variable as programs print it."""
+    settings = re.sub(r"(?m)^[ \t]*#(?!.*=).*", "", text)  # a comment's prose can mention a password
     found = {(hit["label"], hit["secret"]) for shape in (_LABELLED, _LOGIN) for hit in shape.finditer(settings)}
-    found |= {(label[:-1], secret) for label, secret in found if label.endswith(('="', "='"))}
-    return {pair for pair in found if not (_STOCK_PASSWORDS.fullmatch(pair[1]) or _PLACEHOLDER.fullmatch(pair[1]))}
+    found = {(label, secret) for label, secret in found if _is_masked_only_by_label(secret)}
+    variables = [(label.partition("=")[0].strip(), secret) for label, secret in found if "=" in label]
+    return found | {
+        (name + joint, secret) for name, secret in variables for joint in ("=", ": ", ": '", "': '", '": "')
+    }
+
+
+def _is_masked_only_by_label(password: str) -> bool:
+    if _STOCK_PASSWORDS.fullmatch(password) or _PLACEHOLDER.fullmatch(password):
+        return False
+    return len(password) < SHORTEST_SECRET or bool(_PLAIN_WORD.fullmatch(password))
+
+
+def private_key_lines(text: str) -> list[str]:
+    """Of the keys in any text. Only full lines, since code that parses keys has the heading too."""
+    bodies = (key["body"] for key in re.finditer(rf"BEGIN [A-Z ]*{_PRIVATE_KEY.pattern}", text))
+    return [line for body in bodies for line in _encoded_lines(body) if re.fullmatch(r"(?=.*[g-zG-Z]).{64,}", line)]
 
 
 def _encoded_lines(body: str) -> list[str]:

@@ -183,6 +183,26 @@ async def test_a_short_or_plain_password_is_masked_after_its_name_and_nowhere_el
     assert not [word for word in ("x7!k2", "sunflower", "two words", "daisy") if word in stored(project)]
 
 
+async def test_a_key_under_any_name_a_webhook_and_a_remotes_token_are_masked(project, model, launch):
+    requires("git")
+    key, hook, token = "MIIEvQ" + "k7Zp" * 15, "Xq81" * 6, "tk-3c9e71b0d2"
+    pem = f"-----BEGIN PRIVATE KEY-----\n{key}\n-----END PRIVATE KEY-----\n"
+    project.write("deploy/sa.json", json.dumps({"private_key": pem}))
+    project.write("parse.py", 'if "-----BEGIN PRIVATE KEY-----" in text:\n    loadTheKeyFromThisText()\n')
+    project.write(".env", f"ALERTS=https://hooks.example.com/services/T0/B0/{hook}\nDB_PASS=tulip\n")
+    project.write("print.sh", "cat .env; echo \"{'DB_PASS': 'tu\"\"lip'}\"")
+    add_remote = f"git init -q && git remote add origin https://me:{token}@example.com/a.git"
+    subprocess.run(add_remote, shell=True, cwd=project.root, env=project.env, check=True)
+    editor = await launch(mode="yolo")
+    model.will(read("deploy/sa.json"), read("parse.py"), shell("sh print.sh; git remote -v"), say("Done."))
+
+    await editor.prompt("Look.")
+
+    assert "loadTheKeyFromThisText" in sent(model)
+    assert "https://me:[redacted]@example.com" in last_result(model)
+    assert not [secret for secret in (key, hook, token, "tulip") if secret in sent(model)]
+
+
 @pytest.mark.parametrize("mode", ["sandboxed", "yolo"])
 async def test_the_sandbox_hides_what_is_ignored_and_git_never_takes_it_for_deleted(project, model, launch, mode):
     requires("bwrap")
