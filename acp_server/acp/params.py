@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, Field, StrictInt, ValidationError
 
 from acp_server.config.validation import CamelModel, explain
-from acp_server.models.access import Handed
+from acp_server.models.access import EditorSignIn
 from acp_server.models.credentials import Method
 from acp_server.models.headers import checked
 from acp_server.rpc.errors import Code, RpcError
@@ -44,14 +44,14 @@ class Authenticate(CamelModel):
     method_id: str
     meta: _SignInMeta | None = Field(default=None, alias="_meta")
 
-    def handed(self) -> Handed:
+    def handed(self) -> EditorSignIn:
         """Raises `ConfigError`."""
         meta = self.meta or _SignInMeta()
         key = meta.key.strip() if isinstance(meta.key, str) else ""
         if not (self.method_id == Method.GATEWAY and meta.gateway):
-            return Handed(key or None)
+            return EditorSignIn(key or None)
         headers = checked((meta.gateway.headers or {}).items(), "The gateway's headers")
-        return Handed(key or None, (meta.gateway.base_url or "").strip() or None, headers)
+        return EditorSignIn(key or None, (meta.gateway.base_url or "").strip() or None, headers)
 
 
 class NewSession(CamelModel):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.agent.tool import Tool
     from acp_server.agent.user import User
     from acp_server.conversations.store import Listing
-    from acp_server.models.access import Handed
+    from acp_server.models.access import EditorSignIn
     from acp_server.models.credentials import Method
     from acp_server.workspace.ports import EditorFiles
 
@@ -54,7 +54,7 @@ class Host(Protocol):
         """Raises `StoreError` while it is open."""
         ...
 
-    async def sign_in(self, method: "Method | None", handed: "Handed") -> None:
+    async def sign_in(self, method: "Method | None", from_editor: "EditorSignIn") -> None:
         """Raises `NoAccessError` if that method does not give access."""
         ...
 

@@ -15,10 +15,10 @@ from acp_server.models.access import NoAccessError, method_named_by
 from acp_server.models.availability import Availability
 from acp_server.models.available import AvailableModels, own_models
 from acp_server.models.choices import UserChoices
-from acp_server.models.destinations import Destinations, Log
+from acp_server.models.destinations import ConversationCustody, Destinations
+from acp_server.models.dispatcher import ModelDispatcher, OwnEndpoints
 from acp_server.models.gemini import Gemini
 from acp_server.models.providers import GeminiConnection, Providers, allowed_access
-from acp_server.models.switchboard import OwnEndpoints, Switchboard
 from acp_server.models.wire import Model
 
 if TYPE_CHECKING:
@@ -49,7 +49,9 @@ class _LivePresets:
 
 
 class Models:
-    def __init__(self, providers: Providers, configuration: Configuration, controls: Controls, log: Log) -> None:
+    def __init__(
+        self, providers: Providers, configuration: Configuration, controls: Controls, log: ConversationCustody
+    ) -> None:
         self._configuration, self._controls = configuration, controls
         self.line = GeminiConnection(
             providers, configuration.env, lambda: configuration.settings.security.auth, configuration.command_env
@@ -73,7 +75,7 @@ class Models:
         )
         self.destinations = Destinations(self.available_models, self.choices, log)
         controls.on_model_chosen.append(self.destinations.choose)
-        self.switchboard: Model = Switchboard(
+        self.dispatcher: Model = ModelDispatcher(
             self.available_models, self.destinations.check, self.line, self._endpoints
         )
 

@@ -93,7 +93,7 @@ async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, 
     if isinstance(piece, Link) or (mention and agent.view.workspace.secret_files.secrecy(mention.path, piece.text)):
         return _attached(label, await _look_at(agent, mention, approved=True)) if mention else Expansion()
     first = mention.first - 1 if mention and mention.first else None
-    seen = await agent.view.sight_excerpt(mention.path, piece.text, first) if mention else ()
+    seen = await agent.view.shown_excerpt(mention.path, piece.text, first) if mention else ()
     return _attached(label, Result(piece.text, seen=seen))
 
 

@@ -15,7 +15,7 @@ from acp_server.app.logs import start_logging
 from acp_server.app.turnstile import Turnstile
 from acp_server.base.redaction import Redactor
 from acp_server.config.paths import gemini_dir
-from acp_server.models.access import KEY_VARIABLES, Handed
+from acp_server.models.access import KEY_VARIABLES, EditorSignIn
 from acp_server.models.credentials import Method
 from acp_server.models.providers import Providers
 
@@ -57,11 +57,11 @@ class LocalHost:
 
         return Store(hide=self.redactor.hide_known)
 
-    async def sign_in(self, method: Method | None, handed: Handed) -> None:
+    async def sign_in(self, method: Method | None, from_editor: EditorSignIn) -> None:
         from acp_server.config.configuration import Configuration
 
         own = Configuration(gemini_dir().parent)  # a sign-in belongs to no project
-        await self._providers.sign_in(own.env, own.settings.security.auth, method, handed)
+        await self._providers.sign_in(own.env, own.settings.security.auth, method, from_editor)
 
     async def sign_out(self) -> None:
         await self._providers.sign_out()

@@ -35,7 +35,7 @@ def labeller(root: Path, model: str, say: Callable[[str], None]) -> Iterator[Ask
 
         def ask(request: Request) -> Guess:
             request = dataclasses.replace(request, model=resolve_model(request.model))
-            return portal.call(partial(ask_aside_for, Guess, models.switchboard, request))
+            return portal.call(partial(ask_aside_for, Guess, models.dispatcher, request))
 
         try:
             portal.call(partial(models.connect, can_ask=False))

@@ -8,7 +8,7 @@ from acp_server.app.features import default_rules
 from acp_server.config.configuration import Configuration
 from acp_server.config.paths import gemini_dir, state_dir, system_dir
 from acp_server.features.extensions.active import ActiveExtensions
-from acp_server.policy.flags import Flags
+from acp_server.policy.flags import PolicyFlags
 from acp_server.policy.library import RuleLibrary
 from acp_server.policy.places import Places
 
@@ -36,7 +36,7 @@ def rules_and_places(
         return [*library.paths(), root / ".gemini", gemini_dir(), system_dir(), state_dir()]
 
     places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
-    flags = Flags(options.policy, options.admin_policy, options.allowed_tools, options.allowed_mcp_server_names)
+    flags = PolicyFlags(options.policy, options.admin_policy, options.allowed_tools, options.allowed_mcp_server_names)
     active_extensions = active_extensions or ActiveExtensions(configuration)
     library: RuleLibrary = RuleLibrary(
         configuration, flags, places.resolve, default_rules, active_extensions.policy_folders, active_extensions.rules

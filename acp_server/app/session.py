@@ -123,8 +123,8 @@ async def _open_journal(store: Store, opening: SessionRequest) -> AsyncIterator[
 
 async def _connect(models: Models, opening: SessionRequest, options: SessionOptions) -> Meter:
     """The model that every part of the session asks."""
-    model: Model = Playback(options.fake_responses) if options.fake_responses else models.switchboard
-    if model is models.switchboard:
+    model: Model = Playback(options.fake_responses) if options.fake_responses else models.dispatcher
+    if model is models.dispatcher:
         await models.connect(can_ask=opening.user.present)
     if options.record_responses:
         model = Recorder(model, options.record_responses)

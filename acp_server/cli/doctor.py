@@ -47,10 +47,10 @@ from acp_server.features.shell.builder import shell_options
 from acp_server.models.access import SIGN_IN_HELP
 from acp_server.models.available import OwnModel, own_models
 from acp_server.models.catalog import model_choice, resolve_model
+from acp_server.models.dispatcher import OwnEndpoints
 from acp_server.models.errors import ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.providers import allowed_access
-from acp_server.models.switchboard import OwnEndpoints
 from acp_server.models.wire import Json, Request
 from ide_companion.link import Link
 from sandbox import SandboxError, choose, passed_over

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acp_server.config import held
 from acp_server.config.files import ConfigError
-from acp_server.config.following import Follower
+from acp_server.config.following import PathFollower
 from acp_server.config.loading import Loader, Snapshot
 from acp_server.config.settings import Settings
 from acp_server.config.trust import Trust, policy_files, remember
@@ -25,7 +25,7 @@ class Configuration:
         self.users_env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.users_own.variables)  # no project's
         self._loader = Loader(root, flags or {}, skip_trust)
         self._callbacks: list[Callable[[], None]] = []
-        self._follower = Follower()
+        self._follower = PathFollower()
         self._follower.add(self._loader.paths, self.reload)  # first, so that other watches see fresh settings
         self.snapshot: Snapshot = self._loader.load()
 

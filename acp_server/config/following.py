@@ -27,7 +27,7 @@ class _Watch:
     stamps: _Stamps
 
 
-class Follower:
+class PathFollower:
     """Stamps decide what has changed. The watcher only says when to look."""
 
     def __init__(self) -> None:

@@ -18,7 +18,7 @@ from acp_server.config.sections import telemetry
 from acp_server.config.settings import Settings
 from acp_server.config.settings_file import Reading, SettingsFile
 from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
-from acp_server.config.users_own import UsersOwn
+from acp_server.config.users_own import UserOnlySettings
 
 #: The variables that stand for a setting.
 _SETTING_OF = {"GEMINI_MODEL": "model.name", **telemetry.VARIABLES}
@@ -37,7 +37,7 @@ class Snapshot:
     project_policy_paths: Sequence[str]  # the entries of `policyPaths` that only the project gives
     project_grants: Mapping[str, object]  # see `grants`
     project_env: EnvFile | None  # as written, whether or not it applies
-    users_own: UsersOwn
+    users_own: UserOnlySettings
 
     @property
     def unaccepted(self) -> Collection[str]:
@@ -121,7 +121,7 @@ class Loader:
 
     def _users_own(
         self, files: Sequence[SettingsFile], written: EnvFile | None, applied: Sequence[EnvFile]
-    ) -> UsersOwn:
+    ) -> UserOnlySettings:
         """`written` is the user's `.env`, and `applied` what counts of it."""
         variables = _variables(applied)
         env = {**variables, **os.environ}
@@ -130,7 +130,7 @@ class Loader:
         lost = {key for _, keys in readings for key in keys}
         if written:
             lost |= {key for name, key in _SETTING_OF.items() if written.skipped is None or name in written.skipped}
-        return UsersOwn(_settings(values), values, variables, frozenset(lost))
+        return UserOnlySettings(_settings(values), values, variables, frozenset(lost))
 
     def _without_hooks_of(self, layer: Layer, scripts: set[Path]) -> Layer:
         """A script runs from the disk, so its earlier text cannot stand in for it."""
@@ -170,7 +170,7 @@ def _variables(env_files: Sequence[EnvFile]) -> dict[str, str]:
 
 
 def _read_with(
-    env_files: Sequence[EnvFile], files: Sequence[SettingsFile], users_own: UsersOwn
+    env_files: Sequence[EnvFile], files: Sequence[SettingsFile], users_own: UserOnlySettings
 ) -> tuple[dict[str, str], list[Reading]]:
     env, users_env = {**_variables(env_files), **os.environ}, {**users_own.variables, **os.environ}
     # No `.env` file has a say in what the administrator wrote.

@@ -9,7 +9,7 @@ from acp_server.config.settings import Settings
 
 
 @value_type
-class UsersOwn:
+class UserOnlySettings:
     settings: Settings
     values: Mapping[str, Value]  # by dotted key
     variables: Mapping[str, str] = field(repr=False)  # of their `.env`

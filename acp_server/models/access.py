@@ -57,7 +57,7 @@ class Access:
 
 
 @value_type
-class Handed:
+class EditorSignIn:
     """What an editor hands over as it signs in."""
 
     key: str | None = field(default=None, repr=False)

@@ -122,7 +122,7 @@ class AvailableModels:
         is_also_own = any(own.name == model for own in self.own().values())
         return model.startswith(tuple(built_in_presets()["makers"])) and not is_also_own
 
-    def refuse_slip(self, model: str) -> None:
+    def refuse_misspelt(self, model: str) -> None:
         """Raises `ModelError` for a name that is not listed, and looks meant for one of the user's own models."""
         own = self.own()
         if not own or model in own or self.is_googles(model):

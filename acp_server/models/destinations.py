@@ -16,7 +16,7 @@ from acp_server.models.errors import Fault, ModelError, unlisted
 from acp_server.models.wire import MAIN, ROUTING, Request
 
 
-class Log(Protocol):
+class ConversationCustody(Protocol):
     """A conversation."""
 
     @property
@@ -26,7 +26,7 @@ class Log(Protocol):
 
 
 @value_type
-class Crossing:
+class ConsentRequest:
     """A request that needs a yes."""
 
     model: str
@@ -37,14 +37,16 @@ class Crossing:
 
 
 class NotChosenError(ModelError):
-    def __init__(self, crossing: Crossing) -> None:
-        cause = f"Nothing was sent to {title_of(crossing.provider)}. {crossing.reason}"
-        super().__init__(Fault.OTHER, cause, crossing.way_out)
-        self.crossing = crossing
+    def __init__(self, consent: ConsentRequest) -> None:
+        cause = f"Nothing was sent to {title_of(consent.provider)}. {consent.reason}"
+        super().__init__(Fault.OTHER, cause, consent.way_out)
+        self.consent = consent
 
 
 class Destinations:
-    def __init__(self, available_models: AvailableModels, choices: Callable[[], UserChoices], log: Log) -> None:
+    def __init__(
+        self, available_models: AvailableModels, choices: Callable[[], UserChoices], log: ConversationCustody
+    ) -> None:
         self._available_models, self._choices, self._log = available_models, choices, log
 
     def choose(self) -> None:
@@ -78,7 +80,7 @@ class Destinations:
         provider, extent, choices = self._available_models.provider(request), self._extent(request), self._choices()
         if not self._available_models.chosen_own():  # which takes every request that names no other of the user's own
             for name in (self._available_models.meant(self._available_models.chosen()), request.model):
-                self._available_models.refuse_slip(name)
+                self._available_models.refuse_misspelt(name)
                 if name not in self._available_models.own() and choices.may_have_lost(name):
                     raise unlisted(name)
         if request.owner not in (None, provider):
@@ -90,7 +92,9 @@ class Destinations:
         if request.builtin_tools and self._available_models.is_googles(choices.settings.acp_server.routing.web):
             return
         model = self._available_models.answering_model(request)
-        raise NotChosenError(Crossing(model, provider, extent, self._reason(choices), self._way_out(model, extent)))
+        raise NotChosenError(
+            ConsentRequest(model, provider, extent, self._reason(choices), self._way_out(model, extent))
+        )
 
     def allows(self, request: Request) -> bool:
         try:

@@ -11,7 +11,7 @@ from acp_server.models.wire import Json, Model, Request, count_in
 
 
 @dataclass
-class Exchange:
+class MeteredRequest:
     """A request and what came of it. With no `error` and not `finished`, its reader gave up on it."""
 
     request: Request
@@ -32,10 +32,10 @@ class Meter:
         """`answering_model` names the model that will really answer."""
         self._model, self._answering_model = model, answering_model
         self.stats = stats or Stats()
-        self.listeners: list[Callable[[Exchange], None]] = []  # told of each request as it ends, in its task
+        self.listeners: list[Callable[[MeteredRequest], None]] = []  # told of each request as it ends, in its task
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        exchange = Exchange(request, self._answering_model(request))
+        exchange = MeteredRequest(request, self._answering_model(request))
         row = self.stats.of_model(exchange.model, request.purpose)
         row.requests += 1
         usage: Json = {}

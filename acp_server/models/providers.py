@@ -9,7 +9,7 @@ import anyio
 
 from acp_server.base.redaction import Redactor
 from acp_server.config.files import ConfigError
-from acp_server.models.access import Access, Handed, NoAccessError, find_access
+from acp_server.models.access import Access, EditorSignIn, NoAccessError, find_access
 from acp_server.models.credentials import Method, SignIn, forget_sign_in, store_sign_in
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
@@ -71,7 +71,7 @@ class Providers:
         self._redactor = redactor
         self._clients: dict[Access, Gemini] = {}
         self._method: Method | None = None
-        self._handed = Handed()
+        self._from_editor = EditorSignIn()
         self._signed_out = False
         self.sign_ins = 0
 
@@ -79,19 +79,19 @@ class Providers:
         """Raises `NoAccessError`, or another `ConfigError`."""
         if self._signed_out:
             raise NoAccessError("You have signed out. Sign in again to go on.")
-        access = await self._access(env, auth, self._method, self._handed, without_app)
+        access = await self._access(env, auth, self._method, self._from_editor, without_app)
         return access, self._clients.setdefault(access, Gemini(access))
 
-    async def sign_in(self, env: Variables, auth: "Auth", method: Method | None, handed: Handed) -> None:
+    async def sign_in(self, env: Variables, auth: "Auth", method: Method | None, from_editor: EditorSignIn) -> None:
         """A key that the editor hands over is stored, as `acp-server auth` would store it. A gateway's is not."""
-        access = await self._access(env, auth, method, handed)
-        if handed.key and not handed.gateway_url:
-            await anyio.to_thread.run_sync(store_sign_in, SignIn(method=access.method, api_key=handed.key))
-        self._method, self._handed, self._signed_out = method, handed, False
+        access = await self._access(env, auth, method, from_editor)
+        if from_editor.key and not from_editor.gateway_url:
+            await anyio.to_thread.run_sync(store_sign_in, SignIn(method=access.method, api_key=from_editor.key))
+        self._method, self._from_editor, self._signed_out = method, from_editor, False
         self.sign_ins += 1
 
     async def sign_out(self) -> None:
-        self._method, self._handed, self._signed_out = None, Handed(), True
+        self._method, self._from_editor, self._signed_out = None, EditorSignIn(), True
         self._clients.clear()
         self.sign_ins += 1
         await anyio.to_thread.run_sync(forget_sign_in)
@@ -103,15 +103,20 @@ class Providers:
                 await self._clients.popitem()[1].aclose()
 
     async def _access(
-        self, env: Variables, auth: "Auth", method: Method | None, handed: Handed, without_app: Variables | None = None
+        self,
+        env: Variables,
+        auth: "Auth",
+        method: Method | None,
+        from_editor: EditorSignIn,
+        without_app: Variables | None = None,
     ) -> Access:
         env, without_app = (
-            {**each, **handed.variables()} for each in (env, env if without_app is None else without_app)
+            {**each, **from_editor.variables()} for each in (env, env if without_app is None else without_app)
         )
         access = await anyio.to_thread.run_sync(allowed_access, env, auth, method, without_app, abandon_on_cancel=True)
         if access is None:
             raise NoAccessError
-        used = handed.applied_to(access)
+        used = from_editor.applied_to(access)
         for secret in (*access.secrets, *used.secrets):  # the user's own too: the model can read where they are kept
             self._redactor.learn(secret)
         return used
@@ -137,7 +142,7 @@ class GeminiConnection:
 
     async def sign_in(self, method: Method | None) -> None:
         """For every session of the process. Raises `NoAccessError`, and then changes nothing."""
-        await self._providers.sign_in(self._env, self._auth(), method, Handed())
+        await self._providers.sign_in(self._env, self._auth(), method, EditorSignIn())
         await self.connect()
 
     async def sign_out(self) -> None:

@@ -12,7 +12,7 @@ COMPLEX_FROM = 50  # of a classifier's 1 to 100
 _QUOTA_STATUSES = (HTTPStatus.PAYMENT_REQUIRED, HTTPStatus.TOO_MANY_REQUESTS)
 
 
-class Why(Enum):
+class RouteReason(Enum):
     """Each with the words that follow the model's name."""
 
     CHOSEN = " again"
@@ -23,7 +23,7 @@ class Why(Enum):
     NO_GEMINI = ", since there is no access to Gemini"
 
 
-class Trouble(Enum):
+class Unavailability(Enum):
     """Each with the seconds for which it is remembered."""
 
     QUOTA = ("has used up its quota", 3600)
@@ -39,8 +39,8 @@ class Trouble(Enum):
 class Route:
     model: str
     wanted: str
-    why: Why  # it was wanted
-    trouble: Trouble | None = None  # of the wanted one, if another stands in
+    why: RouteReason  # it was wanted
+    trouble: Unavailability | None = None  # of the wanted one, if another stands in
     picked: str = ""  # by `auto` or as a stand-in, before any override moved it
 
     def explain(self) -> str:
@@ -54,7 +54,7 @@ def route(
     *,
     planning: bool,
     complexity: int | None,
-    troubles: Mapping[str, Trouble],
+    troubles: Mapping[str, Unavailability],
     redirect: Callable[[str], str] = str,
 ) -> Route:
     """With no stand-in left, this is the wanted model, in trouble or not. `redirect` moves what `auto` picks."""
@@ -69,29 +69,35 @@ def route(
     return Route(wanted, wanted, why, picked=picked)
 
 
-def _wanted(choice: str, planning: bool, complexity: int | None) -> tuple[str, Why]:
+def _wanted(choice: str, planning: bool, complexity: int | None) -> tuple[str, RouteReason]:
     if choice != AUTO:
-        return resolve_model(choice), Why.CHOSEN
+        return resolve_model(choice), RouteReason.CHOSEN
     if planning:
-        return resolve_model("pro"), Why.PLANNING
+        return resolve_model("pro"), RouteReason.PLANNING
     if complexity is None:
-        return resolve_model(AUTO), Why.DEFAULT
-    return (resolve_model("pro"), Why.COMPLEX) if complexity >= COMPLEX_FROM else (resolve_model("flash"), Why.SIMPLE)
+        return resolve_model(AUTO), RouteReason.DEFAULT
+    return (
+        (resolve_model("pro"), RouteReason.COMPLEX)
+        if complexity >= COMPLEX_FROM
+        else (resolve_model("flash"), RouteReason.SIMPLE)
+    )
 
 
 def is_news(now: Route, before: Route | None) -> bool:
     """Whether the user could be wrong about who is answering."""
-    if now.why is Why.CHOSEN and not now.trouble:
+    if now.why is RouteReason.CHOSEN and not now.trouble:
         return bool(before and before.trouble and before.wanted == now.model)
     return before is None or before.model != now.model
 
 
-def trouble_in(error: ModelError, choice: str) -> Trouble | None:
+def trouble_in(error: ModelError, choice: str) -> Unavailability | None:
     """None if another model would fare no better, as after an error of the network or the account."""
     if error.fault is Fault.QUOTA:
-        return Trouble.QUOTA if error.status in _QUOTA_STATUSES else Trouble.OUTAGE  # one too long to wait out
+        return (
+            Unavailability.QUOTA if error.status in _QUOTA_STATUSES else Unavailability.OUTAGE
+        )  # one too long to wait out
     if error.fault is Fault.PASSING:
-        return Trouble.OUTAGE if error.status or isinstance(error, NoReplyError) else None
+        return Unavailability.OUTAGE if error.status or isinstance(error, NoReplyError) else None
     # A user who mistyped an id needs the error, not a stand-in.
     is_unknown = error.fault is Fault.OTHER and error.status == HTTPStatus.NOT_FOUND
-    return Trouble.NOT_OFFERED if is_unknown and choice == AUTO else None
+    return Unavailability.NOT_OFFERED if is_unknown and choice == AUTO else None

@@ -12,7 +12,7 @@ from acp_server.base.private_files import write_atomically
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.validation import CamelModel, explain
 from acp_server.policy.modes import Mode
-from acp_server.policy.rulebook import Finding, Question
+from acp_server.policy.rulebook import Finding, RuleQuery
 from acp_server.policy.rules import Conditions, Rule, Tier
 from acp_server.policy.tool_names import EDIT_TOOLS, MCP_PREFIX, SHELL
 from acp_server.policy.verdicts import Decision
@@ -83,7 +83,7 @@ class SavedApprovals(CamelModel):
     approvals: tuple[Approval, ...] = ()
 
 
-def candidates(question: Question, findings: Sequence[Finding]) -> list[Approval]:
+def candidates(question: RuleQuery, findings: Sequence[Finding]) -> list[Approval]:
     """The approvals that might cover this call, the widest first."""
     from acp_server.policy.shell.prefixes import prefix_of
 

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from acp_server.policy.rulebook import Finding, Question, Rulebook, contest, strictest
+from acp_server.policy.rulebook import Finding, Rulebook, RuleQuery, contest, strictest
 from acp_server.policy.rules import Caller, Rule, Tier
 from acp_server.policy.tool_names import EDIT_TOOLS, READ_FILE, WRITE_FILE
 from acp_server.policy.verdicts import Decision
 
 
-def findings_with(rulebook: Rulebook, own: Sequence[Finding], stand_ins: Sequence[Question]) -> list[Finding]:
+def findings_with(rulebook: Rulebook, own: Sequence[Finding], stand_ins: Sequence[RuleQuery]) -> list[Finding]:
     """The call's `own` rule and each stand-in's meet by priority, but a denial of the call itself is final.
 
     Only a rule for `write_file` can allow. Those for the other tools restrict.
@@ -23,15 +23,15 @@ def findings_with(rulebook: Rulebook, own: Sequence[Finding], stand_ins: Sequenc
 
 def never_runs(rulebook: Rulebook, caller: Caller) -> bool:
     """As `Rulebook.never_runs`, for a tool that these rules apply to."""
-    own = rulebook.findings(Question(caller, {}))[0]
+    own = rulebook.findings(RuleQuery(caller, {}))[0]
     if rulebook.never_runs(caller):
         return own.decision is Decision.DENY or rulebook.never_runs(dataclasses.replace(caller, tool=WRITE_FILE))
     editors = (dataclasses.replace(caller, tool=tool) for tool in EDIT_TOOLS)
-    barred = (Question(editor, {}) for editor in editors if rulebook.never_runs(editor))
+    barred = (RuleQuery(editor, {}) for editor in editors if rulebook.never_runs(editor))
     return any(found.decision is Decision.DENY for each in barred for found in _meet(rulebook, own, each))
 
 
-def _meet(rulebook: Rulebook, own: Finding, question: Question) -> Iterator[Finding]:
+def _meet(rulebook: Rulebook, own: Finding, question: RuleQuery) -> Iterator[Finding]:
     tool = question.caller.tool
     for found in rulebook.findings(question):
         if tool == WRITE_FILE or (found.rule and _restricts(found.rule, tool)):

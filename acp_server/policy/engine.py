@@ -16,7 +16,7 @@ from acp_server.policy.checking import Checker, CheckerSpec, objection
 from acp_server.policy.library import RuleLibrary
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places, path_arguments
-from acp_server.policy.rulebook import Finding, Question, Rulebook, strictest
+from acp_server.policy.rulebook import Finding, Rulebook, RuleQuery, strictest
 from acp_server.policy.rules import Caller, Tier, comparable
 from acp_server.policy.tool_names import (
     EDIT_TOOLS,
@@ -41,7 +41,7 @@ _PART_SHOWN = 200
 class Ruling:
     """What can be decided without starting a checker."""
 
-    question: Question
+    question: RuleQuery
     findings: Sequence[Finding]
     concerns: Sequence[str]  # reasons to ask, whatever the rules allow
     checkers: Sequence[CheckerSpec]  # the external ones that have a say
@@ -118,7 +118,7 @@ class Engine:
         trial = Rulebook([*self._library.current.rulebook.rules, rule])
         return strictest(trial.findings(ruling.question)).decision is Decision.ALLOW
 
-    def _named_secrets(self, action: Action, question: Question) -> str:
+    def _named_secrets(self, action: Action, question: RuleQuery) -> str:
         if question.shell is None:
             return ""
         from acp_server.policy.looking.named_secrets import named_secrets
@@ -155,15 +155,15 @@ class Engine:
             comparable(action.annotations),
         )
 
-    def _question(self, action: Action) -> Question:
+    def _question(self, action: Action) -> RuleQuery:
         caller, paths = self._caller(action), action.paths
         if caller.tool == SHELL and isinstance(line := action.args.get("command"), str):
             return self._question_on_line(caller, action, line)
         spellings = self._places.spellings(paths) if self._library.current.has_patterns else ()
         plan_file = bool(paths) and not action.edits and all(map(self._places.is_plan, paths))
-        return Question(caller, action.args, None, spellings, action.only_looks, plan_file)
+        return RuleQuery(caller, action.args, None, spellings, action.only_looks, plan_file)
 
-    def _question_on_line(self, caller: Caller, action: Action, line: str) -> Question:
+    def _question_on_line(self, caller: Caller, action: Action, line: str) -> RuleQuery:
         from acp_server.policy.shell import analyse
 
         folder = action.paths[0] if action.paths else self._places.root
@@ -171,10 +171,10 @@ class Engine:
         # PowerShell's `ls` and `sort` are other programs.
         matters = sys.platform != "win32" and self._library.current.rulebook.has_rules_for_looks(caller)
         looks = self._looks(action, line, analysis, folder) if matters else {}
-        return Question(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
+        return RuleQuery(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
 
     def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[Command, str]":
-        from acp_server.policy.looking import Scope, survey
+        from acp_server.policy.looking import LookScope, survey
 
         edition, filtering = self._library.current, self._library.settings.context.file_filtering
 
@@ -187,12 +187,12 @@ class Engine:
         ignoring = IgnoreOptions(False, filtering.respect_gemini_ignore, filtering.custom_ignore_file_paths)
         withholds = restricted if edition.has_patterns else lambda path: alike
         try:
-            scope = Scope(self._places, ignoring, withholds, trusted=self._library.folder_is_trusted)
+            scope = LookScope(self._places, ignoring, withholds, trusted=self._library.folder_is_trusted)
         except FileError:  # an ignore file cannot be read
             return {}
         return survey(line, analysis, folder, scope)
 
-    def _checker_specs(self, question: Question) -> list[CheckerSpec]:
+    def _checker_specs(self, question: RuleQuery) -> list[CheckerSpec]:
         rules = self._library.current.checkers.select(question.caller)
         if not rules.rules or (question.shell and question.shell.abandoned):
             return [rule.spec for rule in rules.rules]
@@ -201,7 +201,7 @@ class Engine:
         matched = {r for args in (question.args, *forms) for r in rules.matching(args, plan_file=question.plan_file)}
         return [rule.spec for rule in rules.rules if rule in matched]
 
-    def _path_concern(self, action: Action, question: Question, specs: Sequence[CheckerSpec]) -> str:
+    def _path_concern(self, action: Action, question: RuleQuery, specs: Sequence[CheckerSpec]) -> str:
         asked_for = [spec for spec in specs if not spec.external and spec.name == "allowed-path"]
         # The folder that a command starts in opens nothing to it, and it could `cd` there unasked.
         is_confined = question.caller.mode is Mode.SANDBOXED and question.caller.tool == SHELL

@@ -7,7 +7,7 @@ from acp_server.config.settings import Settings
 
 
 @value_type
-class Flags:
+class PolicyFlags:
     policies: Sequence[str] = ()
     admin_policies: Sequence[str] = ()
     allowed_tools: Sequence[str] = ()

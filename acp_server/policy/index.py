@@ -18,7 +18,7 @@ def has_prefix(command: str, prefix: str) -> bool:
     return command.startswith(prefix) and command[len(prefix) : len(prefix) + 1] in _BLANKS
 
 
-class Selection(Generic[R]):
+class CallerRules(Generic[R]):
     """The rules for one caller, in their order."""
 
     def __init__(self, rules: Iterable[R]) -> None:
@@ -70,14 +70,14 @@ class Selection(Generic[R]):
         return PatternSet(self._by_pattern)
 
 
-class Index(Generic[R]):
+class RuleIndex(Generic[R]):
     def __init__(self, rules: Sequence[R]) -> None:
         self.rules: Sequence[R] = rules
-        self._selections: dict[Caller, Selection[R]] = {}
+        self._selections: dict[Caller, CallerRules[R]] = {}
 
-    def select(self, caller: Caller) -> Selection[R]:
+    def select(self, caller: Caller) -> CallerRules[R]:
         if (selection := self._selections.get(caller)) is None:
             if len(self._selections) >= CALLERS_KEPT:
                 self._selections.clear()
-            selection = self._selections[caller] = Selection(rule for rule in self.rules if rule.when.admit(caller))
+            selection = self._selections[caller] = CallerRules(rule for rule in self.rules if rule.when.admit(caller))
         return selection

@@ -10,8 +10,8 @@ from acp_server.config.files import ConfigError
 from acp_server.config.held import signal_path
 from acp_server.config.paths import gemini_dir, is_home, state_dir, system_dir
 from acp_server.policy.approvals import Approval, Approvals
-from acp_server.policy.flags import Flags
-from acp_server.policy.index import Index
+from acp_server.policy.flags import PolicyFlags
+from acp_server.policy.index import RuleIndex
 from acp_server.policy.patterns import has_dead_anchor
 from acp_server.policy.rulebook import Rulebook
 from acp_server.policy.rules import CheckerRule, Rule, Tier
@@ -25,7 +25,7 @@ class LoadedRules:
     """The rules at one moment."""
 
     rulebook: Rulebook
-    checkers: Index[CheckerRule]
+    checkers: RuleIndex[CheckerRule]
     has_patterns: bool
     faults: Sequence[str]  # files whose rules may be missing
     warnings: Sequence[str]
@@ -35,7 +35,7 @@ class RuleLibrary:
     def __init__(
         self,
         configuration: Configuration,
-        flags: Flags,
+        flags: PolicyFlags,
         resolve: Callable[[str], Path],
         default_rules: Callable[[], Sequence[Rule]],
         extension_folders: Callable[[], Iterable[Path]] = tuple,
@@ -126,7 +126,7 @@ class RuleLibrary:
                 rules += self._approvals.saved_rules()
             except ConfigError as error:
                 of_approvals.append(f"{error} Its approvals are not used; mend it, or run /policies forget.")
-        checkers = Index(sorted(loaded.checkers, key=lambda rule: -rule.rank))
+        checkers = RuleIndex(sorted(loaded.checkers, key=lambda rule: -rule.rank))
         has_patterns = any(rule.when.pattern for rule in rules)
 
         @functools.cache

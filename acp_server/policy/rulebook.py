@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from acp_server.base.values import value_type
-from acp_server.policy.index import CALLERS_KEPT, Index, Selection
+from acp_server.policy.index import CALLERS_KEPT, CallerRules, RuleIndex
 from acp_server.policy.modes import Mode
 from acp_server.policy.rules import STRICTNESS, Caller, Rule, Tier
 from acp_server.policy.tool_names import READ_FILE
@@ -21,7 +21,7 @@ _SUBSTITUTION_MARKS = ("$(", "`", "<(", ">(")
 
 
 @value_type
-class Question:
+class RuleQuery:
     """A call, with what has been found out about it."""
 
     caller: Caller
@@ -53,7 +53,7 @@ def strictest(findings: Iterable[Finding]) -> Finding:
 class Rulebook:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = sorted(rules, key=lambda rule: (-rule.rank, -STRICTNESS[rule.decision]))
-        self._index = Index(self.rules)
+        self._index = RuleIndex(self.rules)
         self.never_runs = functools.lru_cache(CALLERS_KEPT)(self._never_runs)  # asked of each tool at each step
 
     def _never_runs(self, caller: Caller) -> bool:
@@ -76,7 +76,7 @@ class Rulebook:
         rules = tuple(rule for rule in self._index.select(caller).rules if rule.when.pattern)
         return rules if any(rule.decision is not Decision.ALLOW for rule in rules) else ()
 
-    def findings(self, question: Question) -> list[Finding]:
+    def findings(self, question: RuleQuery) -> list[Finding]:
         """At least one. The strictest decides."""
         rules = self._index.select(question.caller)
         if question.shell is not None:
@@ -84,7 +84,7 @@ class Rulebook:
         direct = contest(rules.matching(question.args, plan_file=question.plan_file))
         return [direct, *self._on_paths(rules, question, direct)]
 
-    def _on_paths(self, rules: Selection[Rule], question: Question, direct: Finding) -> Iterator[Finding]:
+    def _on_paths(self, rules: CallerRules[Rule], question: RuleQuery, direct: Finding) -> Iterator[Finding]:
         """A rule that names a path holds however it is spelt, and one for `read_file` holds for every reader."""
         if "file_path" in question.args and rules.has_patterns:
             yield from _disguised(rules, question.args, "file_path", question.spellings, direct)
@@ -103,7 +103,7 @@ def contest(matching: Sequence[Rule], part: str = "") -> Finding:
 
 
 def _disguised(
-    rules: Selection[Rule], args: Mapping[str, Any], key: str, forms: Iterable[str], direct: Finding
+    rules: CallerRules[Rule], args: Mapping[str, Any], key: str, forms: Iterable[str], direct: Finding
 ) -> Iterator[Finding]:
     """The restrictions that single out another form of an argument, and have not already lost on the form given."""
     for form in forms:
@@ -115,7 +115,7 @@ def _disguised(
                 yield found
 
 
-def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -> list[Finding]:
+def _on_line(rules: CallerRules[Rule], question: RuleQuery, analysis: "Analysis") -> list[Finding]:
     args, line = question.args, question.args["command"].strip()
     mode = question.caller.mode
     # Where the sandbox is what makes a command safe, the line's form matters only to a rule that restricts some.
@@ -141,7 +141,7 @@ def _on_line(rules: Selection[Rule], question: Question, analysis: "Analysis") -
     return _unless_approved(findings, rules.by_line.get((line, question.folder)), line)
 
 
-def _on_command(rules: Selection[Rule], args: Mapping[str, Any], command: "Command", obstacle: str | None) -> Finding:
+def _on_command(rules: CallerRules[Rule], args: Mapping[str, Any], command: "Command", obstacle: str | None) -> Finding:
     from acp_server.policy.shell.prefixes import beyond_prefix, without_runner
 
     matching, caveat = rules.matching(args, only_looks=obstacle == ""), obstacle or ""
@@ -161,23 +161,23 @@ def _on_command(rules: Selection[Rule], args: Mapping[str, Any], command: "Comma
     return dataclasses.replace(found, caveat=caveat) if is_by_default else found
 
 
-def _general(rules: Selection[Rule]) -> Rule | None:
+def _general(rules: CallerRules[Rule]) -> Rule | None:
     """The rule that decides when none on the arguments matches."""
     return contest([rule for rule in rules.rules if not rule.when.on_arguments]).rule
 
 
-def _allows_any_line(rules: Selection[Rule]) -> bool:
+def _allows_any_line(rules: CallerRules[Rule]) -> bool:
     return (rule := _general(rules)) is not None and rule.decision is Decision.ALLOW
 
 
-def _restrictions(rules: Selection[Rule]) -> Iterator[Rule]:
+def _restrictions(rules: CallerRules[Rule]) -> Iterator[Rule]:
     """The rules that hold some commands back."""
     general = _general(rules)
     above = takewhile(lambda rule: rule is not general, rules.rules)
     return (rule for rule in above if rule.when.on_arguments and rule.decision is not Decision.ALLOW)
 
 
-def _unchecked(rules: Selection[Rule], cause: str | None) -> Iterator[Finding]:
+def _unchecked(rules: CallerRules[Rule], cause: str | None) -> Iterator[Finding]:
     """A line that was not searched may hold any command, so every rule that could restrict one applies."""
     caveat = f"The line cannot be checked against the rules: {cause}. Split it, and write long text to a file first."
     return (Finding(rule.decision, rule, caveat=caveat) for rule in _restrictions(rules))

@@ -13,7 +13,7 @@ READS_ONLY_THE_DISK = frozenset({"CodeCompanion.nvim"})
 
 
 @value_type
-class Held:
+class HeldBuffer:
     raw: str
     by_client: bool  # it came over ACP
     clean: bool = False  # for certain; only a companion knows
@@ -22,7 +22,7 @@ class Held:
 
 async def fetch(
     path: Path, on_disk: str | None, editor: EditorFiles | None, companion: Companion | None
-) -> Held | None:
+) -> HeldBuffer | None:
     """None if no source has a buffer for it. Raises `EditorError`."""
     editor = editor if editor and editor.can_read else None
     companion = companion if companion and companion.can_read else None
@@ -39,11 +39,11 @@ async def fetch(
             if buffer := await companion.read(path):
                 text, theirs = encoding.normalise(raw), _held(buffer, companion)
                 if buffer.text == text:
-                    return Held(raw, True, theirs.clean, None if editor.can_write else theirs.version)
+                    return HeldBuffer(raw, True, theirs.clean, None if editor.can_write else theirs.version)
                 # A write through a client that does not see the typing, or the last newline, would lose it.
                 if not companion.copies_the_client and (buffer.dirty or buffer.text == text + "\n"):
                     return theirs
-    return Held(with_last_newline(raw, on_disk) if editor.may_trim else raw, by_client=True)
+    return HeldBuffer(with_last_newline(raw, on_disk) if editor.may_trim else raw, by_client=True)
 
 
 def with_last_newline(raw: str, on_disk: str | None) -> str:
@@ -53,10 +53,10 @@ def with_last_newline(raw: str, on_disk: str | None) -> str:
     return raw + ("\r\n" if "\r\n" in raw else "\n") if is_trimmed else raw
 
 
-async def _from_companion(path: Path, companion: Companion) -> Held | None:
+async def _from_companion(path: Path, companion: Companion) -> HeldBuffer | None:
     buffer = await companion.read(path)
     return _held(buffer, companion) if buffer else None
 
 
-def _held(buffer: Buffer, companion: Companion) -> Held:
-    return Held(buffer.text, False, not buffer.dirty, buffer.version if companion.can_write else None)
+def _held(buffer: Buffer, companion: Companion) -> HeldBuffer:
+    return HeldBuffer(buffer.text, False, not buffer.dirty, buffer.version if companion.can_write else None)

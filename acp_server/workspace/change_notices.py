@@ -24,10 +24,10 @@ class _Checked:
     saved: int | None
 
 
-class ChangeWatch:
+class ChangeNotices:
     def __init__(self, workspace: Workspace, seen: Seen) -> None:
         self._workspace, self._seen = workspace, seen
-        self._checked: dict[int, tuple[ShownText, _Checked]] = {}  # by the sighting's id, which holding it keeps unique
+        self._checked: dict[int, tuple[ShownText, _Checked]] = {}  # by its id, which holding it keeps unique
         self._checked_at: tuple[int | None, int] | None = None
 
     async def changes(self, thorough: bool) -> Notice:

@@ -14,8 +14,8 @@ from acp_server.base.private_files import PRIVATE_FOLDER, write_atomically
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path, state_dir
 from acp_server.workspace import encoding
-from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
+from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.versions import Saved
 
 MAX_TEXT_BYTES = 20 * 1024 * 1024
@@ -71,12 +71,12 @@ async def read_text(path: Path, name: str) -> DiskFile | None:
         raw, codec = decoded
         return DiskFile(encoding.normalise(raw), raw, codec, _stamp(status))
 
-    return await sized(status.st_size, load)
+    return await run_by_size(status.st_size, load)
 
 
 async def read_bytes(path: Path, name: str, limit: int) -> bytes | None:
     status = _regular_file(path, name, limit)
-    return None if status is None else await sized(status.st_size, lambda: _read(path, name, limit))
+    return None if status is None else await run_by_size(status.st_size, lambda: _read(path, name, limit))
 
 
 async def write_text(path: Path, name: str, raw: str, before: DiskFile | None) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from acp_server.base.values import value_type
 from acp_server.workspace import disk, encoding
-from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
 from acp_server.workspace.merge import merge, text_changes
 from acp_server.workspace.placing import Quote
 from acp_server.workspace.seen import ShownText, ranges
 from acp_server.workspace.sources import Snapshot
-from acp_server.workspace.staleness import State
+from acp_server.workspace.staleness import BufferState
+from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.workspace import Workspace
 
 CONTEXT_LINES = 3
@@ -94,7 +94,7 @@ class Writer:
         """Both changes together. Raises `FileError` where ours has no one place."""
         if theirs == base:
             return ours
-        result = await sized(len(theirs) + len(ours), partial(merge, base, theirs, ours))
+        result = await run_by_size(len(theirs) + len(ours), partial(merge, base, theirs, ours))
         if isinstance(result, str):
             return result
         raise await self.refusal(path, OVERLAP, base, theirs)
@@ -108,7 +108,7 @@ class Writer:
 
     async def refusal(self, path: Path, cause: str, known: str, present: str) -> FileError:
         """Quotes what differs from the text that the model knows, so that its next try can work."""
-        excerpt, shown, unshown = await sized(len(known) + len(present), partial(_differences, known, present))
+        excerpt, shown, unshown = await run_by_size(len(known) + len(present), partial(_differences, known, present))
         message = f"{self._workspace.display(path)} was not changed: {cause}."
         if unshown is not None:
             message += f" The differences are too long to quote in full: read the file from line {unshown + 1}."
@@ -119,7 +119,7 @@ class Writer:
             if now.text and now.text != edit.after:
                 raise await self.refusal(edit.path, "someone else just created it. Keep their text", "", now.text)
             return edit.after
-        if now.text is None or (now.state is State.ORPHANED and not edit.restores):
+        if now.text is None or (now.state is BufferState.ORPHANED and not edit.restores):
             raise self.deleted(edit.path)
         quote = edit.source
         # With several matches, the user may have typed one that the dialog did not show.
@@ -128,7 +128,7 @@ class Writer:
             if merged == now.text and _differs_from_what_was_sent(edit, merged):
                 raise await self.refusal(edit.path, f"{WOULD_UNDO}. {SEND_AGAIN}", edit.before, now.text)
             return merged
-        placed = await sized(len(now.text), partial(_by_quote, quote, edit.before, now.text))
+        placed = await run_by_size(len(now.text), partial(_by_quote, quote, edit.before, now.text))
         if placed is None:
             raise await self.refusal(edit.path, OVERLAP, edit.before, now.text)
         return placed

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 
 from acp_server.base.values import value_type
-from acp_server.workspace.tracing import Tracer
+from acp_server.workspace.tracing import LineTracer
 
 #: `old[old_start:old_end]` became `new[new_start:new_end]`.
 Change = tuple[int, int, int, int]
@@ -40,7 +40,7 @@ def merge(base: str, theirs: str, ours: str) -> str | Conflict:
     base_lines, their_lines, our_lines = _lines(base), _lines(theirs), _lines(ours)
     if not base:  # two unrelated texts, though one may seem to only add lines before the other
         return Conflict(0, len(their_lines))
-    from_base, from_ours = Tracer(base_lines, their_lines), cache(lambda: Tracer(our_lines, their_lines))
+    from_base, from_ours = LineTracer(base_lines, their_lines), cache(lambda: LineTracer(our_lines, their_lines))
     placed = []
     for start, end, first, stop in _stretches(base_lines, our_lines):
         at = _place(from_base, start, end)
@@ -80,7 +80,7 @@ def _stretches(old: list[str], new: list[str]) -> Iterator[Change]:
         start, first = end + 1, stop + 1
 
 
-def _place(tracer: Tracer, start: int, end: int) -> int | None:
+def _place(tracer: LineTracer, start: int, end: int) -> int | None:
     """Where these lines are now. New lines go between their neighbours, or beside one if the other has gone."""
     if start < end:
         return tracer.find(start, end)

@@ -21,7 +21,7 @@ from acp_server.workspace.locks import lock_for
 from acp_server.workspace.ports import unheard
 from acp_server.workspace.seen import digest
 from acp_server.workspace.sources import Snapshot
-from acp_server.workspace.staleness import State
+from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.workspace import Workspace
 
 MAX_FILES_ASKED_ABOUT = 300  # of a folder, besides those that a companion or the conversation has named
@@ -84,7 +84,7 @@ async def move(workspace: Workspace, source: Path, destination: Path, *, undoes:
     moved, carried, left = Moved(kept=kept), [], []
     for path, file in leaving.items():
         try:
-            if file.state is State.ORPHANED:  # it was not there to be moved
+            if file.state is BufferState.ORPHANED:  # it was not there to be moved
                 continue
             latest = await _with_last_typing(workspace, file)
             if await _carry(workspace, latest, names[path], waiting.get(names[path])):
@@ -164,7 +164,7 @@ async def _with_last_typing(workspace: Workspace, file: Snapshot) -> Snapshot:
     if file.unsaved and not os.path.lexists(file.path):
         with suppress(FileError):
             now = await workspace.snapshot(file.path)
-            if now.text and now.buffer != file.buffer and file.state is not State.MERGED:
+            if now.text and now.buffer != file.buffer and file.state is not BufferState.MERGED:
                 return replace(file, text=now.text, buffer=now.buffer, typed=True)
     return file
 

@@ -8,7 +8,7 @@ from acp_server.base.values import value_type
 from acp_server.workspace import matching
 from acp_server.workspace.encoding import normalise
 from acp_server.workspace.merge import line_changes
-from acp_server.workspace.tracing import Tracer
+from acp_server.workspace.tracing import LineTracer
 
 
 @value_type
@@ -35,7 +35,7 @@ class Quote:
         if sum(bool(line.strip()) for line in old.split("\n")) == 1:
             return not _is_the_same_line(seen_lines, then[0], present_lines, now[0])
         # A quote can run on from one block into the next, and other lines like these may now stand there.
-        tracer, shift = Tracer(seen_lines, present_lines), now[0].start - then[0].start
+        tracer, shift = LineTracer(seen_lines, present_lines), now[0].start - then[0].start
         return not all(
             _is_named(at, then[0], seen_lines, present_lines) or tracer.find(at, at + 1) == at + shift
             for at in (then[0][min(line, len(then[0]) - 1)] for line in _changed_ends(old, normalise(self.new)))

@@ -23,7 +23,7 @@ from acp_server.workspace.locks import lock_for
 from acp_server.workspace.moving import show
 from acp_server.workspace.removing import remove
 from acp_server.workspace.sources import Snapshot
-from acp_server.workspace.staleness import State
+from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.versions import (
     Saved,
     Transition,
@@ -75,7 +75,7 @@ async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Tran
         now = Version(None, saved) if saved else None
     elif snapshot.text is None or _outlived_deletion(snapshot, changes):
         now = None
-    elif snapshot.state is State.ORPHANED and changes[-1].after is None:
+    elif snapshot.state is BufferState.ORPHANED and changes[-1].after is None:
         return Reversal(path, None, changes[-1].before, snapshot.text, lies_under_typing=True)
     else:
         now = Version(snapshot.text, None if snapshot.unsaved else saved)
@@ -216,7 +216,7 @@ def _outlived_deletion(snapshot: Snapshot, changes: Sequence[Transition]) -> boo
 def _check(workspace: Workspace, snapshot: Snapshot, target: Version | None) -> None:
     if target is None and snapshot.saved and not snapshot.refusal:
         return  # a file goes only if all of its text is the agent's, and the buffer is left behind
-    if snapshot.state is State.ORPHANED:  # the editor may save what we write, and so bring the file back
+    if snapshot.state is BufferState.ORPHANED:  # the editor may save what we write, and so bring the file back
         raise FileError("It has been deleted since, though the editor still holds text for it.")
     if snapshot.unsaved and (target is None or target.text is None):
         raise FileError("The editor holds unsaved text for it, which only you can discard. Save it and try again.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acp_server.base.values import value_type
 
-MAX_SIGHTINGS = 200  # of one file, since the model last saw all of it
+MAX_SHOWN_TEXTS = 200  # of one file, since the model last saw all of it
 MAX_KEPT_CHARACTERS = 100_000_000
 
 
@@ -69,12 +69,12 @@ class Seen:
         earlier = self._known.pop(shown_text.path, [])
         if shown_text.text is not None:
             self._known[shown_text.path] = (
-                [*earlier[1 - MAX_SIGHTINGS :], shown_text] if shown_text.lines is not None else [shown_text]
+                [*earlier[1 - MAX_SHOWN_TEXTS :], shown_text] if shown_text.lines is not None else [shown_text]
             )
 
 
 class Texts:
-    """The texts that sightings name. One that is no longer here counts as unread, unless the file still holds it."""
+    """The texts that `ShownText`s name. One that is no longer here counts as unread, unless the file still holds it."""
 
     def __init__(self) -> None:
         self._by_digest: dict[str, str] = {}

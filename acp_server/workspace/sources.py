@@ -12,26 +12,26 @@ import anyio
 
 from acp_server.base.values import value_type
 from acp_server.workspace import disk, encoding
-from acp_server.workspace.buffers import Held, fetch
+from acp_server.workspace.buffers import HeldBuffer, fetch
 from acp_server.workspace.disk import DiskFile, Stamp
 from acp_server.workspace.disk_history import DiskHistory
-from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, OvertakenError, UnreadBufferError
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
-from acp_server.workspace.staleness import Past, State, reconcile
+from acp_server.workspace.staleness import BufferState, LastLook, reconcile
+from acp_server.workspace.threads import run_by_size
 
 RELOAD_SECONDS = 0.3  # Zed takes about 0.1 to follow the disk
 RELOAD_POLL_SECONDS = 0.02
 MAX_HISTORIES = 1000
 
-_SAVED = (State.CLEAN, State.STALE, State.MISSING)
+_SAVED = (BufferState.CLEAN, BufferState.STALE, BufferState.MISSING)
 
 
 @value_type
 class Snapshot:
     path: Path  # the name under which the editor holds the text
     name: str  # for messages
-    state: State
+    state: BufferState
     text: str | None
     saved: DiskFile | None
     buffer: str | None = None  # exactly as the editor gave it; None if the text is the disk's alone
@@ -48,16 +48,16 @@ class Snapshot:
     @property
     def is_deleted(self) -> bool:
         """The file has gone from the disk, and only its buffer is left."""
-        return self.state is State.ORPHANED
+        return self.state is BufferState.ORPHANED
 
     @property
     def on_screen(self) -> str | None:
         """`text`, less what we did on disk and the editor has not loaded."""
-        is_behind = self.state in (State.STALE, State.MERGED) and self.buffer is not None
+        is_behind = self.state in (BufferState.STALE, BufferState.MERGED) and self.buffer is not None
         return encoding.normalise(self.buffer or "") if is_behind else self.text
 
 
-class Sources:
+class FileSources:
     def __init__(
         self, root: Path, editor: EditorFiles | None, companion: Companion | None, reload_seconds: float
     ) -> None:
@@ -67,7 +67,7 @@ class Sources:
         self.history = DiskHistory()
         self._root = root
         self._reload_seconds = reload_seconds
-        self._pasts: dict[Path, Past] = {}
+        self._last_looks: dict[Path, LastLook] = {}
         self._recalled: dict[Path, str] = {}  # until the first look
 
     @property
@@ -87,9 +87,9 @@ class Sources:
                 break
             if disk.stamp(path) != stamp:
                 continue  # the disk changed while the editor was answering
-            earlier = self._pasts.get(path)
+            earlier = self._last_looks.get(path)
             has_no_typing = earlier is None or (earlier.saved or "") == snapshot.on_screen
-            may_reload = patient if snapshot.state is State.STALE else snapshot.unsaved and has_no_typing
+            may_reload = patient if snapshot.state is BufferState.STALE else snapshot.unsaved and has_no_typing
             if not (may_reload and stamp and time.time() - stamp.changed_at < self._reload_seconds):
                 break
             await anyio.sleep(RELOAD_POLL_SECONDS)
@@ -103,19 +103,19 @@ class Sources:
     @property
     def known(self) -> list[Path]:
         """The files for which the editor had a buffer at the last look."""
-        return list(self._pasts)
+        return list(self._last_looks)
 
     def leave_behind(self, path: Path, digest: str) -> None:
         """The file has gone. While its buffer holds the text with this digest, that is no file either."""
-        self._pasts[path] = replace(self._pasts.get(path) or Past(None), deleted=digest)
+        self._last_looks[path] = replace(self._last_looks.get(path) or LastLook(None), deleted=digest)
         self.unsaved.pop(path, None)
 
     def left_behind(self, path: Path) -> str | None:
-        return past.deleted if (past := self._pasts.get(path)) else None
+        return past.deleted if (past := self._last_looks.get(path)) else None
 
     def grew_from(self, path: Path, saved: str | None) -> None:
         """A file has come back under a buffer that outlived it. Where that differs from this text, it is unsaved."""
-        self._pasts[path] = Past(saved)
+        self._last_looks[path] = LastLook(saved)
 
     def check_writable(self, snapshot: Snapshot) -> None:
         if snapshot.refusal:
@@ -152,7 +152,9 @@ class Sources:
         to_buffer = self._goes_to_buffer(snapshot)
         if snapshot.text is not None:
             style = (snapshot.buffer or "") if to_buffer else (saved.raw if saved else "")
-        raw = await sized(len(text), lambda: encoding.restyle(encoding.without_new_surrogates(text, style), style))
+        raw = await run_by_size(
+            len(text), lambda: encoding.restyle(encoding.without_new_surrogates(text, style), style)
+        )
         if not to_buffer:
             await disk.write_text(path, snapshot.name, raw, saved)
             if snapshot.buffer is not None:
@@ -170,8 +172,8 @@ class Sources:
             await disk.write_text(path, snapshot.name, raw, None)
         # The buffer now includes whatever we had put on disk.
         on_disk = encoding.as_the_editor_reads(saved.text, text) if saved else text
-        untyped, overruled = None if snapshot.typed else hash(text), snapshot.state is State.OVERRULED
-        self._pasts[path] = Past(on_disk, hash(text), untyped=untyped, overruled=overruled)
+        untyped, overruled = None if snapshot.typed else hash(text), snapshot.state is BufferState.OVERRULED
+        self._last_looks[path] = LastLook(on_disk, hash(text), untyped=untyped, overruled=overruled)
         self.history.disown(path)
         self.unsaved[path] = None
 
@@ -183,7 +185,7 @@ class Sources:
             raise FileError(f"{snapshot.name} was not saved: {snapshot.refusal}")
         before = disk.stamp(path)
         try:
-            if snapshot.state is State.MERGED:
+            if snapshot.state is BufferState.MERGED:
                 await self.store(snapshot, text)
             elif not await self._saved_by_companion(snapshot) and (editor := self._writer(snapshot)):
                 await editor.write(path, snapshot.buffer or "")  # which most editors save
@@ -211,10 +213,10 @@ class Sources:
         if not await self.companion.write(snapshot.path, snapshot.version, text):
             raise OvertakenError(f"{snapshot.name} was not changed: the user keeps typing in it. Try again.")
 
-    async def _look(self, path: Path, name: str) -> tuple[Snapshot, Past | None]:
+    async def _look(self, path: Path, name: str) -> tuple[Snapshot, LastLook | None]:
         saved = await disk.read_text(path, name)
         stamp = saved.stamp if saved else None
-        state, text = (State.CLEAN, saved.text) if saved else (State.MISSING, None)
+        state, text = (BufferState.CLEAN, saved.text) if saved else (BufferState.MISSING, None)
         from_disk = Snapshot(path, name, state, text, saved, changed_by_us=self.history.is_ours(path, stamp))
         try:
             held = await fetch(path, from_disk.text, self.editor, self.companion) if self.has_buffers else None
@@ -230,17 +232,17 @@ class Sources:
             return from_disk, None
         if len(held.raw) > disk.MAX_TEXT_BYTES:
             raise disk.too_large(name, disk.MAX_TEXT_BYTES)
-        past = self._pasts.get(path) or (None if saved else Past(None, deleted=self._recalled.get(path)))
+        past = self._last_looks.get(path) or (None if saved else LastLook(None, deleted=self._recalled.get(path)))
         compare = partial(_compare, from_disk, held, past, self.history.is_from_a_commands_time(stamp))
-        return await sized(len(held.raw), compare)
+        return await run_by_size(len(held.raw), compare)
 
-    def _remember(self, snapshot: Snapshot, past: Past | None, stamp: Stamp | None) -> None:
+    def _remember(self, snapshot: Snapshot, past: LastLook | None, stamp: Stamp | None) -> None:
         path = snapshot.path
         self.history.saw(path, stamp, is_ours=snapshot.changed_by_us)
         self._recalled.pop(path, None)
-        self._pasts.pop(path, None)
+        self._last_looks.pop(path, None)
         if past:
-            self._pasts[path] = past
+            self._last_looks[path] = past
         if snapshot.unsaved:
             self.unsaved[path] = None
         else:
@@ -248,7 +250,7 @@ class Sources:
         if len(self.history.looked_at) > MAX_HISTORIES:
             oldest = next((old for old in self.history.looked_at if old not in self.unsaved), path)
             self.history.forget(oldest)
-            self._pasts.pop(oldest, None)
+            self._last_looks.pop(oldest, None)
 
     def _goes_to_buffer(self, snapshot: Snapshot) -> bool:
         return self._writer(snapshot) is not None or snapshot.version is not None
@@ -263,7 +265,9 @@ class Sources:
         return self.editor if snapshot.buffer is not None or new_in_project else None
 
 
-def _compare(from_disk: Snapshot, held: Held, past: Past | None, by_command: bool) -> tuple[Snapshot, Past | None]:
+def _compare(
+    from_disk: Snapshot, held: HeldBuffer, past: LastLook | None, by_command: bool
+) -> tuple[Snapshot, LastLook | None]:
     buffer, on_disk = encoding.normalise(held.raw), from_disk.text
     if on_disk is not None and on_disk != buffer:
         on_disk = encoding.as_the_editor_reads(on_disk, buffer)
@@ -271,12 +275,12 @@ def _compare(from_disk: Snapshot, held: Held, past: Past | None, by_command: boo
         if garbled or encoding.looks_binary(buffer):  # the editor misreads the encoding, and would save the damage
             return from_disk, None
     if held.clean:  # nothing in it is the user's, so where the disk differs, the disk is newer
-        past = Past(buffer)
+        past = LastLook(buffer)
     # With no past to go by, a difference is typing, though a command of ours may be why.
-    past = past or Past(on_disk, overruled=by_command)
+    past = past or LastLook(on_disk, overruled=by_command)
     verdict = reconcile(past, buffer, on_disk, disk_is_ours=held.clean or from_disk.changed_by_us)
     refusal = ""
-    if verdict.state is State.CONFLICT:
+    if verdict.state is BufferState.CONFLICT:
         refusal = (
             "a command changed it on disk in the same lines as the editor's unsaved text, and a write would lose one "
             "of the two. Ask the user to save or reload it, then read it again."
@@ -289,7 +293,7 @@ def _compare(from_disk: Snapshot, held: Held, past: Past | None, by_command: boo
             "saved. Ask the user to reopen it in its own encoding."
         )
     # An edit would turn a buffer that is merely behind the disk into one that is in conflict with it.
-    version = None if verdict.state in (State.STALE, State.MISSING) else held.version
+    version = None if verdict.state in (BufferState.STALE, BufferState.MISSING) else held.version
     seen = replace(from_disk, state=verdict.state, text=verdict.text, buffer=held.raw, refusal=refusal)
     typed = seen.unsaved and verdict.past.untyped != hash(buffer)
     return replace(seen, by_companion=not held.by_client, version=version, typed=typed), verdict.past

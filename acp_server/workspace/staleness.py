@@ -11,7 +11,7 @@ from acp_server.workspace.merge import merge
 from acp_server.workspace.seen import digest
 
 
-class State(Enum):
+class BufferState(Enum):
     CLEAN = "the buffer and the disk agree"
     UNSAVED = "only the buffer changed"
     STALE = "we changed the disk, and the buffer has not followed"
@@ -23,7 +23,7 @@ class State(Enum):
 
 
 @value_type
-class Past:
+class LastLook:
     """What was learnt at the last look. The hashes are of texts."""
 
     saved: str | None  # the disk's text that the buffer grew from; None if there was no file
@@ -35,36 +35,38 @@ class Past:
 
 
 @value_type
-class Verdict:
-    state: State
+class Reconciled:
+    state: BufferState
     text: str | None
-    past: Past
+    past: LastLook
 
 
-def reconcile(past: Past, buffer: str, disk: str | None, *, disk_is_ours: bool) -> Verdict:
+def reconcile(past: LastLook, buffer: str, disk: str | None, *, disk_is_ours: bool) -> Reconciled:
     if buffer == disk:
-        return Verdict(State.CLEAN, buffer, Past(disk))
+        return Reconciled(BufferState.CLEAN, buffer, LastLook(disk))
     if hash(buffer) == past.ours:  # it has loaded one version of ours, and the disk holds the next
-        past = Past(buffer)
+        past = LastLook(buffer)
     if disk is None:
         return _without_a_file(past, buffer)
     later = replace(past, buffer=hash(buffer))
     if disk == past.saved:
-        return Verdict(State.OVERRULED if past.overruled else State.UNSAVED, buffer, later)
+        return Reconciled(BufferState.OVERRULED if past.overruled else BufferState.UNSAVED, buffer, later)
     was_saved = hash(disk) == past.buffer
     merged = buffer if was_saved else merge(past.saved or "", buffer, disk)
     if merged == buffer or not disk_is_ours:
         later = replace(later, saved=disk, overruled=merged != buffer, ours=None, deleted=None)
-        return Verdict(State.OVERRULED if later.overruled else State.UNSAVED, buffer, later)
+        return Reconciled(BufferState.OVERRULED if later.overruled else BufferState.UNSAVED, buffer, later)
     later = replace(later, ours=hash(disk))
     if not isinstance(merged, str):
-        return Verdict(State.CONFLICT, buffer, later)
-    return Verdict(State.STALE if buffer == (past.saved or "") else State.MERGED, merged, later)
+        return Reconciled(BufferState.CONFLICT, buffer, later)
+    return Reconciled(BufferState.STALE if buffer == (past.saved or "") else BufferState.MERGED, merged, later)
 
 
-def _without_a_file(past: Past, buffer: str) -> Verdict:
+def _without_a_file(past: LastLook, buffer: str) -> Reconciled:
     """An editor keeps the buffer of a deleted file, and Zed reads one that never was as empty."""
     if not buffer or buffer == past.saved or (past.deleted and digest(buffer) == past.deleted):
-        return Verdict(State.MISSING, None, past if buffer else Past(None))
+        return Reconciled(BufferState.MISSING, None, past if buffer else LastLook(None))
     existed = past.saved is not None or past.deleted is not None
-    return Verdict(State.ORPHANED if existed else State.UNSAVED, buffer, replace(past, buffer=hash(buffer)))
+    return Reconciled(
+        BufferState.ORPHANED if existed else BufferState.UNSAVED, buffer, replace(past, buffer=hash(buffer))
+    )

@@ -20,7 +20,7 @@ class _Text:
             self.places[line].append(at)
 
 
-class Tracer:
+class LineTracer:
     """Lines count from 0. The line before the first and the one after the last stand for a text's edges."""
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:

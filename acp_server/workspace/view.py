@@ -9,14 +9,14 @@ from pathlib import Path
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base, base_of
-from acp_server.workspace.change_notices import ChangeWatch
+from acp_server.workspace.change_notices import ChangeNotices
 from acp_server.workspace.edits import OVERLAP, SEND_AGAIN, WOULD_UNDO, Applied, Edit, Writer
-from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.placing import Quote
 from acp_server.workspace.seen import Seen, ShownText, ranges
 from acp_server.workspace.sources import Snapshot
-from acp_server.workspace.staleness import State
+from acp_server.workspace.staleness import BufferState
+from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.workspace import Workspace
 
 __all__ = ["Applied", "Edit", "Quote", "View"]
@@ -28,7 +28,7 @@ class View:
         self.workspace = workspace
         self._seen = seen or Seen()
         self._writer = Writer(workspace)
-        self.news = ChangeWatch(workspace, self._seen)
+        self.news = ChangeNotices(workspace, self._seen)
 
     @classmethod
     async def knowing(cls, workspace: Workspace, path: Path, text: str | None) -> "View":
@@ -38,7 +38,7 @@ class View:
         seen.confirm()
         return cls(workspace, seen)
 
-    async def sight_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> list[ShownText]:
+    async def shown_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> list[ShownText]:
         """A prompt quotes the file, from this 0-based line."""
         try:
             text = (await self.workspace.read(path)).text
@@ -80,9 +80,9 @@ class View:
 
         present, texts = await self.workspace.name_text(now.text), self.workspace.texts
         size = len(now.text) * len(shown_texts)
-        base = await sized(size, partial(base_of, shown_texts, texts.get)) or Base.unread(now.text)
+        base = await run_by_size(size, partial(base_of, shown_texts, texts.get)) or Base.unread(now.text)
         text = encoding.with_original_bytes(text, base.text)
-        if unseen := await sized(len(base.text), partial(base.unseen_lines_changed_by, text)):
+        if unseen := await run_by_size(len(base.text), partial(base.unseen_lines_changed_by, text)):
             raise FileError(
                 f"{now.name} was not changed: this would change {len(unseen)} line(s) that you have not read, "
                 f"starting near line {unseen[0] + 1}. Read the file first and wait for its text, or change a part of "
@@ -92,21 +92,23 @@ class View:
         if after != text and (cause := self._why_not_merge(now, present, shown_texts[-1], after)):
             raise await self._writer.refusal(path, f"{cause}. {SEND_AGAIN}", base.text, now.text)
         self.workspace.check_encodable(now, after)
-        return Edit(path, now.text, after, now.on_screen, content, self._writer, restores=now.state is State.ORPHANED)
+        return Edit(
+            path, now.text, after, now.on_screen, content, self._writer, restores=now.state is BufferState.ORPHANED
+        )
 
     async def plan_replace(self, path: Path, quote: Quote) -> Edit:
         """The edit goes where the present text has the quote. Raises `FileError`."""
         now, shown_texts = await self._writable(path), self._seen.of(real_path(path))
         if now.text is None:
             raise self._writer.deleted(path) if shown_texts else self.workspace.missing(path)
-        if now.state is State.ORPHANED:
+        if now.state is BufferState.ORPHANED:
             raise FileError(
                 f"{now.name} was not changed: it was deleted from the disk, though the editor still holds unsaved "
                 "text for it. Ask the user whether it should exist."
             )
-        after = _within_limit(await sized(len(now.text), partial(quote.applied_to, now.text)), now.name)
+        after = _within_limit(await run_by_size(len(now.text), partial(quote.applied_to, now.text)), now.name)
         seen = await self._believed(shown_texts, len(now.text))
-        if seen is not None and await sized(len(now.text), partial(quote.has_drifted, seen, now.text)):
+        if seen is not None and await run_by_size(len(now.text), partial(quote.has_drifted, seen, now.text)):
             raise await self._writer.refusal(path, OVERLAP, seen, now.text)
         self.workspace.check_encodable(now, after)
         return Edit(path, now.text, after, now.on_screen, quote, self._writer)
@@ -115,7 +117,7 @@ class View:
         """The file as the model takes it to be, which its own edit of a changed file does not bring up to date."""
         text_of = self.workspace.texts.get
         if any(later.own and later.replaced != earlier.text for earlier, later in pairwise(shown_texts)):
-            base = await sized(size * len(shown_texts), partial(base_of, shown_texts, text_of))
+            base = await run_by_size(size * len(shown_texts), partial(base_of, shown_texts, text_of))
             return base.text if base else None
         return text_of(shown_texts[-1].text) if shown_texts else None
 

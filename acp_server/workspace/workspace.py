@@ -13,7 +13,6 @@ from acp_server.config.paths import real_path
 from acp_server.config.secret_files import SecretFiles
 from acp_server.config.watching import WATCHER
 from acp_server.workspace import disk, encoding
-from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError, UnreadBufferError
 from acp_server.workspace.formatting import is_formatting
 from acp_server.workspace.ignoring import IgnoreOptions, without_links
@@ -21,8 +20,9 @@ from acp_server.workspace.locks import lock_for
 from acp_server.workspace.named_files import named_files
 from acp_server.workspace.ports import ChangeRecorder, Companion, EditorFiles, unheard
 from acp_server.workspace.seen import ShownText, Texts, digest
-from acp_server.workspace.sources import RELOAD_SECONDS, Snapshot, Sources
-from acp_server.workspace.staleness import State
+from acp_server.workspace.sources import RELOAD_SECONDS, FileSources, Snapshot
+from acp_server.workspace.staleness import BufferState
+from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.versions import Saved
 
 MAX_SUSPECTS = 128  # the files last used in the conversation; those known to be unsaved are checked besides
@@ -33,13 +33,17 @@ MAX_FILES_NAMED = 20
 
 _NOT_UTF8 = "The file is not UTF-8."
 _NOTES = {
-    State.MERGED: "A command changed the file on disk while it had unsaved changes in the editor. This text has both.",
-    State.OVERRULED: "The file changed on disk, but the editor still shows other text. This is the editor's text.",
-    State.CONFLICT: (
+    BufferState.MERGED: (
+        "A command changed the file on disk while it had unsaved changes in the editor. This text has both."
+    ),
+    BufferState.OVERRULED: (
+        "The file changed on disk, but the editor still shows other text. This is the editor's text."
+    ),
+    BufferState.CONFLICT: (
         "A command changed the file on disk in lines that have unsaved changes in the editor. This is the editor's "
         "text. It cannot be edited until the user saves or reloads it."
     ),
-    State.ORPHANED: "The file was deleted from the disk. This is unsaved text that the editor still holds.",
+    BufferState.ORPHANED: "The file was deleted from the disk. This is unsaved text that the editor still holds.",
 }
 
 
@@ -81,7 +85,7 @@ class Workspace:
         self.texts = Texts()
         self.disk_changes = 0  # counts our own commands and writes
         self._real_root = real_path(root)
-        self._sources = Sources(root, editor, companion, reload_seconds)
+        self._sources = FileSources(root, editor, companion, reload_seconds)
         self._suspects: dict[Path, None] = {}  # an ordered set, oldest first
         self._kept: dict[Path, disk.Stamp] = {}  # the versions on disk of which there is a copy
         self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
@@ -107,7 +111,7 @@ class Workspace:
         return self._sources.has_buffers
 
     @property
-    def sources(self) -> Sources:
+    def sources(self) -> FileSources:
         """For this package's own modules."""
         return self._sources
 
@@ -168,7 +172,7 @@ class Workspace:
 
     async def name_text(self, text: str, *, keep: bool = True) -> str:
         """Its digest, by which `texts` then gives it back."""
-        name = await sized(len(text), lambda: digest(text))
+        name = await run_by_size(len(text), lambda: digest(text))
         if keep:
             self.texts.keep(name, text)
         return name
@@ -208,7 +212,7 @@ class Workspace:
             found = await self.snapshots(filter(self.root_of, await self.companion.dirty()))
         else:
             found = await self.snapshots(list(self._suspects)[-MAX_WATCHED_FOR_TYPING:] if self.editor else ())
-        return [path for path, file in found.items() if file.state is State.UNSAVED]
+        return [path for path, file in found.items() if file.state is BufferState.UNSAVED]
 
     async def buffer_only(self) -> list[Path]:
         """Files that exist in the editor but not on disk."""
@@ -340,7 +344,7 @@ class Workspace:
                 after = await self._sources.load(now.path, now.name)
                 if now.saved and now.text is not None and not now.typed:
                     await self._log_formatting(now, now.saved.text, now.text, after)
-                if after.unsaved and now.state is State.MERGED:
+                if after.unsaved and now.state is BufferState.MERGED:
                     continue  # that brought the buffer up to date, and the next round saves it
                 return kept
         return None
@@ -349,7 +353,7 @@ class Workspace:
         """Copy a version on disk that we cannot account for, before the buffer replaces it. Says where, once."""
         saved = snapshot.saved
         if (
-            not (saved and self.journal and snapshot.state is State.OVERRULED)
+            not (saved and self.journal and snapshot.state is BufferState.OVERRULED)
             or self._kept.get(snapshot.path) == saved.stamp
         ):
             return None
@@ -389,7 +393,7 @@ class Workspace:
         """What a formatter did as the editor saved our text is a part of our change. Unsaved text is never its work."""
         saved = now.saved.text if now.saved and now.saved != before.saved else sent
         if self.journal and saved != sent:  # noqa: SIM102
-            if await sized(len(saved), partial(is_formatting, old, sent, saved)):
+            if await run_by_size(len(saved), partial(is_formatting, old, sent, saved)):
                 (await self.journal.writing(before.path, sent, saved))(True)
 
     def changed_on_disk(self, paths: Iterable[Path], but: Path | None = None) -> None:

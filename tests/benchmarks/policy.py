@@ -5,7 +5,7 @@ import timeit
 
 from acp_server.policy.modes import Mode
 from acp_server.policy.rule_files import parse_rules
-from acp_server.policy.rulebook import Question, Rulebook
+from acp_server.policy.rulebook import Rulebook, RuleQuery
 from acp_server.policy.rules import Caller, Tier
 from acp_server.policy.shell import analyse
 
@@ -19,7 +19,7 @@ def median_ms(condition):
     assert len(rulebook.rules) == 1000
 
     def decide():
-        rulebook.findings(Question(Caller("run_shell_command", Mode.DEFAULT), {"command": LINE}, analyse(LINE)))
+        rulebook.findings(RuleQuery(Caller("run_shell_command", Mode.DEFAULT), {"command": LINE}, analyse(LINE)))
 
     times = timeit.repeat(decide, number=1, repeat=500)
     return times[0] * 1000, statistics.median(times) * 1000

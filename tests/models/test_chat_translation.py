@@ -4,7 +4,7 @@ import pytest
 
 from acp_server.config.sections.acp_server import ProviderModel
 from acp_server.models.chat.faults import from_server
-from acp_server.models.chat.incoming import Translation
+from acp_server.models.chat.incoming import ReplyTranslator
 from acp_server.models.chat.outgoing import body_of
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.reply import Ending, Reply, Usage
@@ -34,7 +34,7 @@ def sent(request=None, **model):
 
 
 def received(events):
-    translation, reply = Translation(), Reply()
+    translation, reply = ReplyTranslator(), Reply()
     for event in events:
         reply.add(translation.add(event))
     reply.add(translation.end())
@@ -93,7 +93,7 @@ def test_content_may_be_a_list_of_typed_pieces():
 
 @pytest.mark.parametrize("arguments", ['{"n": NaN}', '{"n": 1e999}'])
 def test_a_number_that_json_cannot_carry_is_not_taken_as_an_argument(arguments):
-    translation = Translation()
+    translation = ReplyTranslator()
     translation.add(piece("f", arguments))
     assert translation.end()["candidates"][0]["content"]["parts"][0]["functionCall"]["args"] == arguments
 

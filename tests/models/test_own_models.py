@@ -58,7 +58,7 @@ def without_google(project):
 @pytest.fixture
 def board(box, project, env):
     controls = Controls(Mode.DEFAULT, "box/tiny:1b", model_was_chosen=True)
-    return Models(Providers(Redactor()), Configuration(project.root), controls, Conversation()).switchboard
+    return Models(Providers(Redactor()), Configuration(project.root), controls, Conversation()).dispatcher
 
 
 async def test_a_local_model_alone_does_the_whole_job(box, project, launch, model):

@@ -4,7 +4,7 @@ import threading
 
 import anyio
 
-from acp_server.workspace.effort import INLINE_BYTES, sized
+from acp_server.workspace.threads import INLINE_BYTES, run_by_size
 
 
 async def test_a_cancel_does_not_wait_for_work_on_a_large_text():
@@ -16,6 +16,6 @@ async def test_a_cancel_does_not_wait_for_work_on_a_large_text():
         finished.set()
 
     with anyio.CancelScope() as scope:
-        await sized(INLINE_BYTES + 1, work)
+        await run_by_size(INLINE_BYTES + 1, work)
     assert not finished.is_set()
     released.set()

@@ -112,7 +112,7 @@ async def test_only_lines_shown_to_this_model_move_its_base(desk):
 async def test_a_quotation_counts_for_the_whole_lines_in_it(desk_with, excerpt, first_line, unseen):
     desk = desk_with(ZED)
     path = desk.put("a.txt", POEM)
-    desk.show(await desk.view.sight_excerpt(path, excerpt, first_line))
+    desk.show(await desk.view.shown_excerpt(path, excerpt, first_line))
     with pytest.raises(FileError, match=f" {unseen} line"):
         await desk.write(path, "guess\n")
 
@@ -120,7 +120,7 @@ async def test_a_quotation_counts_for_the_whole_lines_in_it(desk_with, excerpt, 
 async def test_typing_after_a_file_was_attached_survives(desk):
     path = desk.put("a.txt", POEM)
     desk.type(path, TYPED)
-    desk.show(await desk.view.sight_excerpt(path, POEM, None))
+    desk.show(await desk.view.shown_excerpt(path, POEM, None))
     await desk.write(path, POEM.replace("one", "1"))
     assert desk.sees(path) == TYPED.replace("one", "1")
 

@@ -13,7 +13,7 @@ from acp_server.conversations.recent_steps import Hide, Step, as_json, gist
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.routes import Trouble
+from acp_server.models.routes import Unavailability
 from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import LOOP_CHECK, Json, Model, Request
 
@@ -68,7 +68,7 @@ class Judge:
             except ModelError as error:
                 log.info("A loop check failed: %s", error.cause)
                 if error.fault is Fault.QUOTA:
-                    self.availability.note(name, Trouble.QUOTA, error.wait)
+                    self.availability.note(name, Unavailability.QUOTA, error.wait)
         return 0
 
     def _account(self, step: Step) -> Json:

@@ -12,12 +12,12 @@ from acp_server.features.mcp.manage import mcp_command
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
-from acp_server.policy.flags import Flags
+from acp_server.policy.flags import PolicyFlags
 
 
 def server_specs(parts: Services, disabled: Collection[str] = ()) -> list[Spec]:
     configuration = parts.configuration
-    settings = Flags(allowed_servers=parts.options.allowed_mcp_server_names).over(configuration.settings)
+    settings = PolicyFlags(allowed_servers=parts.options.allowed_mcp_server_names).over(configuration.settings)
     from_editor = parts.opening.mcp_servers
     return gather(settings, parts.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
 

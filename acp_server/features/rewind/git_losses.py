@@ -7,22 +7,22 @@ from pathlib import Path
 
 from acp_server.base.markdown import code
 from acp_server.features.rewind.repository import ask_git
-from acp_server.policy.shell.invocations import Invocation
+from acp_server.policy.shell.invocations import ProgramCall
 
 _VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 
 
-def subcommand(call: Invocation) -> Invocation:
+def subcommand(call: ProgramCall) -> ProgramCall:
     """`git -C sub clean -f` as the program `clean`, in `sub`."""
     cwd, index, words = call.cwd, 0, call.words
     while index < len(words) and words[index].startswith("-"):
         if words[index] == "-C":
-            cwd = next(iter(Invocation("git", (), cwd).paths(call.arguments[index + 1 : index + 2])), cwd)
+            cwd = next(iter(ProgramCall("git", (), cwd).paths(call.arguments[index + 1 : index + 2])), cwd)
         index += 2 if words[index] in _VALUED else 1
-    return Invocation("".join(words[index : index + 1]), call.arguments[index + 1 :], cwd)
+    return ProgramCall("".join(words[index : index + 1]), call.arguments[index + 1 :], cwd)
 
 
-def of(git: Invocation) -> Iterator[str]:
+def of(git: ProgramCall) -> Iterator[str]:
     """Each loss as a phrase."""
     names = [word.value for word in git.operands("-m", "-o", "--push-option")]
     match git.program, names:
@@ -40,7 +40,7 @@ def of(git: Invocation) -> Iterator[str]:
             yield from _unmerged(git.cwd, *_branches_dropped(git, names))
 
 
-def cleaned(git: Invocation) -> list[Path]:
+def cleaned(git: ProgramCall) -> list[Path]:
     """What `git clean` would remove. It leaves folders alone without `-d` or a path."""
     rules = ["--ignored", "--exclude-standard"] if git.has("X") else [] if git.has("x") else ["--exclude-standard"]
     rules += [f"--exclude={pattern}" for pattern in git.values("-e", "--exclude")]
@@ -57,12 +57,12 @@ def _overlaps(name: str, pattern: str) -> bool:
     return fnmatch(name, pattern) or name.startswith(f"{pattern}/") or pattern.startswith(f"{name}/")
 
 
-def _overwrites_a_remote(git: Invocation, names: Sequence[str]) -> bool:
+def _overwrites_a_remote(git: ProgramCall, names: Sequence[str]) -> bool:
     forced = git.has("fd", "--force", "--force-with-lease", "--delete", "--mirror", "--prune")
     return (forced or any(name.startswith(("+", ":")) for name in names)) and not git.has("n", "--dry-run")
 
 
-def _branches_dropped(git: Invocation, names: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+def _branches_dropped(git: ProgramCall, names: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
     """The branches that are deleted or pointed elsewhere, and the revisions that they are pointed at."""
     forced = git.has("f", "--force")
     match git.program:

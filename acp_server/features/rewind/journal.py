@@ -16,10 +16,10 @@ from acp_server.conversations.entries import Entry, Rewound
 from acp_server.features.rewind.background import Background
 from acp_server.features.rewind.keep import KeptBlobs
 from acp_server.features.rewind.records import pack, record
-from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.ports import Outcome
+from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.versions import Saved
 
 if TYPE_CHECKING:
@@ -67,7 +67,9 @@ class Checkpoints:
 
     async def writing(self, path: Path, before: str | None, after: str, *, discards: bool = False) -> Outcome:
         path, conversation = self._name(path), self._agent.conversation
-        entry = await sized(len(before or "") + len(after), partial(record, path, self._previous(path), before, after))
+        entry = await run_by_size(
+            len(before or "") + len(after), partial(record, path, self._previous(path), before, after)
+        )
         entry = dataclasses.replace(entry, discards=discards)
         outcome = self._intend(entry)
         self._last[path] = _Last(len(conversation.entries) - 1, entry, after)

@@ -15,7 +15,7 @@ from acp_server.base.markdown import code
 from acp_server.features.rewind import git_losses
 from acp_server.features.rewind.coverage import Coverage, Gap
 from acp_server.policy.shell.analysis import Word
-from acp_server.policy.shell.invocations import Invocation, invocations
+from acp_server.policy.shell.invocations import ProgramCall, invocations
 
 MAX_ENTRIES_SEARCHED = 50_000
 _LOSSES_NAMED = 6
@@ -42,9 +42,9 @@ def warning(line: str, cwd: Path, folders: Sequence[Path], name: Callable[[Path]
     return f"`/rewind` cannot bring back what this destroys: {', '.join(list(losses)[:_LOSSES_NAMED])}{more}."
 
 
-def _of_files(call: Invocation, project: "_Project") -> Found:
+def _of_files(call: ProgramCall, project: "_Project") -> Found:
     if call.program == "npx" and call.words[:1] == ["rimraf"]:
-        call = Invocation("rimraf", call.arguments[1:], call.cwd)
+        call = ProgramCall("rimraf", call.arguments[1:], call.cwd)
     if call.program.lower() in _REMOVERS:
         yield from project.gaps_in(call.paths(call.operands("-s", "-n")))
     elif call.program == "find":
@@ -55,7 +55,7 @@ def _of_files(call: Invocation, project: "_Project") -> Found:
         yield from project.gaps_in(call.paths(call.operands()[-1:]))
 
 
-def _overwritten(call: Invocation, project: "_Project") -> Found:
+def _overwritten(call: ProgramCall, project: "_Project") -> Found:
     """Replacing a file of an ignored folder is what a build does, so that is no loss."""
     operands = call.operands()
     for destination in call.paths(operands[1:][-1:]):
@@ -64,7 +64,7 @@ def _overwritten(call: Invocation, project: "_Project") -> Found:
         yield from ((path, gap) for path, gap in project.gaps_in(files) if gap is not Gap.IGNORED)
 
 
-def _of_find(call: Invocation, project: "_Project") -> Found:
+def _of_find(call: ProgramCall, project: "_Project") -> Found:
     actions = {os.path.basename(word) for word in call.values(*_FIND_ACTIONS)}
     if "-delete" not in call.words and actions.isdisjoint(_REMOVERS):
         return
@@ -76,7 +76,7 @@ def _of_find(call: Invocation, project: "_Project") -> Found:
             yield path, gap
 
 
-def _of_git(call: Invocation, project: "_Project") -> Found:
+def _of_git(call: ProgramCall, project: "_Project") -> Found:
     git = git_losses.subcommand(call)
     if git.program == "clean" and not git.has("n", "--dry-run"):
         spared = set() if git.has("xX") else {Gap.IGNORED}

@@ -17,14 +17,14 @@ from acp_server.conversations.checkpoints import ShadowChange
 from acp_server.features.rewind.authorship import out_of_reach, written_alone
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.named_files import named_files
-from acp_server.workspace.staleness import State
+from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.workspace import Workspace
 
 POLL_SECONDS = 0.25
 _REST_PER_EFFORT = 20  # an editor that is slow to answer is asked less often
 
 #: An editor does not reload a buffer that holds typing, so after a command's write the two differ in one of these ways.
-_WRITTEN_UNDER_TYPING = (State.MERGED, State.CONFLICT, State.ORPHANED, State.MISSING)
+_WRITTEN_UNDER_TYPING = (BufferState.MERGED, BufferState.CONFLICT, BufferState.ORPHANED, BufferState.MISSING)
 
 
 class Saves:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from acp_server.base.values import value_type
 from acp_server.models.availability import Availability
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.routes import Trouble
+from acp_server.models.routes import Unavailability
 from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import ROUTING, Model, Request
 
@@ -50,7 +50,7 @@ class ModelClassifier:
         except ModelError as error:
             log.info("The classifier gave no score: %s", error.cause)
             if error.fault is Fault.QUOTA:
-                self.availability.note(self.name, Trouble.QUOTA, error.wait)
+                self.availability.note(self.name, Unavailability.QUOTA, error.wait)
             return None
 
 

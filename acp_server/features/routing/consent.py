@@ -18,7 +18,7 @@ from acp_server.base.markdown import code, inert
 from acp_server.conversations.entries import Replied
 from acp_server.conversations.recent_steps import Hide
 from acp_server.models.custody import Extent, title_of
-from acp_server.models.destinations import Crossing, Destinations, NotChosenError
+from acp_server.models.destinations import ConsentRequest, Destinations, NotChosenError
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import MAIN, SUBAGENT, WEB_REQUEST, Part, Request
 
@@ -70,30 +70,30 @@ class DestinationConsent(Plugin):
             try:
                 self._destinations.check(request)
             except NotChosenError as error:
-                await self._ask(agent, error, sent, self._way_back(agent, error.crossing) if may_stay else None)
+                await self._ask(agent, error, sent, self._way_back(agent, error.consent) if may_stay else None)
 
     async def _ask(self, agent: Agent, error: NotChosenError, sent: Sequence[Block], back: str | None = None) -> None:
         """Raises `Halt` for a no, and the error itself for no answer."""
-        crossing, title = error.crossing, title_of(error.crossing.provider)
+        consent, title = error.consent, title_of(error.consent.provider)
         send = Option("allow", f"Send to {title}")
         keep = Option("reject", f"Stay with {back}" if back else "Do not send", allows=False)
-        own = agent.controls.available_models.own().get(crossing.model)
-        where = f"{code(crossing.model)}{f', at {code(own.address)}' if own else ''}"
-        facts = Markdown(f"{inert(crossing.reason)} The request is for {where}. A yes lasts for this conversation.")
-        answer = await ask(agent.user, f"Send {_WHAT[crossing.extent]} to {title}?", [facts, *sent], [send, keep])
+        own = agent.controls.available_models.own().get(consent.model)
+        where = f"{code(consent.model)}{f', at {code(own.address)}' if own else ''}"
+        facts = Markdown(f"{inert(consent.reason)} The request is for {where}. A yes lasts for this conversation.")
+        answer = await ask(agent.user, f"Send {_WHAT[consent.extent]} to {title}?", [facts, *sent], [send, keep])
         if answer is None:
             raise error
         if answer == send:
-            self._destinations.grant(crossing.provider, crossing.extent)
+            self._destinations.grant(consent.provider, consent.extent)
         elif back:
             agent.controls.choose_model(back)
             agent.user.emit(ControlsChanged())
         else:
             raise Halt(Stop.END_TURN, str(error))
 
-    def _way_back(self, agent: Agent, crossing: Crossing) -> str | None:
+    def _way_back(self, agent: Agent, consent: ConsentRequest) -> str | None:
         """A model of the conversation's provider. Never Gemini's: a no must not be what sends code there."""
-        if crossing.extent is not Extent.OWNER:
+        if consent.extent is not Extent.OWNER:
             return None
         own = agent.controls.available_models.own()
         used = (entry.model for entry in reversed(agent.conversation.entries) if isinstance(entry, Replied))

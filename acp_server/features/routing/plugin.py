@@ -17,7 +17,7 @@ from acp_server.models.availability import Availability
 from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
-from acp_server.models.routes import Route, Trouble, Why, is_news, route, trouble_in
+from acp_server.models.routes import Route, RouteReason, Unavailability, is_news, route, trouble_in
 from acp_server.models.wire import Json, Part, Request
 from acp_server.policy.modes import Mode
 
@@ -33,7 +33,9 @@ class _Routing:
     unrated: Json | None = None  # what a classifier would be shown, until it has been
     complexity: int | None = None
     route: Route | None = None
-    failed: dict[str, Trouble] = field(default_factory=dict)  # not asked again this turn, however long that lasts
+    failed: dict[str, Unavailability] = field(
+        default_factory=dict
+    )  # not asked again this turn, however long that lasts
 
 
 class _Latest:
@@ -122,13 +124,13 @@ class Router(Plugin):
 
         if own := available_models.own_for(choice):
             was_chosen = own.id == choice or own == available_models.chosen_own()
-            return Route(own.id, own.id, Why.CHOSEN if was_chosen else Why.NO_GEMINI)
+            return Route(own.id, own.id, RouteReason.CHOSEN if was_chosen else RouteReason.NO_GEMINI)
         planning, complexity = self._is_planning(agent), agent.turn.state[_Routing].complexity
         return route(
             choice, planning=planning, complexity=complexity, troubles=self._troubles(agent), redirect=redirect
         )
 
-    def _troubles(self, agent: Agent) -> dict[str, Trouble]:
+    def _troubles(self, agent: Agent) -> dict[str, Unavailability]:
         return self._availability.troubles() | agent.turn.state[_Routing].failed
 
     def _is_planning(self, agent: Agent) -> bool:
@@ -155,7 +157,7 @@ class Router(Plugin):
         self._availability.forget(resolve_model(_meant(agent)))
         agent.user.emit(ControlsChanged())
         try:
-            agent.controls.available_models.refuse_slip(_meant(agent))
+            agent.controls.available_models.refuse_misspelt(_meant(agent))
         except ModelError as error:  # the choice stands: the next prompt is not for the model that they left
             raise CommandError(str(error)) from None
         return f"The model for this session is now {_named(agent.controls.model, _meant(agent))}."

@@ -21,7 +21,7 @@ from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import WRITE_FILE
 from acp_server.policy.verdicts import Grant
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.staleness import State
+from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.view import View
 
 _BUTTON_ROOM = 30
@@ -173,7 +173,7 @@ async def _offer_to_save(agent: Agent, call: Call, saving: Saving) -> None:
         ]
         names = partial(agent.view.workspace.display_all, mark=code)
         reason = f"This command sees your unsaved changes only if they are saved: {names(file.path for file in typed)}"
-        if changed := [file.path for file in typed if file.state is State.OVERRULED]:
+        if changed := [file.path for file in typed if file.state is BufferState.OVERRULED]:
             reason += f"\n\nSaving replaces a version on disk that the editor has not loaded: {names(changed)}"
         call.ask(reason, answers=answers)
 

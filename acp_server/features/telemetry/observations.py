@@ -14,9 +14,14 @@ from acp_server.agent.observations import (
 )
 from acp_server.features.telemetry.signals import Signals
 from acp_server.models.errors import NoReplyError
-from acp_server.models.routes import Why
+from acp_server.models.routes import RouteReason
 
-_SOURCES = {Why.CHOSEN: "override", Why.PLANNING: "approval-mode", Why.COMPLEX: "classifier", Why.SIMPLE: "classifier"}
+_SOURCES = {
+    RouteReason.CHOSEN: "override",
+    RouteReason.PLANNING: "approval-mode",
+    RouteReason.COMPLEX: "classifier",
+    RouteReason.SIMPLE: "classifier",
+}
 
 
 def record_occurrence(signals: Signals, observation: Observation, span: Span | None, prompt_id: str | None) -> None:

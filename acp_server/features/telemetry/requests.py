@@ -7,12 +7,12 @@ from opentelemetry.trace import Span
 
 from acp_server.features.telemetry.signals import Attributes, Signals
 from acp_server.models.errors import ModelError
-from acp_server.models.meter import Exchange
+from acp_server.models.meter import MeteredRequest
 from acp_server.models.reply import Reply
 from acp_server.models.wire import Json, Part, text_in
 
 
-def record_request(signals: Signals, exchange: Exchange, parent: Span | None, prompt_id: str | None) -> None:
+def record_request(signals: Signals, exchange: MeteredRequest, parent: Span | None, prompt_id: str | None) -> None:
     request, reply, error = exchange.request, Reply(), exchange.error
     try:
         for chunk in exchange.chunks:

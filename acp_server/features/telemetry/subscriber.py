@@ -19,7 +19,7 @@ from acp_server.features.telemetry.observations import record_occurrence
 from acp_server.features.telemetry.requests import record_request
 from acp_server.features.telemetry.signals import Attributes, Signals
 from acp_server.features.telemetry.work import Prompt, Subagent, ToolCall, Work
-from acp_server.models.meter import Exchange, Meter
+from acp_server.models.meter import Meter, MeteredRequest
 from acp_server.models.wire import Json, Part
 from acp_server.policy.modes import Mode
 
@@ -136,7 +136,7 @@ class Subscriber(Plugin):
                 self._event("gemini_cli.rewind", {})
 
     @_harmless()
-    def _requested(self, exchange: Exchange) -> None:
+    def _requested(self, exchange: MeteredRequest) -> None:
         work = self._current()
         if isinstance(work, Prompt) and not exchange.request.aside:
             work.error_type = exchange.error.fault.name.lower() if exchange.error else None

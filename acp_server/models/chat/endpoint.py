@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.base.network import Network
 from acp_server.models.available import OwnModel
-from acp_server.models.chat.incoming import Translation
+from acp_server.models.chat.incoming import ReplyTranslator
 from acp_server.models.chat.outgoing import body_of
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.on_demand import OnDemand
@@ -24,7 +24,7 @@ class Endpoint(OnDemand["ChatClient"]):
     async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
         client, body = await self.connect(), body_of(request, model.name, model.settings)
         while True:
-            translation, began = Translation(), False
+            translation, began = ReplyTranslator(), False
             try:
                 async with contextlib.aclosing(client.stream(model.id, body)) as events:
                     async for event in events:

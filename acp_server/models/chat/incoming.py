@@ -27,7 +27,7 @@ class _Call:
         return {"functionCall": {"name": self.name, "args": args}}
 
 
-class Translation:
+class ReplyTranslator:
     """Of one reply. Text passes at once, and calls are held until they are whole."""
 
     def __init__(self) -> None:

@@ -27,8 +27,8 @@ def body_of(request: Request, name: str, model: ProviderModel) -> Json:
         body["tools"] = [_tool(declaration) for declaration in request.declarations]
         if request.tool_mode in _TOOL_CHOICES:
             body["tool_choice"] = _TOOL_CHOICES[request.tool_mode]
-    opening = [{"role": "system", "content": system}] if system else []
-    return body | {"model": name, "messages": opening + _messages(request.contents, model), "stream": True}
+    messages = [{"role": "system", "content": system}] if system else []
+    return body | {"model": name, "messages": messages + _messages(request.contents, model), "stream": True}
 
 
 def _tool(declaration: Json) -> Json:

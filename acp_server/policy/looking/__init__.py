@@ -1,6 +1,6 @@
 """Where the commands that only look would look, and whether they may do so unasked. This reads the disk, and blocks."""
 
 from acp_server.policy.looking.line import survey
-from acp_server.policy.looking.scope import Scope
+from acp_server.policy.looking.scope import LookScope
 
-__all__ = ["Scope", "survey"]
+__all__ = ["LookScope", "survey"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from acp_server.base.values import value_type
 from acp_server.config.git_config import runs_code
 from acp_server.config.paths import real_path
-from acp_server.policy.looking.scope import ObstacleError, Scope
+from acp_server.policy.looking.scope import LookScope, ObstacleError
 from acp_server.policy.shell.looks import Look
 from acp_server.policy.shell.programs import programs
 
@@ -37,7 +37,7 @@ class _Repository:
     hooks: Path
 
 
-def check_git(look: Look, folder: Path, scope: Scope, matched: Sequence[Path]) -> None:
+def check_git(look: Look, folder: Path, scope: LookScope, matched: Sequence[Path]) -> None:
     """`matched` holds the files that the shell would put in place of patterns."""
     if any(word.value.startswith("~") for word in (*look.folders, *look.paths)):
         raise ObstacleError("It is not clear which files git is given.")
@@ -80,7 +80,7 @@ def _shows_text(look: Look) -> bool:
     )
 
 
-def _git(folder: Path, scope: Scope, *words: str, statuses: Sequence[int] = (0,)) -> bytes:
+def _git(folder: Path, scope: LookScope, *words: str, statuses: Sequence[int] = (0,)) -> bytes:
     options = ["--no-pager", "-c", "core.fsmonitor=false", "-c", "diff.autoRefreshIndex=false"]
     done = scope.try_out(["git", *options, *words], folder)
     if done.returncode not in statuses:
@@ -89,7 +89,7 @@ def _git(folder: Path, scope: Scope, *words: str, statuses: Sequence[int] = (0,)
     return done.stdout
 
 
-def _find(folder: Path, scope: Scope) -> _Repository:
+def _find(folder: Path, scope: LookScope) -> _Repository:
     asked = ("--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "hooks")
     lines = os.fsdecode(_git(folder, scope, "rev-parse", *asked)).removesuffix("\n").split("\n")
     paths = [real_path(folder / line) for line in lines]
@@ -98,7 +98,7 @@ def _find(folder: Path, scope: Scope) -> _Repository:
     return _Repository(*paths)
 
 
-def _powers(first: _Repository, scope: Scope) -> Iterator[str]:
+def _powers(first: _Repository, scope: LookScope) -> Iterator[str]:
     """What a look could run on the word of the repository or its submodules, and not of the user's own config."""
     repositories = [first]
     for repository in repositories:
@@ -126,7 +126,7 @@ def _is_power(key: str, value: str) -> bool:
 
 
 def _files_shown(
-    look: Look, folder: Path, repository: _Repository, scope: Scope, matched: Sequence[Path], *, has_powers: bool
+    look: Look, folder: Path, repository: _Repository, scope: LookScope, matched: Sequence[Path], *, has_powers: bool
 ) -> Iterator[Path]:
     top, verb = repository.top, look.name.removeprefix("git ")
     blobs = [re.sub(r"^:[0-3]:|^[^:]*:", "", word.value) for word in look.paths if _names_a_blob(word.value)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from acp_server.config.paths import real_path
 from acp_server.policy.looking.git import check_git
-from acp_server.policy.looking.scope import ExposureError, ObstacleError, Scope
+from acp_server.policy.looking.scope import ExposureError, LookScope, ObstacleError
 from acp_server.policy.looking.searches import check_search
 from acp_server.policy.shell.analysis import Analysis, Command, Word
 from acp_server.policy.shell.looks import Look, look_of
@@ -21,7 +21,7 @@ _MAY_MOVE = {"cd", "pushd", "popd", "source", ".", "eval", "builtin", "command",
 _NOT_FILES = ("-", "/dev/null")
 
 
-def survey(line: str, analysis: Analysis, start: Path, scope: Scope) -> dict[Command, str]:
+def survey(line: str, analysis: Analysis, start: Path, scope: LookScope) -> dict[Command, str]:
     """The commands that only look, each with the reason why it must ask all the same, or with nothing."""
     looks = [(command, look_of(command)) for command in analysis.commands]
     moves = [look for command, look in looks if _MAY_MOVE.intersection(command.words[:1])]
@@ -66,7 +66,7 @@ def _after_cd(look: Look, folders: Sequence[Path], *, is_sure: bool) -> list[Pat
     return after
 
 
-def _check(command: Command, look: Look, folder: Path, scope: Scope) -> None:
+def _check(command: Command, look: Look, folder: Path, scope: LookScope) -> None:
     scope.program(command.words[0], folder)
     check = scope.check_contents if look.program.operands == "contents" else scope.check_name
     for word in (*command.inputs, *look.arguments.values(*look.program.files)):
@@ -100,7 +100,7 @@ def _named(word: Word, folder: Path) -> list[Path]:
     return [Path(os.path.expanduser(word.value)), *([folder / word.value] if os.path.lexists(folder / "~") else [])]
 
 
-def _matches(word: Word, folder: Path, scope: Scope) -> Iterator[Path]:
+def _matches(word: Word, folder: Path, scope: LookScope) -> Iterator[Path]:
     """At least what the shell would match, whatever its version, its locale and the quotes in the word."""
     if re.search(r"(^|/)\.[.*?]*[*?]", word.value) or word.value.startswith("~"):  # the first can match `..`
         raise ObstacleError(f"It is not clear what {word.value} matches.")

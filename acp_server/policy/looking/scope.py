@@ -23,7 +23,7 @@ class ExposureError(ObstacleError):
     """It reaches a secret, hidden or outside file."""
 
 
-class Scope:
+class LookScope:
     """For one line. What it learns is not kept up to date."""
 
     def __init__(

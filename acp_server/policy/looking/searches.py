@@ -8,7 +8,7 @@ from pathlib import Path
 
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.policy.looking.scope import ObstacleError, Scope
+from acp_server.policy.looking.scope import LookScope, ObstacleError
 from acp_server.policy.shell.looks import Look
 from acp_server.workspace.ignoring import IgnoreOptions, Ignores
 
@@ -32,7 +32,7 @@ class _Reach:
         return any(fnmatchcase(name, glob) for glob in self.includes)
 
 
-def check_search(look: Look, folder: Path, operands: Sequence[Path], scope: Scope) -> None:
+def check_search(look: Look, folder: Path, operands: Sequence[Path], scope: LookScope) -> None:
     if look.name == "rg" and look.arguments.has("--files", "--type-list", "--version"):
         return
     tops = dict.fromkeys(real_path(path) for path in operands if os.path.isdir(path))
@@ -45,7 +45,7 @@ def check_search(look: Look, folder: Path, operands: Sequence[Path], scope: Scop
             raise scope.secret(path)
 
 
-def _may_show(look: Look, path: Path, folder: Path, scope: Scope) -> bool:
+def _may_show(look: Look, path: Path, folder: Path, scope: LookScope) -> bool:
     """Most projects have an `.env`, and most searches find nothing in it."""
     arguments = look.arguments
     if look.name == "diff" or arguments.has("-f", "--file") or any(word.is_glob for word in look.scripts):
@@ -72,7 +72,7 @@ def _reach(look: Look) -> _Reach:
     return _Reach(["*"], () if hidden else [".git"], False, ignores, ignores and not globs)
 
 
-def _files(top: Path, reach: _Reach, scope: Scope) -> Iterator[Path]:
+def _files(top: Path, reach: _Reach, scope: LookScope) -> Iterator[Path]:
     ignores: Ignores | None = Ignores(top, top, IgnoreOptions(gemini_ignore=False))
     if not (reach.skips_ignored_folders and ignores and ignores.repository):
         ignores = None

@@ -25,7 +25,7 @@ _HERE = re.compile(r"^(\$PWD|\$\{PWD\}|\$\(pwd\))(?=/|$)")
 
 
 @value_type
-class Invocation:
+class ProgramCall:
     program: str
     arguments: Sequence[Word]
     cwd: Path
@@ -65,7 +65,7 @@ class Invocation:
         return self.words.index("--") if "--" in self.words else len(self.arguments)
 
 
-def invocations(line: str, cwd: Path, depth: int = 0) -> Iterator[Invocation]:
+def invocations(line: str, cwd: Path, depth: int = 0) -> Iterator[ProgramCall]:
     """A `cd` is taken to last to the end of the line, unless it is known to fail or stands in parentheses."""
     outer = cwd
     for command in analyse(line, powershell=sys.platform == "win32").commands:
@@ -73,7 +73,7 @@ def invocations(line: str, cwd: Path, depth: int = 0) -> Iterator[Invocation]:
             continue
         words = [Word(command.words[0]), *(command.arguments or map(Word, command.words[1:]))]
         if command.words[0] in ("cd", "pushd"):
-            call = Invocation("cd", words[1:], cwd)
+            call = ProgramCall("cd", words[1:], cwd)
             outer, cwd = cwd, Path(os.path.realpath(next(iter(call.paths(call.operands() or [Word("~")])), cwd)))
             cwd = outer if command.words[1:] == ("-",) else cwd
         else:
@@ -82,10 +82,10 @@ def invocations(line: str, cwd: Path, depth: int = 0) -> Iterator[Invocation]:
                 yield from _unwrapped(words, outer, depth)
 
 
-def _unwrapped(words: Sequence[Word], cwd: Path, depth: int) -> Iterator[Invocation]:
+def _unwrapped(words: Sequence[Word], cwd: Path, depth: int) -> Iterator[ProgramCall]:
     if not words or depth > _MAX_DEPTH:
         return
-    yield Invocation(program(words[0].value), words[1:], cwd)
+    yield ProgramCall(program(words[0].value), words[1:], cwd)
     for inner in started_by(words):
         if isinstance(inner, Script):
             yield from invocations(inner.text.value, cwd, depth + 1)

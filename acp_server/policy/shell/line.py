@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from acp_server.policy.shell import hazards, quoting
 from acp_server.policy.shell.analysis import Analysis, Budget, Command, LimitError, Word, quoted
 from acp_server.policy.shell.powershell import analyse_powershell
-from acp_server.policy.shell.wrappers import Script, Started, program, started_by
+from acp_server.policy.shell.wrappers import Script, WrappedCommand, program, started_by
 
 MAX_LINE_CHARACTERS = 100_000
 MAX_WRAPPERS = 16
@@ -95,7 +95,7 @@ class _Analyser:
             match inner:
                 case Script(text):
                     yield from self._script_disguises(text, depth + 1)
-                case Started(inner_words, skipped):
+                case WrappedCommand(inner_words, skipped):
                     for word in skipped:
                         if "=" in word.value and not word.value.startswith("-"):
                             self.doubts.append(hazards.of_assignment(word.value))

@@ -25,7 +25,7 @@ _MESSAGE = re.compile(r"\"\$\(cat <<'(\w+)'\n(.*)\n\1\n[ \t]*\)\"", re.DOTALL)
 _PAIRED = re.compile(r"""(?:[^'"`()\\$]|\([^'"`()\\$#\n]*\)|"[^'"`()\\$#\n]*"|`[^'"`()\\$#\n]*`)*+""")
 
 
-class Reader(Protocol):
+class WordReader(Protocol):
     def between(self, start: int, end: int) -> str: ...
     def visit(self, node: Node) -> None: ...
     def distrust(self, text: str) -> None: ...
@@ -36,7 +36,7 @@ def text_of(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def split_words(reader: Reader, nodes: Sequence[Node]) -> list[list[Node]]:
+def split_words(reader: WordReader, nodes: Sequence[Node]) -> list[list[Node]]:
     """The pieces of each word. As in bash, blanks alone part words: the parser also parts `$"a"` and `a\\⏎b`."""
     words: list[list[Node]] = []
     is_misread = False
@@ -59,7 +59,7 @@ def split_words(reader: Reader, nodes: Sequence[Node]) -> list[list[Node]]:
     return words
 
 
-def read_word(reader: Reader, pieces: Sequence[Node]) -> Word:
+def read_word(reader: WordReader, pieces: Sequence[Node]) -> Word:
     parts = [_read_piece(reader, piece) for piece in pieces]
     bare = "".join(quoting.without_escapes(text_of(piece)) if _is_bare(piece) else "_" for piece in pieces)
     if bare.startswith("#") or re.search(r"\$[{\[]", bare):
@@ -75,7 +75,7 @@ def read_word(reader: Reader, pieces: Sequence[Node]) -> Word:
     return Word(value, splits or computed, splits, is_glob)
 
 
-def read_expanded(reader: Reader, node: Node, span: tuple[int, int], inert: re.Pattern[str]) -> None:
+def read_expanded(reader: WordReader, node: Node, span: tuple[int, int], inert: re.Pattern[str]) -> None:
     """Text in which bash expands: but for the substitutions that the parser found, it must run nothing."""
     start, end = span
     for child in [*(child for child in node.children if child.type in SUBSTITUTIONS), None]:
@@ -109,7 +109,7 @@ def _message(text: str) -> str | None:
     return found[2].rstrip("\n")
 
 
-def _read_piece(reader: Reader, piece: Node) -> Word:
+def _read_piece(reader: WordReader, piece: Node) -> Word:
     text = text_of(piece)
     if piece.type == "raw_string":
         return Word(text[1:-1])

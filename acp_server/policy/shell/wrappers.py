@@ -15,7 +15,7 @@ class Script:
 
 
 @value_type
-class Started:
+class WrappedCommand:
     words: Sequence[Word]
     #: What came before it: options, their values and assignments.
     skipped: Sequence[Word] = ()
@@ -64,7 +64,7 @@ def program(name: str) -> str:
     return name.rpartition("/")[2]
 
 
-def started_by(words: Sequence[Word]) -> Iterator[Script | Started]:
+def started_by(words: Sequence[Word]) -> Iterator[Script | WrappedCommand]:
     name, arguments = program(words[0].value), words[1:]
     values = [word.value for word in arguments]
     if name in ("eval", "trap"):
@@ -85,7 +85,7 @@ def started_by(words: Sequence[Word]) -> Iterator[Script | Started]:
         elif name == "watch":
             yield _script(arguments[start:])
         else:
-            yield Started(arguments[start:], arguments[:start])
+            yield WrappedCommand(arguments[start:], arguments[:start])
 
 
 def _script(words: Sequence[Word]) -> Script:
@@ -118,23 +118,23 @@ def _split_string(arguments: Sequence[Word], start: int) -> Script | None:
     return None
 
 
-def _shell_script(arguments: Sequence[Word]) -> Iterator[Script | Started]:
+def _shell_script(arguments: Sequence[Word]) -> Iterator[Script | WrappedCommand]:
     """The first operand is a script's text after `-c`, and otherwise its file."""
     is_text, previous = False, ""
     for index, word in enumerate(arguments):
         if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word.value):
             is_text = True
         elif not word.value.startswith(("-", "+")) and not re.fullmatch(r"[-+]\w*[oO]|--rcfile|--init-file", previous):
-            yield Script(word) if is_text else Started(arguments[index:])
+            yield Script(word) if is_text else WrappedCommand(arguments[index:])
             return
         previous = word.value
 
 
-def _find_actions(arguments: Sequence[Word]) -> Iterator[Started]:
+def _find_actions(arguments: Sequence[Word]) -> Iterator[WrappedCommand]:
     start = None
     for index, word in enumerate([*arguments, Word(";")]):
         if start is None and word.value in _FIND_ACTIONS:
             start = index + 1
         elif start is not None and word.value in (";", "+"):
-            yield Started(arguments[start:index])
+            yield WrappedCommand(arguments[start:index])
             start = None

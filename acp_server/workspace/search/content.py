@@ -18,7 +18,7 @@ from acp_server.workspace.search.globs import Globs
 from acp_server.workspace.search.regex import Regex
 from acp_server.workspace.search.saved import as_bytes, saved_text
 from acp_server.workspace.search.scope import (
-    Scope,
+    SearchScope,
     best_engine,
     buffer_only_within,
     exists,
@@ -131,14 +131,14 @@ async def _candidates(
     return (folder / name for name in sorted([*hits, *set(buffers).difference(hits)])), texts
 
 
-def _scope(workspace: Workspace, folder: Path, query: Query) -> Scope:
+def _scope(workspace: Workspace, folder: Path, query: Query) -> SearchScope:
     include, exclude = ["**"], []
     if query.include.startswith("!") and not query.include.startswith("!("):
         exclude = [query.include[1:]]
     elif query.include:
         include = [query.include]
     ignores = ignores_for(workspace, folder, query.git_ignore)
-    return Scope(folder, ignores, Globs(folder, include, anywhere=True), Globs(folder, exclude, anywhere=True))
+    return SearchScope(folder, ignores, Globs(folder, include, anywhere=True), Globs(folder, exclude, anywhere=True))
 
 
 def _batches(

@@ -12,7 +12,7 @@ from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.globs import Globs
 from acp_server.workspace.search.scope import (
-    Scope,
+    SearchScope,
     best_engine,
     buffer_only_within,
     ignores_for,
@@ -50,8 +50,8 @@ async def find_files(
     Not as `Path`s, since merely freeing 200,000 of those stops every thread for 100 ms.
     """
 
-    def plan() -> tuple[Scope, Walk]:
-        scope = Scope(
+    def plan() -> tuple[SearchScope, Walk]:
+        scope = SearchScope(
             folder,
             ignores_for(workspace, folder, git_ignore, gemini_ignore),
             Globs(folder, patterns, case_sensitive=case_sensitive),

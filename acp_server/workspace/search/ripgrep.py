@@ -15,11 +15,11 @@ from anyio.abc import ByteReceiveStream, ByteSendStream
 from acp_server.base.processes import start_process
 from acp_server.base.values import value_type
 from acp_server.workspace.disk import MAX_TEXT_BYTES
-from acp_server.workspace.effort import sized
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.builtin import Builtin
 from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.regex import Regex, bad_pattern
+from acp_server.workspace.threads import run_by_size
 
 _MAX_COMPLAINT_BYTES = 64_000
 _POSITION = re.compile(rb"^(\d+):(\d+):", re.MULTILINE)
@@ -59,7 +59,7 @@ class Ripgrep:
             names.extend(chunk)
 
         await self._run([*flags, *_walking(walk), "--null", "--path-separator=/", "--", "."], take, cwd=walk.folder)
-        return await sized(len(names), partial(_names, bytes(names)))
+        return await run_by_size(len(names), partial(_names, bytes(names)))
 
     async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:
         if regex.is_plain_text:  # which both engines read alike, so a second process is not worth starting

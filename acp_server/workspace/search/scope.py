@@ -60,7 +60,7 @@ exists = os.path.exists
 
 
 @value_type
-class Scope:
+class SearchScope:
     folder: Path
     ignores: Ignores
     include: Globs

@@ -7,7 +7,7 @@ from acp_server.features.routing.plugin import Router
 from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError, NoReplyError, from_api, passing
-from acp_server.models.routes import Trouble, Why, route, trouble_in
+from acp_server.models.routes import RouteReason, Unavailability, route, trouble_in
 from tests.support.gemini import Model, call, fail, held, quota_failure, read, say, together, write
 from tests.support.inprocess import Chat
 
@@ -18,27 +18,32 @@ SPENT = fail(429, "RESOURCE_EXHAUSTED", "Spent.", quota_failure("RequestsPerDay"
 @pytest.mark.parametrize(
     ("choice", "planning", "complexity", "down", "model", "why"),
     [
-        ("auto", False, None, [], FLASH, Why.DEFAULT),
-        ("auto", False, 50, [], PRO, Why.COMPLEX),
-        ("auto", True, 1, [], PRO, Why.PLANNING),
-        ("flash", True, 99, [], FLASH, Why.CHOSEN),
-        ("auto", False, 49, [FLASH, LITE], PRO, Why.SIMPLE),
-        ("flash", False, None, [FLASH, LITE], FLASH, Why.CHOSEN),
-        ("llama-pro", False, None, ["llama-pro"], "llama-pro", Why.CHOSEN),
+        ("auto", False, None, [], FLASH, RouteReason.DEFAULT),
+        ("auto", False, 50, [], PRO, RouteReason.COMPLEX),
+        ("auto", True, 1, [], PRO, RouteReason.PLANNING),
+        ("flash", True, 99, [], FLASH, RouteReason.CHOSEN),
+        ("auto", False, 49, [FLASH, LITE], PRO, RouteReason.SIMPLE),
+        ("flash", False, None, [FLASH, LITE], FLASH, RouteReason.CHOSEN),
+        ("llama-pro", False, None, ["llama-pro"], "llama-pro", RouteReason.CHOSEN),
     ],
 )
 def test_the_chain(choice, planning, complexity, down, model, why):
-    found = route(choice, planning=planning, complexity=complexity, troubles=dict.fromkeys(down, Trouble.QUOTA))
+    found = route(choice, planning=planning, complexity=complexity, troubles=dict.fromkeys(down, Unavailability.QUOTA))
     assert (found.model, found.why) == (model, why)
 
 
 def test_an_outage_is_the_models_but_a_lost_network_or_a_typo_is_not():
-    assert trouble_in(from_api(503, {}, PRO), "pro") is Trouble.OUTAGE
-    assert trouble_in(from_api(503, {"message": "No quota service; retry in 900s"}, PRO), "pro") is Trouble.OUTAGE
-    assert trouble_in(NoReplyError("Silence."), "pro") is Trouble.OUTAGE
+    assert trouble_in(from_api(503, {}, PRO), "pro") is Unavailability.OUTAGE
+    assert (
+        trouble_in(from_api(503, {"message": "No quota service; retry in 900s"}, PRO), "pro") is Unavailability.OUTAGE
+    )
+    assert trouble_in(NoReplyError("Silence."), "pro") is Unavailability.OUTAGE
     assert trouble_in(passing(f"Could not reach {PRO}.example."), "auto") is None
     assert trouble_in(from_api(409, {"message": PRO}, PRO), "auto") is None
-    assert [trouble_in(from_api(404, {}, PRO), choice) for choice in ("auto", PRO)] == [Trouble.NOT_OFFERED, None]
+    assert [trouble_in(from_api(404, {}, PRO), choice) for choice in ("auto", PRO)] == [
+        Unavailability.NOT_OFFERED,
+        None,
+    ]
 
 
 async def test_a_spent_model_is_passed_over_for_a_while_and_each_change_is_told_once(model, project):

@@ -10,7 +10,7 @@ from pathlib import Path
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.policy.shell.analysis import Word
-from acp_server.policy.shell.invocations import Invocation, invocations
+from acp_server.policy.shell.invocations import ProgramCall, invocations
 
 #: Each acts on all of its operands. A new mode or owner would go to the copy alone.
 _ON_OPERANDS = re.compile(
@@ -66,7 +66,7 @@ def replaced_by(line: str, cwd: Path) -> list[Target]:
     return targets
 
 
-def _files_of(call: Invocation) -> list[Word] | None:
+def _files_of(call: ProgramCall) -> list[Word] | None:
     """The words that may name its files. None if it is no such program."""
     if (letters := _IN_PLACE.get(call.program)) is not None:
         option = rf"-[{letters}i]*?i|--in-?place" if letters else r"-i$|--inplace"
@@ -81,7 +81,7 @@ def _is_unknown(word: Word) -> bool:
     return word.computed and bool(re.search(r"[$`]", word.value))
 
 
-def _paths(call: Invocation, operands: Sequence[Word]) -> Iterator[Path]:
+def _paths(call: ProgramCall, operands: Sequence[Word]) -> Iterator[Path]:
     if call.program in _IN_PLACE:  # given a link, it would put the copy's text in the link's place
         yield from map(real_path, call.paths(operands))
         return
@@ -98,7 +98,7 @@ def _paths(call: Invocation, operands: Sequence[Word]) -> Iterator[Path]:
             yield destination
 
 
-def _found_by(find: Invocation) -> list[Target]:
+def _found_by(find: ProgramCall) -> list[Target]:
     starts = list(takewhile(lambda word: word.value[:1] not in "-(!", find.arguments))
     names = find.values("-name", "-iname") if _FIND_CHOICES.isdisjoint(find.words) else []
     folders = [Path(find.cwd.anchor)] if any(map(_is_unknown, starts)) else find.paths(starts or [Word(".")])

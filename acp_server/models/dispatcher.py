@@ -56,7 +56,7 @@ class OwnEndpoints:
         return key
 
 
-class Switchboard:
+class ModelDispatcher:
     """The only way from a session to a provider."""
 
     def __init__(

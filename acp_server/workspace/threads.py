@@ -10,7 +10,7 @@ INLINE_BYTES = 256_000
 Result = TypeVar("Result")
 
 
-async def sized(size: int, work: Callable[[], Result]) -> Result:
+async def run_by_size(size: int, work: Callable[[], Result]) -> Result:
     """Run work whose cost grows with `size`: here if it is small, and in a thread otherwise.
 
     A cancel does not wait for the thread, so the work must change nothing that outlives the caller.
