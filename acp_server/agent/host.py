@@ -1,4 +1,4 @@
-"""How a front end gets sessions. `cli` implements it."""
+"""How a front end gets sessions. `app` implements it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -38,7 +38,7 @@ class SessionRequest:
 
 
 class Host(Protocol):
-    def open(self, opening: SessionRequest) -> AbstractAsyncContextManager["Session"]:
+    def open(self, request: SessionRequest) -> AbstractAsyncContextManager["Session"]:
         """The session's tasks and processes end with the block. Raises `NoAccessError` or another `ConfigError`."""
         ...
 

@@ -26,7 +26,7 @@ _T = TypeVar("_T")
 
 @value_type
 class Services:
-    opening: SessionRequest
+    request: SessionRequest
     options: SessionOptions
     configuration: Configuration
     agent: Agent  # the session's own, with its conversation, workspace and controls

@@ -51,12 +51,12 @@ FEATURES = (
 _ASKING, _UNASKED = (Decision.ASK, Tier.DEFAULT.rank(10)), (Decision.ALLOW, Tier.DEFAULT.rank(50))
 
 
-def build_plugins(parts: Services) -> list[Plugin]:
+def build_plugins(services: Services) -> list[Plugin]:
     """Import and build every feature. This starts their background work, such as MCP servers."""
     plugins: list[Plugin] = []
     for name in FEATURES:
-        built = pkgutil.resolve_name(f"acp_server.features.{name}")(parts)
-        parts.built.extend(built)
+        built = pkgutil.resolve_name(f"acp_server.features.{name}")(services)
+        services.built.extend(built)
         plugins += built
     return plugins
 

@@ -36,12 +36,12 @@ class LocalHost:
         if owns_process:
             start_logging(self.redactor, debug=options.debug, chatty=options.serves == "editor")
 
-    def open(self, opening: SessionRequest) -> AbstractAsyncContextManager["Session"]:
+    def open(self, request: SessionRequest) -> AbstractAsyncContextManager["Session"]:
         from acp_server.app.session import open_session
 
         if self._owns_process:
             spare_the_imports()
-        return open_session(opening, self.options, self._providers, self.redactor, self._turnstile)
+        return open_session(request, self.options, self._providers, self.redactor, self._turnstile)
 
     def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:
         return self._store().listings(root, after)

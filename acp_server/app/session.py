@@ -50,7 +50,7 @@ _CLOSING_SECONDS = 1
 
 @contextlib.asynccontextmanager
 async def open_session(
-    opening: SessionRequest,
+    request: SessionRequest,
     options: SessionOptions,
     providers: Providers,
     redactor: Redactor,
@@ -59,42 +59,42 @@ async def open_session(
     """Sessions that share a `turnstile` take turns to open, and to begin a prompt."""
     turnstile = turnstile or Turnstile()
     await turnstile.wait()
-    configuration, store = configuration_for(opening.root, options), Store(hide=redactor.hide_known)
+    configuration, store = configuration_for(request.root, options), Store(hide=redactor.hide_known)
     controls = first_controls(configuration, options.approval_mode)
 
     async with (
-        _open_journal(store, opening) as journal,
+        _open_journal(store, request) as journal,
         contextlib.aclosing(Models(providers, configuration, controls, journal.conversation)) as models,
     ):
-        model = await _connect(models, opening, options)
+        model = await _connect(models, request, options)
         async with anyio.create_task_group() as tasks:
             conversation, scratch = journal.conversation, store.scratch(journal.conversation.id)
             extensions = ActiveExtensions(configuration, options.extensions)
             await (installed := InstalledExtensions(extensions, redactor)).reload()
-            rules, places = rules_and_places(configuration, options, scratch, opening.more_roots, extensions)
-            engine = Engine(rules, places, interactive=lambda: opening.user.present)
-            policy = CheckedPolicy(engine, lambda specs: _checkers(parts, specs))
+            rules, places = rules_and_places(configuration, options, scratch, request.more_roots, extensions)
+            engine = Engine(rules, places, interactive=lambda: request.user.present)
+            policy = CheckedPolicy(engine, lambda specs: _checkers(services, specs))
             plugins: list[Plugin] = []
-            workspace = _workspace(opening, configuration, places, plugins)
+            workspace = _workspace(request, configuration, places, plugins)
             view, observations = View(workspace, conversation.seen), Observations()
             agent = Agent(
-                conversation, view, model, controls, policy, opening.user, plugins,
+                conversation, view, model, controls, policy, request.user, plugins,
                 report=observations.report, retry_limits=lambda: RetryLimits.of(configuration.settings),
             )  # fmt: skip
-            bundles = [Extension(path.name, "", path) for path in opening.bundles]
-            parts: Services = Services(
-                opening, options, configuration, agent, models, model, rules, places, store, redactor, tasks, scratch,
+            bundles = [Extension(path.name, "", path) for path in request.bundles]
+            services: Services = Services(
+                request, options, configuration, agent, models, model, rules, places, store, redactor, tasks, scratch,
                 lambda: [*extensions.switched_on(), *bundles], observations, [journal, installed, workspace.companion],
             )  # fmt: skip
             steering = Steering()
 
             def start() -> None:
-                plugins.extend([steering, _TakingTurns(turnstile), *build_plugins(parts)])
+                plugins.extend([steering, _TakingTurns(turnstile), *build_plugins(services)])
                 if not options.fake_responses:
                     models.warm_up(tasks)  # not before: imports in two threads slow each other
 
             try:
-                ControlsFollower(parts)
+                ControlsFollower(services)
                 session = Session(agent, steering, start)
                 # An editor is answered before the features are imported, unless a card to replay needs its tool.
                 if options.serves != "editor" or interrupted_calls(conversation):
@@ -108,11 +108,11 @@ async def open_session(
 
 
 @contextlib.asynccontextmanager
-async def _open_journal(store: Store, opening: SessionRequest) -> AsyncIterator[Journal]:
-    if opening.resume is None:
-        journal = Journal.new(store, opening.root, opening.new_id)
+async def _open_journal(store: Store, request: SessionRequest) -> AsyncIterator[Journal]:
+    if request.resume is None:
+        journal = Journal.new(store, request.root, request.new_id)
     else:
-        journal = await anyio.to_thread.run_sync(Journal.resume, store, opening.root, opening.resume)
+        journal = await anyio.to_thread.run_sync(Journal.resume, store, request.root, request.resume)
     try:
         yield journal
     finally:
@@ -121,18 +121,18 @@ async def _open_journal(store: Store, opening: SessionRequest) -> AsyncIterator[
             shutil.rmtree(store.scratch(journal.conversation.id), ignore_errors=True)
 
 
-async def _connect(models: Models, opening: SessionRequest, options: SessionOptions) -> Meter:
+async def _connect(models: Models, request: SessionRequest, options: SessionOptions) -> Meter:
     """The model that every part of the session asks."""
     model: Model = Playback(options.fake_responses) if options.fake_responses else models.dispatcher
     if model is models.dispatcher:
-        await models.connect(can_ask=opening.user.present)
+        await models.connect(can_ask=request.user.present)
     if options.record_responses:
         model = Recorder(model, options.record_responses)
     return Meter(model, answering_model=models.available_models.answering_model)
 
 
 def _workspace(
-    opening: SessionRequest, configuration: Configuration, places: Places, plugins: Sequence[Plugin]
+    request: SessionRequest, configuration: Configuration, places: Places, plugins: Sequence[Plugin]
 ) -> Workspace:
     def ignoring() -> IgnoreOptions:
         wish = configuration.settings.context.file_filtering
@@ -143,11 +143,11 @@ def _workspace(
 
         return journal_among(plugins)
 
-    link = Link(opening.root, os.environ, VERSION)  # not the settings' variables: a project must not name a companion
+    link = Link(request.root, os.environ, VERSION)  # not the settings' variables: a project must not name a companion
     return Workspace(
-        opening.root,
-        opening.files,
-        companion=CompanionBuffers(link, opening.client),
+        request.root,
+        request.files,
+        companion=CompanionBuffers(link, request.client),
         roots=lambda: places.roots,
         ignoring=ignoring,
         secret_files=places.secret_files,
@@ -155,10 +155,10 @@ def _workspace(
     )
 
 
-def _checkers(parts: Services, specs: Sequence[CheckerSpec]) -> Sequence[Checker]:
+def _checkers(services: Services, specs: Sequence[CheckerSpec]) -> Sequence[Checker]:
     from acp_server.features.checkers.builder import checkers_for
 
-    return checkers_for(parts, specs)
+    return checkers_for(services, specs)
 
 
 def _take_up(agent: Agent, journal: Journal, options: SessionOptions) -> None:

@@ -1,1 +1,1 @@
-"""The command line, and the only place that wires the parts together."""
+"""The command line: the flags, and a module for each subcommand. Start at `main.py`."""

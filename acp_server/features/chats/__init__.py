@@ -1,1 +1,1 @@
-"""Storing the conversation, and `/clear`, `/chat` and `/resume`. Start at `storing.py`."""
+"""Stores the conversation, and answers `/clear`, `/chat` and `/resume`. Start at `storing.py`."""

@@ -16,13 +16,13 @@ from acp_server.features.chats.commands import Chats
 from acp_server.features.chats.storing import StoringPlugin
 
 
-def build(parts: Services) -> list[Plugin]:
-    store, root = parts.store, parts.opening.root
-    storing = StoringPlugin(parts.find(Journal).sync, parts.tasks, store.hide)
-    storing.watch(parts.agent)
-    if (retention := parts.configuration.settings.general.session_retention).applies:
-        parts.tasks.start_soon(anyio.to_thread.run_sync, _delete_old, store, root, retention)
-    return [storing, Chats(store, root, lambda: parts.models.choices().has_providers)]
+def build(services: Services) -> list[Plugin]:
+    store, root = services.store, services.request.root
+    storing = StoringPlugin(services.find(Journal).sync, services.tasks, store.hide)
+    storing.watch(services.agent)
+    if (retention := services.configuration.settings.general.session_retention).applies:
+        services.tasks.start_soon(anyio.to_thread.run_sync, _delete_old, store, root, retention)
+    return [storing, Chats(store, root, lambda: services.models.choices().has_providers)]
 
 
 def _delete_old(store: Store, root: Path, retention: SessionRetention) -> None:

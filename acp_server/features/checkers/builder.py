@@ -11,22 +11,26 @@ from acp_server.policy.checkers import CheckerContext, external_checker
 from acp_server.policy.checking import Checker, CheckerSpec
 
 
-def build(parts: Services) -> list[Plugin]:
+def build(services: Services) -> list[Plugin]:
     def is_on() -> bool:
-        return parts.configuration.settings.security.enable_conseca
+        return services.configuration.settings.security.enable_conseca
 
-    return [Conseca(parts.model, parts.opening.root, parts.redactor, is_on)]
+    return [Conseca(services.model, services.request.root, services.redactor, is_on)]
 
 
-def checkers_for(parts: Services, specs: Sequence[CheckerSpec]) -> list[Checker]:
+def checkers_for(services: Services, specs: Sequence[CheckerSpec]) -> list[Checker]:
     """Those that rules name for a call, and Conseca, which objects to no call while it is switched off."""
-    configuration = parts.configuration
+    configuration = services.configuration
 
     def environment() -> dict[str, str]:
         return command_environment(configuration.command_env, configuration.settings.variable_filter(strict=True))
 
     folders = [system_dir() / "checkers", gemini_dir() / "checkers"]
     context = CheckerContext(
-        folders, lambda: parts.places.roots, lambda: parts.agent.conversation.contents, environment, parts.redactor
+        folders,
+        lambda: services.places.roots,
+        lambda: services.agent.conversation.contents,
+        environment,
+        services.redactor,
     )
-    return [*(external_checker(spec, context) for spec in specs), parts.find(Conseca)]
+    return [*(external_checker(spec, context) for spec in specs), services.find(Conseca)]

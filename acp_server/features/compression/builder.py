@@ -8,10 +8,10 @@ from acp_server.features.compression.output_cap import OutputCap
 from acp_server.features.compression.plugin import ContextWindow
 
 
-def build(parts: Services) -> list[Plugin]:
-    configuration, archive = parts.configuration, Archive(parts.scratch, parts.redactor)
+def build(services: Services) -> list[Plugin]:
+    configuration, archive = services.configuration, Archive(services.scratch, services.redactor)
 
     def budget() -> Budget:
         return budget_from(configuration.settings)
 
-    return [OutputCap(budget, archive, parts.redactor), ContextWindow(budget, archive, parts.redactor)]
+    return [OutputCap(budget, archive, services.redactor), ContextWindow(budget, archive, services.redactor)]

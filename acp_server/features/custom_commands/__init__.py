@@ -1,1 +1,1 @@
-"""Slash commands that users write as TOML files."""
+"""Slash commands that users write as TOML files. Start at `plugin.py`."""

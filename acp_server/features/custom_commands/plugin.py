@@ -70,11 +70,11 @@ class CustomCommands(Plugin):
         return "\n\n".join([listing, *map(inert, self._definition_folders.stock.problems)])
 
 
-def build(parts: Services) -> list[Plugin]:
-    built_in = [part for part in parts.built if isinstance(part, Plugin)]
+def build(services: Services) -> list[Plugin]:
+    built_in = [part for part in services.built if isinstance(part, Plugin)]
 
     def taken() -> set[str]:
         return {"skills", *(command.name for plugin in built_in for command in plugin.commands())}
 
-    changed = partial(parts.opening.user.emit, CommandsChanged())
-    return [CustomCommands(parts.configuration, parts.extensions, lambda: parts.places.roots, taken, changed)]
+    changed = partial(services.request.user.emit, CommandsChanged())
+    return [CustomCommands(services.configuration, services.extensions, lambda: services.places.roots, taken, changed)]

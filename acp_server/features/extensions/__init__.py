@@ -1,1 +1,4 @@
-"""Extensions in `~/.gemini/extensions`, a folder that is shared with Gemini CLI: loading and managing them."""
+"""Installs and loads the extensions in `~/.gemini/extensions`, which is shared with Gemini CLI.
+
+Start at `active.py` for a session, and at `installer.py` for the subcommand.
+"""

@@ -94,8 +94,8 @@ class InstalledExtensions(Plugin):
         return "\n\n".join([table(["Extension", "Version", "State", "Adds", "From"], rows), *notes])
 
 
-def build(parts: Services) -> list[Plugin]:
+def build(services: Services) -> list[Plugin]:
     """It is made as the session opens, since extensions bring rules."""
-    plugin = parts.find(InstalledExtensions)
-    plugin.follow(parts.tasks)
+    plugin = services.find(InstalledExtensions)
+    plugin.follow(services.tasks)
     return [plugin]

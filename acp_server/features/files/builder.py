@@ -8,8 +8,8 @@ from acp_server.features.files.change_notices import ChangeNotices
 TOOLS = tools_in(__package__)
 
 
-def build(parts: Services) -> list[Plugin]:
-    own = parts.opening.tools
+def build(services: Services) -> list[Plugin]:
+    own = services.request.tools
     taken = {tool.name for tool in own}  # a program may well have a `move_file` or a `delete_file`
     ours = [tool for tool in TOOLS if not (tool.kind.moves and tool.name in taken)]
     return [ChangeNotices(), Toolbox([*ours, *own])]

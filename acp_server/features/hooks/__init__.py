@@ -1,1 +1,1 @@
-"""Commands and functions that the user has asked to run at fixed moments, in the format of Gemini CLI."""
+"""Runs the user's commands and functions at fixed moments, in Gemini CLI's format. Start at `plugin.py`."""

@@ -12,24 +12,31 @@ from acp_server.features.mcp.builder import server_specs
 _STDIO = {"command", "args", "cwd"}
 
 
-def build(parts: Services) -> list[Plugin]:
-    opening, redactor, session_id = parts.opening, parts.redactor, parts.agent.conversation.id
+def build(services: Services) -> list[Plugin]:
+    request, redactor, session_id = services.request, services.redactor, services.agent.conversation.id
 
     def environment() -> dict[str, str]:
-        env = command_environment(parts.configuration.command_env, parts.configuration.settings.variable_filter())
+        env = command_environment(services.configuration.command_env, services.configuration.settings.variable_filter())
         return {name: value for name, value in env.items() if not redactor.holds_own(value)}
 
     def connection_of(server: str) -> dict[str, object]:
         """Without its headers and variables."""
-        for config in (spec.config for spec in server_specs(parts) if spec.name == server):
+        for config in (spec.config for spec in server_specs(services) if spec.name == server):
             return {"url": config.address} if config.address else config.model_dump(include=_STDIO, exclude_none=True)
         return {}
 
-    registry = Registry(parts.configuration, parts.extensions, opening.hooks or {})
-    around = HookContext(
-        session_id, opening.root, parts.store.path(session_id), parts.places.plans, environment, redactor, parts.tasks,
-        connection_of, parts.observations.report,
-    )  # fmt: skip
-    hooks = Hooks(registry, around, lambda text: opening.user.emit(Notice(text)), resumed=opening.resume is not None)
-    parts.tasks.start_soon(hooks.start)
+    registry = Registry(services.configuration, services.extensions, request.hooks or {})
+    context = HookContext(
+        session_id,
+        request.root,
+        services.store.path(session_id),
+        services.places.plans,
+        environment,
+        redactor,
+        services.tasks,
+        connection_of,
+        services.observations.report,
+    )
+    hooks = Hooks(registry, context, lambda text: request.user.emit(Notice(text)), resumed=request.resume is not None)
+    services.tasks.start_soon(hooks.start)
     return [hooks]

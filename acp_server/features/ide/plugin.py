@@ -150,11 +150,11 @@ async def _may_read(agent: Agent, path: Path) -> bool:
     return verdict.decision is Decision.ALLOW and not await is_gemini_ignored(workspace, path)
 
 
-def build(parts: Services) -> list[Plugin]:
-    opening, configuration, buffers = parts.opening, parts.configuration, parts.find(CompanionBuffers)
+def build(services: Services) -> list[Plugin]:
+    request, configuration, buffers = services.request, services.configuration, services.find(CompanionBuffers)
     link = buffers.link
-    link.on_loss = lambda reason: opening.user.emit(Notice(f"Lost the editor's companion: {reason}. See `/ide`."))
+    link.on_loss = lambda reason: request.user.emit(Notice(f"Lost the editor's companion: {reason}. See `/ide`."))
     link.allow(configuration.settings.ide.enabled)
     configuration.on_change(lambda: link.allow(configuration.settings.ide.enabled))
-    parts.tasks.start_soon(link.run)
-    return [Ide(link, buffers, opening.client)]
+    services.tasks.start_soon(link.run)
+    return [Ide(link, buffers, request.client)]

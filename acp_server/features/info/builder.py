@@ -10,16 +10,16 @@ from acp_server.features.info.bug import bug_command
 from acp_server.features.info.stats import Statistics
 
 
-def build(parts: Services) -> list[Plugin]:
+def build(services: Services) -> list[Plugin]:
     async def facts() -> dict[str, str]:
-        of_features = {name: value for source in parts.facts for name, value in (await source()).items()}
-        editor = parts.opening.client or "none"
-        return {"Access": parts.models.describe(), **of_features, "Editor": editor, "Logs": str(log_dir())}
+        of_features = {name: value for source in services.facts for name, value in (await source()).items()}
+        editor = services.request.client or "none"
+        return {"Access": services.models.describe(), **of_features, "Editor": editor, "Logs": str(log_dir())}
 
     def settings() -> list[str]:
-        given = [row for row in rows(parts.configuration) if row.source != "default"]
-        return [*(f"{row.name} = {row.value} ({row.source})" for row in given), *parts.configuration.problems]
+        given = [row for row in rows(services.configuration) if row.source != "default"]
+        return [*(f"{row.name} = {row.value} ({row.source})" for row in given), *services.configuration.problems]
 
-    bug = bug_command(facts, settings, parts.redactor.hide)
-    commands = [*about_commands(facts), auth_command(parts.models.line), bug]
-    return [Toolbox(commands=commands), Statistics(parts.model.stats)]
+    bug = bug_command(facts, settings, services.redactor.hide)
+    commands = [*about_commands(facts), auth_command(services.models.line), bug]
+    return [Toolbox(commands=commands), Statistics(services.model.stats)]

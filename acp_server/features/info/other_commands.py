@@ -36,5 +36,5 @@ async def _say(line: str, agent: Agent, rest: str) -> str:
     return line
 
 
-def build(parts: Services) -> list[Plugin]:
+def build(services: Services) -> list[Plugin]:
     return [OtherCommands()]

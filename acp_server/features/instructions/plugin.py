@@ -115,15 +115,17 @@ def _file_for(layout: Layout, folder: Path) -> Path:
     return next(iter(layout.files_in(folder)), folder / layout.names[0])
 
 
-def build(parts: Services) -> list[Plugin]:
+def build(services: Services) -> list[Plugin]:
     def layout() -> Layout:
-        trust = parts.configuration.snapshot.trust
+        trust = services.configuration.snapshot.trust
         return Layout(
-            parts.configuration.settings.context,
-            parts.places.roots,
+            services.configuration.settings.context,
+            services.places.roots,
             trusted=trust.trusted,
             distrusted=bool(trust.source) and not trust.trusted,
-            from_extensions=[Source(file, [each.path]) for each in parts.extensions() for file in each.context_files],
+            from_extensions=[
+                Source(file, [each.path]) for each in services.extensions() for file in each.context_files
+            ],
         )
 
-    return [SystemPrompt(parts.configuration.env), InstructionsPlugin(layout)]
+    return [SystemPrompt(services.configuration.env), InstructionsPlugin(layout)]

@@ -1,1 +1,1 @@
-"""Noticing that a model is going round in circles, and stopping it."""
+"""Stops a model that goes round in circles, or takes too many steps. Start at `guard.py`."""

@@ -108,10 +108,10 @@ class _Watched:
             yield {"candidates": [{"finishReason": "STOP"}]}
 
 
-def build(parts: Services) -> list[Plugin]:
-    configuration, is_live = parts.configuration, not parts.options.fake_responses
-    judge = Judge(parts.model, parts.models.availability, parts.redactor.hide) if is_live else None
+def build(services: Services) -> list[Plugin]:
+    configuration, is_live = services.configuration, not services.options.fake_responses
+    judge = Judge(services.model, services.models.availability, services.redactor.hide) if is_live else None
     return [
         StepLimit(lambda: configuration.settings.model.max_session_turns),
-        LoopGuard(lambda: not configuration.settings.model.disable_loop_detection, judge, parts.scratch),
+        LoopGuard(lambda: not configuration.settings.model.disable_loop_detection, judge, services.scratch),
     ]

@@ -15,39 +15,39 @@ from acp_server.features.mcp.switches import disabled_servers, switches_path
 from acp_server.policy.flags import PolicyFlags
 
 
-def server_specs(parts: Services, disabled: Collection[str] = ()) -> list[Spec]:
-    configuration = parts.configuration
-    settings = PolicyFlags(allowed_servers=parts.options.allowed_mcp_server_names).over(configuration.settings)
-    from_editor = parts.opening.mcp_servers
-    return gather(settings, parts.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
+def server_specs(services: Services, disabled: Collection[str] = ()) -> list[Spec]:
+    configuration = services.configuration
+    settings = PolicyFlags(allowed_servers=services.options.allowed_mcp_server_names).over(configuration.settings)
+    from_editor = services.request.mcp_servers
+    return gather(settings, services.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
 
 
-def _awaiting_trust(parts: Services) -> list[str]:
+def _awaiting_trust(services: Services) -> list[str]:
     try:
         disabled = disabled_servers()
     except ConfigError:  # `McpServers` names it
         disabled = set()
-    return [spec.name for spec in server_specs(parts, disabled) if spec.off == UNTRUSTED]
+    return [spec.name for spec in server_specs(services, disabled) if spec.off == UNTRUSTED]
 
 
-def build(parts: Services) -> list[Plugin]:
-    configuration, opening = parts.configuration, parts.opening
+def build(services: Services) -> list[Plugin]:
+    configuration, request = services.configuration, services.request
 
     def commands() -> tuple[str | None, str | None]:
         tools = configuration.settings.tools
         return (tools.discovery_command, tools.call_command) if configuration.trusted else (None, None)
 
     context = McpContext(
-        opening.root,
-        parts.configuration.env,
-        lambda: parts.places.roots,
-        opening.user,
-        parts.redactor,
+        request.root,
+        services.configuration.env,
+        lambda: services.places.roots,
+        request.user,
+        services.redactor,
         lambda: configuration.settings.variable_filter(strict=True),
     )
-    servers = McpServers(partial(server_specs, parts), context, parts.tasks)
+    servers = McpServers(partial(server_specs, services), context, services.tasks)
     configuration.on_change(servers.sync)
     configuration.watch([switches_path()], servers.sync)
-    parts.awaiting_trust.append(partial(_awaiting_trust, parts))
+    services.awaiting_trust.append(partial(_awaiting_trust, services))
     servers.sync()
     return [Toolbox(commands=[mcp_command(servers)]), servers, DiscoveredTools(commands, context)]

@@ -1,1 +1,1 @@
-"""Auto-memory: facts and skills proposed from finished conversations, and applied only when the user accepts."""
+"""Proposes facts and skills from finished conversations, for the user to accept. Start at `reader.py`."""

@@ -12,29 +12,31 @@ if TYPE_CHECKING:
     from acp_server.features.memory.proposal import Targets
 
 
-def build(parts: Services) -> list[Plugin]:
-    parts.find(InstructionsPlugin).subcommands |= {
-        verb: functools.partial(_review, parts, verb) for verb in ("inbox", "accept", "dismiss")
+def build(services: Services) -> list[Plugin]:
+    services.find(InstructionsPlugin).subcommands |= {
+        verb: functools.partial(_review, services, verb) for verb in ("inbox", "accept", "dismiss")
     }
-    if not (parts.configuration.settings.experimental.auto_memory and parts.opening.user.present):
+    if not (services.configuration.settings.experimental.auto_memory and services.request.user.present):
         return []
     from acp_server.features.memory.inbox import Inbox
     from acp_server.features.memory.reader import AutoMemory, Reader
 
-    allows = parts.models.destinations.allows
-    reader = Reader(parts.store, Inbox(parts.opening.root), lambda: _targets(parts), parts.redactor.hide, allows)
-    return [AutoMemory(lambda agent: parts.tasks.start_soon(reader.run, agent))]
+    allows = services.models.destinations.allows
+    reader = Reader(
+        services.store, Inbox(services.request.root), lambda: _targets(services), services.redactor.hide, allows
+    )
+    return [AutoMemory(lambda agent: services.tasks.start_soon(reader.run, agent))]
 
 
-async def _review(parts: Services, verb: str, agent: Agent, rest: str) -> str:
+async def _review(services: Services, verb: str, agent: Agent, rest: str) -> str:
     from acp_server.features.memory.inbox import Inbox
     from acp_server.features.memory.review import Review
 
-    switched_on = parts.configuration.settings.experimental.auto_memory
-    return await Review(Inbox(parts.opening.root), _targets(parts), switched_on).answer(agent, verb, rest)
+    switched_on = services.configuration.settings.experimental.auto_memory
+    return await Review(Inbox(services.request.root), _targets(services), switched_on).answer(agent, verb, rest)
 
 
-def _targets(parts: Services) -> "Targets":
+def _targets(services: Services) -> "Targets":
     from acp_server.features.memory.proposal import Targets
 
-    return Targets(parts.opening.root, parts.configuration.settings.context)
+    return Targets(services.request.root, services.configuration.settings.context)

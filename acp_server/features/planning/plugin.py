@@ -61,5 +61,5 @@ def _show_plan(agent: Agent, entry: Entry) -> None:
         agent.user.emit(PlanChanged(plan_in([kept for _, kept in log.line()])))
 
 
-def build(parts: Services) -> list[Plugin]:
-    return [Planning(lambda: parts.configuration.settings, parts.places)]
+def build(services: Services) -> list[Plugin]:
+    return [Planning(lambda: services.configuration.settings, services.places)]

@@ -97,5 +97,5 @@ class Policies(Plugin):
         return folders
 
 
-def build(parts: Services) -> list[Plugin]:
-    return [Policies(parts.rules, parts.places)]
+def build(services: Services) -> list[Plugin]:
+    return [Policies(services.rules, services.places)]

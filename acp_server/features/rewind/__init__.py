@@ -1,1 +1,1 @@
-"""Checkpoints of the agent's changes, and the commands that go back to them."""
+"""Keeps checkpoints of the agent's changes, and answers `/rewind` and `/restore`. Start at `plugin.py`."""

@@ -120,8 +120,8 @@ def journal_among(plugins: Sequence[Plugin]) -> Checkpoints | None:
     return next((plugin.journal for plugin in plugins if isinstance(plugin, Rewind)), None)
 
 
-def build(parts: Services) -> list[Plugin]:
+def build(services: Services) -> list[Plugin]:
     def covers_commands() -> bool:
-        return parts.configuration.settings.general.checkpointing.enabled
+        return services.configuration.settings.general.checkpointing.enabled
 
-    return [Rewind(state_dir() / "checkpoints", covers_commands, parts.tasks.start_soon)]
+    return [Rewind(state_dir() / "checkpoints", covers_commands, services.tasks.start_soon)]

@@ -10,16 +10,16 @@ from acp_server.models.catalog import resolve_model
 from acp_server.models.meter import Meter
 
 
-def build(parts: Services) -> list[Plugin]:
-    configuration, hide, models = parts.configuration, parts.redactor.hide, parts.models
+def build(services: Services) -> list[Plugin]:
+    configuration, hide, models = services.configuration, services.redactor.hide, services.models
     availability = models.availability
-    is_played_back = bool(parts.options.fake_responses)
+    is_played_back = bool(services.options.fake_responses)
     consent = DestinationConsent(models.destinations, hide, lambda: models.choices().model())
     return [
         *([] if is_played_back else [consent]),
         Router(
             availability,
-            lambda: [] if is_played_back else _classifiers(parts, availability),
+            lambda: [] if is_played_back else _classifiers(services, availability),
             hide,
             lambda: configuration.settings.general.plan.model_routing,
             announces=not is_played_back,  # no model is answering
@@ -28,20 +28,20 @@ def build(parts: Services) -> list[Plugin]:
     ]
 
 
-def _classifiers(parts: Services, availability: Availability) -> list[Classifier]:
-    settings = parts.configuration.settings
+def _classifiers(services: Services, availability: Availability) -> list[Classifier]:
+    settings = services.configuration.settings
     own = settings.acp_server.routing.classifier
     names = (
         [own, resolve_model("flash-lite")]
-        if own in parts.agent.controls.available_models.own()
+        if own in services.agent.controls.available_models.own()
         else [resolve_model("flash-lite")]
     )
-    others = [ModelClassifier(parts.model, name, availability) for name in names]
+    others = [ModelClassifier(services.model, name, availability) for name in names]
     gemma = settings.experimental.gemma_model_router
-    users = parts.configuration.snapshot.users_own.settings.experimental.gemma_model_router
+    users = services.configuration.snapshot.users_own.settings.experimental.gemma_model_router
     if not gemma.enabled or gemma.classifier.host != users.classifier.host:  # no project says where prompts go
         return [*others]
     from acp_server.features.routing.gemma import LocalGemma
 
-    local = Meter(LocalGemma(gemma.classifier.host), parts.model.stats)
+    local = Meter(LocalGemma(gemma.classifier.host), services.model.stats)
     return [ModelClassifier(local, gemma.classifier.model, availability), *others]

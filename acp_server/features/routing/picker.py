@@ -38,9 +38,9 @@ class ModelPicker(Plugin):
             self._user.emit(ControlsChanged())
 
 
-def build(parts: Services) -> list[Plugin]:
-    if parts.options.fake_responses:
+def build(services: Services) -> list[Plugin]:
+    if services.options.fake_responses:
         return []
-    picker = ModelPicker(parts.models.available_models, parts.models.check_access, parts.opening.user)
-    parts.configuration.on_change(picker.show_changes)
+    picker = ModelPicker(services.models.available_models, services.models.check_access, services.request.user)
+    services.configuration.on_change(picker.show_changes)
     return [picker]

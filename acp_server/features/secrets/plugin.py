@@ -78,5 +78,5 @@ class _Guarded:
         return self.model.stream(self.guard.mask(request))
 
 
-def build(parts: Services) -> list[Plugin]:
-    return [SecretGuard(parts.redactor), SecretFinder(parts.agent.view.workspace, parts.redactor)]
+def build(services: Services) -> list[Plugin]:
+    return [SecretGuard(services.redactor), SecretFinder(services.agent.view.workspace, services.redactor)]

@@ -1,1 +1,1 @@
-"""Keeps a session in step with its settings, and answers `/settings`. Start at `plugin.py`."""
+"""Keeps a session in step with its settings, and answers `/settings`. Start at `following.py`."""

@@ -50,47 +50,49 @@ def barred_modes(configuration: Configuration, sandbox_flag: str | bool | None) 
 class ControlsFollower:
     """Applies the settings at once, since the editor is told the mode and the model, and again at each change."""
 
-    def __init__(self, parts: Services) -> None:
-        self._parts = parts
-        self._settings = parts.configuration.settings
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._settings = services.configuration.settings
         self._model_name: str | None = None
         self.apply()
-        parts.configuration.on_change(self.apply)
+        services.configuration.on_change(self.apply)
 
     def apply(self) -> None:
-        parts = self._parts
-        before, self._settings = self._settings, parts.configuration.settings
-        learn_keys(parts.configuration, parts.redactor)
+        services = self._services
+        before, self._settings = self._settings, services.configuration.settings
+        learn_keys(services.configuration, services.redactor)
 
-        shown = (parts.agent.controls.mode, parts.agent.controls.model)
+        shown = (services.agent.controls.mode, services.agent.controls.model)
         self._follow_mode(default_changed=before.general.default_approval_mode != self._default_mode)
         self._follow_model()
-        if shown != (parts.agent.controls.mode, parts.agent.controls.model):
-            parts.opening.user.emit(ControlsChanged())
+        if shown != (services.agent.controls.mode, services.agent.controls.model):
+            services.request.user.emit(ControlsChanged())
 
     @property
     def _default_mode(self) -> str:
         return self._settings.general.default_approval_mode
 
     def _follow_model(self) -> None:
-        parts, name = self._parts, self._settings.model.name
-        if name == self._model_name or parts.agent.controls.model_was_chosen:
+        services, name = self._services, self._settings.model.name
+        if name == self._model_name or services.agent.controls.model_was_chosen:
             return
         self._model_name = name
         try:
-            parts.agent.controls.model = model_choice(name)
+            services.agent.controls.model = model_choice(name)
         except ConfigError as error:
-            source = parts.configuration.snapshot.values["model.name"].sources[-1]
-            parts.opening.user.emit(Notice(f"{source}: {error} Until then, the model is {parts.agent.controls.model}."))
+            source = services.configuration.snapshot.values["model.name"].sources[-1]
+            services.request.user.emit(
+                Notice(f"{source}: {error} Until then, the model is {services.agent.controls.model}.")
+            )
 
     def _follow_mode(self, *, default_changed: bool) -> None:
-        controls = self._parts.agent.controls
+        controls = self._services.agent.controls
         if default_changed and not controls.mode_was_chosen:
             controls.mode = Mode(self._default_mode)
-        controls.barred = barred_modes(self._parts.configuration, self._parts.options.sandbox)
+        controls.barred = barred_modes(self._services.configuration, self._services.options.sandbox)
         if reason := controls.barred.get(controls.mode):
             controls.mode = Mode.DEFAULT
-            self._parts.opening.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))
+            self._services.request.user.emit(Notice(f"{reason} Edits and commands are asked about instead."))
 
 
 def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
@@ -130,7 +132,7 @@ class Reloading(Plugin):
         self._prompted.set()
 
 
-def build(parts: Services) -> list[Plugin]:
-    reloading = Reloading(parts.configuration)
-    parts.tasks.start_soon(reloading.follow)
+def build(services: Services) -> list[Plugin]:
+    reloading = Reloading(services.configuration)
+    services.tasks.start_soon(reloading.follow)
     return [reloading]

@@ -31,5 +31,5 @@ class SettingsReport(Plugin):
         return "\n\n".join([listing, *map(inert, remarks)])
 
 
-def build(parts: Services) -> list[Plugin]:
-    return [SettingsReport(parts.configuration)]
+def build(services: Services) -> list[Plugin]:
+    return [SettingsReport(services.configuration)]

@@ -1,1 +1,1 @@
-"""Shell commands and background jobs, in the editor's terminal where there is one."""
+"""Runs commands and background jobs, in a sandbox and the editor's terminal. Start at `command_tool.py`."""

@@ -19,35 +19,35 @@ from acp_server.features.shell.shell import Shell
 _NO_LONG_FORM = SandboxSettings.model_construct()
 
 
-def build_review(parts: Services) -> list[Plugin]:
+def build_review(services: Services) -> list[Plugin]:
     """What asks about the settings and hooks that a command changed."""
-    configuration, places = parts.configuration, parts.places
-    options = partial(shell_options, configuration, parts.options.sandbox)
-    sandbox = Sandbox(parts.configuration.env, lambda: places.roots, parts.scratch, options)
+    configuration, places = services.configuration, services.places
+    options = partial(shell_options, configuration, services.options.sandbox)
+    sandbox = Sandbox(services.configuration.env, lambda: places.roots, services.scratch, options)
     oversight = Oversight(
         sandbox, options, lambda: [*configuration.sources(), *places.guarded()], configuration.refresh
     )
-    parts.built.extend([sandbox, oversight])
-    return [ShellReview(oversight, configuration, parts.scratch)]
+    services.built.extend([sandbox, oversight])
+    return [ShellReview(oversight, configuration, services.scratch)]
 
 
-def build(parts: Services) -> list[Plugin]:
-    configuration, sandbox, oversight = parts.configuration, parts.find(Sandbox), parts.find(Oversight)
-    options = partial(shell_options, configuration, parts.options.sandbox)
+def build(services: Services) -> list[Plugin]:
+    configuration, sandbox, oversight = services.configuration, services.find(Sandbox), services.find(Oversight)
+    options = partial(shell_options, configuration, services.options.sandbox)
 
     def grant_lengths() -> list[str]:
         settings = configuration.settings
         lengths = ["conversation", *(["project"] if settings.security.enable_permanent_tool_approval else [])]
         return [] if settings.always_allow_disabled else lengths
 
-    terminal, env = parts.opening.terminal, configuration.command_env
-    shell = Shell(parts.tasks, terminal, env, parts.scratch, options, sandbox, parts.redactor, oversight)
+    terminal, env = services.request.terminal, configuration.command_env
+    shell = Shell(services.tasks, terminal, env, services.scratch, options, sandbox, services.redactor, oversight)
     plugin = ShellPlugin(shell, grant_lengths)
-    parts.facts.append(plugin.facts)
-    sandboxed_mode = SandboxedMode(parts.agent.controls, parts.opening.user, plugin.backend)
+    services.facts.append(plugin.facts)
+    sandboxed_mode = SandboxedMode(services.agent.controls, services.request.user, plugin.backend)
     # A sandbox that is named may be a container, which is too dear to start for a picker.
-    if parts.options.serves == "editor" and options().sandbox is None:
-        parts.tasks.start_soon(sandboxed_mode.check_soon)
+    if services.options.serves == "editor" and options().sandbox is None:
+        services.tasks.start_soon(sandboxed_mode.check_soon)
     return [sandboxed_mode, plugin]
 
 

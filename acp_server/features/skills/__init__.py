@@ -1,1 +1,1 @@
-"""Skills: folders of instructions that the model loads when a task calls for them."""
+"""Folders of instructions that the model loads when a task calls for them. Start at `plugin.py`."""

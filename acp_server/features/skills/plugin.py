@@ -108,6 +108,6 @@ class Skills(Plugin):
         return answer(agent, typed, self._definition_folders, self._configuration)
 
 
-def build(parts: Services) -> list[Plugin]:
-    changed = partial(parts.opening.user.emit, CommandsChanged())
-    return [Skills(parts.configuration, parts.extensions, parts.places.readable.add, changed)]
+def build(services: Services) -> list[Plugin]:
+    changed = partial(services.request.user.emit, CommandsChanged())
+    return [Skills(services.configuration, services.extensions, services.places.readable.add, changed)]

@@ -1,1 +1,1 @@
-"""Subagents: where they are defined, and how `invoke_agent` runs one."""
+"""Finds the definitions of subagents, and runs one for `invoke_agent`. Start at `plugin.py`."""

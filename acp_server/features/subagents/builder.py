@@ -18,17 +18,17 @@ if TYPE_CHECKING:
     from acp_server.features.subagents.servers import OwnServers
 
 
-def build(parts: Services) -> list[Plugin]:
-    runners = _Runners(parts)
-    registry = Registry(parts.configuration, parts.extensions, parts.rules.built_in_tools)
+def build(services: Services) -> list[Plugin]:
+    runners = _Runners(services)
+    registry = Registry(services.configuration, services.extensions, services.rules.built_in_tools)
     return [Subagents(registry, runners.by_kind(), runners.look)]
 
 
 class _Runners:
     """Each imports its code when first called."""
 
-    def __init__(self, parts: Services) -> None:
-        self._parts = parts
+    def __init__(self, services: Services) -> None:
+        self._services = services
 
     def by_kind(self) -> dict[AgentKind, "Runner"]:
         return {
@@ -57,14 +57,14 @@ class _Runners:
     async def _browser(self, task: "Task") -> "Report":
         from acp_server.features.subagents.browser import run_browser
 
-        options = self._parts.configuration.settings.agents.browser
-        return await run_browser(task, options, self._servers.connect, self._parts.configuration.env.get("PATH"))
+        options = self._services.configuration.settings.agents.browser
+        return await run_browser(task, options, self._servers.connect, self._services.configuration.env.get("PATH"))
 
     @functools.cached_property
     def _servers(self) -> "OwnServers":
         from acp_server.features.subagents.servers import OwnServers
 
-        return OwnServers(self._parts.configuration, self._context(), self._parts.tasks)
+        return OwnServers(self._services.configuration, self._context(), self._services.tasks)
 
     @functools.cached_property
     def _remote_agents(self) -> "RemoteAgents":
@@ -73,12 +73,12 @@ class _Runners:
         return RemoteAgents(self._context())
 
     def _context(self) -> "McpContext":
-        parts = self._parts
+        services = self._services
         return McpContext(
-            parts.opening.root,
-            parts.configuration.env,
+            services.request.root,
+            services.configuration.env,
             tuple,
-            parts.opening.user,
-            parts.redactor,
-            lambda: parts.configuration.settings.variable_filter(strict=True),
+            services.request.user,
+            services.redactor,
+            lambda: services.configuration.settings.variable_filter(strict=True),
         )

@@ -1,1 +1,1 @@
-"""OpenTelemetry traces, events and metrics. Nothing here is imported until telemetry is switched on."""
+"""Exports OpenTelemetry traces, events and metrics. Start at `builder.py`, which imports the rest once it is on."""

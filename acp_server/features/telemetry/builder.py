@@ -22,18 +22,18 @@ if TYPE_CHECKING:
     from acp_server.features.telemetry.subscriber import Subscriber
 
 
-def build(parts: Services) -> list[Plugin]:
+def build(services: Services) -> list[Plugin]:
     def describe() -> dict[str, object]:
-        servers, extensions = parts.configuration.settings.mcp_servers, parts.extensions()
+        servers, extensions = services.configuration.settings.mcp_servers, services.extensions()
         return {
-            "debug_mode": parts.options.debug,
+            "debug_mode": services.options.debug,
             "mcp_servers": ",".join(servers),
             "mcp_servers_count": len(servers),
             "extensions": ",".join(extension.name for extension in extensions),
             "extensions_count": len(extensions),
         }
 
-    return [TelemetrySwitch(parts.configuration, parts.model, parts.redactor, parts.observations, describe)]
+    return [TelemetrySwitch(services.configuration, services.model, services.redactor, services.observations, describe)]
 
 
 def _missing_extra() -> str:

@@ -153,5 +153,7 @@ class FolderTrust(Plugin):
         return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
 
-def build(parts: Services) -> list[Plugin]:
-    return [FolderTrust(parts.configuration, lambda: [name for names in parts.awaiting_trust for name in names()])]
+def build(services: Services) -> list[Plugin]:
+    return [
+        FolderTrust(services.configuration, lambda: [name for names in services.awaiting_trust for name in names()])
+    ]

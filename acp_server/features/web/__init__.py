@@ -1,1 +1,1 @@
-"""`google_web_search` and `web_fetch`. Only `tools` is imported before the first call."""
+"""`google_web_search`, `web_fetch` and citations. Start at `plugin.py`; the rest loads at the first call."""

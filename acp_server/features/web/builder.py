@@ -8,13 +8,13 @@ from acp_server.features.web.plugin import WebTools
 from acp_server.models.wire import WEB_REQUEST
 
 
-def build(parts: Services) -> list[Plugin]:
-    configuration, models = parts.configuration, parts.models
+def build(services: Services) -> list[Plugin]:
+    configuration, models = services.configuration, services.models
     web = Web(
-        parts.model,
+        services.model,
         models.available_models.has_gemini,
-        parts.redactor.hide,
-        parts.configuration.env,
+        services.redactor.hide,
+        services.configuration.env,
         lambda: configuration.settings.acp_server.web_fetch.allowed_hosts,
         lambda: configuration.settings.experimental.direct_web_fetch or not models.destinations.allows(WEB_REQUEST),
     )
