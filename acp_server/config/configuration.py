@@ -14,7 +14,10 @@ from acp_server.config.trust import Trust, policy_files, remember
 
 
 class Configuration:
-    """Making one reads a few small files, and never raises for what is in them: see `problems` and `broken`."""
+    """A folder's live settings.
+
+    Making one reads a few small files, and never raises for what is in them: see `problems` and `broken`.
+    """
 
     def __init__(self, root: Path, *, flags: Mapping[str, object] | None = None, skip_trust: bool = False) -> None:
         """`flags` are values by dotted key, such as `model.name`."""
@@ -39,7 +42,7 @@ class Configuration:
 
     @property
     def project_policies_trusted(self) -> bool:
-        """False in an untrusted folder, and after its policies change until the user accepts them."""
+        """Whether the project's policies count: the folder is trusted, and any change accepted."""
         return self.trusted and not self.snapshot.trust.policies_changed
 
     @property
@@ -52,7 +55,7 @@ class Configuration:
         return self.snapshot.problems
 
     def on_change(self, callback: Callable[[], None]) -> None:
-        """Called on the event loop after settings, variables, trust or extensions have changed."""
+        """Call back, on the event loop, after settings, variables, trust or extensions have changed."""
         self._callbacks.append(callback)
 
     def watch(self, paths: Iterable[Path] | Callable[[], Iterable[Path]], callback: Callable[[], None]) -> None:
@@ -79,7 +82,7 @@ class Configuration:
         return policy_files(self._loader.policy_places)
 
     def project_hook_scripts(self) -> list[Path]:
-        """They are accepted along with the hooks that run them."""
+        """The project's files that its hooks run. They are accepted along with those hooks."""
         return list(filter(os.path.isfile, self._loader.hook_scripts))
 
     def sources(self) -> list[Path]:
@@ -98,7 +101,10 @@ class Configuration:
             self.accept_policies(self.snapshot.trust.policies)
 
     def decide_trust(self, trusted: bool, *, lasting: bool, policies: str | None = None) -> None:
-        """`policies` is the digest of those that the user was shown. If storing fails, the session keeps the answer."""
+        """Take the user's answer on trust.
+
+        `policies` is the digest of those that the user was shown. If storing fails, the session keeps the answer.
+        """
         self._loader.answer = Trust(trusted, "your answer in this conversation", accepted_policies=policies)
         try:
             if lasting:

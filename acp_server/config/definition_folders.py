@@ -37,7 +37,7 @@ class Definitions(Generic[T]):
 
 
 class DefinitionFolders(Generic[T]):
-    """Making one does no I/O."""
+    """The definitions in some folders. Making one does no I/O."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class DefinitionFolders(Generic[T]):
             self._changed()
 
     def new_problems(self) -> list[str]:
-        """Each is given once, and again only if it comes back."""
+        """The problems not yet given. One that goes and comes back is given again."""
         return self._told.new_among(self.stock.problems)
 
     def _paths(self) -> list[Path]:

@@ -11,7 +11,7 @@ from acp_server.config.files import ConfigError, read_json_object
 
 
 def edit_json_file(path: Path, edit: Callable[[str], str]) -> bool:
-    """Whether it changed. Build `edit` from `jsonc_edit`. A broken or read-only file raises `ConfigError`."""
+    """Apply an edit from `jsonc_edit`, and say if it changed the file. Raises `ConfigError` if that cannot be."""
     try:
         before = b"" if read_json_object(path) is None else path.read_bytes()
         text, encoding = webencodings.decode(before, "utf-8", errors="surrogateescape")

@@ -38,7 +38,7 @@ class EnvFile:
 
     @property
     def is_plain(self) -> bool:
-        """Outside a `.gemini` folder, so that it may well be an application's own."""
+        """Whether the file is outside a `.gemini` folder, and so may well be an application's own."""
         return self.path.parent.name != ".gemini"
 
     @property
@@ -56,13 +56,16 @@ def user_env_paths() -> list[Path]:
 
 
 def user_variables() -> dict[str, str]:
-    """Those of the user's own `.env` file, for work that belongs to no project."""
+    """The variables of the user's own `.env` file, for work that belongs to no project."""
     file = read_first(user_env_paths())
     return file.variables if file else {}
 
 
 def project_env_paths(root: Path, *, plain: bool = True) -> list[Path]:
-    """Nearest first, up to the home folder. Without `plain`, only those in a `.gemini` folder."""
+    """Where a project's `.env` files may be.
+
+    Nearest first, up to the home folder. Without `plain`, only those in a `.gemini` folder.
+    """
     paths = []
     for folder in (root, *root.parents):
         if is_home(folder):

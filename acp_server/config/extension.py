@@ -10,7 +10,10 @@ from acp_server.base.values import value_type
 
 @value_type
 class Extension:
-    """Its `commands/`, `skills/`, `agents/` and `policies/` folders are under `path`, where it has them."""
+    """An extension.
+
+    Its `commands/`, `skills/`, `agents/` and `policies/` folders are under `path`, where it has them.
+    """
 
     name: str
     version: str

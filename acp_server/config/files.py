@@ -44,7 +44,7 @@ def read_json_object(path: Path) -> dict[str, Any] | None:
 
 
 def parse_json_object(text: str, path: Path, repeated: list[str] | None = None) -> dict[str, Any]:
-    """Of two members with one name the last counts, and the name is added to `repeated`."""
+    """The object in a text. Of two members with one name the last counts, and the name is added to `repeated`."""
 
     def as_object(members: list[tuple[str, Any]]) -> dict[str, Any]:
         if repeated is not None:

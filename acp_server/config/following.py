@@ -28,7 +28,7 @@ class _Watch:
 
 
 class PathFollower:
-    """Stamps decide what has changed. The watcher only says when to look."""
+    """Follows some paths. Their stamps decide what has changed, and the watcher only says when to look."""
 
     def __init__(self) -> None:
         self._watches: list[_Watch] = []

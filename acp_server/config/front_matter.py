@@ -27,7 +27,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    """Raises `ConfigError`."""
+    """A file's front matter and body. Raises `ConfigError`."""
     text = read_text(path)
     if text is None:
         raise ConfigError(f"{path}: there is no such file.")
@@ -35,7 +35,7 @@ def read_document(path: Path) -> Document:
 
 
 def parse_document(text: str, path: Path) -> Document:
-    """`text` has LF line ends. Raises `ConfigError`."""
+    """A text's front matter and body. `text` has LF line ends. Raises `ConfigError`."""
     opening = _OPENING.match(text)
     if not opening:
         cause = "holds NUL bytes. Save it as UTF-8" if "\0" in text else "must start with a `---` line and its fields"

@@ -34,7 +34,7 @@ def runs_code(key: str, value: str) -> bool:
 
 
 def entries(file: Path) -> list[tuple[str, str]]:
-    """As git reads them, without following includes. Blocks, and raises `ConfigError` for a file that git refuses."""
+    """A file's keys and values, without following includes. Blocks, and raises `ConfigError` if git refuses it."""
     if not os.path.isfile(file):
         return []
     listed = os.fsdecode(plain_git("config", "--file", str(file), "--no-includes", "--list", "-z"))

@@ -54,7 +54,7 @@ def is_holding() -> bool:
 
 
 def read_text(path: Path) -> str | None:
-    """Like `files.read_text`, but for a change that the user has not accepted."""
+    """A file's text as it was before any change that the user has not accepted."""
     for held, text in _held().items():
         if _same(held, path):
             return text
@@ -78,7 +78,7 @@ def is_changed(path: Path) -> bool:
 
 @contextmanager
 def holding(places: Iterable[Path]) -> Iterator[None]:
-    """While a command runs. Each place is a file or a folder of policies, and need not exist. Blocks briefly."""
+    """Hold back changes to these files or folders of policies, which need not exist, while a command runs."""
     from filelock import FileLock
 
     places = list(dict.fromkeys(places))
@@ -111,7 +111,7 @@ def waiting() -> list[Change]:
 
 
 def release(changes: Iterable[Change]) -> None:
-    """Let these take effect, as they were shown. Raises `OSError`."""
+    """Let these changes take effect, as they were shown. Raises `OSError`."""
     accepted = {change.path: change.after for change in changes}
     for record in _records():
         if shared := {path: accepted[path] for path in record.covering().keys() & accepted.keys()}:

@@ -13,7 +13,10 @@ _PREFIX = re.compile(r"\w+=.*|env|exec|nohup|time|if|then|else|do|[!{]")
 
 
 def hook_scripts(root: Path, grants: Mapping[str, object]) -> list[Path]:
-    """They need not exist. Not every file that is named: a hook's log, or the code that it lints, changes all day."""
+    """The files that the hooks run.
+
+    They need not exist. Not every file that is named: a hook's log, or the code that it lints, changes all day.
+    """
     lines = (line for key, groups in grants.items() if key.startswith("hooks.") for line in _lines(groups))
     paths = (path for line in lines for path in _run_by(_ROOT.sub(lambda _: "\0", line), root))
     return sorted({path for path in paths if path.is_relative_to(root) and not os.path.isdir(path)})

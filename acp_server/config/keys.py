@@ -28,7 +28,7 @@ class Key:
         return next((item for item in self.field.metadata if isinstance(item, Merge)), None)
 
     def validate(self, value: object) -> Any:
-        """Raises `ValidationError`."""
+        """The value as its key's type. Raises `ValidationError`."""
         return self._adapter.validate_python(value)
 
     @functools.cached_property
@@ -53,7 +53,7 @@ def keys_under(name: str) -> list[str]:
 
 
 def build(section: type[AnySection], values: Mapping[str, Any], prefix: str = "") -> AnySection:
-    """From values that are already valid."""
+    """A section, from values that are already valid."""
     fields: dict[str, Any] = {}
     for name, field in section.model_fields.items():
         key = prefix + (field.alias or to_camel(name))

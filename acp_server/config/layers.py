@@ -53,7 +53,10 @@ def check_layer(
     env: Mapping[str, str] | None = None,
     users_env: Mapping[str, str] | None = None,
 ) -> Layer:
-    """Variables are expanded if `env` is given. A key that no project may set is not filled in by one either."""
+    """A layer of the valid values.
+
+    Variables are expanded if `env` is given. A key that no project may set is not filled in by one either.
+    """
     layer = Layer(source, scope)
     for key, value in _entries(written, ""):
         if key in KEYS and _may_set(scope, KEYS[key].marks):
@@ -98,7 +101,7 @@ def _take(layer: Layer, key: str, value: Any, env: Mapping[str, str] | None) -> 
 
 
 def expand(value: Any, env: Mapping[str, str]) -> Any:
-    """`$NAME`, `${NAME}` and `${NAME:-fallback}` in every string. One that is not set stays as written."""
+    """Fill in `$NAME`, `${NAME}` and `${NAME:-fallback}` in every string. One that is not set stays as written."""
 
     def lookup(found: re.Match[str]) -> str:
         name = found["bare"] or found["braced"]

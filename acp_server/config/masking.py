@@ -19,7 +19,7 @@ _SECRET_IN_TEXT = re.compile(
 
 
 def shown(value: object, env: Mapping[str, str]) -> str:
-    """`env` holds the variables that may have been expanded into the value."""
+    """The value as JSON, without secrets. `env` holds the variables that may have been expanded into the value."""
     redactor = Redactor()
     for name in filter(_SECRET_NAME.search, env):
         redactor.learn(env[name])

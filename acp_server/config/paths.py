@@ -10,7 +10,7 @@ from acp_server import NAME
 
 
 def state_dir() -> Path:
-    """Holds credentials, approvals and conversations."""
+    """The folder of credentials, approvals and conversations."""
     return platformdirs.user_data_path(NAME, appauthor=False)
 
 
@@ -42,7 +42,7 @@ def trusted_folders_path() -> Path:
 
 
 def real_path(path: Path) -> Path:
-    """With every link followed. A name that no file can have stays as it is: using it will say what is wrong."""
+    """The path with every link followed. A name that no file can have stays: using it will say what is wrong."""
     try:
         real = os.path.realpath(path)
     except (OSError, ValueError):

@@ -31,7 +31,7 @@ class PlaceNames:
         self._variables = {"XDG_RUNTIME_DIR": f"/run/user/{user}", **defaults, **given, "UID": user, "HOME": home}
 
     def expand(self, entries: Iterable[str]) -> Iterator[str]:
-        """An entry that names a variable which is not set is passed over."""
+        """The paths that the entries stand for. An entry that names a variable which is not set is passed over."""
         for entry in entries:
             with suppress(KeyError):
                 if os.path.isabs(path := string.Template(entry.replace("~", "$HOME")).substitute(self._variables)):
@@ -39,7 +39,7 @@ class PlaceNames:
 
 
 def existing(patterns: Iterable[str]) -> list[Path]:
-    """`*` matches within one folder."""
+    """The paths that exist and match a pattern. `*` matches within one folder."""
     found = []
     for pattern in patterns:
         if "*" not in pattern:

@@ -33,17 +33,17 @@ class SecretFiles:
         self._env, self._scratch = env, scratch
 
     def secrecy(self, path: Path, text: str = "") -> Secrecy | None:
-        """Of the file under this name, and of the one that it leads to. `text` is what the editor has of it."""
+        """How secret the file is, by this name or by the one that it leads to. `text` is what the editor has of it."""
         real = paths.real_path(path)
         return self.of_entry(real, text) or (self.of_entry(path, text) if real != path else None)
 
     def of_entry(self, path: Path, text: str = "") -> Secrecy | None:
-        """Follows no link, and so is quick enough for a whole tree."""
+        """How secret the entry itself is. It follows no link, and so is quick enough for a whole tree."""
         found = _by_name(path, text) or (Secrecy.WHOLE if self._is_in_a_place(path) else None)
         return None if found and os.path.isdir(path) else found  # `.env` is also a name for a virtual environment
 
     def hidden_places(self) -> list[Path]:
-        """Those that exist, and that no command needs unasked."""
+        """The secret places that exist, and that no command needs unasked."""
         ssh = self._names.home / ".ssh"
         return _keys_in(ssh, included_by(ssh / "config", self._names.home)) + existing([*self._ours, *self._hidden])
 

@@ -30,7 +30,7 @@ class Secrets(CamelModel):
 
 @value_type
 class SecretFile:
-    """Raises `ConfigError` throughout. A `workspace` of None stands for everywhere."""
+    """One owner's secret variables. Raises `ConfigError` throughout. A `workspace` of None stands for everywhere."""
 
     path: Path
     service: str  # under which the keyring lists them
@@ -47,7 +47,7 @@ class SecretFile:
         return {variable: value for variable, value in values.items() if value}
 
     def store(self, variable: str, value: str, workspace: Path | None) -> str:
-        """An empty value removes it. Returns where it went, for the user."""
+        """Store a secret, or remove it if the value is empty. Returns where it went, for the user."""
         stored, scope = self._stored(), _scope(workspace)
         old = [secret for secret in stored if (secret.variable, secret.workspace) == (variable, scope)]
         kept = [secret for secret in stored if secret not in old]

@@ -53,7 +53,7 @@ class SettingsFile:
             self._error = str(error)
 
     def as_written(self, env: Mapping[str, str]) -> tuple[Layer, set[str]]:
-        """With the keys that a fault may have cost. Of a file that does not parse, those are all that it mentions."""
+        """The file's layer, and the keys that a fault may have cost: all that it mentions, if it does not parse."""
         layer = check_layer(str(self.path), self.scope, self._written, env)
         in_doubt = {key for name in layer.faults for key in keys_under(name) or [name]}
         in_doubt |= {key for key in KEYS if self._error or not {*key.split(".")}.isdisjoint(self._repeated)}

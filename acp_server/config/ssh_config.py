@@ -12,7 +12,7 @@ SYSTEM_CONFIG = Path("/etc/ssh/ssh_config")
 
 
 def included_by(config: Path, home: Path) -> list[Path]:
-    """However deeply. A relative name is taken from the folder of `config`, and a private key is never among them."""
+    """The files that it includes, at any depth, less private keys. Relative names start at its folder."""
     found = [config]
     for file in found:  # which grows
         for pattern in _patterns(_text(file)):

@@ -56,7 +56,7 @@ def fixed_trust(env: Mapping[str, str], *, skip_trust: bool, checks_enabled: boo
 
 
 def listed_trust(root: Path) -> tuple[Trust, list[str]]:
-    """The entry nearest to the folder decides, ours before Gemini CLI's. Also gives the lists' problems."""
+    """What the lists say of a folder, and their problems. The nearest entry decides, ours before Gemini CLI's."""
     problems: list[str] = []
     try:
         store = _read_store()
@@ -118,7 +118,7 @@ def remember(folders: Mapping[Path, bool], policies: Mapping[Path, str]) -> None
 
 
 def policy_files(places: Iterable[Path]) -> list[Path]:
-    """Each place is a file, or a folder of TOML files."""
+    """The policy files in these places, each of which is a file or a folder of TOML files."""
     files = []
     for place in places:
         if held.exists(place):
@@ -129,7 +129,7 @@ def policy_files(places: Iterable[Path]) -> list[Path]:
 
 
 def fingerprint(files: Iterable[Path], grants: Mapping[str, object]) -> str:
-    """Of the texts, so that a checkout with other line ends is no change. Empty if there is nothing."""
+    """A digest of the files' texts and the grants, or nothing if there are none. Line ends don't count."""
     texts = []
     for file in files:
         try:

@@ -5,7 +5,7 @@ from pydantic.alias_generators import to_camel
 
 
 class CamelModel(BaseModel):
-    """camelCase outside and snake_case inside. Built on first use, so that importing one costs nothing."""
+    """A model with camelCase keys and snake_case fields. Built on first use, so importing one costs nothing."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, frozen=True, defer_build=True)
 

@@ -34,7 +34,7 @@ class Watcher:
         return None if self._blind or len(self._folders) > MAX_WATCHED_FOLDERS else self._events
 
     def subscribe(self, owner: object, listener: Callable[[], object]) -> None:
-        """Called in the watcher's thread whenever the count moves, until the owner is released."""
+        """Call the listener, in the watcher's thread, whenever the count moves, until the owner is released."""
         with self._guard:
             self._listeners[owner] = listener
 
@@ -103,7 +103,7 @@ class Watcher:
             return any(path in files or any_entry in files for files in self._files.values())
 
     def _stop(self) -> None:
-        """A thread that is inside native code when the interpreter ends can abort the process."""
+        """End the thread: one that is inside native code when the interpreter ends can abort the process."""
         thread = self._thread
         for owner in list(self._files):
             self.release(owner)

@@ -69,14 +69,17 @@ class EditorSignIn:
         return keys | ({"GOOGLE_GEMINI_BASE_URL": self.gateway_url} if self.gateway_url else {})
 
     def applied_to(self, access: Access) -> Access:
-        """The user's own key and headers are not meant for the editor's gateway."""
+        """The access with what the editor handed over.
+
+        The user's own key and headers are not meant for the editor's gateway.
+        """
         if self.gateway_url:
             return replace(access, api_key=self.key, headers=self.gateway_headers)
         return replace(access, headers=access.headers + self.gateway_headers)
 
 
 def find_access(env: Mapping[str, str], method: Method | None = None) -> Access | None:
-    """Access by `method`; or else by what the variables say; or else by the stored sign-in."""
+    """The access that `method` gives; or else the one that the variables name; or else the stored sign-in."""
     method = method or method_named_by(env)
     key = _key_in(env, method)
     stored = None if key else load_sign_in()
@@ -125,7 +128,7 @@ def _access(method: Method, env: Mapping[str, str], sign_in: SignIn) -> Access |
 
 
 def check_key(key: str | None) -> None:
-    """Formats of keys change, so only what a header cannot carry is refused."""
+    """Refuse a key that a header cannot carry. Formats of keys change, so nothing else is checked."""
     if key and not (key.isascii() and key.isprintable()):
         raise ConfigError("The API key holds a character that no key has. Copy it again.")
 
@@ -141,7 +144,7 @@ def cloud_names(project: str | None, location: str | None) -> tuple[str | None, 
 
 
 def _api_version(env: Mapping[str, str]) -> str | None:
-    """It becomes a part of a URL's path."""
+    """The API version, checked because it becomes a part of a URL's path."""
     version = env.get("GOOGLE_GENAI_API_VERSION", "").strip().lower()
     if version == "beta":  # as the SDK spells our default
         return None

@@ -12,7 +12,7 @@ class Availability:
         self._until: dict[str, tuple[Unavailability, float]] = {}
 
     def note(self, model: str, trouble: Unavailability, wait: float = 0) -> None:
-        """`wait` is the delay that the API asked for."""
+        """Remember that a model cannot answer. `wait` is the delay that the API asked for."""
         self._until[model] = (trouble, self._clock() + max(trouble.seconds, wait))
 
     def forget(self, model: str) -> None:

@@ -45,7 +45,7 @@ class OwnModel:
 
 
 def own_models(settings: "Settings") -> dict[str, OwnModel]:
-    """By id. There are none where one way of signing in is enforced, since they would be a way round it."""
+    """The user's own models by id. None where one way of signing in is enforced: they would be a way round it."""
     providers = {} if settings.security.auth.enforced_type else settings.acp_server.providers
     return {
         f"{title}/{name}": OwnModel(f"{title}/{name}", name, model, provider)
@@ -56,7 +56,7 @@ def own_models(settings: "Settings") -> dict[str, OwnModel]:
 
 @value_type
 class AvailableModels:
-    """Live: it follows settings, access and the user's choice."""
+    """A session's models as they are now: it follows settings, access and the user's choice."""
 
     own: Callable[[], Mapping[str, OwnModel]] = dict
     has_gemini: Callable[[], bool] = lambda: True
@@ -67,7 +67,7 @@ class AvailableModels:
     def preset(
         self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None
     ) -> "Preset | None":
-        """As `Presets.resolve`. Raises `ModelError`: a broken alias may have meant one of the user's own models."""
+        """The preset for a choice. Raises `ModelError`: a broken alias may have meant one of the user's own models."""
         try:
             return presets.resolve(choice, agent, picked, own) if (presets := self.presets()) else None
         except ConfigError as error:
@@ -106,7 +106,7 @@ class AvailableModels:
         return own.id if (own := self.own_for(model)) else model
 
     def answering_model(self, request: Request) -> str:
-        """Only Gemini has tools of its own, such as search."""
+        """The id of the model that takes a request. Only Gemini has tools of its own, such as search."""
         if request.builtin_tools:
             return resolve_model(self.web() or request.model)
         return self.answering(request.model)
@@ -116,14 +116,14 @@ class AvailableModels:
         return own.provider_name if own else GEMINI
 
     def is_googles(self, model: str) -> bool:
-        """Whether the name itself says so. A Gemma's does not, if it is also the name of one of the user's own."""
+        """Whether the name alone shows a model of Google's. A Gemma's does not, if one of the user's own has it too."""
         if is_built_in(model) or model.startswith((*GOOGLE_PATHS, "gemini-")):
             return True
         is_also_own = any(own.name == model for own in self.own().values())
         return model.startswith(tuple(built_in_presets()["makers"])) and not is_also_own
 
     def refuse_misspelt(self, model: str) -> None:
-        """Raises `ModelError` for a name that is not listed, and looks meant for one of the user's own models."""
+        """Raise `ModelError` for a name that is not listed, and looks meant for one of the user's own models."""
         own = self.own()
         if not own or model in own or self.is_googles(model):
             return

@@ -80,7 +80,10 @@ def stand_ins(model: str, *, dearer_too: bool) -> list[str]:
 
 
 def overlaid(below: Json, above: Json) -> Json:
-    """A budget for thinking replaces a level, and the reverse, since the API refuses both together."""
+    """Two generation configs as one.
+
+    A budget for thinking replaces a level, and the reverse, since the API refuses both together.
+    """
     old, new = below.get("thinkingConfig"), above.get("thinkingConfig")
     if old is None or new is None:
         return below | above

@@ -29,7 +29,7 @@ class UserChoices:
 
     @property
     def has_providers(self) -> bool:
-        """Whether they have, or may have, any besides Gemini."""
+        """Whether the user has, or may have, any provider besides Gemini."""
         return bool(self.settings.acp_server.providers) or _PROVIDERS in self.lost
 
     def may_have_lost(self, model: str) -> bool:
@@ -39,7 +39,7 @@ class UserChoices:
         return bool(slash) and is_own and not model.startswith(GOOGLE_PATHS)
 
     def provider(self) -> str:
-        """That of the session's model."""
+        """The provider of the session's model."""
         if not self.has_providers:
             return GEMINI
         if self.doubt():
@@ -90,7 +90,10 @@ class UserChoices:
 
     def _available_models(self, choice: str) -> AvailableModels:
         def has_gemini() -> bool:
-            """A project's key serves whoever asks for Gemini, and does not change what `auto` means."""
+            """Whether `choice` may go to Gemini. Whether the user has access to Gemini.
+
+            A project's key serves whoever asks for Gemini, and does not change what `auto` means.
+            """
             return self.has_gemini and (self.has_own_gemini or available_models.meant(choice) != AUTO)
 
         available_models = AvailableModels(

@@ -21,7 +21,7 @@ _KEYRING_ENTRY = (NAME, "api-key")
 
 
 class Method(StrEnum):
-    """The values are Gemini CLI's auth types."""
+    """A way of signing in. The values are Gemini CLI's auth types."""
 
     API_KEY = "gemini-api-key"
     GATEWAY = "gateway"
@@ -63,7 +63,7 @@ def load_sign_in() -> SignIn | None:
 
 
 def store_sign_in(sign_in: SignIn) -> str:
-    """Returns where the secret went, for the user."""
+    """Store the sign-in, and return where the secret went, for the user."""
     if sign_in.api_key and keyring.put(*_KEYRING_ENTRY, sign_in.api_key):
         sign_in = sign_in.model_copy(update={"api_key": None, "key_in_keyring": True})
     else:

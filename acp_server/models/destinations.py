@@ -17,7 +17,7 @@ from acp_server.models.wire import MAIN, ROUTING, Request
 
 
 class ConversationCustody(Protocol):
-    """A conversation."""
+    """The part of a conversation that records which providers may have it."""
 
     @property
     def custody(self) -> Custody: ...
@@ -27,7 +27,7 @@ class ConversationCustody(Protocol):
 
 @value_type
 class ConsentRequest:
-    """A request that needs a yes."""
+    """A request that needs the user's yes before it goes to its provider."""
 
     model: str
     provider: str
@@ -50,7 +50,7 @@ class Destinations:
         self._available_models, self._choices, self._log = available_models, choices, log
 
     def choose(self) -> None:
-        """The user has just chosen a model, and so the conversation's provider."""
+        """Record the provider of the model that the user has just chosen as the conversation's."""
         self.grant(self._choices().provider(), Extent.OWNER)
 
     def settle(self) -> None:
@@ -75,7 +75,7 @@ class Destinations:
             self.grant(provider, extent)
 
     def check(self, request: Request) -> None:
-        """Raises `NotChosenError` for what needs a yes, and another `ModelError` for what no yes can mend."""
+        """Refuse a request: `NotChosenError` if it needs a yes, and another `ModelError` if no yes can mend it."""
         self.settle()
         provider, extent, choices = self._available_models.provider(request), self._extent(request), self._choices()
         if not self._available_models.chosen_own():  # which takes every request that names no other of the user's own
@@ -104,7 +104,10 @@ class Destinations:
         return True
 
     def _extent(self, request: Request) -> Extent:
-        """Side requests follow the session's model, and can hold all that its own requests do."""
+        """How much of the conversation a request can hold.
+
+        Side requests follow the session's model, and can hold all that its own requests do.
+        """
         if self._available_models.provider(request) == self._available_models.provider(
             Request(self._available_models.chosen(), ())
         ):

@@ -37,7 +37,7 @@ class ModelError(Exception):
 
 
 class ContextOverflowError(ModelError):
-    """`tokens` and `limit` are 0 where the API did not state them."""
+    """The request is too large for the model. `tokens` and `limit` are 0 where the API did not state them."""
 
     def __init__(self, cause: str, tokens: int, limit: int) -> None:
         super().__init__(Fault.OVERFLOW, cause, "Send less at once, or start a new conversation.")
@@ -114,7 +114,7 @@ def _is_spent(message: str, details: list[Json]) -> bool:
 
 
 def _retry_delay(message: str, details: list[Json]) -> float:
-    """A gateway may pass on the message alone."""
+    """The seconds that the API asks us to wait. A gateway may pass on the message alone."""
     for delay in (*(detail.get("retryDelay") for detail in details), *re.findall(r"retry in ([\d.]+m?s)", message)):
         if found := re.fullmatch(r"(\d+(?:\.\d+)?)(m?s)", str(delay)):
             return float(found[1]) / (1000 if found[2] == "ms" else 1)

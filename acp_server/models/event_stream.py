@@ -10,7 +10,7 @@ _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
 async def json_events(stream: AsyncIterable[bytes]) -> AsyncGenerator[object, None]:
-    """Raises `json.JSONDecodeError` for an event that is not JSON, or was cut off."""
+    """Yield each event's value. Raises `json.JSONDecodeError` for one that is not JSON, or was cut off."""
     event: list[bytes] = []
     async for line in _lines(stream):
         if line and not line.startswith(_OTHER_FIELDS):

@@ -17,7 +17,7 @@ CHAT_NAMES = {
 
 
 def fitted(config: Json, level: str, model: str, own: OwnModel | None) -> tuple[Json, list[str]]:
-    """With the user's thinking level on top. Also gives the keys of `config` that the model cannot take."""
+    """The config with the user's thinking level on top, and the keys of it that the model cannot take."""
     is_picked = level != "auto" and takes_thinking_level(model)
     if is_picked:
         config = overlaid(config, {"thinkingConfig": {"thinkingLevel": level}})

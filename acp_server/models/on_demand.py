@@ -14,7 +14,7 @@ Client = TypeVar("Client", bound=_Closable)
 
 
 class OnDemand(ABC, Generic[Client]):
-    """Makes it once, off the loop's thread, when it is first needed."""
+    """Makes a client once, off the loop's thread, when it is first needed."""
 
     def __init__(self) -> None:
         self._client: Client | None = None

@@ -51,7 +51,9 @@ class Presets:
         self._overrides = list(_entries(values, _OVERRIDE_KEYS))
 
     def resolve(self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None) -> Preset:
-        """Raises `ConfigError` for an entry that cannot be followed.
+        """The model and settings that a choice stands for.
+
+        Raises `ConfigError` for an entry that cannot be followed.
 
         `picked` is the id that routing put in place of the choice's model. `own` is what a subagent's file sets,
         which beats aliases and yields to overrides.
@@ -121,7 +123,7 @@ class Presets:
         return [*chain, _Entry(choice, "", "", {})] if is_built_in(choice) else chain
 
     def _chain(self, name: str, *, is_asked_for: bool = False) -> list[_Entry]:
-        """The root first."""
+        """An alias and its ancestors, the root first."""
         chain: list[_Entry] = []
         while name:
             entry = self.aliases.get(name) or _built_in(name)
@@ -166,7 +168,7 @@ def _built_in(name: str) -> _Entry | None:
 
 
 def _folded(entries: Sequence[_Entry], model: str = AUTO) -> Preset:
-    """A later entry wins. The model is as it was written."""
+    """The entries merged into one. A later entry wins. The model is as it was written."""
     config: Json = {}
     for entry in entries:
         try:
@@ -220,5 +222,5 @@ def _is_side_request(name: str) -> bool:
 
 
 def _listed(names: Sequence[str]) -> str:
-    """Names come from files, so they stay inside their backticks."""
+    """Names as a list in Markdown. Names come from files, so they stay inside their backticks."""
     return ", ".join("`" + " ".join(name[:100].replace("`", "'").split()) + "`" for name in names[:20])

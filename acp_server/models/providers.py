@@ -76,14 +76,17 @@ class Providers:
         self.sign_ins = 0
 
     async def find(self, env: Variables, auth: "Auth", without_app: Variables | None = None) -> tuple[Access, Gemini]:
-        """Raises `NoAccessError`, or another `ConfigError`."""
+        """The access to use, and its client. Raises `NoAccessError`, or another `ConfigError`."""
         if self._signed_out:
             raise NoAccessError("You have signed out. Sign in again to go on.")
         access = await self._access(env, auth, self._method, self._from_editor, without_app)
         return access, self._clients.setdefault(access, Gemini(access))
 
     async def sign_in(self, env: Variables, auth: "Auth", method: Method | None, from_editor: EditorSignIn) -> None:
-        """A key that the editor hands over is stored, as `acp-server auth` would store it. A gateway's is not."""
+        """Sign in.
+
+        A key that the editor hands over is stored, as `acp-server auth` would store it. A gateway's is not.
+        """
         access = await self._access(env, auth, method, from_editor)
         if from_editor.key and not from_editor.gateway_url:
             await anyio.to_thread.run_sync(store_sign_in, SignIn(method=access.method, api_key=from_editor.key))
@@ -97,7 +100,7 @@ class Providers:
         await anyio.to_thread.run_sync(forget_sign_in)
 
     async def aclose(self) -> None:
-        """Once no session is left."""
+        """Close the clients, once no session is left."""
         with anyio.CancelScope(shield=True):
             while self._clients:
                 await self._clients.popitem()[1].aclose()
@@ -123,7 +126,7 @@ class Providers:
 
 
 class GeminiConnection:
-    """One session's way to its model. It follows a sign-in or sign-out, and looks again after a refusal."""
+    """One session's way to Gemini. It follows a sign-in or sign-out, and looks again after a refusal."""
 
     def __init__(
         self, providers: Providers, env: Variables, auth: Callable[[], "Auth"], without_app: Variables | None = None
@@ -141,7 +144,7 @@ class GeminiConnection:
         self._sign_ins = -1
 
     async def sign_in(self, method: Method | None) -> None:
-        """For every session of the process. Raises `NoAccessError`, and then changes nothing."""
+        """Sign in for every session of the process. Raises `NoAccessError`, and then changes nothing."""
         await self._providers.sign_in(self._env, self._auth(), method, EditorSignIn())
         await self.connect()
 

@@ -18,7 +18,10 @@ _MAX_RECORDING_BYTES = 200_000_000
 
 
 class Playback:
-    """Steps of a turn take the streamed replies in order. Side requests take the whole ones, in their own order."""
+    """Plays recorded replies back.
+
+    Steps of a turn take the streamed replies in order. Side requests take the whole ones, in their own order.
+    """
 
     def __init__(self, path: Path) -> None:
         text = read_text(path, limit=_MAX_RECORDING_BYTES)

@@ -90,7 +90,7 @@ class Reply:
 
 
 def check_chunk(chunk: Json) -> None:
-    """Raises `ModelError`, of the kind that is retried, if a field has the wrong type."""
+    """Raise `ModelError`, of the kind that is retried, if a field has the wrong type."""
     if not _fits(chunk, _CHUNK):
         raise passing("The API sent a malformed reply.")
 
@@ -106,17 +106,17 @@ def _fits(value: Any, shape: Any) -> bool:
 
 
 def _count(value: object) -> int:
-    """A bad count is no reason to throw a reply away."""
+    """A count of tokens, or 0: a bad one is no reason to throw a reply away."""
     return int(str(value)) if re.fullmatch(r"[0-9]{1,12}", str(value)) else 0
 
 
 def _without_nulls(part: Json) -> Part:
-    """Some gateways send every field of a part."""
+    """The part without its null fields, which some gateways send."""
     return cast(Part, {key: value for key, value in part.items() if value is not None})
 
 
 def _is_plain_text(part: Part) -> bool:
-    """A signed part is never plain: it must go back exactly as it came."""
+    """Whether a part is only text, and so can be joined. A signed one must go back exactly as it came."""
     return "text" in part and part.keys() <= {"text", "thought"}
 
 

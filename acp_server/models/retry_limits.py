@@ -25,5 +25,5 @@ class RetryLimits:
         return cls(settings.general.max_attempts, timeout_ms / 1000 if timeout_ms else cls.stall_seconds)
 
     def pause_after(self, failures: int) -> float:
-        """With jitter, so that clients which failed together do not return together."""
+        """The seconds to wait, with jitter, so that clients which failed together do not return together."""
         return min(self.first_pause_seconds * 3.0 ** (failures - 1), MAX_PAUSE_SECONDS) * random.uniform(0.5, 1)

@@ -13,7 +13,7 @@ _QUOTA_STATUSES = (HTTPStatus.PAYMENT_REQUIRED, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class RouteReason(Enum):
-    """Each with the words that follow the model's name."""
+    """Why a model was picked, with the words that follow its name."""
 
     CHOSEN = " again"
     PLANNING = " for planning"
@@ -24,7 +24,7 @@ class RouteReason(Enum):
 
 
 class Unavailability(Enum):
-    """Each with the seconds for which it is remembered."""
+    """Why a model cannot answer, with the seconds for which that is remembered."""
 
     QUOTA = ("has used up its quota", 3600)
     OUTAGE = ("is unavailable", 300)
@@ -57,7 +57,10 @@ def route(
     troubles: Mapping[str, Unavailability],
     redirect: Callable[[str], str] = str,
 ) -> Route:
-    """With no stand-in left, this is the wanted model, in trouble or not. `redirect` moves what `auto` picks."""
+    """Pick the model that answers.
+
+    With no stand-in left, this is the wanted model, in trouble or not. `redirect` moves what `auto` picks.
+    """
     wanted, why = _wanted(choice, planning, complexity)
     picked = wanted if choice == AUTO else ""
     wanted = redirect(picked) if picked else wanted
@@ -91,7 +94,10 @@ def is_news(now: Route, before: Route | None) -> bool:
 
 
 def trouble_in(error: ModelError, choice: str) -> Unavailability | None:
-    """None if another model would fare no better, as after an error of the network or the account."""
+    """What an error says about its model.
+
+    None if another model would fare no better, as after an error of the network or the account.
+    """
     if error.fault is Fault.QUOTA:
         return (
             Unavailability.QUOTA if error.status in _QUOTA_STATUSES else Unavailability.OUTAGE

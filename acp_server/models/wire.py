@@ -80,11 +80,11 @@ class Model(Protocol):
 
 
 def text_in(parts: Iterable[Part]) -> str:
-    """Without the thoughts."""
+    """The parts' text, without the thoughts."""
     return "".join(part.get("text") or "" for part in parts if not part.get("thought"))
 
 
 def count_in(usage: object, name: str) -> int:
-    """A bad count of tokens is no reason to throw a reply away."""
+    """A count of tokens, or 0: a bad one is no reason to throw a reply away."""
     count = usage.get(name) if isinstance(usage, dict) else None
     return count if isinstance(count, int) else 0

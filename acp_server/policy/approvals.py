@@ -47,7 +47,7 @@ class Approval(CamelModel):
 
     @property
     def scope(self) -> str:
-        """Short enough for a button."""
+        """What is approved, in words short enough for a button."""
         from acp_server.policy.shell.prefixes import approval_defaults
 
         if self.command:
@@ -101,7 +101,7 @@ def candidates(question: RuleQuery, findings: Sequence[Finding]) -> list[Approva
 
 
 class Approvals:
-    """Kept outside the project, so that a repository cannot bring its own."""
+    """A project's approvals. They are kept outside it, so that a repository cannot bring its own."""
 
     def __init__(self, folder: Path, project: Path) -> None:
         self._project = os.path.realpath(project)
@@ -112,7 +112,7 @@ class Approvals:
         return [approval.rule("approved in this conversation") for approval in self._for_conversation]
 
     def saved_rules(self) -> list[Rule]:
-        """Raises `ConfigError`."""
+        """The saved approvals as rules. Raises `ConfigError`."""
         usable = (approval for approval in self._read() if approval.folder or not approval.command)
         return [approval.rule(f"approved for this project, in {self.path}") for approval in usable]
 
@@ -120,7 +120,7 @@ class Approvals:
         self._for_conversation.append(approval)
 
     def save(self, approval: Approval) -> None:
-        """Reads afresh, since another session may have saved one. Raises `ConfigError`."""
+        """Store an approval. Reads afresh, since another session may have saved one. Raises `ConfigError`."""
         kept = [old for old in self._read() if old.folder or not old.command or old.command != approval.command]
         saved = SavedApprovals(project=self._project, approvals=tuple(dict.fromkeys([*kept, approval])))
         text = saved.model_dump_json(by_alias=True, exclude_defaults=True, indent=2)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 class Checker(Protocol):
     async def check(self, action: Action) -> Verdict:
-        """ALLOW means no objection. An exception denies the call."""
+        """The verdict on a call. ALLOW means no objection. An exception denies the call."""
         ...
 
 

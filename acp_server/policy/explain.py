@@ -31,7 +31,7 @@ def conditions(when: Conditions) -> str:
 
 
 def explain_ruling(ruling: Ruling) -> Iterator[str]:
-    """Lines. The first is the decision alone."""
+    """The lines that explain a ruling. The first is the decision alone."""
     unanswerable = ruling.decision is Decision.ASK and not ruling.question.caller.interactive
     yield Decision.DENY if unanswerable else ruling.decision
     if unanswerable:

@@ -14,7 +14,7 @@ class PolicyFlags:
     allowed_servers: Sequence[str] = ()
 
     def over(self, settings: Settings) -> Settings:
-        """Each adds to its setting, except that the list of servers can only be narrowed."""
+        """The settings with the flags added to them, except that the list of servers can only be narrowed."""
         tools, servers = settings.tools, settings.mcp.allowed
         if self.allowed_servers:
             unlimited = servers is None or "*" in servers

@@ -14,7 +14,7 @@ _BLANKS = " \t\n"
 
 
 def has_prefix(command: str, prefix: str) -> bool:
-    """A prefix ends on a word boundary."""
+    """Whether the command starts with the prefix, which ends on a word boundary."""
     return command.startswith(prefix) and command[len(prefix) : len(prefix) + 1] in _BLANKS
 
 
@@ -51,7 +51,7 @@ class CallerRules(Generic[R]):
 
     @property
     def has_rules_for_looks(self) -> bool:
-        """Those that a rule for every call outranks don't count."""
+        """Whether any rule is about commands that only look. Those that a rule for every call outranks don't count."""
         return bool(self._for_looks) and not (self._general and self._general[0] < self._for_looks[0])
 
     def matching(self, args: Mapping[str, Any], *, plan_file: bool = False, only_looks: bool = False) -> list[R]:

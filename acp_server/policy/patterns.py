@@ -12,7 +12,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys
 
 
 def stable_json(args: Mapping[str, Any]) -> bytes:
-    """As Gemini CLI writes it: sorted keys, no spaces, and a NUL on each side of every top-level argument."""
+    """The arguments as Gemini CLI writes them: sorted keys, no spaces, and a NUL around each top-level one."""
     pairs = (f"\0{_ENCODER.encode(key)}:{_ENCODER.encode(_as_javascript(args[key]))}\0" for key in sorted(args))
     return f"{{{','.join(pairs)}}}".encode(errors="backslashreplace")
 
@@ -28,7 +28,7 @@ def has_dead_anchor(pattern: str) -> bool:
 
 
 def check_pattern(pattern: str) -> str:
-    """Raises `ValueError` with the cause."""
+    """The pattern, if it can be used. Raises `ValueError` with the cause."""
     import re2
 
     if len(pattern) > MAX_PATTERN_LENGTH:

@@ -55,7 +55,7 @@ class Places:
         return Path(os.path.normpath(self.root / (name if "\0" in name else os.path.expanduser(name))))
 
     def folder_name(self, folder: Path) -> str:
-        """With links followed, and from the root if it is below it."""
+        """A folder's real path, from the root if it is below it."""
         real, root = real_path(folder), real_path(self.root)
         return (real.relative_to(root) if real.is_relative_to(root) else real).as_posix()
 
@@ -105,7 +105,7 @@ class Places:
 
 
 def path_arguments(args: Mapping[str, Any], config: Mapping[str, Any], within: str = "") -> Iterator[str]:
-    """For a `[[safety_checker]]` that turns `allowed-path` on a tool which does not declare its paths."""
+    """The paths among a call's arguments, for `allowed-path` on a tool that does not declare its own."""
     for key, value in args.items():
         name = within + key
         if name in config.get("excluded_args", ()):

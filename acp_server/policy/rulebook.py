@@ -77,7 +77,7 @@ class Rulebook:
         return rules if any(rule.decision is not Decision.ALLOW for rule in rules) else ()
 
     def findings(self, question: RuleQuery) -> list[Finding]:
-        """At least one. The strictest decides."""
+        """The decisions on a call and its parts, of which there is at least one. The strictest counts."""
         rules = self._index.select(question.caller)
         if question.shell is not None:
             return _on_line(rules, question, question.shell)

@@ -24,7 +24,7 @@ class Tier(IntEnum):
     CONTROL = 6  # the admin's switches, which not even `--admin-policy` outranks
 
     def rank(self, priority: int) -> int:
-        """In thousandths, so that ranks compare exactly."""
+        """A priority in this tier as a whole number of thousandths, so that ranks compare exactly."""
         return self * 1000 + priority
 
 
@@ -43,7 +43,7 @@ class Caller:
 
 
 def comparable(annotations: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
-    """Hashable, and `true` is not `1`."""
+    """The annotations in a form that is hashable, and in which `true` is not `1`."""
     return tuple((key, repr(value)) for key, value in annotations.items())
 
 

@@ -18,13 +18,16 @@ _RESOURCE_TOOLS = ("list_mcp_resources", "read_mcp_resource")
 
 
 def setting_rules(settings: Settings, unaccepted: Collection[str] = ()) -> list[Rule]:
-    """An allow list among the `unaccepted` keys still shuts out the rest, and asks about what it names."""
+    """The rules of these settings.
+
+    An allow list among the `unaccepted` keys still shuts out the rest, and asks about what it names.
+    """
     core, servers = (Decision.ASK if key in unaccepted else Decision.ALLOW for key in ("tools.core", "mcp.allowed"))
     return [*_admin_rules(settings.admin), *_tool_rules(settings.tools, core), *_mcp_rules(settings, servers)]
 
 
 def exclusion(entry: str, source: str) -> Rule:
-    """As if the entry were in `tools.exclude`."""
+    """The rule that the entry would give in `tools.exclude`."""
     return Rule(_tool(entry), Decision.DENY, Tier.USER.rank(400), source)
 
 

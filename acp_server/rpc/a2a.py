@@ -29,7 +29,7 @@ class Choice(_Data):
 
 
 class Approval(_Data):
-    """From the server, with the state input-required."""
+    """A question about a tool call. From the server, with the state input-required."""
 
     type: Literal["approval"]
     id: str
@@ -40,7 +40,7 @@ class Approval(_Data):
 
 
 class Answer(_Data):
-    """From the client, in its next message on the task."""
+    """The answer to an `Approval`. From the client, in its next message on the task."""
 
     type: Literal["answer"]
     id: str = Field(description="The approval's.")
@@ -48,7 +48,7 @@ class Answer(_Data):
 
 
 class ToolCall(_Data):
-    """From the server, with the state working."""
+    """The progress of a tool call. From the server, with the state working."""
 
     type: Literal["tool_call"]
     id: str

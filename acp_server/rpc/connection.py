@@ -90,7 +90,7 @@ class Connection:
         return pending.result
 
     def request_and_forget(self, method: str, params: Json) -> None:
-        """For clean-up, which must happen even in a cancelled task and must not hold it up."""
+        """Send a request and ignore its answer: clean-up must run in a cancelled task, and not hold it up."""
         self._send(encode({"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}))
 
     def _route(self, frame: Json | BadFrame, dispatcher: Dispatcher, tasks: TaskGroup) -> None:

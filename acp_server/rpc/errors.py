@@ -24,6 +24,6 @@ class RpcError(Exception):
 
 
 def unexpected(error: BaseException) -> RpcError:
-    """Without the error's own text, which could hold a secret: only the log is redacted."""
+    """An internal error for the peer, without the cause's text, which could hold a secret."""
     cause = type(first_cause(error)).__name__
     return RpcError(Code.INTERNAL_ERROR, f"Internal error ({cause}). The log has more, and `/about` says where it is.")

@@ -60,7 +60,7 @@ def encode(message: Json, *, exact: bool = False) -> bytes:
 
 
 def compact_json(value: object, *, exact: bool) -> bytes:
-    """In UTF-8. Strict parsers refuse a lone surrogate, so one becomes `?` unless the text must arrive `exact`."""
+    """JSON in UTF-8. A lone surrogate, which strict parsers refuse, becomes `?` unless it must be `exact`."""
     try:
         return pydantic_core.to_json(value)  # several times faster on a whole file's text
     except pydantic_core.PydanticSerializationError:  # it takes no lone surrogate

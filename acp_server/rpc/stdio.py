@@ -61,7 +61,7 @@ class Stdio:
                 loop.remove_reader(self._input)
 
     def send(self, data: bytes) -> None:
-        """From the event loop. What one pass of it sends goes out together."""
+        """Queue data, from the event loop. What one pass of the loop sends goes out together."""
         if not self._batch:
             asyncio.get_running_loop().call_soon(self._hand_over)
         self._batch.append(data)
@@ -79,7 +79,7 @@ class Stdio:
             self._outbox.put(data)
 
     def _write_what_fits(self, data: bytes) -> bytes:
-        """Returns the rest."""
+        """Write what the pipe takes without blocking, and return the rest."""
         if sys.platform == "linux" and hasattr(os, "RWF_NOWAIT") and not self._outbox.unfinished_tasks:
             with contextlib.suppress(OSError, NotImplementedError):  # it is full, or the system cannot say so
                 return data[os.pwritev(self._output, [data], -1, os.RWF_NOWAIT) :]

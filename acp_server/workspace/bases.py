@@ -22,11 +22,14 @@ class Base:
 
     @property
     def is_whole(self) -> bool:
-        """What follows the last line end is no line of its own."""
+        """Whether every line was seen. What follows the last line end is no line of its own."""
         return all(self.seen[:-1]) and bool(self.seen[-1] or self.text[-1:] in ("", "\n"))
 
     def showing(self, text: str, shown: Iterable[tuple[int, int]]) -> "Base":
-        """After these lines of a newer text were shown. Lines that went are unknown until both neighbours are seen."""
+        """The base after these lines of a newer text were shown.
+
+        After these lines of a newer text were shown. Lines that went are unknown until both neighbours are seen.
+        """
         changes = text_changes(self.text, text)
         seen, position = bytearray(), 0
         for old_start, old_end, new_start, new_end in changes:
@@ -43,7 +46,7 @@ class Base:
         return Base(text, bytes(seen))
 
     def edited(self, text: str) -> "Base":
-        """After the model's own edit made this text of it. Changing part of a line does not reveal the rest."""
+        """The base after the model's own edit gave this text. Changing part of a line does not reveal the rest."""
         seen, position = bytearray(), 0
         for old_start, old_end, new_start, new_end in text_changes(self.text, text):
             seen += self.seen[position:old_start] + bytes([all(self.seen[old_start:old_end])]) * (new_end - new_start)
@@ -51,7 +54,7 @@ class Base:
         return Base(text, bytes(seen) + self.seen[position:])
 
     def unseen_lines_changed_by(self, text: str) -> list[int]:
-        """With those beside an insertion, which could bring back lines that the user has deleted."""
+        """The unseen lines that the text changes, or inserts beside: that could bring back deleted lines."""
         if self.is_whole:
             return []
         count = self.text.count("\n") + (not self.text.endswith("\n"))

@@ -14,6 +14,8 @@ READS_ONLY_THE_DISK = frozenset({"CodeCompanion.nvim"})
 
 @value_type
 class HeldBuffer:
+    """A buffer's text, as the client or the companion gave it."""
+
     raw: str
     by_client: bool  # it came over ACP
     clean: bool = False  # for certain; only a companion knows
@@ -23,7 +25,7 @@ class HeldBuffer:
 async def fetch(
     path: Path, on_disk: str | None, editor: EditorFiles | None, companion: Companion | None
 ) -> HeldBuffer | None:
-    """None if no source has a buffer for it. Raises `EditorError`."""
+    """The file's buffer, or None if no source has one. Raises `EditorError`."""
     editor = editor if editor and editor.can_read else None
     companion = companion if companion and companion.can_read else None
     # Only a versioned edit closes the gap between read and write, so it wins where the two sources are one editor.

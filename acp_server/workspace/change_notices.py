@@ -31,7 +31,7 @@ class ChangeNotices:
         self._checked_at: tuple[int | None, int] | None = None
 
     async def changes(self, thorough: bool) -> Notice:
-        """Each change is told once. Only a thorough check asks the editor about typing.
+        """The changes not yet told. Only a thorough check asks the editor about typing.
 
         The other kind does no I/O unless the disk has changed.
         """

@@ -24,7 +24,7 @@ _LOCK_SECONDS = 10
 
 
 class Stamp(NamedTuple):
-    """Differs whenever the file's content may."""
+    """A file's metadata, which differs whenever its content may."""
 
     inode: int
     size: int
@@ -56,7 +56,7 @@ def changed_ns(path: Path) -> int | None:
 
 
 async def read_text(path: Path, name: str) -> DiskFile | None:
-    """None if there is no such file. `name` is what errors call it."""
+    """The file as text, or None if there is none. `name` is what errors call it."""
     status = _regular_file(path, name, MAX_TEXT_BYTES)
     if status is None:
         return None
@@ -80,7 +80,7 @@ async def read_bytes(path: Path, name: str, limit: int) -> bytes | None:
 
 
 async def write_text(path: Path, name: str, raw: str, before: DiskFile | None) -> None:
-    """In the encoding of `before`. Raises `OvertakenError` if the file no longer holds that."""
+    """Replace the file, in the encoding of `before`. Raises `OvertakenError` if it no longer holds that."""
     codec = before.codec if before else "utf-8"
 
     def write() -> None:
@@ -102,7 +102,7 @@ async def write_text(path: Path, name: str, raw: str, before: DiskFile | None) -
 
 @contextmanager
 def _locked_against_other_servers(path: Path) -> Iterator[None]:
-    """Where no lock can be had, the comparison still leaves only an instant open."""
+    """Lock the file. Where no lock can be had, the comparison still leaves only an instant open."""
     from filelock import FileLock
 
     lock = FileLock(state_dir() / "locks" / str(zlib.crc32(os.fsencode(real_path(path))) % _LOCK_FILES))
@@ -116,7 +116,7 @@ def _locked_against_other_servers(path: Path) -> Iterator[None]:
 
 
 async def read_saved(path: Path, name: str) -> Saved | None:
-    """A link is not followed."""
+    """What is at the path, without following a link."""
     with suppress(OSError):
         if os.path.islink(path) or os.path.isdir(path):
             return Saved(os.fsencode(os.readlink(path)) if path.is_symlink() else b"", path.lstat().st_mode)

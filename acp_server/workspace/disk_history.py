@@ -35,7 +35,7 @@ class DiskHistory:
             self._ours[path] = stamp
 
     def claim(self, path: Path) -> None:
-        """We made the version that is on disk now."""
+        """Record that we made the version that is on disk now."""
         self._ours[path] = disk.stamp(path)
 
     def disown(self, path: Path) -> None:
@@ -47,7 +47,7 @@ class DiskHistory:
 
     @contextmanager
     def command(self) -> Iterator[list[Path]]:
-        """What changes on disk inside this block counts as our doing. Afterwards, the list has those files."""
+        """Count what changes on disk inside this block as our doing. Afterwards, the list has those files."""
         before, changed, started = {path: disk.stamp(path) for path in self.looked_at}, list[Path](), time.time()
         # Where the user has saved since our last look, the two changes could not be told apart.
         for path, stamp in before.items():

@@ -54,7 +54,7 @@ class Edit:
         return replace(self, after=after, is_altered=self.is_altered or after != self.after)
 
     async def apply(self) -> Applied:
-        """Raises `FileError`, with nothing written, if it no longer has one place in the file."""
+        """Write the edit. Raises `FileError`, with nothing written, if it no longer has one place in the file."""
         return await self.writer.apply(self)
 
 
@@ -107,7 +107,7 @@ class Writer:
         )
 
     async def refusal(self, path: Path, cause: str, known: str, present: str) -> FileError:
-        """Quotes what differs from the text that the model knows, so that its next try can work."""
+        """An error that quotes what differs from the text that the model knows, so that its next try can work."""
         excerpt, shown, unshown = await run_by_size(len(known) + len(present), partial(_differences, known, present))
         message = f"{self._workspace.display(path)} was not changed: {cause}."
         if unshown is not None:
@@ -178,7 +178,7 @@ def _differences(known: str, present: str) -> tuple[str, list[tuple[int, int]], 
 
 
 def _only_trimmed(sent: str, saved: str) -> bool:
-    """Editors add a final line end and strip trailing space as they save."""
+    """Whether the texts differ only in a final line end or trailing space, which editors tidy as they save."""
     return sent == saved or _trimmed(sent) == _trimmed(saved)
 
 

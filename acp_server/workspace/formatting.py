@@ -13,12 +13,12 @@ def is_formatting(before: str, sent: str, saved: str) -> bool:
 
 
 def _bare_lines(text: str) -> list[str]:
-    """In an order of their own, since formatters sort imports."""
+    """The lines to compare, sorted, since formatters sort imports."""
     return sorted(filter(None, (_LAYOUT.sub("", line) for line in text.split("\n"))))
 
 
 def _could_be_typed(before: str, sent: str, saved: str) -> bool:
-    """One insertion, away from the lines that were written."""
+    """Whether the difference is one insertion, away from the lines that were written."""
     if saved == f"{sent}\n" and not sent.endswith("\n"):
         return False
     start, end = _changed_part(saved, sent)

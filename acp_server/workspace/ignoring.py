@@ -30,7 +30,7 @@ class IgnoreOptions:
 
     @property
     def own_files(self) -> list[str]:
-        """Those that keep things from the model."""
+        """The ignore files that keep things from the model."""
         return [*self.custom_files, *([".geminiignore"] if self.gemini_ignore else [])]
 
 
@@ -109,7 +109,7 @@ class Ignores:
 
     @property
     def own_rules(self) -> Hashable:
-        """Equal for as long as those files say the same."""
+        """A value that stays equal for as long as `own_files` say the same."""
         return tuple(self._own)
 
     @functools.cached_property

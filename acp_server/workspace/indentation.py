@@ -25,7 +25,7 @@ class Indentation:
     def learn(
         cls, quoted: Sequence[str], found: Sequence[str], new: Sequence[str], usual_step: str
     ) -> "Indentation | None":
-        """From lines as the model `quoted` them and as they were `found`. None if the two are nested differently."""
+        """The translation from lines as the model `quoted` them to those `found`. None if they nest differently."""
         pairs = {(indent_of(a), indent_of(b)) for a, b in zip(quoted, found, strict=True) if a.strip(BLANKS)}
         widths = sorted((_width(model), _width(actual)) for model, actual in pairs)
         if any(a[0] == b[0] or a[1] >= b[1] for a, b in itertools.pairwise(widths) if a != b):

@@ -24,7 +24,7 @@ _PLAIN = re.compile(r"""["']?(true|false|on|off|yes|no|dev(elopment)?|prod(uctio
 
 
 def masked(text: str) -> str:
-    """Line for line. A line that is not understood is masked whole."""
+    """The text with its values masked, line for line. A line that is not understood is masked whole."""
     return "\n".join(_masked_lines(text.split("\n")))
 
 
@@ -68,7 +68,7 @@ class MaskedQuote(Quote):
         return "\n".join([*result, *lines[position:]])
 
     def has_drifted(self, seen: str, present: str) -> bool:
-        """Also if a value that it replaces has changed, which the masks would not show."""
+        """As `Quote.has_drifted`, and also if a value that it replaces has changed behind its mask."""
         if Quote(self.old, self.new, self.allow_multiple).has_drifted(masked(seen), masked(present)):
             return True
         try:

@@ -32,7 +32,7 @@ class Conflict:
 
 
 def merge(base: str, theirs: str, ours: str) -> str | Conflict:
-    """`theirs` is the user's text. Changes to neighbouring lines merge; two insertions at one place do not."""
+    """Merge our change into the user's text, `theirs`. Two insertions at one place conflict; neighbours don't."""
     if theirs in (base, ours):
         return ours
     if ours == base:

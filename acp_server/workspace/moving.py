@@ -35,7 +35,7 @@ class Moved:
 
 
 async def check_move(workspace: Workspace, source: Path, destination: Path) -> None:
-    """Raises `FileError` with the reason why the disk does not allow it."""
+    """Raise `FileError`, with the reason, if the disk does not allow the move."""
     old, new = workspace.display(source), workspace.display(destination)
     if "\0" in new:
         raise FileError(f"{new!r} is not a valid file name: it holds a character that no path can.")
@@ -61,7 +61,7 @@ async def not_on_disk(workspace: Workspace, path: Path) -> FileError:
 
 
 async def move(workspace: Workspace, source: Path, destination: Path, *, undoes: int | None = None) -> Moved:
-    """Neither path has a link among its parents. Raises `FileError`, with nothing changed."""
+    """Make the move. Neither path has a link among its parents. Raises `FileError`, with nothing changed."""
     await check_move(workspace, source, destination)
     leaving = await _buffers_in(workspace, source)
     names = {path: destination / path.relative_to(source) for path in leaving}
@@ -98,7 +98,7 @@ async def move(workspace: Workspace, source: Path, destination: Path, *, undoes:
 
 
 async def _buffers_in(workspace: Workspace, top: Path) -> dict[Path, Snapshot]:
-    """Raises `FileError` if the editor cannot say what it holds."""
+    """The buffers of what is at this path. Raises `FileError` if the editor cannot say what it holds."""
     others: list[Path] = []
     if not renaming.is_folder(top) or (workspace.editor and workspace.editor.can_read):
         files = islice(filter(os.path.isfile, renaming.contents(top)), MAX_FILES_ASKED_ABOUT)
@@ -183,7 +183,7 @@ async def _carry(workspace: Workspace, file: Snapshot, path: Path, held: Snapsho
 
 
 async def show(workspace: Workspace, path: Path, text: str, held: Snapshot | None, *, typed: bool = False) -> None:
-    """A file has just arrived on disk, and the user is to see this text of it. `held` is from just before."""
+    """Have the editor show this text of a file that has just arrived on disk. `held` is from just before."""
     sources = workspace.sources
     old = encoding.normalise(held.buffer or "") if held else ""
     if old and old != text:  # a buffer with nothing unsaved will follow the disk by itself

@@ -18,7 +18,7 @@ class Quote:
     allow_multiple: bool = False
 
     def applied_to(self, text: str) -> str:
-        """Raises `FileError`."""
+        """The text with the replacement made. Raises `FileError`."""
         return normalise(matching.replace(text, self.old, self.new, self.allow_multiple))
 
     def has_drifted(self, seen: str, present: str) -> bool:

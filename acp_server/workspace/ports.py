@@ -22,7 +22,7 @@ class EditorFiles(Protocol):
 
     @property
     def may_trim(self) -> bool:
-        """A read may lack the buffer's last newline, as when an editor joins its lines."""
+        """Whether a read may lack the buffer's last newline, as when an editor joins its lines."""
         ...
 
     async def read(self, path: Path) -> str | None:
@@ -30,7 +30,7 @@ class EditorFiles(Protocol):
         ...
 
     async def write(self, path: Path, text: str) -> None:
-        """Raises `EditorError`."""
+        """Replace the buffer's text. Raises `EditorError`."""
         ...
 
 
@@ -55,26 +55,29 @@ class Companion(Protocol):
 
     @property
     def is_the_client(self) -> bool:
-        """Its buffers are certain to be the ones behind `EditorFiles`."""
+        """Whether its buffers are certain to be the ones behind `EditorFiles`."""
         ...
 
     @property
     def copies_the_client(self) -> bool:
-        """It holds copies of the buffers behind `EditorFiles`, which may be older and are never newer."""
+        """Whether it holds copies of the buffers behind `EditorFiles`, which may be older but never newer."""
         ...
 
     async def dirty(self) -> list[Path]: ...
 
     async def read(self, path: Path) -> Buffer | None:
-        """None if the file is not open. Raises `EditorError`."""
+        """The file's buffer, or None if it is not open. Raises `EditorError`."""
         ...
 
     async def write(self, path: Path, version: int, text: str) -> bool:
-        """False if the buffer has left that version. Raises `EditorError`."""
+        """Replace the buffer's text. False if the buffer has left that version. Raises `EditorError`."""
         ...
 
     async def save(self, path: Path, version: int) -> bool:
-        """The editor may format it. False if the buffer has left that version. Raises `EditorError`."""
+        """Have the editor save the buffer.
+
+        The editor may format it. False if the buffer has left that version. Raises `EditorError`.
+        """
         ...
 
 
@@ -90,7 +93,10 @@ class ChangeRecorder(Protocol):
     """Hears of each of the agent's changes before it is made, and of its outcome after. None is no file."""
 
     async def writing(self, path: Path, before: str | None, after: str, *, discards: bool = False) -> Outcome:
-        """With `discards` nothing is written: the file is about to go, and `before` is its unsaved text."""
+        """Record a write.
+
+        With `discards` nothing is written: the file is about to go, and `before` is its unsaved text.
+        """
         ...
 
     async def swapping(self, path: Path, before: Saved | None, after: Saved | None) -> Outcome: ...
@@ -98,7 +104,7 @@ class ChangeRecorder(Protocol):
     def moving(self, source: Path, destination: Path, made: Sequence[Path], undoes: int | None) -> Outcome: ...
 
     def lost(self, path: Path) -> None:
-        """It was deleted with no copy."""
+        """Record that a file was deleted with no copy."""
         ...
 
     def left_behind(self, digests: Mapping[Path, str]) -> None:
@@ -110,5 +116,5 @@ class ChangeRecorder(Protocol):
         ...
 
     def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AbstractAsyncContextManager[set[Path]]:
-        """Yields a set, to which the caller adds the files that hold unsaved text."""
+        """Record what a command changes. Yields a set, to which the caller adds the files that hold unsaved text."""
         ...

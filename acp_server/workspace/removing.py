@@ -30,7 +30,7 @@ def obstacle_to_keeping(path: Path) -> str:
 
 
 async def remove(workspace: Workspace, path: Path, saved: Saved, file: Snapshot | None) -> None:
-    """The caller holds the lock, and has just read `saved` and, if it is text, `file`."""
+    """Remove it, with a checkpoint. The caller holds the lock, and has just read `saved` and, if it is text, `file`."""
     outcome: Outcome = unheard
     landed = None
     if workspace.journal and file and file.unsaved and file.saved and file.text is not None:
@@ -44,7 +44,7 @@ async def remove(workspace: Workspace, path: Path, saved: Saved, file: Snapshot 
 
 
 async def remove_for_good(workspace: Workspace, path: Path) -> None:
-    """For what no checkpoint can hold."""
+    """Remove what no checkpoint can hold."""
     try:
         await anyio.to_thread.run_sync(path.unlink)
     except OSError as error:

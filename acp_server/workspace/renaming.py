@@ -14,12 +14,15 @@ _TAKEN_WHOLE = frozenset({*VERSION_CONTROL, *DEPENDENCIES, "__pycache__"})
 
 
 def is_folder(path: Path) -> bool:
-    """A link to one is not."""
+    """Whether it is a folder, and not a link to one."""
     return os.path.isdir(path) and not os.path.islink(path)
 
 
 def is_taken(destination: Path, source: Path) -> bool:
-    """Where the file system ignores case, another spelling of the source's own name is free."""
+    """Whether the name is in use.
+
+    Where the file system ignores case, another spelling of the source's own name is free.
+    """
     try:
         is_same = os.path.samestat(destination.lstat(), source.lstat())
         return not is_same or destination.name in os.listdir(destination.parent)
@@ -36,7 +39,7 @@ def contents(top: Path) -> Iterator[Path]:
 
 
 def missing_parents(path: Path) -> list[Path]:
-    """From the inside out."""
+    """The folders above the path that do not exist, from the inside out."""
     return [folder for folder in path.parents if not os.path.lexists(folder)]
 
 
@@ -47,13 +50,16 @@ def remove_if_empty(folders: Iterable[Path]) -> None:
 
 
 def remove_if_hollow(folder: Path) -> None:
-    """If it holds nothing but folders."""
+    """Remove a folder that holds nothing but folders."""
     if all(map(is_folder, contents(folder))):
         remove_if_empty(list(contents(folder))[::-1])
 
 
 def rename(source: Path, destination: Path) -> None:
-    """Raises `OSError`. If the destination is there after that, the source is a copy that could not be removed."""
+    """Rename it.
+
+    Raises `OSError`. If the destination is there after that, the source is a copy that could not be removed.
+    """
     made = missing_parents(destination)
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
@@ -75,7 +81,7 @@ def _rename_to_a_free_name(source: Path, destination: Path) -> None:
 
 
 def _copy_across(source: Path, destination: Path) -> None:
-    """To another file system. The copy gets its name only once it is whole."""
+    """Copy to another file system. The copy gets its name only once it is whole."""
     if not os.access(source.parent, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     draft = destination.with_name(f".{secrets.token_hex(6)}.tmp")

@@ -63,7 +63,7 @@ class Reversal:
 
 
 async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Transition]) -> Reversal:
-    """Changes nothing. Raises `FileError` with the reason why the file must stay as it is."""
+    """Work out the reversal, changing nothing. Raises `FileError` if the file must stay as it is."""
     if not os.path.isdir(workspace.root):
         raise FileError("The project's folder has been moved or deleted.")
     was_link = any(is_kind(stat.S_IFLNK, side) for change in changes for side in (change.before, change.after))
@@ -91,7 +91,7 @@ async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Tran
 
 
 async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]) -> Reversal:
-    """Plans afresh, so that typing since a preview is kept. Raises `FileError`."""
+    """Take the changes back. Plans afresh, so that typing since a preview is kept. Raises `FileError`."""
     for _ in range(MAX_ATTEMPTS):
         reversal = await plan_reversal(workspace, path, changes)
         with suppress(OvertakenError):

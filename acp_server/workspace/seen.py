@@ -29,14 +29,14 @@ class Seen:
         self._on_the_way: list[ShownText] = []
 
     def show(self, shown_texts: Iterable[ShownText]) -> None:
-        """They count once the model has replied: a write that is sent with the read of its file is made blind."""
+        """Record what was shown. It counts once the model has replied: a write sent along with its read is blind."""
         for shown_text in shown_texts:
             self._on_the_way.append(shown_text)
             if shown_text.own:
                 self._learn(shown_text)
 
     def confirm(self) -> None:
-        """The model has replied to all that was shown."""
+        """Record that the model has replied to all that was shown."""
         for shown_text in self._on_the_way:
             if shown_text.own and shown_text.path in self._known:  # it is learnt again, in its place among the rest
                 self._known[shown_text.path] = [
@@ -47,7 +47,7 @@ class Seen:
         self._on_the_way = []
 
     def withdraw(self) -> None:
-        """What was shown since the last reply will not be sent."""
+        """Forget what was shown since the last reply, since it will not be sent."""
         self._on_the_way = [shown_text for shown_text in self._on_the_way if shown_text.own]
 
     def clear(self) -> None:
@@ -95,7 +95,7 @@ def digest(text: str) -> str:
 
 
 def ranges(lines: Iterable[int]) -> list[tuple[int, int]]:
-    """Of numbers that ascend."""
+    """Ascending numbers as half-open ranges."""
     found: list[tuple[int, int]] = []
     for line in lines:
         if found and found[-1][1] == line:

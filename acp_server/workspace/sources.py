@@ -75,7 +75,9 @@ class FileSources:
         return any(source and source.can_read for source in (self.editor, self.companion))
 
     async def load(self, path: Path, name: str, *, patient: bool = False) -> Snapshot:
-        """An editor gets a moment to load a change on disk, unless that change is ours and the caller is not `patient`.
+        """Read the file.
+
+        An editor gets a moment to load a change on disk, unless that change is ours and the caller is not `patient`.
 
         A write must be: a reload between its read and itself would have Zed apply the disk's change a second time.
         """
@@ -97,7 +99,7 @@ class FileSources:
         return snapshot
 
     def recall(self, path: Path, digest: str) -> None:
-        """An earlier server knew this file on disk, so a buffer of it is no new file. The digest may be empty."""
+        """Note that an earlier server knew this file on disk, so its buffer is no new file. The digest may be empty."""
         self._recalled[path] = digest
 
     @property
@@ -106,7 +108,7 @@ class FileSources:
         return list(self._last_looks)
 
     def leave_behind(self, path: Path, digest: str) -> None:
-        """The file has gone. While its buffer holds the text with this digest, that is no file either."""
+        """Note that the file has gone. While its buffer holds the text with this digest, that is no file either."""
         self._last_looks[path] = replace(self._last_looks.get(path) or LastLook(None), deleted=digest)
         self.unsaved.pop(path, None)
 

@@ -24,7 +24,7 @@ class BufferState(Enum):
 
 @value_type
 class LastLook:
-    """What was learnt at the last look. The hashes are of texts."""
+    """What was learnt when the file was last read. The hashes are of texts."""
 
     saved: str | None  # the disk's text that the buffer grew from; None if there was no file
     buffer: int | None = None

@@ -19,7 +19,7 @@ class Saved:
 
     @property
     def kind(self) -> int:
-        """0 for a file."""
+        """The type bits of the mode, which are 0 for a file."""
         return stat.S_IFMT(self.mode)
 
 
@@ -55,7 +55,7 @@ def same(one: Version | None, other: Version | None) -> bool:
 
 
 def identical(one: Version | None, other: Version | None) -> bool:
-    """Known to have the same bytes, and so the same line ends and encoding."""
+    """Whether both are known to have the same bytes, and so the same line ends and encoding."""
     if not (one and other and one.saved and other.saved):
         return False
     return (one.saved.kind, one.saved.data) == (other.saved.kind, other.saved.data)

@@ -32,14 +32,14 @@ class View:
 
     @classmethod
     async def knowing(cls, workspace: Workspace, path: Path, text: str | None) -> "View":
-        """For an edit that is no model's, and was made from this text of the file."""
+        """A view that has seen just this text of the file, for an edit that is no model's."""
         seen = Seen()
         seen.show([] if text is None else [await workspace.shown_text(path, text)])
         seen.confirm()
         return cls(workspace, seen)
 
     async def shown_excerpt(self, path: Path, excerpt: str, first_line: int | None) -> list[ShownText]:
-        """A prompt quotes the file, from this 0-based line."""
+        """What the model sees of a file that a prompt quotes, from this 0-based line."""
         try:
             text = (await self.workspace.read(path)).text
         except FileError:
@@ -54,7 +54,7 @@ class View:
         return [await self.workspace.shown_text(path, text, ranges(unchanged))]
 
     def renamed(self, source: Path, destination: Path | None) -> list[ShownText]:
-        """The model has moved or deleted this file or folder. What it knew of each file holds under the new name."""
+        """Carry what the model knew of each file to its new name, after it moved or deleted this file or folder."""
         old = real_path(source.parent) / source.name
         paths = [each.path for each in self._seen.latest() if each.text and each.path.is_relative_to(old)]
         gone = [ShownText(path, None, own=True) for path in paths]

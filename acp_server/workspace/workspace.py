@@ -130,12 +130,12 @@ class Workspace:
         return next(filter(path.is_relative_to, self.roots()), None)
 
     def check_root(self, path: Path) -> None:
-        """Raises `FileError` if the workspace folder that holds the path has gone."""
+        """Raise `FileError` if the workspace folder that holds the path has gone."""
         if (root := self.root_of(path)) and not os.path.isdir(root):
             raise FileError(f"The workspace folder {root} has been moved or deleted. Ask the user to open it again.")
 
     def display(self, path: Path) -> str:
-        """Relative to the root where it is inside."""
+        """The path for a message: relative to the root where it is inside."""
         try:
             return str(path.relative_to(self.root))
         except ValueError:
@@ -161,7 +161,7 @@ class Workspace:
         return Document(snapshot.text, snapshot.unsaved, " ".join(notes))
 
     async def read_bytes(self, path: Path, limit: int) -> bytes:
-        """Media, from the disk."""
+        """A media file's bytes, from the disk."""
         data = await disk.read_bytes(path, self.display(path), limit)
         if data is None:
             raise self.missing(path)
@@ -171,14 +171,14 @@ class Workspace:
         return MissingFileError(f"{self.display(path)} does not exist. Use glob or list_directory to find the file.")
 
     async def name_text(self, text: str, *, keep: bool = True) -> str:
-        """Its digest, by which `texts` then gives it back."""
+        """The text's digest, by which `texts` then gives it back."""
         name = await run_by_size(len(text), lambda: digest(text))
         if keep:
             self.texts.keep(name, text)
         return name
 
     async def shown_text(self, path: Path, text: str, lines: Sequence[tuple[int, int]] | None = None) -> ShownText:
-        """For a result or a prompt that shows these lines of the text, or all of it."""
+        """The record that a result or a prompt shows these lines of the text, or all of it."""
         self.suspect(path)
         self.watch(real := real_path(path))
         return ShownText(real, await self.name_text(text), lines, disk.changed_ns(path))
@@ -187,11 +187,11 @@ class Workspace:
         return ShownText(real_path(path), None)
 
     def recall(self, path: Path, last_text: str = "") -> None:
-        """An earlier server knew this file on disk, and perhaps the digest of its last text."""
+        """Note that an earlier server knew this file on disk, and perhaps the digest of its last text."""
         self._sources.recall(self.under_root(path), last_text)
 
     def suspect(self, path: Path) -> None:
-        """The file came up in the conversation, so searches and commands should look for unsaved text in it."""
+        """Have searches and commands look for unsaved text in this file, which came up in the conversation."""
         path = self.under_root(path)
         self._suspects.pop(path, None)
         self._suspects[path] = None
@@ -222,7 +222,7 @@ class Workspace:
         return [path for path, file in found.items() if file.text is not None]
 
     def suspect_named(self, line: str, cwd: Path) -> None:
-        """The files that a command line names."""
+        """`suspect` each file that a command line names."""
         if self._sources.has_buffers:
             for path in named_files(line, cwd):
                 if real_path(path).is_relative_to(self._real_root) or self.root_of(path):
@@ -251,7 +251,7 @@ class Workspace:
             return await self._load(path, real, patient=patient)
 
     async def text_snapshot(self, path: Path) -> Snapshot | None:
-        """None for what we cannot take as text. Raises `UnreadBufferError`."""
+        """The file's snapshot, or None for what we cannot take as text. Raises `UnreadBufferError`."""
         try:
             return await self.snapshot(path)
         except UnreadBufferError:
@@ -260,7 +260,7 @@ class Workspace:
             return None
 
     async def let_buffers_follow(self, changed: Iterable[Path]) -> None:
-        """Once a buffer is known to have followed the disk, whatever it does next is the user's, an undo included."""
+        """Wait for buffers to load these changes. What one does after that is the user's, an undo included."""
         if self._sources.has_buffers:
             await self.snapshots(changed, patient=True)
 
@@ -377,7 +377,7 @@ class Workspace:
         self.changed_on_disk([path])
 
     def leave_behind(self, files: Iterable[Snapshot]) -> None:
-        """These have been moved or deleted with their text, so the buffers that remain are no files."""
+        """Note that these were moved or deleted with their text, so the buffers that remain are no files."""
         digests = {file.path: digest(encoding.normalise(file.buffer)) for file in files if file.buffer}
         for path, text in digests.items():
             self._sources.leave_behind(path, text)
@@ -397,7 +397,7 @@ class Workspace:
                 (await self.journal.writing(before.path, sent, saved))(True)
 
     def changed_on_disk(self, paths: Iterable[Path], but: Path | None = None) -> None:
-        """We have changed these on the disk, under each of their names."""
+        """Note that we have changed these on the disk, under each of their names."""
         self.disk_changes += 1
         for path in paths:
             for name in self._names(path, real_path(path)):
@@ -447,7 +447,7 @@ class Workspace:
         return list(dict.fromkeys([path, canonical, *links]))
 
     def under_root(self, path: Path) -> Path:
-        """If the root is reached through a link, commands print real paths, for which the editor has no buffers."""
+        """A real path, such as commands print, spelt from a root that is a link: the editor's buffers go by that."""
         if self._real_root == self.root or path.is_relative_to(self.root) or not path.is_relative_to(self._real_root):
             return path
         return self.root / path.relative_to(self._real_root)

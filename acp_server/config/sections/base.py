@@ -9,7 +9,9 @@ from acp_server.config.validation import CamelModel
 
 
 class Section(CamelModel):
-    """Fields are validated one by one, as files name them, so no section's own validator is ever built.
+    """A group of settings.
+
+    Fields are validated one by one, as files name them, so no section's own validator is ever built.
 
     A field that holds a section has `Inner.model_construct()` as its default.
     """

@@ -46,7 +46,10 @@ class SessionRetention(Section):
 
     @property
     def applies(self) -> bool:
-        """A limit is needed as well as the switch, so that a mistyped limit deletes nothing."""
+        """Whether old conversations are deleted.
+
+        A limit is needed as well as the switch, so that a mistyped limit deletes nothing.
+        """
         return self.enabled is not False and bool(self.max_age or self.max_count)
 
 

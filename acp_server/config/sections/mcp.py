@@ -60,7 +60,7 @@ class McpServer(CamelModel):
 
     @property
     def address(self) -> str:
-        """Empty for a server that is a command."""
+        """The server's URL, or nothing for one that is a command."""
         return "" if self.type == "stdio" else self.http_url or self.url or ""
 
 

@@ -33,7 +33,7 @@ class ChatClient:
         )
 
     async def stream(self, model: str, body: Json) -> AsyncGenerator[object, None]:
-        """`model` is the id to name in errors."""
+        """Yield the events of one completion. `model` is the id to name in errors."""
         try:
             events = await self._sdk.post(
                 "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
@@ -61,7 +61,7 @@ class ChatClient:
         await self._sdk.close()
 
     def _reported(self, error: openai.APIError) -> str:
-        """Without our key, which a server may quote back."""
+        """The server's error, without our key, which it may quote back."""
         said = error.body
         if isinstance(said, dict):
             code = said.get("code")
@@ -71,7 +71,7 @@ class ChatClient:
         return redactor.hide(str(said or ""))
 
     async def _set_headers(self, request: httpx2.Request) -> None:
-        """The library adds what it finds in `OPENAI_*` variables, which was not meant for this server."""
+        """Set a request's headers ourselves: the library adds `OPENAI_*` variables not meant for this server."""
         for name in set(request.headers) - _HEADERS:
             del request.headers[name]
         request.headers["user-agent"] = f"{NAME}/{VERSION}"

@@ -18,7 +18,10 @@ class _Call:
     arguments: str = ""
 
     def whole(self) -> Json:
-        """Arguments that are not JSON go to the gate as they came, and it tells the model so."""
+        """The finished call as a part.
+
+        Arguments that are not JSON go to the gate as they came, and it tells the model so.
+        """
         try:
             args = json.loads(self.arguments.strip() or "{}")
             json.dumps(args, allow_nan=False)  # Python reads NaN, which would spoil every later request
@@ -28,7 +31,7 @@ class _Call:
 
 
 class ReplyTranslator:
-    """Of one reply. Text passes at once, and calls are held until they are whole."""
+    """Translates one reply. Text passes at once, and calls are held until they are whole."""
 
     def __init__(self) -> None:
         self._words = _ThinkTags()
@@ -63,7 +66,10 @@ class ReplyTranslator:
         return {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}]}
 
     def _add_to_call(self, piece: object) -> None:
-        """Some servers give every call the index 0, or none, and some repeat its id and name in each piece."""
+        """Add a piece to its call.
+
+        Some servers give every call the index 0, or none, and some repeat its id and name in each piece.
+        """
         index, call_id = _field(piece, "index", int), _field(piece, "id", str)
         function = _field(piece, "function", dict)
         name, arguments = _field(function, "name", str), function.get("arguments") or ""
@@ -76,7 +82,7 @@ class ReplyTranslator:
 
 
 class _ThinkTags:
-    """A server with no parser for reasoning leaves it at the start of the text, in tags that a chunk may cut."""
+    """Splits off reasoning that a server has left at the start of the text, in tags that a chunk may cut."""
 
     def __init__(self) -> None:
         self._held = ""
@@ -130,7 +136,7 @@ def _is_json(text: str) -> bool:
 
 
 def _field(holder: object, name: str, kind: type) -> Any:
-    """The empty value of its kind if it is missing or null."""
+    """A field's value, or the empty value of its kind if it is missing or null."""
     if not isinstance(holder, dict) or not isinstance(holder.get(name), kind | None):
         raise passing("The server sent a malformed reply.")
     return holder.get(name) or kind()

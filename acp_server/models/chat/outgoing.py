@@ -13,7 +13,7 @@ _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3",
 
 
 def body_of(request: Request, name: str, model: ProviderModel) -> Json:
-    """`name` is the server's own name for the model."""
+    """The body to send. `name` is the server's own name for the model."""
     config, system = request.config, request.system
     body: Json = {"stream_options": {"include_usage": True}, **model.options}
     body |= {theirs: config[ours] for ours, theirs in CHAT_NAMES.items() if ours in config}
@@ -82,7 +82,7 @@ def _drafts(contents: Sequence[Content], model: ProviderModel) -> Iterator[Json]
 
 
 def _pieces(parts: Sequence[Part], inputs: Sequence[str]) -> Iterator[Json]:
-    """Thoughts and signatures mean something only to the model that made them."""
+    """The parts as chat content, less thoughts and signatures, which only the model that made them can use."""
     for part in parts:
         if part.get("thought"):
             continue
@@ -108,5 +108,5 @@ def _text(text: str) -> Json:
 
 
 def _plain_if_possible(pieces: list[Json]) -> str | list[Json]:
-    """Not every server takes a list."""
+    """The content as one string where it is all text, since not every server takes a list."""
     return "\n\n".join(piece["text"] for piece in pieces) if all("text" in piece for piece in pieces) else pieces

@@ -38,7 +38,10 @@ class _Repository:
 
 
 def check_git(look: Look, folder: Path, scope: LookScope, matched: Sequence[Path]) -> None:
-    """`matched` holds the files that the shell would put in place of patterns."""
+    """Raise `ObstacleError` if git must ask.
+
+    `matched` holds the files that the shell would put in place of patterns.
+    """
     if any(word.value.startswith("~") for word in (*look.folders, *look.paths)):
         raise ObstacleError("It is not clear which files git is given.")
     for word in look.folders:

@@ -24,7 +24,7 @@ class ExposureError(ObstacleError):
 
 
 class LookScope:
-    """For one line. What it learns is not kept up to date."""
+    """What one command line may look at. What it learns is not kept up to date."""
 
     def __init__(
         self, places: Places, ignoring: IgnoreOptions, withholds: Callable[[Path], bool], *, trusted: bool
@@ -42,7 +42,7 @@ class LookScope:
             raise ObstacleError(f"It looks at more than {MAX_FILES:,} files, which is too many to check.")
 
     def check_name(self, path: Path) -> None:
-        """That the file's name and size may be shown."""
+        """Check that the file's name and size may be shown."""
         if path.is_relative_to("/proc") or self._places.concern([path], only_looks=True):
             raise ExposureError(f"It looks at {real_path(path)}, which is outside the workspace.")
         for form in _forms(path):
@@ -65,7 +65,7 @@ class LookScope:
             raise self.secret(path)
 
     def check_not_withheld(self, path: Path) -> None:
-        """For a path in the workspace whose folder has no links."""
+        """Check that no rule keeps the file from the model. It is in the workspace, under no link."""
         self._check_not_ignored(path, is_folder=False)
         if self._withholds(path):
             raise ExposureError(f"It reads {self._shown(path)}, and a rule restricts reading that.")

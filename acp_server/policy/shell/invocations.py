@@ -43,7 +43,7 @@ class ProgramCall:
         )
 
     def operands(self, *valued: str) -> list[Word]:
-        """`valued` are the options that take the next word."""
+        """The words that are no options. `valued` are the options that take the next word."""
         end, words = self._end_of_options, ["", *self.words]
         before = enumerate(self.arguments[:end])
         plain = [word for index, word in before if not word.value.startswith("-") and words[index] not in valued]
@@ -66,7 +66,10 @@ class ProgramCall:
 
 
 def invocations(line: str, cwd: Path, depth: int = 0) -> Iterator[ProgramCall]:
-    """A `cd` is taken to last to the end of the line, unless it is known to fail or stands in parentheses."""
+    """The line's programs.
+
+    A `cd` is taken to last to the end of the line, unless it is known to fail or stands in parentheses.
+    """
     outer = cwd
     for command in analyse(line, powershell=sys.platform == "win32").commands:
         if not command.words:

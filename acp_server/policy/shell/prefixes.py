@@ -16,7 +16,10 @@ def approval_defaults() -> dict[str, Any]:
 
 
 def without_runner(text: str) -> str:
-    """`uv run pytest -q` gives `pytest -q`. A runner counts only for its own tools: `npx ruff` is a stranger's."""
+    """The command without its runner.
+
+    `uv run pytest -q` gives `pytest -q`. A runner counts only for its own tools: `npx ruff` is a stranger's.
+    """
     for family in approval_defaults()["runners"].values():
         if runner := re.match(f"(?:{'|'.join(family['starts'])})+", text):
             rest = text[runner.end() :]

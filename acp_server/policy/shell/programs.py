@@ -87,7 +87,10 @@ def _options(text: str, *, whole: bool) -> Iterator[str]:
 
 
 def read_arguments(program: Program, words: Sequence[Word], *, until_operand: bool = False) -> Arguments:
-    """Raises `UnknownOptionError`. With `until_operand`, the first operand and all after it are operands."""
+    """Sort words into options and operands.
+
+    Raises `UnknownOptionError`. With `until_operand`, the first operand and all after it are operands.
+    """
     found, rest = Arguments(), iter(words)
 
     def following() -> Word:

@@ -76,7 +76,7 @@ def read_word(reader: WordReader, pieces: Sequence[Node]) -> Word:
 
 
 def read_expanded(reader: WordReader, node: Node, span: tuple[int, int], inert: re.Pattern[str]) -> None:
-    """Text in which bash expands: but for the substitutions that the parser found, it must run nothing."""
+    """Read text in which bash expands. But for the substitutions that the parser found, it must run nothing."""
     start, end = span
     for child in [*(child for child in node.children if child.type in SUBSTITUTIONS), None]:
         text = reader.between(start, child.start_byte if child else end)

@@ -7,7 +7,7 @@ from acp_server.workspace.disk import MAX_TEXT_BYTES
 
 
 def saved_text(path: Path) -> str:
-    """Empty for a file that is binary, too large, unreadable or gone."""
+    """A file's text, or nothing if it is binary, too large, unreadable or gone."""
     try:
         text = read_text(path, limit=MAX_TEXT_BYTES) or ""
     except ConfigError:

@@ -28,7 +28,7 @@ def best_engine() -> Engine:
 def ignores_for(
     workspace: Workspace, folder: Path, git_ignore: bool | None, gemini_ignore: bool | None = None
 ) -> Ignores:
-    """None leaves a choice to the workspace's options."""
+    """The ignore rules for a search. None leaves a choice to the workspace's options."""
     usual = workspace.ignoring
     options = dataclasses.replace(
         usual,
@@ -43,7 +43,7 @@ def names_within(folder: Path, paths: Iterable[Path]) -> list[str]:
 
 
 async def buffer_only_within(workspace: Workspace, folder: Path) -> list[str]:
-    """Raises unless the folder exists, on the disk or as the home of such a file."""
+    """The folder's files that only the editor has. Raises if there are none, and no such folder on disk."""
     paths = await workspace.buffer_only()
     names = names_within(folder, paths)
     if names or is_folder(folder):
@@ -67,7 +67,7 @@ class SearchScope:
     exclude: Globs
 
     def select(self, names: Iterable[str]) -> list[str]:
-        """Sorted, each once. Reads ignore files, so it belongs in a thread."""
+        """The names that are in scope, sorted, each once. Reads ignore files, so it belongs in a thread."""
         # Not a set: sorting stops every thread, and is much quicker while each folder's names are still together.
         wanted = dict.fromkeys(name for name in names if self.include.match(name) and not self.exclude.match(name))
         return sorted(name for name in wanted if not (_is_internal(name) or self.ignores.hides(name)))
