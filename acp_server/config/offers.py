@@ -1,6 +1,7 @@
 """What trusting a folder would let in, for the user to judge."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from acp_server.base.values import value_type
@@ -24,8 +25,15 @@ def offers(root: Path) -> list[Offer]:
         return []
     found = [_settings(root / ".gemini" / "settings.json"), *(_folder(root / name) for name in _FOLDERS)]
     if env := read_first(project_env_paths(root)):
-        found.append(Offer(env.path, list(env.variables)))
+        found.append(variables_offer(env.path, env.steering | env.variables))
     return [offer for offer in found if offer.items]
+
+
+def variables_offer(path: Path, variables: Mapping[str, str]) -> Offer:
+    """By name, but with the address of a gateway, since the user's code and key would go there."""
+    gateways = [name for name in ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL") if name in variables]
+    addresses = [f"{name} = {shown(variables[name], variables)}" for name in gateways]
+    return Offer(path, [*addresses, *(name for name in variables if name not in gateways)])
 
 
 def _settings(path: Path) -> Offer:

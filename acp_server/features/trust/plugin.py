@@ -14,7 +14,7 @@ from acp_server.config import held
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.masking import shown
-from acp_server.config.offers import Offer, offers
+from acp_server.config.offers import Offer, offers, variables_offer
 from acp_server.config.overview import trust_summary
 from acp_server.config.paths import is_home
 from acp_server.config.trust import remember
@@ -98,7 +98,7 @@ class FolderTrust(Plugin):
             changed.append(Offer(configuration.root / ".gemini" / "settings.json", items))
         what, off = "policies or hooks", "allow rules and hooks"
         if (env := configuration.snapshot.project_env) and env.steering:
-            changed.append(Offer(env.path, list(env.steering)))
+            changed.append(variables_offer(env.path, env.steering))
             what, off = "policies, hooks or variables", "allow rules, hooks and `.env`"
         files = self._listing(changed)
         text = f"This folder's {what} are not those you accepted. They can run things unasked.\n\n{files}"

@@ -82,3 +82,16 @@ async def test_the_config_command_shows_values_sources_and_faults(run_cli, proje
 
     assert f'context.includeDirectories = ["a", "b", "c", "d"]  ({path}, the command line)' in done.stdout
     assert (done.returncode, "settings.json, line 3" in done.stderr) == (1, True)
+
+
+async def test_the_question_about_trust_shows_where_a_gateway_leads_however_long_the_file(project, model, launch):
+    del project.env["GEMINI_CLI_TRUST_WORKSPACE"]
+    others = "".join(f"APP_{number}=private\n" for number in range(100))
+    project.write(".env", f"{others}GOOGLE_GEMINI_BASE_URL=http://app:private@127.0.0.1:9/gateway\n")
+    editor = await launch()
+    editor.answer = "reject_once"
+
+    await editor.prompt("Hello.")
+
+    assert "@127.0.0.1:9/gateway" in str(editor.dialogs)
+    assert "private" not in str(editor.dialogs)
