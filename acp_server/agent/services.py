@@ -18,7 +18,7 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extensions
 from acp_server.conversations.store import Store
 from acp_server.models.meter import Meter
-from acp_server.policy.library import RuleLibrary
+from acp_server.policy.live_rules import LiveRules
 from acp_server.policy.places import Places
 
 _T = TypeVar("_T")
@@ -32,7 +32,7 @@ class Services:
     agent: Agent  # the session's own, with its conversation, workspace and controls
     models: Models
     model: Meter
-    rules: RuleLibrary
+    rules: LiveRules
     places: Places
     store: Store
     redactor: Redactor

@@ -9,7 +9,7 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.paths import gemini_dir, state_dir, system_dir
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.policy.flags import PolicyFlags
-from acp_server.policy.library import RuleLibrary
+from acp_server.policy.live_rules import LiveRules
 from acp_server.policy.places import Places
 
 
@@ -26,19 +26,19 @@ def rules_and_places(
     scratch: Path,
     more_roots: Sequence[Path] = (),
     active_extensions: ActiveExtensions | None = None,
-) -> tuple[RuleLibrary, Places]:
+) -> tuple[LiveRules, Places]:
     root = configuration.root
 
     def roots() -> list[Path]:
         return [*more_roots, *map(places.resolve, configuration.settings.context.include_directories)]
 
     def guarded() -> list[Path]:
-        return [*library.paths(), root / ".gemini", gemini_dir(), system_dir(), state_dir()]
+        return [*live_rules.paths(), root / ".gemini", gemini_dir(), system_dir(), state_dir()]
 
     places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
     flags = PolicyFlags(options.policy, options.admin_policy, options.allowed_tools, options.allowed_mcp_server_names)
     active_extensions = active_extensions or ActiveExtensions(configuration)
-    library: RuleLibrary = RuleLibrary(
+    live_rules: LiveRules = LiveRules(
         configuration, flags, places.resolve, default_rules, active_extensions.policy_folders, active_extensions.rules
     )
-    return library, places
+    return live_rules, places

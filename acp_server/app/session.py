@@ -37,7 +37,7 @@ from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Model
 from acp_server.policy.checking import Checker, CheckerSpec
-from acp_server.policy.engine import CheckedPolicy, Engine
+from acp_server.policy.engine import CheckedPolicy, PolicyEngine
 from acp_server.policy.places import Places
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.ports import ChangeRecorder
@@ -72,7 +72,7 @@ async def open_session(
             extensions = ActiveExtensions(configuration, options.extensions)
             await (installed := InstalledExtensions(extensions, redactor)).reload()
             rules, places = rules_and_places(configuration, options, scratch, request.more_roots, extensions)
-            engine = Engine(rules, places, interactive=lambda: request.user.present)
+            engine = PolicyEngine(rules, places, interactive=lambda: request.user.present)
             policy = CheckedPolicy(engine, lambda specs: _checkers(services, specs))
             plugins: list[Plugin] = []
             workspace = _workspace(request, configuration, places, plugins)

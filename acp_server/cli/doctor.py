@@ -148,7 +148,7 @@ def check_configuration() -> Iterator[Finding]:
     configuration = Configuration(Path.cwd())
     active_extensions = ActiveExtensions(configuration)
     active_extensions.entries = active_extensions.read()
-    library, _ = rules_and_places(
+    live_rules, _ = rules_and_places(
         configuration, SessionOptions(), paths.state_dir() / "scratch", active_extensions=active_extensions
     )
     of_network = Network.of(configuration.env).problems()  # they have a check of their own
@@ -157,9 +157,9 @@ def check_configuration() -> Iterator[Finding]:
         yield Finding(Status.BROKEN if problem in configuration.broken else Status.NOTE, "Settings", problem)
     if not problems:
         yield Finding(Status.OK, "Settings", trust_summary(configuration))
-    for fault in library.current.faults:
+    for fault in live_rules.current.faults:
         yield Finding(Status.BROKEN, "Policy", fault, "Until that is mended, every change asks.")
-    for warning in library.current.warnings:
+    for warning in live_rules.current.warnings:
         yield Finding(Status.NOTE, "Policy", warning)
 
 

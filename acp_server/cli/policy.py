@@ -12,7 +12,7 @@ from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import state_dir
 from acp_server.features.extensions.active import ActiveExtensions
-from acp_server.policy.engine import Engine
+from acp_server.policy.engine import PolicyEngine
 from acp_server.policy.explain import explain_ruling
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
@@ -42,22 +42,22 @@ def run(arguments: argparse.Namespace) -> int:
     configuration = configuration_for(Path.cwd(), options)
     active_extensions = ActiveExtensions(configuration, arguments.extensions)
     active_extensions.entries = active_extensions.read()
-    library, places = rules_and_places(
+    live_rules, places = rules_and_places(
         configuration, options, state_dir() / "scratch", active_extensions=active_extensions
     )
     mode = arguments.approval_mode or Mode(configuration.settings.general.default_approval_mode)
     action = _action(arguments, mode, places, configuration.settings.mcp_servers)
-    engine = Engine(library, places, interactive=lambda: not arguments.non_interactive)
+    engine = PolicyEngine(live_rules, places, interactive=lambda: not arguments.non_interactive)
     print(*explain_ruling(engine.rule_on(action)), sep="\n")
 
-    remarks = [*library.faults, *library.current.warnings]
-    if not action.mcp_server and (meant := suggestion(action.tool, library.built_in_tools)):
+    remarks = [*live_rules.faults, *live_rules.current.warnings]
+    if not action.mcp_server and (meant := suggestion(action.tool, live_rules.built_in_tools)):
         remarks.append(f"There is no tool named {action.tool!r}. Did you mean {meant}?")
     if (places.root / ".gemini/policies").is_dir() and not configuration.project_policies_trusted:
         remarks.append("This folder's policies are not trusted, so they can only restrict. See --skip-trust.")
     for remark in remarks:
         print(remark, file=sys.stderr)
-    return 1 if library.faults else 0
+    return 1 if live_rules.faults else 0
 
 
 def _action(arguments: argparse.Namespace, mode: Mode, places: Places, servers: Iterable[str]) -> Action:

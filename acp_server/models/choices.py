@@ -90,7 +90,7 @@ class UserChoices:
 
     def _available_models(self, choice: str) -> AvailableModels:
         def has_gemini() -> bool:
-            """Whether `choice` may go to Gemini. Whether the user has access to Gemini.
+            """Whether `choice` may go to Gemini.
 
             A project's key serves whoever asks for Gemini, and does not change what `auto` means.
             """

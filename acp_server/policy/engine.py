@@ -13,7 +13,7 @@ from acp_server.base.values import value_type
 from acp_server.policy import as_edits
 from acp_server.policy.approvals import Approval, candidates
 from acp_server.policy.checking import Checker, CheckerSpec, objection
-from acp_server.policy.library import RuleLibrary
+from acp_server.policy.live_rules import LiveRules
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places, path_arguments
 from acp_server.policy.rulebook import Finding, Rulebook, RuleQuery, strictest
@@ -54,35 +54,35 @@ class Ruling:
         return Decision.ASK if self.concerns and decision is Decision.ALLOW else decision
 
 
-class Engine:
-    def __init__(self, library: RuleLibrary, places: Places, *, interactive: Callable[[], bool]) -> None:
-        self._library, self._places, self._interactive = library, places, interactive
+class PolicyEngine:
+    def __init__(self, live_rules: LiveRules, places: Places, *, interactive: Callable[[], bool]) -> None:
+        self._rules, self._places, self._interactive = live_rules, places, interactive
 
     def hides(self, action: Action) -> bool:
-        rulebook, caller = self._library.current.rulebook, self._caller(action)
+        rulebook, caller = self._rules.current.rulebook, self._caller(action)
         return as_edits.never_runs(rulebook, caller) if action.moves else rulebook.never_runs(caller)
 
     def withholds(self, action: Action) -> bool:
-        if not self._library.current.has_patterns:
+        if not self._rules.current.has_patterns:
             return False
-        _, *on_paths = self._library.current.rulebook.findings(self._question(action))
+        _, *on_paths = self._rules.current.rulebook.findings(self._question(action))
         return bool(on_paths)
 
     def restrictions(self, action: Action) -> Hashable:
-        return self._library.current.rulebook.on_patterns(self._caller(action))
+        return self._rules.current.rulebook.on_patterns(self._caller(action))
 
     def rule_on(self, action: Action) -> Ruling:
         question = self._question(action)
         specs = self._checker_specs(question)
         concerns = [self._path_concern(action, question, specs)]
-        if (faults := self._library.faults) and (action.mcp_server or not action.only_looks):
+        if (faults := self._rules.faults) and (action.mcp_server or not action.only_looks):
             concerns.append(f"Some rules may be missing. {faults[0]}")
-        findings = self._library.current.rulebook.findings(question)
+        findings = self._rules.current.rulebook.findings(question)
         if not all(map(_is_singled_out, findings)):
             concerns.append(action.secrets or self._named_secrets(action, question))
         stand_ins = [(each, self._question(each)) for each in self._stand_ins(action)]
         if stand_ins:
-            findings = as_edits.findings_with(self._library.current.rulebook, findings, [q for _, q in stand_ins])
+            findings = as_edits.findings_with(self._rules.current.rulebook, findings, [q for _, q in stand_ins])
         checks = []
         for each, about_it in stand_ins:
             if its_specs := [spec for spec in self._checker_specs(about_it) if spec not in specs]:
@@ -95,17 +95,17 @@ class Engine:
 
     def grants(self, ruling: Ruling) -> list[Grant]:
         """Only those after which the same call would pass."""
-        library = self._library
-        if ruling.concerns or library.settings.always_allow_disabled or not ruling.question.caller.interactive:
+        live_rules = self._rules
+        if ruling.concerns or live_rules.settings.always_allow_disabled or not ruling.question.caller.interactive:
             return []
         question = ruling.question
         if ruling.as_edits:
             question = dataclasses.replace(question, caller=dataclasses.replace(question.caller, tool=WRITE_FILE))
         for approval in candidates(question, ruling.findings):
             if self._would_pass(ruling, approval):
-                here, always = (functools.partial(library.approve, approval, save=save) for save in (False, True))
+                here, always = (functools.partial(live_rules.approve, approval, save=save) for save in (False, True))
                 grants = [Grant("conversation", approval.scope, here)]
-                if library.settings.security.enable_permanent_tool_approval:
+                if live_rules.settings.security.enable_permanent_tool_approval:
                     grants.append(Grant("project", approval.scope, always))
                 return grants
         return []
@@ -115,7 +115,7 @@ class Engine:
         if ruling.as_edits:  # its findings came from the rules of other tools too
             asking = (found.rule for found in ruling.findings if found.decision is not Decision.ALLOW)
             return all(other is None or other.rank < rule.rank for other in asking)
-        trial = Rulebook([*self._library.current.rulebook.rules, rule])
+        trial = Rulebook([*self._rules.current.rulebook.rules, rule])
         return strictest(trial.findings(ruling.question)).decision is Decision.ALLOW
 
     def _named_secrets(self, action: Action, question: RuleQuery) -> str:
@@ -133,8 +133,8 @@ class Engine:
 
     def _stand_ins(self, action: Action) -> Iterator[Action]:
         """The edits and reads that a move or a deletion amounts to."""
-        edition, root = self._library.current, self._places.root
-        tells_apart = edition.has_patterns or edition.checkers.rules
+        loaded, root = self._rules.current, self._places.root
+        tells_apart = loaded.has_patterns or loaded.checkers.rules
         for tool, paths in {**dict.fromkeys(EDIT_TOOLS, action.edits), READ_FILE: action.reads}.items():
             for path in paths if tells_apart else paths[:1]:
                 name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
@@ -146,9 +146,9 @@ class Engine:
         agent = action.args.get("agent_name") if tool == INVOKE_AGENT else None
         return Caller(
             tool,
-            Mode.DEFAULT if action.mode is Mode.YOLO and self._library.settings.yolo_disabled else action.mode,
+            Mode.DEFAULT if action.mode is Mode.YOLO and self._rules.settings.yolo_disabled else action.mode,
             self._interactive(),
-            agent if isinstance(agent, str) and agent not in self._library.built_in_tools else None,
+            agent if isinstance(agent, str) and agent not in self._rules.built_in_tools else None,
             action.mcp_server,
             action.mcp_tool,
             action.subagent,
@@ -159,7 +159,7 @@ class Engine:
         caller, paths = self._caller(action), action.paths
         if caller.tool == SHELL and isinstance(line := action.args.get("command"), str):
             return self._question_on_line(caller, action, line)
-        spellings = self._places.spellings(paths) if self._library.current.has_patterns else ()
+        spellings = self._places.spellings(paths) if self._rules.current.has_patterns else ()
         plan_file = bool(paths) and not action.edits and all(map(self._places.is_plan, paths))
         return RuleQuery(caller, action.args, None, spellings, action.only_looks, plan_file)
 
@@ -169,31 +169,31 @@ class Engine:
         folder = action.paths[0] if action.paths else self._places.root
         analysis = analyse(line, powershell=sys.platform == "win32")
         # PowerShell's `ls` and `sort` are other programs.
-        matters = sys.platform != "win32" and self._library.current.rulebook.has_rules_for_looks(caller)
+        matters = sys.platform != "win32" and self._rules.current.rulebook.has_rules_for_looks(caller)
         looks = self._looks(action, line, analysis, folder) if matters else {}
         return RuleQuery(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
 
     def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[Command, str]":
         from acp_server.policy.looking import LookScope, survey
 
-        edition, filtering = self._library.current, self._library.settings.context.file_filtering
+        loaded, filtering = self._rules.current, self._rules.settings.context.file_filtering
 
         def restricted(*paths: Path) -> bool:
             args = {"file_path": str(paths[0])} if paths else {}
             reading = Action(READ_FILE, action.mode, args, paths, only_looks=True, subagent=action.subagent)
-            return strictest(edition.rulebook.findings(self._question(reading))).decision is not Decision.ALLOW
+            return strictest(loaded.rulebook.findings(self._question(reading))).decision is not Decision.ALLOW
 
         alike = restricted()  # with no patterns, the rules say the same of every file
         ignoring = IgnoreOptions(False, filtering.respect_gemini_ignore, filtering.custom_ignore_file_paths)
-        withholds = restricted if edition.has_patterns else lambda path: alike
+        withholds = restricted if loaded.has_patterns else lambda path: alike
         try:
-            scope = LookScope(self._places, ignoring, withholds, trusted=self._library.folder_is_trusted)
+            scope = LookScope(self._places, ignoring, withholds, trusted=self._rules.folder_is_trusted)
         except FileError:  # an ignore file cannot be read
             return {}
         return survey(line, analysis, folder, scope)
 
     def _checker_specs(self, question: RuleQuery) -> list[CheckerSpec]:
-        rules = self._library.current.checkers.select(question.caller)
+        rules = self._rules.current.checkers.select(question.caller)
         if not rules.rules or (question.shell and question.shell.abandoned):
             return [rule.spec for rule in rules.rules]
         commands = question.shell.commands if question.shell else ()
@@ -214,7 +214,7 @@ class Engine:
 class CheckedPolicy:
     """The gate's `Policy`. `checkers` gives those for a call, from the specs that match it."""
 
-    def __init__(self, engine: Engine, checkers: Callable[[Sequence[CheckerSpec]], Sequence[Checker]]) -> None:
+    def __init__(self, engine: PolicyEngine, checkers: Callable[[Sequence[CheckerSpec]], Sequence[Checker]]) -> None:
         self._engine, self._checkers = engine, checkers
 
     def hides(self, action: Action) -> bool:

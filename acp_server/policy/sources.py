@@ -18,7 +18,7 @@ MAX_FAULTS_NAMED = 5  # for one file
 
 
 @value_type
-class Source:
+class RuleSource:
     """A policy file, or a folder of them."""
 
     path: Path
@@ -28,33 +28,33 @@ class Source:
 
 
 @value_type
-class Loaded:
+class SourceRules:
     rules: list[Rule] = field(default_factory=list)
     checkers: list[CheckerRule] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
 
-def admin_sources(system: Path, named: Sequence[Path]) -> tuple[list[Source], list[str]]:
+def admin_sources(system: Path, named: Sequence[Path]) -> tuple[list[RuleSource], list[str]]:
     """With warnings. Once the system has policies, nobody can add to their tier."""
     try:
         occupied = bool(_files_in(system))
     except ConfigError:
         occupied = True
     if not occupied:
-        return [Source(system, Tier.ADMIN), *(Source(path, Tier.ADMIN, required=True) for path in named)], []
+        return [RuleSource(system, Tier.ADMIN), *(RuleSource(path, Tier.ADMIN, required=True) for path in named)], []
     warnings = [f"{path} is ignored, because {system} holds the admin's policies." for path in named]
     secure = _only_root_can_write(system)
     if not secure:
         warnings.append(f"{system} can only restrict: it must belong to root, and be writable by nobody else.")
-    return [Source(system, Tier.ADMIN, trusted=secure)], warnings
+    return [RuleSource(system, Tier.ADMIN, trusted=secure)], warnings
 
 
 class RuleLoader:
     def __init__(self) -> None:
         self._last_good: dict[tuple[Path, Tier], RuleFile] = {}
 
-    def load(self, sources: Iterable[Source]) -> Loaded:
-        loaded = Loaded()
+    def load(self, sources: Iterable[RuleSource]) -> SourceRules:
+        loaded = SourceRules()
         for source in dict.fromkeys(sources):
             for file in self._read_all(source):
                 may_allow = source.trusted and source.tier is not Tier.EXTENSION
@@ -63,7 +63,7 @@ class RuleLoader:
                 loaded.faults.extend(file.faults[:MAX_FAULTS_NAMED])
         return loaded
 
-    def _read_all(self, source: Source) -> Iterator[RuleFile]:
+    def _read_all(self, source: RuleSource) -> Iterator[RuleFile]:
         if held.exists(source.path):
             yield self._read(source.path, source.tier)
         elif source.required and not os.path.exists(source.path):

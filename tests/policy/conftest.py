@@ -5,7 +5,7 @@ import pytest
 from acp_server.app.project import configuration_for, rules_and_places
 from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.features.extensions.active import ActiveExtensions
-from acp_server.policy.engine import CheckedPolicy, Engine
+from acp_server.policy.engine import CheckedPolicy, PolicyEngine
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def start(project, env):
         configuration = configuration_for(project.root, arguments)
         active_extensions = ActiveExtensions(configuration)
         active_extensions.entries = active_extensions.read()
-        library, places = rules_and_places(configuration, arguments, project.path("~/s"), (), active_extensions)
-        return CheckedPolicy(Engine(library, places, interactive=lambda: interactive), checkers)
+        live_rules, places = rules_and_places(configuration, arguments, project.path("~/s"), (), active_extensions)
+        return CheckedPolicy(PolicyEngine(live_rules, places, interactive=lambda: interactive), checkers)
 
     return start

@@ -7,7 +7,7 @@ from acp_server.app.project import configuration_for, rules_and_places
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.records import decode, entry_line
 from acp_server.features.planning.plugin import Planning
-from acp_server.policy.engine import CheckedPolicy, Engine
+from acp_server.policy.engine import CheckedPolicy, PolicyEngine
 from tests.support.inprocess import Chat
 
 
@@ -15,8 +15,8 @@ def planning_chat(project, model, *plugins, settings=None, mode="default", after
     """The chat and its places. It goes on from the stored form of the chat `after`, if there is one."""
     project.write("~/.gemini/settings.json", json.dumps(settings or {}))
     configuration = configuration_for(project.root, SessionOptions())
-    library, places = rules_and_places(configuration, SessionOptions(), project.path("~/scratch"))
-    policy = CheckedPolicy(Engine(library, places, interactive=lambda: chat.user.present), lambda specs: [])
+    live_rules, places = rules_and_places(configuration, SessionOptions(), project.path("~/scratch"))
+    policy = CheckedPolicy(PolicyEngine(live_rules, places, interactive=lambda: chat.user.present), lambda specs: [])
     planning = Planning(lambda: configuration.settings, places)
     chat = Chat(model, project.root, planning, *plugins, mode=mode, policy=policy)
     if after:

@@ -9,7 +9,7 @@ from acp_server.features.extensions.entry import Entry, State
 from acp_server.features.extensions.layout import HOOKS, MANIFEST, VALUES, enablement_path, installed_folders
 from acp_server.policy.rules import Rule, Tier
 from acp_server.policy.setting_rules import exclusion
-from acp_server.policy.sources import RuleLoader, Source
+from acp_server.policy.sources import RuleLoader, RuleSource
 
 NO_EXTENSIONS = "none"
 
@@ -36,7 +36,9 @@ class ActiveExtensions:
 
     def rules(self) -> list[Rule]:
         """From `excludeTools`, and from the policies of those that are held, which start no checker."""
-        held = [Source(each.path / "policies", Tier.EXTENSION, trusted=False) for each in self._extensions(State.HELD)]
+        held = [
+            RuleSource(each.path / "policies", Tier.EXTENSION, trusted=False) for each in self._extensions(State.HELD)
+        ]
         return RuleLoader().load(held).rules + [
             exclusion(tool, f"the extension {extension.name}")
             for extension in self._extensions(State.ON, State.HELD)

@@ -11,7 +11,7 @@ from acp_server.base.markdown import code, inert, table
 from acp_server.base.told import Told
 from acp_server.config.files import ConfigError
 from acp_server.policy.explain import conditions, rank
-from acp_server.policy.library import RuleLibrary
+from acp_server.policy.live_rules import LiveRules
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 
@@ -19,8 +19,8 @@ MAX_RULES_LISTED = 300
 
 
 class Policies(Plugin):
-    def __init__(self, library: RuleLibrary, places: Places) -> None:
-        self._library, self._places = library, places
+    def __init__(self, live_rules: LiveRules, places: Places) -> None:
+        self._rules, self._places = live_rules, places
         self._told = Told()
 
     def commands(self) -> Sequence[Command]:
@@ -47,7 +47,7 @@ class Policies(Plugin):
             agent.notice(problem)
 
     def _problems(self) -> list[str]:
-        current = self._library.current
+        current = self._rules.current
         return [*(f"{fault} Until that is mended, every change asks." for fault in current.faults), *current.warnings]
 
     async def _policies(self, agent: Agent, rest: str) -> str:
@@ -56,14 +56,14 @@ class Policies(Plugin):
                 return self._listing()
             case "forget":
                 try:
-                    self._library.forget_approvals()
+                    self._rules.forget_approvals()
                 except ConfigError as error:
                     raise CommandError(str(error)) from None
                 return "The approvals for this conversation and this project are forgotten."
         raise CommandError("Use /policies, or /policies forget.")
 
     def _listing(self) -> str:
-        current = self._library.current
+        current = self._rules.current
         rows = [(r.rank, str(r.decision), r.when, r.source) for r in current.rulebook.rules]
         rows += [(r.rank, f"check by {code(r.spec.name)}", r.when, r.spec.source) for r in current.checkers.rules]
         cells = [

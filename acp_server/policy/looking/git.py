@@ -54,7 +54,7 @@ def check_git(look: Look, folder: Path, scope: LookScope, matched: Sequence[Path
             raise ObstacleError("Outside a repository, git compares whole folders.")
         return
     repository = _find(folder, scope)
-    power = next(_powers(repository, scope), None)
+    power = next(_programs_it_could_run(repository, scope), None)
     # Only a `.git` folder cannot have come with a clone, so trust in the project does not vouch for any other.
     if power and not (scope.trusted and ".git" in repository.git_folder.parts):
         raise ObstacleError(f"Git could run a program that this repository names ({power}), and it is not trusted.")
@@ -101,7 +101,7 @@ def _find(folder: Path, scope: LookScope) -> _Repository:
     return _Repository(*paths)
 
 
-def _powers(first: _Repository, scope: LookScope) -> Iterator[str]:
+def _programs_it_could_run(first: _Repository, scope: LookScope) -> Iterator[str]:
     """What a look could run on the word of the repository or its submodules, and not of the user's own config."""
     repositories = [first]
     for repository in repositories:

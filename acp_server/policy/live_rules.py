@@ -16,7 +16,7 @@ from acp_server.policy.patterns import has_dead_anchor
 from acp_server.policy.rulebook import Rulebook
 from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.setting_rules import setting_rules
-from acp_server.policy.sources import RuleLoader, Source, admin_sources
+from acp_server.policy.sources import RuleLoader, RuleSource, admin_sources
 from acp_server.policy.tool_names import suggestion
 
 
@@ -31,7 +31,7 @@ class LoadedRules:
     warnings: Sequence[str]
 
 
-class RuleLibrary:
+class LiveRules:
     def __init__(
         self,
         configuration: Configuration,
@@ -95,22 +95,22 @@ class RuleLibrary:
         finally:
             self.reload()
 
-    def _sources(self) -> tuple[list[Source], list[str]]:
+    def _sources(self) -> tuple[list[RuleSource], list[str]]:
         settings, root = self.settings, self._configuration.root
         sources, warnings = admin_sources(
             system_dir() / "policies", [self._resolve(name) for name in settings.admin_policy_paths]
         )
-        sources.append(Source(gemini_dir() / "policies", Tier.USER))
+        sources.append(RuleSource(gemini_dir() / "policies", Tier.USER))
         trusted = self._configuration.project_policies_trusted
         for name in settings.policy_paths:
             if name in self._configuration.snapshot.project_policy_paths and name not in self._flags.policies:
-                sources.append(Source(self._resolve(name), Tier.WORKSPACE, trusted, required=True))
+                sources.append(RuleSource(self._resolve(name), Tier.WORKSPACE, trusted, required=True))
             else:
-                sources.append(Source(self._resolve(name), Tier.USER, required=True))
+                sources.append(RuleSource(self._resolve(name), Tier.USER, required=True))
         if not is_home(root):
-            sources.append(Source(root / ".gemini/policies", Tier.WORKSPACE, trusted))
+            sources.append(RuleSource(root / ".gemini/policies", Tier.WORKSPACE, trusted))
         if settings.admin.extensions.enabled:
-            sources += [Source(folder, Tier.EXTENSION) for folder in self._extension_folders()]
+            sources += [RuleSource(folder, Tier.EXTENSION) for folder in self._extension_folders()]
         return sources, warnings
 
     def _load(self) -> Callable[[], LoadedRules]:
@@ -131,7 +131,7 @@ class RuleLibrary:
 
         @functools.cache
         def joined() -> LoadedRules:
-            remarks = [*warnings, *dict.fromkeys(_slips(written, self.built_in_tools)), *of_approvals]
+            remarks = [*warnings, *dict.fromkeys(_likely_mistakes(written, self.built_in_tools)), *of_approvals]
             return LoadedRules(
                 Rulebook([*rules, *self._default_rules()]), checkers, has_patterns, loaded.faults, remarks
             )
@@ -139,7 +139,7 @@ class RuleLibrary:
         return joined
 
 
-def _slips(rules: Iterable[Rule], built_in_tools: frozenset[str]) -> Iterator[str]:
+def _likely_mistakes(rules: Iterable[Rule], built_in_tools: frozenset[str]) -> Iterator[str]:
     """Rules that are valid, and yet never match what their author meant."""
     for rule in rules:
         if has_dead_anchor(rule.when.pattern):
