@@ -27,6 +27,7 @@ _NO_SECRET = re.compile(r"true|false|yes|no|on|off|none|\d{0,5}", re.IGNORECASE)
 _NAMED = re.compile(r"(?P<name>-{0,2}[\w.-]+)(=|: *(?!//))(?P<value>.+)", re.DOTALL)
 _LOGIN = re.compile(r"(?<=://)(?P<user>[^/\s:@]*:|(?=[^/\s:@]{16}))(?P<secret>[^\s/]+)(?=@)")
 _PARAMETER = re.compile(r"(?<=[?&;])(?P<name>[\w.-]+)=(?P<secret>[^&;#]+)")
+_JSON_MEMBER = re.compile(r'(?P<lead>"(?P<name>[\w.-]+)"\s*:\s*")(?P<value>(?:[^"\\]|\\.)+)')
 
 
 def secrets_file(root: Path, server: str) -> SecretFile:
@@ -74,14 +75,16 @@ class _Swap:
         self._server = server
 
     def named(self, name: str, value: str) -> str:
-        return self._take(name, value) if _is_secret(name, value) else value
+        if _is_secret(name, value):
+            return self._take(name, value)
+        return _JSON_MEMBER.sub(lambda found: found["lead"] + self.named(found["name"], found["value"]), value)
 
     def argument(self, before: str, word: str) -> str:
         if _takes_a_secret(before) and not word.startswith("-"):
             return self.named(before, word)
         if pair := _NAMED.fullmatch(word):
             return word[: pair.start("value")] + self.named(pair["name"], pair["value"])
-        return self.address(word) if "://" in word and " " not in word else self.named("argument", word)
+        return self.address(word) if "://" in word and not re.search('[ "]', word) else self.named("argument", word)
 
     def address(self, url: str) -> str:
         """Where it leads stays visible to whoever is asked to accept it."""

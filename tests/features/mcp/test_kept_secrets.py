@@ -89,6 +89,8 @@ async def test_the_model_does_not_see_a_stored_token(command, model, project, gu
         {"headers": {"X-Api-Key": TOKEN, "Cookie": f"id={TOKEN}"}},
         {"args": ["--api-key", TOKEN, f"--accessToken={TOKEN}", "-e", f"PASSWORD={TOKEN}", f"mysql://a:{TOKEN}@b"]},
         {"args": ["--header", f"Authorization: Bearer {TOKEN}", f"https://a.test/?key={TOKEN}"]},
+        {"env": {"HEADERS": json.dumps({"Authorization": f"Bearer {TOKEN}", "Version": "1"})}},
+        {"args": ["--config", f'{{"site":"https://a.test","apiKey":"{TOKEN}"}}']},
         {"url": f"https://me:{TOKEN}@a.test/mcp?team=red&apiKey={TOKEN}2"},
     ],
 )
