@@ -18,7 +18,6 @@ from acp_server.base.display import Card, Verbatim
 from acp_server.base.told import Told
 from acp_server.conversations.entries import Prompted, Replied, Rewound
 from acp_server.features.hooks.context import HookContext
-from acp_server.features.hooks.describing import permission_alert, tool_response
 from acp_server.features.hooks.hook import Event, Hook
 from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json, Model, Part, text_in
@@ -128,6 +127,8 @@ class Hooks(Plugin):
 
     def _notify(self, agent: Agent, call: Call, card: Card) -> None:
         if hooks := self._registry.matching(Event.NOTIFICATION):
+            from acp_server.features.hooks.describing import permission_alert
+
             alert = permission_alert(card, call.args, self._about(agent, call).get("mcp_context"))
             self._around.tasks.start_soon(self._runner.fire, hooks, alert, self._tell)
 
@@ -136,6 +137,8 @@ class Hooks(Plugin):
         for_edits = [] if result.failed else self._for_edits(Event.AFTER_TOOL, call)
         if not (hooks or for_edits):
             return result
+        from acp_server.features.hooks.describing import tool_response
+
         fields = self._about(agent, call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
         answers = await self._runner.fire(hooks, fields, agent.notice)
         if for_edits:  # such as a formatter, which would fail on a file that has gone

@@ -14,8 +14,6 @@ from acp_server.base.command_lines import words_of
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.base.markdown import inert
 from acp_server.base.processes import TooMuchOutputError, run_bounded
-from acp_server.features.mcp import declarations
-from acp_server.features.mcp.content import result_of
 from acp_server.features.mcp.context import McpContext
 from acp_server.models.wire import Json
 
@@ -63,6 +61,8 @@ class DiscoveredTools(Plugin):
         return entries
 
     def _tools_in(self, entries: list[Any], call: str, agent: Agent) -> list[Tool]:
+        from acp_server.features.mcp import declarations
+
         def tool(own_name: str, description: object, schema: Json) -> Tool:
             name = declarations.valid_name(PREFIX + own_name)
             declared = declarations.declaration(name, description, schema)
@@ -109,6 +109,8 @@ class _Call(Invocation):
         return [Verbatim(json.dumps(self.args, indent=2, ensure_ascii=False), "json")]
 
     async def run(self, context: CallContext) -> Result:
+        from acp_server.features.mcp.content import result_of
+
         output = await _run(self.line, [self.name], json.dumps(self.args).encode(), self.context, CALL_SECONDS)
         return result_of([{"type": "text", "text": output.decode(errors="replace")}])
 

@@ -14,9 +14,7 @@ from acp_server.base.markdown import code, inert
 from acp_server.base.told import Told
 from acp_server.config.files import ConfigError
 from acp_server.features.mcp.context import McpContext
-from acp_server.features.mcp.declarations import unique
 from acp_server.features.mcp.link import ServerLink
-from acp_server.features.mcp.prompts import prompt_commands
 from acp_server.features.mcp.servers import UNTRUSTED, Spec
 from acp_server.features.mcp.switches import disabled_servers
 from acp_server.models.wire import Part
@@ -122,6 +120,8 @@ class McpServers(Plugin):
         return [server for server in self._ready() if server.has_resources]
 
     def _changed(self) -> None:
+        from acp_server.features.mcp.declarations import unique
+        from acp_server.features.mcp.prompts import prompt_commands
         from acp_server.features.mcp.resources import resource_tools
 
         servers = self._ready()

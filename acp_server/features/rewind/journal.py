@@ -14,7 +14,6 @@ from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import BuffersLeft, ChangeEnded, FileLost, FileMoved, FileSwapped, LeftBuffer
 from acp_server.conversations.entries import Entry, Rewound
 from acp_server.features.rewind.background import Background
-from acp_server.features.rewind.keep import KeptBlobs
 from acp_server.features.rewind.records import pack, record
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
@@ -92,6 +91,8 @@ class Checkpoints:
         self._agent.conversation.append(BuffersLeft([LeftBuffer(path, text) for path, text in digests.items()]))
 
     async def keep(self, path: Path, data: bytes) -> Path:
+        from acp_server.features.rewind.keep import KeptBlobs
+
         kept = KeptBlobs(self._shadows / self._agent.conversation.id)
         try:
             return await anyio.to_thread.run_sync(kept.add_plain, path.name, data)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from acp_server.agent.events import CallEnded
+from acp_server.base.environment import VariableFilter
 from acp_server.config.paths import state_dir
 from acp_server.config.sandbox_wish import sandbox_request
 from acp_server.features.shell.confining.sandbox import Sandbox
@@ -148,7 +149,7 @@ async def test_a_grant_can_last_until_it_is_taken_back(desk, open_desk, answer, 
 
 async def test_a_withheld_variable_is_named_once_and_can_be_asked_for(desk):
     desk.session.env |= {"NPM_TOKEN": "twelve-chars", "OTHER_TOKEN": "x"}
-    desk.session.options = replace(desk.session.options, blocked_variables=["OTHER_TOKEN"])
+    desk.session.options = replace(desk.session.options, variables=VariableFilter(blocked=["OTHER_TOKEN"]))
     show = 'echo "[${#NPM_TOKEN}]"'
 
     assert "as secrets: NPM_TOKEN, OTHER_TOKEN." in await desk.run("true")

@@ -10,6 +10,7 @@ import pytest
 
 from acp_server.agent.tool import ToolError
 from acp_server.base.display import Terminal, Verbatim
+from acp_server.base.environment import VariableFilter
 from acp_server.features.shell.command_tool import MAX_COMMAND_BYTES
 from acp_server.features.shell.options import ShellOptions
 from tests.features.shell.conftest import both_ways_at_once
@@ -91,7 +92,7 @@ async def test_secrets_are_withheld_unless_allowed(session):
     session.project.env["EDITORS_OWN_SECRET"] = "from-the-editor"
 
     output = (await session.run("env")).text
-    session.options = replace(session.options, allowed_variables=["NPM_TOKEN"], blocked_variables=["PLAIN"])
+    session.options = replace(session.options, variables=VariableFilter(allowed=["NPM_TOKEN"], blocked=["PLAIN"]))
     configured = (await session.run("env")).text
 
     assert "for-anyone" in output
