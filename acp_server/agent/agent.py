@@ -1,12 +1,12 @@
 """One model history, and the ports through which the loop carries it on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_server.agent.events import Notice, TitleChanged
 from acp_server.agent.observations import Observer, unobserved
-from acp_server.agent.plugin import Command, Plugin
+from acp_server.agent.plugin import Command, Moment, Plugin
 from acp_server.agent.tool import Tool
 from acp_server.agent.turn import State, Turn
 from acp_server.agent.user import User
@@ -16,7 +16,7 @@ from acp_server.conversations.entries import Noted, Reminded, Titled
 from acp_server.models.available import AvailableModels
 from acp_server.models.catalog import model_choice
 from acp_server.models.retry_limits import RetryLimits
-from acp_server.models.wire import Json, Model
+from acp_server.models.wire import Json, Model, Request
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Action, Policy
@@ -66,6 +66,7 @@ class Agent:
     policy: Policy
     user: User
     plugins: Sequence[Plugin]
+    route: Callable[["Agent"], Awaitable[Request]]  # a step's model and its settings, in a request with no contents
     name: str | None = None  # of a subagent
     role: str = ""  # opens the system prompt, in place of our own text
     is_granted: Callable[[Tool], bool] = lambda tool: True  # any other tool does not exist for this agent
@@ -113,6 +114,11 @@ class Agent:
         """What the policy judges when a file's text would reach the model by some other way than `read_file`."""
         args = {"file_path": self.view.workspace.display(path)} if path else {}
         return Action(READ_FILE, self.controls.mode, args, [path] if path else [], only_looks=True, subagent=self.name)
+
+    async def announce(self, moment: Moment) -> None:
+        """Tell the plug-ins, and wait for them."""
+        for plugin in self.plugins:
+            await plugin.at(self, moment)
 
     def notice(self, text: str) -> None:
         """Tell the user."""

@@ -62,7 +62,7 @@ class CallCard:
         card = self._with(result.blocks or self._card.blocks)
         record(abridged(card) if self._announced else None)
         if self._announced:
-            self._user.emit(CallEnded(card, result.failed, result.text))
+            self._user.emit(CallEnded(card, result.failed, result.text, result.output is not None))
 
     def _with(self, blocks: Sequence[Block]) -> Card:
         title = self._invocation.title if self._invocation else self._card.title

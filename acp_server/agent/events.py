@@ -66,6 +66,7 @@ class CallEnded:
     card: Card
     failed: bool
     text: str = ""  # what the model was told
+    ran_program: bool = False  # so that a failure is the program's, and not a refusal
 
 
 @value_type

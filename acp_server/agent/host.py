@@ -35,6 +35,7 @@ class SessionRequest:
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # by name
     tools: Sequence["Tool"] = ()  # the front end's own
     bundles: Sequence[Path] = ()  # its own skills and subagents, in folders laid out as an extension's
+    role: str = ""  # opens the system prompt, in place of our own text
 
 
 class Host(Protocol):

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Stop
@@ -105,6 +106,14 @@ class Call:
         self.concerns.append(Concern(reason, grants, answers))
 
 
+class Moment(Enum):
+    """What one feature announces, for others to act on."""
+
+    COMPRESSING = auto()  # the history is about to be summarised, since it has grown
+    COMPRESSING_ON_REQUEST = auto()
+    CLEARED = auto()  # the user has emptied the history
+
+
 class Plugin:
     """Each method does nothing until overridden. They are called in this order, and plug-ins in theirs.
 
@@ -143,11 +152,8 @@ class Plugin:
         """The model is about to be asked what to do next."""
 
     async def before_request(self, agent: "Agent", request: Request) -> Request:
-        """Called for each attempt at a step, and once more if a plug-in has just shortened the history."""
+        """The model is chosen by now. Called for each attempt, and again if a plug-in has shortened the history."""
         return request
-
-    async def before_compression(self, agent: "Agent", *, manual: bool) -> None:
-        """The history is about to be summarised."""
 
     def around_model(self, agent: "Agent", model: Model) -> Model:
         return model
@@ -169,8 +175,8 @@ class Plugin:
     def after_prompt(self, agent: "Agent") -> None:
         """Every card has ended, however the prompt did, and the reply is next. Never waits, so a cancel is prompt."""
 
-    async def after_clear(self, agent: "Agent") -> None:
-        """The user has emptied the history with `/clear`."""
+    async def at(self, agent: "Agent", moment: Moment) -> None:
+        """Another plug-in has announced a moment of its own."""
 
     async def close(self) -> None:
         """The session is ending. There is little time, and a killed server never gets here."""

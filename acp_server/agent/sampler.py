@@ -4,6 +4,7 @@ A failed attempt is never logged, so its calls never run.
 """
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 
 import anyio
@@ -15,7 +16,6 @@ from acp_server.agent.plugin import Halt
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
 from acp_server.conversations.sendable import valid_unicode
-from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError, NoReplyError
 from acp_server.models.reply import Ending, Reply
 from acp_server.models.retry_limits import RetryLimits
@@ -50,9 +50,11 @@ async def _request(agent: Agent, system: str) -> Request:
 async def _draft(agent: Agent, system: str) -> Request:
     if not agent.conversation.history.can_be_sent:
         agent.remind("Go on.")
-    declarations = [tool.declare() for tool in agent.offered_tools()]
-    request = Request(
-        resolve_model(agent.controls.model), agent.conversation.contents, valid_unicode(system), declarations
+    request = dataclasses.replace(
+        await agent.route(agent),
+        contents=agent.conversation.contents,
+        system=valid_unicode(system),
+        declarations=[tool.declare() for tool in agent.offered_tools()],
     )
     for plugin in agent.plugins:
         request = await plugin.before_request(agent, request)

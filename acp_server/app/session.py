@@ -35,7 +35,7 @@ from acp_server.models.meter import Meter
 from acp_server.models.providers import Providers
 from acp_server.models.recorded import Playback, Recorder
 from acp_server.models.retry_limits import RetryLimits
-from acp_server.models.wire import Model
+from acp_server.models.wire import Model, Request
 from acp_server.policy.checking import Checker, CheckerSpec
 from acp_server.policy.engine import CheckedPolicy, PolicyEngine
 from acp_server.policy.places import Places
@@ -79,7 +79,8 @@ async def open_session(
             view, observations = View(workspace, conversation.seen), Observations()
             agent = Agent(
                 conversation, view, model, controls, policy, request.user, plugins,
-                report=observations.report, retry_limits=lambda: RetryLimits.of(configuration.settings),
+                route=lambda agent: _route(services, agent), role=request.role, report=observations.report,
+                retry_limits=lambda: RetryLimits.of(configuration.settings),
             )  # fmt: skip
             bundles = [Extension(path.name, "", path) for path in request.bundles]
             services: Services = Services(
@@ -153,6 +154,12 @@ def _workspace(
         secret_files=places.secret_files,
         journal=journal,
     )
+
+
+async def _route(services: Services, agent: Agent) -> Request:
+    from acp_server.features.routing.plugin import Router
+
+    return await services.find(Router).next_request(agent)
 
 
 def _checkers(services: Services, specs: Sequence[CheckerSpec]) -> Sequence[Checker]:

@@ -6,7 +6,7 @@ from acp_server.agent.events import CallEnded, CallStarted, Event, Notice, Said,
 from acp_server.agent.session import Session
 from acp_server.agent.slips import unknown_command
 from acp_server.agent.user import NoAnswerError, Option
-from acp_server.base.display import Card, Kind, Markdown
+from acp_server.base.display import Card, Markdown
 from acp_server.conversations.answers import last_answer
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Replied
 from acp_server.conversations.history import calls_in
@@ -66,8 +66,8 @@ class Console:
                 self._streams.tell(text)
             case CallStarted(card) if self._streams.is_watched:
                 self._streams.tell(f"> {card.title}")
-            case CallEnded(card, failed=True, text=text):
-                self._streams.tell(f"{card.title}: {_cause(card, text)}")
+            case CallEnded(card, failed=True):
+                self._streams.tell(f"{card.title}: {_cause(event)}")
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         raise NoAnswerError("there is nobody to ask")
@@ -99,8 +99,7 @@ class Console:
             self._printer.say(text)
 
 
-def _cause(card: Card, text: str) -> str:
-    """One line on why a call failed. For a command that ran, that is how it ended: its text starts with its output."""
-    last = card.blocks[-1] if card.blocks else None
-    ran = card.kind is Kind.EXECUTE and text.startswith(("Output:", "No output."))
-    return (last.text if ran and isinstance(last, Markdown) else text).partition("\n")[0]
+def _cause(ended: CallEnded) -> str:
+    """One line on why a call failed. For a command that ran, that is how it ended, which its card shows last."""
+    last = ended.card.blocks[-1] if ended.card.blocks else None
+    return (last.text if ended.ran_program and isinstance(last, Markdown) else ended.text).partition("\n")[0]

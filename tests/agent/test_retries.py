@@ -1,6 +1,7 @@
 import pytest
 
 from acp_server.agent.plugin import Plugin
+from acp_server.config.settings import Settings
 from acp_server.models.errors import Fault, ModelError, from_api
 from acp_server.models.retry_limits import RetryLimits
 from tests.support.gemini import fail, fail_midstream, finish, held, raw, retry_info, say
@@ -31,7 +32,9 @@ async def test_each_passing_fault_is_announced_and_leaves_no_trace_in_history(mo
 
 async def test_a_silent_stream_is_given_up_after_the_set_time_and_attempts(model, project):
     chat = Chat(model, project.root)
-    chat.retry_limits = RetryLimits(attempts=2, stall_seconds=0.02, first_pause_seconds=0)
+    chat.retry_limits = RetryLimits.of(
+        Settings.model_validate({"general": {"maxAttempts": 2}, "model": {"requestTimeoutMs": 20}})
+    )
     model.will(held(), held(say("Half")))
     with pytest.raises(ModelError, match=r"sent nothing for 0\.02 s"):
         await chat.prompt("Go.")

@@ -19,7 +19,7 @@ from acp_server.features.rewind.plugin import Rewind
 from acp_server.policy.modes import Mode
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
-from tests.support.inprocess import FILE_TOOLS, AskBeforeChanges
+from tests.support.inprocess import FILE_TOOLS, AskBeforeChanges, route_among
 from tests.support.project import MODEL
 
 REFUSED = "A hook refuses this:"
@@ -69,7 +69,7 @@ class Server:
         run = Tool("run", Kind.EXECUTE, lambda: {"name": "run"}, self._command)
         plugins = [Hook(), ChangeNotices(), self._rewind, Toolbox([*FILE_TOOLS, MOVE_FILE, DELETE_FILE, run])]
         view, controls = View(self._workspace, self._conversation.seen), Controls(Mode.DEFAULT, MODEL)
-        agent = Agent(self._conversation, view, self, controls, AskBeforeChanges(), self, plugins)
+        agent = Agent(self._conversation, view, self, controls, AskBeforeChanges(), self, plugins, route_among(plugins))
         self._conversation.listeners.append(self._store)
         close_interrupted_calls(agent)
         recall_files(agent)

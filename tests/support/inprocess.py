@@ -22,6 +22,8 @@ from acp_server.features.files.edit import REPLACE, WRITE_FILE
 from acp_server.features.files.read import READ_FILE
 from acp_server.features.files.search import LIST_DIRECTORY
 from acp_server.features.rewind.plugin import journal_among
+from acp_server.features.routing.plugin import Router
+from acp_server.models.availability import Availability
 from acp_server.models.errors import from_api, passing
 from acp_server.models.retry_limits import RetryLimits
 from acp_server.policy.modes import Mode
@@ -38,6 +40,12 @@ FILE_TOOLS = (READ_FILE, LIST_DIRECTORY, REPLACE, WRITE_FILE)
 def bare_context(show=lambda blocks: None):
     """For an invocation that is run outside the gate, and needs no agent."""
     return CallContext(None, show, lambda path: False)
+
+
+def route_among(plugins):
+    """`Agent.route` of the router among them, or else of one that rates nothing and never falls back."""
+    plain = Router(Availability(), list, str, announces=False)
+    return next((one for one in plugins if isinstance(one, Router)), plain).next_request
 
 
 class ScriptedModel:
@@ -170,6 +178,7 @@ class Chat:
             policy or AskBeforeChanges(),
             self.user,
             [*plugins, Toolbox(tools)],
+            route_among(plugins),
             retry_limits=lambda: self.retry_limits,
         )
         self.session = Session(self.agent, next((one for one in plugins if isinstance(one, Steering)), None))

@@ -52,11 +52,13 @@ class Conversations:
     async def hold(self, role: Role, root: Path, tools: Sequence[Tool], task: str, papers: Mapping[str, str]) -> str:
         """The final answer. `papers` are attached, so an `@name` in one opens no file. Raises `UnfinishedError`."""
         host = self.hosts([_HERE / "policies" / f"{name}.toml" for name in role.policies])
-        opening = SessionRequest(root, _Nobody(self.say), client="acp-bot", tools=tools, bundles=role.bundles)
+        brief = f"{prompt_text(role.prompt)}\n\n{prompt_text('untrusted')}"
+        opening = SessionRequest(
+            root, _Nobody(self.say), client="acp-bot", role=brief, tools=tools, bundles=role.bundles
+        )
         try:
             with anyio.fail_after(role.minutes * 60):
                 async with host.open(opening) as session:
-                    session.agent.role = f"{prompt_text(role.prompt)}\n\n{prompt_text('untrusted')}"
                     stop = await session.prompt([task, *(Quoted(name, text) for name, text in papers.items())])
                     answer = last_answer(session.agent.conversation.entries)
         except Exception as error:

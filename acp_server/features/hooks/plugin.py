@@ -12,7 +12,7 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_call
-from acp_server.agent.plugin import Call, Command, Halt, Plugin, Refusal
+from acp_server.agent.plugin import Call, Command, Halt, Moment, Plugin, Refusal
 from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Card, Verbatim
 from acp_server.base.told import Told
@@ -108,10 +108,6 @@ class Hooks(Plugin):
 
         return HookedModel(model, functools.partial(self._fire, agent), agent.notice)
 
-    async def before_compression(self, agent: Agent, *, manual: bool) -> None:
-        trigger = "manual" if manual else "auto"
-        await self._fire(agent, Event.PRE_COMPRESS, lambda: {"trigger": trigger}, [trigger])
-
     async def before_call(self, agent: Agent, call: Call) -> None:
         await self.before_step(agent)
         call.on_dialog.append(functools.partial(self._notify, agent, call))
@@ -182,10 +178,15 @@ class Hooks(Plugin):
         if "_runner" in vars(self):
             self._runner.end_turn()
 
-    async def after_clear(self, agent: Agent) -> None:
-        await self._fire(agent, Event.SESSION_END, lambda: {"reason": "clear"}, ["clear"])
-        self._source, self._started, self._opening_context = "clear", [], []
-        await self.start()
+    async def at(self, agent: Agent, moment: Moment) -> None:
+        match moment:
+            case Moment.COMPRESSING | Moment.COMPRESSING_ON_REQUEST:
+                trigger = "auto" if moment is Moment.COMPRESSING else "manual"
+                await self._fire(agent, Event.PRE_COMPRESS, lambda: {"trigger": trigger}, [trigger])
+            case Moment.CLEARED:
+                await self._fire(agent, Event.SESSION_END, lambda: {"reason": "clear"}, ["clear"])
+                self._source, self._started, self._opening_context = "clear", [], []
+                await self.start()
 
     async def close(self) -> None:
         self._around.tasks.start_soon(self._end)  # so that a slow hook does not use up the other plug-ins' time

@@ -1,6 +1,5 @@
 """Counts tool calls and changed lines beside the meter's requests, and shows them all in `/stats`."""
 
-import dataclasses
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +13,6 @@ from acp_server.base.display import Diff
 from acp_server.base.markdown import code, table
 from acp_server.conversations.recent_steps import steps_in
 from acp_server.models.stats import RequestStats, Stats, total
-from acp_server.models.wire import SUBAGENT, Request
 from acp_server.workspace.merge import text_changes
 
 _THREAD_FROM_CHARACTERS = 100_000
@@ -39,9 +37,6 @@ class Statistics(Plugin):
     async def before_step(self, agent: Agent) -> None:
         if all(agent is not each for each, _ in self._working):
             self._working.append((agent, len(agent.conversation.entries)))
-
-    async def before_request(self, agent: Agent, request: Request) -> Request:
-        return request if agent.name is None else dataclasses.replace(request, purpose=SUBAGENT)
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         call.state[_Clock].began = time.monotonic()

@@ -1,7 +1,7 @@
 """Context files: in the system prompt, or when a tool first touches their folder. Answers `/memory` and `/init`."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -17,7 +17,8 @@ from acp_server.features.instructions.discovery import Layout, Source
 from acp_server.features.instructions.reading import ContextFile, Reader
 from acp_server.features.instructions.system_prompt import SystemPrompt
 
-Subcommand = Callable[[Agent, str], Awaitable[str | Expansion]]
+# The last three are auto-memory's commands, whose names have two words.
+_CHOICES = ("show", "list", "reload", "inbox", "accept", "dismiss")
 
 
 class _Touched(list[Path]):
@@ -29,12 +30,10 @@ class InstructionsPlugin(Plugin):
         self._layout = layout
         self._told = Told()
         self._joined: dict[Path, Source] = {}
-        #: What may follow `/memory`. Other plug-ins can add to it.
-        self.subcommands: dict[str, Subcommand] = {"show": self._show, "list": self._list, "reload": self._list}
 
     def commands(self) -> Sequence[Command]:
         return [
-            Command("memory", "Show the context files that the model gets", self._memory, ", ".join(self.subcommands)),
+            Command("memory", "Show the context files that the model gets", self._memory, ", ".join(_CHOICES)),
             Command("init", "Write a context file for this project", self._init),
         ]
 
@@ -76,21 +75,14 @@ class InstructionsPlugin(Plugin):
             agent.notice(problem)
         return files
 
-    async def _memory(self, agent: Agent, typed: str) -> str | Expansion:
-        word, _, rest = typed.partition(" ")
-        subcommand = self.subcommands.get({"": "list", "refresh": "reload"}.get(word.lower(), word.lower()))
-        if not subcommand:
-            raise CommandError(f"There is no choice {code(word[:100])}. Use {', '.join(map(code, self.subcommands))}.")
-        return await subcommand(agent, rest.strip())
-
-    async def _show(self, agent: Agent, rest: str) -> str:
-        return await self._report(agent, lambda file: f"{code(file.name)}\n{fenced(file.text, 'markdown')}\n")
-
-    async def _list(self, agent: Agent, rest: str) -> str:
-        def tree(file: ContextFile) -> str:
-            return "\n".join(f"{'  ' * depth}- {code(name)}" for depth, name in [(0, file.name), *file.imported])
-
-        return await self._report(agent, tree)
+    async def _memory(self, agent: Agent, typed: str) -> str:
+        word = typed.partition(" ")[0]
+        match word.lower():
+            case "show":
+                return await self._report(agent, lambda file: f"{code(file.name)}\n{fenced(file.text, 'markdown')}\n")
+            case "" | "list" | "reload" | "refresh":
+                return await self._report(agent, _with_imports)
+        raise CommandError(f"There is no choice {code(word[:100])}. Use {', '.join(map(code, _CHOICES))}.")
 
     async def _report(self, agent: Agent, describe: Callable[[ContextFile], str]) -> str:
         layout, reader = self._layout(), _reader(agent)
@@ -105,6 +97,10 @@ class InstructionsPlugin(Plugin):
         prompt = (resources.files(__package__) / "init.md").read_text(encoding="utf-8")
         name = agent.view.workspace.display(_file_for(layout, layout.roots[0]))
         return Expansion([{"text": f"{prompt.format(file=name)}\n{wishes}".strip()}])
+
+
+def _with_imports(file: ContextFile) -> str:
+    return "\n".join(f"{'  ' * depth}- {code(name)}" for depth, name in [(0, file.name), *file.imported])
 
 
 def _reader(agent: Agent) -> Reader:

@@ -22,8 +22,8 @@ class Review:
     targets: Targets
     switched_on: bool
 
-    async def answer(self, agent: Agent, verb: str, rest: str) -> str:
-        words = rest.lower().split()
+    async def answer(self, agent: Agent, rest: str) -> str:
+        verb, *words = rest.lower().split()
         try:
             match verb:
                 case "accept":

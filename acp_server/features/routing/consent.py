@@ -20,7 +20,7 @@ from acp_server.conversations.recent_steps import Hide
 from acp_server.models.custody import Extent, title_of
 from acp_server.models.destinations import ConsentRequest, Destinations, NotChosenError
 from acp_server.models.errors import ModelError
-from acp_server.models.wire import MAIN, SUBAGENT, WEB_REQUEST, Part, Request
+from acp_server.models.wire import WEB_REQUEST, Part, Request
 
 _WHAT = {
     Extent.OWNER: "this conversation",
@@ -55,9 +55,9 @@ class DestinationConsent(Plugin):
             await self._ask(agent, error, [])
         return True
 
-    async def clear_step(self, agent: Agent, model: str, picked: str) -> None:
-        """Return once the agent's step may go to `model`, or the user has put the agent back on its earlier one."""
-        request, controls = Request(model, (), purpose=SUBAGENT if agent.name else MAIN), agent.controls
+    async def clear_step(self, agent: Agent, request: Request, picked: str) -> None:
+        """Return once the agent's step may go where `request` does, or the user has gone back to an earlier model."""
+        controls = agent.controls
         self._destinations.settle()
         is_users = bool(agent.name) and controls.model_was_chosen
         self._destinations.grant_if_named(request, controls.model, agent.name, picked, is_users=is_users)

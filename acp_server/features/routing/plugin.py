@@ -1,6 +1,5 @@
 """Picks the model for each request, falls back when it cannot answer, and says so. Also `/model`."""
 
-import dataclasses
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
 from acp_server.models.routes import Route, RouteReason, Unavailability, is_news, route, trouble_in
-from acp_server.models.wire import Json, Part, Request
+from acp_server.models.wire import MAIN, SUBAGENT, Json, Part, Request
 from acp_server.policy.modes import Mode
 
 _REQUEST_CHARACTERS = 3000
@@ -51,7 +50,7 @@ class Router(Plugin):
         plans_with_pro: Callable[[], bool] = lambda: True,
         *,
         announces: bool = True,
-        clear_step: Callable[[Agent, str, str], Awaitable[None]] | None = None,
+        clear_step: Callable[[Agent, Request, str], Awaitable[None]] | None = None,
     ) -> None:
         """`clear_step` is `DestinationConsent.clear_step`."""
         self._clear_step = clear_step
@@ -67,7 +66,8 @@ class Router(Plugin):
         agent.turn.state[_Routing].unrated = self._account(agent, prompt) if is_rated else None
         return prompt
 
-    async def before_request(self, agent: Agent, request: Request) -> Request:
+    async def next_request(self, agent: Agent) -> Request:
+        """The one place where a step's model is chosen. It is `Agent.route`, called for each attempt."""
         await self._cleared_route(agent)  # first, since a classifier is shown the prompt
         turn, began = agent.turn.state[_Routing], time.monotonic()
         if turn.unrated and _is_auto(agent) and not self._is_planning(agent):
@@ -80,7 +80,7 @@ class Router(Plugin):
         if now != turn.route:
             agent.report(Routed(now, time.monotonic() - began))
         agent.state[_Latest].route = turn.route = now
-        return self._configured(agent, request, now)
+        return self._configured(agent, now)
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
         trouble = trouble_in(error, _meant(agent))
@@ -90,7 +90,7 @@ class Router(Plugin):
         agent.turn.state[_Routing].failed[request.model] = trouble
         return self._route(agent).model not in self._troubles(agent)
 
-    def _configured(self, agent: Agent, request: Request, now: Route) -> Request:
+    def _configured(self, agent: Agent, now: Route) -> Request:
         controls, own = agent.controls, agent.controls.available_models.own().get(now.model)
         preset = controls.available_models.preset(controls.model, agent.name, now.picked, agent.sampling)
         config, unsent = fitted(preset.config if preset else agent.sampling, controls.thinking, now.model, own)
@@ -101,7 +101,7 @@ class Router(Plugin):
             moved = f"from your own model {code(own.id)} to {code(preset.model)}"
             self._tell_once(agent, f"`modelConfigs` cannot move requests {moved}. Choose that with `/model`.")
         safety = config.pop("safetySettings", ())
-        return dataclasses.replace(request, model=now.model, config=request.config | config, safety=safety)
+        return Request(now.model, (), config=config, safety=safety, purpose=_purpose(agent))
 
     def _tell_once(self, agent: Agent, text: str) -> None:
         if self._told.is_new(text):
@@ -111,7 +111,7 @@ class Router(Plugin):
         """The user may be asked, and may change the model meanwhile."""
         cleared = None
         while (now := self._route(agent)) != cleared and self._clear_step:
-            await self._clear_step(agent, now.model, now.picked)
+            await self._clear_step(agent, Request(now.model, (), purpose=_purpose(agent)), now.picked)
             cleared = now
         return now
 
@@ -171,6 +171,11 @@ class Router(Plugin):
             ["Name", "Use"], [(_named(name, name), use) for name, _, use in agent.controls.available_models.choices()]
         )
         return f"{' '.join(facts)}\n\n{choices}\n\nChange it with `/model NAME`, which also takes any model id."
+
+
+def _purpose(agent: Agent) -> str:
+    """The check on where a request may go tells a subagent's work by this."""
+    return SUBAGENT if agent.name else MAIN
 
 
 def _is_auto(agent: Agent) -> bool:

@@ -1,6 +1,6 @@
 """Switching telemetry on and off as settings say."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import anyio
@@ -8,14 +8,16 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.observations import Observations, unobserved
-from acp_server.agent.plugin import Plugin
+from acp_server.agent.plugin import Call, Plugin
 from acp_server.agent.services import Services
+from acp_server.agent.tool import Result
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
 from acp_server.models.headers import secrets_in
 from acp_server.models.meter import Meter
+from acp_server.models.wire import Part
 
 if TYPE_CHECKING:
     from acp_server.features.telemetry.signals import Signals
@@ -69,6 +71,24 @@ class TelemetrySwitch(Plugin):
             self._observations.send_to(self._subscriber.observe if self._subscriber else unobserved)
         if self._subscriber:
             self._subscriber.begin_prompt()
+
+    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        if self._subscriber:
+            self._subscriber.begin_turn(agent)
+        return prompt
+
+    async def before_step(self, agent: Agent) -> None:
+        if self._subscriber:
+            self._subscriber.follow_controls()
+
+    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if self._subscriber:
+            self._subscriber.call_ran()
+        return result
+
+    def after_prompt(self, agent: Agent) -> None:
+        if self._subscriber:
+            self._subscriber.end_prompt()
 
     async def close(self) -> None:
         if signals := self._detach():

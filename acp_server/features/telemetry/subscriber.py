@@ -10,8 +10,6 @@ from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import CallEnded, CallStarted, Compacted, ContextUsed, Event
 from acp_server.agent.observations import Observation
-from acp_server.agent.plugin import Call, Plugin
-from acp_server.agent.tool import Result
 from acp_server.agent.user import Option, User
 from acp_server.base.display import Card
 from acp_server.conversations.entries import Entry, Prompted, Rewound
@@ -34,9 +32,9 @@ def _harmless() -> Iterator[None]:
         log.exception("Telemetry could not record something")
 
 
-class Subscriber(Plugin):
+class Subscriber:
     def __init__(self, signals: Signals, agent: Agent, meter: Meter, configuration: Attributes) -> None:
-        """Joins the agent's plug-ins, and listens from now until `leave`."""
+        """Listens from now until `leave`."""
         self.signals, self._agent, self._meter, self._user = signals, agent, meter, agent.user
         # Each task has its own, so calls that run together keep their own requests and subagents.
         self._latest: ContextVar[Work | None] = ContextVar("work", default=None)
@@ -47,7 +45,7 @@ class Subscriber(Plugin):
         self._lines = meter.stats.lines_added, meter.stats.lines_removed
         self._mode, self._mode_since, self._model = agent.controls.mode, time.monotonic(), agent.controls.model
 
-        agent.user, agent.plugins = _Overheard(agent, self), [*agent.plugins, self]
+        agent.user = _Overheard(agent, self)
         agent.conversation.listeners.append(self._logged)
         meter.listeners.append(self._requested)
         signals.common |= {"session.id": agent.conversation.id, "active_approval_mode": self._mode.value}
@@ -57,38 +55,33 @@ class Subscriber(Plugin):
 
     def leave(self) -> None:
         agent = self._agent
-        agent.user, agent.plugins = self._user, [plugin for plugin in agent.plugins if plugin is not self]
+        agent.user = self._user
         agent.conversation.listeners.remove(self._logged)
         self._meter.listeners.remove(self._requested)
-        self.after_prompt(agent)
+        self.end_prompt()
         self._record_time_in_mode()
         self._event("gemini_cli.conversation_finished", {"approvalMode": self._mode.value, "turnCount": self._prompts})
 
     def begin_prompt(self) -> None:
-        self._follow_controls()
+        self.follow_controls()
         self._prompts += 1
         self._prompt = Prompt(self.signals, NAME, f"{self._agent.conversation.id}########{self._prompts}")
         self._latest.set(self._prompt)
 
-    async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+    def begin_turn(self, agent: Agent) -> None:
         if agent.name and isinstance(call := self._current(), ToolCall):
             call.subagent = Subagent(self.signals, agent.name, call)
             self._latest.set(call.subagent)
             agent.user = _Overheard(agent, self)  # most of its cards never reach the session's user
-        return prompt
 
-    async def before_step(self, agent: Agent) -> None:
-        self._follow_controls()
-
-    async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+    def call_ran(self) -> None:
         work = self._current()
         work = work.parent if isinstance(work, Subagent) else work
         if isinstance(work, ToolCall):
             work.decision = work.decision or "auto_accept"
-        return result
 
-    def after_prompt(self, agent: Agent) -> None:
-        self._follow_controls()
+    def end_prompt(self) -> None:
+        self.follow_controls()
         if self._prompt and self._prompt.is_open:
             self._prompt.end()
 
@@ -144,7 +137,7 @@ class Subscriber(Plugin):
             work.turns += 1
         record_request(self.signals, exchange, work.span if work else None, work.prompt_id if work else None)
 
-    def _follow_controls(self) -> None:
+    def follow_controls(self) -> None:
         controls = self._agent.controls
         if controls.mode is not self._mode:
             mode = controls.mode.value

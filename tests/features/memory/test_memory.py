@@ -95,16 +95,16 @@ async def test_a_proposal_changes_a_file_only_through_the_gate_and_only_if_it_st
 
     for typed, complaint in [(mend.id, "does not fit"), ("../x", "No proposal"), (f"{fact.id} moon", "applies one")]:
         with pytest.raises(CommandError, match=complaint):
-            await review.answer(chat.agent, "accept", typed)
+            await review.answer(chat.agent, f"accept {typed}")
     chat.user.answer = "reject"
-    assert "still waiting" in await review.answer(chat.agent, "accept", f"{skill.id} user")
+    assert "still waiting" in await review.answer(chat.agent, f"accept {skill.id} user")
     assert not file.exists()
 
     chat.user.answer = "allow"
-    await review.answer(chat.agent, "accept", f"{skill.id} user")
-    await review.answer(chat.agent, "accept", mend.id)
+    await review.answer(chat.agent, f"accept {skill.id} user")
+    await review.answer(chat.agent, f"accept {mend.id}")
     document = read_document(file)
     assert (document.fields["description"], document.body) == (SKILL["description"], "1. Tag.\n2. Sign.")
-    assert "Dismissed 1" in await review.answer(chat.agent, "dismiss", "all")
+    assert "Dismissed 1" in await review.answer(chat.agent, "dismiss all")
     assert not inbox.add(fact)
     assert not project.path("GEMINI.md").exists()
