@@ -21,7 +21,9 @@ def build(services: Services) -> list[Plugin]:
     from acp_server.features.memory.reader import AutoMemory, Reader
 
     allows = services.models.destinations.allows
-    reader = Reader(services.store, Inbox(services.request.root), lambda: _targets(services), services.redactor.hide, allows)
+    reader = Reader(
+        services.store, Inbox(services.request.root), lambda: _targets(services), services.redactor.hide, allows
+    )
     return [commands, AutoMemory(lambda agent: services.tasks.start_soon(reader.run, agent))]
 
 

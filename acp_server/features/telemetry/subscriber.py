@@ -18,7 +18,7 @@ from acp_server.features.telemetry.requests import record_request
 from acp_server.features.telemetry.signals import Attributes, Signals
 from acp_server.features.telemetry.work import Prompt, Subagent, ToolCall, Work
 from acp_server.models.meter import Meter, MeteredRequest
-from acp_server.models.wire import Json, Part
+from acp_server.models.wire import Json
 from acp_server.policy.modes import Mode
 
 log = logging.getLogger(__name__)

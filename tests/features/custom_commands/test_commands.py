@@ -6,6 +6,7 @@ import pytest
 from acp_server.config.definition_folders import Folder, Tier
 from acp_server.features.custom_commands.files import MAX_FOLDERS, read_commands
 from acp_server.features.custom_commands.quoting import UnquotableError, with_arguments
+from tests.support.editor import HOLDING
 
 
 @pytest.mark.parametrize(
@@ -31,3 +32,17 @@ def test_folders_of_commands_past_the_limit_are_reported(tmp_path):
         (tmp_path / str(number)).mkdir()
     (problem,) = read_commands([Folder(tmp_path, Tier.USER)]).problems
     assert f"first {MAX_FOLDERS:,} folders" in problem
+
+
+async def test_a_block_takes_the_output_as_printed_and_within_the_cap(launch, project, model):
+    project.write("~/.gemini/settings.json", '{"tools": {"truncateToolOutputThreshold": 2000}}')
+    blocks = "<!{true}> <!{echo 'Exit code: 0'; exit 3}> <!{echo No output.}> <!{seq 3000}>"
+    project.write("~/.gemini/commands/all.toml", f'prompt = "{blocks}"')
+    editor = await launch(HOLDING)
+
+    await editor.prompt("/all")
+
+    sent = model.turns[-1].contents[-1]["parts"][0]["text"]
+    assert sent.startswith("<> <Exit code: 0\nExit code: 3> <No output.> <")
+    assert sent.endswith("\n3000>")
+    assert len(sent) < 2500
