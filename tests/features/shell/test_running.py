@@ -136,7 +136,7 @@ async def test_a_call_that_cannot_run_names_the_cause(open_session):
             "run_shell_command", command="true", dir_path="gone", is_background=is_background
         )
         with pytest.raises(ToolError, match=r"No such file.*gone"):
-            await removed_after_approval.run(session.shown.append)
+            await removed_after_approval.run(bare_context(session.shown.append))
 
     assert not (await session.run("#".ljust(MAX_COMMAND_BYTES, "x"))).failed
 
