@@ -12,13 +12,13 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first
 from acp_server.config.layers import Value
 from acp_server.models.access import NoAccessError, method_named_by
-from acp_server.models.availability import Availability
 from acp_server.models.available import AvailableModels, own_models
 from acp_server.models.choices import UserChoices
 from acp_server.models.destinations import ConversationCustody, Destinations
 from acp_server.models.dispatcher import ModelDispatcher, OwnEndpoints
 from acp_server.models.gemini import Gemini
 from acp_server.models.providers import GeminiConnection, Providers, allowed_access
+from acp_server.models.routes import Availability
 from acp_server.models.wire import Model
 
 if TYPE_CHECKING:

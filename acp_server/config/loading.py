@@ -18,10 +18,19 @@ from acp_server.config.sections import telemetry
 from acp_server.config.settings import Settings
 from acp_server.config.settings_file import Reading, SettingsFile
 from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
-from acp_server.config.users_own import UserOnlySettings
 
 #: The variables that stand for a setting.
 _SETTING_OF = {"GEMINI_MODEL": "model.name", **telemetry.VARIABLES}
+
+
+@value_type
+class UserOnlySettings:
+    """What the user, their administrator and their flags have set, as if there were no project."""
+
+    settings: Settings
+    values: Mapping[str, Value]  # by dotted key
+    variables: Mapping[str, str] = field(repr=False)  # of their `.env`
+    lost: frozenset[str]  # the keys that a fault in one of their files may have cost
 
 
 @value_type

@@ -1,5 +1,6 @@
-"""Which model answers, and why. Pure."""
+"""Which model answers and why, and which cannot for a while."""
 
+import time
 from collections.abc import Callable, Mapping
 from enum import Enum
 from http import HTTPStatus
@@ -107,3 +108,22 @@ def trouble_in(error: ModelError, choice: str) -> Unavailability | None:
     # A user who mistyped an id needs the error, not a stand-in.
     is_unknown = error.fault is Fault.OTHER and error.status == HTTPStatus.NOT_FOUND
     return Unavailability.NOT_OFFERED if is_unknown and choice == AUTO else None
+
+
+class Availability:
+    """Remembers for a while which models cannot answer."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._until: dict[str, tuple[Unavailability, float]] = {}
+
+    def note(self, model: str, trouble: Unavailability, wait: float = 0) -> None:
+        """Remember that a model cannot answer. `wait` is the delay that the API asked for."""
+        self._until[model] = (trouble, self._clock() + max(trouble.seconds, wait))
+
+    def forget(self, model: str) -> None:
+        self._until.pop(model, None)
+
+    def troubles(self) -> dict[str, Unavailability]:
+        now = self._clock()
+        return {model: trouble for model, (trouble, until) in self._until.items() if now < until}

@@ -23,9 +23,9 @@ from acp_server.features.files.read import READ_FILE
 from acp_server.features.files.search import LIST_DIRECTORY
 from acp_server.features.rewind.plugin import journal_among
 from acp_server.features.routing.plugin import Router
-from acp_server.models.availability import Availability
 from acp_server.models.errors import from_api, passing
 from acp_server.models.retry_limits import RetryLimits
+from acp_server.models.routes import Availability
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Decision, Verdict
 from acp_server.workspace.view import View

@@ -10,10 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from acp_server.base.values import value_type
 from acp_server.conversations.recent_steps import Hide, Step, as_json, gist
-from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.routes import Unavailability
+from acp_server.models.routes import Availability, Unavailability
 from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import LOOP_CHECK, Json, Model, Request
 

@@ -5,9 +5,9 @@ from acp_server.agent.services import Services
 from acp_server.features.routing.classifier import Classifier, ModelClassifier
 from acp_server.features.routing.consent import DestinationConsent
 from acp_server.features.routing.plugin import Router
-from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
 from acp_server.models.meter import Meter
+from acp_server.models.routes import Availability
 
 
 def build(services: Services) -> list[Plugin]:

@@ -9,9 +9,8 @@ import anyio
 from pydantic import BaseModel, ConfigDict, Field
 
 from acp_server.base.values import value_type
-from acp_server.models.availability import Availability
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.routes import Unavailability
+from acp_server.models.routes import Availability, Unavailability
 from acp_server.models.side_requests import ask_aside_for
 from acp_server.models.wire import ROUTING, Model, Request
 

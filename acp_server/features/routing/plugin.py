@@ -12,11 +12,10 @@ from acp_server.base.markdown import code, table
 from acp_server.base.told import Told
 from acp_server.conversations.recent_steps import Hide, as_json, gist, words_in
 from acp_server.features.routing.classifier import Classifier, first_score
-from acp_server.models.availability import Availability
 from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.models.errors import ModelError
 from acp_server.models.generation import fitted
-from acp_server.models.routes import Route, RouteReason, Unavailability, is_news, route, trouble_in
+from acp_server.models.routes import Availability, Route, RouteReason, Unavailability, is_news, route, trouble_in
 from acp_server.models.wire import MAIN, SUBAGENT, Json, Part, Request
 from acp_server.policy.modes import Mode
 

@@ -4,10 +4,9 @@ import re
 import pytest
 
 from acp_server.features.routing.plugin import Router
-from acp_server.models.availability import Availability
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import ModelError, NoReplyError, from_api, passing
-from acp_server.models.routes import RouteReason, Unavailability, route, trouble_in
+from acp_server.models.routes import Availability, RouteReason, Unavailability, route, trouble_in
 from tests.support.gemini import Model, call, fail, held, quota_failure, read, say, together, write
 from tests.support.inprocess import Chat
 
