@@ -208,3 +208,12 @@ def _unsigned(message: Message) -> Message:
         part.pop("thoughtSignature", None)
     kept = [part for part in parts if part not in ({}, {"text": ""})] or [{"text": _CUT_SHORT}]
     return message.with_parts(_with_first_call_signed(kept))
+
+
+def holds(contents: Sequence[Content], text: str) -> bool:
+    """Whether the model still has this text. Compression, rewind and loading thus need no bookkeeping."""
+    for part in (part for content in contents if content["role"] == "user" for part in content["parts"]):
+        said = part["functionResponse"]["response"].values() if "functionResponse" in part else [part.get("text")]
+        if any(isinstance(each, str) and text in each for each in said):
+            return True
+    return False

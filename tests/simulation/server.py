@@ -12,7 +12,7 @@ from acp_server.agent.tool import Invocation, Result, Tool
 from acp_server.base.display import Kind
 from acp_server.conversations import records
 from acp_server.conversations.conversation import Conversation
-from acp_server.features.files.change_notices import ChangeNotices
+from acp_server.features.files.builder import ChangeNotices
 from acp_server.features.files.delete import DELETE_FILE
 from acp_server.features.files.move import MOVE_FILE
 from acp_server.features.rewind.plugin import Rewind

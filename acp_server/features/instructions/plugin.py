@@ -12,7 +12,7 @@ from acp_server.agent.tool import Result
 from acp_server.base.markdown import code, fenced, inert
 from acp_server.base.told import Told
 from acp_server.config.paths import gemini_dir
-from acp_server.conversations.history_text import holds
+from acp_server.conversations.history import holds
 from acp_server.features.instructions.discovery import Layout, Source
 from acp_server.features.instructions.reading import ContextFile, Reader
 from acp_server.features.instructions.system_prompt import SystemPrompt

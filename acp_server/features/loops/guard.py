@@ -15,7 +15,6 @@ from acp_server.conversations.recent_steps import Step, steps_in, words_in
 from acp_server.features.loops.calls import CallWatch
 from acp_server.features.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
 from acp_server.features.loops.prose import ProseWatch
-from acp_server.features.loops.step_limit import StepLimit
 from acp_server.models.wire import Json, Model, Part, Request
 
 _WAY_OUT = "Tell it what to try instead. If this was no loop, set `model.disableLoopDetection`."
@@ -115,3 +114,16 @@ def build(services: Services) -> list[Plugin]:
         StepLimit(lambda: configuration.settings.model.max_session_turns),
         LoopGuard(lambda: not configuration.settings.model.disable_loop_detection, judge, services.scratch),
     ]
+
+
+class StepLimit(Plugin):
+    """`model.maxSessionTurns`. Despite the name it limits one prompt's steps, as in Gemini CLI with an editor."""
+
+    def __init__(self, limit: Callable[[], int]) -> None:
+        """A negative limit is none."""
+        self._limit = limit
+
+    async def before_step(self, agent: Agent) -> None:
+        if 0 <= (limit := self._limit()) <= agent.turn.steps:
+            way_out = "Ask it to go on, or raise the limit." if limit else "Use -1 for no limit."
+            raise Halt(Stop.MAX_STEPS, f"Stopped at the limit of {limit} that `model.maxSessionTurns` sets. {way_out}")

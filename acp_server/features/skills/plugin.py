@@ -14,7 +14,7 @@ from acp_server.agent.tool import Tool
 from acp_server.config.configuration import Configuration
 from acp_server.config.definition_folders import DefinitionFolders, Folder
 from acp_server.config.extension import Extensions
-from acp_server.conversations.history_text import holds
+from acp_server.conversations.history import holds
 from acp_server.features.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag
 from acp_server.features.skills.files import Skill, is_disabled, read_skills, skill_folders, watched_in, why_off
 

@@ -1,9 +1,8 @@
 import pytest
 
-from acp_server.features.loops.guard import LoopGuard
+from acp_server.features.loops.guard import LoopGuard, StepLimit
 from acp_server.features.loops.judge import Judge
 from acp_server.features.loops.prose import ProseWatch
-from acp_server.features.loops.step_limit import StepLimit
 from acp_server.models.routes import Availability
 from tests.support.gemini import call, read, say, together
 from tests.support.inprocess import Chat, ScriptedModel
