@@ -42,15 +42,11 @@ async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> boo
     return True
 
 
-async def may_quote(agent: Agent, call: Call) -> bool:
-    """Whether the model could have read the call's files for itself."""
-    for path in call.invocation.paths:
-        if agent.view.workspace.secret_files.secrecy(path):
-            return False
-        action = agent.read_action(path)
-        if (await agent.policy.judge(action)).decision is not Decision.ALLOW:
-            return False
-    return True
+async def may_quote(agent: Agent, path: Path) -> bool:
+    """Whether the model could have read the file for itself, unasked."""
+    if agent.view.workspace.secret_files.secrecy(path):
+        return False
+    return (await agent.policy.judge(agent.read_action(path))).decision is Decision.ALLOW
 
 
 def is_withheld(agent: Agent, call: Call, path: Path) -> bool:

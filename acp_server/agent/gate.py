@@ -111,17 +111,15 @@ class _Passage:
     async def run(self) -> Result:
         try:
             result = await self._pass_through()
-        except ToolError as error:
-            result = self._refusal(error)
-        except FileError as error:
-            result = self._failure(str(error))
+        except (ToolError, FileError) as error:
+            result = _failure(error)
         except (anyio.get_cancelled_exc_class(), Halt) as stop:
             text = "\n".join([self._if_stopped.text, *getattr(stop, "__notes__", ())])
             self.finish(dataclasses.replace(self._if_stopped, text=text))
             raise
         except Exception as error:
             log.exception("%s failed", self.name)
-            result = self._failure(f"{self.name} failed on an internal error ({type(error).__name__}).")
+            result = _failure(ToolError(f"{self.name} failed on an internal error ({type(error).__name__})."))
         self._card.announce()
         self.finish(result)
         return result
@@ -179,18 +177,17 @@ class _Passage:
         except ToolError as error:
             if not self._card.started:
                 raise
-            return self._refusal(error)
+            return _failure(error)
         except FileError as error:
-            if error.excerpt and not await may_quote(self.agent, call):
-                return self._failure(str(error))
-            return dataclasses.replace(self._failure(str(error), error.excerpt), seen=error.seen)
+            if error.excerpt and not all([await may_quote(self.agent, path) for path in call.invocation.paths]):
+                return _failure(error)
+            text = f"{error}\n{error.excerpt}" if error.excerpt else str(error)
+            return dataclasses.replace(_failure(error), text=text, seen=error.seen)
 
-    def _refusal(self, error: ToolError) -> Result:
-        return Result(str(error), [Markdown(error.shown)], failed=True) if error.shown else self._failure(str(error))
 
-    @staticmethod
-    def _failure(message: str, excerpt: str = "") -> Result:
-        return Result(f"{message}\n{excerpt}" if excerpt else message, [Verbatim(message)], failed=True)
+def _failure(error: ToolError | FileError) -> Result:
+    shown = Markdown(error.shown) if isinstance(error, ToolError) and error.shown else Verbatim(str(error))
+    return Result(str(error), [shown], failed=True)
 
 
 def _no_such_tool(name: str, tools: Sequence[Tool]) -> str:

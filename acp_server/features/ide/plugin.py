@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from acp_server import NAME
 from acp_server.agent.agent import Agent
+from acp_server.agent.approval import may_quote
 from acp_server.agent.events import Notice
 from acp_server.agent.observations import CompanionConnected
 from acp_server.agent.plugin import Call, Command, CommandError, Plugin
@@ -20,7 +21,6 @@ from acp_server.base.markdown import inert, table
 from acp_server.features.ide.buffers import CompanionBuffers
 from acp_server.models.wire import Part
 from acp_server.policy.tool_names import GREP_SEARCH
-from acp_server.policy.verdicts import Decision
 from acp_server.workspace.buffers import READS_ONLY_THE_DISK
 from acp_server.workspace.search import is_gemini_ignored
 from ide_companion.errors import CompanionError
@@ -143,11 +143,7 @@ def _still_holds(agent: Agent, notices: Sequence[str]) -> bool:
 
 async def _may_read(agent: Agent, path: Path) -> bool:
     """A selection or an error message quotes the file, so it needs what `read_file` needs."""
-    workspace = agent.view.workspace
-    if workspace.secret_files.secrecy(path):
-        return False
-    verdict = await agent.policy.judge(agent.read_action(path))
-    return verdict.decision is Decision.ALLOW and not await is_gemini_ignored(workspace, path)
+    return await may_quote(agent, path) and not await is_gemini_ignored(agent.view.workspace, path)
 
 
 def build(services: Services) -> list[Plugin]:

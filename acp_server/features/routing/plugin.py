@@ -93,8 +93,7 @@ class Router(Plugin):
         controls, own = agent.controls, agent.controls.available_models.own().get(now.model)
         preset = controls.available_models.preset(controls.model, agent.name, now.picked, agent.sampling)
         config, unsent = fitted(preset.config if preset else agent.sampling, controls.thinking, now.model, own)
-        if unsent:
-            keys = ", ".join(map(code, unsent))
+        if keys := ", ".join(map(code, unsent)):
             self._tell_once(agent, f"{code(now.model)} does not take {keys} from `modelConfigs`, so it gets the rest.")
         if preset and own and own.id in (controls.model, preset.named) and own.id != preset.model:
             moved = f"from your own model {code(own.id)} to {code(preset.model)}"
