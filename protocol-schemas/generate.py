@@ -12,7 +12,7 @@ from acp_server.config.trust import TrustStore
 from acp_server.conversations.records import Header, Record
 from acp_server.features.extensions.manifest import Manifest
 from acp_server.features.extensions.seals import Seal
-from acp_server.features.shell.confining.grants import SavedGrants
+from acp_server.features.shell.sandboxing.grants import SavedGrants
 from acp_server.headless.schemas import HeadlessEvent, HeadlessReport
 from acp_server.models.credentials import SignIn
 from acp_server.policy.approvals import SavedApprovals

@@ -7,7 +7,7 @@ from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_calls
 from acp_server.agent.plugin import Expansion, Halt
 from acp_server.agent.sampler import sample
-from acp_server.agent.words import admit
+from acp_server.agent.user_words import admit
 from acp_server.conversations.entries import Link
 from acp_server.conversations.history import calls_in
 

@@ -11,8 +11,8 @@ from acp_server.agent.events import Said, Stop
 from acp_server.agent.loop import run_turn
 from acp_server.agent.plugin import Command, CommandError, Expansion, Halt
 from acp_server.agent.prompt import Piece, expand, shown
-from acp_server.agent.slips import unknown_command
 from acp_server.agent.steering import Steering
+from acp_server.agent.unknown_commands import unknown_command
 from acp_server.base.errors import ExplainedError
 from acp_server.base.markdown import inert
 from acp_server.conversations.entries import Noted, Prompted

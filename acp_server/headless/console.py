@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from acp_server.agent.events import CallEnded, CallStarted, Event, Notice, Said, Stop
 from acp_server.agent.session import Session
-from acp_server.agent.slips import unknown_command
+from acp_server.agent.unknown_commands import unknown_command
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.base.display import Card, Markdown
 from acp_server.conversations.answers import last_answer

@@ -10,8 +10,8 @@ from pathlib import Path
 import anyio
 
 from acp_server.features.shell.command import Command
-from acp_server.features.shell.confining.sandbox import Sandbox
 from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.features.shell.shell import Shell
 
 ROUNDS = 100

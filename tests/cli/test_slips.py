@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from acp_server.agent.slips import unknown_command
+from acp_server.agent.unknown_commands import unknown_command
 from acp_server.cli.arguments import SUBCOMMANDS, UsageError, read_arguments
 
 COMMANDS = ["?", "auth", "compress", "git:commit", "help", "model", "rewind", "stats", "stats heatmap"]

@@ -91,7 +91,7 @@ class Checkpoints:
         self._agent.conversation.append(BuffersLeft([LeftBuffer(path, text) for path, text in digests.items()]))
 
     async def keep(self, path: Path, data: bytes) -> Path:
-        from acp_server.features.rewind.keep import KeptBlobs
+        from acp_server.features.rewind.blobs import KeptBlobs
 
         kept = KeptBlobs(self._shadows / self._agent.conversation.id)
         try:

@@ -16,8 +16,8 @@ import anyio.to_thread
 
 from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import CommandEnded, Move, ShadowChange, ShadowFile
+from acp_server.features.rewind.blobs import KeptBlobs
 from acp_server.features.rewind.differences import Differences, Held, differences
-from acp_server.features.rewind.keep import KeptBlobs
 from acp_server.features.rewind.tree import MAX_BYTES, File, Folder, TooLargeError, Tree
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acp_server.features.rewind.activity import Activity, Touched
+from acp_server.features.rewind.blobs import Extent, Pack
 from acp_server.features.rewind.coverage import Coverage, Gap
-from acp_server.features.rewind.keep import Extent, Pack
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 

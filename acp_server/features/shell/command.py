@@ -5,9 +5,9 @@ from dataclasses import field
 from pathlib import Path
 
 from acp_server.base.values import value_type
-from acp_server.features.shell.confining.grants import Grants
 from acp_server.features.shell.git.access import GitAccess
 from acp_server.features.shell.git.lines import GitLine
+from acp_server.features.shell.sandboxing.grants import Grants
 
 
 @value_type

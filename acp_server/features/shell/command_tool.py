@@ -16,13 +16,13 @@ from acp_server.base.display import Block, Kind, Markdown, Terminal, Verbatim
 from acp_server.base.terminal_text import one_line, visible
 from acp_server.base.values import value_type
 from acp_server.features.shell.command import Command, Hidden
-from acp_server.features.shell.confining.defaults import is_within, real_paths
-from acp_server.features.shell.confining.grants import Grants
-from acp_server.features.shell.confining.hiding import ReadRules, explain_hidden
-from acp_server.features.shell.confining.permissions import Permissions, access_asked, variables_asked
 from acp_server.features.shell.git.lines import read_git_line
 from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
+from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.grants import Grants
+from acp_server.features.shell.sandboxing.hiding import ReadRules, explain_hidden
+from acp_server.features.shell.sandboxing.permissions import Permissions, access_asked, variables_asked
 from acp_server.features.shell.shell import Job, Shell
 from acp_server.features.shell.unsaved.overlay import Overlay, Rewrite
 from acp_server.features.shell.unsaved.saving import Route, Saving, route_for

@@ -11,9 +11,9 @@ from acp_server.agent.tool import Result, Tool
 from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
 from acp_server.features.shell.command_tool import CommandResult, RunCommand, command_tool
-from acp_server.features.shell.confining.grants import Grants, LastingGrants
-from acp_server.features.shell.confining.hiding import ReadRules
 from acp_server.features.shell.job_tools import describe_jobs, job_tools
+from acp_server.features.shell.sandboxing.grants import Grants, LastingGrants
+from acp_server.features.shell.sandboxing.hiding import ReadRules
 from acp_server.features.shell.shell import Shell
 from acp_server.features.shell.unsaved.overlay import Rewrite
 from acp_server.features.shell.unsaved.saving import Saving

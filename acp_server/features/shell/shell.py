@@ -19,13 +19,13 @@ from acp_server.base.terminal_text import inert_label, visible
 from acp_server.base.values import value_type
 from acp_server.features.shell.children import ChildRunners
 from acp_server.features.shell.command import Command
-from acp_server.features.shell.confining.denials import explain_denials, met_an_overlay
-from acp_server.features.shell.confining.hiding import Hiding
-from acp_server.features.shell.confining.oversight import Oversight
-from acp_server.features.shell.confining.sandbox import Sandbox
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
+from acp_server.features.shell.sandboxing.denials import explain_denials, met_an_overlay
+from acp_server.features.shell.sandboxing.hiding import Hiding
+from acp_server.features.shell.sandboxing.oversight import Oversight
+from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.features.shell.terminals import Terminals
 from acp_server.features.shell.unsaved.overlay import Overlays
 from sandbox import Confinement, Wrapped

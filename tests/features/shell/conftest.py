@@ -9,10 +9,10 @@ import pytest
 
 from acp_server.agent.terminal import TerminalExit
 from acp_server.config.configuration import Configuration
-from acp_server.features.shell.confining.review import ShellReview
-from acp_server.features.shell.confining.sandbox import Sandbox
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.plugin import ShellPlugin
+from acp_server.features.shell.sandboxing.review import ShellReview
+from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.features.shell.shell import Shell
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace

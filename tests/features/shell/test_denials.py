@@ -3,7 +3,7 @@
 import pytest
 
 from acp_server.features.shell.command import Command
-from acp_server.features.shell.confining.denials import explain_denials
+from acp_server.features.shell.sandboxing.denials import explain_denials
 from sandbox import Confinement
 from tests.support.requirements import requires
 

@@ -13,9 +13,9 @@ from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.git_config import entries, plain_git
 from acp_server.config.paths import real_path
-from acp_server.features.shell.confining.defaults import is_within, real_paths
 from acp_server.features.shell.git.lines import GitLine, GitUse, Reach, place
 from acp_server.features.shell.git.repositories import Repository, linked_trees, repository_at, repository_of
+from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from sandbox import Confinement
 from sandbox.mounts import Access, access_to, rules
 

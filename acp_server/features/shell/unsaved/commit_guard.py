@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from acp_server.base.private_files import write_atomically
-from acp_server.features.shell.confining.defaults import is_within, real_paths
 from acp_server.features.shell.git.repositories import repository_at
+from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 
 #: Git stops at a setting that is no boolean, and prints it. Only `git add` and `git commit` read these two.
 REFUSAL = "nothing can be committed while unsaved text is shown"

@@ -14,7 +14,7 @@ import anyio.to_thread
 
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.features.shell.confining.sandbox import Sandbox
+from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.features.shell.unsaved.copies import as_buffer, as_saved
 from acp_server.features.shell.unsaved.shown import Shown, last_shown, notice_discards, outwait
 from acp_server.workspace import disk

@@ -63,7 +63,7 @@ async def delay(bench, limit):
     return after(limit // 1000, bench.slowest, "Answered")
 
 
-@trial("features.shell.confining.permissions.MAX_GRANTED_PATHS")
+@trial("features.shell.sandboxing.permissions.MAX_GRANTED_PATHS")
 async def grant(bench, limit):
     paths = [str(bench.path(name)) for name in bench.files("{}.txt", limit + 1)]
     for kind in ("read", "write"):

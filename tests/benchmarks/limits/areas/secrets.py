@@ -56,14 +56,14 @@ async def files_named(bench, limit):
     return naming(limit, await dialog_for(bench, "cat data/*/* | tail -1"))
 
 
-@trial("features.shell.confining.hiding.MAX_FOLDERS_SEARCHED")
+@trial("features.shell.sandboxing.hiding.MAX_FOLDERS_SEARCHED")
 async def folders_with_ignored_files(bench, limit):
     for number in range(limit):
         bench.path(f"d{number}").mkdir()
     return await hidden_in_part(bench)
 
 
-@trial("features.shell.confining.hiding.MAX_HIDDEN_PATHS")
+@trial("features.shell.sandboxing.hiding.MAX_HIDDEN_PATHS")
 async def hidden_paths(bench, limit):
     bench.files("{}.csv", limit + 1)
     return await hidden_in_part(bench)

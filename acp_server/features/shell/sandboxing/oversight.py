@@ -14,10 +14,10 @@ from acp_server.config import held
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path, state_dir
 from acp_server.features.shell.command import Command
-from acp_server.features.shell.confining.defaults import is_within, real_paths
-from acp_server.features.shell.confining.sandbox import Sandbox, guards_git_by_mount
 from acp_server.features.shell.git.guard import GitChange, GitGuard
 from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.sandbox import Sandbox, guards_git_by_mount
 from sandbox import Backend, Confinement
 
 #: In a workspace folder, they configure any session that is opened there.

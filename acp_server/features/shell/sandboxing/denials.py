@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acp_server.config import paths
 from acp_server.features.shell.command import Command
-from acp_server.features.shell.confining.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.unsaved.commit_guard import REFUSAL
 from sandbox import Confinement
 from sandbox.mounts import Access, access_to, rules

@@ -15,14 +15,14 @@ import anyio.to_thread
 from acp_server.agent.tool import ToolError
 from acp_server.config.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.features.shell.command import Command
-from acp_server.features.shell.confining.defaults import default_confinement, is_within, real_paths, with_grants
-from acp_server.features.shell.confining.grants import Grants
-from acp_server.features.shell.confining.places import UserFolders
-from acp_server.features.shell.confining.pnpm import store_variables
 from acp_server.features.shell.git.access import GitAccess, git_access
 from acp_server.features.shell.git.repositories import git_folders
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.private_folder import PrivateFolder
+from acp_server.features.shell.sandboxing.defaults import default_confinement, is_within, real_paths, with_grants
+from acp_server.features.shell.sandboxing.grants import Grants
+from acp_server.features.shell.sandboxing.places import UserFolders
+from acp_server.features.shell.sandboxing.pnpm import store_variables
 from acp_server.features.shell.unsaved.commit_guard import refusing_new_repositories, stores_around
 from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over
 from sandbox.mounts import Access, access_to, rules

@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import Field
 
 from acp_server.agent.tool import Params, ToolError
-from acp_server.features.shell.confining.defaults import real_paths
-from acp_server.features.shell.confining.grants import Grants
+from acp_server.features.shell.sandboxing.defaults import real_paths
+from acp_server.features.shell.sandboxing.grants import Grants
 
 MAX_GRANTED_PATHS = 16
 

@@ -20,9 +20,9 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import parse
 from acp_server.config.files import ConfigError
 from acp_server.features.shell.command_tool import RunCommand
-from acp_server.features.shell.confining.defaults import is_within, real_paths
-from acp_server.features.shell.confining.oversight import Oversight
 from acp_server.features.shell.git.guard import ConfigChange, Content, FileChange, GitChange
+from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.oversight import Oversight
 
 MAX_HOOK_CHARACTERS_SHOWN = 20_000
 _ACCEPT = Option("accept", "Accept")

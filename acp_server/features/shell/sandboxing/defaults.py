@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from acp_server.config import paths
-from acp_server.features.shell.confining.grants import Grants
-from acp_server.features.shell.confining.places import UserFolders
+from acp_server.features.shell.sandboxing.grants import Grants
+from acp_server.features.shell.sandboxing.places import UserFolders
 from sandbox import Confinement
 
 

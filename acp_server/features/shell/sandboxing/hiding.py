@@ -17,8 +17,8 @@ from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.features.shell.command import Command, Hidden
-from acp_server.features.shell.confining.defaults import is_within, real_paths
 from acp_server.features.shell.git.repositories import repository_of
+from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.unsaved.commit_guard import stores_around
 from acp_server.policy.modes import Mode
 from acp_server.workspace.ignoring import Ignores
