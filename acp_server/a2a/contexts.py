@@ -90,11 +90,11 @@ class Contexts:
             context.closed.set()
 
     async def _session(self, stack: contextlib.AsyncExitStack, context_id: str, caller: Caller) -> Session:
-        opening, name = SessionRequest(self._root, caller, client="A2A"), self.conversation_id(context_id)
+        request, name = SessionRequest(self._root, caller, client="A2A"), self.conversation_id(context_id)
         try:
-            return await stack.enter_async_context(self._host.open(replace(opening, resume=name)))
+            return await stack.enter_async_context(self._host.open(replace(request, resume=name)))
         except NoSuchConversationError:
-            return await stack.enter_async_context(self._host.open(replace(opening, new_id=name)))
+            return await stack.enter_async_context(self._host.open(replace(request, new_id=name)))
 
 
 async def _run(session: Session, turn: Turn) -> Ended:

@@ -173,7 +173,7 @@ class Methods:
         channel = Channel(self._connection)
         terminal = AcpTerminal(channel) if self._client.offers("terminal") else None
         panel = self._new_panel(channel, terminal)
-        opening = SessionRequest(
+        session_request = SessionRequest(
             _folder(request.cwd),
             panel,
             AcpFiles(channel, self._client),
@@ -183,13 +183,13 @@ class Methods:
             resume,
             mcp_servers=request.servers_by_name(),
         )
-        await self._tasks.start(self._keep_open, opening, panel)
+        await self._tasks.start(self._keep_open, session_request, panel)
         return panel
 
-    async def _keep_open(self, opening: SessionRequest, panel: "Panel", *, task_status: TaskStatus[None]) -> None:
+    async def _keep_open(self, request: SessionRequest, panel: "Panel", *, task_status: TaskStatus[None]) -> None:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(panel.closed.set)
-            panel.attach(await stack.enter_async_context(self._host.open(opening)))
+            panel.attach(await stack.enter_async_context(self._host.open(request)))
             self._panels[panel.session.id] = panel
             stack.callback(self._panels.pop, panel.session.id)
             task_status.started()

@@ -32,20 +32,20 @@ log = logging.getLogger(__name__)
 
 async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
     """Run the calls of the model's last reply, and log a result for each."""
-    passages = [
-        _Passage(agent, call["name"], call.get("args") or {}, agent.view, index) for index, call in enumerate(calls)
+    gated = [
+        _GatedCall(agent, call["name"], call.get("args") or {}, agent.view, index) for index, call in enumerate(calls)
     ]
     try:
-        for company, group in itertools.groupby(passages, lambda passage: passage.company):
+        for batch_key, group in itertools.groupby(gated, lambda each: each.batch_key):
             batch = list(group)
-            if company and len(batch) > 1:
+            if batch_key and len(batch) > 1:
                 await _run_together(batch)
             else:
-                for passage in batch:
-                    await passage.run()
+                for each in batch:
+                    await each.run()
     finally:
-        for passage in passages:
-            passage.finish(Result(_NOT_RUN, failed=True))
+        for each in gated:
+            each.finish(Result(_NOT_RUN, failed=True))
 
 
 async def run_call(
@@ -64,26 +64,26 @@ async def run_call(
     `view` and `follows` are as in `Call`.
     """
     view = view or (follows.view if follows else agent.view)
-    return await _Passage(agent, name, args, view, None, quiet, approved, follows).run()
+    return await _GatedCall(agent, name, args, view, None, quiet, approved, follows).run()
 
 
-async def _run_together(passages: Sequence["_Passage"]) -> None:
-    waiting = iter(passages)
+async def _run_together(gated: Sequence["_GatedCall"]) -> None:
+    waiting = iter(gated)
 
     async def work() -> None:
-        for passage in waiting:
-            await passage.run()
+        for each in waiting:
+            await each.run()
 
     try:
         async with anyio.create_task_group() as tasks:
-            for _ in passages[:MAX_CALLS_AT_ONCE]:
+            for _ in gated[:MAX_CALLS_AT_ONCE]:
                 tasks.start_soon(work)
     except ExceptionGroup as group:
         raise group.exceptions[0] from None
 
 
 @dataclasses.dataclass
-class _Passage:
+class _GatedCall:
     """One call's way through the gate."""
 
     agent: Agent
@@ -102,8 +102,8 @@ class _Passage:
         self._finished = False
 
     @property
-    def company(self) -> str | None:
-        """Adjacent calls that have the same run together. With None, a call runs alone."""
+    def batch_key(self) -> str | None:
+        """Adjacent calls with the same key run together. With None, a call runs alone."""
         if self._tool is None or self._tool.kind.only_looks:
             return "any read"
         return self._tool.name if self._tool.concurrent else None

@@ -14,21 +14,21 @@ Hide = Callable[[str], str]
 
 
 @value_type
-class Step:
+class ModelStep:
     """A reply, with those of its calls that have ended."""
 
     words: str
     calls: list[tuple[FunctionCall, CallFinished]]
 
 
-def steps_in(entries: Sequence[Entry]) -> list[Step]:
+def steps_in(entries: Sequence[Entry]) -> list[ModelStep]:
     """The log also has the calls that were invalid or refused, which `after_call` never sees."""
-    steps: list[Step] = []
+    steps: list[ModelStep] = []
     asked: list[FunctionCall] = []
     for entry in entries:
         if isinstance(entry, Replied):
             asked = calls_in(entry.parts)
-            steps.append(Step(words_in(entry.parts), []))
+            steps.append(ModelStep(words_in(entry.parts), []))
         elif isinstance(entry, CallFinished) and entry.index < len(asked):
             steps[-1].calls.append((asked[entry.index], entry))
     for step in steps:

@@ -48,14 +48,14 @@ async def open_conversation(
         model=model, approval_mode=Mode(mode) if mode else None, skip_trust=trust, allowed_tools=allowed
     )
     program, files = Program(approve), None if buffers is None else Buffers(root, buffers)
-    opening = SessionRequest(
+    request = SessionRequest(
         root, program, files, resume=resume, hooks=_written(hooks), tools=[made for _, made in own]
     )
     host = LocalHost(options, owns_process=False)
     raised: BaseException | None = None  # by the block; kept out of the task groups, which would wrap it
     try:
-        async with contextlib.aclosing(host), host.open(opening) as session, anyio.create_task_group() as tasks:
-            _check(session.agent, opening, options.approval_mode)
+        async with contextlib.aclosing(host), host.open(request) as session, anyio.create_task_group() as tasks:
+            _check(session.agent, request, options.approval_mode)
             try:
                 yield Conversation(session, program, files, tasks)
             except anyio.get_cancelled_exc_class():
@@ -80,9 +80,9 @@ def _written(hooks: Sequence[Hook]) -> dict[str, Any]:
     return written
 
 
-def _check(agent: Agent, opening: SessionRequest, mode: Mode | None) -> None:
+def _check(agent: Agent, request: SessionRequest, mode: Mode | None) -> None:
     if mode and (reason := agent.controls.barred.get(mode)):
         raise Error(reason)
     names = Counter(name for tool in agent.tools() for name in (tool.name, *tool.aliases))
-    if taken := [tool.name for tool in opening.tools if names[tool.name] > 1]:
+    if taken := [tool.name for tool in request.tools if names[tool.name] > 1]:
         raise ValueError(f"There is already a tool named {taken[0]!r}. Pass Tool(function, name=...) with another.")

@@ -25,7 +25,7 @@ from acp_server.features.telemetry.exporters import exporters_for
 from acp_server.features.telemetry.signals import Signals
 from acp_server.features.web.context import Web
 from acp_server.features.web.download import download
-from acp_server.features.web.guard import route_to
+from acp_server.features.web.guard import check_url
 from acp_server.github.client import GitHub
 from acp_server.models.access import find_access
 from acp_server.models.chat.client import ChatClient
@@ -128,9 +128,9 @@ async def test_a_fetch_asks_the_proxy_only_for_the_address_that_was_checked(kind
 
     web = Web(None, bool, str, variables(company, kind), list, bool, resolve)
     with pytest.raises(ToolError, match="not a public address"):
-        await route_to(httpx2.URL(f"https://inside.{DOMAIN}/"), web)
+        await check_url(httpx2.URL(f"https://inside.{DOMAIN}/"), web)
     with pytest.raises(ToolError):
-        await download(await route_to(httpx2.URL(f"https://outside.{DOMAIN}/"), web), web)
+        await download(await check_url(httpx2.URL(f"https://outside.{DOMAIN}/"), web), web)
 
     assert company.carried == [(kind, public)]
 

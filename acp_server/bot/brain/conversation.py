@@ -53,12 +53,12 @@ class Conversations:
         """The final answer. `papers` are attached, so an `@name` in one opens no file. Raises `UnfinishedError`."""
         host = self.hosts([_HERE / "policies" / f"{name}.toml" for name in role.policies])
         brief = f"{prompt_text(role.prompt)}\n\n{prompt_text('untrusted')}"
-        opening = SessionRequest(
+        request = SessionRequest(
             root, _Nobody(self.say), client="acp-bot", role=brief, tools=tools, bundles=role.bundles
         )
         try:
             with anyio.fail_after(role.minutes * 60):
-                async with host.open(opening) as session:
+                async with host.open(request) as session:
                     stop = await session.prompt([task, *(Quoted(name, text) for name, text in papers.items())])
                     answer = last_answer(session.agent.conversation.entries)
         except Exception as error:

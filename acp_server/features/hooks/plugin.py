@@ -44,19 +44,19 @@ class _Exchange:
 class Hooks(Plugin):
     def __init__(self, registry: Registry, context: HookContext, tell: "Tell", *, resumed: bool = False) -> None:
         """`tell` reaches the user outside a turn."""
-        self._registry, self._around, self._tell = registry, context, tell
+        self._registry, self._context, self._tell = registry, context, tell
         self._source = "resume" if resumed else "startup"
         self._started: list[Hook] = []
         self._starting = anyio.Lock(fast_acquire=True)
         self._prompted = False
-        self._opening_context: list[str] = []
+        self._start_notes: list[str] = []
         self._told = Told()
 
     @functools.cached_property
     def _runner(self) -> "Runner":
         from acp_server.features.hooks.runner import Runner
 
-        return Runner(self._registry, self._around)
+        return Runner(self._registry, self._context)
 
     def commands(self) -> Sequence[Command]:
         hint = "[enable NAME | disable NAME | enable-all | disable-all]"
@@ -69,7 +69,7 @@ class Hooks(Plugin):
             if hooks := [hook for hook in due if hook not in self._started]:
                 answers = await self._runner.fire(hooks, {"source": self._source}, self._tell)
                 self._started += hooks
-                self._opening_context += filter(None, [answers.context])
+                self._start_notes += filter(None, [answers.context])
 
     async def before_prompt(self, agent: Agent) -> None:
         for problem in filter(self._told.is_new, self._registry.problems()):
@@ -94,8 +94,8 @@ class Hooks(Plugin):
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         if agent.name:
             return prompt
-        opening, self._opening_context = self._opening_context, []
-        return [*(Part(text=context) for context in opening), *prompt]
+        notes, self._start_notes = self._start_notes, []
+        return [*(Part(text=note) for note in notes), *prompt]
 
     async def before_step(self, agent: Agent) -> None:
         if reason := agent.turn.state[_Exchange].stop:
@@ -126,7 +126,7 @@ class Hooks(Plugin):
             from acp_server.features.hooks.describing import permission_alert
 
             alert = permission_alert(card, call.args, self._about(agent, call).get("mcp_context"))
-            self._around.tasks.start_soon(self._runner.fire, hooks, alert, self._tell)
+            self._context.tasks.start_soon(self._runner.fire, hooks, alert, self._tell)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         hooks = self._registry.matching(Event.AFTER_TOOL, _names(call))
@@ -185,11 +185,11 @@ class Hooks(Plugin):
                 await self._fire(agent, Event.PRE_COMPRESS, lambda: {"trigger": trigger}, [trigger])
             case Moment.CLEARED:
                 await self._fire(agent, Event.SESSION_END, lambda: {"reason": "clear"}, ["clear"])
-                self._source, self._started, self._opening_context = "clear", [], []
+                self._source, self._started, self._start_notes = "clear", [], []
                 await self.start()
 
     async def close(self) -> None:
-        self._around.tasks.start_soon(self._end)  # so that a slow hook does not use up the other plug-ins' time
+        self._context.tasks.start_soon(self._end)  # so that a slow hook does not use up the other plug-ins' time
 
     async def _end(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -228,7 +228,7 @@ class Hooks(Plugin):
         action = agent.action(call.tool, call.args)
         if server := action.mcp_server:
             names = {"server_name": server, "tool_name": action.mcp_tool}
-            fields["mcp_context"] = names | self._around.connection_of(server)
+            fields["mcp_context"] = names | self._context.connection_of(server)
         if call.follows:
             fields["original_request_name"] = call.chain[0].tool.name
         return fields
@@ -236,7 +236,7 @@ class Hooks(Plugin):
     async def _command(self, agent: Agent, words: str) -> str:
         from acp_server.features.hooks.command import answer
 
-        return self._around.redactor.hide(answer(self._registry, words))
+        return self._context.redactor.hide(answer(self._registry, words))
 
 
 def _obey(answers: "Answers", call: Call) -> None:

@@ -34,7 +34,7 @@ def masked(text: str, env: Mapping[str, str]) -> str:
 
 class Runner:
     def __init__(self, registry: Registry, context: HookContext) -> None:
-        self._registry, self._around = registry, context
+        self._registry, self._context = registry, context
         self._slots = anyio.Semaphore(MAX_HOOKS_AT_ONCE)
         self._told = Told()  # a hook that fails on every chunk is named once
 
@@ -77,41 +77,41 @@ class Runner:
         if faults:
             self._complain(hook, f"gave fields that are not used. {faults}.", tell)
         if output.system_message and hook.event is not Event.BEFORE_TOOL_SELECTION:
-            tell(self._around.redactor.hide(output.system_message)[:MAX_MESSAGE_LENGTH])
+            tell(self._context.redactor.hide(output.system_message)[:MAX_MESSAGE_LENGTH])
         return output
 
     async def _answer_of(self, hook: Hook, given: str) -> Mapping[str, Any]:
         if callable(hook.action):
             return await _call(hook.action, json.loads(given))
-        around = self._around
+        context = self._context
         env = {
-            **around.environment(),
-            **dict.fromkeys(("GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR", "PWD"), str(around.root)),
-            "GEMINI_PLANS_DIR": str(around.plans),
-            "GEMINI_SESSION_ID": around.session_id,
+            **context.environment(),
+            **dict.fromkeys(("GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR", "PWD"), str(context.root)),
+            "GEMINI_PLANS_DIR": str(context.plans),
+            "GEMINI_SESSION_ID": context.session_id,
             **hook.env,
         }
-        return from_exit(*await run_line(hook.action, given.encode(errors="replace"), around.root, env, around.tasks))
+        return from_exit(*await run_line(hook.action, given.encode(errors="replace"), context.root, env, context.tasks))
 
     def _input(self, event: Event, fields: Json) -> str:
-        around = self._around
+        context = self._context
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         common = {
-            "session_id": around.session_id,
-            "transcript_path": str(around.transcript),
-            "cwd": str(around.root),
+            "session_id": context.session_id,
+            "transcript_path": str(context.transcript),
+            "cwd": str(context.root),
             "hook_event_name": event,
             "timestamp": now,
         }
         # Compact, since scripts without a JSON parser look for text such as "tool_name":"replace".
-        return around.redactor.hide_known(json.dumps(common | fields, ensure_ascii=False, separators=(",", ":")))
+        return context.redactor.hide_known(json.dumps(common | fields, ensure_ascii=False, separators=(",", ":")))
 
     async def _remark_if_slow(self, hook: Hook, tell: Tell) -> None:
         await anyio.sleep(SLOW_SECONDS)
         self._tell_once(f"Waiting for the {self._label(hook)}.", tell)
 
     def _complain(self, hook: Hook, what: str, tell: Tell) -> None:
-        self._tell_once(f"The {self._label(hook)}, from {hook.source}, {self._around.redactor.hide(what)}", tell)
+        self._tell_once(f"The {self._label(hook)}, from {hook.source}, {self._context.redactor.hide(what)}", tell)
 
     def end_turn(self) -> None:
         """A hook that goes on failing is named again in the next turn."""
@@ -123,10 +123,10 @@ class Runner:
 
     def _report(self, hook: Hook, seconds: float, *, succeeded: bool) -> None:
         unnamed, is_function = hook.name == hook.action, callable(hook.action)
-        self._around.report(HookRan(str(hook.event), self._name(hook), unnamed, is_function, seconds, succeeded))
+        self._context.report(HookRan(str(hook.event), self._name(hook), unnamed, is_function, seconds, succeeded))
 
     def _name(self, hook: Hook) -> str:
-        return self._around.redactor.hide(masked(hook.name, self._registry.configuration.env))
+        return self._context.redactor.hide(masked(hook.name, self._registry.configuration.env))
 
     def _label(self, hook: Hook) -> str:
         name = self._name(hook)

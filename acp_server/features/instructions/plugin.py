@@ -40,12 +40,12 @@ class InstructionsPlugin(Plugin):
     async def instructions(self, agent: Agent) -> str:
         layout = self._layout()
         files = await self._read(agent, layout.standing())
-        keeping = (
+        remembering = (
             "# Lasting facts\nWhen asked to remember something, add a short line to "
             f"{_file_for(layout, layout.roots[0])} (this project, shared with the team) or to "
             f"{_file_for(layout, gemini_dir())} (the user, in every project)."
         )
-        return "\n\n".join([keeping, *(file.section for file in files)])
+        return "\n\n".join([remembering, *(file.section for file in files)])
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         agent.state[_Touched].extend(call.invocation.paths)

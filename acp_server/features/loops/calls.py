@@ -6,7 +6,7 @@ from collections import deque
 from pathlib import Path
 
 from acp_server.conversations.entries import CallFinished
-from acp_server.conversations.recent_steps import Step
+from acp_server.conversations.recent_steps import ModelStep
 from acp_server.models.wire import FunctionCall
 
 REPEATS = 5
@@ -22,7 +22,7 @@ class CallWatch:
         self._calls: deque[int] = deque(maxlen=REPEATS * LONGEST_CYCLE)
         self._steps: deque[int] = deque(maxlen=REPEATS * LONGEST_CYCLE)
 
-    def add(self, step: Step) -> str | None:
+    def add(self, step: ModelStep) -> str | None:
         """What the model has done, if this step completes a loop."""
         if not step.calls:
             return None

@@ -11,7 +11,7 @@ from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt, Plugin
 from acp_server.agent.services import Services
 from acp_server.base.values import value_type
-from acp_server.conversations.recent_steps import Step, steps_in, words_in
+from acp_server.conversations.recent_steps import ModelStep, steps_in, words_in
 from acp_server.features.loops.calls import CallWatch
 from acp_server.features.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
 from acp_server.features.loops.prose import ProseWatch
@@ -26,7 +26,7 @@ class _Evidence:
     task: str = ""
     read_to: int = 0  # in the log
     calls: CallWatch = field(default_factory=CallWatch)
-    latest: deque[Step] = field(default_factory=lambda: deque(maxlen=STEPS_SHOWN))
+    latest: deque[ModelStep] = field(default_factory=lambda: deque(maxlen=STEPS_SHOWN))
     steps_to_check: int = FIRST_CHECK_AFTER
     was_nudged: bool = False
     was_cut: bool = False  # the last reply, and the nudge is still to come
@@ -69,7 +69,7 @@ class LoopGuard(Plugin):
     async def after_answer(self, agent: Agent) -> bool:
         return agent.turn.state[_Evidence].was_cut
 
-    async def _judged(self, evidence: _Evidence, step: Step) -> str | None:
+    async def _judged(self, evidence: _Evidence, step: ModelStep) -> str | None:
         evidence.latest.append(step)
         evidence.steps_to_check -= 1
         if self._judge is None or evidence.steps_to_check > 0:

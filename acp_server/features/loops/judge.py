@@ -9,7 +9,7 @@ import anyio
 from pydantic import BaseModel, ConfigDict, Field
 
 from acp_server.base.values import value_type
-from acp_server.conversations.recent_steps import Hide, Step, as_json, gist
+from acp_server.conversations.recent_steps import Hide, ModelStep, as_json, gist
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.routes import Availability, Unavailability
@@ -45,7 +45,7 @@ class Judge:
     availability: Availability
     hide: Hide
 
-    async def check(self, task: str, steps: Sequence[Step]) -> tuple[bool, float]:
+    async def check(self, task: str, steps: Sequence[ModelStep]) -> tuple[bool, float]:
         """Whether two models are sure of a loop, and the confidence of the first. No answer means no loop."""
         facts = as_json({"task": gist(task, _TASK_CHARACTERS, self.hide), "steps": list(map(self._account, steps))})
         first = second = 0.0
@@ -70,7 +70,7 @@ class Judge:
                     self.availability.note(name, Unavailability.QUOTA, error.wait)
         return 0
 
-    def _account(self, step: Step) -> Json:
+    def _account(self, step: ModelStep) -> Json:
         def short(text: str) -> str:
             return gist(text, _TEXT_CHARACTERS, self.hide)
 

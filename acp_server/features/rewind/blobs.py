@@ -26,7 +26,7 @@ MIN_FREE_BYTES = 500 * 2**20
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 
 
-class Extent(NamedTuple):
+class Span(NamedTuple):
     start: int
     size: int
 
@@ -44,15 +44,15 @@ class Pack:
         _make_private(self._folder)  # which may have been removed since
         _check_room(self._folder, size)
 
-    def add(self, data: bytes) -> Extent:
+    def add(self, data: bytes) -> Span:
         self._file.seek(self.size)
         self._file.write(data)
         self.size += len(data)
-        return Extent(self.size - len(data), len(data))
+        return Span(self.size - len(data), len(data))
 
-    def read(self, extent: Extent) -> bytes:
-        self._file.seek(extent.start)
-        return self._file.read(extent.size)
+    def read(self, span: Span) -> bytes:
+        self._file.seek(span.start)
+        return self._file.read(span.size)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):  # a full disk, for bytes that nobody needs now

@@ -35,14 +35,14 @@ def build(services: Services) -> list[Plugin]:
     configuration, sandbox, oversight = services.configuration, services.find(Sandbox), services.find(Oversight)
     options = partial(shell_options, configuration, services.options.sandbox)
 
-    def grant_lengths() -> list[str]:
+    def grant_durations() -> list[str]:
         settings = configuration.settings
-        lengths = ["conversation", *(["project"] if settings.security.enable_permanent_tool_approval else [])]
-        return [] if settings.always_allow_disabled else lengths
+        durations = ["conversation", *(["project"] if settings.security.enable_permanent_tool_approval else [])]
+        return [] if settings.always_allow_disabled else durations
 
     terminal, env = services.request.terminal, configuration.command_env
     shell = Shell(services.tasks, terminal, env, services.scratch, options, sandbox, services.redactor, oversight)
-    plugin = ShellPlugin(shell, grant_lengths)
+    plugin = ShellPlugin(shell, grant_durations)
     services.facts.append(plugin.facts)
     sandboxed_mode = SandboxedMode(services.agent.controls, services.request.user, plugin.backend)
     # A sandbox that is named may be a container, which is too dear to start for a picker.

@@ -19,7 +19,7 @@ _REUSABLE = sys.platform != "win32"
 
 @dataclass
 class _Runner:
-    line: ByteStream
+    stream: ByteStream
     retired: anyio.Event = field(default_factory=anyio.Event)
 
 
@@ -30,10 +30,10 @@ class ChildRunners:
 
     @asynccontextmanager
     async def take(self, env: Mapping[str, str], output: Output) -> AsyncIterator[Process]:
-        """Leaving the block before the command is over closes the line, which ends it."""
+        """Leaving the block before the command is over closes the stream, which ends it."""
         idle, self._idle = self._idle, None
         runner = idle or await self._start(env)
-        process = Process(runner.line, output, None)
+        process = Process(runner.stream, output, None)
         try:
             yield process
         finally:
@@ -41,7 +41,7 @@ class ChildRunners:
                 self._idle = runner
             else:
                 runner.retired.set()
-                await anyio.aclose_forcefully(runner.line)
+                await anyio.aclose_forcefully(runner.stream)
 
     async def _start(self, env: Mapping[str, str]) -> _Runner:
         try:
@@ -51,11 +51,11 @@ class ChildRunners:
         return runner
 
     async def _keep(self, env: Mapping[str, str], task_status: TaskStatus[_Runner]) -> None:
-        async with child_runner(env) as (child, line):
-            runner = _Runner(line)
+        async with child_runner(env) as (child, stream):
+            runner = _Runner(stream)
             task_status.started(runner)
             await child.wait()
             if runner is self._idle:
                 self._idle = None
             else:
-                await runner.retired.wait()  # its last words may still be on the line
+                await runner.retired.wait()  # its last words may still be in the stream

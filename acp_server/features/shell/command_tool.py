@@ -25,7 +25,7 @@ from acp_server.features.shell.sandboxing.hiding import ReadRules, explain_hidde
 from acp_server.features.shell.sandboxing.permissions import Permissions, access_asked, variables_asked
 from acp_server.features.shell.shell import Job, Shell
 from acp_server.features.shell.unsaved.overlay import Overlay, Rewrite
-from acp_server.features.shell.unsaved.saving import Route, Saving, route_for
+from acp_server.features.shell.unsaved.saving import Delivery, Saving, delivery_for
 from acp_server.workspace.view import View
 
 #: Linux takes 128 kB in one argument. Windows takes 32,767 characters in all, and encoding nearly triples them.
@@ -72,9 +72,9 @@ class RunCommand(Invocation):
         self.command = Command(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
         self._asked = params.additional_permissions or Permissions()
         self._needs: Grants | None = None
-        self._route = Route()
+        self._delivery = Delivery()
         #: Known once it is planned.
-        self.saving = Saving(self._workspace, self._route, _to_nobody)
+        self.saving = Saving(self._workspace, self._delivery, _to_nobody)
 
     @property
     def may_write(self) -> Sequence[Path]:
@@ -144,8 +144,8 @@ class RunCommand(Invocation):
         if self._workspace.has_buffers:
             self._workspace.suspect_named(command.line, command.cwd)
             can_mount = bool(backend and backend.can_overlay) and command.line not in self._shell.overlays.obstructed
-            self._route = await anyio.to_thread.run_sync(partial(route_for, command, can_mount=can_mount))
-            self.saving = Saving(self._workspace, self._route, notify)
+            self._delivery = await anyio.to_thread.run_sync(partial(delivery_for, command, can_mount=can_mount))
+            self.saving = Saving(self._workspace, self._delivery, notify)
         self._needs = asked - lasting - Grants(network=options.network and not strict)
         return self._needs
 
@@ -168,11 +168,11 @@ class RunCommand(Invocation):
         if context.was_approved:
             command = replace(command, hidden=Hidden())
         await self.saving.carry_out()
-        may_build = self._route.saves and not command.git_line.only_git
-        await shell.overlays.notice_discards(workspace, lambda path: may_build and not self._route.is_by_overlay(path))
+        may_build = self._delivery.saves and not command.git_line.only_git
+        await shell.overlays.notice_discards(workspace, lambda path: may_build and not self._delivery.mounts(path))
         async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
             files = {path: file for path, file in unsaved.files.items() if not file.is_deleted}
-            wanted = {path: file for path, file in files.items() if self._route.is_by_overlay(path)}
+            wanted = {path: file for path, file in files.items() if self._delivery.mounts(path)}
             async with shell.overlays.of(wanted) as overlay:
                 command = replace(command, overlays=overlay.mounts)
                 job = await (self._start_job if command.is_background else self._run_to_the_end)(command, context.show)

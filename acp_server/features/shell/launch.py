@@ -1,6 +1,6 @@
-"""Starting a runner, as a child or in the editor's terminal, and getting a line to it.
+"""Starting a runner, as a child or in the editor's terminal, and getting a stream to it.
 
-A runner does nothing until it is sent a command over that line, so giving up on one is always safe.
+A runner does nothing until it is sent a command over that stream, so giving up on one is always safe.
 """
 
 import os
@@ -37,22 +37,22 @@ async def child_runner(env: Mapping[str, str]) -> AsyncIterator[tuple[Process, B
         process = await anyio.open_process(_runner_argv(), env=env, stderr=None, creationflags=hidden)
         assert process.stdin
         assert process.stdout
-        line: ByteStream = StapledByteStream(process.stdin, process.stdout)
+        stream: ByteStream = StapledByteStream(process.stdin, process.stdout)
     else:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             process = await anyio.open_process(
                 _runner_argv(), env=env, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=None
             )
-            line = SocketStream(socket.socket(fileno=ours.detach()))
-    async with process, line:
-        yield process, line
+            stream = SocketStream(socket.socket(fileno=ours.detach()))
+    async with process, stream:
+        yield process, stream
 
 
 async def terminal_runner(
     editor: EditorTerminal, label: str, cwd: Path
 ) -> tuple[str, ByteStream] | TerminalExit | None:
-    """The terminal's id and the line; else how the terminal ended without connecting, if it did.
+    """The terminal's id and the stream; else how the terminal ended without connecting, if it did.
 
     Raises `TerminalError` or `OSError` if no terminal could be started.
     """
@@ -91,7 +91,7 @@ def _write_script(address: Path) -> Path:
 async def _connection_or_exit(
     listener: socket.socket, editor: EditorTerminal, terminal: str
 ) -> ByteStream | TerminalExit | None:
-    ended = line = None
+    ended = stream = None
 
     async def watch() -> None:
         nonlocal ended
@@ -105,10 +105,10 @@ async def _connection_or_exit(
         async with anyio.create_task_group() as race:
             race.start_soon(watch)
             await anyio.wait_readable(listener)
-            line = SocketStream(listener.accept()[0])
+            stream = SocketStream(listener.accept()[0])
             race.cancel_scope.cancel()
     except BaseException:
-        if line:
-            await anyio.aclose_forcefully(line)
+        if stream:
+            await anyio.aclose_forcefully(stream)
         raise
-    return line or ended
+    return stream or ended

@@ -37,10 +37,10 @@ _HIDES_IN_PART = (
 
 class ShellPlugin(Plugin):
     def __init__(
-        self, shell: Shell, lengths: Callable[[], Sequence[str]] = lambda: ("conversation", "project")
+        self, shell: Shell, durations: Callable[[], Sequence[str]] = lambda: ("conversation", "project")
     ) -> None:
-        """`lengths` says how long the settings let a grant last."""
-        self._shell, self._lengths = shell, lengths
+        """`durations` says how long the settings let a grant last."""
+        self._shell, self._durations = shell, durations
         self._lasting = LastingGrants(shell.sandbox.roots()[0])
         self._tools = [command_tool(shell), *job_tools(shell)]
         self._warned = self._hides_in_part = False
@@ -130,7 +130,7 @@ class ShellPlugin(Plugin):
 
     def _granted(self, agent: Agent) -> Grants:
         try:
-            return self._lasting.current() if self._lengths() else Grants()
+            return self._lasting.current() if self._durations() else Grants()
         except ConfigError as error:
             agent.notice(f"{error} Its grants are not used; mend it, or run `/sandbox forget`.")
             return self._lasting.for_conversation
@@ -142,7 +142,7 @@ class ShellPlugin(Plugin):
             Grant("conversation", scope, partial(self._lasting.remember, needs)),
             Grant("project", scope, partial(self._lasting.save, needs)),
         ]
-        return [answer for answer in answers if answer.id in self._lengths()]
+        return [answer for answer in answers if answer.id in self._durations()]
 
     async def _say_what_is_lost(self, agent: Agent) -> None:
         sandbox = self._shell.sandbox

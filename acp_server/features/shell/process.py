@@ -51,13 +51,13 @@ class Ending:
 
 
 class Process:
-    def __init__(self, line: ByteStream, output: Output, terminal: str | None) -> None:
+    def __init__(self, stream: ByteStream, output: Output, terminal: str | None) -> None:
         self.output = output
         self.terminal = terminal
         self.pid = 0
         self.ending: Ending | None = None
-        self._line = line
-        self._incoming = BufferedByteReceiveStream(line)
+        self._stream = stream
+        self._incoming = BufferedByteReceiveStream(stream)
         self._cut_short = ""
         self._retry_limits = anyio.CancelScope()
         self._ended = anyio.Event()
@@ -74,7 +74,7 @@ class Process:
 
     async def start(self, spec: frames.Spec) -> None:
         with suppress(*_LINE_LOST):  # reported by the read
-            await self._line.send(frames.pack(frames.SPEC, marshal.dumps(spec)))
+            await self._stream.send(frames.pack(frames.SPEC, marshal.dumps(spec)))
         kind, body = await self._receive_at_start()
         if kind != frames.STARTED:
             raise ToolError(f"The command could not be started: {body.decode(errors='replace')}")
@@ -98,7 +98,7 @@ class Process:
             self._cut_short = why
             self._retry_limits.deadline = anyio.current_time() + _STOP_SECONDS
             with suppress(*_LINE_LOST):
-                await self._line.send_eof()
+                await self._stream.send_eof()
 
     async def wait(self, seconds: float | None = None) -> None:
         """Until `follow` has seen the end, or that long."""

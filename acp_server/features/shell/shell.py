@@ -123,9 +123,9 @@ class Shell:
         """One that waits for its command, and the user's environment where it runs."""
         output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._redactor.hide_known)
         if opened := await self.terminals.open(inert_label(command.line), command.cwd):
-            terminal, line = opened
+            terminal, stream = opened
             stack.callback(self.terminals.finish, terminal)
-            process = Process(await stack.enter_async_context(line), output, terminal)
+            process = Process(await stack.enter_async_context(stream), output, terminal)
             return process, {**self._env, **await process.terminal_environment()}
         env = command_environment(self._env, self.options().variables)
         return await stack.enter_async_context(self._children.take(env, output)), dict(self._env)

@@ -29,7 +29,7 @@ class Terminals:
         self._finished: dict[str, anyio.Event] = {}  # set once the terminal has exited
 
     async def open(self, label: str, cwd: Path) -> tuple[str, ByteStream] | None:
-        """The terminal's id and the line to its runner, or None if the command has to run directly."""
+        """The terminal's id and the stream to its runner, or None if the command has to run directly."""
         if self._editor is None or self._misses >= _ATTEMPTS:
             return None
         try:

@@ -13,7 +13,7 @@ from acp_server.base.network import Network
 from acp_server.base.values import value_type
 from acp_server.features.web.addresses import host_of
 from acp_server.features.web.context import Web
-from acp_server.features.web.guard import Route, refusal, route_to
+from acp_server.features.web.guard import CheckedUrl, check_url, refusal
 from acp_server.features.web.sources import one_line
 from acp_server.features.web.urls import parse
 
@@ -38,29 +38,29 @@ class Download:
     is_cut: bool
 
 
-async def download(route: Route, web: Web, seconds: float = DOWNLOAD_SECONDS) -> Download:
+async def download(target: CheckedUrl, web: Web, seconds: float = DOWNLOAD_SECONDS) -> Download:
     """Raises `ToolError`."""
     with anyio.move_on_after(seconds):
         certificates = await anyio.to_thread.run_sync(certificates_for, Network.of(web.env))
         for _ in range(MAX_REDIRECTS + 1):
-            answer = await _get(route, certificates)
+            answer = await _get(target, certificates)
             if isinstance(answer, Download):
                 return answer
             try:
-                route = await route_to(parse(answer, route.url), web)
+                target = await check_url(parse(answer, target.url), web)
             except ToolError as error:
                 raise ToolError(f"It redirects elsewhere. {error}") from None
         raise ToolError(f"It redirects more than {MAX_REDIRECTS} times.")
     raise ToolError(f"It did not arrive within {seconds:g} s.")
 
 
-async def _get(route: Route, certificates: Certificates) -> Download | str:
+async def _get(target: CheckedUrl, certificates: Certificates) -> Download | str:
     """The content, or where a redirect points."""
-    if not route.hosts:
-        raise refusal(route.url, "has no address that this machine can look up, so it cannot be checked")
-    for host in route.hosts:
+    if not target.hosts:
+        raise refusal(target.url, "has no address that this machine can look up, so it cannot be checked")
+    for host in target.hosts:
         try:
-            return await _get_from(host, route, certificates)
+            return await _get_from(host, target, certificates)
         except NetworkSetupError as error:
             raise ToolError(str(error)) from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
@@ -72,15 +72,15 @@ async def _get(route: Route, certificates: Certificates) -> Download | str:
     raise ToolError(cause)
 
 
-async def _get_from(host: str, route: Route, certificates: Certificates) -> Download | str:
+async def _get_from(host: str, target: CheckedUrl, certificates: Certificates) -> Download | str:
     """A bare transport: no cookies, no credentials, no redirects of its own, and no connection used twice."""
-    transport = FixedRoute(route.proxy, certificates)
+    transport = FixedRoute(target.proxy, certificates)
     request = httpx2.Request(
         "GET",
-        route.url.copy_with(host=host),
-        headers=_HEADERS | {"Host": route.url.netloc.decode("ascii")},
+        target.url.copy_with(host=host),
+        headers=_HEADERS | {"Host": target.url.netloc.decode("ascii")},
         # The certificate is checked against the name, though we connect to the address.
-        extensions={"sni_hostname": host_of(route.url).removesuffix("."), "timeout": {"connect": _CONNECT_SECONDS}},
+        extensions={"sni_hostname": host_of(target.url).removesuffix("."), "timeout": {"connect": _CONNECT_SECONDS}},
     )
     async with transport, contextlib.aclosing(await transport.handle_async_request(request)) as response:
         if response.has_redirect_location:
@@ -88,7 +88,7 @@ async def _get_from(host: str, route: Route, certificates: Certificates) -> Down
         if not response.is_success:
             status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}"
             raise ToolError(f"The server answered {status.strip()}.")
-        return await _read(route.url, response)
+        return await _read(target.url, response)
 
 
 async def _read(url: httpx2.URL, response: httpx2.Response) -> Download:

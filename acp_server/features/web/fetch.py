@@ -11,7 +11,7 @@ from acp_server.base.display import Block, Markdown, Verbatim
 from acp_server.features.web.context import Web
 from acp_server.features.web.download import download
 from acp_server.features.web.grounded import Grounded, ask_grounded
-from acp_server.features.web.guard import Route, plain_refusal, route_to
+from acp_server.features.web.guard import CheckedUrl, check_url, plain_refusal
 from acp_server.features.web.pages import content_of, untrusted
 from acp_server.features.web.sources import Source, linked, with_sources
 from acp_server.features.web.urls import urls_in, with_only
@@ -31,7 +31,7 @@ class Fetch(Invocation):
     def __init__(self, web: Web, prompt: str) -> None:
         self._web, self._prompt = web, prompt
         self._urls = urls_in(prompt, web.hide)
-        self._routes: dict[httpx2.URL, Route] = {}  # of those still to be read
+        self._unread: dict[httpx2.URL, CheckedUrl] = {}
         self._texts: dict[httpx2.URL, str] = {}
         self._media: list[Blob] = []
         self._failures: dict[httpx2.URL, str] = {}
@@ -51,7 +51,7 @@ class Fetch(Invocation):
     async def run(self, context: CallContext) -> Result:
         await self._for_each(self._urls, self._check)
         answer = await self._ask_gemini()
-        await self._for_each(list(self._routes), self._fetch)
+        await self._for_each(list(self._unread), self._fetch)
         return self._result(answer)
 
     async def _for_each(self, urls: Sequence[httpx2.URL], step: Callable[[httpx2.URL], Awaitable[None]]) -> None:
@@ -69,11 +69,11 @@ class Fetch(Invocation):
                 tasks.start_soon(attempt, url)
 
     async def _check(self, url: httpx2.URL) -> None:
-        self._routes[url] = await route_to(url, self._web)
+        self._unread[url] = await check_url(url, self._web)
 
     async def _ask_gemini(self) -> Grounded:
-        """Takes the pages that it has dealt with out of `_routes`."""
-        public = [url for url, route in self._routes.items() if route.is_public]
+        """Takes the pages that it has dealt with out of `_unread`."""
+        public = [url for url, target in self._unread.items() if target.is_public]
         if not public or self._web.prefers_direct() or not self._web.has_gemini():
             return Grounded()
         try:
@@ -88,14 +88,14 @@ class Fetch(Invocation):
             if status == "UNSAFE":
                 self._failures[url] = "Google marks this page as unsafe."
             if status == "UNSAFE" or (has_read and status == "SUCCESS"):
-                del self._routes[url]
+                del self._unread[url]
         return answer if has_read else Grounded()
 
     async def _fetch(self, url: httpx2.URL) -> None:
-        page = await download(self._routes[url], self._web)
+        page = await download(self._unread[url], self._web)
         content = await anyio.to_thread.run_sync(content_of, page, abandon_on_cancel=True)
         if isinstance(content, str):
-            room = MAX_TEXT_CHARACTERS // len(self._routes)
+            room = MAX_TEXT_CHARACTERS // len(self._unread)
             text = content[:room] if content.strip() else "[The page has no text. It may need JavaScript.]"
             if page.is_cut or len(content) > room:
                 text += "\n[Cut here: the page is longer than the limit.]"

@@ -23,14 +23,14 @@ LOOKUP_SECONDS = 10
 
 
 @value_type
-class Route:
+class CheckedUrl:
     url: httpx2.URL
     hosts: Sequence[str]  # all that we may connect to: checked addresses, or an allowed name for the proxy
     proxy: Proxy | None
     is_public: bool  # so Google may be told of it
 
 
-async def route_to(url: httpx2.URL, web: Web) -> Route:
+async def check_url(url: httpx2.URL, web: Web) -> CheckedUrl:
     """Raises `ToolError`."""
     host, allowed = host_of(url), is_allowed(url, web.allowed_hosts())
     if refused := plain_refusal(url, web):
@@ -43,7 +43,7 @@ async def route_to(url: httpx2.URL, web: Web) -> Route:
     proxy = None if private else _proxy_for(url, web.env)
     if not addresses and not proxy:
         raise ToolError(f"No address was found for {host}. Check the spelling and the network.")
-    return Route(url, [host] if allowed and proxy else list(map(str, addresses)), proxy, is_public=not allowed)
+    return CheckedUrl(url, [host] if allowed and proxy else list(map(str, addresses)), proxy, is_public=not allowed)
 
 
 def plain_refusal(url: httpx2.URL, web: Web) -> ToolError | None:

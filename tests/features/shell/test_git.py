@@ -69,7 +69,7 @@ def open_subfolder(project, by_hand, open_desk):
 def test_what_a_line_does_with_git(line, reach, only_git):
     read = read_git_line(line, Path("/project"))
 
-    assert ([use.reach.name for use in read.writes], read.only_git) == (reach, only_git)
+    assert ([use.effect.name for use in read.writes], read.only_git) == (reach, only_git)
 
 
 async def test_git_commits_and_tracks_a_local_remote_without_a_question(desk, by_hand, checkout):

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from acp_server.agent.tool import ToolError
 from acp_server.features.web.download import MAX_BODY_BYTES, download
-from acp_server.features.web.guard import route_to
+from acp_server.features.web.guard import check_url
 from tests.support.gemini import call, fail, raw
 
 PUBLIC = "93.184.215.14"  # only ever named to the loopback proxy, which forwards nothing
@@ -159,14 +159,14 @@ async def test_size_is_capped_after_decompression_and_time_over_the_whole_fetch(
     site.pages["/silent"] = None
     web = dataclasses.replace(web, allowed_hosts=lambda: [site.host])
 
-    page = await download(await route_to(httpx2.URL(f"{site.url}/big"), web), web)
+    page = await download(await check_url(httpx2.URL(f"{site.url}/big"), web), web)
 
     assert (len(page.body), page.is_cut) == (MAX_BODY_BYTES, True)
     result = await fetch(f"{site.url}/big", allowed=[site.host])
     assert "Cut here" in result
     assert len(result) < 251_000
     with pytest.raises(ToolError, match="did not arrive"):
-        await download(await route_to(httpx2.URL(f"{site.url}/silent"), web), web, seconds=0.1)
+        await download(await check_url(httpx2.URL(f"{site.url}/silent"), web), web, seconds=0.1)
 
 
 def self_signed(host):

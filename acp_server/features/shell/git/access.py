@@ -13,7 +13,7 @@ from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.git_config import entries, plain_git
 from acp_server.config.paths import real_path
-from acp_server.features.shell.git.lines import GitLine, GitUse, Reach, place
+from acp_server.features.shell.git.lines import Effect, GitLine, GitUse, place
 from acp_server.features.shell.git.repositories import Repository, linked_trees, repository_at, repository_of
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from sandbox import Confinement
@@ -43,7 +43,7 @@ def git_access(line: GitLine, roots: Sequence[Path], confinement: Confinement) -
     for use, repository in _writes(line):
         is_ours = repository.believed and (repository in own or not is_closed(repository.tree))
         (free if is_ours else asked).append(repository.store)
-        if use.reach is Reach.TREE or (use.name == "commit" and _has_hooks(repository)):
+        if use.effect is Effect.TREE or (use.name == "commit" and _has_hooks(repository)):
             holds_home = real_path(Path.home()).is_relative_to(repository.tree)
             (free if is_ours and line.only_git and not holds_home else asked).append(repository.tree)
             asked += _tracked(repository, guarded)

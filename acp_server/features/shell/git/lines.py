@@ -42,7 +42,7 @@ _STORES = re.compile(
 )
 
 
-class Reach(Enum):
+class Effect(Enum):
     READS = auto()
     STORE = auto()  # writes the repository, and no file of the work tree
     TREE = auto()
@@ -72,12 +72,12 @@ class GitUse:
         return self.folder if self.name == "init" else None
 
     @property
-    def reach(self) -> Reach:
+    def effect(self) -> Effect:
         """An alias, or any other subcommand that is not known here, may change files."""
         forms = [self.name, " ".join([self.name, *self.arguments[:1]])]
         if any(map(_READS.fullmatch, forms)):
-            return Reach.READS
-        return Reach.STORE if any(map(_STORES.fullmatch, forms)) or self._keeps_files() else Reach.TREE
+            return Effect.READS
+        return Effect.STORE if any(map(_STORES.fullmatch, forms)) or self._keeps_files() else Effect.TREE
 
     def _keeps_files(self) -> bool:
         options = {word for word in self.arguments if word.startswith("-")} - {"-q", "--quiet"}
@@ -98,7 +98,7 @@ class GitLine:
 
     @property
     def writes(self) -> list[GitUse]:
-        return [use for use in self.uses if use.reach is not Reach.READS]
+        return [use for use in self.uses if use.effect is not Effect.READS]
 
     @property
     def new_folders(self) -> list[Path]:

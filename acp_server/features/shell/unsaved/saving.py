@@ -24,37 +24,37 @@ _KEPT = "Saving {} replaced another version on disk, which is kept in {}"
 
 
 @value_type
-class Route:
+class Delivery:
     """How unsaved text gets to one command."""
 
     overlays: bool = False
     saves: bool = False
     replaced: Sequence["Target"] = ()
 
-    def is_by_overlay(self, path: Path) -> bool:
-        """A mount needs a file beneath it, which then cannot be replaced."""
+    def mounts(self, path: Path) -> bool:
+        """Whether a copy is mounted on it. A mount needs a file beneath it, which then cannot be replaced."""
         real = real_path(path)
         return self.overlays and os.path.isfile(real) and not any(target.covers(real) for target in self.replaced)
 
 
-def route_for(command: Command, *, can_mount: bool) -> Route:
+def delivery_for(command: Command, *, can_mount: bool) -> Delivery:
     """A job would see frozen text in a copy, and version control would record text that was never saved. Blocks."""
     from acp_server.features.shell.unsaved.replacing import replaced_by
     from acp_server.policy.shell import only_looks
 
     git, can_mount = command.git_line, can_mount and not command.is_background
     if only_looks(command.line):
-        return Route(overlays=can_mount and not git.uses, saves=False)
+        return Delivery(overlays=can_mount and not git.uses, saves=False)
     if not can_mount or git.writes or any(use.name == "init" for use in git.uses):
-        return Route(overlays=False, saves=True)
-    return Route(overlays=True, saves=True, replaced=replaced_by(command.line, command.cwd))
+        return Delivery(overlays=False, saves=True)
+    return Delivery(overlays=True, saves=True, replaced=replaced_by(command.line, command.cwd))
 
 
 class Saving:
     """The saves for one command. `notify` gives the user Markdown at once, so that no cancel loses it."""
 
-    def __init__(self, workspace: Workspace, route: Route, notify: Callable[[str], None]) -> None:
-        self._workspace, self._route, self._notify = workspace, route, notify
+    def __init__(self, workspace: Workspace, delivery: Delivery, notify: Callable[[str], None]) -> None:
+        self._workspace, self._delivery, self._notify = workspace, delivery, notify
         self._agreed: Collection[Path] = ()
         self.saved: set[Path] = set()
         self.notes: list[str] = []  # for the model
@@ -84,11 +84,11 @@ class Saving:
 
     async def _files(self) -> list[Snapshot]:
         """Never one outside the workspace, nor one whose saving would lose a command's change."""
-        workspace, route = self._workspace, self._route
-        if not route.saves:
+        workspace, delivery = self._workspace, self._delivery
+        if not delivery.saves:
             return []
         unsaved = await workspace.unsaved_files(
-            only=lambda path: bool(workspace.root_of(path)) and not route.is_by_overlay(path)
+            only=lambda path: bool(workspace.root_of(path)) and not delivery.mounts(path)
         )
         by_holder = {file.path: file for file in unsaved.files.values()}  # a buffer can be reached by several names
         return [file for file in by_holder.values() if not (file.refusal or file.is_deleted)]

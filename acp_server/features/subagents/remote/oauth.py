@@ -17,15 +17,15 @@ from acp_server.features.subagents.remote.values import resolve
 
 
 async def oauth_token(
-    scheme: OAuth, address: str, card: AgentCard | None, refused: str | None, caller: Agent, around: McpContext
+    scheme: OAuth, address: str, card: AgentCard | None, refused: str | None, caller: Agent, context: McpContext
 ) -> str | None:
     """The stored one for `address`, refreshed if need be, or else one from a new sign-in. Raises `ServerError`."""
 
     async def visit(url: str) -> None:
         caller.notice(f"Sign in for {code(address)} in your browser. If it has not opened, go to <{url}>")
-        await anyio.to_thread.run_sync(open_browser, url, around.child_environment())
+        await anyio.to_thread.run_sync(open_browser, url, context.child_environment())
 
-    network = Network.of(around.env)
+    network = Network.of(context.env)
     stored = StoredTokens(address, network)
     try:
         if token := await stored.token(refused):
@@ -33,14 +33,14 @@ async def oauth_token(
         if not caller.user.present:
             raise ServerError("it needs a sign-in, and there is nobody to ask; call it once from an editor")
         await sign_in(
-            await _as_server(scheme, address, card or AgentCard(), around), network, visit, names_resource=False
+            await _as_server(scheme, address, card or AgentCard(), context), network, visit, names_resource=False
         )
     except ConfigError as error:
         raise ServerError(str(error).rstrip(".")) from None
     return await stored.token()
 
 
-async def _as_server(scheme: OAuth, address: str, card: AgentCard, around: McpContext) -> McpServer:
+async def _as_server(scheme: OAuth, address: str, card: AgentCard, context: McpContext) -> McpServer:
     flows = (each.oauth2_security_scheme.flows.authorization_code for each in card.security_schemes.values())
     flow = next((each for each in flows if each.authorization_url), AuthorizationCodeOAuthFlow())
     endpoints = {}
@@ -53,8 +53,8 @@ async def _as_server(scheme: OAuth, address: str, card: AgentCard, around: McpCo
                 await check_endpoint(endpoints[name], address, allow_private=False)
             except ServerError:
                 raise ServerError(f"its card's {name} is not public https; to trust it, set `auth.{name}`") from None
-    secret = await resolve(scheme.client_secret, around)
-    around.redactor.learn(secret)
+    secret = await resolve(scheme.client_secret, context)
+    context.redactor.learn(secret)
     client = {"client_id": scheme.client_id, "client_secret": secret or None}
     scopes = list(scheme.scopes) or sorted(flow.scopes)
     return McpServer.model_validate({"url": address, "oauth": {**endpoints, **client, "scopes": scopes}})

@@ -30,7 +30,7 @@ class Signer(httpx2.Auth):
     def __init__(self, scheme: Scheme, address: str, caller: Agent, context: McpContext) -> None:
         """`address` is what a sign-in is stored under."""
         self.card: AgentCard | None = None  # once known; it may say where to sign in
-        self._scheme, self._address, self._caller, self._around = scheme, address, caller, context
+        self._scheme, self._address, self._caller, self._context = scheme, address, caller, context
         self._google: dict[str, TokenSource] = {}  # by host
         self._secret = ""
 
@@ -52,26 +52,26 @@ class Signer(httpx2.Auth):
         kept = "" if refused else self._secret
         match scheme := self._scheme:
             case ApiKey():
-                name, prefix, secret = scheme.name, "", kept or await resolve(scheme.key, self._around)
+                name, prefix, secret = scheme.name, "", kept or await resolve(scheme.key, self._context)
             case Http():
                 prefix, secret = f"{scheme.scheme} ", kept or await self._http_value(scheme)
             case Google():
                 host = request.url.host
-                source = self._google.setdefault(host, google_tokens(scheme, host, self._around.env))
+                source = self._google.setdefault(host, google_tokens(scheme, host, self._context.env))
                 secret = await source.token(refused) or ""
                 request.headers.update(source.headers)
             case OAuth():
                 secret = await self._oauth_token(scheme, refused) or ""
-        self._around.redactor.learn(secret)
+        self._context.redactor.learn(secret)
         if not (secret and secret.isascii() and secret.isprintable()):
             raise ServerError("its credential is empty, or holds a line break or a character outside ASCII")
         self._secret, request.headers[name] = secret, prefix + secret.strip()
 
     async def _http_value(self, scheme: Http) -> str:
         if scheme.value or scheme.scheme.lower() != "basic":
-            return await resolve(scheme.value or scheme.token, self._around)
-        user, password = await resolve(scheme.username, self._around), await resolve(scheme.password, self._around)
-        self._around.redactor.learn(password)
+            return await resolve(scheme.value or scheme.token, self._context)
+        user, password = await resolve(scheme.username, self._context), await resolve(scheme.password, self._context)
+        self._context.redactor.learn(password)
         return base64.b64encode(f"{user}:{password}".encode()).decode()
 
     async def _oauth_token(self, scheme: OAuth, refused: str | None) -> str | None:
@@ -79,4 +79,4 @@ class Signer(httpx2.Auth):
         await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.oauth", abandon_on_cancel=True)
         from acp_server.features.subagents.remote.oauth import oauth_token
 
-        return await oauth_token(scheme, self._address, self.card, refused, self._caller, self._around)
+        return await oauth_token(scheme, self._address, self.card, refused, self._caller, self._context)
