@@ -59,7 +59,7 @@ def _reasons(concerns: Sequence[Concern]) -> str:
 
 
 def _lasting_options(concerns: Sequence[Concern]) -> dict[Option, list[Grant]]:
-    """Only those that settle every concern, so that the same call would not ask again."""
+    """The lasting answers that settle every concern, so the call won't ask again."""
     options = {}
     for length, label in _LASTING.items():
         grants = [grant for concern in concerns for grant in concern.grants if grant.id == length]

@@ -104,7 +104,7 @@ class Models:
         await self._check_users_access()
 
     def warm_up(self, tasks: TaskGroup) -> None:
-        """Only the libraries that the first prompt will need."""
+        """Load the libraries that the first prompt needs."""
         own = self.available_models.own_for(self.available_models.meant(self.available_models.chosen()))
         if first := own or self.available_models.own().get(self._configuration.settings.acp_server.routing.classifier):
             tasks.start_soon(self._endpoints.warm_up, first)

@@ -101,7 +101,7 @@ def _keep_the_words(agent: Agent, request: Request, reply: Reply) -> None:
 
 
 def _retract(agent: Agent) -> None:
-    """Or else every later request would carry the same input, and fail the same way."""
+    """Take the last input out of the history, or every later request would fail too."""
     agent.conversation.append(Retracted())
 
 

@@ -65,7 +65,7 @@ class Steering(Plugin):
         return joined
 
     async def _admit_first(self, agent: Agent, words: Expansion) -> bool:
-        """They stay in the queue until they are judged, so that a cancel does not lose them."""
+        """Admit the first queued words. They leave the queue last, so a cancel keeps them."""
         try:
             await admit(agent, shown(self._waiting[0]), words)
         except Halt as halt:

@@ -8,7 +8,7 @@ _NOISE = ("title", "$defs", "additionalProperties", "discriminator")
 
 
 def compact_schema(schema: Json) -> Json:
-    """Without references, titles or nullable unions."""
+    """Drop references, titles and nullable unions."""
     definitions = schema.get("$defs", {})
 
     def compact(node: Json) -> Json:

@@ -1,4 +1,4 @@
-"""Telling a slash command that does not exist from a prompt that starts with a path or a route."""
+"""Tells an unknown slash command from a prompt that starts with a path or a route."""
 
 import os
 import re

@@ -19,14 +19,13 @@ def custody_in(entries: Sequence[Entry], *, may_be_own: bool = True) -> Custody:
 
 
 def as_entries(custody: Custody) -> list[Entry]:
-    """For a copy of the conversation."""
     if custody.owner is None:
         return []
     return [Entrusted(custody.owner, Extent.OWNER), *(Entrusted(*share) for share in sorted(custody.shared))]
 
 
 def _implied_owner(entries: Iterable[Entry], may_be_own: bool) -> str | None:
-    """Of an older or imported log: the provider that last answered, or the user's own if that was chosen since."""
+    """The owner of an older or imported log: the provider that last answered, or the user's own if chosen since."""
     owner, not_own = None, ""
     for entry in entries:
         match entry:

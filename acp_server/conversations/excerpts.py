@@ -38,7 +38,7 @@ def _with_short_ends(old: str, new: str) -> tuple[str, str]:
 
 
 def _without_middle(text: str, start: int, stop: int) -> str:
-    """Of that range, enough lines that a gap will still be marked where the others were. They are never copied."""
+    """The range's first and last lines, enough that a gap is still marked. The rest is never copied."""
     cut_from, cut_to = start, stop
     for _ in range(2 * _CONTEXT_LINES + 2):
         cut_from = text.find("\n", cut_from, cut_to) + 1

@@ -119,7 +119,7 @@ class History:
         self._replace_all([m.cut(stand_ins[m.exchange]) if m.exchange in stand_ins else m for m in self.messages])
 
     def _digests(self, cuts: Sequence[Cut]) -> dict[int, dict[int, str]]:
-        """Of the texts in the exchanges that are cut, by exchange and place."""
+        """A digest of each text in the cut exchanges, by exchange and place."""
         found: dict[int, list[str]] = {cut.exchange: [] for cut in cuts}
         for message in self.messages:
             if message.exchange in found:

@@ -66,7 +66,7 @@ class Message:
         return Message(self.source, self.exchange, {"role": self.content["role"], "parts": parts})
 
     def cut(self, stand_ins: Mapping[str, str]) -> "Message":
-        """With each text or medium whose digest is a key replaced."""
+        """Replace each text or medium whose digest is a key."""
         parts = [_cut_part(part, stand_ins) for part in self.parts]
         return self if parts == self.parts else self.with_parts(parts)
 

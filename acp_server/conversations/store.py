@@ -196,7 +196,7 @@ class Store:
             return ""
 
     def _first_line(self, name: str) -> bytes:
-        """Without a file object, which would double the system calls of a list."""
+        """Read it with no file object, which would double a list's system calls."""
         descriptor = os.open(f"{self.folder}{os.sep}{name}", os.O_RDONLY)
         try:
             start = os.read(descriptor, _USUAL_HEADER)

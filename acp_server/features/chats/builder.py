@@ -26,7 +26,7 @@ def build(services: Services) -> list[Plugin]:
 
 
 def _delete_old(store: Store, root: Path, retention: SessionRetention) -> None:
-    """Only this folder's, since the setting may be the project's own."""
+    """Delete this folder's only: the setting may be the project's."""
     with contextlib.suppress(StoreError):
         for listing in expired(list(store.listings(root)), retention, time.time()):
             with contextlib.suppress(StoreError):  # it is open

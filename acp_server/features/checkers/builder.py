@@ -19,7 +19,7 @@ def build(services: Services) -> list[Plugin]:
 
 
 def checkers_for(services: Services, specs: Sequence[CheckerSpec]) -> list[Checker]:
-    """Those that rules name for a call, and Conseca, which objects to no call while it is switched off."""
+    """The checkers that rules name for a call, and Conseca, which allows all while it is off."""
     configuration = services.configuration
 
     def environment() -> dict[str, str]:

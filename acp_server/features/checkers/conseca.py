@@ -71,7 +71,7 @@ class Conseca(Plugin):
             return Verdict(Decision.DENY, f"Conseca could not check this call. {self._redactor.hide(str(error))}")
 
     async def _derive(self, agent: Agent) -> list[_Rule]:
-        """At the turn's first call, so that a turn without calls costs nothing."""
+        """Get the rules at the turn's first call, so a turn with none is free."""
         async with self._deriving:
             if self._rules is None:
                 prompts = [entry for entry in agent.conversation.entries if isinstance(entry, Prompted) and entry.parts]
@@ -106,6 +106,6 @@ class Conseca(Plugin):
 
 
 def _own_words(prompt: Prompted) -> str:
-    """Without the text of attached files. A slash command stands for the prompt that it expands to."""
+    """What the user typed, less attached files. A slash command stands for its expansion."""
     typed = "".join(piece if isinstance(piece, str) else f" {piece.uri} " for piece in prompt.shown)
     return prompt.parts[0].get("text", typed) if typed.lstrip().startswith("/") else typed

@@ -1,4 +1,4 @@
-"""Keeping the history inside the context window."""
+"""Builds the compression plug-ins."""
 
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services

@@ -153,7 +153,7 @@ class ContextWindow(Plugin):
 
 
 def _size(history: History, request: Request) -> int:
-    """Of the whole request: the API's last count, and our estimate of what has changed since."""
+    """The request's tokens: the API's last count, and our estimate of the change since."""
     if history.correction is None:
         return history.tokens + _fixed_tokens(request)
     return max(history.tokens + history.correction, history.tokens // 2)  # a gateway's count may be a placeholder

@@ -22,7 +22,7 @@ def dropped(history: History, through: int) -> list[Message]:
 
 
 def transcript(messages: Sequence[Message], hide: Callable[[str], str], tokens: int | None = None) -> str:
-    """As plain text, which any model takes without signatures or tools. To fit `tokens`, long pieces go first."""
+    """The messages as plain text, which any model takes. To fit `tokens`, long pieces go first."""
     pieces = [hide(piece) for message in messages for piece in _pieces(message)]
     if tokens is None:
         return "\n\n".join(pieces)

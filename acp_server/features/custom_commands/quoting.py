@@ -37,7 +37,7 @@ class UnquotableError(Exception):
 
 
 def with_arguments(line: str, arguments: str, *, powershell: bool = False) -> str:
-    """No arguments give no word. Raises `UnquotableError`, whatever the arguments are."""
+    """Put them in as one word, or none if empty. Raises `UnquotableError`, whatever they are."""
     quote: Callable[[str, str], str] = _for_powershell if powershell else _for_bash
     first, *rest = line.split(ARGS)
     result = template = first

@@ -35,7 +35,7 @@ class ActiveExtensions:
         return [extension.path / "policies" for extension in self.switched_on()]
 
     def rules(self) -> list[Rule]:
-        """From `excludeTools`, and from the policies of those that are held, which start no checker."""
+        """The rules of `excludeTools`, and of held extensions' policies, which start no checker."""
         held = [
             RuleSource(each.path / "policies", Tier.EXTENSION, trusted=False) for each in self._extensions(State.HELD)
         ]

@@ -45,7 +45,7 @@ def installed() -> list[Entry]:
 
 
 def find(wanted: str) -> Entry:
-    """By its folder's name, its own or its source, in any letter case."""
+    """The extension with this folder, name or source, in any case."""
     entries = installed()
     names = [(entry.folder.name, entry) for entry in entries] + [(entry.name, entry) for entry in entries]
     names += [(entry.origin.source, entry) for entry in entries if entry.origin]

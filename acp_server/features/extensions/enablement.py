@@ -21,7 +21,7 @@ def is_enabled(name: str, folder: Path) -> bool:
 
 
 def switch(name: str, folder: Path | None, *, on: bool) -> None:
-    """For a folder and all below it, or with None for everywhere."""
+    """Switch it for a folder's tree, or with None everywhere."""
     new = f"{'' if on else '!'}{_as_rule(folder) if folder else '/'}*"
 
     def change(entries: dict[str, Any]) -> None:
@@ -56,7 +56,7 @@ def _rules(entries: dict[str, Any], name: str) -> Sequence[str]:
 
 
 def _as_rule(folder: Path) -> str:
-    """Of the real path, which is what Gemini CLI has for its working folder."""
+    """The real path as a rule, since Gemini CLI matches that path."""
     return f"/{Path(os.path.realpath(folder)).as_posix().strip('/')}/".replace("//", "/")
 
 

@@ -188,7 +188,7 @@ def _report(manifest: Manifest, path: Path) -> list[str]:
 
 
 def _has_only_gained_files(old: Entry, fetched: Seal) -> bool:
-    """Such as a build's output, which is no reason to install the same source again."""
+    """Whether files were only added, as by a build, which needs no new install."""
     changes = compare(fetched, take_seal(old.folder))
     try:
         agreed = stored_seal(old.folder)

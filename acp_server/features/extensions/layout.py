@@ -26,7 +26,7 @@ def records_dir() -> Path:
 
 
 def installed_folders() -> list[Path]:
-    """Without the folders of installs that are under way: ours are hidden, and Gemini CLI's end in `.lock`."""
+    """All but the installs under way: ours are hidden, and Gemini CLI's end in `.lock`."""
     try:
         names = sorted(os.listdir(extensions_dir()))
     except OSError:

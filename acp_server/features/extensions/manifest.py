@@ -75,7 +75,7 @@ def read_origin(folder: Path) -> Origin | None:
 
 
 def read_hooks(folder: Path) -> dict[str, Any]:
-    """By event, as written."""
+    """The hooks, by event."""
     hooks = (read_json_object(folder / HOOKS) or {"hooks": {}}).get("hooks")
     if not isinstance(hooks, dict):
         raise ConfigError(f'{folder / HOOKS}: the events belong in an object named "hooks".')

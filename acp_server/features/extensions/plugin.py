@@ -95,7 +95,7 @@ class InstalledExtensions(Plugin):
 
 
 def build(services: Services) -> list[Plugin]:
-    """It is made as the session opens, since extensions bring rules."""
+    """Start the plug-in, which was made earlier for its rules."""
     plugin = services.find(InstalledExtensions)
     plugin.follow(services.tasks)
     return [plugin]

@@ -81,7 +81,7 @@ def store_seal(folder: Path, seal: Seal) -> None:
 
 
 def seal_path(folder: Path) -> Path:
-    """By the whole path, since `GEMINI_CLI_HOME` can give one user several sets of extensions."""
+    """A file named for the whole path: `GEMINI_CLI_HOME` allows several sets of extensions."""
     home = hashlib.sha256(os.fsencode(os.path.realpath(folder.parent))).hexdigest()[:12]
     return records_dir() / "seals" / f"{folder.name}-{home}.json"
 

@@ -45,7 +45,7 @@ def is_git_url(source: str) -> bool:
 
 
 def shown(text: str) -> str:
-    """Without any name, password or token that a URL in it holds."""
+    """The text, less any name, password or token in a URL."""
     return _SIGN_IN.sub("", text)
 
 

@@ -26,7 +26,7 @@ def plain_values(folder: Path, problems: list[str]) -> dict[str, str]:
 
 
 def secret_values(name: str, workspace: Path | None, problems: list[str]) -> dict[str, str]:
-    """Those for one workspace, or with None those for everywhere."""
+    """The values for one workspace, or with None for all."""
     try:
         return _secrets(name).values(workspace)
     except ConfigError as error:

@@ -69,7 +69,7 @@ class _FileEdit(Invocation):
         workspace = self._view.workspace
         file = await workspace.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
         self._secrecy = workspace.secret_files.secrecy(self._path, (file and file.text) or "")
-        async with self._keeping_ignored_text():
+        async with self._quoting_no_hidden_text():
             edit = await self._plan()
         if self._secrecy and edit.after.count(REDACTED) > (edit.before or "").count(REDACTED):
             raise ToolError(f"{self._name} was not changed: {REDACTED} stands for a secret that you were not shown.")
@@ -85,7 +85,7 @@ class _FileEdit(Invocation):
 
     async def run(self, context: CallContext) -> Result:
         assert self._edit is not None, "prepare comes first"
-        async with self._keeping_ignored_text():
+        async with self._quoting_no_hidden_text():
             applied = await self._edit.apply()
         if applied.before is None:
             summary = f"Created {self._name}."
@@ -103,7 +103,7 @@ class _FileEdit(Invocation):
         return Result(text, blocks, seen=[applied.seen])
 
     async def _refuse_unseen_secrets(self) -> None:
-        """Whatever the model sent, so that the answer tells it nothing about a value."""
+        """Refuse whatever the model sent, so the answer reveals nothing of a value."""
         if not self._secrecy or not (text := (await self._view.workspace.snapshot(self._path)).text):
             return
         lines = set(text.split("\n"))
@@ -122,7 +122,7 @@ class _FileEdit(Invocation):
             )
 
     @contextlib.asynccontextmanager
-    async def _keeping_ignored_text(self) -> AsyncIterator[None]:
+    async def _quoting_no_hidden_text(self) -> AsyncIterator[None]:
         """A failed edit must not quote a file that `read_file` would refuse or mask."""
         try:
             yield
@@ -183,7 +183,7 @@ def _describe_alteration(proposed: str, approved: str) -> str:
 
 
 def _first_changed_line(before: str, after: str) -> int:
-    """From 1."""
+    """Its number, from 1."""
     from rapidfuzz.distance import Prefix
 
     shared = Prefix.similarity(before, after)

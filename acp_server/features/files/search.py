@@ -85,11 +85,11 @@ class _Look(Invocation, Generic[P]):
 
     @property
     def _where(self) -> str:
-        """For a sentence, in which a dot would read as punctuation."""
+        """The folder's name for a sentence, where a dot won't do."""
         return "the project" if self.place == "." else self.place
 
     def _unsearched(self) -> list[str]:
-        """Or else a search of the root would pass for one of the whole workspace."""
+        """A note that names the workspace's other roots, which were not searched."""
         others = [self._name(root) for root in self.workspace.roots() if not root.is_relative_to(self.folder)]
         note = f"[These folders of the workspace were not searched. Give each as dir_path: {', '.join(others)}]"
         return [note] if others and self.place == "." else []

@@ -113,7 +113,7 @@ def _json_object(text: str) -> Json | None:
 
 
 def read_output(written: Mapping[str, Any]) -> tuple[Output, str]:
-    """Also says which fields were bad. The others hold, so that a slip in `reason` does not undo a `deny`."""
+    """The output, and which fields were bad. The others hold, so a slip in `reason` keeps a `deny`."""
     specific = written.get("hookSpecificOutput") or {}
     faults = [] if isinstance(specific, Mapping) else ["hookSpecificOutput: Input should be an object"]
     given = {key: value for key, value in {**written, **({} if faults else specific)}.items() if value is not None}
@@ -149,7 +149,7 @@ class Answers:
 
     @property
     def context(self) -> str:
-        """For the model. It cannot close its own tag."""
+        """Text for the model, which cannot close its tag."""
         text = "\n".join(self.each(lambda output: output.additional_context))
         return text and f"<hook_context>{text.replace('</hook_context', '&lt;/hook_context')}</hook_context>"
 

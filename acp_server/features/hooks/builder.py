@@ -20,7 +20,7 @@ def build(services: Services) -> list[Plugin]:
         return {name: value for name, value in env.items() if not redactor.holds_own(value)}
 
     def connection_of(server: str) -> dict[str, object]:
-        """Without its headers and variables."""
+        """Its address or command, and no secrets."""
         for config in (spec.config for spec in server_specs(services) if spec.name == server):
             return {"url": config.address} if config.address else config.model_dump(include=_STDIO, exclude_none=True)
         return {}

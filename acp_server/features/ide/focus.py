@@ -21,7 +21,7 @@ class Focus:
 
 
 def focus_of(files: Sequence[OpenFile], display: Callable[[str], str]) -> Focus:
-    """As the protocol has it, only the most recent file can be active."""
+    """The user's place. By the protocol, only the latest file is active."""
     recent = sorted(files, key=lambda file: (file.timestamp, bool(file.is_active)), reverse=True)[:MAX_RECENT_FILES]
     names = frozenset(display(file.path) for file in recent)
     if not recent or not (active := recent[0]).is_active:

@@ -33,7 +33,7 @@ class Layout:
         return [name for name in self.settings.file_name if name] or FILE_NAMES
 
     def standing(self) -> list[Source]:
-        """Those in the system prompt, the most general first."""
+        """The system prompt's files, the most general first."""
         home = gemini_dir()
         found = [Source(path, [home.parent, Path.home(), path.resolve().parent]) for path in self.files_in(home)]
         found += self.from_extensions
@@ -43,7 +43,7 @@ class Layout:
         return found
 
     def near(self, path: Path) -> list[Source]:
-        """Those from the root down to this file or folder."""
+        """The context files from the root down to this path."""
         root = next((root for root in self.roots if path.is_relative_to(root)), None)
         if root is None:
             return []
@@ -52,7 +52,7 @@ class Layout:
         return self._of_project(root, filter(os.path.isfile, files))
 
     def files_in(self, folder: Path) -> list[Path]:
-        """In any letter case."""
+        """Its context files, in any case."""
         try:
             present = {name.lower(): name for name in os.listdir(folder)}
         except OSError:

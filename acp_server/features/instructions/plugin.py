@@ -52,7 +52,7 @@ class InstructionsPlugin(Plugin):
         return result
 
     async def before_step(self, agent: Agent) -> None:
-        """As a notice, since a tool's result is data to the model and may be cut short."""
+        """Send touched folders' files as a notice: a tool's result is data, and may be cut."""
         if not (touched := agent.state[_Touched]):
             return
         layout = self._layout()

@@ -46,6 +46,6 @@ class CallWatch:
 
 
 def _cycle_length(marks: list[int]) -> int:
-    """Of the cycle that these end in, or 0."""
+    """The length of their last cycle, or 0."""
     lengths = range(1, min(LONGEST_CYCLE, len(marks) // REPEATS) + 1)
     return next((length for length in lengths if marks[-length * REPEATS :] == marks[-length:] * REPEATS), 0)

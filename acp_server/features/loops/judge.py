@@ -56,7 +56,7 @@ class Judge:
         return second >= CONFIDENT, first
 
     async def _confidence(self, aliases: Sequence[str], facts: str) -> float:
-        """Of the first of these models that answers."""
+        """Ask each model in turn, until one answers."""
         system = Path(__file__).with_name("judge.md").read_text(encoding="utf-8")
         for name in map(resolve_model, aliases):
             if name in self.availability.troubles():

@@ -1,4 +1,4 @@
-"""MCP servers, and the tools that a project's own commands declare."""
+"""Builds the plug-ins for MCP servers and a project's own tools."""
 
 from collections.abc import Collection
 from functools import partial

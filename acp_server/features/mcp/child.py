@@ -90,7 +90,7 @@ def _parsed(line: str) -> Incoming:
 
 
 def _failed_answer(line: str) -> SessionMessage | None:
-    """So that a request does not wait out its timeout for an answer that has come, as with half an emoji in it."""
+    """An error in place of an answer that cannot be read, so that its request does not time out."""
     with contextlib.suppress(ValueError, RecursionError):
         match json.loads(line):
             case {"jsonrpc": _, "id": request_id, **rest} if is_id(request_id) and "method" not in rest:

@@ -54,7 +54,7 @@ class Connection:
         self._was_ready = self._lost = False
 
     async def serve(self, listed: Callable[["Connection"], None]) -> None:
-        """Until cancelled. `listed` is called after each listing. Raises `ServerError`."""
+        """Serve until cancelled, calling `listed` after each listing. Raises `ServerError`."""
         transport = self._transport = transport_for(self._spec, self._context, self._lose)
         # Some servers crash on the newer protocol's first request, so that is for those that refuse `initialize`.
         mode = "legacy"

@@ -102,7 +102,7 @@ class _Swap:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    """By the name of a variable, header, option or parameter, or by the value's shape."""
+    """Judge by a variable's, header's, option's or parameter's name, or the value's shape."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).strip("_").upper()
     if _NO_SECRET.fullmatch(value) or os.path.exists(os.path.expanduser(value)):
         return False

@@ -57,7 +57,7 @@ class ServerLink:
         return f"failed: {self.fault}" if self.fault else "ready" if self.connection else "connecting"
 
     async def run(self, after: "ServerLink | None" = None) -> None:
-        """Until `stop`, a cancel or a fault. `after` is a link to outwait, since its server may hold a port or lock."""
+        """Run until `stop`, a cancel or a fault. Wait first for `after`, whose server may hold a port or lock."""
         try:
             if after:
                 await after._ended.wait()

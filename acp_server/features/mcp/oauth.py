@@ -97,7 +97,7 @@ async def sign_in(
 
 
 def open_browser(url: str, env: Mapping[str, str]) -> None:
-    """From a process of its own, since a text browser would take over our stdin and stdout. Blocks briefly."""
+    """Open it from a child, since a text browser would take our stdin and stdout. Blocks briefly."""
     argv, nowhere = [sys.executable, "-I", "-m", "webbrowser", "-t", url], subprocess.DEVNULL
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         subprocess.Popen(argv, env=env, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True).wait(1)

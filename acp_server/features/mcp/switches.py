@@ -13,7 +13,7 @@ def switches_path() -> Path:
 
 
 def disabled_servers() -> set[str]:
-    """In lower case. Raises `ConfigError`."""
+    """Their names, in lower case. Raises `ConfigError`."""
     entries = (read_json_object(switches_path()) or {}).items()
     return {name.lower() for name, entry in entries if isinstance(entry, dict) and entry.get("enabled") is False}
 

@@ -1,1 +1,1 @@
-"""Proposes facts and skills from finished conversations, for the user to accept. Start at `reader.py`."""
+"""Auto-memory: proposes facts and skills from finished conversations. Start at `reader.py`."""

@@ -19,7 +19,7 @@ class Inbox:
         self.folder = state_dir() / "memory" / hashlib.sha256(os.fsencode(os.path.realpath(root))).hexdigest()[:16]
 
     def waiting(self) -> dict[str, Proposal]:
-        """By id. A damaged file is passed over."""
+        """The proposals by id, less damaged ones."""
         found = {}
         for file in sorted(self.folder.glob("*.json")):
             with contextlib.suppress(FileNotFoundError, ValidationError):

@@ -80,7 +80,7 @@ class Review:
 
 
 async def text_of(agent: Agent, path: Path) -> str | None:
-    """As the user sees it, or None if there is no such file. Raises `FileError`."""
+    """The file as the user sees it, or None if missing. Raises `FileError`."""
     try:
         return (await agent.view.workspace.read(path)).text
     except MissingFileError:

@@ -70,7 +70,7 @@ def form_for(questions: Sequence[Question]) -> tuple[str, Json]:
 
 
 def answers_in(values: Json, count: int) -> dict[int, str]:
-    """By the question's place. Those left blank are missing."""
+    """The answers that are not blank, by question number."""
     answers = {}
     for place in range(count):
         chosen = values.get(f"q{place}")

@@ -1,1 +1,1 @@
-"""Keeps checkpoints of the agent's changes, and answers `/rewind` and `/restore`. Start at `plugin.py`."""
+"""Undoes the agent's changes, from checkpoints: `/rewind` and `/restore`. Start at `plugin.py`."""

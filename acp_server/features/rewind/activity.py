@@ -49,7 +49,7 @@ class Activity:
         return watch
 
     def touched(self) -> Touched | None:
-        """Since `clear`, each with the folders that lead to it. None if there was too much to keep track of."""
+        """What was touched since `clear`, with the folders that lead to it. None if it was too much."""
         if self._inotify is None:
             return None
         from inotify_simple import flags

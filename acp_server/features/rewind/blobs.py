@@ -26,7 +26,7 @@ MIN_FREE_BYTES = 500 * 2**20
 _OBJECT_ID = re.compile(r"[0-9a-f]{40,64}")
 
 
-class Span(NamedTuple):
+class ByteRange(NamedTuple):
     start: int
     size: int
 
@@ -44,15 +44,15 @@ class Pack:
         _make_private(self._folder)  # which may have been removed since
         _check_room(self._folder, size)
 
-    def add(self, data: bytes) -> Span:
+    def add(self, data: bytes) -> ByteRange:
         self._file.seek(self.size)
         self._file.write(data)
         self.size += len(data)
-        return Span(self.size - len(data), len(data))
+        return ByteRange(self.size - len(data), len(data))
 
-    def read(self, span: Span) -> bytes:
-        self._file.seek(span.start)
-        return self._file.read(span.size)
+    def read(self, at: ByteRange) -> bytes:
+        self._file.seek(at.start)
+        return self._file.read(at.size)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):  # a full disk, for bytes that nobody needs now
@@ -88,7 +88,7 @@ class KeptBlobs:
         return copy
 
     def versions(self, files: Iterable[ShadowFile]) -> dict[ShadowFile, Version]:
-        """Those that are there and whole."""
+        """The versions that are kept whole."""
         found = {}
         for file in set(files):
             with contextlib.suppress(OSError, zlib.error):

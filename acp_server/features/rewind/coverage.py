@@ -36,7 +36,7 @@ class Coverage:
         vars(self).pop("_ignores", None)
 
     def gap(self, path: str, status: os.stat_result) -> Gap | None:
-        """For an entry of a folder that is held."""
+        """Why an entry of a held folder is left out."""
         if stat.S_ISDIR(status.st_mode):
             return self._folder_gap(path)
         if status.st_size > MAX_TEXT_BYTES or (status.st_size > MAX_IGNORED_BYTES and self._is_ignored(path, False)):

@@ -43,7 +43,7 @@ class Outcome:
 
     @property
     def paths(self) -> list[Path]:
-        """Those that go back."""
+        """What goes back."""
         return [*(move.destination for move in self.moves), *(each.path for each in self.reversals), *self.unfinished]
 
 
@@ -157,7 +157,7 @@ class FileRewind:
             outcome.unfinished[path] = f"The file went back, but its unsaved text is still under this name. {cause}"
 
     def _completed(self, outcome: Outcome) -> Outcome:
-        """With what no rewind can do."""
+        """Add what no rewind can do."""
         outcome.reversals = sorted((each for each in outcome.reversals if each.needed), key=lambda each: each.path)
         outcome.moves = joined(outcome.moves)
         outcome.conflicts |= dict.fromkeys(self._unmoved, _ELSEWHERE)
@@ -197,6 +197,6 @@ def _arrival(entries: Sequence[Entry]) -> int:
 
 
 def _moves_not_made(entries: Sequence[Entry]) -> set[int]:
-    """Of those with no known outcome. The disk tells."""
+    """The moves in doubt that the disk shows unmade."""
     doubtful = ((place, entry) for place in in_doubt(entries) if isinstance(entry := entries[place], FileMoved))
     return {place for place, each in doubtful if os.path.lexists(each.source) or not os.path.lexists(each.destination)}

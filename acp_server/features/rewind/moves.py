@@ -14,7 +14,7 @@ def moves_back(moves: Sequence[Move]) -> list[Move]:
 
 
 def joined(moves: Sequence[Move]) -> list[Move]:
-    """From each thing's first name to its last."""
+    """One move for each, from first name to last."""
     origins: dict[Path, Path] = {}  # by where it went last
     for move in moves:
         origins[move.destination] = origins.pop(move.source, move.source)

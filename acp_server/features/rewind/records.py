@@ -24,7 +24,7 @@ def record(path: Path, previous: str | None, before: str | None, after: str) -> 
 
 
 def replay(records: Iterable[tuple[int, FileChanged]], wanted: set[int]) -> Iterator[tuple[int, Transition]]:
-    """Of all one path's records, each with its place, the wanted ones. One that is damaged is left out."""
+    """Rebuild the wanted ones of a path's records, each with its place. Damaged ones are left out."""
     after = ""
     for place, entry in records:
         before = None if entry.before is None else _spliced(after if entry.continues else "", entry.before)

@@ -51,7 +51,6 @@ def preview(outcome: Outcome, remarks: Iterable[str], name: Naming) -> list[Bloc
 
 
 def files(outcome: Outcome, name: Naming, *, done: bool) -> list[str]:
-    """Paragraphs."""
     parents = {path.parent for path in outcome.paths}  # a folder goes without saying
     removed = {each.path for each in outcome.reversals if each.target is None and each.now}
     moves = [move for move in outcome.moves if move.source not in removed]

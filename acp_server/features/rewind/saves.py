@@ -35,7 +35,6 @@ class Saves:
         self.typed_in: set[Path] = set()
 
     async def watch(self) -> None:
-        """Until `stop`."""
         rest = POLL_SECONDS
         with self._watching:
             while True:

@@ -73,7 +73,6 @@ class Shadow:
         return await self._in_turn(work)
 
     async def versions(self, files: Iterable[ShadowFile]) -> dict[ShadowFile, Version]:
-        """Those that are still kept."""
         return await anyio.to_thread.run_sync(self._kept.versions, files)
 
     def close(self) -> None:

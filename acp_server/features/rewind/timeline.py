@@ -96,7 +96,7 @@ def entries_for(entries: Sequence[Entry], span: Span) -> list[Entry]:
 
 
 def moves_in(entries: Sequence[Entry], span: Span) -> list[tuple[int, Move]]:
-    """With their places, oldest first."""
+    """Commands' moves and places, oldest first."""
     ended = ((at, entry) for at in range(span.start, span.stop) if isinstance(entry := entries[at], CommandEnded))
     return [(place, move) for place, entry in ended for move in entry.moves]
 
@@ -117,7 +117,7 @@ def failed_in(entries: Iterable[Entry]) -> set[int]:
 
 
 def _named(entry: Entry) -> list[Path]:
-    """For a list, where a folder goes without saying."""
+    """The paths to list, less their folders."""
     if isinstance(entry, FileMoved):
         return [entry.source]
     if isinstance(entry, FileLost):

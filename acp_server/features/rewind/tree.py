@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acp_server.features.rewind.activity import Activity, Touched
-from acp_server.features.rewind.blobs import Pack, Span
+from acp_server.features.rewind.blobs import ByteRange, Pack
 from acp_server.features.rewind.coverage import Coverage, Gap
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
@@ -48,7 +48,7 @@ class File:
     stamp: Stamp
     is_fresh: bool  # so lately written that the stamp may miss the next write
     has_other_names: bool
-    content: Span | None = None  # None if it could not be read
+    content: ByteRange | None = None  # None if it could not be read
 
 
 @dataclass(slots=True, eq=False)

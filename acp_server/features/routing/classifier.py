@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 class Classifier(Protocol):
     async def score(self, conversation: str) -> int | None:
-        """From 1 to 100, or None for no opinion."""
+        """1 to 100, or None for no opinion."""
         ...
 
 

@@ -20,7 +20,7 @@ class LocalGemma:
     host: str
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
-        """No failure is a passing one: the hosted classifier is a better use of the time than a retry."""
+        """Ask once, with no retry: the hosted classifier is a better use of the time."""
         client = await anyio.to_thread.run_sync(_client, abandon_on_cancel=True)
         import httpx2
 

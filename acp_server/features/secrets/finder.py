@@ -87,7 +87,7 @@ class SecretFinder(Plugin):
                 yield path, _text_of(path)
 
     def _values(self, texts: Mapping[Path, str]) -> Iterator[tuple[list[str], list[tuple[str, str]]]]:
-        """Of each file, its secret values and its labelled passwords."""
+        """Each file's secret values and labelled passwords."""
         from acp_server.features.secrets.values import labelled_passwords, secret_values
 
         for path, text in texts.items():

@@ -77,7 +77,7 @@ def _is_masked_only_by_label(password: str) -> bool:
 
 
 def private_key_lines(text: str) -> list[str]:
-    """Of the keys in any text. Only full lines, since code that parses keys has the heading too."""
+    """The full lines of any key in the text. Code that parses keys has the heading too."""
     bodies = (key["body"] for key in re.finditer(rf"BEGIN [A-Z ]*{_PRIVATE_KEY.pattern}", text))
     return [line for body in bodies for line in _encoded_lines(body) if re.fullmatch(r"(?=.*[g-zG-Z]).{64,}", line)]
 

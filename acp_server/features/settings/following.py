@@ -32,7 +32,7 @@ def first_controls(configuration: Configuration, flag: Mode | None) -> Controls:
 
 
 def barred_modes(configuration: Configuration, sandbox_flag: str | bool | None) -> dict[Mode, str]:
-    """Those that settings forbid, each with the reason."""
+    """The modes that settings forbid, and why."""
     settings, barred = configuration.settings, {}
     if settings.yolo_disabled:
         key = "admin.secureModeEnabled" if settings.admin.secure_mode_enabled else "security.disableYoloMode"
@@ -96,7 +96,7 @@ class ControlsFollower:
 
 
 def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
-    """Also those that are not in use: the model can read the file that holds them."""
+    """Make every key a known secret, even if unused: the model can read its file."""
     files = list(filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root)))))
     of_servers = [server.env for server in configuration.settings.mcp_servers.values()]
     own = configuration.settings.acp_server.key_variables
@@ -122,7 +122,7 @@ class Reloading(Plugin):
         self._prompted = anyio.Event()
 
     async def follow(self) -> None:
-        """Until cancelled. The session opens first, and what changes meanwhile is caught up with."""
+        """Follow the files until cancelled. Let the session open first, and then catch up."""
         with anyio.move_on_after(_OPENING_SECONDS):
             await self._prompted.wait()
         await self._configuration.follow()

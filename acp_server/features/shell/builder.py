@@ -1,4 +1,4 @@
-"""Commands, their sandbox, and background jobs."""
+"""Builds the shell and its sandbox."""
 
 import os
 from functools import partial

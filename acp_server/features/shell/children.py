@@ -1,4 +1,4 @@
-"""Runners that are children of the server. One is kept for the next command, since Python is slow to start."""
+"""Runners (`base/runner`) as children of the server. One is kept for the next command: Python starts slowly."""
 
 import sys
 from collections.abc import AsyncIterator, Mapping

@@ -1,4 +1,4 @@
-"""The `run_shell_command` tool."""
+"""`run_shell_command`. `ShellPlugin` calls its `plan`, and then the gate `prepare` and `run`."""
 
 import os
 import sys

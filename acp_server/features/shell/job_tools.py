@@ -82,7 +82,6 @@ def job_tools(shell: Shell) -> list[Tool]:
 
 
 def describe_jobs(shell: Shell) -> str:
-    """Markdown."""
     return fenced(_listing(shell)) if shell.jobs else _NO_JOBS
 
 

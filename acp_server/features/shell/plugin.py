@@ -1,4 +1,4 @@
-"""Commands inside a turn: asking to widen the sandbox, returning a formatter's changes, and releasing terminals."""
+"""Plans each command before the gate prepares it, asks for its grants, and writes back a formatter's changes."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -164,7 +164,7 @@ def _read_rules(agent: Agent) -> ReadRules:
 
 
 async def _offer_to_save(agent: Agent, call: Call, saving: Saving) -> None:
-    """No lasting answer settles this, so the dialog offers none."""
+    """Ask to save the user's typing. No answer to this lasts."""
     if typed := await saving.typing():
         files = "1 file" if len(typed) == 1 else f"{len(typed)} files"
         answers = [

@@ -101,7 +101,7 @@ class Process:
                 await self._stream.send_eof()
 
     async def wait(self, seconds: float | None = None) -> None:
-        """Until `follow` has seen the end, or that long."""
+        """Wait, at most so long, for `follow` to end."""
         with anyio.move_on_after(seconds):
             await self._ended.wait()
 

@@ -24,7 +24,7 @@ class SandboxedMode(Plugin):
         self._obstacle = ""
 
     async def check_soon(self) -> None:
-        """For the editor's picker, which was filled before any sandbox was tried."""
+        """Update the editor's picker, which was filled before any sandbox was tried."""
         await anyio.sleep(_IDLE_SECONDS)
         await self._check()
 

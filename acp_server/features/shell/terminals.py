@@ -54,7 +54,7 @@ class Terminals:
         self._tasks.start_soon(self._await_exit, terminal, self._finished[terminal])
 
     async def settle(self) -> None:
-        """Until the finished ones have exited."""
+        """Wait for the finished ones to exit."""
         for exited in list(self._finished.values()):
             await exited.wait()
 

@@ -104,7 +104,7 @@ def subfolders(top: Path) -> Iterator[Path]:
 
 
 def watched_in(top: Path) -> list[Path]:
-    """Not the whole tree, since a skill can bundle thousands of files. To the watcher, `*` is any entry."""
+    """The paths to watch, where `*` is any entry. Not the tree: a skill can bundle thousands of files."""
     files = (skill_file_in(folder) or folder / SKILL_FILE for folder in (top, *subfolders(top)))
     return [] if top == _BUILT_IN else [top / "*", *files]
 

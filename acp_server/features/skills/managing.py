@@ -58,7 +58,7 @@ def link(source: Path, root: Path, tier: Tier) -> list[str]:
 
 
 def uninstall(name: str, root: Path, tier: Tier) -> Path:
-    """Of a linked skill, only the link goes. One that is broken is known by the name of its folder."""
+    """Remove a skill, or only its link. A broken one is known by its folder's name."""
     for folder in reversed(own_folders(root, tier)):
         skill = read_skills([folder]).items.get(name)
         links = (path for path in folder.path.glob("*") if path.is_symlink())

@@ -108,7 +108,7 @@ class _InCallersMode(Controls):
 
 
 def _report_unknown_tools(task: Task, extras: Sequence[Plugin]) -> None:
-    """Only now is it known which tools the MCP servers have."""
+    """Name missing tools, now that MCP servers' are known."""
     tools = [*task.caller.tools(), *(tool for plugin in extras for tool in plugin.tools())]
     actions = [task.caller.action(tool, {}) for tool in tools]
     for pattern in task.definition.tools:

@@ -26,7 +26,7 @@ class Sites:
             raise ConfigError("`agents.browser.allowedDomains` is empty. Name a domain, or `*` for all.")
 
     def url_patterns(self) -> list[str]:
-        """For the browser to enforce, on links, redirects and all that a page loads. Empty for no limit."""
+        """What the browser enforces on links, redirects and all that a page loads. Empty for no limit."""
         return [] if "*" in self._hosts else [f"*://{host}:*/*" for host in self._hosts]
 
     def allow(self, url: str) -> bool:

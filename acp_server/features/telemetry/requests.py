@@ -83,7 +83,7 @@ def _count_tokens(signals: Signals, reply: Reply, model: Attributes, operation: 
 
 
 def _message(role: str, parts: Sequence[Part]) -> Json:
-    """In the conventions' form, without media or thoughts."""
+    """The OpenTelemetry form, less media and thoughts."""
     told: list[Json] = [{"type": "text", "content": text}] if (text := text_in(parts)) else []
     for part in parts:
         if call := part.get("functionCall"):

@@ -61,7 +61,7 @@ def is_allowed(url: httpx2.URL, allowed_hosts: Iterable[str]) -> bool:
 
 
 def host_of(url: httpx2.URL) -> str:
-    """In ASCII, as it goes on the wire."""
+    """The host in ASCII, as it is sent."""
     return url.raw_host.decode("ascii")
 
 

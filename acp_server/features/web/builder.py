@@ -1,4 +1,4 @@
-"""Searching and reading the web, and citing sources."""
+"""Builds the web tools and citations."""
 
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services

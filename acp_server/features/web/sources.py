@@ -30,7 +30,7 @@ class Source:
 
 
 def one_line(value: object) -> str:
-    """Without control characters. Empty for anything but a string."""
+    """The text less control characters; empty if it is no string."""
     text = value if isinstance(value, str) else ""
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 

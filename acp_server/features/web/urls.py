@@ -75,7 +75,7 @@ def _is_web(text: str) -> bool:
 
 
 def _trimmed(text: str) -> str:
-    """Without the sentence's punctuation. A bracket that the URL itself opened stays."""
+    """Cut off the sentence's punctuation, but for a bracket that the URL opened."""
     spare = {closer: text.count(closer) - text.count(opener) for closer, opener in _OPENERS.items()}
     end = len(text)
     while (last := text[end - 1]) in ".,;:!?'*" or spare.get(last, 0) > 0:

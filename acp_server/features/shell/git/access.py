@@ -60,7 +60,7 @@ def git_access(line: GitLine, roots: Sequence[Path], confinement: Confinement) -
 
 
 def _writes(line: GitLine) -> Iterator[tuple[GitUse, Repository]]:
-    """Not those in a repository that the line is still to make."""
+    """The line's writes to repositories that exist already."""
     for use in line.writes:
         folder = real_path(use.folder)
         repository = (repository_at if use.folder in line.new_folders else repository_of)(folder)
@@ -69,7 +69,7 @@ def _writes(line: GitLine) -> Iterator[tuple[GitUse, Repository]]:
 
 
 def _has_hooks(repository: Repository) -> bool:
-    """Those of a commit often set unstaged changes aside, all over the work tree."""
+    """Whether a commit runs hooks, which often stash across the whole work tree."""
     with suppress(OSError):
         if b"hookspath" in (repository.store / "config").read_bytes().lower():
             return True

@@ -56,7 +56,7 @@ class GitUse:
 
     @property
     def operands(self) -> list[str]:
-        """Without the values of those options that come before a folder's name."""
+        """The arguments, less options and those values that precede a folder."""
         valued = _VALUED_OPTIONS.get(self.name, ())
         pairs = itertools.pairwise(["", *self.arguments])
         return [word for before, word in pairs if not word.startswith("-") and before not in valued]

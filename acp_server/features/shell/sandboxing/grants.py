@@ -37,7 +37,7 @@ class Grants:
         )
 
     def __sub__(self, other: "Grants") -> "Grants":
-        """By name alone: a grant of a folder does not lift the rules of what it holds."""
+        """Subtract by name: granting a folder does not lift the rules of what it holds."""
         return Grants(
             [path for path in self.read if path not in (*other.read, *other.write)],
             [path for path in self.write if path not in other.write],
@@ -89,7 +89,7 @@ class LastingGrants:
         return Grants([*map(Path, saved.read)], [*map(Path, saved.write)], saved.network, saved.variables)
 
     def current(self) -> Grants:
-        """Without a path that has since become a link to some other place. Raises `ConfigError`."""
+        """The grants, less any path that has since become a link. Raises `ConfigError`."""
         given = self.for_conversation | self.for_project()
         read, write = ([path for path in paths if real_path(path) == path] for paths in (given.read, given.write))
         return Grants(read, write, given.network, given.variables)

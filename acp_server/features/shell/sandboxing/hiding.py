@@ -114,7 +114,7 @@ def explain_hidden(hidden: Hidden, workspace: Workspace) -> list[str]:
 
 
 def _reads_unnamed_files(line: str) -> bool:
-    """Of a line that only looks. Git reads what it has stored, which nothing here can hide."""
+    """Whether a line that only looks does so. Git reads its store, which we cannot hide."""
     from acp_server.policy.shell import analyse
     from acp_server.policy.shell.looks import look_of
 
@@ -142,7 +142,7 @@ def _beside_git(command: Command, paths: list[Path], looks: bool, is_partial: bo
 
 
 def _listed_by_git(paths: Sequence[Path], *options: str) -> set[Path] | None:
-    """Those for which `git ls-files` lists something. None if it does not say."""
+    """The paths for which `git ls-files` lists something, or None if it fails."""
     by_tree = defaultdict(list)
     for path in paths:
         by_tree[repository.tree if (repository := repository_of(path.parent)) else None].append(path)

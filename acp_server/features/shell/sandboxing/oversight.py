@@ -88,7 +88,7 @@ class Oversight:
                         self._put_back += await anyio.to_thread.run_sync(_put_back, guard)
 
     async def take_git_changes(self) -> list[GitChange]:
-        """Those that were put back. A job's are put back only now, when the user can be asked: they may be theirs."""
+        """The changes that were put back. A job's go back only now, when the user can be asked: they may be theirs."""
         for guard, is_running in list(self._jobs.items()):
             self._put_back += await anyio.to_thread.run_sync(_put_back, guard)
             if not is_running:

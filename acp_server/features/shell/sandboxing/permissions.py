@@ -39,7 +39,7 @@ def variables_asked(asked: Permissions, blocked: Collection[str]) -> Grants:
 
 
 def access_asked(asked: Permissions, resolve: Callable[[str], Path]) -> Grants:
-    """With links followed, so that the dialog names what is really opened. Blocks, and raises `ToolError`."""
+    """The grants, by real path, so the dialog names what is opened. Blocks, and raises `ToolError`."""
     paths = asked.file_system or PathPermissions()
     if not all(name.isprintable() and name.strip() for name in (*paths.read, *paths.write)):
         raise ToolError("A path in additional_permissions is empty or holds a control character.")

@@ -47,7 +47,7 @@ class UserFolders:
         return [paths.real_path(folder) for folder in existing(self._expand(_table()["temporary"]))]
 
     def caches(self) -> list[Path]:
-        """With the folders that earlier commands made for themselves."""
+        """The cache folders, with those that earlier commands made."""
         made = (folder / name for folder in self.extensible() for name in names_in(_made_record()))
         return [*existing(self._caches), *(path for path in made if os.path.exists(path) and not path.is_symlink())]
 

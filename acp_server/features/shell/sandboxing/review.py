@@ -35,7 +35,7 @@ class ShellReview(Plugin):
         self._declined: set[held.Change] = set()
 
     async def before_prompt(self, agent: Agent) -> None:
-        """For what a job, a cancelled command or another session's command changed."""
+        """Review what a job, a cancelled command or another session changed."""
         await self.before_step(agent)
 
     async def before_step(self, agent: Agent) -> None:
@@ -117,7 +117,7 @@ class ShellReview(Plugin):
 
 
 def _variables_that_count(change: held.Change) -> list[str]:
-    """Of an application's own `.env`, only those that can redirect the agent or make it load code."""
+    """The changed names; in an application's `.env`, only those that redirect the agent or load code."""
     files = [parse(change.path, (text or "").replace("\0", "")) for text in (change.before, change.after)]
     before, after = (file.steering if file.is_plain else file.variables for file in files)
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))

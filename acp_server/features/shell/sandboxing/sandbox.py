@@ -92,7 +92,7 @@ class Sandbox:
             return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
 
     async def beyond_default(self, command: Command, asked: Grants) -> Grants:
-        """Without the paths that the command can write anyway, about which a question would be idle."""
+        """What was asked, less the paths that the command can write anyway."""
         if not (asked.read or asked.write):
             return asked
         roots, options = self.roots(), self._options()

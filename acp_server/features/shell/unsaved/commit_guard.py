@@ -16,7 +16,7 @@ _OTHER_STORES = (".hg", ".sl", ".jj", ".svn", ".bzr", ".pijul", "_darcs")
 
 
 def stores_around(files: Iterable[Path]) -> list[Path]:
-    """Of every repository, git's or not, whose work tree holds one of the files. They are to be read-only."""
+    """The store of each repository, git's or not, that holds one of the files. They are to be read-only."""
     folders = _folders_above(files)
     others = (folder / name for folder in folders for name in _OTHER_STORES)
     return [*(found.store for found in map(repository_at, folders) if found), *filter(os.path.isdir, others)]

@@ -5,7 +5,7 @@ from acp_server.workspace.disk import DiskFile
 
 
 def as_saved(text: str, saved: DiskFile | None, buffer: str) -> bytes | None:
-    """In the file's encoding, BOM and line ends. None if that takes a legacy encoding, which only the editor knows."""
+    """The text in the file's encoding, BOM and line ends. None for a legacy encoding, which only the editor knows."""
     if saved and encoding.surrogates(saved.text):
         read_as = encoding.as_the_editor_reads(saved.text, text)
         stored = dict(zip(read_as.split("\n"), saved.text.split("\n"), strict=True))

@@ -46,7 +46,7 @@ async def fetch_card(remote: Remote, http: httpx2.AsyncClient, auth: httpx2.Auth
 
 
 def _parsed(text: str | bytes) -> AgentCard:
-    """With only the interfaces at the first address that we can use."""
+    """The card, with only the interfaces at the first usable address."""
     try:
         card = parse_agent_card(json.loads(text))
         usable = [each for each in card.supported_interfaces if each.protocol_binding in BINDINGS]

@@ -29,7 +29,7 @@ class Exchange:
         self._client, self._reply, self._progress = client, reply, progress
 
     async def run(self, prompt: str) -> None:
-        """Until the task ends, or asks something that is no approval. If this is cut short, the task is cancelled."""
+        """Run until the task ends, or asks something that is no approval. If cut short, cancel the task."""
         reply = self._reply
         try:
             await self._send(Part(text=prompt.encode(errors="replace").decode()))

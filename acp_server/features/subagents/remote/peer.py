@@ -38,7 +38,7 @@ class Peer:
         self._one_at_a_time = anyio.Lock()
 
     async def description(self) -> str:
-        """From its card, which is fetched without credentials, so no command runs and no browser opens."""
+        """Read it from the card, without credentials, so no command runs and no browser opens."""
         async with await http_client(self._context.env) as http:
             with anyio.move_on_after(LOOK_SECONDS):
                 try:
