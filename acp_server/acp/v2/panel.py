@@ -42,6 +42,7 @@ class V2Panel(Panel):
         self._after_replay: list[Json] = []
 
     def state(self) -> Json:
+        self.session.start()  # v2 lists the commands in the answer, so their features cannot wait for it
         return {"configOptions": self._options(), "availableCommands": self._commands_update()["availableCommands"]}
 
     def show_state(self, **details: object) -> None:
