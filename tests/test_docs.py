@@ -144,6 +144,32 @@ def test_every_setting_is_in_the_manual():
     assert [key for key in KEYS if key.rpartition(".")[2] not in words] == []
 
 
+def is_in_the_code(name, sources):
+    """A path, a module or a defined name; or `owner.member`, where the owner is a class or a module."""
+    if "/" in name or name.endswith((".py", ".toml")):
+        return (ROOT / name).exists() or any(f"/{name}" in f"/{path.as_posix()}" for path in sources)
+    *owners, member = name.split(".")
+    defined = re.compile(rf"(?:def|class) {member}\b|^\s*(?:self\.)?{member}(?::| =)", re.MULTILINE)
+    for path, text in sources.items():
+        places = path.with_suffix("").parts
+        is_owner = not owners or owners[-1] in places or re.search(rf"^class {owners[-1]}\b", text, re.MULTILINE)
+        if is_owner and (member in places or (member in text and defined.search(text))):
+            return True
+    return False
+
+
+def test_the_architecture_names_real_files_classes_and_methods():
+    page = ROOT / "docs/architecture.md"
+    paths = (path for package in ("acp_server", "sandbox", "ide_companion") for path in (ROOT / package).rglob("*.py"))
+    sources = {path.relative_to(ROOT): path.read_text(encoding="utf-8") for path in paths}
+    names = {token.content for token in inline(page, "code_inline") if re.fullmatch(r"[\w.][\w./]*", token.content)}
+    names.update(re.findall(r"\w+[._]\w+", "".join(examples(page, ""))))
+    not_ours = {"chdir", "initialize", "session/new", "BeforeModel"}
+
+    assert sorted(name for name in names - not_ours if not is_in_the_code(name, sources)) == []
+    assert not any(is_in_the_code(name, sources) for name in ("agent/lop.py", "Router.run_turn", "Lineup"))
+
+
 def command_lines(page):
     """The words after `acp-server` in each line of a shell example."""
     for line in "".join(examples(page, "sh")).splitlines():
