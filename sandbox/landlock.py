@@ -62,8 +62,8 @@ class Landlock:
         # Hiding one of these would keep a command from reading the temporary files that it makes.
         sockets = [path for path in in_temp if not _holds_a_file(path)]
         line += [f"{'~' if path in sockets else _MARKS[access]}{path}" for path, access in granted.items()]
-        if len(sockets) < len(in_temp) and granted.get(temps[-1]) is Access.WRITE:
-            line.append(f"@{temps[-1]}/tmp-{os.getuid() if sys.platform == 'linux' else ''}")
+        if sys.platform == "linux" and len(sockets) < len(in_temp) and granted.get(temps[-1]) is Access.WRITE:
+            line.append(f"@{temps[-1]}/tmp-{os.getuid()}")
         return Wrapped([*line, "--", *argv], dict(env))
 
 

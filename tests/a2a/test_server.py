@@ -107,6 +107,7 @@ async def test_our_own_client_puts_approvals_to_its_user_and_cancels(project, mo
         assert sorted(stored) == ["TASK_STATE_CANCELED", "TASK_STATE_COMPLETED", "TASK_STATE_COMPLETED"]
 
 
+@pytest.mark.slow
 async def test_tasks_survive_a_kill_and_the_token_stays_secret(project, model):
     async def start():
         process = await project.start(*project.command, "a2a", "--port", "0", "--debug")

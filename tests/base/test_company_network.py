@@ -81,6 +81,7 @@ def put_in_env_file(project, given):
 
 
 @pytest.mark.parametrize("kind", ["http", "socks"])
+@pytest.mark.slow
 async def test_a_turn_an_mcp_call_a_fetch_and_a_command_get_through(
     kind, company, project, model, site, guarded, launch
 ):

@@ -102,6 +102,7 @@ async def test_a_killed_conversation_is_replayed_forked_saved_and_deleted(launch
 
 
 @pytest.mark.parametrize("first", range(0, KILLS, KILLS_IN_A_CONVERSATION))
+@pytest.mark.slow
 async def test_a_kill_at_any_moment_loses_nothing_that_was_shown_as_finished(launch, project, model, first):
     """`ACP_TESTS_KILLS=200` is the full run."""
     project.write("a.txt", "apples\n")

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.gemini import call, read, replace, say
 from tests.support.language_client import LanguageClient
 from tests.support.manners import JETBRAINS
@@ -11,6 +13,7 @@ from tests.support.waiting import PATIENCE
 FRUIT = "apples\npears\nplums\n"
 
 
+@pytest.mark.slow
 async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
     """One process serves two projects, is given an MCP server, and must send nothing before its first session."""
     file = project.write("a.txt", FRUIT)

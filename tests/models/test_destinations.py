@@ -152,6 +152,7 @@ async def test_the_editors_picker_is_the_users_choice_and_outlasts_the_settings(
 
 
 @pytest.mark.parametrize("way", ["session/load", "session/fork"])
+@pytest.mark.slow
 async def test_an_editors_default_model_does_not_move_a_thread_that_it_reopens(box, project, model, launch, way):
     editor = await launch()
     editor.answer = "reject_once"

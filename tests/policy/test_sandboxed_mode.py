@@ -86,6 +86,7 @@ async def test_where_the_sandbox_cannot_start_it_is_left_and_withdrawn(launch, p
     assert "sandboxed" not in [option["value"] for option in picker["options"]]
 
 
+@pytest.mark.slow
 async def test_neither_a_loaded_conversation_nor_an_untrusted_project_brings_it_in(launch, project, model):
     requires("bwrap")
     first = await launch(mode="sandboxed")

@@ -89,6 +89,7 @@ async def test_a_read_says_that_a_file_is_not_utf8(project, model, launch):
     ],
     ids=["GBK that is mostly valid UTF-8", "a changed line", "one stray byte", "lines that look alike"],
 )
+@pytest.mark.slow
 async def test_an_edit_that_would_damage_foreign_bytes_is_refused(project, model, launch, stored, old, new, words):
     project.path("a.txt").write_bytes(stored)
     editor = await launch(BARE)

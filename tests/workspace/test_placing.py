@@ -151,6 +151,7 @@ async def test_a_version_on_disk_that_the_buffer_replaces_is_kept(launch, projec
     assert project.path(model.result.rpartition("kept in ")[2]).read_text() == "pulled\ntwo\nthree\n"
 
 
+@pytest.mark.slow
 async def test_a_loaded_conversation_knows_what_it_read_and_what_was_deleted(launch, project, model):
     first = await launch(HOLDING, mode="yolo")
     for name in ("a.txt", "old.txt"):
@@ -170,6 +171,7 @@ async def test_a_loaded_conversation_knows_what_it_read_and_what_was_deleted(lau
     assert "does not exist" in model.results[1]
 
 
+@pytest.mark.slow
 async def test_two_servers_keep_each_others_edits(launch, project, model):
     project.write("a.txt", "".join(f"line {number}.\n" for number in range(60)))
     editors = [await launch(BARE, mode="yolo") for _ in range(2)]

@@ -107,6 +107,7 @@ async def test_an_allowance_for_some_edits_covers_a_move_only_among_those_files(
     assert (titles(editor), files(project)) == (["Move docs/b to b"], [])
 
 
+@pytest.mark.slow
 async def test_the_old_buffers_bring_no_file_back_after_a_restart_and_a_rewind_still_does(launch, model, project):
     editor = await launch(mode="yolo")
     for name in ("old.txt", "gone.txt"):
@@ -140,6 +141,7 @@ async def test_the_old_buffers_bring_no_file_back_after_a_restart_and_a_rewind_s
         ({"exclude": ["replace"]}, ["--yolo"], False),
     ],
 )
+@pytest.mark.slow
 async def test_an_unattended_run_is_offered_a_move_only_if_it_could_make_one(model, project, settings, flags, offered):
     project.write("~/.gemini/settings.json", json.dumps({"tools": settings}))
     project.write("a", "x\n")

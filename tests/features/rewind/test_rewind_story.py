@@ -110,6 +110,7 @@ async def load(launch, session_id, root):
     return editor
 
 
+@pytest.mark.slow
 async def test_a_conversation_that_is_loaded_in_a_copy_rewinds_the_copy_alone(launch, model, project):
     def state(root):
         return {path.name: path.read_text() for path in root.glob("*.txt")}

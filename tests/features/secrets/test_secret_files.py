@@ -57,6 +57,7 @@ def plant_every_kind(project):
     return home, [home / name for name in files]
 
 
+@pytest.mark.slow
 async def test_no_route_takes_any_kind_of_secret_file_to_the_model_unasked(project, model, launch):
     home, files = plant_every_kind(project)
     (home / "app/link.txt").symlink_to(files[0])
@@ -204,6 +205,7 @@ async def test_a_key_under_any_name_a_webhook_and_a_remotes_token_are_masked(pro
 
 
 @pytest.mark.parametrize("mode", ["sandboxed", "yolo"])
+@pytest.mark.slow
 async def test_the_sandbox_hides_what_is_ignored_and_git_never_takes_it_for_deleted(project, model, launch, mode):
     requires("bwrap")
     requires("git")

@@ -29,6 +29,7 @@ def titles(editor):
     return [dialog["toolCall"]["title"] for dialog in editor.dialogs]
 
 
+@pytest.mark.slow
 async def test_a_rejected_hook_and_policy_bind_no_session_until_they_are_accepted(project, launch, model):
     project.write("new/settings.json", hook("touch hooked"))
     project.write("new/policies/all.toml", ALLOW)

@@ -51,6 +51,7 @@ def file(desk):
     [(ZED, "false"), (HOLDING, "landlock"), (JETBRAINS, "false"), (AVANTE, "false")],
     ids=lambda value: getattr(value, "name", value),
 )
+@pytest.mark.slow
 async def test_without_mounts_typing_is_saved_after_one_dialog(launch, project, model, manner, sandbox):
     if sandbox == "landlock" and sys.platform != "linux":
         pytest.skip("Landlock is Linux's")
@@ -218,6 +219,7 @@ async def test_a_script_commits_no_unsaved_text(desk, making):
 
 
 @pytest.mark.parametrize("manner", [ZED, HOLDING], ids=lambda manner: manner.name)
+@pytest.mark.slow
 async def test_a_rewind_keeps_the_typing_that_was_saved_for_a_command(launch, model, manner):
     editor = await launch(manner)
     editor.open("a.txt", SAVED)
@@ -260,6 +262,7 @@ async def test_a_version_on_disk_that_a_save_replaces_is_kept(launch, project, m
     assert copy in json.dumps(editor.updates("agent_message_chunk"))
 
 
+@pytest.mark.slow
 async def test_a_build_does_not_outlive_its_discard_after_a_kill(launch, project, model):
     requires("bwrap")
     build = "[ out -nt a.txt ] || cp a.txt out"
