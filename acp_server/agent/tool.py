@@ -5,10 +5,10 @@ import importlib
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -43,6 +43,13 @@ class Result:
     failed: bool = False
     seen: Sequence[ShownText] = ()  # what `text` shows of files. Whoever cuts or replaces the text leaves it out
     output: str | None = None  # of a program that ran, then how it failed if it did; with no notes for the model
+    notes: str = ""  # what `text` tells the model besides `output`
+
+    def with_notes(self, notes: Sequence[str], gap: str = "\n") -> Self:
+        """The same result, with these lines for the model at its end."""
+        if not (added := "\n".join(notes)):
+            return self
+        return replace(self, text=self.text + gap + added, notes=f"{self.notes}\n{added}" if self.notes else added)
 
 
 @value_type

@@ -36,14 +36,16 @@ class OutputCap(Plugin):
             limit = min(limit, characters_for(budget.managed.distillation.max_output_tokens, text))
         if len(text) <= limit or call.tool.name in _PAGED:
             return result
-        shown = await anyio.to_thread.run_sync(self._archive.clip, text, limit)
+        shown = await self._clip(text, limit)
         if budget.managed and tokens_in(text) > budget.managed.distillation.summarization_threshold_tokens:
             shown += await self._distil(agent, text)
         agent.report(OutputCut(call.tool.name, len(text), len(shown), limit))
-        output = result.output
-        if output and len(output) > limit:
-            output = await anyio.to_thread.run_sync(self._archive.clip, output, limit)
-        return dataclasses.replace(result, text=shown, output=output, seen=[each for each in result.seen if each.own])
+        output, notes = result.output and await self._clip(result.output, limit), await self._clip(result.notes, limit)
+        seen = [each for each in result.seen if each.own]
+        return dataclasses.replace(result, text=shown, output=output, notes=notes, seen=seen)
+
+    async def _clip(self, text: str, limit: int) -> str:
+        return await anyio.to_thread.run_sync(self._archive.clip, text, limit) if len(text) > limit else text
 
     async def _distil(self, agent: Agent, text: str) -> str:
         summariser = Summariser(agent.model, resolve_model(_DISTILLER), self._redactor)

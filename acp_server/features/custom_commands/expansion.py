@@ -22,7 +22,9 @@ async def expand_command(agent: Agent, command: CustomCommand, arguments: str, r
             case str():
                 text += segment.replace(ARGS, arguments)
             case ShellBlock():
-                text += await _output(agent, command, segment, arguments)
+                content, more = await _output(agent, command, segment, arguments)
+                text += content
+                attached += more
             case FileBlock(name):
                 content, more = await _content(agent, name.replace(ARGS, arguments), roots)
                 text += content
@@ -35,17 +37,19 @@ async def expand_command(agent: Agent, command: CustomCommand, arguments: str, r
     return Expansion([{"text": text}]) + attached + Expansion(mentioned.parts[1:], mentioned.seen)
 
 
-async def _output(agent: Agent, command: CustomCommand, block: ShellBlock, arguments: str) -> str:
+async def _output(agent: Agent, command: CustomCommand, block: ShellBlock, arguments: str) -> tuple[str, Expansion]:
+    """What takes the block's place, and the notes on the run, which follow the prompt."""
     try:
         line = block.given(arguments)
     except UnquotableError as error:
         raise CommandError(f"{command.path}: {error}.") from None
     result = await run_call(agent, "run_shell_command", {"command": line, "description": f"For /{command.name}"})
     if result.output is not None:
-        return result.output
+        notes = f"<notice>\nAbout the command {code(line)}:\n{result.notes}\n</notice>"
+        return result.output, Expansion([{"text": notes}] if result.notes else [])
     if result.failed:
         raise CommandError(f"`/{command.name}` was not sent, since {code(line)} did not run. {result.text}")
-    return result.text  # a hook has put another call's result in its place
+    return result.text, Expansion()  # a hook has put another call's result in its place
 
 
 async def _content(agent: Agent, name: str, roots: Sequence[Path]) -> tuple[str, Expansion]:

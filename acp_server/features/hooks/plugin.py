@@ -149,7 +149,7 @@ class Hooks(Plugin):
             return Result(text, [*result.blocks, Verbatim(text)], failed=True)
         if tail:
             result = dataclasses.replace(await self._tail_call(agent, call, tail), blocks=result.blocks)
-        return dataclasses.replace(result, text=f"{result.text}\n\n{answers.context}") if answers.context else result
+        return result.with_notes([answers.context], gap="\n\n")
 
     async def after_answer(self, agent: Agent) -> bool:
         turn, entries = agent.turn.state[_Exchange], agent.conversation.entries

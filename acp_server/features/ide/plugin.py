@@ -102,7 +102,7 @@ class Ide(Plugin):
         errors = new_errors(before, await self._diagnostics(call, DIAGNOSTICS_WAIT_MS) or [])
         if not errors or not await _may_read(agent, call.invocation.paths[0]):
             return result
-        return dataclasses.replace(result, text=f"{result.text}\n{errors}")
+        return result.with_notes([errors])
 
     def _with_blind_spot(self, agent: Agent, kind: Kind, result: Result) -> Result:
         """With no companion, the first search and the first command of a turn say what they could not see."""
@@ -111,7 +111,7 @@ class Ide(Plugin):
         if self._buffers.can_read or kind in told or not (is_blind or (editor and editor.can_read)):
             return result
         told.add(kind)
-        return dataclasses.replace(result, text=f"{result.text}\n{_NONE_SEEN if is_blind else _UNMENTIONED_NOT_SEEN}")
+        return result.with_notes([_NONE_SEEN if is_blind else _UNMENTIONED_NOT_SEEN])
 
     async def _diagnostics(self, call: Call, wait_ms: int) -> "list[Diagnostic] | None":
         connection, paths = self._link.connection, call.invocation.paths

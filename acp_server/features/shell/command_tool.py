@@ -1,8 +1,10 @@
 """`run_shell_command`. `ShellPlugin` calls its `plan`, and then the gate `prepare` and `run`."""
 
+import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +28,7 @@ from acp_server.features.shell.sandboxing.permissions import Permissions, access
 from acp_server.features.shell.shell import Job, Shell
 from acp_server.features.shell.unsaved.overlay import Overlay, Rewrite
 from acp_server.features.shell.unsaved.saving import Delivery, Saving, delivery_for
+from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.view import View
 
 #: Linux takes 128 kB in one argument. Windows takes 32,767 characters in all, and encoding nearly triples them.
@@ -40,7 +43,10 @@ _SAVED = "These files were saved first, so that the command saw their text"
 _SEEN_AS_SAVED = "The command saw these files as saved on disk, without their unsaved changes in the editor"
 _NOT_SEEN = "The command did not see these files, which are only in the editor and have never been saved"
 _UNREAD = "The editor failed to read these files, so the command saw them as saved on disk, without any unsaved changes"
+_LEFTOVERS = "Processes that it left running were ended. Use is_background to keep one alive."
 _LANGUAGE = "powershell" if sys.platform == "win32" else "bash"
+
+log = logging.getLogger(__name__)
 
 
 def _to_nobody(text: str) -> None:
@@ -73,6 +79,7 @@ class RunCommand(Invocation):
         self._asked = params.additional_permissions or Permissions()
         self._needs: Grants | None = None
         self._delivery = Delivery()
+        self._job: Job | None = None  # once it has ended, or runs in the background
         #: Known once it is planned.
         self.saving = Saving(self._workspace, self._delivery, _to_nobody)
 
@@ -170,26 +177,49 @@ class RunCommand(Invocation):
         await self.saving.carry_out()
         may_build = self._delivery.saves and not command.git_line.only_git
         await shell.overlays.notice_discards(workspace, lambda path: may_build and not self._delivery.mounts(path))
-        async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
-            files = {path: file for path, file in unsaved.files.items() if not file.is_deleted}
-            wanted = {path: file for path, file in files.items() if self._delivery.mounts(path)}
-            async with shell.overlays.of(wanted) as overlay:
-                command = replace(command, overlays=overlay.mounts)
-                job = await (self._start_job if command.is_background else self._run_to_the_end)(command, context.show)
-                rewrites, notes = await self._take_changes(overlay, job.process)
+        rewrites, notes = list[Rewrite](), list[str]()
+        with self._noting_faults(notes):
+            async with workspace.command(command.line, command.cwd, self.may_write) as unsaved:
+                files = {path: file for path, file in unsaved.files.items() if not file.is_deleted}
+                wanted = {path: file for path, file in files.items() if self._delivery.mounts(path)}
+                async with shell.overlays.of(wanted) as overlay:
+                    command = replace(command, overlays=overlay.mounts)
+                    with self._noting_faults(notes):
+                        start = self._start_job if command.is_background else self._run_to_the_end
+                        await start(command, context.show)
+                    assert self._job
+                    rewrites, about_copies = await self._take_changes(overlay, self._job.process)
+                    notes += about_copies
+            notes += self._what_it_saw(overlay, files, unsaved.unread)
+            notes += [*explain_hidden(command.hidden, workspace), *self.saving.notes]
+            notes += await shell.explain(self._job)
+        assert self._job
+        return self._result(self._job.process, rewrites).with_notes(notes)
+
+    @contextmanager
+    def _noting_faults(self, notes: list[str]) -> Iterator[None]:
+        """Once the command has run, a fault is only noted, so that no write-back or job is dropped."""
+        try:
+            yield
+        except Exception as error:
+            if not self._job:
+                raise
+            log.exception("Checking what a command did failed")
+            notes.append(f"The command ran, but checking what it did failed ({type(error).__name__}).")
+
+    def _what_it_saw(self, overlay: Overlay, files: Mapping[Path, Snapshot], unread: Iterable[Path]) -> list[str]:
+        """Notes on the unsaved files whose text reached the command by a save, or did not reach it."""
         missed = overlay.misses(files)
         only_in_editor = {path for path in missed if files[path].saved is None}
         lists = {
             _SAVED: self.saving.saved - files.keys(),
             _SEEN_AS_SAVED: missed - only_in_editor,
             _NOT_SEEN: only_in_editor,
-            _UNREAD: set(unsaved.unread),
+            _UNREAD: set(unread),
         }
-        notes += [f"{words}: {workspace.display_all(paths)}" for words, paths in lists.items() if paths]
-        notes += explain_hidden(command.hidden, workspace)
-        return self._result(job.process, [*notes, *self.saving.notes, *await shell.explain(job)], rewrites)
+        return [f"{words}: {self._workspace.display_all(paths)}" for words, paths in lists.items() if paths]
 
-    async def _take_changes(self, overlay: Overlay, process: Process) -> tuple[Sequence[Rewrite], list[str]]:
+    async def _take_changes(self, overlay: Overlay, process: Process) -> tuple[list[Rewrite], list[str]]:
         if not overlay.copies:
             return [], []
         rewrites, notes = await anyio.to_thread.run_sync(overlay.outcome, self._workspace)
@@ -198,13 +228,10 @@ class RunCommand(Invocation):
         names = (self._workspace.display(rewrite.path) for rewrite in rewrites)
         return [], notes + [f"The command's change to {name} may be half done, so it was not kept." for name in names]
 
-    def _result(self, process: Process, notes: Sequence[str], rewrites: Sequence[Rewrite]) -> Result:
+    def _result(self, process: Process, rewrites: Sequence[Rewrite]) -> Result:
         output, ending = process.output.text(), process.ending
         status = str(ending or f"Running in the background, with pid {process.pid}.")
         lines = [f"Output:\n{output}" if output else "No output.", status]
-        if ending and ending.leftovers:
-            lines.append("Processes that it left running were ended. Use is_background to keep one alive.")
-        lines += notes
 
         blocks: list[Block] = []
         if process.terminal is not None:
@@ -216,9 +243,10 @@ class RunCommand(Invocation):
         failed = bool(ending and not ending.succeeded)
         printed = "\n".join(filter(None, [output, status])) if failed else output
         job = process if self.command.is_background else None
-        return CommandResult("\n".join(lines), blocks, failed=failed, output=printed, rewrites=rewrites, job=job)
+        result = CommandResult("\n".join(lines), blocks, failed=failed, output=printed, rewrites=rewrites, job=job)
+        return result.with_notes([_LEFTOVERS] if ending and ending.leftovers else [])
 
-    async def _run_to_the_end(self, command: Command, show: Show) -> Job:
+    async def _run_to_the_end(self, command: Command, show: Show) -> None:
         async with self._shell.running(command) as job, anyio.create_task_group() as display:
             if job.process.terminal is None:
                 display.start_soon(_stream, job.process.output, show)
@@ -226,9 +254,9 @@ class RunCommand(Invocation):
                 show([Terminal(job.process.terminal)])
             await job.process.follow(self._shell.options().inactivity_timeout)
             display.cancel_scope.cancel()
-        return job
+            self._job = job
 
-    async def _start_job(self, command: Command, show: Show) -> Job:
+    async def _start_job(self, command: Command, show: Show) -> None:
         job = await self._shell.start_job(command)
         if job.process.terminal is not None:
             show([Terminal(job.process.terminal)])
@@ -239,7 +267,7 @@ class RunCommand(Invocation):
             with anyio.CancelScope(shield=True):
                 await job.process.stop("Cancelled as it started.")
             raise
-        return job
+        self._job = job
 
 
 def command_tool(shell: Shell) -> Tool:

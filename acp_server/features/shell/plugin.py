@@ -98,7 +98,7 @@ class ShellPlugin(Plugin):
             names = agent.view.workspace.display_all(rewrite.path for rewrite in rewrites[len(outcomes) :])
             halt.add_note("\n".join([*outcomes, f"The turn was stopped, so the change to {names} was not kept."]))
             raise
-        return dataclasses.replace(result, text="\n".join([result.text, *outcomes]))
+        return result.with_notes(outcomes)
 
     async def after_answer(self, agent: Agent) -> bool:
         await self._shell.terminals.settle()

@@ -7,6 +7,8 @@ from acp_server.config.definition_folders import Folder, Tier
 from acp_server.features.custom_commands.files import MAX_FOLDERS, read_commands
 from acp_server.features.custom_commands.quoting import UnquotableError, with_arguments
 from tests.support.editor import HOLDING
+from tests.support.gemini import read, say
+from tests.support.hooks import group, printing, set_hooks, specific
 
 
 @pytest.mark.parametrize(
@@ -46,3 +48,21 @@ async def test_a_block_takes_the_output_as_printed_and_within_the_cap(launch, pr
     assert sent.startswith("<> <Exit code: 0\nExit code: 3> <No output.> <")
     assert sent.endswith("\n3000>")
     assert len(sent) < 2500
+
+
+async def test_notes_on_a_blocks_run_follow_the_prompt(launch, project, model):
+    set_hooks(project, AfterTool=[group(printing(specific(additionalContext="From the hook.")))])
+    project.write("~/.gemini/commands/show.toml", 'prompt = "<!{cat a.txt}>"')
+    project.env["GEMINI_SANDBOX"] = "false"
+    editor = await launch(HOLDING, mode="yolo")
+    editor.open("a.txt", "saved")
+    editor.type("a.txt", "typed")
+    model.will(read("a.txt"), say("Read."), say("Shown."))
+    await editor.prompt("Read it.")
+
+    await editor.prompt("/show")
+
+    prompt, notes = (part["text"] for part in model.turns[-1].contents[-1]["parts"][:2])
+    assert prompt == "<saved>"
+    assert "saw these files as saved on disk, without their unsaved changes in the editor: a.txt" in notes
+    assert "<hook_context>From the hook.</hook_context>" in notes

@@ -1,18 +1,24 @@
 """Commands see unsaved text, and nothing is saved unasked."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
 
 import pytest
+from acp_server.features.shell.confining.oversight import Oversight
 
+from acp_server.features.shell.command_tool import command_tool
 from acp_server.features.shell.git.lines import read_git_line
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.unsaved.copies import as_buffer, as_saved
 from acp_server.policy.modes import Mode
 from acp_server.workspace.disk import DiskFile
 from acp_server.workspace.encoding import decode, normalise
+from acp_server.workspace.view import View
+from acp_server.workspace.workspace import Workspace
 from tests.support.gemini import say, shell
+from tests.support.inprocess import bare_context
 from tests.support.requirements import requires
 from tests.support.waiting import until
 
@@ -76,6 +82,36 @@ async def test_a_formatters_change_is_an_edit_merged_with_typing(desk, file):
 
     assert desk.text("a.txt") == "ONE\ntwo\nthree\ntyped\nmore\n"
     assert "applied as an edit" in desk.model.result
+
+
+async def test_a_fault_after_the_command_does_not_drop_its_change(desk, file):
+    def refresh():
+        raise OSError("The settings cannot be read.")
+
+    shell = desk.session.shell
+    shell.oversight = Oversight(shell.sandbox, shell.options, refresh=refresh)
+
+    result = await desk.run(FORMAT)
+
+    assert desk.text("a.txt") == "ONE\ntwo\nthree\ntyped\n"
+    assert "The command ran, but checking what it did failed (OSError)." in result
+
+
+async def test_a_fault_after_a_job_has_started_still_hands_the_job_on(desk):
+    class Journal:
+        @contextlib.asynccontextmanager
+        async def command(self, line, cwd, may_write):
+            yield set()
+            raise OSError("The disk is full.")
+
+    workspace = Workspace(desk.project.root, None, journal=Journal)
+    run = command_tool(desk.session.shell).invoke({"command": "sleep 60", "is_background": True}, View(workspace))
+    await run.prepare(bare_context())
+
+    result = await run.run(bare_context())
+
+    assert result.job is desk.session.shell.jobs[result.job.pid].process
+    assert "checking what it did failed" in result.notes
 
 
 async def test_a_formatters_change_can_be_rejected(desk, file):

@@ -1,6 +1,5 @@
 """Asking about the settings, hooks and git config that a command changed. Until a yes, none of it takes effect."""
 
-import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -43,9 +42,7 @@ class ShellReview(Plugin):
             agent.remind("\n".join(notes))
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if isinstance(call.invocation, RunCommand) and (notes := await self._review(agent)):
-            return dataclasses.replace(result, text="\n".join([result.text, *notes]))
-        return result
+        return result.with_notes(await self._review(agent)) if isinstance(call.invocation, RunCommand) else result
 
     async def _review(self, agent: Agent) -> list[str]:
         """What the model should know."""

@@ -62,15 +62,20 @@ class Overlay:
         rewrites, notes = [], []
         for path, copy in self.copies.items():
             name, now = workspace.display(path), disk.stamp(path)
-            with open(copy.file, "rb") as file:
-                data = file.read(max(disk.MAX_TEXT_BYTES, len(copy.data)) + 1)
+            try:
+                with open(copy.file, "rb") as file:
+                    data = file.read(max(disk.MAX_TEXT_BYTES, len(copy.data)) + 1)
+                mode = copy.file.stat().st_mode
+            except OSError as error:
+                notes.append(f"Any change of the command's to {name} was not kept: {error.strerror}.")
+                continue
             if now is None:
                 lost = "" if data == copy.data else " The command's change to it was not kept."
                 notes.append(f"{name} was moved or deleted while the command ran.{lost}")
                 continue
             if copy.beneath and now.inode != copy.beneath.inode:
                 notes.append(f"{name} was replaced on disk while the command ran, which may have seen either text.")
-            if copy.file.stat().st_mode != copy.mode:
+            if mode != copy.mode:
                 notes.append(f"The new mode of {name} was not kept, as it has unsaved text. Ask the user to save it.")
             if data == copy.data:
                 continue
