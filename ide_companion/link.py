@@ -31,7 +31,6 @@ class Link:
     def __init__(self, root: Path, env: Mapping[str, str], version: str) -> None:
         self.root, self.env = root, env
         self.listing: Listing | None = None  # of the present connection, or the last
-        self.on_loss: Callable[[str], None] = lambda reason: None
         self._version = version
         self._connection: Connection | None = None
         self._siblings = Siblings(version)
@@ -57,12 +56,12 @@ class Link:
     def is_on(self) -> bool:
         return self._enabled and self._allowed
 
-    async def run(self) -> None:
-        """Look, connect and reconnect, until cancelled."""
+    async def run(self, on_loss: Callable[[str], None] = lambda reason: None) -> None:
+        """Look, connect and reconnect, until cancelled. `on_loss` is told why a connection broke."""
         while True:
             self._wake = anyio.Event()
             for listing in await self._worth_trying():
-                if await self._hold(listing):
+                if await self._hold(listing, on_loss):
                     break
             else:
                 self._settle()
@@ -133,7 +132,7 @@ class Link:
         named = any(discovery.is_named(listing, self.env) for listing in listings)
         return discovery.ranked(listings, self.env, [] if named else [it.pid for it in await ancestors(self.env)])
 
-    async def _hold(self, listing: Listing) -> bool:
+    async def _hold(self, listing: Listing, on_loss: Callable[[str], None]) -> bool:
         """Stay connected for as long as it lasts. False if it never began."""
         connection = None
         try:
@@ -159,7 +158,7 @@ class Link:
         self._retry_at = anyio.current_time() + self._retry_seconds
         self._retry_seconds = min(self._retry_seconds * 2, MAX_RETRY_SECONDS)
         if connection:
-            self.on_loss(reason)
+            on_loss(reason)
         return connection is not None
 
     async def _watch(self, listing: Listing, connection: "Connection") -> None:

@@ -83,11 +83,11 @@ class Caller:
         question = Question(card, options)
         turn.tell(question)
         try:
-            with anyio.move_on_after(ANSWER_SECONDS) as retry_limits:
+            with anyio.move_on_after(ANSWER_SECONDS) as patience:
                 await question.closed.wait()
         finally:
             question.closed.set()
-        if retry_limits.cancelled_caught:  # frees the session; a late answer resumes the task, as after a restart
+        if patience.cancelled_caught:  # frees the session; a late answer resumes the task, as after a restart
             turn.scope.cancel()
         return question.chosen
 

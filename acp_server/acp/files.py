@@ -78,7 +78,7 @@ class AcpFiles:
                 answers.append(error)
             waiting.cancel_scope.cancel()
 
-        with anyio.move_on_after(FILE_SECONDS) as retry_limits:
+        with anyio.move_on_after(FILE_SECONDS) as patience:
             async with anyio.create_task_group() as waiting:
                 waiting.start_soon(ask)
                 await _until_saved(path, stamp, text)
@@ -91,7 +91,7 @@ class AcpFiles:
                 raise EditorError(error.message)
             case [other]:
                 raise _NotAcpError(f"it answered {other!r:.200}")
-            case _ if retry_limits.cancelled_caught:
+            case _ if patience.cancelled_caught:
                 raise EditorError(f"no answer in {FILE_SECONDS} s")
             case _ if not await self._shows(path, text):
                 self._writes_unsaved = False

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acp_server.agent.events import Notice, TitleChanged
 from acp_server.agent.observations import Observer, unobserved
-from acp_server.agent.plugin import Command, Moment, Plugin
+from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.tool import Tool
 from acp_server.agent.turn import State, Turn
 from acp_server.agent.user import User
@@ -16,7 +16,7 @@ from acp_server.conversations.entries import Noted, Reminded, Titled
 from acp_server.models.available import AvailableModels
 from acp_server.models.catalog import model_choice
 from acp_server.models.retry_limits import RetryLimits
-from acp_server.models.wire import Json, Model, Request
+from acp_server.models.wire import Json, Model, Part, Request
 from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Action, Policy
@@ -57,6 +57,27 @@ class Controls:
         self.mode, self.mode_was_chosen = mode, True
 
 
+class UserHooks:
+    """The moments that only the user's hooks act on. By default nothing happens."""
+
+    async def before_words(self, agent: "Agent", words: Sequence[Part]) -> Sequence[Part]:
+        """A prompt, or what steers a turn, is about to join the history. May add to it, or raise `Refusal`."""
+        return words
+
+    async def before_compression(self, agent: "Agent", *, manual: bool) -> None:
+        """The history is about to be summarised."""
+
+    async def after_clear(self, agent: "Agent") -> None:
+        """The user has emptied the history."""
+
+
+class Resources:
+    """What a prompt can mention besides files. By default there is nothing."""
+
+    async def mentioned(self, agent: "Agent", typed: str) -> Sequence[Part]:
+        return ()
+
+
 @dataclass(eq=False)
 class Agent:
     conversation: Conversation
@@ -73,6 +94,8 @@ class Agent:
     report: Observer = unobserved
     sampling: Json = field(default_factory=dict)  # what a subagent's definition adds to `generationConfig`
     retry_limits: Callable[[], RetryLimits] = RetryLimits  # as settings now give them
+    hooks: Callable[[], UserHooks] = UserHooks
+    resources: Callable[[], Resources] = Resources
     caller: "Agent | None" = None  # of a subagent
     turn: Turn = field(default_factory=Turn, init=False)
     state: State = field(default_factory=State, init=False)  # for what a plug-in keeps from turn to turn
@@ -114,11 +137,6 @@ class Agent:
         """What the policy judges when a file's text would reach the model by some other way than `read_file`."""
         args = {"file_path": self.view.workspace.display(path)} if path else {}
         return Action(READ_FILE, self.controls.mode, args, [path] if path else [], only_looks=True, subagent=self.name)
-
-    async def announce(self, moment: Moment) -> None:
-        """Tell the plug-ins, and wait for them."""
-        for plugin in self.plugins:
-            await plugin.at(self, moment)
 
     def notice(self, text: str) -> None:
         """Tell the user."""

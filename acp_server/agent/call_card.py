@@ -6,10 +6,12 @@ Its title is read again at each change, since an editor that folds cards away sh
 import dataclasses
 from collections.abc import Callable, Sequence
 
+from acp_server.agent.agent import Agent
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted
+from acp_server.agent.observations import CallAnswered, CallBegan
 from acp_server.agent.plugin import Call
 from acp_server.agent.tool import Invocation, Result, Tool
-from acp_server.agent.user import Option, User, new_card_id
+from acp_server.agent.user import Option, new_card_id
 from acp_server.base.display import Block, Card, Kind, Markdown
 from acp_server.base.markdown import inert
 from acp_server.conversations.excerpts import abridged
@@ -17,8 +19,9 @@ from acp_server.models.wire import Json
 
 
 class CallCard:
-    def __init__(self, user: User, name: str, tool: Tool | None, args: Json, *, quiet: bool) -> None:
-        self._user, self._args, self._quiet = user, args, quiet
+    def __init__(self, agent: Agent, name: str, tool: Tool | None, args: Json, *, quiet: bool) -> None:
+        self._user, self._report, self._args, self._quiet = agent.user, agent.report, args, quiet
+        self._mcp_server = tool.mcp_server if tool else None
         name = tool.name if tool else name[:100]
         self._card = Card(new_card_id(name), name, tool.kind if tool else Kind.OTHER, name)
         self._invocation: Invocation | None = None
@@ -37,14 +40,18 @@ class CallCard:
     def announce(self, *, running: bool = True) -> None:
         if not self._announced and not self._quiet:
             self._announced = True
-            self._user.emit(CallStarted(self._card, self._args, running))
+            started = CallStarted(self._card, self._args, running)
+            self._report(CallBegan(started, self._mcp_server))
+            self._user.emit(started)
 
     async def choose(self, reason: str, options: Sequence[Option]) -> Option | None:
         if reason:
             self._card = dataclasses.replace(self._card, blocks=[Markdown(inert(reason)), *self._card.blocks])
         self._quiet = False
         self.announce(running=False)
-        return await self._user.choose(self._card, options)
+        chosen = await self._user.choose(self._card, options)
+        self._report(CallAnswered(self._card.id, chosen))
+        return chosen
 
     def start(self) -> None:
         self.started = True
@@ -62,7 +69,9 @@ class CallCard:
         card = self._with(result.blocks or self._card.blocks)
         record(abridged(card) if self._announced else None)
         if self._announced:
-            self._user.emit(CallEnded(card, result.failed, result.text, result.output is not None))
+            ended = CallEnded(card, result.failed, result.text, result.output is not None)
+            self._report(ended)
+            self._user.emit(ended)
 
     def _with(self, blocks: Sequence[Block]) -> Card:
         title = self._invocation.title if self._invocation else self._card.title

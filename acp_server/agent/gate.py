@@ -97,7 +97,7 @@ class _GatedCall:
 
     def __post_init__(self) -> None:
         self._tool = next((tool for tool in self.agent.tools() if self.name in (tool.name, *tool.aliases)), None)
-        self._card = CallCard(self.agent.user, self.name, self._tool, self.args, quiet=self.quiet)
+        self._card = CallCard(self.agent, self.name, self._tool, self.args, quiet=self.quiet)
         self._if_stopped = Result(_NOT_RUN, failed=True)
         self._finished = False
 

@@ -1,13 +1,25 @@
-"""What happens inside a session that no user is shown, for an observer such as telemetry. Reporting never waits."""
+"""What happens inside a session, for an observer such as telemetry. Reporting never waits."""
 
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from acp_server.agent.events import CallEnded, CallStarted
+from acp_server.agent.user import Option
 from acp_server.models.errors import ModelError
 from acp_server.models.routes import Route
 
 MAX_HELD = 100
+
+
+class CallBegan(NamedTuple):
+    event: CallStarted
+    mcp_server: str | None
+
+
+class CallAnswered(NamedTuple):
+    card_id: str
+    chosen: Option | None
 
 
 class HookRan(NamedTuple):
@@ -59,7 +71,8 @@ class ExtensionSwitched(NamedTuple):
     on: bool
 
 
-Observation = HookRan | Routed | Retrying | GaveUp | OutputCut | CompanionConnected | ExtensionSwitched
+Occurrence = HookRan | Routed | Retrying | GaveUp | OutputCut | CompanionConnected | ExtensionSwitched
+Observation = CallBegan | CallAnswered | CallEnded | Occurrence
 Observer = Callable[[Observation], None]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Stop
@@ -106,14 +105,6 @@ class Call:
         self.concerns.append(Concern(reason, grants, answers))
 
 
-class Moment(Enum):
-    """What one feature announces, for others to act on."""
-
-    COMPRESSING = auto()  # the history is about to be summarised, since it has grown
-    COMPRESSING_ON_REQUEST = auto()
-    CLEARED = auto()  # the user has emptied the history
-
-
 class Plugin:
     """Each method does nothing until overridden. They are called in this order, and plug-ins in theirs.
 
@@ -131,14 +122,6 @@ class Plugin:
 
     async def before_prompt(self, agent: "Agent") -> None:
         """The user has sent something, which may be a slash command. Questions can be asked from here on."""
-
-    async def attachments(self, agent: "Agent", typed: str) -> Sequence[Part]:
-        """What the user's own words mention, other than files."""
-        return ()
-
-    async def before_words(self, agent: "Agent", words: Sequence[Part]) -> Sequence[Part]:
-        """A prompt, or what steers a turn, is about to join the history. May add to it, or raise `Refusal`."""
-        return words
 
     async def before_turn(self, agent: "Agent", prompt: Sequence[Part]) -> Sequence[Part]:
         """The prompt as the model should get it."""
@@ -174,9 +157,6 @@ class Plugin:
 
     def after_prompt(self, agent: "Agent") -> None:
         """Every card has ended, however the prompt did, and the reply is next. Never waits, so a cancel is prompt."""
-
-    async def at(self, agent: "Agent", moment: Moment) -> None:
-        """Another plug-in has announced a moment of its own."""
 
     async def close(self) -> None:
         """The session is ending. There is little time, and a killed server never gets here."""

@@ -83,8 +83,7 @@ async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
             attached += _attached(mention.label(agent), result)
     if left := sum(os.path.lexists(mention.path) for mention in on_disk_first[MAX_MENTIONS:]):
         agent.notice(f"Only the first {MAX_MENTIONS} mentioned files are attached, which leaves out {left:,}.")
-    for plugin in agent.plugins:
-        attached += Expansion(await plugin.attachments(agent, typed))
+    attached += Expansion(await agent.resources().mentioned(agent, typed))
     return Expansion([{"text": words}]) + attached if words.strip() else attached
 
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 import anyio
 
 from acp_server import VERSION
-from acp_server.agent.agent import Agent
+from acp_server.agent.agent import Agent, Resources, UserHooks
 from acp_server.agent.events import Notice
 from acp_server.agent.host import SessionRequest
 from acp_server.agent.models import Models
@@ -81,6 +81,7 @@ async def open_session(
                 conversation, view, model, controls, policy, request.user, plugins,
                 route=lambda agent: _route(services, agent), role=request.role, report=observations.report,
                 retry_limits=lambda: RetryLimits.of(configuration.settings),
+                hooks=lambda: services.find(UserHooks), resources=lambda: services.find(Resources),
             )  # fmt: skip
             bundles = [Extension(path.name, "", path) for path in request.bundles]
             services: Services = Services(

@@ -146,8 +146,7 @@ def check_folders() -> Iterator[Finding]:
 
 def check_configuration() -> Iterator[Finding]:
     configuration = Configuration(Path.cwd())
-    active_extensions = ActiveExtensions(configuration)
-    active_extensions.entries = active_extensions.read()
+    active_extensions = ActiveExtensions(configuration).load()
     live_rules, _ = rules_and_places(
         configuration, SessionOptions(), paths.state_dir() / "scratch", active_extensions=active_extensions
     )

@@ -40,8 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     options = session_options(arguments)
     configuration = configuration_for(Path.cwd(), options)
-    active_extensions = ActiveExtensions(configuration, arguments.extensions)
-    active_extensions.entries = active_extensions.read()
+    active_extensions = ActiveExtensions(configuration, arguments.extensions).load()
     live_rules, places = rules_and_places(
         configuration, options, state_dir() / "scratch", active_extensions=active_extensions
     )

@@ -61,8 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _found(configuration: Configuration) -> Definitions[Skill]:
-    active_extensions = ActiveExtensions(configuration)
-    active_extensions.entries = active_extensions.read()
+    active_extensions = ActiveExtensions(configuration).load()
     return read_skills(skill_folders(configuration, active_extensions.switched_on()))
 
 

@@ -16,15 +16,15 @@ FIRST_BYTE_SECONDS = 2.0
 _WAY_OUT = "Save it in the workspace, and name it in the prompt as @FILE."
 
 
-async def read_piped(descriptor: int, retry_limits: float | None) -> str | None:
-    """All that arrives before the end of input. None if nothing at all came within `retry_limits` seconds."""
+async def read_piped(descriptor: int, patience: float | None) -> str | None:
+    """All that arrives before the end of input. None if nothing at all came within `patience` seconds."""
     begun, ended, data = threading.Event(), threading.Event(), Future[bytes]()
     # A thread of our own, since nothing can interrupt a read and the process must be free to exit during one.
     threading.Thread(target=_drain, args=(descriptor, begun, data), daemon=True).start()
     data.add_done_callback(lambda _: begun.set())
     data.add_done_callback(lambda _: ended.set())
     try:
-        if not await anyio.to_thread.run_sync(begun.wait, retry_limits, abandon_on_cancel=True):
+        if not await anyio.to_thread.run_sync(begun.wait, patience, abandon_on_cancel=True):
             return None
         await anyio.to_thread.run_sync(ended.wait, abandon_on_cancel=True)
     finally:

@@ -24,14 +24,14 @@ async def chat_with_companion(project, model):
     importlib.import_module("ide_companion.client")  # on a busy machine this outlasts a prompt's wait for it
     running = []
 
-    def start(root=None, client="", env=None, **options):
+    def start(root=None, client="", env=None, on_loss=lambda reason: None, **options):
         link = Link(root or project.root, project.env | (env or {}), "0")
         buffers = CompanionBuffers(link, client)
         chat = Chat(
             model, link.root, Ide(link, buffers, client), tools=[*FILE_TOOLS, GREP_SEARCH], companion=buffers, **options
         )
         chat.link = link
-        running.append(asyncio.create_task(link.run()))
+        running.append(asyncio.create_task(link.run(on_loss)))
         return chat
 
     yield start

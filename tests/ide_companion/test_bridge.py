@@ -175,8 +175,7 @@ async def test_a_buffer_over_mcp_s_default_limits_passes_both_ways(project, brid
 
 async def test_a_window_that_fits_better_takes_over(project, model, chat_with_companion):
     project.write("a.txt", FRUIT)
-    chat = chat_with_companion()
-    chat.link.on_loss = pytest.fail
+    chat = chat_with_companion(on_loss=pytest.fail)
     model.will(say("Hello."), read("a.txt"), say("Read."))
     async with bridge_in_process(project, root=project.scratch), bridge_in_process(project, root=project.home):
         await chat.prompt("Hello.")

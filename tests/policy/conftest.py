@@ -17,8 +17,7 @@ def start(project, env):
         add_configuration_flags(parser)
         arguments = session_options(parser.parse_args(flags))
         configuration = configuration_for(project.root, arguments)
-        active_extensions = ActiveExtensions(configuration)
-        active_extensions.entries = active_extensions.read()
+        active_extensions = ActiveExtensions(configuration).load()
         live_rules, places = rules_and_places(configuration, arguments, project.path("~/s"), (), active_extensions)
         return CheckedPolicy(PolicyEngine(live_rules, places, interactive=lambda: interactive), checkers)
 

@@ -11,7 +11,7 @@
 import asyncio
 import json
 
-from acp_server.agent.agent import Agent, Controls
+from acp_server.agent.agent import Agent, Controls, Resources, UserHooks
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted, Notice, Said, Thought
 from acp_server.agent.plugin import Toolbox
 from acp_server.agent.session import Session
@@ -180,8 +180,13 @@ class Chat:
             [*plugins, Toolbox(tools)],
             route_among(plugins),
             retry_limits=lambda: self.retry_limits,
+            hooks=lambda: self._port(UserHooks),
+            resources=lambda: self._port(Resources),
         )
         self.session = Session(self.agent, next((one for one in plugins if isinstance(one, Steering)), None))
+
+    def _port(self, kind):
+        return next((one for one in self.agent.plugins if isinstance(one, kind)), kind())
 
     async def prompt(self, *pieces):
         """Send strings or other pieces, and return the stop reason."""

@@ -13,7 +13,7 @@ from anyio.to_thread import run_sync
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import ContextUsed
 from acp_server.agent.gate import run_call
-from acp_server.agent.plugin import Command, CommandError, Moment, Plugin
+from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.agent.resuming import close_interrupted_calls, recall_files
 from acp_server.agent.user import Option, ask
 from acp_server.base.markdown import code, inert, table
@@ -56,7 +56,7 @@ class Chats(Plugin):
 
     async def _clear(self, agent: Agent, rest: str) -> str:
         _start_afresh(agent)
-        await agent.announce(Moment.CLEARED)
+        await agent.hooks().after_clear(agent)
         return "Cleared. The model remembers nothing from above this line."
 
     async def _chat(self, agent: Agent, rest: str) -> str:

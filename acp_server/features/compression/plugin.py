@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Command, CommandError, Moment, Plugin
+from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.base.redaction import Redactor
 from acp_server.conversations.history import History
 from acp_server.conversations.messages import Message, Source, tokens_in
@@ -99,7 +99,7 @@ class ContextWindow(Plugin):
 
     async def _summarise(self, agent: Agent, model: str, through: int, *, manual: bool = False) -> None:
         """Raises `ModelError`, also for a summary that saves nothing."""
-        await agent.announce(Moment.COMPRESSING_ON_REQUEST if manual else Moment.COMPRESSING)
+        await agent.hooks().before_compression(agent, manual=manual)
         history, window = agent.conversation.history, self._window(agent, model)
         gone = dropped(history, through)
         record = await anyio.to_thread.run_sync(transcript, gone, self._redactor.hide_known, int(window * _SAFE**2))

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Self
+
+import anyio
 
 from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extension
@@ -20,8 +23,17 @@ class ActiveExtensions:
         self.configuration, self.chosen = configuration, chosen
         self.entries: Sequence[Entry] = []
 
-    def read(self) -> Sequence[Entry]:
-        """What `entries` should be now. Blocks."""
+    def load(self) -> Self:
+        """Bring `entries` up to date. Blocks."""
+        self.entries = self._read()
+        return self
+
+    async def reload(self) -> bool:
+        """As `load`, in a thread. Gives whether anything changed."""
+        before, self.entries = self.entries, await anyio.to_thread.run_sync(self._read, abandon_on_cancel=True)
+        return self.entries != before
+
+    def _read(self) -> Sequence[Entry]:
         if not installed_folders():
             return []
         from acp_server.features.extensions.catalog import scan

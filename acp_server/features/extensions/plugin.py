@@ -38,11 +38,8 @@ class InstalledExtensions(Plugin):
         if not active_extensions.entries and not installed_folders():
             return
         async with self._reading:
-            before, active_extensions.entries = (
-                active_extensions.entries,
-                await anyio.to_thread.run_sync(active_extensions.read, abandon_on_cancel=True),
-            )
-        if active_extensions.entries != before:
+            has_changed = await active_extensions.reload()
+        if has_changed:
             for secret in (secret for entry in active_extensions.entries for secret in entry.secrets):
                 self._redactor.learn(secret)
             active_extensions.configuration.announce()

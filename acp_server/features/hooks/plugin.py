@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from acp_server.agent.agent import Agent
+from acp_server.agent.agent import Agent, UserHooks
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_call
-from acp_server.agent.plugin import Call, Command, Halt, Moment, Plugin, Refusal
+from acp_server.agent.plugin import Call, Command, Halt, Plugin, Refusal
 from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Card, Verbatim
 from acp_server.base.told import Told
@@ -41,7 +41,7 @@ class _Exchange:
     stop = ""  # from an AfterTool hook; acted on once the call's result is logged
 
 
-class Hooks(Plugin):
+class Hooks(Plugin, UserHooks):
     def __init__(self, registry: Registry, context: HookContext, tell: "Tell", *, resumed: bool = False) -> None:
         """`tell` reaches the user outside a turn."""
         self._registry, self._context, self._tell = registry, context, tell
@@ -178,15 +178,14 @@ class Hooks(Plugin):
         if "_runner" in vars(self):
             self._runner.end_turn()
 
-    async def at(self, agent: Agent, moment: Moment) -> None:
-        match moment:
-            case Moment.COMPRESSING | Moment.COMPRESSING_ON_REQUEST:
-                trigger = "auto" if moment is Moment.COMPRESSING else "manual"
-                await self._fire(agent, Event.PRE_COMPRESS, lambda: {"trigger": trigger}, [trigger])
-            case Moment.CLEARED:
-                await self._fire(agent, Event.SESSION_END, lambda: {"reason": "clear"}, ["clear"])
-                self._source, self._started, self._start_notes = "clear", [], []
-                await self.start()
+    async def before_compression(self, agent: Agent, *, manual: bool) -> None:
+        trigger = "manual" if manual else "auto"
+        await self._fire(agent, Event.PRE_COMPRESS, lambda: {"trigger": trigger}, [trigger])
+
+    async def after_clear(self, agent: Agent) -> None:
+        await self._fire(agent, Event.SESSION_END, lambda: {"reason": "clear"}, ["clear"])
+        self._source, self._started, self._start_notes = "clear", [], []
+        await self.start()
 
     async def close(self) -> None:
         self._context.tasks.start_soon(self._end)  # so that a slow hook does not use up the other plug-ins' time

@@ -34,6 +34,7 @@ DIAGNOSTICS_WAIT_MS = 1000
 
 _UNMENTIONED_NOT_SEEN = f"[Unsaved text in files that nobody has mentioned was not seen. `{NAME} doctor` says why.]"
 _NONE_SEEN = f"[Unsaved text in the editor was not seen. `{NAME} doctor` says why.]"
+_LOST = "Lost the editor's companion: {}. See `/ide`."
 _NO_BUFFERS = (
     "{client} does not show unsaved text, so the agent reads and edits files as they are saved. "
     f"To let it see your buffers, run `{NAME} setup neovim --write` and restart Neovim."
@@ -149,8 +150,7 @@ async def _may_read(agent: Agent, path: Path) -> bool:
 def build(services: Services) -> list[Plugin]:
     request, configuration, buffers = services.request, services.configuration, services.find(CompanionBuffers)
     link = buffers.link
-    link.on_loss = lambda reason: request.user.emit(Notice(f"Lost the editor's companion: {reason}. See `/ide`."))
     link.allow(configuration.settings.ide.enabled)
     configuration.on_change(lambda: link.allow(configuration.settings.ide.enabled))
-    services.tasks.start_soon(link.run)
+    services.tasks.start_soon(link.run, lambda reason: request.user.emit(Notice(_LOST.format(reason))))
     return [Ide(link, buffers, request.client)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import anyio
 from anyio.abc import TaskGroup
 
-from acp_server.agent.agent import Agent
+from acp_server.agent.agent import Agent, Resources
 from acp_server.agent.events import CommandsChanged, Notice
 from acp_server.agent.plugin import Command, Plugin
 from acp_server.agent.tool import Tool
@@ -26,7 +26,7 @@ WAIT_SECONDS = 5.0
 MAX_INSTRUCTIONS = 20_000  # characters from one server
 
 
-class McpServers(Plugin):
+class McpServers(Plugin, Resources):
     def __init__(
         self,
         specs: Callable[[Collection[str]], Sequence[Spec]],
@@ -95,7 +95,7 @@ class McpServers(Plugin):
             way_out = "Run `/permissions trust`" if agent.user.present else "`--skip-trust` trusts it"
             self._tell(f"MCP servers that wait until you trust this folder: {', '.join(held)}. {way_out}.")
 
-    async def attachments(self, agent: Agent, typed: str) -> Sequence[Part]:
+    async def mentioned(self, agent: Agent, typed: str) -> Sequence[Part]:
         if not (servers := self._with_resources()):
             return ()
         from acp_server.features.mcp.resources import mentioned_resources

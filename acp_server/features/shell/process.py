@@ -59,7 +59,7 @@ class Process:
         self._stream = stream
         self._incoming = BufferedByteReceiveStream(stream)
         self._cut_short = ""
-        self._retry_limits = anyio.CancelScope()
+        self._patience = anyio.CancelScope()
         self._ended = anyio.Event()
 
     @property
@@ -84,7 +84,7 @@ class Process:
         """Collect output until the command is over. It is stopped after `silence_limit` seconds without any."""
         ending = None
         try:
-            with self._retry_limits, suppress(*_LINE_LOST):
+            with self._patience, suppress(*_LINE_LOST):
                 while not ending:
                     ending = await self._step(silence_limit)
         finally:
@@ -96,7 +96,7 @@ class Process:
         """Ask the runner to end the whole tree. `follow` still gets the last output."""
         if not self._cut_short and not self.ending:
             self._cut_short = why
-            self._retry_limits.deadline = anyio.current_time() + _STOP_SECONDS
+            self._patience.deadline = anyio.current_time() + _STOP_SECONDS
             with suppress(*_LINE_LOST):
                 await self._stream.send_eof()
 

@@ -7,7 +7,7 @@ from acp_server.agent.observations import (
     ExtensionSwitched,
     GaveUp,
     HookRan,
-    Observation,
+    Occurrence,
     OutputCut,
     Retrying,
     Routed,
@@ -24,7 +24,7 @@ _SOURCES = {
 }
 
 
-def record_occurrence(signals: Signals, observation: Observation, span: Span | None, prompt_id: str | None) -> None:
+def record_occurrence(signals: Signals, observation: Occurrence, span: Span | None, prompt_id: str | None) -> None:
     match observation:
         case HookRan():
             _hook(signals, observation, span)

@@ -3,22 +3,20 @@
 import contextlib
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextvars import ContextVar
 
 from acp_server import NAME
 from acp_server.agent.agent import Agent
-from acp_server.agent.events import CallEnded, CallStarted, Compacted, ContextUsed, Event
-from acp_server.agent.observations import Observation
-from acp_server.agent.user import Option, User
-from acp_server.base.display import Card
-from acp_server.conversations.entries import Entry, Prompted, Rewound
+from acp_server.agent.events import CallEnded
+from acp_server.agent.observations import CallAnswered, CallBegan, Observation
+from acp_server.conversations.compaction import Summarised
+from acp_server.conversations.entries import Entry, Prompted, Replied, Rewound
 from acp_server.features.telemetry.observations import record_occurrence
 from acp_server.features.telemetry.requests import record_request
 from acp_server.features.telemetry.signals import Attributes, Signals
 from acp_server.features.telemetry.work import Prompt, Subagent, ToolCall, Work
 from acp_server.models.meter import Meter, MeteredRequest
-from acp_server.models.wire import Json
 from acp_server.policy.modes import Mode
 
 log = logging.getLogger(__name__)
@@ -35,7 +33,7 @@ def _harmless() -> Iterator[None]:
 class Subscriber:
     def __init__(self, signals: Signals, agent: Agent, meter: Meter, configuration: Attributes) -> None:
         """Listens from now until `leave`."""
-        self.signals, self._agent, self._meter, self._user = signals, agent, meter, agent.user
+        self.signals, self._agent, self._meter = signals, agent, meter
         # Each task has its own, so calls that run together keep their own requests and subagents.
         self._latest: ContextVar[Work | None] = ContextVar("work", default=None)
         self._prompt: Prompt | None = None
@@ -45,7 +43,6 @@ class Subscriber:
         self._lines = meter.stats.lines_added, meter.stats.lines_removed
         self._mode, self._mode_since, self._model = agent.controls.mode, time.monotonic(), agent.controls.model
 
-        agent.user = _Overheard(agent, self)
         agent.conversation.listeners.append(self._logged)
         meter.listeners.append(self._requested)
         signals.common |= {"session.id": agent.conversation.id, "active_approval_mode": self._mode.value}
@@ -54,9 +51,7 @@ class Subscriber:
         signals.count("gemini_cli.session.count", {})
 
     def leave(self) -> None:
-        agent = self._agent
-        agent.user = self._user
-        agent.conversation.listeners.remove(self._logged)
+        self._agent.conversation.listeners.remove(self._logged)
         self._meter.listeners.remove(self._requested)
         self.end_prompt()
         self._record_time_in_mode()
@@ -72,7 +67,6 @@ class Subscriber:
         if agent.name and isinstance(call := self._current(), ToolCall):
             call.subagent = Subagent(self.signals, agent.name, call)
             self._latest.set(call.subagent)
-            agent.user = _Overheard(agent, self)  # most of its cards never reach the session's user
 
     def call_ran(self) -> None:
         work = self._current()
@@ -86,32 +80,22 @@ class Subscriber:
             self._prompt.end()
 
     @_harmless()
-    def heard(self, agent: Agent, event: Event) -> None:
-        """A subagent's card may be heard twice, from it and from its caller."""
-        match event:
-            case CallStarted(card) if card.id not in self._calls and card.tool != "question":
-                tool = next((tool for tool in agent.tools() if tool.name == card.tool), None)
-                self._calls[card.id] = ToolCall(self.signals, event, self._current(), tool)
-                self._latest.set(self._calls[card.id])
-            case CallEnded(card) if card.id in self._calls:
+    def observe(self, observation: Observation) -> None:
+        match observation:
+            case CallBegan(event, server):
+                self._calls[event.card.id] = ToolCall(self.signals, event, self._current(), server)
+                self._latest.set(self._calls[event.card.id])
+            case CallAnswered(card_id, chosen):
+                self._calls[card_id].answered(chosen)
+            case CallEnded(card):
                 stats, (added, removed) = self._meter.stats, self._lines
                 self._lines = stats.lines_added, stats.lines_removed
                 lines = {"added": stats.lines_added - added, "removed": stats.lines_removed - removed}
-                self._calls.pop(card.id).end(event, lines)
-            case ContextUsed(used) if not agent.name:
-                self._tokens = used
-            case Compacted():
-                self._event("gemini_cli.chat_compression", {"tokens_before": None if agent.name else self._tokens})
-                self.signals.count("gemini_cli.chat_compression", {})
-
-    @_harmless()
-    def observe(self, observation: Observation) -> None:
-        work = self._current()
-        record_occurrence(self.signals, observation, work.span if work else None, work.prompt_id if work else None)
-
-    def answered(self, card: Card, chosen: Option | None) -> None:
-        if call := self._calls.get(card.id):
-            call.answered(chosen)
+                self._calls.pop(card.id).end(observation, lines)
+            case _:
+                work = self._current()
+                span, prompt_id = (work.span, work.prompt_id) if work else (None, None)
+                record_occurrence(self.signals, observation, span, prompt_id)
 
     @_harmless()
     def _logged(self, entry: Entry) -> None:
@@ -125,7 +109,14 @@ class Subscriber:
                     prompt_id = self._prompt.prompt_id if self._prompt else None
                     about = {"prompt_length": len(text), "prompt_id": prompt_id, "prompt": self.signals.content(text)}
                     self._event("gemini_cli.user_prompt", about)
-            case Rewound(to) if to:  # 0 is `/clear`
+            case Replied(usage=usage) if usage.input:
+                self._tokens = usage.input + usage.output
+            case Summarised():
+                self._event("gemini_cli.chat_compression", {"tokens_before": self._tokens})
+                self.signals.count("gemini_cli.chat_compression", {})
+            case Rewound(0):  # `/clear`
+                self._tokens = 0
+            case Rewound():
                 self._event("gemini_cli.rewind", {})
 
     @_harmless()
@@ -168,31 +159,3 @@ class Subscriber:
     def _event(self, name: str, attributes: Attributes) -> None:
         work = self._current()
         self.signals.event(name, work.span if work else None, attributes)
-
-
-class _Overheard:
-    """An agent's user, with the subscriber listening in."""
-
-    def __init__(self, agent: Agent, subscriber: Subscriber) -> None:
-        self._agent, self._subscriber = agent, subscriber
-        self._user: User = agent.user
-
-    @property
-    def present(self) -> bool:
-        return self._user.present
-
-    @property
-    def can_fill(self) -> bool:
-        return self._user.can_fill
-
-    def emit(self, event: Event) -> None:
-        self._subscriber.heard(self._agent, event)
-        self._user.emit(event)
-
-    async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
-        chosen = await self._user.choose(card, options)
-        self._subscriber.answered(card, chosen)
-        return chosen
-
-    async def fill(self, message: str, schema: Json) -> Json | None:
-        return await self._user.fill(message, schema)

@@ -5,7 +5,6 @@ import time
 from opentelemetry.trace import Span
 
 from acp_server.agent.events import CallEnded, CallStarted
-from acp_server.agent.tool import Tool
 from acp_server.agent.user import Option
 from acp_server.base.display import Diff
 from acp_server.features.telemetry.signals import Attributes, Signals
@@ -59,11 +58,11 @@ class Subagent(Work):
 
 
 class ToolCall(Work):
-    def __init__(self, signals: Signals, started: CallStarted, parent: Work | None, tool: Tool | None) -> None:
+    def __init__(self, signals: Signals, started: CallStarted, parent: Work | None, server: str | None) -> None:
         self.id, self._name, self._args = started.card.id, started.card.tool, started.args
         self.decision: str | None = None  # stays so for a call that is refused before anyone is asked
         self.subagent: Subagent | None = None
-        self._server = tool.mcp_server if tool else None
+        self._server = server
         about = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": self._name,

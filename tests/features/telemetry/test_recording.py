@@ -37,7 +37,9 @@ class Watched(Chat):
         redactor = Redactor()
         redactor.learn(SECRET)
         self.agent.model = Meter(self.agent.model)
-        self.switch = TelemetrySwitch(self.configuration, self.agent.model, redactor, Observations())
+        observations = Observations()
+        self.agent.report = observations.report
+        self.switch = TelemetrySwitch(self.configuration, self.agent.model, redactor, observations)
         self.agent.plugins.append(self.switch)
 
     def configure(self, **telemetry):
@@ -113,7 +115,6 @@ async def test_a_file_gets_json_lines_for_just_the_prompts_while_it_is_on(watche
     records = [json.loads(line) for line in path.read_text().splitlines()]
     assert [r["attributes"]["prompt"] for r in records if r.get("body") == "gemini_cli.user_prompt"] == ["Two."]
     assert path.stat().st_mode & 0o777 == 0o600
-    assert chat.agent.user is chat.user
     assert (trace.get_tracer_provider(), metrics.get_meter_provider()) == providers
 
 
