@@ -48,6 +48,18 @@ class User(Protocol):
         ...
 
 
+class Nobody:
+    """The user of an unattended run. A subclass adds `emit`."""
+
+    present = can_fill = False
+
+    async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
+        raise NoAnswerError("there is nobody to ask")
+
+    async def fill(self, message: str, schema: Json) -> Json | None:
+        raise NoAnswerError("there is nobody to ask")
+
+
 def new_card_id(tool: str) -> str:
     """Ours, since a model may give its calls no id, or the same one twice."""
     return f"{tool[:64]}-{secrets.token_hex(6)}"

@@ -8,9 +8,9 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from acp_server.base.private_files import write_atomically
 from acp_server.base.values import value_type
 from acp_server.config import held
+from acp_server.config.documents import write_text
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.paths import state_dir, trusted_folders_path
 from acp_server.config.validation import CamelModel, explain
@@ -111,10 +111,7 @@ def remember(folders: Mapping[Path, bool], policies: Mapping[Path, str]) -> None
         folders=store.folders | {os.path.realpath(folder): answer for folder, answer in folders.items()},
         policies=store.policies | {os.path.realpath(folder): digest for folder, digest in policies.items()},
     )
-    try:
-        write_atomically(store_path(), f"{updated.model_dump_json(indent=2)}\n".encode(), private=True)
-    except OSError as error:
-        raise ConfigError(f"{store_path()} could not be written: {error.strerror}.") from error
+    write_text(store_path(), f"{updated.model_dump_json(indent=2)}\n", private=True)
 
 
 def policy_files(places: Iterable[Path]) -> list[Path]:

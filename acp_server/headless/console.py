@@ -1,12 +1,10 @@
 """The user of a headless run: nobody. The answer goes to the printer, and whatever is for a person to stderr."""
 
-from collections.abc import Sequence
-
 from acp_server.agent.events import CallEnded, CallStarted, Event, Notice, Said, Stop
 from acp_server.agent.session import Session
 from acp_server.agent.unknown_commands import unknown_command
-from acp_server.agent.user import NoAnswerError, Option
-from acp_server.base.display import Card, Markdown
+from acp_server.agent.user import Nobody
+from acp_server.base.display import Markdown
 from acp_server.conversations.answers import last_answer
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Replied
 from acp_server.conversations.history import calls_in
@@ -15,13 +13,9 @@ from acp_server.headless.plain import PlainStream, plain
 from acp_server.headless.printers import REFUSED, Outcome, Printer
 from acp_server.headless.streams import Streams
 from acp_server.models.meter import Meter
-from acp_server.models.wire import Json
 
 
-class Console:
-    present = False
-    can_fill = False
-
+class Console(Nobody):
     def __init__(self, streams: Streams, printer: Printer, outcome: Outcome, *, raw: bool) -> None:
         self._streams, self._printer, self._outcome, self._raw = streams, printer, outcome, raw
         self._words = PlainStream()
@@ -68,12 +62,6 @@ class Console:
                 self._streams.tell(f"> {card.title}")
             case CallEnded(card, failed=True):
                 self._streams.tell(f"{card.title}: {_cause(event)}")
-
-    async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
-        raise NoAnswerError("there is nobody to ask")
-
-    async def fill(self, message: str, schema: Json) -> Json | None:
-        raise NoAnswerError("there is nobody to ask")
 
     def _on_entry(self, entry: Entry) -> None:
         """The log holds only whole replies, so an attempt that broke off and was made again is not reported twice."""

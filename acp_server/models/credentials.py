@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from acp_server import NAME
 from acp_server.base import keyring
-from acp_server.base.private_files import write_atomically
+from acp_server.config.documents import write_json
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.paths import state_dir
 from acp_server.config.validation import CamelModel, explain
@@ -68,11 +68,7 @@ def store_sign_in(sign_in: SignIn) -> str:
         sign_in = sign_in.model_copy(update={"api_key": None, "key_in_keyring": True})
     else:
         _drop_key_from_keyring()
-    text = sign_in.model_dump_json(by_alias=True, exclude_none=True, indent=2)
-    try:
-        write_atomically(credentials_path(), f"{text}\n".encode(), private=True)
-    except OSError as error:
-        raise ConfigError(f"{credentials_path()} could not be written: {error.strerror}.") from error
+    write_json(credentials_path(), sign_in, private=True)
     return "the system keyring" if sign_in.key_in_keyring else str(credentials_path())
 
 

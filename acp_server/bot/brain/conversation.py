@@ -9,13 +9,11 @@ from acp_server.agent.events import CallEnded, Event, Notice, Stop
 from acp_server.agent.host import Host, SessionRequest
 from acp_server.agent.prompt import Quoted
 from acp_server.agent.tool import Tool
-from acp_server.agent.user import NoAnswerError, Option
-from acp_server.base.display import Card
+from acp_server.agent.user import Nobody
 from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.base.values import value_type
 from acp_server.conversations.answers import last_answer
 from acp_server.models.errors import ModelError
-from acp_server.models.wire import Json
 
 _HERE = Path(__file__).parent
 
@@ -53,9 +51,7 @@ class Conversations:
         """The final answer. `papers` are attached, so an `@name` in one opens no file. Raises `UnfinishedError`."""
         host = self.hosts([_HERE / "policies" / f"{name}.toml" for name in role.policies])
         brief = f"{prompt_text(role.prompt)}\n\n{prompt_text('untrusted')}"
-        request = SessionRequest(
-            root, _Nobody(self.say), client="acp-bot", role=brief, tools=tools, bundles=role.bundles
-        )
+        request = SessionRequest(root, _Log(self.say), client="acp-bot", role=brief, tools=tools, bundles=role.bundles)
         try:
             with anyio.fail_after(role.minutes * 60):
                 async with host.open(request) as session:
@@ -78,12 +74,10 @@ def _cause(error: BaseException, role: Role) -> str:
 
 
 @value_type
-class _Nobody:
+class _Log(Nobody):
     """The user of an unattended run, who keeps a log and approves nothing."""
 
     say: Callable[[str], None]
-    present = False
-    can_fill = False
 
     def emit(self, event: Event) -> None:
         match event:
@@ -91,9 +85,3 @@ class _Nobody:
                 self.say(f"Notice: {text}")
             case CallEnded(card, failed):
                 self.say(f"{'Failed' if failed else 'Ran'}: {card.title}")
-
-    async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
-        raise NoAnswerError("the run is unattended")
-
-    async def fill(self, message: str, schema: Json) -> Json | None:
-        raise NoAnswerError("the run is unattended")

@@ -1,6 +1,5 @@
 """The Brain's own tools. Each is described for the model in `descriptions/NAME.md`."""
 
-import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,7 +8,6 @@ import anyio
 from pydantic import Field, PositiveInt
 
 from acp_server.agent.tool import CallContext, Invocation, P, Params, Result, Tool, ToolError, define
-from acp_server.agent.tool_schema import compact_schema
 from acp_server.base.display import Kind
 from acp_server.base.errors import ExplainedError
 from acp_server.bot.brain.evidence import MAX_ANSWER_LENGTH, Evidence, Resource
@@ -77,13 +75,8 @@ def staging_tool(bench: Workbench) -> Tool:
 
 
 def _tool(name: str, kind: Kind, params: type[P], act: Callable[[P], str]) -> Tool:
-    declaration = {
-        "name": name,
-        "description": (Path(__file__).with_name("descriptions") / f"{name}.md").read_text(encoding="utf-8").strip(),
-        "parametersJsonSchema": compact_schema(params.model_json_schema()),
-    }
-    tool = define(name, kind, params, lambda given, _: _Blocking(name, lambda: act(given)))
-    return dataclasses.replace(tool, declare=lambda: declaration)
+    text = (Path(__file__).with_name("descriptions") / f"{name}.md").read_text(encoding="utf-8")
+    return define(name, kind, params, lambda given, _: _Blocking(name, lambda: act(given)), description=text)
 
 
 class _Blocking(Invocation):

@@ -13,7 +13,6 @@ from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
 from acp_server.base.redaction import Redactor
 from acp_server.base.told import Told
-from acp_server.config.files import ConfigError
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.layout import installed_folders
 
@@ -68,11 +67,8 @@ class InstalledExtensions(Plugin):
         from acp_server.features.extensions.enablement import switch
 
         folder = self._active_extensions.configuration.root if scope == "workspace" else None
-        try:
-            name = (await anyio.to_thread.run_sync(find, wanted)).name
-            await anyio.to_thread.run_sync(lambda: switch(name, folder, on=on))
-        except ConfigError as error:
-            raise CommandError(str(error)) from None
+        name = (await anyio.to_thread.run_sync(find, wanted)).name
+        await anyio.to_thread.run_sync(lambda: switch(name, folder, on=on))
         agent.report(ExtensionSwitched(name, scope, on))
         await self.reload()
         done = f"{code(name)} is switched {'on' if on else 'off'} {'in this workspace' if folder else 'everywhere'}."

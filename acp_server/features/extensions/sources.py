@@ -8,14 +8,15 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import anyio
+
 from acp_server.base.environment import VariableFilter, command_environment
+from acp_server.base.processes import Finished, run_bounded
 from acp_server.base.values import value_type
 from acp_server.config.env_files import user_variables
 from acp_server.config.files import ConfigError
@@ -36,8 +37,7 @@ _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJE
 @value_type
 class Staged:
     path: Path  # the files, without `.git`; the caller may move it away
-    commit: str | None = None  # if they came from git
-    repository: Path | None = None  # its `.git` folder, set aside
+    repository: Path | None = None  # its `.git` folder, set aside, if they came from git
 
 
 def is_git_url(source: str) -> bool:
@@ -62,18 +62,18 @@ def staged(
     except OSError as error:
         raise ConfigError(f"{beside}: {error.strerror}.") from error
     with staging as folder:
-        target, commit = Path(folder, "files"), None
+        target = Path(folder, "files")
         progress(f"{'Fetching' if is_git_url(source) else 'Copying'} {shown(source)}")
         try:
             if is_git_url(source):
-                commit = _fetch(source, ref or "HEAD", target)
+                _fetch(source, ref or "HEAD", target)
             else:
                 _copy(Path(os.path.expanduser(source)), target)
             _check_size(target, source)
             check_links(target)
         except OSError as error:
             raise ConfigError(f"{shown(source)} could not be copied: {error}.") from error
-        yield Staged(target, commit, target.with_name("git") if commit else None)
+        yield Staged(target, target.with_name("git") if is_git_url(source) else None)
 
 
 def put_in_place(folder: Path, destination: Path) -> None:
@@ -106,7 +106,7 @@ def check_links(folder: Path) -> None:
             )
 
 
-def _fetch(url: str, ref: str, target: Path) -> str:
+def _fetch(url: str, ref: str, target: Path) -> None:
     if not _REF.fullmatch(ref):
         raise ConfigError(f"{ref!r} is not the name of a branch, tag or commit.")
     target.mkdir()
@@ -116,10 +116,8 @@ def _fetch(url: str, ref: str, target: Path) -> str:
     sizes = [line.split()[3] for line in _git(url, target, "ls-tree", "-r", "-l", "FETCH_HEAD").split("\n") if line]
     _refuse_if_large(url, len(sizes), sum(int(size) for size in sizes if size.isdigit()))
     _git(url, target, "checkout", "--quiet", "--detach", "FETCH_HEAD")
-    commit = _git(url, target, "rev-parse", "HEAD").strip()
     _git(url, target, "remote", "add", "origin", "--", url)
     (target / ".git").rename(target.with_name("git"))
-    return commit
 
 
 def _git(url: str, folder: Path, *words: str) -> str:
@@ -128,44 +126,36 @@ def _git(url: str, folder: Path, *words: str) -> str:
     env |= {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_ASKPASS": "", "GIT_LFS_SKIP_SMUDGE": "1"}
     argv = ["git", f"--git-dir={folder.absolute() / '.git'}", "--work-tree=.", "-c", f"core.hooksPath={os.devnull}"]
     argv += ["-c", "core.fsmonitor=false", "-c", "maintenance.auto=false", *words]
-    deadline = time.monotonic() + GIT_SECONDS
+    if not shutil.which("git", path=env.get("PATH")):
+        raise ConfigError("git is not installed. Install it, or give a folder instead of a URL.")
     network = git_environment(url, env) if words[0] in ("fetch", "ls-remote") else contextlib.nullcontext(env)
-    with network as env, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        try:
-            # With no terminal of its own, ssh cannot stop to ask either.
-            process = subprocess.Popen(
-                argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors,
-                start_new_session=True,
-            )  # fmt: skip
-        except FileNotFoundError:
-            raise ConfigError("git is not installed. Install it, or give a folder instead of a URL.") from None
-        try:
-            while process.poll() is None:
-                try:
-                    process.wait(_LOOK_SECONDS)
-                except subprocess.TimeoutExpired:
-                    _check_size(folder, url)
-                    if time.monotonic() > deadline:
-                        raise ConfigError(f"{shown(url)} took more than {GIT_SECONDS} s to fetch.") from None
-        finally:
-            _end(process)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            said = " ".join(errors.read(2000).decode(errors="replace").split())
-            raise ConfigError(shown(f"{url} could not be fetched. git said: {said}"))
-        return output.read().decode(errors="replace")
+    with network as env:
+        done = anyio.run(_run_watched, argv, env, folder, url)
+    if done.code:
+        said = " ".join(done.stderr[:2000].decode(errors="replace").split())
+        raise ConfigError(shown(f"{url} could not be fetched. git said: {said}"))
+    return done.stdout.decode(errors="replace")
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    if process.poll() is None:
-        import psutil
+async def _run_watched(argv: list[str], env: dict[str, str], folder: Path, url: str) -> Finished:
+    """Stops git once the folder is too large. It has no terminal, so ssh cannot stop to ask."""
 
-        with contextlib.suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
-        process.kill()
-        process.wait()
+    async def watch_size() -> None:
+        while True:
+            await anyio.sleep(_LOOK_SECONDS)
+            _check_size(folder, url)
+
+    try:
+        with anyio.fail_after(GIT_SECONDS):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(watch_size)
+                done = await run_bounded(argv, b"", folder, env, MAX_BYTES)
+                tasks.cancel_scope.cancel()
+    except TimeoutError:
+        raise ConfigError(f"{shown(url)} took more than {GIT_SECONDS} s to fetch.") from None
+    except ExceptionGroup as group:
+        raise ConfigError(str(group.exceptions[0]) or f"{shown(url)} made git print too much.") from None
+    return done
 
 
 def _copy(source: Path, target: Path) -> None:

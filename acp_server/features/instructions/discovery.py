@@ -60,6 +60,10 @@ class Layout:
         spelt = (name if os.path.isfile(folder / name) else present.get(name.lower(), name) for name in self.names)
         return [folder / name for name in spelt if os.path.isfile(folder / name)]
 
+    def file_for(self, folder: Path) -> Path:
+        """The context file to write to: the one that it has, or else a new one."""
+        return next(iter(self.files_in(folder)), folder / self.names[0])
+
     def _of_project(self, root: Path, files: Iterable[Path]) -> list[Source]:
         if self.distrusted:
             return []

@@ -42,8 +42,8 @@ class InstructionsPlugin(Plugin):
         files = await self._read(agent, layout.standing())
         remembering = (
             "# Lasting facts\nWhen asked to remember something, add a short line to "
-            f"{_file_for(layout, layout.roots[0])} (this project, shared with the team) or to "
-            f"{_file_for(layout, gemini_dir())} (the user, in every project)."
+            f"{layout.file_for(layout.roots[0])} (this project, shared with the team) or to "
+            f"{layout.file_for(gemini_dir())} (the user, in every project)."
         )
         return "\n\n".join([remembering, *(file.section for file in files)])
 
@@ -95,7 +95,7 @@ class InstructionsPlugin(Plugin):
     async def _init(self, agent: Agent, wishes: str) -> Expansion:
         layout = self._layout()
         prompt = (resources.files(__package__) / "init.md").read_text(encoding="utf-8")
-        name = agent.view.workspace.display(_file_for(layout, layout.roots[0]))
+        name = agent.view.workspace.display(layout.file_for(layout.roots[0]))
         return Expansion([{"text": f"{prompt.format(file=name)}\n{wishes}".strip()}])
 
 
@@ -105,10 +105,6 @@ def _with_imports(file: ContextFile) -> str:
 
 def _reader(agent: Agent) -> Reader:
     return Reader(agent.view.workspace, lambda path: agent.policy.withholds(agent.read_action(path)))
-
-
-def _file_for(layout: Layout, folder: Path) -> Path:
-    return next(iter(layout.files_in(folder)), folder / layout.names[0])
 
 
 def build(services: Services) -> list[Plugin]:

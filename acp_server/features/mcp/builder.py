@@ -1,10 +1,12 @@
 """Builds the plug-ins for MCP servers and a project's own tools."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from pathlib import Path
 
 from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.services import Services
+from acp_server.base.environment import VariableFilter
 from acp_server.config.files import ConfigError
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
@@ -22,6 +24,15 @@ def server_specs(services: Services, disabled: Collection[str] = ()) -> list[Spe
     return gather(settings, services.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
 
 
+def session_context(services: Services, roots: Callable[[], Sequence[Path]] = tuple) -> McpContext:
+    configuration, request = services.configuration, services.request
+
+    def variable_filter() -> VariableFilter:
+        return configuration.settings.variable_filter(strict=True)
+
+    return McpContext(request.root, configuration.env, roots, request.user, services.redactor, variable_filter)
+
+
 def _awaiting_trust(services: Services) -> list[str]:
     try:
         disabled = disabled_servers()
@@ -31,20 +42,13 @@ def _awaiting_trust(services: Services) -> list[str]:
 
 
 def build(services: Services) -> list[Plugin]:
-    configuration, request = services.configuration, services.request
+    configuration = services.configuration
 
     def commands() -> tuple[str | None, str | None]:
         tools = configuration.settings.tools
         return (tools.discovery_command, tools.call_command) if configuration.trusted else (None, None)
 
-    context = McpContext(
-        request.root,
-        services.configuration.env,
-        lambda: services.places.roots,
-        request.user,
-        services.redactor,
-        lambda: configuration.settings.variable_filter(strict=True),
-    )
+    context = session_context(services, lambda: services.places.roots)
     servers = McpServers(partial(server_specs, services), context, services.tasks)
     configuration.on_change(servers.sync)
     configuration.watch([switches_path()], servers.sync)

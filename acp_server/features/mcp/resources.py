@@ -58,10 +58,7 @@ async def mentioned_resources(agent: Agent, servers: Sequence["Connection"], wor
 class _List(Invocation):
     params: ListParams
     servers: Servers
-
-    @property
-    def title(self) -> str:
-        return "List MCP resources"
+    title = "List MCP resources"
 
     async def run(self, context: CallContext) -> Result:
         listed, faults = await _listings(_named(self.servers(), self.params.server))

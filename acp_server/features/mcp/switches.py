@@ -1,10 +1,9 @@
 """The servers that the user has disabled, in the file that Gemini CLI keeps for that."""
 
-import json
 from pathlib import Path
 
-from acp_server.base.private_files import write_atomically
-from acp_server.config.files import ConfigError, read_json_object
+from acp_server.config.documents import write_json
+from acp_server.config.files import read_json_object
 from acp_server.config.paths import gemini_dir
 
 
@@ -23,7 +22,4 @@ def switch(name: str, *, on: bool) -> None:
     entries = {other: entry for other, entry in (read_json_object(path) or {}).items() if other.lower() != key}
     if not on:
         entries[key] = {"enabled": False}
-    try:
-        write_atomically(path, f"{json.dumps(entries, indent=2)}\n".encode())
-    except OSError as error:
-        raise ConfigError(f"{path} could not be written: {error.strerror}.") from error
+    write_json(path, entries)

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 
 from acp_server import NAME
 from acp_server.base import keyring
-from acp_server.base.private_files import write_atomically
+from acp_server.config.documents import write_text
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.paths import state_dir
 from acp_server.config.validation import CamelModel
@@ -57,10 +57,7 @@ def store_grant(address: str, grant: Grant) -> None:
     path, before, text = grant_path(address), _stored(address), grant.model_dump_json(by_alias=True)
     if entry := keyring.put_new(_SERVICE, urlsplit(address).hostname or "", text):
         text = json.dumps({"version": 2, _ENTRY: entry})
-    try:
-        write_atomically(path, text.encode(), private=True)
-    except OSError as error:
-        raise ConfigError(f"{path} could not be written: {error.strerror}.") from error
+    write_text(path, text, private=True)
     _drop_entry(before)
 
 

@@ -71,8 +71,7 @@ class Targets:
         self._root, self._layout = root, Layout(context, [root])
 
     def memory(self, scope: Scope) -> Path:
-        folder = self._root if scope == "project" else gemini_dir()
-        return next(iter(self._layout.files_in(folder)), folder / self._layout.names[0])
+        return self._layout.file_for(self._root if scope == "project" else gemini_dir())
 
     def skills(self, scope: Scope) -> Path:
         return (self._root / ".gemini" if scope == "project" else gemini_dir()) / "skills"

@@ -95,13 +95,11 @@ def _switch(agent: Agent, mode: Mode) -> None:
 
 
 class _Enter(ConversationCall[EnterParams]):
+    title = "Switch to plan mode"
+
     def __init__(self, plan_mode: PlanMode, params: EnterParams, view: View) -> None:
         super().__init__(params, view)
         self._plan_mode = plan_mode
-
-    @property
-    def title(self) -> str:
-        return "Switch to plan mode"
 
     async def prepare(self, context: CallContext) -> Sequence[Block]:
         if reason := context.agent.controls.barred.get(Mode.PLAN):

@@ -9,7 +9,6 @@ from acp_server.agent.plugin import Command, CommandError, Plugin
 from acp_server.agent.services import Services
 from acp_server.base.markdown import code, inert, table
 from acp_server.base.told import Told
-from acp_server.config.files import ConfigError
 from acp_server.policy.explain import conditions, rank
 from acp_server.policy.live_rules import LiveRules
 from acp_server.policy.modes import Mode
@@ -55,10 +54,7 @@ class Policies(Plugin):
             case "" | "list":
                 return self._listing()
             case "forget":
-                try:
-                    self._rules.forget_approvals()
-                except ConfigError as error:
-                    raise CommandError(str(error)) from None
+                self._rules.forget_approvals()
                 return "The approvals for this conversation and this project are forgotten."
         raise CommandError("Use /policies, or /policies forget.")
 

@@ -2,7 +2,7 @@
 
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
-from acp_server.features.routing.classifier import Classifier, ModelClassifier
+from acp_server.features.routing.classifier import Classifier
 from acp_server.features.routing.consent import DestinationConsent
 from acp_server.features.routing.plugin import Router
 from acp_server.models.catalog import resolve_model
@@ -31,17 +31,14 @@ def build(services: Services) -> list[Plugin]:
 def _classifiers(services: Services, availability: Availability) -> list[Classifier]:
     settings = services.configuration.settings
     own = settings.acp_server.routing.classifier
-    names = (
-        [own, resolve_model("flash-lite")]
-        if own in services.agent.controls.available_models.own()
-        else [resolve_model("flash-lite")]
-    )
-    others = [ModelClassifier(services.model, name, availability) for name in names]
+    is_own = own in services.agent.controls.available_models.own()
+    names = [*([own] if is_own else []), resolve_model("flash-lite")]
+    others = [Classifier(services.model, name, availability) for name in names]
     gemma = settings.experimental.gemma_model_router
     users = services.configuration.snapshot.users_own.settings.experimental.gemma_model_router
     if not gemma.enabled or gemma.classifier.host != users.classifier.host:  # no project says where prompts go
-        return [*others]
+        return others
     from acp_server.features.routing.gemma import LocalGemma
 
     local = Meter(LocalGemma(gemma.classifier.host), services.model.stats)
-    return [ModelClassifier(local, gemma.classifier.model, availability), *others]
+    return [Classifier(local, gemma.classifier.model, availability), *others]

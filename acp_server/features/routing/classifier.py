@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 import anyio
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,12 +18,6 @@ PATIENCE_SECONDS = 1.5  # for all classifiers together
 log = logging.getLogger(__name__)
 
 
-class Classifier(Protocol):
-    async def score(self, conversation: str) -> int | None:
-        """1 to 100, or None for no opinion."""
-        ...
-
-
 class _Score(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -32,7 +25,7 @@ class _Score(BaseModel):
 
 
 @value_type
-class ModelClassifier:
+class Classifier:
     """Any model, hosted or local, as a classifier."""
 
     model: Model
@@ -40,6 +33,7 @@ class ModelClassifier:
     availability: Availability
 
     async def score(self, conversation: str) -> int | None:
+        """From 1 to 100, or None for no opinion."""
         if self.name in self.availability.troubles():
             return None
         system = Path(__file__).with_name("classifier.md").read_text(encoding="utf-8")

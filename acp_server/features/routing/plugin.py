@@ -31,9 +31,7 @@ class _Routing:
     unrated: Json | None = None  # what a classifier would be shown, until it has been
     complexity: int | None = None
     route: Route | None = None
-    failed: dict[str, Unavailability] = field(
-        default_factory=dict
-    )  # not asked again this turn, however long that lasts
+    failed: dict[str, Unavailability] = field(default_factory=dict)  # not asked again this turn, however long it lasts
 
 
 class _Latest:

@@ -116,10 +116,7 @@ class ShellPlugin(Plugin):
     async def _sandbox(self, agent: Agent, rest: str) -> str:
         match rest.strip().lower():
             case "forget":
-                try:
-                    self._lasting.forget()
-                except ConfigError as error:
-                    raise CommandError(str(error)) from None
+                self._lasting.forget()
                 return "The grants for this conversation and this project are forgotten."
             case "":
                 granted = "".join(f"\n- {code(phrase)}" for phrase in self._granted(agent).phrases())

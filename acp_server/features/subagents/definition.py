@@ -18,8 +18,6 @@ _FOR_THE_SESSION = frozenset({INVOKE_AGENT, "write_todos", "update_topic", "ente
 
 
 class AgentKind(StrEnum):
-    """Each has a `Runner`."""
-
     LOCAL = "local"
     HELP = "help"
     BROWSER = "browser"

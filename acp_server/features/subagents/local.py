@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from acp_server.agent.agent import Agent, Controls
 from acp_server.agent.events import Notice, Stop
 from acp_server.agent.loop import run_turn
-from acp_server.agent.plugin import Expansion, Halt, Plugin, Toolbox
+from acp_server.agent.plugin import Expansion, Halt, Plugin
 from acp_server.agent.tool import Tool, ToolError
 from acp_server.base.markdown import code
 from acp_server.config.files import ConfigError
@@ -16,7 +16,7 @@ from acp_server.conversations.entries import Replied
 from acp_server.features.subagents.completion import CompletionPlugin
 from acp_server.features.subagents.definition import INHERIT, names
 from acp_server.features.subagents.registry import prompt_text
-from acp_server.features.subagents.runner import Connect, Report, Task
+from acp_server.features.subagents.runner import Report, Task
 from acp_server.models.catalog import model_choice
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import text_in
@@ -24,11 +24,6 @@ from acp_server.policy.modes import Mode
 from acp_server.workspace.view import View
 
 LAST_CHANCE_SECONDS = 60
-
-
-async def run_with_servers(task: Task, connect: Connect) -> Report:
-    async with connect(task.definition.servers, task) as tools:
-        return await run_local(task, Toolbox(tools))
 
 
 async def run_local(task: Task, *extras: Plugin) -> Report:

@@ -1,4 +1,4 @@
-"""`cli_help`, and its tool `get_internal_docs`, which reads the manual that ships in the package."""
+"""`get_internal_docs`, the tool of `cli_help`, which reads the manual that ships in the package."""
 
 import re
 from pathlib import Path, PureWindowsPath
@@ -6,17 +6,10 @@ from pathlib import Path, PureWindowsPath
 from pydantic import Field
 
 import acp_server
-from acp_server.agent.plugin import Toolbox
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, ToolError, define
 from acp_server.base.display import Kind
-from acp_server.features.subagents.local import run_local
-from acp_server.features.subagents.runner import Report, Task
 
 _HEADING = re.compile(r"^```.*?^```|^#{1,2} ([^\n]+)", re.MULTILINE | re.DOTALL)
-
-
-async def run_help(task: Task) -> Report:
-    return await run_local(task, Toolbox([GET_INTERNAL_DOCS]))
 
 
 def _pages() -> dict[str, Path]:

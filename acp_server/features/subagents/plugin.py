@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import StringConstraints
@@ -15,7 +15,7 @@ from acp_server.base.display import Block, Kind, Markdown, Verbatim
 from acp_server.base.markdown import inert
 from acp_server.base.told import Told
 from acp_server.conversations.conversation import as_title
-from acp_server.features.subagents.definition import AgentKind, Definition
+from acp_server.features.subagents.definition import Definition
 from acp_server.features.subagents.registry import Registry, prompt_text
 from acp_server.models.wire import Part
 from acp_server.policy.modes import Mode
@@ -40,8 +40,8 @@ _Delegate = Callable[[Agent, _Delegation, _ShowStep], Awaitable[Result]]
 class Subagents(Plugin):
     variable = "SubAgents"
 
-    def __init__(self, registry: Registry, runners: Mapping[AgentKind, "Runner"], look: "Look") -> None:
-        self._registry, self._runners, self._look = registry, runners, look
+    def __init__(self, registry: Registry, run: "Runner", look: "Look") -> None:
+        self._registry, self._run, self._look = registry, run, look
         self._cards: dict[str, RemoteCard] = {}
         tool = define(INVOKE_AGENT, Kind.THINK, _Delegation, lambda params, view: _Invoke(params, self._delegate))
         self._tool = dataclasses.replace(tool, concurrent=True)
@@ -102,8 +102,6 @@ class Subagents(Plugin):
     def _obstacle(self, agent: Agent, definition: Definition) -> str:
         if not definition.enabled:
             return "off"
-        if definition.kind not in self._runners:
-            return f"unusable: {definition.kind} agents are not supported"
         is_denied = agent.policy.hides(agent.action(self._tool, {"agent_name": definition.name}))
         return "denied by policy" if is_denied else ""
 
@@ -126,7 +124,7 @@ class Subagents(Plugin):
         progress: Progress = Progress(name, caller.user, lambda steps: show(progress.latest_step, [brief, *steps]))
         try:
             task = Task(offered[name], params.prompt, caller, progress, self._registry.built_in_tools)
-            report = await self._runners[offered[name].kind](task)
+            report = await self._run(task)
         except ToolError as error:
             return Result(str(error), [brief, *progress.blocks(), Verbatim(str(error))], failed=True)
         text = f"{name} {report.cut_short}, so this may be incomplete.\n\n" if report.cut_short else ""
