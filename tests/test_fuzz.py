@@ -21,8 +21,8 @@ from acp_server.conversations.history import History
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import decode, entry_line, rewritten
 from acp_server.features.custom_commands.template import FileBlock, ShellBlock, TemplateError, parse_template
-from acp_server.features.instructions.imports import imports_in, outside_code
-from acp_server.features.web.marks import marked
+from acp_server.features.instructions.reading import imports_in, outside_code
+from acp_server.features.web.grounded import marked
 from acp_server.features.web.sources import grounding_sources, linked
 from acp_server.policy.shell import analyse
 from acp_server.rpc.framing import BadFrame, FrameDecoder, encode

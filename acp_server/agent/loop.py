@@ -7,8 +7,7 @@ from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_calls
 from acp_server.agent.plugin import Expansion, Halt
 from acp_server.agent.sampler import sample
-from acp_server.agent.user_words import admit
-from acp_server.conversations.entries import Link
+from acp_server.conversations.entries import Link, Prompted
 from acp_server.conversations.history import calls_in
 
 
@@ -42,3 +41,14 @@ async def _step(agent: Agent, system: str) -> bool:
         if await plugin.after_answer(agent):
             return True
     return False
+
+
+async def admit(agent: Agent, shown: Sequence[str | Link], words: Expansion, *, opens_turn: bool = False) -> None:
+    """The one way by which the user's words join a conversation, whether they open a turn or steer it.
+
+    Raises `Halt`, which is a `Refusal` if only these words are turned away.
+    """
+    parts = await agent.hooks().before_words(agent, words.parts)
+    for plugin in agent.plugins if opens_turn else ():
+        parts = await plugin.before_turn(agent, parts)
+    agent.conversation.append(Prompted(shown, parts, words.seen))

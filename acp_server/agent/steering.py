@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import anyio
 
 from acp_server.agent.agent import Agent
+from acp_server.agent.loop import admit
 from acp_server.agent.plugin import Expansion, Halt, Plugin, Refusal
 from acp_server.agent.prompt import Piece, expand, shown
-from acp_server.agent.user_words import admit
 from acp_server.conversations.entries import Link, Prompted
 
 LEFT_OVER_SECONDS = 5  # for hooks to judge what a stopped turn never took up, since the editor is waiting

@@ -18,7 +18,7 @@ from acp_server.policy.rules import Conditions, Rule, Tier
 from acp_server.policy.verdicts import Decision
 
 FEATURES = (
-    "chats.builder:build",
+    "chats.storing:build",
     "settings.following:build",
     "trust.plugin:build",
     "settings.plugin:build",
@@ -34,14 +34,14 @@ FEATURES = (
     "ide.plugin:build",
     "files.builder:build",
     "shell.builder:build",
-    "web.builder:build",
+    "web.plugin:build",
     "planning.plugin:build",
-    "subagents.builder:build",
+    "subagents.plugin:build",
     "rewind.plugin:build",
     "info.builder:build",
     "loops.guard:build",
-    "routing.builder:build",
-    "compression.builder:build",
+    "routing.plugin:build",
+    "compression.plugin:build",
     "custom_commands.plugin:build",
     "skills.plugin:build",
     "mcp.builder:build",

@@ -1,31 +1,71 @@
-"""All the settings, as one immutable value."""
+"""All the settings, as one immutable value. The larger sections are in `sections/`."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from acp_server.base.environment import VariableFilter
 from acp_server.config.sections.acp_server import AcpServer
 from acp_server.config.sections.admin import Admin
-from acp_server.config.sections.advanced import Advanced
 from acp_server.config.sections.agents import Agents
 from acp_server.config.sections.base import Mark, Merge, Section, Strings
-from acp_server.config.sections.context import Context
 from acp_server.config.sections.context_management import ContextManagement
 from acp_server.config.sections.experimental import Experimental
-from acp_server.config.sections.extensions import ExtensionSettings
 from acp_server.config.sections.general import General
 from acp_server.config.sections.hooks import HooksConfig, HookSettings
-from acp_server.config.sections.ide import IdeSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
-from acp_server.config.sections.model import ModelSettings
 from acp_server.config.sections.model_configs import ModelConfigs
-from acp_server.config.sections.output import Output
 from acp_server.config.sections.security import Security
-from acp_server.config.sections.skills import Skills
 from acp_server.config.sections.telemetry import Telemetry
 from acp_server.config.sections.tools import Tools
+
+
+class Advanced(Section):
+    excluded_env_vars: Annotated[Strings, Merge.UNION] = ("DEBUG", "DEBUG_MODE")
+    ignore_local_env: bool = False
+
+
+class FileFiltering(Section):
+    respect_git_ignore: bool = True
+    respect_gemini_ignore: bool = True
+    custom_ignore_file_paths: Annotated[Strings, Merge.UNION, Mark.GUARD] = ()
+
+
+class Context(Section):
+    file_name: Strings = ()
+    memory_boundary_markers: Strings = (".git",)
+    load_memory_from_include_directories: bool = False
+    include_directories: Annotated[Strings, Merge.UNION] = ()
+    file_filtering: FileFiltering = FileFiltering.model_construct()
+
+
+class ExtensionSettings(Section):
+    # Not a project's to say, since an extension's policies may be what restricts that project.
+    disabled: Annotated[Strings, Merge.UNION, Mark.GUARD, Mark.NOT_PROJECT] = ()
+
+
+class IdeSettings(Section):
+    enabled: bool = True
+
+
+class ModelSettings(Section):
+    name: str | None = None
+    max_session_turns: int = -1
+    disable_loop_detection: bool = False
+    compression_threshold: Annotated[float, Field(gt=0, le=1)] = 0.5
+    request_timeout_ms: Annotated[int, Field(gt=0)] | None = None
+
+
+class Output(Section):
+    format: Annotated[
+        Literal["text", "json", "stream-json"], BeforeValidator(lambda name: str(name).strip().lower())
+    ] = "text"
+
+
+class Skills(Section):
+    enabled: bool = True
+    disabled: Annotated[Strings, Merge.UNION] = ()
 
 
 class Settings(Section):

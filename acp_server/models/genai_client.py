@@ -23,18 +23,39 @@ from acp_server import NAME, VERSION
 from acp_server.base.http import async_client, blocking_client, setup_error_behind
 from acp_server.base.redaction import Redactor
 from acp_server.models.access import Access
-from acp_server.models.body_encoder import BodyEncoder
 from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import Fault, ModelError, from_api, passing
 from acp_server.models.event_stream import json_events
+from acp_server.models.memo import ContentMemo
 from acp_server.models.retry_limits import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
+from acp_server.rpc.framing import compact_json
 
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
 #: The SDK's own timeout is one number for both waits, and none by default.
 _TIMEOUTS = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()
 _UNREACHABLE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, google.auth.exceptions.TransportError)
+
+
+class BodyEncoder:
+    """A request's body as JSON, in which only what differs from the last one has to be encoded."""
+
+    def __init__(self) -> None:
+        self._contents = ContentMemo(_json)
+        self._settings: Json = {}  # every field but the contents: the system prompt, the tools and so on
+        self._prefix = b"{"
+
+    def encode(self, body: Json) -> bytes:
+        settings = {key: value for key, value in body.items() if key != "contents"}
+        if settings != self._settings:
+            fields = (b"%b:%b," % (_json(key), _json(value)) for key, value in settings.items())
+            self._settings, self._prefix = settings, b"{" + b"".join(fields)
+        return b'%b"contents":[%b]}' % (self._prefix, b",".join(self._contents.map(body["contents"])))
+
+
+def _json(value: object) -> bytes:
+    return compact_json(value, exact=True)
 
 
 @dataclass

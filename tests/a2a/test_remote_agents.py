@@ -18,7 +18,7 @@ from starlette.routing import Route
 from acp_server.agent.events import CallRunning
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
-from acp_server.features.subagents.remote.http import MAX_RESPONSE_BYTES
+from acp_server.features.subagents.remote.peer import MAX_RESPONSE_BYTES
 from acp_server.features.subagents.remote.schemes import parse_scheme
 from acp_server.features.subagents.remote.signing import Signer
 from acp_server.rpc.a2a import MAX_CHOICES, missing_extra

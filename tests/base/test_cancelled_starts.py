@@ -10,7 +10,7 @@ import pytest
 
 from acp_server.base.redaction import Redactor
 from acp_server.config.sections.mcp import McpServer
-from acp_server.features.hooks.processes import run_line
+from acp_server.features.hooks.runner import run_line
 from acp_server.features.mcp.connection import Connection
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools

@@ -14,8 +14,8 @@ from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.journal import Journal
 from acp_server.conversations.records import entry_line
-from acp_server.conversations.retention import expired
 from acp_server.conversations.store import Listing, Store, StoreError, read_log
+from acp_server.features.chats.storing import expired
 
 SAMPLE = Path(__file__).with_name("samples") / "format-1.jsonl"
 SCHEMA = Path(__file__).parents[2] / "protocol-schemas/conversation.schema.json"

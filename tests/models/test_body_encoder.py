@@ -1,7 +1,7 @@
 import json
 import random
 
-from acp_server.models.body_encoder import BodyEncoder
+from acp_server.models.genai_client import BodyEncoder
 
 
 def test_a_body_is_exact_however_the_history_changed_since_the_last():

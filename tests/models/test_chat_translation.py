@@ -3,7 +3,7 @@ import random
 import pytest
 
 from acp_server.config.sections.acp_server import ProviderModel
-from acp_server.models.chat.faults import from_server
+from acp_server.models.chat.client import from_server
 from acp_server.models.chat.incoming import ReplyTranslator
 from acp_server.models.chat.outgoing import body_of
 from acp_server.models.errors import Fault, ModelError

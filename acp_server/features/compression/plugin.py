@@ -11,12 +11,14 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.agent.services import Services
 from acp_server.base.redaction import Redactor
 from acp_server.conversations.history import History
 from acp_server.conversations.messages import Message, Source, tokens_in
 from acp_server.features.compression import steps
 from acp_server.features.compression.archive import Archive
-from acp_server.features.compression.budget import Budget
+from acp_server.features.compression.budget import Budget, budget_from
+from acp_server.features.compression.output_cap import OutputCap
 from acp_server.features.compression.snapshot import dropped, snapshot, transcript
 from acp_server.features.compression.summariser import Summariser
 from acp_server.models.catalog import resolve_model
@@ -165,3 +167,12 @@ def _fixed_tokens(request: Request) -> int:
 
 def _tokens(messages: Sequence[Message]) -> int:
     return sum(message.tokens for message in messages)
+
+
+def build(services: Services) -> list[Plugin]:
+    configuration, archive = services.configuration, Archive(services.scratch, services.redactor)
+
+    def budget() -> Budget:
+        return budget_from(configuration.settings)
+
+    return [OutputCap(budget, archive, services.redactor), ContextWindow(budget, archive, services.redactor)]

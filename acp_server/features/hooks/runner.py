@@ -3,19 +3,25 @@
 import datetime
 import inspect
 import json
+import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import anyio
+import webencodings
+from anyio.abc import TaskGroup
 
 from acp_server.agent.observations import HookRan
+from acp_server.base.command_lines import shell_argv
 from acp_server.base.markdown import code
+from acp_server.base.processes import TooMuchOutputError, run_bounded
 from acp_server.base.told import Told
 from acp_server.config.masking import shown
 from acp_server.features.hooks.answers import Answers, Output, from_exit, read_output
 from acp_server.features.hooks.context import HookContext
 from acp_server.features.hooks.hook import Event, Hook, HookError
-from acp_server.features.hooks.processes import run_line
 from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json
 
@@ -25,6 +31,9 @@ SLOW_SECONDS = 3
 _LABEL_LENGTH = 60
 
 Tell = Callable[[str], None]
+MAX_OUTPUT_BYTES = 16_000_000
+_NAMES = "GEMINI_PROJECT_DIR|GEMINI_CWD|GEMINI_PLANS_DIR|GEMINI_SESSION_ID|CLAUDE_PROJECT_DIR"
+_QUOTED_OR_VARIABLE = re.compile(rf"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(\$(?:{_NAMES})\b|\$\{{(?:{_NAMES})\}})""", re.S)
 
 
 def masked(text: str, env: Mapping[str, str]) -> str:
@@ -163,3 +172,24 @@ def _passed_on(event: Event, fields: Json, output: Output) -> Json:
             text = "".join(output.llm_response.candidates[0].content.parts)
             return fields | {"llm_response": fields["llm_response"] | change | {"text": text}}
     return fields
+
+
+def with_variables_whole(line: str) -> str:
+    """`$GEMINI_PROJECT_DIR/check.sh` is the documented spelling, and must work in a folder with a space in its name."""
+    if sys.platform == "win32":
+        return re.sub(rf"\$(?=(?:{_NAMES})\b)", "$env:", line) + "\nif ($LASTEXITCODE) { exit $LASTEXITCODE }"
+    return _QUOTED_OR_VARIABLE.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], line)
+
+
+async def run_line(
+    line: str, stdin: bytes, cwd: Path, env: Mapping[str, str], tasks: TaskGroup
+) -> tuple[int, str, str]:
+    """The exit code, stdout and stderr. What the command leaves running lasts until `tasks` is cancelled."""
+    try:
+        argv = shell_argv(with_variables_whole(line), env)
+        done = await run_bounded(argv, stdin, cwd, env, MAX_OUTPUT_BYTES, leftovers=tasks)
+    except (OSError, ValueError) as error:
+        raise HookError(f"could not be started: {error}.") from None
+    except TooMuchOutputError:
+        raise HookError(f"was stopped: it wrote more than {MAX_OUTPUT_BYTES // 1_000_000} MB.") from None
+    return done.code, webencodings.decode(done.stdout, "utf-8")[0], webencodings.decode(done.stderr, "utf-8")[0]

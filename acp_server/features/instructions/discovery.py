@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acp_server.base.values import value_type
 from acp_server.config.paths import gemini_dir
-from acp_server.config.sections.context import Context
+from acp_server.config.settings import Context
 
 FILE_NAMES = ("GEMINI.md", "AGENTS.md")
 

@@ -1,6 +1,7 @@
 """Reading context files as the user sees them, with their `@imports` in place."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -9,14 +10,55 @@ import anyio.to_thread
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.features.instructions.discovery import Source
-from acp_server.features.instructions.imports import Import, imports_in, outside_code
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search import is_gemini_ignored
 from acp_server.workspace.workspace import Workspace
 
+_IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s`]){1,1000})")
+_CODE_SPAN = re.compile(r"(?<![`\\])(`++)(?:[^`]++|(?!\1(?!`))`++)*+\1(?!`)")
 MAX_IMPORT_DEPTH = 5
 MAX_IMPORTS = 200  # for one context file, at all depths
 MAX_CHARACTERS = 500_000  # of one context file with its imports
+
+
+@value_type
+class Import:
+    name: str
+    start: int
+    end: int
+
+    @property
+    def is_explicit(self) -> bool:
+        """Anything else after an `@` may be a person, a package or a decorator."""
+        return self.name.startswith(("./", "../", "/", "~/")) or self.name.lower().endswith(".md")
+
+
+def imports_in(text: str) -> list[Import]:
+    written = ((found.start(), found[1].rstrip(".,;:!?)")) for found in _IMPORT.finditer(text))
+    return [
+        Import(name.replace("\\ ", " ").replace("\\", "/"), start, start + 1 + len(name))
+        for start, name in written
+        if name and "://" not in name and "\0" not in name
+    ]
+
+
+def outside_code(text: str, imports: Sequence[Import]) -> list[Import]:
+    if not imports or not re.search(r"`|~~~|    |\t|<!--", text):
+        return list(imports)
+    from markdown_it import MarkdownIt
+
+    starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", text)), len(text)]  # as Markdown counts lines
+    code = bytearray(len(text))
+    for token in MarkdownIt().disable("inline").parse(text):
+        if token.map:
+            first, last = (starts[line] for line in token.map)
+            if token.type in ("fence", "code_block") or token.content.lstrip().startswith("<!--"):
+                spans = [(first, last)]
+            else:
+                spans = [span.span() for span in _CODE_SPAN.finditer(text, first, last)] if token.content else []
+            for start, end in spans:
+                code[start:end] = b"\1" * (end - start)
+    return [each for each in imports if not code[each.start]]
 
 
 @value_type

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from acp_server.config.paths import gemini_dir
-from acp_server.config.sections.context import Context
+from acp_server.config.settings import Context
 from acp_server.features.instructions.discovery import Layout
 
 MAX_PROPOSAL_CHARACTERS = 8000

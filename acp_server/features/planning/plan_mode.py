@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Sequence
+import itertools
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import AliasChoices, Field
@@ -20,7 +22,6 @@ from acp_server.base.markdown import code, fenced, inert
 from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import CallFinished
 from acp_server.features.planning.call import ConversationCall
-from acp_server.features.planning.documents import readable
 from acp_server.models.wire import Json
 from acp_server.policy.modes import LABELS, Mode
 from acp_server.policy.places import Places
@@ -37,6 +38,7 @@ _BACK_TO_SANDBOXED = {Option("approve_sandboxed", "Approve, and go on sandboxed"
 _FEEDBACK = Option("feedback", "Give feedback", allows=False)
 _FEEDBACK_FORM = {"type": "object", "properties": {"feedback": {"type": "string", "title": "Feedback"}}}
 _NOT_APPROVED = "The user has not approved the plan, and plan mode stays on."
+_OPENING = re.compile(r"(?P<indent>\s*+)(?P<fence>`{3,}+|~{3,}+)\s*+(?P<language>[\w+-]*+)[^`]*")
 
 
 class EnterParams(Params):
@@ -187,3 +189,23 @@ class _Exit(ConversationCall[ExitParams]):
             return Result(f"{_NOT_APPROVED} Ask in your reply what should change, and end your turn.", plan)
         text = f"{_NOT_APPROVED} Revise it and present it again. Their feedback:\n{feedback}"
         return Result(text, [*plan, Markdown(inert(f"Feedback: {feedback}"))])
+
+
+def readable(document: str) -> str:
+    """A model's Markdown, safe to render: headings, lists and code stay. Links, images and HTML become text."""
+    return "\n".join(_lines(iter(document.splitlines())))
+
+
+def _lines(lines: Iterator[str]) -> Iterator[str]:
+    for line in lines:
+        if opening := _OPENING.fullmatch(line):
+            # Fenced afresh at the margin, so that the editor cannot see the block end anywhere else.
+            yield f"\n{fenced(_code(opening, lines), opening['language'])}\n"
+        else:
+            yield inert(line)
+
+
+def _code(opening: re.Match[str], lines: Iterator[str]) -> str:
+    closing = re.compile(rf"\s*{opening['fence']}+\s*")
+    body = itertools.takewhile(lambda line: not closing.fullmatch(line), lines)
+    return "\n".join(line.removeprefix(opening["indent"]) for line in body)

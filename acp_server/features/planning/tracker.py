@@ -2,21 +2,59 @@
 
 import dataclasses
 import functools
+import graphlib
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from acp_server.agent.tool import CallContext, P, Params, Result, Tool, define
+from acp_server.agent.tool import CallContext, P, Params, Result, Tool, ToolError, define
 from acp_server.base.display import Kind, Verbatim
-from acp_server.conversations.plans import Task, TaskKind, TaskStatus, Tracked, tasks_in
-from acp_server.features.planning import graph
+from acp_server.conversations.plans import Task, TaskKind, TaskStatus, Tracked, outline, tasks_in, unfinished
 from acp_server.features.planning.call import ConversationCall
-from acp_server.features.planning.graph import Tasks, find
 from acp_server.workspace.view import View
 
+MAX_TASKS = 500
+MAX_DEPTH = 10
+
+Tasks = Mapping[str, Task]
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+def find(tasks: Tasks, task_id: str) -> Task:
+    if task := tasks.get(task_id.strip().lower()):
+        return task
+    raise ToolError(f"There is no task {task_id[:100]!r}. tracker_list_tasks shows the ids.")
+
+
+def check(tasks: Tasks, changed: Task) -> None:
+    """Raises `ToolError` if the graph cannot take this new or changed task."""
+    after = {**tasks, changed.id: changed}
+    if len(after) > MAX_TASKS:
+        raise ToolError(f"The tracker holds at most {MAX_TASKS} tasks. Reuse one with tracker_update_task.")
+    if any(depth >= MAX_DEPTH for depth, _ in outline(after)):
+        raise ToolError(f"Tasks nest at most {MAX_DEPTH} deep. Choose a parent nearer the top.")
+    try:
+        graphlib.TopologicalSorter({task.id: task.dependencies for task in after.values()}).prepare()
+    except graphlib.CycleError as error:
+        raise ToolError(f"Refused: that makes a cycle, {' needs '.join(reversed(error.args[1]))}.") from None
+    moved = changed.id in tasks and tasks[changed.id].status != changed.status
+    if moved and changed.status in ("in_progress", "closed") and (waits := unfinished(changed.dependencies, after)):
+        raise ToolError(f"{changed.id} waits for {', '.join(waits)}. Close those first, or drop the dependency.")
+
+
+def summary(task: Task) -> str:
+    needs = f" (needs {', '.join(task.dependencies)})" if task.dependencies else ""
+    return f"{task.id} [{task.status}] {task.kind}: {task.title}{needs}"
+
+
+def details(task: Task) -> str:
+    return "\n".join(filter(None, [summary(task), task.parent and f"Parent: {task.parent}", task.description]))
+
+
+def tree(tasks: Tasks) -> str:
+    return "\n".join(f"{'  ' * depth}- {summary(task)}" for depth, task in outline(tasks))
 
 
 class CreateParams(Params):
@@ -79,7 +117,7 @@ def _add_dependency(params: DependencyParams, tasks: Tasks) -> Task:
 
 
 def _get(params: GetParams, tasks: Tasks) -> str:
-    return graph.details(find(tasks, params.id))
+    return details(find(tasks, params.id))
 
 
 def _list(params: ListParams, tasks: Tasks) -> str:
@@ -89,11 +127,11 @@ def _list(params: ListParams, tasks: Tasks) -> str:
         for task in tasks.values()
         if params.status in (None, task.status) and params.type in (None, task.kind) and parent in (None, task.parent)
     )
-    return "\n".join(map(graph.summary, fitting)) or "No task matches."
+    return "\n".join(map(summary, fitting)) or "No task matches."
 
 
 def _visualize(params: VisualizeParams, tasks: Tasks) -> str:
-    return graph.tree(tasks) or "There are no tasks."
+    return tree(tasks) or "There are no tasks."
 
 
 def _ids(tasks: Tasks, given: Sequence[str]) -> list[str]:
@@ -115,9 +153,9 @@ class _TrackerCall(ConversationCall[P]):
         tasks = tasks_in(entry for _, entry in context.agent.main.conversation.line())
         outcome = self._act(self.params, tasks)
         if isinstance(outcome, Task):
-            graph.check(tasks, outcome)
+            check(tasks, outcome)
             context.agent.main.conversation.append(Tracked(outcome))
-            outcome = graph.summary(outcome)
+            outcome = summary(outcome)
         return Result(outcome, [Verbatim(outcome)])
 
 

@@ -5,8 +5,10 @@ For the others there are only signs, so a change that is taken for the user's is
 """
 
 import os
+import re
+import sys
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +16,7 @@ import anyio
 import anyio.to_thread
 
 from acp_server.conversations.checkpoints import ShadowChange
-from acp_server.features.rewind.authorship import out_of_reach, written_alone
+from acp_server.policy.shell import analyse, command_only_looks
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.named_files import named_files
 from acp_server.workspace.staleness import BufferState
@@ -25,6 +27,9 @@ _REST_PER_EFFORT = 20  # an editor that is slow to answer is asked less often
 
 #: An editor does not reload a buffer that holds typing, so after a command's write the two differ in one of these ways.
 _WRITTEN_UNDER_TYPING = (BufferState.MERGED, BufferState.CONFLICT, BufferState.ORPHANED, BufferState.MISSING)
+APART_SECONDS = 0.5
+
+_WRITE_ONLY_WHAT_THEY_NAME = {"[", "cat", "chmod", "cp", "echo", "ln", "mkdir", "mv", "printf", "rm", "rmdir", "sed"}
 
 
 class Saves:
@@ -71,3 +76,36 @@ class Saves:
         theirs = alone | out_of_reach(self._line, (path for path, status in found.items() if status.st_nlink == 1))
         through_links = (without_links(self._workspace.root, path) for path in named_files(self._line, self._cwd))
         return theirs.difference(through_links) if theirs else theirs
+
+
+_WRITE_ONLY_WHAT_THEY_NAME |= {"sleep", "tee", "test", "touch", "true", "truncate"}
+#: A pattern, an expansion, an escape, or `.` and `..`.
+_NAMES_UNSEEN = re.compile(r"""[*?{$`~\\]|\[\S|(?<![\w.])\.\.?(?![\w.])(?!/\w)|\w['"]+\w""")
+_LOCK_FILE = re.compile(r".*[.-]lock(b|\.\w+)?|go\.sum")
+
+
+# For files whose buffers nobody saw, these two are signs that a change was not the command's.
+def out_of_reach(line: str, paths: Iterable[Path]) -> set[Path]:
+    """If the line runs only programs that write where they are told to, the paths that it does not name."""
+    analysis = analyse(line, powershell=sys.platform == "win32")
+    if analysis.doubt or _NAMES_UNSEEN.search(line):
+        return set()
+    others = (command for command in analysis.commands if not command_only_looks(command))
+    if any(command.words and command.words[0] not in _WRITE_ONLY_WHAT_THEY_NAME for command in others):
+        return set()
+    return {path for path in paths if not _is_named(path, line)}
+
+
+def written_alone(line: str, times: Mapping[Path, float], started: float, ended: float) -> set[Path]:
+    """A person saves one file, at any moment. A program writes several together, or as it starts or ends."""
+    moments = sorted([started, ended, *times.values()])
+    neighbours = zip(moments, moments[1:], moments[2:], strict=False)
+    lonely = {at for last, at, following in neighbours if min(at - last, following - at) > APART_SECONDS}
+    alone = (path for path, at in times.items() if at in lonely and started < at < ended)
+    return {path for path in alone if not (_LOCK_FILE.fullmatch(path.name) or path.name in line)}
+
+
+def _is_named(path: Path, line: str) -> bool:
+    """Itself or a folder above it. The stem is for a backup, as from `sed -i.bak`."""
+    names = [name for name in (*path.parts[1:], path.stem) if name in line]
+    return any(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.-])", line) for name in names)

@@ -1,9 +1,11 @@
 """`browser_agent`: a local agent whose tools are `chrome-devtools-mcp`'s, behind the limits of `agents.browser`."""
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
@@ -16,8 +18,9 @@ from acp_server.config.paths import state_dir
 from acp_server.config.sections.agents import Browser
 from acp_server.features.subagents.local import run_local
 from acp_server.features.subagents.runner import Connect, Report, Task
-from acp_server.features.subagents.sites import Sites
 
+_DOMAIN = re.compile(r"\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
+_EMBEDDED = re.compile(r"https?://[^\s&#?/]+", re.IGNORECASE)
 SERVER = "browser_agent"
 _PROGRAM, _VERSION = "chrome-devtools-mcp", "1.13.0"
 _BROWSERS = ("google-chrome", "google-chrome-stable", "chromium", "chromium-browser")
@@ -31,6 +34,49 @@ _TOOLS = (
 )
 #: By these, a harmless tool would write a file, read one or run a script, past the rules for doing so.
 _SIDE_DOORS = ("filePath", "sourcePath", "initScript")
+
+
+class Sites:
+    """Which addresses `agents.browser.allowedDomains` lets the browser reach."""
+
+    def __init__(self, domains: Sequence[str]) -> None:
+        """`*.example.com` covers `example.com` too. Raises `ConfigError`."""
+        self._hosts: list[str] = []
+        for written in domains:
+            domain = _ascii(written)
+            if not _DOMAIN.fullmatch(domain):
+                raise ConfigError(
+                    f"`agents.browser.allowedDomains`: {written[:100]!r} is not a domain. "
+                    "Write `example.com`, `*.example.com` or `*`, with no scheme, port or path."
+                )
+            self._hosts += dict.fromkeys([domain, domain.removeprefix("*.")])
+        if not self._hosts:
+            raise ConfigError("`agents.browser.allowedDomains` is empty. Name a domain, or `*` for all.")
+
+    def url_patterns(self) -> list[str]:
+        """What the browser enforces on links, redirects and all that a page loads. Empty for no limit."""
+        return [] if "*" in self._hosts else [f"*://{host}:*/*" for host in self._hosts]
+
+    def allow(self, url: str) -> bool:
+        """An address inside this one counts too, since a translator or a cache would fetch it."""
+        return url == "about:blank" or all(map(self._allow_host, [url, *_EMBEDDED.findall(unquote(url))]))
+
+    def _allow_host(self, url: str) -> bool:
+        try:
+            parts = urlsplit(url.strip().replace("\\", "/"))  # as browsers read a backslash
+        except ValueError:
+            return False
+        host = _ascii(parts.hostname or "")
+        if parts.scheme not in ("http", "https") or not host:
+            return False
+        return any(host.endswith(each[1:]) if each.startswith("*") else host == each for each in self._hosts)
+
+
+def _ascii(host: str) -> str:
+    try:
+        return host.lower().encode("idna").decode()
+    except UnicodeError:
+        return ""
 
 
 async def run_browser(task: Task, options: Browser, connect: Connect, search_path: str | None) -> Report:

@@ -1,4 +1,4 @@
-"""The port behind `invoke_agent`. `builder.py` picks the code for each kind of agent."""
+"""The port behind `invoke_agent`. `plugin.py` picks the code for each kind of agent."""
 
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager

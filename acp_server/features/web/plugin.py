@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 from acp_server.agent.plugin import Plugin
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Invocation, Params, Tool, define
 from acp_server.base.display import Kind
+from acp_server.features.web.citations import Citations
 from acp_server.features.web.context import Web
+from acp_server.models.wire import WEB_REQUEST
 from acp_server.workspace.view import View
 
 
@@ -42,3 +45,16 @@ def fetch_tool(web: Web) -> Tool:
         return Fetch(web, params.prompt)
 
     return define("web_fetch", Kind.FETCH, FetchParams, invoke)
+
+
+def build(services: Services) -> list[Plugin]:
+    configuration, models = services.configuration, services.models
+    web = Web(
+        services.model,
+        models.available_models.has_gemini,
+        services.redactor.hide,
+        services.configuration.env,
+        lambda: configuration.settings.acp_server.web_fetch.allowed_hosts,
+        lambda: configuration.settings.experimental.direct_web_fetch or not models.destinations.allows(WEB_REQUEST),
+    )
+    return [WebTools(web), Citations()]

@@ -9,9 +9,8 @@ from typing import Any
 
 from anyio import to_thread
 
-from acp_server.workspace.search.engine import Walk
+from acp_server.workspace.search.engine import Walk, as_bytes, saved_text
 from acp_server.workspace.search.regex import Regex, bad_pattern
-from acp_server.workspace.search.saved import as_bytes, saved_text
 
 
 class Builtin:

@@ -12,11 +12,10 @@ from acp_server.config.paths import real_path
 from acp_server.config.secret_files import Secrecy, SecretFiles
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.masked import masked
-from acp_server.workspace.search.engine import Engine
+from acp_server.workspace.search.engine import Engine, as_bytes, saved_text
 from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.search.globs import Globs
 from acp_server.workspace.search.regex import Regex
-from acp_server.workspace.search.saved import as_bytes, saved_text
 from acp_server.workspace.search.scope import (
     SearchScope,
     best_engine,

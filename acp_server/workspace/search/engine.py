@@ -1,10 +1,12 @@
-"""What a search engine does, and the walk that it is asked to make."""
+"""What a search engine does, the walk that it is asked to make, and the text that it is given."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
 from acp_server.base.values import value_type
+from acp_server.config.files import ConfigError, read_text
+from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.regex import Regex
 
@@ -35,3 +37,16 @@ class Engine(Protocol):
     async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:
         """For each line with a match, counted from 0, the byte of that line at which the first one starts."""
         ...
+
+
+def saved_text(path: Path) -> str:
+    """A file's text, or nothing if it is binary, too large, unreadable or gone."""
+    try:
+        text = read_text(path, limit=MAX_TEXT_BYTES) or ""
+    except ConfigError:
+        return ""
+    return "" if "\0" in text else text
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="replace")

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from acp_server.features.extensions.variables import fill_command
+from acp_server.features.extensions.loading import fill_command
 
 SWITCHES = "~/.gemini/extensions/extension-enablement.json"
 

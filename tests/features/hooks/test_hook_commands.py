@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from acp_server.config.extension import Extension
-from acp_server.features.hooks.processes import with_variables_whole
+from acp_server.features.hooks.runner import with_variables_whole
 from tests.support.gemini import read, say, write
 from tests.support.hooks import group, hooked, printing, set_hooks, specific
 from tests.support.project import API_KEY

@@ -1,4 +1,4 @@
-from acp_server.config.sections.context import Context
+from acp_server.config.settings import Context
 from acp_server.features.instructions.discovery import Layout
 from acp_server.features.instructions.plugin import InstructionsPlugin
 from acp_server.features.instructions.system_prompt import SystemPrompt

@@ -7,7 +7,7 @@ import pytest
 from acp_server.agent.plugin import CommandError
 from acp_server.base.redaction import Redactor
 from acp_server.config.front_matter import read_document
-from acp_server.config.sections.context import Context
+from acp_server.config.settings import Context
 from acp_server.conversations.entries import CallFinished, Prompted, Replied
 from acp_server.conversations.store import Store
 from acp_server.features.memory.inbox import Inbox

@@ -6,8 +6,8 @@ import pytest
 from acp_server.agent.events import CallEnded, ControlsChanged, PlanChanged
 from acp_server.agent.tool import ToolError
 from acp_server.conversations.plans import Task
-from acp_server.features.planning import graph
-from acp_server.features.planning.documents import readable
+from acp_server.features.planning import tracker
+from acp_server.features.planning.plan_mode import readable
 from tests.support.gemini import call, say, together
 from tests.support.planning import planning_chat
 
@@ -199,9 +199,9 @@ def test_a_dependency_is_refused_exactly_when_it_would_close_a_cycle():
         changed = Task(one, one, "", "task", dependencies=[*tasks[one].dependencies, other])
         if reaches(other, one):
             with pytest.raises(ToolError, match="cycle"):
-                graph.check(tasks, changed)
+                tracker.check(tasks, changed)
         else:
-            graph.check(tasks, changed)
+            tracker.check(tasks, changed)
             tasks[one] = changed
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.features.rewind.authorship import out_of_reach, written_alone
+from acp_server.features.rewind.saves import out_of_reach, written_alone
 
 NOTES = Path("/project/docs/notes.md")
 

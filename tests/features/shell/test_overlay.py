@@ -11,7 +11,7 @@ from acp_server.features.shell.command_tool import command_tool
 from acp_server.features.shell.git.lines import read_git_line
 from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.sandboxing.oversight import Oversight
-from acp_server.features.shell.unsaved.copies import as_buffer, as_saved
+from acp_server.features.shell.unsaved.overlay import as_buffer, as_saved
 from acp_server.policy.modes import Mode
 from acp_server.workspace.disk import DiskFile
 from acp_server.workspace.encoding import decode, normalise

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from acp_server.config.files import ConfigError
-from acp_server.features.subagents.sites import Sites
+from acp_server.features.subagents.browser import Sites
 from tests.support.gemini.replies import call
 from tests.support.requirements import NODE_MODULES, requires
 from tests.support.subagents import complete, invoke

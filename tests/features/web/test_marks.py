@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from acp_server.features.web.marks import marked
+from acp_server.features.web.grounded import marked
 from acp_server.features.web.sources import Source, linked
 
 WORDS = st.text(st.characters(exclude_characters="[", exclude_categories=["Cs"]), max_size=12)

@@ -15,9 +15,9 @@ import anyio.to_thread
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
-from acp_server.features.shell.unsaved.copies import as_buffer, as_saved
 from acp_server.features.shell.unsaved.shown import Shown, last_shown, notice_discards, outwait
-from acp_server.workspace import disk
+from acp_server.workspace import disk, encoding
+from acp_server.workspace.disk import DiskFile
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace
 
@@ -138,3 +138,27 @@ class Overlays:
         shown = replace(shown, at=time.time())
         shown.record()
         overlay.copies[path] = _Copy(file, text, data, file.stat().st_mode, disk.stamp(path), shown)
+
+
+def as_saved(text: str, saved: DiskFile | None, buffer: str) -> bytes | None:
+    """The text in the file's encoding, BOM and line ends. None for a legacy encoding, which only the editor knows."""
+    if saved and encoding.surrogates(saved.text):
+        read_as = encoding.as_the_editor_reads(saved.text, text)
+        stored = dict(zip(read_as.split("\n"), saved.text.split("\n"), strict=True))
+        lines = text.split("\n")
+        if not all(line.isascii() or line in stored for line in lines):
+            return None
+        text = "\n".join(stored.get(line, line) for line in lines)
+    try:
+        raw = encoding.restyle(text, saved.raw if saved else buffer)
+        return raw.encode(saved.codec if saved else "utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return None
+
+
+def as_buffer(data: bytes, before: str) -> str | None:
+    """The text of a copy that held `before`. None if it is no longer text that an editor could be sent."""
+    if (decoded := encoding.decode(data)) is None:
+        return None
+    text = encoding.as_the_editor_reads(encoding.normalise(decoded[0]), before)
+    return None if encoding.surrogates(text) else text

@@ -1,5 +1,7 @@
 """One remote agent, for the length of a session. Its calls share one A2A context, and so take turns."""
 
+from collections.abc import AsyncIterator, Mapping
+
 import anyio
 import httpx2
 from a2a.client import ClientConfig, ClientFactory
@@ -7,12 +9,13 @@ from a2a.types import AgentCard, TaskState
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
 
+from acp_server.base.http import async_client
+from acp_server.base.network import Network
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Remote
 from acp_server.features.subagents.remote import card as cards
 from acp_server.features.subagents.remote.exchange import Exchange
-from acp_server.features.subagents.remote.http import http_client
 from acp_server.features.subagents.remote.reply import Reply
 from acp_server.features.subagents.remote.schemes import parse_scheme
 from acp_server.features.subagents.remote.signing import REFUSALS, Signer
@@ -26,6 +29,8 @@ _WAITS = {
     TaskState.TASK_STATE_AUTH_REQUIRED: "is waiting for the user to authorise it, and goes on at the next call",
 }
 _FAILURES = {TaskState.TASK_STATE_REJECTED: "rejected", TaskState.TASK_STATE_CANCELED: "cancelled"}
+MAX_RESPONSE_BYTES = 50_000_000
+CONNECT_SECONDS = 15
 
 
 class Peer:
@@ -104,3 +109,39 @@ async def _exchange(card: AgentCard, http: httpx2.AsyncClient, reply: Reply, tas
             raise ServerError(f"it refused access (HTTP {cause.response.status_code}); check its `auth`") from None
         first_line = str(error).partition("\n")[0][:_MAX_ERROR_LENGTH]
         raise ServerError(f"the call failed, perhaps with part of the work done ({first_line})") from None
+
+
+async def http_client(env: Mapping[str, str]) -> httpx2.AsyncClient:
+    """The HTTP client for remote agents: it follows no redirect, and reads no answer past a limit."""
+
+    def make() -> httpx2.AsyncClient:  # loading the certificates blocks
+        return async_client(
+            Network.of(env),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),  # an agent may think for long
+            headers={"Accept-Encoding": "identity"},
+            event_hooks={"response": [_limit]},
+        )
+
+    return await anyio.to_thread.run_sync(make)
+
+
+async def _limit(response: httpx2.Response) -> None:
+    if response.headers.get("content-encoding", "identity").lower() != "identity":  # its size would be unknown
+        raise ServerError("it compressed its answer, though asked not to")
+    assert isinstance(response.stream, httpx2.AsyncByteStream)
+    response.stream = _Limited(response.stream)
+
+
+class _Limited(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                raise ServerError(f"its answer is larger than the limit of {MAX_RESPONSE_BYTES // 1_000_000} MB")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

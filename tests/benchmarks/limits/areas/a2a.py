@@ -104,7 +104,7 @@ async def choices(bench, limit):
     return naming(limit, said)
 
 
-@trial("features.subagents.remote.http.MAX_RESPONSE_BYTES")
+@trial("features.subagents.remote.peer.MAX_RESPONSE_BYTES")
 async def response(bench, limit):
     remote_agent(bench, {"state": "TASK_STATE_COMPLETED"}, padding=limit + 1)
     return naming(limit, await bench.result(invoke("far")))
@@ -122,7 +122,7 @@ async def slow_card(bench, limit):
     return saying(await failing_after(bench, limit), "card cannot be reached")
 
 
-@trial("features.subagents.remote.http.CONNECT_SECONDS", waits=15)
+@trial("features.subagents.remote.peer.CONNECT_SECONDS", waits=15)
 async def slow_handshake(bench, limit):
     remote_agent(bench, {}, url=bench.silent_address("https"))
     return saying(await failing_after(bench, limit), "far")

@@ -22,7 +22,7 @@ async def matcher(bench, limit):
     return naming(limit, await told(bench, BeforeTool=group("true", matcher="a" * (limit + 1))))
 
 
-@trial("features.hooks.processes.MAX_OUTPUT_BYTES")
+@trial("features.hooks.runner.MAX_OUTPUT_BYTES")
 async def output(bench, limit):
     return naming(limit, await told(bench, BeforeAgent=group(f"head -c {limit + 1} /dev/zero")))
 

@@ -24,7 +24,7 @@ async def todos(bench, limit):
     return naming(limit, await bench.result(call("write_todos", todos=too_many)))
 
 
-@trial("features.planning.graph.MAX_TASKS")
+@trial("features.planning.tracker.MAX_TASKS")
 async def tasks(bench, limit):
     bench.settings(experimental={"taskTracker": True})
     for first in range(0, limit, 50):
@@ -33,7 +33,7 @@ async def tasks(bench, limit):
     return naming(limit, await bench.result(call("tracker_create_task", title="One more")), "at most")
 
 
-@trial("features.planning.graph.MAX_DEPTH")
+@trial("features.planning.tracker.MAX_DEPTH")
 async def nesting(bench, limit):
     bench.settings(experimental={"taskTracker": True})
     parent = ""
@@ -43,11 +43,11 @@ async def nesting(bench, limit):
     return naming(limit, await bench.result(call("tracker_create_task", title="Task", parentId=parent)), "at most")
 
 
-@trial("features.planning.questions.MAX_QUESTIONS")
+@trial("features.planning.asking.MAX_QUESTIONS")
 async def questions(bench, limit):
     return naming(limit, await bench.result(call("ask_user", questions=[question()] * (limit + 1))))
 
 
-@trial("features.planning.questions.MAX_CHOICES")
+@trial("features.planning.asking.MAX_CHOICES")
 async def choices(bench, limit):
     return naming(limit, await bench.result(call("ask_user", questions=[question(limit + 1)])))

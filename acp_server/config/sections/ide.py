@@ -1,7 +1,0 @@
-"""`ide`."""
-
-from acp_server.config.sections.base import Section
-
-
-class IdeSettings(Section):
-    enabled: bool = True
