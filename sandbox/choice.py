@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from sandbox import guest, trial
 from sandbox.bubblewrap import Bubblewrap
-from sandbox.containers import DEFAULT_IMAGE, Container, Engine
-from sandbox.gvisor import GVisor
+from sandbox.containers import DEFAULT_IMAGE, Container, Engine, GVisor
 from sandbox.lxc import Lxc
 from sandbox.lxd import DEFAULT_CONTAINER, Lxd
 from sandbox.proxy import Proxy

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from acp_server.agent.tool_schema import compact_schema
 from acp_server.base.display import Block, Kind, Location
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 
 #: Replaces what a running call's card shows.
 Show = Callable[[Sequence[Block]], None]
+_NOISE = ("title", "$defs", "additionalProperties", "discriminator")
 
 
 class ToolError(Exception):
@@ -170,3 +170,31 @@ def tools_in(package: str) -> list[Tool]:
 def _given(args: Json) -> Json:
     """Models send null for "not given". Gemini CLI adds `wait_for_previous` to every tool; our gate keeps the order."""
     return {key: value for key, value in args.items() if value is not None and key != "wait_for_previous"}
+
+
+def compact_schema(schema: Json) -> Json:
+    """Pydantic's schema without references, titles and nullable unions, since it is sent with every request."""
+    definitions = schema.get("$defs", {})
+
+    def compact(node: Json) -> Json:
+        node = dict(node)
+        if reference := node.pop("$ref", None):
+            return compact(definitions[reference.rpartition("/")[2]] | node)
+        choices = [choice for key in ("anyOf", "oneOf") for choice in node.pop(key, ()) if choice != {"type": "null"}]
+        if len(choices) == 1:
+            return compact(choices[0] | node)
+        if choices:
+            node = {"anyOf": [compact(choice) for choice in choices]} | node
+        if "prefixItems" in node:
+            node["prefixItems"] = [compact(item) for item in node["prefixItems"]]
+        if "properties" in node:
+            node["properties"] = {name: compact(value) for name, value in node["properties"].items()}
+        if "items" in node:
+            node["items"] = compact(node["items"])
+        return {key: value for key, value in node.items() if not _is_noise(key, value)}
+
+    return compact(schema)
+
+
+def _is_noise(key: str, value: Any) -> bool:
+    return key in _NOISE or (key == "default" and value in (None, "", [], {}))

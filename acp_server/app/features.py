@@ -38,7 +38,7 @@ FEATURES = (
     "planning.plugin:build",
     "subagents.plugin:build",
     "rewind.plugin:build",
-    "info.builder:build",
+    "info.about:build",
     "loops.guard:build",
     "routing.plugin:build",
     "compression.plugin:build",

@@ -27,6 +27,7 @@ def rules_and_places(
     more_roots: Sequence[Path] = (),
     active_extensions: ActiveExtensions | None = None,
 ) -> tuple[LiveRules, Places]:
+    """Without `active_extensions`, this reads those that are installed now, and blocks."""
     root = configuration.root
 
     def roots() -> list[Path]:
@@ -37,7 +38,7 @@ def rules_and_places(
 
     places: Places = Places(root, scratch, roots, guarded, lambda: configuration.settings.general.plan.directory)
     flags = PolicyFlags(options.policy, options.admin_policy, options.allowed_tools, options.allowed_mcp_server_names)
-    active_extensions = active_extensions or ActiveExtensions(configuration)
+    active_extensions = active_extensions or ActiveExtensions(configuration, options.extensions).load()
     live_rules: LiveRules = LiveRules(
         configuration, flags, places.resolve, default_rules, active_extensions.policy_folders, active_extensions.rules
     )

@@ -1,7 +1,7 @@
 """Putting text from users, files and models into Markdown so that it stays text. Pure."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 _ACTIVE_OUTSIDE_CODE = re.compile(r"(?P<code>(?<!`)(`+)(?!`)[^\n]*?(?<!`)\2(?!`))|[<`\\]|\](?=[(\[:])")
 
@@ -28,6 +28,11 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are Markdown."""
     lines = [heads, ["---"] * len(heads), *rows]
     return "\n".join("| " + " | ".join(map(_cell, line)) + " |" for line in lines)
+
+
+def some_of(names: Sequence[str], most: int = 5, mark: Callable[[str], str] = str) -> str:
+    """The first names, each through `mark`, and a count of the rest."""
+    return ", ".join(map(mark, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _cell(text: str) -> str:

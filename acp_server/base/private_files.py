@@ -39,3 +39,7 @@ def _copy_ownership(old: os.stat_result, draft: Path) -> None:
         with contextlib.suppress(PermissionError):  # only root may give a file away
             os.chown(draft, old.st_uid, old.st_gid)
     draft.chmod(stat.S_IMODE(old.st_mode))
+
+
+def open_privately(name: str, flags: int) -> int:
+    return os.open(name, flags, PRIVATE_FILE)

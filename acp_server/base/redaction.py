@@ -16,11 +16,11 @@ class Redactor:
         self._known: list[str] = []  # the longest first. Replaced and never changed, since threads read it
         self._labelled: dict[str, str] = {}  # a label with its secret, and the label alone. Replaced likewise
 
-    def learn(self, secret: str | None) -> None:
-        """One of the agent's own, which nobody is ever shown."""
-        if secret and len(secret) >= SHORTEST_SECRET:
-            self._own.add(secret)
-            self.learn_from_files([secret])
+    def learn(self, *secrets: str | None) -> None:
+        """The agent's own, which nobody is ever shown."""
+        own = [secret for secret in secrets if secret and len(secret) >= SHORTEST_SECRET]
+        self._own.update(own)
+        self.learn_from_files(own)
 
     def learn_from_files(self, secrets: Iterable[str]) -> None:
         """The user's, which they may choose to show."""

@@ -1,7 +1,6 @@
 """`acp-server bot`. Each verb sets `act`, which takes the arguments and returns the exit code."""
 
 import argparse
-import io
 import os
 import sys
 from datetime import UTC, datetime
@@ -14,8 +13,7 @@ from acp_server.bot.install import Outcome, install, next_steps
 from acp_server.bot.metrics import history
 from acp_server.bot.metrics.collect import collect
 from acp_server.bot.metrics.report import render
-from acp_server.bot.pulse.beat import DRY_RUN_VARIABLE, beat
-from acp_server.bot.scripts import DEFAULT_TIMEOUT_SECONDS
+from acp_server.bot.scripts import DEFAULT_TIMEOUT_SECONDS, DRY_RUN_VARIABLE, beat
 from acp_server.cli import bot_brain
 from acp_server.config.files import ConfigError
 from acp_server.github.client import GitHub
@@ -55,8 +53,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a label or a metric may be in any alphabet
     try:
         code: int = arguments.act(arguments)
     except OSError as error:

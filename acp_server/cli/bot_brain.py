@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.options import SessionOptions
 from acp_server.app.host import LocalHost
+from acp_server.github.client import GitHub
+from acp_server.github.repository import checkout_root, find_repository
 from acp_server.policy.modes import Mode
 
 if TYPE_CHECKING:
     from acp_server.agent.host import Host
-    from acp_server.github.client import GitHub
 
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
@@ -40,8 +41,6 @@ def _brain(arguments: argparse.Namespace) -> int:
     from acp_server.bot.brain.occasion import NotCalledError, find_occasion
     from acp_server.bot.brain.run import Brain
     from acp_server.bot.publish.parcel import clear, pack
-    from acp_server.github.client import GitHub
-    from acp_server.github.repository import checkout_root, find_repository
 
     root, parcel = checkout_root(Path.cwd()), None
     repository = find_repository(root, os.environ)
@@ -69,8 +68,6 @@ def _brain(arguments: argparse.Namespace) -> int:
 def _publish(arguments: argparse.Namespace) -> int:
     from acp_server.bot.publish.parcel import unpack
     from acp_server.bot.publish.publisher import Publisher
-    from acp_server.github.client import GitHub
-    from acp_server.github.repository import checkout_root, find_repository
 
     parcel = unpack(arguments.folder, arguments.approved)
     repository = find_repository(checkout_root(Path.cwd()), os.environ)
@@ -86,8 +83,7 @@ def _hosts(secrets: Sequence[str]) -> Callable[[Sequence[Path]], "Host"]:
         made = LocalHost(
             SessionOptions(approval_mode=Mode.DEFAULT, extensions=["none"], policy=files, admin_policy=files)
         )
-        for secret in secrets:
-            made.redactor.learn(secret)
+        made.redactor.learn(*secrets)
         return made
 
     return host
@@ -105,7 +101,7 @@ def _unattended_environment() -> Iterator[None]:
         os.environ.update({name: value for name, value in before.items() if value is not None})
 
 
-def _secrets(github: "GitHub") -> list[str]:
+def _secrets(github: GitHub) -> list[str]:
     named = (value for name, value in os.environ.items() if name in _TOKEN_VARIABLES or name.endswith("_API_KEY"))
     return [secret.strip() for secret in (github.token, *named) if secret]
 

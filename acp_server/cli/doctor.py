@@ -41,7 +41,6 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
-from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.ide.status import status as ide_status
 from acp_server.features.shell.builder import shell_options
 from acp_server.models.access import SIGN_IN_HELP
@@ -146,10 +145,7 @@ def check_folders() -> Iterator[Finding]:
 
 def check_configuration() -> Iterator[Finding]:
     configuration = Configuration(Path.cwd())
-    active_extensions = ActiveExtensions(configuration).load()
-    live_rules, _ = rules_and_places(
-        configuration, SessionOptions(), paths.state_dir() / "scratch", active_extensions=active_extensions
-    )
+    live_rules, _ = rules_and_places(configuration, SessionOptions(), paths.state_dir() / "scratch")
     of_network = Network.of(configuration.env).problems()  # they have a check of their own
     problems = [problem for problem in configuration.problems if problem not in of_network]
     for problem in problems:

@@ -161,8 +161,7 @@ def _pairs(given: Sequence[str], separator: str, flag: str) -> dict[str, str]:
 
 
 def _specs(configuration: Configuration) -> list[Spec]:
-    active_extensions = ActiveExtensions(configuration).load()
-    extensions = active_extensions.switched_on()
+    extensions = ActiveExtensions(configuration).load().switched_on()
     return gather(configuration.settings, extensions, {}, trusted=configuration.trusted, disabled=disabled_servers())
 
 

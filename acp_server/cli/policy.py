@@ -11,7 +11,6 @@ from acp_server.app.project import configuration_for, rules_and_places
 from acp_server.cli.arguments import add_configuration_flags, session_options
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import state_dir
-from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.policy.engine import PolicyEngine
 from acp_server.policy.explain import explain_ruling
 from acp_server.policy.modes import Mode
@@ -40,10 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     options = session_options(arguments)
     configuration = configuration_for(Path.cwd(), options)
-    active_extensions = ActiveExtensions(configuration, arguments.extensions).load()
-    live_rules, places = rules_and_places(
-        configuration, options, state_dir() / "scratch", active_extensions=active_extensions
-    )
+    live_rules, places = rules_and_places(configuration, options, state_dir() / "scratch")
     mode = arguments.approval_mode or Mode(configuration.settings.general.default_approval_mode)
     action = _action(arguments, mode, places, configuration.settings.mcp_servers)
     engine = PolicyEngine(live_rules, places, interactive=lambda: not arguments.non_interactive)

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import anyio
@@ -23,11 +24,7 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 
 
 def run(arguments: argparse.Namespace) -> int:
-    streams = _streams()
-    code = anyio.run(_run, arguments, streams)
-    if streams.fault:  # it has been dealt with, so what is still buffered must not raise it again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return code
+    return anyio.run(_run, arguments)
 
 
 def refuse(message: str, output_format: str) -> int:
@@ -38,12 +35,12 @@ def refuse(message: str, output_format: str) -> int:
     return failure.exit_code
 
 
-async def _run(arguments: argparse.Namespace, streams: Streams) -> int:
+async def _run(arguments: argparse.Namespace) -> int:
     stdin = sys.stdin.fileno() if sys.stdin and not sys.stdin.isatty() else None
-    script, loop = (
-        ScriptRun(arguments, LocalHost(session_options(arguments)), streams, stdin),
-        asyncio.get_running_loop(),
-    )
+    scope = anyio.CancelScope()
+    streams = _streams(scope.cancel)
+    script = ScriptRun(arguments, LocalHost(session_options(arguments)), streams, stdin, scope)
+    loop = asyncio.get_running_loop()
 
     def interrupt(number: int, frame: object) -> None:
         """A plain handler, so that it also runs while the loop is stuck writing to a full pipe."""
@@ -56,11 +53,14 @@ async def _run(arguments: argparse.Namespace, streams: Streams) -> int:
     for number in _SIGNALS:
         if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
             signal.signal(number, interrupt)
-    return await script.exit_code(Path.cwd())
+    code = await script.exit_code(Path.cwd())
+    if streams.fault:  # it has been dealt with, so what is still buffered must not raise it again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return code
 
 
-def _streams() -> Streams:
+def _streams(on_fault: Callable[[], None] = lambda: None) -> Streams:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    return Streams(sys.stdout or io.StringIO(), sys.stderr or io.StringIO())
+    return Streams(sys.stdout or io.StringIO(), sys.stderr or io.StringIO(), on_fault)

@@ -18,9 +18,8 @@ from acp_server.headless import stored
 from acp_server.headless.console import Console
 from acp_server.headless.failures import Exit, Failure, InputError, cancelled, failure_of
 from acp_server.headless.piped import FIRST_BYTE_SECONDS, read_piped
-from acp_server.headless.plain import plain
 from acp_server.headless.printers import PRINTERS, Outcome
-from acp_server.headless.streams import Streams
+from acp_server.headless.streams import Streams, plain
 from acp_server.headless.worktree import enter_worktree
 
 _RAW_WARNING = (
@@ -29,15 +28,21 @@ _RAW_WARNING = (
 
 
 class ScriptRun:
-    def __init__(self, arguments: argparse.Namespace, host: LocalHost, streams: Streams, stdin: int | None) -> None:
-        """`stdin` is a descriptor, or None if nothing can be piped in."""
+    def __init__(
+        self,
+        arguments: argparse.Namespace,
+        host: LocalHost,
+        streams: Streams,
+        stdin: int | None,
+        scope: anyio.CancelScope,
+    ) -> None:
+        """`stdin` is a descriptor, or None if nothing can be piped in. Cancelling `scope` ends the run."""
         self._arguments, self._host, self._streams, self._stdin = arguments, host, streams, stdin
         self._store = Store(hide=host.redactor.hide_known)
         self._printer = PRINTERS[arguments.output_format or "text"](streams)
         self._outcome = Outcome()
-        self._scope = anyio.CancelScope()
+        self._scope = scope
         self._interruption: Failure | None = None
-        streams.on_fault = self._scope.cancel
 
     def interrupt(self, exit_code: int) -> None:
         self._interruption = self._interruption or cancelled(exit_code)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import webencodings
 
@@ -28,3 +29,10 @@ def edit_json_file(path: Path, edit: Callable[[str], str]) -> bool:
     except ValueError as error:
         raise ConfigError(f"{path} was not changed: {error}") from error
     return True
+
+
+def disabled_in(path: Path, section: str) -> list[Any]:
+    """The section's `disabled` list as this one file has it, for an edit of it. Raises `ConfigError`."""
+    fields = (read_json_object(path) or {}).get(section)
+    written = (fields.get("disabled") if isinstance(fields, dict) else None) or []
+    return written if isinstance(written, list) else [written]

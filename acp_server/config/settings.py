@@ -7,11 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from acp_server.base.environment import VariableFilter
 from acp_server.config.sections.acp_server import AcpServer
-from acp_server.config.sections.admin import Admin
 from acp_server.config.sections.agents import Agents
-from acp_server.config.sections.base import Mark, Merge, Section, Strings
+from acp_server.config.sections.base import Mark, Merge, Section, Strings, Trimmed
 from acp_server.config.sections.context_management import ContextManagement
-from acp_server.config.sections.experimental import Experimental
 from acp_server.config.sections.general import General
 from acp_server.config.sections.hooks import HooksConfig, HookSettings
 from acp_server.config.sections.mcp import Mcp, McpServer
@@ -19,6 +17,44 @@ from acp_server.config.sections.model_configs import ModelConfigs
 from acp_server.config.sections.security import Security
 from acp_server.config.sections.telemetry import Telemetry
 from acp_server.config.sections.tools import Tools
+
+
+class Switch(Section):
+    enabled: bool = True
+
+
+class AdminMcp(Switch):
+    config: Mapping[str, McpServer] = Field(default={})  # if not empty, the only servers allowed
+    required_config: Mapping[str, McpServer] = Field(default={})
+
+
+class Admin(Section):
+    """`admin`, which only the system settings file can set."""
+
+    secure_mode_enabled: bool = False
+    extensions: Switch = Switch.model_construct()
+    mcp: AdminMcp = AdminMcp.model_construct()
+    skills: Switch = Switch.model_construct()
+
+
+class GemmaClassifier(Section):
+    host: Annotated[Trimmed, Field(pattern=r"^https?://\S+$")] = "http://localhost:9379"
+    model: Annotated[Trimmed, Field(min_length=1)] = "gemma3-1b-gpu-custom"
+
+
+class GemmaModelRouter(Section):
+    enabled: bool = False
+    classifier: GemmaClassifier = GemmaClassifier.model_construct()
+
+
+class Experimental(Section):
+    auto_memory: bool = False
+    context_management: bool = False
+    direct_web_fetch: bool = False
+    enable_agents: bool = True
+    gemma_model_router: GemmaModelRouter = GemmaModelRouter.model_construct()
+    generalist_profile: bool = False
+    task_tracker: bool = False
 
 
 class Advanced(Section):

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from acp_server.base.private_files import write_atomically
+from acp_server.base.private_files import open_privately, write_atomically
 from acp_server.conversations.checkpoints import Relocated
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Entry, Prompted, Titled
 from acp_server.conversations.records import Header, entry_line, header_line
-from acp_server.conversations.store import NoSuchConversationError, Store, StoreError, open_privately
+from acp_server.conversations.store import NoSuchConversationError, Store, StoreError
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

@@ -1,13 +1,14 @@
 """One content of the model's history, with its place and its estimated size. Pure."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 from functools import cached_property
 
 from acp_server.base.values import value_type
 from acp_server.conversations.compaction import Summarised, digest
-from acp_server.models.wire import Blob, Content, FunctionResponse, Part
+from acp_server.conversations.entries import Entry, Noted, Replied
+from acp_server.models.wire import Blob, Content, FunctionResponse, Part, text_in
 
 BYTES_PER_TOKEN = 4
 BULKY_TOKENS = 400  # a shorter result is not worth masking
@@ -110,3 +111,14 @@ def _cut_response(response: FunctionResponse, stand_ins: Mapping[str, str]) -> F
     if media := [part for part in attached if "text" not in part]:
         shorter["parts"] = media
     return shorter
+
+
+def last_answer(entries: Sequence[Entry]) -> str:
+    """The words of the model's last reply, or a command's answer."""
+    for entry in reversed(entries):
+        match entry:
+            case Replied(parts=parts):
+                return text_in(parts)
+            case Noted(text=text, is_answer=True):
+                return text
+    return ""

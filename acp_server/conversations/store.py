@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from acp_server import NAME
 from acp_server.base.errors import ExplainedError
-from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER, write_atomically
+from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER, open_privately, write_atomically
 from acp_server.base.values import value_type
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Checkpoint
@@ -228,10 +228,6 @@ def read_log(path: Path) -> list[Entry]:
         if version > VERSION:
             raise StoreError(f"{path} is in format {version}, from a newer {NAME}. Upgrade to open it.")
         return decode(file)
-
-
-def open_privately(name: str, flags: int) -> int:
-    return os.open(name, flags, PRIVATE_FILE)
 
 
 def _if_listed(cwd: str, root: Path | None) -> str | None:

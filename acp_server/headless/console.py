@@ -5,13 +5,12 @@ from acp_server.agent.session import Session
 from acp_server.agent.unknown_commands import unknown_command
 from acp_server.agent.user import Nobody
 from acp_server.base.display import Markdown
-from acp_server.conversations.answers import last_answer
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Replied
 from acp_server.conversations.history import calls_in
+from acp_server.conversations.messages import last_answer
 from acp_server.headless.failures import Exit, Failure, InputError, cancelled, failure_of
-from acp_server.headless.plain import PlainStream, plain
 from acp_server.headless.printers import REFUSED, Outcome, Printer
-from acp_server.headless.streams import Streams
+from acp_server.headless.streams import PlainStream, Streams, plain
 from acp_server.models.meter import Meter
 
 

@@ -11,8 +11,7 @@ from acp_server.agent.user import new_card_id
 from acp_server.conversations.entries import CallFinished
 from acp_server.headless import formats
 from acp_server.headless.failures import Failure
-from acp_server.headless.plain import plain
-from acp_server.headless.streams import Streams
+from acp_server.headless.streams import Streams, plain
 from acp_server.headless.usage import report_stats, stream_stats
 from acp_server.models.stats import Stats
 from acp_server.models.wire import FunctionCall

@@ -143,8 +143,7 @@ class GenaiClient:
         reported = details.get("error", details)
         fields = reported if isinstance(reported, dict) else {"message": reported}
         redactor = Redactor()
-        for secret in self._access.secrets:
-            redactor.learn(secret)
+        redactor.learn(*self._access.secrets)
         return fields | {"message": redactor.hide(str(fields.get("message") or ""))}
 
     def _resource(self, model: str) -> str:

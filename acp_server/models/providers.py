@@ -120,8 +120,7 @@ class Providers:
         if access is None:
             raise NoAccessError
         used = from_editor.applied_to(access)
-        for secret in (*access.secrets, *used.secrets):  # the user's own too: the model can read where they are kept
-            self._redactor.learn(secret)
+        self._redactor.learn(*access.secrets, *used.secrets)  # the user's own too: the model can read their file
         return used
 
 

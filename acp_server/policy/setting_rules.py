@@ -4,9 +4,8 @@ import dataclasses
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from acp_server.config.sections.admin import Admin
 from acp_server.config.sections.tools import Tools
-from acp_server.config.settings import Settings
+from acp_server.config.settings import Admin, Settings
 from acp_server.policy.modes import Mode
 from acp_server.policy.rules import Conditions, Rule, Tier
 from acp_server.policy.tool_names import SHELL, canonical

@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectSendStream
 
 from acp_server.agent.session import Session
-from acp_server.conversations.answers import last_answer
+from acp_server.conversations.messages import last_answer
 from acp_server.sdk.buffers import Buffers
 from acp_server.sdk.errors import Error, public
 from acp_server.sdk.events import Done, Event

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic_core import to_json
 
 from acp_server.agent import tool as internal
-from acp_server.agent.tool_schema import compact_schema
+from acp_server.agent.tool import compact_schema
 from acp_server.base.display import Kind
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.base.markdown import some_of
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import SecretFiles
@@ -143,9 +144,7 @@ class Workspace:
 
     def display_all(self, paths: Iterable[Path], mark: Callable[[str], str] = str) -> str:
         """A list for a sentence, of bounded length."""
-        names = sorted(map(self.display, paths))
-        more = f" and {len(names) - MAX_FILES_NAMED} more" if len(names) > MAX_FILES_NAMED else ""
-        return ", ".join(map(mark, names[:MAX_FILES_NAMED])) + more
+        return some_of(sorted(map(self.display, paths)), MAX_FILES_NAMED, mark)
 
     async def read(self, path: Path) -> Document:
         """What the user sees. Raises `MissingFileError`, `BinaryFileError` or another `FileError`."""

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from acp_server.features.files.search import GLOB, GREP_SEARCH
-from acp_server.workspace.search import is_gemini_ignored
+from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 

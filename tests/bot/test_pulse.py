@@ -6,10 +6,10 @@ import pytest
 
 from acp_server.app.labeller import labeller
 from acp_server.bot.install import install
-from acp_server.bot.pulse.beat import beat
 from acp_server.bot.pulse.label import label_new_issues
 from acp_server.bot.pulse.nudge import nudge_authors
 from acp_server.bot.pulse.settings import read_settings
+from acp_server.bot.scripts import beat
 from acp_server.config.files import ConfigError
 from acp_server.github.repository import Repository
 from tests.bot.github_stand_in import REPOSITORY, GitHubStandIn

@@ -3,6 +3,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import anyio
 import pytest
 from jsonschema import Draft202012Validator
 
@@ -48,9 +49,8 @@ def headless(project, env):
         arguments, out, err = read_arguments(words), io.StringIO(), Terminal() if watched else io.StringIO()
         with project.write("~/piped", stdin if isinstance(stdin, bytes) else b"").open("rb") as piped:
             descriptor = piped.fileno() if isinstance(stdin, bytes) else stdin
-            run = ScriptRun(
-                arguments, LocalHost(session_options(arguments), owns_process=False), Streams(out, err), descriptor
-            )
+            host, scope = LocalHost(session_options(arguments), owns_process=False), anyio.CancelScope()
+            run = ScriptRun(arguments, host, Streams(out, err, scope.cancel), descriptor, scope)
             code = await run.exit_code(project.root)
         return Ran(code, out.getvalue(), err.getvalue())
 

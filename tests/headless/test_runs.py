@@ -108,7 +108,7 @@ async def test_unusable_piped_input_is_refused_with_a_result(headless, model, da
 async def test_an_open_stdin_that_says_nothing_is_given_up():
     reading, writing = os.pipe()
 
-    assert await read_piped(reading, retry_limits=0.01) is None
+    assert await read_piped(reading, patience=0.01) is None
 
     os.close(writing)
 

@@ -7,7 +7,7 @@ import pytest
 from acp_server.cli.arguments import UsageError, output_format_in, read_arguments
 from acp_server.config.files import ConfigError
 from acp_server.headless.failures import failure_of
-from acp_server.headless.plain import PlainStream, plain
+from acp_server.headless.streams import PlainStream, plain
 
 
 @pytest.mark.parametrize(

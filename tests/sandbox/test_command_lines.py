@@ -14,8 +14,7 @@ from pathlib import Path
 import pytest
 
 from sandbox import Confinement, SandboxError
-from sandbox.containers import Container
-from sandbox.gvisor import GVisor
+from sandbox.containers import Container, GVisor
 from sandbox.lxd import Lxd
 from sandbox.proxy import Proxy
 from sandbox.seatbelt import PROFILES, Seatbelt

@@ -11,7 +11,7 @@ from acp_server.agent.events import Notice
 from acp_server.agent.steering import Steering
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
-from acp_server.features.hooks.context import HookContext
+from acp_server.features.hooks.hook import HookContext
 from acp_server.features.hooks.plugin import Hooks
 from acp_server.features.hooks.registry import Registry
 from acp_server.features.trust.plugin import FolderTrust

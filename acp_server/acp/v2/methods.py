@@ -2,16 +2,19 @@
 
 from typing import TYPE_CHECKING, cast
 
+from acp_server.acp import handshake
+from acp_server.acp.handshake import Client
 from acp_server.acp.methods import Methods
 from acp_server.acp.params import Prompt, parse
 from acp_server.acp.v2 import params
-from acp_server.acp.v2.handshake import client_in, introduction
 from acp_server.rpc.dispatch import Handler, Reply
 from acp_server.rpc.framing import Json
 
 if TYPE_CHECKING:
     from acp_server.acp.editor import AcpTerminal, Channel
     from acp_server.acp.v2.panel import V2Panel
+
+PROTOCOL_VERSION = 2
 
 
 class V2Methods(Methods):
@@ -54,3 +57,30 @@ class V2Methods(Methods):
         from acp_server.acp.v2.panel import V2Panel
 
         return V2Panel(channel, self._client, self._tasks)
+
+
+def client_in(request: Json) -> Client:
+    """In v1's terms. No v2 client has files or terminals, and each takes notices and summaries."""
+    said = Client(request.get("capabilities"))
+    capabilities = {
+        "auth": {"terminal": said.offers("auth", "terminal")},
+        "elicitation": {"form": said.offers("elicitation", "form")},
+        "session": {"notices": True, "compaction": True},
+    }
+    return Client(capabilities, request.get("info"))
+
+
+def introduction(client: Client) -> Json:
+    v1 = handshake.introduction(client)
+    session: Json = {
+        "prompt": {"image": {}, "audio": {}, "embeddedContext": {}},
+        "mcp": {"stdio": {}, "http": {}},
+        "delete": {},
+        "additionalDirectories": {},
+    }
+    return {
+        "protocolVersion": PROTOCOL_VERSION,
+        "info": v1["agentInfo"],
+        "capabilities": {"session": session},
+        "authMethods": [{"methodId": method.pop("id"), "type": "agent", **method} for method in v1["authMethods"]],
+    }

@@ -12,7 +12,7 @@ from acp_server.agent.tool import Tool
 from acp_server.agent.user import Nobody
 from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.base.values import value_type
-from acp_server.conversations.answers import last_answer
+from acp_server.conversations.messages import last_answer
 from acp_server.models.errors import ModelError
 
 _HERE = Path(__file__).parent

@@ -2,11 +2,10 @@
 
 import base64
 import mimetypes
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER
+from acp_server.base.private_files import PRIVATE_FOLDER, open_privately
 from acp_server.base.redaction import Redactor
 from acp_server.conversations.compaction import Cut, Shortened, digest
 from acp_server.features.compression.clipping import HEAD_RATIO, characters_for, clip
@@ -47,7 +46,7 @@ class Archive:
         try:
             self._scratch.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
             path.unlink(missing_ok=True)  # a command may have left a link here
-            with open(path, "xb", opener=lambda file, flags: os.open(file, flags, PRIVATE_FILE)) as file:
+            with open(path, "xb", opener=open_privately) as file:
                 file.write(data)
         except OSError:
             return ""

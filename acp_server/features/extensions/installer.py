@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from acp_server import NAME
+from acp_server.base.markdown import some_of
 from acp_server.base.values import value_type
 from acp_server.config.documents import write_json
 from acp_server.config.files import ConfigError
@@ -20,7 +21,7 @@ from acp_server.features.extensions.describing import disclosure, faults, warnin
 from acp_server.features.extensions.entry import Entry
 from acp_server.features.extensions.layout import ORIGIN, VALUES, extensions_dir, records_dir
 from acp_server.features.extensions.manifest import Manifest, Origin, read_manifest, read_origin, refusal
-from acp_server.features.extensions.seals import Seal, compare, seal_path, some_of, store_seal, stored_seal, take_seal
+from acp_server.features.extensions.seals import Seal, compare, seal_path, store_seal, stored_seal, take_seal
 from acp_server.features.extensions.sources import is_git_url, put_in_place, shown, staged
 from acp_server.features.extensions.values import forget_secrets, secrets_path
 from acp_server.github.client import GitHubError

@@ -39,8 +39,7 @@ class InstalledExtensions(Plugin):
         async with self._reading:
             has_changed = await active_extensions.reload()
         if has_changed:
-            for secret in (secret for entry in active_extensions.entries for secret in entry.secrets):
-                self._redactor.learn(secret)
+            self._redactor.learn(*(secret for entry in active_extensions.entries for secret in entry.secrets))
             active_extensions.configuration.announce()
             active_extensions.configuration.refresh()  # what others watch depends on the extensions
 

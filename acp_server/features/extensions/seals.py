@@ -13,7 +13,6 @@ from acp_server.config.files import ConfigError
 from acp_server.config.validation import CamelModel
 from acp_server.features.extensions.layout import LOADED_FOLDERS, ORIGIN, VALUES, records_dir
 
-MAX_FILES_NAMED = 5
 _UNSEALED = (".git", "__pycache__", ".DS_Store")
 
 
@@ -84,11 +83,6 @@ def seal_path(folder: Path) -> Path:
     """A file named for the whole path: `GEMINI_CLI_HOME` allows several sets of extensions."""
     home = hashlib.sha256(os.fsencode(os.path.realpath(folder.parent))).hexdigest()[:12]
     return records_dir() / "seals" / f"{folder.name}-{home}.json"
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_FILES_NAMED:,} more" if len(names) > MAX_FILES_NAMED else ""
-    return ", ".join(names[:MAX_FILES_NAMED]) + more
 
 
 def _files(folder: Path) -> Iterator[tuple[str, Path]]:

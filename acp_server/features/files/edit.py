@@ -15,7 +15,7 @@ from acp_server.features.files.placeholders import find_placeholder
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.masked import MaskedQuote, masked
 from acp_server.workspace.merge import line_changes
-from acp_server.workspace.search import is_gemini_ignored
+from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.view import Edit, Quote, View
 
 MAX_ALTERATION_CHARACTERS = 8000

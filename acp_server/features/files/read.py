@@ -9,7 +9,7 @@ from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result
 from acp_server.base.display import Block, Kind, Location
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.features.files.excerpt import read_excerpt
-from acp_server.workspace.search import is_gemini_ignored
+from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 

@@ -11,13 +11,14 @@ from pydantic import Field
 
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, ToolError, define
 from acp_server.base.display import Block, Kind, Location, Verbatim
+from acp_server.base.markdown import some_of
 from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name
 from acp_server.features.files.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
 from acp_server.features.files.read import refuse_ignored
 from acp_server.features.files.search import Filtering
 from acp_server.models.wire import Blob
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.search import find_files
+from acp_server.workspace.search.files import find_files
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
 
@@ -54,8 +55,7 @@ class ReadMany(Invocation):
 
     @property
     def title(self) -> str:
-        names = [self._workspace.display(target) for target in self._targets]
-        return "Read " + ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        return f"Read {some_of([self._workspace.display(target) for target in self._targets], 3)}"
 
     @property
     def locations(self) -> Sequence[Location]:

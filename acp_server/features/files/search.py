@@ -14,8 +14,8 @@ from acp_server.agent.tool import CallContext, Invocation, Params, Result, defin
 from acp_server.base.display import Kind, Verbatim
 from acp_server.base.terminal_text import spelled_out
 from acp_server.workspace.disk import MAX_TEXT_BYTES
-from acp_server.workspace.search import Found, Query, find_files, list_folder, search_text
-from acp_server.workspace.search.content import MAX_HITS_CHECKED
+from acp_server.workspace.search.content import MAX_HITS_CHECKED, Found, Query, search_text
+from acp_server.workspace.search.files import find_files, list_folder
 from acp_server.workspace.view import View
 
 MAX_NAMES = 1_000

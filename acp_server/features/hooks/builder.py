@@ -4,7 +4,7 @@ from acp_server.agent.events import Notice
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.services import Services
 from acp_server.base.environment import command_environment
-from acp_server.features.hooks.context import HookContext
+from acp_server.features.hooks.hook import HookContext
 from acp_server.features.hooks.plugin import Hooks
 from acp_server.features.hooks.registry import Registry
 from acp_server.features.mcp.builder import server_specs

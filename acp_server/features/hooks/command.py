@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from acp_server.agent.plugin import CommandError
 from acp_server.base.markdown import code, inert, table
-from acp_server.config.editing import edit_json_file
-from acp_server.config.files import read_json_object
+from acp_server.config.editing import disabled_in, edit_json_file
 from acp_server.config.jsonc_edit import set_value
 from acp_server.config.paths import gemini_dir
 from acp_server.features.hooks.hook import Hook
@@ -39,9 +38,7 @@ def _switch(registry: Registry, names: Sequence[str], *, on: bool) -> None:
     path, env = gemini_dir() / "settings.json", registry.configuration.env
     if not on and any(masked(name, env) != name for name in names):
         raise CommandError("A hook without a `name` is switched off by its command, which holds a secret. Name it.")
-    section = (read_json_object(path) or {}).get("hooksConfig")
-    written = (section.get("disabled") if isinstance(section, dict) else None) or []
-    before = written if isinstance(written, list) else [written]
+    before = disabled_in(path, "hooksConfig")
     if on:
         after = [name for name in before if name not in names]
     else:

@@ -4,8 +4,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
+from anyio.abc import TaskGroup
+
+from acp_server.agent.observations import Observer, unobserved
+from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 
 
@@ -50,3 +55,18 @@ class Hook:
         if self.event.is_about_a_tool:
             return any(re.search(self.matcher, subject) for subject in subjects)
         return any(word.strip().lower() in subjects for word in self.matcher.split("|"))
+
+
+@value_type
+class HookContext:
+    """What hooks are told of the session that they run in."""
+
+    session_id: str
+    root: Path
+    transcript: Path
+    plans: Path
+    environment: Callable[[], Mapping[str, str]]  # already without secrets
+    redactor: Redactor
+    tasks: TaskGroup
+    connection_of: Callable[[str], dict[str, object]] = lambda server: {}  # how an MCP server is reached
+    report: Observer = unobserved

@@ -17,8 +17,7 @@ from acp_server.agent.tool import Result, ToolError
 from acp_server.base.display import Card, Verbatim
 from acp_server.base.told import Told
 from acp_server.conversations.entries import Prompted, Replied, Rewound
-from acp_server.features.hooks.context import HookContext
-from acp_server.features.hooks.hook import Event, Hook
+from acp_server.features.hooks.hook import Event, Hook, HookContext
 from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json, Model, Part, text_in
 from acp_server.policy.tool_names import EDIT_TOOLS
@@ -110,22 +109,22 @@ class Hooks(Plugin, UserHooks):
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         await self.before_step(agent)
-        call.on_dialog.append(functools.partial(self._notify, agent, call))
+        call.on_dialog.append(functools.partial(self._notify, call))
         given = call.args
-        if answers := await self._fire(agent, Event.BEFORE_TOOL, lambda: self._about(agent, call), _names(call)):
+        if answers := await self._fire(agent, Event.BEFORE_TOOL, lambda: self._about(call), _names(call)):
             _obey(answers, call)
             for change in answers.each(lambda output: output.tool_input):
                 call.args = call.args | change
         if hooks := self._for_edits(Event.BEFORE_TOOL, call):
             invocation = call.invocation if call.args is given else call.tool.invoke(call.args, call.view)
             paths = (await invocation.reach()).edits
-            _obey(await self._fire_as_edits(agent, hooks, self._about(agent, call), paths), call)
+            _obey(await self._fire_as_edits(agent, hooks, self._about(call), paths), call)
 
-    def _notify(self, agent: Agent, call: Call, card: Card) -> None:
+    def _notify(self, call: Call, card: Card) -> None:
         if hooks := self._registry.matching(Event.NOTIFICATION):
             from acp_server.features.hooks.describing import permission_alert
 
-            alert = permission_alert(card, call.args, self._about(agent, call).get("mcp_context"))
+            alert = permission_alert(card, call.args, self._about(call).get("mcp_context"))
             self._context.tasks.start_soon(self._runner.fire, hooks, alert, self._tell)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
@@ -135,7 +134,7 @@ class Hooks(Plugin, UserHooks):
             return result
         from acp_server.features.hooks.describing import tool_response
 
-        fields = self._about(agent, call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
+        fields = self._about(call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
         answers = await self._runner.fire(hooks, fields, agent.notice)
         if for_edits:  # such as a formatter, which would fail on a file that has gone
             files = list(filter(os.path.isfile, (await call.invocation.reach()).edits))
@@ -222,11 +221,10 @@ class Hooks(Plugin, UserHooks):
             return Result(text, failed=True)
         return await run_call(agent, tail.name, tail.args, follows=call)
 
-    def _about(self, agent: Agent, call: Call) -> Json:
+    def _about(self, call: Call) -> Json:
         fields: Json = {"tool_name": call.tool.name, "tool_input": call.args}
-        action = agent.action(call.tool, call.args)
-        if server := action.mcp_server:
-            names = {"server_name": server, "tool_name": action.mcp_tool}
+        if server := call.tool.mcp_server:
+            names = {"server_name": server, "tool_name": call.tool.mcp_tool}
             fields["mcp_context"] = names | self._context.connection_of(server)
         if call.follows:
             fields["original_request_name"] = call.chain[0].tool.name

@@ -20,8 +20,7 @@ from acp_server.base.processes import TooMuchOutputError, run_bounded
 from acp_server.base.told import Told
 from acp_server.config.masking import shown
 from acp_server.features.hooks.answers import Answers, Output, from_exit, read_output
-from acp_server.features.hooks.context import HookContext
-from acp_server.features.hooks.hook import Event, Hook, HookError
+from acp_server.features.hooks.hook import Event, Hook, HookContext, HookError
 from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json
 

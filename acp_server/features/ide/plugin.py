@@ -22,7 +22,7 @@ from acp_server.features.ide.buffers import CompanionBuffers
 from acp_server.models.wire import Part
 from acp_server.policy.tool_names import GREP_SEARCH
 from acp_server.workspace.buffers import READS_ONLY_THE_DISK
-from acp_server.workspace.search import is_gemini_ignored
+from acp_server.workspace.search.files import is_gemini_ignored
 from ide_companion.errors import CompanionError
 from ide_companion.link import Link
 

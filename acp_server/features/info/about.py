@@ -1,13 +1,19 @@
-"""`/help`, `/about` and `/tools`."""
+"""`/help`, `/about` and `/tools`, and the facts from other features that the reporting commands show."""
 
 import platform
 from collections.abc import Awaitable, Callable, Mapping
 
 from acp_server import NAME, VERSION
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Command, CommandError
+from acp_server.agent.plugin import Command, CommandError, Plugin, Toolbox
+from acp_server.agent.services import Services
 from acp_server.agent.tool import Tool
 from acp_server.base.markdown import code, inert, table
+from acp_server.config.overview import rows
+from acp_server.config.paths import log_dir
+from acp_server.features.info.auth import auth_command
+from acp_server.features.info.bug import bug_command
+from acp_server.features.info.stats import Statistics
 from acp_server.models.catalog import AUTO, resolve_model
 from acp_server.policy.modes import LABELS
 
@@ -58,3 +64,18 @@ async def _tools(agent: Agent, rest: str) -> str:
 def _summary(tool: Tool) -> str:
     description: str = tool.declare().get("description", "")
     return description.partition("\n")[0].partition(". ")[0].removesuffix(".")[:200]
+
+
+def build(services: Services) -> list[Plugin]:
+    async def facts() -> dict[str, str]:
+        of_features = {name: value for source in services.facts for name, value in (await source()).items()}
+        editor = services.request.client or "none"
+        return {"Access": services.models.describe(), **of_features, "Editor": editor, "Logs": str(log_dir())}
+
+    def settings() -> list[str]:
+        given = [row for row in rows(services.configuration) if row.source != "default"]
+        return [*(f"{row.name} = {row.value} ({row.source})" for row in given), *services.configuration.problems]
+
+    bug = bug_command(facts, settings, services.redactor.hide)
+    commands = [*about_commands(facts), auth_command(services.models.line), bug]
+    return [Toolbox(commands=commands), Statistics(services.model.stats)]

@@ -11,7 +11,7 @@ from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.features.instructions.discovery import Source
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.search import is_gemini_ignored
+from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.workspace import Workspace
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s`]){1,1000})")

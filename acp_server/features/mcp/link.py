@@ -42,9 +42,7 @@ class ServerLink:
         self._life = anyio.CancelScope()
         self._ended = anyio.Event()
         # Now, since a request to the model does not wait for a server that is slow or off.
-        for secret in _secrets_of(spec.config):
-            if not STORED_SECRET.search(secret or ""):
-                context.redactor.learn(secret)
+        context.redactor.learn(*(each for each in _secrets_of(spec.config) if not STORED_SECRET.search(each or "")))
 
     @property
     def tools(self) -> Sequence[Tool]:
@@ -94,8 +92,7 @@ class ServerLink:
         self.config, values = await anyio.to_thread.run_sync(
             with_secrets, self.spec.name, self.config, self._context.root, abandon_on_cancel=True
         )
-        for secret in (*values, *_secrets_of(self.config)):
-            self._context.redactor.learn(secret)
+        self._context.redactor.learn(*values, *_secrets_of(self.config))
 
     def _listed(self, connection: "Connection") -> None:
         self.connection, self.was_ready = connection, True

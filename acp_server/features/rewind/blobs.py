@@ -16,9 +16,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from acp_server.base.private_files import PRIVATE_FOLDER, write_atomically
+from acp_server.base.private_files import PRIVATE_FOLDER, open_privately, write_atomically
 from acp_server.conversations.checkpoints import ShadowFile
-from acp_server.conversations.store import open_privately
 from acp_server.workspace.versions import Saved, Version
 
 MIN_FREE_BYTES = 500 * 2**20

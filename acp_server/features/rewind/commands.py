@@ -8,14 +8,14 @@ import anyio.to_thread
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
 from acp_server.agent.user import Option, ask
-from acp_server.base.markdown import code
+from acp_server.base.markdown import code, some_of
 from acp_server.conversations.checkpoints import RewindEnded, RewindStarted
 from acp_server.conversations.entries import Rewound
-from acp_server.features.rewind import remarks, report, timeline
+from acp_server.features.rewind import report, timeline
 from acp_server.features.rewind.files import FileRewind, Outcome
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.timeline import Point, Span
-from acp_server.features.rewind.unfinished import listed, report_unfinished_rewind
+from acp_server.features.rewind.unfinished import MAX_FILES_TOLD, report_unfinished_rewind
 
 _BOTH = Option("both", "Conversation and files")
 _CONVERSATION = Option("conversation", "Conversation only")
@@ -69,7 +69,7 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     files = await FileRewind.of(agent, span, shadow)
     outcome = await files.preview()
     entries = timeline.entries_for(agent.conversation.entries, span)[span.start :]
-    on_git = await anyio.to_thread.run_sync(remarks.on_git, entries)
+    on_git = await anyio.to_thread.run_sync(report.on_git, entries)
     options = [_FILES] if outcome.paths else []
     if span.has_conversation:
         options = [_BOTH, _CONVERSATION, _FILES] if options else [_CONVERSATION]
@@ -78,7 +78,7 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     if not agent.user.present:
         raise CommandError("A rewind has to be confirmed, and there is nobody to ask. Use it from an editor.")
 
-    on_commands = await anyio.to_thread.run_sync(lambda: list(remarks.on_commands(entries, display)))
+    on_commands = await anyio.to_thread.run_sync(lambda: list(report.on_commands(entries, display)))
     heading = [code(label)] if label else []
     blocks = report.preview(outcome, [*heading, *_on_prompts(agent, span), *on_commands, *on_git], display)
     choice = await ask(agent.user, f"Go back to before {name}?", blocks, [*options, _CANCEL])
@@ -115,6 +115,6 @@ def _on_prompts(agent: Agent, span: Span) -> Iterator[str]:
 def _tell_the_model(agent: Agent, outcome: Outcome) -> None:
     if names := [agent.view.workspace.display(path) for path in outcome.paths]:
         agent.remind(
-            f"The user took these files back to an earlier state: {listed(names)}. "
+            f"The user took these files back to an earlier state: {some_of(names, MAX_FILES_TOLD)}. "
             "Read any file again before you rely on it."
         )

@@ -13,7 +13,6 @@ from acp_server.conversations.checkpoints import CommandEnded, FileLost, FileMov
 from acp_server.conversations.entries import Entry
 from acp_server.conversations.relocation import same_folder
 from acp_server.features.rewind.layers import Change, Changes, Layer, Layers, layers, renamed
-from acp_server.features.rewind.moves import joined, make_move, moves_back
 from acp_server.features.rewind.rehearsal import Rehearsal
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.timeline import Span, entries_for, in_doubt, moves_in
@@ -200,3 +199,28 @@ def _moves_not_made(entries: Sequence[Entry]) -> set[int]:
     """The moves in doubt that the disk shows unmade."""
     doubtful = ((place, entry) for place in in_doubt(entries) if isinstance(entry := entries[place], FileMoved))
     return {place for place, each in doubtful if os.path.lexists(each.source) or not os.path.lexists(each.destination)}
+
+
+# These three are for what a command moved and no checkpoint holds: a repository, an ignored folder, a large file.
+def moves_back(moves: Sequence[Move]) -> list[Move]:
+    """One move for each thing that is not where it was before these, which are given oldest first."""
+    return [Move(move.destination, move.source) for move in joined(moves)[::-1] if os.path.lexists(move.destination)]
+
+
+def joined(moves: Sequence[Move]) -> list[Move]:
+    """One move for each, from first name to last."""
+    origins: dict[Path, Path] = {}  # by where it went last
+    for each in moves:
+        origins[each.destination] = origins.pop(each.source, each.source)
+    return [Move(origin, now) for now, origin in origins.items() if now != origin]
+
+
+def make_move(move: Move) -> None:
+    """Never over something else. Blocks, and raises `FileError`."""
+    if os.path.lexists(move.destination):
+        raise FileError(_TAKEN)
+    try:
+        move.destination.parent.mkdir(parents=True, exist_ok=True)
+        move.source.rename(move.destination)
+    except OSError as error:
+        raise FileError(f"It could not be moved back: {error.strerror}.") from error

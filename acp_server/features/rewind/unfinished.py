@@ -1,6 +1,7 @@
 """Owns up to a rewind that a cancel or a kill cut short."""
 
 from acp_server.agent.agent import Agent
+from acp_server.base.markdown import some_of
 from acp_server.conversations.checkpoints import (
     ChangeEnded,
     CommandEnded,
@@ -29,7 +30,9 @@ def report_unfinished_rewind(agent: Agent) -> None:
     display = agent.view.workspace.display
     back, left = ([display(path) for path in paths if (path in done) is side] for side in (True, False))
     state = " ".join(
-        f"{heading}: {listed(names)}." for heading, names in [("Went back", back), ("May not have", left)] if names
+        f"{heading}: {some_of(names, MAX_FILES_TOLD)}."
+        for heading, names in [("Went back", back), ("May not have", left)]
+        if names
     )
     agent.notice(
         f"A rewind was cut short, and the conversation did not go back. {state} "
@@ -37,8 +40,3 @@ def report_unfinished_rewind(agent: Agent) -> None:
     )
     agent.remind(f"The user began to take files back to an earlier state. {state} Read them before you rely on them.")
     agent.conversation.append(RewindEnded())
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_FILES_TOLD:,} more" if len(names) > MAX_FILES_TOLD else ""
-    return ", ".join(names[:MAX_FILES_TOLD]) + more

@@ -105,11 +105,9 @@ def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
             if not (key := variables.get(name, "")).startswith("$"):
                 redactor.learn(key.strip())
     for variables in (configuration.env, *(file.variables for file in files)):
-        for secret in proxy_secrets(variables):
-            redactor.learn(secret)
+        redactor.learn(*proxy_secrets(variables))
     with contextlib.suppress(ConfigError):  # the first request says what is wrong with them
-        for secret in secrets_in(extra_headers(configuration.env, None)):
-            redactor.learn(secret)
+        redactor.learn(*secrets_in(extra_headers(configuration.env, None)))
     for name in own:
         redactor.learn(configuration.env.get(name, "").strip())
 

@@ -1,11 +1,11 @@
 """One command's output: its start and end in memory and, once that is not all of it, the rest in a file."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.base.private_files import open_privately
 from acp_server.base.terminal_text import readable
 
 HEAD_BYTES = 8 * 1024
@@ -61,7 +61,7 @@ class Output:
     def _save(self, data: bytes) -> None:
         try:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with open(self._file, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            with open(self._file, "a+b", opener=open_privately) as file:
                 start = file.seek(max(file.tell() - _LONGEST_SECRET, 0))  # one may have begun in the last piece
                 text = self._hide((file.read() + data).decode(errors="surrogateescape"))
                 file.truncate(start)

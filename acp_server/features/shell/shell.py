@@ -79,8 +79,7 @@ class Shell:
             env = command_environment(inherited, self.options().variables, command.grants.variables) | {
                 "PWD": str(command.cwd)
             }
-            for secret in (*map(env.get, command.grants.variables), *proxy_secrets(env)):
-                self._redactor.learn(secret)
+            self._redactor.learn(*map(env.get, command.grants.variables), *proxy_secrets(env))
             ready, confinement = Wrapped(shell_argv(command.line, env), env), None
             if backend:
                 watch.callback(_remove_if_unused, command.new_folders)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from acp_server.config.configuration import Configuration
 from acp_server.config.definition_folders import Definitions, Folder, Tier
-from acp_server.config.editing import edit_json_file
-from acp_server.config.files import ConfigError, read_json_object
+from acp_server.config.editing import disabled_in, edit_json_file
+from acp_server.config.files import ConfigError
 from acp_server.config.jsonc_edit import set_value
 from acp_server.config.paths import gemini_dir
 from acp_server.features.extensions.sources import check_links, put_in_place
@@ -78,9 +78,7 @@ def switch(names: Collection[str], root: Path, tier: Tier, *, on: bool) -> None:
     files = {Tier.USER: gemini_dir() / "settings.json", Tier.WORKSPACE: root / ".gemini" / "settings.json"}
     folded = {name.casefold() for name in names}
     for path in files.values() if on else [files[tier]]:
-        section = (read_json_object(path) or {}).get("skills")
-        written = (section.get("disabled") if isinstance(section, dict) else None) or []
-        before = written if isinstance(written, list) else [written]
+        before = disabled_in(path, "skills")
         if on:
             after = [name for name in before if str(name).strip().casefold() not in folded]
         else:

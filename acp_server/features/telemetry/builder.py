@@ -95,8 +95,7 @@ class TelemetrySwitch(Plugin):
             await signals.close()
 
     async def _attach(self, agent: Agent, settings: Telemetry) -> None:
-        for secret in secrets_in((settings.otlp_headers or {}).items()):
-            self._redactor.learn(secret)
+        self._redactor.learn(*secrets_in((settings.otlp_headers or {}).items()))
         try:
             signals = await anyio.to_thread.run_sync(self._open, settings, abandon_on_cancel=True)
         except (ModuleNotFoundError, ConfigError) as error:

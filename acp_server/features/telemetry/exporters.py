@@ -14,6 +14,7 @@ from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, MetricExport
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SpanExporter
 
 from acp_server.base.network import BadProxyError, Network
+from acp_server.base.private_files import open_privately
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
@@ -68,7 +69,7 @@ class _Appender:
         self._path = path
 
     def write(self, text: str) -> None:
-        with open(self._path, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with open(self._path, "ab", buffering=0, opener=open_privately) as file:
             file.write(text.encode())
 
     def flush(self) -> None:

@@ -31,7 +31,7 @@ class FetchParams(Params):
 
 def search_tool(web: Web) -> Tool:
     def invoke(params: SearchParams, view: View) -> Invocation:
-        from acp_server.features.web.search import Search
+        from acp_server.features.web.grounded import Search
 
         return Search(web, params.query)
 

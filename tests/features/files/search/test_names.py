@@ -5,7 +5,7 @@ import pytest
 from acp_server.features.files.search import GLOB, LIST_DIRECTORY, MAX_NAMES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import IgnoreOptions
-from acp_server.workspace.search import find_files, is_gemini_ignored
+from acp_server.workspace.search.files import find_files, is_gemini_ignored
 
 
 async def test_globs_select_files(desk):
