@@ -205,7 +205,7 @@ async def test_what_the_user_saves_during_a_command_stays_theirs(story_with, man
         desk.buffers.save(early)
         desk.type(late, "a\nb\nc\ntyped")
         desk.files.reads.clear()
-        await until(lambda: late in desk.files.reads)
+        await until(lambda: desk.files.reads.count(late) > 1)  # so that one whole round of looks has ended
         desk.type(late, "a\nb\nc\ntyped meanwhile\n")
         desk.buffers.save(late)
         desk.put("formatted", "A\nb\nc\n")
