@@ -20,8 +20,7 @@ async def test_a_turn_reads_unsaved_text_edits_it_and_runs_a_command(project, mo
     await zed.until_dialog()
     assert "plums" in model.result
     assert file.read_text() == "apples\npears\n"
-    await zed.allow()
-    await zed.allow()
+    await zed.allow()  # the edit: the command only looks
 
     assert await zed.until_turn_ends() == "end_turn"
     assert file.read_text().split() == ["figs", "pears", "plums"]
