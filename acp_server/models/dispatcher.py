@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
+import importlib
 from collections.abc import AsyncGenerator, Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import anyio
 
@@ -15,14 +16,28 @@ from acp_server.models.custody import GEMINI
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.wire import Json, Model, Request
 
-if TYPE_CHECKING:
-    from acp_server.models.chat.endpoint import Endpoint
+
+class Endpoint(Protocol):
+    """One server, through one API. Each value of `Provider.api` names a package here, with `endpoint.Endpoint`."""
+
+    def __init__(self, base_url: str, key: str | None, network: Network) -> None: ...
+
+    def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]: ...
+
+    async def connect(self) -> object: ...
+
+    async def aclose(self) -> None: ...
+
+
+def _endpoint_class(api: str) -> type[Endpoint]:
+    found: type[Endpoint] = importlib.import_module(f"acp_server.models.{api}.endpoint").Endpoint
+    return found
 
 
 class OwnEndpoints:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
-        self._endpoints: dict[tuple[str, str | None, Network], Endpoint] = {}
+        self._endpoints: dict[tuple[str, str, str | None, Network], Endpoint] = {}
 
     async def warm_up(self, model: OwnModel) -> None:
         """Get ready while the user types. A failure is met again, and reported, by the first request."""
@@ -37,11 +52,9 @@ class OwnEndpoints:
             while self._endpoints:
                 await self._endpoints.popitem()[1].aclose()
 
-    def _endpoint(self, model: OwnModel) -> "Endpoint":
-        from acp_server.models.chat.endpoint import Endpoint
-
-        way = (model.provider.base_url, self._key(model), Network.of(self._env))
-        return self._endpoints.setdefault(way, Endpoint(*way))
+    def _endpoint(self, model: OwnModel) -> Endpoint:
+        api, way = model.provider.api, (model.provider.base_url, self._key(model), Network.of(self._env))
+        return self._endpoints.setdefault((api, *way), _endpoint_class(api)(*way))
 
     def _key(self, model: OwnModel) -> str | None:
         if not (variable := model.provider.api_key_env):

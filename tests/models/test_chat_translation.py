@@ -3,10 +3,10 @@ import random
 import pytest
 
 from acp_server.config.sections.acp_server import ProviderModel
-from acp_server.models.chat.client import from_server
 from acp_server.models.chat.incoming import ReplyTranslator
 from acp_server.models.chat.outgoing import body_of
 from acp_server.models.errors import Fault, ModelError
+from acp_server.models.provider_http import from_server
 from acp_server.models.reply import Ending, Reply, Usage
 from acp_server.models.wire import Request
 from tests.support.chat_server import broken_rules, delta, says

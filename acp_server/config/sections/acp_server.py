@@ -43,10 +43,11 @@ class ProviderModel(CamelModel):
 
 
 class Provider(CamelModel):
-    """An OpenAI-compatible chat endpoint."""
+    """A server of models, and the API that it speaks."""
 
     model_config = ConfigDict(extra="forbid")
 
+    api: Literal["chat", "anthropic", "responses"] = "chat"
     base_url: Annotated[Trimmed, AfterValidator(_base_url)]
     api_key_env: Annotated[str, StringConstraints(pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?$")] = ""
     models: Annotated[dict[_ModelName, ProviderModel], Field(min_length=1), BeforeValidator(_by_name)]
