@@ -17,6 +17,7 @@ from acp_server.models.wire import UNSIGNED, Content, FunctionCall, FunctionResp
 INTERRUPTED = "This call was interrupted. It may have done part of its work."
 _WITHHELD = "The API refused to take this result. Do not repeat the call."
 _CUT_SHORT = "(The turn was interrupted here.)"
+_MODELS_OWN = ("functionCall", "opaque")
 
 
 class History:
@@ -46,7 +47,7 @@ class History:
                 if len(self._results) == len(self._calls):
                     self._close_calls()
             case Prompted(parts=parts):
-                self._add_prompt([part for part in _sendable(parts) if "functionCall" not in part])
+                self._add_prompt([part for part in _sendable(parts) if part.keys().isdisjoint(_MODELS_OWN)])
             case Replied():
                 self._add_reply(entry)
             case Reminded(text):
@@ -81,7 +82,8 @@ class History:
             self.correction = reply.usage.input - self.tokens
         if self.summary and self.size_after_summary is None:
             self.size_after_summary = reply.usage.input or self.tokens
-        if kept := [part for part in _sendable(reply.parts) if _goes_back(part)]:
+        kept = [part for part in _sendable(reply.parts) if _goes_back(part)]
+        if any("opaque" not in part for part in kept):
             self._push(Message(Source.REPLY, self.replies, {"role": "model", "parts": _with_first_call_signed(kept)}))
             self._calls = calls_in(kept)
 
@@ -172,7 +174,7 @@ def _sendable(parts: Sequence[Part]) -> list[Part]:
 
 
 def _goes_back(part: Part) -> bool:
-    """A summary of thoughts is for the user; the signature is what carries them on."""
+    """A summary of thoughts is for the user; a signature or an opaque part is what carries them on."""
     return not _is_thought(part) or "thoughtSignature" in part
 
 
@@ -203,7 +205,7 @@ def _with_first_call_signed(parts: list[Part]) -> list[Part]:
 def _unsigned(message: Message) -> Message:
     if message.source is not Source.REPLY:
         return message
-    parts = [part.copy() for part in message.parts if not _is_thought(part)]
+    parts = [part.copy() for part in message.parts if not _is_thought(part) and "opaque" not in part]
     for part in parts:
         part.pop("thoughtSignature", None)
     kept = [part for part in parts if part not in ({}, {"text": ""})] or [{"text": _CUT_SHORT}]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, cast
 
-from acp_server.models.wire import FunctionCall, Part
+from acp_server.models.wire import FunctionCall, Part, opaque_part
 
 _UNNAMED = "unnamed"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -32,6 +32,9 @@ def sendable(part: Part) -> Iterator[Part]:
     if "functionResponse" in part:  # only the fold makes these, each for its call
         return
     part = _well_typed(part)
+    if "opaque" in part:
+        yield from _whole_opaque(part["opaque"])
+        part = _without(part, "opaque")
     if "text" in part and part.keys() & {"functionCall", "inlineData", "fileData"}:  # a part holds one kind of data
         if part["text"]:
             yield {"text": valid_unicode(part["text"])}
@@ -48,6 +51,12 @@ def sendable(part: Part) -> Iterator[Part]:
         yield part
     elif part.get("thoughtSignature"):
         yield _without(part, "inlineData") | {"text": ""}
+
+
+def _whole_opaque(opaque: object) -> Iterator[Part]:
+    match opaque:
+        case {"maker": str(maker), "data": dict(data)}:
+            yield opaque_part(maker, _valid_throughout(data))
 
 
 def _well_typed(part: Part) -> Part:

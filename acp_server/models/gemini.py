@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from acp_server.models.access import Access
 from acp_server.models.catalog import GOOGLE_PATHS
 from acp_server.models.errors import ModelError, unlisted
+from acp_server.models.memo import ContentMemo
 from acp_server.models.on_demand import OnDemand
 from acp_server.models.reply import check_chunk
-from acp_server.models.wire import Json, Request
+from acp_server.models.wire import Content, Json, Request
 
 if TYPE_CHECKING:
     from acp_server.models.genai_client import GenaiClient
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 class Gemini(OnDemand["GenaiClient"]):
     def __init__(self, access: Access) -> None:
         self._access = access
+        self._own_contents = ContentMemo(_without_opaque)
         super().__init__()
 
     async def warm_up(self) -> None:
@@ -30,7 +32,7 @@ class Gemini(OnDemand["GenaiClient"]):
         if "/" in request.model and not (self._access.base_url or request.model.startswith(GOOGLE_PATHS)):
             raise unlisted(request.model)  # the conversation was not meant for Google
         client = await self.connect()
-        body = _body(request)
+        body = _body(request) | {"contents": self._own_contents.map(request.contents)}
         # A long answer can end on CONTINUATION, and goes on when its token is sent back.
         while True:
             token = reason = None
@@ -68,4 +70,10 @@ def _body(request: Request) -> Json:
         body["generationConfig"] = body.get("generationConfig", {}) | request.config
     if request.safety:
         body["safetySettings"] = request.safety
-    return body | {"contents": request.contents}
+    return body
+
+
+def _without_opaque(content: Content) -> Content:
+    """Only other providers make opaque parts."""
+    parts = [part for part in content["parts"] if "opaque" not in part]
+    return content if len(parts) == len(content["parts"]) else {"role": content["role"], "parts": parts}

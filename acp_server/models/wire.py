@@ -40,6 +40,13 @@ class FunctionResponse(TypedDict):
     parts: NotRequired[list["Part"]]
 
 
+class Opaque(TypedDict):
+    """What a model needs back, unchanged, to go on with its reasoning. See `opaque_part`."""
+
+    maker: str
+    data: Json
+
+
 class Part(TypedDict, total=False):
     text: str
     thought: bool
@@ -47,6 +54,7 @@ class Part(TypedDict, total=False):
     inlineData: Blob
     functionCall: FunctionCall
     functionResponse: FunctionResponse
+    opaque: Opaque  # our own field, and alone in its part
 
 
 class Content(TypedDict):
@@ -82,6 +90,21 @@ class Model(Protocol):
 def text_in(parts: Iterable[Part]) -> str:
     """The parts' text, without the thoughts."""
     return "".join(part.get("text") or "" for part in parts if not part.get("thought"))
+
+
+def opaque_part(maker: str, data: Json) -> Part:
+    """A part of a reply that is never shown, keeps its place in history, and goes back only to its maker.
+
+    `maker` names the API and the model, as in `anthropic:work/claude-opus-4-5`: one provider can serve models that
+    refuse each other's data. After `Fault.SIGNATURE`, history drops all such parts.
+    """
+    return {"opaque": {"maker": maker, "data": data}}
+
+
+def opaque_in(part: Part, maker: str) -> Json | None:
+    """The part's opaque data, if it has some from this maker."""
+    opaque = part.get("opaque")
+    return opaque["data"] if opaque and opaque["maker"] == maker else None
 
 
 def count_in(usage: object, name: str) -> int:
