@@ -23,7 +23,7 @@ from acp_server.policy.modes import Mode
 from acp_server.policy.tool_names import SHELL, canonical
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.named_files import named_files
-from acp_server.workspace.workspace import MAX_SUSPECTS
+from acp_server.workspace.unsaved import MAX_SUSPECTS
 
 _RECALLED_COMMANDS = 50  # the latest; each word of one is looked for on the disk
 
@@ -58,7 +58,7 @@ def recall_files(agent: Agent) -> None:
         if len(latest_first) == MAX_SUSPECTS:
             break
     for path in reversed(latest_first):
-        workspace.suspect(path)
+        workspace.unsaved.suspect(path)
     # An editor keeps the buffer of a file that has been deleted, which must not pass for a new one.
     last = _last_texts(agent.conversation.entries)
     for path, text in last.items():

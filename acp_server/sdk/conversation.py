@@ -74,7 +74,7 @@ class Conversation:
             async with self._one_at_a_time:
                 begins_at, stop = len(agent.conversation.entries), None
                 for path in self._buffers.paths() if self._buffers else ():
-                    agent.view.workspace.suspect(path)  # so that searches and commands see its text too
+                    agent.view.workspace.unsaved.suspect(path)  # so that searches and commands see its text too
                 self._program.listen(send)
                 try:
                     with turn:

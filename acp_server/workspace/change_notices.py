@@ -47,7 +47,7 @@ class ChangeNotices:
             for key, (shown_text, checked) in self._checked.items()
             if (saved := disk.changed_ns(shown_text.path)) != checked.saved or key in recent
         ]
-        found = await workspace.snapshots(path for _, path, _, _ in doubtful)
+        found = await workspace.reader.snapshots(path for _, path, _, _ in doubtful)
         self._checked_at = moment
 
         news, gone = [], []

@@ -16,6 +16,7 @@ _TICK_SECONDS = 0.01  # by which the clock of file times lags
 class DiskHistory:
     def __init__(self) -> None:
         self.looked_at: dict[Path, Stamp | None] = {}  # each file at the last look, oldest first
+        self.changes = 0  # counts our own commands and writes
         self._ours: dict[Path, Stamp | None] = {}
         self._running_commands = 0
         self._command_times: deque[tuple[float, float]] = deque(maxlen=REMEMBERED_COMMANDS)
@@ -58,6 +59,7 @@ class DiskHistory:
             yield changed
         finally:
             self._running_commands -= 1
+            self.changes += 1
             self._command_times.append((started - _TICK_SECONDS, time.time()))
             changed += [path for path in self.looked_at if path not in before or disk.stamp(path) != before[path]]
             for path in changed:

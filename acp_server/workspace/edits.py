@@ -42,7 +42,7 @@ class Edit:
     after: str
     on_screen: str | None  # `before`, less what our commands did on disk and the editor has not loaded
     source: Quote | str = field(repr=False)  # what the model sent: a quote, or the file's whole text
-    writer: "Writer" = field(repr=False)
+    placer: "Placer" = field(repr=False)
     restores: bool = False  # the file had been deleted when this was planned
     is_altered: bool = False
 
@@ -55,26 +55,26 @@ class Edit:
 
     async def apply(self) -> Applied:
         """Write the edit. Raises `FileError`, with nothing written, if it no longer has one place in the file."""
-        return await self.writer.apply(self)
+        return await self.placer.apply(self)
 
 
-class Writer:
+class Placer:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
     async def apply(self, edit: Edit) -> Applied:
         workspace = self._workspace
         for attempt in count():
-            async with workspace.writing(edit.path) as now:
-                workspace.check_writable(now)
+            async with workspace.writer.locked(edit.path) as now:
+                workspace.writer.check_writable(now)
                 text = await self._place(edit, now)
-                workspace.check_encodable(now, text)
+                workspace.writer.check_encodable(now, text)
                 if edit.before not in (None, now.text) and attempt < MAX_EARLY_MERGES:
                     # Typing between the last read and the write is beyond us, so keep the merge out of that gap.
                     edit = replace(edit, before=now.text, after=text)
                     continue
                 try:
-                    kept = await workspace.keep_overruled(now) if text != now.text else None
+                    kept = await workspace.writer.keep_overruled(now) if text != now.text else None
                     written = text if text == now.text else await self._write(edit, now, text)
                     break
                 except OvertakenError:
@@ -135,7 +135,7 @@ class Writer:
 
     async def _write(self, edit: Edit, now: Snapshot, text: str) -> str | None:
         style = edit.source if isinstance(edit.source, str) else ""
-        return await self._workspace.write(now, text, style)
+        return await self._workspace.writer.write(now, text, style)
 
     async def _shown_text(self, edit: Edit, now: Snapshot, text: str, after: str) -> ShownText:
         workspace = self._workspace

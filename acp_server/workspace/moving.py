@@ -15,11 +15,10 @@ import anyio.to_thread
 
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.workspace import disk, encoding, renaming
+from acp_server.workspace import renaming
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.locks import lock_for
 from acp_server.workspace.ports import unheard
-from acp_server.workspace.seen import digest
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.workspace import Workspace
@@ -55,7 +54,7 @@ async def check_move(workspace: Workspace, source: Path, destination: Path) -> N
 
 
 async def not_on_disk(workspace: Workspace, path: Path) -> FileError:
-    if (await workspace.snapshot(path)).text is None:
+    if (await workspace.reader.snapshot(path)).text is None:
         return workspace.missing(path)
     return FileError(f"{workspace.display(path)} exists only as unsaved text. Ask the user to save it or close it.")
 
@@ -77,10 +76,10 @@ async def move(workspace: Workspace, source: Path, destination: Path, *, undoes:
             and not (undoes is not None and _is_behind(workspace, comes, held))
         ):
             raise FileError(f"{workspace.display(source)} was not moved: the editor has unsaved text for {held.name}.")
-    kept = [copy for file in leaving.values() if (copy := await workspace.keep_overruled(file))]
+    kept = [copy for file in leaving.values() if (copy := await workspace.writer.keep_overruled(file))]
 
     await _rename(workspace, source, destination, list(leaving), undoes)
-    workspace.changed_on_disk([*names.values(), *waiting])
+    workspace.writer.changed_on_disk([*names.values(), *waiting])
     moved, carried, left = Moved(kept=kept), [], []
     for path, file in leaving.items():
         try:
@@ -92,8 +91,8 @@ async def move(workspace: Workspace, source: Path, destination: Path, *, undoes:
             left.append(latest)
         except FileError as error:
             moved.stranded[path] = str(error)
-    workspace.leave_behind(left)
-    await workspace.let_buffers_follow(waiting)
+    workspace.writer.leave_behind(left)
+    await workspace.reader.let_buffers_follow(waiting)
     return replace(moved, carried=carried)
 
 
@@ -116,10 +115,10 @@ async def _buffers_at(workspace: Workspace, destination: Path, source: Path) -> 
 async def _buffers_under(workspace: Workspace, top: Path, also: Sequence[Path]) -> dict[Path, Snapshot]:
     if not workspace.has_buffers:
         return {}
-    named = await workspace.unsaved_files(only=lambda path: path.is_relative_to(top))
-    known = [path for path in workspace.sources.known if path.is_relative_to(top)]
+    named = await workspace.unsaved.find(only=lambda path: path.is_relative_to(top))
+    known = [path for path in workspace.unsaved.last_open() if path.is_relative_to(top)]
     unread = list(named.unread)
-    found = await workspace.snapshots([*named.files, *known, *also], on_unread=unread.append)
+    found = await workspace.reader.snapshots([*named.files, *known, *also], on_unread=unread.append)
     if unread:
         raise FileError(
             f"Nothing was moved: the editor could not read {workspace.display(unread[0])}, which may hold unsaved "
@@ -137,13 +136,13 @@ def _check_carried(file: Snapshot, *, is_link: bool) -> None:
 
 def _is_behind(workspace: Workspace, file: Snapshot | None, held: Snapshot) -> bool:
     """The user went on typing in the old buffer, and the file that is to come back has nothing that this lacks."""
-    return bool(file and (not file.unsaved or workspace.sources.left_behind(held.path) == digest(file.text or "")))
+    return bool(file and (not file.unsaved or workspace.writer.is_left_behind(held.path, file.text or "")))
 
 
 async def _rename(
     workspace: Workspace, source: Path, destination: Path, files: Sequence[Path], undoes: int | None
 ) -> None:
-    journal, landed = workspace.journal, False
+    journal, landed = workspace.writer.journal, False
     async with AsyncExitStack() as locks:
         for real in sorted({real_path(path) for path in (source, destination, *files)}):
             await locks.enter_async_context(lock_for(real))
@@ -163,7 +162,7 @@ async def _rename(
 async def _with_last_typing(workspace: Workspace, file: Snapshot) -> Snapshot:
     if file.unsaved and not os.path.lexists(file.path):
         with suppress(FileError):
-            now = await workspace.snapshot(file.path)
+            now = await workspace.reader.snapshot(file.path)
             if now.text and now.buffer != file.buffer and file.state is not BufferState.MERGED:
                 return replace(file, text=now.text, buffer=now.buffer, typed=True)
     return file
@@ -174,30 +173,9 @@ async def _carry(workspace: Workspace, file: Snapshot, path: Path, held: Snapsho
     if file.text is None or os.path.islink(path):
         return False
     if held and held.text:  # typing in the old tab, which the file has come back under
-        if workspace.sources.left_behind(path) == digest(file.text):
-            workspace.sources.grew_from(path, await _saved_text(workspace, path))
+        if workspace.writer.is_left_behind(path, file.text):
+            await workspace.writer.came_back(path)
         return False
     if file.unsaved or (held and held.buffer):
-        await show(workspace, path, file.text, held, typed=file.typed)
+        await workspace.writer.show(path, file.text, held, typed=file.typed)
     return file.unsaved
-
-
-async def show(workspace: Workspace, path: Path, text: str, held: Snapshot | None, *, typed: bool = False) -> None:
-    """Have the editor show this text of a file that has just arrived on disk. `held` is from just before."""
-    sources = workspace.sources
-    old = encoding.normalise(held.buffer or "") if held else ""
-    if old and old != text:  # a buffer with nothing unsaved will follow the disk by itself
-        sources.grew_from(path, old)
-        await workspace.snapshot(path, patient=True)
-    if old:
-        sources.grew_from(path, await _saved_text(workspace, path))
-    async with workspace.writing(path) as now:
-        is_newer = now.unsaved and now.text != old  # the editor has renamed its buffer, and the user types on
-        if now.text != text and not is_newer:
-            await sources.store(replace(now, typed=typed), text)
-            if (await sources.load(now.path, now.name)).text == now.text:
-                raise FileError(f"The editor did not take the text of {now.name}.")
-
-
-async def _saved_text(workspace: Workspace, path: Path) -> str | None:
-    return saved.text if (saved := await disk.read_text(path, workspace.display(path))) else None

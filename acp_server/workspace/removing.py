@@ -33,14 +33,14 @@ async def remove(workspace: Workspace, path: Path, saved: Saved, file: Snapshot 
     """Remove it, with a checkpoint. The caller holds the lock, and has just read `saved` and, if it is text, `file`."""
     outcome: Outcome = unheard
     landed = None
-    if workspace.journal and file and file.unsaved and file.saved and file.text is not None:
-        outcome = await workspace.journal.writing(path, file.text, file.saved.text, discards=True)
+    if workspace.writer.journal and file and file.unsaved and file.saved and file.text is not None:
+        outcome = await workspace.writer.journal.writing(path, file.text, file.saved.text, discards=True)
     try:
-        await workspace.swap(path, saved, None)
+        await workspace.writer.swap(path, saved, None)
         landed = True
     finally:
         outcome(landed or (False if os.path.lexists(path) else None))
-    workspace.leave_behind([file] if file else [])
+    workspace.writer.leave_behind([file] if file else [])
 
 
 async def remove_for_good(workspace: Workspace, path: Path) -> None:
@@ -49,6 +49,6 @@ async def remove_for_good(workspace: Workspace, path: Path) -> None:
         await anyio.to_thread.run_sync(path.unlink)
     except OSError as error:
         raise FileError(f"{workspace.display(path)} could not be deleted: {error.strerror}.") from error
-    if workspace.journal:
-        workspace.journal.lost(path)
-    workspace.changed_on_disk([path])
+    if workspace.writer.journal:
+        workspace.writer.journal.lost(path)
+    workspace.writer.changed_on_disk([path])

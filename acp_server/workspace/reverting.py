@@ -20,7 +20,6 @@ from acp_server.workspace import disk, encoding
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError, PartlyRevertedError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.locks import lock_for
-from acp_server.workspace.moving import show
 from acp_server.workspace.removing import remove
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState
@@ -119,17 +118,17 @@ async def _bring_back(workspace: Workspace, reversal: Reversal, changes: Sequenc
     assert deleted is not None
     assert deleted.text is not None
     unsaved = earlier[-1].before if earlier and earlier[-1].discards else None
-    async with workspace.writing(path) as snapshot:
+    async with workspace.writer.locked(path) as snapshot:
         if snapshot.saved or snapshot.text != reversal.text_read:
             raise OvertakenError(f"{snapshot.name} has changed.")
         buffer = Version(encoding.normalise(snapshot.buffer)) if snapshot.buffer else None
         lives_on = reversal.lies_under_typing or bool(unsaved and same(unsaved, buffer))
         whole = None if lives_on else in_the_form_of(deleted, reversal.target)
-        await workspace.swap(path, None, (whole or deleted).saved)
+        await workspace.writer.swap(path, None, (whole or deleted).saved)
         if lives_on:
-            workspace.sources.grew_from(snapshot.path, deleted.text)
-        if lives_on and unsaved and unsaved.text is not None and workspace.journal:
-            (await workspace.journal.writing(path, deleted.text, unsaved.text))(True)
+            await workspace.writer.came_back(snapshot.path)
+        if lives_on and unsaved and unsaved.text is not None and workspace.writer.journal:
+            (await workspace.writer.journal.writing(path, deleted.text, unsaved.text))(True)
             earlier.pop()
     try:
         if not lives_on:
@@ -141,10 +140,8 @@ async def _bring_back(workspace: Workspace, reversal: Reversal, changes: Sequenc
 
 
 async def _replace_old_buffer(workspace: Workspace, before: Snapshot, restored: Version | None) -> None:
-    """One that outlived its file, or that the editor takes for unsaved, will not follow the disk."""
-    is_stuck = before.text is None or (not before.unsaved and before.path in workspace.sources.held_back)
-    if is_stuck and before.buffer and restored and restored.text is not None:
-        await show(workspace, before.path, restored.text, before)
+    if not workspace.writer.will_follow_the_disk(before) and before.buffer and restored and restored.text is not None:
+        await workspace.writer.show(before.path, restored.text, before)
 
 
 async def _as_text(
@@ -155,7 +152,7 @@ async def _as_text(
     if saved.kind if saved else all(side.saved and side.saved.kind for side in sides):
         return None
     with suppress(BinaryFileError):
-        return await workspace.snapshot(path)
+        return await workspace.reader.snapshot(path)
     return None
 
 
@@ -169,15 +166,15 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
                 return False
             if is_kind(stat.S_IFDIR, now) and _holds_something(path):
                 raise FileError("The agent made this folder, but it holds something that stays.")
-            await workspace.swap(path, saved, _as_saved(target))
+            await workspace.writer.swap(path, saved, _as_saved(target))
         return True
-    async with workspace.writing(path) as snapshot:
+    async with workspace.writer.locked(path) as snapshot:
         if snapshot.text != reversal.text_read:
             return False
         _check(workspace, snapshot, target)
         is_exact = target and target.saved and (not now or (now.saved and not snapshot.unsaved))
         if target and target.text is not None and not is_exact:
-            if await workspace.write(snapshot, target.text) in (None, snapshot.text):
+            if await workspace.writer.write(snapshot, target.text) in (None, snapshot.text):
                 raise FileError("The editor took the write, but does not show it. Check the file.")
             return True
         saved = await disk.read_saved(path, name)
@@ -186,7 +183,7 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
         if saved and target is None:
             await remove(workspace, path, saved, snapshot)
         else:
-            await workspace.swap(path, saved, _as_saved(target))
+            await workspace.writer.swap(path, saved, _as_saved(target))
     try:
         await _replace_old_buffer(workspace, snapshot, target)
     except FileError as error:
@@ -198,7 +195,7 @@ async def _set_mode(workspace: Workspace, path: Path, mode: int) -> None:
     async with lock_for(real_path(path)):
         saved = await disk.read_saved(path, workspace.display(path))
         if saved and saved.mode != mode and saved.kind == stat.S_IFMT(mode):
-            await workspace.swap(path, saved, replace(saved, mode=mode))
+            await workspace.writer.swap(path, saved, replace(saved, mode=mode))
 
 
 def _holds_something(folder: Path) -> bool:
@@ -220,7 +217,7 @@ def _check(workspace: Workspace, snapshot: Snapshot, target: Version | None) -> 
         raise FileError("It has been deleted since, though the editor still holds text for it.")
     if snapshot.unsaved and (target is None or target.text is None):
         raise FileError("The editor holds unsaved text for it, which only you can discard. Save it and try again.")
-    workspace.check_writable(snapshot)
+    workspace.writer.check_writable(snapshot)
 
 
 def _as_saved(version: Version | None) -> Saved | None:

@@ -104,7 +104,6 @@ class FileSources:
 
     @property
     def known(self) -> list[Path]:
-        """The files for which the editor had a buffer at the last look."""
         return list(self._last_looks)
 
     def leave_behind(self, path: Path, digest: str) -> None:

@@ -10,7 +10,7 @@ from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base, base_of
 from acp_server.workspace.change_notices import ChangeNotices
-from acp_server.workspace.edits import OVERLAP, SEND_AGAIN, WOULD_UNDO, Applied, Edit, Writer
+from acp_server.workspace.edits import OVERLAP, SEND_AGAIN, WOULD_UNDO, Applied, Edit, Placer
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.placing import Quote
 from acp_server.workspace.seen import Seen, ShownText, ranges
@@ -27,7 +27,7 @@ class View:
         """`seen` is the conversation's. Without it, nothing has been seen."""
         self.workspace = workspace
         self._seen = seen or Seen()
-        self._writer = Writer(workspace)
+        self._placer = Placer(workspace)
         self.news = ChangeNotices(workspace, self._seen)
 
     @classmethod
@@ -75,8 +75,8 @@ class View:
         text = _within_limit(encoding.normalise(content), now.name)
         if now.text is None:
             if shown_texts:
-                raise self._writer.deleted(path)
-            return Edit(path, None, text, None, content, self._writer)
+                raise self._placer.deleted(path)
+            return Edit(path, None, text, None, content, self._placer)
 
         present, texts = await self.workspace.name_text(now.text), self.workspace.texts
         size = len(now.text) * len(shown_texts)
@@ -88,19 +88,19 @@ class View:
                 f"starting near line {unseen[0] + 1}. Read the file first and wait for its text, or change a part of "
                 "it with replace."
             )
-        after = text if text == now.text else await self._writer.merged(path, base.text, now.text, text)
+        after = text if text == now.text else await self._placer.merged(path, base.text, now.text, text)
         if after != text and (cause := self._why_not_merge(now, present, shown_texts[-1], after)):
-            raise await self._writer.refusal(path, f"{cause}. {SEND_AGAIN}", base.text, now.text)
-        self.workspace.check_encodable(now, after)
+            raise await self._placer.refusal(path, f"{cause}. {SEND_AGAIN}", base.text, now.text)
+        self.workspace.writer.check_encodable(now, after)
         return Edit(
-            path, now.text, after, now.on_screen, content, self._writer, restores=now.state is BufferState.ORPHANED
+            path, now.text, after, now.on_screen, content, self._placer, restores=now.state is BufferState.ORPHANED
         )
 
     async def plan_replace(self, path: Path, quote: Quote) -> Edit:
         """The edit goes where the present text has the quote. Raises `FileError`."""
         now, shown_texts = await self._writable(path), self._seen.of(real_path(path))
         if now.text is None:
-            raise self._writer.deleted(path) if shown_texts else self.workspace.missing(path)
+            raise self._placer.deleted(path) if shown_texts else self.workspace.missing(path)
         if now.state is BufferState.ORPHANED:
             raise FileError(
                 f"{now.name} was not changed: it was deleted from the disk, though the editor still holds unsaved "
@@ -109,9 +109,9 @@ class View:
         after = _within_limit(await run_by_size(len(now.text), partial(quote.applied_to, now.text)), now.name)
         seen = await self._believed(shown_texts, len(now.text))
         if seen is not None and await run_by_size(len(now.text), partial(quote.has_drifted, seen, now.text)):
-            raise await self._writer.refusal(path, OVERLAP, seen, now.text)
-        self.workspace.check_encodable(now, after)
-        return Edit(path, now.text, after, now.on_screen, quote, self._writer)
+            raise await self._placer.refusal(path, OVERLAP, seen, now.text)
+        self.workspace.writer.check_encodable(now, after)
+        return Edit(path, now.text, after, now.on_screen, quote, self._placer)
 
     async def _believed(self, shown_texts: Sequence[ShownText], size: int) -> str | None:
         """The file as the model takes it to be, which its own edit of a changed file does not bring up to date."""
@@ -130,8 +130,8 @@ class View:
         return WOULD_UNDO if merged == now.text else ""
 
     async def _writable(self, path: Path) -> Snapshot:
-        snapshot = await self.workspace.snapshot(path)
-        self.workspace.check_writable(snapshot)
+        snapshot = await self.workspace.reader.snapshot(path)
+        self.workspace.writer.check_writable(snapshot)
         return snapshot
 
 

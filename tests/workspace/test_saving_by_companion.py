@@ -29,6 +29,6 @@ async def test_typing_during_a_save_is_saved_by_the_editor_and_no_older_text_is_
     typist = Typist()
     workspace = Workspace(tmp_path, None, companion=typist, reload_seconds=0)
 
-    await workspace.save(path)
+    await workspace.writer.save(path)
 
     assert (path.read_text(), typist.saves) == ("one\ntwo\nthree\n", [2])

@@ -4,7 +4,7 @@ import pytest
 
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.named_files import MAX_NAMED_FILES, named_files
-from acp_server.workspace.workspace import MAX_SUSPECTS
+from acp_server.workspace.unsaved import MAX_SUSPECTS
 from tests.support.manners import HOLDING, ZED
 
 POEM = "one\ntwo\nthree\nfour\nfive\n"
@@ -24,7 +24,7 @@ async def holding(desk_with):
 async def test_a_stale_buffer_does_not_undo_a_command(holding):
     desk, path = holding
     await desk.command(lambda: path.write_text(FIXED))
-    assert (await desk.workspace.unsaved_files()).texts == {}
+    assert (await desk.workspace.unsaved.find()).texts == {}
     await desk.replace(path, "three", "3")
     assert desk.sees(path) == (await desk.read(path)).text == FIXED.replace("three", "3")
 
@@ -126,14 +126,14 @@ async def test_the_dialog_shows_a_commands_change_that_the_edit_brings_into_the_
 async def test_the_agents_own_unsaved_edit_is_told_from_typing_and_either_can_be_saved(holding):
     desk, path = holding
     await desk.replace(path, "one", "ONE!")
-    assert not (await desk.workspace.snapshot(path)).typed
-    await desk.workspace.save(path)
+    assert not (await desk.workspace.reader.snapshot(path)).typed
+    await desk.workspace.writer.save(path)
     assert path.read_text() == FIXED
 
     desk.type(path, FIXED + "six\n")
     await desk.replace(path, "two", "2")
-    assert (await desk.workspace.snapshot(path)).typed
-    await desk.workspace.save(path)
+    assert (await desk.workspace.reader.snapshot(path)).typed
+    await desk.workspace.writer.save(path)
     assert path.read_text() == FIXED.replace("two", "2") + "six\n"
 
 
@@ -174,7 +174,7 @@ async def test_a_deleted_file_is_missing_unless_it_holds_typing(holding):
     await desk.command(path.unlink)
     with pytest.raises(MissingFileError):
         await desk.workspace.read(path)
-    assert await desk.workspace.buffer_only() == []
+    assert await desk.workspace.unsaved.buffer_only() == []
 
     desk.type(path, TYPED)
     assert "deleted" in (await desk.read(path)).note
@@ -202,8 +202,8 @@ async def test_suspects_are_bounded_but_known_unsaved_files_stay(holding):
     desk.type(others[0], FIXED)
     desk.type(others[1], FIXED)
 
-    assert (await desk.workspace.unsaved_files()).texts == {path: TYPED, others[1]: FIXED}
-    assert others[0] in (await desk.workspace.unsaved_files([others[0], desk.root, desk.put("blob", b"\0")])).files
+    assert (await desk.workspace.unsaved.find()).texts == {path: TYPED, others[1]: FIXED}
+    assert others[0] in (await desk.workspace.unsaved.find([others[0], desk.root, desk.put("blob", b"\0")])).files
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ class Delete(Invocation):
             raise ToolError(f"{self._name} is not an empty folder. Delete what it holds first, or use a shell command.")
         if not (path.is_symlink() or os.access(path, os.W_OK)):
             raise ToolError(f"{self._name} is read-only, so it was not deleted. Ask the user whether it should go.")
-        file = await self._workspace.text_snapshot(path)
+        file = await self._workspace.reader.text_snapshot(path)
         if file and file.unsaved and path.is_symlink() and file.path == path:
             raise ToolError(f"{self._name} was not deleted: it is a link with unsaved text. Ask the user to save it.")
         if file and file.unsaved and file.refusal:
@@ -93,7 +93,7 @@ class Delete(Invocation):
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[Snapshot | None]:
         if self._file:
-            async with self._workspace.writing(self._path) as file:
+            async with self._workspace.writer.locked(self._path) as file:
                 yield file
         else:
             async with lock_for(real_path(self._path)):

@@ -67,7 +67,7 @@ class _FileEdit(Invocation):
 
     async def prepare(self, context: CallContext) -> Sequence[Block]:
         workspace = self._view.workspace
-        file = await workspace.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
+        file = await workspace.reader.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
         self._secrecy = workspace.secret_files.secrecy(self._path, (file and file.text) or "")
         async with self._quoting_no_hidden_text():
             edit = await self._plan()
@@ -104,7 +104,7 @@ class _FileEdit(Invocation):
 
     async def _refuse_unseen_secrets(self) -> None:
         """Refuse whatever the model sent, so the answer reveals nothing of a value."""
-        if not self._secrecy or not (text := (await self._view.workspace.snapshot(self._path)).text):
+        if not self._secrecy or not (text := (await self._view.workspace.reader.snapshot(self._path)).text):
             return
         lines = set(text.split("\n"))
         shown = masked(text).split("\n") if self._secrecy is Secrecy.VALUES else [""]

@@ -43,7 +43,7 @@ class Read(Invocation):
     async def prepare(self, context: CallContext) -> Sequence[Block]:
         await refuse_ignored(self._view.workspace, self._path)
         workspace = self._view.workspace
-        file = await workspace.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
+        file = await workspace.reader.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
         if file and file.text is None:  # nobody is asked about a file that is not there
             raise workspace.missing(self._path)
         secrecy = workspace.secret_files.secrecy(self._path, (file and file.text) or "")

@@ -69,7 +69,7 @@ class ReadMany(Invocation):
         """Selects the files, so that the policy can judge each one."""
         named: list[Path] = []
         patterns: dict[Path, list[str]] = {}
-        unsaved_folders = {folder for path in await self._workspace.buffer_only() for folder in path.parents}
+        unsaved_folders = {folder for path in await self._workspace.unsaved.buffer_only() for folder in path.parents}
         for target in self._targets:
             if search := self._as_search(target, target in unsaved_folders):
                 patterns.setdefault(search[0], []).append(search[1])

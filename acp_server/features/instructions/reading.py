@@ -104,7 +104,7 @@ class Reader:
     async def _expanded(self, path: Path, source: Source, chain: Sequence[Path]) -> str:
         if self._workspace.secret_files.secrecy(path):  # a context file can be a link
             raise FileError("It is kept from the model, since it may hold secrets.")
-        text = (await self._workspace.snapshot(path)).text
+        text = (await self._workspace.reader.snapshot(path)).text
         if text is None:
             raise FileError("There is no such file.")
         if len(text) > self._room:

@@ -99,7 +99,7 @@ class FileRewind:
                 outcome.moves.append(each)
                 self._agent.conversation.append(CommandEnded([], [each]))
         await self._all_layers(outcome, take_back, partial(self._move_back, outcome), os.path.lexists)
-        await self._workspace.let_buffers_follow(outcome.paths)
+        await self._workspace.reader.let_buffers_follow(outcome.paths)
         return self._completed(outcome)
 
     async def _all_layers(

@@ -45,7 +45,7 @@ class Saves:
             while True:
                 await anyio.sleep(rest)
                 started = time.monotonic()
-                self.typed_in.update(await self._workspace.being_typed_in())
+                self.typed_in.update(await self._workspace.unsaved.being_typed_in())
                 rest = max(POLL_SECONDS, (time.monotonic() - started) * _REST_PER_EFFORT)
 
     def stop(self) -> None:
@@ -58,7 +58,7 @@ class Saves:
             return set()
         changed = {change.path for change in changes}
         names = {path: without_links(self._workspace.root, path) for path in self.typed_in}
-        found = await self._workspace.snapshots(path for path, name in names.items() if name in changed)
+        found = await self._workspace.reader.snapshots(path for path, name in names.items() if name in changed)
         saved = {names[path] for path, snapshot in found.items() if snapshot.state not in _WRITTEN_UNDER_TYPING}
         unseen = [change for change in changes if change.path not in names.values()]
         return saved | await anyio.to_thread.run_sync(self._by_the_signs, unseen, edited)

@@ -59,7 +59,7 @@ class SecretFinder(Plugin):
             await self._learn(search=True)
         elif call.tool.kind is Kind.EDIT or call.tool.name == READ_FILE:  # an edit's card is stored whole
             paths = [path for path in call.invocation.paths if may_hold_secrets(path.name)]
-            files = await self._workspace.snapshots(paths)
+            files = await self._workspace.reader.snapshots(paths)
             await self._learn_texts({path: file.text or "" for path, file in files.items()})
         return result
 
@@ -67,7 +67,7 @@ class SecretFinder(Plugin):
         async with self._lock:
             texts = await anyio.to_thread.run_sync(lambda: dict(self._changed_files(search)))
             await self._learn_texts(texts)
-        unsaved = await self._workspace.unsaved_files(only=lambda path: may_hold_secrets(path.name))
+        unsaved = await self._workspace.unsaved.find(only=lambda path: may_hold_secrets(path.name))
         await self._learn_texts(unsaved.texts)
 
     async def _learn_texts(self, texts: Mapping[Path, str]) -> None:

@@ -37,7 +37,7 @@ class SecretGuard(Plugin):
         if paths and all(map(workspace.secret_files.secrecy, paths)):
             return  # there the edit itself tells a mask that it quotes from one that it writes
         # A conversation that was loaded has the masks in its log already.
-        files = (await workspace.snapshots(paths)).values()
+        files = (await workspace.reader.snapshots(paths)).values()
         if self._has_masked or any(self._redactor.found_in(file.text or "") for file in files):
             raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Use `replace` on text around it.")
 

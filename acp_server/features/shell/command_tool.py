@@ -149,7 +149,7 @@ class RunCommand(Invocation):
             await sandbox.check_grants(backend, command)
         self.command = command
         if self._workspace.has_buffers:
-            self._workspace.suspect_named(command.line, command.cwd)
+            self._workspace.unsaved.suspect_named(command.line, command.cwd)
             can_mount = bool(backend and backend.can_overlay) and command.line not in self._shell.overlays.obstructed
             self._delivery = await anyio.to_thread.run_sync(partial(delivery_for, command, can_mount=can_mount))
             self.saving = Saving(self._workspace, self._delivery, notify)

@@ -80,7 +80,7 @@ async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
     unless = Regex.parse(query.unless, case_sensitive=query.case_sensitive) if query.unless else None
     found = Found()
     paths: Iterable[Path]
-    if not is_folder(place) and (exists(place) or place in await workspace.buffer_only()):
+    if not is_folder(place) and (exists(place) or place in await workspace.unsaved.buffer_only()):
         paths, texts = [place], {place: await _one_file(workspace, place, found)}
     else:
         paths, texts = await _candidates(workspace, place, query, engine, regex, found)
@@ -118,7 +118,7 @@ async def _candidates(
         names = await buffer_only_within(workspace, folder)
 
     hits = await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
-    unsaved = await workspace.unsaved_files([folder / name for name in hits[:MAX_HITS_CHECKED]])
+    unsaved = await workspace.unsaved.find([folder / name for name in hits[:MAX_HITS_CHECKED]])
     texts = unsaved.texts
     unread = await to_thread.run_sync(scope.select, names_within(folder, unsaved.unread))
     found.unread = [folder / name for name in unread]

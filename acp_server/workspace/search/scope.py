@@ -44,7 +44,7 @@ def names_within(folder: Path, paths: Iterable[Path]) -> list[str]:
 
 async def buffer_only_within(workspace: Workspace, folder: Path) -> list[str]:
     """The folder's files that only the editor has. Raises if there are none, and no such folder on disk."""
-    paths = await workspace.buffer_only()
+    paths = await workspace.unsaved.buffer_only()
     names = names_within(folder, paths)
     if names or is_folder(folder):
         return names

@@ -40,7 +40,7 @@ def sees(story):
 
 async def unsaved_elsewhere(story):
     """What a search or a command would get besides the files on disk."""
-    return await story.agent.view.workspace.buffer_only()
+    return await story.agent.view.workspace.unsaved.buffer_only()
 
 
 @in_each_editor

@@ -78,7 +78,7 @@ async def test_a_new_file_goes_though_the_editor_has_not_saved_the_agents_edit_o
     story = story_with(HOLDING)
     await story.turn("Go", write("new", "x\n"), replace("new", "x", "y"))
     assert "`new` (removed)" in await story.answer("/rewind 1")
-    assert (story.on_disk(), await story.agent.view.workspace.buffer_only()) == ({}, [])
+    assert (story.on_disk(), await story.agent.view.workspace.unsaved.buffer_only()) == ({}, [])
 
 
 async def test_each_half_goes_back_alone_and_files_then_count_as_unread(story_with):

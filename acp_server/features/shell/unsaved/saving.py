@@ -73,7 +73,7 @@ class Saving:
             if file.typed and not is_agreed:
                 continue
             try:
-                kept = await self._workspace.save(file.path, with_typing=is_agreed)
+                kept = await self._workspace.writer.save(file.path, with_typing=is_agreed)
             except FileError as error:
                 refusal = f"The command was not run. {error} Ask the user to save the file."
                 raise ToolError("\n".join([refusal, *self.notes])) from None
@@ -87,7 +87,7 @@ class Saving:
         workspace, delivery = self._workspace, self._delivery
         if not delivery.saves:
             return []
-        unsaved = await workspace.unsaved_files(
+        unsaved = await workspace.unsaved.find(
             only=lambda path: bool(workspace.root_of(path)) and not delivery.mounts(path)
         )
         by_holder = {file.path: file for file in unsaved.files.values()}  # a buffer can be reached by several names

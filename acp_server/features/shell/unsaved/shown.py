@@ -68,7 +68,7 @@ async def notice_discards(
             _forget(shown)
         elif shown and is_ours(Path(shown.path)):
             records[workspace.under_root(Path(shown.path))] = shown
-    for path, snapshot in (await workspace.snapshots(records)).items():
+    for path, snapshot in (await workspace.reader.snapshots(records)).items():
         shown, saved = records[path], snapshot.saved
         if snapshot.unsaved and not builds_from_disk(path):
             continue

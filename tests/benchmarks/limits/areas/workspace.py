@@ -27,7 +27,7 @@ async def text_file(bench, limit):
     return naming(limit, await bench.result(read(bench.write("big.txt", "a" * (limit + 1)))))
 
 
-@trial("workspace.workspace.MAX_SUSPECTS")
+@trial("workspace.unsaved.MAX_SUSPECTS")
 async def conversation_files(bench, limit):
     editor, names = await bench.open(HOLDING), bench.files("{}.txt", limit + 1)
     await read_all(bench, names)

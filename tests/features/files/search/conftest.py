@@ -44,7 +44,7 @@ class Desk:
     def type(self, name, text, mentioned=True):
         self.buffers.type(self.root / name, text)
         if mentioned:
-            self.workspace.suspect(self.root / name)
+            self.workspace.unsaved.suspect(self.root / name)
 
     async def call(self, tool, **args):
         result = await tool.invoke(args, View(self.workspace)).run(bare_context())

@@ -1,0 +1,56 @@
+"""The folders of a workspace, and how a path in them is spelt."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from acp_server.base.markdown import some_of
+from acp_server.config.paths import real_path
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.ignoring import without_links
+
+MAX_FILES_NAMED = 20
+
+
+class Folders:
+    def __init__(self, root: Path, roots: Callable[[], Sequence[Path]] | None) -> None:
+        self.root = root
+        self.roots = roots or (lambda: [root])  # the root, and then any added folders
+        self.real_root = real_path(root)
+
+    def entry(self, path: Path) -> Path:
+        """The path with the links among its folders followed. It may be a link itself."""
+        return path if path == self.root else without_links(self.root, path.parent) / path.name
+
+    def resolve(self, name: str) -> Path:
+        """An absolute, normalised path, spelt as the editor spells the root. No I/O."""
+        with suppress(ValueError):  # reading it will say what is wrong with the name
+            name = os.path.expanduser(name)
+        return self.under_root(Path(os.path.normpath(self.root / name)))
+
+    def under_root(self, path: Path) -> Path:
+        """A real path, such as commands print, spelt from a root that is a link: the editor's buffers go by that."""
+        if self.real_root == self.root or path.is_relative_to(self.root) or not path.is_relative_to(self.real_root):
+            return path
+        return self.root / path.relative_to(self.real_root)
+
+    def root_of(self, path: Path) -> Path | None:
+        """The first of the workspace's folders that holds the path."""
+        return next(filter(path.is_relative_to, self.roots()), None)
+
+    def check_root(self, path: Path) -> None:
+        """Raise `FileError` if the workspace folder that holds the path has gone."""
+        if (root := self.root_of(path)) and not os.path.isdir(root):
+            raise FileError(f"The workspace folder {root} has been moved or deleted. Ask the user to open it again.")
+
+    def display(self, path: Path) -> str:
+        """The path for a message: relative to the root where it is inside."""
+        try:
+            return str(path.relative_to(self.root))
+        except ValueError:
+            return str(path)
+
+    def display_all(self, paths: Iterable[Path], mark: Callable[[str], str] = str) -> str:
+        """A list for a sentence, of bounded length."""
+        return some_of(sorted(map(self.display, paths)), MAX_FILES_NAMED, mark)

@@ -1,0 +1,85 @@
+"""Reads files as the user sees them, each under its lock. Text comes from `FileSources.load` alone."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import anyio
+
+from acp_server.config.paths import real_path
+from acp_server.workspace.errors import FileError, UnreadBufferError
+from acp_server.workspace.folders import Folders
+from acp_server.workspace.locks import lock_for
+from acp_server.workspace.sources import FileSources, Snapshot
+
+PARALLEL_READS = 16
+
+
+class FileReader:
+    def __init__(self, folders: Folders, sources: FileSources) -> None:
+        self._folders, self._sources = folders, sources
+        self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
+
+    async def snapshot(self, path: Path, *, patient: bool = False) -> Snapshot:
+        real = real_path(path)
+        async with lock_for(real):
+            return await self.load(path, real, patient=patient)
+
+    async def text_snapshot(self, path: Path) -> Snapshot | None:
+        """The file's snapshot, or None for what we cannot take as text. Raises `UnreadBufferError`."""
+        try:
+            return await self.snapshot(path)
+        except UnreadBufferError:
+            raise
+        except FileError:
+            return None
+
+    async def snapshots(
+        self, paths: Iterable[Path], *, patient: bool = False, on_unread: Callable[[Path], None] | None = None
+    ) -> dict[Path, Snapshot]:
+        """Several files at once, in the order given, without those that cannot be read."""
+        if not (wanted := dict.fromkeys(paths)):
+            return {}
+        waiting = iter(wanted)
+        found: dict[Path, Snapshot] = {}
+
+        async def work() -> None:
+            for path in waiting:
+                try:
+                    found[path] = await self.snapshot(path, patient=patient)
+                except FileError as error:
+                    if on_unread and isinstance(error, UnreadBufferError):
+                        on_unread(path)
+
+        async with anyio.create_task_group() as readers:
+            for _ in range(min(len(wanted), PARALLEL_READS)):
+                readers.start_soon(work)
+        return {path: found[path] for path in wanted if path in found}
+
+    async def let_buffers_follow(self, changed: Iterable[Path]) -> None:
+        """Wait for buffers to load these changes. What one does after that is the user's, an undo included."""
+        if self._sources.has_buffers:
+            await self.snapshots(changed, patient=True)
+
+    async def load(self, path: Path, real: Path, *, patient: bool = False) -> Snapshot:
+        """Read a file whose lock is held. An editor has a buffer for each of its names: the one with typing counts."""
+        name = self._folders.display(path)
+        self._folders.check_root(path)  # a write would make it again
+        aliases = self.names(path, real)[1:]  # always, since this is also how a link becomes known
+        first = await self._sources.load(path, name, patient=patient)
+        if first.unsaved or not self._sources.has_buffers:
+            return first
+        for alias in aliases:
+            other = await self._sources.load(alias, name, patient=patient)
+            if other.unsaved or (first.buffer is None and other.buffer is not None):
+                return other
+        return first
+
+    def names(self, path: Path, real: Path) -> list[Path]:
+        """`path`, then the file's other known names."""
+        canonical = self._folders.under_root(real)
+        if canonical == path and real not in self._links:
+            return [path]
+        if path != canonical:
+            self._links.setdefault(real, {})[path] = None
+        links = (link for link in self._links.get(real, ()) if real_path(link) == real)
+        return list(dict.fromkeys([path, canonical, *links]))
