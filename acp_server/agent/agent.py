@@ -1,7 +1,7 @@
 """One model history, and the ports through which the loop carries it on."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acp_server.agent.events import Notice, TitleChanged
@@ -78,6 +78,10 @@ class Resources:
         return ()
 
 
+class _Modes(set[Mode]):
+    """Those that an agent has been in."""
+
+
 @dataclass(eq=False)
 class Agent:
     conversation: Conversation
@@ -112,7 +116,22 @@ class Agent:
         return [tool for plugin in self.plugins for tool in plugin.tools() if self.is_granted(tool)]
 
     def offered_tools(self) -> list[Tool]:
-        return [tool for tool in self.tools() if not self.policy.hides(self.action(tool, {}))]
+        """Those that the model is told of. A change of mode leaves them as they are, and so the provider's cache."""
+        return [tool for tool in self.tools() if not self.never_runs(tool, {})]
+
+    def is_denied(self, tool: Tool) -> bool:
+        """Whether the policy denies every call of it in the present mode."""
+        return self.policy.hides(self.action(tool, {}))
+
+    def never_runs(self, tool: Tool, args: Json) -> bool:
+        """Whether the policy denies it in every mode that this agent can be expected to be in."""
+        action, modes = self.action(tool, args), self.state[_Modes]
+        modes.add(action.mode)
+        if not self.policy.hides(action):
+            return False
+        possible = set() if self.caller else set(Mode) if self.user.present else {Mode.PLAN}  # the model can enter it
+        others = (modes | possible) - {action.mode, *self.controls.barred}
+        return all(self.policy.hides(replace(action, mode=mode)) for mode in others)
 
     def commands(self) -> dict[str, Command]:
         """Where two share a name, the earlier plug-in's wins."""

@@ -6,6 +6,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_calls
 from acp_server.agent.plugin import Expansion, Halt
+from acp_server.agent.prefix import instructions
 from acp_server.agent.sampler import sample
 from acp_server.conversations.entries import Link, Prompted
 from acp_server.conversations.history import calls_in
@@ -16,10 +17,7 @@ async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Expansion)
     agent.begin_turn()
     try:
         await admit(agent, shown, prompt, opens_turn=True)
-        system = ""
-        for plugin in agent.plugins:
-            if (section := await plugin.instructions(agent)) not in system:  # a custom prompt may have placed it
-                system += f"\n\n{section}" if system else section
+        system = await instructions(agent)
         while await _step(agent, system):
             pass
     except Halt as halt:

@@ -128,7 +128,7 @@ class Plugin:
         return prompt
 
     async def instructions(self, agent: "Agent") -> str:
-        """A section of the system prompt, asked for once a turn. Keep it stable: the API caches by prefix."""
+        """A section of the system prompt, asked for once a turn. `prefix.py` says how a change reaches the model."""
         return ""
 
     async def before_step(self, agent: "Agent") -> None:

@@ -13,6 +13,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Said, Stop, Thought
 from acp_server.agent.observations import GaveUp, Retrying
 from acp_server.agent.plugin import Halt
+from acp_server.agent.prefix import stable_system
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
 from acp_server.conversations.sendable import valid_unicode
@@ -50,10 +51,11 @@ async def _request(agent: Agent, system: str) -> Request:
 async def _draft(agent: Agent, system: str) -> Request:
     if not agent.conversation.history.can_be_sent:
         agent.remind("Go on.")
+    system = stable_system(agent, valid_unicode(system))
     request = dataclasses.replace(
         await agent.route(agent),
         contents=agent.conversation.contents,
-        system=valid_unicode(system),
+        system=system,
         declarations=[tool.declare() for tool in agent.offered_tools()],
     )
     for plugin in agent.plugins:

@@ -5,7 +5,7 @@ checked and repaired once, as it comes in. A content is replaced, never altered,
 stays as it was. Sizes are running totals, so reading them costs nothing.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from acp_server.conversations.compaction import Cut, Shortened, Summarised, digest
@@ -27,6 +27,7 @@ class History:
         self.replies = 0
         self.tokens = 0  # estimated
         self.bulk = 0
+        self.rewrites = 0  # how often text that was in it has been taken out or changed
         self.summary: Summarised | None = None
         #: What the API's last count had over our estimate. It includes the system prompt and the tools.
         self.correction: int | None = None
@@ -159,6 +160,7 @@ class History:
         return message
 
     def _replace_all(self, messages: Iterable[Message]) -> None:
+        self.rewrites += 1
         self.messages = list(messages)
         self.contents = [message.content for message in self.messages]
         self.tokens = sum(message.tokens for message in self.messages)
@@ -214,8 +216,18 @@ def _unsigned(message: Message) -> Message:
 
 def holds(contents: Sequence[Content], text: str) -> bool:
     """Whether the model still has this text. Compression, rewind and loading thus need no bookkeeping."""
-    for part in (part for content in contents if content["role"] == "user" for part in content["parts"]):
-        said = part["functionResponse"]["response"].values() if "functionResponse" in part else [part.get("text")]
-        if any(isinstance(each, str) and text in each for each in said):
-            return True
-    return False
+    return any(text in said for said in _newest_inputs(contents))
+
+
+def last_notice(contents: Sequence[Content], first_line: str) -> str | None:
+    """What follows this line in the newest notice that begins with it, if the model still has one."""
+    opening = f"<notice>\n{first_line}\n"
+    said = next((said for said in _newest_inputs(contents) if opening in said), None)
+    return said and said.rpartition(opening)[2].partition("\n</notice>")[0]
+
+
+def _newest_inputs(contents: Sequence[Content]) -> Iterator[str]:
+    for content in reversed(contents):
+        for part in reversed(content["parts"]) if content["role"] == "user" else ():
+            said = part["functionResponse"]["response"].values() if "functionResponse" in part else [part.get("text")]
+            yield from (each for each in said if isinstance(each, str))

@@ -68,7 +68,7 @@ async def test_modes_decide_what_is_asked(launch, project, model):
         model.will(write(f"{mode}.a", "x"), shell(f"touch {mode}.b"))
         await editor.prompt("Make two files.")
         assert (len(editor.dialogs) - before, len(list(project.root.glob(f"{mode}.*")))) == (dialogs, made), mode
-    assert "run_shell_command" not in model.turns[-1].tools
+    assert "run_shell_command" in model.turns[-1].text.partition("denied until it ends")[2]
     assert "Plan mode is on" in model.turns[-1].text
 
 

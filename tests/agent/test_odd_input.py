@@ -6,7 +6,7 @@ import pytest
 
 from acp_server.agent.gate import MAX_CALLS_AT_ONCE
 from acp_server.agent.prompt import MAX_MENTIONS, Media
-from acp_server.features.instructions.system_prompt import SystemPrompt
+from acp_server.features.planning.mode_notice import ModeNotice
 from tests.support.buffers import Buffers
 from tests.support.desk import Files
 from tests.support.editor import HOLDING
@@ -107,7 +107,7 @@ async def test_pasted_handles_do_not_crowd_out_a_mentioned_file(model, project):
 
 
 async def test_the_model_hears_of_plan_mode_once_even_if_the_first_word_was_retracted(model, project):
-    chat = Chat(model, project.root, SystemPrompt(), mode="plan")
+    chat = Chat(model, project.root, ModeNotice(lambda: project.root), mode="plan")
     model.will(blocked("SAFETY"), read("a"), say("A plan."))
 
     assert await chat.prompt("Something refused.") == "refusal"

@@ -41,9 +41,9 @@ class ContextWindow(Plugin):
     async def before_request(self, agent: Agent, request: Request) -> Request:
         history, budget, window = agent.conversation.history, self._budget(), self._window(agent, request.model)
         logged = len(agent.conversation.entries)
-        await self._shorten(
-            agent, steps.mask(history, budget.masking), "Old tool output and attachments were set aside"
-        )
+        is_pressing = bool(budget.managed) or _size(history, request) >= min(budget.threshold, steps.FULL) * window
+        masked = steps.mask(history, budget.masking, is_pressing=is_pressing)
+        await self._shorten(agent, masked, "Old tool output and attachments were set aside")
         if budget.managed:
             await self._shorten(agent, steps.limit_messages(history, budget.managed), "Long messages were shortened")
 

@@ -16,6 +16,7 @@ from acp_server.models.wire import Blob
 FULL = 0.95  # of the window: an estimate this high may be an overflow
 _KEPT_SHARE = 0.3  # of the history, after a summary
 _GROWTH_BETWEEN_SUMMARIES = 1.25
+_MASKED_PER_PROTECTED = 3
 _GLIMPSE_TOKENS = 100  # what is left of a masked output
 _REMARK_TOKENS = 100  # room for the words that say where the rest is
 
@@ -37,9 +38,14 @@ class Degrade:
 Loss = Clip | Degrade
 
 
-def mask(history: History, masking: OutputMasking) -> list[Loss]:
-    """Old tool output and media, once enough of it lies behind the protected part."""
+def mask(history: History, masking: OutputMasking, *, is_pressing: bool = True) -> list[Loss]:
+    """Old tool output and media, once enough of it lies behind the protected part.
+
+    The provider reads the protected part again at full price. So unless room `is_pressing`, far more than that must go.
+    """
     protection, least = masking.protection_threshold_tokens, masking.min_prunable_threshold_tokens
+    if not is_pressing:
+        least = max(least, protection * _MASKED_PER_PROTECTED)
     if history.bulk <= max(protection, least):
         return []
     task = next((message for message in reversed(history.messages) if message.source is Source.PROMPT), None)

@@ -58,7 +58,8 @@ def _line(usage: str, command: Command) -> str:
 
 
 async def _tools(agent: Agent, rest: str) -> str:
-    return table(["Tool", "What it does"], [(code(tool.name), inert(_summary(tool))) for tool in agent.offered_tools()])
+    usable = [tool for tool in agent.tools() if not agent.is_denied(tool)]
+    return table(["Tool", "What it does"], [(code(tool.name), inert(_summary(tool))) for tool in usable])
 
 
 def _summary(tool: Tool) -> str:

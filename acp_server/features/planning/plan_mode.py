@@ -1,7 +1,6 @@
 """`enter_plan_mode`, `exit_plan_mode` and `/plan`. What plan mode allows is the policy's business."""
 
 import contextlib
-import dataclasses
 import functools
 import itertools
 import re
@@ -22,7 +21,6 @@ from acp_server.base.markdown import code, fenced, inert
 from acp_server.config.files import ConfigError
 from acp_server.conversations.entries import CallFinished
 from acp_server.features.planning.call import ConversationCall
-from acp_server.models.wire import Json
 from acp_server.policy.modes import LABELS, Mode
 from acp_server.policy.places import Places
 from acp_server.workspace.errors import FileError, MissingFileError
@@ -54,16 +52,9 @@ class PlanMode:
     def __init__(self, places: Places) -> None:
         self.places = places
         self.left_by_model: Mode | None = None  # the mode before `enter_plan_mode`
-        leave = define(_EXIT, Kind.OTHER, ExitParams, functools.partial(_Exit, self))
-
-        def declare_exit() -> Json:
-            """Offered only in plan mode, so the model knows the folder however the mode began."""
-            declaration = leave.declare()
-            return declaration | {"description": declaration["description"].format(folder=places.plans)}
-
         self.tools = [
             define("enter_plan_mode", Kind.OTHER, EnterParams, functools.partial(_Enter, self)),
-            dataclasses.replace(leave, declare=declare_exit),
+            define(_EXIT, Kind.OTHER, ExitParams, functools.partial(_Exit, self)),
         ]
         self.command = Command("plan", "Switch to plan mode, and show the plan so far", self._plan, "a goal, or copy")
 

@@ -11,6 +11,7 @@ from acp_server.config.settings import Settings
 from acp_server.conversations.entries import Entry, Rewound
 from acp_server.conversations.plans import Planned, Tracked, plan_in
 from acp_server.features.planning.asking import ASK_USER
+from acp_server.features.planning.mode_notice import ModeNotice
 from acp_server.features.planning.plan_mode import PlanMode
 from acp_server.features.planning.todos import UPDATE_TOPIC, WRITE_TODOS
 from acp_server.policy.modes import Mode
@@ -62,4 +63,7 @@ def _show_plan(agent: Agent, entry: Entry) -> None:
 
 
 def build(services: Services) -> list[Plugin]:
-    return [Planning(lambda: services.configuration.settings, services.places)]
+    return [
+        Planning(lambda: services.configuration.settings, services.places),
+        ModeNotice(lambda: services.places.plans),
+    ]

@@ -11,7 +11,6 @@ from acp_server.base.markdown import code, inert, table
 from acp_server.base.told import Told
 from acp_server.policy.explain import conditions, rank
 from acp_server.policy.live_rules import LiveRules
-from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 
 MAX_RULES_LISTED = 300
@@ -36,10 +35,7 @@ class Policies(Plugin):
             self._tell(agent)
 
     async def instructions(self, agent: Agent) -> str:
-        lines = [f"The workspace also holds the folder {root}" for root in self._places.roots[1:]]
-        if agent.controls.mode is Mode.PLAN:
-            lines.append(f"In plan mode, only Markdown files in {self._places.plans} can be written.")
-        return "\n".join(lines)
+        return "\n".join(f"The workspace also holds the folder {root}" for root in self._places.roots[1:])
 
     def _tell(self, agent: Agent) -> None:
         for problem in self._told.new_among(self._problems()):

@@ -34,7 +34,7 @@ def activation_tool(skills: Mapping[str, Skill], open_up: Callable[[Path], None]
             "description": "Load the instructions of one of the listed skills, and gain access to its files.",
             "parametersJsonSchema": {
                 "type": "object",
-                "properties": {"name": {"type": "string", "enum": list(skills)}},
+                "properties": {"name": {"type": "string"}},
                 "required": ["name"],
             },
         }

@@ -107,7 +107,7 @@ class Subagents(Plugin):
     def _obstacle(self, agent: Agent, definition: Definition) -> str:
         if not definition.enabled:
             return "off"
-        is_denied = agent.policy.hides(agent.action(self._tool, {"agent_name": definition.name}))
+        is_denied = agent.never_runs(self._tool, {"agent_name": definition.name})
         return "denied by policy" if is_denied else ""
 
     @functools.cached_property

@@ -46,7 +46,7 @@ async def test_the_plan_and_title_reach_the_editor_and_come_back_with_a_load(lau
         say("On it."),
     )
     await editor.prompt("Clean up.")
-    assert "Only one step" in model.turns[1].results[0]
+    assert "Only one step" in model.turns[1].text
     [plan] = editor.updates("plan")
     assert [(entry["content"], entry["status"]) for entry in plan["entries"]] == [
         ("Sweep", "completed"),
@@ -89,8 +89,7 @@ async def test_a_plan_gets_feedback_and_then_approval_in_one_dialog_each(start, 
     await chat.prompt("Plan it.")
 
     _, missing, denied, _, feedback, approved, _ = (turn.results[0] for turn in model.turns[1:])
-    assert "exit_plan_mode" not in model.turns[0].tools
-    assert str(places.plans) in json.dumps(model.turns[1].declarations)
+    assert str(places.plans) in model.turns[1].results[0]
     assert "missing or empty" in missing
     assert "Plan mode changes nothing" in denied
     assert "Mop too." in feedback
