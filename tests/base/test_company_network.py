@@ -28,9 +28,9 @@ from acp_server.features.web.download import download
 from acp_server.features.web.guard import check_url
 from acp_server.github.client import GitHub
 from acp_server.models.access import find_access
-from acp_server.models.chat.client import ChatClient
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
+from acp_server.models.openai_client import OpenAIClient
 from acp_server.models.wire import Request
 from tests.support.editor import ZED
 from tests.support.gemini import call, say, shell, together
@@ -190,7 +190,7 @@ async def test_telemetry_takes_the_proxy(protocol, company, env, project):
 async def test_an_unknown_certificate_says_what_to_set_and_is_not_tried_again(company, env, model):
     env.update(GOOGLE_GEMINI_BASE_URL=(url := company.behind_tls(model.url)), SSL_CERT_FILE="/no/such.pem")
 
-    for stream in (Gemini(find_access(env)).stream(HELLO), ChatClient(url, None, Network.of(env)).stream("own", {})):
+    for stream in (Gemini(find_access(env)).stream(HELLO), OpenAIClient(url, None, Network.of(env)).stream("own", {})):
         with pytest.raises(ModelError, match=r"/no/such\.pem.*set NODE_EXTRA_CA_CERTS") as raised:
             await anext(stream)
         assert raised.value.fault is Fault.OTHER

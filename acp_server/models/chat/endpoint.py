@@ -13,10 +13,10 @@ from acp_server.models.on_demand import OnDemand
 from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:
-    from acp_server.models.chat.client import ChatClient
+    from acp_server.models.openai_client import OpenAIClient
 
 
-class Endpoint(OnDemand["ChatClient"]):
+class Endpoint(OnDemand["OpenAIClient"]):
     def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._base_url, self._key, self._network = base_url, key, network
         super().__init__()
@@ -38,7 +38,7 @@ class Endpoint(OnDemand["ChatClient"]):
                 yield translation.end()
                 return
 
-    def _make_client(self) -> "ChatClient":
-        from acp_server.models.chat.client import ChatClient
+    def _make_client(self) -> "OpenAIClient":
+        from acp_server.models.openai_client import OpenAIClient
 
-        return ChatClient(self._base_url, self._key, self._network)
+        return OpenAIClient(self._base_url, self._key, self._network)
