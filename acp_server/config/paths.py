@@ -50,6 +50,11 @@ def real_path(path: Path) -> Path:
     return path if real == str(path) else Path(real)  # a new path would be parsed, and later joined, all over again
 
 
+def is_within(path: Path, folder: Path) -> bool:
+    """`path.is_relative_to(folder)` for absolute paths, in a third of the time: each call of a tool asks it often."""
+    return os.path.join(os.path.normcase(path), "").startswith(os.path.join(os.path.normcase(folder), ""))
+
+
 def is_home(folder: Path) -> bool:
     """Whether this folder's `.gemini` is the user's own, and so not a project's."""
     return os.path.realpath(folder) == os.path.realpath(gemini_dir().parent)

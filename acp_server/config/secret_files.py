@@ -56,11 +56,11 @@ class SecretFiles:
         return [path for path in (*named, *listed, *inside) if os.path.isfile(path) and self.secrecy(path)]
 
     def _is_in_a_place(self, path: Path) -> bool:
-        if self._scratch and path.is_relative_to(self._real_scratch):
+        if self._scratch and paths.is_within(path, self._real_scratch):
             return False
         if self._places.match(os.path.normcase(path)):
             return True
-        return path.is_relative_to(self._ssh) and not _any_of("shown_in_ssh").match(path.name)
+        return paths.is_within(path, self._ssh) and not _any_of("shown_in_ssh").match(path.name)
 
     @functools.cached_property
     def _names(self) -> PlaceNames:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from acp_server.config.paths import real_path
+from acp_server.config.paths import is_within, real_path
 from acp_server.config.secret_files import SecretFiles
 
 #: Whoever writes these can run commands, or change what the agent may do.
@@ -86,7 +86,7 @@ class Places:
         real_root = functools.cache(real_path)  # once each, and only as far as the first that holds the path
         for path in paths:
             target = real_path(path)
-            if not any(target.is_relative_to(real_root(root)) for root in open_to_it):
+            if not any(is_within(target, real_root(root)) for root in open_to_it):
                 name = f"{path} leads to {target}, which" if target != path else path
                 return f"{name} is outside the workspace. /directory add FOLDER brings a folder in."
             if not only_looks and self._grants_power(path, target, [*roots, *map(real_root, roots)]):

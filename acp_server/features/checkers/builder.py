@@ -20,7 +20,9 @@ def build(services: Services) -> list[Plugin]:
 
 def checkers_for(services: Services, specs: Sequence[CheckerSpec]) -> list[Checker]:
     """The checkers that rules name for a call, and Conseca, which allows all while it is off."""
-    configuration = services.configuration
+    configuration, conseca = services.configuration, services.find(Conseca)
+    if not specs:
+        return [conseca]
 
     def environment() -> dict[str, str]:
         return command_environment(configuration.command_env, configuration.settings.variable_filter(strict=True))
@@ -33,4 +35,4 @@ def checkers_for(services: Services, specs: Sequence[CheckerSpec]) -> list[Check
         environment,
         services.redactor,
     )
-    return [*(external_checker(spec, context) for spec in specs), services.find(Conseca)]
+    return [*(external_checker(spec, context) for spec in specs), conseca]
