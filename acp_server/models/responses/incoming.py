@@ -20,7 +20,7 @@ class ReplyTranslator:
     def __init__(self, maker: str, tools: FittedTools, failure: Callable[[int, Json], ModelError]) -> None:
         """`failure` makes the error for a status and the server's error object."""
         self._maker, self._tools, self._failure = maker, tools, failure
-        self._done = 0
+        self._done = 0  # how far into the output the stream has come
         self._was_streamed = False  # the text of the item under way
         self._has_thought = self._has_reasoning = self._refused = False
         self._said_bytes = 0
@@ -38,6 +38,7 @@ class ReplyTranslator:
         elif kind == "response.reasoning_summary_part.added" and self._has_thought:
             parts = [{"text": "\n\n", "thought": True}]
         elif kind == "response.output_item.done":
+            self._done = max(self._done, field_of(event, "output_index", int)) + 1
             parts = self._finish(field_of(event, "item", dict))
         elif kind in _ENDS:
             return self._end(field_of(event, "response", dict))
@@ -48,7 +49,8 @@ class ReplyTranslator:
         return {"candidates": [{"content": {"role": "model", "parts": parts}}]}
 
     def _end(self, response: Json) -> Json:
-        parts = [part for item in field_of(response, "output", list)[self._done :] for part in self._finish(item)]
+        rest = field_of(response, "output", list)[self._done :]
+        parts = [part for item in rest for part in self._finish(item)]
         reason = "SAFETY" if self._refused else "STOP"
         if response.get("status") == "incomplete":
             cause = field_of(field_of(response, "incomplete_details", dict), "reason", str)
@@ -61,7 +63,6 @@ class ReplyTranslator:
 
     def _finish(self, item: Json) -> list[Part]:
         was_streamed, self._was_streamed = self._was_streamed, False
-        self._done += 1
         match field_of(item, "type", str):
             case "reasoning":
                 return self._reasoning(item, was_streamed)
