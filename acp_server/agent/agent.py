@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.agent.events import Notice, TitleChanged
 from acp_server.agent.observations import Observer, unobserved
@@ -22,6 +23,9 @@ from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Action, Policy
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
+
+if TYPE_CHECKING:
+    from acp_server.agent.families import Family
 
 THINKING_LEVELS = {
     "auto": "The model's own default",
@@ -117,7 +121,22 @@ class Agent:
 
     def offered_tools(self) -> list[Tool]:
         """Those that the model is told of. A change of mode leaves them as they are, and so the provider's cache."""
-        return [tool for tool in self.tools() if not self.never_runs(tool, {})]
+        tools, family = [tool for tool in self.tools() if not self.never_runs(tool, {})], self.family
+        names, unwanted = {tool.name for tool in tools}, set[str]()
+        for tool in (tool for tool in tools if tool.instead_of in names):
+            unwanted.add(tool.instead_of if family and tool.name in family.prefers else tool.name)
+        tools = [tool for tool in tools if tool.name not in unwanted]
+        return family.fitted(tools) if family else tools
+
+    @property
+    def family(self) -> "Family | None":
+        """How the chosen model's prompt and tools differ from the usual ones, which are Gemini's."""
+        models = self.controls.available_models
+        if (own := models.own_for(models.meant(self.controls.model, self.name))) is None:
+            return None
+        from acp_server.agent.families import family_of
+
+        return family_of(own.name, models.window(own.id))
 
     def is_denied(self, tool: Tool) -> bool:
         """Whether the policy denies every call of it in the present mode."""

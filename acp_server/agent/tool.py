@@ -121,6 +121,7 @@ class Tool:
     mcp_tool: str | None = None  # the server's own name for it
     annotations: Mapping[str, Any] = field(default_factory=dict, hash=False)
     runs_unasked: bool = field(default=False, kw_only=True)  # see `define`
+    instead_of: str = field(default="", kw_only=True)  # a tool for the same job; a model is offered one of the two
 
 
 P = TypeVar("P", bound=Params)

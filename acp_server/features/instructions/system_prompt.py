@@ -35,11 +35,14 @@ class SystemPrompt(Plugin):
         return prompt
 
     async def instructions(self, agent: Agent) -> str:
-        text = self._text if self._custom is None else await _filled(self._custom, agent)
+        ours = ((family := agent.family) and family.system_prompt) or self._text
+        text = agent.role or (ours if self._custom is None else await _filled(self._custom, agent))
+        for usual, name in _substitutes(agent).items() if family else ():
+            text = text.replace(f"`{usual}`", f"`{name}`")
         facts = f"Folder: {agent.view.workspace.root}\nSystem: {platform.system()}\nDate: {self._today}"
         if not agent.user.present:
             facts += "\nNobody can be asked in this run, so a call that needs approval is denied."
-        return f"{agent.role or text}\n\n# Environment\n{facts}"
+        return f"{text}\n\n# Environment\n{facts}"
 
     def _file(self, agent: Agent, variable: str) -> Path | None:
         value = self._env.get(variable, "").strip()
@@ -63,4 +66,9 @@ async def _filled(template: str, agent: Agent) -> str:
     values = {plugin.variable: await plugin.instructions(agent) for plugin in agent.plugins if plugin.variable}
     values["AvailableTools"] = "\n".join(f"- {name}" for name in names)
     values |= {f"{tool.name}_ToolName": tool.name for tool in agent.tools()}
+    values |= {f"{usual}_ToolName": name for usual, name in _substitutes(agent).items()}
     return re.sub(r"\$\{([\w.-]+)\}", lambda found: values.get(found[1], found[0]), template).strip()
+
+
+def _substitutes(agent: Agent) -> dict[str, str]:
+    return {tool.instead_of: tool.name for tool in agent.offered_tools() if tool.instead_of}
