@@ -27,6 +27,7 @@ from acp_server.app.project import rules_and_places
 from acp_server.base.certificates import certificates_for
 from acp_server.base.network import BadProxyError, Network
 from acp_server.base.private_files import PRIVATE_FOLDER
+from acp_server.base.terminal_text import visible
 from acp_server.base.values import value_type
 from acp_server.cli import zed_bridge
 from acp_server.cli.editor_entries import (
@@ -42,7 +43,9 @@ from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
 from acp_server.config.settings import Settings
 from acp_server.features.ide.status import status as ide_status
+from acp_server.features.instructions.discovery import FALLBACK_NAME, Layout
 from acp_server.features.shell.builder import shell_options
+from acp_server.features.skills.files import project_folders, read_skills, why_off
 from acp_server.models.access import SIGN_IN_HELP
 from acp_server.models.available import OwnModel, own_models
 from acp_server.models.catalog import model_choice, resolve_model
@@ -156,6 +159,35 @@ def check_configuration() -> Iterator[Finding]:
         yield Finding(Status.BROKEN, "Policy", fault, "Until that is mended, every change asks.")
     for warning in live_rules.current.warnings:
         yield Finding(Status.NOTE, "Policy", warning)
+
+
+def check_claude_files() -> Iterator[Finding]:
+    """What this folder has that was written for Claude Code, and whether it is used."""
+    configuration = Configuration(Path.cwd())
+    root, trust = configuration.root, configuration.snapshot.trust
+    way_out = "Run `/permissions trust` in a conversation."
+    if (path := root / FALLBACK_NAME).is_file():
+        read = Layout(configuration.settings.context, [root]).files_in(root)
+        if trust.source and not trust.trusted:
+            yield Finding(Status.NOTE, "Context", f"{path.name} is not read, since this folder is not trusted.")
+        elif path in read:
+            yield Finding(Status.OK, "Context", f"{path.name} is read.")
+        else:
+            names = " and ".join(file.name for file in read) or "`context.fileName`"
+            yield Finding(Status.OK, "Context", f"{path.name} gives way to {names}.")
+    skills = read_skills(project_folders(root)[:1])
+    if skills.items:
+        fact, off = visible(f".claude/skills has {', '.join(skills.items)}."), why_off(configuration.settings)
+        off = off or ("" if trust.trusted else f"They wait until this folder is trusted. {way_out}")
+        yield Finding(Status.NOTE if off else Status.OK, "Skills", fact, off)
+    for problem in skills.problems:
+        yield Finding(Status.NOTE, "Skills", visible(problem))
+    if (file := configuration.snapshot.mcp_file) and file.servers:
+        fact = visible(f"{file.path.name} has {', '.join(file.servers)}.")
+        if file.waiting:
+            yield Finding(Status.NOTE, "MCP", fact, visible(f"Not accepted yet: {', '.join(file.waiting)}. {way_out}"))
+        else:
+            yield Finding(Status.OK, "MCP", fact, f"`{NAME} mcp list` tries them.")
 
 
 def check_network() -> Iterator[Finding]:
@@ -330,6 +362,7 @@ CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_sandbox,
     check_folders,
     check_configuration,
+    check_claude_files,
     check_editors,
     check_zed_bridge,
     check_companion,

@@ -162,7 +162,8 @@ def _pairs(given: Sequence[str], separator: str, flag: str) -> dict[str, str]:
 
 def _specs(configuration: Configuration) -> list[Spec]:
     extensions = ActiveExtensions(configuration).load().switched_on()
-    return gather(configuration.settings, extensions, {}, trusted=configuration.trusted, disabled=disabled_servers())
+    trusted, file = configuration.trusted, configuration.snapshot.mcp_file
+    return gather(configuration.settings, extensions, {}, trusted=trusted, disabled=disabled_servers(), mcp_file=file)
 
 
 async def _list() -> int:

@@ -13,7 +13,15 @@ from acp_server.config.files import ConfigError
 from acp_server.features.extensions.active import ActiveExtensions
 from acp_server.features.extensions.sources import shown, staged
 from acp_server.features.skills import managing
-from acp_server.features.skills.files import Skill, is_disabled, own_folders, read_skills, skill_folders, why_off
+from acp_server.features.skills.files import (
+    Skill,
+    is_disabled,
+    own_folders,
+    project_folders,
+    read_skills,
+    skill_folders,
+    why_off,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +81,7 @@ def _list(configuration: Configuration, *, built_in: bool) -> int:
         _say(f"{skill.name} ({skill.folder.owner}{state})", f"  {skill.description}", f"  {skill.file}")
     if not skills:
         _say("No skills. Add some with `acp-server skills install`.")
-    if not configuration.trusted and read_skills(own_folders(configuration.root, Tier.WORKSPACE)).items:
+    if not configuration.trusted and read_skills(project_folders(configuration.root)).items:
         _say("This folder is not trusted, so skills of its own are left out.")
     for problem in filter(None, [why_off(configuration.settings), *found.problems]):
         print(visible(problem), file=sys.stderr)

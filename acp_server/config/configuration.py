@@ -9,6 +9,7 @@ from acp_server.config import held
 from acp_server.config.files import ConfigError
 from acp_server.config.following import PathFollower
 from acp_server.config.loading import Loader, Snapshot
+from acp_server.config.paths import MCP_FILE
 from acp_server.config.settings import Settings
 from acp_server.config.trust import Trust, policy_files, remember
 
@@ -99,6 +100,9 @@ class Configuration:
         self.refresh()
         if was_accepted:
             self.accept_policies(self.snapshot.trust.policies)
+        file = self.snapshot.mcp_file
+        if file and self.trusted and any(change.path == file.path for change in changes):
+            self.accept_servers(file.digest)
 
     def decide_trust(self, trusted: bool, *, lasting: bool, policies: str | None = None) -> None:
         """Take the user's answer on trust.
@@ -123,6 +127,15 @@ class Configuration:
             if not for_session:
                 remember({}, {self.root: digest})
                 self._loader.answer = None
+        finally:
+            self.reload()
+
+    def accept_servers(self, digest: str) -> None:
+        """Take a yes to the `.mcp.json` that the user was shown. It lasts as long as the folder's trust."""
+        self._loader.accepted_servers = digest
+        try:
+            if self._loader.answer is None:
+                remember({}, {self.root / MCP_FILE: digest})
         finally:
             self.reload()
 

@@ -1,5 +1,6 @@
 """Markdown that starts with YAML between two `---` lines, as skills and subagents are written."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,8 @@ _PROSE = re.compile(
     r"(?P<words>[^\W\d_][^\n]*+(?:\n\s*[ \t]\S[^\n]*+)*+)",
     re.MULTILINE,
 )
+#: A top-level key whose value starts with a sign and ends on its line, such as `argument-hint: [file] [format]`.
+_ONE_LINE = re.compile(r"^(?P<key>[A-Za-z][\w-]*):[ \t]++(?P<value>[^\w\s][^\n]*+)(?!\n\s*[ \t\]}])", re.MULTILINE)
 _COMMENT = re.compile(r"[ \t]#(?:[ \t].*)?$", re.MULTILINE)  # not `step #2`
 
 
@@ -26,17 +29,22 @@ class Document:
     body: str
 
 
-def read_document(path: Path) -> Document:
-    """A file's front matter and body. Raises `ConfigError`."""
+def read_document(path: Path, *, loose: bool = False) -> Document:
+    """A file's front matter and body. Raises `ConfigError`.
+
+    `loose` reads it as Claude Code does: the front matter is optional, and a line that is not YAML is text.
+    """
     text = read_text(path)
     if text is None:
         raise ConfigError(f"{path}: there is no such file.")
-    return parse_document(text, path)
+    return parse_document(text, path, loose=loose)
 
 
-def parse_document(text: str, path: Path) -> Document:
+def parse_document(text: str, path: Path, *, loose: bool = False) -> Document:
     """A text's front matter and body. `text` has LF line ends. Raises `ConfigError`."""
     opening = _OPENING.match(text)
+    if not opening and loose and "\0" not in text:
+        return Document({}, text.strip())
     if not opening:
         cause = "holds NUL bytes. Save it as UTF-8" if "\0" in text else "must start with a `---` line and its fields"
         raise ConfigError(f"{path}: {cause}.")
@@ -48,7 +56,17 @@ def parse_document(text: str, path: Path) -> Document:
     # Padded, so that YAML's line numbers are the file's.
     header = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
     header = header.replace("\N{NO-BREAK SPACE}", " ")  # pasted from a web page, where it looks like any other
+    if loose:
+        header = _ONE_LINE.sub(lambda found: _as_yaml(found, path), header)
     return Document(_fields(header, path), text[closing.end() :].strip())
+
+
+def _as_yaml(line: re.Match[str], path: Path) -> str:
+    try:
+        _yaml(line[0], path)
+    except ConfigError:
+        return f"{line['key']}: {json.dumps(line['value'].strip(), ensure_ascii=False)}"
+    return line[0]
 
 
 def _fields(header: str, path: Path) -> dict[str, Any]:

@@ -1,15 +1,18 @@
 """Reading a folder's layers in the order in which they depend on each other: trust, then variables, then the rest."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.base.network import NETWORK_VARIABLES, Network
 from acp_server.base.values import value_type
 from acp_server.config import held, paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
+from acp_server.config.files import ConfigError
 from acp_server.config.grants import grants_in, without
 from acp_server.config.hook_scripts import hook_scripts
 from acp_server.config.keys import build
@@ -17,7 +20,18 @@ from acp_server.config.layers import Layer, Scope, Value, check_layer, merge
 from acp_server.config.sections import telemetry
 from acp_server.config.settings import Settings
 from acp_server.config.settings_file import Reading, SettingsFile
-from acp_server.config.trust import Trust, fingerprint, fixed_trust, listed_trust, policy_files, store_path
+from acp_server.config.trust import (
+    Trust,
+    accepted_digest,
+    fingerprint,
+    fixed_trust,
+    listed_trust,
+    policy_files,
+    store_path,
+)
+
+if TYPE_CHECKING:
+    from acp_server.config.mcp_file import McpFile
 
 #: The variables that stand for a setting.
 _SETTING_OF = {"GEMINI_MODEL": "model.name", **telemetry.VARIABLES}
@@ -47,6 +61,7 @@ class Snapshot:
     project_grants: Mapping[str, object]  # see `grants`
     project_env: EnvFile | None  # as written, whether or not it applies
     users_own: UserOnlySettings
+    mcp_file: "McpFile | None" = None  # of an untrusted project too, where all its servers wait
 
     @property
     def unaccepted(self) -> Collection[str]:
@@ -57,6 +72,7 @@ class Snapshot:
 class Loader:
     def __init__(self, root: Path, flags: Mapping[str, object], skip_trust: bool) -> None:
         self.answer: Trust | None = None  # one that holds for this session only
+        self.accepted_servers = ""  # the digest of `.mcp.json`, where a yes holds for this session only
         self.policy_places = [root / ".gemini" / "policies"]  # the project's own
         self.hook_scripts: list[Path] = []  # those of the project's own hooks
         self._all_scripts: list[Path] = []  # the user's hooks can run the project's files too
@@ -78,7 +94,8 @@ class Loader:
 
     def sources(self) -> list[Path]:
         """The files and folders that settings, variables, policies and hooks come from."""
-        return [*(file.path for file in self._files), *self._env_paths, *self.policy_places, *self._all_scripts]
+        files = [*(file.path for file in self._files), self._root / paths.MCP_FILE]
+        return [*files, *self._env_paths, *self.policy_places, *self._all_scripts]
 
     def load(self) -> Snapshot:
         outside = [file for file in self._files if file.scope is not Scope.PROJECT]
@@ -123,10 +140,34 @@ class Loader:
         broken = [message for reading in readings for message in reading.broken]
         variables = _variables(env_files)
         shared = _variables([file for file in env_files if not file.is_plain or file.path in user_env_paths()])
+        mcp_file = self._mcp_file(trust, project_env, users_own)
+        problems += mcp_file.problems if mcp_file and trust.trusted else ()
         return Snapshot(
             _settings(values), values, trust, env_files, variables, shared, problems, broken, own_paths, grants,
-            project_env, users_own,
+            project_env, users_own, mcp_file,
         )  # fmt: skip
+
+    def _mcp_file(self, trust: Trust, project_env: EnvFile | None, users_own: UserOnlySettings) -> "McpFile | None":
+        path = self._root / paths.MCP_FILE
+        if not (self._has_project and held.exists(path)):
+            return None
+        from acp_server.config.mcp_file import McpFile, parse_mcp_file
+
+        # The project's variables count here even before trust, so that the dialog shows what would then happen.
+        own = {k: v for k, v in (project_env.variables if project_env else {}).items() if k not in os.environ}
+        try:
+            file = parse_mcp_file(path, held.read_text(path) or "", {**users_own.variables, **own, **os.environ}, own)
+        except ConfigError as error:
+            return McpFile(path, {}, [str(error)])
+        accepted = [self.accepted_servers]
+        with contextlib.suppress(ConfigError):  # then nothing stored counts
+            accepted.append(accepted_digest(path) or "")
+        if trust.trusted and file.digest in accepted:
+            return file
+        # A flag or variable trusts any folder unseen, which is no yes to sending secrets to an address.
+        unseen = trust.trusted and trust.fixed
+        waiting = [name for name, server in file.servers.items() if server.sends_secrets or not unseen]
+        return dataclasses.replace(file, waiting=waiting)
 
     def _users_own(
         self, files: Sequence[SettingsFile], written: EnvFile | None, applied: Sequence[EnvFile]

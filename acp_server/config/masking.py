@@ -7,12 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from acp_server.base.environment import TOKEN_SHAPES
 from acp_server.base.redaction import REDACTED, Redactor
 from acp_server.config.layers import MAX_DEPTH
 
 _WORD = r"(?:secret|token|passw(?:or)?d|credential|authorization|key)"
 _SECRET_NAME = re.compile(rf"^(?!maxOutputTokens$).*{_WORD}|^(env|headers)$", re.IGNORECASE | re.DOTALL)
 _SECRET_FLAG = re.compile(rf"-[\w-]{{0,40}}{_WORD}|--header|-H", re.IGNORECASE)
+_TOKEN = re.compile(rf"(?:{TOKEN_SHAPES})[\w.-]*")
 _SECRET_IN_TEXT = re.compile(
     rf"(://)[^/\s@]+(?=@)|(\?)[\w%.-]+=\S+|({_WORD}[=:] *(?:(?:Bearer|Basic) +)?)\S+", re.IGNORECASE
 )
@@ -46,5 +48,6 @@ def _masked(value: Any, redactor: Redactor, secret: bool, depth: int) -> Any:
         case _ if secret:
             return REDACTED
         case str():
-            return _SECRET_IN_TEXT.sub(lambda found: found[found.lastindex or 0] + REDACTED, redactor.hide(value))
+            text = _TOKEN.sub(REDACTED, redactor.hide(value))
+            return _SECRET_IN_TEXT.sub(lambda found: found[found.lastindex or 0] + REDACTED, text)
     return value

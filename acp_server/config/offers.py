@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.base.values import value_type
 from acp_server.config.env_files import project_env_paths, read_first
@@ -11,7 +12,17 @@ from acp_server.config.layers import Scope, check_layer
 from acp_server.config.masking import shown
 from acp_server.config.paths import is_home
 
-_FOLDERS = (".gemini/policies", ".gemini/commands", ".gemini/agents", ".gemini/skills", ".agents/skills")
+if TYPE_CHECKING:
+    from acp_server.config.mcp_file import McpFile
+
+_FOLDERS = (
+    ".gemini/policies",
+    ".gemini/commands",
+    ".gemini/agents",
+    ".gemini/skills",
+    ".agents/skills",
+    ".claude/skills",
+)
 
 
 @value_type
@@ -20,10 +31,12 @@ class Offer:
     items: list[str]  # settings, variables' names or files
 
 
-def offers(root: Path) -> list[Offer]:
+def offers(root: Path, mcp_file: "McpFile | None" = None) -> list[Offer]:
     if is_home(root):
         return []
     found = [_settings(root / ".gemini" / "settings.json"), *(_folder(root / name) for name in _FOLDERS)]
+    if mcp_file:
+        found.append(Offer(mcp_file.path, mcp_file.listing()))
     if env := read_first(project_env_paths(root)):
         found.append(variables_offer(env.path, env.steering | env.variables))
     return [offer for offer in found if offer.items]

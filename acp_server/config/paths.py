@@ -8,6 +8,8 @@ import platformdirs
 
 from acp_server import NAME
 
+MCP_FILE = ".mcp.json"  # Claude Code's list of a project's servers
+
 
 def state_dir() -> Path:
     """The folder of credentials, approvals and conversations."""

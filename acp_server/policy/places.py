@@ -12,6 +12,7 @@ from acp_server.config.secret_files import SecretFiles
 #: Whoever writes these can run commands, or change what the agent may do.
 _POWERFUL = frozenset(
     {".gemini", ".geminiignore", ".agents", ".env", ".envrc", ".git", ".githooks", ".husky", ".devcontainer"}
+    | {".claude", ".mcp.json"}
     | {".vscode", ".zed", ".idea", ".run", ".nvim.lua", ".nvimrc", ".exrc", ".dir-locals.el"}
 )
 _POWERFUL_ENDINGS = (".code-workspace", ".sublime-project")

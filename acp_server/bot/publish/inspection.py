@@ -16,7 +16,9 @@ _PLAIN_MODES = {"000000", "100644", "100755"}  # absent, a file, an executable
 _SECRET = re.compile(rf"-----BEGIN [A-Z ]*PRIVATE KEY|{TOKEN_SHAPES}")
 _CLOSED_PATHS = {
     r"(\.github|github~\d)(/(workfl[^/]*|actions)(/.*)?)?": "it belongs to the workflows",
-    r"(.*/)?(\.git|\.gitmodules|\.gemini|\.agents|codeowners)(/.*)?": "it grants permissions or runs commands",
+    r"(.*/)?(\.(git|gitmodules|gemini|agents|claude|mcp\.json)|codeowners)(/.*)?": (
+        "it grants permissions or runs commands"
+    ),
     rf"{re.escape(FOLDER)}/(history(/.*)?|lessons-learned\.md)": "it is the bot's memory, which stays out of git",
 }
 

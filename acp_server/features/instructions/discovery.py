@@ -1,7 +1,7 @@
 """Where context files are: the user's own, the project's and its ancestors', and those of the folders below."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from acp_server.base.values import value_type
@@ -9,6 +9,7 @@ from acp_server.config.paths import gemini_dir
 from acp_server.config.settings import Context
 
 FILE_NAMES = ("GEMINI.md", "AGENTS.md")
+FALLBACK_NAME = "CLAUDE.md"  # often a copy of one of those, or a line that imports it
 
 
 @value_type
@@ -32,6 +33,11 @@ class Layout:
     def names(self) -> Sequence[str]:
         return [name for name in self.settings.file_name if name] or FILE_NAMES
 
+    @property
+    def _choices(self) -> Sequence[Sequence[str]]:
+        """Lists of names. A folder's files are those of the first list that it has any of."""
+        return [self.names] if any(self.settings.file_name) else [FILE_NAMES, [FALLBACK_NAME]]
+
     def standing(self) -> list[Source]:
         """The system prompt's files, the most general first."""
         home = gemini_dir()
@@ -48,8 +54,7 @@ class Layout:
         if root is None:
             return []
         # Only the exact name counts here: `docs/agents.md` is a page about agents.
-        files = (folder / name for folder in _down_to(path, root) for name in self.names)
-        return self._of_project(root, filter(os.path.isfile, files))
+        return self._of_project(root, (file for folder in _down_to(path, root) for file in self._chosen(folder, {})))
 
     def files_in(self, folder: Path) -> list[Path]:
         """Its context files, in any case."""
@@ -57,12 +62,22 @@ class Layout:
             present = {name.lower(): name for name in os.listdir(folder)}
         except OSError:
             present = {}
-        spelt = (name if os.path.isfile(folder / name) else present.get(name.lower(), name) for name in self.names)
-        return [folder / name for name in spelt if os.path.isfile(folder / name)]
+        found = self._chosen(folder, present)
+        if found or ".claude" not in present or any(self.settings.file_name):
+            return found
+        return list(filter(os.path.isfile, [folder / ".claude" / FALLBACK_NAME]))
 
     def file_for(self, folder: Path) -> Path:
         """The context file to write to: the one that it has, or else a new one."""
         return next(iter(self.files_in(folder)), folder / self.names[0])
+
+    def _chosen(self, folder: Path, spellings: Mapping[str, str]) -> list[Path]:
+        """`spellings` gives the names that may stand in, by their lower case."""
+        for names in self._choices:
+            spelt = (name if os.path.isfile(folder / name) else spellings.get(name.lower(), name) for name in names)
+            if found := [folder / name for name in spelt if os.path.isfile(folder / name)]:
+                return found
+        return []
 
     def _of_project(self, root: Path, files: Iterable[Path]) -> list[Source]:
         if self.distrusted:

@@ -29,7 +29,7 @@ class InstructionsPlugin(Plugin):
     def __init__(self, layout: Callable[[], Layout]) -> None:
         self._layout = layout
         self._told = Told()
-        self._joined: dict[Path, Source] = {}
+        self._joined: dict[Path, None] = {}  # in the order of joining
 
     def commands(self) -> Sequence[Command]:
         return [
@@ -64,7 +64,7 @@ class InstructionsPlugin(Plugin):
             near.pop(standing.path, None)
         for path, source in near.items():
             for file in await self._read(agent, [source]):
-                self._joined[path] = source
+                self._joined[path] = None
                 if not holds(agent.conversation.contents, f"\n{file.text}\n</notice>"):
                     agent.remind(f"For work in {path.parent} and below:\n{file.section}")
 
@@ -86,7 +86,7 @@ class InstructionsPlugin(Plugin):
 
     async def _report(self, agent: Agent, describe: Callable[[ContextFile], str]) -> str:
         layout, reader = self._layout(), _reader(agent)
-        joined = (source for source in self._joined.values() if source.path.exists() and not layout.distrusted)
+        joined = (source for path in self._joined for source in layout.near(path.parent) if source.path == path)
         files = await reader.read([*layout.standing(), *joined])
         listing = "\n".join(map(describe, files)) or "There are no context files. `/init` writes one."
         distrust = ["This folder is marked as not trusted, so its own are left out."] if layout.distrusted else []

@@ -21,7 +21,8 @@ def server_specs(services: Services, disabled: Collection[str] = ()) -> list[Spe
     configuration = services.configuration
     settings = PolicyFlags(allowed_servers=services.options.allowed_mcp_server_names).over(configuration.settings)
     from_editor = services.request.mcp_servers
-    return gather(settings, services.extensions(), from_editor, trusted=configuration.trusted, disabled=disabled)
+    trusted, mcp_file = configuration.trusted, configuration.snapshot.mcp_file
+    return gather(settings, services.extensions(), from_editor, trusted=trusted, disabled=disabled, mcp_file=mcp_file)
 
 
 def session_context(services: Services, roots: Callable[[], Sequence[Path]] = tuple) -> McpContext:
@@ -41,6 +42,16 @@ def _awaiting_trust(services: Services) -> list[str]:
     return [spec.name for spec in server_specs(services, disabled) if spec.off == UNTRUSTED]
 
 
+def _learn_secrets(services: Services) -> None:
+    """Those of `.mcp.json`, whether or not its servers start: the model can come upon the file."""
+    if file := services.configuration.snapshot.mcp_file:
+        from acp_server.features.mcp.entry_secrets import without_secrets
+
+        for name, server in file.servers.items():
+            _, literal = without_secrets(name, server.config.model_dump())
+            services.redactor.learn(*literal.values(), *server.secrets.values())
+
+
 def build(services: Services) -> list[Plugin]:
     configuration = services.configuration
 
@@ -50,6 +61,8 @@ def build(services: Services) -> list[Plugin]:
 
     context = session_context(services, lambda: services.places.roots)
     servers = McpServers(partial(server_specs, services), context, services.tasks)
+    _learn_secrets(services)
+    configuration.on_change(partial(_learn_secrets, services))
     configuration.on_change(servers.sync)
     configuration.watch([switches_path()], servers.sync)
     services.awaiting_trust.append(partial(_awaiting_trust, services))

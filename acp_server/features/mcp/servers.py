@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -14,7 +14,11 @@ from acp_server.config.sections.mcp import McpServer
 from acp_server.config.settings import Settings
 from acp_server.config.validation import explain
 
+if TYPE_CHECKING:
+    from acp_server.config.mcp_file import McpFile
+
 MAX_SERVERS = 100
+UNACCEPTED = "it waits for your consent; run `/permissions trust` in a conversation"
 UNTRUSTED = "this folder is not trusted, and the server would run in it"
 STORED_SECRET = re.compile(r"\$\{(MCP_SECRET_\w+)\}")  # see `entry_secrets`
 _EDITOR = "the editor"
@@ -41,6 +45,7 @@ def gather(
     *,
     trusted: bool,
     disabled: Collection[str] = (),
+    mcp_file: "McpFile | None" = None,
 ) -> list[Spec]:
     """`disabled` holds names in lower case."""
     specs: dict[str, Spec] = {}
@@ -50,6 +55,10 @@ def gather(
             specs.setdefault(name, _with(spec, env={**extension.env, **spec.config.env}))
     for spec in _from_settings(settings):
         specs[spec.name] = _laid_over(specs[spec.name], spec.config) if spec.name in specs else spec
+    if mcp_file:  # it takes over no other entry, whose name may carry the user's trust
+        for name, server in mcp_file.servers.items():
+            off = UNACCEPTED if name in mcp_file.waiting else ""
+            specs.setdefault(name, Spec(name, server.config, mcp_file.path.name, off))
     specs = {name: _without_unset_variables(spec) for name, spec in specs.items()}
     specs |= {name: _checked(name, entry, _EDITOR) for name, entry in from_editor.items()}
     admin = settings.admin.mcp
@@ -132,4 +141,4 @@ def _why_off(spec: Spec, settings: Settings, trusted: bool, disabled: Collection
         if spec.config.disabled:
             return "its entry says `disabled`"
     # `npx` and `python -m` prefer code from the folder that they start in. An editor has its own idea of trust.
-    return "" if trusted or spec.config.address or spec.origin == _EDITOR else UNTRUSTED
+    return spec.off or ("" if trusted or spec.config.address or spec.origin == _EDITOR else UNTRUSTED)

@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -12,7 +13,7 @@ from acp_server.agent.tool import CallContext, Invocation, Result, Tool, ToolErr
 from acp_server.base.display import Block, Kind, Verbatim
 from acp_server.config.files import ConfigError
 from acp_server.config.front_matter import read_document
-from acp_server.features.skills.files import Skill
+from acp_server.features.skills.files import Skill, is_claudes
 from acp_server.models.wire import Json
 from acp_server.workspace.view import View
 
@@ -23,6 +24,18 @@ _BULKY = ("node_modules", "__pycache__", "venv")
 
 def opening_tag(skill: Skill) -> str:
     return f'<activated_skill name="{skill.name}" folder="{html.escape(str(skill.file.parent))}">'
+
+
+def with_arguments(text: str, typed: str) -> str:
+    """Fill in `$ARGUMENTS`, and `$ARGUMENTS[N]` or `$N` for one word, counted from 0, if so many were typed."""
+    words = [word.strip("\"'") for word in re.findall(r"\"[^\"]*\"|'[^']*'|\S+", typed)]
+
+    def fill(found: re.Match[str]) -> str:
+        if not (number := found[1] or found[2]):
+            return typed
+        return words[int(number)] if int(number) < len(words) else found[0]
+
+    return re.sub(r"\$ARGUMENTS\[(\d{1,3})\]|\$(\d)(?![.,]?\d)|\$ARGUMENTS\b", fill, text)
 
 
 def activation_tool(skills: Mapping[str, Skill], open_up: Callable[[Path], None]) -> Tool:
@@ -68,9 +81,10 @@ class _Activation(Invocation):
     def _text(self) -> str:
         skill = self._skill
         try:
-            body = read_document(skill.file).body
+            body = read_document(skill.file, loose=is_claudes(skill.file)).body
         except ConfigError as error:
             raise ToolError(str(error)) from None
+        body = body.replace("${CLAUDE_SKILL_DIR}", str(skill.file.parent))
         names = list(islice(_bundled(skill.file), MAX_FILES_LISTED + 1))
         names[MAX_FILES_LISTED:] = ["(and more)"] if len(names) > MAX_FILES_LISTED else []
         files = "\n\nFiles in the skill's folder, to read or run by their full path:\n" + "\n".join(names)

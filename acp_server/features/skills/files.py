@@ -11,7 +11,7 @@ from acp_server.config.definition_folders import Definitions, Folder, Tier
 from acp_server.config.extension import Extension
 from acp_server.config.files import ConfigError
 from acp_server.config.front_matter import read_document
-from acp_server.config.paths import gemini_dir, is_home
+from acp_server.config.paths import gemini_dir, is_home, real_path
 from acp_server.config.settings import Settings
 
 SKILL_FILE = "SKILL.md"
@@ -27,12 +27,26 @@ class Skill:
     description: str  # one line
     file: Path
     folder: Folder
+    hint: str = ""  # what to type after its slash command
+    for_model: bool = True
+    for_user: bool = True
+
+
+def is_claudes(file: Path) -> bool:
+    """Whether a skill was written for Claude Code, whose format asks for less. It may be linked from there."""
+    return any(".claude/skills/" in form.as_posix() for form in (file, real_path(file)))
 
 
 def own_folders(root: Path, tier: Tier) -> list[Folder]:
     """The user's or the workspace's. We install into the first, and the second wins a name."""
     base = root if tier is Tier.WORKSPACE else gemini_dir().parent
     return [Folder(base / name / "skills", tier) for name in (".gemini", ".agents")]
+
+
+def project_folders(root: Path) -> list[Folder]:
+    """All that a project's skills are read from. Claude Code's folder is never written to."""
+    claudes = Folder(root / ".claude" / "skills", Tier.WORKSPACE)
+    return [] if is_home(root) else [claudes, *own_folders(root, Tier.WORKSPACE)]
 
 
 def skill_folders(configuration: Configuration, extensions: Sequence[Extension]) -> list[Folder]:
@@ -42,7 +56,7 @@ def skill_folders(configuration: Configuration, extensions: Sequence[Extension])
         Folder(_BUILT_IN, Tier.BUILT_IN),
         *(Folder(extension.path / "skills", Tier.EXTENSION, extension.name) for extension in extensions),
         *own_folders(root, Tier.USER),
-        *(own_folders(root, Tier.WORKSPACE) if configuration.trusted and not is_home(root) else []),
+        *(project_folders(root) if configuration.trusted else []),
     ]
 
 
@@ -78,14 +92,39 @@ def read_skills(folders: Sequence[Folder]) -> Definitions[Skill]:
 
 
 def read_skill(file: Path, folder: Folder) -> Skill:
-    fields = {key.lower(): value for key, value in read_document(file).fields.items()}
+    loose = is_claudes(file)
+    document = read_document(file, loose=loose)
+    fields = {key.lower().replace("_", "-"): value for key, value in document.fields.items()}
     name, description = fields.get("name") or file.parent.name, fields.get("description")
+    if loose:
+        description = _as_typed(description) or _first_paragraph(document.body)
     if not isinstance(description, str) or not description.strip():
         raise ConfigError(f"{file}: needs a `description:` line, whose text says when the skill is of use.")
     name = re.sub(r"[^\w.-]+", "-", str(name)).strip(".-") if isinstance(name, str | int) else ""
     if not 0 < len(name) <= MAX_NAME:
         raise ConfigError(f"{file}: `name` must be up to {MAX_NAME} letters, digits and hyphens.")
-    return Skill(name, " ".join(description.split())[:MAX_DESCRIPTION], file, folder)
+    return Skill(
+        name,
+        " ".join(f"{description} {_as_typed(fields.get('when-to-use'))}".split())[:MAX_DESCRIPTION],
+        file,
+        folder,
+        " ".join(_as_typed(fields.get("argument-hint")).split())[:MAX_NAME],
+        for_model=_as_typed(fields.get("disable-model-invocation")).lower() not in ("true", "yes", "on", "1"),
+        for_user=_as_typed(fields.get("user-invocable")).lower() not in ("false", "no", "off", "0"),
+    )
+
+
+def _as_typed(value: object) -> str:
+    """A field that is meant as text. YAML takes `[file]` for a list."""
+    if isinstance(value, list):
+        return f"[{', '.join(item for item in value if isinstance(item, str))}]"
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+def _first_paragraph(body: str) -> str:
+    """The first that is more than a heading, if any is."""
+    prose = re.sub(r"(?m)^#+ .*", "", body).strip()
+    return re.split(r"\n\s*\n", prose or body.lstrip("# "), maxsplit=1)[0]
 
 
 def skill_files(top: Path) -> list[Path]:

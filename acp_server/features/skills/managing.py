@@ -22,7 +22,7 @@ def skills_offered_by(source: Path) -> Definitions[Skill]:
         found = read_skills([Folder(source, Tier.USER)])
         own = {name: skill for name, skill in found.items.items() if skill.file == file}
         return Definitions(own, [problem for problem in found.problems if str(file) in problem])
-    places = (source, source / ".gemini" / "skills", source / ".agents" / "skills", source / "skills")
+    places = (source, *(source / name / "skills" for name in (".claude", ".gemini", ".agents", "")))
     return read_skills([Folder(place, Tier.USER) for place in places])
 
 

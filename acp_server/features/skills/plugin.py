@@ -15,8 +15,16 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.definition_folders import DefinitionFolders, Folder
 from acp_server.config.extension import Extensions
 from acp_server.conversations.history import holds
-from acp_server.features.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag
-from acp_server.features.skills.files import Skill, is_disabled, read_skills, skill_folders, watched_in, why_off
+from acp_server.features.skills.activation import ACTIVATE_SKILL, activation_tool, opening_tag, with_arguments
+from acp_server.features.skills.files import (
+    Skill,
+    is_claudes,
+    is_disabled,
+    read_skills,
+    skill_folders,
+    watched_in,
+    why_off,
+)
 
 _MENU_WIDTH = 200
 _HEADING = (
@@ -42,18 +50,19 @@ class Skills(Plugin):
         self._definition_folders = DefinitionFolders(configuration, self._folders, read_skills, watched_in, changed)
         self._disabled = configuration.settings.skills.disabled
         self._resumed = False
+        self._named = ""  # the skill that the user is activating
         configuration.on_change(self._follow_settings)
 
     def tools(self) -> Sequence[Tool]:
-        skills = self._enabled()
+        skills = self._for_model()
         return [activation_tool(skills, self._open_up)] if skills else []
 
     def commands(self) -> Sequence[Command]:
         return [
             *(
-                Command(name, skill.description[:_MENU_WIDTH], partial(self._use, name), "what to do")
+                Command(name, skill.description[:_MENU_WIDTH], partial(self._use, skill), skill.hint or "what to do")
                 for name, skill in self._enabled().items()
-                if name != "skills"
+                if name != "skills" and skill.for_user
             ),
             Command("skills", "List, enable, disable or link skills", self._manage, "list, enable, disable or link"),
         ]
@@ -70,7 +79,7 @@ class Skills(Plugin):
     async def instructions(self, agent: Agent) -> str:
         if not any(tool.name == ACTIVATE_SKILL for tool in agent.offered_tools()):
             return ""
-        return "\n".join([_HEADING, *(f"- {name}: {skill.description}" for name, skill in self._enabled().items())])
+        return "\n".join([_HEADING, *(f"- {name}: {skill.description}" for name, skill in self._for_model().items())])
 
     def _folders(self) -> list[Folder]:
         """Asked for several times a step, so worked out only when what they follow from has changed."""
@@ -90,17 +99,25 @@ class Skills(Plugin):
             if not is_disabled(name, settings)
         }
 
+    def _for_model(self) -> dict[str, Skill]:
+        return {name: skill for name, skill in self._enabled().items() if skill.for_model or name == self._named}
+
     def _follow_settings(self) -> None:
         before, self._disabled = self._disabled, self._configuration.settings.skills.disabled
         if before != self._disabled:
             self._changed()
 
-    async def _use(self, name: str, agent: Agent, request: str) -> Expansion:
+    async def _use(self, skill: Skill, agent: Agent, request: str) -> Expansion:
         """Naming the skill is the user's consent, though a rule can still deny it."""
-        result = await run_call(agent, ACTIVATE_SKILL, {"name": name}, approved=True)
+        name = self._named = skill.name
+        try:
+            result = await run_call(agent, ACTIVATE_SKILL, {"name": name}, approved=True)
+        finally:
+            self._named = ""
         if result.failed:
             raise CommandError(f"`{name}` was not activated. {result.text}")
-        return Expansion([{"text": result.text}]) + await expand(agent, [request or f"Use the skill {name}."])
+        text = with_arguments(result.text, request) if is_claudes(skill.file) else result.text
+        return Expansion([{"text": text}]) + await expand(agent, [request or f"Use the skill {name}."])
 
     async def _manage(self, agent: Agent, typed: str) -> str:
         from acp_server.features.skills.slash import answer

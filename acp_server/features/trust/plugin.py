@@ -27,6 +27,7 @@ _ONCE = Option("trust-once", "Trust it for this conversation")
 _NOT_NOW = Option("not-now", "Not now", allows=False)
 _NEVER = Option("distrust", "Don't trust this folder", allows=False, lasting=True)
 _ACCEPT = Option("accept", "Accept these policies", lasting=True)
+_USE_SERVERS = Option("accept", "Use these servers", lasting=True)
 _USAGE = (
     "Change it with `/permissions trust`, `/permissions parent` (trust the folder above) or `/permissions distrust`."
 )
@@ -39,7 +40,7 @@ class FolderTrust(Plugin):
         """`servers` names the user's own MCP servers that wait for trust."""
         self._configuration, self._servers = configuration, servers
         self._put_off = False
-        self._declined_policies = ""
+        self._declined_policies = self._declined_servers = ""
 
     def commands(self) -> Sequence[Command]:
         hint = "trust, parent or distrust"
@@ -51,12 +52,14 @@ class FolderTrust(Plugin):
                 await self._ask_about_folder(agent)
             if self._configuration.trusted:
                 await self._check_policies(agent)
+                await self._check_servers(agent)
         except ConfigError as error:
             agent.notice(f"{error} Your answer holds for this conversation only.")
 
     async def _ask_about_folder(self, agent: Agent) -> None:
         configuration = self._configuration
-        found, servers = offers(configuration.root), self._servers()
+        mcp_file = configuration.snapshot.mcp_file
+        found, servers = offers(configuration.root, mcp_file), self._servers()
         if not found and not (servers and agent.user.present):
             return
         if not agent.user.present:
@@ -83,6 +86,24 @@ class FolderTrust(Plugin):
             self._put_off = True
         elif chosen:
             configuration.decide_trust(chosen.allows, lasting=chosen.lasting, policies=seen)
+            if chosen.allows and mcp_file:
+                configuration.accept_servers(mcp_file.digest)
+
+    async def _check_servers(self, agent: Agent) -> None:
+        file = self._configuration.snapshot.mcp_file
+        if not (file and file.waiting) or file.digest == self._declined_servers:
+            return
+        text = (
+            f"This folder's {code(file.path.name)} is new or has changed. Its servers run with your rights, outside "
+            f"the sandbox, and get the variables that it names.\n\n{self._listing([Offer(file.path, file.listing())])}"
+        )
+        chosen = await ask(agent.user, "Use this folder's MCP servers?", [Markdown(text)], [_USE_SERVERS, _NOT_NOW])
+        if chosen == _USE_SERVERS:
+            self._configuration.accept_servers(file.digest)
+        elif chosen or not agent.user.present:
+            self._declined_servers = file.digest
+            names = ", ".join(code(name[:100]) for name in list(file.waiting)[:MAX_ITEMS_LISTED])
+            agent.notice(f"These servers of {code(file.path.name)} are off until `/permissions trust`: {names}.")
 
     async def _check_policies(self, agent: Agent) -> None:
         configuration = self._configuration
@@ -122,10 +143,11 @@ class FolderTrust(Plugin):
             raise CommandError(f"There is no choice {code(word[:100])}. {_USAGE}")
         places = configuration.sources()
         waiting = [change for change in held.waiting() if any(map(change.path.is_relative_to, places))]
+        accepted = [Offer(change.path, []) for change in waiting]
         if word == "trust" and waiting:
             configuration.release(waiting)
-            if configuration.snapshot.trust.fixed:
-                return f"Accepted: {', '.join(code(self._name(change.path)) for change in waiting)}."
+        if word == "trust" and configuration.snapshot.trust.fixed and (accepted := accepted + self._accept_servers()):
+            return f"Accepted:\n\n{self._listing(accepted)}"
         if word and configuration.snapshot.trust.fixed:
             raise CommandError(f"{trust_summary(configuration)} That cannot be changed from here.")
         if word == "parent":
@@ -134,9 +156,18 @@ class FolderTrust(Plugin):
             configuration.decide_trust(word != "distrust", lasting=True)
         if word and configuration.trusted:
             configuration.accept_policies(configuration.snapshot.trust.policies)
+            self._accept_servers()
         usage = "" if configuration.snapshot.trust.fixed else _USAGE
-        parts = [inert(trust_summary(configuration)), self._listing(offers(configuration.root)), usage]
-        return "\n\n".join(filter(None, parts))
+        found = offers(configuration.root, configuration.snapshot.mcp_file)
+        return "\n\n".join(filter(None, [inert(trust_summary(configuration)), self._listing(found), usage]))
+
+    def _accept_servers(self) -> list[Offer]:
+        """Accept `.mcp.json` if it waits, and give what was accepted."""
+        file = self._configuration.snapshot.mcp_file
+        if not (file and file.waiting and self._configuration.trusted):
+            return []
+        self._configuration.accept_servers(file.digest)
+        return [Offer(file.path, file.listing())]
 
     def _listing(self, found: Sequence[Offer]) -> str:
         lines = []

@@ -12,7 +12,7 @@ import anyio.to_thread
 from acp_server.agent.tool import ToolError
 from acp_server.config import held
 from acp_server.config.files import ConfigError
-from acp_server.config.paths import real_path, state_dir
+from acp_server.config.paths import MCP_FILE, real_path, state_dir
 from acp_server.features.shell.command import Command
 from acp_server.features.shell.git.guard import GitChange, GitGuard
 from acp_server.features.shell.options import ShellOptions
@@ -21,7 +21,7 @@ from acp_server.features.shell.sandboxing.sandbox import Sandbox, guards_git_by_
 from sandbox import Backend, Confinement
 
 #: In a workspace folder, they configure any session that is opened there.
-_SETTINGS = (".gemini/settings.json", ".gemini/policies", ".gemini/.env", ".env")
+_SETTINGS = (".gemini/settings.json", ".gemini/policies", ".gemini/.env", ".env", MCP_FILE)
 
 log = logging.getLogger(__name__)
 

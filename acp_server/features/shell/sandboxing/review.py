@@ -1,7 +1,7 @@
 """Asking about the settings, hooks and git config that a command changed. Until a yes, none of it takes effect."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from acp_server.config import held
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import parse
 from acp_server.config.files import ConfigError
+from acp_server.config.paths import MCP_FILE
 from acp_server.features.shell.command_tool import RunCommand
 from acp_server.features.shell.git.guard import ConfigChange, Content, FileChange, GitChange
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
@@ -99,7 +100,7 @@ class ShellReview(Plugin):
             f"While a command ran, {code(names)} changed. That can make the agent run things unasked, "
             "so it goes by the earlier text until you accept the new."
         )
-        blocks = [Markdown(text), *map(_settings_block, changes)]
+        blocks = [Markdown(text), *(_settings_block(change, self._configuration.env) for change in changes)]
         if await ask(agent.user, "Accept the changed settings?", blocks, [_ACCEPT, _REJECT]) == _ACCEPT:
             try:
                 self._configuration.release(changes)
@@ -120,9 +121,14 @@ def _variables_that_count(change: held.Change) -> list[str]:
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
 
-def _settings_block(change: held.Change) -> Block:
+def _settings_block(change: held.Change, env: Mapping[str, str]) -> Block:
     if change.path.name == ".env":  # its values would go into the log
         return Verbatim("\n".join(map(visible, _variables_that_count(change))))
+    if change.path.name == MCP_FILE:  # and so would its tokens
+        from acp_server.config.mcp_file import parse_mcp_file
+
+        file = parse_mcp_file(change.path, change.after or "", env)
+        return Verbatim("\n".join(map(visible, [*file.listing(), *file.problems])) or "No servers.")
     return Diff(change.path, change.before, change.after or "")
 
 
