@@ -22,6 +22,8 @@ from acp_server.models.reply import Ending, Reply
 from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Part, Request
 
+_ASK_FOR_AN_ANSWER = "Your reply was empty. Go on with the task, or give the user your answer."
+
 
 async def sample(agent: Agent, system: str) -> Sequence[Part]:
     """The parts of a complete reply. Raises `Halt` for one that ends the turn, and `ModelError` for none."""
@@ -37,7 +39,8 @@ async def sample(agent: Agent, system: str) -> Sequence[Part]:
             _keep_the_words(agent, request, reply)
             raise
         else:
-            return _accept(agent, request, reply)
+            if not retries.nudge(request, reply):
+                return _accept(agent, request, reply)
 
 
 async def _request(agent: Agent, system: str) -> Request:
@@ -76,8 +79,6 @@ async def _stream(agent: Agent, request: Request, reply: Reply, stall_seconds: f
                         agent.user.emit(Thought(text) if part.get("thought") else Said(text))
     if stall.cancelled_caught:
         raise NoReplyError(f"{request.model} sent nothing for {stall_seconds:g} s.")
-    if reply.ending is Ending.EMPTY:
-        raise NoReplyError(f"{request.model} gave no answer.")
     if reply.ending is Ending.BROKEN:
         raise NoReplyError(f"The reply from {request.model} broke off ({reply.reason or 'no reason given'}).")
 
@@ -86,6 +87,10 @@ def _accept(agent: Agent, request: Request, reply: Reply) -> Sequence[Part]:
     if reply.ending is Ending.COMPLETE:
         agent.conversation.append(Replied(reply.parts, request.model, reply.usage))
         return reply.parts
+    if reply.ending is Ending.EMPTY:  # common once the work is done, and no outage
+        agent.conversation.append(Replied([], request.model, reply.usage))
+        agent.notice(f"{request.model} ended its turn without an answer.")
+        return []
     if reply.ending is Ending.REFUSED:
         _retract(agent)
         raise Halt(Stop.REFUSAL, f"The model refused to go on ({reply.reason}). Try other words.")
@@ -111,7 +116,16 @@ class _Retries:
     def __init__(self, agent: Agent, retry_limits: RetryLimits) -> None:
         self._agent, self._retry_limits = agent, retry_limits
         self._failures = 0
-        self._unsigned = False
+        self._unsigned = self._nudged = False
+
+    def nudge(self, request: Request, reply: Reply) -> bool:
+        """Ask once more for an answer that was empty. The same request again would get the same reply."""
+        if self._nudged or reply.ending is not Ending.EMPTY:
+            return False
+        self._nudged = True
+        self._agent.remind(_ASK_FOR_AN_ANSWER)
+        self._agent.report(Retrying(request.model, NoReplyError(f"{request.model} gave no answer."), 1, 2, 0))
+        return True
 
     async def prepare(self, request: Request, error: ModelError, *, was_shown: bool) -> None:
         """Return when the step should be tried again. Otherwise raise the error."""

@@ -97,7 +97,9 @@ class ScriptRun:
         presets = presets_in(configuration.snapshot.values)
         for problem in (*configuration.problems, *(presets.problems() if presets else ())):
             self._streams.tell(self._host.redactor.hide_known(problem))
-        return [f"{key:<11} {name}: {description}" for key, name, description in listed_models(configuration)]
+        models = listed_models(configuration)
+        width = max(len(key) for key, _, _ in models)
+        return [f"{key:<{width}}  {name}: {description}" for key, name, description in models]
 
     async def _answer(self, root: Path) -> None:
         flags, streams = self._arguments, self._streams

@@ -54,7 +54,8 @@ def resolve_model(name: str | None) -> str:
 
 def model_choices() -> list[tuple[str, str, str]]:
     """The id, name and description of what a picker offers, with `auto` first."""
-    return [(key, entry["name"], entry["description"]) for key, entry in {AUTO: _catalog()[AUTO], **_aliases()}.items()]
+    offered = {AUTO: _catalog()[AUTO], **_aliases(), **_catalog()["offered"]}
+    return [(key, entry["name"], entry["description"]) for key, entry in offered.items()]
 
 
 def context_window(model: str) -> int:
@@ -66,6 +67,11 @@ def context_window(model: str) -> int:
 
 def takes_thinking_level(model: str) -> bool:
     return not model.rpartition("/")[2].startswith(tuple(_catalog()["without_thinking_level"]))
+
+
+def nests_media(model: str) -> bool:
+    """Whether a function response can hold an image or a PDF."""
+    return not model.rpartition("/")[2].startswith(tuple(_catalog()["without_nested_media"]))
 
 
 def stand_ins(model: str, *, dearer_too: bool) -> list[str]:

@@ -7,12 +7,13 @@ from typing import Any
 from acp_server.models.wire import Json
 
 MAX_RETRY_DELAY_SECONDS = 300
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504, 529}
+_PASSING_STATUSES = {408, 429, 499, 500, 502, 503, 504, 529}
 _TOO_LONG = re.compile(
     r"token count.*exceeds|exceeds the maximum number of tokens|payload size|context (length|window)|too many tokens"
     r"|input token count is \d+|prompt is too long",
     re.IGNORECASE,
 )
+_OUT_OF_MONEY = re.compile(r"spend(ing)?[ _]cap|prepa(id|y)|credits? (is|are) depleted", re.IGNORECASE)
 _TRY_AGAIN = "Try again in a moment, or choose another model."
 _SIGN_IN = "Run `acp-server auth`, or check GEMINI_API_KEY."
 
@@ -62,18 +63,25 @@ def unlisted(model: str, suggestion: str = "") -> ModelError:
     return ModelError(Fault.OTHER, f"No provider lists the model {model}, so nothing was sent.", way_out)
 
 
-def from_api(status: int, error: Json, model: str) -> ModelError:
+def from_api(status: int, error: Json, model: str, *, is_search: bool = False) -> ModelError:
     """Classify the `error` object of a Google API response."""
-    classified = _classify(status, error, model)
+    classified = _classify(status, error, model, is_search)
     classified.status = status
     return classified
 
 
-def _classify(status: int, error: Json, model: str) -> ModelError:
+def _classify(status: int, error: Json, model: str, is_search: bool) -> ModelError:
     message = " ".join(str(error.get("message") or error.get("status") or "no reason given").split())
     said = f"({status}: {message[:500].rstrip('.')})."
     details = [detail for detail in _listed(error.get("details")) if isinstance(detail, dict)]
     wait = _retry_delay(message, details)
+    if status == 429 and _OUT_OF_MONEY.search(message):  # no `QUOTA`, since another model would fare no better
+        way_out = "Raise the cap or add credit in Google AI Studio, or choose another provider."
+        return ModelError(Fault.OTHER, f"Your Google project has nothing left to spend {said}", way_out)
+    if status == 429 and is_search and (not wait or _is_spent(message, details)):
+        cause = f"{model} has no quota for Google Search {said} A free key usually has none."
+        way_out = "Use web_fetch instead, turn on billing, or name another model in `acpServer.routing.web`."
+        return ModelError(Fault.QUOTA, cause, way_out)
     if status == 402 or (status == 429 and (_is_spent(message, details) or wait > MAX_RETRY_DELAY_SECONDS)):
         way_out = "Choose another model, wait for the quota to reset, or raise it in your Google account."
         return ModelError(Fault.QUOTA, f"The quota for {model} is used up {said}", way_out)

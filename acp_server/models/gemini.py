@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from acp_server.models.access import Access
 from acp_server.models.catalog import GOOGLE_PATHS
 from acp_server.models.errors import ModelError, unlisted
-from acp_server.models.memo import ContentMemo
 from acp_server.models.on_demand import OnDemand
 from acp_server.models.reply import check_chunk
-from acp_server.models.wire import Content, Json, Request
+from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:
     from acp_server.models.genai_client import GenaiClient
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 class Gemini(OnDemand["GenaiClient"]):
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._own_contents = ContentMemo(_without_opaque)
         super().__init__()
 
     async def warm_up(self) -> None:
@@ -32,13 +30,14 @@ class Gemini(OnDemand["GenaiClient"]):
         if "/" in request.model and not (self._access.base_url or request.model.startswith(GOOGLE_PATHS)):
             raise unlisted(request.model)  # the conversation was not meant for Google
         client = await self.connect()
-        body = _body(request) | {"contents": self._own_contents.map(request.contents)}
+        body, restore_calls = client.bodies.build(request)
         # A long answer can end on CONTINUATION, and goes on when its token is sent back.
         while True:
             token = reason = None
             async with contextlib.aclosing(client.stream(request.model, body)) as chunks:
                 async for chunk in chunks:
                     check_chunk(chunk)
+                    restore_calls(chunk)
                     for candidate in chunk.get("candidates") or ():
                         token = candidate.get("continuationToken") or token
                         reason = candidate.get("finishReason") or reason
@@ -53,27 +52,3 @@ class Gemini(OnDemand["GenaiClient"]):
         from acp_server.models.genai_client import GenaiClient
 
         return GenaiClient(self._access)
-
-
-def _body(request: Request) -> Json:
-    body: Json = {}
-    if request.system:
-        body["systemInstruction"] = {"parts": [{"text": request.system}]}
-    if request.declarations:
-        body["tools"] = [{"functionDeclarations": request.declarations}]
-        body["generationConfig"] = {"thinkingConfig": {"includeThoughts": True}}
-    if request.declarations and request.tool_mode:
-        body["toolConfig"] = {"functionCallingConfig": {"mode": request.tool_mode}}
-    if request.builtin_tools:
-        body["tools"] = [*body.get("tools", ()), *request.builtin_tools]
-    if request.config:
-        body["generationConfig"] = body.get("generationConfig", {}) | request.config
-    if request.safety:
-        body["safetySettings"] = request.safety
-    return body
-
-
-def _without_opaque(content: Content) -> Content:
-    """Only other providers make opaque parts."""
-    parts = [part for part in content["parts"] if "opaque" not in part]
-    return content if len(parts) == len(content["parts"]) else {"role": content["role"], "parts": parts}

@@ -26,12 +26,14 @@ from acp_server.models.access import Access
 from acp_server.models.catalog import RESOURCES
 from acp_server.models.errors import Fault, ModelError, from_api, passing
 from acp_server.models.event_stream import json_events
+from acp_server.models.gemini_body import BodyBuilder
 from acp_server.models.memo import ContentMemo
 from acp_server.models.retry_limits import CONNECT_SECONDS, SILENCE_SECONDS
 from acp_server.models.wire import Json
 from acp_server.rpc.framing import compact_json
 
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
+_SEARCH: Json = {"googleSearch": {}}
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
 #: The SDK's own timeout is one number for both waits, and none by default.
 _TIMEOUTS = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS).as_dict()
@@ -72,7 +74,7 @@ _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._encoder = BodyEncoder()
+        self.bodies, self._encoder = BodyBuilder(), BodyEncoder()
         # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
         self._http = async_client(
             access.network,
@@ -105,7 +107,8 @@ class GenaiClient:
                         await errors.APIError.raise_error_async(chunk["error"].get("code"), chunk, None)
                     yield chunk
         except errors.APIError as error:
-            raise from_api(error.code if isinstance(error.code, int) else 500, self._reported(error), model) from None
+            status, is_search = error.code if isinstance(error.code, int) else 500, _SEARCH in body.get("tools", ())
+            raise from_api(status, self._reported(error), model, is_search=is_search) from None
         except _UNREACHABLE as error:
             host = urlsplit(self._access.base_url or "").hostname or "Google's API"
             if mendable := setup_error_behind(error):

@@ -8,7 +8,7 @@ import functools
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from acp_server.base.values import value_type
@@ -18,6 +18,9 @@ _MAX_NAME = 64
 _MAX_REPEATS = 100  # llama.cpp writes a length out as that many rules of a grammar, and refuses a large grammar
 _CHOICES = ("allOf", "anyOf", "oneOf")
 _NOT_AT_THE_TOP = (*_CHOICES, "enum", "const", "not")
+_TYPE_NAMES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+_FLAT_VALUES = [{"type": name} for name in ("string", "number", "boolean", "object", "null")]
+_ANY_VALUE = {"anyOf": [*_FLAT_VALUES, {"type": "array", "items": {"anyOf": _FLAT_VALUES}}]}
 _LENGTHS = ("minLength", "maxLength", "minItems", "maxItems")
 
 
@@ -27,12 +30,13 @@ class ToolRules:
 
     name_characters: str
     parameter_characters: str = ""  # empty where a parameter can have any name
+    needs_types: bool = False  # whether a schema that names no type is refused
     builds_grammar: bool = False  # whether a server may compile the schema, and fail on a pattern or a length
 
 
-GEMINI_RULES = ToolRules("A-Za-z0-9_.:-")
+GEMINI_RULES = ToolRules("A-Za-z0-9_.:-", needs_types=True)
 ANTHROPIC_RULES = ToolRules("A-Za-z0-9_-", parameter_characters="A-Za-z0-9_.-")
-OPENAI_RULES = ToolRules("A-Za-z0-9_-", builds_grammar=True)  # for Responses, and for every chat endpoint
+OPENAI_RULES = ToolRules("A-Za-z0-9_-", needs_types=True, builds_grammar=True)  # also for every chat endpoint
 
 
 class FittedTools:
@@ -61,8 +65,10 @@ class FittedTools:
 
     def _fitted(self, declared: Json) -> Json:
         schema = _one_object(declared.get("parametersJsonSchema") or {})
+        if self._rules.needs_types:
+            schema = _throughout(schema, _typed)
         if self._rules.builds_grammar:
-            schema = _for_a_grammar(schema)
+            schema = _throughout(schema, _for_a_grammar)
         if characters := self._rules.parameter_characters:
             names = self._parameters[declared["name"]] = _renaming(schema["properties"], characters)
             schema["properties"] = {names[name]: inner for name, inner in schema["properties"].items()}
@@ -135,22 +141,41 @@ def _distinct(values: Iterable[Any]) -> list[Any]:
     return [value for index, value in enumerate(listed) if value not in listed[:index]]
 
 
-def _for_a_grammar(schema: Any) -> Any:
-    """The schema with its patterns and large lengths moved into descriptions.
+def _throughout(schema: Any, fit: Callable[[Json], Json]) -> Any:
+    """The schema with `fit` applied to it and to each schema inside it."""
+    if not isinstance(schema, dict):
+        return schema
+    fitted = dict(schema)
+    for key in fitted.keys() & {*_CHOICES, "prefixItems"}:
+        fitted[key] = [_throughout(inner, fit) for inner in fitted[key]]
+    for key in fitted.keys() & {"items", "additionalProperties"}:
+        fitted[key] = _throughout(fitted[key], fit)
+    for key in fitted.keys() & {"properties", "$defs"}:
+        fitted[key] = {name: _throughout(inner, fit) for name, inner in fitted[key].items()}
+    return fit(fitted)
+
+
+def _typed(schema: Json) -> Json:
+    """The schema with the type that it implies, or else with a choice of every type."""
+    if schema.keys() & {"type", "$ref", *_CHOICES}:
+        return schema
+    if "properties" in schema:
+        return {"type": "object"} | schema
+    values = [schema["const"]] if "const" in schema else schema.get("enum", ())
+    kinds = {_TYPE_NAMES.get(type(value), "null") for value in values}
+    if len(kinds) == 1 and kinds != {"array"}:
+        return {"type": kinds.pop()} | schema
+    return {key: value for key, value in schema.items() if key != "default"} | _ANY_VALUE  # Vertex AI refuses both
+
+
+def _for_a_grammar(schema: Json) -> Json:
+    """The schema with its pattern and large lengths moved into its description.
 
     llama.cpp fails on a pattern without both anchors, and on many with them, such as one that holds `\\d`.
     """
-    if not isinstance(schema, dict):
-        return schema
     moved = [key for key in schema if key == "pattern" or (key in _LENGTHS and schema[key] > _MAX_REPEATS)]
-    fitted = {key: value for key, value in schema.items() if key not in moved}
-    if moved:
-        limits = ", ".join(f"{key}: {schema[key]}" for key in moved)
-        fitted["description"] = f"{schema.get('description', '')} ({limits})".lstrip()
-    for key in fitted.keys() & {*_CHOICES, "prefixItems"}:
-        fitted[key] = [_for_a_grammar(inner) for inner in fitted[key]]
-    for key in fitted.keys() & {"items", "additionalProperties"}:
-        fitted[key] = _for_a_grammar(fitted[key])
-    for key in fitted.keys() & {"properties", "$defs"}:
-        fitted[key] = {name: _for_a_grammar(inner) for name, inner in fitted[key].items()}
-    return fitted
+    if not moved:
+        return schema
+    limits = ", ".join(f"{key}: {schema[key]}" for key in moved)
+    description = f"{schema.get('description', '')} ({limits})".lstrip()
+    return {key: value for key, value in schema.items() if key not in moved} | {"description": description}

@@ -4,7 +4,7 @@ from acp_server.agent.plugin import Plugin
 from acp_server.config.settings import Settings
 from acp_server.models.errors import Fault, ModelError, from_api
 from acp_server.models.retry_limits import RetryLimits
-from tests.support.gemini import fail, fail_midstream, finish, held, raw, retry_info, say
+from tests.support.gemini import fail, fail_midstream, finish, held, raw, read, retry_info, say, think
 from tests.support.inprocess import Chat
 
 UNFINISHED = (None, "FINISH_REASON_UNSPECIFIED", "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE")
@@ -16,8 +16,8 @@ UNFINISHED = (None, "FINISH_REASON_UNSPECIFIED", "MALFORMED_FUNCTION_CALL", "MAL
         [raw({"text": 7}), raw({"text": "x", "thought": "yes"}), raw({"inlineData": "x"})],
         [raw(response={"candidates": odd}) for odd in ("x", [7], [{"content": {"parts": ["x"]}}])],
         [finish(reason, say("x")) for reason in (*UNFINISHED, "UNEXPECTED_TOOL_CALL", ["STOP"])],
-        [fail(code, "", "x") for code in (408, 429, 500, 502, 503, 504, 529)],
-        [raw(), fail_midstream(say("x"), 503, "UNAVAILABLE", "x")],
+        [fail(code, "", "x") for code in (408, 429, 499, 500, 502, 503, 504, 529)],
+        [fail_midstream(say("x"), 503, "UNAVAILABLE", "x")],
     ],
 )
 async def test_each_passing_fault_is_announced_and_leaves_no_trace_in_history(model, project, faults):
@@ -28,6 +28,18 @@ async def test_each_passing_fault_is_announced_and_leaves_no_trace_in_history(mo
     assert len(chat.user.notices) == len(faults)
     await chat.prompt("More.")
     assert model.turns[-1].text == "Go.\nWhole.\nMore."
+
+
+async def test_an_empty_answer_is_nudged_once_and_then_ends_the_turn(model, project):
+    project.write("a.txt", "otter\n")
+    chat = Chat(model, project.root)
+    model.will(raw(), read("a.txt"), think("Hm."), say(""))
+
+    assert await chat.prompt("Go.") == "end_turn"
+
+    assert [request.text.count("Your reply was empty") for request in model.turns] == [0, 1, 1, 2]
+    assert ["without an answer" in notice for notice in chat.user.notices] == [True]
+    assert await chat.prompt("More.") == "end_turn"
 
 
 async def test_a_silent_stream_is_given_up_after_the_set_time_and_attempts(model, project):

@@ -168,7 +168,8 @@ async def test_models_are_listed(headless, project, env):
     async def listed():
         return [line.split()[0] for line in (await headless("--list-models")).out.splitlines()]
 
-    assert await listed() == ["auto", "pro", "flash", "flash-lite"]
+    assert (await listed())[:4] == ["auto", "pro", "flash", "flash-lite"]
+    assert "gemini-4-argon" in await listed()
 
     del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
     box = {"baseUrl": "http://127.0.0.1/v1", "models": ["tiny:1b"]}
@@ -181,7 +182,8 @@ async def test_the_list_of_models_says_why_one_may_be_missing(headless, project)
     settings = {"modelConfigs": {"customAliases": aliases}, "acpServer": {"providers": {"box": {"baseUrl": 1}}}}
     project.write("~/.gemini/settings.json", json.dumps(settings))
     run = await headless("--list-models")
-    assert len(run.out.splitlines()) == 4
+    assert not any(line.startswith(("deep", "box/")) for line in run.out.splitlines())
+    assert run.out.startswith("auto")
     assert "acpServer.providers" in run.err
     assert "extends `nothing`, which is not an alias" in run.err
 

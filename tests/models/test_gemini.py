@@ -12,8 +12,9 @@ from acp_server.models.access import find_access
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.reply import Reply
-from acp_server.models.wire import Request
-from tests.support.gemini import continued, dropped, fail, fail_midstream, held, retry_info, say
+from acp_server.models.side_requests import ask_aside
+from acp_server.models.wire import UNSIGNED, Request
+from tests.support.gemini import call, continued, dropped, fail, fail_midstream, held, retry_info, say
 from tests.support.project import API_KEY, MODEL
 from tests.support.waiting import until
 
@@ -74,6 +75,44 @@ async def test_a_key_travels_in_a_header_and_signatures_go_back_unchanged(env, m
     assert second.contents[1]["parts"][1]["thoughtSignature"] == reply.parts[1]["thoughtSignature"]
     assert first.path.endswith(f"/models/{MODEL}:streamGenerateContent?alt=sse")
     assert first.headers["x-goog-api-key"] == API_KEY
+
+
+@pytest.mark.parametrize(("name", "nested"), [("gemini-3.8-flash", 1), ("gemini-2.5-pro", 0)])
+async def test_media_that_a_response_cannot_hold_follows_it(env, model, name, nested):
+    media = [{"inlineData": {"mimeType": kind, "data": "AAAA"}} for kind in ("image/png", "audio/wav")]
+    asked = {"role": "model", "parts": [{"functionCall": {"name": "listen"}, "thoughtSignature": UNSIGNED}]}
+    result = {"functionResponse": {"name": "listen", "response": {"output": "Here."}, "parts": media}}
+
+    async for _ in Gemini(find_access(env)).stream(Request(name, [HELLO, asked, {"role": "user", "parts": [result]}])):
+        pass
+
+    [request] = model.requests
+    assert request.responses[0].get("parts", []) == media[:nested]
+    assert request.contents[-1]["parts"][1:] == media[nested:]
+
+
+async def test_a_tool_that_the_api_would_refuse_is_fitted_and_called_by_its_own_name(env, model):
+    gemini, reply = Gemini(find_access(env)), Reply()
+    tools = [{"name": "3d", "parametersJsonSchema": {"type": "object", "properties": {"any": {}}}}]
+    model.will(call("_3d"))
+
+    async for chunk in gemini.stream(Request(MODEL, [HELLO], declarations=tools)):
+        reply.add(chunk)
+    made = reply.parts[0]["functionCall"]
+    result = {"functionResponse": {"name": made["name"], "id": made["id"], "response": {"output": "Drawn."}}}
+    await ask(gemini, HELLO, {"role": "model", "parts": reply.parts}, {"role": "user", "parts": [result]})
+
+    assert (made["name"], model.requests[-1].responses[0]["name"]) == ("3d", "_3d")
+
+
+async def test_a_search_that_a_free_key_cannot_make_is_not_tried_again(env, model):
+    search = Request(MODEL, [HELLO], builtin_tools=[{"googleSearch": {}}])
+    model.aside(fail(429, "RESOURCE_EXHAUSTED", "You exceeded your current quota."))
+
+    with pytest.raises(ModelError, match=r"free key.*web_fetch"):
+        await ask_aside(Gemini(find_access(env)), search)
+
+    assert len(model.requests) == 1
 
 
 async def test_a_gateway_keeps_its_path_and_needs_no_key(env, model):

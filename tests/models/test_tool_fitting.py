@@ -71,3 +71,11 @@ def test_a_parameter_that_anthropic_refuses_is_renamed_both_ways():
 
     assert fitted.declarations == [tool("a_b", properties={"_top": TEXT}, required=["_top"])]
     assert (fitted.sent_call(ours), fitted.own_call(theirs)) == (theirs, ours)
+
+
+def test_a_schema_without_a_type_gets_the_one_that_it_implies_or_every_one():
+    untyped = {"a": {"enum": ["x"]}, "b": {"const": True}, "c": {"properties": {}}, "d": {"description": "Any."}}
+    a, b, c, d = schema_for(GEMINI_RULES, properties=untyped)["properties"].values()
+
+    assert (a["type"], b["type"], c["type"]) == ("string", "boolean", "object")
+    assert {choice["type"] for choice in d["anyOf"]} == {"string", "number", "boolean", "object", "array", "null"}

@@ -24,6 +24,7 @@ from acp_server.features.files.search import LIST_DIRECTORY
 from acp_server.features.rewind.plugin import journal_among
 from acp_server.features.routing.plugin import Router
 from acp_server.models.errors import from_api, passing
+from acp_server.models.gemini_body import BodyBuilder
 from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.routes import Availability
 from acp_server.policy.modes import Mode
@@ -55,11 +56,7 @@ class ScriptedModel:
         self._script = script
 
     async def stream(self, request):
-        body = {"contents": request.contents}
-        if request.system:
-            body["systemInstruction"] = {"parts": [{"text": request.system}]}
-        if request.declarations:
-            body["tools"] = [{"functionDeclarations": request.declarations}]
+        body, _ = BodyBuilder().build(request)
         sent = Request(f"/v1beta/models/{request.model}:streamGenerateContent", {}, json.dumps(body).encode())
         reply = self._script.reply_to(sent)
         for index, chunk in enumerate(_chunks(reply, sent.tokens)):

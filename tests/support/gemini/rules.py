@@ -5,7 +5,7 @@ import re
 
 from tests.support.gemini.request import parts_of
 
-FUNCTION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+FUNCTION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,63}")
 MOST_FUNCTIONS = 512
 PART_KINDS = {"text", "inlineData", "fileData", "functionCall", "functionResponse"}
 
@@ -21,6 +21,7 @@ def broken_rules(request, signatures):
     for content in request.contents:
         for part in content.get("parts", []):
             yield from _part_faults(part, signatures)
+            yield from _nested_media_faults(part.get("functionResponse", {}), request.model or "")
 
 
 def _turn_faults(contents):
@@ -34,6 +35,8 @@ def _turn_faults(contents):
             yield f"{where}.parts must not be empty."
         if role not in ("user", "model") or (calls and role != "model") or (responses and role != "user"):
             yield f"{where} has the wrong role, {role}."
+        if not all(FUNCTION_NAME.fullmatch(function.get("name", "")) for function in (*calls, *responses)):
+            yield f"{where} has an invalid function name."
         if _identities(responses) != unanswered:
             yield f"{where}: function responses {_identities(responses)} do not match the calls {unanswered}."
         if responses and len(responses) != len(parts):
@@ -56,6 +59,15 @@ def _part_faults(part, signatures):
         result = part["functionResponse"].get("response") or {}
         if not result or not all(key in ("output", "error") and isinstance(result[key], str) for key in result):
             yield f"A function's result must be a string under output or error, not {result!s:.100}."
+
+
+def _nested_media_faults(response, model):
+    for part in response.get("parts", []):
+        kind = part.get("inlineData", {}).get("mimeType", "")
+        if model.startswith(("gemini-1.", "gemini-2.", "gemma-")):
+            yield "Multimodal function responses are not supported for this model."
+        elif not kind.startswith(("image/", "application/pdf")):
+            yield f"Unsupported MIME type in a function response: {kind}."
 
 
 def _declaration_faults(request):
