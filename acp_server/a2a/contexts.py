@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from acp_server.a2a.turn import Caller, Ended, Turn
+from acp_server.a2a.turn import Caller, Ended, TaskRun
 from acp_server.agent.events import Stop
 from acp_server.agent.host import Host, SessionRequest
 from acp_server.agent.session import EmptyPromptError, Session
@@ -50,7 +50,7 @@ class Contexts:
         """A client may choose any text, and must not reach a conversation of an editor's, or another folder's."""
         return "a2a-" + hashlib.sha256(os.fsencode(self._root) + b"\0" + context_id.encode()).hexdigest()[:24]
 
-    async def begin(self, context_id: str, turn: Turn) -> None:
+    async def begin(self, context_id: str, turn: TaskRun) -> None:
         """Raises `BusyError`."""
         while context := self._open.get(context_id):
             if context.closing:
@@ -97,7 +97,7 @@ class Contexts:
             return await stack.enter_async_context(self._host.open(replace(request, new_id=name)))
 
 
-async def _run(session: Session, turn: Turn) -> Ended:
+async def _run(session: Session, turn: TaskRun) -> Ended:
     with turn.scope:
         try:
             return Ended(await session.prompt(turn.pieces))

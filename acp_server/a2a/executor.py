@@ -11,7 +11,7 @@ from a2a.types import Message, Part, Task, TaskState, TaskStatus
 
 from acp_server.a2a.content import ContentError, call_parts, chosen_in, pieces_of, question_parts, sendable
 from acp_server.a2a.contexts import BusyError, Contexts
-from acp_server.a2a.turn import Ended, News, Question, Turn
+from acp_server.a2a.turn import Ended, News, Question, TaskRun
 from acp_server.agent.events import CallEnded, CallStarted, Notice, Said, Stop
 
 #: The SDK copies the whole task for each event, so the model's chunks are joined for this long.
@@ -29,7 +29,7 @@ _ENDINGS = {
 class Executor(AgentExecutor):
     def __init__(self, contexts: Contexts, hide: Callable[[str], str]) -> None:
         self._contexts, self._hide = contexts, hide
-        self._turns: dict[str, Turn] = {}  # by task
+        self._turns: dict[str, TaskRun] = {}  # by task
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         updater, message = _updater(context, event_queue), context.message or Message()
@@ -55,7 +55,7 @@ class Executor(AgentExecutor):
             turn.scope.cancel()
             await turn.over.wait()
 
-    async def _begin(self, context: RequestContext, updater: TaskUpdater, message: Message) -> Turn | None:
+    async def _begin(self, context: RequestContext, updater: TaskUpdater, message: Message) -> TaskRun | None:
         if not context.current_task:
             task = Task(
                 id=updater.task_id,
@@ -66,7 +66,7 @@ class Executor(AgentExecutor):
             )
             await updater.event_queue.enqueue_event(task)
         try:
-            turn = Turn(updater.task_id, [*([_GO_ON] if context.current_task else []), *pieces_of(message)])
+            turn = TaskRun(updater.task_id, [*([_GO_ON] if context.current_task else []), *pieces_of(message)])
             await self._contexts.begin(updater.context_id, turn)
         except (BusyError, ContentError) as error:
             refuse = updater.requires_input if context.current_task else updater.reject
@@ -79,7 +79,7 @@ class Executor(AgentExecutor):
 class _Relay:
     """What the model says between two calls is one artifact."""
 
-    def __init__(self, turn: Turn, updater: TaskUpdater, hide: Callable[[str], str]) -> None:
+    def __init__(self, turn: TaskRun, updater: TaskUpdater, hide: Callable[[str], str]) -> None:
         self._turn, self._updater, self._hide = turn, updater, hide
         self._said: list[str] = []
         self._artifact = ""

@@ -33,7 +33,7 @@ class Ended:
 News = Event | Question | Ended
 
 
-class Turn:
+class TaskRun:
     def __init__(self, task_id: str, pieces: Sequence[Piece]) -> None:
         self.task_id, self.pieces = task_id, pieces
         self.scope = anyio.CancelScope()
@@ -63,10 +63,10 @@ class Caller:
     can_fill = False
 
     def __init__(self) -> None:
-        self.turn: Turn | None = None
+        self.turn: TaskRun | None = None
         self._held: list[Notice] = []
 
-    def attend(self, turn: Turn) -> None:
+    def attend(self, turn: TaskRun) -> None:
         self.turn = turn
         while self._held:
             turn.tell(self._held.pop(0))

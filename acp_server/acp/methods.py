@@ -17,7 +17,7 @@ from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.models.access import NoAccessError
 from acp_server.models.credentials import Method
 from acp_server.rpc.connection import Connection
-from acp_server.rpc.dispatch import Handler, Reply
+from acp_server.rpc.dispatch import Handler, Response
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
@@ -78,21 +78,21 @@ class Methods:
         await self._host.sign_out()
         return {}
 
-    async def _new_session(self, raw: Json) -> Reply:
+    async def _new_session(self, raw: Json) -> Response:
         panel = await self._open(parse(params.NewSession, raw))
-        return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
+        return Response({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
-    async def _load(self, raw: Json) -> Reply:
+    async def _load(self, raw: Json) -> Response:
         panel = await self._reopen(parse(params.Reopen, raw))
         await panel.replay()
         self._tasks.start_soon(panel.repeat_commands)
-        return Reply(panel.state(), then=panel.announce)
+        return Response(panel.state(), then=panel.announce)
 
-    async def _resume(self, raw: Json) -> Reply:
+    async def _resume(self, raw: Json) -> Response:
         panel = await self._reopen(parse(params.Reopen, raw))
-        return Reply(panel.state(), then=panel.announce)
+        return Response(panel.state(), then=panel.announce)
 
-    async def _fork(self, raw: Json) -> Reply:
+    async def _fork(self, raw: Json) -> Response:
         from acp_server.conversations.store import NoSuchConversationError
 
         request, copy = parse(params.Reopen, raw), None
@@ -103,7 +103,7 @@ class Methods:
                 raise
         panel = await self._open(request, copy)
         panel.is_just_reopened = True
-        return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
+        return Response({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
     async def _list(self, raw: Json) -> Json:
         from acp_server.acp.listing import page, position
@@ -207,7 +207,7 @@ def _folder(path: Path) -> Path:
 
 
 def _with_plain_errors(handler: Handler) -> Handler:
-    async def handle(raw: Json) -> Json | Reply:
+    async def handle(raw: Json) -> Json | Response:
         try:
             return await handler(raw)
         except Exception as raised:

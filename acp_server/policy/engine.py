@@ -32,7 +32,7 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import IgnoreOptions
 
 if TYPE_CHECKING:
-    from acp_server.policy.shell import Analysis, Command
+    from acp_server.policy.shell import Analysis, SimpleCommand
 
 _PART_SHOWN = 200
 
@@ -173,7 +173,7 @@ class PolicyEngine:
         looks = self._looks(action, line, analysis, folder) if matters else {}
         return RuleQuery(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
 
-    def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[Command, str]":
+    def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[SimpleCommand, str]":
         from acp_server.policy.looking import LookScope, survey
 
         loaded, filtering = self._rules.current, self._rules.settings.context.file_filtering

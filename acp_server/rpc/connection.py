@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from acp_server.rpc.dispatch import Call, Dispatcher, Handler
+from acp_server.rpc.dispatch import Dispatcher, Handler, Incoming
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import BadFrame, FrameDecoder, Json, RequestId, encode, is_id
 
@@ -36,7 +36,7 @@ class Connection:
         self._send = send
         self._ids = itertools.count(1)
         self._pending: dict[RequestId, _Pending] = {}
-        self._running: list[Call] = []
+        self._running: list[Incoming] = []
         self._listening = anyio.CancelScope()
         self._closed = False
 
@@ -106,13 +106,13 @@ class Connection:
                     if is_id(request_id) and call.message.get("id") == request_id:
                         call.scope.cancel()
             case {"method": _}:
-                call = Call(frame, anyio.CancelScope())
+                call = Incoming(frame, anyio.CancelScope())
                 self._running.append(call)
                 tasks.start_soon(self._answer, call, dispatcher)
             case _:
                 self._settle(frame.get("id"), frame.get("result"), _error_in(frame))
 
-    async def _answer(self, call: Call, dispatcher: Dispatcher) -> None:
+    async def _answer(self, call: Incoming, dispatcher: Dispatcher) -> None:
         try:
             response = await dispatcher.answer(call)
         finally:

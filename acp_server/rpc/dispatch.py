@@ -16,18 +16,18 @@ log = logging.getLogger(__name__)
 
 
 @value_type
-class Reply:
+class Response:
     """A result, and what to do as soon as it has been sent."""
 
     result: Json
     then: Callable[[], None] | None = None
 
 
-Handler = Callable[[Json], Awaitable[Json | Reply]]
+Handler = Callable[[Json], Awaitable[Json | Response]]
 
 
 @dataclass
-class Call:
+class Incoming:
     """One request in flight. Cancelling `scope` answers it with -32800."""
 
     message: Json
@@ -39,7 +39,7 @@ class Dispatcher:
     def __init__(self, handlers: Mapping[str, Handler]) -> None:
         self._methods = {name: _as_method(handler) for name, handler in handlers.items()}
 
-    async def answer(self, call: Call) -> Json | None:
+    async def answer(self, call: Incoming) -> Json | None:
         """The response to send, or None for a notification."""
         # Without params, which the library would spread into keywords; the framing has checked the envelope.
         envelope: Json = {key: call.message[key] for key in ("method", "id") if key in call.message}
@@ -53,15 +53,15 @@ class Dispatcher:
         return cast(Json | None, response)
 
 
-def _as_method(handler: Handler) -> Callable[[Call], Awaitable[Any]]:
-    async def method(call: Call) -> Result:
+def _as_method(handler: Handler) -> Callable[[Incoming], Awaitable[Any]]:
+    async def method(call: Incoming) -> Result:
         params = call.message.get("params")
         if not isinstance(params, dict | None):
             return Error(Code.INVALID_PARAMS, "The params must be a JSON object.")
         try:
             with call.scope:
                 answer = await handler(params or {})
-                reply = answer if isinstance(answer, Reply) else Reply(answer)
+                reply = answer if isinstance(answer, Response) else Response(answer)
                 call.then = reply.then
                 return Success(reply.result)
         except RpcError as error:

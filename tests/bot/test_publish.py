@@ -6,7 +6,7 @@ import pytest
 
 from acp_server.bot.publish.git import GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import why_closed
-from acp_server.bot.publish.parcel import Change, Manifest, Parcel, RefusedError, Reply, pack, unpack
+from acp_server.bot.publish.parcel import Change, Comment, Manifest, Parcel, RefusedError, pack, unpack
 from acp_server.bot.publish.prose import harmless, mark
 from acp_server.bot.publish.publisher import Publisher
 from acp_server.github.repository import Repository
@@ -41,7 +41,7 @@ def publish(forge):
 
 
 def test_a_forbidden_change_is_refused_before_anything_is_written(forge, publish):
-    reply = Reply(issue=forge.issue("Help"), text="Done.")
+    reply = Comment(issue=forge.issue("Help"), text="Done.")
     for patch, cause in [
         (adding(".GitHub/Workflows/new.yml"), "belongs to the workflows"),
         (moving("old.txt", ".github/workflows/old.yml"), "belongs to the workflows"),
@@ -57,7 +57,7 @@ def test_a_forbidden_change_is_refused_before_anything_is_written(forge, publish
         with pytest.raises(RefusedError, match=cause):
             publish(parcel(patch, reply=reply))
     with pytest.raises(RefusedError, match="holds a secret"):
-        publish(parcel(adding("a"), reply=Reply(issue=1, text=TOKEN)))
+        publish(parcel(adding("a"), reply=Comment(issue=1, text=TOKEN)))
     with pytest.raises(RefusedError, match="approved for 'acme/other'"):
         publish(parcel(adding("a"), repository="acme/other"))
     forge.default_branch = CHANGE.branch
@@ -73,7 +73,7 @@ def test_a_broken_run_is_finished_by_the_next_and_a_closed_pull_request_stays_cl
     project.write("~/.gitconfig", f"[core]\nhooksPath = {hook.parent}\n")
     issue = forge.issue("Help")
     forge.comment(issue, mark("reply-7"), "NONE")
-    approved = parcel(adding("a"), reply=Reply(issue=issue, comment=7, text="Done."))
+    approved = parcel(adding("a"), reply=Comment(issue=issue, comment=7, text="Done."))
     publish(approved)
     branches = forge.branches
     forge.pulls.clear()  # as if the run had died after its push

@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from acp_server.rpc.connection import Connection
-from acp_server.rpc.dispatch import Reply
+from acp_server.rpc.dispatch import Response
 from acp_server.rpc.errors import RpcError
 from tests.support.waiting import until
 
@@ -44,7 +44,7 @@ class Peer:
         raise RpcError(-32000, "Sign in.")
 
     async def greet(self, params):
-        return Reply({}, then=lambda: self.connection.notify("hello", {}))
+        return Response({}, then=lambda: self.connection.notify("hello", {}))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from acp_server.acp.handshake import Client
 from acp_server.acp.methods import Methods
 from acp_server.acp.params import Prompt, parse
 from acp_server.acp.v2 import params
-from acp_server.rpc.dispatch import Handler, Reply
+from acp_server.rpc.dispatch import Handler, Response
 from acp_server.rpc.framing import Json
 
 if TYPE_CHECKING:
@@ -37,17 +37,17 @@ class V2Methods(Methods):
         self._client = client_in(raw)
         return introduction(self._client)
 
-    async def _new_session(self, raw: Json) -> Reply:
+    async def _new_session(self, raw: Json) -> Response:
         parse(params.NewSession, raw)
         return await super()._new_session(raw)
 
-    async def _resume(self, raw: Json) -> Reply:
+    async def _resume(self, raw: Json) -> Response:
         request = parse(params.Resume, raw)
         panel = cast("V2Panel", await self._reopen(request))
         if request.replay_from:
             await panel.replay()
         panel.show_state()
-        return Reply(panel.state(), then=panel.announce)
+        return Response(panel.state(), then=panel.announce)
 
     async def _prompt(self, raw: Json) -> Json:
         request, key = parse(Prompt, raw), parse(params.Retry, raw).idempotency_key

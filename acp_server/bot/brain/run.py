@@ -21,7 +21,7 @@ from acp_server.bot.brain.untrusted import approves, clipped, wrap
 from acp_server.bot.brain.workbench import Staged, Workbench
 from acp_server.bot.publish.git import Git, GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import refuse_secrets
-from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Change, Manifest, Parcel, RefusedError, Reply
+from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Change, Comment, Manifest, Parcel, RefusedError
 from acp_server.config.files import read_text
 
 MAX_OPEN_PULLS = 5  # with this many waiting, a scheduled run only takes notes
@@ -97,7 +97,7 @@ class Brain:
             branch = occasion.continued["head"]["ref"] if occasion.continued else fresh
             change = Change(branch=branch, title=staged.title, description=_printable(staged.description))
         if occasion.issue:
-            reply = Reply(issue=occasion.issue, comment=(occasion.comment or {}).get("id"), text=_printable(answer))
+            reply = Comment(issue=occasion.issue, comment=(occasion.comment or {}).get("id"), text=_printable(answer))
         manifest = Manifest(repository=str(self.evidence.repository), change=change, reply=reply)
         return Parcel(manifest, staged.patch if staged else b"") if change or reply else None
 

@@ -36,7 +36,7 @@ class Change(_Strict):
     description: Prose
 
 
-class Reply(_Strict):
+class Comment(_Strict):
     issue: PositiveInt
     comment: PositiveInt | None = None  # the one that it answers
     text: Prose
@@ -45,7 +45,7 @@ class Reply(_Strict):
 class Manifest(_Strict):
     repository: str
     change: Change | None = None
-    reply: Reply | None = None
+    reply: Comment | None = None
 
 
 @value_type

@@ -8,7 +8,7 @@ from acp_server.base.values import value_type
 from acp_server.bot import MAINTAINERS
 from acp_server.bot.publish.git import Git, GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import checked_patch, refuse_secrets
-from acp_server.bot.publish.parcel import Change, Parcel, RefusedError, Reply
+from acp_server.bot.publish.parcel import Change, Comment, Parcel, RefusedError
 from acp_server.bot.publish.prose import harmless, mark, unmentioned
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
@@ -93,7 +93,7 @@ class Publisher:
                 self.say(f"Updated #{pull['number']}.")
         return pull
 
-    def _reply(self, reply: Reply, note: str) -> None:
+    def _reply(self, reply: Comment, note: str) -> None:
         path = f"{self.repository.path}/issues/{reply.issue}/comments"
         own = mark(f"reply-{reply.comment or hashlib.sha256(reply.text.encode()).hexdigest()[:20]}")
         if any(own in (comment["body"] or "") and _may_be_ours(comment) for comment in self.github.pages(path)):

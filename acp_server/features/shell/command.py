@@ -20,7 +20,7 @@ class Hidden:
 
 
 @value_type
-class Command:
+class Launch:
     line: str
     cwd: Path
     is_background: bool = False

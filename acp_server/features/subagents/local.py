@@ -44,7 +44,7 @@ class CompletionPlugin(Plugin):
         return [self.complete_task]
 
     async def instructions(self, agent: Agent) -> str:
-        return prompt_text("errand").format(turns=self._definition.max_turns, minutes=self._definition.minutes)
+        return prompt_text("subagent").format(turns=self._definition.max_turns, minutes=self._definition.minutes)
 
     async def before_step(self, agent: Agent) -> None:
         if self.report:

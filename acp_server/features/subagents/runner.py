@@ -34,7 +34,7 @@ class RemoteCard:
     fault: str = ""
 
 
-#: Fetches the cards of remote agents, and gives a sighting for each name.
+#: Fetches the cards of remote agents, and gives each by name.
 Look = Callable[[Sequence[Definition]], Awaitable[Mapping[str, RemoteCard]]]
 
 #: Raises `ToolError` if there is nothing to report, and `Halt` to end the caller's turn. A cancel arrives as anyio's.

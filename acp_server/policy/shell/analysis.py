@@ -20,7 +20,7 @@ class Word:
 
 
 @value_type
-class Command:
+class SimpleCommand:
     #: As written, with its assignments and without its redirections.
     text: str
     #: The name and arguments, unquoted; expansions stay as written. Empty for a bare assignment or redirection.
@@ -41,7 +41,7 @@ class Command:
 
 @value_type
 class Analysis:
-    commands: tuple[Command, ...] = ()
+    commands: tuple[SimpleCommand, ...] = ()
     #: Has a command substitution or a process substitution.
     substitutes: bool = False
     #: Why `commands` may not be all that runs, as a clause: "it sets PATH, which changes what runs".

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from acp_server.config import paths
-from acp_server.features.shell.command import Command
+from acp_server.features.shell.command import Launch
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.unsaved.commit_guard import REFUSAL
 from sandbox import Confinement
@@ -49,7 +49,7 @@ def met_an_overlay(notes: Iterable[str]) -> bool:
     return any(note.endswith(_AGAIN) for note in notes)
 
 
-def explain_denials(command: Command, confinement: Confinement, backend: str, output: str, failed: bool) -> list[str]:
+def explain_denials(command: Launch, confinement: Confinement, backend: str, output: str, failed: bool) -> list[str]:
     """Sentences for the model."""
     from acp_server.policy.shell import only_looks
 
@@ -79,7 +79,7 @@ def explain_denials(command: Command, confinement: Confinement, backend: str, ou
     return notes
 
 
-def _write_notes(command: Command, confinement: Confinement, output: str, refused: bool) -> Iterator[str]:
+def _write_notes(command: Launch, confinement: Confinement, output: str, refused: bool) -> Iterator[str]:
     busy, blocked = re.search(_BUSY, output), refused or re.search(_READ_ONLY, output)
     if command.overlays and busy:
         yield f"A file with unsaved changes cannot be renamed, replaced or removed while its text is shown. {_AGAIN}"

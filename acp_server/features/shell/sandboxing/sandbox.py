@@ -14,7 +14,7 @@ import anyio.to_thread
 
 from acp_server.agent.tool import ToolError
 from acp_server.config.ssh_config import SYSTEM_CONFIG, included_by
-from acp_server.features.shell.command import Command
+from acp_server.features.shell.command import Launch
 from acp_server.features.shell.git.access import GitAccess, git_access
 from acp_server.features.shell.git.repositories import git_folders
 from acp_server.features.shell.options import ShellOptions
@@ -82,7 +82,7 @@ class Sandbox:
     def in_workspace(self, real_path: Path) -> bool:
         return is_within(real_path, real_paths(self.roots()))
 
-    async def git_access(self, command: Command) -> GitAccess:
+    async def git_access(self, command: Launch) -> GitAccess:
         roots, options = self.roots(), self._options()
 
         def work_out() -> GitAccess:
@@ -91,7 +91,7 @@ class Sandbox:
         with _refusing():
             return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
 
-    async def beyond_default(self, command: Command, asked: Grants) -> Grants:
+    async def beyond_default(self, command: Launch, asked: Grants) -> Grants:
         """What was asked, less the paths that the command can write anyway."""
         if not (asked.read or asked.write):
             return asked
@@ -111,7 +111,7 @@ class Sandbox:
         with _refusing():
             return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
 
-    async def check_grants(self, backend: Backend, command: Command) -> None:
+    async def check_grants(self, backend: Backend, command: Launch) -> None:
         """Raises `ToolError` for a grant with which the command would stop halfway."""
         wanted = [*command.grants.write, *command.git.asked]
         if backend.name != "landlock" or not wanted:
@@ -126,7 +126,7 @@ class Sandbox:
                 )
 
     async def wrap(
-        self, backend: Backend, command: Command, argv: Sequence[str], env: Mapping[str, str]
+        self, backend: Backend, command: Launch, argv: Sequence[str], env: Mapping[str, str]
     ) -> tuple[Wrapped, Confinement]:
         roots, options = self.roots(), self._options()
 
@@ -171,7 +171,7 @@ class Sandbox:
             self._private = PrivateFolder()
         return self._private
 
-    def _confinement(self, command: Command, roots: Sequence[Path], options: ShellOptions) -> Confinement:
+    def _confinement(self, command: Launch, roots: Sequence[Path], options: ShellOptions) -> Confinement:
         self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         usual = default_confinement(command.cwd, roots, self.places, self._scratch)
         writable = [*usual.writable, *options.allowed_paths, *command.git.free]
@@ -196,12 +196,12 @@ class Sandbox:
         return copies
 
 
-def guards_git_by_mount(backend: Backend, command: Command) -> bool:
+def guards_git_by_mount(backend: Backend, command: Launch) -> bool:
     """A job can run for hours, in which the user's git would already have run a new hook."""
     return command.is_background and backend.can_overlay and not (command.git_line.writes or command.grants.write)
 
 
-def _protected_in_git(backend: Backend, command: Command) -> list[Path]:
+def _protected_in_git(backend: Backend, command: Launch) -> list[Path]:
     stores = [repository.store for repository in command.git.own]
     if command.overlays:  # a script that ran git would commit unsaved text
         return [*stores, *stores_around(command.overlays)]

@@ -16,7 +16,7 @@ from acp_server.base.display import Card, Kind, Verbatim
 from acp_server.conversations.conversation import as_title
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.progress import Progress
-from acp_server.features.subagents.remote.reply import Reply, data_in, has_too_many_choices
+from acp_server.features.subagents.remote.reply import RemoteTask, data_in, has_too_many_choices
 from acp_server.rpc.a2a import MAX_CHOICES, Answer, Approval, ToolCall
 
 CANCEL_SECONDS = 2
@@ -25,7 +25,7 @@ _STATES = {"started": "\N{HORIZONTAL ELLIPSIS}", "completed": "", "failed": "fai
 
 
 class Exchange:
-    def __init__(self, client: Client, reply: Reply, progress: Progress) -> None:
+    def __init__(self, client: Client, reply: RemoteTask, progress: Progress) -> None:
         self._client, self._reply, self._progress = client, reply, progress
 
     async def run(self, prompt: str) -> None:

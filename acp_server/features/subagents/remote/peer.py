@@ -16,7 +16,7 @@ from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Remote
 from acp_server.features.subagents.remote import card as cards
 from acp_server.features.subagents.remote.exchange import Exchange
-from acp_server.features.subagents.remote.reply import Reply
+from acp_server.features.subagents.remote.reply import RemoteTask
 from acp_server.features.subagents.remote.schemes import parse_scheme
 from acp_server.features.subagents.remote.signing import REFUSALS, Signer
 from acp_server.features.subagents.runner import Report, Task
@@ -39,7 +39,7 @@ class Peer:
     def __init__(self, remote: Remote, context: McpContext) -> None:
         self.remote, self._context = remote, context
         self._scheme = parse_scheme(remote.auth)
-        self._last = Reply()
+        self._last = RemoteTask()
         self._one_at_a_time = anyio.Lock()
 
     async def description(self) -> str:
@@ -61,7 +61,7 @@ class Peer:
         minutes = task.definition.minutes
         async with self._one_at_a_time, await http_client(self._context.env) as http:
             last = self._last
-            reply = Reply(last.context_id, last.task_id if last.waiting else "")
+            reply = RemoteTask(last.context_id, last.task_id if last.waiting else "")
             with task.progress.time_limit(minutes * 60) as limit:
                 card = await self._connect(task, http)
                 self._last = reply
@@ -96,7 +96,7 @@ class Peer:
             raise ServerError(f"it needs credentials; give its definition an `auth` of the type {wanted}")
 
 
-async def _exchange(card: AgentCard, http: httpx2.AsyncClient, reply: Reply, task: Task) -> None:
+async def _exchange(card: AgentCard, http: httpx2.AsyncClient, reply: RemoteTask, task: Task) -> None:
     # Without polling, an agent that does not stream gives no task's id until the end, and could not be cancelled.
     config = ClientConfig(
         httpx_client=http, supported_protocol_bindings=cards.BINDINGS, polling=not card.capabilities.streaming

@@ -17,7 +17,7 @@ _BUSY = (TaskState.TASK_STATE_UNSPECIFIED, TaskState.TASK_STATE_SUBMITTED, TaskS
 _WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
 
 
-class Reply:
+class RemoteTask:
     def __init__(self, context_id: str = "", task_id: str = "") -> None:
         self.context_id, self.task_id = context_id, task_id
         self.status = TaskStatus()
