@@ -31,8 +31,6 @@ _SILENCE = (types.CONNECTION_CLOSED, types.INVALID_REQUEST)  # the second is als
 class Connection:
     """Each call raises `CompanionError`, or `LostError` if the connection is of no more use."""
 
-    session: ClientSession
-
     def __init__(self, tasks: TaskGroup) -> None:
         self.tools: frozenset[str] = frozenset()
         self.open_files: list[OpenFile] = []
@@ -58,6 +56,15 @@ class Connection:
     def has_diagnostics(self) -> bool:
         return protocol.GET_DIAGNOSTICS.name in self.tools
 
+    async def greet(self, session: ClientSession) -> None:
+        self._session = session
+        with anyio.fail_after(GREETING_SECONDS):
+            greeting = await session.initialize()
+            if greeting.capabilities.tools is not None:
+                self.tools = frozenset(tool.name for tool in (await session.list_tools()).tools)
+        with anyio.move_on_after(FIRST_CONTEXT_SECONDS):
+            await self.has_context.wait()
+
     async def dirty_buffers(self) -> list[str]:
         listed = await self._call(protocol.LIST_DIRTY_BUFFERS, protocol.Nothing())
         return [buffer.file_path for buffer in listed.buffers]
@@ -80,7 +87,7 @@ class Connection:
     async def ping(self) -> None:
         """Sets `lost` if there is no answer. An error is an answer."""
         with contextlib.suppress(CompanionError):
-            await self._exchange(self.session.send_ping, CALL_SECONDS)
+            await self._exchange(self._session.send_ping, CALL_SECONDS)
 
     def lose(self, reason: str) -> None:
         self.lost = self.lost or reason
@@ -93,7 +100,7 @@ class Connection:
         self.has_context.set()
 
     async def _call(self, tool: Tool[P, R], params: P, seconds: float = CALL_SECONDS) -> R:
-        result = await self._exchange(lambda: self.session.call_tool(tool.name, params.wire()), seconds)
+        result = await self._exchange(lambda: self._session.call_tool(tool.name, params.wire()), seconds)
         text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))
         if result.is_error:
             raise CompanionError(text[:500].removesuffix(".") or f"{tool.name} failed")
@@ -179,23 +186,13 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
                 *streams, client_info=us, notification_bindings=[context], validate_tool_results=False
             ) as mcp,
         ):
-            connection.session = mcp
             try:
-                await _greet(connection)
+                await connection.greet(mcp)
                 yield connection
             finally:
                 connection.lose("it closed the connection")
     except Exception as error:  # a transport's failure comes in nested groups, as any of httpx2's and mcp's errors
         raise LostError(f"it refused the token (HTTP {refusals[0]})" if refusals else _reason(error)) from error
-
-
-async def _greet(connection: Connection) -> None:
-    with anyio.fail_after(GREETING_SECONDS):
-        greeting = await connection.session.initialize()
-        if greeting.capabilities.tools is not None:
-            connection.tools = frozenset(tool.name for tool in (await connection.session.list_tools()).tools)
-    with anyio.move_on_after(FIRST_CONTEXT_SECONDS):
-        await connection.has_context.wait()
 
 
 def _complaint(error: MCPError) -> CompanionError | None:

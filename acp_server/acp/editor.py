@@ -18,12 +18,11 @@ _TIDYING_SECONDS = 0.5
 class Channel:
     """Messages to the editor about one session."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self.session_id = ""
+    def __init__(self, connection: Connection, session_id: Callable[[], str]) -> None:
+        self._connection, self._session_id = connection, session_id
 
     def update(self, update: Json) -> None:
-        self._connection.notify("session/update", {"sessionId": self.session_id, "update": update})
+        self._connection.notify("session/update", {"sessionId": self._session_id(), "update": update})
 
     async def request(self, method: str, params: Json, *, if_late: Callable[[Any], None] | None = None) -> Json:
         result = await self.answer_to(method, params, if_late=if_late)
@@ -33,11 +32,11 @@ class Channel:
         self, method: str, params: Json, *, exact: bool = False, if_late: Callable[[Any], None] | None = None
     ) -> object:
         """The result as the editor gave it, which may be any JSON value."""
-        params = {"sessionId": self.session_id, **params}
+        params = {"sessionId": self._session_id(), **params}
         return await self._connection.request(method, params, exact=exact, if_late=if_late)
 
     def request_and_forget(self, method: str, params: Json) -> None:
-        self._connection.request_and_forget(method, {"sessionId": self.session_id, **params})
+        self._connection.request_and_forget(method, {"sessionId": self._session_id(), **params})
 
 
 class AcpTerminal:

@@ -102,7 +102,7 @@ class Methods:
             if request.session_id not in self._panels:  # or else it has had no prompt, and its copy is empty too
                 raise
         panel = await self._open(request, copy)
-        panel.is_just_reopened = True
+        panel.reopened()
         return Response({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
     async def _list(self, raw: Json) -> Json:
@@ -158,7 +158,7 @@ class Methods:
     async def _reopen(self, request: params.Reopen) -> "Panel":
         async with self._one_change:
             panel = self._panels.get(request.session_id) or await self._open(request, request.session_id)
-        panel.is_just_reopened = True
+        panel.reopened()
         return panel
 
     def _new_panel(self, channel: "Channel", terminal: "AcpTerminal | None") -> "Panel":
@@ -170,9 +170,9 @@ class Methods:
         from acp_server.acp.editor import AcpTerminal, Channel
         from acp_server.acp.files import AcpFiles
 
-        channel = Channel(self._connection)
+        channel = Channel(self._connection, lambda: panel.session.id)
         terminal = AcpTerminal(channel) if self._client.offers("terminal") else None
-        panel = self._new_panel(channel, terminal)
+        panel: Panel = self._new_panel(channel, terminal)
         session_request = SessionRequest(
             _folder(request.cwd),
             panel,

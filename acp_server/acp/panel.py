@@ -38,11 +38,14 @@ class Panel:
         self._prompts_running = 0
         self._held_notices: list[Notice] = []
         self._announced = False
-        self.is_just_reopened = False  # until the next prompt. An editor may send its pickers' defaults meanwhile
+        self._is_just_reopened = False
 
     def attach(self, session: Session) -> None:
         self.session = session
-        self._channel.session_id = session.id
+
+    def reopened(self) -> None:
+        """Until the next prompt, an editor may send its pickers' defaults."""
+        self._is_just_reopened = True
 
     def state(self) -> Json:
         return pickers.state(self.session.agent.controls)
@@ -110,10 +113,7 @@ class Panel:
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         offered = [{"optionId": option.id, "name": option.label, "kind": _kind(option)} for option in options]
-        try:
-            answer = await self._ask("session/request_permission", {**self._question(card), "options": offered})
-        except RpcError as error:
-            raise NoAnswerError(error.message) from None
+        answer = await self._ask("session/request_permission", {**self._question(card), "options": offered})
         match answer.get("outcome"):
             case {"outcome": "cancelled"}:
                 return None
@@ -130,11 +130,7 @@ class Panel:
     async def fill(self, message: str, schema: Json) -> Json | None:
         if not (self.can_fill and self._announced):
             raise NoAnswerError("the editor cannot show a form")
-        form = {"mode": "form", "message": message, "requestedSchema": schema}
-        try:
-            answer = await self._ask("elicitation/create", form)
-        except RpcError as error:
-            raise NoAnswerError(error.message) from None
+        answer = await self._ask("elicitation/create", {"mode": "form", "message": message, "requestedSchema": schema})
         match answer.get("action"), answer.get("content") or {}:
             case "accept", dict(values):
                 return values
@@ -145,7 +141,7 @@ class Panel:
     async def prompt(self, request: Prompt) -> Json:
         pieces = pieces_of(request.prompt)
         self._prompts_running += 1
-        self.is_just_reopened = False
+        self._is_just_reopened = False
         self._renderer.start_turn()
         try:
             self._release_notices()
@@ -169,7 +165,7 @@ class Panel:
     def set_option(self, option: str, value: str) -> Json:
         """Each control has two pickers, an older and a newer, and a client may show both."""
         agent = self.session.agent
-        pickers.choose(agent.controls, option, value, may_be_a_default=self.is_just_reopened)
+        pickers.choose(agent.controls, option, value, may_be_a_default=self._is_just_reopened)
         remember_controls(agent)
         if option == "mode":
             self._show_mode()
@@ -199,7 +195,10 @@ class Panel:
         return render.commands_update(self.session.agent.commands().values())
 
     async def _ask(self, method: str, params: Json) -> Json:
-        return await self._channel.request(method, params)
+        try:
+            return await self._channel.request(method, params)
+        except RpcError as error:
+            raise NoAnswerError(error.message) from None
 
     def _send(self, update: Json) -> None:
         self._channel.update(update)

@@ -26,7 +26,7 @@ class Wire:
     def __init__(self):
         self.sent = []
         self.connection = Connection(lambda line: self.sent.append(json.loads(line)))
-        self.terminal = AcpTerminal(Channel(self.connection))
+        self.terminal = AcpTerminal(Channel(self.connection, lambda: ""))
         self.incoming = asyncio.Queue()
 
     async def lines(self):

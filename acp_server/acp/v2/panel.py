@@ -131,7 +131,7 @@ class V2Panel(Panel):
     async def _work(self, submission: Submission) -> None:
         listeners, listener = self.session.agent.conversation.listeners, functools.partial(self._on_entry, submission)
         listeners.append(listener)
-        self._prompts_running, self.is_just_reopened = 1, False
+        self._prompts_running, self._is_just_reopened = 1, False
         self._renderer.start_turn()
         self.show_state()
         ending: Json = {"stopReason": Stop.CANCELLED}

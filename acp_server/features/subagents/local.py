@@ -36,9 +36,14 @@ class CompletionPlugin(Plugin):
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self.complete_task = define("complete_task", Kind.THINK, _Outcome, lambda given, _: _Complete(self, given))
-        self.steps_left = definition.max_turns
+        self._steps_left = definition.max_turns
         self.report = ""
         self.fell_short = ""  # how, if the agent deserves a last chance
+        self.is_last_chance = False
+
+    def give_last_chance(self) -> None:
+        """One more step, in which `complete_task` is the only tool."""
+        self.is_last_chance, self._steps_left = True, 1
 
     def tools(self) -> Sequence[Tool]:
         return [self.complete_task]
@@ -49,10 +54,10 @@ class CompletionPlugin(Plugin):
     async def before_step(self, agent: Agent) -> None:
         if self.report:
             raise Halt(Stop.END_TURN)
-        if not self.steps_left:
+        if not self._steps_left:
             self.fell_short = f"reached the limit of {self._definition.max_turns} turns"
             raise Halt(Stop.MAX_STEPS)
-        self.steps_left -= 1
+        self._steps_left -= 1
 
     async def after_answer(self, agent: Agent) -> bool:
         self.fell_short = "stopped without calling `complete_task`"
@@ -83,7 +88,7 @@ async def run_local(task: Task, *extras: Plugin) -> Report:
     """The tools of `extras` are the agent's alone, and need no grant."""
     completion, minutes = CompletionPlugin(task.definition), task.definition.minutes
     _report_unknown_tools(task, extras)
-    agent = _subagent(task, [*extras, completion])
+    agent = _subagent(task, extras, completion)
     try:
         with task.progress.time_limit(minutes * 60) as limit:
             await _turn(agent, task.prompt)
@@ -92,7 +97,7 @@ async def run_local(task: Task, *extras: Plugin) -> Report:
         why = f"reached the limit of {minutes:g} minutes" if limit.cancelled_caught else completion.fell_short
         if not why:  # a hook, a guard or a refusal, none of which is to be talked round
             raise ToolError(f"{agent.name} was stopped. {task.progress.last_notice}".strip())
-        agent.is_granted, completion.steps_left = lambda tool: tool is completion.complete_task, 1
+        completion.give_last_chance()
         with task.progress.time_limit(LAST_CHANCE_SECONDS):
             await _turn(agent, prompt_text("last_chance").format(why=why))
     except ModelError as error:
@@ -107,11 +112,13 @@ async def _turn(agent: Agent, prompt: str) -> None:
         raise Halt(Stop.CANCELLED)
 
 
-def _subagent(task: Task, own: Sequence[Plugin]) -> Agent:
-    caller, definition = task.caller, task.definition
+def _subagent(task: Task, extras: Sequence[Plugin], completion: CompletionPlugin) -> Agent:
+    caller, definition, own = task.caller, task.definition, [*extras, completion]
     own_tools = {tool.name: tool for plugin in own for tool in plugin.tools()}
 
     def is_granted(tool: Tool) -> bool:
+        if completion.is_last_chance:
+            return tool is completion.complete_task
         if tool.name in own_tools:
             return tool is own_tools[tool.name]
         return definition.grants(caller.action(tool, {}))
