@@ -58,14 +58,6 @@ class FileParams(Message):
     file_path: str
 
 
-class OpenDiffParams(FileParams):
-    new_content: str
-
-
-class DiffAccepted(FileParams):
-    content: str
-
-
 class DirtyBuffer(Message):
     file_path: str
     version: int
@@ -145,25 +137,3 @@ READ_BUFFER = Tool("readBuffer", "Read an open buffer, with its version.", FileP
 APPLY_EDIT = Tool("applyEdit", "Change a buffer that is still at this version, without saving.", EditParams, EditResult)
 SAVE_BUFFER = Tool("saveBuffer", "Save a buffer that is still at this version.", SaveParams, SaveResult)
 GET_DIAGNOSTICS = Tool("getDiagnostics", "List a file's errors and warnings.", DiagnosticsParams, Diagnostics)
-
-
-class CompanionMessages(BaseModel):
-    """Each property is the payload of the notification, or the arguments or result of the tool, that it names."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    context_update: IdeContext = Field(alias="ide/contextUpdate")
-    diff_accepted: DiffAccepted = Field(alias="ide/diffAccepted")
-    diff_rejected: FileParams = Field(alias="ide/diffRejected")
-    open_diff: OpenDiffParams = Field(alias="openDiff.arguments")
-    close_diff: FileParams = Field(alias="closeDiff.arguments")
-    list_dirty_buffers: Nothing = Field(alias="listDirtyBuffers.arguments")
-    dirty_buffers: DirtyBuffers = Field(alias="listDirtyBuffers.result")
-    read_buffer: FileParams = Field(alias="readBuffer.arguments")
-    buffer: BufferState = Field(alias="readBuffer.result")
-    apply_edit: EditParams = Field(alias="applyEdit.arguments")
-    edited: EditResult = Field(alias="applyEdit.result")
-    save_buffer: SaveParams = Field(alias="saveBuffer.arguments")
-    saved: SaveResult = Field(alias="saveBuffer.result")
-    get_diagnostics: DiagnosticsParams = Field(alias="getDiagnostics.arguments")
-    diagnostics: Diagnostics = Field(alias="getDiagnostics.result")

@@ -3,7 +3,7 @@
 import importlib.util
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, RootModel
+from pydantic import BaseModel, ConfigDict, Field
 
 MAX_CHOICES = 20
 
@@ -55,9 +55,3 @@ class ToolCall(_Data):
     tool: str
     title: str
     state: Literal["started", "completed", "failed"]
-
-
-class DataPart(RootModel[Approval | Answer | ToolCall]):
-    """The data parts of acp-server's A2A messages."""
-
-    model_config = ConfigDict(defer_build=True)
