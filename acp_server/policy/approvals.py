@@ -1,16 +1,14 @@
 """Lasting approvals: their scope, and where they are kept."""
 
-import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from acp_server.base.private_files import write_atomically
-from acp_server.config.files import ConfigError, read_json_object
-from acp_server.config.validation import CamelModel, explain
+from acp_server.config.documents import ProjectRecord, faults_in
+from acp_server.config.validation import CamelModel
 from acp_server.policy.modes import Mode
 from acp_server.policy.rulebook import Finding, RuleQuery
 from acp_server.policy.rules import Conditions, Rule, Tier
@@ -100,12 +98,9 @@ def candidates(question: RuleQuery, findings: Sequence[Finding]) -> list[Approva
     return [Approval(tool=SHELL, command_prefixes=tuple(prefixes), modes=modes), exact]
 
 
-class Approvals:
-    """A project's approvals. They are kept outside it, so that a repository cannot bring its own."""
-
+class Approvals(ProjectRecord[SavedApprovals]):
     def __init__(self, folder: Path, project: Path) -> None:
-        self._project = os.path.realpath(project)
-        self.path = folder / f"{hashlib.sha256(os.fsencode(self._project)).hexdigest()[:32]}.json"
+        super().__init__(SavedApprovals, folder, project)
         self._for_conversation: list[Approval] = []
 
     def conversation_rules(self) -> list[Rule]:
@@ -113,32 +108,23 @@ class Approvals:
 
     def saved_rules(self) -> list[Rule]:
         """The saved approvals as rules. Raises `ConfigError`."""
-        usable = (approval for approval in self._read() if approval.folder or not approval.command)
+        usable = (approval for approval in self._saved() if approval.folder or not approval.command)
         return [approval.rule(f"approved for this project, in {self.path}") for approval in usable]
 
     def remember(self, approval: Approval) -> None:
         self._for_conversation.append(approval)
 
     def save(self, approval: Approval) -> None:
-        """Store an approval. Reads afresh, since another session may have saved one. Raises `ConfigError`."""
-        kept = [old for old in self._read() if old.folder or not old.command or old.command != approval.command]
-        saved = SavedApprovals(project=self._project, approvals=tuple(dict.fromkeys([*kept, approval])))
+        """Raises `ConfigError`."""
+        kept = [old for old in self._saved() if old.folder or not old.command or old.command != approval.command]
+        saved = SavedApprovals(project=self.project, approvals=tuple(dict.fromkeys([*kept, approval])))
         text = saved.model_dump_json(by_alias=True, exclude_defaults=True, indent=2)
-        try:
+        with faults_in(self.path):
             write_atomically(self.path, f"{text}\n".encode(), private=True)
-        except OSError as error:
-            raise ConfigError(f"{self.path}: {error.strerror}.") from error
 
     def forget(self) -> None:
         self._for_conversation.clear()
-        try:
-            self.path.unlink(missing_ok=True)
-        except OSError as error:
-            raise ConfigError(f"{self.path}: {error.strerror}.") from error
+        super().forget()
 
-    def _read(self) -> Sequence[Approval]:
-        data = read_json_object(self.path)
-        try:
-            return SavedApprovals.model_validate(data).approvals if data else ()
-        except ValidationError as error:
-            raise ConfigError(f"{self.path}: {explain(error)}.") from None
+    def _saved(self) -> Sequence[Approval]:
+        return saved.approvals if (saved := self.read()) else ()

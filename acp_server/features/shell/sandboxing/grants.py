@@ -1,19 +1,16 @@
 """What the user lets a command do beyond the sandbox's default, and the grants that last."""
 
-import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
 from acp_server.base.private_files import write_atomically
 from acp_server.base.terminal_text import visible
 from acp_server.base.values import value_type
-from acp_server.config.files import ConfigError, read_json_object
+from acp_server.config.documents import ProjectRecord
+from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path, state_dir
-from acp_server.config.validation import CamelModel, explain
+from acp_server.config.validation import CamelModel
 
 
 @value_type
@@ -70,22 +67,15 @@ class SavedGrants(CamelModel):
     variables: tuple[str, ...] = ()
 
 
-class LastingGrants:
-    """Kept outside the project, so that a repository cannot bring its own."""
-
+class LastingGrants(ProjectRecord[SavedGrants]):
     def __init__(self, project: Path) -> None:
-        self._project = os.path.realpath(project)
-        self._file = state_dir() / "grants" / f"{hashlib.sha256(os.fsencode(self._project)).hexdigest()[:32]}.json"
+        super().__init__(SavedGrants, state_dir() / "grants", project)
         self.for_conversation = Grants()
 
     def for_project(self) -> Grants:
-        """Read afresh, since another session may have saved one. Raises `ConfigError`."""
-        if not (written := read_json_object(self._file)):
+        """Raises `ConfigError`."""
+        if not (saved := self.read()):
             return Grants()
-        try:
-            saved = SavedGrants.model_validate(written)
-        except ValidationError as error:
-            raise ConfigError(f"{self._file}: {explain(error)}.") from None
         return Grants([*map(Path, saved.read)], [*map(Path, saved.write)], saved.network, saved.variables)
 
     def current(self) -> Grants:
@@ -103,16 +93,13 @@ class LastingGrants:
             total = self.for_project() | grants
             read, write = (tuple(map(str, paths)) for paths in (total.read, total.write))
             saved = SavedGrants(
-                project=self._project, read=read, write=write, network=total.network, variables=(*total.variables,)
+                project=self.project, read=read, write=write, network=total.network, variables=(*total.variables,)
             )
-            write_atomically(self._file, f"{saved.model_dump_json(indent=2)}\n".encode(), private=True)
+            write_atomically(self.path, f"{saved.model_dump_json(indent=2)}\n".encode(), private=True)
         except (OSError, ValueError, ConfigError) as error:
             self.remember(grants)
             raise ConfigError(str(error)) from error
 
     def forget(self) -> None:
         self.for_conversation = Grants()
-        try:
-            self._file.unlink(missing_ok=True)
-        except OSError as error:
-            raise ConfigError(f"{self._file}: {error.strerror}.") from error
+        super().forget()
