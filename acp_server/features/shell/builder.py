@@ -24,16 +24,13 @@ def build_review(services: Services) -> list[Plugin]:
     configuration, places = services.configuration, services.places
     options = partial(shell_options, configuration, services.options.sandbox)
     sandbox = Sandbox(services.configuration.env, lambda: places.roots, services.scratch, options)
-    oversight = Oversight(
-        sandbox, options, lambda: [*configuration.sources(), *places.guarded()], configuration.refresh
-    )
+    oversight = Oversight(sandbox, lambda: [*configuration.sources(), *places.guarded()], configuration.refresh)
     services.built.extend([sandbox, oversight])
     return [ShellReview(oversight, configuration, services.scratch)]
 
 
 def build(services: Services) -> list[Plugin]:
     configuration, sandbox, oversight = services.configuration, services.find(Sandbox), services.find(Oversight)
-    options = partial(shell_options, configuration, services.options.sandbox)
 
     def grant_durations() -> list[str]:
         settings = configuration.settings
@@ -41,12 +38,14 @@ def build(services: Services) -> list[Plugin]:
         return [] if settings.always_allow_disabled else durations
 
     terminal, env = services.request.terminal, configuration.command_env
-    shell = Shell(services.tasks, terminal, env, services.scratch, options, sandbox, services.redactor, oversight)
+    shell = Shell(
+        services.tasks, terminal, env, services.scratch, sandbox.options, sandbox, services.redactor, oversight
+    )
     plugin = ShellPlugin(shell, grant_durations)
     services.facts.append(plugin.facts)
-    sandboxed_mode = SandboxedMode(services.agent.controls, services.request.user, plugin.backend)
+    sandboxed_mode = SandboxedMode(services.agent.controls, services.request.user, sandbox.backend)
     # A sandbox that is named may be a container, which is too dear to start for a picker.
-    if services.options.serves == "editor" and options().sandbox is None:
+    if services.options.serves == "editor" and sandbox.options().sandbox is None:
         services.tasks.start_soon(sandboxed_mode.check_soon)
     return [sandboxed_mode, plugin]
 

@@ -31,12 +31,10 @@ class ReadParams(Params):
 
 
 class ListJobs(Invocation):
+    title = "List background jobs"
+
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
-
-    @property
-    def title(self) -> str:
-        return "List background jobs"
 
     async def run(self, context: CallContext) -> Result:
         return _plain(_listing(self._shell) or _NO_JOBS)

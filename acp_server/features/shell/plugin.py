@@ -44,7 +44,6 @@ class ShellPlugin(Plugin):
         self._lasting = LastingGrants(shell.sandbox.roots()[0])
         self._tools = [command_tool(shell), *job_tools(shell)]
         self._warned = self._hides_in_part = False
-        self.backend = shell.sandbox.backend
 
     async def facts(self) -> dict[str, str]:
         return {"Sandbox": await self._shell.sandbox.describe()}

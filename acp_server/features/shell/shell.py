@@ -57,7 +57,7 @@ class Shell:
         oversight: Oversight | None = None,
     ) -> None:
         """Jobs end when `tasks` is cancelled. Long output is kept in `scratch`, less the secrets of `redactor`."""
-        self.oversight = oversight or Oversight(sandbox, options)
+        self.oversight = oversight or Oversight(sandbox)
         self._told_of: set[str] = set()  # the withheld variables that the model has heard of
         self.options = options
         self.sandbox = sandbox

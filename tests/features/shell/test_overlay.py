@@ -89,7 +89,7 @@ async def test_a_fault_after_the_command_does_not_drop_its_change(desk, file):
         raise OSError("The settings cannot be read.")
 
     shell = desk.session.shell
-    shell.oversight = Oversight(shell.sandbox, shell.options, refresh=refresh)
+    shell.oversight = Oversight(shell.sandbox, refresh=refresh)
 
     result = await desk.run(FORMAT)
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
 
 from acp_server.config import paths
@@ -11,6 +12,8 @@ from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.unsaved.commit_guard import REFUSAL
 from sandbox import Confinement
 from sandbox.mounts import Access, access_to, rules
+
+_Rules = Callable[[], Mapping[Path, Access]]
 
 MAX_PATHS_NAMED = 8
 _READ_ONLY = r"(?i)read-only file system|\bEROFS\b|os error 30"
@@ -53,19 +56,20 @@ def explain_denials(command: Launch, confinement: Confinement, backend: str, out
     """Sentences for the model."""
     from acp_server.policy.shell import only_looks
 
+    allowed = cache(partial(rules, confinement))  # many looks at the disk, so made once at most
     hidden = _hidden_notes(command.line, output, confinement, failed)
     if only_looks(command.line):  # the errors in what it shows are some file's text
         output = ""
     refused = failed and not hidden and bool(re.search(_REFUSED, output))
-    notes = [*hidden, *_write_notes(command, confinement, output, refused)]
+    notes = [*hidden, *_write_notes(command, allowed, output, refused)]
     # Landlock refuses a connection in the same words as a file.
-    may_be_a_socket = refused and backend == "landlock" and not _names_a_closed_path(output, confinement)
+    may_be_a_socket = refused and backend == "landlock" and not _names_a_closed_path(output, command.cwd, allowed)
     if not confinement.network and (re.search(_OFFLINE, output) or may_be_a_socket):
         notes.append(f"The sandbox has the network off. {_ASK.format('additional_permissions.network')}")
     if backend == "landlock" and re.search(_REFUSED, output) and "/tmp/" in output:
         notes.append("This sandbox can keep a command from reading what it has just made in /tmp. Use $TMPDIR.")
     devices = set(re.findall(rf"/dev/(?!(?:{_USUAL_DEVICES})\b)[\w/-]+", f"{command.line}\n{output}"))
-    if closed := sorted(name for name in devices if os.path.exists(name) and not _is_open(Path(name), confinement)):
+    if closed := sorted(name for name in devices if os.path.exists(name) and not _is_open(Path(name), allowed)):
         way = _ASK.format("that path in additional_permissions.fileSystem.write")
         notes.append(f"{', '.join(closed[:MAX_PATHS_NAMED])} exists, but the sandbox keeps devices out. {way}")
     if re.search(_PROCESS_TOOLS, command.line):
@@ -79,14 +83,14 @@ def explain_denials(command: Launch, confinement: Confinement, backend: str, out
     return notes
 
 
-def _write_notes(command: Launch, confinement: Confinement, output: str, refused: bool) -> Iterator[str]:
+def _write_notes(command: Launch, allowed: _Rules, output: str, refused: bool) -> Iterator[str]:
     busy, blocked = re.search(_BUSY, output), refused or re.search(_READ_ONLY, output)
     if command.overlays and busy:
         yield f"A file with unsaved changes cannot be renamed, replaced or removed while its text is shown. {_AGAIN}"
     if re.search(_HALF_DONE, output) and (blocked or re.search(_REFUSED, output)):
         yield "Git could not write some files, so they may not match HEAD. Check with git status, and tell the user."
     in_git = blocked and re.search(_IN_A_REPOSITORY, output)
-    closed = [each for each in command.git.own if not _is_open(each.store, confinement)]
+    closed = [each for each in command.git.own if not _is_open(each.store, allowed)]
     if command.overlays and (in_git or REFUSAL in output):
         yield f"The repository is read-only while a command sees unsaved text, so that none is committed. {_AGAIN}"
     elif in_git and closed:
@@ -98,16 +102,16 @@ def _write_notes(command: Launch, confinement: Confinement, output: str, refused
     elif blocked and (config := re.search(r"could not lock config file (/[^:\n]+)", output)):
         way = _ASK.format(f"{Path(config[1]).parent} in additional_permissions.fileSystem.write")
         yield f"Git replaces its config through the folder that holds it, which the sandbox keeps read-only. {way}"
-    elif blocked or (busy and not command.overlays) or _names_a_closed_path(output, confinement):
+    elif blocked or (busy and not command.overlays) or _names_a_closed_path(output, command.cwd, allowed):
         way = _ASK.format("that path in additional_permissions.fileSystem (its folder, to replace or make a file)")
         yield f"The sandbox probably blocked this. Commands can write only the workspace, /tmp and caches. {way}"
 
 
-def _names_a_closed_path(output: str, confinement: Confinement) -> bool:
+def _names_a_closed_path(output: str, cwd: Path, allowed: _Rules) -> bool:
     rows = (row for row in output.splitlines() if re.search(f"{_REFUSED}|{_NOT_MADE}", row))
     names = {name for row in rows for name in re.findall(r"(?<![\w.])\.{0,2}/[^\s'\":]+", row)}
-    places = real_paths(confinement.cwd / name for name in sorted(names)[:MAX_PATHS_NAMED])
-    return any(access_to(place, rules(confinement)) is Access.READ for place in places)  # a hidden one has its own note
+    places = real_paths(cwd / name for name in sorted(names)[:MAX_PATHS_NAMED])
+    return any(access_to(place, allowed()) is Access.READ for place in places)  # a hidden one has its own note
 
 
 def _hidden_notes(line: str, output: str, confinement: Confinement, failed: bool) -> list[str]:
@@ -133,8 +137,8 @@ def _hidden_notes(line: str, output: str, confinement: Confinement, failed: bool
     return [f"These exist, but the sandbox hides them, so they look empty, missing or forbidden: {names}. {way}"]
 
 
-def _is_open(path: Path, confinement: Confinement) -> bool:
-    return access_to(paths.real_path(path), rules(confinement)) is Access.WRITE
+def _is_open(path: Path, allowed: _Rules) -> bool:
+    return access_to(paths.real_path(path), allowed()) is Access.WRITE
 
 
 def _speaks_english() -> bool:

@@ -15,7 +15,6 @@ from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path, state_dir
 from acp_server.features.shell.command import Launch
 from acp_server.features.shell.git.guard import GitChange, GitGuard
-from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.sandboxing.sandbox import Sandbox, guards_git_by_mount
 from sandbox import Backend, Confinement
@@ -30,12 +29,11 @@ class Oversight:
     def __init__(
         self,
         sandbox: Sandbox,
-        options: Callable[[], ShellOptions],
         settings: Callable[[], Iterable[Path]] = tuple,
         refresh: Callable[[], None] = lambda: None,
     ) -> None:
         """`settings` gives the files that configure this session, and `refresh` has them read again."""
-        self._sandbox, self._options, self._settings, self._refresh = sandbox, options, settings, refresh
+        self._sandbox, self._settings, self._refresh = sandbox, settings, refresh
         self._put_back: list[GitChange] = []
         self._jobs: dict[GitGuard, bool] = {}  # and whether each still runs
 
@@ -51,7 +49,7 @@ class Oversight:
             yield
             return
         settings, roots = self.settings(), self._sandbox.roots()
-        named = [*command.grants.write, *self._options().allowed_paths]
+        named = [*command.grants.write, *self._sandbox.options().allowed_paths]
         with ExitStack() as stack:
             stack.callback(self._refresh)
 

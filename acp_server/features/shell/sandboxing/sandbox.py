@@ -6,8 +6,9 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 import anyio.to_thread
@@ -27,6 +28,7 @@ from acp_server.features.shell.unsaved.commit_guard import refusing_new_reposito
 from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over
 from sandbox.mounts import Access, access_to, rules
 
+T = TypeVar("T")
 _GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir")
 
 
@@ -41,7 +43,7 @@ class Sandbox:
     ) -> None:
         """`own_env` is `env` without what `.env` files add."""
         self._env, self._own_env = env, own_env
-        self.roots, self._scratch, self._options = roots, scratch, options
+        self.roots, self._scratch, self.options = roots, scratch, options
         self._chosen: dict[tuple[str | bool | None, str], Backend | None] = {}
         self._choosing = anyio.Lock(fast_acquire=True)
         self._private: PrivateFolder | None = None
@@ -49,7 +51,7 @@ class Sandbox:
 
     async def backend(self) -> Backend | None:
         """Raises `ToolError` if one was asked for and cannot start. That is not remembered, so a fix works at once."""
-        options = self._options()
+        options = self.options()
         request = options.sandbox, options.image
         async with self._choosing:
             if request not in self._chosen:
@@ -61,7 +63,7 @@ class Sandbox:
 
     async def passed_over(self) -> str:
         """What the user should know if a better back end is installed but cannot start."""
-        request, backend = self._options().sandbox, await self.backend()
+        request, backend = self.options().sandbox, await self.backend()
         return await anyio.to_thread.run_sync(passed_over, request, backend, self._env, abandon_on_cancel=True)
 
     async def describe(self, *, offline: bool = False) -> str:
@@ -71,7 +73,7 @@ class Sandbox:
             return str(error.__cause__)
         if backend is None:
             return "none: commands have your rights"
-        return f"{backend.name}, with the network {'on' if self._options().network and not offline else 'off'}"
+        return f"{backend.name}, with the network {'on' if self.options().network and not offline else 'off'}"
 
     def folder(self, name: str) -> Path:
         """Private to the session, and hidden from commands."""
@@ -83,22 +85,15 @@ class Sandbox:
         return is_within(real_path, real_paths(self.roots()))
 
     async def git_access(self, command: Launch) -> GitAccess:
-        roots, options = self.roots(), self._options()
-
-        def work_out() -> GitAccess:
-            return git_access(command.git_line, roots, self._confinement(command, roots, options))
-
-        with _refusing():
-            return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
+        return await self._with_confinement(command, partial(git_access, command.git_line, self.roots()))
 
     async def beyond_default(self, command: Launch, asked: Grants) -> Grants:
         """What was asked, less the paths that the command can write anyway."""
         if not (asked.read or asked.write):
             return asked
-        roots, options = self.roots(), self._options()
 
-        def work_out() -> Grants:
-            allowed = rules(self._confinement(replace(command, grants=Grants()), roots, options))
+        def work_out(confinement: Confinement) -> Grants:
+            allowed = rules(confinement)
             holders = {path.parent for path, access in allowed.items() if access is Access.NONE}
 
             def is_closed(path: Path) -> bool:
@@ -108,17 +103,15 @@ class Sandbox:
             write = [p for p in asked.write if is_closed(p) or not os.path.isdir(p) or p.name in ("hooks", "policies")]
             return replace(asked, read=[*filter(is_closed, asked.read)], write=write)
 
-        with _refusing():
-            return await anyio.to_thread.run_sync(work_out, abandon_on_cancel=True)
+        return await self._with_confinement(replace(command, grants=Grants()), work_out)
 
     async def check_grants(self, backend: Backend, command: Launch) -> None:
         """Raises `ToolError` for a grant with which the command would stop halfway."""
         wanted = [*command.grants.write, *command.git.asked]
         if backend.name != "landlock" or not wanted:
             return
-        roots, options = self.roots(), self._options()
-        hidden = (await anyio.to_thread.run_sync(self._confinement, command, roots, options)).hidden
-        for folder in (path for path in wanted if path not in (*self.places.temps(), *real_paths(roots))):
+        hidden = await self._with_confinement(command, lambda confinement: confinement.hidden)
+        for folder in (path for path in wanted if path not in (*self.places.temps(), *real_paths(self.roots()))):
             if secret := next((path for path in hidden if folder in path.parents), None):
                 raise ToolError(
                     f"{folder} cannot be granted: it holds the hidden {secret}, and this sandbox (Landlock) would keep "
@@ -128,7 +121,7 @@ class Sandbox:
     async def wrap(
         self, backend: Backend, command: Launch, argv: Sequence[str], env: Mapping[str, str]
     ) -> tuple[Wrapped, Confinement]:
-        roots, options = self.roots(), self._options()
+        roots, options = self.roots(), self.options()
 
         def build() -> tuple[Wrapped, Confinement]:
             if not self._swept:
@@ -170,6 +163,13 @@ class Sandbox:
         if not (self._private and self._private.path.is_dir()):
             self._private = PrivateFolder()
         return self._private
+
+    async def _with_confinement(self, command: Launch, work: Callable[[Confinement], T]) -> T:
+        roots, options = self.roots(), self.options()
+        with _refusing():
+            return await anyio.to_thread.run_sync(
+                lambda: work(self._confinement(command, roots, options)), abandon_on_cancel=True
+            )
 
     def _confinement(self, command: Launch, roots: Sequence[Path], options: ShellOptions) -> Confinement:
         self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
