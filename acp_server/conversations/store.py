@@ -21,8 +21,7 @@ from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER, open_pri
 from acp_server.base.values import value_type
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Checkpoint
-from acp_server.conversations.conversation import Conversation, title_in
-from acp_server.conversations.custody import as_entries
+from acp_server.conversations.conversation import Conversation, as_entries, title_in
 from acp_server.conversations.entries import Entry, Prompted
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
 from acp_server.conversations.relocation import last_root, relocated, same_folder

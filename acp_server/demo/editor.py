@@ -12,8 +12,8 @@ import anyio
 from acp_server.base.private_files import write_atomically
 from acp_server.config.files import read_text
 from acp_server.demo import story
-from acp_server.demo.claims import Evidence
 from acp_server.demo.screen import Screen, Speaker, Style
+from acp_server.demo.story import Evidence
 from acp_server.rpc.dispatch import Handler
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json

@@ -14,9 +14,9 @@ from anyio.abc import ByteSendStream, ObjectReceiveStream
 
 from acp_server import NAME, VERSION
 from acp_server.demo import story
-from acp_server.demo.claims import judge
 from acp_server.demo.editor import Editor
 from acp_server.demo.screen import Screen, Speaker, Style
+from acp_server.demo.story import judge
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.dispatch import Handler
 from acp_server.rpc.errors import RpcError

@@ -8,8 +8,7 @@ from pydantic import ValidationError
 from acp_server.base.errors import ExplainedError
 from acp_server.config.files import read_text
 from acp_server.conversations.checkpoints import Checkpoint
-from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.custody import as_entries
+from acp_server.conversations.conversation import Conversation, as_entries
 from acp_server.conversations.entries import Controlled, Entrusted, Entry
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import rewritten

@@ -174,7 +174,8 @@ class PolicyEngine:
         return RuleQuery(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
 
     def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[SimpleCommand, str]":
-        from acp_server.policy.looking import LookScope, survey
+        from acp_server.policy.looking.line import survey
+        from acp_server.policy.looking.scope import LookScope
 
         loaded, filtering = self._rules.current, self._rules.settings.context.file_filtering
 

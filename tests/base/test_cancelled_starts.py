@@ -15,7 +15,7 @@ from acp_server.features.mcp.connection import Connection
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
 from acp_server.features.mcp.servers import Spec
-from acp_server.policy import checkers
+from acp_server.policy import external_checker as checkers
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action
@@ -40,7 +40,7 @@ async def hook(program, tasks):
 
 async def checker(program, tasks):
     around = checkers.CheckerContext([program.parent], lambda: [program.parent], list, os.environ.copy, Redactor())
-    await checkers.external_checker(CheckerSpec(program.name), around).check(Action("glob", Mode.DEFAULT, {}))
+    await checkers.ExternalChecker(CheckerSpec(program.name), around).check(Action("glob", Mode.DEFAULT, {}))
 
 
 def hold_the_loop_until_written(path: Path) -> str:

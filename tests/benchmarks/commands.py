@@ -9,8 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.features.shell.command import Launch
-from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.command import Launch, ShellOptions
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.features.shell.shell import Shell
 

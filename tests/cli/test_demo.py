@@ -1,6 +1,6 @@
 import signal
 
-from acp_server.demo.claims import Evidence, judge
+from acp_server.demo.story import Evidence, judge
 from tests.support.gemini import fail, read, replace, say, shell, write
 from tests.support.project import API_KEY, MODEL
 from tests.support.waiting import until

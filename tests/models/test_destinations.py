@@ -13,7 +13,7 @@ from acp_server.app.session import open_session
 from acp_server.base.redaction import Redactor
 from acp_server.cli.a2a import add_arguments as add_a2a_arguments
 from acp_server.cli.arguments import session_options
-from acp_server.conversations.custody import custody_in
+from acp_server.conversations.conversation import custody_in
 from acp_server.conversations.entries import Controlled, Prompted, Replied
 from acp_server.conversations.store import Store
 from acp_server.models.credentials import Method, SignIn, store_sign_in

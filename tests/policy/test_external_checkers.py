@@ -4,8 +4,8 @@ import os
 import pytest
 
 from acp_server.base.redaction import Redactor
-from acp_server.policy.checkers import CheckerContext, external_checker
 from acp_server.policy.checking import CheckerSpec
+from acp_server.policy.external_checker import CheckerContext, ExternalChecker
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action, Decision
 
@@ -28,7 +28,7 @@ def check(tmp_path):
         redactor.learn(KEY)
         environment = {"PATH": f".:{os.defpath}"}
         around = CheckerContext(folders, lambda: [tmp_path], lambda: HISTORY, lambda: environment, redactor, timeout)
-        checker = external_checker(CheckerSpec(name, **spec), around)
+        checker = ExternalChecker(CheckerSpec(name, **spec), around)
         return await checker.check(Action(CALL["name"], Mode.DEFAULT, CALL["args"]))
 
     return check

@@ -1,14 +1,40 @@
-"""The agent methods of v2."""
+"""The agent methods of v2, and what it adds to their requests."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
-from acp_server.acp import handshake
+from pydantic import AfterValidator, Field
+
+from acp_server.acp import handshake, params
 from acp_server.acp.handshake import Client
 from acp_server.acp.methods import Methods
 from acp_server.acp.params import Prompt, parse
-from acp_server.acp.v2 import params
+from acp_server.config.validation import CamelModel
 from acp_server.rpc.dispatch import Handler, Response
 from acp_server.rpc.framing import Json
+
+MAX_KEY_LENGTH = 255
+
+
+def _not_offered(value: Any) -> None:
+    if value is not None:
+        raise ValueError("this agent takes none; put instructions in GEMINI.md")
+
+
+class NewSession(params.NewSession):
+    system_prompt: Annotated[Any, AfterValidator(_not_offered)] = None
+
+
+class FromStart(CamelModel):
+    type: Literal["start"]
+
+
+class Resume(NewSession, params.Reopen):
+    replay_from: FromStart | None = None
+
+
+class Retry(CamelModel):
+    idempotency_key: str | None = Field(default=None, min_length=1, max_length=MAX_KEY_LENGTH)
+
 
 if TYPE_CHECKING:
     from acp_server.acp.editor import AcpTerminal, Channel
@@ -38,11 +64,11 @@ class V2Methods(Methods):
         return introduction(self._client)
 
     async def _new_session(self, raw: Json) -> Response:
-        parse(params.NewSession, raw)
+        parse(NewSession, raw)
         return await super()._new_session(raw)
 
     async def _resume(self, raw: Json) -> Response:
-        request = parse(params.Resume, raw)
+        request = parse(Resume, raw)
         panel = cast("V2Panel", await self._reopen(request))
         if request.replay_from:
             await panel.replay()
@@ -50,7 +76,7 @@ class V2Methods(Methods):
         return Response(panel.state(), then=panel.announce)
 
     async def _prompt(self, raw: Json) -> Json:
-        request, key = parse(Prompt, raw), parse(params.Retry, raw).idempotency_key
+        request, key = parse(Prompt, raw), parse(Retry, raw).idempotency_key
         return {"messageId": await cast("V2Panel", self._panel(request)).submit(request, key)}
 
     def _new_panel(self, channel: "Channel", terminal: "AcpTerminal | None") -> "V2Panel":

@@ -18,8 +18,7 @@ from acp_server.agent.resuming import close_interrupted_calls, recall_files
 from acp_server.agent.user import Option, ask
 from acp_server.base.markdown import code, inert, table
 from acp_server.conversations.checkpoints import Checkpoint
-from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.custody import as_entries, custody_in
+from acp_server.conversations.conversation import Conversation, as_entries, custody_in
 from acp_server.conversations.entries import Controlled, Entrusted, Entry, Prompted, Replied, Rewound, Titled
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.sendable import valid_unicode

@@ -7,8 +7,8 @@ from acp_server.agent.services import Services
 from acp_server.base.environment import command_environment
 from acp_server.config.paths import gemini_dir, system_dir
 from acp_server.features.checkers.conseca import Conseca
-from acp_server.policy.checkers import CheckerContext, external_checker
 from acp_server.policy.checking import Checker, CheckerSpec
+from acp_server.policy.external_checker import CheckerContext, ExternalChecker
 
 
 def build(services: Services) -> list[Plugin]:
@@ -33,4 +33,4 @@ def checkers_for(services: Services, specs: Sequence[CheckerSpec]) -> list[Check
         environment,
         services.redactor,
     )
-    return [*(external_checker(spec, context) for spec in specs), services.find(Conseca)]
+    return [*(ExternalChecker(spec, context) for spec in specs), services.find(Conseca)]

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 
 import anyio
@@ -11,7 +11,6 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, FileChanged, FileMoved
-from acp_server.features.rewind.background import Background
 from acp_server.features.rewind.repository import head_of
 from acp_server.features.rewind.saves import Saves
 from acp_server.features.rewind.shadow import Shadow, Survey
@@ -28,8 +27,8 @@ _GIT = re.compile(r"\b(git|gh)\b")
 
 
 class CommandJournal:
-    def __init__(self, agent: Agent, shadows: Path, background: Background) -> None:
-        self._agent, self._spawn = agent, background.start
+    def __init__(self, agent: Agent, shadows: Path, spawn: Callable[[Callable[[], Awaitable[object]]], None]) -> None:
+        self._agent, self._spawn = agent, spawn
         self.shadow = Shadow(shadows, agent.view.workspace.root, agent.conversation.id)
         self._open = 0  # checkpoints that have begun and not ended
         self._endings: set[anyio.Event] = set()

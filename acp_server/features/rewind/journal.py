@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
@@ -13,7 +14,6 @@ from acp_server.agent.agent import Agent
 from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import BuffersLeft, ChangeEnded, FileLost, FileMoved, FileSwapped, LeftBuffer
 from acp_server.conversations.entries import Entry, Rewound
-from acp_server.features.rewind.background import Background
 from acp_server.features.rewind.records import pack, record
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 
 MAX_REMEMBERED_FILES = 64  # a file's next record is only a difference while its last text is remembered
 
+StartSoon = Callable[[Callable[[], Coroutine[Any, Any, None]]], object]
+
+log = logging.getLogger(__name__)
+
 
 @value_type
 class _Last:
@@ -35,12 +39,10 @@ class _Last:
 
 
 class Checkpoints:
-    """The workspace's `Journal`."""
+    """The workspace's `ChangeRecorder`."""
 
-    def __init__(
-        self, agent: Agent, shadows: Path, covers_commands: Callable[[], bool], background: Background
-    ) -> None:
-        self._agent, self._shadows, self._background = agent, shadows, background
+    def __init__(self, agent: Agent, shadows: Path, covers_commands: Callable[[], bool], start_soon: StartSoon) -> None:
+        self._agent, self._shadows, self._start_soon = agent, shadows, start_soon
         self._covers_commands = covers_commands
         self._last: dict[Path, _Last] = {}
 
@@ -48,12 +50,12 @@ class Checkpoints:
     def commands(self) -> "CommandJournal":
         from acp_server.features.rewind.command_journal import CommandJournal
 
-        return CommandJournal(self._agent, self._shadows, self._background)
+        return CommandJournal(self._agent, self._shadows, self._spawn)
 
     def prepare(self, folders: Sequence[Path]) -> None:
         """Begin the first snapshot of these folders, if they have had none."""
         if self._covers_commands():
-            self._background.start(lambda: self.commands.prepare(folders))
+            self._spawn(lambda: self.commands.prepare(folders))
 
     async def covers(self, line: str) -> bool:
         from acp_server.policy.shell import only_looks
@@ -108,6 +110,17 @@ class Checkpoints:
                 yield typed_in
         else:
             yield set()
+
+    def _spawn(self, work: Callable[[], Awaitable[object]]) -> None:
+        """Work beside the turn. A fault in it costs a checkpoint, not the session."""
+
+        async def contained() -> None:
+            try:
+                await work()
+            except Exception:
+                log.exception("A checkpoint failed")
+
+        self._start_soon(contained)
 
     def _intend(self, entry: Entry) -> Outcome:
         conversation = self._agent.conversation

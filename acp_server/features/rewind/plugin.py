@@ -4,6 +4,7 @@ Code is loaded when it is first needed.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import anyio.to_thread
@@ -15,8 +16,7 @@ from acp_server.agent.tool import Result
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Relocated, RewindStarted
 from acp_server.features.files.delete import Delete
-from acp_server.features.rewind.background import Background, StartSoon
-from acp_server.features.rewind.journal import Checkpoints
+from acp_server.features.rewind.journal import Checkpoints, StartSoon
 from acp_server.features.shell.command_tool import CommandResult, RunCommand
 from acp_server.policy.modes import Mode
 
@@ -26,22 +26,27 @@ _TURNED_OFF = "`general.checkpointing.enabled` is off."
 class Rewind(Plugin):
     def __init__(self, shadows: Path, covers_commands: Callable[[], bool], start_soon: StartSoon) -> None:
         """`shadows` is the folder, within our state folder, for what each conversation's commands changed."""
-        self._shadows, self._covers_commands, self._background = shadows, covers_commands, Background(start_soon)
+        self._shadows, self._covers_commands, self._start_soon = shadows, covers_commands, start_soon
         self.journal: Checkpoints | None = None
         self._has_begun = False
 
     def commands(self) -> Sequence[Command]:
         return [
             Command(
-                "rewind", "Take the conversation or the files back to before a prompt", self._rewind, "N [all] | undo"
+                "rewind", "Take the conversation or the files back to before a prompt", self._go_back, "N [all] | undo"
             ),
-            Command("restore", "Go back to before one step that changed files", self._restore, "N [all]"),
+            Command(
+                "restore",
+                "Go back to before one step that changed files",
+                partial(self._go_back, by_step=True),
+                "N [all]",
+            ),
         ]
 
     async def before_prompt(self, agent: Agent) -> None:
         # Subagents share the workspace, so their changes reach the session's log too.
         if agent.name is None and self.journal is None:
-            self.journal = Checkpoints(agent, self._shadows, self._covers_commands, self._background)
+            self.journal = Checkpoints(agent, self._shadows, self._covers_commands, self._start_soon)
             if any(isinstance(entry, RewindStarted) for entry in agent.conversation.entries):
                 from acp_server.features.rewind.unfinished import report_unfinished_rewind
 
@@ -102,17 +107,11 @@ class Rewind(Plugin):
         assert self.journal, "before_prompt comes first"
         return self.journal
 
-    async def _rewind(self, agent: Agent, argument: str) -> str:
-        from acp_server.features.rewind.commands import rewind
+    async def _go_back(self, agent: Agent, argument: str, *, by_step: bool = False) -> str:
+        from acp_server.features.rewind.commands import restore, rewind
 
         await self._checkpoints.commands.settle()
-        return await rewind(agent, argument, self._checkpoints.commands.shadow)
-
-    async def _restore(self, agent: Agent, argument: str) -> str:
-        from acp_server.features.rewind.commands import restore
-
-        await self._checkpoints.commands.settle()
-        return await restore(agent, argument, self._checkpoints.commands.shadow)
+        return await (restore if by_step else rewind)(agent, argument, self._checkpoints.commands.shadow)
 
 
 def journal_among(plugins: Sequence[Plugin]) -> Checkpoints | None:

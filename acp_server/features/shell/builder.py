@@ -8,7 +8,7 @@ from acp_server.agent.services import Services
 from acp_server.config.configuration import Configuration
 from acp_server.config.sandbox_wish import sandbox_wish
 from acp_server.config.sections.tools import SandboxSettings
-from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.plugin import ShellPlugin
 from acp_server.features.shell.sandboxed_mode import SandboxedMode
 from acp_server.features.shell.sandboxing.oversight import Oversight

@@ -17,7 +17,7 @@ from acp_server.config.files import ConfigError
 from acp_server.config.paths import state_dir
 from acp_server.config.sections.agents import Browser
 from acp_server.features.subagents.local import run_local
-from acp_server.features.subagents.runner import Connect, Report, Task
+from acp_server.features.subagents.task import Connect, Report, Task
 
 _DOMAIN = re.compile(r"\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _EMBEDDED = re.compile(r"https?://[^\s&#?/]+", re.IGNORECASE)

@@ -20,7 +20,7 @@ from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Replied
 from acp_server.features.subagents.definition import INHERIT, Definition, names
 from acp_server.features.subagents.registry import prompt_text
-from acp_server.features.subagents.runner import Report, Task
+from acp_server.features.subagents.task import Report, Task
 from acp_server.models.catalog import model_choice
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import text_in

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,8 +27,8 @@ from acp_server.policy.tool_names import INVOKE_AGENT
 if TYPE_CHECKING:
     from acp_server.features.subagents.consent import Consent
     from acp_server.features.subagents.remote.roster import RemoteAgents
-    from acp_server.features.subagents.runner import Look, RemoteCard, Report, Runner, Task
     from acp_server.features.subagents.servers import OwnServers
+    from acp_server.features.subagents.task import RemoteCard, Report, Task
 
 _ADDRESSED = re.compile(r"\s*@([a-z0-9_-]+)(?![^\s,:])")
 _ShowStep = Callable[[str, Sequence[Block]], None]
@@ -45,8 +45,9 @@ _Delegate = Callable[[Agent, _Delegation, _ShowStep], Awaitable[Result]]
 class Subagents(Plugin):
     variable = "SubAgents"
 
-    def __init__(self, registry: Registry, run: "Runner", look: "Look") -> None:
-        self._registry, self._run, self._look = registry, run, look
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._registry = Registry(services.configuration, services.extensions, services.rules.built_in_tools)
         self._cards: dict[str, RemoteCard] = {}
         tool = define(INVOKE_AGENT, Kind.THINK, _Delegation, lambda params, view: _Invoke(params, self._delegate))
         self._tool = dataclasses.replace(tool, concurrent=True)
@@ -87,7 +88,7 @@ class Subagents(Plugin):
 
     async def _look_at(self, definitions: Iterable[Definition]) -> None:
         if remote := [found for found in definitions if found.remote]:
-            self._cards |= await self._look(remote)
+            self._cards |= await self._remote_agents.look(remote)
 
     def _description(self, definition: Definition) -> str:
         card = self._cards.get(definition.name)
@@ -118,7 +119,7 @@ class Subagents(Plugin):
 
     async def _delegate(self, caller: Agent, params: _Delegation, show: _ShowStep) -> Result:
         from acp_server.features.subagents.progress import Progress
-        from acp_server.features.subagents.runner import Task
+        from acp_server.features.subagents.task import Task
 
         name = params.agent_name
         offered = self._offered(caller)
@@ -135,6 +136,38 @@ class Subagents(Plugin):
         text = f"{name} {report.cut_short}, so this may be incomplete.\n\n" if report.cut_short else ""
         text += report.text
         return Result(text, [brief, *progress.blocks(), Markdown(inert(text))])
+
+    async def _run(self, task: "Task") -> "Report":
+        """Runs an agent of any kind, and imports the code for that kind at first need."""
+        from acp_server.features.subagents.local import run_local
+
+        configuration, definition = self._services.configuration, task.definition
+        match definition.kind:
+            case AgentKind.REMOTE:
+                return await self._remote_agents.run(task)
+            case AgentKind.HELP:
+                from acp_server.features.subagents.manual import GET_INTERNAL_DOCS
+
+                return await run_local(task, Toolbox([GET_INTERNAL_DOCS]))
+            case AgentKind.BROWSER:
+                from acp_server.features.subagents.browser import run_browser
+
+                options = configuration.settings.agents.browser
+                return await run_browser(task, options, self._servers.connect, configuration.env.get("PATH"))
+        async with self._servers.connect(definition.servers, task) if definition.servers else nullcontext(()) as tools:
+            return await run_local(task, Toolbox(tools))
+
+    @functools.cached_property
+    def _servers(self) -> "OwnServers":
+        from acp_server.features.subagents.servers import OwnServers
+
+        return OwnServers(self._services.configuration, session_context(self._services), self._services.tasks)
+
+    @functools.cached_property
+    def _remote_agents(self) -> "RemoteAgents":
+        from acp_server.features.subagents.remote.roster import RemoteAgents
+
+        return RemoteAgents(session_context(self._services))
 
     async def _command(self, agent: Agent, rest: str) -> str:
         from acp_server.features.subagents.command import agents_command
@@ -170,47 +203,4 @@ class _Invoke(Invocation):
 
 
 def build(services: Services) -> list[Plugin]:
-    runners = _Runners(services)
-    registry = Registry(services.configuration, services.extensions, services.rules.built_in_tools)
-    return [Subagents(registry, runners.run, runners.look)]
-
-
-class _Runners:
-    """Runs an agent of any kind, and imports the code for that kind at first need."""
-
-    def __init__(self, services: Services) -> None:
-        self._services = services
-
-    async def look(self, definitions: Sequence[Definition]) -> Mapping[str, "RemoteCard"]:
-        return await self._remote_agents.look(definitions)
-
-    async def run(self, task: "Task") -> "Report":
-        from acp_server.features.subagents.local import run_local
-
-        configuration, definition = self._services.configuration, task.definition
-        match definition.kind:
-            case AgentKind.REMOTE:
-                return await self._remote_agents.run(task)
-            case AgentKind.HELP:
-                from acp_server.features.subagents.manual import GET_INTERNAL_DOCS
-
-                return await run_local(task, Toolbox([GET_INTERNAL_DOCS]))
-            case AgentKind.BROWSER:
-                from acp_server.features.subagents.browser import run_browser
-
-                options = configuration.settings.agents.browser
-                return await run_browser(task, options, self._servers.connect, configuration.env.get("PATH"))
-        async with self._servers.connect(definition.servers, task) if definition.servers else nullcontext(()) as tools:
-            return await run_local(task, Toolbox(tools))
-
-    @functools.cached_property
-    def _servers(self) -> "OwnServers":
-        from acp_server.features.subagents.servers import OwnServers
-
-        return OwnServers(self._services.configuration, session_context(self._services), self._services.tasks)
-
-    @functools.cached_property
-    def _remote_agents(self) -> "RemoteAgents":
-        from acp_server.features.subagents.remote.roster import RemoteAgents
-
-        return RemoteAgents(session_context(self._services))
+    return [Subagents(services)]

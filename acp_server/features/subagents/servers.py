@@ -15,7 +15,7 @@ from acp_server.features.mcp.declarations import unique
 from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.servers import Spec, gather
 from acp_server.features.subagents.definition import AgentKind
-from acp_server.features.subagents.runner import Task
+from acp_server.features.subagents.task import Task
 
 
 class OwnServers:

@@ -9,7 +9,7 @@ import pytest
 
 from acp_server.agent.terminal import TerminalExit
 from acp_server.config.configuration import Configuration
-from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.plugin import ShellPlugin
 from acp_server.features.shell.sandboxing.review import ShellReview
 from acp_server.features.shell.sandboxing.sandbox import Sandbox

@@ -11,7 +11,7 @@ from acp_server.agent.events import CallEnded
 from acp_server.base.environment import VariableFilter
 from acp_server.config.paths import state_dir
 from acp_server.config.sandbox_wish import sandbox_request
-from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.policy.modes import Mode
 from sandbox import Wrapped

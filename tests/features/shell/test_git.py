@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.git.lines import read_git_line
-from acp_server.features.shell.options import ShellOptions
 from acp_server.policy.modes import Mode
 from tests.support.requirements import requires
 from tests.support.waiting import until

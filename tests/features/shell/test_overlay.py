@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.command_tool import command_tool
 from acp_server.features.shell.git.lines import read_git_line
-from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.sandboxing.oversight import Oversight
 from acp_server.features.shell.unsaved.overlay import as_buffer, as_saved
 from acp_server.policy.modes import Mode

@@ -11,8 +11,8 @@ import pytest
 from acp_server.agent.tool import ToolError
 from acp_server.base.display import Terminal, Verbatim
 from acp_server.base.environment import VariableFilter
+from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.command_tool import MAX_COMMAND_BYTES
-from acp_server.features.shell.options import ShellOptions
 from tests.features.shell.conftest import both_ways_at_once
 from tests.support.inprocess import bare_context
 from tests.support.waiting import until

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.unsaved.replacing import replaced_by
 from acp_server.policy.modes import Mode
 from tests.support.gemini import call, read, replace, say, shell

@@ -15,10 +15,9 @@ import anyio.to_thread
 
 from acp_server.agent.tool import ToolError
 from acp_server.config.ssh_config import SYSTEM_CONFIG, included_by
-from acp_server.features.shell.command import Launch
+from acp_server.features.shell.command import Launch, ShellOptions
 from acp_server.features.shell.git.access import GitAccess, git_access
 from acp_server.features.shell.git.repositories import git_folders
-from acp_server.features.shell.options import ShellOptions
 from acp_server.features.shell.private_folder import PrivateFolder
 from acp_server.features.shell.sandboxing.defaults import default_confinement, is_within, real_paths, with_grants
 from acp_server.features.shell.sandboxing.grants import Grants

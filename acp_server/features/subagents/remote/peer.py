@@ -19,7 +19,7 @@ from acp_server.features.subagents.remote.exchange import Exchange
 from acp_server.features.subagents.remote.reply import RemoteTask
 from acp_server.features.subagents.remote.schemes import parse_scheme
 from acp_server.features.subagents.remote.signing import REFUSALS, Signer
-from acp_server.features.subagents.runner import Report, Task
+from acp_server.features.subagents.task import Report, Task
 
 LOOK_SECONDS = 5
 MAX_DESCRIPTION_LENGTH = 500

@@ -10,7 +10,7 @@ from acp_server.agent.tool import ToolError
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Definition
-from acp_server.features.subagents.runner import RemoteCard, Report, Task
+from acp_server.features.subagents.task import RemoteCard, Report, Task
 from acp_server.rpc.a2a import missing_extra
 
 if TYPE_CHECKING:
@@ -23,14 +23,14 @@ class RemoteAgents:
         self._peers: dict[str, Peer] = {}
 
     async def run(self, task: Task) -> Report:
-        """A `Runner`."""
+        """Raises `ToolError` if there is nothing to report."""
         try:
             return await (await self._peer(task.definition)).run(task)
         except ServerError as error:
             raise ToolError(f"{task.definition.name}: {self._context.redactor.hide(str(error))}.") from None
 
     async def look(self, definitions: Sequence[Definition]) -> dict[str, RemoteCard]:
-        """A `Look`."""
+        """Their cards, by name."""
         seen = {}
 
         async def look_at(definition: Definition) -> None:

@@ -116,14 +116,14 @@ async def priority(bench, limit):
     return naming(limit, await bench.prompt())
 
 
-@trial("policy.checkers.external.TIMEOUT_SECONDS", waits=30)
+@trial("policy.external_checker.TIMEOUT_SECONDS", waits=30)
 async def slow_checker(bench, limit):
     said = await checked_by(bench, f"sleep {limit + 2}")
     after(limit, bench.slowest, "Denied")
     return naming(int(limit), said)
 
 
-@trial("policy.checkers.external.MAX_OUTPUT_BYTES")
+@trial("policy.external_checker.MAX_OUTPUT_BYTES")
 async def wordy_checker(bench, limit):
     return naming(limit, await checked_by(bench, f"head -c {limit} /dev/zero | tr '\\0' ' '"))
 

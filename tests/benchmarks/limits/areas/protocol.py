@@ -30,7 +30,7 @@ async def silent_editor(bench, limit):
     return naming(limit, said)
 
 
-@trial("acp.v2.params.MAX_KEY_LENGTH")
+@trial("acp.v2.methods.MAX_KEY_LENGTH")
 async def idempotency_key(bench, limit):
     client = await V2Client.start(bench.project)
     bench.push_async_callback(client.close)

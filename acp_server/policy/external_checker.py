@@ -18,7 +18,7 @@ from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.validation import CamelModel, explain
 from acp_server.models.wire import Content, Json, text_in
-from acp_server.policy.checking import Checker, CheckerSpec
+from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.verdicts import Action, Decision, Verdict
 
 TIMEOUT_SECONDS = 30
@@ -71,16 +71,12 @@ class CheckerContext:
     timeout: float = TIMEOUT_SECONDS
 
 
-def external_checker(spec: CheckerSpec, context: CheckerContext) -> Checker:
-    return _ExternalChecker(spec, context)
-
-
 class _CheckerError(Exception):
     """The message goes on from the checker's name."""
 
 
 @value_type
-class _ExternalChecker:
+class ExternalChecker:
     spec: CheckerSpec
     context: CheckerContext
 

@@ -1,6 +1,6 @@
-"""The port behind `invoke_agent`. `plugin.py` picks the code for each kind of agent."""
+"""What a subagent of any kind is given, and what it gives back."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -33,12 +33,6 @@ class RemoteCard:
     description: str = ""
     fault: str = ""
 
-
-#: Fetches the cards of remote agents, and gives each by name.
-Look = Callable[[Sequence[Definition]], Awaitable[Mapping[str, RemoteCard]]]
-
-#: Raises `ToolError` if there is nothing to report, and `Halt` to end the caller's turn. A cancel arrives as anyio's.
-Runner = Callable[[Task], Awaitable[Report]]
 
 #: The tools of MCP servers, given as in `mcpServers`, that run until the block ends. Raises `ToolError`.
 Connect = Callable[[Mapping[str, Mapping[str, Any]], Task], AbstractAsyncContextManager[Sequence[Tool]]]
