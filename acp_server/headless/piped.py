@@ -6,9 +6,9 @@ import select
 import threading
 from concurrent.futures import Future
 
-import anyio
 import webencodings
 
+from acp_server.base.threads import in_thread
 from acp_server.headless.failures import InputError
 
 MAX_PIPED_BYTES = 8 * 1024 * 1024
@@ -24,9 +24,9 @@ async def read_piped(descriptor: int, patience: float | None) -> str | None:
     data.add_done_callback(lambda _: begun.set())
     data.add_done_callback(lambda _: ended.set())
     try:
-        if not await anyio.to_thread.run_sync(begun.wait, patience, abandon_on_cancel=True):
+        if not await in_thread(begun.wait, patience):
             return None
-        await anyio.to_thread.run_sync(ended.wait, abandon_on_cancel=True)
+        await in_thread(ended.wait)
     finally:
         begun.set()
         ended.set()

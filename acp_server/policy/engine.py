@@ -7,8 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import anyio.to_thread
-
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.policy import as_edits
 from acp_server.policy.approvals import Approval, candidates
@@ -229,7 +228,7 @@ class CheckedPolicy:
 
     async def judge(self, action: Action) -> Verdict:
         if canonical(action.tool) == SHELL or action.edits:  # to see where these reach takes the disk, or git
-            ruling = await anyio.to_thread.run_sync(self._engine.rule_on, action, abandon_on_cancel=True)
+            ruling = await in_thread(self._engine.rule_on, action)
         else:
             ruling = self._engine.rule_on(action)
         deciding = strictest(ruling.findings)

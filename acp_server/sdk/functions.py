@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
-import anyio
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic_core import to_json
 
 from acp_server.agent import tool as internal
 from acp_server.agent.tool import compact_schema
 from acp_server.base.display import Kind
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain
 from acp_server.models.wire import Json
@@ -50,7 +50,7 @@ async def call(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> 
     bound = functools.partial(function, *args, **keywords)
     if inspect.iscoroutinefunction(function):
         return await bound()
-    value = await anyio.to_thread.run_sync(bound, abandon_on_cancel=True)
+    value = await in_thread(bound)
     return await value if inspect.isawaitable(value) else value
 
 

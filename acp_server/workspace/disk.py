@@ -11,11 +11,11 @@ from typing import NamedTuple
 import anyio.to_thread
 
 from acp_server.base.private_files import PRIVATE_FOLDER, write_atomically
+from acp_server.base.threads import run_by_size
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path, state_dir
 from acp_server.workspace import encoding
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError
-from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.versions import Saved
 
 MAX_TEXT_BYTES = 20 * 1024 * 1024

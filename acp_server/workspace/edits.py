@@ -5,6 +5,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from acp_server.base.threads import run_by_size
 from acp_server.base.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.errors import FileError, MissingFileError, OvertakenError
@@ -13,7 +14,6 @@ from acp_server.workspace.placing import Quote
 from acp_server.workspace.seen import ShownText, ranges
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState
-from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.workspace import Workspace
 
 CONTEXT_LINES = 3

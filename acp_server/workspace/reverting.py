@@ -12,8 +12,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import anyio.to_thread
-
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
@@ -78,7 +77,7 @@ async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Tran
         return Reversal(path, None, changes[-1].before, snapshot.text, lies_under_typing=True)
     else:
         now = Version(snapshot.text, None if snapshot.unsaved else saved)
-    target = await anyio.to_thread.run_sync(partial(without, now, changes), abandon_on_cancel=True)
+    target = await in_thread(partial(without, now, changes))
     mode = mode_without(saved.mode if saved else None, changes)
     if target and target.saved and mode is not None and stat.S_IFMT(mode) == target.saved.kind:
         target = Version(target.text, replace(target.saved, mode=mode))

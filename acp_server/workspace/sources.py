@@ -10,6 +10,7 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.base.threads import run_by_size
 from acp_server.base.values import value_type
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.buffers import HeldBuffer, fetch
@@ -18,7 +19,6 @@ from acp_server.workspace.disk_history import DiskHistory
 from acp_server.workspace.errors import FileError, OvertakenError, UnreadBufferError
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
 from acp_server.workspace.staleness import BufferState, LastLook, reconcile
-from acp_server.workspace.threads import run_by_size
 
 RELOAD_SECONDS = 0.3  # Zed takes about 0.1 to follow the disk
 RELOAD_POLL_SECONDS = 0.02

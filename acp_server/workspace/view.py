@@ -6,6 +6,7 @@ from functools import partial
 from itertools import compress, pairwise
 from pathlib import Path
 
+from acp_server.base.threads import run_by_size
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base, base_of
@@ -16,7 +17,6 @@ from acp_server.workspace.placing import Quote
 from acp_server.workspace.seen import Seen, ShownText, ranges
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState
-from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.workspace import Workspace
 
 __all__ = ["Applied", "Edit", "Quote", "View"]

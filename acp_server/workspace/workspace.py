@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
+from acp_server.base.threads import run_by_size
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import SecretFiles
@@ -17,7 +18,6 @@ from acp_server.workspace.reading import FileReader
 from acp_server.workspace.seen import ShownText, Texts, digest
 from acp_server.workspace.sources import RELOAD_SECONDS, FileSources
 from acp_server.workspace.staleness import BufferState
-from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.unsaved import Unsaved, UnsavedFiles
 from acp_server.workspace.writing import FileWriter
 

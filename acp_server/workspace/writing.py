@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from acp_server.base.threads import run_by_size
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.errors import FileError, OvertakenError
@@ -20,7 +21,6 @@ from acp_server.workspace.reading import FileReader
 from acp_server.workspace.seen import digest
 from acp_server.workspace.sources import FileSources, Snapshot
 from acp_server.workspace.staleness import BufferState
-from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.versions import Saved
 
 MAX_SAVE_ATTEMPTS = 4

@@ -4,7 +4,7 @@ import threading
 
 import anyio
 
-from acp_server.workspace.threads import INLINE_BYTES, run_by_size
+from acp_server.base.threads import INLINE_BYTES, run_by_size
 
 
 async def test_a_cancel_does_not_wait_for_work_on_a_large_text():

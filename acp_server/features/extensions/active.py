@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Self
 
-import anyio
-
+from acp_server.base.threads import in_thread
 from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extension
 from acp_server.features.extensions.entry import Entry, State
@@ -30,7 +29,7 @@ class ActiveExtensions:
 
     async def reload(self) -> bool:
         """As `load`, in a thread. Gives whether anything changed."""
-        before, self.entries = self.entries, await anyio.to_thread.run_sync(self._read, abandon_on_cancel=True)
+        before, self.entries = self.entries, await in_thread(self._read)
         return self.entries != before
 
     def _read(self) -> Sequence[Entry]:

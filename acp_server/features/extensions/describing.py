@@ -8,13 +8,13 @@ from typing import Any
 
 from acp_server.config import definition_folders
 from acp_server.config.files import ConfigError, read_text
-from acp_server.features.custom_commands.files import CustomCommand, read_commands
+from acp_server.features.custom_commands.files import read_commands
 from acp_server.features.extensions.entry import Entry
 from acp_server.features.extensions.loading import build
 from acp_server.features.extensions.manifest import Manifest, read_hooks
 from acp_server.features.extensions.sources import shown
 from acp_server.features.hooks import definitions
-from acp_server.features.skills.files import Skill, read_skills
+from acp_server.features.skills.files import read_skills
 from acp_server.policy.rule_files import RuleFile, parse_rules
 from acp_server.policy.rules import Tier
 from acp_server.policy.verdicts import Decision
@@ -71,7 +71,7 @@ def faults(manifest: Manifest, path: Path) -> list[str]:
     found: list[str] = []
     hooks = definitions.read_hooks(build(manifest, path, Path.cwd(), {}, {}, found).hooks, manifest.name, {})
     found += [hook for hook in hooks if isinstance(hook, str)]
-    found += [*_commands(path).problems, *_skills(path).problems]
+    found += [*read_commands(_folder(path, "commands")).problems, *read_skills(_folder(path, "skills")).problems]
     return [*found, *(fault for file in _policies(path) for fault in file.faults)]
 
 
@@ -92,19 +92,15 @@ def warnings(manifest: Manifest, path: Path) -> Iterator[str]:
 
 def _named_parts(path: Path) -> dict[str, list[str]]:
     return {
-        "commands": sorted(f"/{name}" for name in _commands(path).items),
-        "skills": list(_skills(path).items),
+        "commands": sorted(f"/{name}" for name in read_commands(_folder(path, "commands")).items),
+        "skills": list(read_skills(_folder(path, "skills")).items),
         "subagents": sorted(file.stem for file in path.glob("agents/*.md")),
         "policy files": [file.name for file in _policy_files(path)],
     }
 
 
-def _commands(path: Path) -> definition_folders.Definitions[CustomCommand]:
-    return read_commands([definition_folders.Folder(path / "commands", definition_folders.Tier.EXTENSION, path.name)])
-
-
-def _skills(path: Path) -> definition_folders.Definitions[Skill]:
-    return read_skills([definition_folders.Folder(path / "skills", definition_folders.Tier.EXTENSION, path.name)])
+def _folder(path: Path, name: str) -> list[definition_folders.Folder]:
+    return [definition_folders.Folder(path / name, definition_folders.Tier.EXTENSION, path.name)]
 
 
 def _policy_files(path: Path) -> list[Path]:

@@ -17,6 +17,7 @@ from acp_server.agent.observations import HookRan
 from acp_server.base.command_lines import shell_argv
 from acp_server.base.markdown import code
 from acp_server.base.processes import TooMuchOutputError, run_bounded
+from acp_server.base.threads import in_thread
 from acp_server.base.told import Told
 from acp_server.config.masking import shown
 from acp_server.features.hooks.answers import Answers, Output, from_exit, read_output
@@ -147,7 +148,7 @@ async def _call(function: Callable[[Json], Any], given: Json) -> Mapping[str, An
         if inspect.iscoroutinefunction(function):
             answer = function(given)
         else:
-            answer = await anyio.to_thread.run_sync(function, given, abandon_on_cancel=True)
+            answer = await in_thread(function, given)
         answer = json.loads(json.dumps(await answer if inspect.isawaitable(answer) else answer))
     except Exception as error:
         raise HookError(f"failed with {type(error).__name__}: {error}") from None

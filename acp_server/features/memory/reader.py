@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
-import anyio
 from pydantic import BaseModel, ConfigDict
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.plugin import Plugin
 from acp_server.base.errors import ExplainedError
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import CallFinished, Entry, Link, Prompted, Replied
@@ -75,7 +75,7 @@ class Reader:
         added = 0
         unread, room = self._unread(agent.view.workspace.root, agent.conversation.id), CONVERSATIONS_PER_SESSION
         while room and len(self.inbox.waiting()) < MAX_WAITING:
-            if not (found := await anyio.to_thread.run_sync(lambda: next(unread, None), abandon_on_cancel=True)):
+            if not (found := await in_thread(lambda: next(unread, None))):
                 break
             listing, owner, messages = found
             request = Request(resolve_model("flash"), (), purpose=UTILITY, owner=owner)

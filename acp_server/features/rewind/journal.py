@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
+from acp_server.base.threads import run_by_size
 from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import BuffersLeft, ChangeEnded, FileLost, FileMoved, FileSwapped, LeftBuffer
 from acp_server.conversations.entries import Entry, Rewound
@@ -18,7 +19,6 @@ from acp_server.features.rewind.records import pack, record
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.ports import Outcome
-from acp_server.workspace.threads import run_by_size
 from acp_server.workspace.versions import Saved
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
+from acp_server.base.threads import in_thread
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Relocated, RewindStarted
 from acp_server.features.files.delete import Delete
@@ -81,9 +82,7 @@ class Rewind(Plugin):
         if await anyio.to_thread.run_sync(only_looks, run.command.line):
             return
         folders = run.may_write
-        if text := await anyio.to_thread.run_sync(
-            warning, run.command.line, run.command.cwd, folders, agent.view.workspace.display, abandon_on_cancel=True
-        ):
+        if text := await in_thread(warning, run.command.line, run.command.cwd, folders, agent.view.workspace.display):
             call.ask(text)
         if mode is Mode.SANDBOXED:
             covered = self._covers_commands()

@@ -14,6 +14,7 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import CommandEnded, Move, ShadowChange, ShadowFile
 from acp_server.features.rewind.blobs import KeptBlobs
@@ -94,7 +95,7 @@ class Shadow:
                 return work()
 
         try:
-            return await anyio.to_thread.run_sync(locked, abandon_on_cancel=True)
+            return await in_thread(locked)
         except OSError as error:
             raise FileError(f"{error.filename or self._shadows}: {error.strerror}.") from error
 

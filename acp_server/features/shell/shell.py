@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mappi
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
 from acp_server.agent.terminal import EditorTerminal
@@ -16,6 +15,7 @@ from acp_server.base.environment import command_environment
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.base.redaction import Redactor
 from acp_server.base.terminal_text import inert_label, visible
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.features.shell.children import ChildRunners
 from acp_server.features.shell.command import Launch, ShellOptions
@@ -99,9 +99,7 @@ class Shell:
         output, ending, notes = job.process.output.text(), job.process.ending, []
         failed = bool(ending and not ending.succeeded)
         if job.confinement and (backend := await self.sandbox.backend()):
-            notes = await anyio.to_thread.run_sync(
-                explain_denials, job.command, job.confinement, backend.name, output, failed, abandon_on_cancel=True
-            )
+            notes = await in_thread(explain_denials, job.command, job.confinement, backend.name, output, failed)
             if met_an_overlay(notes):
                 self.overlays.obstructed.add(job.command.line)
         # The agent's own key is withheld from everyone, and is no news.

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import anyio
-
 from acp_server.agent.agent import Agent
 from acp_server.agent.events import Notice
 from acp_server.agent.observations import Observations, unobserved
@@ -12,6 +10,7 @@ from acp_server.agent.plugin import Call, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
 from acp_server.base.redaction import Redactor
+from acp_server.base.threads import in_thread
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.telemetry import Telemetry
@@ -97,7 +96,7 @@ class TelemetrySwitch(Plugin):
     async def _attach(self, agent: Agent, settings: Telemetry) -> None:
         self._redactor.learn(*secrets_in((settings.otlp_headers or {}).items()))
         try:
-            signals = await anyio.to_thread.run_sync(self._open, settings, abandon_on_cancel=True)
+            signals = await in_thread(self._open, settings)
         except (ModuleNotFoundError, ConfigError) as error:
             cause = error if isinstance(error, ConfigError) else _missing_extra()
             agent.user.emit(Notice(self._redactor.hide(f"Telemetry is not being sent. {cause}")))

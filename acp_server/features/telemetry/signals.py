@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import anyio
 from opentelemetry.context import Context
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
@@ -22,6 +21,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode, set_span_in_context
 
 from acp_server import NAME, VERSION
+from acp_server.base.threads import in_thread
 from acp_server.config.sections.telemetry import Telemetry
 from acp_server.features.telemetry.exporters import Exporters
 
@@ -99,7 +99,7 @@ class Signals:
             for thread in threads:
                 thread.join(max(0, deadline - time.monotonic()))
 
-        await anyio.to_thread.run_sync(wait, abandon_on_cancel=True)
+        await in_thread(wait)
 
     def _sent(self, attributes: Attributes) -> dict[str, Any]:
         return {name: self._clean(value) for name, value in {**self.common, **attributes}.items() if value is not None}

@@ -13,13 +13,13 @@ import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream
 
 from acp_server.base.processes import start_process
+from acp_server.base.threads import run_by_size
 from acp_server.base.values import value_type
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.builtin import Builtin
 from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.regex import Regex, bad_pattern
-from acp_server.workspace.threads import run_by_size
 
 _MAX_COMPLAINT_BYTES = 64_000
 _POSITION = re.compile(rb"^(\d+):(\d+):", re.MULTILINE)

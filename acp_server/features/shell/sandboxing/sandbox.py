@@ -14,6 +14,7 @@ import anyio
 import anyio.to_thread
 
 from acp_server.agent.tool import ToolError
+from acp_server.base.threads import in_thread
 from acp_server.config.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.features.shell.command import Launch, ShellOptions
 from acp_server.features.shell.git.access import GitAccess, git_access
@@ -55,15 +56,13 @@ class Sandbox:
         async with self._choosing:
             if request not in self._chosen:
                 with _refusing():
-                    self._chosen[request] = await anyio.to_thread.run_sync(
-                        choose, options.sandbox, options.with_image(self._env), abandon_on_cancel=True
-                    )
+                    self._chosen[request] = await in_thread(choose, options.sandbox, options.with_image(self._env))
         return self._chosen[request]
 
     async def passed_over(self) -> str:
         """What the user should know if a better back end is installed but cannot start."""
         request, backend = self.options().sandbox, await self.backend()
-        return await anyio.to_thread.run_sync(passed_over, request, backend, self._env, abandon_on_cancel=True)
+        return await in_thread(passed_over, request, backend, self._env)
 
     async def describe(self, *, offline: bool = False) -> str:
         try:
@@ -149,7 +148,7 @@ class Sandbox:
     async def close(self) -> None:
         private, self._private = self._private, None
         if private:
-            await anyio.to_thread.run_sync(private.remove, abandon_on_cancel=True)
+            await in_thread(private.remove)
 
     @cached_property
     def places(self) -> UserFolders:
@@ -166,9 +165,7 @@ class Sandbox:
     async def _with_confinement(self, command: Launch, work: Callable[[Confinement], T]) -> T:
         roots, options = self.roots(), self.options()
         with _refusing():
-            return await anyio.to_thread.run_sync(
-                lambda: work(self._confinement(command, roots, options)), abandon_on_cancel=True
-            )
+            return await in_thread(lambda: work(self._confinement(command, roots, options)))
 
     def _confinement(self, command: Launch, roots: Sequence[Path], options: ShellOptions) -> Confinement:
         self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)

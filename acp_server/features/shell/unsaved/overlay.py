@@ -12,6 +12,7 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
@@ -126,7 +127,7 @@ class Overlays:
         text, saved, real = snapshot.text, snapshot.saved, real_path(path)
         if text is None or saved is None or not self._sandbox.in_workspace(real):
             return
-        data = await anyio.to_thread.run_sync(as_saved, text, saved, snapshot.buffer or "", abandon_on_cancel=True)
+        data = await in_thread(as_saved, text, saved, snapshot.buffer or "")
         if data is None:
             return
         shown = await anyio.to_thread.run_sync(Shown.now, real, data)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.tool import ToolError
+from acp_server.base.threads import in_thread
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Definition
@@ -47,7 +48,7 @@ class RemoteAgents:
     async def _peer(self, definition: Definition) -> "Peer":
         if missing := missing_extra():
             raise ServerError(missing)
-        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.peer", abandon_on_cancel=True)
+        await in_thread(importlib.import_module, f"{__package__}.peer")
         from acp_server.features.subagents.remote.peer import Peer
 
         assert definition.remote

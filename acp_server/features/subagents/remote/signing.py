@@ -6,12 +6,12 @@ import os
 from collections.abc import AsyncGenerator, Mapping
 from typing import TYPE_CHECKING, Any
 
-import anyio
 import httpx2
 from a2a.types import AgentCard
 
 from acp_server.agent.agent import Agent
 from acp_server.base.network import Network
+from acp_server.base.threads import in_thread
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.endpoints import require_tls
@@ -80,7 +80,7 @@ class Signer(httpx2.Auth):
 
     async def _oauth_token(self, scheme: OAuth, refused: str | None) -> str | None:
         # It brings in the MCP library, which takes a second.
-        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.oauth", abandon_on_cancel=True)
+        await in_thread(importlib.import_module, f"{__package__}.oauth")
         from acp_server.features.subagents.remote.oauth import oauth_token
 
         return await oauth_token(scheme, self._address, self.card, refused, self._caller, self._context)
@@ -110,7 +110,7 @@ class IdentityTokens:
 
     async def token(self, refused: str | None = None) -> str | None:
         if self._token in (None, refused):
-            self._token = await anyio.to_thread.run_sync(self._fetch, abandon_on_cancel=True)
+            self._token = await in_thread(self._fetch)
         return self._token
 
     def _fetch(self) -> str | None:
