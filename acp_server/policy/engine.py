@@ -31,7 +31,7 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import IgnoreOptions
 
 if TYPE_CHECKING:
-    from acp_server.policy.shell import Analysis, SimpleCommand
+    from acp_server.policy.shell import Analysis, LinePart
 
 _PART_SHOWN = 200
 
@@ -172,7 +172,7 @@ class PolicyEngine:
         looks = self._looks(action, line, analysis, folder) if matters else {}
         return RuleQuery(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
 
-    def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[SimpleCommand, str]":
+    def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[LinePart, str]":
         from acp_server.policy.looking.line import survey
         from acp_server.policy.looking.scope import LookScope
 

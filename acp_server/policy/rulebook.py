@@ -14,7 +14,7 @@ from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Decision, Exposure
 
 if TYPE_CHECKING:
-    from acp_server.policy.shell import Analysis, SimpleCommand
+    from acp_server.policy.shell import Analysis, LinePart
 
 _ARGUMENT_SHOWN = 60
 _SUBSTITUTION_MARKS = ("$(", "`", "<(", ">(")
@@ -32,7 +32,7 @@ class RuleQuery:
     plan_file: bool = False
     folder: str = "."  # where a command runs: from the root if it is below it, with links followed
     #: The commands that only look, each with the reason why it does not count as a look here, or with nothing.
-    looks: Mapping["SimpleCommand", str] = dataclasses.field(default_factory=dict)
+    looks: Mapping["LinePart", str] = dataclasses.field(default_factory=dict)
 
 
 @value_type
@@ -142,7 +142,7 @@ def _on_line(rules: CallerRules[Rule], question: RuleQuery, analysis: "Analysis"
 
 
 def _on_command(
-    rules: CallerRules[Rule], args: Mapping[str, Any], command: "SimpleCommand", obstacle: str | None
+    rules: CallerRules[Rule], args: Mapping[str, Any], command: "LinePart", obstacle: str | None
 ) -> Finding:
     from acp_server.policy.shell.prefixes import beyond_prefix, without_runner
 
@@ -189,7 +189,7 @@ def _substituting(analysis: "Analysis") -> set[str]:
     """The commands that hold a substitution. If none shows it, as in a here-document, any might."""
     if not analysis.substitutes:
         return set()
-    commands: Sequence[SimpleCommand] = analysis.commands
+    commands: Sequence[LinePart] = analysis.commands
     texts = {command.text for command in commands}
     return {text for text in texts if any(mark in text for mark in _SUBSTITUTION_MARKS)} or texts
 

@@ -98,6 +98,16 @@ class Editor(Connection, Transcript):
         self.session_id = self.session["sessionId"]
         return self.session_id
 
+    async def killed_and_reloaded(self, launch):
+        """Kill the server, and give an editor with the same buffers whose new server has loaded the session."""
+        self.process.kill()
+        await self.process.wait()
+        editor = await launch(session=False)
+        editor.buffers, editor.session_id = self.buffers, self.session_id
+        await editor.initialize()
+        await editor.request("session/load", sessionId=self.session_id, cwd=str(self.project.root), mcpServers=[])
+        return editor
+
     async def set_mode(self, mode):
         await self.request("session/set_mode", sessionId=self.session_id, modeId=mode)
 

@@ -10,7 +10,7 @@ from acp_server.config.paths import real_path
 from acp_server.policy.looking.git import check_git
 from acp_server.policy.looking.scope import ExposureError, LookScope, ObstacleError
 from acp_server.policy.looking.searches import check_search
-from acp_server.policy.shell.analysis import Analysis, SimpleCommand, Word
+from acp_server.policy.shell.analysis import Analysis, LinePart, Word
 from acp_server.policy.shell.looks import Look, look_of
 from acp_server.policy.verdicts import Exposure
 from acp_server.workspace.errors import FileError
@@ -21,7 +21,7 @@ _MAY_MOVE = {"cd", "pushd", "popd", "source", ".", "eval", "builtin", "command",
 _NOT_FILES = ("-", "/dev/null")
 
 
-def survey(line: str, analysis: Analysis, start: Path, scope: LookScope) -> dict[SimpleCommand, str]:
+def survey(line: str, analysis: Analysis, start: Path, scope: LookScope) -> dict[LinePart, str]:
     """The commands that only look, each with the reason why it must ask all the same, or with nothing."""
     looks = [(command, look_of(command)) for command in analysis.commands]
     moves = [look for command, look in looks if _MAY_MOVE.intersection(command.words[:1])]
@@ -29,7 +29,7 @@ def survey(line: str, analysis: Analysis, start: Path, scope: LookScope) -> dict
         return {}
     if "<<" in line and re.search(r"\$(?!\(cat <<')", line):  # a here-document can show a variable
         return {}
-    obstacles: dict[SimpleCommand, str] = {}
+    obstacles: dict[LinePart, str] = {}
     # A `cd` may fail, be skipped or be in a subshell, so each adds a folder. One that leads the line is sure to hold.
     folders, leads = [start], bool(re.match(r"\s*cd [^|&;\n]+(&&|;|\n)", line)) and not analysis.detaches
     lost = ""
@@ -66,7 +66,7 @@ def _after_cd(look: Look, folders: Sequence[Path], *, is_sure: bool) -> list[Pat
     return after
 
 
-def _check(command: SimpleCommand, look: Look, folder: Path, scope: LookScope) -> None:
+def _check(command: LinePart, look: Look, folder: Path, scope: LookScope) -> None:
     scope.program(command.words[0], folder)
     check = scope.check_contents if look.program.operands == "contents" else scope.check_name
     for word in (*command.inputs, *look.arguments.values(*look.program.files)):

@@ -10,7 +10,7 @@ from acp_server.config.paths import real_path
 from acp_server.config.place_names import names_in
 from acp_server.config.secret_files import may_hold_secrets
 from acp_server.policy.places import Places
-from acp_server.policy.shell.analysis import Analysis, SimpleCommand
+from acp_server.policy.shell.analysis import Analysis, LinePart
 from acp_server.policy.shell.looks import look_of
 from acp_server.policy.shell.programs import programs
 from acp_server.workspace.tree_scan import TreeScan
@@ -53,7 +53,7 @@ def _secret_names_below(folder: Path) -> list[Path]:
     return [*scan.found([folder]), *(folder / name for name in sorted(names_in(folder))[:_OWN_FILES_TRIED])]
 
 
-def _uses(command: SimpleCommand) -> Iterator[tuple[str, Sequence[str]]]:
+def _uses(command: LinePart) -> Iterator[tuple[str, Sequence[str]]]:
     if look := look_of(command):
         if look.program.operands == "contents":
             yield "reads", [word.value for word in look.paths]

@@ -20,7 +20,7 @@ class Word:
 
 
 @value_type
-class SimpleCommand:
+class LinePart:
     #: As written, with its assignments and without its redirections.
     text: str
     #: The name and arguments, unquoted; expansions stay as written. Empty for a bare assignment or redirection.
@@ -41,7 +41,7 @@ class SimpleCommand:
 
 @value_type
 class Analysis:
-    commands: tuple[SimpleCommand, ...] = ()
+    commands: tuple[LinePart, ...] = ()
     #: Has a command substitution or a process substitution.
     substitutes: bool = False
     #: Why `commands` may not be all that runs, as a clause: "it sets PATH, which changes what runs".

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from acp_server.policy.shell import hazards, quoting
-from acp_server.policy.shell.analysis import Analysis, Budget, LimitError, SimpleCommand, Word, quoted
+from acp_server.policy.shell.analysis import Analysis, Budget, LimitError, LinePart, Word, quoted
 from acp_server.policy.shell.powershell import analyse_powershell
 from acp_server.policy.shell.wrappers import Script, WrappedCommand, program, started_by
 
@@ -41,7 +41,7 @@ class _Analyser:
         self._budget = Budget()
         self._characters_left = MAX_LINE_CHARACTERS * 4
 
-    def commands(self, line: str, depth: int) -> list[SimpleCommand]:
+    def commands(self, line: str, depth: int) -> list[LinePart]:
         from acp_server.policy.shell.bash import BashLine  # loads tree-sitter
 
         self._characters_left -= len(line)
@@ -67,7 +67,7 @@ class _Analyser:
             self.settings += [*found.assignments, *words[1:]]
             disguises = tuple(dict.fromkeys(self._disguises(found.words, depth)))
             commands.append(
-                SimpleCommand(
+                LinePart(
                     " ".join(found.written),
                     words,
                     tuple(found.assignments),
@@ -111,7 +111,7 @@ class _Analyser:
                 self.doubts.append(f"the script {quoted(text.value)} redirects to a file")
             yield from command.disguises
 
-    def _guesses(self, text: str, depth: int) -> Iterator[SimpleCommand]:
+    def _guesses(self, text: str, depth: int) -> Iterator[LinePart]:
         """What may be commands in text that was not understood, so that a deny rule still refuses them."""
         for piece in dict.fromkeys(re.split(r"[;&|()`\n]", text.replace("\\\n", ""))):
             values = re.sub(r"""['"\\]""", "", piece).split()
@@ -119,7 +119,7 @@ class _Analyser:
             start = next((index for index, value in enumerate(values) if not _precedes_name(value)), len(values))
             if words := values[start:]:
                 disguises = dict.fromkeys(self._disguises([Word(value) for value in words], depth + 1))
-                yield SimpleCommand(piece.strip(), tuple(words), disguises=tuple(disguises))
+                yield LinePart(piece.strip(), tuple(words), disguises=tuple(disguises))
 
 
 def _precedes_name(value: str) -> bool:

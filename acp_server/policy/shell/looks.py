@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from acp_server.base.values import value_type
-from acp_server.policy.shell.analysis import SimpleCommand, Word
+from acp_server.policy.shell.analysis import LinePart, Word
 from acp_server.policy.shell.line import analyse
 from acp_server.policy.shell.programs import Arguments, Program, UnknownOptionError, programs, read_arguments
 
@@ -51,7 +51,7 @@ def only_looks(line: str) -> bool:
     return bool(analysis.commands) and not analysis.doubt and all(map(command_only_looks, analysis.commands))
 
 
-def command_only_looks(command: SimpleCommand) -> bool:
+def command_only_looks(command: LinePart) -> bool:
     """The same for one command of a line that is not in doubt."""
     if _is_plain(command) and (program := programs().get(command.words[0])) and program.tame:
         return True
@@ -59,7 +59,7 @@ def command_only_looks(command: SimpleCommand) -> bool:
     return bool(look_of(command)) and not any(word.is_glob and word.value[0] in "*?" for word in command.arguments)
 
 
-def look_of(command: SimpleCommand) -> Look | None:
+def look_of(command: LinePart) -> Look | None:
     """What the command looks at, if each word is known, and provided that no pattern matches an option's name."""
     if not _is_plain(command) or any(word.computed and not word.is_glob for word in command.arguments):
         return None
@@ -71,7 +71,7 @@ def look_of(command: SimpleCommand) -> Look | None:
         return None
 
 
-def _is_plain(command: SimpleCommand) -> bool:
+def _is_plain(command: LinePart) -> bool:
     if not command.words or command.writes or len(command.arguments) != len(command.words) - 1:
         return False
     if any(word.computed or word.value.startswith(("/dev/tcp/", "/dev/udp/")) for word in command.inputs):

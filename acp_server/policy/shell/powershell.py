@@ -2,7 +2,7 @@
 
 import re
 
-from acp_server.policy.shell.analysis import Analysis, SimpleCommand
+from acp_server.policy.shell.analysis import Analysis, LinePart
 
 # PowerShell also takes typographic quotes for quotes.
 _QUOTED = r"""'[^'\u2018-\u201e\r\n]*+'|"[^"$`\u2018-\u201e\r\n]*+\""""
@@ -20,11 +20,11 @@ def analyse_powershell(line: str) -> Analysis:
     return Analysis(commands, "$(" in line, "it is PowerShell, and not one plain command")
 
 
-def _command(text: str) -> SimpleCommand:
+def _command(text: str) -> LinePart:
     words = tuple("".join(match) for match in _WORD.findall(text))
     names = (words[0], _program(words[0]), _program(words[0]).lower())
     disguises = dict.fromkeys(" ".join((name, *words[1:])) for name in names)
-    return SimpleCommand(text.strip(), words, redirects=">" in re.sub(_QUOTED, "", text), disguises=tuple(disguises))
+    return LinePart(text.strip(), words, redirects=">" in re.sub(_QUOTED, "", text), disguises=tuple(disguises))
 
 
 def _program(name: str) -> str:

@@ -7,7 +7,7 @@ from importlib import resources
 from typing import Any
 
 from acp_server.policy.index import has_prefix
-from acp_server.policy.shell.analysis import SimpleCommand
+from acp_server.policy.shell.analysis import LinePart
 
 
 @functools.cache
@@ -34,7 +34,7 @@ def prefix_of(text: str) -> str:
     return next((prefix for prefix in approval_defaults()["prefixes"] if has_prefix(plain, prefix)), "")
 
 
-def beyond_prefix(command: SimpleCommand) -> str:
+def beyond_prefix(command: LinePart) -> str:
     """An argument that the approval of a prefix does not cover, or nothing."""
     plain = without_runner(command.text)
     options = "|".join(text for prefix, text in approval_defaults()["beyond"].items() if has_prefix(plain, prefix))

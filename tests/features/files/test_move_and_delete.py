@@ -115,13 +115,7 @@ async def test_the_old_buffers_bring_no_file_back_after_a_restart_and_a_rewind_s
         editor.append(name, "typed\n")
     model.will(move("old.txt", "new.txt"), delete("gone.txt"), say("Done."))
     await editor.prompt("Tidy up.")
-    editor.process.kill()
-    await editor.process.wait()
-    buffers, session_id = editor.buffers, editor.session_id
-    editor = await launch(session=False)
-    editor.buffers, editor.session_id = buffers, session_id
-    await editor.initialize()
-    await editor.request("session/load", sessionId=session_id, cwd=str(project.root), mcpServers=[])
+    editor = await editor.killed_and_reloaded(launch)
 
     model.will(together(read("old.txt"), read("gone.txt")), shell("ls"), say("Done."))
     await editor.prompt("Look.")

@@ -23,13 +23,7 @@ async def test_an_edit_and_a_command_go_back_after_a_kill_and_typing_stays(launc
     editor.append("a.txt", "typed\n")
     assert project.path("new.txt").exists()
 
-    editor.process.kill()
-    await editor.process.wait()
-    buffers, session_id = editor.buffers, editor.session_id
-    editor = await launch(session=False)
-    editor.buffers, editor.session_id = buffers, session_id
-    await editor.initialize()
-    await editor.request("session/load", sessionId=session_id, cwd=str(project.root), mcpServers=[])
+    editor = await editor.killed_and_reloaded(launch)
     await editor.prompt("/rewind 1")
 
     assert editor.text("a.txt") == "one\ntwo\nunsaved\ntyped\n"
