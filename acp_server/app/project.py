@@ -8,8 +8,7 @@ from acp_server.app.features import default_rules
 from acp_server.config.configuration import Configuration
 from acp_server.config.paths import gemini_dir, state_dir, system_dir
 from acp_server.features.extensions.active import ActiveExtensions
-from acp_server.policy.flags import PolicyFlags
-from acp_server.policy.live_rules import LiveRules
+from acp_server.policy.live_rules import LiveRules, PolicyFlags
 from acp_server.policy.places import Places
 
 

@@ -1,12 +1,11 @@
 """The settings that make Zed start `acp-server lsp` for every language, beside the servers that it already starts."""
 
-import tomllib
 from collections.abc import Mapping
-from importlib import resources
 from typing import Any
 
 from acp_server.cli.bridge_entries import bridge_command
 from acp_server.cli.editor_entries import names_us
+from acp_server.config.files import packaged_table
 from acp_server.config.jsonc_edit import set_value
 
 Settings = Mapping[str, Any]
@@ -16,7 +15,7 @@ WITHOUT_IT = "Without it, the agent sees unsaved text only in files that have co
 
 _OTHERS = "..."  # in a list, every server of the language that is not named
 _FOR_ALL: Keys = ("language_servers",)
-_SERVERS = tomllib.loads(resources.files(__package__).joinpath("zed_servers.toml").read_text(encoding="utf-8"))
+_SERVERS = packaged_table(__file__, "zed_servers.toml")
 
 
 def borrowed_name(settings: Settings) -> str | None:

@@ -1,5 +1,6 @@
 """Reading the files that people write by hand: text, JSON with comments, and TOML."""
 
+import functools
 import json
 import re
 import stat
@@ -77,6 +78,16 @@ def parse_toml(text: str, path: Path | str) -> dict[str, Any]:
         raise ConfigError(f"{path}: not valid TOML: {cause}.{hint}") from error
     except RecursionError as error:
         raise ConfigError(f"{path}: nested too deeply.") from error
+
+
+def packaged_text(module_file: str, name: str) -> str:
+    """A file of ours, named from the folder of the module whose `__file__` is given."""
+    return (Path(module_file).parent / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def packaged_table(module_file: str, name: str) -> dict[str, Any]:
+    return tomllib.loads(packaged_text(module_file, name))
 
 
 def _look_alike(text: str, line: int, column: int) -> str:

@@ -2,9 +2,10 @@
 
 import sys
 from dataclasses import dataclass, field
-from importlib import resources
 from pathlib import Path
 from string import Template
+
+from acp_server.config.files import packaged_text
 
 FILE_NAME = "shop.py"
 PYTHON = Path(sys.executable).name
@@ -28,7 +29,7 @@ SAVED_TEXT = UNSAVED_TEXT.replace(f"{UNSAVED_LINE}\n", "")
 
 
 def scripted_replies() -> str:
-    script = resources.files(__package__).joinpath("script.responses").read_text(encoding="utf-8")
+    script = packaged_text(__file__, "script.responses")
     return Template(script).substitute(python=PYTHON)
 
 

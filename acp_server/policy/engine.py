@@ -216,15 +216,7 @@ class CheckedPolicy:
 
     def __init__(self, engine: PolicyEngine, checkers: Callable[[Sequence[CheckerSpec]], Sequence[Checker]]) -> None:
         self._engine, self._checkers = engine, checkers
-
-    def hides(self, action: Action) -> bool:
-        return self._engine.hides(action)
-
-    def withholds(self, action: Action) -> bool:
-        return self._engine.withholds(action)
-
-    def restrictions(self, action: Action) -> Hashable:
-        return self._engine.restrictions(action)
+        self.hides, self.withholds, self.restrictions = engine.hides, engine.withholds, engine.restrictions
 
     async def judge(self, action: Action) -> Verdict:
         if canonical(action.tool) == SHELL or action.edits:  # to see where these reach takes the disk, or git

@@ -1,4 +1,4 @@
-"""All the rules in force for one project, from files, settings and approvals, kept up to date."""
+"""All the rules in force for one project, from files, settings, flags and approvals, kept up to date."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,8 +9,8 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.config.held import signal_path
 from acp_server.config.paths import gemini_dir, is_home, state_dir, system_dir
+from acp_server.config.settings import Settings
 from acp_server.policy.approvals import Approval, Approvals
-from acp_server.policy.flags import PolicyFlags
 from acp_server.policy.index import RuleIndex
 from acp_server.policy.patterns import has_dead_anchor
 from acp_server.policy.rulebook import Rulebook
@@ -18,6 +18,29 @@ from acp_server.policy.rules import CheckerRule, Rule, Tier
 from acp_server.policy.setting_rules import setting_rules
 from acp_server.policy.sources import RuleLoader, RuleSource, admin_sources
 from acp_server.policy.tool_names import suggestion
+
+
+@value_type
+class PolicyFlags:
+    policies: Sequence[str] = ()
+    admin_policies: Sequence[str] = ()
+    allowed_tools: Sequence[str] = ()
+    allowed_servers: Sequence[str] = ()
+
+    def over(self, settings: Settings) -> Settings:
+        """The settings with the flags added to them, except that the list of servers can only be narrowed."""
+        tools, servers = settings.tools, settings.mcp.allowed
+        if self.allowed_servers:
+            unlimited = servers is None or "*" in servers
+            servers = tuple(name for name in self.allowed_servers if unlimited or name in (servers or ()))
+        return settings.model_copy(
+            update={
+                "policy_paths": (*settings.policy_paths, *self.policies),
+                "admin_policy_paths": (*settings.admin_policy_paths, *self.admin_policies),
+                "tools": tools.model_copy(update={"allowed": (*tools.allowed, *self.allowed_tools)}),
+                "mcp": settings.mcp.model_copy(update={"allowed": servers}),
+            }
+        )
 
 
 @value_type

@@ -59,13 +59,12 @@ class Rulebook:
     def _never_runs(self, caller: Caller) -> bool:
         """Whether no arguments could get this call past the rules."""
         refusals = {Decision.DENY} if caller.interactive else {Decision.DENY, Decision.ASK}
-        rules = self._index.select(caller).rules
-        general = contest([rule for rule in rules if not rule.when.on_arguments])
-        if general.rule is None or general.decision not in refusals:
+        rules = self._index.select(caller)
+        if (general := _general(rules)) is None or general.decision not in refusals:
             return False
         return not any(
             rule.decision not in refusals and (rule.lifts_denials or general.decision is Decision.ASK)
-            for rule in rules[: rules.index(general.rule)]
+            for rule in rules.rules[: rules.rules.index(general)]
         )
 
     def has_rules_for_looks(self, caller: Caller) -> bool:

@@ -17,8 +17,8 @@ from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.workspace import renaming
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.locks import lock_for
 from acp_server.workspace.ports import unheard
+from acp_server.workspace.reading import lock_for
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.workspace import Workspace

@@ -2,14 +2,24 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import anyio
 
 from acp_server.config.paths import real_path
 from acp_server.workspace.errors import FileError, UnreadBufferError
 from acp_server.workspace.folders import Folders
-from acp_server.workspace.locks import lock_for
 from acp_server.workspace.sources import FileSources, Snapshot
+
+_locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
+
+
+def lock_for(real_path: Path) -> anyio.Lock:
+    lock = _locks.get(real_path)
+    if lock is None:
+        lock = _locks[real_path] = anyio.Lock(fast_acquire=True)
+    return lock
+
 
 PARALLEL_READS = 16
 

@@ -18,7 +18,7 @@ from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.errors import BinaryFileError, FileError, OvertakenError, PartlyRevertedError
 from acp_server.workspace.ignoring import without_links
-from acp_server.workspace.locks import lock_for
+from acp_server.workspace.reading import lock_for
 from acp_server.workspace.removing import remove
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState

@@ -15,9 +15,8 @@ from acp_server.workspace import disk, encoding
 from acp_server.workspace.errors import FileError, OvertakenError
 from acp_server.workspace.folders import Folders
 from acp_server.workspace.formatting import is_formatting
-from acp_server.workspace.locks import lock_for
 from acp_server.workspace.ports import ChangeRecorder, unheard
-from acp_server.workspace.reading import FileReader
+from acp_server.workspace.reading import FileReader, lock_for
 from acp_server.workspace.seen import digest
 from acp_server.workspace.sources import FileSources, Snapshot
 from acp_server.workspace.staleness import BufferState

@@ -15,7 +15,7 @@ from acp_server.bot.brain.lessons import MAX_ENTRY_LENGTH, Ledger
 from acp_server.bot.brain.untrusted import wrap
 from acp_server.bot.brain.workbench import Workbench
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Title
-from acp_server.config.files import read_text
+from acp_server.config.files import packaged_text, read_text
 
 _LATEST_ROWS = 200
 
@@ -75,7 +75,7 @@ def staging_tool(bench: Workbench) -> Tool:
 
 
 def _tool(name: str, kind: Kind, params: type[P], act: Callable[[P], str]) -> Tool:
-    text = (Path(__file__).with_name("descriptions") / f"{name}.md").read_text(encoding="utf-8")
+    text = packaged_text(__file__, f"descriptions/{name}.md")
     return define(name, kind, params, lambda given, _: _Blocking(name, lambda: act(given)), description=text)
 
 

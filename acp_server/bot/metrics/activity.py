@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
-from importlib import resources
 from typing import Any
 
 from acp_server.base.values import value_type
 from acp_server.bot import MAINTAINERS
+from acp_server.config.files import packaged_text
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
 
@@ -52,7 +52,7 @@ class WorkflowRun:
 
 def document(operation: str) -> str:
     """One query of `queries.graphql`, with the fragment if it is used: GraphQL refuses one that is not."""
-    *queries, fragment = resources.files(__package__).joinpath("queries.graphql").read_text("utf-8").split("\n\n")
+    *queries, fragment = packaged_text(__file__, "queries.graphql").split("\n\n")
     query = next(query for query in queries if query.startswith(f"query {operation}("))
     return f"{query}\n{fragment}" if "...Said" in query else query
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 from html import escape
-from importlib import resources
 from string import Template
 
 from acp_server.bot.metrics.history import Sample, deltas
+from acp_server.config.files import packaged_text
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 292, 10, 78  # of the plot, in a 300 by 100 picture
 
@@ -20,7 +20,7 @@ def render(samples: Sequence[Sample], title: str) -> str:
     latest_order = {sample.metric: index for index, sample in enumerate(samples)}
     names = sorted(series, key=lambda name: (series[name][-1].at != end, latest_order[name]))
     runs = len({sample.at for sample in samples})
-    return Template(resources.files(__package__).joinpath("report.html").read_text("utf-8")).substitute(
+    return Template(packaged_text(__file__, "report.html")).substitute(
         title=escape(title),
         period=f"{runs} {'run' if runs == 1 else 'runs'}, from {start:%Y-%m-%d} to {end:%Y-%m-%d %H:%M} UTC",
         cards="\n".join(_card(series[name], start, end) for name in names),

@@ -9,12 +9,12 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from importlib import resources
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from acp_server.bot.pulse.settings import Labelling
+from acp_server.config.files import packaged_text
 from acp_server.github.client import GitHub
 from acp_server.github.repository import Repository
 from acp_server.models.errors import ModelError
@@ -91,5 +91,5 @@ def _never_labelled(github: GitHub, repository: Repository, settings: Labelling,
 def _question(issue: Any, meanings: Mapping[str, str], model: str) -> Request:
     shown = {"title": issue["title"], "body": (issue.get("body") or "")[:MAX_BODY_CHARACTERS]}
     text = json.dumps({"labels": meanings, "issue": shown}, ensure_ascii=False)
-    system = resources.files(__package__).joinpath("label.md").read_text("utf-8")
+    system = packaged_text(__file__, "label.md")
     return Request(model, [{"role": "user", "parts": [{"text": text}]}], system)

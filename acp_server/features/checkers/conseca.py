@@ -12,6 +12,7 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin
 from acp_server.base.redaction import Redactor
+from acp_server.config.files import packaged_text
 from acp_server.config.validation import CamelModel
 from acp_server.conversations.entries import Prompted
 from acp_server.conversations.sendable import valid_unicode
@@ -95,7 +96,7 @@ class Conseca(Plugin):
         return Verdict(judgement.decision, f"Conseca: {judgement.reason}")
 
     def _request(self, task: str, facts: Json) -> Request:
-        system = Path(__file__).with_name(f"conseca_{task}.md").read_text(encoding="utf-8")
+        system = packaged_text(__file__, f"conseca_{task}.md")
         text = self._redactor.hide_known(json.dumps({"workspace": str(self._root)} | facts, ensure_ascii=False))
         return Request(
             resolve_model("flash"),

@@ -1,19 +1,17 @@
 """Starting a new extension from a template."""
 
 import re
-import tomllib
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from acp_server.config.documents import write_json, write_text
-from acp_server.config.files import ConfigError
+from acp_server.config.files import ConfigError, packaged_table
 from acp_server.features.extensions.layout import MANIFEST
 from acp_server.features.extensions.manifest import MAX_NAME_LENGTH
 
 
 def templates() -> dict[str, Any]:
-    return tomllib.loads((resources.files(__package__) / "templates.toml").read_text(encoding="utf-8"))
+    return packaged_table(__file__, "templates.toml")
 
 
 def create(folder: Path, template: str | None) -> None:

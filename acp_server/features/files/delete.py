@@ -13,7 +13,7 @@ from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk
-from acp_server.workspace.locks import lock_for
+from acp_server.workspace.reading import lock_for
 from acp_server.workspace.removing import obstacle_to_keeping, remove, remove_for_good
 from acp_server.workspace.renaming import is_folder
 from acp_server.workspace.sources import Snapshot

@@ -11,6 +11,7 @@ from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Halt, Plugin
 from acp_server.agent.services import Services
 from acp_server.base.values import value_type
+from acp_server.config.files import packaged_text
 from acp_server.conversations.recent_steps import ModelStep, steps_in, words_in
 from acp_server.features.loops.calls import CallWatch
 from acp_server.features.loops.judge import FIRST_CHECK_AFTER, STEPS_SHOWN, Judge, steps_until_next_check
@@ -41,7 +42,7 @@ class _Evidence:
         self.calls.start_afresh()
         self.latest.clear()  # or the next check would convict it on the old evidence
         agent.notice(f"This looks like a loop: the model has {what}. Asking it to try another way.")
-        agent.remind(Path(__file__).with_name("nudge.md").read_text(encoding="utf-8").format(what=what).strip())
+        agent.remind(packaged_text(__file__, "nudge.md").format(what=what).strip())
 
 
 class LoopGuard(Plugin):

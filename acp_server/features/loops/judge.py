@@ -3,12 +3,12 @@
 import json
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import anyio
 from pydantic import BaseModel, ConfigDict, Field
 
 from acp_server.base.values import value_type
+from acp_server.config.files import packaged_text
 from acp_server.conversations.recent_steps import Hide, ModelStep, as_json, gist
 from acp_server.models.catalog import resolve_model
 from acp_server.models.errors import Fault, ModelError
@@ -57,7 +57,7 @@ class Judge:
 
     async def _confidence(self, aliases: Sequence[str], facts: str) -> float:
         """Ask each model in turn, until one answers."""
-        system = Path(__file__).with_name("judge.md").read_text(encoding="utf-8")
+        system = packaged_text(__file__, "judge.md")
         for name in map(resolve_model, aliases):
             if name in self.availability.troubles():
                 continue

@@ -14,7 +14,7 @@ from acp_server.features.mcp.manage import mcp_command
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
-from acp_server.policy.flags import PolicyFlags
+from acp_server.policy.live_rules import PolicyFlags
 
 
 def server_specs(services: Services, disabled: Collection[str] = ()) -> list[Spec]:

@@ -8,7 +8,6 @@ import json
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from importlib import resources
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -19,6 +18,7 @@ from acp_server.agent.plugin import Plugin
 from acp_server.base.errors import ExplainedError
 from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
+from acp_server.config.files import packaged_text
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import CallFinished, Entry, Link, Prompted, Replied
 from acp_server.conversations.store import Listing, Store, StoreError
@@ -108,7 +108,7 @@ class Reader:
                 self.inbox.mark_read(listing.id, listing.updated_ns)
 
     async def _ask(self, agent: Agent, request: Request, messages: Sequence[Json]) -> list[Proposal]:
-        system = (resources.files(__package__) / "reader.md").read_text(encoding="utf-8")
+        system = packaged_text(__file__, "reader.md")
         text = json.dumps({"files": await self._kept(agent), "conversation": messages}, ensure_ascii=False)
         text = text.encode(errors="replace").decode()  # a log can hold lone surrogates
         request = dataclasses.replace(request, contents=[{"role": "user", "parts": [{"text": text}]}], system=system)

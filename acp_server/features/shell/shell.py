@@ -17,8 +17,8 @@ from acp_server.base.redaction import Redactor
 from acp_server.base.terminal_text import inert_label, visible
 from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
-from acp_server.features.shell.children import ChildRunners
 from acp_server.features.shell.command import Launch, ShellOptions
+from acp_server.features.shell.launch import ChildRunners
 from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.sandboxing.denials import explain_denials, met_an_overlay

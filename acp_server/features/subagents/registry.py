@@ -3,13 +3,12 @@
 import dataclasses
 import functools
 import os
-import tomllib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extensions
-from acp_server.config.files import ConfigError
+from acp_server.config.files import ConfigError, packaged_table
 from acp_server.config.paths import gemini_dir, is_home
 from acp_server.features.subagents.definition import AgentKind, Definition
 
@@ -112,7 +111,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 @functools.cache
 def _built_in() -> dict[str, Definition]:
     """TOML, so that a session without definition files never imports YAML."""
-    table = tomllib.loads(Path(__file__).with_name("built_in.toml").read_text(encoding="utf-8"))
+    table = packaged_table(__file__, "built_in.toml")
     return {
         name: Definition(
             name,

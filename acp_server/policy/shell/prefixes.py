@@ -1,18 +1,15 @@
 """The everyday commands that are approved with any arguments, by `defaults/approvals.toml`. Pure."""
 
-import functools
 import re
-import tomllib
-from importlib import resources
 from typing import Any
 
+from acp_server.config.files import packaged_table
 from acp_server.policy.index import has_prefix
 from acp_server.policy.shell.analysis import LinePart
 
 
-@functools.cache
 def approval_defaults() -> dict[str, Any]:
-    return tomllib.loads((resources.files("acp_server.policy") / "defaults/approvals.toml").read_text("utf-8"))
+    return packaged_table(__file__, "../defaults/approvals.toml")
 
 
 def without_runner(text: str) -> str:

@@ -2,13 +2,12 @@
 
 import functools
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import resources
 from typing import Any, Literal
 
 from acp_server.base.values import value_type
+from acp_server.config.files import packaged_table
 from acp_server.policy.shell.analysis import Word
 
 _LISTS = ("flags", "attached", "valued", "apart", "files", "script", "needs", "deep")
@@ -68,7 +67,7 @@ class UnknownOptionError(Exception):
 
 @functools.cache
 def programs() -> Mapping[str, Program]:
-    tables = tomllib.loads((resources.files("acp_server.policy") / "defaults/looks.toml").read_text("utf-8"))
+    tables = packaged_table(__file__, "../defaults/looks.toml")
     return {name: _program(table, tables) for name, table in tables.items() if not name.startswith(".")}
 
 

@@ -1,23 +1,20 @@
 """The caches, state folders and secrets of this user, as `places.toml` lists them. Everything here touches the disk."""
 
-import functools
 import os
 import shutil
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from acp_server.config import paths
+from acp_server.config.files import packaged_table
 from acp_server.config.place_names import PlaceNames, existing, names_in
 from acp_server.config.secret_files import SecretFiles
 
 
-@functools.cache
 def _table() -> dict[str, Any]:
-    return tomllib.loads((resources.files(__package__) / "places.toml").read_text(encoding="utf-8"))
+    return packaged_table(__file__, "places.toml")
 
 
 class UserFolders:
