@@ -16,8 +16,8 @@ from acp_server.config.files import ConfigError
 from acp_server.features.extensions import enablement, scaffold
 from acp_server.features.extensions.catalog import find, installed, scan, stored_values
 from acp_server.features.extensions.describing import disclosure, faults, source_of, tally, warnings
+from acp_server.features.extensions.entry import Entry, State
 from acp_server.features.extensions.installer import Installer, why_not_updatable
-from acp_server.features.extensions.layout import Entry, State
 from acp_server.features.extensions.manifest import Setting, read_manifest
 from acp_server.features.extensions.values import store_value
 

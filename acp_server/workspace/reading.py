@@ -14,10 +14,14 @@ from acp_server.workspace.sources import FileSources, Snapshot
 _locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
 
-def lock_for(real_path: Path) -> anyio.Lock:
-    lock = _locks.get(real_path)
+def lock_for(real: Path) -> anyio.Lock:
+    """One per file for the whole process, since sessions and subagents share the editor's buffers.
+
+    Reads take it too: Zed applies a write as the difference from the last read, whoever made that read.
+    """
+    lock = _locks.get(real)
     if lock is None:
-        lock = _locks[real_path] = anyio.Lock(fast_acquire=True)
+        lock = _locks[real] = anyio.Lock(fast_acquire=True)
     return lock
 
 

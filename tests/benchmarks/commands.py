@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.features.shell.command import Launch, ShellOptions
+from acp_server.features.shell.command import ShellCommand, ShellOptions
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.features.shell.shell import Shell
 
@@ -23,7 +23,7 @@ async def main(folder):
         shell = Shell(tasks, None, os.environ, folder / "scratch", ShellOptions, sandbox)
         for _ in range(ROUNDS):
             started = time.perf_counter()
-            async with shell.running(Launch("echo out", folder)) as job:
+            async with shell.running(ShellCommand("echo out", folder)) as job:
                 await job.process.follow()
             between = time.perf_counter()
             subprocess.run(["bash", "-c", "echo out"], capture_output=True, check=True)

@@ -98,11 +98,13 @@ class Editor(Connection, Transcript):
         self.session_id = self.session["sessionId"]
         return self.session_id
 
-    async def killed_and_reloaded(self, launch):
-        """Kill the server, and give an editor with the same buffers whose new server has loaded the session."""
+    async def kill(self):
         self.process.kill()
         await self.process.wait()
-        editor = await launch(session=False)
+
+    async def reloaded(self, launch):
+        """An editor with the same buffers, whose new server has loaded the session. This one's must have ended."""
+        editor = await launch(self.manner, session=False)
         editor.buffers, editor.session_id = self.buffers, self.session_id
         await editor.initialize()
         await editor.request("session/load", sessionId=self.session_id, cwd=str(self.project.root), mcpServers=[])

@@ -160,10 +160,7 @@ async def test_a_loaded_conversation_knows_what_it_read_and_what_was_deleted(lau
     await first.prompt("Go.")
     await first.close()
 
-    second = await launch(HOLDING, session=False)
-    second.buffers, second.session_id = first.buffers, first.session_id
-    await second.initialize()
-    await second.request("session/load", sessionId=first.session_id, cwd=str(project.root), mcpServers=[])
+    second = await first.reloaded(launch)
     model.will(together(write("a.txt", "new\n"), read("old.txt")), say("Done."))
     await second.prompt("Go on.")
 

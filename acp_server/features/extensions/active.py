@@ -7,15 +7,8 @@ from typing import Self
 from acp_server.base.threads import in_thread
 from acp_server.config.configuration import Configuration
 from acp_server.config.extension import Extension
-from acp_server.features.extensions.layout import (
-    HOOKS,
-    MANIFEST,
-    VALUES,
-    Entry,
-    State,
-    enablement_path,
-    installed_folders,
-)
+from acp_server.features.extensions.entry import Entry, State
+from acp_server.features.extensions.layout import HOOKS, MANIFEST, VALUES, enablement_path, installed_folders
 from acp_server.policy.rules import Rule, Tier
 from acp_server.policy.setting_rules import exclusion
 from acp_server.policy.sources import RuleLoader, RuleSource

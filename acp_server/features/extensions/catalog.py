@@ -9,7 +9,8 @@ from acp_server.base.markdown import some_of
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.features.extensions.enablement import is_enabled
-from acp_server.features.extensions.layout import Entry, State, installed_folders
+from acp_server.features.extensions.entry import Entry, State
+from acp_server.features.extensions.layout import installed_folders
 from acp_server.features.extensions.loading import build
 from acp_server.features.extensions.manifest import Manifest, read_manifest, read_origin, refusal
 from acp_server.features.extensions.seals import changes_in

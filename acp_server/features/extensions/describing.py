@@ -9,7 +9,7 @@ from typing import Any
 from acp_server.config import definition_folders
 from acp_server.config.files import ConfigError, read_text
 from acp_server.features.custom_commands.files import read_commands
-from acp_server.features.extensions.layout import Entry
+from acp_server.features.extensions.entry import Entry
 from acp_server.features.extensions.loading import build
 from acp_server.features.extensions.manifest import Manifest, read_hooks
 from acp_server.features.extensions.sources import shown

@@ -18,7 +18,8 @@ from acp_server.config.settings import Settings
 from acp_server.features.extensions import enablement, releases
 from acp_server.features.extensions.catalog import identify, installed
 from acp_server.features.extensions.describing import disclosure, faults, warnings
-from acp_server.features.extensions.layout import ORIGIN, VALUES, Entry, extensions_dir, records_dir
+from acp_server.features.extensions.entry import Entry
+from acp_server.features.extensions.layout import ORIGIN, VALUES, extensions_dir, records_dir
 from acp_server.features.extensions.manifest import Manifest, Origin, read_manifest, read_origin, refusal
 from acp_server.features.extensions.seals import Seal, compare, seal_path, store_seal, stored_seal, take_seal
 from acp_server.features.extensions.sources import is_git_url, put_in_place, shown, staged

@@ -36,7 +36,7 @@ class Hidden:
 
 
 @value_type
-class Launch:
+class ShellCommand:
     line: str
     cwd: Path
     is_background: bool = False

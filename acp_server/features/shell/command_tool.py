@@ -17,7 +17,7 @@ from acp_server.agent.tool import CallContext, Invocation, Params, Result, Show,
 from acp_server.base.display import Block, Kind, Markdown, Terminal, Verbatim
 from acp_server.base.terminal_text import one_line, visible
 from acp_server.base.values import value_type
-from acp_server.features.shell.command import Hidden, Launch
+from acp_server.features.shell.command import Hidden, ShellCommand
 from acp_server.features.shell.git.lines import read_git_line
 from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
@@ -75,7 +75,9 @@ class RunCommand(Invocation):
         self._shell = shell
         self._workspace = view.workspace
         self._description = params.description
-        self.command = Launch(params.command, view.workspace.resolve(params.dir_path or "."), params.is_background)
+        self.command = ShellCommand(
+            params.command, view.workspace.resolve(params.dir_path or "."), params.is_background
+        )
         self._asked = params.additional_permissions or Permissions()
         self._needs: Grants | None = None
         self._delivery = Delivery()
@@ -246,7 +248,7 @@ class RunCommand(Invocation):
         result = CommandResult("\n".join(lines), blocks, failed=failed, output=printed, rewrites=rewrites, job=job)
         return result.with_notes([_LEFTOVERS] if ending and ending.leftovers else [])
 
-    async def _run_to_the_end(self, command: Launch, show: Show) -> None:
+    async def _run_to_the_end(self, command: ShellCommand, show: Show) -> None:
         async with self._shell.running(command) as job, anyio.create_task_group() as display:
             if job.process.terminal is None:
                 display.start_soon(_stream, job.process.output, show)
@@ -256,7 +258,7 @@ class RunCommand(Invocation):
             display.cancel_scope.cancel()
             self._job = job
 
-    async def _start_job(self, command: Launch, show: Show) -> None:
+    async def _start_job(self, command: ShellCommand, show: Show) -> None:
         job = await self._shell.start_job(command)
         if job.process.terminal is not None:
             show([Terminal(job.process.terminal)])

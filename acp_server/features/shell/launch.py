@@ -11,20 +11,16 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
 import anyio.lowlevel
-from anyio.abc import ByteStream, Process, TaskGroup, TaskStatus
+from anyio.abc import ByteStream, Process
 from anyio.streams.stapled import StapledByteStream
 
 from acp_server.agent.terminal import EditorTerminal, TerminalError, TerminalExit
-from acp_server.agent.tool import ToolError
 from acp_server.base.command_lines import runner_argv
-from acp_server.features.shell.output import Output
 from acp_server.features.shell.private_folder import runtime_dir
-from acp_server.features.shell.process import Process
 
 CONNECT_SECONDS = 5.0
 _USUAL_CONNECT_SECONDS = 0.3
@@ -157,53 +153,3 @@ async def _connection_or_exit(
             await anyio.aclose_forcefully(stream)
         raise
     return stream or ended
-
-
-#: On Windows a runner ends its command's processes by exiting.
-_REUSABLE = sys.platform != "win32"
-
-
-@dataclass
-class _Runner:
-    stream: ByteStream
-    retired: anyio.Event = field(default_factory=anyio.Event)
-
-
-class ChildRunners:
-    """One is kept for the next command: Python starts slowly."""
-
-    def __init__(self, tasks: TaskGroup) -> None:
-        self._tasks = tasks
-        self._idle: _Runner | None = None
-
-    @asynccontextmanager
-    async def take(self, env: Mapping[str, str], output: Output) -> AsyncIterator[Process]:
-        """Leaving the block before the command is over closes the stream, which ends it."""
-        idle, self._idle = self._idle, None
-        runner = idle or await self._start(env)
-        process = Process(runner.stream, output, None)
-        try:
-            yield process
-        finally:
-            if _REUSABLE and self._idle is None and process.left_runner_ready:
-                self._idle = runner
-            else:
-                runner.retired.set()
-                await anyio.aclose_forcefully(runner.stream)
-
-    async def _start(self, env: Mapping[str, str]) -> _Runner:
-        try:
-            runner: _Runner = await self._tasks.start(self._keep, env)
-        except (OSError, ValueError) as error:
-            raise ToolError(f"The command could not be started: {error}") from None
-        return runner
-
-    async def _keep(self, env: Mapping[str, str], task_status: TaskStatus[_Runner]) -> None:
-        async with child_runner(env) as (child, stream):
-            runner = _Runner(stream)
-            task_status.started(runner)
-            await child.wait()
-            if runner is self._idle:
-                self._idle = None
-            else:
-                await runner.retired.wait()  # its last words may still be in the stream

@@ -17,8 +17,8 @@ from acp_server.base.redaction import Redactor
 from acp_server.base.terminal_text import inert_label, visible
 from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
-from acp_server.features.shell.command import Launch, ShellOptions
-from acp_server.features.shell.launch import ChildRunners
+from acp_server.features.shell.children import ChildRunners
+from acp_server.features.shell.command import ShellCommand, ShellOptions
 from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.sandboxing.denials import explain_denials, met_an_overlay
@@ -37,7 +37,7 @@ MAX_VARIABLES_NAMED = 30
 class Job:
     """A command that has been started, in the background or not."""
 
-    command: Launch
+    command: ShellCommand
     process: Process
     confinement: Confinement | None  # without a sandbox, None
     withheld: Collection[str]  # the variables that it did not get
@@ -70,7 +70,7 @@ class Shell:
         self._scratch, self._redactor = scratch, redactor or Redactor()
 
     @asynccontextmanager
-    async def running(self, command: Launch) -> AsyncIterator[Job]:
+    async def running(self, command: ShellCommand) -> AsyncIterator[Job]:
         """Start the command. Leaving the block ends it, and everything that it started."""
         backend = await self.sandbox.backend()
         async with AsyncExitStack() as watch, AsyncExitStack() as stack:  # the watch outlasts the processes
@@ -88,7 +88,7 @@ class Shell:
             await process.start((ready.argv, cwd, ready.env, banner, command.is_background, ready.cleanup_argv))
             yield Job(command, process, confinement, inherited.keys() - env.keys() - {""})
 
-    async def start_job(self, command: Launch) -> Job:
+    async def start_job(self, command: ShellCommand) -> Job:
         if sum(not job.process.ending for job in self.jobs.values()) >= MAX_RUNNING_JOBS:
             raise ToolError(f"{MAX_RUNNING_JOBS} background jobs are running. End one with stop_background_process.")
         job: Job = await self._tasks.start(self._run_job, command)
@@ -109,13 +109,13 @@ class Shell:
             notes.append(_explain_withheld(names))
         return notes
 
-    async def _run_job(self, command: Launch, task_status: TaskStatus[Job]) -> None:
+    async def _run_job(self, command: ShellCommand, task_status: TaskStatus[Job]) -> None:
         async with self.running(command) as job:
             self.jobs[job.process.pid] = job
             task_status.started(job)
             await job.process.follow()
 
-    async def _runner(self, command: Launch, stack: AsyncExitStack) -> tuple[Process, dict[str, str]]:
+    async def _runner(self, command: ShellCommand, stack: AsyncExitStack) -> tuple[Process, dict[str, str]]:
         """One that waits for its command, and the user's environment where it runs."""
         output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._redactor.hide_known)
         if opened := await self.terminals.open(inert_label(command.line), command.cwd):
@@ -133,7 +133,7 @@ def _remove_if_unused(folders: Iterable[Path]) -> None:
             folder.rmdir()
 
 
-def _banner(command: Launch) -> bytes:
+def _banner(command: ShellCommand) -> bytes:
     """The terminal's first line gives the command exactly, where its heading cannot."""
     return b"" if inert_label(command.line) == f"# {command.line}" else f"$ {visible(command.line)}\n".encode()
 

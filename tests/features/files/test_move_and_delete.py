@@ -115,7 +115,8 @@ async def test_the_old_buffers_bring_no_file_back_after_a_restart_and_a_rewind_s
         editor.append(name, "typed\n")
     model.will(move("old.txt", "new.txt"), delete("gone.txt"), say("Done."))
     await editor.prompt("Tidy up.")
-    editor = await editor.killed_and_reloaded(launch)
+    await editor.kill()
+    editor = await editor.reloaded(launch)
 
     model.will(together(read("old.txt"), read("gone.txt")), shell("ls"), say("Done."))
     await editor.prompt("Look.")

@@ -23,7 +23,8 @@ async def test_an_edit_and_a_command_go_back_after_a_kill_and_typing_stays(launc
     editor.append("a.txt", "typed\n")
     assert project.path("new.txt").exists()
 
-    editor = await editor.killed_and_reloaded(launch)
+    await editor.kill()
+    editor = await editor.reloaded(launch)
     await editor.prompt("/rewind 1")
 
     assert editor.text("a.txt") == "one\ntwo\nunsaved\ntyped\n"
@@ -115,8 +116,7 @@ async def test_a_conversation_that_is_loaded_in_a_copy_rewinds_the_copy_alone(la
     model.will(replace("a.txt", "one", "1"), shell("mv old.txt new.txt"), say("Done."))
     await editor.prompt("Tidy up.")
     after, copy = state(project.root), shutil.copytree(project.root, project.root.with_name("copy"))
-    editor.process.kill()
-    await editor.process.wait()
+    await editor.kill()
 
     editor = await load(launch, editor.session_id, copy)
     model.will(say("Here."))
@@ -125,8 +125,7 @@ async def test_a_conversation_that_is_loaded_in_a_copy_rewinds_the_copy_alone(la
     editor.answer = "files"
     await editor.prompt("/rewind 1")
     assert (state(project.root), state(copy)) == (after, before)
-    editor.process.kill()
-    await editor.process.wait()
+    await editor.kill()
 
     editor = await load(launch, editor.session_id, project.root)
     await editor.prompt("/rewind 1")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from acp_server.features.shell.command import Launch
+from acp_server.features.shell.command import ShellCommand
 from acp_server.features.shell.sandboxing.denials import explain_denials
 from sandbox import Confinement
 from tests.support.requirements import requires
@@ -31,7 +31,7 @@ def test_what_a_failure_is_put_down_to(tmp_path, line, output, told):
     root.mkdir()
     confinement = Confinement(cwd=root, writable=[root], hidden=[home / ".aws"], network=False)
 
-    notes = explain_denials(Launch(line, root, False), confinement, "landlock", output.format(home=home), True)
+    notes = explain_denials(ShellCommand(line, root, False), confinement, "landlock", output.format(home=home), True)
 
     assert [words for words in (HIDDEN, WRITING, OFFLINE, PROCESSES) if words in "".join(notes)] == told
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from acp_server.config import paths
-from acp_server.features.shell.command import Launch
+from acp_server.features.shell.command import ShellCommand
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.unsaved.commit_guard import REFUSAL
 from sandbox import Confinement
@@ -52,7 +52,9 @@ def met_an_overlay(notes: Iterable[str]) -> bool:
     return any(note.endswith(_AGAIN) for note in notes)
 
 
-def explain_denials(command: Launch, confinement: Confinement, backend: str, output: str, failed: bool) -> list[str]:
+def explain_denials(
+    command: ShellCommand, confinement: Confinement, backend: str, output: str, failed: bool
+) -> list[str]:
     """Sentences for the model."""
     from acp_server.policy.shell import only_looks
 
@@ -83,7 +85,7 @@ def explain_denials(command: Launch, confinement: Confinement, backend: str, out
     return notes
 
 
-def _write_notes(command: Launch, allowed: _Rules, output: str, refused: bool) -> Iterator[str]:
+def _write_notes(command: ShellCommand, allowed: _Rules, output: str, refused: bool) -> Iterator[str]:
     busy, blocked = re.search(_BUSY, output), refused or re.search(_READ_ONLY, output)
     if command.overlays and busy:
         yield f"A file with unsaved changes cannot be renamed, replaced or removed while its text is shown. {_AGAIN}"

@@ -16,7 +16,7 @@ from acp_server.base.command_lines import installed_program
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
-from acp_server.features.shell.command import Hidden, Launch
+from acp_server.features.shell.command import Hidden, ShellCommand
 from acp_server.features.shell.git.repositories import repository_of
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.unsaved.commit_guard import stores_around
@@ -50,7 +50,7 @@ class Hiding:
         self._secret = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
 
     def hidden_from(
-        self, command: Launch, workspace: Workspace, rules: ReadRules, backend: str, allowed: Sequence[Path]
+        self, command: ShellCommand, workspace: Workspace, rules: ReadRules, backend: str, allowed: Sequence[Path]
     ) -> Hidden:
         """`allowed` are the paths that settings open. Raises `FileError` if an ignore file cannot be read."""
         from acp_server.policy.shell import only_looks
@@ -131,7 +131,7 @@ def _is_for_builds(name: str) -> bool:
     return name in BUILD_FOLDERS or any(fnmatch.fnmatchcase(name, glob) for glob in _BUILD_FILES)
 
 
-def _beside_git(command: Launch, paths: list[Path], looks: bool, is_partial: bool) -> Hidden:
+def _beside_git(command: ShellCommand, paths: list[Path], looks: bool, is_partial: bool) -> Hidden:
     if command.git_line.uses:  # it would report them as deleted, and has their text anyway
         tracked = _listed_by_git(paths, "--cached")
         paths = [path for path in paths if path not in (tracked or ())]

@@ -13,7 +13,7 @@ from acp_server.agent.tool import ToolError
 from acp_server.config import held
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path, state_dir
-from acp_server.features.shell.command import Launch
+from acp_server.features.shell.command import ShellCommand
 from acp_server.features.shell.git.guard import GitChange, GitGuard
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.sandboxing.sandbox import Sandbox, guards_git_by_mount
@@ -41,7 +41,7 @@ class Oversight:
         return [*(root / name for root in self._sandbox.roots() for name in _SETTINGS), *self._settings()]
 
     @asynccontextmanager
-    async def of(self, backend: Backend, command: Launch, confinement: Confinement) -> AsyncIterator[None]:
+    async def of(self, backend: Backend, command: ShellCommand, confinement: Confinement) -> AsyncIterator[None]:
         """Goes round the whole life of the command's processes."""
         from acp_server.policy.shell import only_looks
 

@@ -16,7 +16,7 @@ import anyio.to_thread
 from acp_server.agent.tool import ToolError
 from acp_server.base.threads import in_thread
 from acp_server.config.ssh_config import SYSTEM_CONFIG, included_by
-from acp_server.features.shell.command import Launch, ShellOptions
+from acp_server.features.shell.command import ShellCommand, ShellOptions
 from acp_server.features.shell.git.access import GitAccess, git_access
 from acp_server.features.shell.git.repositories import git_folders
 from acp_server.features.shell.private_folder import PrivateFolder
@@ -82,10 +82,10 @@ class Sandbox:
     def in_workspace(self, real_path: Path) -> bool:
         return is_within(real_path, real_paths(self.roots()))
 
-    async def git_access(self, command: Launch) -> GitAccess:
+    async def git_access(self, command: ShellCommand) -> GitAccess:
         return await self._with_confinement(command, partial(git_access, command.git_line, self.roots()))
 
-    async def beyond_default(self, command: Launch, asked: Grants) -> Grants:
+    async def beyond_default(self, command: ShellCommand, asked: Grants) -> Grants:
         """What was asked, less the paths that the command can write anyway."""
         if not (asked.read or asked.write):
             return asked
@@ -103,7 +103,7 @@ class Sandbox:
 
         return await self._with_confinement(replace(command, grants=Grants()), work_out)
 
-    async def check_grants(self, backend: Backend, command: Launch) -> None:
+    async def check_grants(self, backend: Backend, command: ShellCommand) -> None:
         """Raises `ToolError` for a grant with which the command would stop halfway."""
         wanted = [*command.grants.write, *command.git.asked]
         if backend.name != "landlock" or not wanted:
@@ -117,7 +117,7 @@ class Sandbox:
                 )
 
     async def wrap(
-        self, backend: Backend, command: Launch, argv: Sequence[str], env: Mapping[str, str]
+        self, backend: Backend, command: ShellCommand, argv: Sequence[str], env: Mapping[str, str]
     ) -> tuple[Wrapped, Confinement]:
         roots, options = self.roots(), self.options()
 
@@ -162,12 +162,12 @@ class Sandbox:
             self._private = PrivateFolder()
         return self._private
 
-    async def _with_confinement(self, command: Launch, work: Callable[[Confinement], T]) -> T:
+    async def _with_confinement(self, command: ShellCommand, work: Callable[[Confinement], T]) -> T:
         roots, options = self.roots(), self.options()
         with _refusing():
             return await in_thread(lambda: work(self._confinement(command, roots, options)))
 
-    def _confinement(self, command: Launch, roots: Sequence[Path], options: ShellOptions) -> Confinement:
+    def _confinement(self, command: ShellCommand, roots: Sequence[Path], options: ShellOptions) -> Confinement:
         self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         usual = default_confinement(command.cwd, roots, self.places, self._scratch)
         writable = [*usual.writable, *options.allowed_paths, *command.git.free]
@@ -192,12 +192,12 @@ class Sandbox:
         return copies
 
 
-def guards_git_by_mount(backend: Backend, command: Launch) -> bool:
+def guards_git_by_mount(backend: Backend, command: ShellCommand) -> bool:
     """A job can run for hours, in which the user's git would already have run a new hook."""
     return command.is_background and backend.can_overlay and not (command.git_line.writes or command.grants.write)
 
 
-def _protected_in_git(backend: Backend, command: Launch) -> list[Path]:
+def _protected_in_git(backend: Backend, command: ShellCommand) -> list[Path]:
     stores = [repository.store for repository in command.git.own]
     if command.overlays:  # a script that ran git would commit unsaved text
         return [*stores, *stores_around(command.overlays)]

@@ -12,7 +12,7 @@ from acp_server.agent.tool import ToolError
 from acp_server.base.markdown import code
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.features.shell.command import Launch
+from acp_server.features.shell.command import ShellCommand
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace
@@ -37,7 +37,7 @@ class Delivery:
         return self.overlays and os.path.isfile(real) and not any(target.covers(real) for target in self.replaced)
 
 
-def delivery_for(command: Launch, *, can_mount: bool) -> Delivery:
+def delivery_for(command: ShellCommand, *, can_mount: bool) -> Delivery:
     """A job would see frozen text in a copy, and version control would record text that was never saved. Blocks."""
     from acp_server.features.shell.unsaved.replacing import replaced_by
     from acp_server.policy.shell import only_looks
