@@ -17,7 +17,7 @@ from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.models.access import NoAccessError
 from acp_server.models.credentials import Method
 from acp_server.rpc.connection import Connection
-from acp_server.rpc.dispatch import Handler, Reply
+from acp_server.rpc.dispatch import Handler, Response
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
@@ -78,21 +78,21 @@ class Methods:
         await self._host.sign_out()
         return {}
 
-    async def _new_session(self, raw: Json) -> Reply:
+    async def _new_session(self, raw: Json) -> Response:
         panel = await self._open(parse(params.NewSession, raw))
-        return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
+        return Response({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
-    async def _load(self, raw: Json) -> Reply:
+    async def _load(self, raw: Json) -> Response:
         panel = await self._reopen(parse(params.Reopen, raw))
         await panel.replay()
         self._tasks.start_soon(panel.repeat_commands)
-        return Reply(panel.state(), then=panel.announce)
+        return Response(panel.state(), then=panel.announce)
 
-    async def _resume(self, raw: Json) -> Reply:
+    async def _resume(self, raw: Json) -> Response:
         panel = await self._reopen(parse(params.Reopen, raw))
-        return Reply(panel.state(), then=panel.announce)
+        return Response(panel.state(), then=panel.announce)
 
-    async def _fork(self, raw: Json) -> Reply:
+    async def _fork(self, raw: Json) -> Response:
         from acp_server.conversations.store import NoSuchConversationError
 
         request, copy = parse(params.Reopen, raw), None
@@ -102,8 +102,8 @@ class Methods:
             if request.session_id not in self._panels:  # or else it has had no prompt, and its copy is empty too
                 raise
         panel = await self._open(request, copy)
-        panel.is_just_reopened = True
-        return Reply({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
+        panel.reopened()
+        return Response({"sessionId": panel.session.id, **panel.state()}, then=panel.announce)
 
     async def _list(self, raw: Json) -> Json:
         from acp_server.acp.listing import page, position
@@ -158,7 +158,7 @@ class Methods:
     async def _reopen(self, request: params.Reopen) -> "Panel":
         async with self._one_change:
             panel = self._panels.get(request.session_id) or await self._open(request, request.session_id)
-        panel.is_just_reopened = True
+        panel.reopened()
         return panel
 
     def _new_panel(self, channel: "Channel", terminal: "AcpTerminal | None") -> "Panel":
@@ -170,9 +170,9 @@ class Methods:
         from acp_server.acp.editor import AcpTerminal, Channel
         from acp_server.acp.files import AcpFiles
 
-        channel = Channel(self._connection)
+        channel = Channel(self._connection, lambda: panel.session.id)
         terminal = AcpTerminal(channel) if self._client.offers("terminal") else None
-        panel = self._new_panel(channel, terminal)
+        panel: Panel = self._new_panel(channel, terminal)
         session_request = SessionRequest(
             _folder(request.cwd),
             panel,
@@ -207,7 +207,7 @@ def _folder(path: Path) -> Path:
 
 
 def _with_plain_errors(handler: Handler) -> Handler:
-    async def handle(raw: Json) -> Json | Reply:
+    async def handle(raw: Json) -> Json | Response:
         try:
             return await handler(raw)
         except Exception as raised:

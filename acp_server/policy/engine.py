@@ -7,8 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import anyio.to_thread
-
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.policy import as_edits
 from acp_server.policy.approvals import Approval, candidates
@@ -32,7 +31,7 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import IgnoreOptions
 
 if TYPE_CHECKING:
-    from acp_server.policy.shell import Analysis, Command
+    from acp_server.policy.shell import Analysis, LinePart
 
 _PART_SHOWN = 200
 
@@ -173,8 +172,9 @@ class PolicyEngine:
         looks = self._looks(action, line, analysis, folder) if matters else {}
         return RuleQuery(caller, action.args, analysis, folder=self._places.folder_name(folder), looks=looks)
 
-    def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[Command, str]":
-        from acp_server.policy.looking import LookScope, survey
+    def _looks(self, action: Action, line: str, analysis: "Analysis", folder: Path) -> "dict[LinePart, str]":
+        from acp_server.policy.looking.line import survey
+        from acp_server.policy.looking.scope import LookScope
 
         loaded, filtering = self._rules.current, self._rules.settings.context.file_filtering
 
@@ -216,19 +216,11 @@ class CheckedPolicy:
 
     def __init__(self, engine: PolicyEngine, checkers: Callable[[Sequence[CheckerSpec]], Sequence[Checker]]) -> None:
         self._engine, self._checkers = engine, checkers
-
-    def hides(self, action: Action) -> bool:
-        return self._engine.hides(action)
-
-    def withholds(self, action: Action) -> bool:
-        return self._engine.withholds(action)
-
-    def restrictions(self, action: Action) -> Hashable:
-        return self._engine.restrictions(action)
+        self.hides, self.withholds, self.restrictions = engine.hides, engine.withholds, engine.restrictions
 
     async def judge(self, action: Action) -> Verdict:
         if canonical(action.tool) == SHELL or action.edits:  # to see where these reach takes the disk, or git
-            ruling = await anyio.to_thread.run_sync(self._engine.rule_on, action, abandon_on_cancel=True)
+            ruling = await in_thread(self._engine.rule_on, action)
         else:
             ruling = self._engine.rule_on(action)
         deciding = strictest(ruling.findings)

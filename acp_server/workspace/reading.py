@@ -2,14 +2,28 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import anyio
 
 from acp_server.config.paths import real_path
 from acp_server.workspace.errors import FileError, UnreadBufferError
 from acp_server.workspace.folders import Folders
-from acp_server.workspace.locks import lock_for
 from acp_server.workspace.sources import FileSources, Snapshot
+
+_locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
+
+
+def lock_for(real: Path) -> anyio.Lock:
+    """One per file for the whole process, since sessions and subagents share the editor's buffers.
+
+    Reads take it too: Zed applies a write as the difference from the last read, whoever made that read.
+    """
+    lock = _locks.get(real)
+    if lock is None:
+        lock = _locks[real] = anyio.Lock(fast_acquire=True)
+    return lock
+
 
 PARALLEL_READS = 16
 

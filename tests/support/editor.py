@@ -98,6 +98,18 @@ class Editor(Connection, Transcript):
         self.session_id = self.session["sessionId"]
         return self.session_id
 
+    async def kill(self):
+        self.process.kill()
+        await self.process.wait()
+
+    async def reloaded(self, launch):
+        """An editor with the same buffers, whose new server has loaded the session. This one's must have ended."""
+        editor = await launch(self.manner, session=False)
+        editor.buffers, editor.session_id = self.buffers, self.session_id
+        await editor.initialize()
+        await editor.request("session/load", sessionId=self.session_id, cwd=str(self.project.root), mcpServers=[])
+        return editor
+
     async def set_mode(self, mode):
         await self.request("session/set_mode", sessionId=self.session_id, modeId=mode)
 

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mappi
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-import anyio.to_thread
 from anyio.abc import TaskGroup, TaskStatus
 
 from acp_server.agent.terminal import EditorTerminal
@@ -16,10 +15,10 @@ from acp_server.base.environment import command_environment
 from acp_server.base.proxy_secrets import proxy_secrets
 from acp_server.base.redaction import Redactor
 from acp_server.base.terminal_text import inert_label, visible
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.features.shell.children import ChildRunners
-from acp_server.features.shell.command import Command
-from acp_server.features.shell.options import ShellOptions
+from acp_server.features.shell.command import ShellCommand, ShellOptions
 from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.sandboxing.denials import explain_denials, met_an_overlay
@@ -38,7 +37,7 @@ MAX_VARIABLES_NAMED = 30
 class Job:
     """A command that has been started, in the background or not."""
 
-    command: Command
+    command: ShellCommand
     process: Process
     confinement: Confinement | None  # without a sandbox, None
     withheld: Collection[str]  # the variables that it did not get
@@ -57,7 +56,7 @@ class Shell:
         oversight: Oversight | None = None,
     ) -> None:
         """Jobs end when `tasks` is cancelled. Long output is kept in `scratch`, less the secrets of `redactor`."""
-        self.oversight = oversight or Oversight(sandbox, options)
+        self.oversight = oversight or Oversight(sandbox)
         self._told_of: set[str] = set()  # the withheld variables that the model has heard of
         self.options = options
         self.sandbox = sandbox
@@ -71,7 +70,7 @@ class Shell:
         self._scratch, self._redactor = scratch, redactor or Redactor()
 
     @asynccontextmanager
-    async def running(self, command: Command) -> AsyncIterator[Job]:
+    async def running(self, command: ShellCommand) -> AsyncIterator[Job]:
         """Start the command. Leaving the block ends it, and everything that it started."""
         backend = await self.sandbox.backend()
         async with AsyncExitStack() as watch, AsyncExitStack() as stack:  # the watch outlasts the processes
@@ -89,7 +88,7 @@ class Shell:
             await process.start((ready.argv, cwd, ready.env, banner, command.is_background, ready.cleanup_argv))
             yield Job(command, process, confinement, inherited.keys() - env.keys() - {""})
 
-    async def start_job(self, command: Command) -> Job:
+    async def start_job(self, command: ShellCommand) -> Job:
         if sum(not job.process.ending for job in self.jobs.values()) >= MAX_RUNNING_JOBS:
             raise ToolError(f"{MAX_RUNNING_JOBS} background jobs are running. End one with stop_background_process.")
         job: Job = await self._tasks.start(self._run_job, command)
@@ -100,9 +99,7 @@ class Shell:
         output, ending, notes = job.process.output.text(), job.process.ending, []
         failed = bool(ending and not ending.succeeded)
         if job.confinement and (backend := await self.sandbox.backend()):
-            notes = await anyio.to_thread.run_sync(
-                explain_denials, job.command, job.confinement, backend.name, output, failed, abandon_on_cancel=True
-            )
+            notes = await in_thread(explain_denials, job.command, job.confinement, backend.name, output, failed)
             if met_an_overlay(notes):
                 self.overlays.obstructed.add(job.command.line)
         # The agent's own key is withheld from everyone, and is no news.
@@ -112,13 +109,13 @@ class Shell:
             notes.append(_explain_withheld(names))
         return notes
 
-    async def _run_job(self, command: Command, task_status: TaskStatus[Job]) -> None:
+    async def _run_job(self, command: ShellCommand, task_status: TaskStatus[Job]) -> None:
         async with self.running(command) as job:
             self.jobs[job.process.pid] = job
             task_status.started(job)
             await job.process.follow()
 
-    async def _runner(self, command: Command, stack: AsyncExitStack) -> tuple[Process, dict[str, str]]:
+    async def _runner(self, command: ShellCommand, stack: AsyncExitStack) -> tuple[Process, dict[str, str]]:
         """One that waits for its command, and the user's environment where it runs."""
         output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._redactor.hide_known)
         if opened := await self.terminals.open(inert_label(command.line), command.cwd):
@@ -136,7 +133,7 @@ def _remove_if_unused(folders: Iterable[Path]) -> None:
             folder.rmdir()
 
 
-def _banner(command: Command) -> bytes:
+def _banner(command: ShellCommand) -> bytes:
     """The terminal's first line gives the command exactly, where its heading cannot."""
     return b"" if inert_label(command.line) == f"# {command.line}" else f"$ {visible(command.line)}\n".encode()
 

@@ -1,18 +1,15 @@
 """The everyday commands that are approved with any arguments, by `defaults/approvals.toml`. Pure."""
 
-import functools
 import re
-import tomllib
-from importlib import resources
 from typing import Any
 
+from acp_server.config.files import packaged_table
 from acp_server.policy.index import has_prefix
-from acp_server.policy.shell.analysis import Command
+from acp_server.policy.shell.analysis import LinePart
 
 
-@functools.cache
 def approval_defaults() -> dict[str, Any]:
-    return tomllib.loads((resources.files("acp_server.policy") / "defaults/approvals.toml").read_text("utf-8"))
+    return packaged_table(__file__, "../defaults/approvals.toml")
 
 
 def without_runner(text: str) -> str:
@@ -34,7 +31,7 @@ def prefix_of(text: str) -> str:
     return next((prefix for prefix in approval_defaults()["prefixes"] if has_prefix(plain, prefix)), "")
 
 
-def beyond_prefix(command: Command) -> str:
+def beyond_prefix(command: LinePart) -> str:
     """An argument that the approval of a prefix does not cover, or nothing."""
     plain = without_runner(command.text)
     options = "|".join(text for prefix, text in approval_defaults()["beyond"].items() if has_prefix(plain, prefix))

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import anyio
 
 from acp_server.agent.tool import ToolError
+from acp_server.base.threads import in_thread
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.subagents.definition import Definition
-from acp_server.features.subagents.runner import RemoteCard, Report, Task
+from acp_server.features.subagents.task import RemoteCard, Report, Task
 from acp_server.rpc.a2a import missing_extra
 
 if TYPE_CHECKING:
@@ -23,14 +24,14 @@ class RemoteAgents:
         self._peers: dict[str, Peer] = {}
 
     async def run(self, task: Task) -> Report:
-        """A `Runner`."""
+        """Raises `ToolError` if there is nothing to report."""
         try:
             return await (await self._peer(task.definition)).run(task)
         except ServerError as error:
             raise ToolError(f"{task.definition.name}: {self._context.redactor.hide(str(error))}.") from None
 
     async def look(self, definitions: Sequence[Definition]) -> dict[str, RemoteCard]:
-        """A `Look`."""
+        """Their cards, by name."""
         seen = {}
 
         async def look_at(definition: Definition) -> None:
@@ -47,7 +48,7 @@ class RemoteAgents:
     async def _peer(self, definition: Definition) -> "Peer":
         if missing := missing_extra():
             raise ServerError(missing)
-        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.peer", abandon_on_cancel=True)
+        await in_thread(importlib.import_module, f"{__package__}.peer")
         from acp_server.features.subagents.remote.peer import Peer
 
         assert definition.remote
