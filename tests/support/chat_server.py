@@ -1,8 +1,8 @@
 """An OpenAI-compatible server on loopback, which plays a script and holds requests to the rules of strict servers."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.scripted_server import ScriptedServer
 
 
 def delta(finish=None, **fields):
@@ -40,44 +40,13 @@ def broken_rules(messages):
         last = role
 
 
-class ChatServer(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.script, self.bodies, self.headers, self.refusals = [], [], [], []
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+class ChatServer(ScriptedServer):
+    """A streamed reply is a list of events."""
 
-    def will(self, *replies):
-        """Each is a list of events, or a status with its error and perhaps headers."""
-        self.script += replies
+    path = "/chat/completions"
 
-    def close(self):
-        self.shutdown()
-        self.server_close()
+    def broken_rules(self, body, headers):
+        return broken_rules(body["messages"])
 
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server, body = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
-        server.bodies.append(body)
-        server.headers.append({name.lower(): value for name, value in self.headers.items()})
-        server.refusals += broken_rules(body["messages"])
-        if self.path != "/v1/chat/completions" or not server.script:
-            server.refusals.append(f"Nothing is scripted for {self.path}.")
-        reply = server.script.pop(0) if server.script else (404, {})
-        if isinstance(reply, tuple):
-            status, error, *headers = reply
-            self._send(status, {"content-type": "application/json", **dict(*headers)}, json.dumps({"error": error}))
-        else:
-            events = [event if isinstance(event, str) else json.dumps(event) for event in [*reply, "[DONE]"]]
-            self._send(200, {"content-type": "text/event-stream"}, "".join(f"data: {event}\n\n" for event in events))
-
-    def _send(self, status, headers, text):
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *_):
-        pass
+    def frames(self, reply, body):
+        return (f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n" for event in [*reply, "[DONE]"])

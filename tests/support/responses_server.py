@@ -3,8 +3,8 @@
 import itertools
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.scripted_server import ScriptedServer, named_frames
 
 _PARAMETERS = {
     *("model", "input", "instructions", "stream", "store", "include", "reasoning", "text", "tools", "tool_choice"),
@@ -144,21 +144,20 @@ def _events_of(item, index):
     yield event("output_item.done", item=item)
 
 
-class ResponsesServer(ThreadingHTTPServer):
+class ResponsesServer(ScriptedServer):
+    """A streamed reply is a list of items."""
+
+    path = "/responses"
+
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.script, self.bodies, self.headers, self.refusals, self.issued = [], [], [], [], {}
-        self._numbers = itertools.count(1)
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        super().__init__()
+        self.issued, self._numbers = {}, itertools.count(1)
 
-    def will(self, *replies):
-        """Each is a list of items, or a status with its error and perhaps headers, or a function of the body."""
-        self.script += replies
+    def broken_rules(self, body, headers):
+        return broken_rules(body, self.issued)
 
-    def close(self):
-        self.shutdown()
-        self.server_close()
+    def frames(self, reply, body):
+        return named_frames(self.events(reply, body))
 
     def events(self, reply, body):
         ends = [each for each in reply if each["type"].startswith(("response.", "error"))]
@@ -177,32 +176,3 @@ class ResponsesServer(ThreadingHTTPServer):
             end = end | {"response": {"output": items, "usage": USAGE} | end["response"]}
         middle = (event for index, item in enumerate(items) for event in _events_of(item, index))
         return [{"type": "response.created", "response": {"status": "in_progress"}}, *middle, end]
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server, body = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
-        server.bodies.append(body)
-        server.headers.append({name.lower(): value for name, value in self.headers.items()})
-        broken = list(broken_rules(body, server.issued))
-        if self.path != "/v1/responses" or not server.script:
-            broken.append(f"Nothing is scripted for {self.path}.")
-        server.refusals += broken
-        reply = (400, {"type": "invalid_request_error", "message": broken[0]}) if broken else server.script.pop(0)
-        reply = reply(body) if callable(reply) else reply
-        if isinstance(reply, tuple):
-            status, error, *headers = reply
-            self._send(status, {"content-type": "application/json", **dict(*headers)}, json.dumps({"error": error}))
-        else:
-            frames = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in server.events(reply, body))
-            self._send(200, {"content-type": "text/event-stream"}, "".join(frames))
-
-    def _send(self, status, headers, text):
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *_):
-        pass

@@ -48,16 +48,16 @@ def stop(reason):
 
 
 def stream_error(kind, message):
-    return {"type": "end", "events": [_error(kind, message)]}
+    return {"type": "end", "events": [{"type": "error", "error": {"type": kind, "message": message}}]}
 
 
 def failure(status, kind, message, **headers):
     """A whole reply, in place of a list."""
-    return status, _error(kind, message), {name.replace("_", "-"): value for name, value in headers.items()}
-
-
-def _error(kind, message):
-    return {"type": "error", "error": {"type": kind, "message": message}}
+    return (
+        status,
+        {"type": kind, "message": message},
+        {name.replace("_", "-"): value for name, value in headers.items()},
+    )
 
 
 def events_of(blocks, end=None):
