@@ -18,6 +18,9 @@ _SIGN_IN_METHODS = [
     (Method.GOOGLE_ACCOUNT, "Google account", "Uses the sign-in from `gcloud auth application-default login`"),
     (Method.GATEWAY, "Gateway", "Uses the editor's own gateway, or GOOGLE_GEMINI_BASE_URL"),
 ]
+#: As in `models/providers.toml`, which `initialize` does not wait to read.
+_KEYED_PROVIDERS = {"anthropic": "Anthropic", "openai": "OpenAI", "openrouter": "OpenRouter"}
+PROVIDER_METHODS = {f"{name}-api-key": name for name in _KEYED_PROVIDERS}
 #: What tells an editor, as Gemini CLI tells it, that it may hand over a key or a gateway.
 _SIGN_IN_HINTS = {
     Method.API_KEY: {"api-key": {"provider": "google"}},
@@ -58,6 +61,7 @@ def introduction(client: Client) -> Json:
         "authMethods": [
             *_first_methods(client),
             *(_sign_in_method(*row) for row in _SIGN_IN_METHODS),
+            *(_provider_method(*row) for row in PROVIDER_METHODS.items()),
         ],
     }
 
@@ -65,6 +69,12 @@ def introduction(client: Client) -> Json:
 def _sign_in_method(method: Method, name: str, how: str) -> Json:
     hint = {"_meta": _SIGN_IN_HINTS[method]} if method in _SIGN_IN_HINTS else {}
     return {"id": method, "name": name, "description": how, **hint}
+
+
+def _provider_method(method: str, name: str) -> Json:
+    how = f"Uses {name.upper()}_API_KEY, or the key stored by `{NAME} auth`"
+    hint = {"api-key": {"provider": name}}
+    return {"id": method, "name": f"{_KEYED_PROVIDERS[name]} API key", "description": how, "_meta": hint}
 
 
 def _first_methods(client: Client) -> list[Json]:

@@ -10,7 +10,7 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from acp_server.acp import params
-from acp_server.acp.handshake import AS_SET_UP_METHOD, TERMINAL_METHOD, Client, introduction
+from acp_server.acp.handshake import AS_SET_UP_METHOD, PROVIDER_METHODS, TERMINAL_METHOD, Client, introduction
 from acp_server.acp.params import parse
 from acp_server.agent.host import Host, SessionRequest
 from acp_server.base.errors import ExplainedError, first_cause
@@ -68,9 +68,9 @@ class Methods:
         request = parse(params.Authenticate, raw)
         if request.method_id == AS_SET_UP_METHOD:  # opening a session checks it
             return {}
-        if request.method_id not in (TERMINAL_METHOD, *Method):
+        if request.method_id not in (TERMINAL_METHOD, *Method, *PROVIDER_METHODS):
             raise RpcError(Code.INVALID_PARAMS, f"There is no sign-in method {request.method_id[:100]!r}.")
-        method = None if request.method_id == TERMINAL_METHOD else Method(request.method_id)
+        method = PROVIDER_METHODS.get(request.method_id) or {each.value: each for each in Method}.get(request.method_id)
         await self._host.sign_in(method, request.handed())
         return {}
 

@@ -55,8 +55,8 @@ class Host(Protocol):
         """Raises `StoreError` while it is open."""
         ...
 
-    async def sign_in(self, method: "Method | None", from_editor: "EditorSignIn") -> None:
-        """Raises `NoAccessError` if that method does not give access."""
+    async def sign_in(self, method: "Method | str | None", from_editor: "EditorSignIn") -> None:
+        """Raises `NoAccessError` if there is no access then. A plain string names a built-in provider."""
         ...
 
     async def sign_out(self) -> None: ...

@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING
 from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Controls
+from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import project_env_paths, read_first
 from acp_server.config.layers import Value
-from acp_server.models.access import NoAccessError, method_named_by
-from acp_server.models.available import AvailableModels, own_models
+from acp_server.models.access import EditorSignIn, NoAccessError, method_named_by
+from acp_server.models.available import AvailableModels
+from acp_server.models.built_in import Origin, ProviderAccess, built_in_providers
+from acp_server.models.built_in_access import BuiltInAccess
 from acp_server.models.choices import UserChoices
+from acp_server.models.credentials import Method, load_provider_keys
 from acp_server.models.destinations import ConversationCustody, Destinations
 from acp_server.models.dispatcher import ModelDispatcher, OwnEndpoints
 from acp_server.models.gemini import Gemini
@@ -53,6 +57,8 @@ class Models:
         self, providers: Providers, configuration: Configuration, controls: Controls, log: ConversationCustody
     ) -> None:
         self._configuration, self._controls = configuration, controls
+        self._providers, self._log = providers, log
+        self.built_in = BuiltInAccess(providers, configuration)
         self.line = GeminiConnection(
             providers, configuration.env, lambda: configuration.settings.security.auth, configuration.command_env
         )
@@ -67,7 +73,7 @@ class Models:
         self._gemini: Gemini | None = None
         self.availability = Availability()
         self.available_models = controls.available_models = AvailableModels(
-            lambda: own_models(configuration.settings),
+            self.built_in.models,
             lambda: self.line.has_access,
             lambda: controls.model,
             _LivePresets(lambda: configuration.snapshot.values),
@@ -84,9 +90,11 @@ class Models:
         picked = controls.model if controls.model_was_chosen else None
         has_gemini, has_own_gemini = self.line.has_access, self._users_line.has_access
         overruled = controls.model == self._configuration.settings.model.name != own.settings.model.name and not picked
-        return UserChoices(own.settings, self._users_presets(), own.lost, picked, has_gemini, has_own_gemini, overruled)
+        presets, built_in = self._users_presets(), self.built_in.all()
+        return UserChoices(own.settings, presets, own.lost, picked, has_gemini, has_own_gemini, overruled, built_in)
 
     async def check_access(self) -> None:
+        await self._providers.read_keys()
         await self.line.check_access()
         await self._check_users_access()
 
@@ -96,12 +104,58 @@ class Models:
 
     async def connect(self, *, can_ask: bool) -> None:
         """Raises `NoAccessError` if there is no model at all."""
+        await self._providers.read_keys()
         try:
             self._gemini = await _connect(self.line, self._configuration, can_ask=can_ask)
-        except NoAccessError:
-            if not self.available_models.own():
-                raise
+        except NoAccessError as error:
+            self._require_other_access(error, can_ask=can_ask)
         await self._check_users_access()
+
+    def _require_other_access(self, no_gemini: NoAccessError, *, can_ask: bool) -> None:
+        """Raise `NoAccessError` unless a provider besides Gemini can answer, or may once the user has said yes."""
+        own, chosen = self.available_models.own(), self.available_models.chosen_own()
+        in_use = (self._log.custody.owner, chosen and chosen.provider_name)
+        if own or any(
+            access.is_usable and (name in in_use or (access.provider.is_local and access.origin is not Origin.NOWHERE))
+            for name, access in own.built_in.items()
+        ):
+            return
+        offers = self.built_in.offers(if_trusted=not self._configuration.snapshot.trust.source)
+        waiting = [offer for name, offer in offers.items() if name in in_use or offer.access.key]
+        if waiting and can_ask:
+            return
+        cause = chosen.access.problem if chosen and chosen.access and not self._providers.is_signed_out else no_gemini
+        unused = (
+            f" What {waiting[0].path} has for {waiting[0].access.provider.title} needs a yes in an editor."
+            if waiting
+            else ""
+        )
+        raise NoAccessError(f"{cause}{unused}") from None
+
+    async def sign_in(self, method: Method | str | None, from_editor: EditorSignIn) -> None:
+        """Sign in for every session of the process. `method` may be a built-in provider's name.
+
+        Any access will do, since an editor may sign in by a method that the user never picked. Raises `NoAccessError`.
+        """
+        configuration, providers = self._configuration, self._providers
+        is_gemini = method is None or isinstance(method, Method)
+        if method and not is_gemini and from_editor.key:
+            await providers.store_key(method, from_editor.key)
+        await providers.read_keys()
+        if method is None or isinstance(method, Method):
+            try:
+                return await providers.sign_in(
+                    configuration.env, configuration.settings.security.auth, method, from_editor
+                )
+            except NoAccessError:
+                if from_editor != EditorSignIn():
+                    raise
+        with providers.signing_in("" if is_gemini else str(method)):
+            try:
+                await providers.find(configuration.env, configuration.settings.security.auth)
+            except NoAccessError as error:
+                help_ = None if is_gemini else NoAccessError(ProviderAccess(built_in_providers()[str(method)]).problem)
+                self._require_other_access(help_ or error, can_ask=False)
 
     def warm_up(self, tasks: TaskGroup) -> None:
         """Load the libraries that the first prompt needs."""
@@ -116,10 +170,15 @@ class Models:
         await self._endpoints.aclose()
 
     def describe(self) -> str:
-        own = ", ".join(dict.fromkeys(model.address for model in self.available_models.own().values()))
-        if not own:
-            return self.line.describe()
-        return f"{self.line.describe()}, and your own models at {own}" if self.line.has_access else f"only {own}"
+        models, chosen = self.available_models.own(), self.available_models.chosen_own()
+        own = ", ".join(dict.fromkeys(model.address for model in models.in_settings.values()))
+        ways = [self.line.describe()] if self.line.has_access else []
+        if own:
+            ways = [f"{ways[0]}, and your own models at {own}" if ways else f"your own models at {own}"]
+        for access in models.built_in.values():
+            if access.origin is not Origin.NOWHERE or (access.is_usable and chosen and chosen.access == access):
+                ways.append(access.describe())
+        return "; ".join(ways) or "none"
 
 
 async def _connect(line: GeminiConnection, configuration: Configuration, *, can_ask: bool) -> Gemini | None:
@@ -135,6 +194,13 @@ async def _connect(line: GeminiConnection, configuration: Configuration, *, can_
         raise NoAccessError(f"{error} {waiting.path} is not read, since the folder is not trusted.") from None
 
 
+def built_in_access(configuration: Configuration, added: Mapping[str, str] = {}) -> BuiltInAccess:
+    """For a subcommand, which has no session and can wait on the keyring."""
+    providers = Providers(Redactor())
+    providers.keys = load_provider_keys()
+    return BuiltInAccess(providers, configuration, added)
+
+
 def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
     """The id, name and description of each model that the picker would offer. Contacts nobody."""
     access = None
@@ -144,5 +210,5 @@ def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
         )
     presets = presets_in(configuration.snapshot.values)
     return AvailableModels(
-        lambda: own_models(configuration.settings), lambda: access is not None, presets=lambda: presets
+        built_in_access(configuration).models, lambda: access is not None, presets=lambda: presets
     ).choices()

@@ -57,11 +57,17 @@ class LocalHost:
 
         return Store(hide=self.redactor.hide_known)
 
-    async def sign_in(self, method: Method | None, from_editor: EditorSignIn) -> None:
+    async def sign_in(self, method: Method | str | None, from_editor: EditorSignIn) -> None:
+        from acp_server.agent.agent import Controls
+        from acp_server.agent.models import Models
         from acp_server.config.configuration import Configuration
+        from acp_server.conversations.conversation import Conversation
+        from acp_server.policy.modes import Mode
 
-        own = Configuration(gemini_dir().parent)  # a sign-in belongs to no project
-        await self._providers.sign_in(own.env, own.settings.security.auth, method, from_editor)
+        flags = {"model.name": self.options.model} if self.options.model else {}
+        own = Configuration(gemini_dir().parent, flags=flags)  # a sign-in belongs to no project
+        controls = Controls(Mode.DEFAULT, own.settings.model.name or "")
+        await Models(self._providers, own, controls, Conversation()).sign_in(method, from_editor)
 
     async def sign_out(self) -> None:
         await self._providers.sign_out()

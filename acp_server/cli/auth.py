@@ -17,14 +17,24 @@ from acp_server import NAME
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.models.access import SIGN_IN_HELP, check_key, cloud_names, find_access, method_named_by
-from acp_server.models.credentials import Method, SignIn, credentials_path, forget_sign_in, store_sign_in
+from acp_server.models.built_in import BuiltInProvider, Origin, built_in_providers
+from acp_server.models.credentials import (
+    Method,
+    SignIn,
+    credentials_path,
+    forget_sign_in,
+    provider_keys_path,
+    store_provider_key,
+    store_sign_in,
+)
 from acp_server.models.providers import allowed_access
 
 MAX_KEY_BYTES = 16_384
 _METHODS = {"key": Method.API_KEY, "google": Method.GOOGLE_ACCOUNT, "vertex": Method.VERTEX}
+_PROVIDERS = {name: provider for name, provider in built_in_providers().items() if not provider.is_local}
 # Short lines, because an editor's terminal is narrow.
 _MENU = f"""\
-How should {NAME} reach Gemini?
+How should {NAME} reach a model?
 
   1  A Gemini API key
      https://aistudio.google.com/apikey
@@ -32,16 +42,19 @@ How should {NAME} reach Gemini?
      Needs gcloud and a Cloud project
   3  Vertex AI
      A service account, or a Vertex key
-"""
+""" + "".join(
+    f"  {number}  An {provider.title} API key\n     {provider.keys_page}\n"
+    for number, provider in enumerate(_PROVIDERS.values(), len(_METHODS) + 1)
+)
 _LOGIN = ["auth", "application-default", "login"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"On a terminal it asks for what it needs. In a script, pipe the key in: `{NAME} auth < FILE`."
     action = parser.add_mutually_exclusive_group()
-    action.add_argument("--method", type=str.lower, choices=list(_METHODS), help="how to reach the model")
+    action.add_argument("--method", type=str.lower, choices=[*_METHODS, *_PROVIDERS], help="how to reach the model")
     action.add_argument("--status", action="store_true", help="show the access in use; exit with 1 if there is none")
-    action.add_argument("--sign-out", action="store_true", help="forget the stored sign-in")
+    action.add_argument("--sign-out", action="store_true", help="forget the stored sign-in and keys")
     parser.add_argument("--project", metavar="ID", help="the Google Cloud project, for google and vertex")
     parser.add_argument("--location", help="the Google Cloud location (default: global)")
 
@@ -52,8 +65,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.sign_out:
         _sign_out()
         return 0
+    can_ask = bool(sys.stdin and sys.stdin.isatty())
     try:
-        sign_in = _ask(arguments) if sys.stdin and sys.stdin.isatty() else _take_from_script(arguments)
+        name = arguments.method or (_ask_method() if can_ask else "vertex" if arguments.project else "key")
+        if provider := _PROVIDERS.get(name):
+            return _store_key(provider, _ask_key(f"{provider.title} API key") if can_ask else _piped_key())
+        sign_in = (_ask if can_ask else _take_from_script)(_METHODS[name], arguments)
     except (EOFError, KeyboardInterrupt):
         print("\nNothing was changed.", file=sys.stderr)
         return 1
@@ -63,47 +80,78 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _store_key(provider: BuiltInProvider, key: str) -> int:
+    if not key:
+        raise ConfigError(f"No key was piped in. Run `{NAME} auth --method {provider.name} < FILE`.")
+    print(f"Saved in {store_provider_key(provider.name, key)}. `{NAME} doctor` tries it.")
+    print(f"Choose a model such as {provider.name}/{next(iter(provider.offered))} in the picker, or with --model.")
+    if os.environ.get(provider.key_variable, "").strip():
+        print(f"{provider.key_variable} is set in this shell, and comes first.")
+    return 0
+
+
 def _show_status() -> int:
+    from acp_server.agent.models import built_in_access
+
     configuration = Configuration(Path.cwd())
+    has_gemini, own = _show_gemini(configuration), built_in_access(configuration).models()
+    chosen = own.get(configuration.settings.model.name or "")
+    built_in = [
+        each
+        for each in own.built_in.values()
+        if each.origin is not Origin.NOWHERE or (each.is_usable and chosen and chosen.access == each)
+    ]
+    for access in built_in:
+        print(access.problem or f"Models named {access.provider.name}/MODEL use {access.describe()}.")
+    for name, provider in configuration.settings.acp_server.providers.items() if own.in_settings else ():
+        print(f"Models named {name}/MODEL use {provider.base_url}, from your settings.")
+    if has_gemini or own.in_settings or not all(access.problem for access in built_in):
+        return 0
+    print(f"Not signed in. {SIGN_IN_HELP}")
+    return 1
+
+
+def _show_gemini(configuration: Configuration) -> bool:
     env = configuration.env
     access = allowed_access(env, configuration.settings.security.auth, without_app=configuration.command_env)
     if access is None:
-        print(f"Not signed in. {SIGN_IN_HELP}")
-        return 1
+        return False
     origin = "variables in this shell" if method_named_by(os.environ) else credentials_path()
     if access != find_access(os.environ):
         origin = f"settings or a .env file (see `{NAME} config`)"
     print(f"Using {access.describe()}, as chosen by {origin}.")
     if access.project:
         print(f"Project {access.project}, location {access.location or 'global'}.")
-    return 0
+    return True
 
 
 def _sign_out() -> None:
-    stored = os.path.lexists(credentials_path())
+    stored = any(map(os.path.lexists, (credentials_path(), provider_keys_path())))
     forget_sign_in()
     print("Signed out." if stored else "No sign-in was stored.")
-    if method_named_by(os.environ):
+    if method_named_by(os.environ) or any(os.environ.get(each.key_variable) for each in _PROVIDERS.values()):
         print("Variables in this shell still choose access to a model.")
 
 
-def _take_from_script(arguments: argparse.Namespace) -> SignIn:
-    method = _METHODS[arguments.method or ("vertex" if arguments.project else "key")]
-    project, location = cloud_names(arguments.project, arguments.location)
-    if method is Method.GOOGLE_ACCOUNT or (method is Method.VERTEX and project):
-        return SignIn(method=method, project=project, location=location)
+def _piped_key() -> str:
     data = sys.stdin.buffer.read(MAX_KEY_BYTES + 1) if sys.stdin else b""
     if len(data) > MAX_KEY_BYTES:
         raise ConfigError(f"The input is over {MAX_KEY_BYTES} bytes, too long for a key. Pipe in the key alone.")
-    if key := _clean_key(webencodings.decode(data, "utf-8")[0]):
+    return _clean_key(webencodings.decode(data, "utf-8")[0])
+
+
+def _take_from_script(method: Method, arguments: argparse.Namespace) -> SignIn:
+    project, location = cloud_names(arguments.project, arguments.location)
+    if method is Method.GOOGLE_ACCOUNT or (method is Method.VERTEX and project):
+        return SignIn(method=method, project=project, location=location)
+    if key := _piped_key():
         return SignIn(method=method, api_key=key)
     if method is Method.VERTEX:
         raise ConfigError("Vertex AI needs --project, or a Vertex key piped in.")
     raise ConfigError(f"No key was piped in. Run `{NAME} auth` on a terminal, or `{NAME} auth < FILE`.")
 
 
-def _ask(arguments: argparse.Namespace) -> SignIn:
-    method = _METHODS[arguments.method] if arguments.method else _ask_method()
+def _ask(method: Method, arguments: argparse.Namespace) -> SignIn:
     if method is Method.API_KEY:
         return SignIn(method=method, api_key=_ask_key("API key"))
     blank = "use a Vertex key instead" if method is Method.VERTEX else "use gcloud's own"
@@ -116,10 +164,11 @@ def _ask(arguments: argparse.Namespace) -> SignIn:
     return SignIn(method=method, project=project, location=location)
 
 
-def _ask_method() -> Method:
-    choices = _METHODS | {str(number): method for number, method in enumerate(_METHODS.values(), 1)}
+def _ask_method() -> str:
+    names = [*_METHODS, *_PROVIDERS]
+    choices = {spelling: name for number, name in enumerate(names, 1) for spelling in (name, str(number))}
     print(_MENU)
-    while (answer := input("Choose 1, 2 or 3 [1]: ").strip().lower() or "1") not in choices:
+    while (answer := input(f"Choose 1 to {len(names)} [1]: ").strip().lower() or "1") not in choices:
         print("That is not one of the choices.")
     return choices[answer]
 

@@ -21,7 +21,7 @@ from pathlib import Path
 import anyio
 
 from acp_server import NAME, VERSION
-from acp_server.agent.models import presets_in
+from acp_server.agent.models import built_in_access, presets_in
 from acp_server.agent.options import SessionOptions
 from acp_server.app.project import rules_and_places
 from acp_server.base.certificates import certificates_for
@@ -41,13 +41,13 @@ from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
-from acp_server.config.settings import Settings
 from acp_server.features.ide.status import status as ide_status
 from acp_server.features.instructions.discovery import FALLBACK_NAME, Layout
 from acp_server.features.shell.builder import shell_options
 from acp_server.features.skills.files import project_folders, read_skills, why_off
 from acp_server.models.access import SIGN_IN_HELP
-from acp_server.models.available import OwnModel, own_models
+from acp_server.models.available import OwnModel, OwnModels
+from acp_server.models.built_in import Origin
 from acp_server.models.catalog import model_choice, resolve_model
 from acp_server.models.dispatcher import OwnEndpoints
 from acp_server.models.errors import ModelError
@@ -221,6 +221,7 @@ def check_model() -> Iterator[Finding]:
     for problem in presets.problems() if presets else ():
         yield Finding(Status.NOTE, "Model", problem)
     tried: list[object] = []
+    noted: list[object] = []
     for origin, added in _entries_variables():
         env, without_app = {**configuration.env, **added}, {**configuration.command_env, **added}
         try:
@@ -232,17 +233,20 @@ def check_model() -> Iterator[Finding]:
                 tried.append(str(error))
                 yield Finding(Status.BROKEN, "Model", f"{error}{origin}")
             continue
-        for own in _own_models_in_use(settings, model):
-            if (way := (own.id, env.get(own.provider.api_key_env))) not in tried:
-                tried.append(way)
-                stream = partial(OwnEndpoints(env | without_app).stream, model=own)
-                yield anyio.run(_try_model, stream, own.id, own.address + origin)
-        if access and model not in own_models(settings) and (access, model) not in tried:
+        models = built_in_access(configuration, added).models()
+        in_use = _own_models_in_use(models, model, has_gemini=access is not None)
+        yield from _try_own_models(in_use, env | without_app, origin, tried)
+        for idle in (each for each in models.keyed() if each not in (*noted, *(own.access for own in in_use))):
+            noted.append(idle)
+            fact = f"{idle.describe()}{origin}, is not tried, since none of its models is chosen."
+            yield Finding(Status.NOTE, "Model", fact, f"To use it, choose {idle.provider.name}/MODEL.")
+        if access and model not in models and (access, model) not in tried:
             tried.append((access, model))
             yield anyio.run(_try_model, Gemini(access).stream, model, access.describe() + origin)
     if not tried:
-        yield Finding(Status.BROKEN, "Model", "No way to reach Gemini was found.", SIGN_IN_HELP)
-    if (classifier := settings.acp_server.routing.classifier) and classifier not in own_models(settings):
+        yield Finding(Status.BROKEN, "Model", "No way to reach a model was found.", SIGN_IN_HELP)
+    classifier = settings.acp_server.routing.classifier
+    if classifier and classifier not in built_in_access(configuration).models():
         fact = f"`acpServer.routing.classifier` is {classifier}, which no provider lists, so it is not asked."
         yield Finding(Status.NOTE, "Model", fact, "Write it as PROVIDER/MODEL.")
 
@@ -256,12 +260,27 @@ def _entries_variables() -> Iterator[tuple[str, Mapping[str, str]]]:
                     yield f' ("{entry.name}" in {editor.title})', entry.env
 
 
-def _own_models_in_use(settings: Settings, chosen: str) -> Iterable[OwnModel]:
-    """One of each provider, since a local server has to load every model that is asked."""
-    by_address: dict[str, OwnModel] = {}
-    for own in sorted(own_models(settings).values(), key=lambda own: own.id != chosen):
-        by_address.setdefault(own.provider.base_url, own)
-    return by_address.values()
+def _try_own_models(
+    models: Iterable[OwnModel], env: Mapping[str, str], origin: str, tried: list[object]
+) -> Iterator[Finding]:
+    for own in models:
+        if (way := (own.id, own.access, env.get(own.provider.api_key_env))) not in tried:
+            tried.append(way)
+            where = own.access.describe() if own.access else own.address
+            yield anyio.run(_try_model, partial(OwnEndpoints(env).stream, model=own), own.id, where + origin)
+
+
+def _own_models_in_use(models: OwnModels, chosen: str, *, has_gemini: bool) -> list[OwnModel]:
+    """One of each provider, since a local server has to load every model that is asked.
+
+    A key that is merely present is not spent.
+    """
+    signed_in = [own for own in models.values() if not own.access or own.access.origin is Origin.SIGN_IN]
+    first = [models[chosen]] if chosen in models else [] if has_gemini else models.candidates()
+    by_provider: dict[str, OwnModel] = {}
+    for own in (*first, *signed_in):
+        by_provider.setdefault(own.provider_name, own)
+    return list(by_provider.values())
 
 
 async def _try_model(stream: Callable[[Request], AsyncIterator[Json]], model: str, method: str) -> Finding:

@@ -13,7 +13,10 @@ from acp_server.models.credentials import Method, SignIn, load_sign_in
 from acp_server.models.headers import Headers, extra_headers, secrets_in
 
 KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
-SIGN_IN_HELP = "Run `acp-server auth`, or set GEMINI_API_KEY (keys are at https://aistudio.google.com/apikey)."
+SIGN_IN_HELP = (
+    "Run `acp-server auth`, or set GEMINI_API_KEY (keys are at https://aistudio.google.com/apikey), ANTHROPIC_API_KEY, "
+    "OPENAI_API_KEY or OPENROUTER_API_KEY. For a local model, choose ollama/MODEL."
+)
 _LOCATION = re.compile(r"[a-z0-9][a-z0-9-]*")
 _PROJECT = re.compile(r"([a-z0-9.-]+:)?[a-z0-9][a-z0-9-]*")
 _VERSION = re.compile(r"v[0-9][a-z0-9]*")

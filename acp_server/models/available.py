@@ -1,12 +1,14 @@
 """The models that a session can use, Gemini's and the user's own, and which of them takes a request."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import field
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from acp_server.base.spelling import near
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
+from acp_server.models.built_in import Origin, ProviderAccess, model_settings
 from acp_server.models.catalog import (
     AUTO,
     GOOGLE_PATHS,
@@ -18,22 +20,25 @@ from acp_server.models.catalog import (
 )
 from acp_server.models.custody import GEMINI
 from acp_server.models.errors import Fault, ModelError, unlisted
-from acp_server.models.wire import Json, Request
+from acp_server.models.wire import COMPRESSION, DISTILLATION, Json, Request, text_in
 
 if TYPE_CHECKING:
     from acp_server.config.sections.acp_server import Provider, ProviderModel
     from acp_server.config.settings import Settings
     from acp_server.models.presets import Preset, Presets
 
+_FEWEST_CHARACTERS_PER_TOKEN = 2
+
 
 @value_type
 class OwnModel:
-    """One from `acpServer.providers`."""
+    """One from `acpServer.providers`, or of a built-in provider."""
 
     id: str
     name: str  # as its server knows it
     settings: "ProviderModel"
     provider: "Provider"
+    access: ProviderAccess | None = None  # for a built-in provider
 
     @property
     def provider_name(self) -> str:
@@ -54,15 +59,57 @@ def own_models(settings: "Settings") -> dict[str, OwnModel]:
     }
 
 
+class OwnModels(Mapping[str, OwnModel]):
+    """Every model but Gemini's, by id. Any id of a built-in provider can be looked up, though few are listed."""
+
+    def __init__(self, in_settings: Mapping[str, OwnModel] = {}, built_in: Mapping[str, ProviderAccess] = {}) -> None:
+        self.in_settings, self.built_in = in_settings, built_in
+
+    def __getitem__(self, model: str) -> OwnModel:
+        provider, _, name = model.partition("/")
+        if not (name and (access := self.built_in.get(provider))):
+            return self.in_settings[model]
+        return OwnModel(model, name, model_settings(provider, name), access.as_settings(), access)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.in_settings
+        for access in self.keyed():
+            yield from (f"{access.provider.name}/{name}" for name in access.provider.offered)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def keyed(self) -> list[ProviderAccess]:
+        """The built-in providers that have a key, and a model to offer."""
+        hosted = [each for each in self.built_in.values() if each.provider.offered]
+        return [each for each in hosted if each.key or each.origin is Origin.SIGN_IN]
+
+    def candidates(self) -> list[OwnModel]:
+        """What may answer for `auto` when there is no Gemini. With more than one, the user has to choose.
+
+        What they set up for this program comes before a key that is merely present.
+        """
+        if self.in_settings:
+            return [next(iter(self.in_settings.values()))]
+        meant = [each for each in self.keyed() if each.origin is not Origin.VARIABLES] or self.keyed()
+        return [self[f"{each.provider.name}/{next(iter(each.provider.offered))}"] for each in meant]
+
+    def cheap(self, model: OwnModel) -> OwnModel | None:
+        """The cheap model of this one's provider."""
+        name = model.provider.cheap_model
+        return self.get(f"{model.provider_name}/{name}") if name else None
+
+
 @value_type
 class AvailableModels:
     """A session's models as they are now: it follows settings, access and the user's choice."""
 
-    own: Callable[[], Mapping[str, OwnModel]] = dict
+    own: Callable[[], OwnModels] = OwnModels
     has_gemini: Callable[[], bool] = lambda: True
     chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
     presets: Callable[[], "Presets | None"] = lambda: None  # those of `modelConfigs`, if it is set
-    web: Callable[[], str] = str  # the Gemini that searches and reads pages, if the user has named one
+    web: Callable[[], str] = str  # the model that searches, if the user has named one
+    refusing: set[str] = field(default_factory=set)  # cheap models that have turned a side request down
 
     def preset(
         self, choice: str, agent: str | None = None, picked: str = "", own: Json | None = None
@@ -82,8 +129,7 @@ class AvailableModels:
 
     def chosen_own(self) -> OwnModel | None:
         """The user's own model that the session's choice leads to. No override moves a choice from one to Gemini."""
-        if not (own := self.own()):
-            return None
+        own = self.own()
         try:
             preset = self.preset(self.chosen())
         except ModelError:
@@ -97,41 +143,62 @@ class AvailableModels:
         Whoever chose their own model expects their code to go nowhere else, so it also takes the work of side
         requests and subagents that name a Gemini.
         """
-        if not (own := self.own()):
-            return None
+        own = self.own()
         found = own.get(model) or self.chosen_own()
-        return found or (None if self.has_gemini() else next(iter(own.values())))
+        return found or (None if self.has_gemini() else next(iter(own.candidates()), None))
 
-    def answering(self, model: str) -> str:
-        return own.id if (own := self.own_for(model)) else model
+    def answering_own(self, request: Request) -> OwnModel | None:
+        """The model that takes a request, or None if a Gemini does."""
+        own = self.own_for(request.model)
+        if request.builtin_tools:
+            is_search = all("googleSearch" in tool for tool in request.builtin_tools)  # only Gemini reads pages
+            own = self.own().get(self.web()) if self.web() else own
+            if not (own and own.provider.web_search and is_search):
+                return None
+            if self.web():
+                return own
+        return self._cheaper(own, request) or own if own and request.aside else own
+
+    def _cheaper(self, own: OwnModel, request: Request) -> OwnModel | None:
+        """The provider's cheap model, for a side request that fits it and was not meant for a certain model."""
+        is_summary = request.purpose in (COMPRESSION, DISTILLATION)  # these name whichever model the session has
+        if not is_summary and request.model in (own.id, resolve_model("pro")):
+            return None
+        if not (cheap := self.own().cheap(own)) or cheap.id in self.refusing:
+            return None
+        size = len(request.system) + sum(len(text_in(content["parts"])) for content in request.contents)
+        return cheap if size < cheap.settings.context_window * _FEWEST_CHARACTERS_PER_TOKEN else None
 
     def answering_model(self, request: Request) -> str:
-        """The id of the model that takes a request. Only Gemini has tools of its own, such as search."""
+        """The id of the model that takes a request."""
+        if own := self.answering_own(request):
+            return own.id
         if request.builtin_tools:
-            return resolve_model(self.web() or request.model)
-        return self.answering(request.model)
+            return resolve_model(self.web() if self.web() and self.web() not in self.own() else request.model)
+        return request.model
 
     def provider(self, request: Request) -> str:
-        own = None if request.builtin_tools else self.own_for(request.model)
-        return own.provider_name if own else GEMINI
+        return own.provider_name if (own := self.answering_own(request)) else GEMINI
 
     def is_googles(self, model: str) -> bool:
         """Whether the name alone shows a model of Google's. A Gemma's does not, if one of the user's own has it too."""
         if is_built_in(model) or model.startswith((*GOOGLE_PATHS, "gemini-")):
             return True
-        is_also_own = any(own.name == model for own in self.own().values())
+        is_also_own = any(own.name == model for own in self.own().in_settings.values())
         return model.startswith(tuple(built_in_presets()["makers"])) and not is_also_own
 
     def refuse_misspelt(self, model: str) -> None:
         """Raise `ModelError` for a name that is not listed, and looks meant for one of the user's own models."""
         own = self.own()
-        if not own or model in own or self.is_googles(model):
+        if model in own or self.is_googles(model):
             return
         provider, _, rest = model.partition("/")
-        ids = {spelling: each.id for each in own.values() for spelling in (each.name, each.id)}
-        meant = [ids[spelling] for word in (model, rest) for spelling in near(word, ids)]
-        like_provider = near(provider, {each.provider_name for each in own.values()})
-        meant += [each.id for each in own.values() if each.provider_name in like_provider]
+        # A key that is merely present must not stop a name from reaching the user's Gemini gateway.
+        listed = list((own.in_settings if self.has_gemini() else own).values())
+        ids = {spelling: each.id for each in listed for spelling in (each.name, each.id)}
+        meant = [ids[spelling] for word in (model, rest) for spelling in near(word, ids)] if ids else []
+        meant += [f"{name}/{rest}" for name in near(provider, own.built_in)] if rest else []
+        meant += [each.id for each in listed if near(provider, [each.provider_name])]
         if meant:
             raise unlisted(model, meant[0])
 
@@ -148,4 +215,9 @@ class AvailableModels:
         aliases = [(name, name, f"Your alias for {model}") for name, model in presets.choices()] if presets else []
         if self.has_gemini() or not own:
             return model_choices() + own + aliases
-        return [(AUTO, "Auto", f"Uses {own[0][1]}, since there is no access to Gemini"), *own, *aliases]
+        first = self.own().candidates()[0]
+        return [
+            (AUTO, "Auto", f"Uses {first.settings.name or first.id}, since there is no access to Gemini"),
+            *own,
+            *aliases,
+        ]

@@ -1,11 +1,13 @@
 """Which provider the user means, going by what they alone have written. No project has a say here. Pure."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
-from acp_server.models.available import AvailableModels, own_models
+from acp_server.models.available import AvailableModels, OwnModels, own_models
+from acp_server.models.built_in import Origin, ProviderAccess, built_in_providers
 from acp_server.models.catalog import AUTO, GOOGLE_PATHS, model_choice
 from acp_server.models.custody import GEMINI, UNKNOWN
 from acp_server.models.errors import ModelError
@@ -26,26 +28,29 @@ class UserChoices:
     has_gemini: bool
     has_own_gemini: bool  # access that no project supplies
     overruled: bool = False  # the session's model is another, which the project names
+    built_in: Mapping[str, ProviderAccess] = field(default_factory=dict)
 
     @property
     def has_providers(self) -> bool:
-        """Whether the user has, or may have, any provider besides Gemini."""
-        return bool(self.settings.acp_server.providers) or _PROVIDERS in self.lost
+        """Whether the user has, or may have, set up a provider besides Gemini. A key merely present is not that."""
+        has_signed_in = any(each.origin is Origin.SIGN_IN for each in self.built_in.values())
+        return bool(self.settings.acp_server.providers) or _PROVIDERS in self.lost or has_signed_in
 
     def may_have_lost(self, model: str) -> bool:
         """Whether a `NAME/MODEL` that is not listed may be one of their own all the same. A gateway would take it."""
         name, slash, _ = model.partition("/")
-        is_own = name in self.settings.acp_server.providers or _PROVIDERS in self.lost
+        is_own = name in (*self.settings.acp_server.providers, *built_in_providers()) or _PROVIDERS in self.lost
         return bool(slash) and is_own and not model.startswith(GOOGLE_PATHS)
 
     def provider(self) -> str:
         """The provider of the session's model."""
-        if not self.has_providers:
-            return GEMINI
-        if self.doubt():
-            return UNKNOWN
-        available_models = self._available_models(self._choice())
+        try:
+            available_models = self._available_models(self._choice())
+        except ConfigError:
+            return UNKNOWN if self.has_providers else GEMINI
         own = available_models.own_for(available_models.meant(available_models.chosen()))
+        if (own or self.has_providers) and self.doubt():
+            return UNKNOWN
         return own.provider_name if own else GEMINI
 
     def model(self) -> str:
@@ -72,6 +77,8 @@ class UserChoices:
             return f"A fault in your settings may have cost `{lost[0]}`."
         if not available_models.is_googles(meant):
             return f"No provider lists the model {meant}. If your Gemini gateway has it, write models/{meant}."
+        if not available_models.has_gemini() and len(candidates := available_models.own().candidates()) > 1:
+            return f"There are keys for {' and '.join(each.provider_name for each in candidates)}, and none is chosen."
         return ""
 
     def moved(self, choice: str, agent: str | None, picked: str, *, is_users: bool) -> str | None:
@@ -94,9 +101,10 @@ class UserChoices:
 
             A project's key serves whoever asks for Gemini, and does not change what `auto` means.
             """
-            return self.has_gemini and (self.has_own_gemini or available_models.meant(choice) != AUTO)
+            return self.has_gemini and (
+                self.has_own_gemini or not self.has_providers or available_models.meant(choice) != AUTO
+            )
 
-        available_models = AvailableModels(
-            lambda: own_models(self.settings), has_gemini, lambda: choice, lambda: self.presets
-        )
+        own = OwnModels(own_models(self.settings), self.built_in)
+        available_models = AvailableModels(lambda: own, has_gemini, lambda: choice, lambda: self.presets)
         return available_models

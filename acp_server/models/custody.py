@@ -1,6 +1,7 @@
 """Whose a conversation is, and which other providers the user has let have a part of it. Pure.
 
-A provider is `GEMINI`, however that is reached, or the name of one in `acpServer.providers`. These names are stored.
+A provider is `GEMINI`, however that is reached, or the name of a built-in one or of one in `acpServer.providers`.
+These names are stored.
 """
 
 from enum import StrEnum

@@ -89,9 +89,9 @@ class Destinations:
             return
         if request.purpose == ROUTING and request.model == choices.settings.acp_server.routing.classifier:
             return
-        if request.builtin_tools and self._available_models.is_googles(choices.settings.acp_server.routing.web):
+        model, web = self._available_models.answering_model(request), choices.settings.acp_server.routing.web
+        if request.builtin_tools and (model == web if provider != GEMINI else self._available_models.is_googles(web)):
             return
-        model = self._available_models.answering_model(request)
         raise NotChosenError(
             ConsentRequest(model, provider, extent, self._reason(choices), self._way_out(model, extent))
         )

@@ -12,8 +12,8 @@ from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.models.access import check_key
 from acp_server.models.available import AvailableModels, OwnModel
-from acp_server.models.custody import GEMINI
-from acp_server.models.errors import Fault, ModelError
+from acp_server.models.built_in import BuiltInProvider
+from acp_server.models.errors import Fault, ModelError, passing
 from acp_server.models.wire import Json, Model, Request
 
 
@@ -44,8 +44,15 @@ class OwnEndpoints:
         with contextlib.suppress(ModelError):
             await self._endpoint(model).connect()
 
-    def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
-        return self._endpoint(model).stream(request, model)
+    async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
+        try:
+            async with contextlib.aclosing(self._endpoint(model).stream(request, model)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except ModelError as error:
+            if model.access and error.is_about_settings:
+                error.advise(_way_out(error.fault, model.access.provider))
+            raise
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -57,9 +64,13 @@ class OwnEndpoints:
         return self._endpoints.setdefault((api, *way), _endpoint_class(api)(*way))
 
     def _key(self, model: OwnModel) -> str | None:
-        if not (variable := model.provider.api_key_env):
+        if access := model.access:
+            if access.problem:
+                raise ModelError(Fault.ACCESS, access.problem)
+            variable, key = access.provider.key_variable, access.key or None
+        elif not (variable := model.provider.api_key_env):
             return None
-        if not (key := self._env.get(variable, "").strip()):
+        elif not (key := self._env.get(variable, "").strip()):
             way_out = "Set it in ~/.gemini/.env, or in the editor's entry for this agent."
             raise ModelError(Fault.ACCESS, f"{model.id} needs a key in {variable}, which is not set.", way_out)
         try:
@@ -67,6 +78,16 @@ class OwnEndpoints:
         except ConfigError as error:
             raise ModelError(Fault.ACCESS, f"{variable}: {error}") from None
         return key
+
+
+def _way_out(fault: Fault, provider: BuiltInProvider) -> str:
+    """In place of advice about an entry in settings, which a built-in provider does not have."""
+    if fault is Fault.ACCESS:
+        return f"Check {provider.key_variable}." if provider.is_local else provider.how_to_get_access
+    if fault is Fault.PASSING:
+        first = f"Start {provider.title}" if provider.is_local else "Check the network"
+        return f"{first}, or check {provider.address_variable}."
+    return f"Check the model's name and {provider.address_variable}, or choose another model."
 
 
 class ModelDispatcher:
@@ -84,7 +105,22 @@ class ModelDispatcher:
 
     def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         self._check(request)
-        name = self._available_models.answering_model(request)
-        if self._available_models.provider(request) == GEMINI:
-            return self._gemini.stream(dataclasses.replace(request, model=name))
-        return self._endpoints.stream(request, self._available_models.own()[name])
+        if not (own := self._available_models.answering_own(request)):
+            return self._gemini.stream(
+                dataclasses.replace(request, model=self._available_models.answering_model(request))
+            )
+        if own != self._available_models.answering_own(dataclasses.replace(request, aside=False)):
+            return self._stream_cheaply(request, own)
+        return self._endpoints.stream(request, own)
+
+    async def _stream_cheaply(self, request: Request, cheap: OwnModel) -> AsyncGenerator[Json, None]:
+        """A gateway or a plan may lack the cheap model. The session's own then takes the next attempt, and the rest."""
+        try:
+            async with contextlib.aclosing(self._endpoints.stream(request, cheap)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except ModelError as error:
+            if error.fault is Fault.PASSING:
+                raise
+            self._available_models.refusing.add(cheap.id)
+            raise passing(error.cause) from None

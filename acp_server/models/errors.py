@@ -35,6 +35,11 @@ class ModelError(Exception):
         self.cause = cause
         self.wait = wait
         self.status = 0  # of the API's response, if there was one
+        self.is_about_settings = "acpServer.providers" in way_out or "`baseUrl`" in way_out
+
+    def advise(self, way_out: str) -> None:
+        """Replace the way out."""
+        self.args = (f"{self.cause} {way_out}",)
 
 
 class ContextOverflowError(ModelError):

@@ -2,15 +2,24 @@
 
 import contextlib
 import re
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import anyio
 
 from acp_server.base.redaction import Redactor
 from acp_server.config.files import ConfigError
-from acp_server.models.access import Access, EditorSignIn, NoAccessError, find_access
-from acp_server.models.credentials import Method, SignIn, forget_sign_in, store_sign_in
+from acp_server.models.access import Access, EditorSignIn, NoAccessError, check_key, find_access
+from acp_server.models.credentials import (
+    Method,
+    ProviderKeys,
+    SignIn,
+    forget_sign_in,
+    load_provider_keys,
+    provider_keys_path,
+    store_provider_key,
+    store_sign_in,
+)
 from acp_server.models.errors import Fault, ModelError
 from acp_server.models.gemini import Gemini
 from acp_server.models.wire import Json, Request
@@ -72,12 +81,39 @@ class Providers:
         self._clients: dict[Access, Gemini] = {}
         self._method: Method | None = None
         self._from_editor = EditorSignIn()
-        self._signed_out = False
+        self.is_signed_out = False
         self.sign_ins = 0
+        self.keys = ProviderKeys()
+        self.picked = ""  # the built-in provider that the user last signed in to
+
+    async def read_keys(self) -> None:
+        """Bring `keys` up to date: `acp-server auth` may have run meanwhile."""
+        if not provider_keys_path().exists():
+            self.keys = ProviderKeys()
+            return
+        self.keys = await anyio.to_thread.run_sync(load_provider_keys, abandon_on_cancel=True)
+        self._redactor.learn(*self.keys.values.values())
+
+    async def store_key(self, provider: str, key: str) -> None:
+        self._redactor.learn(key)
+        check_key(key)
+        await anyio.to_thread.run_sync(store_provider_key, provider, key)
+
+    @contextlib.contextmanager
+    def signing_in(self, picked: str) -> Iterator[None]:
+        """Sign in to something besides Gemini, unless the block, which looks for that access, raises."""
+        before = self.is_signed_out, self.picked
+        self.is_signed_out, self.picked = False, picked
+        try:
+            yield
+        except BaseException:
+            self.is_signed_out, self.picked = before
+            raise
+        self.sign_ins += 1
 
     async def find(self, env: Variables, auth: "Auth", without_app: Variables | None = None) -> tuple[Access, Gemini]:
         """The access to use, and its client. Raises `NoAccessError`, or another `ConfigError`."""
-        if self._signed_out:
+        if self.is_signed_out:
             raise NoAccessError("You have signed out. Sign in again to go on.")
         access = await self._access(env, auth, self._method, self._from_editor, without_app)
         return access, self._clients.setdefault(access, Gemini(access))
@@ -90,11 +126,12 @@ class Providers:
         access = await self._access(env, auth, method, from_editor)
         if from_editor.key and not from_editor.gateway_url:
             await anyio.to_thread.run_sync(store_sign_in, SignIn(method=access.method, api_key=from_editor.key))
-        self._method, self._from_editor, self._signed_out = method, from_editor, False
+        self._method, self._from_editor, self.is_signed_out = method, from_editor, False
         self.sign_ins += 1
 
     async def sign_out(self) -> None:
-        self._method, self._from_editor, self._signed_out = None, EditorSignIn(), True
+        self._method, self._from_editor, self.is_signed_out = None, EditorSignIn(), True
+        self.keys, self.picked = ProviderKeys(), ""
         self._clients.clear()
         self.sign_ins += 1
         await anyio.to_thread.run_sync(forget_sign_in)

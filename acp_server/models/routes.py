@@ -22,6 +22,7 @@ class RouteReason(Enum):
     SIMPLE = " for a request that looks routine"
     DEFAULT = ""
     NO_GEMINI = ", since there is no access to Gemini"
+    ONLY_KEY = ", since its provider has a key and there is no access to Gemini. `/model` chooses another"
 
 
 class Unavailability(Enum):

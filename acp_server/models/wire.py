@@ -77,8 +77,9 @@ class Request:
     owner: str | None = None  # for the text of another conversation: its provider, which alone may be sent this
 
 
-#: Stands for any search or reading of a page, in asking where one may go.
+#: These stand for any search, and any reading of a page, in asking where one may go.
 WEB_REQUEST = Request("flash", (), builtin_tools=[{"googleSearch": {}}], purpose=UTILITY)
+PAGE_REQUEST = Request("flash", (), builtin_tools=[{"urlContext": {}}], purpose=UTILITY)
 
 
 class Model(Protocol):

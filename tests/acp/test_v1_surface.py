@@ -45,6 +45,15 @@ INTRODUCTION = {
             "description": "Uses the editor's own gateway, or GOOGLE_GEMINI_BASE_URL",
             "_meta": {"gateway": {"protocol": "google", "restartRequired": "false"}},
         },
+        *(
+            {
+                "id": f"{name.lower()}-api-key",
+                "name": f"{name} API key",
+                "description": f"Uses {name.upper()}_API_KEY, or the key stored by `acp-server auth`",
+                "_meta": {"api-key": {"provider": name.lower()}},
+            }
+            for name in ("Anthropic", "OpenAI", "OpenRouter")
+        ),
     ],
 }
 

@@ -54,7 +54,7 @@ async def open_a_session(client, project):
     info, forms = {"name": "test", "version": "1"}, {"elicitation": {"form": {}}, "auth": {"terminal": {}}}
     agent = await client.request("initialize", protocolVersion=3, info=info, capabilities=forms)
     assert agent["protocolVersion"] == 2
-    assert [method["type"] for method in agent["authMethods"]] == ["terminal", *["agent"] * 4]
+    assert [method["type"] for method in agent["authMethods"]] == ["terminal", *["agent"] * 7]
     await client.request("auth/login", methodId="gemini-api-key")
     session = await client.request("session/new", cwd=str(project.root))
     client.session_id = session["sessionId"]

@@ -13,7 +13,7 @@ class WebFetch(Section):
     allowed_hosts: Annotated[Strings, Merge.UNION, Mark.NOT_PROJECT] = ()
 
 
-def _base_url(url: str) -> str:
+def checked_base_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not url.isprintable():
         raise ValueError("Input should be a URL such as http://localhost:11434/v1")
@@ -48,9 +48,11 @@ class Provider(CamelModel):
     model_config = ConfigDict(extra="forbid")
 
     api: Literal["chat", "anthropic", "responses"] = "chat"
-    base_url: Annotated[Trimmed, AfterValidator(_base_url)]
+    base_url: Annotated[Trimmed, AfterValidator(checked_base_url)]
     api_key_env: Annotated[str, StringConstraints(pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?$")] = ""
     models: Annotated[dict[_ModelName, ProviderModel], Field(min_length=1), BeforeValidator(_by_name)]
+    cheap_model: Trimmed = ""
+    web_search: bool = False
 
 
 class Routing(Section):

@@ -78,5 +78,5 @@ def build(services: Services) -> list[Plugin]:
         return [*(f"{row.name} = {row.value} ({row.source})" for row in given), *services.configuration.problems]
 
     bug = bug_command(facts, settings, services.redactor.hide)
-    commands = [*about_commands(facts), auth_command(services.models.line), bug]
+    commands = [*about_commands(facts), auth_command(services.models), bug]
     return [Toolbox(commands=commands), Statistics(services.model.stats)]

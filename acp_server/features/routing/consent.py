@@ -17,6 +17,8 @@ from acp_server.base.display import Block, Markdown, Verbatim
 from acp_server.base.markdown import code, inert
 from acp_server.conversations.entries import Replied
 from acp_server.conversations.recent_steps import Hide
+from acp_server.features.routing.project_access import ask_about_project_access
+from acp_server.models.built_in_access import BuiltInAccess
 from acp_server.models.custody import Extent, title_of
 from acp_server.models.destinations import ConsentRequest, Destinations, NotChosenError
 from acp_server.models.errors import ModelError
@@ -31,14 +33,23 @@ _WHAT = {
 
 
 class DestinationConsent(Plugin):
-    def __init__(self, destinations: Destinations, hide: Hide, usual_model: Callable[[], str]) -> None:
+    def __init__(
+        self, destinations: Destinations, built_in: BuiltInAccess, hide: Hide, usual_model: Callable[[], str]
+    ) -> None:
         """`usual_model` is the one that the user's own settings lead to."""
         self._destinations, self._hide, self._usual_model = destinations, hide, usual_model
+        self._built_in = built_in
         self._one_at_a_time = anyio.Lock(fast_acquire=True)  # one answer serves the calls that run side by side
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
+        await self._clear_access(agent, agent.controls.available_models.meant(agent.controls.model, agent.name))
         self._destinations.settle()
         return prompt
+
+    async def _clear_access(self, agent: Agent, model: str) -> None:
+        if self._built_in.offers():
+            async with self._one_at_a_time:
+                await ask_about_project_access(agent, self._built_in, model)
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         if call.tool.name == "google_web_search":
@@ -58,6 +69,7 @@ class DestinationConsent(Plugin):
     async def clear_step(self, agent: Agent, request: Request, picked: str) -> None:
         """Return once the agent's step may go where `request` does, or the user has gone back to an earlier model."""
         controls = agent.controls
+        await self._clear_access(agent, request.model)
         self._destinations.settle()
         is_users = bool(agent.name) and controls.model_was_chosen
         self._destinations.grant_if_named(request, controls.model, agent.name, picked, is_users=is_users)

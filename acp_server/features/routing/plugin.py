@@ -123,7 +123,8 @@ class Router(Plugin):
 
         if own := available_models.own_for(choice):
             was_chosen = own.id == choice or own == available_models.chosen_own()
-            return Route(own.id, own.id, RouteReason.CHOSEN if was_chosen else RouteReason.NO_GEMINI)
+            unchosen = RouteReason.ONLY_KEY if own.access else RouteReason.NO_GEMINI
+            return Route(own.id, own.id, RouteReason.CHOSEN if was_chosen else unchosen)
         planning, complexity = self._is_planning(agent), agent.turn.state[_Routing].complexity
         return route(
             choice, planning=planning, complexity=complexity, troubles=self._troubles(agent), redirect=redirect
@@ -195,7 +196,7 @@ def build(services: Services) -> list[Plugin]:
     configuration, hide, models = services.configuration, services.redactor.hide, services.models
     availability = models.availability
     is_played_back = bool(services.options.fake_responses)
-    consent = DestinationConsent(models.destinations, hide, lambda: models.choices().model())
+    consent = DestinationConsent(models.destinations, models.built_in, hide, lambda: models.choices().model())
     return [
         *([] if is_played_back else [consent]),
         Router(

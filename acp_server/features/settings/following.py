@@ -17,6 +17,7 @@ from acp_server.config.files import ConfigError
 from acp_server.config.layers import Scope
 from acp_server.config.sandbox_wish import sandbox_wish
 from acp_server.models.access import KEY_VARIABLES
+from acp_server.models.built_in import built_in_key_variables
 from acp_server.models.catalog import model_choice
 from acp_server.models.headers import extra_headers, secrets_in
 from acp_server.policy.modes import Mode
@@ -99,7 +100,7 @@ def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
     """Make every key a known secret, even if unused: the model can read its file."""
     files = list(filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root)))))
     of_servers = [server.env for server in configuration.settings.mcp_servers.values()]
-    own = configuration.settings.acp_server.key_variables
+    own = (*built_in_key_variables(), *configuration.settings.acp_server.key_variables)
     for variables in (configuration.snapshot.variables, *(file.variables for file in files), *of_servers):
         for name in (*KEY_VARIABLES, *own):
             if not (key := variables.get(name, "")).startswith("$"):

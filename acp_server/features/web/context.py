@@ -18,9 +18,10 @@ async def look_up(host: str) -> Sequence[str]:
 @value_type
 class Web:
     model: Model
-    has_gemini: Callable[[], bool]  # only Gemini can search, or read a page for us
+    has_gemini: Callable[[], bool]  # only Gemini can read a page for us
     hide: Callable[[str], str]  # masks secrets
     env: Mapping[str, str]
     allowed_hosts: Callable[[], Sequence[str]]
     prefers_direct: Callable[[], bool]
     resolve: Resolver = look_up
+    has_own_search: Callable[[], bool] = bool  # whether another provider searches in place of Gemini

@@ -1,4 +1,4 @@
-"""A side request in which Gemini uses one of its own tools, and says what its answer rests on."""
+"""A side request in which a provider uses one of its own tools, and says what its answer rests on."""
 
 import contextlib
 import itertools
@@ -23,6 +23,9 @@ from acp_server.models.errors import ModelError
 from acp_server.models.reply import Ending, Reply
 from acp_server.models.side_requests import ask_aside
 from acp_server.models.wire import Json, Model, Part, Request
+
+#: A model that is only offered a search may answer from memory.
+_SEARCH_FIRST = "Search the web for the query. Answer briefly from what you find, and cite it."
 
 
 class Search(Invocation):
@@ -63,8 +66,13 @@ class Grounded:
 async def ask_grounded(web: Web, prompt: str, tool: str, purpose: str) -> Grounded:
     """Raises `ModelError`. An answer without text is no error, and is not asked for again."""
     contents: list[Part] = [{"text": web.hide(prompt)}]
+    system = _SEARCH_FIRST if tool == "googleSearch" and web.has_own_search() else ""
     request = Request(
-        resolve_model("flash"), [{"role": "user", "parts": contents}], builtin_tools=[{tool: {}}], purpose=purpose
+        resolve_model("flash"),
+        [{"role": "user", "parts": contents}],
+        system,
+        builtin_tools=[{tool: {}}],
+        purpose=purpose,
     )
     tap = _Tap(web.model)
     try:

@@ -1,4 +1,4 @@
-"""Offers the web tools: fetch always, and search while there is a Gemini model to do it."""
+"""Offers the web tools: fetch always, and search while there is a provider to do it."""
 
 from collections.abc import Sequence
 
@@ -8,17 +8,17 @@ from acp_server.agent.tool import Invocation, Params, Tool, define
 from acp_server.base.display import Kind
 from acp_server.features.web.citations import Citations
 from acp_server.features.web.context import Web
-from acp_server.models.wire import WEB_REQUEST
+from acp_server.models.wire import PAGE_REQUEST, WEB_REQUEST
 from acp_server.workspace.view import View
 
 
 class WebTools(Plugin):
     def __init__(self, web: Web) -> None:
-        self._has_gemini = web.has_gemini
+        self._web = web
         self._search, self._fetch = search_tool(web), fetch_tool(web)
 
     def tools(self) -> Sequence[Tool]:
-        return [self._search, self._fetch] if self._has_gemini() else [self._fetch]
+        return [self._search, self._fetch] if self._web.has_gemini() or self._web.has_own_search() else [self._fetch]
 
 
 class SearchParams(Params):
@@ -55,6 +55,7 @@ def build(services: Services) -> list[Plugin]:
         services.redactor.hide,
         services.configuration.env,
         lambda: configuration.settings.acp_server.web_fetch.allowed_hosts,
-        lambda: configuration.settings.experimental.direct_web_fetch or not models.destinations.allows(WEB_REQUEST),
+        lambda: configuration.settings.experimental.direct_web_fetch or not models.destinations.allows(PAGE_REQUEST),
+        has_own_search=lambda: models.available_models.answering_own(WEB_REQUEST) is not None,
     )
     return [WebTools(web), Citations()]

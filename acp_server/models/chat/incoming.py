@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from acp_server.models.chat.search import CitedPages
 from acp_server.models.errors import passing
 from acp_server.models.wire import Json, Part, count_in
 
@@ -39,6 +40,7 @@ class ReplyTranslator:
         self._by_index: dict[int, _Call] = {}
         self._reason: str | None = None
         self._refused = False
+        self._pages = CitedPages()
 
     def add(self, event: object) -> Json:
         """A chunk, also for an event with nothing to show: it is a sign of life. Raises `ModelError`."""
@@ -53,6 +55,7 @@ class ReplyTranslator:
         parts += self._words.add(words + refusal)
         for piece in _field(delta, "tool_calls", list):
             self._add_to_call(piece)
+        self._pages.add(delta)
         if reason := _field(choice, "finish_reason", str):
             self._reason = _REASONS.get(reason, "STOP")
         chunk: Json = {"candidates": [{"content": {"role": "model", "parts": parts}}]}
@@ -63,7 +66,8 @@ class ReplyTranslator:
     def end(self) -> Json:
         parts = [*self._words.end(), *(call.whole() for call in self._calls)]
         reason = "SAFETY" if self._refused else self._reason
-        return {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}]}
+        candidate = {"content": {"role": "model", "parts": parts}, "finishReason": reason}
+        return {"candidates": [candidate | self._pages.grounding()]}
 
     def _add_to_call(self, piece: object) -> None:
         """Add a piece to its call.

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from acp_server.config.sections.acp_server import ProviderModel
+from acp_server.models.chat.search import SEARCH_TOOL
 from acp_server.models.generation import CHAT_NAMES
 from acp_server.models.wire import Blob, Content, Json, Part, Request
 
@@ -27,6 +28,8 @@ def body_of(request: Request, name: str, model: ProviderModel) -> Json:
         body["tools"] = [_tool(declaration) for declaration in request.declarations]
         if request.tool_mode in _TOOL_CHOICES:
             body["tool_choice"] = _TOOL_CHOICES[request.tool_mode]
+    if request.builtin_tools:
+        body["tools"] = [SEARCH_TOOL]
     messages = [{"role": "system", "content": system}] if system else []
     return body | {"model": name, "messages": messages + _messages(request.contents, model), "stream": True}
 
