@@ -20,7 +20,7 @@ _GO_ON = "The task above was interrupted, and a call that was waiting for approv
 _ENDINGS = {
     Stop.END_TURN: (TaskState.TASK_STATE_COMPLETED, ""),
     Stop.MAX_TOKENS: (TaskState.TASK_STATE_COMPLETED, "The answer was cut short at the model's limit."),
-    Stop.MAX_STEPS: (TaskState.TASK_STATE_FAILED, "The turn reached its limit of steps."),
+    Stop.MAX_STEPS: (TaskState.TASK_STATE_FAILED, "The turn reached its limit of steps or of cost."),
     Stop.REFUSAL: (TaskState.TASK_STATE_REJECTED, "The model or a hook refused."),
     Stop.CANCELLED: (TaskState.TASK_STATE_CANCELED, ""),
 }

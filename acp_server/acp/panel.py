@@ -69,9 +69,8 @@ class Panel:
         conversation = self.session.agent.conversation
         if conversation.title:
             self.emit(TitleChanged(conversation.title))
-        available_models = self.session.agent.controls.available_models
-        readings = (context_used(entry, available_models) for _, entry in reversed(conversation.line()))
-        if used := next(filter(None, readings), None):
+        used = context_used(conversation, self.session.agent.controls.available_models)
+        if used.used or used.dollars:
             self.emit(used)
         self._release_notices()
 

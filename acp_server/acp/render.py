@@ -40,8 +40,10 @@ class Renderer:
 
     def render(self, event: Event) -> Iterator[Json]:
         match event:
-            case ContextUsed(used, size):
-                yield {"sessionUpdate": "usage_update", "used": used, "size": size}
+            case ContextUsed(used, size, dollars, cached_share):
+                cost = {} if dollars is None else {"cost": {"amount": round(dollars, 6), "currency": "USD"}}
+                cached = {"_meta": {"acp-server/cachedShare": round(cached_share, 4)}} if cached_share else {}
+                yield {"sessionUpdate": "usage_update", "used": used, "size": size, **cost, **cached}
             case TitleChanged(title):
                 yield {"sessionUpdate": "session_info_update", "title": title}
             case PlanChanged(steps):

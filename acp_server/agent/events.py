@@ -85,6 +85,8 @@ class ContextUsed:
 
     used: int
     size: int
+    dollars: float | None = None  # that the whole conversation has cost, if any of it is known
+    cached_share: float = 0  # of the input of all its steps
 
 
 @value_type

@@ -12,6 +12,7 @@ from acp_server.policy.modes import Mode
 class SessionOptions:
     serves: Literal["editor", "a2a"] | None = None  # None in a script or a program, which is started for its task
     model: str | None = None
+    max_cost: float | None = None  # US dollars for a conversation
     approval_mode: Mode | None = None
     sandbox: str | bool | None = None  # a back end's name; True for any; False for none
     policy: Sequence[str] = ()  # files or folders

@@ -15,6 +15,7 @@ from acp_server.agent.events import (
     Thought,
 )
 from acp_server.base.display import Card, Terminal, Verbatim
+from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied
 from acp_server.conversations.plans import plan_in
 from acp_server.models.available import AvailableModels
@@ -38,11 +39,12 @@ def replay(line: Sequence[Entry]) -> Iterator[Event]:
         yield PlanChanged(steps)
 
 
-def context_used(entry: Entry, available_models: AvailableModels) -> ContextUsed | None:
-    """How full the window was after this entry, if it says."""
-    if isinstance(entry, Replied) and entry.usage.input:
-        return ContextUsed(entry.usage.input + entry.usage.output, available_models.window(entry.model))
-    return None
+def context_used(conversation: Conversation, available_models: AvailableModels) -> ContextUsed:
+    """How full the window was after the last reply that says, and what has been spent."""
+    reply = conversation.history.last_counted
+    used = reply.usage.input + reply.usage.output if reply else 0
+    window = available_models.window(reply.model if reply else available_models.chosen())
+    return ContextUsed(used, window, conversation.spent, conversation.cached_share)
 
 
 def _without_terminals(card: Card) -> Card:

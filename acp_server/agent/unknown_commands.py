@@ -11,14 +11,11 @@ _MOST_SUGGESTIONS = 3
 # Other agents' commands, and ours for the same job.
 _INSTEAD = {
     "add-dir": "directory",
-    "compact": "compress",
     "config": "settings",
-    "cost": "stats",
     "login": "auth",
     "logout": "auth",
     "new": "clear",
     "sessions": "resume",
-    "status": "about",
     "undo": "rewind",
     "usage": "stats",
 }

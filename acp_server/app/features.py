@@ -45,6 +45,7 @@ FEATURES = (
     "custom_commands.plugin:build",
     "skills.plugin:build",
     "mcp.builder:build",
+    "cost.plugin:build",
     "telemetry.builder:build",
     "info.other_commands:build",
 )

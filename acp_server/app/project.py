@@ -16,7 +16,8 @@ def configuration_for(root: Path, options: SessionOptions) -> Configuration:
     """Settings, with the options laid over them. Those of the policy are not: each adds in its own way."""
     flags = {"model.name": options.model, "context.includeDirectories": list(options.include_directories)}
     given = {key: value for key, value in flags.items() if value}
-    return Configuration(root, flags=given, skip_trust=options.skip_trust)
+    limit = {} if options.max_cost is None else {"acpServer.cost.limit": options.max_cost}
+    return Configuration(root, flags=given | limit, skip_trust=options.skip_trust)
 
 
 def rules_and_places(

@@ -103,6 +103,7 @@ def agent_parser() -> argparse.ArgumentParser:
     add("-s", "--sandbox", action="store_const", const=True, help="insist on a sandbox; --sandbox=NAME picks one")
     add(_NAMED_SANDBOX, dest="sandbox", help=argparse.SUPPRESS)
     add("--no-sandbox", dest="sandbox", action="store_const", const=False, help="run commands unconfined")
+    add("--max-cost", type=_dollars, metavar="USD", help="stop once a conversation has cost this much")
     add_configuration_flags(group)
 
     add = parser.add_argument_group("listing and testing").add_argument
@@ -142,6 +143,12 @@ def session_options(arguments: argparse.Namespace) -> SessionOptions:
     given = {"serves": "editor" if getattr(arguments, "acp", False) else None, **vars(arguments)}
     names = {field.name for field in dataclasses.fields(SessionOptions)}
     return SessionOptions(**{name: given[name] for name in names & given.keys()})
+
+
+def _dollars(text: str) -> float:
+    if not re.fullmatch(r"\$?(\d{1,9}(\.\d*)?|\.\d+)", text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an amount of US dollars, such as 2.50")
+    return float(text.strip().removeprefix("$"))
 
 
 def _refuse_a_slip(parser: argparse.ArgumentParser, bare: Sequence[str], literal: Sequence[str]) -> None:

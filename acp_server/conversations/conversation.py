@@ -16,6 +16,7 @@ from acp_server.conversations.entries import (
     Replied,
     Retracted,
     Rewound,
+    Spent,
     Titled,
 )
 from acp_server.conversations.history import History
@@ -36,10 +37,15 @@ class Conversation:
         self.custody = custody_in(self.entries)
         self.title = ""
         self.seen = Seen()  # to read. Only entries change it
+        self.spent: float | None = None  # US dollars, once the cost of any request is known
+        self.input_tokens = self._cached_tokens = 0  # of all its steps
+        for entry in self.entries:
+            self._count(entry)
         self._refold()
 
     def append(self, entry: Entry) -> None:
         self.entries.append(entry)
+        self._count(entry)
         match entry:
             case Rewound():
                 self._refold()
@@ -56,6 +62,17 @@ class Conversation:
 
     def entrust(self, provider: str, extent: Extent) -> None:
         self.append(Entrusted(provider, extent))
+
+    @property
+    def cached_share(self) -> float:
+        return min(self._cached_tokens / self.input_tokens, 1) if self.input_tokens else 0
+
+    def _count(self, entry: Entry) -> None:
+        if isinstance(entry, Spent):
+            self.spent = (self.spent or 0) + entry.dollars
+        elif isinstance(entry, Replied):
+            self.input_tokens += entry.usage.input
+            self._cached_tokens += entry.usage.cached
 
     def _refold(self) -> None:
         line = [entry for _, entry in self.line()]

@@ -123,6 +123,24 @@ class Entrusted:
     type: Literal["entrusted"] = "entrusted"
 
 
+@value_type
+class Spent:
+    """What one request cost, in US dollars, if that is known. A rewind gives none of it back."""
+
+    dollars: float
+    model: str
+    purpose: str
+    type: Literal["spent"] = "spent"
+
+
+@value_type
+class ToolsLoaded:
+    """Tools that are loaded on demand, which the model is offered from here on."""
+
+    names: Sequence[str]
+    type: Literal["tools_loaded"] = "tools_loaded"
+
+
 Entry = (
     Prompted
     | Replied
@@ -135,6 +153,8 @@ Entry = (
     | Titled
     | Controlled
     | Entrusted
+    | Spent
+    | ToolsLoaded
     | Planned
     | Tracked
     | Compaction

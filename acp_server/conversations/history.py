@@ -33,6 +33,7 @@ class History:
         self.correction: int | None = None
         #: The size of the first request that was answered after the summary.
         self.size_after_summary: int | None = None
+        self.last_counted: Replied | None = None  # the newest reply that came with a count of tokens
         self._calls: list[FunctionCall] = []
         self._results: dict[int, CallFinished] = {}
 
@@ -80,7 +81,7 @@ class History:
         self._close_calls()
         self.replies += 1
         if reply.usage.input:
-            self.correction = reply.usage.input - self.tokens
+            self.correction, self.last_counted = reply.usage.input - self.tokens, reply
         if self.summary and self.size_after_summary is None:
             self.size_after_summary = reply.usage.input or self.tokens
         kept = [part for part in _sendable(reply.parts) if _goes_back(part)]

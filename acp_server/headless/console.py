@@ -39,6 +39,8 @@ class Console(Nobody):
             agent.conversation.listeners.remove(self._on_entry)
             self._say(self._words.finish())
         match stop:
+            case Stop.MAX_STEPS if outcome.stats.is_over_limit:
+                outcome.failure = Failure("FatalCostLimitedError", self._last_word, Exit.COST_LIMIT)
             case Stop.MAX_STEPS:
                 outcome.failure = Failure("FatalTurnLimitedError", self._last_word, Exit.TURN_LIMIT)
             case Stop.REFUSAL:

@@ -1,4 +1,4 @@
-"""How a run can fail: its exit code, and its name in the JSON formats. Both are Gemini CLI's."""
+"""How a run can fail: its exit code, and its name in the JSON formats. Both are Gemini CLI's, where it has them."""
 
 import logging
 from enum import IntEnum
@@ -20,6 +20,7 @@ class Exit(IntEnum):
     BAD_INPUT = 42
     BAD_CONFIGURATION = 52
     TURN_LIMIT = 53
+    COST_LIMIT = 60
 
 
 class InputError(Exception):

@@ -1,4 +1,4 @@
-"""The shapes of `--output-format json` and `stream-json`. The keys are Gemini CLI's, and are frozen."""
+"""The shapes of `--output-format json` and `stream-json`. The keys are frozen, and most are Gemini CLI's."""
 
 from typing import Any, Literal, NotRequired
 
@@ -31,7 +31,15 @@ class RoleUse(Requests):
     tokens: Tokens
 
 
-class ModelUse(TypedDict):
+class Spending(TypedDict):
+    """`costUsd` covers the requests whose cost is known, and is absent if none's is. `cachedShare` is from 0 to 1."""
+
+    costUsd: NotRequired[float]
+    unpricedRequests: int
+    cachedShare: float
+
+
+class ModelUse(Spending):
     api: Api
     tokens: Tokens
     roles: dict[str, RoleUse]
@@ -68,7 +76,7 @@ class Files(TypedDict):
     totalLinesRemoved: int
 
 
-class ReportStats(TypedDict):
+class ReportStats(Spending):
     models: dict[str, ModelUse]
     tools: Tools
     files: Files
@@ -86,7 +94,7 @@ class CodedProblem(Problem):
 
 
 class Report(TypedDict, total=False):
-    """A run that failed has `error` in place of `response` and `stats`."""
+    """A run that failed has `error` in place of `response` and `stats`, unless it was refused or cost too much."""
 
     session_id: str
     response: str
@@ -103,6 +111,9 @@ class StreamTokens(TypedDict):
     output_tokens: int
     cached: int
     input: int
+    cost_usd: NotRequired[float]
+    unpriced_requests: int
+    cached_share: float
 
 
 class StreamStats(StreamTokens):

@@ -10,7 +10,7 @@ from typing import Literal
 from acp_server.agent.user import new_card_id
 from acp_server.conversations.entries import CallFinished
 from acp_server.headless import formats
-from acp_server.headless.failures import Failure
+from acp_server.headless.failures import Exit, Failure
 from acp_server.headless.streams import Streams, plain
 from acp_server.headless.usage import report_stats, stream_stats
 from acp_server.models.stats import Stats
@@ -63,7 +63,7 @@ class JsonPrinter(Printer):
     def end(self, outcome: Outcome) -> None:
         report: formats.Report = {"session_id": outcome.session_id} if outcome.session_id else {}
         failure = outcome.failure
-        if not failure or failure.type == REFUSED:
+        if not failure or failure.type == REFUSED or failure.exit_code == Exit.COST_LIMIT:
             report["response"], report["stats"] = outcome.response, report_stats(outcome.stats)
         if failure:
             report["error"] = {**_problem(failure), "code": failure.status or failure.exit_code}

@@ -23,6 +23,7 @@ def report_stats(stats: Stats) -> formats.ReportStats:
             "byName": tools,
         },
         "files": {"totalLinesAdded": stats.lines_added, "totalLinesRemoved": stats.lines_removed},
+        **_spending(total(row for purposes in stats.models.values() for row in purposes.values())),
     }
 
 
@@ -45,7 +46,15 @@ def _model(purposes: Mapping[str, RequestStats]) -> formats.ModelUse:
         "api": {**_requests(whole), "errorsByType": {"Error": whole.errors} if whole.errors else {}},
         "tokens": _tokens(whole),
         "roles": {role: {**_requests(total(rows)), "tokens": _tokens(total(rows))} for role, rows in by_role.items()},
+        **_spending(whole),
     }
+
+
+def _spending(row: RequestStats) -> formats.Spending:
+    spending: formats.Spending = {"unpricedRequests": row.unpriced, "cachedShare": row.cached_share}
+    if row.priced:
+        spending["costUsd"] = round(row.dollars, 6)
+    return spending
 
 
 def _requests(row: RequestStats) -> formats.Requests:
@@ -65,14 +74,19 @@ def _tokens(row: RequestStats) -> formats.Tokens:
 
 
 def _stream_tokens(row: RequestStats) -> formats.StreamTokens:
-    tokens = _tokens(row)
-    return {
+    tokens, spending = _tokens(row), _spending(row)
+    used: formats.StreamTokens = {
         "total_tokens": tokens["total"],
         "input_tokens": tokens["prompt"],
         "output_tokens": tokens["candidates"],
         "cached": tokens["cached"],
         "input": tokens["input"],
+        "unpriced_requests": spending["unpricedRequests"],
+        "cached_share": spending["cachedShare"],
     }
+    if "costUsd" in spending:
+        used["cost_usd"] = spending["costUsd"]
+    return used
 
 
 def _tool(row: ToolStats) -> formats.ToolUse:

@@ -17,6 +17,7 @@ class MeteredRequest:
     request: Request
     model: str  # the one that took it
     chunks: list[Json] = field(default_factory=list)
+    usage: Json = field(default_factory=dict)  # the last `usageMetadata`, which is the total so far
     seconds: float = 0
     error: ModelError | None = None
     finished: bool = False
@@ -32,18 +33,21 @@ class Meter:
         """`answering_model` names the model that will really answer."""
         self._model, self._answering_model = model, answering_model
         self.stats = stats or Stats()
+        self.on_begin: list[Callable[[MeteredRequest], None]] = []
         self.listeners: list[Callable[[MeteredRequest], None]] = []  # told of each request as it ends, in its task
 
     async def stream(self, request: Request) -> AsyncGenerator[Json, None]:
         exchange = MeteredRequest(request, self._answering_model(request))
         row = self.stats.of_model(exchange.model, request.purpose)
         row.requests += 1
-        usage: Json = {}
+        for listener in self.on_begin:
+            listener(exchange)
         began = time.monotonic()
         try:
             async with contextlib.aclosing(self._model.stream(request)) as chunks:
                 async for chunk in chunks:
-                    usage = chunk.get("usageMetadata") or usage  # each is the total so far
+                    if (usage := chunk.get("usageMetadata")) and isinstance(usage, dict):
+                        exchange.usage = usage
                     exchange.chunks.append(chunk)
                     yield chunk
             exchange.finished = True
@@ -54,9 +58,9 @@ class Meter:
         finally:
             exchange.seconds = time.monotonic() - began
             row.seconds += exchange.seconds
-            row.input += count_in(usage, "promptTokenCount")
-            row.cached += count_in(usage, "cachedContentTokenCount")
-            row.output += count_in(usage, "candidatesTokenCount")
-            row.thoughts += count_in(usage, "thoughtsTokenCount")
+            row.input += count_in(exchange.usage, "promptTokenCount")
+            row.cached += count_in(exchange.usage, "cachedContentTokenCount")
+            row.output += count_in(exchange.usage, "candidatesTokenCount")
+            row.thoughts += count_in(exchange.usage, "thoughtsTokenCount")
             for listener in self.listeners:
                 listener(exchange)

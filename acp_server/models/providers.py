@@ -176,6 +176,11 @@ class GeminiConnection:
     def describe(self) -> str:
         return self._found[0].describe() if self._found else "none"
 
+    @property
+    def base_url(self) -> str | None:
+        """Where requests go in place of Google's own address."""
+        return self._found[0].base_url if self._found else self._env.get("GOOGLE_GEMINI_BASE_URL")
+
     def look_again(self) -> None:
         self._sign_ins = -1
 

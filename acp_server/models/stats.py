@@ -13,6 +13,13 @@ class RequestStats:
     cached: int = 0
     output: int = 0  # excludes `thoughts`
     thoughts: int = 0
+    priced: int = 0  # requests whose cost is in `dollars`
+    unpriced: int = 0  # requests that were answered, at a cost that is not known
+    dollars: float = 0
+
+    @property
+    def cached_share(self) -> float:
+        return round(min(self.cached / self.input, 1), 4) if self.input > 0 else 0
 
 
 @dataclass
@@ -33,6 +40,11 @@ class Stats:
     tools: dict[str, ToolStats] = field(default_factory=dict)
     lines_added: int = 0
     lines_removed: int = 0
+    is_over_limit: bool = False  # on cost, as of the last step
+
+    def unpriced(self) -> list[str]:
+        """The models whose cost is missing, in whole or in part."""
+        return [model for model, rows in self.models.items() if any(row.unpriced for row in rows.values())]
 
     def of_model(self, model: str, purpose: str) -> RequestStats:
         return self.models.setdefault(model, {}).setdefault(purpose, RequestStats())
@@ -43,3 +55,7 @@ class Stats:
 
 def total(rows: Iterable[RequestStats]) -> RequestStats:
     return RequestStats(*map(sum, zip(*map(astuple, rows), strict=True)))
+
+
+def in_dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or round(amount, 2) == amount else f"${amount:.4f}"

@@ -60,10 +60,34 @@ class Routing(Section):
     web: Annotated[Trimmed, Field(pattern=r"^([A-Za-z0-9_@:-]+([./][A-Za-z0-9_@:-]+)*)?$")] = ""
 
 
+_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Price(CamelModel):
+    """US dollars for a million tokens. Without a price of their own, cached tokens cost as much as other input."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: _Dollars
+    output: _Dollars
+    cached: _Dollars | None = None
+    cache_write: _Dollars | None = None
+
+
+_ListedModel = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_-]+/\S+$")]
+
+
+class Cost(Section):
+    limit: Annotated[_Dollars | None, Mark.GUARD] = None
+    # A low price would raise the limit, so no project may give one.
+    prices: Annotated[dict[str, Price | _ListedModel], Merge.BY_NAME, Mark.NOT_PROJECT] = {}  # noqa: RUF012
+
+
 class AcpServer(Section):
     # An address here is sent the user's code and a key, so no project may name one.
     providers: Annotated[dict[_ProviderName, Provider], Merge.BY_NAME, Mark.NOT_PROJECT] = {}  # noqa: RUF012
     routing: Annotated[Routing, Mark.NOT_PROJECT] = Routing.model_construct()
+    cost: Cost = Cost.model_construct()
     web_fetch: WebFetch = WebFetch.model_construct()
 
     @property

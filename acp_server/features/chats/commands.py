@@ -11,15 +11,15 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.events import ContextUsed
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Command, CommandError, Plugin
+from acp_server.agent.replay import context_used
 from acp_server.agent.resuming import close_interrupted_calls, recall_files
 from acp_server.agent.user import Option, ask
 from acp_server.base.markdown import code, inert, table
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation, as_entries, custody_in
-from acp_server.conversations.entries import Controlled, Entrusted, Entry, Prompted, Replied, Rewound, Titled
+from acp_server.conversations.entries import Controlled, Entrusted, Entry, Prompted, Replied, Rewound, Spent, Titled
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.conversations.sharing import as_markdown
@@ -152,13 +152,15 @@ class Chats(Plugin):
 
 def _start_afresh(agent: Agent) -> None:
     agent.conversation.append(Rewound(0))
-    agent.user.emit(ContextUsed(0, agent.controls.available_models.window(agent.controls.model)))
+    agent.user.emit(context_used(agent.conversation, agent.controls.available_models))
 
 
 def _portable(conversation: Conversation) -> list[Entry]:
     """What was said. Checkpoints stay behind: the files have moved on since."""
     return [
-        entry for _, entry in conversation.line() if not isinstance(entry, Checkpoint | Controlled | Entrusted | Titled)
+        entry
+        for _, entry in conversation.line()
+        if not isinstance(entry, Checkpoint | Controlled | Entrusted | Spent | Titled)
     ]
 
 

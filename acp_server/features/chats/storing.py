@@ -16,7 +16,7 @@ from acp_server.agent.resuming import remember_controls
 from acp_server.agent.services import Services
 from acp_server.config.sections.general import SessionRetention, seconds_in
 from acp_server.conversations.compaction import Summarised
-from acp_server.conversations.entries import Entry, Link, Prompted
+from acp_server.conversations.entries import Entry, Link, Prompted, Replied, Spent
 from acp_server.conversations.journal import Journal
 from acp_server.conversations.store import Listing, Store, StoreError
 from acp_server.features.chats.commands import Chats
@@ -43,8 +43,8 @@ class StoringPlugin(Plugin):
                 agent.set_title(self._hide(words))  # a secret that the title cut short would not be recognised
             case Summarised(summary=summary):
                 agent.user.emit(Compacted(summary))
-            case _ if used := context_used(entry, agent.controls.available_models):
-                agent.user.emit(used)
+            case Replied() | Spent() if isinstance(entry, Spent) or entry.usage.input:
+                agent.user.emit(context_used(agent.conversation, agent.controls.available_models))
 
 
 def build(services: Services) -> list[Plugin]:

@@ -1,4 +1,4 @@
-"""Answers those of Gemini CLI's commands whose job is done elsewhere, and its aliases. None is in the editor's menu."""
+"""Commands whose names give way to the user's own: other agents' names for ours, and answers on what we do not have."""
 
 import functools
 import tomllib
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from importlib import resources
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import Command, Expansion, Plugin
+from acp_server.agent.plugin import Command, Expansion, Plugin, Toolbox
 from acp_server.agent.services import Services
+from acp_server.features.info.context import context_command
 
 
 class OtherCommands(Plugin):
@@ -25,7 +26,11 @@ def _commands() -> Sequence[Command]:
     answers = [
         Command(name, line, functools.partial(_say, line), listed=False) for name, line in data["answers"].items()
     ]
-    return (*aliases, *answers)
+    listed = [
+        Command(name, f"The same as /{target}", functools.partial(_run, target))
+        for name, target in data["listed_aliases"].items()
+    ]
+    return (*listed, *aliases, *answers)
 
 
 async def _run(target: str, agent: Agent, rest: str) -> str | Expansion:
@@ -37,4 +42,7 @@ async def _say(line: str, agent: Agent, rest: str) -> str:
 
 
 def build(services: Services) -> list[Plugin]:
-    return [OtherCommands()]
+    return [
+        Toolbox(commands=[context_command(lambda: services.configuration.settings.model.compression_threshold)]),
+        OtherCommands(),
+    ]

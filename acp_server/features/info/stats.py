@@ -12,7 +12,7 @@ from acp_server.agent.tool import Result
 from acp_server.base.display import Diff
 from acp_server.base.markdown import code, table
 from acp_server.conversations.recent_steps import steps_in
-from acp_server.models.stats import RequestStats, Stats, total
+from acp_server.models.stats import RequestStats, Stats, in_dollars, total
 from acp_server.workspace.merge import text_changes
 
 _THREAD_FROM_CHARACTERS = 100_000
@@ -32,7 +32,9 @@ class Statistics(Plugin):
         self._working: list[tuple[Agent, int]] = []  # on this prompt, each with the place in its log where it began
 
     def commands(self) -> Sequence[Command]:
-        return [Command("stats", "Show this session's requests, tokens and tool calls", self._show, "[model|tools]")]
+        return [
+            Command("stats", "Show this session's requests, tokens, cost and tool calls", self._show, "[model|tools]")
+        ]
 
     async def before_step(self, agent: Agent) -> None:
         if all(agent is not each for each, _ in self._working):
@@ -97,13 +99,15 @@ def _requests(stats: Stats) -> str:
         return "No requests yet."
     if len(rows) > 1:
         rows.append(("Total", "", total(row for _, _, row in rows)))
-    heads = ["Model", "Purpose", "Requests", "Errors", "Time", "Input tokens", "Cached", "Output", "Thoughts"]
+    heads = ["Model", "Purpose", "Requests", "Errors", "Time", "Input tokens", "Cached", "Output", "Thoughts", "Cost"]
     return table(heads, [(model, purpose, *_figures(row)) for model, purpose, row in rows])
 
 
 def _figures(row: RequestStats) -> list[str]:
-    tokens = (f"{count:,}" for count in (row.input, row.cached, row.output, row.thoughts))
-    return [f"{row.requests:,}", f"{row.errors:,}", f"{row.seconds:.1f} s", *tokens]
+    cached = f"{row.cached:,} ({row.cached_share:.0%})" if row.cached else "0"
+    tokens = (f"{row.input:,}", cached, f"{row.output:,}", f"{row.thoughts:,}")
+    cost = f"{'at least ' * bool(row.unpriced)}{in_dollars(row.dollars)}" if row.priced else "not known"
+    return [f"{row.requests:,}", f"{row.errors:,}", f"{row.seconds:.1f} s", *tokens, cost]
 
 
 def _tools(stats: Stats) -> str:

@@ -153,4 +153,13 @@ def _usage(usage: Json) -> Json:
         "cachedContentTokenCount": count_in(usage.get("prompt_tokens_details"), "cached_tokens"),
         "candidatesTokenCount": max(count_in(usage, "completion_tokens") - thoughts, 0),
         "thoughtsTokenCount": thoughts,
+        **_reported_cost(usage),
     }
+
+
+def _reported_cost(usage: Json) -> Json:
+    """OpenRouter's, in US dollars. With the user's own key there, `cost` is only its fee."""
+    details = usage.get("cost_details") if usage.get("is_byok") else None
+    parts = [usage.get("cost"), details.get("upstream_inference_cost") if isinstance(details, dict) else 0]
+    amounts = [part for part in parts if isinstance(part, int | float)]
+    return {"cost": sum(amounts)} if len(amounts) == len(parts) else {}

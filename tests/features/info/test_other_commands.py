@@ -30,7 +30,16 @@ async def test_a_command_for_a_terminal_gets_a_line_and_stays_out_of_the_menu(mo
     assert "no calendar" in await answer(chat, "/stats Heatmap today")
     assert [await answer(chat, f"/{name} it") for name in ("dir", "stats", "vim")] == ["Got it."] * 3
     menu = commands_update(chat.agent.commands().values())["availableCommands"]
-    assert [command["name"] for command in menu] == ["about", "directory", "help", "stats", "tools", "vim"]
+    assert [command["name"] for command in menu] == [
+        "about",
+        "compact",
+        "directory",
+        "help",
+        "stats",
+        "status",
+        "tools",
+        "vim",
+    ]
 
     assert "`/theme`" in await answer(chat, "/?")
     assert "editor's theme" in await answer(chat, "/help /theme")

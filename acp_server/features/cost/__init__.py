@@ -1,0 +1,1 @@
+"""What a conversation costs, and the limit on that. Start at `plugin.py`."""
