@@ -11,6 +11,7 @@ import keyring.backend
 import pytest
 
 from tests.support.editor import ZED, Editor
+from tests.support.every_api import OtherApis
 from tests.support.gemini import Model
 from tests.support.project import Project
 from tests.support.wire import wire_faults
@@ -28,6 +29,15 @@ def model():
     yield model
     model.close()
     assert not model.refusals, "The API refused a request: " + "\n".join(model.refusals)
+
+
+@pytest.fixture
+def other_apis(model):
+    """Stand-ins of the other three APIs, which play the script of `model`."""
+    apis = OtherApis(model)
+    yield apis
+    apis.close()
+    assert not apis.refusals
 
 
 @pytest.fixture

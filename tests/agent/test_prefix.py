@@ -7,8 +7,10 @@ import pytest
 
 from acp_server.agent.prefix import additions
 from tests.support.chat_server import ChatServer, calls, says
-from tests.support.gemini import call, read, say
+from tests.support.every_api import first_model
+from tests.support.gemini import call, read, say, together, write
 
+CLOSING_BYTES = 64  # for the brackets at the end of a body, and a cache mark that moves on
 SKILL = "---\nname: {0}\ndescription: Knows {0}.\n---\nDo it.\n"
 
 
@@ -70,6 +72,31 @@ async def test_a_chat_server_is_only_ever_sent_more(set_up, launch, project):
         assert json.dumps(after["tools"]) == json.dumps(before["tools"])
         assert json.dumps(after["messages"]).startswith(json.dumps(before["messages"])[:-1])
     check_told(json.dumps(server.bodies[-1]["messages"]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("api", ["gemini", "chat", "anthropic", "responses"])
+async def test_nine_tenths_of_a_long_task_repeat_the_request_before(set_up, launch, project, model, other_apis, api):
+    project.write("~/.gemini/settings.json", json.dumps({"acpServer": {"providers": other_apis.providers}}))
+    if api != "gemini":
+        project.env["GEMINI_MODEL"] = first_model(api)
+    editor = await launch()
+
+    for turn, mode in enumerate(["default", "plan", "yolo", "plan", "autoEdit"]):
+        await editor.set_mode(mode)
+        for step in range(9):
+            name = f"part_{turn}_{step}.py"
+            project.write(name, "".join(f"value_{turn}_{step}_{line} = {line}\n" for line in range(80)))
+            model.will(together(say("Next."), write(f"{name}.md", "Notes.\n") if step == 5 else read(name)))
+        model.will(say("Done."))
+        assert await editor.prompt(f"Do part {turn}.") == "end_turn"
+
+    sent = [request.data for request in model.turns] if api == "gemini" else other_apis.servers[api].raw_bodies
+    steps = [body for body in sent if b'"tools"' in body]
+    assert len(steps) == 50
+    kept = [body[:-CLOSING_BYTES] for body in steps[:-1]]
+    assert all(map(bytes.startswith, steps[1:], kept))
+    assert sum(map(len, kept)) / sum(map(len, steps)) >= 0.9
 
 
 @pytest.mark.slow

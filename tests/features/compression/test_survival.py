@@ -2,17 +2,26 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import random
 
+import pytest
+
 from acp_server.agent.plugin import Plugin
 from acp_server.agent.prompt import Media
+from acp_server.config.settings import Settings
 from acp_server.conversations.compaction import Shortened, Summarised
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Retracted, Rewound, Unsigned
+from acp_server.models.access import find_access
+from acp_server.models.available import own_models
+from acp_server.models.dispatcher import OwnEndpoints
 from acp_server.models.errors import ModelError
+from acp_server.models.gemini import Gemini
 from tests.support import gemini as api
 from tests.support.context import chat_with_context, spill
+from tests.support.every_api import first_model
 
 SEEDS = range(int(os.environ.get("SURVIVAL_SEEDS", "12")))
 MASKING = {"outputMasking": {"protectionThresholdTokens": 1000, "minPrunableThresholdTokens": 1500}}
@@ -69,6 +78,32 @@ class Nagging(Plugin):
             agent.remind("A file changed.")
 
 
+class Switching:
+    """A `Model` that goes to any API at any request, through the real SDKs, and now and then cancels in mid-reply."""
+
+    def __init__(self, env, other_apis):
+        self.gemini, self.endpoints = Gemini(find_access(env)), OwnEndpoints(env)
+        self._models = own_models(Settings.model_validate({"acpServer": {"providers": other_apis.providers}}))
+        self.steps = []  # the API of each, and whether it came in mid-turn
+
+    def take_over(self, chat, rng):
+        chat.agent.model, self._chat, self._rng, self._model = self, chat, rng, None
+
+    async def stream(self, request):
+        if self._rng.random() < 0.6:
+            self._model = self._rng.choice([None, None, self._models[first_model("chat")], *self._models.values()])
+        own = self._model
+        if not request.aside:
+            self.steps.append((own.provider.api if own else "gemini", "functionResponse" in str(request.contents[-1])))
+        async with contextlib.aclosing(
+            self.endpoints.stream(request, own) if own else self.gemini.stream(request)
+        ) as chunks:
+            async for chunk in chunks:
+                yield chunk
+                if self._rng.random() < 0.01:
+                    self._chat.cancel()
+
+
 async def a_turn(rng, chat, model):
     model.forget_script()
     model.will(*(a_reply(rng) for _ in range(rng.randint(1, 6))))
@@ -76,7 +111,7 @@ async def a_turn(rng, chat, model):
     chat.user.answer = lambda card, options: rng.choice(["allow", "reject", "cancelled"])
     prompts = [["Go."], ["Go."], ["Long. " * 2000], ["Look.", Media("image/png", "QUJD")], ["/compress"]]
     turn = chat.start_prompt(*rng.choice(prompts))
-    if rng.random() < 0.3:
+    if rng.random() < 0.3 and not isinstance(chat.agent.model, Switching):  # over sockets, no seed would repeat this
         for _ in range(rng.randrange(40)):
             await asyncio.sleep(0)
         chat.cancel()
@@ -84,11 +119,13 @@ async def a_turn(rng, chat, model):
         await turn
 
 
-async def live(seed, model, root):
+async def live(seed, model, root, switching=None):
     rng = random.Random(seed)
     chat = chat_with_context(model, root, Nagging(rng), **SETTINGS[seed % len(SETTINGS)])
     model.context_window, model.gives_call_ids = rng.choice([None, 6000, 15_000]), rng.random() < 0.8
     conversation = chat.agent.conversation
+    if switching:
+        switching.take_over(chat, rng)
     for _ in range(14):
         await a_turn(rng, chat, model)
         if rng.random() < 0.2:  # to any place at all, as a kill would leave it
@@ -97,6 +134,8 @@ async def live(seed, model, root):
             model.invalidate_signatures()
         assert not model.refusals, f"seed {seed}"
 
+    if switching:
+        chat.agent.model = switching.gemini
     model.forget_script()
     model.will(api.say("Still here."))
     assert await chat.prompt("Are you there?") == "end_turn", f"seed {seed}"
@@ -115,3 +154,20 @@ async def test_no_mix_of_faults_cancels_rejections_compression_and_rewinds_ends_
         assert conversation.history.tokens == sum(message.tokens for message in conversation.history.messages)
         kinds |= set(map(type, conversation.entries))
     assert {Shortened, Summarised, Rewound, Retracted, Unsigned} <= kinds
+
+
+@pytest.mark.slow
+async def test_nor_does_any_such_mix_with_moves_among_all_four_apis(model, other_apis, project, env):
+    switching, kinds = Switching(env, other_apis), set()
+    for seed in SEEDS:
+        kinds |= set(map(type, (await live(seed, model, project.root, switching)).entries))
+        assert not other_apis.refusals, f"seed {seed}"
+    await switching.gemini.aclose()
+    await switching.endpoints.aclose()
+
+    moves = {(old, new) for (old, _), (new, in_mid_turn) in itertools.pairwise(switching.steps) if in_mid_turn}
+    assert len(moves) == 4 * 4
+    assert {Shortened, Summarised, Rewound, Retracted, Unsigned} <= kinds
+    sent = {name: b"".join(server.raw_bodies) for name, server in other_apis.servers.items()}
+    assert [name for name in sent if b'"signature"' in sent[name]] == ["anthropic"]
+    assert [name for name in sent if b'"encrypted_content"' in sent[name]] == ["responses"]

@@ -33,19 +33,17 @@ def version(model):
     return int(major), int(minor)
 
 
-def binds_thinking(model):
-    return version(model) > (5, 0)
-
-
 def thinks(body):
     return "thinking" in body or version(body["model"]) >= (5, 0)
 
 
-def prefix_of(body, count):
-    """A digest of what a thinking block is bound to, when it follows `count` messages."""
-    before = [body.get("tools"), body.get("system"), body["messages"][:count]]
-    unmarked = json.loads(json.dumps(before), object_hook=lambda each: each | {"cache_control": None})
-    return hashlib.sha256(json.dumps(unmarked, sort_keys=True).encode()).hexdigest()
+def prefixes(body):
+    """Digests of what a thinking block is bound to, in each message and then in the reply."""
+    digest = hashlib.sha256()
+    for piece in ([body.get("tools"), body.get("system")], *body["messages"]):
+        unmarked = json.loads(json.dumps(piece), object_hook=lambda each: each | {"cache_control": None})
+        digest.update(json.dumps(unmarked, sort_keys=True).encode())
+        yield digest.hexdigest() if version(body["model"]) > (5, 0) else None
 
 
 def broken_rules(body, signed):
@@ -160,13 +158,12 @@ def _broken_by_order(body):
 
 def _broken_by_thinking(body, signed):
     turn = []  # the kinds of block in each reply since the user last spoke
-    for at, message in enumerate(body["messages"]):
+    for at, (message, prefix) in enumerate(zip(body["messages"], prefixes(body), strict=False)):
         kinds = [block["type"] for block in _blocks(message)]
         turn = [*turn, kinds] if message["role"] == "assistant" else turn if "tool_result" in kinds else []
         thoughts = [block for block in _blocks(message) if block["type"] in THINKING]
         if thoughts and (kinds[0] not in THINKING or kinds[-1] in THINKING):
             yield f"messages.{at}: thinking must be the first block of a message, and cannot be the last"
-        prefix = prefix_of(body, at) if thoughts and binds_thinking(body["model"]) else None
         for block in thoughts:
             if signed.get(block.get("signature", block.get("data"))) != (body["model"], block.get("thinking"), prefix):
                 yield f"messages.{at}.content.0: Invalid `signature` in `thinking` block"

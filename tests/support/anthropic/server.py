@@ -3,7 +3,7 @@
 import itertools
 
 from tests.support.anthropic.replies import events_of
-from tests.support.anthropic.rules import THINKING, binds_thinking, broken_rules, prefix_of, thinks
+from tests.support.anthropic.rules import THINKING, broken_rules, prefixes, thinks
 from tests.support.scripted_server import ScriptedServer, named_frames
 
 
@@ -26,7 +26,7 @@ class AnthropicServer(ScriptedServer):
 
     def events(self, reply, body):
         blocks = [dict(block) for block in reply if block["type"] not in ("end", *THINKING * (not thinks(body)))]
-        prefix = prefix_of(body, len(body["messages"])) if binds_thinking(body["model"]) else None
+        *_, prefix = prefixes(body)
         for block in blocks:
             if block["type"] == "tool_use":
                 block["id"] = f"toolu_01{next(self._numbers):06}"

@@ -74,9 +74,12 @@ class Model:
             self.requests.append(request)
             if message := self._refuse(request):
                 return fail(400, "INVALID_ARGUMENT", message)
-            queue = self._script if request.tools else self._asides
-            reply = queue.popleft() if queue else say("Done.")
+            reply = self.next_reply(has_tools=bool(request.tools))
         return self._issue(reply(request) if callable(reply) else reply)
+
+    def next_reply(self, *, has_tools):
+        queue = self._script if has_tools else self._asides
+        return queue.popleft() if queue else say("Done.")
 
     def _look_up(self, request):
         self.lookups.append(request)
