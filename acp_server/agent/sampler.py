@@ -18,11 +18,17 @@ from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.models.errors import Fault, ModelError, NoReplyError
-from acp_server.models.reply import Ending, Reply
+from acp_server.models.reply import WARNING, Ending, Reply
 from acp_server.models.retry_limits import RetryLimits
 from acp_server.models.wire import Part, Request
 
-_ASK_FOR_AN_ANSWER = "Your reply was empty. Go on with the task, or give the user your answer."
+_NUDGES = {
+    Ending.EMPTY: "Your reply was empty. Go on with the task, or give the user your answer.",
+    Ending.CALL_AS_TEXT: (
+        "Your reply has a tool call in its text, and that was not run. If you meant it, make the call now, "
+        "with no words or code fence around it. If it was only an example, say so in a few words."
+    ),
+}
 
 
 async def sample(agent: Agent, system: str) -> Sequence[Part]:
@@ -77,6 +83,8 @@ async def _stream(agent: Agent, request: Request, reply: Reply, stall_seconds: f
                 for part in reply.add(chunk):
                     if text := part.get("text"):
                         agent.user.emit(Thought(text) if part.get("thought") else Said(text))
+                if warning := chunk.get(WARNING):
+                    agent.notice(warning)
     if stall.cancelled_caught:
         raise NoReplyError(f"{request.model} sent nothing for {stall_seconds:g} s.")
     if reply.ending is Ending.BROKEN:
@@ -90,6 +98,12 @@ def _accept(agent: Agent, request: Request, reply: Reply) -> Sequence[Part]:
     if reply.ending is Ending.EMPTY:  # common once the work is done, and no outage
         agent.conversation.append(Replied([], request.model, reply.usage))
         agent.notice(f"{request.model} ended its turn without an answer.")
+        return []
+    if reply.ending is Ending.CALL_AS_TEXT:
+        _keep_the_words(agent, request, reply)
+        agent.notice(
+            f"{request.model} wrote a tool call as text again. It was not run: check the server's chat template."
+        )
         return []
     if reply.ending is Ending.REFUSED:
         _retract(agent)
@@ -119,12 +133,15 @@ class _Retries:
         self._unsigned = self._nudged = False
 
     def nudge(self, request: Request, reply: Reply) -> bool:
-        """Ask once more for an answer that was empty. The same request again would get the same reply."""
-        if self._nudged or reply.ending is not Ending.EMPTY:
+        """Ask once more, in words, after a reply that the same request would only bring again."""
+        if self._nudged or reply.ending not in _NUDGES:
             return False
-        self._nudged = True
-        self._agent.remind(_ASK_FOR_AN_ANSWER)
-        self._agent.report(Retrying(request.model, NoReplyError(f"{request.model} gave no answer."), 1, 2, 0))
+        agent, self._nudged = self._agent, True
+        if reply.ending is Ending.CALL_AS_TEXT:
+            _keep_the_words(agent, request, reply)
+            agent.notice(f"{request.model} wrote a tool call as text, which was not run. Asking it again.")
+        agent.remind(_NUDGES[reply.ending])
+        agent.report(Retrying(request.model, NoReplyError(f"{request.model} gave no answer."), 1, 2, 0))
         return True
 
     async def prepare(self, request: Request, error: ModelError, *, was_shown: bool) -> None:

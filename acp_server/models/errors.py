@@ -58,6 +58,14 @@ class NoReplyError(ModelError):
         super().__init__(Fault.PASSING, cause, _TRY_AGAIN)
 
 
+class RejectedCallError(NoReplyError):
+    """The server checked the model's call, and gave an error in its place. `generation` is what the model wrote."""
+
+    def __init__(self, model: str, generation: str) -> None:
+        super().__init__(f"The server rejected a call from {model}.")
+        self.generation = generation
+
+
 def passing(cause: str, *, wait: float = 0) -> ModelError:
     return ModelError(Fault.PASSING, cause, _TRY_AGAIN, wait=wait)
 

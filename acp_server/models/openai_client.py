@@ -10,7 +10,7 @@ import httpx2
 import openai
 
 from acp_server.base.network import Network
-from acp_server.models.errors import ModelError, passing
+from acp_server.models.errors import ModelError, RejectedCallError, passing
 from acp_server.models.provider_http import NO_KEY, TIMEOUT, bearer, from_connection, from_server, http_client, reported
 from acp_server.models.wire import Json
 
@@ -33,11 +33,13 @@ class OpenAIClient:
                 async for event in events:
                     yield event
         except openai.APIStatusError as error:
+            _raise_if_rejected_call(model, error.body)
             wait = error.response.headers.get("retry-after", "")
             raise from_server(error.status_code, reported(error.body, self._key), model, wait) from None
         except openai.APIConnectionError as error:
             raise from_connection(error, self._base_url, model) from None
         except openai.APIError as error:  # one that came inside the stream
+            _raise_if_rejected_call(model, error.body)
             said = error.body if isinstance(error.body, dict) else {}
             status = 400 if said.get("type") == "invalid_request_error" else 500
             raise self.failure(model, said["code"] if type(said.get("code")) is int else status, error.body) from None
@@ -50,3 +52,9 @@ class OpenAIClient:
 
     async def aclose(self) -> None:
         await self._sdk.close()
+
+
+def _raise_if_rejected_call(model: str, said: object) -> None:
+    match said:
+        case {"code": "tool_use_failed", "failed_generation": str(generation)}:  # Groq's
+            raise RejectedCallError(model, generation) from None

@@ -1,5 +1,7 @@
 """What the clients of every provider's API share: their headers, and what their errors mean. Imports no SDK."""
 
+import contextlib
+import json
 import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
@@ -12,6 +14,7 @@ from acp_server.base.network import Network
 from acp_server.base.redaction import Redactor
 from acp_server.models.errors import MAX_RETRY_DELAY_SECONDS, ContextOverflowError, Fault, ModelError, passing
 from acp_server.models.retry_limits import CONNECT_SECONDS, SILENCE_SECONDS
+from acp_server.models.wire import Json
 
 NO_KEY = "none"  # for an SDK that insists on a key; the real one is set by `http_client`
 TIMEOUT = httpx2.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS)
@@ -43,11 +46,25 @@ def bearer(key: str | None) -> dict[str, str]:
 def reported(said: object, key: str | None) -> str:
     """The text of a server's error object, without our key, which it may quote back."""
     if isinstance(said, dict):
+        said = _with_real_cause(said)
         code = said.get("code")
         said = f"{said.get('message') or said.get('detail') or said} {f'[{code}]' if isinstance(code, str) else ''}"
     redactor = Redactor()
     redactor.learn(key)
     return redactor.hide(str(said or ""))
+
+
+def _with_real_cause(error: Json) -> Json:
+    """OpenRouter says "Provider returned error", and puts the provider's own error, often as JSON text, beside it."""
+    match error:
+        case {"metadata": {"raw": raw}} if raw:
+            with contextlib.suppress(TypeError, ValueError, RecursionError):
+                raw = json.loads(raw)
+            match raw:
+                case {"error": {"message": str()} as inner} | [{"error": {"message": str()} as inner}]:
+                    return dict(inner)
+            return error | {"message": raw}
+    return error
 
 
 def from_connection(error: Exception, base_url: str, model: str) -> ModelError:

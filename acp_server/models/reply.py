@@ -9,6 +9,9 @@ from acp_server.base.values import value_type
 from acp_server.models.errors import passing
 from acp_server.models.wire import Json, Part, text_in
 
+#: What our own translations add to a chunk: a finish reason, a mark that the text so far was reasoning, and a warning.
+CALL_AS_TEXT, WAS_THINKING, WARNING = "CALL_AS_TEXT", "wasThinking", "acpServerWarning"
+
 _REFUSALS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE", "MODEL_ARMOR"}
 _UNFINISHED = {None, "FINISH_REASON_UNSPECIFIED", "CONTINUATION"}
 _BROKEN = _UNFINISHED | {"MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL"}
@@ -17,7 +20,7 @@ _COUNTS = ("promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount"
 # The types of the fields that we read. A call is left to the gate, which tells the model what is wrong with it.
 _PART = {"text": str, "thought": bool, "thoughtSignature": str, "inlineData": dict}
 _CANDIDATE = {"content": {"parts": [_PART]}, "finishReason": str, "groundingMetadata": dict, "citationMetadata": dict}
-_CHUNK = {"candidates": [_CANDIDATE], "promptFeedback": {"blockReason": str}}
+_CHUNK = {"candidates": [_CANDIDATE], "promptFeedback": {"blockReason": str}, WARNING: str}
 
 
 class Ending(Enum):
@@ -25,6 +28,7 @@ class Ending(Enum):
     MAX_TOKENS = auto()
     REFUSED = auto()
     EMPTY = auto()
+    CALL_AS_TEXT = auto()  # complete, but for a call that could not be taken from its words
     BROKEN = auto()
     UNKNOWN = auto()
 
@@ -53,6 +57,8 @@ class Reply:
             self.usage = Usage(*(_count(usage.get(name)) for name in _COUNTS))
         if reason := (chunk.get("promptFeedback") or {}).get("blockReason"):
             self.reason, self.blocked = reason, True
+        if chunk.get(WAS_THINKING):
+            self.parts = [part | {"thought": True} if _is_plain_text(part) else part for part in self.parts]
         candidate = (chunk.get("candidates") or [{}])[0]
         self.reason = candidate.get("finishReason") or self.reason
         self.grounding = candidate.get("groundingMetadata") or self.grounding
@@ -73,6 +79,8 @@ class Reply:
             return Ending.REFUSED
         if self.reason == "STOP":
             return Ending.COMPLETE if any(map(_says_something, self.parts)) else Ending.EMPTY
+        if self.reason == CALL_AS_TEXT:
+            return Ending.CALL_AS_TEXT
         if self.reason == "MAX_TOKENS":
             return Ending.MAX_TOKENS
         return Ending.BROKEN if self.reason in _BROKEN else Ending.UNKNOWN

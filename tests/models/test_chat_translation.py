@@ -5,9 +5,11 @@ import pytest
 from acp_server.config.sections.acp_server import ProviderModel
 from acp_server.models.chat.incoming import ReplyTranslator
 from acp_server.models.chat.outgoing import body_of
+from acp_server.models.chat.quirks import Quirks
 from acp_server.models.errors import Fault, ModelError
-from acp_server.models.provider_http import from_server
+from acp_server.models.provider_http import from_server, reported
 from acp_server.models.reply import Ending, Reply, Usage
+from acp_server.models.tool_fitting import OPENAI_RULES, fit_tools
 from acp_server.models.wire import Request
 from tests.support.chat_server import broken_rules, delta, says
 
@@ -27,14 +29,19 @@ HISTORY = [
 ]
 
 
+QUOTED_TAGS = ["Strip `</think>` off.", "So:\n```\n</think>\n```", "The tag </think> ends it.", "A <think>b</think>."]
+
+
 def sent(request=None, **model):
-    body = body_of(request or Request("a/b", HISTORY, "Be brief.", [{"name": "look"}]), "b", ProviderModel(**model))
-    assert not list(broken_rules(body["messages"]))
+    request = request or Request("a/b", HISTORY, "Be brief.", [{"name": "look"}])
+    tools = fit_tools(request.declarations, OPENAI_RULES)
+    body = body_of(request, "b", ProviderModel(**model), tools, Quirks.of(request.model))
+    assert not list(broken_rules(body))
     return body
 
 
 def received(events):
-    translation, reply = ReplyTranslator(), Reply()
+    translation, reply = ReplyTranslator(fit_tools((), OPENAI_RULES), Quirks("chat:a/b")), Reply()
     for event in events:
         reply.add(translation.add(event))
     reply.add(translation.end())
@@ -76,6 +83,10 @@ def test_options_and_levels_are_sent_as_set_up():
         ("<thing> is a tag", "", "<thing> is a tag"),
         ("<th", "", "<th"),
         ("<think>Cut short", "Cut short", ""),
+        ("First a < b.\n</think>\nSo.", "First a < b.\n", "\nSo."),
+        ("I should answer </think> Yes.", "I should answer ", " Yes."),
+        ("\n</think>So.", "", "So."),
+        *((text, "", text) for text in QUOTED_TAGS),
     ],
 )
 def test_reasoning_in_tags_is_found_wherever_chunks_are_cut(text, thought, answer):
@@ -93,9 +104,7 @@ def test_content_may_be_a_list_of_typed_pieces():
 
 @pytest.mark.parametrize("arguments", ['{"n": NaN}', '{"n": 1e999}'])
 def test_a_number_that_json_cannot_carry_is_not_taken_as_an_argument(arguments):
-    translation = ReplyTranslator()
-    translation.add(piece("f", arguments))
-    assert translation.end()["candidates"][0]["content"]["parts"][0]["functionCall"]["args"] == arguments
+    assert received([piece("f", arguments)]).parts[0]["functionCall"]["args"] == arguments
 
 
 def piece(name=None, arguments=None, **fields):
@@ -153,3 +162,28 @@ def test_a_malformed_event_is_worth_another_try(event):
 def test_an_overflow_gives_the_sizes_that_the_server_states(message, tokens, limit):
     error = from_server(400, message, "a/b")
     assert (error.fault, error.tokens, error.limit) == (Fault.OVERFLOW, tokens, limit)
+
+
+@pytest.mark.parametrize("raw", ["Rate-limited upstream", '{"error": {"message": "Rate-limited upstream"}}'])
+def test_a_routers_error_gives_the_providers_own_cause(raw):
+    assert reported({"message": "Provider returned error", "metadata": {"raw": raw}}, None).startswith("Rate-limited")
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"usage": {"prompt_tokens": 9, "prompt_cache_hit_tokens": 4}},
+        {"choices": [{"delta": {}, "usage": {"prompt_tokens": 9, "cached_tokens": 4}}]},
+        {"x_groq": {"usage": {"prompt_tokens": 9, "prompt_tokens_details": {"cached_tokens": 4}}}},
+    ],
+)
+def test_cached_tokens_are_found_where_each_server_puts_them(event):
+    usage = received([event]).usage
+    assert (usage.input, usage.cached) == (9, 4)
+
+
+@pytest.mark.parametrize(("own_key", "cost"), [(False, 0.25), (True, 0.75)])
+def test_a_routers_own_cost_is_passed_on(own_key, cost):
+    usage = {"cost": 0.25, "is_byok": own_key, "cost_details": {"upstream_inference_cost": 0.5}}
+    chunk = ReplyTranslator(fit_tools((), OPENAI_RULES), Quirks("chat:a/b")).add({"usage": usage})
+    assert chunk["usageMetadata"]["cost"] == cost

@@ -1,8 +1,13 @@
 """An OpenAI-compatible server on loopback, which plays a script and holds requests to the rules of strict servers."""
 
 import json
+import re
 
 from tests.support.scripted_server import ScriptedServer
+
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+MESSAGE_FIELDS = {"role", "content", "tool_calls", "tool_call_id"}
+REASONING_FIELDS = {"reasoning", "reasoning_content", "reasoning_details", "extra_content"}
 
 
 def delta(finish=None, **fields):
@@ -22,10 +27,44 @@ def calls(name, arguments):
     return [delta(tool_calls=[first]), delta(tool_calls=[rest]), delta("tool_calls")]
 
 
-def broken_rules(messages):
+def broken_rules(body):
+    yield from _turn_faults(body["messages"])
+    yield from _tool_faults([tool["function"] for tool in body.get("tools", ()) if tool["type"] == "function"])
+    yield from _faults_by_model(body)
+
+
+def _faults_by_model(body):
+    model = body["model"]
+    if re.match(r"o\d|gpt-5", model) and "max_tokens" in body:
+        yield "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    for message in (message for message in body["messages"] if "tool_calls" in message):
+        if re.match("deepseek|kimi", model) and "reasoning_content" not in message:
+            yield "In thinking mode, reasoning_content must be passed back with a tool call."
+        if model.startswith("gemini") and "extra_content" not in message["tool_calls"][0]:
+            yield "Function call is missing a thought_signature."
+
+
+def _tool_faults(functions):
+    if len({function["name"] for function in functions}) < len(functions):
+        yield "Two tools have one name."
+    for function in functions:
+        name, schema = function["name"], function["parameters"]
+        if not NAME.fullmatch(name):
+            yield f"The name {name} does not match the pattern."
+        if schema.get("type") != "object" or schema.keys() & {"oneOf", "anyOf", "allOf", "enum", "not"}:
+            yield f"{name}: the schema must be a plain object at the top."
+        if any(
+            not re.fullmatch(r"\^.*\$", pattern) for pattern in re.findall(r'"pattern": "(.*?)"', json.dumps(schema))
+        ):
+            yield f"{name}: a pattern must start with '^' and end with '$'."
+
+
+def _turn_faults(messages):
     unanswered, seen, last = [], set(), None
     for message in messages:
         role = message["role"]
+        if unknown := message.keys() - MESSAGE_FIELDS - (REASONING_FIELDS if role == "assistant" else set()):
+            yield f"A message has the fields {unknown}."
         if role == "tool":
             if unanswered[:1] != [message["tool_call_id"]]:
                 yield "A result follows no call."
@@ -35,6 +74,8 @@ def broken_rules(messages):
         for call in message.get("tool_calls", ()):
             if call["id"] in seen or not isinstance(json.loads(call["function"]["arguments"]), dict):
                 yield "A call repeats an id, or its arguments are no object."
+            if not NAME.fullmatch(call["function"]["name"]):
+                yield "A call's name does not match the pattern."
             seen.add(call["id"])
             unanswered.append(call["id"])
         last = role
@@ -46,7 +87,7 @@ class ChatServer(ScriptedServer):
     path = "/chat/completions"
 
     def broken_rules(self, body, headers):
-        return broken_rules(body["messages"])
+        return broken_rules(body)
 
     def frames(self, reply, body):
         return (f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n" for event in [*reply, "[DONE]"])

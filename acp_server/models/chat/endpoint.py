@@ -1,42 +1,66 @@
 """A chat endpoint behind the `Model` port. Its client library is imported off the loop's thread when first needed."""
 
 import contextlib
+import re
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
 from acp_server.base.network import Network
 from acp_server.models.available import OwnModel
+from acp_server.models.chat.cut_prompt import cut_warning
 from acp_server.models.chat.incoming import ReplyTranslator
 from acp_server.models.chat.outgoing import body_of
-from acp_server.models.errors import Fault, ModelError
+from acp_server.models.chat.quirks import Quirks
+from acp_server.models.errors import Fault, ModelError, RejectedCallError
 from acp_server.models.on_demand import OnDemand
+from acp_server.models.reply import WARNING
+from acp_server.models.tool_fitting import OPENAI_RULES, fit_tools
 from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:
     from acp_server.models.openai_client import OpenAIClient
 
+_SIGNATURE = re.compile(r"signature|encrypted.content", re.IGNORECASE)
+
 
 class Endpoint(OnDemand["OpenAIClient"]):
     def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._base_url, self._key, self._network = base_url, key, network
+        self._quirks: dict[str, Quirks] = {}
         super().__init__()
 
     async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
-        client, body = await self.connect(), body_of(request, model.name, model.settings)
+        client, quirks = await self.connect(), self._quirks.setdefault(model.id, Quirks.of(model.id))
+        tools = fit_tools(request.declarations if model.settings.tools else (), OPENAI_RULES)
+        body, enforces_schema = body_of(request, model.name, model.settings, tools, quirks), True
         while True:
-            translation, began = ReplyTranslator(), False
+            translation, began = ReplyTranslator(tools, quirks), False
             try:
                 async with contextlib.aclosing(client.stream(model.id, body)) as events:
                     async for event in events:
                         began = True
                         yield translation.add(event)
+                break
+            except RejectedCallError as error:
+                translation.add_rejected(error.generation)
+                break
             except ModelError as error:
-                # Not every server can enforce a schema, and the prompt holds it too.
-                if began or error.fault is not Fault.INVALID or not body.pop("response_format", None):
+                if began or error.fault is not Fault.INVALID:
                     raise
-            else:
-                yield translation.end()
-                return
+                # Not every server can enforce a schema, and the prompt holds it too.
+                enforces_schema &= quirks.learn(error.cause)
+                refused, body = body, body_of(request, model.name, model.settings, tools, quirks)
+                if not enforces_schema:
+                    body.pop("response_format", None)
+                if body == refused:
+                    if _SIGNATURE.search(error.cause):
+                        raise ModelError(Fault.SIGNATURE, error.cause, "Start a new conversation.") from None
+                    raise
+        last = translation.end()
+        may_warn = not (request.aside or quirks.has_cut_a_prompt)
+        if may_warn and (warning := cut_warning(model.id, body, translation.prompt_tokens)):
+            last[WARNING], quirks.has_cut_a_prompt = warning, True
+        yield last
 
     def _make_client(self) -> "OpenAIClient":
         from acp_server.models.openai_client import OpenAIClient

@@ -5,19 +5,25 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from acp_server.config.sections.acp_server import ProviderModel
+from acp_server.models.chat.quirks import Quirks
 from acp_server.models.chat.search import SEARCH_TOOL
 from acp_server.models.generation import CHAT_NAMES
-from acp_server.models.wire import Blob, Content, Json, Part, Request
+from acp_server.models.tool_fitting import FittedTools
+from acp_server.models.wire import UNSIGNED, Blob, Content, Json, Part, Request, opaque_in
 
 _TOOL_CHOICES = {"ANY": "required", "NONE": "none"}
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 
 
-def body_of(request: Request, name: str, model: ProviderModel) -> Json:
+def body_of(request: Request, name: str, model: ProviderModel, tools: FittedTools, quirks: Quirks) -> Json:
     """The body to send. `name` is the server's own name for the model."""
     config, system = request.config, request.system
     body: Json = {"stream_options": {"include_usage": True}, **model.options}
     body |= {theirs: config[ours] for ours, theirs in CHAT_NAMES.items() if ours in config}
+    if "max_tokens" in body:
+        body[quirks.length_field] = body.pop("max_tokens")
+    if "stream_options" in quirks.refused:
+        del body["stream_options"]
     if model.reasoning_effort and (level := config.get("thinkingConfig", {}).get("thinkingLevel")):
         body["reasoning_effort"] = level
     if schema := config.get("responseJsonSchema"):
@@ -25,67 +31,107 @@ def body_of(request: Request, name: str, model: ProviderModel) -> Json:
         # A server may enforce the schema without showing it to the model, or ignore it.
         system = f"{system}\n\nAnswer with nothing but JSON that fits this schema: {json.dumps(schema)}".lstrip()
     if request.declarations and model.tools:
-        body["tools"] = [_tool(declaration) for declaration in request.declarations]
+        body["tools"] = [_tool(declaration) for declaration in tools.declarations]
         if request.tool_mode in _TOOL_CHOICES:
             body["tool_choice"] = _TOOL_CHOICES[request.tool_mode]
     if request.builtin_tools:
         body["tools"] = [SEARCH_TOOL]
     messages = [{"role": "system", "content": system}] if system else []
-    return body | {"model": name, "messages": messages + _messages(request.contents, model), "stream": True}
+    messages += _taking_turns(_drafts(request.contents, model, tools, quirks))
+    return body | {"model": name, "messages": messages, "stream": True}
 
 
 def _tool(declaration: Json) -> Json:
-    schema = declaration.get("parametersJsonSchema") or {}
-    function = {"name": declaration["name"], "description": declaration.get("description", "")}
-    return {"type": "function", "function": function | {"parameters": {"type": "object", "properties": {}} | schema}}
+    function = {"name": declaration["name"], "description": declaration["description"]}
+    return {"type": "function", "function": function | {"parameters": declaration["parametersJsonSchema"]}}
 
 
-def _messages(contents: Sequence[Content], model: ProviderModel) -> list[Json]:
+def _taking_turns(drafts: Iterator[Json]) -> list[Json]:
+    """Many chat templates insist that the two sides take turns."""
     messages: list[Json] = []
-    for message in _drafts(contents, model):
-        # Many chat templates insist that the two sides take turns.
+    for message in drafts:
         if messages and messages[-1]["role"] == message["role"] != "tool":
             message["content"] = messages.pop()["content"] + message["content"]
         messages.append(message)
     return [message | {"content": _plain_if_possible(message["content"])} for message in messages]
 
 
-def _drafts(contents: Sequence[Content], model: ProviderModel) -> Iterator[Json]:
-    """Calls are numbered afresh, since ids may be missing or repeat. Results follow in the order of their calls."""
-    count = 0
-    unanswered: deque[str] = deque()
+class _CallIds:
+    """Gives each call an id of its own, since a server's may be missing or repeat. Results follow in the same order."""
+
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+        self.unanswered: deque[str] = deque()
+
+    def issue(self, wanted: object) -> str:
+        call_id, number = wanted if isinstance(wanted, str) else "", len(self._used)
+        while not call_id or call_id in self._used:
+            number += 1
+            call_id = f"c{number:08}"  # Mistral's templates take nine letters or digits
+        self._used.add(call_id)
+        self.unanswered.append(call_id)
+        return call_id
+
+
+def _drafts(contents: Sequence[Content], model: ProviderModel, tools: FittedTools, quirks: Quirks) -> Iterator[Json]:
+    ids = _CallIds()
     for content in contents:
-        is_reply = content["role"] == "model"
+        if content["role"] == "model":
+            yield from _reply(content["parts"], model, tools, quirks, ids)
+            continue
         pieces: list[Json] = []
-        calls: list[Json] = []
         for part in content["parts"]:
-            if call := part.get("functionCall"):
-                function = {"name": call["name"], "arguments": json.dumps(call.get("args", {}), ensure_ascii=False)}
-                if model.tools:
-                    count += 1
-                    unanswered.append(f"c{count:08}")  # Mistral's templates take nine letters or digits
-                    calls.append({"id": unanswered[-1], "type": "function", "function": function})
-                else:
-                    pieces.append(_text(f"[Called {function['name']} with {function['arguments']}]"))
-            elif result := part.get("functionResponse"):
-                response = result["response"]
-                text = f"Error: {response['error']}" if "error" in response else response.get("output", "")
-                if unanswered:
-                    yield {"role": "tool", "tool_call_id": unanswered.popleft(), "content": [_text(text)]}
-                else:
-                    pieces.append(_text(f"[Result of {result['name']}]\n{text}"))
-                if media := result.get("parts"):  # only a user's message can carry these
-                    pieces += [_text(f"[Attached by {result['name']}]"), *_pieces(media, model.inputs)]
+            if not (result := part.get("functionResponse")):
+                pieces += _pieces([part], model.inputs)
+                continue
+            response, name = result["response"], tools.sent_name(result["name"])
+            text = f"Error: {response['error']}" if "error" in response else response.get("output", "")
+            if ids.unanswered:
+                yield {"role": "tool", "tool_call_id": ids.unanswered.popleft(), "content": [_text(text)]}
             else:
-                pieces += _pieces([part], () if is_reply else model.inputs)
-        if calls:
-            yield {"role": "assistant", "content": pieces, "tool_calls": calls}
-        elif pieces:
-            yield {"role": "assistant" if is_reply else "user", "content": pieces}
+                pieces.append(_text(f"[Result of {name}]\n{text}"))
+            if media := result.get("parts"):  # only a user's message can carry these
+                pieces += [_text(f"[Attached by {name}]"), *_pieces(media, model.inputs)]
+        if pieces:
+            yield {"role": "user", "content": pieces}
+
+
+def _reply(
+    parts: Sequence[Part], model: ProviderModel, tools: FittedTools, quirks: Quirks, ids: _CallIds
+) -> Iterator[Json]:
+    """The assistant's message, with its reasoning if this model made it. See `ReasoningRecord`."""
+    kept = next(filter(None, (opaque_in(part, quirks.maker) for part in parts)), {})
+    pieces, own_fields = list(_pieces(parts, ())), iter(kept.get("calls", ()))
+    calls: list[Json] = []
+    for call in (tools.sent_call(part["functionCall"]) for part in parts if "functionCall" in part):
+        function = {"name": call["name"], "arguments": json.dumps(call.get("args", {}), ensure_ascii=False)}
+        if not model.tools:
+            pieces.append(_text(f"[Called {function['name']} with {function['arguments']}]"))
+            continue
+        fields: Json = next(own_fields, {})
+        if quirks.wants_signatures and not calls and "reasoning_details" not in kept.get("fields", ()):
+            fields = {"extra_content": {"google": {"thought_signature": UNSIGNED}}} | fields
+        calls.append(
+            _taken(fields, quirks) | {"id": ids.issue(fields.get("id")), "type": "function", "function": function}
+        )
+    if not (pieces or calls):
+        return
+    if thinking := kept.get("thinking"):
+        pieces.insert(0, {"type": "thinking", "thinking": [_text(thinking)]})
+    if tagged := kept.get("tagged"):
+        pieces.insert(0, _text(f"<think>{tagged}</think>"))
+    reasoning = kept.get("fields") or ({"reasoning_content": ""} if quirks.wants_reasoning else {})
+    yield {"role": "assistant", "content": pieces, **_taken(reasoning, quirks)} | (
+        {"tool_calls": calls} if calls else {}
+    )
+
+
+def _taken(fields: Json, quirks: Quirks) -> Json:
+    return {name: value for name, value in fields.items() if name not in quirks.refused}
 
 
 def _pieces(parts: Sequence[Part], inputs: Sequence[str]) -> Iterator[Json]:
-    """The parts as chat content, less thoughts and signatures, which only the model that made them can use."""
+    """The parts as chat content, less the thoughts that were shown."""
     for part in parts:
         if part.get("thought"):
             continue
