@@ -169,6 +169,7 @@ class Agent:
             annotations=tool.annotations,
             subagent=self.name,
             moves=tool.kind.moves,
+            edits_by_path=tool.edits_by_path,
         )
 
     def read_action(self, path: Path | None = None) -> Action:

@@ -8,10 +8,10 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.events import Stop
 from acp_server.agent.plugin import Call, Concern, Halt
-from acp_server.agent.tool import ToolError
+from acp_server.agent.tool import Reach, ToolError
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.config.files import ConfigError
-from acp_server.policy.verdicts import Decision, Grant
+from acp_server.policy.verdicts import Action, Decision, Grant
 
 _ALLOW = Option("allow", "Allow once")
 _REJECT = Option("reject", "Reject", allows=False)
@@ -22,9 +22,7 @@ _REJECTED = "The user rejected this call. Don't try it another way; ask what the
 async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> bool:
     """Whether the user was asked, and said yes. Raises `ToolError`, with words for the model, if it may not run."""
     action, reach = agent.action(call.tool, call.args, call.invocation.paths), await call.invocation.reach()
-    verdict = await agent.policy.judge(
-        dataclasses.replace(action, edits=reach.edits, reads=reach.reads, secrets=reach.secrets)
-    )
+    verdict = await agent.policy.judge(_reaching(action, reach))
     if verdict.decision is Decision.DENY:
         raise ToolError(f"Denied by policy. {verdict.reason}".strip())
     concerns = [
@@ -40,6 +38,14 @@ async def approve(agent: Agent, call: Call, card: CallCard, *, ask: bool) -> boo
     if agent.controls.mode is not mode:  # the user may have gone to plan mode with the dialog open
         await approve(agent, call, card, ask=False)
     return True
+
+
+def _reaching(action: Action, reach: Reach) -> Action:
+    parts = [
+        _reaching(Action(each.tool, action.mode, each.args, each.paths, subagent=action.subagent), each.reach)
+        for each in reach.equivalents
+    ]
+    return dataclasses.replace(action, edits=reach.edits, reads=reach.reads, secrets=reach.secrets, parts=parts)
 
 
 async def may_quote(agent: Agent, path: Path) -> bool:

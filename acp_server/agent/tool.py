@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from acp_server.base.display import Block, Kind, Location
+from acp_server.base.display import Block, Diff, Kind, Location, Markdown
+from acp_server.base.markdown import code
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain
 from acp_server.models.wire import Blob, Json
+from acp_server.workspace.merge import first_changed_line
 from acp_server.workspace.seen import ShownText
-from acp_server.workspace.view import View
+from acp_server.workspace.view import Applied, View
 
 if TYPE_CHECKING:
     from acp_server.agent.agent import Agent
@@ -52,11 +54,41 @@ class Result:
         return replace(self, text=self.text + gap + added, notes=f"{self.notes}\n{added}" if self.notes else added)
 
 
+def edit_result(path: Path, name: str, applied: Applied) -> Result:
+    if applied.before is None:
+        summary = f"Created {name}."
+    elif applied.before == applied.after:
+        summary = f"{name} already has this text."
+    else:
+        summary = f"Changed {name}, from line {first_changed_line(applied.before, applied.shown)}."
+    text = "\n".join(filter(None, [summary, applied.note]))
+    blocks: list[Block] = [Diff(path, applied.before, applied.shown)]
+    if applied.kept:
+        text += f" The other is kept in {applied.kept}"
+        blocks.append(kept_copy(applied.kept))
+    return Result(text, blocks, seen=[applied.seen])
+
+
+def kept_copy(copy: Path) -> Markdown:
+    return Markdown(f"The disk held another version of this file. It is kept in {code(str(copy))}.")
+
+
 @value_type
 class Reach:
     edits: Sequence[Path] = ()  # made or removed; the rules and hooks for edits apply to each
     reads: Sequence[Path] = ()  # whose text goes under another name; the rules for reading them apply
     secrets: str = ""  # a sentence, if it would show, move or overwrite secrets. That asks in every mode
+    equivalents: "Sequence[Equivalent]" = ()  # if there are any, the rules and hooks for each stand for the call's
+
+
+@value_type
+class Equivalent:
+    """A call of a plain file tool that would do one part of another call's work."""
+
+    tool: str
+    args: Json
+    paths: Sequence[Path]
+    reach: Reach = field(default_factory=Reach)
 
 
 @value_type
@@ -121,6 +153,7 @@ class Tool:
     mcp_tool: str | None = None  # the server's own name for it
     annotations: Mapping[str, Any] = field(default_factory=dict, hash=False)
     runs_unasked: bool = field(default=False, kw_only=True)  # see `define`
+    edits_by_path: bool = field(default=False, kw_only=True)  # its calls are `FileChanges`, in `changes.py`
     instead_of: str = field(default="", kw_only=True)  # a tool for the same job; a model is offered one of the two
 
 
@@ -163,7 +196,8 @@ def define(
 def tools_in(package: str) -> list[Tool]:
     """Every tool at the top level of the package's modules, which this imports. Those that only look come first."""
     found = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
-    values = (value for module in found for value in vars(importlib.import_module(module.name)).values())
+    modules = (importlib.import_module(module.name) for module in found if not module.ispkg)
+    values = (value for module in modules for value in vars(module).values())
     tools = {value.name: value for value in values if isinstance(value, Tool)}
     return sorted(tools.values(), key=lambda tool: list(Kind).index(tool.kind))
 

@@ -63,6 +63,8 @@ def _action(arguments: argparse.Namespace, mode: Mode, places: Places, servers: 
         args = _parse(arguments.args, head + own_name)
         return Action(head + own_name, mode, args, mcp_server=server, mcp_tool=own_name, subagent=arguments.subagent)
     tool = canonical(name)
+    if tool == "apply_patch":
+        raise ConfigError("A patch is judged file by file. Check replace, write_file, move_file or delete_file.")
     args = _parse(arguments.args, tool)
     included = args.get("include") if tool == "read_many_files" else None
     names = [args.get("file_path"), args.get("dir_path"), *(included if isinstance(included, list) else ())]

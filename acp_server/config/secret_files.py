@@ -17,7 +17,7 @@ from acp_server.config.place_names import PlaceNames, existing, names_in
 from acp_server.config.ssh_config import included_by
 
 MASKED_NOTE = (
-    "The values are masked. `replace` takes the lines as shown here, and adds to the end if old_string is empty. "
+    "The values are masked. An edit quotes the lines as shown here, and adds to the end if it quotes nothing. "
     "If the task needs a value, set show_secrets, which needs approval."
 )
 

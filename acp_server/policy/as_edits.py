@@ -1,4 +1,4 @@
-"""The rules for edits, applied to each path that a move or a deletion makes or removes. Pure."""
+"""The rules for edits, applied to each path that a move, a deletion or a patch reaches. Pure."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -19,6 +19,16 @@ def findings_with(rulebook: Rulebook, own: Sequence[Finding], stand_ins: Sequenc
         return list(own)
     by_rule = {id(found.rule): found for question in stand_ins for found in _meet(rulebook, direct, question)}
     return [*by_rule.values(), *disguised]
+
+
+def held_back_by_pattern(rulebook: Rulebook, question: RuleQuery, unless: Sequence[Finding] = ()) -> list[Finding]:
+    """The restrictions that single out these arguments, but for those that other findings have weighed."""
+    weighed = {rule for found in unless for rule in (found.rule, *found.beaten)}
+    return [
+        found
+        for found in rulebook.findings(question)
+        if found.rule and found.rule.when.pattern and found.decision is not Decision.ALLOW and found.rule not in weighed
+    ]
 
 
 def never_runs(rulebook: Rulebook, caller: Caller) -> bool:

@@ -21,8 +21,10 @@ from acp_server.policy.tool_names import (
     EDIT_TOOLS,
     INVOKE_AGENT,
     READ_FILE,
+    REPLACE,
     SHELL,
     WRITE_FILE,
+    as_other_edit,
     canonical,
     stand_in_arguments,
 )
@@ -59,6 +61,8 @@ class PolicyEngine:
 
     def hides(self, action: Action) -> bool:
         rulebook, caller = self._rules.current.rulebook, self._caller(action)
+        if action.edits_by_path:
+            return rulebook.never_runs(dataclasses.replace(caller, tool=REPLACE, part_of=caller.tool))
         return as_edits.never_runs(rulebook, caller) if action.moves else rulebook.never_runs(caller)
 
     def withholds(self, action: Action) -> bool:
@@ -71,6 +75,8 @@ class PolicyEngine:
         return self._rules.current.rulebook.on_patterns(self._caller(action))
 
     def rule_on(self, action: Action) -> Ruling:
+        if action.parts:
+            return self._rule_on_parts(action)
         question = self._question(action)
         specs = self._checker_specs(question)
         concerns = [self._path_concern(action, question, specs)]
@@ -91,6 +97,24 @@ class PolicyEngine:
         return Ruling(
             question, findings, list(filter(None, dict.fromkeys(concerns))), external, checks, bool(stand_ins)
         )
+
+    def _rule_on_parts(self, action: Action) -> Ruling:
+        """Each is judged as a call of its own. A pattern against the whole, or the other edit tool, holds too."""
+        rulebook, question = self._rules.current.rulebook, self._question(action)
+        own = [spec for spec in self._checker_specs(question) if spec.external]
+        findings, concerns, checks = as_edits.held_back_by_pattern(rulebook, question), list[str](), []
+        for given in action.parts:
+            ruling = self.rule_on(part := dataclasses.replace(given, part_of=action.tool))
+            found = list(ruling.findings)
+            if part.tool in EDIT_TOOLS:
+                tool, args = as_other_edit(part.tool, part.args)
+                other = self._question(dataclasses.replace(part, tool=tool, args=args))
+                found += as_edits.held_back_by_pattern(rulebook, other, unless=found)
+            name = part.args.get("file_path", "")
+            findings += [each if each.part else dataclasses.replace(each, part=name) for each in found]
+            concerns += ruling.concerns
+            checks += [*((part, spec) for spec in ruling.checkers if spec not in own), *ruling.edit_checks]
+        return Ruling(question, findings, list(dict.fromkeys(concerns)), own, checks, as_edits=True)
 
     def grants(self, ruling: Ruling) -> list[Grant]:
         """Only those after which the same call would pass."""
@@ -138,7 +162,9 @@ class PolicyEngine:
             for path in paths if tells_apart else paths[:1]:
                 name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
                 args = stand_in_arguments(tool, name)
-                yield Action(tool, action.mode, args, [path], tool == READ_FILE, subagent=action.subagent)
+                is_read = tool == READ_FILE  # and leave to patch is no leave to read
+                whole = None if is_read else action.part_of
+                yield Action(tool, action.mode, args, [path], is_read, subagent=action.subagent, part_of=whole)
 
     def _caller(self, action: Action) -> Caller:
         tool = action.tool if action.mcp_server else canonical(action.tool)
@@ -152,6 +178,7 @@ class PolicyEngine:
             action.mcp_tool,
             action.subagent,
             comparable(action.annotations),
+            action.part_of,
         )
 
     def _question(self, action: Action) -> RuleQuery:

@@ -40,6 +40,7 @@ class Caller:
     mcp_tool: str | None = None
     subagent: str | None = None
     annotations: tuple[tuple[str, str], ...] = ()  # see `comparable`
+    part_of: str | None = None  # a rule for this tool holds too
 
 
 def comparable(annotations: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
@@ -92,7 +93,7 @@ class Conditions:
 
     def _names(self, name: str, caller: Caller) -> bool:
         if caller.mcp_server is None:
-            return fits(caller.tool, name) or name == caller.target_agent
+            return fits(caller.tool, name) or name == caller.target_agent or fits(caller.part_of or caller.tool, name)
         own_name = caller.mcp_tool or caller.tool
         if name == caller.tool or (self.mcp_server is not None and fits(own_name, name)):
             return True

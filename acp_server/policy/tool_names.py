@@ -2,13 +2,18 @@
 
 import difflib
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from typing import Any
 
 SHELL = "run_shell_command"
 READ_FILE = "read_file"
 WRITE_FILE = "write_file"
 GREP_SEARCH = "grep_search"
-EDIT_TOOLS = ("replace", WRITE_FILE)
+REPLACE = "replace"
+MOVE_FILE = "move_file"
+DELETE_FILE = "delete_file"
+EDIT_TOOLS = (REPLACE, WRITE_FILE)
 INVOKE_AGENT = "invoke_agent"
 MCP_PREFIX = "mcp_"
 
@@ -36,6 +41,13 @@ def stand_in_arguments(tool: str, name: str) -> dict[str, str]:
     """Those of a call of this file tool that names a file, and brings no text of its own."""
     texts = {WRITE_FILE: ["content"], "replace": ["old_string", "new_string"]}.get(tool, [])
     return {"file_path": name} | dict.fromkeys(texts, "")
+
+
+def as_other_edit(tool: str, args: Mapping[str, Any]) -> tuple[str, dict[str, str]]:
+    """A call of one of `EDIT_TOOLS` as a call of the other, with the same file and the same new text."""
+    if tool == WRITE_FILE:
+        return REPLACE, stand_in_arguments(REPLACE, args["file_path"]) | {"new_string": args["content"]}
+    return WRITE_FILE, {"file_path": args["file_path"], "content": args["new_string"]}
 
 
 def suggestion(name: str, known: frozenset[str]) -> str | None:

@@ -37,6 +37,9 @@ class Action:
     edits: Sequence[Path] = ()  # each is judged as an edit of it would be
     reads: Sequence[Path] = ()  # files whose text it puts under another name
     secrets: str = ""  # a sentence, if it would show, move or overwrite secrets
+    edits_by_path: bool = False  # the tool's calls have `parts`
+    parts: "Sequence[Action]" = ()  # calls of the plain file tools that do the same, and are judged in its place
+    part_of: str | None = None  # the tool whose call this is a part of
 
 
 @value_type

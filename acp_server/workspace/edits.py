@@ -33,6 +33,7 @@ class Applied:
     note: str  # for the model
     seen: ShownText
     kept: Path | None = None  # a copy of the version on disk that the editor's text replaced
+    replaced: str | None = None  # `before`, with what our commands did on disk and the editor had not loaded
 
 
 @value_type
@@ -66,9 +67,7 @@ class Placer:
         workspace = self._workspace
         for attempt in count():
             async with workspace.writer.locked(edit.path) as now:
-                workspace.writer.check_writable(now)
-                text = await self._place(edit, now)
-                workspace.writer.check_encodable(now, text)
+                text = await self._checked_text(edit, now)
                 if edit.before not in (None, now.text) and attempt < MAX_EARLY_MERGES:
                     # Typing between the last read and the write is beyond us, so keep the merge out of that gap.
                     edit = replace(edit, before=now.text, after=text)
@@ -88,7 +87,20 @@ class Placer:
         after = text if written is None else written
         shown = text if _only_trimmed(text, after) else after
         note = " ".join(_notes(edit, text, written, kept))
-        return Applied(now.on_screen, after, shown, note, await self._shown_text(edit, now, text, after), kept)
+        seen = await self._shown_text(edit, now, text, after)
+        return Applied(now.on_screen, after, shown, note, seen, kept, now.text)
+
+    async def placed(self, edit: Edit) -> Edit:
+        """The edit as it would land now, with nothing written. Raises `FileError` as `apply` would."""
+        async with self._workspace.writer.locked(edit.path) as now:
+            text = await self._checked_text(edit, now)
+        return edit if edit.before is None else replace(edit, before=now.text, after=text)
+
+    async def _checked_text(self, edit: Edit, now: Snapshot) -> str:
+        self._workspace.writer.check_writable(now)
+        text = await self._place(edit, now)
+        self._workspace.writer.check_encodable(now, text)
+        return text
 
     async def merged(self, path: Path, base: str, theirs: str, ours: str) -> str:
         """Both changes together. Raises `FileError` where ours has no one place."""

@@ -49,6 +49,11 @@ def _masked_lines(lines: list[str]) -> Iterator[str]:
 class MaskedQuote(Quote):
     known: frozenset[str] = frozenset()  # the file's lines that the model has seen or written
 
+    @property
+    def plain(self) -> Quote:
+        """The same edit, for a text with nothing masked."""
+        return Quote(self.old, self.new, self.allow_multiple)
+
     def applied_to(self, text: str) -> str:
         lines, (before, after) = text.split("\n"), self._placed(text)
         result, position = [], 0
@@ -69,7 +74,7 @@ class MaskedQuote(Quote):
 
     def has_drifted(self, seen: str, present: str) -> bool:
         """As `Quote.has_drifted`, and also if a value that it replaces has changed behind its mask."""
-        if Quote(self.old, self.new, self.allow_multiple).has_drifted(masked(seen), masked(present)):
+        if self.plain.has_drifted(masked(seen), masked(present)):
             return True
         try:
             then, now = ([text.split("\n")[index] for index in self._replaced(text)] for text in (seen, present))
@@ -91,10 +96,10 @@ class MaskedQuote(Quote):
         if not self.old and text:  # the one way to add a line that needs no quote
             return shown.split("\n"), [*shown.removesuffix("\n").split("\n"), *self.new.strip("\r\n").splitlines(), ""]
         try:
-            return shown.split("\n"), Quote.applied_to(self, shown).split("\n")
+            return shown.split("\n"), self.plain.applied_to(shown).split("\n")
         except NoMatchError:
             known = self._as_known(text)
-            return known, Quote.applied_to(self, "\n".join(known)).split("\n")
+            return known, self.plain.applied_to("\n".join(known)).split("\n")
 
     def _as_known(self, text: str) -> list[str]:
         pairs = zip(text.split("\n"), masked(text).split("\n"), strict=True)

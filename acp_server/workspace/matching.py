@@ -41,7 +41,7 @@ def replace(text: str, old: str, new: str, allow_multiple: bool = False) -> str:
     if old not in text:
         return _replace_loosely(text, old, new, allow_multiple)
     if not allow_multiple:
-        _require_one([line for line, _ in itertools.islice(_occurrences(text, old), MAX_LISTED_MATCHES + 1)])
+        _require_one([line for line, _ in itertools.islice(occurrences(text, old), MAX_LISTED_MATCHES + 1)])
     return text.replace(old, new)
 
 
@@ -49,14 +49,14 @@ def lines_of(text: str, old: str) -> list[range]:
     """The lines, counted from 0, of the first two places where `replace` would find `old`."""
     if old in text:
         size = old.removesuffix("\n").count("\n") + 1
-        return [range(line, line + size) for line, _ in itertools.islice(_occurrences(text, old), 2)]
+        return [range(line, line + size) for line, _ in itertools.islice(occurrences(text, old), 2)]
     found = _loose_matches(text.split("\n"), old.removesuffix("\n").split("\n"))
     return [range(match.start, match.end) for match in itertools.islice(found, 2)]
 
 
 def _with_the_files_bytes(text: str, old: str, new: str) -> tuple[str, str]:
     """Both strings with the file's own bytes in place of the U+FFFD that a model is shown for them, and quotes."""
-    places = list(_occurrences(encoding.as_shown(text), old))
+    places = list(occurrences(encoding.as_shown(text), old))
     spellings = {text[offset : offset + len(old)] for _, offset in places}
     if len(spellings) > 1:
         _require_one([line for line, _ in places])
@@ -64,7 +64,7 @@ def _with_the_files_bytes(text: str, old: str, new: str) -> tuple[str, str]:
     return stored, encoding.with_original_bytes(new, stored)
 
 
-def _occurrences(text: str, part: str) -> Iterator[tuple[int, int]]:
+def occurrences(text: str, part: str) -> Iterator[tuple[int, int]]:
     """The 0-based line and the offset of each, overlapping ones included."""
     line = counted = 0
     offset = text.find(part)
@@ -129,7 +129,7 @@ def _loose_matches(lines: list[str], old: list[str]) -> Iterator[_Match]:
     closes_line = bool(bare[-1]) and old[-1][-1] in BLANKS
     text = "\n".join(["", *(line.strip(BLANKS) for line in lines), ""])
     part = "\n" * opens_line + "\n".join(bare) + "\n" * closes_line
-    for line, _ in _occurrences(text, part):
+    for line, _ in occurrences(text, part):
         start = line if opens_line else line - 1
         end = start + len(old)
         if start < 0 or end > len(lines):
@@ -186,10 +186,13 @@ def _unchanged(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
 
 def _no_match(lines: list[str], old: list[str]) -> NoMatchError:
     message = "old_string is not in the file. Nothing was changed. Copy the text exactly as the file has it now."
+    return NoMatchError(message, excerpt=nearest_lines(lines, old))
+
+
+def nearest_lines(lines: list[str], old: list[str]) -> str:
+    """A quotation of the lines that are most like `old`, if any are."""
     start = _nearest(lines, old[:MAX_QUOTED_LINES])
-    if start is None:
-        return NoMatchError(message)
-    return NoMatchError(message, excerpt="The nearest lines:\n" + _quote(lines, start - 1, start + len(old) + 1))
+    return "" if start is None else "The nearest lines:\n" + _quote(lines, start - 1, start + len(old) + 1)
 
 
 def _nearest(lines: list[str], old: list[str]) -> int | None:

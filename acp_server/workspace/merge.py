@@ -201,3 +201,10 @@ def _equal_blocks(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     blocks = ((block.a, block.b, block.size) for block in edits.as_matching_blocks())
     # rapidfuzz compares lines by their hashes alone.
     return [(a, b, size) for a, b, size in blocks if size and old[a : a + size] == new[b : b + size]]
+
+
+def first_changed_line(before: str, after: str) -> int:
+    """Its number, from 1."""
+    from rapidfuzz.distance import Prefix
+
+    return before.count("\n", 0, Prefix.similarity(before, after)) + 1

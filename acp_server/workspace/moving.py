@@ -59,7 +59,9 @@ async def not_on_disk(workspace: Workspace, path: Path) -> FileError:
     return FileError(f"{workspace.display(path)} exists only as unsaved text. Ask the user to save it or close it.")
 
 
-async def move(workspace: Workspace, source: Path, destination: Path, *, undoes: int | None = None) -> Moved:
+async def move(
+    workspace: Workspace, source: Path, destination: Path, *, undoes: int | None = None, is_going_back: bool = False
+) -> Moved:
     """Make the move. Neither path has a link among its parents. Raises `FileError`, with nothing changed."""
     await check_move(workspace, source, destination)
     leaving = await _buffers_in(workspace, source)
@@ -73,7 +75,7 @@ async def move(workspace: Workspace, source: Path, destination: Path, *, undoes:
         if (
             held.text
             and (comes or path == destination)
-            and not (undoes is not None and _is_behind(workspace, comes, held))
+            and not ((is_going_back or undoes is not None) and _is_behind(workspace, comes, held))
         ):
             raise FileError(f"{workspace.display(source)} was not moved: the editor has unsaved text for {held.name}.")
     kept = [copy for file in leaving.values() if (copy := await workspace.writer.keep_overruled(file))]

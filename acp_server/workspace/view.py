@@ -85,8 +85,8 @@ class View:
         if unseen := await run_by_size(len(base.text), partial(base.unseen_lines_changed_by, text)):
             raise FileError(
                 f"{now.name} was not changed: this would change {len(unseen)} line(s) that you have not read, "
-                f"starting near line {unseen[0] + 1}. Read the file first and wait for its text, or change a part of "
-                "it with replace."
+                f"starting near line {unseen[0] + 1}. Read the file first and wait for its text, or edit only a part "
+                "of it."
             )
         after = text if text == now.text else await self._placer.merged(path, base.text, now.text, text)
         if after != text and (cause := self._why_not_merge(now, present, shown_texts[-1], after)):

@@ -6,15 +6,14 @@ from collections.abc import AsyncIterator, Sequence
 
 from pydantic import Field
 
-from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define
-from acp_server.base.display import Block, Diff, Kind, Location, Markdown
-from acp_server.base.markdown import code
+from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define, edit_result
+from acp_server.base.display import Block, Diff, Kind, Location
 from acp_server.base.redaction import REDACTED
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.features.files.placeholders import find_placeholder
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.masked import MaskedQuote, masked
-from acp_server.workspace.merge import line_changes
+from acp_server.workspace.merge import first_changed_line, line_changes
 from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.view import Edit, Quote, View
 
@@ -33,8 +32,8 @@ class ReplaceParams(Params):
     file_path: str = Field(min_length=1)
     old_string: str = Field(description="The exact text to find. Empty to create a file.")
     new_string: str
-    instruction: str = Field("", description="What the change is for, in a sentence.")
-    allow_multiple: bool = Field(False, description="Change every match.")
+    instruction: str = Field(default="", description="What the change is for, in a sentence.")
+    allow_multiple: bool = Field(default=False, description="Change every match.")
 
 
 class _FileEdit(Invocation):
@@ -45,7 +44,7 @@ class _FileEdit(Invocation):
         self._name = view.workspace.display(self._path)
         self._edit: Edit | None = None
         self._line: int | None = None
-        self._alteration = ""
+        self.alteration = ""
         self._secrecy: Secrecy | None = None
         self._overwrites_secrets = False
 
@@ -65,42 +64,36 @@ class _FileEdit(Invocation):
         reason = f"This replaces a value in {self._name} that the model has not seen."
         return Reach(secrets=reason if self._overwrites_secrets else "")
 
+    @property
+    def edit(self) -> Edit:
+        assert self._edit is not None, "prepare comes first"
+        return self._edit
+
     async def prepare(self, context: CallContext) -> Sequence[Block]:
+        edit = await self.plan()
+        return [Diff(self._path, edit.on_screen, edit.after)]
+
+    async def plan(self) -> Edit:
         workspace = self._view.workspace
         file = await workspace.reader.text_snapshot(self._path) if may_hold_secrets(self._path.name) else None
         self._secrecy = workspace.secret_files.secrecy(self._path, (file and file.text) or "")
-        async with self._quoting_no_hidden_text():
+        async with self.quoting_no_hidden_text():
             edit = await self._plan()
         if self._secrecy and edit.after.count(REDACTED) > (edit.before or "").count(REDACTED):
             raise ToolError(f"{self._name} was not changed: {REDACTED} stands for a secret that you were not shown.")
         self._refuse_placeholder(edit)
-        self._edit, self._line = edit, _first_changed_line(edit.before or "", edit.after)
-        return [Diff(self._path, edit.on_screen, edit.after)]
+        self._edit, self._line = edit, first_changed_line(edit.before or "", edit.after)
+        return edit
 
     def alter(self, text: str) -> None:
-        assert self._edit is not None, "prepare comes first"
-        proposed, self._edit = self._edit.after, self._edit.altered(text)
+        proposed, self._edit = self.edit.after, self.edit.altered(text)
         if self._edit.after != proposed:
-            self._alteration = _ALTERED if self._secrecy else _describe_alteration(proposed, self._edit.after)
+            self.alteration = _ALTERED if self._secrecy else _describe_alteration(proposed, self._edit.after)
 
     async def run(self, context: CallContext) -> Result:
-        assert self._edit is not None, "prepare comes first"
-        async with self._quoting_no_hidden_text():
-            applied = await self._edit.apply()
-        if applied.before is None:
-            summary = f"Created {self._name}."
-        elif applied.before == applied.after:
-            summary = f"{self._name} already has this text."
-        else:
-            summary = f"Changed {self._name}, from line {_first_changed_line(applied.before, applied.shown)}."
-        text = "\n".join(filter(None, [summary, applied.note, self._alteration]))
-        blocks: list[Block] = [Diff(self._path, applied.before, applied.shown)]
-        if applied.kept:
-            text += f" The other is kept in {applied.kept}"
-            blocks.append(
-                Markdown(f"The disk held another version of this file. It is kept in {code(str(applied.kept))}.")
-            )
-        return Result(text, blocks, seen=[applied.seen])
+        async with self.quoting_no_hidden_text():
+            applied = await self.edit.apply()
+        return edit_result(self._path, self._name, applied).with_notes([self.alteration])
 
     async def _refuse_unseen_secrets(self) -> None:
         """Refuse whatever the model sent, so the answer reveals nothing of a value."""
@@ -109,7 +102,9 @@ class _FileEdit(Invocation):
         lines = set(text.split("\n"))
         shown = masked(text).split("\n") if self._secrecy is Secrecy.VALUES else [""]
         if lines.difference(shown, self._view.known_lines(self._path)):
-            way = "Use replace." if self._secrecy is Secrecy.VALUES else "Read it first, which needs approval."
+            way = (
+                "Edit only a part of it." if self._secrecy is Secrecy.VALUES else "Read it first, which needs approval."
+            )
             raise ToolError(f"{self._name} was not changed: it holds secrets that you have not seen. {way}")
 
     def _refuse_placeholder(self, edit: Edit) -> None:
@@ -118,11 +113,11 @@ class _FileEdit(Invocation):
         if placeholder := find_placeholder(edit.before, edit.after):
             raise ToolError(
                 f"Nothing was changed: the line {placeholder!r} would take the place of real lines of {self._name}. "
-                "Write those lines out, or use replace on only the part that changes."
+                "Write those lines out, or edit only the part that changes."
             )
 
     @contextlib.asynccontextmanager
-    async def _quoting_no_hidden_text(self) -> AsyncIterator[None]:
+    async def quoting_no_hidden_text(self) -> AsyncIterator[None]:
         """A failed edit must not quote a file that `read_file` would refuse or mask."""
         try:
             yield
@@ -137,11 +132,11 @@ class Write(_FileEdit):
 
     def __init__(self, params: WriteParams, view: View) -> None:
         super().__init__(params.file_path, view)
-        self._content = params.content
+        self.params = params
 
     async def _plan(self) -> Edit:
         await self._refuse_unseen_secrets()
-        return await self._view.plan_write(self._path, self._content)
+        return await self._view.plan_write(self._path, self.params.content)
 
 
 class Replace(_FileEdit):
@@ -149,24 +144,33 @@ class Replace(_FileEdit):
 
     def __init__(self, params: ReplaceParams, view: View) -> None:
         super().__init__(params.file_path, view)
-        self._params = params
+        self.params = params
 
     async def _plan(self) -> Edit:
-        old, new = self._params.old_string, self._params.new_string
+        old, new = self.params.old_string, self.params.new_string
         if old and old == new:
             raise ToolError("old_string and new_string are the same, so there is nothing to change.")
         try:
-            if self._secrecy is Secrecy.VALUES:
-                quote = MaskedQuote(old, new, self._params.allow_multiple, self._view.known_lines(self._path))
-                edit = await self._view.plan_replace(self._path, quote)
-                self._overwrites_secrets = quote.overwrites(edit.before or "")
-                return edit
-            await self._refuse_unseen_secrets()
-            return await self._view.plan_replace(self._path, Quote(old, new, self._params.allow_multiple))
+            return await self._plan_quoted()
         except MissingFileError:
             if old:
                 raise
         return await self._view.plan_write(self._path, new)
+
+    async def _plan_quoted(self) -> Edit:
+        if self._secrecy is Secrecy.VALUES:
+            quote = self._masked_quote(self._view.known_lines(self._path))
+            edit = await self._view.plan_replace(self._path, quote)
+            self._overwrites_secrets = quote.overwrites(edit.before or "")
+            return edit
+        await self._refuse_unseen_secrets()
+        return await self._view.plan_replace(self._path, self._quote())
+
+    def _quote(self) -> Quote:
+        return Quote(self.params.old_string, self.params.new_string, self.params.allow_multiple)
+
+    def _masked_quote(self, known: frozenset[str]) -> MaskedQuote:
+        return MaskedQuote(self.params.old_string, self.params.new_string, self.params.allow_multiple, known)
 
 
 def _describe_alteration(proposed: str, approved: str) -> str:
@@ -180,14 +184,6 @@ def _describe_alteration(proposed: str, approved: str) -> str:
     quoted = "\n".join(report)
     rest = "\n[Read the file for the rest.]" if len(quoted) > MAX_ALTERATION_CHARACTERS else ""
     return f"{_ALTERED}\n{quoted[:MAX_ALTERATION_CHARACTERS]}{rest}"
-
-
-def _first_changed_line(before: str, after: str) -> int:
-    """Its number, from 1."""
-    from rapidfuzz.distance import Prefix
-
-    shared = Prefix.similarity(before, after)
-    return before.count("\n", 0, shared) + 1
 
 
 REPLACE = define("replace", Kind.EDIT, ReplaceParams, Replace)

@@ -52,6 +52,12 @@ class Move(Invocation):
         return Reach([*self._contents, *map(self._new_name, self._contents)], self._contents, secrets)
 
     async def prepare(self, context: CallContext) -> Sequence[Block]:
+        count, old = await self.check(), self._workspace.display(self._source)
+        inside = f", with the {count - 1:,} files and folders in it," if count > 2 else ""
+        return [Markdown(f"{code(old)}{inside} becomes {code(self._workspace.display(self._destination))}.")]
+
+    async def check(self) -> int:
+        """How many paths would move. Raises `ToolError` or `FileError` if they may not."""
         from acp_server.workspace.moving import check_move
 
         contents, old = (await self.reach()).reads, self._workspace.display(self._source)
@@ -64,8 +70,7 @@ class Move(Invocation):
             raise ToolError(f"{old} holds over {MAX_MOVED_PATHS:,} files and folders. Move it with a shell command.")
         if await anyio.to_thread.run_sync(self._reveals, contents):
             raise ToolError(f"{old} was not moved: that would take a file out from under .geminiignore's rules.")
-        inside = f", with the {len(contents) - 1:,} files and folders in it," if len(contents) > 2 else ""
-        return [Markdown(f"{code(old)}{inside} becomes {code(self._workspace.display(self._destination))}.")]
+        return len(contents)
 
     async def run(self, context: CallContext) -> Result:
         from acp_server.workspace.moving import move

@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -13,14 +11,14 @@ from acp_server.agent.agent import Agent, UserHooks
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Call, Command, Halt, Plugin, Refusal
-from acp_server.agent.tool import Result, ToolError
+from acp_server.agent.tool import Invocation, Result, ToolError
 from acp_server.base.display import Card, Verbatim
 from acp_server.base.told import Told
 from acp_server.conversations.entries import Prompted, Replied, Rewound
 from acp_server.features.hooks.hook import Event, Hook, HookContext
 from acp_server.features.hooks.registry import Registry
 from acp_server.models.wire import Json, Model, Part, text_in
-from acp_server.policy.tool_names import EDIT_TOOLS
+from acp_server.policy.tool_names import DELETE_FILE, EDIT_TOOLS, MOVE_FILE
 
 if TYPE_CHECKING:
     from acp_server.features.hooks.answers import Answers, TailCall
@@ -115,10 +113,9 @@ class Hooks(Plugin, UserHooks):
             _obey(answers, call)
             for change in answers.each(lambda output: output.tool_input):
                 call.args = call.args | change
-        if hooks := self._for_edits(Event.BEFORE_TOOL, call):
+        if self._hears_of_edits(Event.BEFORE_TOOL, call):
             invocation = call.invocation if call.args is given else call.tool.invoke(call.args, call.view)
-            paths = (await invocation.reach()).edits
-            _obey(await self._fire_as_edits(agent, hooks, self._about(call), paths), call)
+            _obey(await self._fire_as_edits(agent, Event.BEFORE_TOOL, self._about(call), invocation), call)
 
     def _notify(self, call: Call, card: Card) -> None:
         if hooks := self._registry.matching(Event.NOTIFICATION):
@@ -129,16 +126,15 @@ class Hooks(Plugin, UserHooks):
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         hooks = self._registry.matching(Event.AFTER_TOOL, _names(call))
-        for_edits = [] if result.failed else self._for_edits(Event.AFTER_TOOL, call)
+        for_edits = not result.failed and self._hears_of_edits(Event.AFTER_TOOL, call)
         if not (hooks or for_edits):
             return result
         from acp_server.features.hooks.describing import tool_response
 
         fields = self._about(call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
         answers = await self._runner.fire(hooks, fields, agent.notice)
-        if for_edits:  # such as a formatter, which would fail on a file that has gone
-            files = list(filter(os.path.isfile, (await call.invocation.reach()).edits))
-            more = await self._fire_as_edits(agent, for_edits, fields, files)
+        if for_edits:
+            more = await self._fire_as_edits(agent, Event.AFTER_TOOL, fields, call.invocation)
             answers = dataclasses.replace(answers, outputs=[*answers.outputs, *more.outputs])
         turn = agent.turn.state[_Exchange]
         turn.stop = turn.stop or answers.stop
@@ -202,16 +198,16 @@ class Hooks(Plugin, UserHooks):
         hooks = self._registry.matching(event, subjects)
         return await self._runner.fire(hooks, fields(), agent.notice) if hooks else None
 
-    def _for_edits(self, event: Event, call: Call) -> list[Hook]:
-        return self._registry.matching(event, EDIT_TOOLS) if call.tool.kind.moves else []
+    def _hears_of_edits(self, event: Event, call: Call) -> bool:
+        others = (MOVE_FILE, DELETE_FILE) if call.tool.edits_by_path else ()
+        return bool((others or call.tool.kind.moves) and self._registry.matching(event, [*EDIT_TOOLS, *others]))
 
-    async def _fire_as_edits(
-        self, agent: Agent, hooks: Sequence[Hook], fields: Json, paths: Sequence[Path]
-    ) -> "Answers":
-        from acp_server.features.hooks.as_edits import fire_for_each
+    async def _fire_as_edits(self, agent: Agent, event: Event, fields: Json, invocation: Invocation) -> "Answers":
+        from acp_server.features.hooks.as_edits import fire_for_each, stand_ins
 
-        fire = functools.partial(self._runner.fire, tell=agent.notice)
-        return await fire_for_each(fire, hooks, fields, [agent.view.workspace.display(path) for path in paths])
+        hooks, display = functools.partial(self._registry.matching, event), agent.view.workspace.display
+        calls = stand_ins(await invocation.reach(), hooks, display, has_run=event is Event.AFTER_TOOL)
+        return await fire_for_each(functools.partial(self._runner.fire, tell=agent.notice), fields, calls)
 
     async def _tail_call(self, agent: Agent, call: Call, tail: "TailCall") -> Result:
         if len(call.chain) > MAX_TAIL_CALLS:

@@ -34,12 +34,15 @@ class SecretGuard(Plugin):
         if call.tool.kind is not Kind.EDIT or call.approved or REDACTED not in json.dumps(call.args):
             return
         workspace, paths = agent.view.workspace, call.invocation.paths
+        if call.tool.edits_by_path:
+            parts = (await call.invocation.reach()).equivalents
+            paths = [path for part in parts if REDACTED in json.dumps(part.args) for path in part.paths]
         if paths and all(map(workspace.secret_files.secrecy, paths)):
             return  # there the edit itself tells a mask that it quotes from one that it writes
         # A conversation that was loaded has the masks in its log already.
         files = (await workspace.reader.snapshots(paths)).values()
         if self._has_masked or any(self._redactor.found_in(file.text or "") for file in files):
-            raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Use `replace` on text around it.")
+            raise ToolError(f"{REDACTED} stands for a secret that you were not shown. Edit the text around it.")
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if call.tool.name == READ_FILE and (await call.invocation.reach()).secrets:

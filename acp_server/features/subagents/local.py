@@ -121,7 +121,9 @@ def _subagent(task: Task, extras: Sequence[Plugin], completion: CompletionPlugin
             return tool is completion.complete_task
         if tool.name in own_tools:
             return tool is own_tools[tool.name]
-        return definition.grants(caller.action(tool, {}))
+        action = caller.action(tool, {})
+        usual = tool.instead_of and definition.grants(dataclasses.replace(action, tool=tool.instead_of))
+        return bool(usual) or definition.grants(action)
 
     try:
         model = caller.controls.model if definition.model == INHERIT else model_choice(definition.model)

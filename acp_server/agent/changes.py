@@ -1,0 +1,137 @@
+"""A call that changes several files: one dialog, every path under the rules for edits, and whole or not at all."""
+
+import dataclasses
+import os
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from acp_server.agent.tool import CallContext, Equivalent, Invocation, Reach, Result, ToolError, edit_result, kept_copy
+from acp_server.base.display import Block, Diff, Location, Markdown
+from acp_server.base.markdown import code
+from acp_server.config.paths import real_path
+from acp_server.policy.tool_names import DELETE_FILE, EDIT_TOOLS, MOVE_FILE, REPLACE, WRITE_FILE
+from acp_server.workspace.changes import MAX_CHANGED_FILES, Change, Made, Removal, Renaming, apply_together, check_apart
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.merge import first_changed_line, text_changes
+from acp_server.workspace.seen import ShownText
+from acp_server.workspace.view import Edit, View
+
+
+class FileChanges(Invocation):
+    """A subclass gives `title` and `plan`. Its tool is of `Kind.EDIT`, and has `edits_by_path` set."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._workspace = view, view.workspace
+        self._changes: list[Change] | None = None
+
+    @abstractmethod
+    async def plan(self) -> Sequence[Change]:
+        """The changes, from `View.plan_write`, `View.plan_replace`, `plan_removal` and `plan_renaming`."""
+
+    async def equivalents(self) -> Sequence[Equivalent]:
+        """The calls of the plain file tools that would do the same. By default they follow from the plan."""
+        try:
+            return [self._equivalent(change) for change in await self._planned()]
+        except (ToolError, FileError):  # `prepare` reports it
+            return ()
+
+    @property
+    def locations(self) -> Sequence[Location]:
+        found: dict[Path, Location] = {}
+        for change in self._changes or ():
+            line = first_changed_line(change.before or "", change.after) if isinstance(change, Edit) else None
+            found[change.path] = Location(change.destination if isinstance(change, Renaming) else change.path, line)
+        return list(found.values())
+
+    async def reach(self) -> Reach:
+        each = await self.equivalents()
+        edits = list(dict.fromkeys(path for call in each for path in call.paths))
+        return Reach(edits, secrets=" ".join(filter(None, (call.reach.secrets for call in each))), equivalents=each)
+
+    async def prepare(self, context: CallContext) -> Sequence[Block]:
+        granted = {tool.name for tool in context.agent.tools()}
+        for call in await self.equivalents():
+            if call.tool not in (*granted, *EDIT_TOOLS):
+                raise ToolError(f"Nothing was changed: this does what {call.tool} does, which you have not been given.")
+        return [block for change in await self._planned() for block in self._preview(change)]
+
+    async def run(self, context: CallContext) -> Result:
+        assert self._changes is not None, "prepare comes first"
+        made = await apply_together(self._workspace, self._changes)
+        told, blocks = list[str](), list[Block]()
+        for path, applied in made.edits.items():
+            if applied.before != applied.after or not any(each.path == path for each in made.moves):
+                result = edit_result(path, self._workspace.display(path), applied)
+                told.append(result.text)
+                blocks += result.blocks
+        for renaming, moved in made.moves.items():
+            old, new = map(self._workspace.display, (renaming.path, renaming.destination))
+            told.append(f"Moved {old} to {new}.")
+            told += [f"Its unsaved text is still under the old name. {cause}" for cause in moved.stranded.values()]
+            blocks += self._preview(renaming)
+            if moved.stranded:
+                blocks.append(Markdown(f"Your unsaved text is still in the tab of {code(old)}: it could not be moved."))
+            elif moved.carried:
+                blocks.append(Markdown("Your unsaved text went along. Close its old tab without saving."))
+            blocks += map(kept_copy, moved.kept)
+        for removal in made.removals:
+            told.append(f"Deleted {self._workspace.display(removal.path)}.")
+            blocks += self._preview(removal)
+        is_stranded = any(moved.stranded for moved in made.moves.values())
+        return Result("\n".join(told), blocks, failed=is_stranded, seen=list(self._seen(made)))
+
+    async def _planned(self) -> list[Change]:
+        if self._changes is None:
+            changes = list(await self.plan())
+            check_size(len({change.path for change in changes}))
+            check_apart(self._workspace, changes)
+            self._changes = changes
+        return self._changes
+
+    def _preview(self, change: Change) -> list[Block]:
+        name = code(self._workspace.display(change.path))
+        if isinstance(change, Edit):
+            return [Diff(change.path, change.on_screen, change.after)]
+        if isinstance(change, Renaming):
+            return [Markdown(f"{name} becomes {code(self._workspace.display(change.destination))}.")]
+        file = change.file
+        unsaved = " It has unsaved text, which `/rewind` brings back too." if file and file.unsaved else ""
+        diffs = [Diff(change.path, file.text, "")] if file and file.text else []
+        return [Markdown(f"This deletes {name}.{unsaved}"), *diffs]
+
+    def _seen(self, made: Made) -> Iterator[ShownText]:
+        """A moved file's edit comes after what the model knew of it, and under its new name."""
+        for renaming in made.moves:
+            yield from self._view.renamed(renaming.path, renaming.destination)
+        new_names = {real_path(each.path): real_path(each.destination) for each in made.moves}
+        for seen in (applied.seen for applied in made.edits.values()):
+            yield dataclasses.replace(seen, path=new_names.get(seen.path, seen.path))
+        for removal in made.removals:
+            yield from self._view.renamed(removal.path, None)
+
+    def _equivalent(self, change: Change) -> Equivalent:
+        path, name = change.path, self._workspace.display(change.path).replace(os.sep, "/")
+        if isinstance(change, Removal):
+            return Equivalent(DELETE_FILE, {"file_path": name}, [path], Reach([path]))
+        if isinstance(change, Renaming):
+            ends = [path, change.destination]
+            args = {"source": name, "destination": self._workspace.display(change.destination)}
+            return Equivalent(MOVE_FILE, args, ends, Reach(ends, [path], self._secrets_in(path)))
+        if change.before is None:
+            return Equivalent(WRITE_FILE, {"file_path": name, "content": change.after}, [path])
+        old, new, spans = change.before.split("\n"), change.after.split("\n"), text_changes(change.before, change.after)
+        texts = {
+            "old_string": "\n".join(line for start, end, _, _ in spans for line in old[start:end]),
+            "new_string": "\n".join(line for _, _, start, end in spans for line in new[start:end]),
+        }
+        return Equivalent(REPLACE, {"file_path": name, **texts}, [path], Reach(secrets=self._secrets_in(path)))
+
+    def _secrets_in(self, path: Path) -> str:
+        is_secret = self._workspace.secret_files.secrecy(path)
+        return f"It changes {self._workspace.display(path)}, which may hold secrets." if is_secret else ""
+
+
+def check_size(files: int) -> None:
+    if files > MAX_CHANGED_FILES:
+        raise ToolError(f"Nothing was changed: one call can change {MAX_CHANGED_FILES} files, and this has {files:,}.")

@@ -1,0 +1,208 @@
+"""Changes to several files, made whole or not at all.
+
+No editor has a transaction. So each change is first placed in the present text, and only then are they made, one by
+one. If one still fails, or the turn is cancelled, those before it are taken back, among any typing since.
+"""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import field
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from acp_server.base.values import value_type
+from acp_server.config.paths import real_path
+from acp_server.workspace import disk, renaming
+from acp_server.workspace.edits import Applied, Edit
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.moving import Moved, check_move, move, not_on_disk
+from acp_server.workspace.removing import obstacle_to_keeping, remove
+from acp_server.workspace.sources import Snapshot
+from acp_server.workspace.versions import Saved
+from acp_server.workspace.workspace import Workspace
+
+MAX_CHANGED_FILES = 500
+UNDO_SECONDS = 5  # for each file, since a cancel waits for this
+
+
+@value_type
+class Removal:
+    """From `plan_removal`."""
+
+    path: Path
+    saved: Saved
+    file: Snapshot | None  # if it is text
+
+
+@value_type
+class Renaming:
+    """From `plan_renaming`. An edit of the same file is planned under its old name."""
+
+    path: Path
+    destination: Path
+
+
+Change = Edit | Removal | Renaming
+
+
+@value_type
+class Made:
+    edits: dict[Path, Applied] = field(default_factory=dict)
+    moves: dict[Renaming, Moved] = field(default_factory=dict)
+    removals: list[Removal] = field(default_factory=list)
+
+
+async def plan_removal(workspace: Workspace, path: Path) -> Removal:
+    """The deletion of a plain file, as it is now. Raises `FileError`."""
+    path, name = workspace.entry(path), workspace.display(path)
+    if not os.path.lexists(path):
+        raise await not_on_disk(workspace, path)
+    kind = "a link" if path.is_symlink() else "a folder" if path.is_dir() else obstacle_to_keeping(path)
+    if kind or not os.access(path, os.W_OK):
+        raise FileError(f"{name} was not deleted: it is {kind or 'read-only'}. Use delete_file for it.")
+    file = await workspace.reader.text_snapshot(path)
+    if file and file.unsaved and file.refusal:
+        raise FileError(f"{name} was not deleted: {file.refusal}")
+    if (saved := await disk.read_saved(path, name)) is None:
+        raise workspace.missing(path)
+    return Removal(path, saved, file)
+
+
+async def plan_renaming(workspace: Workspace, path: Path, destination: Path) -> Renaming:
+    """Raises `FileError`."""
+    planned = Renaming(workspace.entry(path), workspace.entry(destination))
+    await check_move(workspace, planned.path, planned.destination)
+    return planned
+
+
+def check_apart(workspace: Workspace, changes: Sequence[Change]) -> None:
+    """Raise `FileError` if two changes are to one file, under whatever names. An edit can go with a renaming."""
+    written = [change.path for change in changes if not isinstance(change, Renaming)]
+    moved = [change for change in changes if isinstance(change, Renaming)]
+    gone = [change.path for change in changes if not isinstance(change, Edit)]
+    arriving = [each.destination for each in moved if real_path(each.destination) != real_path(each.path)]
+    for paths in ([*written, *arriving], gone):
+        seen = set[Path]()
+        for path in paths:
+            if real_path(path) in seen:
+                raise FileError(f"Nothing was changed: two of the changes are to {workspace.display(path)}.")
+            seen.add(real_path(path))
+
+
+async def apply_together(workspace: Workspace, changes: Sequence[Change]) -> Made:
+    """Make every change. Raises `FileError`, whose message says if any could not be taken back."""
+    work = _Transaction(workspace)
+    try:
+        placed = [await work.check(change) for change in changes]
+        for change in sorted(placed, key=lambda change: (Edit, Renaming, Removal).index(type(change))):
+            await work.make(change)
+    except BaseException as error:
+        left = await work.take_back()
+        outcome = "No other file was changed." if isinstance(error, FileError) else "No file was changed."
+        if left:
+            outcome = f"The changes to {workspace.display_all(left)} may remain: they could not be taken back."
+        if not isinstance(error, FileError):
+            error.add_note(outcome)
+        elif left or len(changes) > 1:
+            error.args = (f"{error} {outcome}",)
+        raise
+    return work.made
+
+
+class _Transaction:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self.made = workspace, Made()
+        # Each is noted before its change, which may land although it fails or is cancelled.
+        self._undoing: list[tuple[Path, Callable[[], Awaitable[None]]]] = []
+
+    async def check(self, change: Change) -> Change:
+        if isinstance(change, Edit):
+            return await change.placer.placed(change)
+        if isinstance(change, Renaming):
+            now: Change = await plan_renaming(self._workspace, change.path, change.destination)
+            is_same = now == change
+        else:
+            now = removal = await plan_removal(self._workspace, change.path)
+            is_same = removal.path == change.path and _content(removal) == _content(change)
+        if not is_same:
+            raise self._just_changed(change.path)
+        return now
+
+    async def make(self, change: Change) -> None:
+        workspace, path = self._workspace, change.path
+        if isinstance(change, Edit):
+            self._undoing.append((path, partial(self._unedit, change, renaming.missing_parents(path))))
+            self.made.edits[path] = await change.apply()
+        elif isinstance(change, Renaming):
+            self._undoing.append((path, partial(self._unmove, change, renaming.missing_parents(change.destination))))
+            self.made.moves[change] = await move(workspace, path, change.destination)
+        else:
+            self._undoing.append((path, partial(self._unremove, change)))
+            await self._remove(path, _content(change))
+            self.made.removals.append(change)
+
+    async def take_back(self) -> list[Path]:
+        """The files for which that failed."""
+        left = []
+        for path, undo in reversed(self._undoing):
+            with anyio.move_on_after(UNDO_SECONDS, shield=True), suppress(FileError):
+                await undo()
+                continue
+            left.append(path)
+        return left
+
+    async def _remove(self, path: Path, content: str | Saved) -> None:
+        workspace = self._workspace
+        if isinstance(content, Saved):  # no editor has a buffer for it, and the disk's write checks nothing
+            if await disk.read_saved(path, workspace.display(path)) != content:
+                raise self._just_changed(path)
+            return await remove(workspace, path, content, None)
+        async with workspace.writer.locked(path) as now:
+            saved = await disk.read_saved(path, now.name)
+            if now.text != content or saved is None:
+                raise self._just_changed(path)
+            return await remove(workspace, path, saved, now)
+
+    async def _unedit(self, edit: Edit, folders: Sequence[Path]) -> None:
+        if applied := self.made.edits.get(edit.path):
+            before, after = applied.replaced, applied.after
+        elif (await self._workspace.reader.snapshot(edit.path)).text == edit.after:
+            before, after = edit.before, edit.after
+        else:
+            return
+        if before is None:
+            await self._remove(edit.path, after)
+            _remove_if_empty(folders)
+        elif before != after:
+            await Edit(edit.path, after, before, after, before, edit.placer).apply()
+
+    async def _unmove(self, change: Renaming, folders: Sequence[Path]) -> None:
+        if change in self.made.moves or not os.path.lexists(change.path):
+            await move(self._workspace, change.destination, change.path, is_going_back=True)
+            _remove_if_empty(folders)
+
+    async def _unremove(self, removal: Removal) -> None:
+        writer, path, file = self._workspace.writer, removal.path, removal.file
+        if os.path.lexists(path):
+            return
+        await writer.swap(path, None, removal.saved)
+        if file and file.buffer:  # the editor has kept it, with any unsaved text
+            await writer.came_back(file.path)
+        if file and file.unsaved and file.saved and file.text is not None and writer.journal:
+            (await writer.journal.writing(path, file.saved.text, file.text))(True)
+
+    def _just_changed(self, path: Path) -> FileError:
+        return FileError(f"{self._workspace.display(path)} was left alone: it has just changed. Look at it again.")
+
+
+def _content(removal: Removal) -> str | Saved:
+    return removal.file.text if removal.file and removal.file.text is not None else removal.saved
+
+
+def _remove_if_empty(folders: Sequence[Path]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
