@@ -48,7 +48,7 @@ class _Text:
         found: list[int] = []
         for anchor in anchors:
             same = list(self.matches([anchor]))[-1] or [at for at, line in enumerate(self._shown) if anchor in line]
-            inside = [at for block in map(self.block, found) for at in same if at in block[1:]]
+            inside = sorted({at for head in found for at in self.block(head)[1:]}.intersection(same))
             if not (found := inside or [at for at in same if not found or at > found[0]]):
                 break
         return found

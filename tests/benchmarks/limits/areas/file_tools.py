@@ -37,6 +37,14 @@ async def media(bench, limit):
     return naming(limit, await bench.result(read(bench.sparse("big.png", limit + 1, b"\x89PNG\r\n\x1a\n"))))
 
 
+@trial("workspace.changes.MAX_CHANGED_FILES")
+async def patched_files(bench, limit):
+    sections = "".join(f"*** Add File: new/{number}\n+x\n" for number in range(limit + 1))
+    said = await bench.result(call("apply_patch", input=f"*** Begin Patch\n{sections}*** End Patch"))
+    assert not bench.path("new").exists()
+    return naming(limit, said)
+
+
 @trial("features.files.move.MAX_MOVED_PATHS")
 async def moved_paths(bench, limit):
     bench.crowd("many", limit)
