@@ -137,25 +137,23 @@ class Models:
 
         Any access will do, since an editor may sign in by a method that the user never picked. Raises `NoAccessError`.
         """
-        configuration, providers = self._configuration, self._providers
-        is_gemini = method is None or isinstance(method, Method)
-        if method and not is_gemini and from_editor.key:
-            await providers.store_key(method, from_editor.key)
-        await providers.read_keys()
+        env, auth, providers = self._configuration.env, self._configuration.settings.security.auth, self._providers
         if method is None or isinstance(method, Method):
             try:
-                return await providers.sign_in(
-                    configuration.env, configuration.settings.security.auth, method, from_editor
-                )
+                return await providers.sign_in(env, auth, method, from_editor)
             except NoAccessError:
                 if from_editor != EditorSignIn():
                     raise
-        with providers.signing_in("" if is_gemini else str(method)):
+        provider = built_in_providers().get(method or "")
+        if provider and from_editor.key:
+            await providers.store_key(provider.name, from_editor.key)
+        await providers.read_keys()
+        with providers.signing_in(provider.name if provider else ""):
             try:
-                await providers.find(configuration.env, configuration.settings.security.auth)
+                await providers.find(env, auth)
             except NoAccessError as error:
-                help_ = None if is_gemini else NoAccessError(ProviderAccess(built_in_providers()[str(method)]).problem)
-                self._require_other_access(help_ or error, can_ask=False)
+                cause = NoAccessError(ProviderAccess(provider).problem) if provider else error
+                self._require_other_access(cause, can_ask=False)
 
     def warm_up(self, tasks: TaskGroup) -> None:
         """Load the libraries that the first prompt needs."""

@@ -26,6 +26,7 @@ class BuiltInProvider:
     base_url: str
     address_variable: str
     key_variable: str
+    token_variable: str = ""  # holds the key where `key_variable` does not, as is usual for a gateway
     keys_page: str = ""
     cheap_model: str = ""
     web_search: bool = False
@@ -33,6 +34,14 @@ class BuiltInProvider:
     host_port: int = 0
     offered: Mapping[str, str] = field(default_factory=dict)
     unknown_model: Json = field(default_factory=dict)
+
+    @property
+    def key_variables(self) -> list[str]:
+        return list(filter(None, (self.key_variable, self.token_variable)))
+
+    @property
+    def variables(self) -> list[str]:
+        return [*self.key_variables, self.address_variable]
 
     @property
     def how_to_get_access(self) -> str:
@@ -75,6 +84,7 @@ class ProviderAccess:
     origin: Origin = Origin.NOWHERE
     key: str = field(default="", repr=False)
     address: str = field(default="", repr=False)  # as written; empty for the provider's own
+    variable: str = ""  # the one that held the key
     fault: str = ""  # why a stored key could not be read
 
     @property
@@ -105,7 +115,7 @@ class ProviderAccess:
         provider = self.provider
         source = {Origin.SIGN_IN: "your stored key", Origin.PROJECT: "this project's .env"}.get(self.origin)
         where = f" at {urlsplit(self.base_url).netloc}" if self.address or provider.is_local else ""
-        source = source or (provider.key_variable if self.key else "no key")
+        source = source or self.variable or "no key"
         return f"{provider.title}{where}, with {source}"
 
     def as_settings(self) -> "Provider":
@@ -118,8 +128,10 @@ class ProviderAccess:
 
 
 def access_in(provider: BuiltInProvider, variables: Mapping[str, str], origin: Origin) -> ProviderAccess:
-    key, address = (variables.get(name, "").strip() for name in (provider.key_variable, provider.address_variable))
-    return ProviderAccess(provider, origin if key or address else Origin.NOWHERE, key, address)
+    values = {name: variables.get(name, "").strip() for name in provider.variables}
+    variable = next(filter(values.get, provider.key_variables), "")
+    key, address = values.get(variable, ""), values[provider.address_variable]
+    return ProviderAccess(provider, origin if key or address else Origin.NOWHERE, key, address, variable)
 
 
 @functools.cache
@@ -133,7 +145,7 @@ def built_in_providers() -> Mapping[str, BuiltInProvider]:
 
 
 def built_in_key_variables() -> list[str]:
-    return [provider.key_variable for provider in built_in_providers().values()]
+    return [name for provider in built_in_providers().values() for name in provider.key_variables]
 
 
 @functools.lru_cache(maxsize=64)

@@ -81,8 +81,9 @@ class BuiltInAccess:
     def _users(self, provider: BuiltInProvider) -> ProviderAccess:
         if self._providers.is_signed_out and not provider.is_local:
             return ProviderAccess(provider)
-        names, env = (provider.key_variable, provider.address_variable), self._configuration.users_env
-        own = access_in(provider, {name: self._added.get(name, env.get(name, "")) for name in names}, Origin.VARIABLES)
+        env = self._configuration.users_env
+        variables = {name: self._added.get(name, env.get(name, "")) for name in provider.variables}
+        own = access_in(provider, variables, Origin.VARIABLES)
         stored = self._providers.keys
         if own.key:
             return replace(own, origin=Origin.SIGN_IN) if provider.name == self._providers.picked else own
@@ -99,7 +100,8 @@ class BuiltInAccess:
             is_wanted = not self._is_set(provider.address_variable)
         else:  # only a key, for where requests go anyway
             is_the_applications = file.is_plain and (own.key or provider.is_local)
-            is_wanted = bool(offered.key) and not is_the_applications and not self._is_set(provider.key_variable)
+            is_overruled = any(map(self._is_set, provider.key_variables))
+            is_wanted = bool(offered.key) and not (is_the_applications or is_overruled)
             offered = replace(offered, address=own.address)
         return ProjectOffer(file.path, offered) if is_wanted else None
 

@@ -67,7 +67,7 @@ class OwnEndpoints:
         if access := model.access:
             if access.problem:
                 raise ModelError(Fault.ACCESS, access.problem)
-            variable, key = access.provider.key_variable, access.key or None
+            variable, key = access.variable or "The stored key", access.key or None
         elif not (variable := model.provider.api_key_env):
             return None
         elif not (key := self._env.get(variable, "").strip()):

@@ -25,6 +25,7 @@ from acp_server.models.providers import Providers
 from acp_server.models.side_requests import ask_aside
 from acp_server.models.wire import COMPRESSION, LOOP_CHECK, Request
 from acp_server.policy.modes import Mode
+from tests.support import anthropic
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, calls, delta, says
 from tests.support.editor import ZED
@@ -329,6 +330,29 @@ async def test_a_key_from_the_terminal_serves_the_editor_and_the_doctor(router, 
     await editor.new_session()
     assert await editor.prompt("Hi") == "end_turn"
     assert keys(router) == [f"Bearer {MINE}"] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variable", ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
+async def test_claude_needs_only_its_variables_and_does_its_own_searching(project, run_cli, variable):
+    without_gemini(project.env)
+    claude, page = built_in_providers()["anthropic"], "https://otters.example/"
+    first = next(iter(claude.offered))
+    with serving(anthropic.AnthropicServer()) as server:
+        project.env.update({variable: MINE, "ANTHROPIC_BASE_URL": server.url})
+        server.will(
+            [anthropic.tool_use("google_web_search", {"query": "otters"})],
+            [*anthropic.search("otters", page), anthropic.text("Furry.", page)],
+            [anthropic.tool_use("run_shell_command", {"command": "env"})],
+            [anthropic.text("Done.")],
+        )
+        done = await run_cli("--yolo", "-p", "Hi")
+
+    assert (done.stdout.strip(), models_of(server)) == ("Done.", [first, claude.cheap_model, first, first])
+    assert f"Using `anthropic/{first}`" in done.stderr
+    assert {headers["x-api-key"] for headers in server.headers} == {MINE}
+    last = json.dumps(server.bodies[-1])
+    assert (page in last, "ANTHROPIC_BASE_URL=" in last, f"{variable}=" in last) == (True, True, False)
 
 
 @pytest.mark.slow

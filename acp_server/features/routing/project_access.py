@@ -50,7 +50,7 @@ def _account(offer: ProjectOffer, usual_url: str) -> tuple[str, str]:
     offered, provider = offer.access, offer.access.provider
     if offered.base_url == usual_url:
         billed = "Its owner would pay for your requests, and may be able to read them."
-        return "key", f"sets {code(provider.key_variable)}. {billed}"
+        return "key", f"sets {code(offered.variable)}. {billed}"
     host = code(urlsplit(offered.base_url).netloc or "an address that is no URL")
     key = "the key in that file" if offered.key else "no key"
     sent = f"Your prompts and code would go to {host}, with {key}. Your own key is never sent there."

@@ -16,13 +16,14 @@ from acp_server.base.markdown import code
 from acp_server.base.terminal_text import visible
 from acp_server.config import held
 from acp_server.config.configuration import Configuration
-from acp_server.config.env_files import parse
+from acp_server.config.env_files import parse, user_env_paths
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import MCP_FILE
 from acp_server.features.shell.command_tool import RunCommand
 from acp_server.features.shell.git.guard import ConfigChange, Content, FileChange, GitChange
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.sandboxing.oversight import Oversight
+from acp_server.models.built_in import built_in_providers
 
 MAX_HOOK_CHARACTERS_SHOWN = 20_000
 _ACCEPT = Option("accept", "Accept")
@@ -117,7 +118,13 @@ class ShellReview(Plugin):
 def _variables_that_count(change: held.Change) -> list[str]:
     """The changed names; in an application's `.env`, only those that redirect the agent or load code."""
     files = [parse(change.path, (text or "").replace("\0", "")) for text in (change.before, change.after)]
-    before, after = (file.steering if file.is_plain else file.variables for file in files)
+    # In a project's file these wait for a yes anyway. In the user's own, nothing else would ask.
+    is_users = change.path in (*user_env_paths(), *real_paths(user_env_paths()))
+    ours = {name for provider in built_in_providers().values() for name in provider.variables if is_users}
+    before, after = (
+        {name: value for name, value in file.variables.items() if not file.is_plain or name in (*file.steering, *ours)}
+        for file in files
+    )
     return sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
 
 
