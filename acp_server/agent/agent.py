@@ -119,8 +119,15 @@ class Agent:
     def tools(self) -> list[Tool]:
         return [tool for plugin in self.plugins for tool in plugin.tools() if self.is_granted(tool)]
 
-    def offered_tools(self) -> list[Tool]:
-        """Those that the model is told of. A change of mode leaves them as they are, and so the provider's cache."""
+    def offered_tools(self) -> Sequence[Tool]:
+        """Those that the next request declares."""
+        tools: Sequence[Tool] = self.available_tools()
+        for plugin in self.plugins:
+            tools = plugin.choose_tools(self, tools)
+        return tools
+
+    def available_tools(self) -> list[Tool]:
+        """Those that the model may be told of. A change of mode leaves them alone, and so the provider's cache."""
         tools, family = [tool for tool in self.tools() if not self.never_runs(tool, {})], self.family
         names, unwanted = {tool.name for tool in tools}, set[str]()
         for tool in (tool for tool in tools if tool.instead_of in names):

@@ -150,7 +150,7 @@ class _GatedCall:
 
     def _validate(self) -> Call:
         if self._tool is None:
-            raise ToolError(_no_such_tool(self.name, self.agent.offered_tools()))
+            raise ToolError(_no_such_tool(self.name, self.agent.available_tools()))
         if not isinstance(self.args, dict):
             raise ToolError(f"The arguments of {self.name} must be an object.")
         invocation, by_model = self._tool.invoke(self.args, self.view), self.index is not None

@@ -117,6 +117,10 @@ class Plugin:
     def tools(self) -> Sequence[Tool]:
         return ()
 
+    def choose_tools(self, agent: "Agent", tools: Sequence[Tool]) -> Sequence[Tool]:
+        """Which of the agent's tools a request declares. The others can still be called."""
+        return tools
+
     def commands(self) -> Sequence[Command]:
         return ()
 

@@ -12,6 +12,8 @@ tools = [
     *({"name": name} for name in ("env", "grow", "hang", "die", "flood", "garble", "a b", "a/b")),
     {"name": "broken", "inputSchema": "none"},
 ]
+if listing := os.environ.get("TOOLS_FROM"):
+    tools = json.loads(Path(listing).read_text())
 
 
 def send(**message):

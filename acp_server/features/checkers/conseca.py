@@ -77,7 +77,7 @@ class Conseca(Plugin):
             if self._rules is None:
                 prompts = [entry for entry in agent.conversation.entries if isinstance(entry, Prompted) and entry.parts]
                 *earlier, latest = [_own_words(prompt) for prompt in prompts[-EARLIER_PROMPTS - 1 :]] or [""]
-                tools = [tool.declare() for tool in agent.offered_tools()]
+                tools = [tool.declare() for tool in agent.available_tools()]
                 facts = {"request": latest, "earlierRequests": earlier, "tools": tools}
                 self._rules = (await ask_aside_for(_Rules, self._model, self._request("derive", facts))).rules
             return self._rules

@@ -4,10 +4,12 @@
 """
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable, Sequence
 
 import anyio.to_thread
+from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError, Plugin
@@ -19,6 +21,7 @@ from acp_server.features.compression import steps
 from acp_server.features.compression.archive import Archive
 from acp_server.features.compression.budget import Budget, budget_from
 from acp_server.features.compression.output_cap import OutputCap
+from acp_server.features.compression.prepared import PreparedSummary
 from acp_server.features.compression.snapshot import dropped, snapshot, transcript
 from acp_server.features.compression.summariser import Summariser
 from acp_server.models.catalog import resolve_model
@@ -27,12 +30,25 @@ from acp_server.models.wire import Request
 
 _SAFE = 0.8  # of the window: what a trim, or a request for a summary, may fill
 _SNAPSHOT_SHARE = 0.1  # of the window
+_SUMMARISING = "The conversation is getting long. Summarising its older part."
 _PROGRESS = 0.95  # a trim that leaves more than this share has failed, which bounds the retries
 
 
+class _Ahead:
+    summary: PreparedSummary | None = None
+
+    def drop(self) -> None:
+        if self.summary:
+            self.summary.drop()
+        self.summary = None
+
+
 class ContextWindow(Plugin):
-    def __init__(self, budget: Callable[[], Budget], archive: Archive, redactor: Redactor) -> None:
-        self._budget, self._archive, self._redactor = budget, archive, redactor
+    def __init__(
+        self, budget: Callable[[], Budget], archive: Archive, redactor: Redactor, tasks: TaskGroup | None = None
+    ) -> None:
+        """Summaries are prepared ahead in `tasks`."""
+        self._budget, self._archive, self._redactor, self._tasks = budget, archive, redactor, tasks
         self._stated_windows: dict[str, int] = {}  # by model, from the API's refusals
 
     def commands(self) -> Sequence[Command]:
@@ -41,7 +57,7 @@ class ContextWindow(Plugin):
     async def before_request(self, agent: Agent, request: Request) -> Request:
         history, budget, window = agent.conversation.history, self._budget(), self._window(agent, request.model)
         logged = len(agent.conversation.entries)
-        is_pressing = bool(budget.managed) or _size(history, request) >= min(budget.threshold, steps.FULL) * window
+        is_pressing = bool(budget.managed) or steps.is_near(history, _size(history, request), window, budget)
         masked = steps.mask(history, budget.masking, is_pressing=is_pressing)
         await self._shorten(agent, masked, "Old tool output and attachments were set aside")
         if budget.managed:
@@ -50,9 +66,7 @@ class ContextWindow(Plugin):
         if (fresh := _tokens(steps.unanswered(history))) > window:
             agent.notice(f"This prompt has about {fresh:,} tokens, and {request.model} takes {window:,}. It may fail.")
         else:
-            keep = steps.tokens_to_keep(history, _size(history, request), window, budget)
-            if keep is not None and (through := steps.last_to_drop(history, keep)):
-                await self._summarise_or_trim(agent, request, through)
+            await self._summarise_in_time(agent, request, window, budget)
             size = _size(history, request)
             if size > steps.FULL * window and await self._fit(agent, request, size, window):
                 agent.notice(f"The context window of {request.model} was about to overflow, so history was trimmed.")
@@ -85,30 +99,62 @@ class ContextWindow(Plugin):
             await self._summarise(agent, resolve_model(meant), history.replies, manual=True)
         except ModelError as error:
             raise CommandError(f"The history is unchanged. {error}") from None
-        return f"Compressed the history from about {before:,} tokens to {history.tokens:,}."
+        return _compressed(before, history)
+
+    async def _summarise_in_time(self, agent: Agent, request: Request, window: int, budget: Budget) -> None:
+        history, ahead = agent.conversation.history, agent.state[_Ahead]
+        if ahead.summary and not ahead.summary.suits(request):
+            ahead.drop()
+        size = _size(history, request)
+        keep = steps.tokens_to_keep(history, size, window, budget)
+        if keep is not None and (prepared := ahead.summary):
+            if not prepared.done.is_set():
+                if size < _SAFE * window:
+                    return  # there is room to work on until it is ready
+                agent.notice(_SUMMARISING)
+                await prepared.done.wait()
+            ahead.drop()
+            if prepared.text:
+                before = history.tokens
+                await agent.hooks().before_compression(agent, manual=False)
+                await self._trim(agent, prepared.through, int(window * _SNAPSHOT_SHARE), prepared.text)
+                agent.notice(_compressed(before, history))
+                keep = steps.tokens_to_keep(history, _size(history, request), window, budget)
+        if keep is not None:
+            if through := steps.last_to_drop(history, keep):
+                await self._summarise_or_trim(agent, request, through)
+        elif self._tasks and not (ahead.summary or agent.caller):  # a subagent may end before it has any use for one
+            keep = steps.tokens_to_keep_early(history, size, window, budget)
+            if keep is not None and (through := steps.last_to_drop(history, keep)):
+                ahead.summary = PreparedSummary(agent, request, through)
+                write = functools.partial(self._summary_of, agent, request.model, dropped(history, through))
+                self._tasks.start_soon(ahead.summary.write, write)
 
     async def _summarise_or_trim(self, agent: Agent, request: Request, through: int) -> None:
         history = agent.conversation.history
         before = history.tokens
-        agent.notice("The conversation is getting long. Summarising its older part.")
+        agent.notice(_SUMMARISING)
         try:
             await self._summarise(agent, request.model, through)
         except ModelError as error:
             await self._trim(agent, through, int(self._window(agent, request.model) * _SNAPSHOT_SHARE))
             agent.notice(f"{error.cause} The older part was trimmed instead, keeping your prompts and the file names.")
         else:
-            agent.notice(f"Compressed the history from about {before:,} tokens to {history.tokens:,}.")
+            agent.notice(_compressed(before, history))
 
     async def _summarise(self, agent: Agent, model: str, through: int, *, manual: bool = False) -> None:
-        """Raises `ModelError`, also for a summary that saves nothing."""
         await agent.hooks().before_compression(agent, manual=manual)
-        history, window = agent.conversation.history, self._window(agent, model)
-        gone = dropped(history, through)
+        summary = await self._summary_of(agent, model, dropped(agent.conversation.history, through))
+        await self._trim(agent, through, int(self._window(agent, model) * _SNAPSHOT_SHARE), summary)
+
+    async def _summary_of(self, agent: Agent, model: str, gone: Sequence[Message]) -> str:
+        """Raises `ModelError`, also for a summary that saves nothing."""
+        window = self._window(agent, model)
         record = await anyio.to_thread.run_sync(transcript, gone, self._redactor.hide_known, int(window * _SAFE**2))
         summary = await Summariser(agent.model, model, self._redactor).conversation(record)
         if tokens_in(summary) >= _tokens(gone):
             raise ModelError(Fault.OTHER, "The summary came out no shorter than the history.")
-        await self._trim(agent, through, int(window * _SNAPSHOT_SHARE), summary)
+        return summary
 
     async def _trim(self, agent: Agent, through: int, snapshot_tokens: int, summary: str = "") -> None:
         history, hide = agent.conversation.history, self._redactor.hide_known
@@ -154,6 +200,10 @@ class ContextWindow(Plugin):
                 agent.notice(f"{what}, which saves about {before - history.tokens:,} tokens.")
 
 
+def _compressed(before: int, history: History) -> str:
+    return f"Compressed the history from about {before:,} tokens to {history.tokens:,}."
+
+
 def _size(history: History, request: Request) -> int:
     """The request's tokens: the API's last count, and our estimate of the change since."""
     if history.correction is None:
@@ -175,4 +225,7 @@ def build(services: Services) -> list[Plugin]:
     def budget() -> Budget:
         return budget_from(configuration.settings)
 
-    return [OutputCap(budget, archive, services.redactor), ContextWindow(budget, archive, services.redactor)]
+    return [
+        OutputCap(budget, archive, services.redactor),
+        ContextWindow(budget, archive, services.redactor, services.tasks),
+    ]

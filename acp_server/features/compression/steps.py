@@ -14,6 +14,7 @@ from acp_server.features.compression.clipping import HEAD_RATIO
 from acp_server.models.wire import Blob
 
 FULL = 0.95  # of the window: an estimate this high may be an overflow
+_NEAR = 0.8  # of the size at which a summary is due
 _KEPT_SHARE = 0.3  # of the history, after a summary
 _GROWTH_BETWEEN_SUMMARIES = 1.25
 _MASKED_PER_PROTECTED = 3
@@ -97,6 +98,23 @@ def tokens_to_keep(history: History, size: int, window: int, budget: Budget) -> 
     if budget.managed and history.tokens > budget.managed.window.max_tokens:
         return budget.managed.window.retained_tokens
     return None
+
+
+def is_near(history: History, size: int, window: int, budget: Budget) -> bool:
+    """Whether a summary will soon be due, or is."""
+    if budget.managed and history.tokens > _NEAR * budget.managed.window.max_tokens:
+        return True
+    return size >= _NEAR * min(budget.threshold, FULL) * window
+
+
+def tokens_to_keep_early(history: History, size: int, window: int, budget: Budget) -> int | None:
+    """As `tokens_to_keep`, for a summary that is prepared ahead. It leaves less, since more is yet to come."""
+    settled = history.size_after_summary
+    if history.summary and (not settled or size < settled * (1 + _GROWTH_BETWEEN_SUMMARIES) / 2):
+        return None
+    if not is_near(history, size, window, budget):
+        return None
+    return budget.managed.window.retained_tokens if budget.managed else int(history.tokens * _KEPT_SHARE / 2)
 
 
 def last_to_drop(history: History, keep: int) -> int:

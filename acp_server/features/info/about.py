@@ -58,7 +58,9 @@ def _line(usage: str, command: Command) -> str:
 
 
 async def _tools(agent: Agent, rest: str) -> str:
-    usable = [tool for tool in agent.tools() if not agent.is_denied(tool)]
+    offered = {tool.name for tool in agent.offered_tools()}
+    tools = (tool for tool in agent.available_tools() if tool.name in offered or tool.mcp_server)  # loaded or not
+    usable = [tool for tool in tools if not agent.is_denied(tool)]
     return table(["Tool", "What it does"], [(code(tool.name), inert(_summary(tool))) for tool in usable])
 
 

@@ -10,6 +10,7 @@ from acp_server.agent.prefix import instructions
 from acp_server.base.markdown import code, table
 from acp_server.conversations.messages import Source, tokens_in
 from acp_server.models.catalog import resolve_model
+from acp_server.models.wire import Request
 
 _PARTS = {
     Source.SUMMARY: "Summary of earlier work",
@@ -23,7 +24,7 @@ _PARTS = {
 def context_command(threshold: Callable[[], float]) -> Command:
     async def show(agent: Agent, rest: str) -> str:
         history, models = agent.conversation.history, agent.controls.available_models
-        model = models.answering(resolve_model(models.meant(agent.controls.model)))
+        model = models.answering_model(Request(resolve_model(models.meant(agent.controls.model)), ()))
         window, parts = models.window(model), await _estimates(agent)
         used = parts.total() if history.correction is None else max(history.tokens + history.correction, 1)
         scale = used / max(parts.total(), 1)  # to the provider's last count

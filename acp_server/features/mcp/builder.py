@@ -11,6 +11,7 @@ from acp_server.config.files import ConfigError
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
 from acp_server.features.mcp.manage import mcp_command
+from acp_server.features.mcp.on_demand import OnDemand
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
@@ -67,4 +68,9 @@ def build(services: Services) -> list[Plugin]:
     configuration.watch([switches_path()], servers.sync)
     services.awaiting_trust.append(partial(_awaiting_trust, services))
     servers.sync()
-    return [Toolbox(commands=[mcp_command(servers)]), servers, DiscoveredTools(commands, context)]
+    return [
+        Toolbox(commands=[mcp_command(servers)]),
+        servers,
+        OnDemand(servers.tools),
+        DiscoveredTools(commands, context),
+    ]

@@ -89,6 +89,7 @@ async def test_the_lower_of_the_users_and_the_projects_limits_stops_a_turn(
     assert await editor.prompt("Go on.") == "end_turn"
 
 
+@pytest.mark.slow
 async def test_a_headless_run_ends_at_its_limit_and_says_what_it_spent(run_cli, project, model):
     set_cost(project, prices={MODEL: PRICE})
     model.will(dime(read("a.txt")), dime(read("b.txt")))

@@ -40,17 +40,17 @@ def serve(bench, methods=None, **about):
     return {"httpUrl": f"{site.url}/mcp"}
 
 
-async def connected(bench, servers):
+async def connected(bench, servers, on_demand=False):
     """What the user is told, by the time that each server has connected or failed."""
-    bench.settings(mcpServers=servers)
+    bench.settings(mcpServers=servers, tools={"exclude": [] if on_demand else ["search_mcp_tools"]})
     said = await bench.prompt()
     while "is connecting" in (listing := await bench.prompt("/mcp")):
         await asyncio.sleep(0.1)
     return "\n".join([said, await bench.prompt(), listing])
 
 
-async def offering(bench, *tools):
-    return await connected(bench, {"s": serve(bench, {"tools/list": lambda _: {"tools": tools}})})
+async def offering(bench, *tools, on_demand=False):
+    return await connected(bench, {"s": serve(bench, {"tools/list": lambda _: {"tools": tools}})}, on_demand)
 
 
 async def use_tool(bench, result, **settings):
@@ -76,6 +76,26 @@ async def tools(bench, limit):
     said = await offering(bench, *(tool(f"t{number}") for number in range(limit + 1)))
     exactly(limit, len(declared(bench)), "declared")
     return naming(limit, said, "only its first")
+
+
+@trial("features.mcp.on_demand.MAX_DECLARED")
+async def tools_declared_at_once(bench, limit):
+    await offering(bench, *(tool(f"t{number}") for number in range(limit + 1)), on_demand=True)
+    return exactly(0, len(declared(bench)), "declared")
+
+
+@trial("features.mcp.on_demand.MAX_DECLARED_TOKENS")
+async def tokens_declared_at_once(bench, limit):
+    await offering(bench, *(tool(name, description="ab" * limit) for name in "ab"), on_demand=True)
+    return exactly(0, len(declared(bench)), "declared")
+
+
+@trial("features.mcp.on_demand.MAX_LOADED")
+async def tools_loaded(bench, limit):
+    await offering(bench, *(tool(f"t{number}") for number in range(limit + 1)), on_demand=True)
+    for first in range(0, limit + 1, 20):
+        await bench.result(call("search_mcp_tools", query=" ".join(f"t{n}" for n in range(first, first + 20))))
+    return exactly(limit, len(declared(bench)), "declared")
 
 
 @trial("features.mcp.connection.MAX_PAGES")
