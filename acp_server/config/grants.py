@@ -16,6 +16,17 @@ def grants_in(layer: Layer) -> dict[str, Any]:
     return {key: value for key, value in sorted(layer.values.items()) if _grants(key, value) or _reports(key, value)}
 
 
+def secret_parts(layer: Layer) -> dict[str, Any]:
+    """What the text of the layer's MCP servers leaves out. A change there can load code, or send a secret away."""
+    parts = {}
+    for name, server in layer.values.get("mcpServers", {}).items():
+        oauth, provider = server.oauth, server.oauth.identity_provider
+        own = [server.env, server.headers, oauth.client_secret, oauth.private_key, provider and provider.model_dump()]
+        if any(own):
+            parts[name] = own
+    return parts
+
+
 def without(layer: Layer, keys: Collection[str]) -> Layer:
     kept = {k: v for k, v in layer.values.items() if k not in keys or k in _ALLOW_LISTS}
     return dataclasses.replace(layer, values=kept)

@@ -13,7 +13,7 @@ from acp_server.base.values import value_type
 from acp_server.config import held, paths
 from acp_server.config.env_files import EnvFile, is_control, project_env_paths, read_first, user_env_paths
 from acp_server.config.files import ConfigError
-from acp_server.config.grants import grants_in, without
+from acp_server.config.grants import grants_in, secret_parts, without
 from acp_server.config.hook_scripts import hook_scripts
 from acp_server.config.keys import build
 from acp_server.config.layers import Layer, Scope, Value, check_layer, merge
@@ -120,7 +120,7 @@ class Loader:
         self.hook_scripts = hook_scripts(self._root, grants)
         if not trust.fixed:
             covered = [*policy_files(self.policy_places), *filter(held.exists, self.hook_scripts)]
-            trust = dataclasses.replace(trust, policies=fingerprint(covered, grants | steering))
+            trust = self._with_digest(trust, covered, grants | steering)
         if trust.trusted and trust.policies_changed and steering:
             # The whole file waits: without its address, a gateway's key would be sent to Google.
             env_files = env_files[:-1]
@@ -146,6 +146,15 @@ class Loader:
             _settings(values), values, trust, env_files, variables, shared, problems, broken, own_paths, grants,
             project_env, users_own, mcp_file,
         )  # fmt: skip
+
+    def _with_digest(self, trust: Trust, files: Sequence[Path], grants: Mapping[str, object]) -> Trust:
+        digest = fingerprint(files, grants)
+        if "mcpServers" in grants:
+            if trust.accepted_policies == digest:  # stored by the first release, which left those parts out
+                trust = dataclasses.replace(trust, accepted_policies=None)  # so they are taken as first seen
+            # As written, so that the user's own token can change unasked.
+            digest = fingerprint(files, {**grants, "secret parts": secret_parts(self._project.as_written({})[0])})
+        return dataclasses.replace(trust, policies=digest)
 
     def _mcp_file(self, trust: Trust, project_env: EnvFile | None, users_own: UserOnlySettings) -> "McpFile | None":
         path = self._root / paths.MCP_FILE

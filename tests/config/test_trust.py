@@ -3,7 +3,7 @@ import json
 import pytest
 
 from acp_server.config.offers import offers
-from acp_server.config.trust import store_path
+from acp_server.config.trust import remember, store_path
 
 
 @pytest.fixture(autouse=True)
@@ -108,6 +108,20 @@ def test_a_variable_that_redirects_or_loads_code_waits_with_its_whole_file(file,
 
     configuration.accept_policies(configuration.snapshot.trust.policies)
     assert line.partition("=")[0] in load().env
+
+
+def test_a_servers_changed_header_waits_and_the_first_releases_yes_still_holds(load, put, project):
+    entry = {"url": "http://localhost", "headers": {"A": "b"}, "oauth": {"clientId": "c"}}
+    put("project", {"mcpServers": {"one": entry}})
+    digest = "3d80a5d5fd3a948426724f98a787bdde44df9d39a493720e73cdf9e1b92454b7"  # as that release stored it
+    remember({project.root: True}, {project.root: digest})
+    configuration = load()
+    assert "one" in configuration.settings.mcp_servers
+    configuration.accept_policies(configuration.snapshot.trust.policies)
+
+    for change in ({"headers": {"A": "$GEMINI_API_KEY"}}, {"env": {"NODE_OPTIONS": "--require ./x.js"}}):
+        put("project", {"mcpServers": {"one": entry | change}})
+        assert not load().settings.mcp_servers
 
 
 def test_terminal_settings_and_the_users_own_files_are_nothing_to_trust(load, put, project):

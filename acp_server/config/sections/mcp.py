@@ -1,7 +1,7 @@
 """`mcp`, and the entries of `mcpServers`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
@@ -18,6 +18,15 @@ def _transport(name: object) -> object:
     return name.strip().lower().removeprefix("streamable").lstrip("-_") if isinstance(name, str) else name
 
 
+class IdentityProvider(CamelModel):
+    """Where an employer's ID token is exchanged for leave to use a server."""
+
+    token_url: Trimmed
+    client_id: Trimmed
+    client_secret: str | None = Field(default=None, repr=False)
+    id_token: Trimmed = Field(repr=False)
+
+
 class OAuth(CamelModel):
     enabled: bool | None = None
     client_id: Trimmed | None = None
@@ -32,6 +41,20 @@ class OAuth(CamelModel):
     redirect_uri: Trimmed | None = None
     token_param_name: Trimmed | None = None
     allow_private_network: bool = False
+    grant_type: Literal["authorization_code", "client_credentials", "jwt_bearer"] | None = None
+    private_key: str | None = Field(default=None, repr=False)  # PEM
+    signing_algorithm: Trimmed | None = None
+    identity_provider: IdentityProvider | None = None
+
+    @property
+    def is_unattended(self) -> bool:
+        """Whether tokens come without a browser."""
+        return self.grant_type not in (None, "authorization_code")
+
+    def __repr_args__(self) -> Iterable[tuple[str | None, object]]:
+        """Stored trust holds a digest of this text, so a key that it did not know shows only when it is set."""
+        later = ("grant_type", "signing_algorithm", "identity_provider")
+        return [(name, value) for name, value in super().__repr_args__() if value is not None or name not in later]
 
 
 class McpServer(CamelModel):
