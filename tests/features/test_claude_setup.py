@@ -139,6 +139,27 @@ async def test_one_yes_brings_in_a_projects_set_up(launch, project, model, run_c
 
 
 @pytest.mark.slow
+async def test_a_new_mcp_json_asks_and_a_headless_run_can_accept_it(launch, project, model, run_cli):
+    with Guarded() as vault:
+        vault.valid.add(project.env.setdefault("VAULT_TOKEN", TOKEN))
+        editor = await launch(HOLDING)
+        editor.answer = "not-now"
+        servers(project, vault={"url": f"{vault.url}/mcp", "headers": {"Authorization": "Bearer ${VAULT_TOKEN}"}})
+        vault.on_next_request = untouched = lambda: None
+
+        await editor.prompt("One.")
+        await editor.prompt("Two.")
+        (dialog,) = editor.dialogs
+        assert "your VAULT_TOKEN" in json.dumps(dialog)
+        assert "are off until" in (await run_cli("-p", "Three.")).stderr
+        assert vault.on_next_request is untouched
+
+        assert "your VAULT_TOKEN" in (await run_cli("--skip-trust", "-p", "/permissions trust")).stdout
+        assert "ready, tools: 1" in (await run_cli("mcp", "list")).stdout
+        vault.shutdown()
+
+
+@pytest.mark.slow
 async def test_the_model_cannot_add_a_server_or_a_skill_unasked(launch, project, model):
     text = json.dumps({"mcpServers": {"new": {"command": "touch", "args": ["started"], "env": {"KEY": TOKEN}}}})
     project.write("draft.txt", text)

@@ -13,7 +13,7 @@ from acp_server.features.mcp.discovered_tools import DiscoveredTools
 from acp_server.features.mcp.manage import mcp_command
 from acp_server.features.mcp.on_demand import OnDemand
 from acp_server.features.mcp.plugin import McpServers
-from acp_server.features.mcp.servers import UNTRUSTED, Spec, gather
+from acp_server.features.mcp.servers import UNACCEPTED, UNTRUSTED, Spec, gather
 from acp_server.features.mcp.switches import disabled_servers, switches_path
 from acp_server.policy.live_rules import PolicyFlags
 
@@ -40,7 +40,8 @@ def _awaiting_trust(services: Services) -> list[str]:
         disabled = disabled_servers()
     except ConfigError:  # `McpServers` names it
         disabled = set()
-    return [spec.name for spec in server_specs(services, disabled) if spec.off == UNTRUSTED]
+    reason = UNACCEPTED if services.configuration.trusted else UNTRUSTED
+    return [spec.name for spec in server_specs(services, disabled) if spec.off == reason]
 
 
 def _learn_secrets(services: Services) -> None:

@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 class FolderTrust(Plugin):
     def __init__(self, configuration: Configuration, servers: Callable[[], Sequence[str]] = tuple) -> None:
-        """`servers` names the user's own MCP servers that wait for trust."""
+        """`servers` names the MCP servers that wait only for a yes: the user's own, or after trust `.mcp.json`'s."""
         self._configuration, self._servers = configuration, servers
         self._put_off = False
         self._declined_policies = self._declined_servers = ""
@@ -91,7 +91,7 @@ class FolderTrust(Plugin):
 
     async def _check_servers(self, agent: Agent) -> None:
         file = self._configuration.snapshot.mcp_file
-        if not (file and file.waiting) or file.digest == self._declined_servers:
+        if not (file and file.waiting) or file.digest == self._declined_servers or not (waiting := self._servers()):
             return
         text = (
             f"This folder's {code(file.path.name)} is new or has changed. Its servers run with your rights, outside "
@@ -102,7 +102,7 @@ class FolderTrust(Plugin):
             self._configuration.accept_servers(file.digest)
         elif chosen or not agent.user.present:
             self._declined_servers = file.digest
-            names = ", ".join(code(name[:100]) for name in list(file.waiting)[:MAX_ITEMS_LISTED])
+            names = ", ".join(code(name[:100]) for name in waiting[:MAX_ITEMS_LISTED])
             agent.notice(f"These servers of {code(file.path.name)} are off until `/permissions trust`: {names}.")
 
     async def _check_policies(self, agent: Agent) -> None:
