@@ -28,6 +28,10 @@ jobs:
       - uses: astral-sh/setup-uv@v7
         with:
           python-version: ${{ matrix.python }}
+      # For MCP's conformance suite, which .ci/run runs.
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - name: Install the sandbox and ripgrep
         # Ubuntu denies bubblewrap its user namespace unless told otherwise.
         run: |

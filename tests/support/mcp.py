@@ -58,6 +58,9 @@ class Guarded(ThreadingHTTPServer):
         self.padding = ""  # in the description of the authorisation server
         self.asked = {}  # the query of the last authorisation
         self.on_next_request = None
+        self.session = None  # the id of the only one that it knows, if it keeps any
+        self.needed = ""  # the scope that a call needs
+        self.calls = 0  # that it has carried out
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def issue(self, form):
@@ -70,7 +73,7 @@ class Guarded(ThreadingHTTPServer):
         self.valid.add(token := f"access-token-{len(self.grants)}")
         return 200, {"access_token": token, "refresh_token": f"refresh-{len(self.grants)}", "expires_in": 3600}
 
-    def answer(self, path, body, token):
+    def answer(self, path, body, token, session):
         action, self.on_next_request = self.on_next_request, None
         if action:
             action()
@@ -89,8 +92,17 @@ class Guarded(ThreadingHTTPServer):
             case "/v1/projects/-/serviceAccounts/robot@example.com:generateIdToken":
                 return 200, {"token": f"id-for-{json.loads(body)['audience']}"}
             case "/mcp" if body:
-                return _mcp(json.loads(body))
+                return self._in_session(json.loads(body), session)
         return 405, {}
+
+    def _in_session(self, message, session):
+        if message["method"] != "initialize" and session != self.session:
+            return 404, {}
+        if message["method"] == "tools/call":
+            if self.needed not in ["", *self.asked.get("scope", "").split()]:
+                return 403, {}, {"WWW-Authenticate": f'Bearer error="insufficient_scope", scope="{self.needed}"'}
+            self.calls += 1
+        return *_mcp(message), {"Mcp-Session-Id": self.session} if self.session else {}
 
 
 def _mcp(message):
@@ -114,17 +126,17 @@ class _Handler(BaseHTTPRequestHandler):
         if address.path == "/authorization":
             server.asked = dict(parse_qsl(address.query))
             query = urlencode({"code": "c", "state": server.asked["state"], "iss": server.issuer})
-            return self._send(302, {}, Location=f"{server.asked['redirect_uri']}?{query}")
+            return self._send(302, {}, {"Location": f"{server.asked['redirect_uri']}?{query}"})
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        return self._send(*server.answer(address.path, body, token))
+        return self._send(*server.answer(address.path, body, token, self.headers.get("Mcp-Session-Id")))
 
     do_POST = do_GET
 
-    def _send(self, status, body, **headers):
+    def _send(self, status, body, headers=()):
         data = json.dumps(body).encode()
         self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **dict(headers)}.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)

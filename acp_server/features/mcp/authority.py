@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import TypeVar
+from urllib.parse import urljoin
 
 import httpx2
 from mcp.client.auth import utils
@@ -35,10 +36,10 @@ async def find_authority(http: httpx2.AsyncClient, config: McpServer) -> Authori
         require_tls(url)
     resource, scope = resource_url_from_server_url(config.address).partition("?")[0], " ".join(given.scopes) or None
     names_itself = given.authorization_response_iss_parameter_supported
-    if given.authorization_url and given.token_url:
+    if given.token_url and (given.authorization_url or given.is_unattended):
         names_itself = bool(given.issuer) if names_itself is None else names_itself
         return Authority(
-            given.authorization_url,
+            given.authorization_url or "",
             given.token_url,
             given.registration_url,
             resource,
@@ -55,23 +56,38 @@ async def find_authority(http: httpx2.AsyncClient, config: McpServer) -> Authori
         raise ServerError("it asks for a token that is meant for another server")
     issuer = given.issuer or (str(protected.authorization_servers[0]) if protected else None)
     urls = utils.build_oauth_authorization_server_metadata_discovery_urls(issuer, config.address)
-    if not (found := await _first_found(http, config, urls, OAuthMetadata)):
+    found = await _first_found(http, config, urls, OAuthMetadata)
+    if not (found or issuer) and challenge.status_code == httpx2.codes.UNAUTHORIZED:
+        found = _default_endpoints(config.address)
+    if not found:
         raise ServerError("it does not say where to sign in; set `oauth.authorizationUrl` and `oauth.tokenUrl`")
     if issuer and not utils.issuers_match(issuer, str(found.issuer)):
         raise ServerError("its authorisation server claims to be another issuer")
     for endpoint in filter(None, (found.authorization_endpoint, found.token_endpoint, found.registration_endpoint)):
         await check_endpoint(str(endpoint), config.address, allow_private=given.allow_private_network)
     asked = utils.extract_scope_from_www_auth(challenge)
+    grant_types = [] if given.is_unattended else ["refresh_token"]
     return Authority(
         given.authorization_url or str(found.authorization_endpoint),
         given.token_url or str(found.token_endpoint),
         given.registration_url or (str(found.registration_endpoint) if found.registration_endpoint else None),
         str(protected.resource) if protected else resource,
-        scope or utils.get_client_metadata_scopes(asked, protected, found, ["refresh_token"]),
+        scope or utils.get_client_metadata_scopes(asked, protected, found, grant_types),
         str(found.issuer),
         bool(found.authorization_response_iss_parameter_supported or names_itself),
         "client_secret_post" not in (found.token_endpoint_auth_methods_supported or ()),
     )
+
+
+def _default_endpoints(address: str) -> OAuthMetadata:
+    """Where the protocol of 2025-03-26 has them, for a server that publishes no metadata."""
+    paths = {
+        "issuer": "/",
+        "authorization_endpoint": "/authorize",
+        "token_endpoint": "/token",
+        "registration_endpoint": "/register",
+    }
+    return OAuthMetadata.model_validate({key: urljoin(address, path) for key, path in paths.items()})
 
 
 async def _challenge(http: httpx2.AsyncClient, address: str) -> httpx2.Response:

@@ -2,8 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
 
 import anyio
 import httpx2
@@ -15,16 +15,21 @@ from pydantic import BaseModel, ValidationError
 
 from acp_server import NAME, VERSION
 from acp_server.agent.tool import Tool, ToolError
-from acp_server.agent.user import NoAnswerError
 from acp_server.base.errors import first_cause
 from acp_server.config.files import ConfigError
 from acp_server.config.validation import explain
+from acp_server.features.mcp.bearer import REFUSALS, ScopeRefusal
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.declarations import SchemaError, repaired
+from acp_server.features.mcp.forms import fill_form
 from acp_server.features.mcp.servers import ServerError, Spec, offers
+from acp_server.features.mcp.sessions import Sessions
+from acp_server.features.mcp.step_up import StepUp
 from acp_server.features.mcp.tools import Progress, server_tool
 from acp_server.features.mcp.transports import Http, Stdio, transport_for
 from acp_server.models.wire import Json
+
+T = TypeVar("T")
 
 MAX_PAGES = 100
 MAX_TOOLS = 400
@@ -52,9 +57,20 @@ class Connection:
         self._wake = anyio.Event()
         self._pause = anyio.CancelScope()
         self._was_ready = self._lost = False
+        self._sessions, self._step_up = Sessions(), StepUp(spec, context)
 
     async def serve(self, listed: Callable[["Connection"], None]) -> None:
         """Serve until cancelled, calling `listed` after each listing. Raises `ServerError`."""
+        cause = _CLOSED
+        try:
+            await self._serve(listed)
+        except ServerError as error:
+            cause = str(error)
+            raise
+        finally:
+            self._sessions.end(cause)
+
+    async def _serve(self, listed: Callable[["Connection"], None]) -> None:
         transport = self._transport = transport_for(self._spec, self._context, self._lose)
         # Some servers crash on the newer protocol's first request, so that is for those that refuse `initialize`.
         mode = "legacy"
@@ -62,6 +78,7 @@ class Connection:
             try:
                 async with self._new_client(mode) as self._client:
                     self._lost = False
+                    self._sessions.begin(self._client)
                     await self._follow(listed)
             except Exception as raised:
                 error = first_cause(raised)
@@ -77,25 +94,26 @@ class Connection:
                 mode = "auto"
 
     async def call(self, tool: str, args: Json, progress: Progress) -> Json:
-        with self._asking():
-            return _plain(await self._client.call_tool(tool, args, progress_callback=progress))
+        return _plain(await self._ask(lambda client: client.call_tool(tool, args, progress_callback=progress)))
 
     async def prompt(self, name: str, args: dict[str, str]) -> list[Json]:
-        with self._asking():
-            return [_plain(message.content) for message in (await self._client.get_prompt(name, args)).messages]
+        answer = await self._ask(lambda client: client.get_prompt(name, args))
+        return [_plain(message.content) for message in answer.messages]
 
     async def resources(self) -> list[Json]:
         """Templates too, which have a `uriTemplate` for their `uri`."""
-        with self._asking():
-            found = await _pages(self._client.list_resources, "resources")
+
+        async def both(client: Client) -> list[Json]:
+            found = await _pages(client.list_resources, "resources")
             with contextlib.suppress(MCPError):  # many servers have no such method
-                found += await _pages(self._client.list_resource_templates, "resourceTemplates")
+                found += await _pages(client.list_resource_templates, "resourceTemplates")
             return found
 
+        return await self._ask(both)
+
     async def read(self, uri: str) -> list[Json]:
-        with self._asking():
-            contents = (await self._client.read_resource(uri)).contents
-        return [{"type": "resource", "resource": _plain(item)} for item in contents]
+        answer = await self._ask(lambda client: client.read_resource(uri))
+        return [{"type": "resource", "resource": _plain(item)} for item in answer.contents]
 
     def _new_client(self, mode: str) -> Client:
         user = self._context.user
@@ -114,18 +132,29 @@ class Connection:
         )
 
     async def _follow(self, listed: Callable[["Connection"], None]) -> None:
+        """Returns when the server has forgotten the session, for another to be opened."""
+        is_first = True
         async with anyio.create_task_group() as tasks:
             if self._client.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 tasks.start_soon(self._listen)
-            while not self._lost:
+            while self._sessions.is_current(self._client) and not self._lost:
                 self._wake = anyio.Event()
-                await self._list()
-                self._was_ready = True
+                try:
+                    await self._list()
+                except SessionNotFoundError:
+                    if is_first:  # a server that forgets each session at once
+                        raise
+                    self._sessions.expire(self._client)
+                    break
+                self._was_ready, is_first = True, False
                 listed(self)
                 with anyio.CancelScope() as self._pause:
                     await anyio.sleep(_RELIST_SECONDS)
                 await self._wake.wait()
-            raise ServerError(_CLOSED)
+            if self._lost:
+                raise ServerError(_CLOSED)
+            await self._sessions.drain()
+            tasks.cancel_scope.cancel()
 
     async def _listen(self) -> None:
         """The newer protocol sends changes only to a client that has asked for them."""
@@ -179,30 +208,46 @@ class Connection:
         return types.ListRootsResult.model_validate({"roots": [{"uri": f.as_uri(), "name": f.name} for f in folders]})
 
     async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
-        if not (self._context.user and isinstance(params, types.ElicitRequestFormParams)):
-            return types.ElicitResult(action="decline")
-        schema = {key: value for key, value in params.requested_schema.items() if key != "$schema"}
-        try:
-            values = await self._context.user.fill(f"The MCP server {self.name} asks: {params.message}", schema)
-            return types.ElicitResult(action="decline" if values is None else "accept", content=values)
-        except (NoAnswerError, ValidationError):
-            return types.ElicitResult(action="cancel")
+        return await fill_form(self._context.user, self.name, params)
 
     def _lose(self) -> None:
         self._lost = True
+        self._interrupt()
+
+    def _interrupt(self) -> None:
         self._pause.cancel()
         self._wake.set()
 
-    @contextlib.contextmanager
-    def _asking(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as raised:
-            error = first_cause(raised)
-            if isinstance(error, ConnectionClosedError | SessionNotFoundError):
+    async def _ask(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        """Send it again, once for each cause, only if the server says that it did nothing. Raises `ToolError`."""
+        renewed = widened = False
+        while True:
+            refusals: list[ScopeRefusal] = []
+            client, reset = None, REFUSALS.set(refusals)
+            try:
+                async with self._sessions.use() as client:
+                    return await request(client)
+            except Exception as raised:
+                error = first_cause(raised)
+            finally:
+                REFUSALS.reset(reset)
+            if isinstance(error, SessionNotFoundError) and not renewed:
+                renewed = True
+                if self._sessions.expire(client):
+                    self._interrupt()
+                continue
+            if isinstance(error, ConnectionClosedError | SessionNotFoundError) and self._sessions.is_current(client):
                 self._lose()
-            message = f"The MCP server {self.name} failed: {self._explain(error)}"
-            raise ToolError(self._context.redactor.hide(message)) from None
+            if refusals and isinstance(self._transport, Http):
+                cause = self._transport.note_refusal(refusals[-1])
+                try:
+                    if not widened and (widened := await self._step_up.widen(refusals[-1])):
+                        continue
+                except (ServerError, ConfigError) as failure:
+                    cause += f". Signing in failed: {failure}"
+            else:
+                cause = self._explain(error)
+            raise ToolError(self._context.redactor.hide(f"The MCP server {self.name} failed: {cause}"))
 
     def _explain(self, error: BaseException) -> str:
         match error:

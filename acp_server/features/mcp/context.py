@@ -18,6 +18,8 @@ class McpContext:
     user: User | None = None
     redactor: Redactor = field(default_factory=Redactor)
     variable_filter: Callable[[], VariableFilter] = VariableFilter
+    #: By address, the scopes for whose lack a server has refused a request. The next sign-in asks for them.
+    wanted_scopes: dict[str, str] = field(default_factory=dict)
 
     def child_environment(self) -> dict[str, str]:
         return command_environment(self.env, self.variable_filter())

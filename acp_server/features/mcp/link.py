@@ -103,7 +103,10 @@ class ServerLink:
 def _secrets_of(config: McpServer) -> list[str | None]:
     """Headers are judged as variables too, since a variable's value can be known for a secret by its shape."""
     variables = [*_secret_variables(config.env), *_secret_variables(config.headers)]
-    return [*variables, *proxy_secrets(config.env), *secrets_in(config.headers.items()), config.oauth.client_secret]
+    for_tokens = [config.oauth.client_secret, config.oauth.private_key]
+    if provider := config.oauth.identity_provider:
+        for_tokens += [provider.id_token, provider.client_secret]
+    return [*variables, *proxy_secrets(config.env), *secrets_in(config.headers.items()), *for_tokens]
 
 
 def _secret_variables(given: Mapping[str, str]) -> list[str]:

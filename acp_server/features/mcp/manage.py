@@ -10,7 +10,6 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Command, CommandError
 from acp_server.base.markdown import code, fenced, inert
-from acp_server.base.network import Network
 from acp_server.features.mcp.link import ServerLink
 from acp_server.features.mcp.plugin import McpServers
 from acp_server.features.mcp.servers import ServerError
@@ -71,15 +70,13 @@ async def _sign_in(servers: McpServers, agent: Agent, link: ServerLink) -> None:
         raise CommandError(f"{code(spec.name)} is off: {spec.off}.")
     if not spec.config.address or spec.config.auth_provider_type != "dynamic_discovery":
         raise CommandError(f"{code(spec.name)} does not use OAuth.")
+    if spec.config.oauth.is_unattended:
+        raise CommandError(f"{code(spec.name)} gets its tokens without a sign-in, by its `oauth.grantType`.")
     await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.oauth", abandon_on_cancel=True)
-    from acp_server.features.mcp.oauth import open_browser, sign_in
-
-    async def visit(url: str) -> None:
-        agent.notice(f"Sign in to {code(spec.name)} in your browser. If it has not opened, go to <{url}>")
-        await anyio.to_thread.run_sync(open_browser, url, servers.context.child_environment())
+    from acp_server.features.mcp.oauth import sign_in_with_browser
 
     try:
-        await sign_in(link.config, Network.of(servers.context.env), visit)
+        await sign_in_with_browser(spec.name, link.config, servers.context, agent.notice)
     except ServerError as error:
         raise CommandError(f"Signing in to {code(spec.name)} failed: {error}.") from None
     servers.start(spec)

@@ -15,15 +15,17 @@ import anyio
 import filelock
 import httpx2
 from mcp.client.auth import PKCEParameters
-from mcp.client.auth.utils import issuers_match
+from mcp.client.auth.utils import issuers_match, union_scopes
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from pydantic import ValidationError
 
 from acp_server import NAME
 from acp_server.base.http import async_client
+from acp_server.base.markdown import code
 from acp_server.base.network import Network
 from acp_server.config.sections.mcp import McpServer, OAuth
 from acp_server.features.mcp.authority import Authority, find_authority
+from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.redirect import listening
 from acp_server.features.mcp.servers import ServerError
 from acp_server.features.mcp.tokens import Grant, forget_grant, grant_path, load_grant, store_grant
@@ -45,11 +47,11 @@ class StoredTokens:
 
     async def token(self, refused: str | None = None) -> str | None:
         grant = await self._load()
-        if grant and _is_stale(grant, refused):
+        if grant and is_stale(grant, refused):
             # A refresh token may work only once, and other sessions and processes share it.
             async with filelock.AsyncFileLock(grant_path(self._address).with_suffix(".lock")):
                 grant = await self._load()
-                if grant and _is_stale(grant, refused):
+                if grant and is_stale(grant, refused):
                     grant = await self._refresh(grant)
         return grant.access_token if grant else None
 
@@ -59,8 +61,8 @@ class StoredTokens:
     async def _refresh(self, grant: Grant) -> Grant | None:
         if grant.refresh_token:
             with contextlib.suppress(_RefusedError):
-                async with _http(self._network) as http:
-                    grant = await _redeem(http, grant, grant_type="refresh_token", refresh_token=grant.refresh_token)
+                async with sign_in_client(self._network) as http:
+                    grant = await redeem(http, grant, grant_type="refresh_token", refresh_token=grant.refresh_token)
                     await _store(self._address, grant)
                 return grant
         await anyio.to_thread.run_sync(forget_grant, self._address)
@@ -68,12 +70,21 @@ class StoredTokens:
 
 
 async def sign_in(
-    config: McpServer, network: Network, visit: Callable[[str], Awaitable[None]], *, names_resource: bool = True
+    config: McpServer,
+    network: Network,
+    visit: Callable[[str], Awaitable[None]],
+    *,
+    names_resource: bool = True,
+    more_scopes: str = "",
 ) -> None:
     """`visit` takes the user to a page. Only MCP requires RFC 8707's `resource`. Raises `ServerError`."""
-    async with _http(network) as http, listening(config.oauth.redirect_uri) as redirect:
+    async with sign_in_client(network) as http, listening(config.oauth.redirect_uri) as redirect:
         authority = await find_authority(http, config)
         authority = authority if names_resource else dataclasses.replace(authority, resource="")
+        if more_scopes:  # on top of those granted, or one tool's gain would be another's loss
+            before = await anyio.to_thread.run_sync(load_grant, config.address)
+            scope = union_scopes(union_scopes(authority.scope, before.scope if before else None), more_scopes)
+            authority = dataclasses.replace(authority, scope=scope)
         grant = await _client(http, authority, config.oauth, redirect.uri)
         proof = PKCEParameters.generate()
         query = {
@@ -91,9 +102,19 @@ async def sign_in(
         await visit(str(httpx2.URL(authority.authorization_url).copy_merge_params(given)))
         with anyio.move_on_after(SIGN_IN_SECONDS):
             await redirect.arrived.wait()
-        code = _code_in(redirect.answer, authority)
-        form = {"code": code, "redirect_uri": redirect.uri, "code_verifier": proof.code_verifier}
-        await _store(config.address, await _redeem(http, grant, grant_type="authorization_code", **form))
+        given_code = _code_in(redirect.answer, authority)
+        form = {"code": given_code, "redirect_uri": redirect.uri, "code_verifier": proof.code_verifier}
+        await _store(config.address, await redeem(http, grant, grant_type="authorization_code", **form))
+
+
+async def sign_in_with_browser(name: str, config: McpServer, context: McpContext, tell: Callable[[str], None]) -> None:
+    """Sign in to an MCP server, with any scopes that it has asked for. Raises `ServerError` or `ConfigError`."""
+
+    async def visit(url: str) -> None:
+        tell(f"Sign in to {code(name)} in your browser. If it has not opened, go to <{url}>")
+        await anyio.to_thread.run_sync(open_browser, url, context.child_environment())
+
+    await sign_in(config, Network.of(context.env), visit, more_scopes=context.wanted_scopes.get(config.address, ""))
 
 
 def open_browser(url: str, env: Mapping[str, str]) -> None:
@@ -104,7 +125,7 @@ def open_browser(url: str, env: Mapping[str, str]) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _http(network: Network) -> AsyncIterator[httpx2.AsyncClient]:
+async def sign_in_client(network: Network) -> AsyncIterator[httpx2.AsyncClient]:
     def make() -> httpx2.AsyncClient:
         headers = {"Accept": "application/json"}
         return async_client(network, max_body_bytes=MAX_ANSWER_BYTES, timeout=_REQUEST_SECONDS, headers=headers)
@@ -123,7 +144,7 @@ async def _store(address: str, grant: Grant) -> None:
         await anyio.to_thread.run_sync(store_grant, address, grant)
 
 
-def _is_stale(grant: Grant, refused: str | None) -> bool:
+def is_stale(grant: Grant, refused: str | None) -> bool:
     margin = _EARLY_SECONDS if grant.refresh_token else 0
     return grant.access_token == refused or (grant.expires_at is not None and time.time() > grant.expires_at - margin)
 
@@ -166,10 +187,12 @@ async def _client(http: httpx2.AsyncClient, authority: Authority, given: OAuth, 
         client_id=client_id,
         client_secret=secret,
         secret_in_header=in_header,
+        scope=authority.scope,
     )
 
 
-async def _redeem(http: httpx2.AsyncClient, grant: Grant, **form: str) -> Grant:
+async def ask_for_token(http: httpx2.AsyncClient, grant: Grant, **form: str) -> bytes:
+    """The token endpoint's answer to this form, sent as the grant's client."""
     form |= {"resource": grant.resource} if grant.resource else {}
     auth = httpx2.Auth()
     if grant.client_secret and grant.secret_in_header:
@@ -180,7 +203,11 @@ async def _redeem(http: httpx2.AsyncClient, grant: Grant, **form: str) -> Grant:
     if not response.is_success:
         kind = _RefusedError if response.status_code in (400, 401) else ServerError
         raise kind(f"the authorisation server gave no token (HTTP {response.status_code})")
-    given = OAuthToken.model_validate_json(response.content)
+    return response.content
+
+
+async def redeem(http: httpx2.AsyncClient, grant: Grant, **form: str) -> Grant:
+    given = OAuthToken.model_validate_json(await ask_for_token(http, grant, **form))
     tokens = {
         "access_token": given.access_token,
         "refresh_token": given.refresh_token or grant.refresh_token,

@@ -31,6 +31,7 @@ class Grant(CamelModel):
     access_token: str = Field(default="", repr=False)
     refresh_token: str | None = Field(default=None, repr=False)
     expires_at: float | None = None
+    scope: str | None = None
 
 
 def grant_path(address: str) -> Path:

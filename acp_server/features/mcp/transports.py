@@ -10,6 +10,7 @@ from typing import Any
 
 import anyio
 import httpx2
+from mcp.client.auth.utils import union_scopes
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -19,7 +20,7 @@ from acp_server.base.network import Network
 from acp_server.config.files import ConfigError
 from acp_server.config.sections.mcp import McpServer
 from acp_server.features.mcp import child
-from acp_server.features.mcp.bearer import Bearer, token_source
+from acp_server.features.mcp.bearer import Bearer, ScopeRefusal, token_source
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError, Spec
 from acp_server.models.headers import checked
@@ -90,6 +91,7 @@ class Http:
     def __init__(self, spec: Spec, context: McpContext) -> None:
         config = self._config = spec.config
         self._name, self._network = spec.name, Network.of(context.env)
+        self._wanted_scopes = context.wanted_scopes
         if not config.address.lower().startswith(("http://", "https://")):
             raise ServerError("its address must start with https:// or http://")
         try:
@@ -122,11 +124,33 @@ class Http:
 
     def explain(self, cause: str) -> str:
         status = self._auth.status
-        if status == httpx2.codes.UNAUTHORIZED and self._config.auth_provider_type == "dynamic_discovery":
-            if any(name.lower() == "authorization" for name in self._headers):
+        if self._auth.refusal:
+            return self.note_refusal(self._auth.refusal)
+        if status == httpx2.codes.UNAUTHORIZED and self._signs_in:
+            if self._has_own_token:
                 return "it refused the `Authorization` header in its entry (HTTP 401)"
             return f"it wants you to sign in; run `/mcp auth {self._name}`"
         return f"{cause} (HTTP {status})" if status >= httpx2.codes.MULTIPLE_CHOICES else cause
+
+    def note_refusal(self, refusal: ScopeRefusal) -> str:
+        """Keep its scopes for the next sign-in, and give the cause with the way out."""
+        address = self._config.address
+        self._wanted_scopes[address] = union_scopes(self._wanted_scopes.get(address), refusal.scopes) or ""
+        if not self._signs_in:
+            way_out = "add it to `oauth.scopes`"
+        elif self._has_own_token and not refusal.of_stored_token:
+            way_out = "the token in its `Authorization` header lacks it"
+        else:
+            way_out = f"run `/mcp auth {self._name}` to sign in with it"
+        return f"it wants {f'the scope {refusal.scopes}' if refusal.scopes else 'a wider scope'} (HTTP 403); {way_out}"
+
+    @property
+    def _signs_in(self) -> bool:
+        return self._config.auth_provider_type == "dynamic_discovery" and not self._config.oauth.is_unattended
+
+    @property
+    def _has_own_token(self) -> bool:
+        return any(name.lower() == "authorization" for name in self._headers)
 
     def _client(self) -> httpx2.AsyncClient:
         # A stream may be silent for hours. Each request has its own limit.
