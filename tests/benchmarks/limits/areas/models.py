@@ -93,7 +93,7 @@ async def side_silence(bench, limit):
     return saying(said, f"sent nothing for {limit // 60} minutes")
 
 
-@trial("cli.doctor.MODEL_TIMEOUT_SECONDS", waits=30)
+@trial("cli.doctor_access.MODEL_TIMEOUT_SECONDS", waits=30)
 async def doctors_question(bench, limit):
     bench.project.env["GOOGLE_GEMINI_BASE_URL"] = bench.silent_address()
     said = await bench.refusal("doctor")
