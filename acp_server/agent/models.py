@@ -16,6 +16,7 @@ from acp_server.models.access import EditorSignIn, NoAccessError, method_named_b
 from acp_server.models.available import AvailableModels
 from acp_server.models.built_in import Origin, ProviderAccess, built_in_providers
 from acp_server.models.built_in_access import BuiltInAccess
+from acp_server.models.catalog import AUTO
 from acp_server.models.choices import UserChoices
 from acp_server.models.credentials import Method, load_provider_keys
 from acp_server.models.destinations import ConversationCustody, Destinations
@@ -91,7 +92,9 @@ class Models:
         has_gemini, has_own_gemini = self.line.has_access, self._users_line.has_access
         overruled = controls.model == self._configuration.settings.model.name != own.settings.model.name and not picked
         presets, built_in = self._users_presets(), self.built_in.all()
-        return UserChoices(own.settings, presets, own.lost, picked, has_gemini, has_own_gemini, overruled, built_in)
+        return UserChoices(
+            own.settings, presets, own.lost, picked, has_gemini, has_own_gemini, overruled, built_in, own.faulty_text
+        )
 
     async def check_access(self) -> None:
         await self._providers.read_keys()
@@ -207,6 +210,7 @@ def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
             configuration.env, configuration.settings.security.auth, None, configuration.command_env
         )
     presets = presets_in(configuration.snapshot.values)
+    chosen = configuration.settings.model.name or AUTO
     return AvailableModels(
-        built_in_access(configuration).models, lambda: access is not None, presets=lambda: presets
+        built_in_access(configuration).models, lambda: access is not None, lambda: chosen, lambda: presets
     ).choices()

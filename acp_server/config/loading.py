@@ -45,6 +45,7 @@ class UserOnlySettings:
     values: Mapping[str, Value]  # by dotted key
     variables: Mapping[str, str] = field(repr=False)  # of their `.env`
     lost: frozenset[str]  # the keys that a fault in one of their files may have cost
+    faulty_text: str = field(default="", repr=False)  # where those faults are
 
 
 @value_type
@@ -187,9 +188,11 @@ class Loader:
         readings = [file.as_written(os.environ if file.scope is Scope.SYSTEM else env) for file in files]
         values = merge([*(layer for layer, _ in readings), *_variable_layers(env), self._flags])
         lost = {key for _, keys in readings for key in keys}
+        faulty = [file.text for file, (_, keys) in zip(files, readings, strict=True) if keys]
         if written:
+            faulty.append(written.skipped or "")
             lost |= {key for name, key in _SETTING_OF.items() if written.skipped is None or name in written.skipped}
-        return UserOnlySettings(_settings(values), values, variables, frozenset(lost))
+        return UserOnlySettings(_settings(values), values, variables, frozenset(lost), "\n".join(faulty))
 
     def _without_hooks_of(self, layer: Layer, scripts: set[Path]) -> Layer:
         """A script runs from the disk, so its earlier text cannot stand in for it."""

@@ -62,6 +62,11 @@ class SettingsFile:
         words = {*re.findall(r"\w+", self._latest_text), "name"}  # older versions of Gemini CLI wrote `"model": NAME`
         return layer, {key for key in in_doubt if words >= {*key.split(".")}}
 
+    @property
+    def text(self) -> str:
+        """As last read, whether or not it parses."""
+        return self._latest_text or ""
+
     def check(self, env: Mapping[str, str], users_env: Mapping[str, str] | None = None) -> Reading:
         layer = check_layer(str(self.path), self.scope, self._written, env, users_env)
         faults = [

@@ -210,15 +210,18 @@ class AvailableModels:
 
     def choices(self) -> list[tuple[str, str, str]]:
         """The id, name and description of what a picker offers, with `auto` first."""
+        models, chosen = self.own(), self.chosen_own()
+        listed = {**models, **({chosen.id: chosen} if chosen else {})}
         own = [
             (model.id, model.settings.name or model.id, f"At {model.address}, {model.settings.context_window:,} tokens")
-            for model in self.own().values()
+            for model in listed.values()
         ]
         presets = self.presets()
         aliases = [(name, name, f"Your alias for {model}") for name, model in presets.choices()] if presets else []
         if self.has_gemini() or not own:
             return model_choices() + own + aliases
-        first = self.own().candidates()[0]
+        if not (first := next(iter(models.candidates()), None)):
+            return own + aliases
         return [
             (AUTO, "Auto", f"Uses {first.settings.name or first.id}, since there is no access to Gemini"),
             *own,

@@ -29,12 +29,15 @@ class UserChoices:
     has_own_gemini: bool  # access that no project supplies
     overruled: bool = False  # the session's model is another, which the project names
     built_in: Mapping[str, ProviderAccess] = field(default_factory=dict)
+    faulty_text: str = field(default="", repr=False)  # of the files that `lost` is about
 
     @property
     def has_providers(self) -> bool:
         """Whether the user has, or may have, set up a provider besides Gemini. A key merely present is not that."""
         has_signed_in = any(each.origin is Origin.SIGN_IN for each in self.built_in.values())
-        return bool(self.settings.acp_server.providers) or _PROVIDERS in self.lost or has_signed_in
+        written = f"{self.settings.model.name} {self.faulty_text}".lower()
+        names_one = any(f"{name}/" in written for name in built_in_providers())
+        return bool(self.settings.acp_server.providers) or _PROVIDERS in self.lost or has_signed_in or names_one
 
     def may_have_lost(self, model: str) -> bool:
         """Whether a `NAME/MODEL` that is not listed may be one of their own all the same. A gateway would take it."""

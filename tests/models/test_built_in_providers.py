@@ -83,6 +83,7 @@ def titles(user):
     return [card.title for card, _ in user.dialogs]
 
 
+@pytest.mark.slow
 def test_the_offered_ids_are_the_sdks_own_and_have_known_windows():
     from anthropic.types import Model
 
@@ -183,6 +184,22 @@ async def test_a_choice_that_cannot_be_followed_sends_nothing(router, project, m
         with pytest.raises(ModelError, match=complaint):
             await prompt()
     assert (router.bodies, model.requests) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("~/.gemini/settings.json", '{"model": {"name": "openrouter/maker/large"}'),
+        ("~/.gemini/settings.json", '{"model": {"name": "openrouter/maker large"}}'),
+        ("~/.gemini/.env", 'GEMINI_MODEL="openrouter/maker/large\n'),
+    ],
+)
+async def test_a_choice_that_a_fault_has_cost_does_not_fall_to_gemini(router, project, model, file, text):
+    project.write(file, text)
+    async with chatting(project.root) as (user, prompt):
+        user.answer = "reject"
+        await prompt()
+    assert (titles(user), model.requests) == (["Send this conversation to Gemini?"], [])
 
 
 async def test_the_users_provider_of_that_name_wins(router, elsewhere, project):

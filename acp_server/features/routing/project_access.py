@@ -7,7 +7,7 @@ from acp_server.agent.events import ControlsChanged, Stop
 from acp_server.agent.plugin import Halt
 from acp_server.agent.user import Option, ask
 from acp_server.base.display import Markdown
-from acp_server.base.markdown import code
+from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
 from acp_server.models.built_in_access import BuiltInAccess, ProjectOffer
 
@@ -30,9 +30,11 @@ async def ask_about_project_access(agent: Agent, access: BuiltInAccess, model: s
 
 async def _ask(agent: Agent, access: BuiltInAccess, offer: ProjectOffer) -> None:
     provider, file = offer.access.provider, code(str(offer.path))
-    what, facts = _account(offer, access.all()[provider.name].base_url)
+    usual = access.all()[provider.name]
+    what, facts = _account(offer, usual.base_url)
+    otherwise = f"After a no, requests go to {inert(usual.describe())}." if usual.is_usable else ""
     question = f"Use this project's {what} for {provider.title}?"
-    answer = await ask(agent.user, question, [Markdown(f"{file} {facts}")], [_USE, _NOT_NOW, _NEVER])
+    answer = await ask(agent.user, question, [Markdown(f"{file} {facts} {otherwise}")], [_USE, _NOT_NOW, _NEVER])
     if answer is None and agent.user.present:
         raise Halt(Stop.END_TURN, f"Nothing was sent to {provider.title}.")
     if answer is None:
