@@ -6,7 +6,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Stop
 from acp_server.agent.gate import run_calls
 from acp_server.agent.plugin import Expansion, Halt
-from acp_server.agent.prefix import instructions
+from acp_server.agent.prefix import turn_instructions
 from acp_server.agent.sampler import sample
 from acp_server.conversations.entries import Link, Prompted
 from acp_server.conversations.history import calls_in
@@ -17,8 +17,8 @@ async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Expansion)
     agent.begin_turn()
     try:
         await admit(agent, shown, prompt, opens_turn=True)
-        system = await instructions(agent)
-        while await _step(agent, system):
+        await turn_instructions(agent)  # before a step can change what they say
+        while await _step(agent):
             pass
     except Halt as halt:
         if halt.reason:
@@ -27,12 +27,12 @@ async def run_turn(agent: Agent, shown: Sequence[str | Link], prompt: Expansion)
     return Stop.END_TURN
 
 
-async def _step(agent: Agent, system: str) -> bool:
+async def _step(agent: Agent) -> bool:
     """Whether another step follows."""
     for plugin in agent.plugins:
         await plugin.before_step(agent)
     agent.turn.steps += 1
-    if calls := calls_in(await sample(agent, system)):
+    if calls := calls_in(await sample(agent)):
         await run_calls(agent, calls)
         return True
     for plugin in agent.plugins:

@@ -166,6 +166,12 @@ class Models:
         if self._gemini and not own:
             tasks.start_soon(self._gemini.warm_up)
 
+    async def find_window(self, model: str) -> None:
+        """Ask a model's server for its window. A smaller one that the user has set still holds."""
+        if (own := self.available_models.own().get(model)) and (found := await self._endpoints.find_window(own)):
+            is_set = "context_window" in own.settings.model_fields_set and not own.access
+            self.available_models.stated_windows[model] = min(found, own.settings.context_window) if is_set else found
+
     async def aclose(self) -> None:
         """Gemini's clients are the host's, and outlive the session."""
         await self._endpoints.aclose()

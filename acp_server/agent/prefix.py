@@ -18,6 +18,19 @@ class _Prefix:
     checked: object = None  # what the history's notices were last compared for
 
 
+class _OfTurn:
+    system: str | None = None
+    family: object = None  # of the model that it was written for
+
+
+async def turn_instructions(agent: Agent) -> str:
+    """The system prompt of this turn. It is asked for again only if the model, or its window, needs another kind."""
+    written, family = agent.turn.state[_OfTurn], agent.family
+    if written.system is None or family != written.family:
+        written.system, written.family = await instructions(agent), family
+    return written.system
+
+
 async def instructions(agent: Agent) -> str:
     """The system prompt, as the plug-ins would have it now."""
     system = ""

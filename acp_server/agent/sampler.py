@@ -13,7 +13,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.events import Said, Stop, Thought
 from acp_server.agent.observations import GaveUp, Retrying
 from acp_server.agent.plugin import Halt
-from acp_server.agent.prefix import stable_system
+from acp_server.agent.prefix import stable_system, turn_instructions
 from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.entries import Replied, Retracted, Unsigned
 from acp_server.conversations.sendable import valid_unicode
@@ -31,12 +31,12 @@ _NUDGES = {
 }
 
 
-async def sample(agent: Agent, system: str) -> Sequence[Part]:
+async def sample(agent: Agent) -> Sequence[Part]:
     """The parts of a complete reply. Raises `Halt` for one that ends the turn, and `ModelError` for none."""
     retry_limits = agent.retry_limits()
     retries = _Retries(agent, retry_limits)
     while True:
-        request, reply = await _request(agent, system), Reply()
+        request, reply = await _request(agent), Reply()
         try:
             await _stream(agent, request, reply, retry_limits.stall_seconds)
         except ModelError as error:
@@ -49,20 +49,21 @@ async def sample(agent: Agent, system: str) -> Sequence[Part]:
                 return _accept(agent, request, reply)
 
 
-async def _request(agent: Agent, system: str) -> Request:
+async def _request(agent: Agent) -> Request:
     logged = len(agent.conversation.entries)
-    request = await _draft(agent, system)
+    request = await _draft(agent)
     if any(isinstance(entry, Compaction) for entry in agent.conversation.entries[logged:]):
-        return await _draft(agent, system)  # the earlier plug-ins worked on a history that is gone
+        return await _draft(agent)  # the earlier plug-ins worked on a history that is gone
     return request
 
 
-async def _draft(agent: Agent, system: str) -> Request:
+async def _draft(agent: Agent) -> Request:
     if not agent.conversation.history.can_be_sent:
         agent.remind("Go on.")
-    system = stable_system(agent, valid_unicode(system))
+    routed = await agent.route(agent)  # first, since it finds out the window that the rest must suit
+    system = stable_system(agent, valid_unicode(await turn_instructions(agent)))
     request = dataclasses.replace(
-        await agent.route(agent),
+        routed,
         contents=agent.conversation.contents,
         system=system,
         declarations=[tool.declare() for tool in agent.offered_tools()],

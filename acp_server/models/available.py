@@ -109,6 +109,7 @@ class AvailableModels:
     chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
     presets: Callable[[], "Presets | None"] = lambda: None  # those of `modelConfigs`, if it is set
     web: Callable[[], str] = str  # the model that searches, if the user has named one
+    stated_windows: dict[str, int] = field(default_factory=dict)  # by model: what its server has said that it takes
     refusing: set[str] = field(default_factory=set)  # cheap models that have turned a side request down
 
     def preset(
@@ -206,7 +207,10 @@ class AvailableModels:
             raise unlisted(model, meant[0])
 
     def window(self, model: str) -> int:
-        return own.settings.context_window if (own := self.own_for(model)) else context_window(model)
+        own = self.own_for(model)
+        return self.stated_windows.get(own.id if own else model) or (
+            own.settings.context_window if own else context_window(model)
+        )
 
     def choices(self) -> list[tuple[str, str, str]]:
         """The id, name and description of what a picker offers, with `auto` first."""

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import importlib
 from collections.abc import AsyncGenerator, Callable, Mapping
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import anyio
 
@@ -27,6 +27,11 @@ class Endpoint(Protocol):
     async def connect(self) -> object: ...
 
     async def aclose(self) -> None: ...
+
+
+@runtime_checkable
+class _TellsWindow(Protocol):
+    async def window(self, model: OwnModel) -> int | None: ...
 
 
 def _endpoint_class(api: str) -> type[Endpoint]:
@@ -53,6 +58,13 @@ class OwnEndpoints:
             if model.access and error.is_about_settings:
                 error.advise(_way_out(error.fault, model.access.provider))
             raise
+
+    async def find_window(self, model: OwnModel) -> int | None:
+        """The window that the model's server gives it, if the server can be asked. The request reports any failure."""
+        with contextlib.suppress(ModelError):
+            if isinstance(endpoint := self._endpoint(model), _TellsWindow):
+                return await endpoint.window(model)
+        return None
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):

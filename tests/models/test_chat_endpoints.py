@@ -1,11 +1,12 @@
 """Chat endpoints as they really are, through the real client library and whole turns."""
 
+import contextlib
 import json
 
 import pytest
 
 from tests.support.a2a import chatting
-from tests.support.chat_server import ChatServer, calls, delta, says
+from tests.support.chat_server import ChatServer, OllamaServer, calls, delta, says
 
 READ = calls("read_file", {"file_path": "a.txt"})
 WRITTEN = '<tool_call>{"name": "read_file", "arguments": {"file_path": "a.txt"}}</tool_call>'
@@ -114,3 +115,28 @@ async def test_a_prompt_that_the_server_cut_is_told_of_once(box, project):
             warnings.append(sum("read 4,096 tokens" in notice or "has cut" in notice for notice in user.notices))
 
     assert warnings == [0, 1, 1]
+
+
+async def test_ollamas_window_decides_the_size_of_the_first_request_and_is_followed(project, env):
+    with contextlib.closing(OllamaServer(4096)) as ollama:
+        env["OLLAMA_HOST"], ollama.otherwise = ollama.url, says("Done.")
+        async with chatting(project.root, "-m", "ollama/tiny") as (user, prompt):
+            await prompt("Hello.")
+            ollama.window = 65_536
+            await prompt("Again.")
+
+    small, large = ollama.raw_bodies
+    assert len(small) < 6500 < 12_000 < len(large)
+    assert [b"invoke_agent" in body for body in (small, large)] == [False, True]
+    assert ["4,096 tokens" in notice for notice in user.notices] == [True]
+    assert (ollama.loaded, ollama.refusals) == (["tiny"], [])
+
+
+async def test_a_first_request_that_overflows_a_small_window_is_made_smaller(box, project):
+    box.will((400, {"message": "request (3500 tokens) exceeds the available context size (3072 tokens)"}), says("Hi."))
+
+    async with chatting(project.root, "-m", "box/plain") as (user, prompt):
+        await prompt("Hello.")
+
+    assert len(box.raw_bodies[1]) < len(box.raw_bodies[0]) / 2
+    assert user.said == "Hi."

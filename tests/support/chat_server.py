@@ -91,3 +91,21 @@ class ChatServer(ScriptedServer):
 
     def frames(self, reply, body):
         return (f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n" for event in [*reply, "[DONE]"])
+
+
+class OllamaServer(ChatServer):
+    """As Ollama 0.24 was seen to do, it tells the window only of a model that is loaded."""
+
+    def __init__(self, window):
+        super().__init__()
+        self.window, self.loaded = window, []
+
+    def look_up(self, path):
+        models = [{"name": f"{name}:latest", "context_length": self.window} for name in self.loaded]
+        return (200, {}, json.dumps({"models": models})) if path == "/api/ps" else super().look_up(path)
+
+    def answer(self, path, headers, data):
+        if path != "/api/generate":
+            return super().answer(path, headers, data)
+        self.loaded.append(json.loads(data)["model"])
+        return 200, {}, json.dumps({"done": True, "done_reason": "load"})

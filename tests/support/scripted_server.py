@@ -27,6 +27,10 @@ class ScriptedServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def look_up(self, path):
+        """The response to a GET."""
+        return 404, {}, ""
+
     def answer(self, path, headers, data):
         """The response's status, headers and text."""
         body = json.loads(data)
@@ -53,9 +57,14 @@ def named_frames(events):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(*self.server.look_up(self.path))
+
     def do_POST(self):
         data = self.rfile.read(int(self.headers["content-length"]))
-        status, headers, text = self.server.answer(self.path, {k.lower(): v for k, v in self.headers.items()}, data)
+        self._send(*self.server.answer(self.path, {k.lower(): v for k, v in self.headers.items()}, data))
+
+    def _send(self, status, headers, text):
         with contextlib.suppress(ConnectionError):  # the client has cancelled
             self.send_response(status)
             for name, value in headers.items():

@@ -20,12 +20,13 @@ from acp_server.policy.tool_names import fits
 
 @value_type
 class Family:
-    """The first four are the keys of `family.toml`."""
+    """The first five are the keys of `family.toml`."""
 
     models: str = ""  # a regular expression, searched for in the server's name for the model, whatever its case
     max_window: int | None = None  # in tokens; a model with a larger window is not of the family
     prefers: Sequence[str] = ()  # tools that are offered in place of their `Tool.instead_of`
     omits: Sequence[str] = ()  # tools that are not offered, where `*` stands for any text. They can still be called
+    omits_parameters: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)  # likewise, by tool
     system_prompt: str = ""
     descriptions: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
@@ -35,11 +36,18 @@ class Family:
     def fitted(self, tools: Sequence[Tool]) -> list[Tool]:
         """The tools that the family is offered, in its words."""
         kept = (tool for tool in tools if not any(fits(tool.name, pattern) for pattern in self.omits))
-        return [self._described(tool) if tool.name in self.descriptions else tool for tool in kept]
+        changed = self.descriptions.keys() | self.omits_parameters.keys()
+        return [self._described(tool) if tool.name in changed else tool for tool in kept]
 
     def _described(self, tool: Tool) -> Tool:
         def declare() -> Json:
-            return tool.declare() | {"description": self.descriptions[tool.name]}
+            declared, unwanted = tool.declare(), self.omits_parameters.get(tool.name, ())
+            if unwanted:
+                schema = declared["parametersJsonSchema"]
+                named = schema["properties"].items()
+                kept = {name: each for name, each in named if not any(fits(name, pattern) for pattern in unwanted)}
+                declared = declared | {"parametersJsonSchema": schema | {"properties": kept}}
+            return declared | {"description": self.descriptions.get(tool.name) or declared["description"]}
 
         return dataclasses.replace(tool, declare=declare)
 
@@ -49,6 +57,12 @@ def family_of(model: str, window: int) -> Family:
     """All the families of a model as one."""
     found = [family for family in _families() if family.includes(model, window)]
     return Family(
+        max_window=min((family.max_window for family in found if family.max_window), default=None),
+        omits_parameters={
+            tool: [name for family in found for name in family.omits_parameters.get(tool, ())]
+            for each in found
+            for tool in each.omits_parameters
+        },
         prefers=[name for family in found for name in family.prefers],
         omits=[name for family in found for name in family.omits],
         system_prompt=next((family.system_prompt for family in reversed(found) if family.system_prompt), ""),

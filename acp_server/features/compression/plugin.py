@@ -43,13 +43,18 @@ class _Ahead:
         self.summary = None
 
 
+class _Refit:
+    """A turn's one try with the smaller prompt and the fewer tools that a newly stated window brings."""
+
+    is_left = True
+
+
 class ContextWindow(Plugin):
     def __init__(
         self, budget: Callable[[], Budget], archive: Archive, redactor: Redactor, tasks: TaskGroup | None = None
     ) -> None:
         """Summaries are prepared ahead in `tasks`."""
         self._budget, self._archive, self._redactor, self._tasks = budget, archive, redactor, tasks
-        self._stated_windows: dict[str, int] = {}  # by model, from the API's refusals
 
     def commands(self) -> Sequence[Command]:
         return [Command("compress", "Replace the model's history with a summary", self._compress)]
@@ -77,7 +82,11 @@ class ContextWindow(Plugin):
         if not isinstance(error, ContextOverflowError):
             return False
         if error.limit:
-            self._stated_windows[request.model] = error.limit
+            models, family = agent.controls.available_models, agent.family
+            models.stated_windows[models.answering_model(request)] = error.limit
+            if agent.family != family and (refit := agent.turn.state[_Refit]).is_left:
+                refit.is_left = False
+                return True
             size = max(error.tokens or _size(agent.conversation.history, request), error.limit)
             trimmed = await self._fit(agent, request, size, error.limit)
         else:
@@ -87,7 +96,7 @@ class ContextWindow(Plugin):
         return trimmed
 
     def _window(self, agent: Agent, model: str) -> int:
-        return self._stated_windows.get(model) or agent.controls.available_models.window(model)
+        return agent.controls.available_models.window(model)
 
     async def _compress(self, agent: Agent, rest: str) -> str:
         history = agent.conversation.history

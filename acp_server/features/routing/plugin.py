@@ -51,9 +51,10 @@ class Router(Plugin):
         *,
         announces: bool = True,
         clear_step: Callable[[Agent, Request, str], Awaitable[None]] | None = None,
+        find_window: Callable[[str], Awaitable[None]] | None = None,
     ) -> None:
-        """`clear_step` is `DestinationConsent.clear_step`."""
-        self._clear_step = clear_step
+        """`clear_step` is `DestinationConsent.clear_step`, and `find_window` is `Models.find_window`."""
+        self._clear_step, self._find_window = clear_step, find_window
         self._availability, self._classifiers = availability, classifiers
         self._hide, self._plans_with_pro, self._announces = hide, plans_with_pro, announces
         self._told = Told()
@@ -80,6 +81,9 @@ class Router(Plugin):
         if now != turn.route:
             agent.report(Routed(now, time.monotonic() - began))
         agent.state[_Latest].route = turn.route = now
+        if self._find_window:
+            await self._find_window(now.model)
+            self._tell_of_a_small_window(agent, now.model)
         return self._configured(agent, now)
 
     async def recover(self, agent: Agent, request: Request, error: ModelError) -> bool:
@@ -101,6 +105,12 @@ class Router(Plugin):
             self._tell_once(agent, f"`modelConfigs` cannot move requests {moved}. Choose that with `/model`.")
         safety = config.pop("safetySettings", ())
         return Request(now.model, (), config=config, safety=safety, purpose=_purpose(agent))
+
+    def _tell_of_a_small_window(self, agent: Agent, model: str) -> None:
+        if (family := agent.family) and family.max_window:
+            fact = f"{code(model)} has a window of {agent.controls.available_models.window(model):,} tokens"
+            way_out = "For more, start its server with OLLAMA_CONTEXT_LENGTH=32768, or llama.cpp's with `-c 32768`."
+            self._tell_once(agent, f"{fact}, so it gets a short prompt and fewer tools. {way_out}")
 
     def _tell_once(self, agent: Agent, text: str) -> None:
         if self._told.is_new(text):
@@ -206,6 +216,7 @@ def build(services: Services) -> list[Plugin]:
             lambda: configuration.settings.general.plan.model_routing,
             announces=not is_played_back,  # no model is answering
             clear_step=None if is_played_back else consent.clear_step,
+            find_window=None if is_played_back else models.find_window,
         ),
     ]
 

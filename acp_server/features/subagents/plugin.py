@@ -78,6 +78,8 @@ class Subagents(Plugin):
     async def instructions(self, agent: Agent) -> str:
         if agent.name or not (offered := self._offered(agent)):
             return ""
+        if not any(tool.name == self._tool.name for tool in agent.offered_tools()):  # as with a small window
+            return ""
         lines = (f"- {name}: {' '.join(self._description(found).split())}" for name, found in offered.items())
         return "\n".join([prompt_text("delegating"), *lines])
 

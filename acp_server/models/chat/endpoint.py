@@ -18,8 +18,10 @@ from acp_server.models.tool_fitting import OPENAI_RULES, fit_tools
 from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:
+    from acp_server.models.chat.ollama import OllamaWindows
     from acp_server.models.openai_client import OpenAIClient
 
+_OLLAMA_PORT = 11434
 _SIGNATURE = re.compile(r"signature|encrypted.content", re.IGNORECASE)
 
 
@@ -27,7 +29,25 @@ class Endpoint(OnDemand["OpenAIClient"]):
     def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._base_url, self._key, self._network = base_url, key, network
         self._quirks: dict[str, Quirks] = {}
+        self._ollama: OllamaWindows | None = None
+        self._has_shown_ollama = False
         super().__init__()
+
+    async def window(self, model: OwnModel) -> int | None:
+        """Only Ollama is asked: other servers refuse a prompt that is too long, and state their window then."""
+        is_named = "ollama" in model.provider_name.lower() or model.address.endswith(f":{_OLLAMA_PORT}")
+        if not (is_named or self._has_shown_ollama):
+            return None
+        await self.connect()  # which imports the HTTP library, off the loop's thread
+        from acp_server.models.chat.ollama import OllamaWindows
+
+        self._ollama = self._ollama or OllamaWindows(self._base_url, self._key, self._network)
+        return await self._ollama.window(model.name)
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        if self._ollama:
+            await self._ollama.aclose()
 
     async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
         client, quirks = await self.connect(), self._quirks.setdefault(model.id, Quirks.of(model.id))
@@ -39,6 +59,7 @@ class Endpoint(OnDemand["OpenAIClient"]):
                 async with contextlib.aclosing(client.stream(model.id, body)) as events:
                     async for event in events:
                         began = True
+                        self._has_shown_ollama |= _is_ollamas(event)
                         yield translation.add(event)
                 break
             except RejectedCallError as error:
@@ -66,3 +87,7 @@ class Endpoint(OnDemand["OpenAIClient"]):
         from acp_server.models.openai_client import OpenAIClient
 
         return OpenAIClient(self._base_url, self._key, self._network)
+
+
+def _is_ollamas(event: object) -> bool:
+    return isinstance(event, dict) and event.get("system_fingerprint") == "fp_ollama"
