@@ -6,7 +6,17 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from acp_server.agent.tool import CallContext, Equivalent, Invocation, Reach, Result, ToolError, edit_result, kept_copy
+from acp_server.agent.tool import (
+    CallContext,
+    Equivalent,
+    Invocation,
+    Proposal,
+    Reach,
+    Result,
+    ToolError,
+    edit_result,
+    kept_copy,
+)
 from acp_server.base.display import Block, Diff, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
@@ -24,6 +34,7 @@ class FileChanges(Invocation):
     def __init__(self, view: View) -> None:
         self._view, self._workspace = view, view.workspace
         self._changes: list[Change] | None = None
+        self._moved_texts: dict[Path, str | None] = {}
 
     @abstractmethod
     async def plan(self) -> Sequence[Change]:
@@ -44,6 +55,24 @@ class FileChanges(Invocation):
             found[change.path] = Location(change.destination if isinstance(change, Renaming) else change.path, line)
         return list(found.values())
 
+    @property
+    def proposals(self) -> Sequence[Proposal]:
+        """None if a folder moves, since the edits that go with that cannot be judged without it."""
+        found: dict[Path, Proposal] = {}
+        for change in self._changes or ():
+            if isinstance(change, Edit):
+                found[change.path] = Proposal(change.path, change.before, change.after)
+            elif isinstance(change, Removal) and change.file:
+                found[change.path] = Proposal(change.path, change.file.text, None)
+        for move in (change for change in self._changes or () if isinstance(change, Renaming)):
+            if os.path.isdir(move.path) or os.path.isdir(move.destination):
+                return ()
+            if (text := self._moved_texts.get(move.path)) is not None:
+                after = found[move.path].after if move.path in found else text
+                found[move.destination] = Proposal(move.destination, None, after, move.path)
+                found[move.path] = Proposal(move.path, text, None)
+        return list(found.values())
+
     async def reach(self) -> Reach:
         each = await self.equivalents()
         edits = list(dict.fromkeys(path for call in each for path in call.paths))
@@ -54,6 +83,8 @@ class FileChanges(Invocation):
         for call in await self.equivalents():
             if call.tool not in (*granted, *EDIT_TOOLS):
                 raise ToolError(f"Nothing was changed: this does what {call.tool} does, which you have not been given.")
+        moved = (change.path for change in await self._planned() if isinstance(change, Renaming))
+        self._moved_texts = {path: file.text for path, file in (await self._workspace.reader.snapshots(moved)).items()}
         return [block for change in await self._planned() for block in self._preview(change)]
 
     async def run(self, context: CallContext) -> Result:

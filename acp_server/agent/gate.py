@@ -1,8 +1,9 @@
-"""The one gate: validate, plug-ins, prepare, policy, ask, run, plug-ins.
+"""The one gate: validate, plug-ins, prepare, plug-ins, policy, ask, run, plug-ins.
 
 Reads run together, and changes in the order asked. Every call gets exactly one result, even when cancelled.
 """
 
+import contextlib
 import dataclasses
 import difflib
 import functools
@@ -16,7 +17,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.approval import approve, is_withheld, may_quote
 from acp_server.agent.call_card import CallCard
 from acp_server.agent.plugin import Call, Halt
-from acp_server.agent.tool import CallContext, Result, Tool, ToolError
+from acp_server.agent.tool import CallContext, Invocation, Result, Tool, ToolError
 from acp_server.base.display import Card, Markdown, Verbatim
 from acp_server.conversations.entries import CallFinished
 from acp_server.models.wire import FunctionCall, Json
@@ -32,9 +33,9 @@ log = logging.getLogger(__name__)
 
 async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
     """Run the calls of the model's last reply, and log a result for each."""
-    gated = [
-        _GatedCall(agent, call["name"], call.get("args") or {}, agent.view, index) for index, call in enumerate(calls)
-    ]
+    gated: list[_GatedCall] = []
+    for index, call in enumerate(calls):
+        gated.append(_GatedCall(agent, call["name"], call.get("args") or {}, agent.view, index, step=gated))
     try:
         for batch_key, group in itertools.groupby(gated, lambda each: each.batch_key):
             batch = list(group)
@@ -94,6 +95,7 @@ class _GatedCall:
     quiet: bool = False
     approved: bool = False
     follows: Call | None = None
+    step: Sequence["_GatedCall"] = ()  # all the calls of that reply
 
     def __post_init__(self) -> None:
         self._tool = next((tool for tool in self.agent.tools() if self.name in (tool.name, *tool.aliases)), None)
@@ -154,19 +156,29 @@ class _GatedCall:
         if not isinstance(self.args, dict):
             raise ToolError(f"The arguments of {self.name} must be an object.")
         invocation, by_model = self._tool.invoke(self.args, self.view), self.index is not None
-        call = Call(self._tool, self.args, invocation, self.view, by_model, self.approved, self.follows)
+        call = Call(self._tool, self.args, invocation, self.view, by_model, self.approved, self.follows, self._later)
         self._card.describe(call)
         return call
+
+    def _later(self) -> list[Invocation]:
+        found = []
+        for each in self.step[(self.index or 0) + 1 :]:
+            if each._tool and isinstance(each.args, dict):
+                with contextlib.suppress(ToolError, FileError):
+                    found.append(each._tool.invoke(each.args, each.view))
+        return found
 
     async def _prepare_and_run(self, call: Call) -> Result:
         context = CallContext(self.agent, self._card.show, functools.partial(is_withheld, self.agent, call))
         try:
             try:
-                self._card.describe(call, await call.invocation.prepare(context))
+                blocks = await call.invocation.prepare(context)
             except (ToolError, FileError):
                 # Why it failed can tell of a file that the policy keeps from the model.
                 await approve(self.agent, call, self._card, ask=False)
                 raise
+            remarks = [block for plugin in self.agent.plugins for block in await plugin.review(self.agent, call)]
+            self._card.describe(call, [*remarks, *blocks])
             # Whoever attaches a file may not know what it holds.
             was_approved = call.approved and not (await call.invocation.reach()).secrets
             was_approved |= await approve(self.agent, call, self._card, ask=not was_approved)

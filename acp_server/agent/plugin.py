@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from acp_server.agent.events import Stop
 from acp_server.agent.tool import Invocation, Result, Tool
 from acp_server.agent.turn import State
-from acp_server.base.display import Card
+from acp_server.base.display import Block, Card
 from acp_server.base.values import value_type
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Json, Model, Part, Request
@@ -90,6 +90,7 @@ class Call:
     by_model: bool = False  # or else the user or a plug-in made it
     approved: bool = False  # by the user, who asked for exactly this
     follows: "Call | None" = None  # the call whose result this one's replaces
+    later: Callable[[], Sequence[Invocation]] = tuple  # the valid calls after it in the model's reply, not prepared
     concerns: list[Concern] = field(default_factory=list)
     on_dialog: list[Callable[[Card], None]] = field(default_factory=list)  # called just before the user is asked
     own_result: Result | None = None  # as the tool gave it, whatever plug-ins make of it
@@ -151,6 +152,10 @@ class Plugin:
 
     async def before_call(self, agent: "Agent", call: Call) -> None:
         """May replace `call.args`, which are then validated again, or refuse with `ToolError`."""
+
+    async def review(self, agent: "Agent", call: Call) -> Sequence[Block]:
+        """The call is prepared, so its `proposals` are known, and nobody has been asked. Gives more for its card."""
+        return ()
 
     async def after_call(self, agent: "Agent", call: Call, result: Result) -> Result:
         return result

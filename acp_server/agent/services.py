@@ -12,6 +12,7 @@ from acp_server.agent.host import SessionRequest
 from acp_server.agent.models import Models
 from acp_server.agent.observations import Observations
 from acp_server.agent.options import SessionOptions
+from acp_server.agent.turn import State
 from acp_server.base.redaction import Redactor
 from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
@@ -41,6 +42,7 @@ class Services:
     extensions: Extensions  # those switched on; see `Configuration.on_change` for when they change
     observations: Observations
     built: list[object]  # what the session needed in order to open, and then the plug-ins so far
+    shared: State = field(default_factory=State)  # what features keep for all the sessions of one host
     #: Any feature may add to these: rows for `/about`, and the names of servers that wait for the folder's trust.
     facts: list[Callable[[], Awaitable[Mapping[str, str]]]] = field(default_factory=list)
     awaiting_trust: list[Callable[[], Sequence[str]]] = field(default_factory=list)

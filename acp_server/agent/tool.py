@@ -4,7 +4,7 @@ import functools
 import importlib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import field, replace
 from importlib import resources
 from pathlib import Path
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 #: Replaces what a running call's card shows.
 Show = Callable[[Sequence[Block]], None]
+#: Gives a file's text, or None if there is no such file. Raises `FileError`.
+TextOf = Callable[[Path], Awaitable[str | None]]
 _NOISE = ("title", "$defs", "additionalProperties", "discriminator")
 
 
@@ -92,6 +94,16 @@ class Equivalent:
 
 
 @value_type
+class Proposal:
+    """What a call makes of one file's text. None is no file."""
+
+    path: Path
+    before: str | None
+    after: str | None
+    moved_from: Path | None = None  # which has a proposal of its own, to be gone
+
+
+@value_type
 class CallContext:
     """What the gate tells an invocation about its call."""
 
@@ -131,6 +143,15 @@ class Invocation(ABC):
 
     async def prepare(self, context: CallContext) -> Sequence[Block]:
         """Work out what the user is to approve. Changes nothing."""
+        return ()
+
+    @property
+    def proposals(self) -> Sequence[Proposal]:
+        """The texts that the call would write, for plug-ins to check. Known after `prepare`."""
+        return ()
+
+    async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
+        """What `proposals` would be if the files held these texts, as they will once earlier calls have run."""
         return ()
 
     def alter(self, text: str) -> None:

@@ -10,6 +10,7 @@ import anyio
 
 from acp_server.agent.host import SessionRequest
 from acp_server.agent.options import SessionOptions
+from acp_server.agent.turn import State
 from acp_server.app.garbage import spare_the_imports
 from acp_server.app.logs import start_logging
 from acp_server.app.turnstile import Turnstile
@@ -31,7 +32,7 @@ class LocalHost:
         self._providers = Providers(self.redactor)
         for name in KEY_VARIABLES:
             self.redactor.learn(os.environ.get(name, "").strip())
-        self._turnstile = Turnstile()
+        self._turnstile, self._shared = Turnstile(), State()
         self._owns_process = owns_process
         if owns_process:
             start_logging(self.redactor, debug=options.debug, chatty=options.serves == "editor")
@@ -41,7 +42,7 @@ class LocalHost:
 
         if self._owns_process:
             spare_the_imports()
-        return open_session(request, self.options, self._providers, self.redactor, self._turnstile)
+        return open_session(request, self.options, self._providers, self.redactor, self._turnstile, self._shared)
 
     def listings(self, root: Path | None, after: tuple[int, str] | None = None) -> Iterator["Listing"]:
         return self._store().listings(root, after)

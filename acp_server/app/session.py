@@ -19,6 +19,7 @@ from acp_server.agent.resuming import close_interrupted_calls, interrupted_calls
 from acp_server.agent.services import Services
 from acp_server.agent.session import Session
 from acp_server.agent.steering import Steering
+from acp_server.agent.turn import State
 from acp_server.app.features import build_plugins
 from acp_server.app.project import configuration_for, rules_and_places
 from acp_server.app.turnstile import Turnstile
@@ -55,6 +56,7 @@ async def open_session(
     providers: Providers,
     redactor: Redactor,
     turnstile: Turnstile | None = None,
+    shared: State | None = None,
 ) -> AsyncIterator[Session]:
     """Sessions that share a `turnstile` take turns to open, and to begin a prompt."""
     turnstile = turnstile or Turnstile()
@@ -87,6 +89,7 @@ async def open_session(
             services: Services = Services(
                 request, options, configuration, agent, models, model, rules, places, store, redactor, tasks, scratch,
                 lambda: [*extensions.switched_on(), *bundles], observations, [journal, installed, workspace.companion],
+                shared or State(),
             )  # fmt: skip
             steering = Steering()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define
+from acp_server.agent.tool import CallContext, Invocation, Params, Proposal, Reach, Result, TextOf, ToolError, define
 from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
@@ -72,6 +72,13 @@ class Delete(Invocation):
         self._file = None if path.is_symlink() else file
         self._shown = self._version(self._file)
         return self._blocks(self._file)
+
+    @property
+    def proposals(self) -> Sequence[Proposal]:
+        return [Proposal(self._given, self._file.text, None)] if self._file else ()
+
+    async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
+        return [Proposal(self._given, await text_of(self._given), None)]
 
     async def run(self, context: CallContext) -> Result:
         workspace, path = self._workspace, self._path

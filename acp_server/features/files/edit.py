@@ -6,11 +6,24 @@ from collections.abc import AsyncIterator, Sequence
 
 from pydantic import Field
 
-from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result, ToolError, define, edit_result
+from acp_server.agent.tool import (
+    CallContext,
+    Invocation,
+    Params,
+    Proposal,
+    Reach,
+    Result,
+    TextOf,
+    ToolError,
+    define,
+    edit_result,
+)
 from acp_server.base.display import Block, Diff, Kind, Location
 from acp_server.base.redaction import REDACTED
+from acp_server.base.threads import run_by_size
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.features.files.placeholders import find_placeholder
+from acp_server.workspace.encoding import normalise
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.masked import MaskedQuote, masked
 from acp_server.workspace.merge import first_changed_line, line_changes
@@ -85,6 +98,10 @@ class _FileEdit(Invocation):
         self._edit, self._line = edit, first_changed_line(edit.before or "", edit.after)
         return edit
 
+    @property
+    def proposals(self) -> Sequence[Proposal]:
+        return [Proposal(self._path, self._edit.before, self._edit.after)] if self._edit else ()
+
     def alter(self, text: str) -> None:
         proposed, self._edit = self.edit.after, self.edit.altered(text)
         if self._edit.after != proposed:
@@ -138,6 +155,9 @@ class Write(_FileEdit):
         await self._refuse_unseen_secrets()
         return await self._view.plan_write(self._path, self.params.content)
 
+    async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
+        return [Proposal(self._path, await text_of(self._path), normalise(self.params.content))]
+
 
 class Replace(_FileEdit):
     _verb = "Edit"
@@ -171,6 +191,12 @@ class Replace(_FileEdit):
 
     def _masked_quote(self, known: frozenset[str]) -> MaskedQuote:
         return MaskedQuote(self.params.old_string, self.params.new_string, self.params.allow_multiple, known)
+
+    async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
+        text, params = await text_of(self._path), self.params
+        if text is None:
+            return () if params.old_string else [Proposal(self._path, None, normalise(params.new_string))]
+        return [Proposal(self._path, text, await run_by_size(len(text), lambda: self._quote().applied_to(text)))]
 
 
 def _describe_alteration(proposed: str, approved: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from acp_server.agent.changes import FileChanges, check_size
-from acp_server.agent.tool import CallContext, Equivalent, Reach, Result, ToolError
+from acp_server.agent.tool import CallContext, Equivalent, Proposal, Reach, Result, TextOf, ToolError
 from acp_server.base.display import Location
 from acp_server.features.files.edit import Replace, ReplaceParams, Write, WriteParams
 from acp_server.features.files.move import Move, MoveParams
@@ -97,6 +97,16 @@ class ApplyPatch(FileChanges):
             with self._naming(path):
                 changes.append(await plan_removal(self._workspace, path))
         return changes
+
+    async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
+        found = {each.path: each for edit in self._edits for each in await edit.foresee(text_of)}
+        for path, destination in (move.paths for _, move in self._moves):
+            text = await text_of(path)
+            found[destination] = Proposal(destination, None, found[path].after if path in found else text, path)
+            found[path] = Proposal(path, text, None)
+        for path in map(self._workspace.resolve, self._deleted):
+            found[path] = Proposal(path, await text_of(path), None)
+        return list(found.values())
 
     def alter(self, text: str) -> None:
         if self._changes is None or len(self._changes) > 1 or not self._edits:
