@@ -32,6 +32,7 @@ FEATURES = (
     "instructions.plugin:build",
     "memory.builder:build",
     "ide.plugin:build",
+    "code.plugin:build",
     "files.builder:build",
     "shell.builder:build",
     "web.plugin:build",

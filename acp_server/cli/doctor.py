@@ -38,6 +38,7 @@ from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_json_object
 from acp_server.config.overview import trust_summary
+from acp_server.features.code.servers.status import server_status
 from acp_server.features.ide.status import status as ide_status
 from acp_server.features.instructions.discovery import FALLBACK_NAME, Layout
 from acp_server.features.shell.builder import shell_options
@@ -105,6 +106,11 @@ def check_sandbox() -> Iterator[Finding]:
     sees = "unsaved text" if backend.can_overlay else "unsaved text only by saving it first"
     fact = f"{backend.name}, with the network {'on' if options.network else 'off'}. Commands see {sees}."
     yield Finding(Status.OK, "Sandbox", fact, "\n".join(backend.shortcomings))
+
+
+def check_language_servers() -> Iterator[Finding]:
+    for is_well, fact in server_status(Configuration(Path.cwd())):
+        yield Finding(Status.OK if is_well else Status.NOTE, "Checks", fact)
 
 
 def check_folders() -> Iterator[Finding]:
@@ -244,6 +250,7 @@ CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_install,
     check_ripgrep,
     check_sandbox,
+    check_language_servers,
     check_folders,
     check_configuration,
     check_claude_files,

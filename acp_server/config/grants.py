@@ -43,7 +43,7 @@ def _grants(key: str, value: Any) -> bool:
     match key:
         case "tools.allowed" | "tools.core" | "mcp.allowed" | "mcpServers" | "context.includeDirectories":
             return bool(value)
-        case "mcp.serverCommand" | "tools.discoveryCommand" | "tools.callCommand":
+        case "mcp.serverCommand" | "tools.discoveryCommand" | "tools.callCommand" | "acpServer.languageServers":
             return bool(value)
         case "tools.sandboxAllowedPaths" | "tools.sandboxNetworkAccess":
             return bool(value)

@@ -80,6 +80,13 @@ class Companion(Protocol):
         """
         ...
 
+    async def errors(self, path: Path, wait_ms: int) -> list[tuple[int, str]] | None:
+        """The editor's errors in the file, each a line from 1 and a message, or None if it does not tell.
+
+        It waits up to `wait_ms` for them to change after the last edit.
+        """
+        ...
+
 
 #: Takes whether a change was made, or None if that is not known. It never waits, so a cancel cannot lose it.
 Outcome = Callable[[bool | None], None]

@@ -72,7 +72,7 @@ async def test_the_base_protocol_gives_context_and_edits_go_to_the_disk(project,
     assert file.read_text() == "limes\n"
 
 
-async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model, chat_with_companion):
+async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model, launch):
     project.write("a.py", "x = 1\n")
     model.will(replace("a.py", "1", "y"), say("Done."))
 
@@ -83,12 +83,12 @@ async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model
         return {"diagnostics": [{"line": at, "column": 5, "severity": how, "message": what} for at, how, what in found]}
 
     async with companion(project, {"getDiagnostics": diagnostics}):
-        await chat_with_companion().prompt("Break it.")
+        await (await launch()).prompt("Break it.")
 
-    assert model.result.endswith("new errors in this file:\n- 1:5 y is undefined")
+    assert model.result.endswith("(made all the same):\n- a.py:1: y is undefined")
 
 
-async def test_the_errors_of_a_secret_file_are_left_out(project, model, chat_with_companion):
+async def test_the_errors_of_a_secret_file_are_left_out(project, model, launch):
     project.write(".env", "A=private\n")
     model.will(replace(".env", "", "B=1"), say("Done."))
     error = {"line": 1, "column": 1, "severity": "error", "message": "private is not quoted"}
@@ -96,7 +96,7 @@ async def test_the_errors_of_a_secret_file_are_left_out(project, model, chat_wit
     async with companion(
         project, {"getDiagnostics": lambda ask: {"diagnostics": [error] if ask.get("waitMs") else []}}
     ):
-        await chat_with_companion().prompt("Add B.")
+        await (await launch()).prompt("Add B.")
 
     assert project.path(".env").read_text() == "A=private\nB=1\n"
     assert "private" not in model.result

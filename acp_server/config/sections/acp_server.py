@@ -83,11 +83,25 @@ class Cost(Section):
     prices: Annotated[dict[str, Price | _ListedModel], Merge.BY_NAME, Mark.NOT_PROJECT] = {}  # noqa: RUF012
 
 
+class LanguageServer(CamelModel):
+    """A server that checks edits. Under the name of a built-in one, it changes only the fields that it gives."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    command: Strings = ()
+    #: Each file ending, with the protocol's name for its language.
+    languages: dict[Annotated[str, StringConstraints(pattern=r"^\.[^./\\]+$", to_lower=True)], str] = {}  # noqa: RUF012
+    initialization_options: dict[str, Any] | None = None
+    settings: dict[str, Any] | None = None
+    enabled: bool = True
+
+
 class AcpServer(Section):
     # An address here is sent the user's code and a key, so no project may name one.
     providers: Annotated[dict[_ProviderName, Provider], Merge.BY_NAME, Mark.NOT_PROJECT] = {}  # noqa: RUF012
     routing: Annotated[Routing, Mark.NOT_PROJECT] = Routing.model_construct()
     cost: Cost = Cost.model_construct()
+    language_servers: Annotated[dict[_ProviderName, LanguageServer], Merge.BY_NAME] = {}  # noqa: RUF012
     web_fetch: WebFetch = WebFetch.model_construct()
 
     @property

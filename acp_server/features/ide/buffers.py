@@ -79,6 +79,15 @@ class CompanionBuffers:
         except CompanionError as error:
             raise EditorError(str(error)) from None
 
+    async def errors(self, path: Path, wait_ms: int) -> list[tuple[int, str]] | None:
+        if not ((connection := self.link.connection) and connection.has_diagnostics):
+            return None
+        try:
+            found = await connection.diagnostics(self.theirs(path), wait_ms)
+        except CompanionError:
+            return None
+        return [(each.line, each.message) for each in found if each.severity == "error"]
+
     def ours(self, name: str) -> Path:
         """The editor may have reached the same folder through another link."""
         path, root = Path(name), self._their_root()

@@ -1,15 +1,11 @@
 """Where the user is in the editor, put in words for the model as a change since the last prompt. Pure."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from acp_server.base.markdown import fenced
 from acp_server.base.values import value_type
-from ide_companion.protocol import MAX_RECENT_FILES, MAX_SELECTION_CHARACTERS, Diagnostic, OpenFile
-
-MAX_ERRORS = 20
-MAX_ERROR_CHARACTERS = 500
+from ide_companion.protocol import MAX_RECENT_FILES, MAX_SELECTION_CHARACTERS, OpenFile
 
 
 @value_type
@@ -51,25 +47,6 @@ def news(old: Focus, new: Focus) -> str:
         lines.append(f"Closed, or no longer recent: {_names(sorted(closed))}")
     heading = "The user's editor" if old == Focus() else "Changes in the user's editor"
     return "\n".join(["<notice>", f"{heading} (context, not a request):", *lines, "</notice>"]) if lines else ""
-
-
-def new_errors(before: Sequence[Diagnostic], after: Sequence[Diagnostic]) -> str:
-    """An edit moves lines, so an error is known by its words. Empty if there are no new ones."""
-    known = Counter((old.source, old.message) for old in before if old.severity == "error")
-    unmoved = {(old.line, old.message) for old in before}
-    fresh = []
-    for error in sorted(after, key=lambda it: (it.line, it.message) not in unmoved):
-        if error.severity == "error":
-            known[error.source, error.message] -= 1
-            if known[error.source, error.message] < 0:
-                fresh.append(error)
-    lines = [
-        f"- {error.line}:{error.column} {' '.join(error.message[:MAX_ERROR_CHARACTERS].split())}"
-        for error in sorted(fresh, key=lambda it: (it.line, it.column))[:MAX_ERRORS]
-    ]
-    if len(fresh) > MAX_ERRORS:
-        lines.append(f"- and {len(fresh) - MAX_ERRORS} more")
-    return "\n".join(["The editor reports new errors in this file:", *lines]) if lines else ""
 
 
 def _names(names: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""What a companion adds to a conversation: the user's place in the editor, new errors after an edit, and `/ide`.
+"""What a companion adds to a conversation: the user's place in the editor, and `/ide`.
 
 Without one, results say what was not seen.
 """
@@ -23,14 +23,10 @@ from acp_server.models.wire import Part
 from acp_server.policy.tool_names import GREP_SEARCH
 from acp_server.workspace.buffers import READS_ONLY_THE_DISK
 from acp_server.workspace.search.files import is_gemini_ignored
-from ide_companion.errors import CompanionError
 from ide_companion.link import Link
 
-if TYPE_CHECKING:  # these are for sessions that have a companion
+if TYPE_CHECKING:  # this is for sessions that have a companion
     from acp_server.features.ide.focus import Focus
-    from ide_companion.protocol import Diagnostic
-
-DIAGNOSTICS_WAIT_MS = 1000
 
 _UNMENTIONED_NOT_SEEN = f"[Unsaved text in files that nobody has mentioned was not seen. `{NAME} doctor` says why.]"
 _NONE_SEEN = f"[Unsaved text in the editor was not seen. `{NAME} doctor` says why.]"
@@ -39,10 +35,6 @@ _NO_BUFFERS = (
     "{client} does not show unsaved text, so the agent reads and edits files as they are saved. "
     f"To let it see your buffers, run `{NAME} setup neovim --write` and restart Neovim."
 )
-
-
-class _BeforeEdit:
-    diagnostics: "list[Diagnostic] | None" = None
 
 
 class _ToldOfBlindSpot(set[Kind]):
@@ -88,22 +80,10 @@ class Ide(Plugin):
         self._told.append(text)
         return [*prompt, {"text": text}]
 
-    async def before_call(self, agent: Agent, call: Call) -> None:
-        if call.tool.kind is Kind.EDIT:
-            call.state[_BeforeEdit].diagnostics = await self._diagnostics(call, 0)
-
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if call.tool.kind is Kind.EXECUTE or call.tool.name == GREP_SEARCH:
             return self._with_blind_spot(agent, call.tool.kind, result)
-        before = call.state[_BeforeEdit].diagnostics
-        if before is None or result.failed:
-            return result
-        from acp_server.features.ide.focus import new_errors
-
-        errors = new_errors(before, await self._diagnostics(call, DIAGNOSTICS_WAIT_MS) or [])
-        if not errors or not await _may_read(agent, call.invocation.paths[0]):
-            return result
-        return result.with_notes([errors])
+        return result
 
     def _with_blind_spot(self, agent: Agent, kind: Kind, result: Result) -> Result:
         """With no companion, the first search and the first command of a turn say what they could not see."""
@@ -113,15 +93,6 @@ class Ide(Plugin):
             return result
         told.add(kind)
         return result.with_notes([_NONE_SEEN if is_blind else _UNMENTIONED_NOT_SEEN])
-
-    async def _diagnostics(self, call: Call, wait_ms: int) -> "list[Diagnostic] | None":
-        connection, paths = self._link.connection, call.invocation.paths
-        if not (connection and connection.has_diagnostics and len(paths) == 1):
-            return None
-        try:
-            return await connection.diagnostics(self._buffers.theirs(paths[0]), wait_ms)
-        except CompanionError:
-            return None
 
     async def _command(self, agent: Agent, rest: str) -> str:
         from acp_server.features.ide.status import status
@@ -143,7 +114,7 @@ def _still_holds(agent: Agent, notices: Sequence[str]) -> bool:
 
 
 async def _may_read(agent: Agent, path: Path) -> bool:
-    """A selection or an error message quotes the file, so it needs what `read_file` needs."""
+    """A selection quotes the file, so it needs what `read_file` needs."""
     return await may_quote(agent, path) and not await is_gemini_ignored(agent.view.workspace, path)
 
 

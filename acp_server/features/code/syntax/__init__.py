@@ -1,0 +1,1 @@
+"""The syntax errors that an edit adds, found without any program of the user's. Start at `check.py`."""

@@ -1,0 +1,31 @@
+"""Real language servers for the tests that want one. They are kept off PATH, where every test would start them."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from tests.support.requirements import requires, unavailable
+
+_INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "acp-server-ci" / "language-servers"
+FOLDERS = os.environ.get("ACP_TESTS_LANGUAGE_SERVERS") or f"{_INSTALLED}/bin:{_INSTALLED}/node_modules/.bin"
+
+
+def provide(env, name):
+    """Put the server on the PATH of `env`, or skip the test."""
+    requires("bwrap")
+    if not (program := shutil.which(name, path=os.pathsep.join([FOLDERS, env["PATH"]]))):
+        unavailable(name, f"{name} is not in {FOLDERS}, where `.ci/run` installs it")
+    env["PATH"] = os.pathsep.join([os.path.dirname(program), env["PATH"]])
+
+
+def configure(project, settings="~/.gemini/settings.json", **servers):
+    project.write(settings, json.dumps({"acpServer": {"languageServers": servers}}))
+
+
+#: The entry in `acpServer.languageServers` of `toy_language_server.py`.
+TOY = {
+    "command": [sys.executable, str(Path(__file__).with_name("toy_language_server.py"))],
+    "languages": {".toy": "toy"},
+}
