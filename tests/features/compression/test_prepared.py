@@ -53,15 +53,22 @@ async def test_no_turn_waits_for_it_and_it_is_used_once_ready(launch, project, m
 
 
 @pytest.mark.slow
-async def test_a_rewind_gives_it_up(editor, model):
+async def test_a_rewind_gives_it_up_and_a_full_window_waits_for_the_next(editor, model):
     summary = await begin_preparing(editor, model)
 
     await editor.prompt("/rewind 2")
 
     await until(summary.hold.abandoned.is_set)
-    await turn(editor, model, "other", DUE)
-    model.aside(say("Voles were discussed."))
-    assert "Voles were" in await turn(editor, model, "more", 5_000)
+    model.aside(again := held(say("Voles were discussed.")))
+    await turn(editor, model, "other", 900_000)
+    await until(again.hold.reached.is_set)
+
+    model.will(say("Done."))
+    waiting = editor.start_prompt("more")
+    await editor.until(lambda: "Summarising" in editor.said)  # the window is too full to go on without it
+    again.release()
+    await waiting
+    assert "Voles were" in model.turns[-1].text
 
 
 @pytest.mark.slow
