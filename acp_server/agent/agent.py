@@ -150,13 +150,13 @@ class Agent:
         return self.policy.hides(self.action(tool, {}))
 
     def never_runs(self, tool: Tool, args: Json) -> bool:
-        """Whether the policy denies it in every mode that this agent can be expected to be in."""
+        """Whether the policy denies it in every mode that the user can choose, or else that this agent has been in."""
         action, modes = self.action(tool, args), self.state[_Modes]
         modes.add(action.mode)
         if not self.policy.hides(action):
             return False
-        possible = set() if self.caller else set(Mode) if self.user.present else {Mode.PLAN}  # the model can enter it
-        others = (modes | possible) - {action.mode, *self.controls.barred}
+        can_be_switched = self.user.present and not self.caller
+        others = (set(Mode) if can_be_switched else modes) - {action.mode, *self.controls.barred}
         return all(self.policy.hides(replace(action, mode=mode)) for mode in others)
 
     def commands(self) -> dict[str, Command]:

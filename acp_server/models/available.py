@@ -148,9 +148,6 @@ class AvailableModels:
         found = own.get(model) or self.chosen_own()
         return found or (None if self.has_gemini() else next(iter(own.candidates()), None))
 
-    def answering(self, model: str) -> str:
-        return own.id if (own := self.own_for(model)) else model
-
     def answering_own(self, request: Request) -> OwnModel | None:
         """The model that takes a request, or None if a Gemini does."""
         own = self.own_for(request.model)

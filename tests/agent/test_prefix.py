@@ -123,3 +123,13 @@ async def test_an_instruction_that_is_taken_back_stops_holding(set_up, editor, p
 )
 def test_only_added_lines_can_be_told_in_a_notice(new, added):
     assert additions("a\nb", new) == added
+
+
+@pytest.mark.slow
+async def test_a_headless_run_is_offered_nothing_for_a_mode_that_it_has_not_been_in(run_cli, model):
+    model.will(call("enter_plan_mode"), say("Done."))
+    await run_cli("-p", "Plan it.")
+
+    before, after = (set(turn.tools) for turn in model.turns)
+    assert after - before >= {"write_file", "exit_plan_mode"}
+    assert before < after
