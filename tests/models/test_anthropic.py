@@ -20,7 +20,6 @@ from tests.support.anthropic import (
     REDACTED_THINKING,
     AnthropicServer,
     failure,
-    fetch,
     search,
     stop,
     stream_error,
@@ -329,11 +328,17 @@ async def test_a_search_that_pauses_without_end_is_given_up(claude):
     assert (await claude.ask(paused, **SEARCH)).reason == "pause_turn"
 
 
-async def test_each_page_that_is_fetched_has_its_status(claude):
-    blocks = [*fetch("https://one.example/", "One"), *fetch("https://two.example/"), *FINE]
+@pytest.mark.slow
+async def test_with_only_a_key_claude_searches_with_its_own_tool(claude, project, launch, model):
+    project.env |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": claude.url, "GEMINI_MODEL": f"anthropic/{NEWEST}"}
+    found = [*search("otters", "https://one.example/"), text("They swim.", "https://one.example/")]
+    claude.will([thinking("Hm."), tool_use("google_web_search", {"query": "otters"})], found, FINE)
+    editor = await launch(mode="yolo")
 
-    reply = await claude.ask(blocks, **SEARCH | {"builtin_tools": [{"urlContext": {}}]})
+    assert await editor.prompt("What do otters do?") == "end_turn"
 
-    fetches = claude.chunks[-1]["candidates"][0]["urlContextMetadata"]["urlMetadata"]
-    assert [each["urlRetrievalStatus"].rpartition("_")[2] for each in fetches] == ["SUCCESS", "ERROR"]
-    assert reply.grounding["groundingChunks"] == [{"web": {"uri": "https://one.example/", "title": "One"}}]
+    *_, reply, results = claude.bodies[2]["messages"]
+    assert kinds(reply) == ["thinking", "tool_use"]
+    assert "They swim.[1]" in results["content"][0]["content"]
+    assert "https://one.example/" in results["content"][0]["content"]
+    assert not model.requests

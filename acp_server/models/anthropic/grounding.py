@@ -1,4 +1,4 @@
-"""What the API's own search and fetch found, in the form of Gemini's metadata. Pure."""
+"""What the API's own search found, in the form of Gemini's metadata. Pure."""
 
 from acp_server.models.wire import Json
 
@@ -10,8 +10,6 @@ class Grounding:
         self._found: dict[str, str] = {}  # titles by URL
         self._cited: dict[str, str] = {}
         self._supports: list[Json] = []
-        self._asked: dict[str, str] = {}  # the URL of each fetch, by its id
-        self._fetches: dict[str, str] = {}  # statuses by URL
 
     def advance(self, text: str) -> None:
         self.end += len(text.encode("utf-8", "surrogatepass"))
@@ -21,14 +19,8 @@ class Grounding:
         match block:
             case {"type": "server_tool_use", "name": "web_search", "input": {"query": str(query)}}:
                 self._queries.append(query)
-            case {"type": "server_tool_use", "name": "web_fetch", "id": str(call_id), "input": {"url": str(url)}}:
-                self._asked[call_id] = url
             case {"type": "web_search_tool_result", "content": list(results)}:
                 self._found |= _titles(results)
-            case {"type": "web_fetch_tool_result", "tool_use_id": call_id, "content": page} if call_id in self._asked:
-                url, was_read = self._asked[call_id], page["type"] == "web_fetch_result"
-                self._fetches[url] = "SUCCESS" if was_read else "ERROR"
-                self._found |= {url: page["content"].get("title") or url} if was_read else {}
             case {"type": "text", "citations": list(citations)} if titles := _titles(citations):
                 self._cited |= titles
                 indices = [list(self._cited).index(url) for url in titles]
@@ -36,18 +28,11 @@ class Grounding:
 
     def metadata(self) -> Json:
         """The fields of a candidate. The sources are those that the answer cites, or else all that were found."""
-        fields: Json = {}
-        if self._queries or self._found:
-            sources = [{"web": {"uri": url, "title": title}} for url, title in (self._cited or self._found).items()]
-            found = {"webSearchQueries": self._queries, "groundingChunks": sources, "groundingSupports": self._supports}
-            fields["groundingMetadata"] = found
-        if self._fetches:
-            fetches = [
-                {"retrievedUrl": url, "urlRetrievalStatus": f"URL_RETRIEVAL_STATUS_{status}"}
-                for url, status in self._fetches.items()
-            ]
-            fields["urlContextMetadata"] = {"urlMetadata": fetches}
-        return fields
+        if not (self._queries or self._found):
+            return {}
+        sources = [{"web": {"uri": url, "title": title}} for url, title in (self._cited or self._found).items()]
+        found = {"webSearchQueries": self._queries, "groundingChunks": sources, "groundingSupports": self._supports}
+        return {"groundingMetadata": found}
 
 
 def _titles(sources: list[Json]) -> dict[str, str]:

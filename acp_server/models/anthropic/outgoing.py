@@ -16,12 +16,10 @@ _LOOKBACK_BLOCKS = 20  # how far before a mark the API looks for what it has cac
 _EFFORTS = {"minimal": "low", "low": "low", "medium": "medium", "high": "high"}
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
 _LEAST_BUDGET = 1024
-_MAX_LOOKUPS = 5  # searches are paid for one by one
-_SERVER_TOOLS: dict[str, Json] = {
-    "googleSearch": {"type": "web_search_20250305", "name": "web_search", "max_uses": _MAX_LOOKUPS},
-    "urlContext": {"type": "web_fetch_20250910", "name": "web_fetch"},
-}
-_USE_THE_WEB = "Use your tool to answer, even where you think that you know. Give the answer alone, without preamble."
+_SEARCH: Json = {"type": "web_search_20250305", "name": "web_search", "max_uses": 5}  # each is paid for
+_USE_THE_WEB = (
+    "Search the web, even where you think that you know the answer. Give the answer without preamble."
+)
 
 
 @value_type
@@ -60,7 +58,7 @@ def _opening(request: Request, tools: FittedTools) -> Json:
         {"name": tool["name"], "description": tool["description"], "input_schema": tool["parametersJsonSchema"]}
         for tool in tools.declarations
     ]
-    offered += [_SERVER_TOOLS[name] for tool in request.builtin_tools for name in tool]
+    offered += [_SEARCH for tool in request.builtin_tools if "googleSearch" in tool]
     sections = [request.system, _USE_THE_WEB * bool(request.builtin_tools)]
     if schema := request.config.get("responseJsonSchema"):  # not every model can be held to it
         sections.append(f"Answer with nothing but JSON that fits this schema: {json.dumps(schema)}")

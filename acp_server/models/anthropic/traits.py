@@ -2,11 +2,10 @@
 
 import functools
 import re
-import tomllib
-from pathlib import Path
 from typing import Literal
 
 from acp_server.base.values import value_type
+from acp_server.config.files import packaged_table
 
 
 @value_type
@@ -24,7 +23,7 @@ class Traits:
 @functools.cache
 def traits_of(name: str) -> Traits:
     """A gateway may put words round the name, or write its version with a dot."""
-    for entry in tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["models"]:
-        if re.search(entry.pop("pattern"), name.lower().replace(".", "-")):
-            return Traits(**entry, inputs=("image", "pdf"))
+    for entry in packaged_table(__file__, "traits.toml")["models"]:
+        if re.search(entry["pattern"], name.lower().replace(".", "-")):
+            return Traits(**{key: value for key, value in entry.items() if key != "pattern"}, inputs=("image", "pdf"))
     return Traits()

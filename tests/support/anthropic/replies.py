@@ -25,20 +25,9 @@ def tool_use(name, arguments):
 
 def search(query, *urls):
     results = [{"type": "web_search_result", "url": url, "title": url, "encrypted_content": "c2VhbGVk"} for url in urls]
-    return _server_tool("web_search", {"query": query}, results)
-
-
-def fetch(url, title=None):
-    """Without a title, it fails."""
-    page = {"type": "web_fetch_result", "url": url, "content": {"type": "document", "title": title}}
-    failed = {"type": "web_fetch_tool_result_error", "error_code": "url_not_accessible"}
-    return _server_tool("web_fetch", {"url": url}, page if title else failed)
-
-
-def _server_tool(name, arguments, content):
-    call_id = f"srvtoolu_{json.dumps(arguments).encode().hex()}"
-    call = {"type": "server_tool_use", "id": call_id, "name": name, "input": arguments}
-    return [call, {"type": f"{name}_tool_result", "tool_use_id": call_id, "content": content}]
+    call = {"type": "server_tool_use", "id": f"srvtoolu_{query.encode().hex()}", "name": "web_search"}
+    found = {"type": "web_search_tool_result", "tool_use_id": call["id"], "content": results}
+    return [call | {"input": {"query": query}}, found]
 
 
 def stop(reason):

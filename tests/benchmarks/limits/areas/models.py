@@ -3,6 +3,7 @@ import itertools
 import time
 
 from tests.benchmarks.limits.trials import after, exactly, naming, saying, trial
+from tests.support import anthropic
 from tests.support.gemini import call, fail, held, retry_info
 from tests.support.waiting import until
 
@@ -106,3 +107,30 @@ async def chain_of_aliases(bench, limit):
     aliases = {f"a{number}": {"extends": f"a{number + 1}"} for number in range(limit)} | {f"a{limit}": {}}
     bench.settings(model={"name": "a0"}, modelConfigs={"customAliases": aliases})
     return naming(limit, await bench.prompt(), "chain")
+
+
+def with_claude(bench, *replies):
+    server = anthropic.AnthropicServer()
+    bench.callback(server.close)
+    server.will(*replies)
+    server.otherwise = [anthropic.text("Done.")]
+    access = {"ANTHROPIC_API_KEY": "made-up-key-for-claude", "ANTHROPIC_BASE_URL": server.url}
+    bench.project.env |= access | {"GEMINI_MODEL": "anthropic/claude-sonnet-5-6"}
+    return server
+
+
+@trial("models.anthropic.messages.MAX_IMAGE_CHARACTERS")
+async def large_image_for_claude(bench, limit):
+    bench.sparse("large.png", limit * 3 // 4 + 3, b"\x89PNG\r\n\x1a\n")
+    server = with_claude(bench, [anthropic.tool_use("read_file", {"file_path": "large.png"})])
+    saying(await bench.prompt(), "Done.")
+    return saying(str(server.bodies[-1]["messages"][-1]), "too large for the API")
+
+
+@trial("models.anthropic.endpoint.MAX_PAUSES")
+async def search_that_keeps_pausing(bench, limit):
+    paused = [*anthropic.search("limits"), anthropic.stop("pause_turn")]
+    server = with_claude(bench, [anthropic.tool_use("google_web_search", {"query": "limits"})], *[paused] * (limit + 1))
+    saying(await bench.prompt(), "Done.")
+    saying(str(server.bodies[-1]["messages"][-1]), "stopped early")
+    return exactly(limit, sum(body["messages"][-1]["role"] == "assistant" for body in server.bodies), "continuations")
