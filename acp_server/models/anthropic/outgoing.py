@@ -17,9 +17,7 @@ _EFFORTS = {"minimal": "low", "low": "low", "medium": "medium", "high": "high"}
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
 _LEAST_BUDGET = 1024
 _SEARCH: Json = {"type": "web_search_20250305", "name": "web_search", "max_uses": 5}  # each is paid for
-_USE_THE_WEB = (
-    "Search the web, even where you think that you know the answer. Give the answer without preamble."
-)
+_USE_THE_WEB = "Search the web, even where you think that you know the answer. Give the answer without preamble."
 
 
 @value_type
