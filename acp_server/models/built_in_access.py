@@ -14,6 +14,7 @@ from pathlib import Path
 from acp_server.base.values import value_type
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
+from acp_server.config.loading import Snapshot
 from acp_server.config.trust import accepted_digest, remember
 from acp_server.models.available import OwnModels, own_models
 from acp_server.models.built_in import BuiltInProvider, Origin, ProviderAccess, access_in, built_in_providers
@@ -39,21 +40,31 @@ class ProjectOffer:
         return hashlib.sha256(ascii((self.access.key, self.access.address)).encode()).hexdigest()
 
 
+@value_type
+class _Found:
+    snapshot: Snapshot
+    sign_in: object
+    models: OwnModels
+
+
 class BuiltInAccess:
     def __init__(self, providers: Providers, configuration: Configuration, added: Mapping[str, str] = {}) -> None:
         """`added` stands for more variables of the process, such as those of an editor's entry."""
         self._providers, self._configuration, self._added = providers, configuration, added
         self._answers: dict[tuple[Path, str], bool | None] = {}  # None where the user has yet to be asked
+        self._latest: _Found | None = None
 
     def models(self) -> OwnModels:
-        return OwnModels(own_models(self._configuration.settings), self.all())
+        """Asked many times in each step, so it is worked out again only after a change."""
+        snapshot, providers, latest = self._configuration.snapshot, self._providers, self._latest
+        sign_in = (providers.keys, providers.is_signed_out, providers.picked)
+        if not (latest and latest.snapshot is snapshot and latest.sign_in == sign_in):
+            built_in = {provider.name: self._access(provider) for provider in self._in_force()}
+            latest = self._latest = _Found(snapshot, sign_in, OwnModels(own_models(snapshot.settings), built_in))
+        return latest.models
 
-    def all(self) -> dict[str, ProviderAccess]:
-        found = {}
-        for provider in self._in_force():
-            offer = self._offer(provider)
-            found[provider.name] = offer.access if offer and self._answer(offer) else self._users(provider)
-        return found
+    def all(self) -> Mapping[str, ProviderAccess]:
+        return self.models().built_in
 
     def offers(self, *, if_trusted: bool = False) -> dict[str, ProjectOffer]:
         """Those that have no answer yet, by provider."""
@@ -62,13 +73,13 @@ class BuiltInAccess:
 
     def decide(self, offer: ProjectOffer, accepted: bool, *, lasting: bool) -> None:
         """Take the user's answer. Raises `ConfigError` if it cannot be stored, and the session keeps it."""
-        self._answers[offer.place, offer.digest] = accepted
+        self._answers[offer.place, offer.digest], self._latest = accepted, None
         if lasting:
             remember({}, {offer.place: offer.digest if accepted else _REFUSED + offer.digest})
 
     def ask_again(self, name: str) -> None:
         if offer := self._offer(built_in_providers()[name]):
-            self._answers[offer.place, offer.digest] = None
+            self._answers[offer.place, offer.digest], self._latest = None, None
 
     def _in_force(self) -> list[BuiltInProvider]:
         """Not one whose name the user has taken, or may have in settings that cannot be read."""
@@ -77,6 +88,10 @@ class BuiltInAccess:
             return []
         taken = {name.lower() for name in settings.acp_server.providers}
         return [each for each in built_in_providers().values() if each.name not in taken]
+
+    def _access(self, provider: BuiltInProvider) -> ProviderAccess:
+        offer = self._offer(provider)
+        return offer.access if offer and self._answer(offer) else self._users(provider)
 
     def _users(self, provider: BuiltInProvider) -> ProviderAccess:
         if self._providers.is_signed_out and not provider.is_local:
