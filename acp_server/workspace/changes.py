@@ -79,7 +79,7 @@ async def plan_renaming(workspace: Workspace, path: Path, destination: Path) -> 
 
 
 def check_apart(workspace: Workspace, changes: Sequence[Change]) -> None:
-    """Raise `FileError` if two changes are to one file, under whatever names. An edit can go with a renaming."""
+    """Raise `FileError` if two changes need one path, under whatever names. An edit can go with a renaming."""
     written = [change.path for change in changes if not isinstance(change, Renaming)]
     moved = [change for change in changes if isinstance(change, Renaming)]
     gone = [change.path for change in changes if not isinstance(change, Edit)]
@@ -90,6 +90,10 @@ def check_apart(workspace: Workspace, changes: Sequence[Change]) -> None:
             if real_path(path) in seen:
                 raise FileError(f"Nothing was changed: two of the changes are to {workspace.display(path)}.")
             seen.add(real_path(path))
+    files = {*written, *arriving}
+    for path in files:
+        if not files.isdisjoint(path.parents) or any(map(os.path.isfile, path.parents)):
+            raise FileError(f"Nothing was changed: part of the path {workspace.display(path)} is a file, not a folder.")
 
 
 async def apply_together(workspace: Workspace, changes: Sequence[Change]) -> Made:

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
 
 from acp_server.models.chat.call_repair import CallRepair, parsed
 from acp_server.models.chat.quirks import Quirks
@@ -10,7 +9,7 @@ from acp_server.models.chat.reasoning import ReasoningRecord
 from acp_server.models.chat.search import CitedPages
 from acp_server.models.chat.think_tags import ThinkTags
 from acp_server.models.chat.written_calls import Written, calls_written, may_be_a_call, seems_to_call
-from acp_server.models.errors import passing
+from acp_server.models.event_fields import field_of
 from acp_server.models.reply import CALL_AS_TEXT, WAS_THINKING
 from acp_server.models.tool_fitting import FittedTools
 from acp_server.models.wire import Json, Part, count_in, opaque_part
@@ -49,25 +48,25 @@ class ReplyTranslator:
 
     def add(self, event: object) -> Json:
         """A chunk, also for an event with nothing to show: it is a sign of life. Raises `ModelError`."""
-        choice: object = next(iter(_field(event, "choices", list)), {})
-        delta = _field(choice, "delta", dict)
+        choice: object = next(iter(field_of(event, "choices", list)), {})
+        delta = field_of(choice, "delta", dict)
         parts: list[Part] = []
         words, thinking = _content(delta)
         self._reasoning.add_delta(delta)
         self._reasoning.add_text("thinking", thinking)
-        if thought := _field(delta, "reasoning_content", str) or _field(delta, "reasoning", str) or thinking:
+        if thought := field_of(delta, "reasoning_content", str) or field_of(delta, "reasoning", str) or thinking:
             self._tags.reasoning_came_apart()
             parts.append({"text": thought, "thought": True})
-        refusal = _field(delta, "refusal", str)
+        refusal = field_of(delta, "refusal", str)
         self._refused |= bool(refusal)
-        for piece in _field(delta, "tool_calls", list):
+        for piece in field_of(delta, "tool_calls", list):
             self._add_to_call(piece)
         self._pages.add(delta)
-        if reason := _field(choice, "finish_reason", str):
+        if reason := field_of(choice, "finish_reason", str):
             self._reason = _REASONS.get(reason, "STOP")
         chunk = self._chunk(parts + self._tags.add(words + refusal))
-        holders = (event, choice, _field(event, "x_groq", dict))  # Kimi and Groq have places of their own
-        if usage := next(filter(None, (_field(holder, "usage", dict) for holder in holders)), None):
+        holders = (event, choice, field_of(event, "x_groq", dict))  # Kimi and Groq have places of their own
+        if usage := next(filter(None, (field_of(holder, "usage", dict) for holder in holders)), None):
             chunk["usageMetadata"], self.prompt_tokens = _usage(usage), count_in(usage, "prompt_tokens")
         return chunk
 
@@ -129,36 +128,29 @@ class ReplyTranslator:
 
         Some servers give every call the index 0, or none, and some repeat its id and name in each piece.
         """
-        index, call_id = _field(piece, "index", int), _field(piece, "id", str)
-        function = _field(piece, "function", dict)
-        name, arguments = _field(function, "name", str), function.get("arguments") or ""
+        index, call_id = field_of(piece, "index", int), field_of(piece, "id", str)
+        function = field_of(piece, "function", dict)
+        name, arguments = field_of(function, "name", str), function.get("arguments") or ""
         call = self._by_index.get(index)
         if call is None or (
             name and call.name and (call_id != call.id if call_id else parsed(call.arguments) is not None)
         ):
             call = self._by_index[index] = _Call(call_id)
             self._calls.append(call)
-        call.name, call.extra = call.name or name, call.extra or _field(piece, "extra_content", dict)
+        call.name, call.extra = call.name or name, call.extra or field_of(piece, "extra_content", dict)
         call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
 def _content(delta: Json) -> tuple[str, str]:
     """Its text and its reasoning. Some servers send a list of typed pieces in place of a string."""
     if not isinstance(pieces := delta.get("content"), list):
-        return _field(delta, "content", str), ""
-    thoughts = [thought for piece in pieces for thought in _field(piece, "thinking", list)]
+        return field_of(delta, "content", str), ""
+    thoughts = [thought for piece in pieces for thought in field_of(piece, "thinking", list)]
     return _text_of(pieces), _text_of(thoughts)
 
 
 def _text_of(pieces: list[object]) -> str:
-    return "".join(_field(piece, "text", str) for piece in pieces)
-
-
-def _field(holder: object, name: str, kind: type) -> Any:
-    """A field's value, or the empty value of its kind if it is missing or null."""
-    if not isinstance(holder, dict) or not isinstance(holder.get(name), kind | None):
-        raise passing("The server sent a malformed reply.")
-    return holder.get(name) or kind()
+    return "".join(field_of(piece, "text", str) for piece in pieces)
 
 
 def _usage(usage: Json) -> Json:

@@ -77,7 +77,7 @@ async def test_a_patch_is_one_dialog_keeps_typing_and_is_rewound_whole(editor, m
 async def test_one_part_that_has_no_place_leaves_every_file_alone(editor, model, project):
     before = write_files(project)
     bad = [update("d", "gone"), update("missing"), add("d"), update("d", to="c"), delete("missing"), update("./a")]
-    for section in bad:
+    for section in [*bad, add("deep"), add("b/inside")]:
         model.will(patch(update("a"), add("deep/new"), section), say("Done."))
         await editor.prompt("Go.")
         assert (tree(project), editor.dialogs, editor.cards[-1]["status"]) == (before, [], "failed")
