@@ -140,3 +140,13 @@ async def test_a_first_request_that_overflows_a_small_window_is_made_smaller(box
 
     assert len(box.raw_bodies[1]) < len(box.raw_bodies[0]) / 2
     assert user.said == "Hi."
+
+
+async def test_an_error_after_the_length_limit_does_not_cost_the_prompt(box, project):
+    box.will([*says("Half", finish="length"), {"error": {"code": 400, "message": "Token limit reached"}}], says("."))
+
+    async with chatting(project.root, "-m", "box/plain") as (_, prompt):
+        await prompt("Write.")
+        await prompt("Go on.")
+
+    assert [message["content"] for message in box.bodies[-1]["messages"][1:]] == ["Write.", "Half", "Go on."]

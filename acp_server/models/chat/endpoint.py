@@ -66,6 +66,8 @@ class Endpoint(OnDemand["OpenAIClient"]):
                 translation.add_rejected(error.generation)
                 break
             except ModelError as error:
+                if translation.reached_its_limit:  # OpenRouter adds an error that says the same
+                    break
                 if began or error.fault is not Fault.INVALID:
                     raise
                 # Not every server can enforce a schema, and the prompt holds it too.

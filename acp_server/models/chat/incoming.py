@@ -46,6 +46,10 @@ class ReplyTranslator:
         self._pages = CitedPages()
         self.prompt_tokens = 0
 
+    @property
+    def reached_its_limit(self) -> bool:
+        return self._reason == "MAX_TOKENS"
+
     def add(self, event: object) -> Json:
         """A chunk, also for an event with nothing to show: it is a sign of life. Raises `ModelError`."""
         choice: object = next(iter(field_of(event, "choices", list)), {})
