@@ -1,4 +1,4 @@
-"""A real model behind a real server. docs/models.md says how to start one. Run with `-s` to see what it answers."""
+"""A real model behind a real server. docs/chat-endpoints.md says how. Run with `-s` to see what it answers."""
 
 import json
 import os

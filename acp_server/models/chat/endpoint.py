@@ -1,8 +1,9 @@
 """A chat endpoint behind the `Model` port. Its client library is imported off the loop's thread when first needed."""
 
 import contextlib
+import functools
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING
 
 from acp_server.base.network import Network
@@ -52,7 +53,8 @@ class Endpoint(OnDemand["OpenAIClient"]):
     async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
         client, quirks = await self.connect(), self._quirks.setdefault(model.id, Quirks.of(model.id))
         tools = fit_tools(request.declarations if model.settings.tools else (), OPENAI_RULES)
-        body, enforces_schema = body_of(request, model.name, model.settings, tools, quirks), True
+        build = functools.partial(body_of, request, model.name, model.settings, tools, quirks)
+        body = build()
         while True:
             translation, began = ReplyTranslator(tools, quirks), False
             try:
@@ -70,15 +72,7 @@ class Endpoint(OnDemand["OpenAIClient"]):
                     break
                 if began or error.fault is not Fault.INVALID:
                     raise
-                # Not every server can enforce a schema, and the prompt holds it too.
-                enforces_schema &= quirks.learn(error.cause)
-                refused, body = body, body_of(request, model.name, model.settings, tools, quirks)
-                if not enforces_schema:
-                    body.pop("response_format", None)
-                if body == refused:
-                    if _SIGNATURE.search(error.cause):
-                        raise ModelError(Fault.SIGNATURE, error.cause, "Start a new conversation.") from None
-                    raise
+                body = _mended(body, error, quirks, build)
         last = translation.end()
         may_warn = not (request.aside or quirks.has_cut_a_prompt)
         if may_warn and (warning := cut_warning(model.id, body, translation.prompt_tokens)):
@@ -89,6 +83,19 @@ class Endpoint(OnDemand["OpenAIClient"]):
         from acp_server.models.openai_client import OpenAIClient
 
         return OpenAIClient(self._base_url, self._key, self._network)
+
+
+def _mended(refused: Json, error: ModelError, quirks: Quirks, build: Callable[[], Json]) -> Json:
+    """The body to try after a refusal. Raises `ModelError` if nothing is left to change."""
+    is_explained = quirks.learn(error.cause)
+    body = build()
+    if not (is_explained and "response_format" in refused):
+        body.pop("response_format", None)  # not every server can enforce a schema, and the prompt holds it too
+    if body != refused:
+        return body
+    if _SIGNATURE.search(error.cause):
+        raise ModelError(Fault.SIGNATURE, error.cause, "Start a new conversation.") from None
+    raise error
 
 
 def _is_ollamas(event: object) -> bool:
