@@ -31,3 +31,20 @@ async def test_context_files_import_within_limits_and_a_folders_own_joins_once(e
     circle, outside = chat.user.notices
     assert "circle" in circle
     assert "outside" in outside
+
+
+async def test_a_folders_claude_md_joins_until_it_has_an_agents_md(env, project, model):
+    project.write("lib/CLAUDE.md", "Library rule.")
+    project.write("lib/a.py", "pass\n")
+    chat = Chat(model, project.root, InstructionsPlugin(lambda: Layout(Context.model_construct(), [project.root])))
+    model.will(read("lib/a.py"), say("Done."))
+
+    await chat.prompt("Look.")
+    await chat.prompt("/memory list")
+    assert "Library rule." in model.turns[-1].text
+    assert "lib/CLAUDE.md" in chat.user.said
+
+    project.write("lib/AGENTS.md", "Newer rule.")
+    chat.user.events.clear()
+    await chat.prompt("/memory reload")
+    assert "CLAUDE.md" not in chat.user.said

@@ -18,6 +18,7 @@ MARK = "unshaped"  # nothing in it looks secret, so masking known values cannot 
 TEXTS = {
     ".npmrc": f"//h/:_authToken={MARK}\n",
     ".yarnrc.yml": f"npmAuthToken: {MARK}\n",
+    ".mcp.json": f'{{"env": {{"OWNER_TOKEN": "{MARK}"}}}}\n',
     "pip.conf": f"index-url = https://{MARK}@h/\n",
     ".git/config": f"[http]\nextraheader = {MARK}\n",
 }
