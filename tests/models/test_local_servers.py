@@ -29,11 +29,11 @@ JINJA = (
     "{% endfor %}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 GO_TEMPLATE = (
-    "<|im_start|>system\n{{ .System }}{{ if .Tools }}\n\nTools:\n{{ range .Tools }}{{ .Function }}\n{{ end }}"
+    "<|im_start|>system\n{{ .System }}{{ if .Tools }}\n\nTools:\n{{ range .Tools }}{{ json .Function }}\n{{ end }}"
     + HOW_TO_CALL
     + '{{ end }}<|im_end|>\n{{ range .Messages }}{{ if ne .Role "system" }}'
     '<|im_start|>{{ if eq .Role "tool" }}user{{ else }}{{ .Role }}{{ end }}\n{{ .Content }}{{ range .ToolCalls }}'
-    '<tool_call>{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}</tool_call>'
+    '<tool_call>{"name": "{{ .Function.Name }}", "arguments": {{ json .Function.Arguments }}}</tool_call>'
     "{{ end }}<|im_end|>\n{{ end }}{{ end }}<|im_start|>assistant\n"
 )
 
