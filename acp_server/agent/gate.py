@@ -185,7 +185,9 @@ class _GatedCall:
             await anyio.lowlevel.checkpoint_if_cancelled()  # a cancel can arrive together with the approval
             self._card.start()
             self._if_stopped = Result(_CUT_OFF, failed=True)
-            return await call.invocation.run(dataclasses.replace(context, was_approved=was_approved))
+            may_write_unseen = call.tool.mcp_server and not call.tool.kind.only_looks
+            async with call.view.workspace.program() if may_write_unseen else contextlib.nullcontext():
+                return await call.invocation.run(dataclasses.replace(context, was_approved=was_approved))
         except ToolError as error:
             if not self._card.started:
                 raise

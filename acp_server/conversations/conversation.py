@@ -91,7 +91,9 @@ class Conversation:
                 self.seen.confirm()
             case Retracted():
                 self.seen.withdraw()
-            case Shortened() | Summarised() | RewindStarted():  # the model has lost the texts, or they went back
+            case Shortened() | Summarised():
+                self.seen.lose_texts()
+            case RewindStarted():  # the texts went back
                 self.seen.clear()
 
     def line(self) -> list[tuple[int, Entry]]:

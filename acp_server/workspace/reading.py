@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 import anyio
 
 from acp_server.config.paths import real_path
+from acp_server.workspace.authorship import Authorship
 from acp_server.workspace.errors import FileError, UnreadBufferError
 from acp_server.workspace.folders import Folders
 from acp_server.workspace.sources import FileSources, Snapshot
@@ -31,6 +32,7 @@ PARALLEL_READS = 16
 class FileReader:
     def __init__(self, folders: Folders, sources: FileSources) -> None:
         self._folders, self._sources = folders, sources
+        self.authorship = Authorship()
         self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
 
     async def snapshot(self, path: Path, *, patient: bool = False) -> Snapshot:
@@ -48,7 +50,12 @@ class FileReader:
             return None
 
     async def snapshots(
-        self, paths: Iterable[Path], *, patient: bool = False, on_unread: Callable[[Path], None] | None = None
+        self,
+        paths: Iterable[Path],
+        *,
+        patient: bool = False,
+        on_unread: Callable[[Path], None] | None = None,
+        at_once: int = PARALLEL_READS,
     ) -> dict[Path, Snapshot]:
         """Several files at once, in the order given, without those that cannot be read."""
         if not (wanted := dict.fromkeys(paths)):
@@ -65,7 +72,7 @@ class FileReader:
                         on_unread(path)
 
         async with anyio.create_task_group() as readers:
-            for _ in range(min(len(wanted), PARALLEL_READS)):
+            for _ in range(min(len(wanted), at_once)):
                 readers.start_soon(work)
         return {path: found[path] for path in wanted if path in found}
 
@@ -76,6 +83,11 @@ class FileReader:
 
     async def load(self, path: Path, real: Path, *, patient: bool = False) -> Snapshot:
         """Read a file whose lock is held. An editor has a buffer for each of its names: the one with typing counts."""
+        found = await self._load(path, real, patient)
+        self.authorship.found(real, found)
+        return found
+
+    async def _load(self, path: Path, real: Path, patient: bool) -> Snapshot:
         name = self._folders.display(path)
         self._folders.check_root(path)  # a write would make it again
         aliases = self.names(path, real)[1:]  # always, since this is also how a link becomes known

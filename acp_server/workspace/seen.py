@@ -7,6 +7,7 @@ from pathlib import Path
 from acp_server.base.values import value_type
 
 MAX_SHOWN_TEXTS = 200  # of one file, since the model last saw all of it
+MAX_KEPT_EDITS = 16  # of one file, to tell when the user rejects or rewrites them
 MAX_KEPT_CHARACTERS = 100_000_000
 
 
@@ -21,12 +22,15 @@ class ShownText:
     own: bool = False  # the model wrote this text, so it knows it before it has had the result
     replaced: str | None = None  # the text that its edit changed
     found: str | None = None  # what the file then held, if that was some other text
+    heard: str | None = None  # only in a change notice: `text`, less the typing that it kept quiet about
 
 
 class Seen:
     def __init__(self) -> None:
         self._known: dict[Path, list[ShownText]] = {}  # the file seen last comes last
         self._on_the_way: list[ShownText] = []
+        self._trails: dict[Path, list[ShownText]] = {}
+        self.edits: dict[Path, list[ShownText]] = {}  # the model's latest of each file. To read
 
     def show(self, shown_texts: Iterable[ShownText]) -> None:
         """Record what was shown. It counts once the model has replied: a write sent along with its read is blind."""
@@ -34,6 +38,10 @@ class Seen:
             self._on_the_way.append(shown_text)
             if shown_text.own:
                 self._learn(shown_text)
+            if shown_text.text is None:
+                self.edits.pop(shown_text.path, None)
+            elif shown_text.own and shown_text.replaced:
+                self.edits[shown_text.path] = [*self.edits.get(shown_text.path, [])[1 - MAX_KEPT_EDITS :], shown_text]
 
     def confirm(self) -> None:
         """Record that the model has replied to all that was shown."""
@@ -44,6 +52,7 @@ class Seen:
                 ]
         for shown_text in self._on_the_way:
             self._learn(shown_text)
+            _extend(self._trails, shown_text)
         self._on_the_way = []
 
     def withdraw(self) -> None:
@@ -51,26 +60,42 @@ class Seen:
         self._on_the_way = [shown_text for shown_text in self._on_the_way if shown_text.own]
 
     def clear(self) -> None:
-        self._known, self._on_the_way = {}, []
+        self._known, self._on_the_way, self._trails, self.edits = {}, [], {}, {}
+
+    def lose_texts(self) -> None:
+        """The history was shortened. The model has to read files again, but still hears of each change, once."""
+        self._trails, self._known, self._on_the_way = self.trails(), {}, []
+
+    def trails(self) -> dict[Path, list[ShownText]]:
+        """All that each file has shown since its last whole read or change notice. The file seen last comes last."""
+        trails = self._trails.copy()
+        for shown_text in self._on_the_way:
+            _extend(trails, shown_text)
+        return trails
+
+    def last_notice(self, path: Path) -> ShownText | None:
+        """The change notice that the model had when it made its latest calls, unless it has read the file since."""
+        return next((each for each in self._trails.get(path, ())[:1] if each.heard), None)
 
     def of(self, path: Path) -> Sequence[ShownText]:
         """What the model knew when it made its latest calls, and what it has written since. Oldest first."""
         return self._known.get(path, ())
 
-    def latest(self) -> list[ShownText]:
-        """The last of each file, whether or not the model has had it yet. Oldest first."""
-        last = {path: known[-1] for path, known in self._known.items() if known}
-        for shown_text in self._on_the_way:
-            last.pop(shown_text.path, None)
-            last[shown_text.path] = shown_text
-        return list(last.values())
-
     def _learn(self, shown_text: ShownText) -> None:
+        if shown_text.heard:  # a diff is no read, so a whole text is still merged with what it shows
+            return
         earlier = self._known.pop(shown_text.path, [])
         if shown_text.text is not None:
             self._known[shown_text.path] = (
                 [*earlier[1 - MAX_SHOWN_TEXTS :], shown_text] if shown_text.lines is not None else [shown_text]
             )
+
+
+def _extend(trails: dict[Path, list[ShownText]], shown_text: ShownText) -> None:
+    earlier = trails.pop(shown_text.path, [])
+    if shown_text.text is not None:
+        is_all = shown_text.heard or (shown_text.lines is None and not shown_text.own)
+        trails[shown_text.path] = [shown_text] if is_all else [*earlier[1 - MAX_SHOWN_TEXTS :], shown_text]
 
 
 class Texts:

@@ -1,16 +1,17 @@
 """The workspace for one model history: the edits that it may make, given what it has seen."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress, pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.base.threads import run_by_size
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.bases import Base, base_of
-from acp_server.workspace.change_notices import ChangeNotices
 from acp_server.workspace.edits import OVERLAP, SEND_AGAIN, WOULD_UNDO, Applied, Edit, Placer
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.placing import Quote
@@ -18,6 +19,9 @@ from acp_server.workspace.seen import Seen, ShownText, ranges
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from acp_server.workspace.change_notices import ChangeNotices
 
 __all__ = ["Applied", "Edit", "Quote", "View"]
 
@@ -28,7 +32,12 @@ class View:
         self.workspace = workspace
         self._seen = seen or Seen()
         self._placer = Placer(workspace)
-        self.news = ChangeNotices(workspace, self._seen)
+
+    @cached_property
+    def news(self) -> "ChangeNotices":
+        from acp_server.workspace.change_notices import ChangeNotices
+
+        return ChangeNotices(self.workspace, self._seen)
 
     @classmethod
     async def knowing(cls, workspace: Workspace, path: Path, text: str | None) -> "View":
@@ -56,13 +65,21 @@ class View:
     def renamed(self, source: Path, destination: Path | None) -> list[ShownText]:
         """Carry what the model knew of each file to its new name, after it moved or deleted this file or folder."""
         old = real_path(source.parent) / source.name
-        paths = [each.path for each in self._seen.latest() if each.text and each.path.is_relative_to(old)]
+        trails = {path: trail for path, trail in self._seen.trails().items() if path.is_relative_to(old)}
+        paths = list(trails)
         gone = [ShownText(path, None, own=True) for path in paths]
         if destination is None:
             return gone
         new = real_path(destination.parent) / destination.name
-        known = (each for path in paths for each in self._seen.of(path))
-        return [*gone, *(replace(each, path=new / each.path.relative_to(old), own=True) for each in known)]
+        carried = []
+        for path, trail in trails.items():
+            self.workspace.authorship.moved(path, renamed := new / path.relative_to(old))
+            known = self._seen.of(path)
+            # The trail begins with a whole read, which is among `known`, or with a notice, which takes its place there.
+            since = [each for each in trail if each.heard or any(each is other for other in known)]
+            before = [each for each in known if not any(each is other for other in since)]
+            carried += [replace(each, path=renamed, own=True) for each in (*before, *since)]
+        return [*gone, *carried]
 
     def known_lines(self, path: Path) -> frozenset[str]:
         """The texts of the file's lines that the model has been shown, or has written."""
@@ -108,10 +125,22 @@ class View:
             )
         after = _within_limit(await run_by_size(len(now.text), partial(quote.applied_to, now.text)), now.name)
         seen = await self._believed(shown_texts, len(now.text))
-        if seen is not None and await run_by_size(len(now.text), partial(quote.has_drifted, seen, now.text)):
+        has_drifted = seen is not None and await run_by_size(len(now.text), partial(quote.has_drifted, seen, now.text))
+        if seen is not None and has_drifted and not await self._quotes_a_diff(path, quote, now.text):
             raise await self._placer.refusal(path, OVERLAP, seen, now.text)
         self.workspace.writer.check_encodable(now, after)
         return Edit(path, now.text, after, now.on_screen, quote, self._placer)
+
+    async def _quotes_a_diff(self, path: Path, quote: Quote, present: str) -> bool:
+        """Whether the last change notice showed the quote, in whole lines, at the place where it now is."""
+        notice = self._seen.last_notice(real_path(path))
+        if not notice or (told := self.workspace.texts.get(notice.text)) is None:
+            return False
+        lines, quoted = told.split("\n"), encoding.normalise(quote.old).strip()
+        passages = ("\n".join(lines[start:end]) for start, end in notice.lines or ())
+        if not any(re.search(rf"^[ \t]*{re.escape(quoted)}[ \t]*$", each, re.MULTILINE) for each in passages):
+            return False
+        return not await run_by_size(len(present), partial(quote.has_drifted, told, present))
 
     async def _believed(self, shown_texts: Sequence[ShownText], size: int) -> str | None:
         """The file as the model takes it to be, which its own edit of a changed file does not bring up to date."""

@@ -21,6 +21,8 @@ from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.unsaved import Unsaved, UnsavedFiles
 from acp_server.workspace.writing import FileWriter
 
+PAUSE_SECONDS = 2.0  # in typing, after which a line counts as finished
+
 _NOT_UTF8 = "The file is not UTF-8."
 _NOTES = {
     BufferState.MERGED: (
@@ -56,6 +58,7 @@ class Workspace(Folders):
         secret_files: SecretFiles | None = None,
         journal: Callable[[], ChangeRecorder | None] = lambda: None,
         reload_seconds: float = RELOAD_SECONDS,
+        pause_seconds: float = PAUSE_SECONDS,
     ) -> None:
         """What can change during a session is given as a function."""
         super().__init__(root, roots)
@@ -65,6 +68,7 @@ class Workspace(Folders):
         self.texts = Texts()
         self._sources = sources = FileSources(root, editor, companion, reload_seconds)
         self.reader = FileReader(self, sources)
+        self.authorship, self.pause_seconds = self.reader.authorship, pause_seconds
         self.unsaved = UnsavedFiles(self, sources, self.reader)
         self.writer = FileWriter(self, sources, self.reader, self.unsaved.suspect, journal)
 
@@ -114,6 +118,7 @@ class Workspace(Folders):
         """The record that a result or a prompt shows these lines of the text, or all of it."""
         self.unsaved.suspect(path)
         self.watch(real := real_path(path))
+        self.authorship.pin(real, text)
         return ShownText(real, await self.name_text(text), lines, disk.changed_ns(path))
 
     def gone(self, path: Path) -> ShownText:
@@ -134,9 +139,17 @@ class Workspace(Folders):
         async with journal.command(line, cwd, may_write) if journal else nullcontext(set[Path]()) as typed_in:
             unsaved = await self.unsaved.find()
             typed_in.update(unsaved.files)
-            with self._sources.history.command() as changed:
-                yield unsaved
+            async with self.program():
+                with self._sources.history.command() as changed:
+                    yield unsaved
         await self.reader.let_buffers_follow(changed)
+
+    @asynccontextmanager
+    async def program(self) -> AsyncIterator[None]:
+        """Wraps a command, a hook or an MCP tool, so that no model takes what it writes for the user's work."""
+        await self.reader.snapshots(map(self.under_root, self.authorship.changed_on_disk()))
+        with self.authorship.program():
+            yield
 
     def watch(self, real: Path) -> None:
         WATCHER.watch(self, real)

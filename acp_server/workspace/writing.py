@@ -59,7 +59,8 @@ class FileWriter:
     async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
         outcome = await self.journal.writing(snapshot.path, snapshot.text, text) if self.journal else unheard
-        landed = None
+        landed, real = None, real_path(snapshot.path)
+        self._reader.authorship.writing(real, text)
         try:
             try:
                 await self._sources.store(snapshot, text, style)
@@ -76,7 +77,10 @@ class FileWriter:
                 landed = None  # the editor dropped the write, or has yet to make it
         finally:
             outcome(landed)
+            if landed is False:
+                self._reader.authorship.writing(real, None)
         if now and landed:
+            self._reader.authorship.wrote(real, snapshot, text, now)
             await self._log_formatting(snapshot, snapshot.text or "", text, now)
         return now.text if now else None
 
@@ -98,6 +102,7 @@ class FileWriter:
                     continue
                 self._sources.history.changes += 1
                 after = await self._sources.load(now.path, now.name)
+                self._reader.authorship.wrote(real_path(path), now, now.text or "", after)
                 if now.saved and now.text is not None and not now.typed:
                     await self._log_formatting(now, now.saved.text, now.text, after)
                 if after.unsaved and now.state is BufferState.MERGED:
@@ -171,6 +176,7 @@ class FileWriter:
         async with self.locked(path) as now:
             is_newer = now.unsaved and now.text != old  # the editor has renamed its buffer, and the user types on
             if now.text != text and not is_newer:
+                self._reader.authorship.writing(real_path(path), text)
                 await self._sources.store(replace(now, typed=typed), text)
                 if (await self._sources.load(now.path, now.name)).text == now.text:
                     raise FileError(f"The editor did not take the text of {now.name}.")

@@ -64,6 +64,8 @@ async def _go_back(world, step, line, choice, changes):
     before = {name: editor.versions(name) for name in editor.files}
     said = await world.attempt(step, world.server.slash(line))
     world.tell(f"  result: {said!r}")
+    if chosen:
+        world.hearing.rewound()
     if step.mishap == "reject" and not chosen and "Nothing was changed" in said:
         return [], None
     if chosen == ["conversation"]:  # nothing could go back when the preview was made

@@ -12,9 +12,9 @@ from acp_server.agent.tool import Invocation, Result, Tool
 from acp_server.base.display import Kind
 from acp_server.conversations import records
 from acp_server.conversations.conversation import Conversation
-from acp_server.features.files.builder import ChangeNotices
 from acp_server.features.files.delete import DELETE_FILE
 from acp_server.features.files.move import MOVE_FILE
+from acp_server.features.files.pairing import ChangeNotices
 from acp_server.features.rewind.plugin import Rewind
 from acp_server.policy.modes import Mode
 from acp_server.workspace.view import View
@@ -55,15 +55,21 @@ class Server:
 
     present, can_fill = True, False
 
-    def __init__(self, editor, state, moment, stored=()):
+    def __init__(self, editor, state, moment, hear, stored=()):
         self.answer = self.action = None
+        self._hear = hear
         self._moment, self._tasks, self._turn = moment, [], None
         self._calls, self._asked = asyncio.Queue(), None
         self._ended, self._said = None, ""
         self._conversation = Conversation("story", records.decode(stored))
         self._stored = len(self._conversation.entries)
         self._workspace = Workspace(
-            editor.root, editor, companion=editor.companion, journal=lambda: self._rewind.journal, reload_seconds=0
+            editor.root,
+            editor,
+            companion=editor.companion,
+            journal=lambda: self._rewind.journal,
+            reload_seconds=0,
+            pause_seconds=0,
         )
         self._rewind = Rewind(state, lambda: True, lambda work: self._tasks.append(asyncio.create_task(work())))
         run = Tool("run", Kind.EXECUTE, lambda: {"name": "run"}, self._command)
@@ -129,12 +135,14 @@ class Server:
     def _store(self, entry):
         self._moment("log")
         self._stored += 1
+        self._hear(entry)
         self._moment("logged")
 
     def _command(self, args, view):
         return Command(args["command"], self.action, view.workspace)
 
     async def stream(self, request):
+        self._hear(None)
         self._asked.set_result(None)
         part = await self._calls.get()
         yield {"candidates": [{"content": {"parts": [part]}, "finishReason": "STOP"}]}

@@ -13,11 +13,22 @@ def act(world, step, name=None):
         if (name := name or random.choice(SPARE_NAMES + NAMES)) not in names:
             world.editor.close(name)
             world.editor.put(name, author(random, name).new_file(2))
+            world.hearing.user_changed(name, None, world.editor.sees(name))
             world.tell(f"user creates {name}:", None, world.editor.sees(name))
     elif names and (name := name or random.choice(names)) in names:
-        before = world.editor.sees(name)
+        before, versions = world.editor.sees(name), world.editor.versions(name)
+        was_behind = world.editor.files[name].is_behind
         if _change(world, step.action, name, random):
+            _account_for(world, name, versions, world.editor.versions(name), was_behind)
             world.tell(f"user: {step.action} in {name}", before, world.editor.sees(name))
+
+
+def _account_for(world, name, before, after, was_behind):
+    """A buffer that is behind the disk has several versions."""
+    excuse = "the buffer was behind a command's change" * was_behind
+    for old in set(before):
+        for new in set(after):
+            world.hearing.user_changed(name, old, new, excuse)
 
 
 def _change(world, action, name, random):

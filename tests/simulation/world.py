@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from acp_server.conversations.entries import Reminded
 from tests.simulation.editor import Editor
+from tests.simulation.hearing import Hearing
 from tests.simulation.oracle import FaultError
 from tests.simulation.server import Killed, Server
 from tests.simulation.texts import Author, difference, formatted, text_of
@@ -32,6 +34,7 @@ class World:
     def __init__(self, story, folder):
         self.editor = Editor(folder / "project", story.editor, story.formats, self._moment)
         self.told, self.tally = [], Counter()
+        self.hearing = Hearing(self.tally)
         self.beliefs = {}  # by name: the lines as the model last read them, with its own edits since
         self.known = set()  # the names of all files that the model has read or written
         self.changes = []
@@ -44,7 +47,7 @@ class World:
         for name in Random(f"{story.seed}").sample(NAMES, len(NAMES))[: story.files]:
             self.editor.put(name, author(Random(f"{story.seed}{name}"), name).new_file(story.blocks))
             self.tell(f"{name} is", None, self.editor.sees(name))
-        self.server = Server(self.editor, self._state, self._moment)
+        self.server = Server(self.editor, self._state, self._moment, self._hear)
 
     def tell(self, words, *change):
         self.told.append((words, change))
@@ -57,7 +60,8 @@ class World:
         self._mishap = ""
         for file in self.editor.files.values():
             file.forgotten = file.shared if file.is_behind else None
-        self.server = Server(self.editor, self._state, self._moment, stored)
+        self.server = Server(self.editor, self._state, self._moment, self._hear, stored)
+        self.hearing.restarted()
 
     async def in_turn(self):
         if not self.server.is_in_turn:
@@ -83,6 +87,9 @@ class World:
 
     def end_step(self):
         self.editor.check()
+        if self.was_killed:
+            self.hearing.excuse("a kill hid the agent's change", *(change.name for change in self.changes[-1:]))
+        self.hearing.settle(self.changes)
         if self.was_killed:  # or the tab that half a move has left would rightly count as unsaved text
             for name in set(self.editor.files).difference(self.editor.existing()):
                 self.editor.close(name)
@@ -102,6 +109,11 @@ class World:
                         self.tally[count] += bool(count)
                         return lines, shown
         raise FaultError(kind, f"{name} is {'|'.join(text.splitlines()) if text is not None else '(no file)'}")
+
+    def _hear(self, entry):
+        self.hearing.note(entry)
+        if isinstance(entry, Reminded):
+            self.tell(f"  notice: {'|'.join(entry.text.splitlines()[2:-1])}")
 
     def _moment(self, name):
         if self._mishap in ("kill", "cancel"):

@@ -43,6 +43,10 @@ class Files:
             raise EditorError(str(error)) from error
 
 
+async def _anything(path, texts):
+    return True
+
+
 class Desk:
     def __init__(self, root, manner, reload_seconds=0.0):
         self.root = root
@@ -104,7 +108,7 @@ class Desk:
         return await self.apply(edit)
 
     async def notice(self, thorough=True):
-        notice = await self.view.news.changes(thorough)
+        notice = await self.view.news.changes(_anything, at_prompt=thorough)
         self.show(notice.seen)
         return notice.text
 

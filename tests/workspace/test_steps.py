@@ -7,7 +7,7 @@ from acp_server.agent.plugin import Halt, Plugin
 from acp_server.agent.tool import Result
 from acp_server.conversations.compaction import Summarised
 from acp_server.conversations.entries import Rewound
-from acp_server.features.files.builder import ChangeNotices
+from acp_server.features.files.pairing import ChangeNotices
 from tests.support.gemini import read, replace, say, together, write
 from tests.support.inprocess import Chat
 from tests.support.manners import ZED

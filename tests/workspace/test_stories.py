@@ -18,7 +18,7 @@ async def test_typing_outlasts_a_rewrite_an_overlap_and_a_revert(editor, model):
     model.will(replace("a.txt", "four", "4"), say("You were typing there."))
     await editor.prompt("And another.")
 
-    assert "a.txt: your last edit was reverted" in model.turns[-1].text
+    assert "your change was rejected @@\n-1\n+one\n" in model.turns[-1].text
     assert "fourteen" in model.result
     assert editor.text("a.txt") == "one\ntwo\nthree\nfourteen\nfive\ntyped\n"
     assert len(editor.calls("fs/write_text_file")) == 1

@@ -4,11 +4,11 @@ import dataclasses
 
 from pydantic import AliasChoices, Field
 
-from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Plugin, Toolbox
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Invocation, Params, define, tools_in
 from acp_server.base.display import Kind
+from acp_server.features.files.pairing import ChangeNotices
 from acp_server.policy.tool_names import REPLACE
 from acp_server.workspace.view import View
 
@@ -34,12 +34,3 @@ def build(services: Services) -> list[Plugin]:
     taken = {tool.name for tool in own}  # a program may well have a `move_file`, `delete_file` or `apply_patch`
     ours = [tool for tool in TOOLS if not ((tool.kind.moves or tool.instead_of) and tool.name in taken)]
     return [ChangeNotices(), Toolbox([*ours, *own])]
-
-
-class ChangeNotices(Plugin):
-    """Tells the model when someone else has changed a file that it has seen."""
-
-    async def before_step(self, agent: Agent) -> None:
-        # Asking the editor about each file is affordable once a turn; later steps rely on the disk's watcher.
-        if (notice := await agent.view.news.changes(agent.turn.steps == 0)).text:
-            agent.remind(notice.text, notice.seen)

@@ -132,7 +132,8 @@ class Hooks(Plugin, UserHooks):
         from acp_server.features.hooks.describing import tool_response
 
         fields = self._about(call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
-        answers = await self._runner.fire(hooks, fields, agent.notice)
+        async with agent.view.workspace.program():
+            answers = await self._runner.fire(hooks, fields, agent.notice)
         if for_edits:
             more = await self._fire_as_edits(agent, Event.AFTER_TOOL, fields, call.invocation)
             answers = dataclasses.replace(answers, outputs=[*answers.outputs, *more.outputs])
@@ -195,8 +196,10 @@ class Hooks(Plugin, UserHooks):
         self, agent: Agent, event: Event, fields: Callable[[], Json], subjects: Sequence[str] = ()
     ) -> "Answers | None":
         """None if no hook listens, in which case the input is never built."""
-        hooks = self._registry.matching(event, subjects)
-        return await self._runner.fire(hooks, fields(), agent.notice) if hooks else None
+        if not (hooks := self._registry.matching(event, subjects)):
+            return None
+        async with agent.view.workspace.program():
+            return await self._runner.fire(hooks, fields(), agent.notice)
 
     def _hears_of_edits(self, event: Event, call: Call) -> bool:
         others = (MOVE_FILE, DELETE_FILE) if call.tool.edits_by_path else ()
@@ -207,7 +210,8 @@ class Hooks(Plugin, UserHooks):
 
         hooks, display = functools.partial(self._registry.matching, event), agent.view.workspace.display
         calls = stand_ins(await invocation.reach(), hooks, display, has_run=event is Event.AFTER_TOOL)
-        return await fire_for_each(functools.partial(self._runner.fire, tell=agent.notice), fields, calls)
+        async with agent.view.workspace.program():
+            return await fire_for_each(functools.partial(self._runner.fire, tell=agent.notice), fields, calls)
 
     async def _tail_call(self, agent: Agent, call: Call, tail: "TailCall") -> Result:
         if len(call.chain) > MAX_TAIL_CALLS:

@@ -260,6 +260,7 @@ class RunCommand(Invocation):
 
     async def _start_job(self, command: ShellCommand, show: Show) -> None:
         job = await self._shell.start_job(command)
+        self._workspace.authorship.job(lambda: job.process.ending is None)
         if job.process.terminal is not None:
             show([Terminal(job.process.terminal)])
         try:

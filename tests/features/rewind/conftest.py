@@ -5,9 +5,9 @@ import pytest
 
 from acp_server.agent.tool import Invocation, Result, Tool
 from acp_server.base.display import Kind
-from acp_server.features.files.builder import ChangeNotices
 from acp_server.features.files.delete import DELETE_FILE
 from acp_server.features.files.move import MOVE_FILE
+from acp_server.features.files.pairing import ChangeNotices
 from acp_server.features.rewind.plugin import Rewind
 from tests.support.desk import Desk
 from tests.support.gemini import call, say

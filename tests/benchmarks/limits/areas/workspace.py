@@ -1,5 +1,5 @@
 from acp_server.workspace.edits import MAX_EARLY_MERGES
-from tests.benchmarks.limits.trials import exactly, naming, saying, trial
+from tests.benchmarks.limits.trials import exactly, naming, nearly, saying, trial
 from tests.support.editor import HOLDING
 from tests.support.gemini import call, read, replace, shell
 from tests.support.language_client import LanguageClient
@@ -66,6 +66,25 @@ async def histories(bench, limit):
 
     saying(await read_once_deleted(names[1]), "does not exist")
     return saying(await read_once_deleted(names[0]), "unsaved", "in the tab")
+
+
+@trial("workspace.lookout.FILES_AT_A_PROMPT")
+async def files_checked_for_typing(bench, limit):
+    editor, names = await bench.open(HOLDING), bench.files("{}.txt", limit + 1)
+    await read_all(bench, names)
+    earlier = len(editor.calls("fs/read_text_file"))
+    await bench.result(call("list_directory", dir_path="."))
+    return exactly(limit, len({params["path"] for params in editor.calls("fs/read_text_file")[earlier:]}), "checked")
+
+
+@trial("workspace.change_notices.MAX_DIFF_CHARACTERS")
+async def long_diff(bench, limit):
+    await bench.result(read(bench.write("a.txt", "old\n")))
+    bench.write("a.txt", "a new line\n" * limit)
+    await bench.result(call("list_directory", dir_path="."))
+    diff, _, rest = bench.model.turns[-1].text.partition("the user changed it:\n")[2].partition("[For the rest")
+    saying(rest, "read the file from line 1")
+    return nearly(limit, len(diff), "characters")
 
 
 @trial("workspace.edits.MAX_ATTEMPTS")
