@@ -17,6 +17,8 @@ import statistics
 import time
 from pathlib import Path
 
+import psutil
+
 from acp_server.features.code.syntax.check import new_syntax_error
 from tests.benchmarks.mutations import BREAKING, HARMLESS, Code
 from tests.support.editor import ZED, Editor
@@ -29,15 +31,15 @@ SYNTAX_LINES = 1500
 
 
 async def propose(editor, model, mutation):
-    """What the first dialog says besides its diff, and the seconds from the model's reply until it opened."""
+    """What the first dialog says besides its diff, and the wall and CPU seconds from the model's reply to it."""
     marks, count = [], len(editor.dialogs)
 
     def reply(request):
-        marks.append(time.perf_counter())
+        marks.append((time.perf_counter(), cpu_seconds(editor)))
         return together(*(replace(*edit, allow_multiple=True) for edit in mutation.edits))
 
     def reject(request):
-        marks.append(time.perf_counter())
+        marks.append((time.perf_counter(), cpu_seconds(editor)))
         return "reject_once"
 
     editor.answer = reject
@@ -45,7 +47,17 @@ async def propose(editor, model, mutation):
         model.will(*([read(mutation.unsaved)] if mutation.unsaved else []), reply)
         await editor.prompt("Go on.", timeout=120)
     content = editor.dialogs[count]["toolCall"]["content"]
-    return " ".join(block["content"]["text"] for block in content if block["type"] == "content"), marks[1] - marks[0]
+    said = " ".join(block["content"]["text"] for block in content if block["type"] == "content")
+    return said, [end - start for start, end in zip(*marks[:2], strict=True)]
+
+
+def cpu_seconds(editor):
+    """Of the agent and all that it has started. A busy machine changes this much less than the time on the clock."""
+    total, agent = 0, psutil.Process(editor.process.pid)
+    for process in [agent, *agent.children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 @contextlib.contextmanager
@@ -98,7 +110,7 @@ async def run(source, code, mutations, *, with_server):
 
 
 def time_syntax(code, chance):
-    """On the file whose length is nearest to 1,500 lines."""
+    """In CPU time, on the file whose length is nearest to 1,500 lines."""
     name = min(code.texts, key=lambda name: abs(code.texts[name].count("\n") - SYNTAX_LINES))
     lines = code.texts[name].split("\n")
     calls = [number for number, line in enumerate(lines) if line.endswith((")", ");")) and "(" in line]
@@ -106,9 +118,9 @@ def time_syntax(code, chance):
         times = []
         for number in chance.choices(calls, k=50):
             after = "\n".join([*lines[:number], lines[number].replace("(", change, 1), *lines[number + 1 :]])
-            start = time.perf_counter()
+            start = time.thread_time()
             new_syntax_error(Path(name), code.texts[name], after)
-            times.append(time.perf_counter() - start)
+            times.append(time.thread_time() - start)
         print(f"  syntax of a {label} edit, in {len(lines):,} lines: median {statistics.median(times) * 1000:.1f} ms")
 
 
@@ -127,8 +139,9 @@ async def measure(source, count, chance):
             )
     print(f"  flagged {sum(flagged[:count])} of {count} breaking, and {sum(flagged[count:])} of {count} harmless")
     plain = await run(source, code, mutations, with_server=False)
-    added = sorted(1000 * (slow - quick) for (_, slow), (_, quick) in zip(checked, plain, strict=True))
-    print(f"  the server adds: median {statistics.median(added):.0f} ms, at most {added[-1]:.0f} ms")
+    for which, clock in enumerate(("on the clock", "of CPU")):
+        added = [1000 * (slow[which] - quick[which]) for (_, slow), (_, quick) in zip(checked, plain, strict=True)]
+        print(f"  the server adds, {clock}: median {statistics.median(added):.0f} ms, at most {max(added):.0f} ms")
     time_syntax(code, chance)
     return sum(flagged[:count]), sum(flagged[count:])
 

@@ -42,7 +42,7 @@ def test_what_is_optional_is_only_noted(env, cli):
     result = cli("doctor")
 
     assert result.returncode == 0
-    ripgrep, zed, jetbrains, companion = findings(result, "note")
+    ripgrep, zed, jetbrains, companion = [each for each in findings(result, "note") if "Checks" not in each]
     assert "Not connected" in companion
     assert "ripgrep" in ripgrep
     assert "acp-server setup zed --write" in zed

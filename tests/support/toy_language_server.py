@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+opened, heard = set(), set()  # the files that it was shown, and those that it was told had changed
+
 
 def send(**message):
     body = json.dumps({"jsonrpc": "2.0", **message}).encode()
@@ -39,6 +41,10 @@ def message_for(line):
             return outcome(Path(name).read_text)
         case ["BAD", "variable", name]:
             return os.environ.get(name, "unset")
+        case ["BAD", "opened"]:
+            return str(len(opened))
+        case ["BAD", "heard"]:
+            return str(len(heard))
     return line
 
 
@@ -50,7 +56,9 @@ def misbehave(text):
     if "FLOOD" in text:
         print(f"Content-Length: {10**10}\r\n\r", flush=True)
     if "HOARD" in text:
-        hoard = b"x" * int(text.partition("HOARD")[2].split()[0])
+        hoard = b"x" * (int(text.split()[1]) // 32)
+        for _ in range(5):  # 32 processes, each of which counts the pages that they share
+            os.fork()
         time.sleep(len(hoard))
 
 
@@ -60,8 +68,11 @@ while True:
         send(id=message["id"], result={"capabilities": {"textDocumentSync": 1}})
     elif "id" in message:
         send(id=message["id"], error={"code": -32601, "message": "No such method."})
+    elif message["method"] == "workspace/didChangeWatchedFiles":
+        heard.update(change["uri"] for change in message["params"]["changes"])
     elif message["method"] == "textDocument/didOpen":
         document = message["params"]["textDocument"]
+        opened.add(document["uri"])
         misbehave(document["text"])
         errors = [
             {"range": {end: {"line": number, "character": 0} for end in ("start", "end")}, "message": message_for(line)}

@@ -25,6 +25,9 @@ _MAX_NAMES = 40
 _MAX_MATCHES, _MAX_MATCHES_PER_FILE = 5000, 10
 _WORD = re.compile(r"[^\W\d]\w+")
 _WITH_LOCALS = (types.SymbolKind.Function, types.SymbolKind.Method, types.SymbolKind.Constructor)
+_MAX_SIGNATURE_LINES = 50
+_INFER_RETURN_TYPES = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
+_SETS_AN_ATTRIBUTE = re.compile(r"\s*self\.\w+ *[:=]")
 _TAKES_FROM_A_MODULE = re.compile(r"\s*(from|import|export|pub use|#\s*define)\b|\s*\w+( as \w+)?,?$")
 
 
@@ -62,12 +65,35 @@ async def _touched_names(server: Asking, change: Proposal) -> list[str]:
             symbols = await server.request(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL, question)
     lines = change.before.split("\n")
     removed = [line for start, end in hunks for line in lines[start:end]]
+    bodies = list(_bodies(symbols or (), lines, infers=change.path.suffix.lower() in _INFER_RETURN_TYPES))
+    visible = [
+        (start, end)
+        for start, end in hunks
+        if not any(start >= body.start and end <= body.stop for body in bodies)
+        or any(map(_SETS_AN_ATTRIBUTE.match, lines[start:end]))
+    ]
     # What a module only passes on is no symbol of its own. Without symbols, any word may be a definition's name.
     passed_on = [line for line in removed if not symbols or _TAKES_FROM_A_MODULE.match(line)]
     kept = set(_WORD.findall(change.after or "")) if symbols else set()
     words = [word for line in passed_on for word in _WORD.findall(line) if word not in kept]
     is_unnamed = change.after is None or any("export default" in line for line in removed)
-    return [*([module_name(change.path)] if is_unnamed else []), *_names_at(symbols or (), hunks), *words]
+    return [*([module_name(change.path)] if is_unnamed else []), *_names_at(symbols or (), visible), *words]
+
+
+def _bodies(symbols: Sequence[Json], lines: Sequence[str], *, infers: bool) -> Iterator[range]:
+    """The lines within functions, which no caller depends on, unless the function's type is inferred from them."""
+    for symbol in symbols:
+        if symbol["kind"] not in _WITH_LOCALS:
+            yield from _bodies(symbol.get("children") or (), lines, infers=infers)
+        elif "selectionRange" in symbol:
+            first, last = symbol["selectionRange"]["start"]["line"], symbol["range"]["end"]["line"]
+            head = ""
+            for number, line in enumerate(lines[first : min(last, first + _MAX_SIGNATURE_LINES)], first):
+                head += line.rstrip()
+                if head.endswith((":", "{")) and head.count("(") == head.count(")"):
+                    if not infers or (re.search(r"\): ", line) and head.count("{") == head.count("}") + 1):
+                        yield range(number + 1, last + 1)
+                    break
 
 
 def _names_at(symbols: Sequence[Json], hunks: Sequence[tuple[int, int]]) -> Iterator[str]:
@@ -77,8 +103,9 @@ def _names_at(symbols: Sequence[Json], hunks: Sequence[tuple[int, int]]) -> Iter
         if any(start <= span["end"]["line"] and end > span["start"]["line"] for start, end in hunks):
             if symbol["kind"] not in _WITH_LOCALS:
                 yield from _names_at(symbol.get("children") or (), hunks)
-            if symbol["kind"] != types.SymbolKind.Constructor:  # which is called by its class's name
-                yield from _WORD.findall(symbol["name"])[-1:]  # gopls writes `(*Cart).Total`
+            # A constructor is called by its class's name, and `it() callback` by none. gopls writes `(*Cart).Total`.
+            if symbol["kind"] != types.SymbolKind.Constructor and " " not in symbol["name"]:
+                yield from _WORD.findall(symbol["name"])[-1:]
 
 
 def module_name(path: Path) -> str:

@@ -13,13 +13,13 @@ from acp_server.agent.plugin import Call
 from acp_server.agent.tool import Result
 from acp_server.base.display import Block
 from acp_server.features.code.editor_errors import added_in_editor, editor_errors, still_in_editor
-from acp_server.features.code.findings import EDITOR, SYNTAX, Finding
-from acp_server.features.code.judge import Judge, Verdict, with_origins
+from acp_server.features.code.findings import EDITOR, SYNTAX, Finding, Verdict
+from acp_server.features.code.judge import Judge, with_origins
 from acp_server.features.code.report import for_card, for_model, tellable
 from acp_server.features.code.servers.session import LanguageServers
 from acp_server.features.code.steps import Changes, combined, foreseen
 
-CHECK_SECONDS = 2  # for all the edits of a step
+CHECK_SECONDS = 3  # for all the edits of a step
 LAST_CHECK_SECONDS = 5
 
 _TOGETHER = "Together with the other edits of this step:"
@@ -91,6 +91,9 @@ class Checks:
         turn = agent.turn.state[_Turn]
         # The step's last edit may have failed or been rejected, and left the others without it.
         findings = [] if turn.step.is_reported else await self._report_step(agent)
+        for verdict in turn.step.verdicts.values():
+            if verdict not in agent.state[_Awaited]:  # on edits that were never made
+                verdict.scope.cancel()
         turn.step = _Step()
         await self._remind(agent, [*findings, *self._late(agent)], _LATE)
 
@@ -168,7 +171,8 @@ class Checks:
 
     async def _judge(self, agent: Agent, changes: Changes, verdict: Verdict) -> None:
         try:
-            await Judge(agent.view.workspace, self._servers).judge(changes, verdict)
+            with verdict.scope:
+                await Judge(agent.view.workspace, self._servers).judge(changes, verdict)
         except Exception:  # it runs among the session's tasks, and a check must never end those
             log.exception("An edit could not be checked")
         finally:

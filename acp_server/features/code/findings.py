@@ -1,9 +1,12 @@
-"""An error in a file, and which errors an edit is to blame for. Pure."""
+"""An error in a file, and which errors an edit is to blame for."""
 
 import bisect
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
+
+import anyio
 
 from acp_server.base.values import value_type
 from acp_server.workspace.merge import text_changes
@@ -19,6 +22,18 @@ class Finding:
     source: str  # `SYNTAX`, `EDITOR` or a server's name
     code: str = ""  # the server's name for this kind of error
     is_certain: bool = True  # or else it may be valid code that our grammar does not know
+
+
+@dataclasses.dataclass(eq=False)
+class Verdict:
+    """Filled in as answers come, so that whoever stops waiting has what is known."""
+
+    findings: list[Finding] = dataclasses.field(default_factory=list)
+    sources: set[Path] = dataclasses.field(default_factory=set)  # the files from which a message could quote
+    is_partial: bool = False  # more can be known once the changes have landed
+    parsed: anyio.Event = dataclasses.field(default_factory=anyio.Event)  # set once the syntax errors are in
+    done: anyio.Event = dataclasses.field(default_factory=anyio.Event)
+    scope: anyio.CancelScope = dataclasses.field(default_factory=anyio.CancelScope)  # to call the check off
 
 
 def added(old: Sequence[Finding], new: Sequence[Finding], before: str, after: str) -> list[Finding]:

@@ -118,6 +118,40 @@ async def test_errors_that_a_later_step_mends_are_not_told_again(model, launch, 
     assert len(model.turns) == 3
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("self.tax = 0", "self.rate = 0"), ("        price,\n", "        price,\n        tax,\n")]
+)
+async def test_an_edit_within_a_class_reaches_its_users(project, model, launch, shop, old, new):
+    project.write(
+        "cart.py", "class Cart:\n    def __init__(\n        self,\n        price,\n    ):\n        self.tax = 0\n"
+    )
+    project.write("checkout.py", "from cart import Cart\n\nprint(Cart(1).tax)\n")
+    editor = await warmed(launch, model)
+    model.will(replace("cart.py", old, new))
+
+    await editor.prompt("Change it.")
+
+    assert "Breaks `checkout.py:3`" in last_dialog(editor)
+
+
+@pytest.mark.parametrize(("import_of", "breaks"), [("prices", True), ("costs", False)])
+async def test_a_patch_that_moves_a_file_is_judged_whole(project, model, launch, shop, import_of, breaks):
+    project.write("prices.py", PRICES + "\n\nold_fault\n")
+    editor = await warmed(launch, model)
+    patch = [
+        "*** Begin Patch\n*** Update File: prices.py\n*** Move to: costs.py\n*** Update File: checkout.py\n@@",
+        f"-from prices import total\n+from {import_of} import total  # the sum\n*** End Patch",
+    ]
+    model.will(call("apply_patch", input="\n".join(patch)))
+
+    await editor.prompt("Move it.")
+
+    assert project.path("costs.py").exists()
+    assert ("Breaks `checkout.py:1`" in last_dialog(editor)) == breaks
+    assert ("errors" in model.result) == breaks
+    assert "old_fault" not in model.result
+
+
 async def test_deleting_a_module_breaks_its_importers(model, launch, shop):
     editor = await warmed(launch, model)
     model.will(call("delete_file", file_path="prices.py"))

@@ -21,7 +21,7 @@ class Asking:
 
     def __init__(self, installed: Installed, running: Running, workspace: Workspace) -> None:
         self.name, self.root, self.languages = installed.spec.name, installed.root, installed.spec.languages
-        self._running, self._workspace = running, workspace
+        self._running, self._workspace, self._counted = running, workspace, installed.spec.counted
         self._seen: dict[Path, str] = {}  # as the user sees them
         self._laid: Texts = {}
 
@@ -76,7 +76,7 @@ class Asking:
             path: [
                 Finding(path, each["range"]["start"]["line"] + 1, _message(each), self.name, str(each.get("code", "")))
                 for each in diagnostics
-                if each.get("severity") in (None, types.DiagnosticSeverity.Error)
+                if each.get("severity") in (None, types.DiagnosticSeverity.Error) or each.get("code") in self._counted
             ]
             for path, diagnostics in found.items()
         }

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import itertools
 import logging
 import threading
 from collections.abc import Awaitable, Mapping
@@ -90,6 +91,7 @@ class Connection:
         self.failure = ""  # why it has ended, as a predicate: "crashed"
         self._process: asyncio.subprocess.Process | None = None
         self._tasks: list[asyncio.Task[None]] = []
+        self._numbers = itertools.count(1)  # of requests
         self._waits: set[anyio.CancelScope] = set()
         self.client.feature(types.WORKSPACE_CONFIGURATION)(lambda params: [*map(self._setting, params.items)])
         for method in (types.CLIENT_REGISTER_CAPABILITY, types.CLIENT_UNREGISTER_CAPABILITY):
@@ -161,8 +163,12 @@ class Connection:
 
     async def _answer(self, method: str, params: object) -> Any:
         while True:
+            number = next(self._numbers)
             try:
-                return await self.client.protocol.send_request_async(method, params)
+                return await self.client.protocol.send_request_async(method, params, number)
+            except anyio.get_cancelled_exc_class():
+                self.notify(types.CANCEL_REQUEST, types.CancelParams(number))
+                raise
             except JsonRpcException as error:
                 if error.code not in _TRY_AGAIN:
                     raise RefusedError(f"The language server {self._server.spec.name} refused: {error}") from None

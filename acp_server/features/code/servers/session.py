@@ -63,6 +63,7 @@ class LanguageServers:
             return None
         if not self._configuration.trusted:
             self._waiting_for_trust = found[0].spec.name
+            await self.leave()  # trust can be taken back
             return None
         for module in ("asking", "launch"):
             await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.{module}", abandon_on_cancel=True)

@@ -32,6 +32,7 @@ class ServerSpec:
     markers: Sequence[str] = ()
     watched: Sequence[str] = ()
     dependencies: Sequence[str] = ()
+    counted: Sequence[str] = ()
     npm_major: int = 0
 
 

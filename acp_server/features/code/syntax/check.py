@@ -3,7 +3,7 @@
 Only the first new error is given, since those after it are mostly its echoes.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from acp_server.features.code.findings import SYNTAX, Finding, added
@@ -17,8 +17,12 @@ _MAX_PASSAGES = 8  # past that many changes, the whole file is as quick
 _MAX_PASSAGE_LINES = 400
 
 
+def is_too_long(*texts: str | None) -> bool:
+    return any(len(text or "") > MAX_CHECKED_CHARACTERS for text in texts)
+
+
 def new_syntax_error(path: Path, before: str | None, after: str) -> Finding | None:
-    if max(len(after), len(before or "")) > MAX_CHECKED_CHARACTERS:
+    if is_too_long(before, after):
         return None
     try:
         grammar = grammars().get(path.suffix.lower())
@@ -61,8 +65,12 @@ def _changes_only_sound_passages(grammar: Grammar, before: str, after: str) -> b
     changes = text_changes(before, after)
     if len(changes) > _MAX_PASSAGES:
         return False
-    accepts: Callable[[str], bool] = grammar.accepts if grammar.name != "python" else lambda it: not python_error(it)
     lines, new_lines = before.split("\n"), after.split("\n")
+
+    def accepts(text: str) -> bool:
+        if grammar.name == "python":
+            return not python_error(text)
+        return not c_errors(text, grammar) if grammar.macros else grammar.accepts(text)
 
     def is_sound(start: int, end: int, new_start: int, new_end: int) -> bool:
         for first, stop in _passages_around(lines, start, end):

@@ -1,0 +1,66 @@
+"""Asks a language server for its errors with some changes and without them, and keeps the difference."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from acp_server.agent.tool import Proposal
+from acp_server.features.code.callers import likely_callers, module_name
+from acp_server.features.code.findings import SYNTAX, Finding, Verdict, added
+from acp_server.features.code.servers.asking import Asking
+from acp_server.workspace.workspace import Workspace
+
+_Errors = dict[Path, list[Finding]]
+
+
+class Comparison:
+    def __init__(self, server: Asking, changes: Sequence[Proposal], verdict: Verdict) -> None:
+        self._server, self._changes, self._verdict = server, changes, verdict
+        self._before = {change.path: change.before for change in changes}
+        self._after = {change.path: change.after for change in changes}
+        self._moves = {change.path: change.moved_from for change in changes if change.moved_from}
+        # Some servers, ty among them, cannot import a file until it is on disk.
+        unwritten = (path for path, text in self._after.items() if text is not None and not os.path.exists(path))
+        self._unknown = [re.compile(rf"\b{re.escape(module_name(path))}\b") for path in unwritten]
+
+    async def run(self, workspace: Workspace) -> None:
+        """The edited files come first, since their callers can take much longer."""
+        server, verdict = self._server, self._verdict
+        server.lay(self._before)
+        callers = await likely_callers(server, workspace, self._changes)
+        await server.open_unsaved()  # the search may have come upon more
+        verdict.sources.update(server.files)
+        server.lay(self._after)
+        new = await server.errors(list(self._after))
+        # A server knows the language better than our grammar does.
+        verdict.findings[:] = [each for each in verdict.findings if each.source != SYNTAX or new.get(each.path) != []]
+        if any(each.source == SYNTAX and _has_error_beside(each, new) for each in verdict.findings):
+            return
+        self._blame(new, await self._errors_before(new))
+        if callers:
+            server.lay(self._after)
+            new = await server.errors(callers)
+            self._blame(new, await self._errors_before(new))
+
+    async def _errors_before(self, new: _Errors) -> _Errors:
+        """Only of the files that have errors now."""
+        if not (paths := [self._moves.get(path, path) for path, errors in new.items() if errors]):
+            return {}
+        self._server.lay(self._before)
+        return await self._server.errors(paths)
+
+    def _blame(self, new: _Errors, old: _Errors) -> None:
+        findings = self._verdict.findings
+        for path, errors in new.items():
+            origin = self._moves.get(path, path)
+            before = self._before.get(origin, "")
+            if origin in old or before is None:
+                fresh = added(old.get(origin, []), errors, before or "", self._after.get(path) or "")
+                sure = [each for each in fresh if not any(name.search(each.message) for name in self._unknown)]
+                self._verdict.is_partial |= len(sure) < len(fresh)
+                findings += sorted((each for each in sure if each not in findings), key=lambda each: each.line)
+
+
+def _has_error_beside(finding: Finding, errors: _Errors) -> bool:
+    return any(abs(each.line - finding.line) <= 1 for each in errors.get(finding.path, ()))
