@@ -47,6 +47,11 @@ class Controls:
     available_models: AvailableModels = field(default_factory=AvailableModels)  # what `model` can be
     model_was_chosen: bool = False  # by the user, so that settings no longer move it
     on_model_chosen: list[Callable[[], None]] = field(default_factory=list)
+    stays_in_draft: bool = False  # the mode was `draft`, and the user has yet to say what becomes of its work
+
+    @property
+    def in_draft(self) -> bool:
+        return self.mode is Mode.DRAFT or self.stays_in_draft
 
     def choose_model(self, name: str | None, *, is_certain: bool = True) -> None:
         """Take the user's choice. If it is certainly theirs, it also picks the provider. Raises `ConfigError`."""

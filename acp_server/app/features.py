@@ -21,6 +21,7 @@ FEATURES = (
     "chats.storing:build",
     "settings.following:build",
     "trust.plugin:build",
+    "drafts.plugin:build",
     "settings.plugin:build",
     "routing.picker:build",
     "extensions.plugin:build",

@@ -3,7 +3,8 @@
 import contextlib
 import os
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -46,6 +47,9 @@ from acp_server.workspace.view import View
 from acp_server.workspace.workspace import Workspace
 from ide_companion.link import Link
 
+if TYPE_CHECKING:
+    from acp_server.workspace.draft.draft import Draft
+
 _CLOSING_SECONDS = 1
 
 
@@ -77,7 +81,9 @@ async def open_session(
             engine = PolicyEngine(rules, places, interactive=lambda: request.user.present)
             policy = CheckedPolicy(engine, lambda specs: _checkers(services, specs))
             plugins: list[Plugin] = []
-            workspace = _workspace(request, configuration, places, plugins)
+            workspace = _workspace(
+                request, configuration, places, plugins, lambda: _draft(services) if controls.in_draft else None
+            )
             view, observations = View(workspace, conversation.seen), Observations()
             agent = Agent(
                 conversation, view, model, controls, policy, request.user, plugins,
@@ -137,7 +143,11 @@ async def _connect(models: Models, request: SessionRequest, options: SessionOpti
 
 
 def _workspace(
-    request: SessionRequest, configuration: Configuration, places: Places, plugins: Sequence[Plugin]
+    request: SessionRequest,
+    configuration: Configuration,
+    places: Places,
+    plugins: Sequence[Plugin],
+    draft: "Callable[[], Draft | None]",
 ) -> Workspace:
     def ignoring() -> IgnoreOptions:
         wish = configuration.settings.context.file_filtering
@@ -157,7 +167,14 @@ def _workspace(
         ignoring=ignoring,
         secret_files=places.secret_files,
         journal=journal,
+        draft=draft,
     )
+
+
+def _draft(services: Services) -> "Draft":
+    from acp_server.features.drafts.plugin import Drafts
+
+    return services.find(Drafts).draft
 
 
 async def _route(services: Services, agent: Agent) -> Request:

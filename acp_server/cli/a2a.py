@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Mode,
         choices=list(Mode),
         metavar="MODE",
-        help="default, auto_edit, sandboxed, yolo or plan",
+        help="default, auto_edit, sandboxed, draft, yolo or plan",
     )
     add_configuration_flags(parser)
     add("-d", "--debug", action="store_true", help="log more")

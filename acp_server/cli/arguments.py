@@ -97,7 +97,7 @@ def agent_parser() -> argparse.ArgumentParser:
 
     group = parser.add_argument_group("what it may do")
     add = group.add_mutually_exclusive_group().add_argument
-    add("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, sandboxed, yolo or plan")
+    add("--approval-mode", type=_mode, metavar="MODE", help="default, auto_edit, sandboxed, draft, yolo or plan")
     add("-y", "--yolo", dest="approval_mode", action="store_const", const=Mode.YOLO, help="ask nothing")
     add = group.add_argument
     add("-s", "--sandbox", action="store_const", const=True, help="insist on a sandbox; --sandbox=NAME picks one")
@@ -186,5 +186,5 @@ def _mode(name: str) -> Mode:
         return Mode(name)
     except ValueError:
         raise argparse.ArgumentTypeError(
-            f"there is no mode {name!r}; use default, auto_edit, sandboxed, yolo or plan"
+            f"there is no mode {name!r}; use default, auto_edit, sandboxed, draft, yolo or plan"
         ) from None

@@ -8,7 +8,7 @@ from acp_server import NAME
 from acp_server.cli.arguments import SUBCOMMANDS, agent_parser
 
 _SHELLS = ("bash", "zsh", "fish")
-_MODES = ("default", "auto_edit", "sandboxed", "yolo", "plan")
+_MODES = ("default", "auto_edit", "sandboxed", "draft", "yolo", "plan")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -29,7 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = check.add_argument
     add("tool", metavar="TOOL")
     add("args", metavar="ARGS", nargs="?", default="{}", help="a JSON object, or just the command or file")
-    add("--approval-mode", "--mode", type=Mode, metavar="MODE", help="default, auto_edit, sandboxed, yolo or plan")
+    add(
+        "--approval-mode",
+        "--mode",
+        type=Mode,
+        metavar="MODE",
+        help="default, auto_edit, sandboxed, draft, yolo or plan",
+    )
     add("--mcp-server", metavar="NAME", help="the server that TOOL belongs to")
     add("--subagent", metavar="NAME", help="the subagent that makes the call")
     add("--non-interactive", action="store_true", help="with nobody to ask")

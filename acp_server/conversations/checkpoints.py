@@ -1,10 +1,11 @@
 """Log entries that let the agent's changes be undone. A change is logged before it is made, and its outcome after."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
 from acp_server.base.values import value_type
+from acp_server.workspace.ports import DraftCause, DraftRecord
 
 
 @value_type
@@ -176,6 +177,25 @@ class Relocated:
     type: Literal["relocated"] = "relocated"
 
 
+@value_type
+class DraftChanged:
+    """These paths of the draft are now as given. Like files, they stay so when only the conversation is rewound."""
+
+    files: Sequence[DraftRecord]
+    cause: DraftCause = "edit"
+    type: Literal["draft_changed"] = "draft_changed"
+
+
+def fold_draft(entries: Iterable[object], draft: dict[Path, DraftRecord]) -> dict[Path, DraftRecord]:
+    """Bring `draft` to what it holds after these entries, and return it."""
+    for record in (record for entry in entries if isinstance(entry, DraftChanged) for record in entry.files):
+        if record.base == record.now:
+            draft.pop(record.path, None)
+        else:
+            draft[record.path] = record
+    return draft
+
+
 Checkpoint = (
     FileChanged
     | FileSwapped
@@ -189,4 +209,5 @@ Checkpoint = (
     | RewindEnded
     | FileReverted
     | Relocated
+    | DraftChanged
 )

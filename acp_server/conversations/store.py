@@ -73,6 +73,10 @@ class Store:
         """Holds the files as they were before and after the conversation's commands. The model cannot read it."""
         return self.folder.parent / "checkpoints" / _checked(conversation_id)
 
+    def draft_folder(self, conversation_id: str) -> Path:
+        """Holds what the commands of the conversation's draft need, and can be made again. A fork starts without it."""
+        return self.folder.parent / "drafts" / _checked(conversation_id)
+
     def has(self, conversation_id: str) -> bool:
         return bool(_ID.fullmatch(conversation_id)) and os.path.exists(self.path(conversation_id))
 
@@ -183,8 +187,8 @@ class Store:
             file.write(self.hide(title).encode(errors="replace"))
 
     def _delete_files_of(self, conversation_id: str) -> None:
-        for folder in (self.scratch(conversation_id), self.checkpoints(conversation_id)):
-            shutil.rmtree(folder, ignore_errors=True)
+        for folder in (self.scratch, self.checkpoints, self.draft_folder):
+            shutil.rmtree(folder(conversation_id), ignore_errors=True)
         with contextlib.suppress(OSError):
             self.path(conversation_id, ".title").unlink()
 

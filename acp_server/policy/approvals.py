@@ -16,7 +16,7 @@ from acp_server.policy.tool_names import EDIT_TOOLS, MCP_PREFIX, SHELL
 from acp_server.policy.verdicts import Decision
 
 _RANK = Tier.WORKSPACE.rank(950)
-_BY_PERMISSIVENESS = (Mode.PLAN, Mode.DEFAULT, Mode.AUTO_EDIT, Mode.SANDBOXED, Mode.YOLO)
+_BY_PERMISSIVENESS = (Mode.PLAN, Mode.DEFAULT, Mode.AUTO_EDIT, Mode.SANDBOXED, Mode.DRAFT, Mode.YOLO)
 _ALWAYS_ASKED = ("ask_user", "exit_plan_mode")  # the question is the point
 _LABEL_ROOM = 40
 

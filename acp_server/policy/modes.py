@@ -4,11 +4,12 @@ from enum import StrEnum
 
 
 class Mode(StrEnum):
-    """The values are Gemini CLI's, but for `sandboxed`."""
+    """The values are Gemini CLI's, but for `sandboxed` and `draft`."""
 
     DEFAULT = "default"
     AUTO_EDIT = "autoEdit"
     SANDBOXED = "sandboxed"
+    DRAFT = "draft"
     YOLO = "yolo"
     PLAN = "plan"
 
@@ -24,6 +25,7 @@ LABELS = {
     Mode.DEFAULT: ("Ask", "Asks before edits, and before commands that do more than look"),
     Mode.AUTO_EDIT: ("Auto-edit", "Edits the workspace freely, and asks before commands"),
     Mode.SANDBOXED: ("Sandboxed", "Edits freely, and runs commands in the sandbox, without the network"),
+    Mode.DRAFT: ("Draft", "Edits and tests in a private layer, which you review once and apply"),
     Mode.YOLO: ("YOLO", "Asks nothing"),
     Mode.PLAN: ("Plan", "Reads and plans, and changes nothing"),
 }

@@ -82,7 +82,7 @@ class Conditions:
         )
 
     def _admit_mode(self, mode: Mode) -> bool:
-        return mode in self.modes or (mode is Mode.SANDBOXED and Mode.AUTO_EDIT in self.modes)
+        return mode in self.modes or (mode in (Mode.SANDBOXED, Mode.DRAFT) and Mode.AUTO_EDIT in self.modes)
 
     def _admit_server(self, server: str | None) -> bool:
         if self.mcp_server is None:

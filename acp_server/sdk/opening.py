@@ -28,7 +28,7 @@ async def open_conversation(
     *,
     resume: str | None = None,
     model: str | None = None,
-    mode: Literal["default", "auto_edit", "sandboxed", "yolo", "plan"] | None = None,
+    mode: Literal["default", "auto_edit", "sandboxed", "draft", "yolo", "plan"] | None = None,
     trust: bool = False,
     tools: Sequence[Tool | Callable[..., Any]] = (),
     hooks: Sequence[Hook] = (),

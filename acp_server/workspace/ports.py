@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from acp_server.base.values import value_type
-from acp_server.workspace.versions import Saved
+from acp_server.workspace.versions import Saved, Version
 
 
 class EditorError(Exception):
@@ -125,3 +125,39 @@ class ChangeRecorder(Protocol):
     def command(self, line: str, cwd: Path, may_write: Sequence[Path]) -> AbstractAsyncContextManager[set[Path]]:
         """Record what a command changes. Yields a set, to which the caller adds the files that hold unsaved text."""
         ...
+
+
+@value_type
+class StoredFile:
+    blob: str  # the hash of its bytes
+    mode: int  # as in `Saved`
+
+
+@value_type
+class DraftRecord:
+    """What a path began from, and what it is in the draft. None is no file, so with two the path leaves the draft."""
+
+    path: Path
+    base: StoredFile | None
+    now: StoredFile | None
+
+
+#: "typing" brings a file up to date with the user's changes.
+DraftCause = Literal["edit", "command", "typing", "apply", "discard", "rewind"]
+
+
+class DraftLog(Protocol):
+    """Where a draft is kept. `store` and `load` raise `FileError`."""
+
+    @property
+    def records(self) -> Mapping[Path, DraftRecord]:
+        """The latest record of each path that is in the draft."""
+        ...
+
+    def history(self, path: Path) -> Sequence[DraftRecord]: ...
+
+    def append(self, records: Sequence[DraftRecord], cause: DraftCause) -> None: ...
+
+    async def store(self, version: Version | None) -> StoredFile | None: ...
+
+    async def load(self, stored: StoredFile | None) -> Version | None: ...

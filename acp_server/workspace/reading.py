@@ -1,7 +1,8 @@
 """Reads files as the user sees them, each under its lock. Text comes from `FileSources.load` alone."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 import anyio
@@ -29,9 +30,24 @@ def lock_for(real: Path) -> anyio.Lock:
 PARALLEL_READS = 16
 
 
+class DraftLayer(Protocol):
+    """What reads and writes need of a `Draft`, which itself reads the user's files through a `FileReader`."""
+
+    @property
+    def paths(self) -> Sequence[Path]: ...
+
+    def covers(self, path: Path) -> bool: ...
+
+    def hides(self, path: Path) -> bool: ...
+
+    async def snapshot(self, path: Path, name: str) -> Snapshot: ...
+
+    async def write(self, snapshot: Snapshot, text: str, style: str) -> str | None: ...
+
+
 class FileReader:
-    def __init__(self, folders: Folders, sources: FileSources) -> None:
-        self._folders, self._sources = folders, sources
+    def __init__(self, folders: Folders, sources: FileSources, draft: Callable[[], DraftLayer | None]) -> None:
+        self._folders, self._sources, self.draft = folders, sources, draft
         self.authorship = Authorship()
         self._links: dict[Path, dict[Path, None]] = {}  # the other names by which a real path has been reached
 
@@ -90,6 +106,8 @@ class FileReader:
     async def _load(self, path: Path, real: Path, patient: bool) -> Snapshot:
         name = self._folders.display(path)
         self._folders.check_root(path)  # a write would make it again
+        if (draft := self.draft()) and draft.hides(path):
+            return await draft.snapshot(path, name)
         aliases = self.names(path, real)[1:]  # always, since this is also how a link becomes known
         first = await self._sources.load(path, name, patient=patient)
         if first.unsaved or not self._sources.has_buffers:

@@ -24,7 +24,7 @@ RELOAD_SECONDS = 0.3  # Zed takes about 0.1 to follow the disk
 RELOAD_POLL_SECONDS = 0.02
 MAX_HISTORIES = 1000
 
-_SAVED = (BufferState.CLEAN, BufferState.STALE, BufferState.MISSING)
+_SAVED = (BufferState.CLEAN, BufferState.STALE, BufferState.MISSING, BufferState.DRAFTED)
 
 
 @value_type
@@ -44,6 +44,10 @@ class Snapshot:
     @property
     def unsaved(self) -> bool:
         return self.state not in _SAVED
+
+    @property
+    def is_drafted(self) -> bool:
+        return self.state is BufferState.DRAFTED
 
     @property
     def is_deleted(self) -> bool:

@@ -18,6 +18,7 @@ class BufferState(Enum):
     MERGED = "we changed the disk, and the buffer has changed in other places"
     CONFLICT = "we changed the disk where the buffer changed too"
     OVERRULED = "the disk holds a version that we cannot account for"
+    DRAFTED = "the text is the draft's, which neither the buffer nor the disk holds"
     MISSING = "there is no such file"
     ORPHANED = "the file was deleted under unsaved text"
 

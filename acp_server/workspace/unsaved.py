@@ -1,5 +1,6 @@
 """Finds the files that hold unsaved text, for searches and commands."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -31,6 +32,12 @@ class UnsavedFiles:
         self._folders, self._sources, self._reader = folders, sources, reader
         self._suspects: dict[Path, None] = {}  # an ordered set, oldest first
 
+    def through(self, reader: FileReader) -> "UnsavedFiles":
+        """One that shares all that this knows, and reads with another reader."""
+        other = copy.copy(self)
+        other._reader = reader
+        return other
+
     def suspect(self, path: Path) -> None:
         """Have searches and commands look for unsaved text in this file, which came up in the conversation."""
         path = self._folders.under_root(path)
@@ -47,12 +54,13 @@ class UnsavedFiles:
                     self.suspect(path)
 
     async def find(self, also: Iterable[Path] = (), only: Callable[[Path], bool] | None = None) -> Unsaved:
-        """The files that differ from the disk, among the suspects and `also`."""
-        if not self._sources.has_buffers:
+        """The files that differ from the disk, among the suspects and `also`. A draft's texts count."""
+        if not (self._sources.has_buffers or self._reader.draft()):
             return Unsaved({})
         unread = list[Path]()
         found = await self._reader.snapshots(filter(only, await self._candidates(also)), on_unread=unread.append)
-        return Unsaved({path: file for path, file in found.items() if file.unsaved and file.text is not None}, unread)
+        texts = {path: file for path, file in found.items() if file.text is not None}
+        return Unsaved({path: file for path, file in texts.items() if file.unsaved or file.is_drafted}, unread)
 
     async def being_typed_in(self) -> list[Path]:
         """Files whose buffer has moved on while the disk has not: a companion's dirty ones, or of the last used."""
@@ -65,8 +73,8 @@ class UnsavedFiles:
         return [path for path, file in found.items() if file.state is BufferState.UNSAVED]
 
     async def buffer_only(self) -> list[Path]:
-        """Files that exist in the editor but not on disk."""
-        if not self._sources.has_buffers:
+        """Files that exist in the editor or the draft, but not on disk."""
+        if not (self._sources.has_buffers or self._reader.draft()):
             return []
         found = await self._reader.snapshots(path for path in await self._candidates() if disk.stamp(path) is None)
         return [path for path, file in found.items() if file.text is not None]
@@ -84,4 +92,4 @@ class UnsavedFiles:
             suspects = [path for path in suspects if dirty and real_path(path) in dirty]
         # What the user has open elsewhere is none of this session's business.
         inside = filter(self._folders.root_of, listed)
-        return [*self._sources.unsaved, *inside, *suspects]
+        return [*self._sources.unsaved, *inside, *suspects, *(draft.paths if (draft := self._reader.draft()) else ())]

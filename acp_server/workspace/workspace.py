@@ -1,8 +1,11 @@
 """The files of one session as the user sees them: `reader` reads, `writer` changes, `unsaved` finds typing."""
 
+import copy
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.base.threads import run_by_size
 from acp_server.base.values import value_type
@@ -14,12 +17,15 @@ from acp_server.workspace.errors import MissingFileError
 from acp_server.workspace.folders import Folders
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.ports import ChangeRecorder, Companion, EditorFiles
-from acp_server.workspace.reading import FileReader
+from acp_server.workspace.reading import FileReader, lock_for
 from acp_server.workspace.seen import ShownText, Texts, digest
 from acp_server.workspace.sources import RELOAD_SECONDS, FileSources
 from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.unsaved import Unsaved, UnsavedFiles
 from acp_server.workspace.writing import FileWriter
+
+if TYPE_CHECKING:
+    from acp_server.workspace.draft.draft import Draft
 
 PAUSE_SECONDS = 2.0  # in typing, after which a line counts as finished
 
@@ -57,6 +63,7 @@ class Workspace(Folders):
         ignoring: Callable[[], IgnoreOptions] = IgnoreOptions,
         secret_files: SecretFiles | None = None,
         journal: Callable[[], ChangeRecorder | None] = lambda: None,
+        draft: "Callable[[], Draft | None]" = lambda: None,
         reload_seconds: float = RELOAD_SECONDS,
         pause_seconds: float = PAUSE_SECONDS,
     ) -> None:
@@ -64,13 +71,35 @@ class Workspace(Folders):
         super().__init__(root, roots)
         self.editor, self.companion = editor, companion
         self.secret_files = secret_files or SecretFiles()
-        self._ignoring = ignoring
+        self._ignoring, self._draft = ignoring, draft
         self.texts = Texts()
         self._sources = sources = FileSources(root, editor, companion, reload_seconds)
-        self.reader = FileReader(self, sources)
+        self.reader = FileReader(self, sources, draft)
         self.authorship, self.pause_seconds = self.reader.authorship, pause_seconds
         self.unsaved = UnsavedFiles(self, sources, self.reader)
         self.writer = FileWriter(self, sources, self.reader, self.unsaved.suspect, journal)
+
+    @property
+    def draft(self) -> "Draft | None":
+        """The layer that reads see first and that changes go to, in the mode `draft`."""
+        return self._draft()
+
+    def draft_for(self, path: Path) -> "Draft | None":
+        """The draft, if a change to this path goes there."""
+        return draft if (draft := self.draft) and draft.covers(path) else None
+
+    @cached_property
+    def live(self) -> "Workspace":
+        """The user's own buffers and disk, beneath any draft."""
+        return self.with_draft(lambda: None)
+
+    def with_draft(self, draft: "Callable[[], Draft | None]") -> "Workspace":
+        """The same buffers and disk, and all that is known of them, beneath another draft."""
+        other = copy.copy(self)
+        other.reader = copy.copy(self.reader)
+        other._draft = other.reader.draft = draft
+        other.unsaved, other.writer = self.unsaved.through(other.reader), self.writer.through(other.reader)
+        return other
 
     @property
     def ignoring(self) -> IgnoreOptions:
@@ -98,8 +127,15 @@ class Workspace(Folders):
         return Document(snapshot.text, snapshot.unsaved, " ".join(notes))
 
     async def read_bytes(self, path: Path, limit: int) -> bytes:
-        """A media file's bytes, from the disk."""
-        data = await disk.read_bytes(path, self.display(path), limit)
+        """A media file's bytes, from the draft or the disk."""
+        if (draft := self.draft) and draft.hides(path):
+            async with lock_for(real_path(path)):
+                content = await draft.content(path, self.display(path))
+            data = content.saved.data if content and content.saved else None
+            if data and len(data) > limit:
+                raise disk.too_large(self.display(path), limit)
+        else:
+            data = await disk.read_bytes(path, self.display(path), limit)
         if data is None:
             raise self.missing(path)
         return data

@@ -3,6 +3,7 @@
 Text goes to `FileSources.store`, and exact bytes to `disk.put`.
 """
 
+import copy
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -16,7 +17,7 @@ from acp_server.workspace.errors import FileError, OvertakenError
 from acp_server.workspace.folders import Folders
 from acp_server.workspace.formatting import is_formatting
 from acp_server.workspace.ports import ChangeRecorder, unheard
-from acp_server.workspace.reading import FileReader, lock_for
+from acp_server.workspace.reading import DraftLayer, FileReader, lock_for
 from acp_server.workspace.seen import digest
 from acp_server.workspace.sources import FileSources, Snapshot
 from acp_server.workspace.staleness import BufferState
@@ -38,12 +39,23 @@ class FileWriter:
         self._suspect, self._journal = suspect, journal
         self._kept: dict[Path, disk.Stamp] = {}  # the versions on disk of which there is a copy
 
+    def through(self, reader: FileReader) -> "FileWriter":
+        """One that shares all that this knows, and reads with another reader."""
+        other = copy.copy(self)
+        other._reader = reader
+        return other
+
     @property
     def journal(self) -> ChangeRecorder | None:
         return self._journal()
 
+    def _draft_for(self, path: Path) -> DraftLayer | None:
+        """The draft, if a change to this path goes there."""
+        return draft if (draft := self._reader.draft()) and draft.covers(path) else None
+
     def check_writable(self, snapshot: Snapshot) -> None:
-        self._sources.check_writable(snapshot)
+        if not self._draft_for(snapshot.path):
+            self._sources.check_writable(snapshot)
 
     def check_encodable(self, snapshot: Snapshot, text: str) -> None:
         self._sources.check_encodable(snapshot, text)
@@ -58,6 +70,8 @@ class FileWriter:
 
     async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
+        if draft := self._draft_for(snapshot.path):
+            return await draft.write(snapshot, text, style)
         outcome = await self.journal.writing(snapshot.path, snapshot.text, text) if self.journal else unheard
         landed, real = None, real_path(snapshot.path)
         self._reader.authorship.writing(real, text)
@@ -91,7 +105,7 @@ class FileWriter:
         """
         for attempt in range(1, MAX_SAVE_ATTEMPTS + 1):
             async with self.locked(path) as now:
-                if not now.unsaved or now.is_deleted or (now.typed and not with_typing):
+                if not now.unsaved or now.is_deleted or (now.typed and not with_typing) or self._draft_for(path):
                     return None
                 kept = await self.keep_overruled(now)
                 try:
@@ -116,11 +130,12 @@ class FileWriter:
         if (
             not (saved and self.journal and snapshot.state is BufferState.OVERRULED)
             or self._kept.get(snapshot.path) == saved.stamp
+            or self._draft_for(snapshot.path)
         ):
             return None
-        copy = await self.journal.keep(snapshot.path, saved.raw.encode(saved.codec, "surrogateescape"))
+        kept = await self.journal.keep(snapshot.path, saved.raw.encode(saved.codec, "surrogateescape"))
         self._kept[snapshot.path] = saved.stamp
-        return copy
+        return kept
 
     async def swap(self, path: Path, before: Saved | None, after: Saved | None) -> None:
         """Put exact bytes on the disk, or remove the file. The caller holds its lock, and has seen nothing unsaved."""

@@ -50,7 +50,7 @@ async def test_with_a_sandbox_it_is_offered_and_asks_nothing(launch, project, mo
 
     await editor.prompt("Make it.")
 
-    assert offered(editor) == ["default", "autoEdit", "sandboxed", "yolo", "plan"]
+    assert offered(editor) == ["default", "autoEdit", "sandboxed", "draft", "yolo", "plan"]
     assert project.path("made").exists()
     assert not editor.dialogs
 

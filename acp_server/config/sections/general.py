@@ -60,5 +60,5 @@ class General(Section):
     topic_update_narration: bool = True
     max_attempts: Annotated[int, Field(ge=1, le=10)] = 5
     default_approval_mode: Annotated[
-        Literal["default", "auto_edit", "sandboxed", "plan"], BeforeValidator(_spelling)
+        Literal["default", "auto_edit", "sandboxed", "draft", "plan"], BeforeValidator(_spelling)
     ] = "default"
