@@ -14,8 +14,9 @@ from acp_server.workspace.authorship import Author, Version
 from acp_server.workspace.lookout import Lookout
 from acp_server.workspace.merge import Change
 from acp_server.workspace.seen import Seen, ShownText
+from acp_server.workspace.unfinished import typed_lines, without_unfinished
 from acp_server.workspace.unheard import Unheard, after_shown, between, has_a_gap
-from acp_server.workspace.user_diffs import REJECTED, fates, inert, user_diff
+from acp_server.workspace.user_diffs import fates, inert, user_diff
 from acp_server.workspace.workspace import Workspace
 
 MAX_NOTICE_FILES = 20
@@ -50,7 +51,7 @@ class _Progress:
     shown: ShownText | None = None
     state: Unheard | None = None  # just after `shown`
     settled: Version | None = None  # as of which there was nothing to tell
-    typing: dict[str, float] = field(default_factory=dict)  # when each passage that is held back was first found
+    typing: dict[str, float] = field(default_factory=dict)  # when each line that is not yet told was first found
 
 
 class ChangeNotices:
@@ -69,9 +70,10 @@ class ChangeNotices:
             if (progress := self._progress.get(path)) is None:
                 progress = self._progress[path] = _Progress()
                 workspace.watch(path)
-            versions = list(workspace.authorship.versions(path))
+            versions = workspace.authorship.versions(path)
             if not versions or (progress.shown is trail[-1] and progress.settled is versions[-1]):
                 continue
+            versions = list(versions)  # another agent's read may add to it
             if (text := versions[-1].text) is None:
                 news.append(f"{self._name(path)}: deleted{', with your changes' * trail[-1].own}.")
                 records.append(workspace.gone(path))
@@ -132,14 +134,15 @@ class ChangeNotices:
         self, path: Path, state: Unheard, may_quote: MayQuote, room: int, *, is_final: bool, is_fresh: bool
     ) -> tuple[str, ShownText] | None:
         progress, name, text = self._progress[path], self._name(path), state.text
-        changes, held = dict[Change, str](), set[Change]()
         earlier, progress.typing = progress.typing, {}
-        if state.heard != text:
-            edits = self._edits(path)
-            changes = await run_by_size(len(text) * (1 + len(edits)), partial(fates, state.heard, text, edits))
-        if changes and not is_final:
-            held = self._being_typed(state, changes, earlier, progress.typing, is_fresh=is_fresh)
-            changes = {change: fate for change, fate in changes.items() if change not in held}
+        if (changes := await self._fates(path, state.heard, text)) and not is_final:
+            now = time.monotonic()
+            progress.typing = {line: earlier.get(line, now) for line in typed_lines(text, changes)}
+            still = {
+                line for line, since in earlier.items() if is_fresh and now - since >= self._workspace.pause_seconds
+            }
+            text = await run_by_size(len(text), partial(without_unfinished, state.heard, text, changes, still))
+            changes = await self._fates(path, state.heard, text)
         others = [words for author, words in _OTHERS.items() if author in state.authors]
         lines = [f"{name}: {', and '.join(others)}. {_READ_AGAIN}"] if others else []
         shown: Sequence[tuple[int, int]] = ()
@@ -156,31 +159,11 @@ class ChangeNotices:
                 lines.append(f"{name}: {who}{fate}. {_READ_AGAIN}")
         if not lines:
             return None
-        heard = state.keeping(held.__contains__).heard if held else text
-        return "\n".join(lines), await self._record(path, text, heard, shown)
+        return "\n".join(lines), await self._record(path, state.text, text, shown)
 
-    def _being_typed(
-        self,
-        state: Unheard,
-        changes: dict[Change, str],
-        earlier: dict[str, float],
-        typing: dict[str, float],
-        *,
-        is_fresh: bool,
-    ) -> set[Change]:
-        """Unsaved lines are finished once two looks, a pause apart, find them the same and with no bracket open."""
-        old, new, now, held = state.heard.split("\n"), state.text.split("\n"), time.monotonic(), set()
-        for change, fate in changes.items():
-            passage = "\n".join(new[change[2] : change[3]])
-            is_still = is_fresh and passage in earlier and now - earlier[passage] >= self._workspace.pause_seconds
-            is_closed = _open_brackets(passage) <= _open_brackets("".join(old[change[0] : change[1]]))
-            typing[passage] = earlier.get(passage, now)
-            if fate != REJECTED and not (is_still and is_closed):
-                held.add(change)
-        # Half of a move would read as a deletion, or as a copy.
-        came = {line for _, _, start, end in held for line in new[start:end] if line.strip()}
-        went = {line for start, end, _, _ in held for line in old[start:end] if line.strip()}
-        return held | {each for each in changes if came & {*old[slice(*each[:2])]} or went & {*new[slice(*each[2:])]}}
+    async def _fates(self, path: Path, old: str, new: str) -> dict[Change, str]:
+        edits = self._edits(path)
+        return {} if old == new else await run_by_size(len(new) * (1 + len(edits)), partial(fates, old, new, edits))
 
     async def _record(self, path: Path, text: str, heard: str, shown: Sequence[tuple[int, int]]) -> ShownText:
         workspace = self._workspace
@@ -196,7 +179,3 @@ class ChangeNotices:
 
     def _name(self, path: Path) -> str:
         return inert(self._workspace.display(self._workspace.under_root(path)))
-
-
-def _open_brackets(text: str) -> int:
-    return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))

@@ -22,7 +22,7 @@ class ShownText:
     own: bool = False  # the model wrote this text, so it knows it before it has had the result
     replaced: str | None = None  # the text that its edit changed
     found: str | None = None  # what the file then held, if that was some other text
-    heard: str | None = None  # only in a change notice: `text`, less the typing that it kept quiet about
+    heard: str | None = None  # only in a change notice: `text` less unfinished typing, which `lines` refer to
 
 
 class Seen:

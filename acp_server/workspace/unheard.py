@@ -60,6 +60,8 @@ class Unheard:
 
     def keeping(self, is_news: Callable[[Change], bool]) -> "Unheard":
         """With only these of the user's changes still unheard."""
+        if self.heard == self.text:
+            return self
         heard, lines = self.heard.split("\n"), self.text.split("\n")
         for old_start, old_end, start, end in filter(is_news, reversed(text_changes(self.heard, self.text))):
             lines[start:end] = heard[old_start:old_end]

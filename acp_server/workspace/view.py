@@ -134,7 +134,7 @@ class View:
     async def _quotes_a_diff(self, path: Path, quote: Quote, present: str) -> bool:
         """Whether the last change notice showed the quote, in whole lines, at the place where it now is."""
         notice = self._seen.last_notice(real_path(path))
-        if not notice or (told := self.workspace.texts.get(notice.text)) is None:
+        if not notice or (told := self.workspace.texts.get(notice.heard)) is None:
             return False
         lines, quoted = told.split("\n"), encoding.normalise(quote.old).strip()
         passages = ("\n".join(lines[start:end]) for start, end in notice.lines or ())

@@ -134,12 +134,12 @@ async def test_within_a_turn_a_line_waits_until_the_typing_has_moved_on(desk_wit
     await told(desk)
     change(desk, path, "line 3", "done")
     assert await told(desk, at_prompt=False) == []
-    change(desk, path, "line 9", "ru")
-    assert (await told(desk, at_prompt=False))[2:] == ["-line 3", "+done"]
+    change(desk, path, "done", "done\nru")
+    assert (await desk.notice(False)).endswith("-line 3\n+done\n line 4\n line 5")
     change(desk, path, "ru", "run(1,")
     assert [await told(desk, at_prompt=False) for _ in range(3)] == [[], [], []]
 
-    assert (await told(desk))[2:] == ["-line 9", "+run(1,"]
+    assert (await told(desk))[2:] == ["+run(1,"]
 
 
 async def test_replace_may_quote_the_diff_and_write_file_still_merges_it(desk):
