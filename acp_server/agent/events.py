@@ -8,6 +8,12 @@ from acp_server.base.values import value_type
 from acp_server.conversations.entries import Link
 from acp_server.conversations.plans import Step
 from acp_server.models.wire import Blob, Json
+from acp_server.workspace.numbering import unnumbered
+
+
+def output_for_programs(card: Card | None, text: str) -> str:
+    """What the model was told of a call, less the line numbers of a read."""
+    return unnumbered(text) if card and card.tool in ("read_file", "read_many_files") else text
 
 
 class Stop(StrEnum):

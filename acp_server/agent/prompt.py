@@ -13,6 +13,7 @@ from acp_server.agent.tool import Result
 from acp_server.base.values import value_type
 from acp_server.conversations.entries import Link
 from acp_server.models.wire import Json, Part
+from acp_server.workspace.numbering import numbered
 
 MAX_MENTIONS = 50
 _MENTION = re.compile(r'(?<![^\s(\[])@(?:"(?P<quoted>[^"\n]{1,1000})"|(?P<bare>(?:\\ |[^\s,;()\[\]{}"`]){1,1000}))')
@@ -93,7 +94,9 @@ async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, 
         return _attached(label, await _look_at(agent, mention, approved=True)) if mention else Expansion()
     first = mention.first - 1 if mention and mention.first else None
     seen = await agent.view.shown_excerpt(mention.path, piece.text, first) if mention else ()
-    return _attached(label, Result(piece.text, seen=seen))
+    if first is None and seen and (seen[0].lines is None or any(start == 0 for start, _ in seen[0].lines)):
+        first = 0
+    return _attached(label, Result(piece.text if first is None else numbered(piece.text, first + 1), seen=seen))
 
 
 def _attached(label: str, result: Result) -> Expansion:

@@ -18,6 +18,7 @@ from acp_server.base.values import value_type
 from acp_server.config.validation import explain
 from acp_server.models.wire import Blob, Json
 from acp_server.workspace.merge import first_changed_line
+from acp_server.workspace.numbering import unnumbered
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import Applied, View
 
@@ -48,6 +49,12 @@ class Result:
     seen: Sequence[ShownText] = ()  # what `text` shows of files. Whoever cuts or replaces the text leaves it out
     output: str | None = None  # of a program that ran, then how it failed if it did; with no notes for the model
     notes: str = ""  # what `text` tells the model besides `output`
+    is_numbered: bool = False  # `text` has each line of a file after its number
+
+    @property
+    def plain_text(self) -> str:
+        """`text` with files' lines as the files have them, for a hook or a template."""
+        return unnumbered(self.text) if self.is_numbered else self.text
 
     def with_notes(self, notes: Sequence[str], gap: str = "\n") -> Self:
         """The same result, with these lines for the model at its end."""

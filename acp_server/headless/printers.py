@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
 
+from acp_server.agent.events import output_for_programs
 from acp_server.agent.user import new_card_id
 from acp_server.conversations.entries import CallFinished
 from acp_server.headless import formats
@@ -128,7 +129,7 @@ def _tool_result(call_id: str, result: CallFinished) -> formats.ToolResultEvent:
         "timestamp": _now(),
         "tool_id": call_id,
         "status": "error" if result.failed else "success",
-        "output": result.text,
+        "output": output_for_programs(result.card, result.text),
     }
     if result.failed:
         event["error"] = {"type": "TOOL_EXECUTION_ERROR", "message": result.text}

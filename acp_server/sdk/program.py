@@ -48,7 +48,7 @@ class Program:
                 self._calls[card.id] = ToolCall(card.id, card.tool, card.title, copy.deepcopy(args))
                 self._pass_on(self._calls[card.id])
             case internal.CallEnded(card, failed, text) if self._calls.pop(card.id, None):
-                self._pass_on(ToolResult(card.id, card.tool, text, failed))
+                self._pass_on(ToolResult(card.id, card.tool, internal.output_for_programs(card, text), failed))
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         """A yes is for one call only. It never trusts a folder, or answers a question meant for a person."""

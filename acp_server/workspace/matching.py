@@ -8,6 +8,7 @@ from acp_server.workspace import encoding
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.indentation import BLANKS, Indentation, indent_of, step_of
 from acp_server.workspace.merge import line_changes
+from acp_server.workspace.numbering import first_number, has_numbers, number_remover
 
 MAX_LISTED_MATCHES = 20
 MAX_QUOTED_LINES = 40
@@ -52,6 +53,21 @@ def lines_of(text: str, old: str) -> list[range]:
         return [range(line, line + size) for line, _ in itertools.islice(occurrences(text, old), 2)]
     found = _loose_matches(text.split("\n"), old.removesuffix("\n").split("\n"))
     return [range(match.start, match.end) for match in itertools.islice(found, 2)]
+
+
+def without_line_numbers(text: str, old: str, new: str) -> tuple[str, str]:
+    """Both strings, less the numbers that they copied from a read. What the file holds as quoted is no such copy."""
+    if not old or not (has_numbers(old) or has_numbers(new)):
+        return old, new
+    old_lines, new_lines = (side.replace("\r\n", "\n").split("\n") for side in (old, new))
+    if not (places := lines_of(text, "\n".join(old_lines))):
+        remove = number_remover(old_lines, text)
+        return ("\n".join(map(remove, old_lines)), "\n".join(map(remove, new_lines))) if remove else (old, new)
+    if len(new_lines) > 1 and not has_numbers(text) and first_number(new_lines) == places[0].start + 1:
+        remove = number_remover(new_lines, text)
+        if remove and not set(map(str.strip, old_lines)).isdisjoint(remove(line).strip() or "\n" for line in new_lines):
+            return old, "\n".join(map(remove, new_lines))
+    return old, new
 
 
 def _with_the_files_bytes(text: str, old: str, new: str) -> tuple[str, str]:
@@ -191,8 +207,21 @@ def _no_match(lines: list[str], old: list[str]) -> NoMatchError:
 
 def nearest_lines(lines: list[str], old: list[str]) -> str:
     """A quotation of the lines that are most like `old`, if any are."""
+    if look_alike := _look_alike(lines, old):
+        return look_alike
     start = _nearest(lines, old[:MAX_QUOTED_LINES])
     return "" if start is None else "The nearest lines:\n" + _quote(lines, start - 1, start + len(old) + 1)
+
+
+def _look_alike(lines: list[str], old: list[str]) -> str:
+    """The lines that differ from `old` only by characters that nobody can tell apart, with the names of those."""
+    from acp_server.workspace.look_alikes import difference, skeleton
+
+    quoted = "\n".join(old).removesuffix("\n")
+    match = next(_loose_matches(skeleton("\n".join(lines)).split("\n"), skeleton(quoted).split("\n")), None)
+    if not match or not (cause := difference(quoted, "\n".join(lines[match.start : match.end]))):
+        return ""
+    return f"This text looks the same, but it {cause}:\n{_quote(lines, match.start, match.end)}"
 
 
 def _nearest(lines: list[str], old: list[str]) -> int | None:

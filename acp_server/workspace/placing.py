@@ -19,13 +19,14 @@ class Quote:
 
     def applied_to(self, text: str) -> str:
         """The text with the replacement made. Raises `FileError`."""
-        return normalise(matching.replace(text, self.old, self.new, self.allow_multiple))
+        old, new = matching.without_line_numbers(text, self.old, self.new)
+        return normalise(matching.replace(text, old, new, self.allow_multiple))
 
     def has_drifted(self, seen: str, present: str) -> bool:
         """Whether its match in `present` may be something else than its match in the text that the model saw."""
         if seen == present or not self.old or self.allow_multiple:
             return False
-        old = self.old.replace("\r\n", "\n")
+        old, new = matching.without_line_numbers(present, self.old.replace("\r\n", "\n"), self.new)
         then, now = matching.lines_of(seen, old), matching.lines_of(present, old)
         if len(then) != 1 or len(now) != 1:
             return len(then) > len(now) == 1  # one of several is left, and nobody knows which was meant
@@ -38,7 +39,7 @@ class Quote:
         tracer, shift = LineTracer(seen_lines, present_lines), now[0].start - then[0].start
         return not all(
             _is_named(at, then[0], seen_lines, present_lines) or tracer.find(at, at + 1) == at + shift
-            for at in (then[0][min(line, len(then[0]) - 1)] for line in _changed_ends(old, normalise(self.new)))
+            for at in (then[0][min(line, len(then[0]) - 1)] for line in _changed_ends(old, normalise(new)))
         )
 
 

@@ -8,6 +8,7 @@ from tests.simulation import oracle, user
 from tests.simulation.oracle import FaultError
 from tests.simulation.texts import text_of
 from tests.simulation.world import SPARE_NAMES, Change, author
+from tests.support.gemini.request import without_numbers
 
 WAYS = ["change_line"] * 4 + ["add_line"] * 3 + ["delete_line", "add_block", "delete_block"]
 _NOTES = re.compile(r"\A(\[.*\]\n?)*")
@@ -17,7 +18,7 @@ async def read(world, step, name=None):
     name = name or Random(step.seed).choice(sorted(world.editor.files))
     await world.in_turn()
     ended = await world.server.call("read_file", file_path=name)
-    text = None if ended.failed else _NOTES.sub("", ended.text)
+    text = None if ended.failed else without_numbers(_NOTES.sub("", ended.text))
     world.tell(f"agent reads {name}")
     world.beliefs.pop(name, None)
     if lines := version(world, name, text, "A read gave other text than the user's"):

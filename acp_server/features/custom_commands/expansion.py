@@ -64,4 +64,4 @@ async def _content(agent: Agent, name: str, roots: Sequence[Path]) -> tuple[str,
         written = f"@{{{name}}}"
         agent.notice(f"{code(written)} was left as it is. {result.text}")
         return written, Expansion()
-    return result.text, Expansion([Part(inlineData=blob) for blob in result.media], result.seen)
+    return result.plain_text, Expansion([Part(inlineData=blob) for blob in result.media], result.seen)

@@ -27,12 +27,16 @@ from acp_server.workspace.encoding import normalise
 from acp_server.workspace.errors import FileError, MissingFileError
 from acp_server.workspace.masked import MaskedQuote, masked
 from acp_server.workspace.merge import first_changed_line, line_changes
+from acp_server.workspace.numbering import copied_line, first_number, has_numbers
 from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.view import Edit, Quote, View
 
 MAX_ALTERATION_CHARACTERS = 8000
 # Here an elided listing can be what the author means.
 _PROSE_SUFFIXES = (".md", ".mdx", ".rst", ".adoc", ".txt")
+# Here rows that count up can be.
+_TABLE_SUFFIXES = (".tsv", ".tab", ".csv", ".dat", ".txt", "")
+_NUMBERS_WRITTEN = "Lines were written with a number and a tab in front. If those came from a read, take them out."
 _ALTERED = "The user altered your proposal before accepting it. Their version was written; keep it."
 
 
@@ -58,6 +62,7 @@ class _FileEdit(Invocation):
         self._edit: Edit | None = None
         self._line: int | None = None
         self.alteration = ""
+        self.caveats: list[str] = []  # for the model, once the edit is made
         self._secrecy: Secrecy | None = None
         self._overwrites_secrets = False
 
@@ -95,6 +100,7 @@ class _FileEdit(Invocation):
         if self._secrecy and edit.after.count(REDACTED) > (edit.before or "").count(REDACTED):
             raise ToolError(f"{self._name} was not changed: {REDACTED} stands for a secret that you were not shown.")
         self._refuse_placeholder(edit)
+        self._check_line_numbers(edit)
         self._edit, self._line = edit, first_changed_line(edit.before or "", edit.after)
         return edit
 
@@ -110,7 +116,7 @@ class _FileEdit(Invocation):
     async def run(self, context: CallContext) -> Result:
         async with self.quoting_no_hidden_text():
             applied = await self.edit.apply()
-        return edit_result(self._path, self._name, applied).with_notes([self.alteration])
+        return edit_result(self._path, self._name, applied).with_notes([self.alteration, *self.caveats])
 
     async def _refuse_unseen_secrets(self) -> None:
         """Refuse whatever the model sent, so the answer reveals nothing of a value."""
@@ -132,6 +138,22 @@ class _FileEdit(Invocation):
                 f"Nothing was changed: the line {placeholder!r} would take the place of real lines of {self._name}. "
                 "Write those lines out, or edit only the part that changes."
             )
+
+    def _check_line_numbers(self, edit: Edit) -> None:
+        """Refuse what is plainly a read's numbers, and remark on what may be."""
+        sent, before = edit.source if isinstance(edit.source, str) else edit.source.new, edit.before or ""
+        if not (has_numbers(sent) and has_numbers(edit.after)):
+            return
+        is_first = not has_numbers(before)
+        lines = normalise(sent).split("\n")
+        is_run = is_first and sum(map(has_numbers, lines)) > 1 and first_number(lines) is not None
+        is_copy = not self._secrecy and copied_line(before, edit.after)  # the answer must not confirm a guess
+        if is_copy or (is_run and self._path.suffix.lower() not in _TABLE_SUFFIXES):
+            raise ToolError(
+                f"{self._name} was not changed: your lines begin with the number and tab that a read puts before each. "
+                "Send them without those. If the file is to hold such numbers, add them with a command."
+            )
+        self.caveats = [_NUMBERS_WRITTEN] if is_first else []
 
     @contextlib.asynccontextmanager
     async def quoting_no_hidden_text(self) -> AsyncIterator[None]:

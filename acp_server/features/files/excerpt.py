@@ -35,7 +35,7 @@ async def read_excerpt(
 ) -> Result:
     """Lines count from 1, and `end_line` is included. Raises `FileError` or `ToolError`.
 
-    A whole file comes back as it is. Anything that we have to say stands above the text, in square brackets.
+    Each line follows its number and a tab. Anything that we have to say stands above the text, in square brackets.
     """
     name = view.workspace.display(path)
     secrecy = None if with_secrets else _refuse_secret(view, path)
@@ -64,7 +64,7 @@ async def read_excerpt(
     if document.note:
         notes.append(document.note)
     ending = "\n" if page.lines and page.lines.stop < len(lines) else ""
-    return Result("".join(f"[{note}]\n" for note in notes) + page.text + ending, seen=[seen])
+    return Result("".join(f"[{note}]\n" for note in notes) + page.text + ending, seen=[seen], is_numbered=True)
 
 
 def _refuse_secret(view: View, path: Path, text: str = "") -> Secrecy | None:
@@ -89,14 +89,14 @@ def _page(lines: list[str], wanted: range, room: int) -> _Page:
     shown: list[str] = []
     cut = []
     for index in wanted[:MAX_LINES]:
-        line = lines[index]
-        room -= min(len(line), width) + 1
+        line, number = lines[index], f"{index + 1}\t"
+        room -= len(number) + min(len(line), width) + 1
         if room < 0 and shown:
             break
         if len(line) > width:
             cut.append(index)
             line = f"{line[:width]}… [line {index + 1} has {len(line) - width:,} more characters]"
-        shown.append(line)
+        shown.append(number + line)
     return _Page("\n".join(shown), wanted[: len(shown)], cut)
 
 

@@ -110,7 +110,8 @@ class ReadMany(Invocation):
         if left:
             listing = _listing(left, self._workspace.display)
             sections.append(f"[The limit for one call is reached. Ask again for these:\n{listing}]")
-        return Result("\n".join(sections), [Verbatim(_listing(read or skipped))], media, failed=not read, seen=seen)
+        card = Verbatim(_listing(read or skipped))
+        return Result("\n".join(sections), [card], media, failed=not read, seen=seen, is_numbered=True)
 
     def _fixed_part(self, target: Path) -> Path:
         """The path up to its first glob character. Those in the project's own path are not a pattern."""

@@ -10,7 +10,7 @@ from acp_server.models.wire import Json
 
 
 def tool_response(result: Result) -> Json:
-    response: Json = {"llmContent": result.text, "returnDisplay": _edit(result.blocks) or _shown(result.blocks)}
+    response: Json = {"llmContent": result.plain_text, "returnDisplay": _edit(result.blocks) or _shown(result.blocks)}
     if result.failed:
         response["error"] = {"message": result.text, "type": "execution_failed"}
     return response

@@ -41,7 +41,7 @@ class Folder:
         return result
 
     async def read(self, name, **args):
-        return (await self.call(READ_FILE, file_path=name, **args)).text
+        return (await self.call(READ_FILE, file_path=name, **args)).plain_text
 
     async def write(self, name, content):
         return await self.call(WRITE_FILE, file_path=name, content=content)
@@ -123,7 +123,7 @@ async def test_a_cut_line_counts_as_unread_until_it_is_read_alone(folder):
 async def test_one_read_is_bounded_in_characters(folder):
     folder.put("wide", ("x" * 999 + "\n") * 1000)
     folder.put("minified", "x" * 1_000_000)
-    assert "start_line=257" in await folder.read("wide")
+    assert "start_line=256" in await folder.read("wide")
     assert len(await folder.read("minified")) < MAX_CHARACTERS + 300
 
 

@@ -14,6 +14,7 @@ ROUTE = re.compile(
 )
 # The keys inside these belong to the caller, not to the API.
 FREE_FORM = {"args", "response", "parameters", "parametersJsonSchema", "responseSchema", "responseJsonSchema"}
+READS = ("read_file", "read_many_files")
 
 
 class Request:
@@ -38,7 +39,7 @@ class Request:
 
     @property
     def text(self):
-        """Every text and tool result in the history, as plain text."""
+        """Every text and tool result in the history, as plain text. `contents` has the line numbers of reads too."""
         parts = (part for content in self.contents for part in content.get("parts", []))
         return "\n".join(filter(None, map(_text_of, parts)))
 
@@ -75,8 +76,14 @@ def parts_of(content, kind):
 
 def _text_of(part):
     if "functionResponse" in part:
-        return "\n".join(map(str, part["functionResponse"].get("response", {}).values()))
-    return part.get("text")
+        text = "\n".join(map(str, part["functionResponse"].get("response", {}).values()))
+        return without_numbers(text) if part["functionResponse"].get("name") in READS else text
+    text = part.get("text")
+    return without_numbers(text) if text and text.startswith("<attached ") else text
+
+
+def without_numbers(text):
+    return re.sub(r"(?m)^\d+\t", "", text)
 
 
 def _camel_case(value):

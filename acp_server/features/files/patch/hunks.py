@@ -16,6 +16,7 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.indentation import BLANKS, Indentation, indent_of, step_of
 from acp_server.workspace.masked import MaskedQuote
 from acp_server.workspace.matching import MAX_LISTED_MATCHES, NoMatchError, nearest_lines, occurrences
+from acp_server.workspace.numbering import has_numbers, number_remover, unnumbered
 from acp_server.workspace.placing import Quote
 from acp_server.workspace.tracing import LineTracer
 
@@ -105,6 +106,7 @@ class Hunks(Quote):
     def _placed(self, file: _Text) -> Iterator[tuple[Hunk, int]]:
         after = 0
         for number, hunk in enumerate(self.hunks, 1):
+            hunk = _without_line_numbers(file, hunk)
             starts = _starts(file, hunk, number)
             if not starts and hunk.lines[-1] == (" ", "") and len(hunk.old) > 1:  # a gap before the next `@@`
                 hunk = Hunk(hunk.anchors, hunk.lines[:-1], hunk.ends_file)
@@ -125,6 +127,16 @@ class MaskedHunks(MaskedQuote):
     @property
     def plain(self) -> Quote:
         return Hunks(self.old, self.new, hunks=self.hunks)
+
+
+def _without_line_numbers(file: _Text, hunk: Hunk) -> Hunk:
+    """The hunk, less the numbers that it copied from a read."""
+    anchors = [unnumbered(line) if has_numbers(line) and not file.anchored([line]) else line for line in hunk.anchors]
+    lines = hunk.lines
+    is_copy = any(map(has_numbers, hunk.old)) and not file.count(hunk.old)
+    if is_copy and (remove := number_remover(hunk.old, "\n".join(file.lines))):
+        lines = [(sign, remove(text)) for sign, text in lines]
+    return Hunk(anchors, lines, hunk.ends_file)
 
 
 def _starts(file: _Text, hunk: Hunk, number: int) -> list[int]:

@@ -119,7 +119,8 @@ class ApplyPatch(FileChanges):
         async with contextlib.AsyncExitStack() as guards:
             for edit in self._edits:
                 await guards.enter_async_context(edit.quoting_no_hidden_text())
-            return (await super().run(context)).with_notes([self._alteration])
+            caveats = dict.fromkeys(caveat for edit in self._edits for caveat in edit.caveats)
+            return (await super().run(context)).with_notes([self._alteration, *caveats])
 
     @contextlib.contextmanager
     def _naming(self, path: Path) -> Iterator[None]:
