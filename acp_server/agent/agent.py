@@ -63,6 +63,7 @@ class Controls:
         """Raises `ConfigError` for a mode that settings forbid."""
         if mode in self.barred:
             raise ConfigError(self.barred[mode])
+        self.stays_in_draft = self.in_draft
         self.mode, self.mode_was_chosen = mode, True
 
 

@@ -24,6 +24,7 @@ class CallCard:
         self._mcp_server = tool.mcp_server if tool else None
         name = tool.name if tool else name[:100]
         self._card = Card(new_card_id(name), name, tool.kind if tool else Kind.OTHER, name)
+        self._workspace = agent.view.workspace
         self._invocation: Invocation | None = None
         self._announced = self._ended = False
         self.started = False
@@ -40,7 +41,7 @@ class CallCard:
     def announce(self, *, running: bool = True) -> None:
         if not self._announced and not self._quiet:
             self._announced = True
-            started = CallStarted(self._card, self._args, running)
+            started = CallStarted(self._for_the_user(self._card), self._args, running)
             self._report(CallBegan(started, self._mcp_server))
             self._user.emit(started)
 
@@ -49,7 +50,7 @@ class CallCard:
             self._card = dataclasses.replace(self._card, blocks=[Markdown(inert(reason)), *self._card.blocks])
         self._quiet = False
         self.announce(running=False)
-        chosen = await self._user.choose(self._card, options)
+        chosen = await self._user.choose(self._for_the_user(self._card), options)
         self._report(CallAnswered(self._card.id, chosen))
         return chosen
 
@@ -61,17 +62,24 @@ class CallCard:
     def show(self, blocks: Sequence[Block]) -> None:
         self._card = self._with(blocks)
         if self._announced and not self._ended:
-            self._user.emit(CallRunning(self._card))
+            self._user.emit(CallRunning(self._for_the_user(self._card)))
 
     def end(self, result: Result, record: Callable[[Card | None], None]) -> None:
         """`record` comes first, so that whatever the user sees as finished is in the log."""
         self._ended = True
-        card = self._with(result.blocks or self._card.blocks)
+        card = self._for_the_user(self._with(result.blocks or self._card.blocks))
         record(abridged(card) if self._announced else None)
         if self._announced:
             ended = CallEnded(card, result.failed, result.text, result.output is not None)
             self._report(ended)
             self._user.emit(ended)
+
+    def _for_the_user(self, card: Card) -> Card:
+        if self._mcp_server or not self._workspace.draft:
+            return card
+        from acp_server.agent.draft_cards import as_drafted
+
+        return as_drafted(card, self._workspace)
 
     def _with(self, blocks: Sequence[Block]) -> Card:
         title = self._invocation.title if self._invocation else self._card.title

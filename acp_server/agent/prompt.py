@@ -111,7 +111,7 @@ def attachment(label: str, result: Result) -> list[Part]:
 
 async def _look_at(agent: Agent, mention: _Mention, *, approved: bool) -> Result:
     name = agent.view.workspace.display(mention.path)
-    if os.path.isdir(mention.path):
+    if agent.view.workspace.tree.is_dir(mention.path):
         return await run_call(agent, "list_directory", {"dir_path": name}, quiet=True, approved=approved)
     lines: Json = {"start_line": mention.first, "end_line": mention.last} if mention.first else {}
     return await run_call(agent, "read_file", {"file_path": name, **lines}, quiet=True, approved=approved)

@@ -186,6 +186,24 @@ class DraftChanged:
     type: Literal["draft_changed"] = "draft_changed"
 
 
+@value_type
+class DraftSettling:
+    """An `/apply` or a `/discard` begins, which a rewind can go back to. It has ended once the model is told."""
+
+    command: str
+    type: Literal["draft_settling"] = "draft_settling"
+
+
+@value_type
+class DraftChecked:
+    """A command ran to its end in the draft."""
+
+    line: str  # cut short, and with no known secret
+    passed: bool
+    is_check: bool  # it looks like a test, a linter or a build
+    type: Literal["draft_checked"] = "draft_checked"
+
+
 def fold_draft(entries: Iterable[object], draft: dict[Path, DraftRecord]) -> dict[Path, DraftRecord]:
     """Bring `draft` to what it holds after these entries, and return it."""
     for record in (record for entry in entries if isinstance(entry, DraftChanged) for record in entry.files):
@@ -210,4 +228,6 @@ Checkpoint = (
     | FileReverted
     | Relocated
     | DraftChanged
+    | DraftSettling
+    | DraftChecked
 )

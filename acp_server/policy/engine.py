@@ -235,7 +235,10 @@ class PolicyEngine:
         if question.plan_file or ((question.caller.mode is Mode.YOLO or is_confined) and not asked_for):
             return ""
         named = [self._places.resolve(name) for spec in asked_for for name in path_arguments(action.args, spec.config)]
-        return self._places.concern([*action.paths, *action.edits, *named], only_looks=action.only_looks)
+        is_edit = question.caller.tool in EDIT_TOOLS or action.moves or action.edits_by_path
+        is_drafted = question.caller.mode is Mode.DRAFT and is_edit and not action.mcp_server
+        paths = [*action.paths, *action.edits, *named]
+        return self._places.concern(paths, only_looks=action.only_looks, is_drafted=is_drafted)
 
 
 class CheckedPolicy:

@@ -80,8 +80,8 @@ class Places:
             names += [form.as_posix() + end for form in forms for end in (("", "/") if os.path.isdir(path) else ("",))]
         return list(dict.fromkeys(names))
 
-    def concern(self, paths: Sequence[Path], *, only_looks: bool) -> str:
-        """A reason to ask, or nothing."""
+    def concern(self, paths: Sequence[Path], *, only_looks: bool, is_drafted: bool = False) -> str:
+        """A reason to ask, or nothing. A drafted file has no power until it is applied, but may hold secrets."""
         roots = self.roots
         open_to_it = [*roots, self._scratch, *self.readable] if only_looks else roots
         real_root = functools.cache(real_path)  # once each, and only as far as the first that holds the path
@@ -90,7 +90,8 @@ class Places:
             if not any(is_within(target, real_root(root)) for root in open_to_it):
                 name = f"{path} leads to {target}, which" if target != path else path
                 return f"{name} is outside the workspace. /directory add FOLDER brings a folder in."
-            if not only_looks and self._grants_power(path, target, [*roots, *map(real_root, roots)]):
+            is_harmless = only_looks or (is_drafted and not self.secret_files.secrecy(path))
+            if not is_harmless and self._grants_power(path, target, [*roots, *map(real_root, roots)]):
                 return f"{path} can grant permissions or run commands."
         return ""
 

@@ -42,6 +42,7 @@ class _File:
     saved_by: Author = Author.UNKNOWN  # the version on disk
     is_seen: bool = False
     left_by_a_program: Sequence[Stamp | None] = ()  # since the last look
+    drafted_by: Author | None = None  # who has changed it in the draft since the last look
     sent: str | None = None  # by a write whose outcome has not been seen
 
 
@@ -117,6 +118,18 @@ class Authorship:
         file.versions[-1].is_pinned = file.is_seen = True
         file.stamp, file.state, file.sent = now.saved.stamp if now.saved else None, now.state, None
 
+    def drafted(self, path: Path, text: str) -> None:
+        """An edit has put this text in the draft, where no editor formats it."""
+        file = self._files.setdefault(path, _File())
+        self._add(file, text, Author.AGENT)
+        file.versions[-1].is_pinned = file.is_seen = True
+        file.state, file.drafted_by = BufferState.DRAFTED, None
+
+    def changed_in_draft(self, path: Path, author: Author) -> None:
+        """The disk shows nothing of that, so have the file looked at again."""
+        if file := self._files.get(path):
+            file.drafted_by, file.stamp = author, Stamp(0, 0, 0, -1)
+
     def found(self, path: Path, now: Snapshot) -> None:
         file = self._files.pop(path) if path in self._files else _File()
         self._files[path] = file  # the oldest comes first
@@ -129,10 +142,13 @@ class Authorship:
                 self._add(file, now.on_screen, Author.USER)
             self._add(file, now.text, author, was_saved=stamp != file.stamp)
         file.stamp, file.state, file.sent, file.left_by_a_program = stamp, now.state, None, ()
+        file.drafted_by = None
         if len(self._files) > MAX_HISTORIES:
             del self._files[next(iter(self._files))]
 
     def _author(self, file: _File, now: Snapshot, stamp: Stamp | None) -> Author:
+        if file.versions and (file.drafted_by or now.is_drafted):
+            return file.drafted_by or Author.USER
         if file.sent is not None or not file.versions:
             return Author.AGENT if now.text is not None and now.text == file.sent else Author.UNKNOWN
         if file.state in _BEHIND and now.unsaved and (now.state not in _BEHIND or stamp != file.stamp):

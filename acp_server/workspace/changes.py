@@ -15,11 +15,11 @@ import anyio
 
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
-from acp_server.workspace import disk, renaming
+from acp_server.workspace import renaming
 from acp_server.workspace.edits import Applied, Edit
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.moving import Moved, check_move, move, not_on_disk
-from acp_server.workspace.removing import obstacle_to_keeping, remove
+from acp_server.workspace.removing import obstacle_to_keeping, read_entry, remove
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.versions import Saved
 from acp_server.workspace.workspace import Workspace
@@ -58,15 +58,15 @@ class Made:
 async def plan_removal(workspace: Workspace, path: Path) -> Removal:
     """The deletion of a plain file, as it is now. Raises `FileError`."""
     path, name = workspace.entry(path), workspace.display(path)
-    if not os.path.lexists(path):
+    if not (tree := workspace.tree).lexists(path):
         raise await not_on_disk(workspace, path)
-    kind = "a link" if path.is_symlink() else "a folder" if path.is_dir() else obstacle_to_keeping(path)
-    if kind or not os.access(path, os.W_OK):
+    kind = "a link" if tree.is_link(path) else "a folder" if tree.is_dir(path) else obstacle_to_keeping(path)
+    if kind or (os.path.exists(path) and not os.access(path, os.W_OK)):
         raise FileError(f"{name} was not deleted: it is {kind or 'read-only'}. Use delete_file for it.")
     file = await workspace.reader.text_snapshot(path)
     if file and file.unsaved and file.refusal:
         raise FileError(f"{name} was not deleted: {file.refusal}")
-    if (saved := await disk.read_saved(path, name)) is None:
+    if (saved := await read_entry(workspace, path)) is None:
         raise workspace.missing(path)
     return Removal(path, saved, file)
 
@@ -92,7 +92,7 @@ def check_apart(workspace: Workspace, changes: Sequence[Change]) -> None:
             seen.add(real_path(path))
     files = {*written, *arriving}
     for path in files:
-        if not files.isdisjoint(path.parents) or any(map(os.path.isfile, path.parents)):
+        if not files.isdisjoint(path.parents) or any(map(workspace.tree.is_file, path.parents)):
             raise FileError(f"Nothing was changed: part of the path {workspace.display(path)} is a file, not a folder.")
 
 
@@ -137,16 +137,32 @@ class _Transaction:
 
     async def make(self, change: Change) -> None:
         workspace, path = self._workspace, change.path
+        self._undoing.append((path, self._undoing_of(change)))
         if isinstance(change, Edit):
-            self._undoing.append((path, partial(self._unedit, change, renaming.missing_parents(path))))
             self.made.edits[path] = await change.apply()
         elif isinstance(change, Renaming):
-            self._undoing.append((path, partial(self._unmove, change, renaming.missing_parents(change.destination))))
             self.made.moves[change] = await move(workspace, path, change.destination)
         else:
-            self._undoing.append((path, partial(self._unremove, change)))
             await self._remove(path, _content(change))
             self.made.removals.append(change)
+
+    def _undoing_of(self, change: Change) -> Callable[[], Awaitable[None]]:
+        workspace, path = self._workspace, change.path
+        if draft := (workspace.draft_for if isinstance(change, Edit) else workspace.draft_for_entry)(path):
+            earlier, other = (
+                draft.log.records,
+                change.destination if isinstance(change, Renaming) else draft.place(path),
+            )
+
+            async def restore() -> None:
+                draft.restore(earlier, [path, other])
+
+            return restore
+        if isinstance(change, Edit):
+            return partial(self._unedit, change, renaming.missing_parents(path))
+        if isinstance(change, Renaming):
+            return partial(self._unmove, change, renaming.missing_parents(change.destination))
+        return partial(self._unremove, change)
 
     async def take_back(self) -> list[Path]:
         """The files for which that failed."""
@@ -161,11 +177,11 @@ class _Transaction:
     async def _remove(self, path: Path, content: str | Saved) -> None:
         workspace = self._workspace
         if isinstance(content, Saved):  # no editor has a buffer for it, and the disk's write checks nothing
-            if await disk.read_saved(path, workspace.display(path)) != content:
+            if await read_entry(workspace, path) != content:
                 raise self._just_changed(path)
             return await remove(workspace, path, content, None)
         async with workspace.writer.locked(path) as now:
-            saved = await disk.read_saved(path, now.name)
+            saved = await read_entry(workspace, path)
             if now.text != content or saved is None:
                 raise self._just_changed(path)
             return await remove(workspace, path, saved, now)

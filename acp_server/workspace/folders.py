@@ -1,7 +1,7 @@
 """The folders of a workspace, and how a path in them is spelt."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,39 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 
 MAX_FILES_NAMED = 20
+
+
+class Tree:
+    """Which paths exist, and what they are, on the disk. A draft has its own."""
+
+    def lexists(self, path: Path) -> bool:
+        return os.path.lexists(path)
+
+    def is_link(self, path: Path) -> bool:
+        return os.path.islink(path)
+
+    def is_dir(self, path: Path) -> bool:
+        return os.path.isdir(path)
+
+    def is_file(self, path: Path) -> bool:
+        return os.path.isfile(path)
+
+    def names(self, folder: Path) -> list[str]:
+        """Raises `OSError`."""
+        return os.listdir(folder)
+
+    def contents(self, top: Path) -> Iterator[Path]:
+        """The path itself, and what would move with it."""
+        from acp_server.workspace.renaming import contents
+
+        return contents(top)
+
+    def files_among(self, folder: Path, names: Iterable[str]) -> list[str]:
+        """Those of the files that a search found on disk which are files here too."""
+        return list(names)
+
+
+DISK = Tree()
 
 
 class Folders:

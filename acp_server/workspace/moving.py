@@ -38,18 +38,19 @@ async def check_move(workspace: Workspace, source: Path, destination: Path) -> N
     old, new = workspace.display(source), workspace.display(destination)
     if "\0" in new:
         raise FileError(f"{new!r} is not a valid file name: it holds a character that no path can.")
-    if not os.path.lexists(source):
+    tree = workspace.tree
+    if not tree.lexists(source):
         raise await not_on_disk(workspace, source)
     if any(real_path(root).is_relative_to(real_path(source.parent) / source.name) for root in workspace.roots()):
         raise FileError(f"{old} is or holds a folder that the editor has open, so only the user can move it.")
     if str(source) == str(destination):  # on Windows, paths that differ in case are equal
         raise FileError(f"{old} has that name already.")
-    if renaming.is_taken(destination, source):
-        advice = f" To move into it, give {Path(new, source.name)}." if os.path.isdir(destination) else ""
+    if tree.lexists(destination) if workspace.draft else renaming.is_taken(destination, source):
+        advice = f" To move into it, give {Path(new, source.name)}." if tree.is_dir(destination) else ""
         raise FileError(f"{old} was not moved: {new} exists, and a move never overwrites.{advice}")
     if source in destination.parents:
         raise FileError(f"{old} cannot be moved into itself.")
-    if not os.path.isdir(next(filter(os.path.lexists, destination.parents))):
+    if not tree.is_dir(next(filter(tree.lexists, destination.parents))):
         raise FileError(f"{new} cannot be created: part of its path is a file, not a folder.")
 
 
@@ -64,6 +65,11 @@ async def move(
 ) -> Moved:
     """Make the move. Neither path has a link among its parents. Raises `FileError`, with nothing changed."""
     await check_move(workspace, source, destination)
+    if draft := workspace.draft_for_entry(source) or workspace.draft_for_entry(destination):
+        from acp_server.workspace.draft.moving import move_in_draft
+
+        await move_in_draft(draft, source, destination, workspace.display(source))
+        return Moved()
     leaving = await _buffers_in(workspace, source)
     names = {path: destination / path.relative_to(source) for path in leaving}
     waiting = await _buffers_at(workspace, destination, source)

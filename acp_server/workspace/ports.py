@@ -140,6 +140,7 @@ class DraftRecord:
     path: Path
     base: StoredFile | None
     now: StoredFile | None
+    moved_to: Path | None = None  # where the user's later typing in this file goes
 
 
 #: "typing" brings a file up to date with the user's changes.
@@ -151,7 +152,7 @@ class DraftLog(Protocol):
 
     @property
     def records(self) -> Mapping[Path, DraftRecord]:
-        """The latest record of each path that is in the draft."""
+        """The latest record of each path that is in the draft. A change gives a new mapping."""
         ...
 
     def history(self, path: Path) -> Sequence[DraftRecord]: ...

@@ -29,8 +29,17 @@ def obstacle_to_keeping(path: Path) -> str:
     return "" if os.access(path, os.R_OK) else "unreadable"
 
 
+async def read_entry(workspace: Workspace, path: Path) -> Saved | None:
+    """What is at the path, in the draft if that has it, without following a link."""
+    if (draft := workspace.draft) and (record := draft.log.records.get(path)):
+        return now.saved if (now := await draft.log.load(record.now)) else None
+    return await disk.read_saved(path, workspace.display(path))
+
+
 async def remove(workspace: Workspace, path: Path, saved: Saved, file: Snapshot | None) -> None:
     """Remove it, with a checkpoint. The caller holds the lock, and has just read `saved` and, if it is text, `file`."""
+    if draft := workspace.draft_for_entry(path):
+        return await draft.remove(path, file)
     outcome: Outcome = unheard
     landed = None
     if workspace.writer.journal and file and file.unsaved and file.saved and file.text is not None:
@@ -41,10 +50,15 @@ async def remove(workspace: Workspace, path: Path, saved: Saved, file: Snapshot 
     finally:
         outcome(landed or (False if os.path.lexists(path) else None))
     workspace.writer.leave_behind([file] if file else [])
+    return None
 
 
 async def remove_for_good(workspace: Workspace, path: Path) -> None:
     """Remove what no checkpoint can hold."""
+    if workspace.draft_for_entry(path):
+        raise FileError(
+            f"{workspace.display(path)} was not deleted: a draft cannot hold it. Ask the user to delete it."
+        )
     try:
         await anyio.to_thread.run_sync(path.unlink)
     except OSError as error:

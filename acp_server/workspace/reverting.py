@@ -98,7 +98,7 @@ async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]
                 return reversal
             if not reversal.changes_content or await _carry_out(workspace, reversal):
                 if reversal.mode is not None:
-                    await _set_mode(workspace, path, reversal.mode)
+                    await set_mode(workspace, path, reversal.mode)
                 return reversal
     raise FileError("It kept changing meanwhile. Try again.")
 
@@ -190,7 +190,7 @@ async def _carry_out(workspace: Workspace, reversal: Reversal) -> bool:
     return True
 
 
-async def _set_mode(workspace: Workspace, path: Path, mode: int) -> None:
+async def set_mode(workspace: Workspace, path: Path, mode: int) -> None:
     async with lock_for(real_path(path)):
         saved = await disk.read_saved(path, workspace.display(path))
         if saved and saved.mode != mode and saved.kind == stat.S_IFMT(mode):

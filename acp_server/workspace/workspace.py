@@ -13,8 +13,9 @@ from acp_server.config.paths import real_path
 from acp_server.config.secret_files import SecretFiles
 from acp_server.config.watching import WATCHER
 from acp_server.workspace import disk, encoding
+from acp_server.workspace.authorship import Authorship
 from acp_server.workspace.errors import MissingFileError
-from acp_server.workspace.folders import Folders
+from acp_server.workspace.folders import DISK, Folders, Tree
 from acp_server.workspace.ignoring import IgnoreOptions
 from acp_server.workspace.ports import ChangeRecorder, Companion, EditorFiles
 from acp_server.workspace.reading import FileReader, lock_for
@@ -84,9 +85,17 @@ class Workspace(Folders):
         """The layer that reads see first and that changes go to, in the mode `draft`."""
         return self._draft()
 
+    @property
+    def tree(self) -> Tree:
+        return draft.tree if (draft := self.draft) else DISK
+
     def draft_for(self, path: Path) -> "Draft | None":
-        """The draft, if a change to this path goes there."""
+        """The draft, if a write to this path goes there."""
         return draft if (draft := self.draft) and draft.covers(path) else None
+
+    def draft_for_entry(self, path: Path) -> "Draft | None":
+        """The draft, if a move or a deletion of this path is made there."""
+        return draft if (draft := self.draft) and draft.covers_entry(path) else None
 
     @cached_property
     def live(self) -> "Workspace":
@@ -98,6 +107,7 @@ class Workspace(Folders):
         other = copy.copy(self)
         other.reader = copy.copy(self.reader)
         other._draft = other.reader.draft = draft
+        other.authorship = other.reader.authorship = Authorship()  # its files hold other texts
         other.unsaved, other.writer = self.unsaved.through(other.reader), self.writer.through(other.reader)
         return other
 

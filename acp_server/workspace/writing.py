@@ -71,7 +71,9 @@ class FileWriter:
     async def write(self, snapshot: Snapshot, text: str, style: str = "") -> str | None:
         """Write once, and return what the file then holds, or None if it cannot be read back."""
         if draft := self._draft_for(snapshot.path):
-            return await draft.write(snapshot, text, style)
+            kept = await draft.write(snapshot, text, style)
+            self._reader.authorship.drafted(real_path(snapshot.path), kept)
+            return kept
         outcome = await self.journal.writing(snapshot.path, snapshot.text, text) if self.journal else unheard
         landed, real = None, real_path(snapshot.path)
         self._reader.authorship.writing(real, text)

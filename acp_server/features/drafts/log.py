@@ -10,11 +10,15 @@ from pathlib import Path
 import anyio.to_thread
 
 from acp_server.base.private_files import PRIVATE_FOLDER, write_atomically
+from acp_server.config.paths import real_path
 from acp_server.conversations.checkpoints import DraftChanged, fold_draft
 from acp_server.conversations.conversation import Conversation
+from acp_server.workspace.authorship import Author
+from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ports import DraftCause, DraftRecord, StoredFile
 from acp_server.workspace.versions import Saved, Version
+from acp_server.workspace.workspace import Workspace
 
 MAX_CACHED_BYTES = 32 * 2**20
 
@@ -33,10 +37,9 @@ class ConversationDraftLog:
 
     @property
     def records(self) -> Mapping[Path, DraftRecord]:
-        entries = self._conversation.entries
-        if self._folded < len(entries):
-            fold_draft(entries[self._folded :], self._records)
-            self._folded = len(entries)
+        start, self._folded = self._folded, len(self._conversation.entries)
+        if changes := [each for each in self._conversation.entries[start:] if isinstance(each, DraftChanged)]:
+            self._records = fold_draft(changes, dict(self._records))
         return self._records
 
     def history(self, path: Path) -> Sequence[DraftRecord]:
@@ -86,6 +89,20 @@ class ConversationDraftLog:
         self._cache[stored] = version
         while self._cached_bytes > MAX_CACHED_BYTES:
             self._cached_bytes -= _size(self._cache.pop(next(iter(self._cache))))
+
+
+def open_draft(workspace: Workspace, conversation: Conversation, blobs: Path, folder: Path) -> Draft:
+    """The draft in this conversation's log, for the tools of `workspace`. It does no I/O."""
+
+    def on_change(paths: Sequence[Path], cause: DraftCause) -> None:
+        workspace.writer.changed_on_disk(())  # so that the files which a model has seen are checked
+        for path in paths if cause not in ("typing", "apply") else ():
+            workspace.authorship.changed_in_draft(
+                real_path(path), Author.COMMAND if cause == "command" else Author.AGENT
+            )
+
+    live = workspace.live
+    return Draft(live, live.reader, ConversationDraftLog(conversation, blobs), folder, on_change)
 
 
 def _size(version: Version) -> int:

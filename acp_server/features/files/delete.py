@@ -12,10 +12,8 @@ from acp_server.agent.tool import CallContext, Invocation, Params, Proposal, Rea
 from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
-from acp_server.workspace import disk
 from acp_server.workspace.reading import lock_for
-from acp_server.workspace.removing import obstacle_to_keeping, remove, remove_for_good
-from acp_server.workspace.renaming import is_folder
+from acp_server.workspace.removing import obstacle_to_keeping, read_entry, remove, remove_for_good
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.view import View
 
@@ -55,21 +53,22 @@ class Delete(Invocation):
     async def prepare(self, context: CallContext) -> Sequence[Block]:
         from acp_server.workspace.moving import not_on_disk
 
-        path = self._path
-        if not os.path.lexists(path):
+        path, tree = self._path, self._workspace.tree
+        is_link = tree.is_link(path)
+        if not tree.lexists(path):
             raise await not_on_disk(self._workspace, path)
         if path in self._workspace.roots():
             raise ToolError(f"{self._name} is a folder that the editor has open, so only the user can delete it.")
-        if is_folder(path) and (not os.access(path, os.R_OK) or os.listdir(path)):
+        if tree.is_dir(path) and not is_link and (_is_barred(path, os.R_OK) or tree.names(path)):
             raise ToolError(f"{self._name} is not an empty folder. Delete what it holds first, or use a shell command.")
-        if not (path.is_symlink() or os.access(path, os.W_OK)):
+        if not is_link and _is_barred(path, os.W_OK):
             raise ToolError(f"{self._name} is read-only, so it was not deleted. Ask the user whether it should go.")
         file = await self._workspace.reader.text_snapshot(path)
-        if file and file.unsaved and path.is_symlink() and file.path == path:
+        if file and file.unsaved and is_link and file.path == path:
             raise ToolError(f"{self._name} was not deleted: it is a link with unsaved text. Ask the user to save it.")
         if file and file.unsaved and file.refusal:
             raise ToolError(f"{self._name} was not deleted: {file.refusal}")
-        self._file = None if path.is_symlink() else file
+        self._file = None if is_link else file
         self._shown = self._version(self._file)
         return self._blocks(self._file)
 
@@ -87,12 +86,12 @@ class Delete(Invocation):
                 raise ToolError(f"{self._name} was not deleted: it has just changed. Look at it again first.")
             if self.loss:
                 await remove_for_good(workspace, path)
-            elif saved := await disk.read_saved(path, self._name):
+            elif saved := await read_entry(workspace, path):
                 await remove(workspace, path, saved, file)
             else:
                 raise workspace.missing(path)
         text, blocks = f"Deleted {self._name}.", self._blocks(file)
-        if file and file.unsaved:
+        if file and file.unsaved and not workspace.draft_for_entry(path):
             text = f"Deleted {self._name}, which had unsaved text."
             blocks.append(Markdown("If a tab still shows the file, close it without saving."))
         return Result(text, blocks, seen=self._view.renamed(path, None))
@@ -107,6 +106,8 @@ class Delete(Invocation):
                 yield None
 
     def _version(self, file: Snapshot | None) -> object:
+        if (draft := self._workspace.draft) and self._path in draft.log.records:
+            return file.text if file else draft.log.records[self._path]
         try:
             status = self._path.lstat()
         except OSError:
@@ -115,10 +116,14 @@ class Delete(Invocation):
 
     def _blocks(self, file: Snapshot | None) -> list[Block]:
         if file is None or not file.text:
-            what = "the link " if self._path.is_symlink() else ""
+            what = "the link " if self._workspace.tree.is_link(self._path) else ""
             return [Markdown(f"This deletes {what}{code(self._name)}.")]
         warning = [Markdown("The file has unsaved text. `/rewind` brings it back too.")] if file.unsaved else []
         return [*warning, Diff(self._given, file.text, "")]
+
+
+def _is_barred(path: Path, access: int) -> bool:
+    return os.path.exists(path) and not os.access(path, access)
 
 
 DELETE_FILE = define("delete_file", Kind.DELETE, DeleteParams, Delete)

@@ -12,7 +12,6 @@ from acp_server.agent.tool import CallContext, Invocation, Params, Reach, Result
 from acp_server.base.display import Block, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
-from acp_server.workspace.renaming import contents
 from acp_server.workspace.search.files import gemini_ignored
 from acp_server.workspace.view import View
 
@@ -61,7 +60,7 @@ class Move(Invocation):
         from acp_server.workspace.moving import check_move
 
         contents, old = (await self.reach()).reads, self._workspace.display(self._source)
-        if self._names_a_folder and os.path.isfile(self._source):
+        if self._names_a_folder and self._workspace.tree.is_file(self._source):
             whole = self._workspace.display(self._destination / self._source.name)
             raise ToolError(f"The destination is the file's whole new path, such as {whole}.")
         self._ends = self._without_links()
@@ -100,7 +99,9 @@ class Move(Invocation):
         return Result(" ".join(told), [Markdown("\n\n".join(shown))], failed=bool(moved.stranded), seen=seen)
 
     async def _look(self) -> list[Path]:
-        return await anyio.to_thread.run_sync(list, islice(contents(self._source), MAX_MOVED_PATHS + 1))
+        return await anyio.to_thread.run_sync(
+            list, islice(self._workspace.tree.contents(self._source), MAX_MOVED_PATHS + 1)
+        )
 
     def _moved_secrets(self, contents: Sequence[Path]) -> str:
         files, source = self._workspace.secret_files, real_path(self._source.parent) / self._source.name

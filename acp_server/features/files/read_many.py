@@ -1,7 +1,6 @@
 """`read_many_files`: the files that some names and patterns select, within one budget."""
 
 import itertools
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -123,9 +122,9 @@ class ReadMany(Invocation):
         """The folder to search and the glob, or None for one file. A real name, such as `[id].tsx`, is no glob."""
         from wcmatch import glob
 
-        if holds_unsaved_files or os.path.isdir(target):
+        if holds_unsaved_files or self._workspace.tree.is_dir(target):
             fixed, pattern = target, "**/*" if self._params.recursive else "*"
-        elif (fixed := self._fixed_part(target)) == target or os.path.lexists(target):
+        elif (fixed := self._fixed_part(target)) == target or self._workspace.tree.lexists(target):
             return None
         else:
             pattern = target.relative_to(fixed).as_posix()

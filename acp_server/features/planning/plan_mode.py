@@ -33,6 +33,7 @@ _APPROVALS = {
     Option("approve_auto_edit", "Approve, and auto-edit", lasting=True): Mode.AUTO_EDIT,
 }
 _BACK_TO_SANDBOXED = {Option("approve_sandboxed", "Approve, and go on sandboxed", lasting=True): Mode.SANDBOXED}
+_BACK_TO_DRAFT = {Option("approve_draft", "Approve, and go on in the draft"): Mode.DRAFT}
 _FEEDBACK = Option("feedback", "Give feedback", allows=False)
 _FEEDBACK_FORM = {"type": "object", "properties": {"feedback": {"type": "string", "title": "Feedback"}}}
 _NOT_APPROVED = "The user has not approved the plan, and plan mode stays on."
@@ -140,6 +141,8 @@ class _Exit(ConversationCall[ExitParams]):
         if not context.agent.user.present:
             return Result(self._go_on_alone(context.agent), plan)
         approvals = _APPROVALS | (_BACK_TO_SANDBOXED if self._plan_mode.left_by_model is Mode.SANDBOXED else {})
+        if context.agent.controls.in_draft or self._plan_mode.left_by_model is Mode.DRAFT:
+            approvals = _BACK_TO_DRAFT | approvals
         offered = [option for option, mode in approvals.items() if mode not in context.agent.controls.barred]
         chosen = await ask(context.agent.user, "Carry out this plan?", plan, [*offered, _FEEDBACK])
         if chosen is None:

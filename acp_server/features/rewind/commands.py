@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import anyio.to_thread
 
@@ -9,10 +10,11 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import CommandError
 from acp_server.agent.user import Option, ask
 from acp_server.base.markdown import code, some_of
-from acp_server.conversations.checkpoints import RewindEnded, RewindStarted
+from acp_server.conversations.checkpoints import DraftChanged, RewindEnded, RewindStarted
 from acp_server.conversations.entries import Rewound
 from acp_server.features.rewind import report, timeline
-from acp_server.features.rewind.files import FileRewind, Outcome
+from acp_server.features.rewind.drafts import draft_before
+from acp_server.features.rewind.files import FileRewind
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.timeline import Point, Span
 from acp_server.features.rewind.unfinished import MAX_FILES_TOLD, report_unfinished_rewind
@@ -70,7 +72,9 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     outcome = await files.preview()
     entries = timeline.entries_for(agent.conversation.entries, span)[span.start :]
     on_git = await anyio.to_thread.run_sync(report.on_git, entries)
-    options = [_FILES] if outcome.paths else []
+    in_draft = draft_before(agent.conversation.entries, span)
+    drafted = report.some([record.path for record in in_draft], display)
+    options = [_FILES] if outcome.paths or in_draft else []
     if span.has_conversation:
         options = [_BOTH, _CONVERSATION, _FILES] if options else [_CONVERSATION]
     if not options:
@@ -80,7 +84,10 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
 
     on_commands = await anyio.to_thread.run_sync(lambda: list(report.on_commands(entries, display)))
     heading = [code(label)] if label else []
-    blocks = report.preview(outcome, [*heading, *_on_prompts(agent, span), *on_commands, *on_git], display)
+    heading += [f"The draft goes back with the files, for {drafted}."] if in_draft else []
+    blocks = report.preview(
+        outcome, [*heading, *_on_prompts(agent, span), *on_commands, *on_git], display, bool(in_draft)
+    )
     choice = await ask(agent.user, f"Go back to before {name}?", blocks, [*options, _CANCEL])
     if choice is None or not choice.allows:
         return "Nothing was changed."
@@ -88,15 +95,18 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     agent.conversation.append(RewindStarted(() if choice == _CONVERSATION else outcome.paths))
     paragraphs = []
     if choice != _CONVERSATION:
+        if in_draft:  # first, so that an apply that is taken back is never in neither place
+            agent.conversation.append(DraftChanged(in_draft, "rewind"))
+            paragraphs.append(f"The draft went back, for {drafted}.")
         try:
             outcome = await files.carry_out()
         except BaseException:
             report_unfinished_rewind(agent)
             raise
         agent.conversation.append(RewindEnded())
-        paragraphs += [*report.files(outcome, display, done=True), *on_git]
+        paragraphs += [*report.files(outcome, display, done=True, besides=bool(in_draft)), *on_git]
     if choice == _FILES:
-        _tell_the_model(agent, outcome)
+        _tell_the_model(agent, [*outcome.paths, *(record.path for record in in_draft)])
     else:
         agent.conversation.append(Rewound(span.start))
         paragraphs.insert(0, f"The model's conversation is as it was before {name}. This panel still shows all of it.")
@@ -112,8 +122,8 @@ def _on_prompts(agent: Agent, span: Span) -> Iterator[str]:
         yield f"If the conversation goes back, the model forgets your last {prompts}."
 
 
-def _tell_the_model(agent: Agent, outcome: Outcome) -> None:
-    if names := [agent.view.workspace.display(path) for path in outcome.paths]:
+def _tell_the_model(agent: Agent, paths: Sequence[Path]) -> None:
+    if names := [agent.view.workspace.display(path) for path in dict.fromkeys(paths)]:
         agent.remind(
             f"The user took these files back to an earlier state: {some_of(names, MAX_FILES_TOLD)}. "
             "Read any file again before you rely on it."

@@ -48,7 +48,8 @@ class Outcome:
 
 class FileRewind:
     def __init__(self, agent: Agent, span: Span, found: Layers, transitions: Transitions) -> None:
-        self._agent, self._workspace = agent, agent.view.workspace
+        workspace = agent.view.workspace
+        self._agent, self._workspace = agent, workspace.live if workspace.draft else workspace
         self._layers, self._transitions = found, transitions
         entries = agent.conversation.entries
         self._arrival = _arrival(entries)

@@ -67,7 +67,7 @@ class Rewind(Plugin):
     async def before_step(self, agent: Agent) -> None:
         """The first snapshot is taken while the model thinks, once it has used a tool: mere talk needs none."""
         is_due = agent.turn.steps > 0 and not self._has_begun
-        if is_due and self._covers_commands() and agent.controls.mode is not Mode.PLAN:
+        if is_due and self._covers_commands() and agent.controls.mode not in (Mode.PLAN, Mode.DRAFT):
             self._has_begun = True
             self._checkpoints.prepare(agent.view.workspace.roots())
 

@@ -38,8 +38,8 @@ def label(point: Point) -> str:
     return text if len(text) <= _LABEL_LENGTH else f"{text[:_LABEL_LENGTH]}…"
 
 
-def preview(outcome: Outcome, remarks: Iterable[str], name: Naming) -> list[Block]:
-    blocks: list[Block] = [Markdown("\n\n".join([*remarks, *files(outcome, name, done=False)]))]
+def preview(outcome: Outcome, remarks: Iterable[str], name: Naming, besides: bool = False) -> list[Block]:
+    blocks: list[Block] = [Markdown("\n\n".join([*remarks, *files(outcome, name, done=False, besides=besides)]))]
     room = MAX_DIFF_CHARACTERS
     for reversal in outcome.reversals:
         old = reversal.now.text if reversal.now else None
@@ -57,7 +57,8 @@ def preview(outcome: Outcome, remarks: Iterable[str], name: Naming) -> list[Bloc
     return blocks
 
 
-def files(outcome: Outcome, name: Naming, *, done: bool) -> list[str]:
+def files(outcome: Outcome, name: Naming, *, done: bool, besides: bool = False) -> list[str]:
+    """With `besides`, a draft goes back too, so it needs no saying that no file does."""
     parents = {path.parent for path in outcome.paths}  # a folder goes without saying
     removed = {each.path for each in outcome.reversals if each.target is None and each.now}
     moves = [move for move in outcome.moves if move.source not in removed]
@@ -68,7 +69,8 @@ def files(outcome: Outcome, name: Naming, *, done: bool) -> list[str]:
         "These files stay as they are:": _with_reasons(outcome.conflicts, name),
         "These files went back only in part:": _with_reasons(outcome.unfinished, name),
     }
-    return [f"{heading}\n\n{_bullets(items)}" for heading, items in sections.items() if items] or ["No file differs."]
+    paragraphs = [f"{heading}\n\n{_bullets(items)}" for heading, items in sections.items() if items]
+    return paragraphs if paragraphs or besides else ["No file differs."]
 
 
 def _with_reasons(reasons: Mapping[Path, str], name: Naming) -> list[str]:

@@ -8,6 +8,8 @@ from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import (
     ChangeEnded,
     CommandEnded,
+    DraftChanged,
+    DraftSettling,
     FileChanged,
     FileLost,
     FileMoved,
@@ -45,6 +47,9 @@ def prompts(line: Line) -> list[Point]:
         if isinstance(entry, Prompted) and entry.parts:
             points.append(Point(place, " ".join(p if isinstance(p, str) else p.name for p in entry.shown), {}))
             in_turn = True
+        elif isinstance(entry, DraftSettling):
+            points.append(Point(place, entry.command, {}))
+            in_turn = True
         elif isinstance(entry, RewindStarted):
             in_turn = False
         elif in_turn and place not in failed:
@@ -60,7 +65,7 @@ def steps(line: Line) -> list[Point]:
         if isinstance(entry, Replied):
             points.append(Point(place, ", ".join(dict.fromkeys(call["name"] for call in calls_in(entry.parts))), {}))
             in_step = True
-        elif isinstance(entry, RewindStarted | Prompted):
+        elif isinstance(entry, RewindStarted | Prompted | DraftSettling):
             in_step = False
         elif in_step and place not in failed:
             points[-1].paths |= dict.fromkeys(_named(entry))
@@ -122,6 +127,8 @@ def _named(entry: Entry) -> list[Path]:
         return [entry.source]
     if isinstance(entry, FileLost):
         return [entry.path]
+    if isinstance(entry, DraftChanged):
+        return [] if entry.cause == "typing" else [record.path for record in entry.files]
     if not isinstance(entry, CommandEnded):
         return paths_in(entry)
     parents = {path.parent for path in paths_in(entry)}

@@ -5,7 +5,7 @@ A drafted file is read as its change merged into what the user has now, so typin
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from acp_server.base.threads import run_by_size
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
 from acp_server.workspace.draft.rebasing import Drafted, is_exactly, rebased, saved_of, with_text
+from acp_server.workspace.draft.tree import DraftTree
 from acp_server.workspace.errors import BinaryFileError, FileError
 from acp_server.workspace.folders import Folders
 from acp_server.workspace.ignoring import without_links
@@ -32,7 +33,12 @@ class Draft:
     """Paths are absolute, spelt from the workspace's root, and have no link among their folders."""
 
     def __init__(
-        self, folders: Folders, live: FileReader, log: DraftLog, folder: Path, on_change: Callable[[], None]
+        self,
+        folders: Folders,
+        live: FileReader,
+        log: DraftLog,
+        folder: Path,
+        on_change: Callable[[Sequence[Path], DraftCause], None],
     ) -> None:
         """`live` reads the user's own files."""
         self._folders, self._reader, self.log, self._on_change = folders, live, log, on_change
@@ -40,6 +46,7 @@ class Draft:
         self.folder = folder
         self.conflicts: dict[Path, str] = {}  # as of each file's last read
         self._last_read: dict[Path, tuple[DraftRecord, Version | None, Drafted]] = {}
+        self._tree = DraftTree({})
         self._recording = anyio.Lock(fast_acquire=True)
 
     @property
@@ -47,12 +54,22 @@ class Draft:
         """What the draft changes, makes or deletes, in order. No I/O."""
         return sorted(self.log.records)
 
+    @property
+    def tree(self) -> DraftTree:
+        if (records := self.log.records) is not self._tree.records:
+            self._tree = DraftTree(records)
+        return self._tree
+
     def covers(self, path: Path) -> bool:
         """Whether a change to this path goes to the draft. One outside the workspace's folders is made for real."""
-        real = real_path(path)
-        return self.place(path) in self.log.records or any(
-            real.is_relative_to(real_path(root)) for root in self._folders.roots()
-        )
+        return self.hides(path) or self._is_inside(real_path(path))
+
+    def covers_entry(self, path: Path) -> bool:
+        """The same for a move or a deletion, which takes a link itself."""
+        return path in self.log.records or self._is_inside(real_path(path.parent) / path.name)
+
+    def _is_inside(self, real: Path) -> bool:
+        return any(real.is_relative_to(real_path(root)) for root in self._folders.roots())
 
     def place(self, path: Path) -> Path:
         """The name under which the draft holds a file's content: links on disk are followed, unless it has them."""
@@ -62,18 +79,25 @@ class Draft:
         entry = self._folders.entry(path)
         return entry if entry in records else without_links(self._folders.root, path)
 
-    async def files(self, paths: Iterable[Path] | None = None) -> dict[Path, Drafted]:
-        """These drafted files, or all, brought up to date with what the user has typed or saved. Raises `FileError`."""
-        found = {}
-        for path in self.paths if paths is None else paths:
-            async with lock_for(real_path(path)), self._recording:
-                if record := self.log.records.get(path):
-                    file = await self._read(record)
-                    if not is_exactly(file.base, await self.log.load(record.base)):
-                        await self._keep({path: file}, "typing")
-                    if not file.is_unchanged:
+    async def files(
+        self, paths: Iterable[Path] | None = None, on_error: Callable[[Path, FileError], None] | None = None
+    ) -> dict[Path, Drafted]:
+        """These drafted files, or all, brought up to date with what the user has typed or saved.
+
+        Without `on_error`, one that cannot be read raises `FileError`.
+        """
+        wanted, records, found = self.paths if paths is None else list(paths), self.log.records, {}
+        moved = [path for path in wanted if path in records and records[path].moved_to]
+        for path in dict.fromkeys([*moved, *wanted]):  # their typing goes to other files
+            try:
+                async with lock_for(real_path(path)), self._recording:
+                    if (file := await self._catch_up(path)) and not file.is_unchanged:
                         found[path] = file
-        return found
+            except FileError as error:
+                if on_error is None:
+                    raise
+                on_error(path, error)
+        return {path: found[path] for path in wanted if path in found}
 
     async def record(self, path: Path, content: Saved | None, began_from: Saved | None) -> None:
         """Take in what a command made of `began_from`, which is what it saw at the path. None is no file."""
@@ -82,10 +106,16 @@ class Draft:
     async def record_all(self, changes: Mapping[Path, tuple[Saved | None, Saved | None]]) -> None:
         """`record` each content and what it began from, as one entry of the log."""
         async with self._recording:
-            files = {}
+            files, left, arrived = {}, {}, {}
             for path, sides in changes.items():
                 now, seen = [await _version(side) for side in sides]
                 files[path] = await self._following(path, Drafted(seen, now))
+                if now and not seen and now.text:
+                    arrived[now.text] = path
+                elif seen and not now and seen.text:
+                    left[path] = seen.text
+            for path, text in left.items():  # which `mv` will have done
+                files[path] = replace(files[path], moved_to=arrived.pop(text, None))
             await self._keep(files, "command")
 
     async def put(self, files: Mapping[Path, Drafted], cause: DraftCause = "edit") -> None:
@@ -96,11 +126,18 @@ class Draft:
     def drop(self, paths: Iterable[Path], cause: DraftCause = "discard") -> None:
         self._append([DraftRecord(path, None, None) for path in paths], cause)
 
+    def restore(self, earlier: Mapping[Path, DraftRecord], tops: Sequence[Path]) -> None:
+        """Take what is at or under these paths back to an earlier `log.records`."""
+        now = self.log.records
+        paths = (path for path in {*earlier, *now} if any(map(path.is_relative_to, tops)))
+        changed = sorted(path for path in paths if earlier.get(path) is not now.get(path))
+        self._append([earlier.get(path) or DraftRecord(path, None, None) for path in changed], "edit")
+
     async def file(self, path: Path) -> Drafted:
         """What is at this path, drafted or not, without following a link. The caller holds its lock."""
         if record := self.log.records.get(path):
             return await self._read(record)
-        theirs = None if self.is_beneath_a_file(path) else await self.theirs(path)
+        theirs = None if self.tree.is_beneath_a_file(path) else await self.theirs(path)
         return Drafted(theirs, theirs)
 
     async def theirs(self, path: Path) -> Version | None:
@@ -108,18 +145,12 @@ class Draft:
         if self._folders.entry(path) != path:  # beneath a link, which the draft has made a folder
             return None
         version = await _version(await disk.read_saved(path, self._folders.display(path)))
+        if version and (record := self.log.records.get(path)) and not record.base and not _is_spelt_so(path):
+            return None  # the draft changes the case of its name, which this file system ignores
         if version and version.text is None:
             return version
         text = (await self._reader.load(path, real_path(path))).text
         return None if text is None else await run_by_size(len(text), partial(with_text, version, text))
-
-    def is_beneath_a_file(self, path: Path) -> bool:
-        """Whether the draft has put something else in the place of one of its folders, or removed a link there."""
-        above = filter(None, map(self.log.records.get, path.parents))
-        return any(
-            (each.now and not stat.S_ISDIR(each.now.mode)) or (each.base and stat.S_ISLNK(each.base.mode))
-            for each in above
-        )
 
     async def content(self, path: Path, name: str) -> Version | None:
         """The content of a file that the draft `hides`. The caller holds its lock. Raises `FileError`."""
@@ -136,7 +167,9 @@ class Draft:
 
     def hides(self, path: Path) -> bool:
         """Whether the draft, and not the user's file, says what is at this path."""
-        return bool(self.log.records) and ((at := self.place(path)) in self.log.records or self.is_beneath_a_file(at))
+        return bool(self.log.records) and (
+            (at := self.place(path)) in self.log.records or self.tree.is_beneath_a_file(at)
+        )
 
     async def snapshot(self, path: Path, name: str) -> Snapshot:
         """`content`, as text."""
@@ -144,27 +177,57 @@ class Draft:
             return Snapshot(path, name, BufferState.MISSING, None, None)
         if now.text is None or not (decoded := encoding.decode(saved_of(now).data)):
             raise BinaryFileError(f"{name} is a binary file, not text. Inspect it with a shell command.")
-        return Snapshot(path, name, BufferState.DRAFTED, now.text, disk.DiskFile(now.text, *decoded, _NOT_ON_DISK))
+        return Snapshot(
+            path,
+            name,
+            BufferState.DRAFTED,
+            now.text,
+            disk.DiskFile(now.text, *decoded, disk.stamp(path) or _NOT_ON_DISK),
+        )
 
-    async def write(self, snapshot: Snapshot, text: str, style: str) -> str | None:
+    async def write(self, snapshot: Snapshot, text: str, style: str) -> str:
         """Replace the text of `snapshot`, whose lock is still held, and give the text as it is kept."""
-        path = self.place(snapshot.path)
-        if path in self.log.records and path in self._last_read:
-            file = self._last_read[path][2]
-        else:  # not read again: the edit was placed in this text, and any typing since must stay the user's
-            saved = None if snapshot.text is None else await disk.read_saved(path, snapshot.name)
-            theirs = None if snapshot.text is None else with_text(await _version(saved), snapshot.text)
-            file = Drafted(theirs, theirs)
+        file = await self._as_read(path := self.place(snapshot.path), snapshot)
         now = await run_by_size(len(text), partial(with_text, file.now, text, style))
-        await self.put({path: replace(file, now=now)})
-        return now.text
+        await self.put({path: Drafted(file.base, now)})
+        return now.text or ""
+
+    async def remove(self, path: Path, snapshot: Snapshot | None) -> None:
+        """Delete a file, link or empty folder, whose lock is held. `snapshot` is its text, if it has any."""
+        file = await (self._as_read(path, snapshot) if snapshot else self.file(path))
+        await self.put({path: Drafted(file.base, None)})
+
+    async def _as_read(self, path: Path, snapshot: Snapshot) -> Drafted:
+        """It is not read again: the change was planned on this text, and any typing since must stay the user's."""
+        if path in self.log.records:
+            return self._last_read[path][2] if path in self._last_read else await self.file(path)
+        if snapshot.text is None:
+            return Drafted(None, None)
+        theirs = with_text(await _version(await disk.read_saved(path, snapshot.name)), snapshot.text)
+        return Drafted(theirs, theirs)
+
+    async def _catch_up(self, path: Path) -> Drafted | None:
+        if not (record := self.log.records.get(path)):
+            return None
+        file = await self._read(record)
+        changed = {path: file}
+        if file.conflict and not file.now and (heir := self.log.records.get(file.moved_to or path)) and heir.now:
+            theirs = self._last_read[path][1]
+            carried = rebased(Drafted(file.base, await self.log.load(heir.now)), theirs)
+            if not carried.conflict:
+                file = changed[path] = Drafted(theirs, None, moved_to=heir.path)
+                changed[heir.path] = Drafted(await self.log.load(heir.base), carried.now)
+                self.conflicts.pop(path, None)
+        if not is_exactly(file.base, await self.log.load(record.base)):
+            await self._keep(changed, "typing")
+        return file
 
     async def _read(self, record: DraftRecord) -> Drafted:
         path, theirs = record.path, await self.theirs(record.path)
         if (last := self._last_read.get(path)) and last[0] is record and is_exactly(last[1], theirs):
             file = last[2]
         else:
-            held = Drafted(await self.log.load(record.base), await self.log.load(record.now))
+            held = Drafted(await self.log.load(record.base), await self.log.load(record.now), moved_to=record.moved_to)
             file = await run_by_size(len(saved_of(theirs).data) if theirs else 0, partial(rebased, held, theirs))
             self._last_read[path] = (record, theirs, file)
         self.conflicts.pop(path, None)
@@ -189,7 +252,9 @@ class Draft:
         records = []
         for path, file in files.items():
             if not file.is_unchanged:
-                records.append(DraftRecord(path, await self.log.store(file.base), await self.log.store(file.now)))
+                records.append(
+                    DraftRecord(path, await self.log.store(file.base), await self.log.store(file.now), file.moved_to)
+                )
             elif path in self.log.records:
                 records.append(DraftRecord(path, None, None))
         self._append(records, cause)
@@ -197,11 +262,18 @@ class Draft:
     def _append(self, records: list[DraftRecord], cause: DraftCause) -> None:
         if records:
             self.log.append(records, cause)
-            self._on_change()
+            self._on_change([record.path for record in records], cause)
         for record in records:
             self._last_read.pop(record.path, None)
             if record.base == record.now:
                 self.conflicts.pop(record.path, None)
+
+
+def _is_spelt_so(path: Path) -> bool:
+    try:
+        return path.name in os.listdir(path.parent)
+    except OSError:
+        return True
 
 
 async def _version(saved: Saved | None) -> Version | None:

@@ -1,6 +1,8 @@
 """One drafted file, and bringing it up to date with what the user has done since. Pure."""
 
+import stat
 from dataclasses import replace
+from pathlib import Path
 
 from acp_server.base.values import value_type
 from acp_server.workspace import encoding
@@ -8,6 +10,7 @@ from acp_server.workspace.merge import Conflict, merge
 from acp_server.workspace.versions import Saved, Version, identical, same
 
 NEW_FILE_MODE = 0o644
+FOLDER = Version(None, Saved(b"", stat.S_IFDIR | 0o755))
 
 
 @value_type
@@ -17,6 +20,7 @@ class Drafted:
     base: Version | None  # the user's file, unsaved text included, to which the draft's change applies
     now: Version | None
     conflict: str = ""  # why the user's later changes are in neither, in a sentence for them
+    moved_to: Path | None = None
 
     @property
     def is_unchanged(self) -> bool:
@@ -49,10 +53,10 @@ def rebased(file: Drafted, theirs: Version | None) -> Drafted:
     """The same change, made to `theirs`. Where it has no one place there, the file as it was, with a `conflict`."""
     base, now = file.base, file.now
     if is_exactly(base, theirs):
-        return Drafted(theirs, now)
+        return replace(file, base=theirs)
     if now is None or theirs is None:
         if same(base, theirs) or same(now, theirs):
-            return Drafted(theirs, now)
+            return replace(file, base=theirs)
         why = "You have deleted it since." if now else "The draft deletes it, and you have changed it since."
         return replace(file, conflict=why)
     merged = _merged(base, theirs, now)

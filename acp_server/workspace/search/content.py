@@ -117,6 +117,7 @@ async def _candidates(
     else:
         names = await buffer_only_within(workspace, folder)
 
+    names = await to_thread.run_sync(workspace.tree.files_among, folder, names)
     hits = await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
     unsaved = await workspace.unsaved.find([folder / name for name in hits[:MAX_HITS_CHECKED]])
     texts = unsaved.texts
@@ -125,7 +126,7 @@ async def _candidates(
     buffers = await to_thread.run_sync(scope.select, names_within(folder, texts))
     # A file reached through a link may lie outside the folder that the policy allowed.
     buffers = [name for name in buffers if real_path(folder / name) == real_path(folder) / name]
-    found.unsaved.update(folder / name for name in buffers)
+    found.unsaved.update(folder / name for name in buffers if unsaved.files[folder / name].unsaved)
     found.unchecked_from = folder / hits[MAX_HITS_CHECKED] if len(hits) > MAX_HITS_CHECKED else None
     return (folder / name for name in sorted([*hits, *set(buffers).difference(hits)])), texts
 

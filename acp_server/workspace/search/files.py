@@ -8,6 +8,7 @@ from anyio import to_thread
 
 from acp_server.base.values import value_type
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.folders import Tree
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.search.engine import Walk
 from acp_server.workspace.search.globs import Globs
@@ -62,7 +63,9 @@ async def find_files(
     scope, walk = await to_thread.run_sync(plan)
     names = await buffer_only_within(workspace, folder)
     if is_folder(folder):
-        names += await best_engine().files(walk)
+        names += await to_thread.run_sync(workspace.tree.files_among, folder, await best_engine().files(walk))
+    if draft := workspace.draft:
+        names += names_within(folder, filter(draft.tree.is_file, draft.paths))  # with those that are not text
     return await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
 
 
@@ -75,11 +78,12 @@ async def list_folder(
     gemini_ignore: bool | None = None,
 ) -> Listing:
     """What is directly in a folder."""
-    unsaved = await buffer_only_within(workspace, path)
+    unsaved, draft = await buffer_only_within(workspace, path), workspace.draft
+    tree = draft.tree if draft else None
 
     def list_entries() -> Listing:
         entries = {name.partition("/")[0]: Entry(name.partition("/")[0], "/" in name, saved=False) for name in unsaved}
-        entries |= {entry.name: entry for entry in _saved_entries(path)}
+        entries |= {entry.name: entry for entry in _saved_entries(path, tree)}
         ignores = ignores_for(workspace, path, git_ignore, gemini_ignore)
         unwanted = Globs(path, [glob.removesuffix("/") for glob in exclude], case_sensitive=True)
         kept = [e for e in entries.values() if not (unwanted.match(e.name) or ignores.hides(e.name, e.is_folder))]
@@ -89,8 +93,10 @@ async def list_folder(
     return await to_thread.run_sync(list_entries, abandon_on_cancel=True)
 
 
-def _saved_entries(folder: Path) -> list[Entry]:
+def _saved_entries(folder: Path, drafted: Tree | None) -> list[Entry]:
     try:
+        if drafted:
+            return [Entry(name, drafted.is_dir(folder / name)) for name in drafted.names(folder)]
         with os.scandir(folder) as entries:
             return [Entry(entry.name, is_folder(entry)) for entry in entries]
     except FileNotFoundError:

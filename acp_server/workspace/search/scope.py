@@ -46,10 +46,10 @@ async def buffer_only_within(workspace: Workspace, folder: Path) -> list[str]:
     """The folder's files that only the editor has. Raises if there are none, and no such folder on disk."""
     paths = await workspace.unsaved.buffer_only()
     names = names_within(folder, paths)
-    if names or is_folder(folder):
+    if names or workspace.tree.is_dir(folder):
         return names
     workspace.check_root(folder)
-    if folder in paths or exists(folder):
+    if folder in paths or workspace.tree.is_file(folder):
         raise FileError(f"{workspace.display(folder)} is a file, not a folder. Read it, or name the folder it is in.")
     raise MissingFileError(f"There is no folder {workspace.display(folder)}. List its parent to see what is there.")
 

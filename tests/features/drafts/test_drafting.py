@@ -1,27 +1,133 @@
 """In a draft, tools see disk, then unsaved text, then the draft, and nothing of the user's changes."""
 
-from tests.support.editor import ZED
-from tests.support.gemini import call, read, replace, say
+import pytest
+
+from tests.support.gemini import call, read, replace, write
+from tests.support.rules import USER, rule
 
 APP = "a = 1\nb = 2\nc = 3\n"
 
 
-async def test_edits_stay_in_the_draft_and_typing_shows_through(launch, project, model):
-    project.write("app.py", APP)
-    editor = await launch(ZED, "--approval-mode", "draft")
+def files_of(project):
+    return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+
+
+async def test_changes_stay_in_the_draft_and_typing_shows_through(drafting, project, model, turn):
+    for name, text in {"app.py": APP, "old/x.py": "x = 1\n", "old/logo.png": b"\0png", "gone.py": "g = 1\n"}.items():
+        project.write(name, text)
+    before, editor = files_of(project), await drafting()
     editor.type("app.py", APP + "d = 4\n")
-    model.will(
-        replace("app.py", "a = 1", "a = 5"), call("write_file", file_path="new/b.py", content="e = 6\n"), say(".")
+    await turn(
+        editor,
+        replace("app.py", "a = 1", "a = 5"),
+        write("new/b.py", "e = 6\n"),
+        call("move_file", source="old", destination="pkg/moved"),
+        call("delete_file", file_path="gone.py"),
     )
-    await editor.prompt("Change it.")
-
     editor.append("app.py", "later = 0\n")
-    model.will(read("app.py"), call("grep_search", pattern="[ae] = "), say("."))
-    await editor.prompt("Look.")
+    editor.type("old/x.py", "x = 1\ny = 2\n")
 
-    read_back, found = (request.results[0] for request in model.requests[-2:])
-    assert all(line in read_back for line in ("a = 5", "d = 4", "later = 0"))
-    assert ("a = 5" in found, "e = 6" in found, "a = 1" in found) == (True, True, False)
-    assert (editor.text("app.py"), project.path("app.py").read_text()) == (APP + "d = 4\nlater = 0\n", APP)
-    assert not project.path("new").exists()
+    text, found, named, listed, moved, gone = await turn(
+        editor,
+        read("app.py"),
+        call("grep_search", pattern="[aegx] = "),
+        call("glob", pattern="**/*"),
+        call("list_directory", dir_path="."),
+        read("pkg/moved/x.py"),
+        read("gone.py"),
+    )
+
+    assert all(line in text for line in ("a = 5", "d = 4", "later = 0"))
+    assert [line in found for line in ("a = 5", "e = 6", "moved/x.py", "a = 1", "g = 1", "old/")] == [1, 1, 1, 0, 0, 0]
+    assert [name in named for name in ("new/b.py", "pkg/moved/logo.png", "gone.py", "old/")] == [1, 1, 0, 0]
+    assert [name in listed for name in ("new/", "pkg/", "gone.py", "old/")] == [1, 1, 0, 0]
+    assert "y = 2" in moved
+    assert "does not exist" in gone
+    assert "+later = 0" in model.requests[-1].text  # as the user's change
+    assert (files_of(project), editor.text("app.py")) == (before, APP + "d = 4\nlater = 0\n")
     assert not editor.dialogs
+    assert not editor.calls("fs/write_text_file")
+    drafted = [card for card in editor.cards if card["title"].startswith("Draft: ")]
+    assert [(card["kind"], card.get("locations") or None) for card in drafted] == [("other", None)] * 4
+    assert not any(block["type"] == "diff" for card in editor.cards for block in card.get("content", ()))
+    assert "The draft changes 7 files (+2 -2)" in editor.said
+
+
+@pytest.mark.slow
+async def test_rules_secrets_and_the_outside_still_ask_but_settings_wait_for_the_apply(drafting, project, turn):
+    project.write(USER, rule("deny", toolName="write_file", argsPattern="locked"))
+    editor = await drafting()
+    editor.answer = "reject_once"
+
+    denied, *_ = await turn(
+        editor,
+        write("locked.txt", "x"),
+        write(".env", "A=1\n"),
+        write("../out.txt", "x"),
+        write(".zed/tasks.json", "[]"),
+    )
+    asked = [dialog["toolCall"]["title"] for dialog in editor.dialogs]
+    await editor.prompt("/apply")
+
+    assert "Denied" in denied
+    assert [title.rpartition("/")[2] for title in asked] == ["Draft: Create .env", "out.txt"]
+    assert "It can grant permissions or run commands" in str(editor.cards[-1])
+    assert not files_of(project)
+
+
+@pytest.mark.slow
+async def test_two_conversations_have_a_draft_each(drafting, project, turn):
+    project.write("app.py", APP)
+    editor = await drafting()
+    first = editor.session_id
+    await turn(editor, replace("app.py", "a = 1", "a = 5"))
+    await editor.new_session()
+    _, second_sees = await turn(editor, replace("app.py", "c = 3", "c = 7"), read("app.py"))
+
+    await editor.prompt("/apply")
+    await editor.prompt("/apply", session=first)
+
+    assert "a = 1" in second_sees
+    assert editor.text("app.py") == "a = 5\nb = 2\nc = 7\n"
+
+
+@pytest.mark.slow
+async def test_a_draft_survives_a_kill_and_goes_along_to_a_fork(drafting, launch, project, turn):
+    project.write("app.py", APP)
+    editor = await drafting()
+    await turn(editor, replace("app.py", "a = 1", "a = 5"))
+    await editor.kill()
+
+    editor = await editor.reloaded(launch)
+    original = editor.session_id
+    fork = await editor.request("session/fork", sessionId=original, cwd=str(project.root), mcpServers=[])
+    await editor.prompt("/discard")
+    editor.session_id = fork["sessionId"]
+
+    assert "a = 5" in (await turn(editor, read("app.py")))[0]
+    assert editor.text("app.py") == APP
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("answer", "sees", "real"), [("stay", 5, 1), ("apply", 5, 5), ("keep", 1, 1), ("discard", 1, 1)]
+)
+async def test_leaving_the_mode_asks_once_what_becomes_of_the_draft(drafting, project, model, turn, answer, sees, real):
+    project.write("app.py", APP)
+    editor = await drafting()
+    await turn(editor, replace("app.py", "a = 1", "a = 5"))
+    await editor.set_mode("default")
+    editor.answer = answer
+
+    await turn(editor)
+    (text,) = await turn(editor, read("app.py"))
+
+    assert f"a = {sees}" in text
+    assert editor.text("app.py").startswith(f"a = {real}")
+    assert len(editor.dialogs) == 1 + (answer == "apply")
+    first, last = model.requests[0], model.requests[-1]
+    assert (last.system, last.tools, last.contents[0]) == (first.system, first.tools, first.contents[0])
+    assert ("To the user's real files" in last.text) == (answer != "stay")
+    editor.answer = "apply"
+    await editor.prompt("/apply")
+    assert editor.text("app.py").startswith("a = 1" if answer == "discard" else "a = 5")
