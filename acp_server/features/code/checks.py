@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call
-from acp_server.agent.tool import Result
+from acp_server.agent.tool import Proposal, Result
 from acp_server.base.display import Block
 from acp_server.features.code.editor_errors import added_in_editor, editor_errors, still_in_editor
 from acp_server.features.code.findings import EDITOR, SYNTAX, Finding, Verdict
@@ -43,7 +43,7 @@ class _Step:
 @dataclasses.dataclass
 class _Turn:
     step: _Step = dataclasses.field(default_factory=_Step)
-    origins: dict[Path, str | None] = dataclasses.field(default_factory=dict)  # of the files that it edited
+    edits: dict[Path, Proposal] = dataclasses.field(default_factory=dict)  # of each file, from first to last
     sources: set[Path] = dataclasses.field(default_factory=set)
     blamed: list[Finding] = dataclasses.field(default_factory=list)
     has_heard_what_is_left: bool = False
@@ -80,10 +80,11 @@ class Checks:
         turn, workspace = agent.turn.state[_Turn], agent.view.workspace
         step = turn.step
         step.landed, step.is_reported = await combined(step.landed, call.invocation.proposals), False
-        turn.origins = {change.path: change.before for change in with_origins(step.landed)} | turn.origins
+        for change in with_origins(step.landed):
+            turn.edits[change.path] = dataclasses.replace(turn.edits.get(change.path, change), after=change.after)
         if not call.state[_Foreseen].is_last or not (findings := await self._report_step(agent)):
             return result
-        told = await tellable(agent, findings, turn.origins, turn.sources)
+        told = await tellable(agent, findings, turn.edits, turn.sources)
         result = dataclasses.replace(result, blocks=[for_card(findings, workspace), *result.blocks])
         return result.with_notes([for_model(told, workspace, _NEW)] if told else [])
 
@@ -99,14 +100,14 @@ class Checks:
 
     async def after_answer(self, agent: Agent) -> bool:
         turn, workspace, left = agent.turn.state[_Turn], agent.view.workspace, []
-        if turn.has_heard_what_is_left or not turn.origins:
+        if turn.has_heard_what_is_left or not turn.edits:
             return False
         with anyio.move_on_after(LAST_CHECK_SECONDS):
             for verdict in agent.state[_Awaited]:
                 await verdict.done.wait()
             left = self._late(agent)  # as they were found, in case there is no time to look again
             ours = [finding for finding in turn.blamed if finding.source != EDITOR]
-            left = await Judge(workspace, self._servers).still_there(ours, turn.origins)
+            left = await Judge(workspace, self._servers).still_there(ours, turn.edits)
             left += await still_in_editor(workspace, [each for each in turn.blamed if each.source == EDITOR])
         turn.has_heard_what_is_left = await self._remind(agent, left, _LEFT)
         return turn.has_heard_what_is_left
@@ -144,9 +145,9 @@ class Checks:
 
     async def _remind(self, agent: Agent, findings: Sequence[Finding], heading: str) -> bool:
         turn = agent.turn.state[_Turn]
-        if told := await tellable(agent, findings, turn.origins, turn.sources):
+        if told := await tellable(agent, findings, turn.edits, turn.sources):
             agent.remind(for_model(told, agent.view.workspace, heading))
-        for problem in self._servers.news() if turn.origins else ():
+        for problem in self._servers.news() if turn.edits else ():
             agent.main.notice(problem)
         return bool(told)
 

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import anyio.to_thread
@@ -37,14 +37,16 @@ class Judge:
                 with contextlib.suppress(ServerError):  # the user is told of it, once
                     await self._compare([change for change in changes if change.path in paths], verdict)
 
-    async def still_there(self, blamed: Sequence[Finding], origins: dict[Path, str | None]) -> list[Finding]:
-        """Those that the files hold now. `origins` are their texts from before the first of the edits."""
-        unparsed = dict.fromkeys(finding.path for finding in blamed if finding.source == SYNTAX)
-        now = await self._workspace.reader.snapshots(unparsed)
-        found = await _syntax_errors([Proposal(path, origins.get(path), file.text) for path, file in now.items()])
+    async def still_there(self, blamed: Sequence[Finding], edits: Mapping[Path, Proposal]) -> list[Finding]:
+        """Those that the files hold now. `edits` lead from before each file's first edit to after its last."""
+        unparsed = {finding.path for finding in blamed if finding.source == SYNTAX}
+        # If the last edit left a file sound, what is wrong with it now is the user's typing.
+        left_broken = await _syntax_errors([edit for path, edit in edits.items() if path in unparsed])
+        now = await self._workspace.reader.snapshots(finding.path for finding in left_broken)
+        found = await _syntax_errors([Proposal(path, edits[path].before, file.text) for path, file in now.items()])
         others = [finding for finding in blamed if finding.source != SYNTAX]
         # Shown empty, as they were when the edit was judged, so that the errors have the same words.
-        gone = {path: "" for path, text in origins.items() if text is not None and not os.path.lexists(path)}
+        gone = {path: "" for path, edit in edits.items() if edit.after is None and not os.path.lexists(path)}
         for paths in await self._by_server(finding.path for finding in others if finding.path not in gone):
             with contextlib.suppress(ServerError):
                 async with self._servers.asking(self._workspace, paths[0], gone) as server:

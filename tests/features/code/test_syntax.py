@@ -133,6 +133,21 @@ async def test_an_edit_whose_other_half_is_rejected_is_reported(project, model, 
     assert "Your edits left" not in model.turns[-1].text
 
 
+async def test_what_the_user_breaks_after_a_mended_edit_is_not_left_to_the_model(project, model, wired):
+    def user_types(request):
+        project.write("a.py", "x = (2)\ny = (\n")
+        return say("Done.")
+
+    project.write("a.py", "x = (1)\n")
+    model.will(replace("a.py", "(1)", "(2"), replace("a.py", "(2", "(2)"), user_types)
+
+    async with wired() as (_, prompt):
+        await prompt()
+
+    assert "syntax error" in model.turns[1].results[0]
+    assert len(model.turns) == 3
+
+
 async def test_an_error_in_a_withheld_file_is_not_quoted(project, model, wired):
     project.write(".geminiignore", "a.toml\n")
     project.write("a.toml", "[otter]\nb = 1\n[c]\n")
