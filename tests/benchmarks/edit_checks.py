@@ -88,13 +88,21 @@ async def settle(editor, model, code):
     raise SystemExit(f"No language server answered for {code.language.name}. See `acp-server doctor`.")
 
 
+def copy(source, target):
+    """Installed packages are linked."""
+    packages = (".venv", "node_modules")
+    ignore = shutil.ignore_patterns(".git", ".*_cache", "__pycache__", *packages)
+    shutil.copytree(source, target, dirs_exist_ok=True, symlinks=True, ignore=ignore)
+    for name in packages:
+        if (source / name).exists():
+            (target / name).symlink_to(source / name)
+
+
 async def run(source, code, mutations, *, with_server):
     with contextlib.closing(Model()) as model:
         project = Project(model.url)
         try:
-            shutil.copytree(
-                source, project.root, dirs_exist_ok=True, symlinks=True, ignore=shutil.ignore_patterns(".git")
-            )
+            copy(source.resolve(), project.root)
             project.env["PATH"] = os.pathsep.join([FOLDERS, project.env["PATH"]])
             if not with_server:
                 configure(project, **{name: {"enabled": False} for name in code.language.servers})
@@ -148,7 +156,7 @@ async def measure(source, count, chance):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("projects", nargs="*", type=Path, default=[ROOT / "acp_server", ROOT / "ide_companion/vscode"])
+    parser.add_argument("projects", nargs="*", type=Path, default=[ROOT, ROOT / "ide_companion/vscode"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--edits", type=int, default=40, help="of each sort, shared among the projects")
     arguments = parser.parse_args()
