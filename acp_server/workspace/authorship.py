@@ -104,6 +104,10 @@ class Authorship:
         """Until `wrote`, nobody knows whether this text has reached the file. None says that it has not."""
         self._files.setdefault(path, _File()).sent = text
 
+    def removed(self, path: Path) -> None:
+        if file := self._files.get(path):
+            self._add(file, None, Author.AGENT)
+
     def wrote(self, path: Path, before: Snapshot, text: str, now: Snapshot) -> None:
         """`now` was read back. What the editor's save made of our text is its formatter's, and the rest is typing."""
         file = self._files.setdefault(path, _File())

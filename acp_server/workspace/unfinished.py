@@ -25,14 +25,15 @@ def without_unfinished(old: str, new: str, changes: Mapping[Change, str], still:
         if fate != REJECTED and count < len(typed):
             finished[change] = count
     # Half of a move would read as a deletion, or as a copy.
-    came = {line for _, _, start, end in finished for line in now[start:end] if line.strip()}
-    went = {line for start, end, _, _ in finished for line in was[start:end] if line.strip()}
-    for change in reversed(list(changes)):
-        old_start, old_end, start, end = change
-        is_moved = not (came.isdisjoint(was[old_start:old_end]) and went.isdisjoint(now[start:end]))
-        if is_moved or change in finished:
-            count = 0 if is_moved else finished[change]
-            now[start + count : end] = was[old_start + count : old_end]
+    waiting = list(finished)
+    while waiting:
+        came = {line for _, _, start, end in waiting for line in now[start:end] if line.strip()}
+        went = {line for start, end, _, _ in waiting for line in was[start:end] if line.strip()}
+        others = (change for change in changes if finished.get(change) != 0)
+        waiting = [each for each in others if came & {*was[each[0] : each[1]]} or went & {*now[each[2] : each[3]]}]
+        finished |= dict.fromkeys(waiting, 0)
+    for (old_start, old_end, start, end), count in sorted(finished.items(), reverse=True):
+        now[start + count : end] = was[old_start + count : old_end]
     return "\n".join(now)
 
 

@@ -25,6 +25,8 @@ class Unheard:
         state = self
         for version in versions:
             if (text := version.text) is None:
+                if version.author is not Author.USER:  # so the lines that a new file lacks were not the user's doing
+                    state = replace(state, authors=state.authors | {Author.UNKNOWN})
                 continue
             if version.author not in (Author.USER, Author.UNKNOWN):
                 state = state.changed(text, version.author, is_news=not own)

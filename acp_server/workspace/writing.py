@@ -153,6 +153,8 @@ class FileWriter:
         finally:
             outcome(landed)
         self.changed_on_disk([path])
+        if after is None:
+            self._reader.authorship.removed(real_path(path))
 
     def changed_on_disk(self, paths: Iterable[Path], but: Path | None = None) -> None:
         """Note that we have changed these on the disk, under each of their names."""

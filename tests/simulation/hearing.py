@@ -37,7 +37,7 @@ class Hearing:
         self._tally, self._events = tally, []
         self._accounts, self._ever = defaultdict(Account), set()
         self._call, self._is_at_a_prompt = {}, False
-        self._has_restarted = False
+        self._may_lack_an_author = False
         self._changes, self._made = set(), []  # the agent's: all, and this step's
 
     def note(self, event):
@@ -53,10 +53,11 @@ class Hearing:
     def rewound(self):
         """Which files the model still knows is the rewind's business, and it may rightly be told of a change again."""
         self.excuse("a rewind")
+        self._may_lack_an_author = True
         self._events.append(lambda: [setattr(each, "is_seen", False) for each in self._accounts.values()])
 
     def restarted(self):
-        self._has_restarted = True
+        self._may_lack_an_author = True
 
     def settle(self, changes):
         self._made = [change for change in changes if change not in self._changes]
@@ -73,7 +74,8 @@ class Hearing:
             self._excuse("the agent changed the same lines first", [change.name])
 
     def _enter(self, name, before, after, excuse):
-        self._ever.update(_difference(before, after))
+        went, came = set(before or ()) - set(after or ()), set(after or ()) - set(before or ())
+        self._ever.update(_difference(went, ()), _difference((), came))
         self._accounts[name].untold += _difference(before, after)
         old, new = (
             [line for line in one or () if line in (other or ())] for one, other in permutations((before, after))
@@ -114,7 +116,9 @@ class Hearing:
             self._accounts[arguments["destination"]] = self._accounts.pop(arguments["source"], Account())
         elif result.failed and "are now:" in result.text:
             self._excuse("a refusal quoted it", [name])
-        elif name and re.search("holds the old text|not be read back|could not write|[Cc]ancel|cut off", result.text):
+        elif name and re.search(
+            "holds the old text|not be read back|could not write|[Cc]ancel|was stopped", result.text
+        ):
             self._excuse("a write's outcome was not known", [name])
         elif result.failed and "was deleted since" in result.text:
             self._accounts[name] = Account()
@@ -149,7 +153,7 @@ class Hearing:
             account.untold -= told
             self._tally["notice: a diff of the user's"] += 1
         elif _BY_NOBODY_KNOWN in words or words.startswith(("changed.", "your last edit")):
-            if not (self._has_restarted or account.excuse):
+            if not (self._may_lack_an_author or account.excuse):
                 raise FaultError("A change was not put down to anyone", name)
             if diff and "]\n" not in diff and not account.excuse and (left := account.owed - Counter(lines)):
                 raise FaultError("A change never reached the model", f"{name}: {sorted(left)}")

@@ -140,6 +140,9 @@ def _without(changes, present, excuse, in_part):
         next((change.before for change in changes if change.name == name and not change.in_doubt), ()) for name in names
     ]
     already = {state for state in states if list(map(text_of, state)) == list(map(text_of, first))}
+    links = zip(changes, [*changes[1:], changes[0]], strict=True)
+    if len(names) == 1 and all(text_of(one.after) == text_of(other.before) for one, other in links):
+        already |= states & {(None,)}  # the changes cancel out, and the user has removed the file since
     run = []  # the changes that follow with no typing in between, each with the states before its undoing
     for change in reversed(changes):
         if run and (run[-1][0].name, text_of(run[-1][0].before)) != (change.name, text_of(change.after)):
