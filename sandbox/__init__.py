@@ -6,9 +6,9 @@ its cleanup command, is left to the caller.
 
 from collections.abc import Mapping
 
-from sandbox.spec import Backend, Confinement, SandboxError, Wrapped
+from sandbox.spec import Backend, Confinement, Layers, SandboxError, Wrapped
 
-__all__ = ["Backend", "Confinement", "SandboxError", "Wrapped", "choose", "passed_over"]
+__all__ = ["Backend", "Confinement", "Layers", "SandboxError", "Wrapped", "choose", "passed_over"]
 
 
 def choose(request: str | bool | None, env: Mapping[str, str]) -> Backend | None:

@@ -47,6 +47,9 @@ class Bubblewrap:
 
 def _options(mount: Mount) -> list[str]:
     match mount.access:
+        case Access.WRITE if layers := mount.layers:
+            lower = [word for folder in (mount.source, *layers.lower) for word in ("--overlay-src", str(folder))]
+            return [*lower, "--overlay", str(layers.upper), str(layers.work), str(mount.target)]
         case Access.WRITE if mount.target.is_relative_to(_DEVICES):
             return ["--dev-bind", str(mount.source), str(mount.target)]
         case Access.WRITE:

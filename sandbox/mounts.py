@@ -9,7 +9,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TypeVar
 
-from sandbox.spec import Confinement
+from sandbox.spec import Confinement, Layers
 
 _T = TypeVar("_T")
 
@@ -31,6 +31,7 @@ class Mount:
     access: Access
     source: Path
     is_folder: bool
+    layers: Layers | None = None  # over `source`
 
 
 def existing(paths: Iterable[Path]) -> list[Path]:
@@ -64,7 +65,11 @@ def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
         around = table.access(path)
         if access is not around and (around or access is not Access.NONE):
             table.add(path, access)
-    for guarded in [mount for mount in table.mounts.values() if mount.access is not Access.WRITE]:
+    for folder in confinement.stand_ins:
+        table.add(folder, Access.WRITE)
+    for guarded in list(table.mounts.values()):
+        if guarded.access is Access.WRITE and guarded.target not in confinement.stand_ins:
+            continue
         # A mount point cannot be renamed. Otherwise `mv .git old` would make room for a .git with other hooks.
         for parent in guarded.target.parents:
             if table.nearest(parent) is None:
@@ -72,6 +77,8 @@ def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
             if table.access(parent) is Access.WRITE:
                 table.add(parent, Access.WRITE)
     table.overlay(confinement.overlays)
+    for folder, stand_in in confinement.stand_ins.items():
+        table.stand_in(folder, stand_in)
     return sorted(table.mounts.values(), key=lambda mount: mount.target)
 
 
@@ -138,6 +145,18 @@ class _Table:
         if mount := self.nearest(path):
             return mount.access if mount.source == mount.target else None
         return self._beneath
+
+    def stand_in(self, folder: Path, stand_in: Path | Layers) -> None:
+        """Every mount through which the folder could be written is pointed elsewhere, or taken out."""
+        for parts, mount in list(self.mounts.items()):
+            if mount.access is not Access.WRITE or parts[: len(folder.parts)] != folder.parts:
+                continue
+            del self.mounts[parts]
+            if isinstance(stand_in, Layers):
+                if mount.target == folder:
+                    self.mounts[parts] = replace(mount, layers=stand_in)
+            elif (source := stand_in / mount.target.relative_to(folder)).exists() and real_path(source) == source:
+                self.add(mount.target, Access.WRITE, source)
 
     def overlay(self, copies: Mapping[Path, Path]) -> None:
         for path, copy in copies.items():

@@ -10,6 +10,18 @@ class SandboxError(Exception):
     """A sandbox cannot start, or cannot do what was asked. The message has the cause and the fix."""
 
 
+@dataclass(frozen=True)
+class Layers:
+    """Folders that are seen over another, as Linux's overlay file system stacks them."""
+
+    #: Only read. A later one covers an earlier one.
+    lower: Sequence[Path]
+    #: Takes every change.
+    upper: Path
+    #: Empty, and on the file system of `upper`.
+    work: Path
+
+
 @dataclass(frozen=True, kw_only=True)
 class Confinement:
     """What one command may touch. Everything else can be read, or in a container is absent.
@@ -31,6 +43,10 @@ class Confinement:
     network: bool = True
     #: A file that exists, and the copy that stands in for it. Only for a back end that `can_overlay`.
     overlays: Mapping[Path, Path] = field(default_factory=dict)
+    #: A folder, by its real path, and what is seen and written in its place: a copy, for a back end that
+    #: `can_overlay`, or layers, where `sandbox.layers.can_layer`. No rule makes the folder itself writable, and a
+    #: protected path inside it shows the folder's own.
+    stand_ins: Mapping[Path, Path | Layers] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,7 @@ class PolicyEngine:
         mode, folder = question.caller.mode, action.paths[0] if action.paths else self._places.root
         # The sandbox cannot hide from git what git has stored.
         of_git = (
-            why for command, why in question.looks.items() if command.words[0] == "git" and mode is Mode.SANDBOXED
+            why for command, why in question.looks.items() if command.words[0] == "git" and mode.trusts_the_sandbox
         )
         exposure = next((why for why in of_git if isinstance(why, Exposure)), "")
         return exposure or named_secrets(question.shell, folder, self._places, only_moves=mode is Mode.YOLO)
@@ -231,7 +231,7 @@ class PolicyEngine:
     def _path_concern(self, action: Action, question: RuleQuery, specs: Sequence[CheckerSpec]) -> str:
         asked_for = [spec for spec in specs if not spec.external and spec.name == "allowed-path"]
         # The folder that a command starts in opens nothing to it, and it could `cd` there unasked.
-        is_confined = question.caller.mode is Mode.SANDBOXED and question.caller.tool == SHELL
+        is_confined = question.caller.mode.trusts_the_sandbox and question.caller.tool == SHELL
         if question.plan_file or ((question.caller.mode is Mode.YOLO or is_confined) and not asked_for):
             return ""
         named = [self._places.resolve(name) for spec in asked_for for name in path_arguments(action.args, spec.config)]

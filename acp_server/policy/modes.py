@@ -13,6 +13,11 @@ class Mode(StrEnum):
     YOLO = "yolo"
     PLAN = "plan"
 
+    @property
+    def trusts_the_sandbox(self) -> bool:
+        """Whether a command needs no approval for as long as it is confined."""
+        return self in (Mode.SANDBOXED, Mode.DRAFT)
+
     @classmethod
     def _missing_(cls, value: object) -> "Mode | None":
         """Flags and settings say `auto_edit`."""

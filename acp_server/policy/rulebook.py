@@ -118,7 +118,7 @@ def _on_line(rules: CallerRules[Rule], question: RuleQuery, analysis: "Analysis"
     args, line = question.args, question.args["command"].strip()
     mode = question.caller.mode
     # Where the sandbox is what makes a command safe, the line's form matters only to a rule that restricts some.
-    is_free = mode is Mode.SANDBOXED and _allows_any_line(rules)
+    is_free = mode.trusts_the_sandbox and _allows_any_line(rules)
     careful = mode is not Mode.YOLO and not is_free
     minds_doubt = careful or (is_free and any(_restrictions(rules)))
     findings = list(_unchecked(rules, analysis.doubt)) if analysis.abandoned else []

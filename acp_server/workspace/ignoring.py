@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -92,8 +92,9 @@ class Ignores:
     A folder that the caller names is entered even if git ignores it. Nothing opens one that .geminiignore names.
     """
 
-    def __init__(self, root: Path, folder: Path, options: IgnoreOptions) -> None:
-        self.options = options
+    def __init__(self, root: Path, folder: Path, options: IgnoreOptions, locate: Callable[[str], str] = str) -> None:
+        """`locate` gives the file to read in place of one of git's ignore files."""
+        self.options, self._locate = options, locate
         self.repository = _repository(folder) if options.git_ignore else None
         self._top = _prefix(self.repository or (root if folder.is_relative_to(root) else folder))
         self._root = _prefix(root)
@@ -140,7 +141,7 @@ class Ignores:
         if folder not in self._git_layers:
             is_repository = os.path.exists(folder + ".git")
             names = [".gitignore", ".git/info/exclude"] if is_repository else [".gitignore"]
-            layers = [(rules, len(folder)) for name in names if (rules := _git_rules(folder + name))]
+            layers = [(rules, len(folder)) for name in names if (rules := _git_rules(self._locate(folder + name)))]
             if folder != self._top and not is_repository:
                 layers += self._layers(folder[: folder.rindex("/", 0, -1) + 1])
             self._git_layers[folder] = layers

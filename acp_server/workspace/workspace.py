@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 PAUSE_SECONDS = 2.0  # in typing, after which a line counts as finished
 
 _NOT_UTF8 = "The file is not UTF-8."
+_OUTPUT = "A command wrote this ignored file in the draft. It is never applied, and only a command can change it."
 _NOTES = {
     BufferState.MERGED: (
         "A command changed the file on disk while it had unsaved changes in the editor. This text has both."
@@ -51,6 +52,7 @@ class Document:
     text: str  # LF line ends, no BOM; bytes that are not UTF-8 are lone surrogates
     unsaved: bool = False
     note: str = ""  # for the model
+    is_output: bool = False  # of a command in a draft, so that no edit can begin from it
 
 
 class Workspace(Folders):
@@ -125,6 +127,8 @@ class Workspace(Folders):
 
     async def read(self, path: Path) -> Document:
         """What the user sees. Raises `MissingFileError`, `BinaryFileError` or another `FileError`."""
+        if (output := self._output_at(path)) and (file := await disk.read_text(output, self.display(path))):
+            return Document(file.text, note=_OUTPUT, is_output=True)
         snapshot = await self.reader.snapshot(path)
         self.unsaved.suspect(path)
         if snapshot.text is None:
@@ -145,10 +149,13 @@ class Workspace(Folders):
             if data and len(data) > limit:
                 raise disk.too_large(self.display(path), limit)
         else:
-            data = await disk.read_bytes(path, self.display(path), limit)
+            data = await disk.read_bytes(self._output_at(path) or path, self.display(path), limit)
         if data is None:
             raise self.missing(path)
         return data
+
+    def _output_at(self, path: Path) -> Path | None:
+        return draft.locate_output(path) if (draft := self.draft) and not draft.hides(path) else None
 
     def missing(self, path: Path) -> MissingFileError:
         return MissingFileError(f"{self.display(path)} does not exist. Use glob or list_directory to find the file.")

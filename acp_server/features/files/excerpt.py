@@ -64,7 +64,11 @@ async def read_excerpt(
     if document.note:
         notes.append(document.note)
     ending = "\n" if page.lines and page.lines.stop < len(lines) else ""
-    return Result("".join(f"[{note}]\n" for note in notes) + page.text + ending, seen=[seen], is_numbered=True)
+    return Result(
+        "".join(f"[{note}]\n" for note in notes) + page.text + ending,
+        seen=[] if document.is_output else [seen],
+        is_numbered=True,
+    )
 
 
 def _refuse_secret(view: View, path: Path, text: str = "") -> Secrecy | None:

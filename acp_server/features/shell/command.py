@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acp_server.base.environment import VariableFilter
 from acp_server.base.values import value_type
 from acp_server.features.shell.git.access import GitAccess
 from acp_server.features.shell.git.lines import GitLine
 from acp_server.features.shell.sandboxing.grants import Grants
+
+if TYPE_CHECKING:
+    from acp_server.features.shell.drafting.stage import Setting
 
 
 @value_type
@@ -47,3 +51,11 @@ class ShellCommand:
     git: GitAccess = field(default_factory=GitAccess)
     hidden: Hidden = field(default_factory=Hidden)
     overlays: Mapping[Path, Path] = field(default_factory=dict)  # a file, and the copy of its unsaved text
+    draft: "Setting | None" = None
+
+    @property
+    def start_folder(self) -> Path:
+        """Where its first process starts. A sandbox then enters a folder that only the draft has."""
+        if self.draft and self.draft.mirror:
+            return self.draft.mirror.place_of(self.cwd)
+        return next(filter(Path.is_dir, (self.cwd, *self.cwd.parents))) if self.draft else self.cwd

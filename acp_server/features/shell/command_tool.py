@@ -4,10 +4,11 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 import anyio.to_thread
@@ -25,11 +26,14 @@ from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.sandboxing.grants import Grants
 from acp_server.features.shell.sandboxing.hiding import ReadRules, explain_hidden
 from acp_server.features.shell.sandboxing.permissions import Permissions, access_asked, variables_asked
-from acp_server.features.shell.shell import Job, Shell
+from acp_server.features.shell.shell import Around, Job, Shell
 from acp_server.features.shell.unsaved.overlay import Overlay, Rewrite
 from acp_server.features.shell.unsaved.saving import Delivery, Saving, delivery_for
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.view import View
+
+if TYPE_CHECKING:
+    from acp_server.workspace.draft.draft import Draft
 
 #: Linux takes 128 kB in one argument. Windows takes 32,767 characters in all, and encoding nearly triples them.
 MAX_COMMAND_BYTES = 128_000
@@ -80,6 +84,7 @@ class RunCommand(Invocation):
         )
         self._asked = params.additional_permissions or Permissions()
         self._needs: Grants | None = None
+        self._draft: Draft | None = None  # as of the plan, whatever becomes of the mode meanwhile
         self._delivery = Delivery()
         self._job: Job | None = None  # once it has ended, or runs in the background
         #: Known once it is planned.
@@ -120,13 +125,16 @@ class RunCommand(Invocation):
         If `strict`, it changes nothing outside the project unasked: it has no network, and no local remote.
         """
         sandbox, command = self._shell.sandbox, self.command
-        if not os.path.isdir(command.cwd):
+        draft = self._draft = self._workspace.draft
+        if not (os.path.isdir(command.cwd) or (draft and draft.covers(command.cwd))):
             self._workspace.check_root(command.cwd)
             folder = self._workspace.display(command.cwd)
             raise ToolError(f"dir_path {folder} is not a folder. Name one that exists, or leave it out.")
         options = self._shell.options()
         asked = variables_asked(self._asked, options.variables.blocked)
         command = replace(command, git_line=read_git_line(command.line, command.cwd), grants=lasting | asked)
+        if draft:
+            command = self._shell.in_draft(draft).without_git_writes(command)
         if backend := await sandbox.backend():
             asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
             if rules:
@@ -140,7 +148,9 @@ class RunCommand(Invocation):
                 )
                 command = replace(command, hidden=hidden)
             asked = await sandbox.beyond_default(command, asked)
-            command = replace(command, grants=lasting | asked, offline=strict)
+            if draft:
+                asked = self._shell.in_draft(draft).outside(asked)
+            command = replace(command, grants=lasting | asked, offline=strict and backend.can_go_offline)
             git = await sandbox.git_access(command)
             if strict:
                 git = replace(git, asked=[*git.asked, *git.remotes])
@@ -152,6 +162,7 @@ class RunCommand(Invocation):
         self.command = command
         if self._workspace.has_buffers:
             self._workspace.unsaved.suspect_named(command.line, command.cwd)
+        if self._workspace.has_buffers and not draft:
             can_mount = bool(backend and backend.can_overlay) and command.line not in self._shell.overlays.obstructed
             self._delivery = await anyio.to_thread.run_sync(partial(delivery_for, command, can_mount=can_mount))
             self.saving = Saving(self._workspace, self._delivery, notify)
@@ -176,6 +187,10 @@ class RunCommand(Invocation):
         shell, workspace, command = self._shell, self._workspace, self.command
         if context.was_approved:
             command = replace(command, hidden=Hidden())
+        if self._draft:
+            return await self._run_in(self._draft, command, context.show)
+        if workspace.draft:
+            raise ToolError("The command was not run, since the user has just switched to a draft. Run it again.")
         await self.saving.carry_out()
         may_build = self._delivery.saves and not command.git_line.only_git
         await shell.overlays.notice_discards(workspace, lambda path: may_build and not self._delivery.mounts(path))
@@ -197,6 +212,23 @@ class RunCommand(Invocation):
             notes += await shell.explain(self._job)
         assert self._job
         return self._result(self._job.process, rewrites).with_notes(notes)
+
+    async def _run_in(self, draft: "Draft", command: ShellCommand, show: Show) -> Result:
+        """Nothing is saved, and no checkpoint is taken, since the user's files do not change."""
+        commands, notes = self._shell.in_draft(draft), list[str]()
+        around = partial(commands.around, self._workspace, notes)
+        with self._noting_faults(notes):
+            if command.is_background:
+                await self._start_job(command, show, around)
+            else:
+                async with around(command) as staged:
+                    await self._run_to_the_end(staged, show)
+            assert self._job
+            notes += explain_hidden(command.hidden, self._workspace)
+            about_stage = commands.explain(self._job.process.output.text())
+            notes += about_stage or await self._shell.explain(self._job)
+        assert self._job
+        return self._result(self._job.process, []).with_notes(notes)
 
     @contextmanager
     def _noting_faults(self, notes: list[str]) -> Iterator[None]:
@@ -258,8 +290,8 @@ class RunCommand(Invocation):
             display.cancel_scope.cancel()
             self._job = job
 
-    async def _start_job(self, command: ShellCommand, show: Show) -> None:
-        job = await self._shell.start_job(command)
+    async def _start_job(self, command: ShellCommand, show: Show, around: Around = nullcontext) -> None:
+        job = await self._shell.start_job(command, around)
         self._workspace.authorship.job(lambda: job.process.ending is None)
         if job.process.terminal is not None:
             show([Terminal(job.process.terminal)])

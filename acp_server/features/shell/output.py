@@ -16,10 +16,10 @@ _LONGEST_SECRET = 5_000
 
 
 class Output:
-    def __init__(self, file: Path, hide: Callable[[str], str] = str) -> None:
-        """`hide` takes secrets out of what goes into the file."""
+    def __init__(self, file: Path, hide: Callable[[str], str] = str, rename: Callable[[str], str] = str) -> None:
+        """`hide` takes secrets out of what goes into the file. `rename` gives paths the names that the model knows."""
         self.size = 0
-        self._file, self._hide = file, hide
+        self._file, self._hide, self._rename = file, hide, rename
         self._saved = 0
         self._save_error = ""
         self._head = b""
@@ -36,21 +36,24 @@ class Output:
     def text(self) -> str:
         """All of it, or both ends around a remark that says where the rest is."""
         if self.size <= _IN_MEMORY:
-            return readable(self._recent).rstrip("\n")
+            return self._readable(self._recent).rstrip("\n")
         head = self._head.rpartition(b"\n")[0] or self._head
         tail = _from_a_line_start(self._recent[-TAIL_BYTES:])
         gap = f"[{self.size - len(head) - len(tail):,} of {self.size:,} bytes left out. {self._whereabouts()}]"
-        return "\n".join((readable(head), gap, readable(tail))).rstrip("\n")
+        return "\n".join((self._readable(head), gap, self._readable(tail))).rstrip("\n")
 
     def last_lines(self, count: int) -> str:
         whole = self.size <= _IN_MEMORY
-        lines = readable(self._recent if whole else _from_a_line_start(self._recent)).rstrip("\n").split("\n")
+        lines = self._readable(self._recent if whole else _from_a_line_start(self._recent)).rstrip("\n").split("\n")
         shown = lines[-count:]
         if not whole:
             shown.insert(0, f"[Earlier output left out. {self._whereabouts()}]")
         elif len(lines) > count:
             shown.insert(0, f"[{len(lines) - count:,} earlier lines left out.]")
         return "\n".join(shown)
+
+    def _readable(self, data: bytes) -> str:
+        return self._rename(readable(data))
 
     def _whereabouts(self) -> str:
         if self._save_error:
@@ -63,7 +66,7 @@ class Output:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with open(self._file, "a+b", opener=open_privately) as file:
                 start = file.seek(max(file.tell() - _LONGEST_SECRET, 0))  # one may have begun in the last piece
-                text = self._hide((file.read() + data).decode(errors="surrogateescape"))
+                text = self._hide(self._rename((file.read() + data).decode(errors="surrogateescape")))
                 file.truncate(start)
                 file.write(text.encode(errors="surrogateescape"))
             self._saved += len(data)

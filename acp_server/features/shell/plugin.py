@@ -29,6 +29,10 @@ _UNCONFINED = (
     "Commands are not confined, since no sandbox works here: they have your rights, and see only what is saved. "
     "`acp-server doctor` says more."
 )
+_UNCONFINED_DRAFT = (
+    "No sandbox confines commands here. This one runs in the draft's copy of the project, but nothing keeps it from "
+    "changing your own files, their dependencies or the repository."
+)
 _HIDES_IN_PART = (
     "The sandbox cannot hide all that is ignored here from commands that run unasked, since there is too much. "
     "In `.geminiignore`, name a folder in place of its files."
@@ -58,24 +62,36 @@ class ShellPlugin(Plugin):
         ]
 
     async def before_prompt(self, agent: Agent) -> None:
-        await self._shell.overlays.notice_discards(agent.view.workspace)
+        workspace = agent.view.workspace
+        if not (draft := workspace.draft):
+            await self._shell.overlays.notice_discards(workspace)
+        elif draft not in self._shell.drafts and draft.folder.is_dir():
+            await self._shell.in_draft(draft).recover(workspace)
 
     async def before_step(self, agent: Agent) -> None:
         if agent.name is None:  # beside a subagent, another's card may still be open
             self._shell.terminals.release(only_exited=True)
+        if (draft := agent.view.workspace.draft) and (commands := self._shell.drafts.get(draft)):
+            for news in commands.take_news():
+                agent.remind(news)
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         if not isinstance(call.invocation, RunCommand):
             return
         if not self._warned:
             await self._say_what_is_lost(agent)
-        strict = agent.controls.mode is Mode.SANDBOXED
+        in_draft = bool(agent.view.workspace.draft)
+        strict = in_draft or agent.controls.mode is Mode.SANDBOXED
         plan = partial(call.invocation.plan, self._granted(agent), strict=strict, notify=agent.notice)
         try:
             needs = await plan(rules=_read_rules(agent))
         except FileError as error:
             call.ask(f"The sandbox cannot tell what to hide from this command. {inert(str(error))}")
             needs = await plan()
+        if in_draft and not (backend := await self._shell.sandbox.backend()):
+            call.ask(_UNCONFINED_DRAFT)
+        elif in_draft and backend and not backend.can_go_offline:
+            call.ask(f"This command would have the network, which {backend.name} cannot turn off here.")
         if call.invocation.command.hidden.is_partial and not self._hides_in_part:
             self._hides_in_part = True
             agent.notice(_HIDES_IN_PART)
@@ -120,7 +136,8 @@ class ShellPlugin(Plugin):
             case "":
                 granted = "".join(f"\n- {code(phrase)}" for phrase in self._granted(agent).phrases())
                 more = f"Commands may also:\n{granted}\n\n`/sandbox forget` takes that back." if granted else ""
-                state = await self._shell.sandbox.describe(offline=agent.controls.mode is Mode.SANDBOXED)
+                offline = agent.controls.mode is Mode.SANDBOXED or agent.controls.in_draft
+                state = await self._shell.sandbox.describe(offline=offline)
                 return f"Sandbox: {state}. {more}".strip()
         raise CommandError("Use /sandbox, or /sandbox forget.")
 

@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from anyio.abc import TaskGroup, TaskStatus
 
@@ -29,8 +30,14 @@ from acp_server.features.shell.terminals import Terminals
 from acp_server.features.shell.unsaved.overlay import Overlays
 from sandbox import Confinement, Wrapped
 
+if TYPE_CHECKING:
+    from acp_server.features.shell.drafting.commands import DraftCommands
+    from acp_server.workspace.draft.draft import Draft
+
 MAX_RUNNING_JOBS = 32
 MAX_VARIABLES_NAMED = 30
+
+Around = Callable[[ShellCommand], AbstractAsyncContextManager[ShellCommand]]
 
 
 @value_type
@@ -64,6 +71,7 @@ class Shell:
         self.hiding = Hiding()
         self.terminals = Terminals(None if sys.platform == "win32" else terminal, tasks)
         self.jobs: dict[int, Job] = {}
+        self.drafts: dict[Draft, DraftCommands] = {}
         self._tasks = tasks
         self._children = ChildRunners(tasks)
         self._env = env
@@ -79,20 +87,31 @@ class Shell:
                 "PWD": str(command.cwd)
             }
             self._redactor.learn(*map(env.get, command.grants.variables), *proxy_secrets(env))
-            ready, confinement = Wrapped(shell_argv(command.line, env), env), None
+            line, draft = command.line, command.draft
+            if draft:
+                line, env = draft.mirror.inward(line) if draft.mirror else line, draft.environment(env)
+            ready, confinement = Wrapped(shell_argv(line, env), env), None
             if backend:
                 watch.callback(_remove_if_unused, command.new_folders)
                 ready, confinement = await self.sandbox.wrap(backend, command, ready.argv, env)
                 await watch.enter_async_context(self.oversight.of(backend, command, confinement))
-            cwd, banner = str(command.cwd), _banner(command)
+            cwd, banner = str(command.start_folder), _banner(command)
             await process.start((ready.argv, cwd, ready.env, banner, command.is_background, ready.cleanup_argv))
             yield Job(command, process, confinement, inherited.keys() - env.keys() - {""})
 
-    async def start_job(self, command: ShellCommand) -> Job:
+    async def start_job(self, command: ShellCommand, around: Around = nullcontext) -> Job:
+        """`around` is given the command, lasts as long as the job, and yields the command to run."""
         if sum(not job.process.ending for job in self.jobs.values()) >= MAX_RUNNING_JOBS:
             raise ToolError(f"{MAX_RUNNING_JOBS} background jobs are running. End one with stop_background_process.")
-        job: Job = await self._tasks.start(self._run_job, command)
+        job: Job = await self._tasks.start(self._run_job, around(command))
         return job
+
+    def in_draft(self, draft: "Draft") -> "DraftCommands":
+        from acp_server.features.shell.drafting.commands import DraftCommands
+
+        if draft not in self.drafts:
+            self.drafts[draft] = DraftCommands(draft, self.sandbox, self._env)
+        return self.drafts[draft]
 
     async def explain(self, job: Job) -> list[str]:
         """What the model should know of the sandbox and the environment, given the output so far."""
@@ -109,16 +128,17 @@ class Shell:
             notes.append(_explain_withheld(names))
         return notes
 
-    async def _run_job(self, command: ShellCommand, task_status: TaskStatus[Job]) -> None:
-        async with self.running(command) as job:
+    async def _run_job(self, around: AbstractAsyncContextManager[ShellCommand], task_status: TaskStatus[Job]) -> None:
+        async with around as command, self.running(command) as job:
             self.jobs[job.process.pid] = job
             task_status.started(job)
             await job.process.follow()
 
     async def _runner(self, command: ShellCommand, stack: AsyncExitStack) -> tuple[Process, dict[str, str]]:
         """One that waits for its command, and the user's environment where it runs."""
-        output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._redactor.hide_known)
-        if opened := await self.terminals.open(inert_label(command.line), command.cwd):
+        rename = command.draft.mirror.outward if command.draft and command.draft.mirror else str
+        output = Output(self._scratch / f"command-{os.urandom(4).hex()}.log", self._redactor.hide_known, rename)
+        if opened := await self.terminals.open(inert_label(command.line), command.start_folder):
             terminal, stream = opened
             stack.callback(self.terminals.finish, terminal)
             process = Process(await stack.enter_async_context(stream), output, terminal)

@@ -44,6 +44,8 @@ class Draft:
         self._folders, self._reader, self.log, self._on_change = folders, live, log, on_change
         #: Private to this draft, for commands' layers and ignored output. Whoever needs it first makes it.
         self.folder = folder
+        #: Where an ignored file is kept that a command made or changed. It is no part of the draft, and is only read.
+        self.locate_output: Callable[[Path], Path | None] = lambda path: None
         self.conflicts: dict[Path, str] = {}  # as of each file's last read
         self._last_read: dict[Path, tuple[DraftRecord, Version | None, Drafted]] = {}
         self._tree = DraftTree({})

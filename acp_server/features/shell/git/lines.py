@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
@@ -53,6 +54,7 @@ class GitUse:
     folder: Path
     name: str  # of the subcommand; empty for another program that drives git
     arguments: Sequence[str]
+    only_looks: bool = False  # as `git branch` does when it lists
 
     @property
     def operands(self) -> list[str]:
@@ -118,13 +120,13 @@ def read_git_line(line: str, cwd: Path) -> GitLine:
         if words[:1] in (("cd",), ("pushd",)):
             folder = cwd if words[-1] == "-" else place(folder, words[-1] if words[1:] else "~")
         elif words and os.path.basename(words[0]) == "git":
-            uses.append(_use(folder, words[1:]))
+            uses.append(replace(_use(folder, words[1:]), only_looks=command_only_looks(command)))
             only_git &= not command.redirects
         else:
             uses += _started_by(folder, command.disguises)
             only_git &= command_only_looks(command)
     if "(" in line:  # a subshell's `cd` does not last
-        uses += [GitUse(cwd, use.name, use.arguments) for use in uses if use.folder == folder != cwd]
+        uses += [replace(use, folder=cwd) for use in uses if use.folder == folder != cwd]
     if analysis.doubt and not uses:
         uses.append(GitUse(cwd, "", ()))
     return GitLine(uses, only_git)

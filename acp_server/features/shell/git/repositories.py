@@ -35,6 +35,11 @@ def repository_at(folder: Path) -> Repository | None:
     return Repository(folder, folder) if is_bare else None
 
 
+def own_git_folder(tree: Path) -> Path:
+    """Where a work tree's HEAD and index are."""
+    return _pointer(tree / ".git") or tree / ".git"
+
+
 def git_folders(store: Path) -> list[Path]:
     """The store, and those of its worktrees and submodules."""
     found = [store]

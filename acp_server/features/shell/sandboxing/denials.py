@@ -41,6 +41,11 @@ _AS_ROOT = r"no new privileges|must be owned by uid 0|sudo\.conf is owned|effect
 _USUAL_DEVICES = r"null|zero|full|u?random|tty|ptmx|pts|shm|std(in|out|err)|fd|tcp|udp"
 _ASK = "If the task needs it, run the command again with {}, which needs approval."
 _IN_A_REPOSITORY = r"\.(git|hg|jj|sl|svn)\b|config file|index\.lock|repository database"
+GIT_WAITS = (
+    "In a draft the repository is read-only: git can look, as with status, diff, log and show, but cannot stage, "
+    "commit, switch, stash or fetch. A commit waits until the user has applied the draft. "
+    "Use plain mv and rm, and `git show HEAD:FILE > FILE` to restore a file."
+)
 _AGAIN = (
     "Check what it has done so far, then run the very same line again: it will then work on the files on disk, "
     "and unsaved text is saved first where the user allows."
@@ -95,6 +100,8 @@ def _write_notes(command: ShellCommand, allowed: _Rules, output: str, refused: b
     closed = [each for each in command.git.own if not _is_open(each.store, allowed)]
     if command.overlays and (in_git or REFUSAL in output):
         yield f"The repository is read-only while a command sees unsaved text, so that none is committed. {_AGAIN}"
+    elif command.draft and in_git:
+        yield GIT_WAITS
     elif in_git and closed:
         way = _ASK.format(f"{closed[0].tree} in additional_permissions.fileSystem.write")
         yield (

@@ -32,7 +32,7 @@ _GIT_SECONDS = 5
 #: As for `BUILD_FOLDERS`: people ignore these for their bulk, and a build stops without them.
 _BUILD_FILES = ("*.lock", "*.lockb", "*-lock.json", "*-lock.yaml", "go.sum", "*.log", "*.egg-info", "*.tsbuildinfo")
 #: From a look. In other modes the policy has checked the files. YOLO shows a `.env`, with its secret values masked.
-_SECRETS_HIDDEN = {Mode.SANDBOXED: tuple(Secrecy), Mode.YOLO: (Secrecy.WHOLE,)}
+_SECRETS_HIDDEN = {Mode.SANDBOXED: tuple(Secrecy), Mode.DRAFT: tuple(Secrecy), Mode.YOLO: (Secrecy.WHOLE,)}
 
 
 @value_type

@@ -59,16 +59,18 @@ class Oversight:
                 def is_watched(path: Path) -> bool:
                     real = real_path(path.parent) / path.name
                     was_granted = real in given or (real.parent in given and real.parent.name in ("hooks", "policies"))
-                    return is_within(real, writable) and not was_granted and not real.is_relative_to(state)
+                    return is_within(real, writable) and not was_granted and not is_within(real, spared)
 
-                state = real_path(state_dir())
+                drafted = command.draft.roots if command.draft else []  # a change there is the user's
+                spared = [real_path(state_dir()), *drafted]
                 stack.enter_context(held.holding(filter(is_watched, settings)))
                 if not command.is_background:  # over hours, a new folder is more likely the user's
                     stack.enter_context(self._sandbox.places.noting_new_folders())
                 folders = [command.cwd, *roots, *(use.folder for use in command.git_line.uses), *command.git.remotes]
-                if guards_git_by_mount(backend, command):
+                folders = [folder for folder in real_paths(folders) if not is_within(folder, drafted)]
+                if guards_git_by_mount(backend, command) or not folders:
                     return None
-                return GitGuard(command.line, real_paths(folders), is_watched, by_git=command.git_line.only_git)
+                return GitGuard(command.line, folders, is_watched, by_git=command.git_line.only_git)
 
             try:
                 guard = await anyio.to_thread.run_sync(begin)

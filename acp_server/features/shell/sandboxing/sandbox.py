@@ -137,6 +137,9 @@ class Sandbox:
                 hidden=[*confinement.hidden, private.path.parent, *(() if confinement.network else agent)],
                 overlays={**self._system_ssh_config(backend), **command.overlays},
             )
+            if command.draft:
+                stores = [*(each.store for each in command.git.own), *stores_around(root / ".git" for root in roots)]
+                confinement = command.draft.confine(confinement, stores, can_protect=backend.name != "landlock")
             store = store_variables(command.line, command.cwd, env, self.places.home)
             guarded = refusing_new_repositories(command.overlays, roots, env, self._scratch)
             return backend.wrap(confinement, argv, {**guarded, **store}), confinement

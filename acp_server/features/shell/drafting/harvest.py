@@ -1,0 +1,74 @@
+"""What a command changed in the project, within limits, and the version that each change began from."""
+
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from acp_server.base.values import value_type
+from acp_server.config.files import ConfigError
+from acp_server.config.git_config import plain_git
+from acp_server.features.shell.drafting.entries import Entry, read_entry
+from acp_server.workspace.disk import MAX_TEXT_BYTES
+from acp_server.workspace.draft.rebasing import NEW_FILE_MODE
+
+MAX_FILES = 10_000
+MAX_BYTES = 100_000_000
+
+
+class TooMuchError(Exception):
+    """Says what there was too much of."""
+
+
+@value_type
+class Change:
+    path: Path  # real
+    before: Entry | None
+    after: Entry | None
+
+
+@dataclass
+class Harvest:
+    changes: list[Change] = field(default_factory=list)
+    too_large: list[Path] = field(default_factory=list)  # left among the output
+    overtaken: list[Path] = field(default_factory=list)  # the user changed these too, while the command ran
+    refused: str = ""  # why none of the changes is taken
+    #: Call once the changes are in the draft. Until then a kill loses nothing, since they are found again.
+    settle: list[Callable[[], None]] = field(default_factory=list)
+    _bytes: int = 0
+
+    def fits(self, path: Path, *versions: os.stat_result | None) -> bool:
+        if any(status and stat.S_ISREG(status.st_mode) and status.st_size > MAX_TEXT_BYTES for status in versions):
+            self.too_large.append(path)
+            return False
+        return True
+
+    def add(self, path: Path, before: Entry | None, after: Entry | None) -> None:
+        """Raises `TooMuchError`."""
+        if before == after or (before and after and before.is_folder and after.is_folder):
+            return
+        self.changes.append(Change(path, before, after))
+        self._bytes += len(after.data) if after else 0
+        if len(self.changes) > MAX_FILES:
+            raise TooMuchError(f"more than {MAX_FILES:,} files")
+        if self._bytes > MAX_BYTES:
+            raise TooMuchError(f"more than {MAX_BYTES // 1_000_000} MB of files")
+
+    def add_overtaken(self, path: Path, after: Entry | None) -> None:
+        """For a file whose version that the command saw is gone from the disk.
+
+        To begin from the new one would undo the user's change. Git's is older than both, so they merge or conflict.
+        """
+        now = read_entry(path)
+        if now == after:
+            return
+        try:
+            staged = plain_git("cat-file", "blob", f":./{path.name}", cwd=path.parent)
+        except ConfigError:
+            staged = b""
+        self.overtaken.append(path)
+        self.add(path, Entry(staged, now.mode if now and not now.is_folder else NEW_FILE_MODE), after)
+
+    def refuse(self, error: TooMuchError) -> None:
+        self.changes, self.overtaken, self.refused = [], [], str(error)

@@ -1,0 +1,47 @@
+"""Whatever commands do, the next one sees what it would in a plain folder, and applying gives the same files."""
+
+import os
+import random
+import re
+import shutil
+
+import pytest
+
+SEEDS = range(int(os.environ.get("ACP_TESTS_DRAFT_SEEDS", "2")))
+NAMES = ["app.py", "src", "src/lib.txt", "src/deep", "src/deep/more.txt", "src/a.log", "new", "new/b", "out", "out/c"]
+STEPS = [
+    "echo {n} >> {a}",
+    "mkdir -p {a}",
+    "rm -rf {a}",
+    "rm -rf {a}/*",
+    "rm -rf {a}; mkdir {a}; echo {n} > {a}/b",
+    "rm -rf {a}; echo {n} > {a}",
+    "test -e {b} || mv {a} {b}",
+    "rm -rf {a}; ln -s nowhere {a}",
+    "test -f {a} && chmod +x {a}",
+    "test -f {a} && sed -i s/$/{n}/ {a}",
+]
+LIST = (
+    r"echo listing; find . -name .git -prune -o ! -type d -printf '%p %y %m %l\n' | sort; "
+    "find . -name .git -prune -o -type f -print | sort | xargs cksum; echo end"
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_a_draft_matches_a_plain_folder(bench, seed):
+    chance, plain, story = random.Random(seed), bench.project.scratch / "plain", []
+    bench.by_hand("mkdir out; echo 0 | tee out/c src/a.log")
+    shutil.copytree(bench.project.root, plain)
+    await bench.open()
+    before = bench.state()
+
+    for number in range(12):
+        steps = [
+            step.format(n=number, a=chance.choice(NAMES), b=chance.choice(NAMES)) for step in chance.sample(STEPS, 3)
+        ]
+        story.append(line := f"exec 2>/dev/null; {LIST}; {'; '.join(steps)}")
+        seen = re.search(r"listing\n.*\nend", await bench.run(line), re.DOTALL)[0]
+        assert seen == bench.by_hand(line, plain).strip(), "\n".join(story).replace(LIST, "")
+
+    assert bench.state() == before
