@@ -264,6 +264,7 @@ class RunCommand(Invocation):
 
     def _result(self, process: Process, rewrites: Sequence[Rewrite]) -> Result:
         output, ending = process.output.text(), process.ending
+        process.is_end_told = ending is not None
         status = str(ending or f"Running in the background, with pid {process.pid}.")
         lines = [f"Output:\n{output}" if output else "No output.", status]
 

@@ -1,7 +1,8 @@
-"""The tools that list, read and stop background jobs, and the same list for the user."""
+"""The tools that list, read and stop background jobs, the same list for the user, and the news of their ends."""
 
 import dataclasses
 
+import anyio
 from pydantic import Field
 
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, Tool, ToolError, define
@@ -12,7 +13,9 @@ from acp_server.features.shell.process import Process
 from acp_server.features.shell.shell import Shell
 
 MAX_DELAY_MS = 300_000
+_WAIT_MS = 30_000
 _LINES = 100
+_NEWS_LINES, _NEWS_CHARACTERS = 10, 2_000
 _NO_JOBS = "No background jobs have been started in this session."
 
 
@@ -28,6 +31,7 @@ class ReadParams(Params):
     pid: int
     lines: int = Field(_LINES, ge=1, description="How many, from the end.")
     delay_ms: int = Field(0, description="Wait this long first, or until the job ends.")
+    wait_for: str = Field("", max_length=1_000, description="Stop waiting once new output has this text.")
 
 
 class ListJobs(Invocation):
@@ -50,8 +54,12 @@ class ReadJob(Invocation):
 
     async def run(self, context: CallContext) -> Result:
         process = _find(self._shell, self._params.pid)
-        await process.wait(min(self._params.delay_ms, MAX_DELAY_MS) / 1000)
+        words = self._params.wait_for.strip()
+        seconds = min(self._params.delay_ms or (_WAIT_MS if words else 0), MAX_DELAY_MS) / 1000
+        is_missing = not await _wait(process, words, seconds) and words
         report, notes = _report(process, self._params.lines), await self._shell.explain(self._shell.jobs[process.pid])
+        if is_missing:
+            notes.insert(0, f"No new output had {words!r}" + ("." if process.ending else f" within {seconds:g} s."))
         return dataclasses.replace(report, text="\n".join([report.text, *notes]))
 
 
@@ -83,6 +91,39 @@ def describe_jobs(shell: Shell) -> str:
     return fenced(_listing(shell)) if shell.jobs else _NO_JOBS
 
 
+def ended_jobs(shell: Shell, *, with_output: bool) -> str:
+    """The news of each job whose end the model has not heard of. It is given once."""
+    news = []
+    for pid, job in shell.jobs.items():
+        if job.process.ending and not job.process.is_end_told:
+            job.process.is_end_told = True
+            news.append(f"Background job {pid} has ended: {one_line(job.command.line)}\n{job.process.ending}")
+            if with_output and (output := job.process.output.hide(job.process.output.last_lines(_NEWS_LINES))):
+                news.append(fenced(output[-_NEWS_CHARACTERS:].replace("</notice>", "<\\/notice>")))
+    return "\n".join(news)
+
+
+async def _wait(process: Process, words: str, seconds: float) -> bool:
+    """Whether the words came, before the job's end and the time's."""
+    if not words:
+        await process.wait(seconds)
+        return False
+    has_come = False
+
+    async def watch() -> None:
+        nonlocal has_come
+        await process.output.wait_for(words, process.read_up_to)
+        has_come = True
+        tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(watch)
+        await process.wait(seconds)
+        await anyio.lowlevel.checkpoint()  # the last output may have had them
+        tasks.cancel_scope.cancel()
+    return has_come
+
+
 def _listing(shell: Shell) -> str:
     return "\n".join(
         f"pid {pid}: {one_line(job.command.line)}\n  {_state(job.process)}" for pid, job in shell.jobs.items()
@@ -102,6 +143,7 @@ def _find(shell: Shell, pid: int) -> Process:
 
 def _report(process: Process, lines: int) -> Result:
     output = process.output.last_lines(lines)
+    process.read_up_to, process.is_end_told = process.output.size, process.ending is not None
     return _plain(f"Output:\n{output}\n{_state(process)}" if output else f"No output.\n{_state(process)}")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import anyio
 import anyio.to_thread
 
 from acp_server.base.private_files import open_privately
@@ -19,19 +20,40 @@ class Output:
     def __init__(self, file: Path, hide: Callable[[str], str] = str, rename: Callable[[str], str] = str) -> None:
         """`hide` takes secrets out of what goes into the file. `rename` gives paths the names that the model knows."""
         self.size = 0
-        self._file, self._hide, self._rename = file, hide, rename
+        self._file, self.hide, self._rename = file, hide, rename
         self._saved = 0
         self._save_error = ""
         self._head = b""
         self._recent = b""
+        self._watchers: list[Callable[[bytes], None]] = []
 
     async def add(self, data: bytes) -> None:
         unsaved = data if self._saved else self._recent + data
         self.size += len(data)
         self._head += data[: HEAD_BYTES - len(self._head)]
         self._recent = (self._recent + data)[-_IN_MEMORY:]
+        for watcher in self._watchers:
+            watcher(data)
         if self.size > _IN_MEMORY and self._saved < FILE_BYTES and not self._save_error:
             await anyio.to_thread.run_sync(self._save, unsaved[: FILE_BYTES - self._saved])
+
+    async def wait_for(self, words: str, start: int) -> None:
+        """Wait until the output from this byte on holds the words, in any letter case and any colour."""
+        found, tail = anyio.Event(), b""
+
+        def watch(data: bytes) -> None:
+            nonlocal tail
+            if words.casefold() in self.hide(readable(tail + data)).casefold():  # or waits could spell out a secret
+                found.set()
+            tail = (tail + data)[-_LONGEST_SECRET:]
+
+        watch(self._head[start:] + b"\n" + self._recent[max(start - self.size + len(self._recent), 0) :])
+        self._watchers.append(watch)
+        try:
+            if not found.is_set():
+                await found.wait()
+        finally:
+            self._watchers.remove(watch)
 
     def text(self) -> str:
         """All of it, or both ends around a remark that says where the rest is."""
@@ -66,7 +88,7 @@ class Output:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with open(self._file, "a+b", opener=open_privately) as file:
                 start = file.seek(max(file.tell() - _LONGEST_SECRET, 0))  # one may have begun in the last piece
-                text = self._hide(self._rename((file.read() + data).decode(errors="surrogateescape")))
+                text = self.hide(self._rename((file.read() + data).decode(errors="surrogateescape")))
                 file.truncate(start)
                 file.write(text.encode(errors="surrogateescape"))
             self._saved += len(data)

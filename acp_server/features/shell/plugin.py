@@ -11,7 +11,7 @@ from acp_server.agent.tool import Result, Tool
 from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
 from acp_server.features.shell.command_tool import CommandResult, RunCommand, command_tool
-from acp_server.features.shell.job_tools import describe_jobs, job_tools
+from acp_server.features.shell.job_tools import describe_jobs, ended_jobs, job_tools
 from acp_server.features.shell.sandboxing.grants import Grants, LastingGrants
 from acp_server.features.shell.sandboxing.hiding import ReadRules
 from acp_server.features.shell.shell import Shell
@@ -71,6 +71,10 @@ class ShellPlugin(Plugin):
     async def before_step(self, agent: Agent) -> None:
         if agent.name is None:  # beside a subagent, another's card may still be open
             self._shell.terminals.release(only_exited=True)
+            if self._shell.jobs:
+                may_read = any(tool.name == "read_background_output" for tool in agent.available_tools())
+                if ended := ended_jobs(self._shell, with_output=may_read):
+                    agent.remind(ended)
         if (draft := agent.view.workspace.draft) and (commands := self._shell.drafts.get(draft)):
             for news in commands.take_news():
                 agent.remind(news)

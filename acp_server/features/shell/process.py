@@ -56,6 +56,8 @@ class Process:
         self.terminal = terminal
         self.pid = 0
         self.ending: Ending | None = None
+        self.read_up_to = 0  # the size of the output when the model last asked for it
+        self.is_end_told = False  # to the model
         self._stream = stream
         self._incoming = BufferedByteReceiveStream(stream)
         self._cut_short = ""
