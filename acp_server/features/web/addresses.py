@@ -47,14 +47,28 @@ def is_internal_name(host: str) -> bool:
     return len(labels) == 1 or labels[-1] in _INTERNAL_ENDINGS
 
 
+def loopback_addresses(host: str) -> list[str]:
+    """Where a host that spells out this machine is reached. Such a name is never looked up."""
+    if address := as_address(host):
+        is_mapped = isinstance(address, IPv6Address) and address.ipv4_mapped
+        return [str(address)] if address.is_loopback and not is_mapped else []
+    return ["127.0.0.1", "::1"] if host.lower().removesuffix(".").rpartition(".")[2] == "localhost" else []
+
+
+def authority(url: httpx2.URL) -> str:
+    """The host and the port, as the user is asked about them."""
+    host = str(_identity(url))
+    return f"[{host}]:{port_of(url)}" if ":" in host else f"{host}:{port_of(url)}"
+
+
 def is_allowed(url: httpx2.URL, allowed_hosts: Iterable[str]) -> bool:
     """An entry is a host, with or without a port. A URL stands for its host and port."""
     for entry in allowed_hosts:
-        authority = entry.rpartition("://")[2]
-        if isinstance(as_address(authority), IPv6Address):
-            authority = f"[{authority}]"
+        place = entry.rpartition("://")[2]
+        if isinstance(as_address(place), IPv6Address):
+            place = f"[{place}]"
         with contextlib.suppress(httpx2.InvalidURL, UnicodeError):
-            allowed = httpx2.URL(f"any://{authority}")  # a scheme with no default port, so that 80 is kept
+            allowed = httpx2.URL(f"any://{place}")  # a scheme with no default port, so that 80 is kept
             if _identity(allowed) == _identity(url) and allowed.port in (None, port_of(url)):
                 return True
     return False

@@ -11,7 +11,7 @@ from acp_server.base.certificates import Certificates, certificates_for
 from acp_server.base.http import FixedRoute, NetworkSetupError
 from acp_server.base.network import Network
 from acp_server.base.values import value_type
-from acp_server.features.web.addresses import host_of
+from acp_server.features.web.addresses import authority, host_of
 from acp_server.features.web.context import Web
 from acp_server.features.web.guard import CheckedUrl, check_url, refusal
 from acp_server.features.web.sources import one_line
@@ -47,7 +47,9 @@ async def download(target: CheckedUrl, web: Web, seconds: float = DOWNLOAD_SECON
             if isinstance(answer, Download):
                 return answer
             try:
-                target = await check_url(parse(answer, target.url), web)
+                # A yes to a local server covers its own redirects, and no other's.
+                local = [authority(target.url)] if target.is_local else []
+                target = await check_url(parse(answer, target.url), web, local)
             except ToolError as error:
                 raise ToolError(f"It redirects elsewhere. {error}") from None
         raise ToolError(f"It redirects more than {MAX_REDIRECTS} times.")

@@ -8,6 +8,7 @@ import httpx2
 
 from acp_server.agent.tool import CallContext, Invocation, Result, ToolError
 from acp_server.base.display import Block, Markdown, Verbatim
+from acp_server.features.web.addresses import authority, host_of, is_allowed, loopback_addresses
 from acp_server.features.web.context import Web
 from acp_server.features.web.download import download
 from acp_server.features.web.grounded import Grounded, ask_grounded
@@ -35,6 +36,14 @@ class Fetch(Invocation):
         self._texts: dict[httpx2.URL, str] = {}
         self._media: list[Blob] = []
         self._failures: dict[httpx2.URL, str] = {}
+        self._local: Sequence[str] = ()
+
+    def open_local_servers(self) -> Sequence[str]:
+        """Let the call reach the servers on this machine that it names. The caller must ask the user about each."""
+        local = (url for url in self._urls if loopback_addresses(host_of(url)))
+        unlisted = (url for url in local if not is_allowed(url, self._web.allowed_hosts()))
+        self._local = list(dict.fromkeys(map(authority, unlisted)))
+        return self._local
 
     @property
     def title(self) -> str:
@@ -42,7 +51,7 @@ class Fetch(Invocation):
         return f"Fetch {self._urls[0]}" + (f" and {more} more" if more else "")
 
     async def prepare(self, context: CallContext) -> Sequence[Block]:
-        refusals = {url: plain_refusal(url, self._web) for url in self._urls}
+        refusals = {url: authority(url) not in self._local and plain_refusal(url, self._web) for url in self._urls}
         if all(refusals.values()):
             raise ToolError("\n".join(f"Could not fetch {url}. {refusal}" for url, refusal in refusals.items()))
         urls, prompt = "\n".join(map(str, self._urls)), self._web.hide(self._prompt).strip()
@@ -69,7 +78,7 @@ class Fetch(Invocation):
                 tasks.start_soon(attempt, url)
 
     async def _check(self, url: httpx2.URL) -> None:
-        self._unread[url] = await check_url(url, self._web)
+        self._unread[url] = await check_url(url, self._web, self._local)
 
     async def _ask_gemini(self) -> Grounded:
         """Takes the pages that it has dealt with out of `_unread`."""

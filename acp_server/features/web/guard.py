@@ -1,6 +1,6 @@
 """Deciding whether a URL may be fetched, and from which addresses. A name is looked up here and nowhere else."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from ipaddress import ip_address
 
 import anyio
@@ -12,10 +12,12 @@ from acp_server.base.values import value_type
 from acp_server.features.web.addresses import (
     Address,
     as_address,
+    authority,
     host_of,
     is_allowed,
     is_internal_name,
     is_public,
+    loopback_addresses,
 )
 from acp_server.features.web.context import Web
 
@@ -28,10 +30,13 @@ class CheckedUrl:
     hosts: Sequence[str]  # all that we may connect to: checked addresses, or an allowed name for the proxy
     proxy: Proxy | None
     is_public: bool  # so Google may be told of it
+    is_local: bool = False  # a server on this machine that the user said yes to
 
 
-async def check_url(url: httpx2.URL, web: Web) -> CheckedUrl:
-    """Raises `ToolError`."""
+async def check_url(url: httpx2.URL, web: Web, local: Collection[str] = ()) -> CheckedUrl:
+    """`local` has the servers on this machine that the user said yes to. Raises `ToolError`."""
+    if authority(url) in local and (loopback := loopback_addresses(host_of(url))):
+        return CheckedUrl(url, loopback, None, is_public=False, is_local=True)
     host, allowed = host_of(url), is_allowed(url, web.allowed_hosts())
     if refused := plain_refusal(url, web):
         raise refused

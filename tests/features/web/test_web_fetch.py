@@ -106,12 +106,15 @@ async def test_a_name_is_looked_up_once_and_still_sent_as_the_host(fetch, site):
     assert f"Host: wiki.corp:{site.port}\r\n" in site.requests[0]
 
 
-async def test_loopback_is_refused_however_it_is_written_and_after_a_redirect(fetch, model, site):
+async def test_loopback_is_refused_unasked_however_it_is_written_and_after_a_redirect(fetch, model, site, web):
     site.names = {"mixed.example": ["127.0.0.1", PUBLIC], "a.example": [PUBLIC]}
     hosts = ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]", "mixed.example"]
     urls = [f"http://{host}:{site.port}/" for host in hosts]
 
-    assert (await fetch(" ".join(urls))).count("Refused") == len(urls)
+    for url in urls:
+        with pytest.raises(ToolError, match="Refused"):
+            await check_url(httpx2.URL(url), web)
+    assert (await fetch(" ".join(urls[-2:]))).count("Refused") == 2
     assert site.requests + asides(model) == []
 
     for n, url in enumerate(urls):

@@ -45,7 +45,7 @@ async def test_the_editor_sees_sources_and_only_the_user_can_allow_a_host(launch
     assert "1. [A](https://a.example/)" in json.dumps(editor.cards[0])
     assert editor.cards[0]["title"].endswith("(2 sources)")
     assert "# Hello" in model.result
-    assert "Refused: localhost" in model.result
+    assert f"your own machine: `localhost:{site.port}`" in json.dumps(editor.dialogs[-1])
     assert "https://c.example/q" in json.dumps(editor.updates("agent_message_chunk"))
 
 
