@@ -190,6 +190,10 @@ class Agent:
         args = {"file_path": self.view.workspace.display(path)} if path else {}
         return Action(READ_FILE, self.controls.mode, args, [path] if path else [], only_looks=True, subagent=self.name)
 
+    def withholds(self, path: Path) -> bool:
+        """Whether a rule singles this file out, so that `read_file` would not read it unasked."""
+        return self.policy.withholds(replace(self.read_action(), paths=[path]))
+
     def notice(self, text: str) -> None:
         """Tell the user."""
         self.conversation.append(Noted(text))

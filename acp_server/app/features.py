@@ -31,6 +31,7 @@ FEATURES = (
     "policies.plugin:build",
     "checkers.builder:build",
     "instructions.plugin:build",
+    "orientation.plugin:build",
     "memory.builder:build",
     "ide.plugin:build",
     "code.plugin:build",

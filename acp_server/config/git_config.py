@@ -17,6 +17,11 @@ _NAMES_A_PROGRAM = re.compile(
     r"|core\.(hookspath|fsmonitor|gitproxy|worktree)|init\.templatedir|pager\..*|protocol\.(ext\.)?allow",
     re.DOTALL,
 )
+#: No look uses these, or else their effect is checked by itself.
+_IDLE_KEYS = re.compile(
+    r"(alias|credential|merge|mergetool|difftool|sendemail)\..*|core\.(hookspath|worktree|editor|sshcommand)", re.DOTALL
+)
+_FETCHING_KEYS = re.compile(r"remote\..*\.promisor|extensions\.partialclone", re.DOTALL)  # of a partial clone
 _SWITCHED_OFF = ("", "false", "no", "off", "0")
 
 
@@ -33,6 +38,19 @@ def runs_code(key: str, value: str) -> bool:
     return bool(_NAMES_A_PROGRAM.fullmatch(key)) and value.lower() not in _SWITCHED_OFF
 
 
+def own_powers(listing: str) -> list[str]:
+    """The repository's own keys by which a look could run a program, from `git config --list --show-scope -z`."""
+    fields = listing.split("\0")
+    own = (entry for origin, entry in zip(fields[::2], fields[1::2], strict=False) if origin in ("local", "worktree"))
+    return [key for key, _, value in (entry.partition("\n") for entry in own) if _is_power(key, value)]
+
+
+def _is_power(key: str, value: str) -> bool:
+    if _IDLE_KEYS.fullmatch(key) or (key, value) == ("core.fsmonitor", "true"):  # git's own monitor
+        return False
+    return runs_code(key, value) or bool(_FETCHING_KEYS.fullmatch(key))
+
+
 def entries(file: Path) -> list[tuple[str, str]]:
     """A file's keys and values, without following includes. Blocks, and raises `ConfigError` if git refuses it."""
     if not os.path.isfile(file):
@@ -41,7 +59,7 @@ def entries(file: Path) -> list[tuple[str, str]]:
     return [(key, value) for key, _, value in (entry.partition("\n") for entry in listed.split("\0")[:-1])]
 
 
-def plain_git(*arguments: str, cwd: Path | None = None) -> bytes:
+def plain_git(*arguments: str, cwd: Path | None = None, seconds: float = GIT_SECONDS) -> bytes:
     """The output of a git command that runs none of a repository's programs. Blocks, and raises `ConfigError`."""
     program = installed_program("git")
     if program is None:
@@ -50,7 +68,7 @@ def plain_git(*arguments: str, cwd: Path | None = None) -> bytes:
     line = [program, "-c", "core.fsmonitor=false", "--literal-pathspecs", *arguments]
     try:
         done = subprocess.run(
-            line, cwd=cwd or os.sep, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=GIT_SECONDS
+            line, cwd=cwd or os.sep, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ConfigError(f"git could not be run: {error}.") from error

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from acp_server.base.values import value_type
-from acp_server.config.git_config import runs_code
+from acp_server.config.git_config import own_powers
 from acp_server.config.paths import real_path
 from acp_server.policy.looking.scope import LookScope, ObstacleError
 from acp_server.policy.shell.looks import Look
@@ -14,11 +14,6 @@ from acp_server.policy.shell.programs import programs
 
 MAX_REPOSITORIES = 64  # one with its submodules
 _REDIRECTING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
-#: No look uses these, or else their effect is checked by itself.
-_IDLE_KEYS = re.compile(
-    r"(alias|credential|merge|mergetool|difftool|sendemail)\..*|core\.(hookspath|worktree|editor|sshcommand)", re.DOTALL
-)
-_FETCHING_KEYS = re.compile(r"remote\..*\.promisor|extensions\.partialclone", re.DOTALL)  # of a partial clone
 _SUMMARIES = ("--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--no-patch", "--quiet", "-s")
 #: They would garble or shorten a list of the files that a command shows.
 _LAYOUT = (
@@ -109,23 +104,13 @@ def _programs_it_could_run(first: _Repository, scope: LookScope) -> Iterator[str
             yield f"with its submodules, it is more than {MAX_REPOSITORIES} repositories"
             return
         own = f"--git-dir={repository.git_folder}"  # `core.worktree` can name the work tree of another
-        fields = os.fsdecode(_git(repository.top, scope, own, "config", "--list", "--show-scope", "-z")).split("\0")
-        for origin, entry in zip(fields[::2], fields[1::2], strict=False):
-            key, _, value = entry.partition("\n")
-            if origin in ("local", "worktree") and _is_power(key, value):
-                yield key
+        yield from own_powers(os.fsdecode(_git(repository.top, scope, own, "config", "--list", "--show-scope", "-z")))
         if os.path.lexists(repository.hooks / "post-index-change"):
             yield "the hook post-index-change"
         for line in _git(repository.top, scope, own, "ls-files", "--stage", "-z").split(b"\0"):
             if line.startswith(_SUBMODULE):
                 inner = real_path(repository.top / os.fsdecode(line.partition(b"\t")[2]))
                 repositories += [_find(inner, scope)] if os.path.lexists(inner / ".git") else []
-
-
-def _is_power(key: str, value: str) -> bool:
-    if _IDLE_KEYS.fullmatch(key) or (key, value) == ("core.fsmonitor", "true"):  # git's own monitor
-        return False
-    return runs_code(key, value) or bool(_FETCHING_KEYS.fullmatch(key))
 
 
 def _files_shown(
