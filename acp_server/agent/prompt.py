@@ -10,6 +10,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Expansion
 from acp_server.agent.tool import Result
+from acp_server.base.media import is_notebook_name
 from acp_server.base.values import value_type
 from acp_server.conversations.entries import Link
 from acp_server.models.wire import Json, Part
@@ -92,6 +93,8 @@ async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, 
     # A piece of a secret file cannot be masked without the rest.
     if isinstance(piece, Link) or (mention and agent.view.workspace.secret_files.secrecy(mention.path, piece.text)):
         return _attached(label, await _look_at(agent, mention, approved=True)) if mention else Expansion()
+    if mention and not mention.first and is_notebook_name(mention.path) and '"nbformat"' in piece.text:
+        return _attached(label, await _look_at(agent, mention, approved=True))
     first = mention.first - 1 if mention and mention.first else None
     seen = await agent.view.shown_excerpt(mention.path, piece.text, first) if mention else ()
     if first is None and seen and (seen[0].lines is None or any(start == 0 for start, _ in seen[0].lines)):

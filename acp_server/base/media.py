@@ -39,6 +39,10 @@ _SIGNATURES = {
 }
 
 
+def is_notebook_name(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def is_media_name(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES
 

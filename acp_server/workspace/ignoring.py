@@ -1,5 +1,6 @@
 """The rules of .gitignore, .geminiignore and custom ignore files, for any path, whether or not it is on disk."""
 
+import enum
 import functools
 import itertools
 import os
@@ -50,6 +51,8 @@ class _Rules:
         lines = [_TRAILING_SPACE.sub("", line) for line in reversed(text.split("\n")) if not line.startswith("#")]
         self._for_folders = _runs(line.removesuffix("/") for line in lines)
         self._for_files = _runs(line for line in lines if not line.endswith("/"))
+        #: The `!` rules that name something. One like `!*/` only makes way for the rules after it.
+        self.exceptions = [line[1:] for line in lines if line.startswith("!") and line.strip("!*/")]
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """Whether the last rule that matches ignores the entry. Its parents are not looked at."""
@@ -86,10 +89,17 @@ def _any_of(globs: Sequence[str]) -> re.Pattern[str]:
 _Layer = tuple[_Rules, int]
 
 
+class _Hidden(enum.Enum):
+    NO = enum.auto()
+    BY_GIT = enum.auto()
+    BY_US = enum.auto()
+
+
 class Ignores:
     """The rules as they stand for one search, which starts in `folder`. Takes names relative to it, with slashes.
 
     A folder that the caller names is entered even if git ignores it. Nothing opens one that .geminiignore names.
+    What a `!` rule of .geminiignore names is there even if git ignores it.
     """
 
     def __init__(self, root: Path, folder: Path, options: IgnoreOptions, locate: Callable[[str], str] = str) -> None:
@@ -102,7 +112,11 @@ class Ignores:
         self._root_and_folder = root, folder
         self._own = [(rules, len(self._root)) for name in options.own_files if (rules := _own_rules(root / name))]
         self._git_layers: dict[str, list[_Layer]] = {}
-        self._hidden_folders: dict[str, bool] = {}
+        self._hidden_folders: dict[str, _Hidden] = {}
+        #: What the `!` rules name, which a walk that follows git's rules would miss.
+        self.exceptions = [glob for rules, _ in self._own for glob in rules.exceptions] if options.git_ignore else []
+        self._excepted = _parse("\n".join(self.exceptions)) if self.exceptions else None
+        self._ways_in = [self._root + way for glob in self.exceptions if (way := _leading_folders(glob))]
 
     @property
     def has_own_rules(self) -> bool:
@@ -123,18 +137,31 @@ class Ignores:
         return self._hides(self._start + name, is_folder)
 
     def _hides(self, path: str, is_folder: bool) -> bool:
+        hidden = self._hidden(path, is_folder)
+        if hidden is _Hidden.BY_GIT and is_folder:
+            return not any(way.startswith(f"{path}/") for way in self._ways_in)
+        return hidden is not _Hidden.NO
+
+    def _hidden(self, path: str, is_folder: bool) -> _Hidden:
         parent, slash, name = path.rpartition("/")
         if not slash:
-            return False
-        if parent not in self._hidden_folders:
-            self._hidden_folders[parent] = self._hides(parent, True)
-        if self._hidden_folders[parent]:
-            return True
-        if path.startswith(self._root) and _ignored(self._own, path, is_folder):
-            return True
-        if not (self.options.git_ignore and path.startswith(self._start)):
-            return False
-        return (is_folder and name in DEPENDENCIES) or _ignored(self._layers(parent + "/"), path, is_folder)
+            return _Hidden.NO
+        if (above := self._hidden_folders.get(parent)) is None:
+            above = self._hidden_folders[parent] = self._hidden(parent, True)
+        is_inside = path.startswith(self._root)
+        if above is _Hidden.BY_US or (is_inside and _ignored(self._own, path, is_folder)):
+            return _Hidden.BY_US
+        # As in git, `!*.md` does not reach into an ignored folder. Unlike in git, `!build/*.md` does.
+        may_return = self._excepted if is_inside and (above is _Hidden.NO or self._is_on_a_way_in(path)) else None
+        if may_return and may_return.verdict(path[len(self._root) :], is_folder):
+            return _Hidden.NO
+        if above is _Hidden.BY_GIT or not (self.options.git_ignore and path.startswith(self._start)):
+            return above
+        by_git = (is_folder and name in DEPENDENCIES) or _ignored(self._layers(parent + "/"), path, is_folder)
+        return _Hidden.BY_GIT if by_git else _Hidden.NO
+
+    def _is_on_a_way_in(self, path: str) -> bool:
+        return any(map(path.startswith, self._ways_in))
 
     def _layers(self, folder: str) -> list[_Layer]:
         """Git's rules for the entries of a folder, the strongest first."""
@@ -146,6 +173,12 @@ class Ignores:
                 layers += self._layers(folder[: folder.rindex("/", 0, -1) + 1])
             self._git_layers[folder] = layers
         return self._git_layers[folder]
+
+
+def _leading_folders(glob: str) -> str:
+    """The folders that a rule spells out before its first wildcard, each with its slash."""
+    folders = glob.strip("/").split("/")[:-1]
+    return "".join(f"{name}/" for name in itertools.takewhile(frozenset("*?[").isdisjoint, folders))
 
 
 def _ignored(layers: Sequence[_Layer], path: str, is_folder: bool) -> bool:

@@ -19,8 +19,9 @@ from acp_server.agent.tool import (
     edit_result,
 )
 from acp_server.base.display import Block, Diff, Kind, Location
+from acp_server.base.media import is_notebook_name
 from acp_server.base.redaction import REDACTED
-from acp_server.base.threads import run_by_size
+from acp_server.base.threads import in_thread, run_by_size
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.features.files.placeholders import find_placeholder
 from acp_server.workspace.encoding import normalise
@@ -130,6 +131,28 @@ class _FileEdit(Invocation):
             )
             raise ToolError(f"{self._name} was not changed: it holds secrets that you have not seen. {way}")
 
+    async def _plan_whole(self, content: str) -> Edit:
+        if is_notebook_name(self._path):
+            from acp_server.features.files.notebooks.cell_text import CellText
+
+            present = (await self._view.workspace.reader.snapshot(self._path)).text
+            cells = await in_thread(CellText.of, present or "")
+            if cells and not self._view.known_lines(self._path):
+                raise ToolError(
+                    f"{self._name} was not changed: writing a notebook whole would lose its outputs and metadata. "
+                    "Read it, and edit its cells."
+                )
+            content = await in_thread(self._whole, content)
+        return await self._view.plan_write(self._path, content)
+
+    def _whole(self, content: str) -> str:
+        """The text that a file gets when this is written to it."""
+        if is_notebook_name(self._path):
+            from acp_server.features.files.notebooks.editing import as_json
+
+            content = as_json(content)
+        return normalise(content)
+
     def _refuse_placeholder(self, edit: Edit) -> None:
         if not edit.before or self._path.suffix.lower() in _PROSE_SUFFIXES:
             return
@@ -175,10 +198,10 @@ class Write(_FileEdit):
 
     async def _plan(self) -> Edit:
         await self._refuse_unseen_secrets()
-        return await self._view.plan_write(self._path, self.params.content)
+        return await self._plan_whole(self.params.content)
 
     async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
-        return [Proposal(self._path, await text_of(self._path), normalise(self.params.content))]
+        return [Proposal(self._path, await text_of(self._path), self._whole(self.params.content))]
 
 
 class Replace(_FileEdit):
@@ -197,7 +220,7 @@ class Replace(_FileEdit):
         except MissingFileError:
             if old:
                 raise
-        return await self._view.plan_write(self._path, new)
+        return await self._plan_whole(new)
 
     async def _plan_quoted(self) -> Edit:
         if self._secrecy is Secrecy.VALUES:
@@ -206,7 +229,15 @@ class Replace(_FileEdit):
             self._overwrites_secrets = quote.overwrites(edit.before or "")
             return edit
         await self._refuse_unseen_secrets()
-        return await self._view.plan_replace(self._path, self._quote())
+        return await self._view.plan_replace(self._path, self._quote_for_file())
+
+    def _quote_for_file(self) -> Quote:
+        quote = self._quote()
+        if not is_notebook_name(self._path):
+            return quote
+        from acp_server.features.files.notebooks.editing import CellQuote
+
+        return CellQuote(quote.old, quote.new, quote.allow_multiple, quote)
 
     def _quote(self) -> Quote:
         return Quote(self.params.old_string, self.params.new_string, self.params.allow_multiple)
@@ -217,8 +248,10 @@ class Replace(_FileEdit):
     async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
         text, params = await text_of(self._path), self.params
         if text is None:
-            return () if params.old_string else [Proposal(self._path, None, normalise(params.new_string))]
-        return [Proposal(self._path, text, await run_by_size(len(text), lambda: self._quote().applied_to(text)))]
+            return () if params.old_string else [Proposal(self._path, None, self._whole(params.new_string))]
+        return [
+            Proposal(self._path, text, await run_by_size(len(text), lambda: self._quote_for_file().applied_to(text)))
+        ]
 
 
 def _describe_alteration(proposed: str, approved: str) -> str:

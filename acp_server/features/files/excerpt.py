@@ -4,7 +4,8 @@ import base64
 from pathlib import Path
 
 from acp_server.agent.tool import Result, ToolError
-from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name, media_type
+from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name, is_notebook_name, media_type
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.config.secret_files import MASKED_NOTE, Secrecy
 from acp_server.workspace.masked import masked
@@ -49,14 +50,16 @@ async def read_excerpt(
 
     document = await view.workspace.read(path)
     secrecy = None if with_secrets else _refuse_secret(view, path, document.text)
-    real = document.text.split("\n")
+    cells = await in_thread(_by_cell, document.text) if is_notebook_name(path) and not secrecy else None
+    real = (cells[0] if cells else document.text).split("\n")
     lines = masked(document.text).split("\n") if secrecy else real
     count = len(lines) - (not lines[-1])  # a final line end starts no line
     page = _page(lines, _wanted(name, count, start_line, end_line), max_characters)
     hidden = [index for index in page.lines if lines[index] != real[index]] if secrecy else []
-    seen = await view.workspace.shown_text(path, document.text, _seen(page, hidden, count, len(lines)))
+    shown = [] if cells else _seen(page, hidden, count, len(lines))  # cells are no lines of the JSON
+    seen = await view.workspace.shown_text(path, document.text, shown)
 
-    notes = _notes(name, page, count, end_line)
+    notes = [*(cells[1:] if cells else ()), *_notes(name, page, count, end_line)]
     if hidden:
         notes.append(MASKED_NOTE)
     if document.unsaved:
@@ -69,6 +72,13 @@ async def read_excerpt(
         seen=[] if document.is_output else [seen],
         is_numbered=True,
     )
+
+
+def _by_cell(text: str) -> tuple[str, str] | None:
+    """A notebook's cells, and the note that explains them."""
+    from acp_server.features.files.notebooks.cell_text import CellText
+
+    return (cells.text, cells.note) if (cells := CellText.of(text)) else None
 
 
 def _refuse_secret(view: View, path: Path, text: str = "") -> Secrecy | None:

@@ -13,6 +13,7 @@ from acp_server.base.display import Block, Kind, Location, Verbatim
 from acp_server.base.markdown import some_of
 from acp_server.base.media import MAX_MEDIA_BYTES, is_media_name
 from acp_server.features.files.excerpt import MAX_CHARACTERS, MAX_LINE_LENGTH, read_excerpt
+from acp_server.features.files.near_misses import link_notes
 from acp_server.features.files.read import refuse_ignored
 from acp_server.features.files.search import Filtering
 from acp_server.models.wire import Blob
@@ -51,6 +52,7 @@ class ReadMany(Invocation):
         self._gemini_ignore = usual.gemini_ignore and asked.respect_gemini_ignore is not False
         self._targets = [self._workspace.resolve(entry) for entry in params.include]
         self._files: list[Path] = []
+        self._patterns: dict[Path, list[str]] = {}  # by the folder that they search
 
     @property
     def title(self) -> str:
@@ -67,7 +69,7 @@ class ReadMany(Invocation):
     async def prepare(self, context: CallContext) -> Sequence[Block]:
         """Selects the files, so that the policy can judge each one."""
         named: list[Path] = []
-        patterns: dict[Path, list[str]] = {}
+        patterns = self._patterns = {}
         unsaved_folders = {folder for path in await self._workspace.unsaved.buffer_only() for folder in path.parents}
         for target in self._targets:
             if search := self._as_search(target, target in unsaved_folders):
@@ -81,7 +83,10 @@ class ReadMany(Invocation):
 
     async def run(self, context: CallContext) -> Result:
         if not self._files:
-            return Result("No files match. Ignored files and those that the excludes name are left out.")
+            result = Result("No files match. Ignored files and those that the excludes name are left out.")
+            for folder, globs in self._patterns.items():
+                result = result.with_notes(await link_notes(self._workspace, context, folder, globs))
+            return result
         sections: list[str] = []
         media: list[Blob] = []
         seen: list[ShownText] = []

@@ -13,6 +13,7 @@ from pydantic import AliasChoices, Field
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, define
 from acp_server.base.display import Kind, Verbatim
 from acp_server.base.terminal_text import spelled_out
+from acp_server.features.files.near_misses import link_notes
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.search.content import MAX_HITS_CHECKED, Found, Query, search_text
 from acp_server.workspace.search.files import find_files, list_folder
@@ -143,7 +144,9 @@ class Glob(_Look[GlobParams]):
             gemini_ignore=self.params.respect_gemini_ignore,
         )
         if not names:
-            hints = [] if "**" in pattern else ["[Only ** reaches into subfolders at any depth.]"]
+            hints = await link_notes(self.workspace, context, self.folder, [pattern])
+            if "**" not in pattern:
+                hints.append("[Only ** reaches into subfolders at any depth.]")
             if git is not False:
                 hints.append("[To include what git ignores, set respect_git_ignore=false.]")
             return _result(f"No files in {self._where} match", [], hints + self._unsearched())

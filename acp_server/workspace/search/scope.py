@@ -73,13 +73,13 @@ class SearchScope:
         return sorted(name for name in wanted if not (_is_internal(name) or self.ignores.hides(name)))
 
     def walk(self) -> Walk:
-        git_ignore = self.ignores.options.git_ignore
+        git_ignore, excepted = self.ignores.options.git_ignore, "\n".join(self.ignores.exceptions)
         _, folders, _ = next(os.walk(self.folder), ("", list[str](), ()))
-        anywhere = VERSION_CONTROL + (DEPENDENCIES if git_ignore else ())
+        anywhere = VERSION_CONTROL + tuple(name for name in DEPENDENCIES if git_ignore and name not in excepted)
         hidden = [name for name in folders if _PLAIN_NAME.fullmatch(name) and self.ignores.hides(name, True)]
         return Walk(
             self.folder,
-            git_ignore,
+            git_ignore and not excepted,  # an engine knows only git's rules
             in_repository=self.ignores.repository is not None,
             pruning=[f"!{name}/" for name in anywhere] + [f"!/{name}/" for name in hidden[:_MAX_PRUNED]],
             endings=self.include.endings,

@@ -55,6 +55,7 @@ def test_a_numbered_quote_drifts_as_a_plain_one_does():
     assert Quote("1\tx = 1", "1\tx = 2").has_drifted("x = 1\n", "x = 10\n")
 
 
+@pytest.mark.slow
 async def test_a_patch_may_copy_the_numbers(editor, model, project):
     project.write("a.py", CODE)
     hunk = "@@ 1\tdef f():\n-2\t\ta = 1\n+2\t\ta = 2\n 3\t\n 4\t\treturn a"
