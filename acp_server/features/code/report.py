@@ -83,7 +83,7 @@ def _withheld(agent: Agent, paths: Collection[Path]) -> set[Path]:
         for path in paths
         if is_ignored(path)
         or (may_hold_secrets(path.name) and workspace.secret_files.secrecy(path))
-        or (has_rules and policy.withholds(agent.read_action(path)))
+        or (has_rules and agent.withholds(path))
     }
 
 

@@ -104,7 +104,7 @@ def _with_imports(file: ContextFile) -> str:
 
 
 def _reader(agent: Agent) -> Reader:
-    return Reader(agent.view.workspace, lambda path: agent.policy.withholds(agent.read_action(path)))
+    return Reader(agent.view.workspace, agent.withholds)
 
 
 def build(services: Services) -> list[Plugin]:

@@ -155,7 +155,7 @@ class AutoMemory(Plugin):
 async def _text_for_the_model(agent: Agent, path: Path, scope: Scope) -> str | None:
     workspace = agent.view.workspace
     escapes = scope == "project" and not path.resolve().is_relative_to(workspace.root.resolve())
-    if escapes or agent.policy.withholds(agent.read_action(path)):
+    if escapes or agent.withholds(path):
         return None
     try:
         return await text_of(agent, path)
