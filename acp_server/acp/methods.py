@@ -119,6 +119,7 @@ class Methods:
     async def _delete(self, raw: Json) -> Json:
         request = parse(params.InSession, raw)
         async with self._one_change:
+            await self._host.check_can_delete(request.session_id)  # or a refusal would leave the thread closed
             if panel := self._panels.get(request.session_id):
                 await panel.close()
             await self._host.delete(request.session_id)

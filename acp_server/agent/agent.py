@@ -1,6 +1,8 @@
 """One model history, and the ports through which the loop carries it on."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +25,7 @@ from acp_server.policy.tool_names import READ_FILE
 from acp_server.policy.verdicts import Action, Policy
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
+from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from acp_server.agent.families import Family
@@ -86,6 +89,22 @@ class Resources:
 
     async def mentioned(self, agent: "Agent", typed: str) -> Sequence[Part]:
         return ()
+
+
+@dataclass
+class OwnDraft:
+    workspace: Workspace  # with that draft on top
+    notes: list[str] = field(
+        default_factory=list
+    )  # for the caller's model, once its work has joined the conversation's
+
+
+class DraftKeeper(ABC):
+    """The plug-in that keeps drafts."""
+
+    @abstractmethod
+    def own_draft(self) -> AbstractAsyncContextManager[OwnDraft]:
+        """A draft for one subagent's task."""
 
 
 class _Modes(set[Mode]):

@@ -51,6 +51,10 @@ class Host(Protocol):
         """Copy a stored conversation, and give the id to resume. Raises `NoSuchConversationError`."""
         ...
 
+    async def check_can_delete(self, conversation_id: str) -> None:
+        """Raise what `delete` would for work that would be lost."""
+        ...
+
     async def delete(self, conversation_id: str) -> None:
         """Raises `StoreError` while it is open."""
         ...

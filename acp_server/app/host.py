@@ -50,6 +50,9 @@ class LocalHost:
     async def fork(self, conversation_id: str, root: Path) -> str:
         return await anyio.to_thread.run_sync(self._store().fork, conversation_id, root)
 
+    async def check_can_delete(self, conversation_id: str) -> None:
+        await anyio.to_thread.run_sync(self._store().check_has_no_draft, conversation_id)
+
     async def delete(self, conversation_id: str) -> None:
         await anyio.to_thread.run_sync(self._store().delete, conversation_id)
 

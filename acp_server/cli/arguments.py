@@ -85,6 +85,7 @@ def agent_parser() -> argparse.ArgumentParser:
     add("-p", "--prompt", help="answer this, after any piped text, and exit")
     add("-o", "--output-format", type=str.lower, choices=_FORMATS, metavar="FORMAT", help=", ".join(_FORMATS))
     add("-w", "--worktree", nargs="?", const="", metavar="NAME", help="work in a new git worktree")
+    add("--patch", type=Path, metavar="FILE", help="work in a draft, and write it to FILE for `git apply`")
     add("--raw-output", action="store_true", help="keep control codes in the answer")
     add("--accept-raw-output-risk", action="store_true", help="the same, without a warning")
 
@@ -125,6 +126,10 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
     if unknown := [word for word in rest if re.fullmatch(r"-\S+", word) and word not in literal]:
         _refuse_a_slip(parser, arguments.words[:1], literal)
         parser.error(f"there is no flag {unknown[0]}")
+    if arguments.patch:
+        if arguments.acp or arguments.approval_mode not in (None, Mode.DRAFT):
+            parser.error("--patch is for a run with a prompt, and in the mode draft, which it chooses")
+        arguments.approval_mode = Mode.DRAFT
     if arguments.acp:
         if arguments.words not in ([], ["auth"]) or (arguments.prompt, arguments.worktree) != (None, None):
             parser.error("--acp takes no prompt and no worktree, since the editor chooses both")

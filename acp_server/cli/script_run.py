@@ -10,6 +10,7 @@ from acp_server.agent.host import SessionRequest
 from acp_server.agent.models import listed_models, presets_in
 from acp_server.app.host import LocalHost
 from acp_server.app.project import configuration_for
+from acp_server.base.errors import ExplainedError
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
 from acp_server.conversations.store import Store
@@ -21,6 +22,8 @@ from acp_server.headless.piped import FIRST_BYTE_SECONDS, read_piped
 from acp_server.headless.printers import PRINTERS, Outcome
 from acp_server.headless.streams import Streams, plain
 from acp_server.headless.worktree import enter_worktree
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.workspace import Workspace
 
 _RAW_WARNING = (
     "--raw-output lets the model's text control your terminal. Add --accept-raw-output-risk to silence this warning."
@@ -106,6 +109,8 @@ class ScriptRun:
         configuration = configuration_for(root, self._host.options)
         self._printer = PRINTERS[flags.output_format or configuration.settings.output.format](streams)
         self._check(configuration)
+        if flags.patch and (os.path.isdir(flags.patch) or not os.path.isdir(flags.patch.parent)):
+            raise InputError(f"--patch names {flags.patch}, which is not a file in a folder that exists.")
         prompt, piped = await self._input()
         if flags.worktree is not None:
             root, whereabouts = await enter_worktree(root, flags.worktree)
@@ -120,6 +125,8 @@ class ScriptRun:
         resume = await self._to_resume(root, configuration)
         async with self._host.open(SessionRequest(root, console, resume=resume, new_id=flags.session_id)) as session:
             await console.answer(session, prompt, piped)
+            if flags.patch:
+                await _write_patch(session.agent.view.workspace, flags.patch)
 
     def _check(self, configuration: Configuration) -> None:
         """In an editor the user sees these and can act. A script would run on regardless."""
@@ -155,3 +162,12 @@ class ScriptRun:
         if not found:
             self._streams.tell("This folder has no conversation yet, so a new one starts.")
         return found.id if found else None
+
+
+async def _write_patch(workspace: Workspace, file: Path) -> None:
+    from acp_server.workspace.draft.exporting import draft_as_patch
+
+    try:
+        await anyio.Path(file).write_bytes((await draft_as_patch(workspace)).encode())
+    except (OSError, FileError) as error:
+        raise ExplainedError(f"The patch was not written: {error}. The draft is kept with the conversation.") from error

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listing.add_argument("--all", action="store_true", help="those of every folder")
     deleting = actions.add_parser("delete", help="delete conversations for good")
     deleting.add_argument("ids", nargs="+", metavar="ID")
+    deleting.add_argument("--with-draft", action="store_true", help="even if a draft was never applied")
     deleting.set_defaults(action=_delete)
     importing = actions.add_parser("import", help="copy conversations from Gemini CLI, for use in this folder")
     importing.add_argument(
@@ -61,7 +62,7 @@ def _delete(arguments: argparse.Namespace) -> int:
     if unknown := [name for name in arguments.ids if not store.has(name)]:
         raise NoSuchConversationError(unknown[0])
     for name in arguments.ids:
-        store.delete(name)
+        store.delete(name, with_draft=arguments.with_draft)
         print(f"Deleted {name}.")
     return 0
 

@@ -204,9 +204,23 @@ class DraftChecked:
     type: Literal["draft_checked"] = "draft_checked"
 
 
+@value_type
+class SubdraftChanged:
+    """The same for a subagent's own draft, which at its first entry is a copy of the conversation's."""
+
+    name: str
+    files: Sequence[DraftRecord]
+    has_joined: bool = False  # the conversation's, and so has ended
+    type: Literal["subdraft_changed"] = "subdraft_changed"
+
+
 def fold_draft(entries: Iterable[object], draft: dict[Path, DraftRecord]) -> dict[Path, DraftRecord]:
     """Bring `draft` to what it holds after these entries, and return it."""
-    for record in (record for entry in entries if isinstance(entry, DraftChanged) for record in entry.files):
+    return fold_records((each for entry in entries if isinstance(entry, DraftChanged) for each in entry.files), draft)
+
+
+def fold_records(records: Iterable[DraftRecord], draft: dict[Path, DraftRecord]) -> dict[Path, DraftRecord]:
+    for record in records:
         if record.base == record.now:
             draft.pop(record.path, None)
         else:
@@ -230,4 +244,5 @@ Checkpoint = (
     | DraftChanged
     | DraftSettling
     | DraftChecked
+    | SubdraftChanged
 )

@@ -20,9 +20,9 @@ from acp_server.base.errors import ExplainedError
 from acp_server.base.private_files import PRIVATE_FILE, PRIVATE_FOLDER, open_privately, write_atomically
 from acp_server.base.values import value_type
 from acp_server.config.paths import state_dir
-from acp_server.conversations.checkpoints import Checkpoint
+from acp_server.conversations.checkpoints import Checkpoint, fold_draft
 from acp_server.conversations.conversation import Conversation, as_entries, title_in
-from acp_server.conversations.entries import Entry, Prompted
+from acp_server.conversations.entries import Entry, Noted, Prompted, Reminded
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
 from acp_server.conversations.relocation import last_root, relocated, same_folder
 
@@ -72,6 +72,10 @@ class Store:
     def checkpoints(self, conversation_id: str) -> Path:
         """Holds the files as they were before and after the conversation's commands. The model cannot read it."""
         return self.folder.parent / "checkpoints" / _checked(conversation_id)
+
+    def draft_blobs(self, conversation_id: str) -> Path:
+        """Holds the contents that the log names for the conversation's draft."""
+        return self.checkpoints(conversation_id) / "draft"
 
     def draft_folder(self, conversation_id: str) -> Path:
         """Holds what the commands of the conversation's draft need, and can be made again. A fork starts without it."""
@@ -148,10 +152,15 @@ class Store:
             raise
         return copy
 
-    def delete(self, conversation_id: str, *, wait: bool = True) -> None:
-        """Refused while the conversation is open. One that does not exist is no error."""
+    def delete(self, conversation_id: str, *, wait: bool = True, with_draft: bool = False) -> None:
+        """Refused while the conversation is open or, without `with_draft`, has work in its draft.
+
+        One that does not exist is no error.
+        """
         if not self.has(conversation_id):
             return
+        if not with_draft:
+            self.check_has_no_draft(conversation_id)
         lock = self.lock(conversation_id, wait=wait)
         try:
             with _explained(self.folder):
@@ -161,6 +170,14 @@ class Store:
             lock.release()
         with contextlib.suppress(OSError):
             self.path(conversation_id, ".lock").unlink()
+
+    def check_has_no_draft(self, conversation_id: str) -> None:
+        has_had_one = self.has(conversation_id) and self.draft_blobs(conversation_id).is_dir()
+        if has_had_one and fold_draft(self.read(conversation_id), {}):
+            raise StoreError(
+                f"The conversation {conversation_id} has a draft that was never applied. Open it and send `/apply` or "
+                f"`/discard`, or delete both with `{NAME} sessions delete --with-draft {conversation_id}`."
+            )
 
     def lock(self, conversation_id: str, *, wait: bool = True) -> "BaseFileLock":
         """The right to write. The system takes it back when the process ends, however that happens."""
@@ -237,11 +254,17 @@ def _if_listed(cwd: str, root: Path | None) -> str | None:
     return cwd if os.path.isabs(cwd) and (not root or same_folder(cwd, root)) else None
 
 
+def without_its_draft(entries: Sequence[Entry]) -> list[Entry]:
+    """What to add to a copy of these entries that leaves their draft behind."""
+    text = "The draft stays with the conversation that this one was copied from. Its changes are not here."
+    return [Noted(text), Reminded(f"<notice>\n{text}\n</notice>")] if fold_draft(entries, {}) else []
+
+
 def _without_checkpoints(entries: Sequence[Entry]) -> list[Entry]:
     """Places move, so rewinds are applied first."""
     conversation = Conversation(entries=entries)
     kept: list[Entry] = [entry for _, entry in conversation.line() if not isinstance(entry, Checkpoint)]
-    kept += as_entries(conversation.custody)
+    kept += as_entries(conversation.custody) + without_its_draft(entries)
     return [*kept, conversation.controls] if conversation.controls else kept
 
 

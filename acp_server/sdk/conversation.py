@@ -14,6 +14,7 @@ from acp_server.sdk.buffers import Buffers
 from acp_server.sdk.errors import Error, public
 from acp_server.sdk.events import Done, Event
 from acp_server.sdk.program import Program
+from acp_server.workspace.errors import FileError
 
 
 class Conversation:
@@ -57,6 +58,16 @@ class Conversation:
             return last.text
         reason = last.reason if isinstance(last, Done) else "cancelled"
         raise Error(f"The turn stopped early ({reason}). `send` gives what was said, and the notice that explains it.")
+
+    async def patch(self) -> str:
+        """What the draft holds, as a patch that `git apply` takes. It is empty outside the mode `draft`."""
+        from acp_server.workspace.draft.exporting import draft_as_patch
+
+        async with self._one_at_a_time:
+            try:
+                return await draft_as_patch(self._session.agent.view.workspace)
+            except FileError as error:
+                raise Error(str(error)) from error
 
     def cancel(self) -> None:
         """End the running turn, if there is one. Its events go on as far as `Done`."""

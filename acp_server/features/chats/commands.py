@@ -23,7 +23,7 @@ from acp_server.conversations.entries import Controlled, Entrusted, Entry, Promp
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.conversations.sharing import as_markdown
-from acp_server.conversations.store import Listing, Store
+from acp_server.conversations.store import Listing, Store, without_its_draft
 from acp_server.models.wire import text_in
 
 MAX_TAG_LENGTH = 100
@@ -132,12 +132,13 @@ class Chats(Plugin):
         _start_afresh(agent)
         agent.set_title(source.title)
         custody = custody_in(source.entries, may_be_own=self._has_providers())
-        for entry in (*as_entries(custody), *entries):
+        for entry in (*as_entries(custody), *entries, *(left := without_its_draft(source.entries))):
             conversation.append(entry)
         close_interrupted_calls(agent)
         recall_files(agent)
+        on_draft = " Its draft stays with the original: open that to apply it." if left else ""
         way_back = f" `/chat resume {_PREVIOUS}` brings back what was here." if had_history else ""
-        return f"Going on from {code(source.title or source_id)}. {_summary(entries)}{way_back}"
+        return f"Going on from {code(source.title or source_id)}. {_summary(entries)}{way_back}{on_draft}"
 
     def _id_of(self, tag: str) -> str:
         if not 0 < len(tag) <= MAX_TAG_LENGTH:

@@ -60,7 +60,7 @@ def _delete_old(store: Store, root: Path, retention: SessionRetention) -> None:
     """Delete this folder's only: the setting may be the project's."""
     with contextlib.suppress(StoreError):
         for listing in expired(list(store.listings(root)), retention, time.time()):
-            with contextlib.suppress(StoreError):  # it is open
+            with contextlib.suppress(StoreError):  # it is open, or has work in its draft
                 store.delete(listing.id, wait=False)
 
 

@@ -13,7 +13,8 @@ DIAGNOSTICS_WAIT_MS = 1000
 
 
 async def editor_errors(workspace: Workspace, path: Path, wait_ms: int = 0) -> list[Finding] | None:
-    found = await workspace.companion.errors(path, wait_ms) if workspace.companion else None
+    """None in a draft, whose text the editor does not have."""
+    found = await workspace.companion.errors(path, wait_ms) if workspace.companion and not workspace.draft else None
     return None if found is None else [Finding(path, line, message, EDITOR) for line, message in found]
 
 

@@ -11,12 +11,12 @@ import anyio.to_thread
 
 from acp_server.base.private_files import PRIVATE_FOLDER, write_atomically
 from acp_server.config.paths import real_path
-from acp_server.conversations.checkpoints import DraftChanged, fold_draft
+from acp_server.conversations.checkpoints import DraftChanged, fold_records
 from acp_server.conversations.conversation import Conversation
 from acp_server.workspace.authorship import Author
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.ports import DraftCause, DraftRecord, StoredFile
+from acp_server.workspace.ports import DraftCause, DraftLog, DraftRecord, StoredFile
 from acp_server.workspace.versions import Saved, Version
 from acp_server.workspace.workspace import Workspace
 
@@ -38,13 +38,12 @@ class ConversationDraftLog:
     @property
     def records(self) -> Mapping[Path, DraftRecord]:
         start, self._folded = self._folded, len(self._conversation.entries)
-        if changes := [each for each in self._conversation.entries[start:] if isinstance(each, DraftChanged)]:
-            self._records = fold_draft(changes, dict(self._records))
+        if changes := [each for entry in self._conversation.entries[start:] for each in self._files_in(entry)]:
+            self._records = fold_records(changes, dict(self._records))
         return self._records
 
     def history(self, path: Path) -> Sequence[DraftRecord]:
-        changes = (entry for entry in self._conversation.entries if isinstance(entry, DraftChanged))
-        return [record for entry in changes for record in entry.files if record.path == path]
+        return [each for entry in self._conversation.entries for each in self._files_in(entry) if each.path == path]
 
     def append(self, records: Sequence[DraftRecord], cause: DraftCause) -> None:
         self._conversation.append(DraftChanged(records, cause))
@@ -65,6 +64,9 @@ class ConversationDraftLog:
         version = self._cache.get(stored) or await anyio.to_thread.run_sync(partial(self._read, stored))
         self._remember(stored, version)
         return version
+
+    def _files_in(self, entry: object) -> Sequence[DraftRecord]:
+        return entry.files if isinstance(entry, DraftChanged) else ()
 
     def _write(self, saved: Saved) -> StoredFile:
         name = hashlib.sha256(saved.data).hexdigest()
@@ -93,7 +95,10 @@ class ConversationDraftLog:
 
 def open_draft(workspace: Workspace, conversation: Conversation, blobs: Path, folder: Path) -> Draft:
     """The draft in this conversation's log, for the tools of `workspace`. It does no I/O."""
+    return draft_in(workspace, ConversationDraftLog(conversation, blobs), folder)
 
+
+def draft_in(workspace: Workspace, log: DraftLog, folder: Path) -> Draft:
     def on_change(paths: Sequence[Path], cause: DraftCause) -> None:
         workspace.writer.changed_on_disk(())  # so that the files which a model has seen are checked
         for path in paths if cause not in ("typing", "apply") else ():
@@ -102,7 +107,7 @@ def open_draft(workspace: Workspace, conversation: Conversation, blobs: Path, fo
             )
 
     live = workspace.live
-    return Draft(live, live.reader, ConversationDraftLog(conversation, blobs), folder, on_change)
+    return Draft(live, live.reader, log, folder, on_change)
 
 
 def _size(version: Version) -> int:

@@ -5,20 +5,22 @@ Code is loaded when it is first needed.
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from acp_server.agent.agent import Agent
+from acp_server.agent.agent import Agent, DraftKeeper, OwnDraft
 from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
-from acp_server.conversations.checkpoints import DraftChanged, DraftChecked
+from acp_server.conversations.checkpoints import DraftChanged, DraftChecked, SubdraftChanged
 from acp_server.conversations.store import Store
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 from acp_server.policy.tool_names import SHELL
 
 if TYPE_CHECKING:
+    from acp_server.features.drafts.subagents import SubagentDrafts
     from acp_server.features.drafts.turns import DraftTurns
     from acp_server.workspace.draft.draft import Draft
 
@@ -26,10 +28,12 @@ _LINE_SHOWN = 80
 _CHECK = r"test|spec\b|check|lint|build|compile|verify|\b(make|tsc|mypy|ruff|pyright|jest|mocha|tox|nox|vet|clippy)\b"
 
 
-class Drafts(Plugin):
+class Drafts(Plugin, DraftKeeper):
     def __init__(self, agent: Agent, store: Store, places: Places, hide: Callable[[str], str]) -> None:
         self._agent, self._store, self._places, self._hide = agent, store, places, hide
-        self._has_had_a_draft = any(isinstance(entry, DraftChanged) for entry in agent.conversation.entries)
+        self._has_had_a_draft = any(
+            isinstance(entry, DraftChanged | SubdraftChanged) for entry in agent.conversation.entries
+        )
 
     @cached_property
     def draft(self) -> "Draft":
@@ -37,8 +41,11 @@ class Drafts(Plugin):
         from acp_server.features.drafts.log import open_draft
 
         self._has_had_a_draft, conversation = True, self._agent.conversation
-        blobs = self._store.checkpoints(conversation.id) / "draft"
+        blobs = self._store.draft_blobs(conversation.id)
         return open_draft(self._agent.view.workspace, conversation, blobs, self._store.draft_folder(conversation.id))
+
+    def own_draft(self) -> AbstractAsyncContextManager[OwnDraft]:
+        return self._of_subagents.open()
 
     def commands(self) -> Sequence[Command]:
         return [
@@ -48,6 +55,7 @@ class Drafts(Plugin):
 
     async def before_prompt(self, agent: Agent) -> None:
         if self._is_in_use and not agent.caller:
+            await self._of_subagents.join_unfinished()
             self._turns.before_prompt()
 
     async def before_step(self, agent: Agent) -> None:
@@ -55,7 +63,12 @@ class Drafts(Plugin):
             await self._turns.before_step(agent)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if call.tool.name == SHELL and result.output is not None and agent.view.workspace.draft:
+        if (
+            call.tool.name == SHELL
+            and result.output is not None
+            and self._is_in_use
+            and agent.view.workspace.draft is self.draft
+        ):
             from acp_server.policy.shell import only_looks
 
             line = " ".join(self._hide(str(call.args.get("command"))).split())
@@ -82,6 +95,12 @@ class Drafts(Plugin):
         from acp_server.features.drafts.turns import DraftTurns
 
         return DraftTurns(self._agent, self.draft, self._places)
+
+    @cached_property
+    def _of_subagents(self) -> "SubagentDrafts":
+        from acp_server.features.drafts.subagents import SubagentDrafts
+
+        return SubagentDrafts(self._agent, self.draft, self._store.draft_blobs(self._agent.conversation.id))
 
     async def _apply(self, agent: Agent, argument: str) -> str:
         from acp_server.features.drafts.commands import apply

@@ -7,6 +7,7 @@ from pathlib import Path
 from acp_server.base.values import value_type
 from acp_server.config.paths import gemini_dir
 from acp_server.config.settings import Context
+from acp_server.workspace.folders import DISK, Tree
 
 FILE_NAMES = ("GEMINI.md", "AGENTS.md")
 FALLBACK_NAME = "CLAUDE.md"  # often a copy of one of those, or a line that imports it
@@ -28,6 +29,7 @@ class Layout:
     trusted: bool = False
     distrusted: bool = False  # the user said no, which is more than never having been asked
     from_extensions: Sequence[Source] = ()
+    tree: Tree = DISK
 
     @property
     def names(self) -> Sequence[str]:
@@ -59,13 +61,13 @@ class Layout:
     def files_in(self, folder: Path) -> list[Path]:
         """Its context files, in any case."""
         try:
-            present = {name.lower(): name for name in os.listdir(folder)}
+            present = {name.lower(): name for name in self.tree.names(folder)}
         except OSError:
             present = {}
         found = self._chosen(folder, present)
         if found or ".claude" not in present or any(self.settings.file_name):
             return found
-        return list(filter(os.path.isfile, [folder / ".claude" / FALLBACK_NAME]))
+        return list(filter(self.tree.is_file, [folder / ".claude" / FALLBACK_NAME]))
 
     def file_for(self, folder: Path) -> Path:
         """The context file to write to: the one that it has, or else a new one."""
@@ -74,8 +76,8 @@ class Layout:
     def _chosen(self, folder: Path, spellings: Mapping[str, str]) -> list[Path]:
         """`spellings` gives the names that may stand in, by their lower case."""
         for names in self._choices:
-            spelt = (name if os.path.isfile(folder / name) else spellings.get(name.lower(), name) for name in names)
-            if found := [folder / name for name in spelt if os.path.isfile(folder / name)]:
+            spelt = (name if self.tree.is_file(folder / name) else spellings.get(name.lower(), name) for name in names)
+            if found := [folder / name for name in spelt if self.tree.is_file(folder / name)]:
                 return found
         return []
 

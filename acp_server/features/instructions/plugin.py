@@ -1,6 +1,5 @@
 """Context files: in the system prompt, or when a tool first touches their folder. Answers `/memory` and `/init`."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from pathlib import Path
@@ -56,7 +55,7 @@ class InstructionsPlugin(Plugin):
         if not (touched := agent.state[_Touched]):
             return
         layout = self._layout()
-        folders = dict.fromkeys(path if os.path.isdir(path) else path.parent for path in touched)
+        folders = dict.fromkeys(path if layout.tree.is_dir(path) else path.parent for path in touched)
         touched.clear()
         folders.pop(layout.roots[0], None)
         near = {source.path: source for folder in folders for source in layout.near(folder)}
@@ -114,6 +113,7 @@ def build(services: Services) -> list[Plugin]:
             services.configuration.settings.context,
             services.places.roots,
             trusted=trust.trusted,
+            tree=services.agent.view.workspace.tree,
             distrusted=bool(trust.source) and not trust.trusted,
             from_extensions=[
                 Source(file, [each.path]) for each in services.extensions() for file in each.context_files

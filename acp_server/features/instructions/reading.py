@@ -112,7 +112,9 @@ class Reader:
         self._room -= len(text)
         self._taken.add(chain[-1])
         text = text.encode(errors="replace").decode()  # bytes that were not UTF-8
-        imports = [each for each in imports_in(text) if each.is_explicit or os.path.isfile(_target(path, each))]
+        imports = [
+            each for each in imports_in(text) if each.is_explicit or self._workspace.tree.is_file(_target(path, each))
+        ]
         pieces, position = [], 0
         for each in await anyio.to_thread.run_sync(outside_code, text, imports) if imports else ():
             pieces += [text[position : each.start], await self._import(each, path, source, chain)]

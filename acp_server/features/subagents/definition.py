@@ -56,6 +56,7 @@ class Definition:
     max_turns: int = 30
     minutes: float = 10
     remote: Remote | None = None
+    has_own_draft: bool = False
 
     def overridden(self, override: Override) -> "Definition":
         changes: dict[str, Any] = {

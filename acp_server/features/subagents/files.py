@@ -42,6 +42,7 @@ class _Local(_Named):
     temperature: Temperature | None = None
     max_turns: Turns = Definition.max_turns
     timeout_mins: Minutes = Definition.minutes
+    own_draft: bool = False
 
     def define(self, origin: Origin, body: str) -> Definition:
         return Definition(
@@ -55,6 +56,7 @@ class _Local(_Named):
             temperature=self.temperature,
             max_turns=self.max_turns,
             minutes=self.timeout_mins,
+            has_own_draft=self.own_draft,
         )
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from acp_server.agent.agent import Agent, Controls
+from acp_server.agent.agent import Agent, Controls, DraftKeeper
 from acp_server.agent.events import Notice, Stop
 from acp_server.agent.loop import run_turn
 from acp_server.agent.plugin import Expansion, Halt, Plugin
@@ -26,6 +26,7 @@ from acp_server.models.errors import ModelError
 from acp_server.models.wire import text_in
 from acp_server.policy.modes import Mode
 from acp_server.workspace.view import View
+from acp_server.workspace.workspace import Workspace
 
 LAST_CHANCE_SECONDS = 60
 
@@ -86,9 +87,21 @@ class _Complete(Invocation):
 
 async def run_local(task: Task, *extras: Plugin) -> Report:
     """The tools of `extras` are the agent's alone, and need no grant."""
+    if not task.definition.has_own_draft:
+        return await _run(task, extras, task.caller.view.workspace)
+    keeper = next(plugin for plugin in task.caller.plugins if isinstance(plugin, DraftKeeper))
+    try:
+        async with keeper.own_draft() as own:
+            report = await _run(task, extras, own.workspace)
+    except ToolError as error:
+        raise ToolError("\n".join([str(error), *own.notes])) from None
+    return dataclasses.replace(report, text="\n\n".join([report.text, *own.notes]))
+
+
+async def _run(task: Task, extras: Sequence[Plugin], workspace: Workspace) -> Report:
     completion, minutes = CompletionPlugin(task.definition), task.definition.minutes
     _report_unknown_tools(task, extras)
-    agent = _subagent(task, extras, completion)
+    agent = _subagent(task, extras, completion, workspace)
     try:
         with task.progress.time_limit(minutes * 60) as limit:
             await _turn(agent, task.prompt)
@@ -112,7 +125,7 @@ async def _turn(agent: Agent, prompt: str) -> None:
         raise Halt(Stop.CANCELLED)
 
 
-def _subagent(task: Task, extras: Sequence[Plugin], completion: CompletionPlugin) -> Agent:
+def _subagent(task: Task, extras: Sequence[Plugin], completion: CompletionPlugin, workspace: Workspace) -> Agent:
     caller, definition, own = task.caller, task.definition, [*extras, completion]
     own_tools = {tool.name: tool for plugin in own for tool in plugin.tools()}
 
@@ -133,7 +146,7 @@ def _subagent(task: Task, extras: Sequence[Plugin], completion: CompletionPlugin
     return dataclasses.replace(
         caller,
         conversation=conversation,
-        view=View(caller.view.workspace, conversation.seen),
+        view=View(workspace, conversation.seen),
         controls=_InCallersMode(caller.controls, model, definition.model_is_users and definition.model != INHERIT),
         user=task.progress,
         plugins=[*caller.plugins, *own],

@@ -50,8 +50,10 @@ class Asking:
         return self._laid[path] if path in self._laid else self._seen.get(path)
 
     async def open_unsaved(self) -> None:
-        """Show the server every unsaved file that is known."""
-        self._seen = (await self._workspace.unsaved.find(only=self.serves)).texts | self._seen
+        """Show the server every unsaved file that is known, and a draft's. One that a draft deletes is empty."""
+        draft, texts = self._workspace.draft, (await self._workspace.unsaved.find(only=self.serves)).texts
+        gone = (path for path in draft.paths if self.serves(path) and not draft.tree.lexists(path)) if draft else ()
+        self._seen = dict.fromkeys(gone, "") | texts | self._seen
 
     async def open(self, paths: Iterable[Path]) -> None:
         """Show the server these files as the user sees them. An editor may tell of unsaved text only when asked."""
