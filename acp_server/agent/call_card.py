@@ -34,7 +34,7 @@ class CallCard:
         return self._card
 
     def describe(self, call: Call, blocks: Sequence[Block] = ()) -> None:
-        self._args, self._invocation = call.args, call.invocation
+        self._args, self._invocation, self._workspace = call.args, call.invocation, call.view.workspace
         title, locations = call.invocation.title, call.invocation.locations
         self._card = dataclasses.replace(self._card, title=title, locations=locations, blocks=blocks)
 
@@ -67,12 +67,13 @@ class CallCard:
     def end(self, result: Result, record: Callable[[Card | None], None]) -> None:
         """`record` comes first, so that whatever the user sees as finished is in the log."""
         self._ended = True
-        card = self._for_the_user(self._with(result.blocks or self._card.blocks))
-        record(abridged(card) if self._announced else None)
+        card = self._with(result.blocks or self._card.blocks)
+        shown = self._for_the_user(card)
+        record(abridged(shown) if self._announced else None)
         if self._announced:
             ended = CallEnded(card, result.failed, result.text, result.output is not None)
             self._report(ended)
-            self._user.emit(ended)
+            self._user.emit(dataclasses.replace(ended, card=shown))
 
     def _for_the_user(self, card: Card) -> Card:
         if self._mcp_server or not self._workspace.draft:

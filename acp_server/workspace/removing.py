@@ -53,12 +53,15 @@ async def remove(workspace: Workspace, path: Path, saved: Saved, file: Snapshot 
     return None
 
 
+def check_not_drafted(workspace: Workspace, path: Path) -> None:
+    """Raise `FileError` if this file, which no checkpoint can hold, would have to go into a draft."""
+    if workspace.draft_for_entry(path):
+        raise FileError(f"{workspace.display(path)} was not deleted: a draft cannot hold it. Leave that to the user.")
+
+
 async def remove_for_good(workspace: Workspace, path: Path) -> None:
     """Remove what no checkpoint can hold."""
-    if workspace.draft_for_entry(path):
-        raise FileError(
-            f"{workspace.display(path)} was not deleted: a draft cannot hold it. Ask the user to delete it."
-        )
+    check_not_drafted(workspace, path)
     try:
         await anyio.to_thread.run_sync(path.unlink)
     except OSError as error:

@@ -25,6 +25,7 @@ from acp_server.conversations.sendable import valid_unicode
 from acp_server.conversations.sharing import as_markdown
 from acp_server.conversations.store import Listing, Store, without_its_draft
 from acp_server.models.wire import text_in
+from acp_server.workspace.view import View
 
 MAX_TAG_LENGTH = 100
 MOST_LISTED = 20
@@ -111,7 +112,9 @@ class Chats(Plugin):
             text = as_markdown(conversation.title, line)
         else:
             text = json.dumps(Conversation(entries=line).contents, indent=2, ensure_ascii=False) + "\n"
-        result = await run_call(agent, "write_file", {"file_path": name, "content": valid_unicode(text)}, approved=True)
+        workspace, args = agent.view.workspace, {"file_path": name, "content": valid_unicode(text)}
+        view = View(workspace.live) if workspace.draft else None  # the file is the user's, and no part of a draft
+        result = await run_call(agent, "write_file", args, approved=True, view=view)
         if result.failed:
             raise CommandError(result.text)
         return f"Wrote {code(name)}."

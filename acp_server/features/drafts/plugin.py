@@ -13,6 +13,7 @@ from acp_server.agent.agent import Agent, DraftKeeper, OwnDraft
 from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
+from acp_server.base.display import Block, Markdown
 from acp_server.conversations.checkpoints import DraftChanged, DraftChecked, SubdraftChanged
 from acp_server.conversations.store import Store
 from acp_server.policy.modes import Mode
@@ -61,6 +62,10 @@ class Drafts(Plugin, DraftKeeper):
     async def before_step(self, agent: Agent) -> None:
         if self._is_in_use:
             await self._turns.before_step(agent)
+
+    async def review(self, agent: Agent, call: Call) -> Sequence[Block]:
+        is_real = call.tool.mcp_server and not call.tool.kind.only_looks and agent.view.workspace.draft
+        return [Markdown("This tool acts on your real files and machine, not on the draft.")] if is_real else ()
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
         if (

@@ -112,7 +112,7 @@ def _last_check(entries: Sequence[Entry]) -> str:
             last, is_stale = entry, False
     if last is None:
         return "No check has run on it."
-    outcome = f"{code(last.line)} {'passed' if last.passed else 'failed'}"
+    outcome = f"{code(last.line)}, {'passed' if last.passed else 'failed'}"
     since = "but the draft has changed since" if is_stale else "and the draft has not changed since"
     return f"The last {'check' if last.is_check else 'command'}, {outcome}, {since}."
 

@@ -13,7 +13,7 @@ from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.config.paths import real_path
 from acp_server.workspace.reading import lock_for
-from acp_server.workspace.removing import obstacle_to_keeping, read_entry, remove, remove_for_good
+from acp_server.workspace.removing import check_not_drafted, obstacle_to_keeping, read_entry, remove, remove_for_good
 from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.view import View
 
@@ -63,6 +63,8 @@ class Delete(Invocation):
             raise ToolError(f"{self._name} is not an empty folder. Delete what it holds first, or use a shell command.")
         if not is_link and _is_barred(path, os.W_OK):
             raise ToolError(f"{self._name} is read-only, so it was not deleted. Ask the user whether it should go.")
+        if self.loss:
+            check_not_drafted(self._workspace, path)
         file = await self._workspace.reader.text_snapshot(path)
         if file and file.unsaved and is_link and file.path == path:
             raise ToolError(f"{self._name} was not deleted: it is a link with unsaved text. Ask the user to save it.")
@@ -118,7 +120,8 @@ class Delete(Invocation):
         if file is None or not file.text:
             what = "the link " if self._workspace.tree.is_link(self._path) else ""
             return [Markdown(f"This deletes {what}{code(self._name)}.")]
-        warning = [Markdown("The file has unsaved text. `/rewind` brings it back too.")] if file.unsaved else []
+        loses_typing = file.unsaved and not self._workspace.draft_for_entry(self._path)
+        warning = [Markdown("The file has unsaved text. `/rewind` brings it back too.")] if loses_typing else []
         return [*warning, Diff(self._given, file.text, "")]
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
 import anyio
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 MAX_TAIL_CALLS = 8
 MAX_RETRIES = 10
 SESSION_END_SECONDS = 3
+_NOT_IN_THE_DRAFT = (
+    "Your hooks run on your real files. They do not see the draft, and what they change is not part of it."
+)
 
 
 class _Exchange:
@@ -198,8 +202,13 @@ class Hooks(Plugin, UserHooks):
         """None if no hook listens, in which case the input is never built."""
         if not (hooks := self._registry.matching(event, subjects)):
             return None
-        async with agent.view.workspace.program():
+        async with self._running(agent):
             return await self._runner.fire(hooks, fields(), agent.notice)
+
+    def _running(self, agent: Agent) -> AbstractAsyncContextManager[None]:
+        if agent.view.workspace.draft and self._told.is_new(_NOT_IN_THE_DRAFT):
+            agent.main.notice(_NOT_IN_THE_DRAFT)
+        return agent.view.workspace.program()
 
     def _hears_of_edits(self, event: Event, call: Call) -> bool:
         others = (MOVE_FILE, DELETE_FILE) if call.tool.edits_by_path else ()
@@ -210,7 +219,7 @@ class Hooks(Plugin, UserHooks):
 
         hooks, display = functools.partial(self._registry.matching, event), agent.view.workspace.display
         calls = stand_ins(await invocation.reach(), hooks, display, has_run=event is Event.AFTER_TOOL)
-        async with agent.view.workspace.program():
+        async with self._running(agent):
             return await fire_for_each(functools.partial(self._runner.fire, tell=agent.notice), fields, calls)
 
     async def _tail_call(self, agent: Agent, call: Call, tail: "TailCall") -> Result:

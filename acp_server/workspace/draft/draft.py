@@ -142,16 +142,23 @@ class Draft:
         theirs = None if self.tree.is_beneath_a_file(path) else await self.theirs(path)
         return Drafted(theirs, theirs)
 
-    async def theirs(self, path: Path) -> Version | None:
-        """What the user has at this path, unsaved text included. The caller holds its lock."""
+    async def theirs(self, path: Path, *, as_saved: bool = False) -> Version | None:
+        """What the user has at this path, unsaved text included. The caller holds its lock.
+
+        With `as_saved`, a file that has no unsaved text keeps its bytes, even if the editor reads another encoding.
+        """
         if self._folders.entry(path) != path:  # beneath a link, which the draft has made a folder
             return None
         version = await _version(await disk.read_saved(path, self._folders.display(path)))
-        if version and (record := self.log.records.get(path)) and not record.base and not _is_spelt_so(path):
-            return None  # the draft changes the case of its name, which this file system ignores
+        # The editor is not asked about the draft's new files, which may be thousands. An apply asks before it writes.
+        if (record := self.log.records.get(path)) and not record.base and not (version and _is_spelt_so(path)):
+            return None
         if version and version.text is None:
             return version
-        text = (await self._reader.load(path, real_path(path))).text
+        snapshot = await self._reader.load(path, real_path(path))
+        if as_saved and not snapshot.unsaved:
+            return version
+        text = snapshot.text
         return None if text is None else await run_by_size(len(text), partial(with_text, version, text))
 
     async def content(self, path: Path, name: str) -> Version | None:
@@ -162,7 +169,8 @@ class Draft:
             if record.now and stat.S_ISLNK(record.now.mode) and (link := await self.log.load(record.now)):
                 target, at = os.fsdecode(saved_of(link).data), self._folders.display(record.path)
                 raise FileError(f"{at} is a link in the draft, to {target}. Use the path that it leads to.")
-        now = (await self.file(place)).now
+        is_deleted = place in self.log.records and self.log.records[place].now is None
+        now = None if is_deleted else (await self.file(place)).now
         if now and saved_of(now).kind:
             raise FileError(f"{name} is a folder, not a file. Use list_directory to see what it holds.")
         return now
@@ -189,7 +197,12 @@ class Draft:
 
     async def write(self, snapshot: Snapshot, text: str, style: str) -> str:
         """Replace the text of `snapshot`, whose lock is still held, and give the text as it is kept."""
-        file = await self._as_read(path := self.place(snapshot.path), snapshot)
+        path, tree = self.place(snapshot.path), self.tree
+        if tree.is_dir(path):
+            raise FileError(f"{snapshot.name} is a folder, not a file.")
+        if not tree.is_dir(next(filter(tree.lexists, path.parents))):
+            raise FileError(f"{snapshot.name} cannot be created: part of its path is a file, not a folder.")
+        file = await self._as_read(path, snapshot)
         now = await run_by_size(len(text), partial(with_text, file.now, text, style))
         await self.put({path: Drafted(file.base, now)})
         return now.text or ""
@@ -272,6 +285,7 @@ class Draft:
 
 
 def _is_spelt_so(path: Path) -> bool:
+    """Not where the draft changes the case of a name, and the file system ignores that."""
     try:
         return path.name in os.listdir(path.parent)
     except OSError:

@@ -33,17 +33,17 @@ async def move_in_draft(draft: Draft, source: Path, destination: Path, name: str
     files = {}
     for old in paths:
         new = destination / old.relative_to(source)
-        leaving, waiting = await _file(draft, old), await _file(draft, new)
+        async with lock_for(real_path(old)):
+            leaving = await draft.file(old)
+            may_be_recoded = leaving.is_unchanged and leaving.now and not (leaving.now.text or "").isascii()
+            content = await draft.theirs(old, as_saved=True) if may_be_recoded else leaving.now
+        async with lock_for(real_path(new)):
+            waiting = await draft.file(new)
         if waiting.now is not None:
             raise FileError(f"{name} was not moved: the editor has unsaved text for {new}.")
         files[old] = Drafted(leaving.base, None, moved_to=new)
-        files[new] = Drafted(waiting.base, leaving.now or FOLDER)
+        files[new] = Drafted(waiting.base, content or FOLDER)
     for path, record in draft.log.records.items():  # a file that was moved here goes on to follow its typing
         if record.moved_to in files and path not in files and (onward := files[record.moved_to].moved_to):
             files[path] = Drafted(await draft.log.load(record.base), None, moved_to=onward)
     await draft.put(files)
-
-
-async def _file(draft: Draft, path: Path) -> Drafted:
-    async with lock_for(real_path(path)):
-        return await draft.file(path)

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.gemini import call, read, replace, write
+from tests.support.gemini import call, read, replace, shell, write
+from tests.support.requirements import requires
+from tests.support.rules import USER, rule
 
 APP = "a = 1\nb = 2\nc = 3\n"
 
@@ -93,3 +95,28 @@ async def test_an_apply_that_is_killed_half_way_is_finished_by_the_next(drafting
 
     assert "was cut short" in editor.said
     assert {editor.text(f"{name}.py") for name in "abc"} == {"a = 1\nb = 2\nnew = 0\nc = 3\n"}
+
+
+@pytest.mark.slow
+async def test_what_commands_made_is_applied_under_the_edit_rules(drafting, project, turn):
+    requires("bwrap")
+    project.write(USER, rule("deny", toolName="write_file", argsPattern="locked"))
+    for name in ("locked.txt", "tool.sh", "old.py", "was_folder/x"):
+        project.write(name, APP)
+    editor = await drafting()
+    line = (
+        "echo no > locked.txt; chmod +x tool.sh; mv old.py new.py; ln -s new.py link; mkdir empty; printf '\\0' > bin; "
+        "rm -r was_folder; echo file > was_folder"
+    )
+    await turn(editor, shell(line), shell("test -x tool.sh"))
+    assert "The last check, `test -x tool.sh`, passed, and the draft has not changed since." in editor.said
+    editor.type("old.py", APP + "typed = 1\n")
+
+    await editor.prompt("/apply")
+
+    assert editor.text("new.py") == APP + "typed = 1\n"
+    assert (project.path("locked.txt").read_text(), "`locked.txt`: A rule denies" in editor.said) == (APP, True)
+    assert project.path("tool.sh").stat().st_mode & 0o100
+    assert (project.path("link").readlink().name, project.path("bin").read_bytes()) == ("new.py", b"\0")
+    assert (project.path("empty").is_dir(), project.path("old.py").exists()) == (True, False)
+    assert project.path("was_folder").read_text() == "file\n"

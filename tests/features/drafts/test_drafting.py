@@ -1,5 +1,7 @@
 """In a draft, tools see disk, then unsaved text, then the draft, and nothing of the user's changes."""
 
+import json
+
 import pytest
 
 from tests.support.gemini import call, read, replace, write
@@ -131,3 +133,43 @@ async def test_leaving_the_mode_asks_once_what_becomes_of_the_draft(drafting, pr
     editor.answer = "apply"
     await editor.prompt("/apply")
     assert editor.text("app.py").startswith("a = 1" if answer == "discard" else "a = 5")
+
+
+@pytest.mark.slow
+async def test_what_the_disk_would_refuse_the_draft_refuses_and_a_patch_goes_in_whole(drafting, project, turn):
+    project.write("file.txt", "f\n")
+    project.write("legacy.txt", "café\n".encode("latin-1"))
+    project.write("~/outside.txt", "o\n")
+    project.path("link").symlink_to(project.path("~/outside.txt"))
+    editor = await drafting()
+    patch = "*** Begin Patch\n*** Update File: new/a.txt\n*** Move to: b.txt\n@@\n-a\n+b\n*** Delete File: file.txt\n"
+
+    _, under_a_file, over_a_folder, taken, *_ = await turn(
+        editor,
+        write("new/a.txt", "a\n"),
+        write("file.txt/x", "x"),
+        write("new", "x"),
+        call("move_file", source="file.txt", destination="new/a.txt"),
+        call("apply_patch", input=f"{patch}*** End Patch"),
+        call("move_file", source="legacy.txt", destination="file.txt/legacy.txt"),
+        call("delete_file", file_path="link"),
+    )
+    assert sorted(path.name for path in project.root.iterdir()) == ["file.txt", "legacy.txt", "link"]
+    await editor.prompt("/apply")
+
+    assert ("is a file" in under_a_file, "is a folder" in over_a_folder, "exists" in taken) == (True, True, True)
+    assert files_of(project) == {project.path("b.txt"): b"b\n", project.path("file.txt/legacy.txt"): b"caf\xe9\n"}
+    assert project.path("~/outside.txt").exists()
+
+
+@pytest.mark.slow
+async def test_a_drafted_context_file_counts_and_hooks_are_said_to_be_real(drafting, project, model, turn):
+    hooks = {"AfterTool": [{"hooks": [{"type": "command", "command": "true"}]}]}
+    project.write("~/.gemini/settings.json", json.dumps({"hooks": hooks}))
+    editor = await drafting()
+
+    await turn(editor, write("AGENTS.md", "Indent with tabs.\n"), read("AGENTS.md"))
+    await editor.prompt("/memory show")
+
+    assert "Indent with tabs." in editor.said.rpartition("/discard")[2]
+    assert editor.said.count("Your hooks run on your real files") == 1
