@@ -41,7 +41,14 @@ def preview(
     files: Mapping[Path, Drafted], left: Mapping[Path, str], warnings: Mapping[Path, str], folders: Folders
 ) -> list[Block]:
     sources = {file.moved_to: path for path, file in files.items() if file.moved_to in files}
-    listed = [path for path in without_folders(files) if files[path].moved_to not in files]
+    named = set(without_folders(files))  # and a file that takes a folder's place, or gives its own to one
+    named |= {
+        path
+        for path, file in files.items()
+        for side in (file.base, file.now)
+        if side and not is_kind(stat.S_IFDIR, side)
+    }
+    listed = [path for path, file in files.items() if path in named and file.moved_to not in files]
     rows = [f"{code(folders.display(path))}{_how(files[path], sources.get(path), folders)}" for path in listed]
     look = [f"{code(folders.display(path))}: {why}" for path, why in warnings.items()]
     sections = [

@@ -49,7 +49,7 @@ class Hooks(Plugin, UserHooks):
         self._source = "resume" if resumed else "startup"
         self._started: list[Hook] = []
         self._starting = anyio.Lock(fast_acquire=True)
-        self._prompted = False
+        self._prompted = self._told_of_draft = False
         self._start_notes: list[str] = []
         self._told = Told()
 
@@ -136,7 +136,7 @@ class Hooks(Plugin, UserHooks):
         from acp_server.features.hooks.describing import tool_response
 
         fields = self._about(call) | {"tool_response": await anyio.to_thread.run_sync(tool_response, result)}
-        async with agent.view.workspace.program():
+        async with self._running(agent):
             answers = await self._runner.fire(hooks, fields, agent.notice)
         if for_edits:
             more = await self._fire_as_edits(agent, Event.AFTER_TOOL, fields, call.invocation)
@@ -206,7 +206,8 @@ class Hooks(Plugin, UserHooks):
             return await self._runner.fire(hooks, fields(), agent.notice)
 
     def _running(self, agent: Agent) -> AbstractAsyncContextManager[None]:
-        if agent.view.workspace.draft and self._told.is_new(_NOT_IN_THE_DRAFT):
+        if agent.view.workspace.draft and not self._told_of_draft:
+            self._told_of_draft = True
             agent.main.notice(_NOT_IN_THE_DRAFT)
         return agent.view.workspace.program()
 

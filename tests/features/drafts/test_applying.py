@@ -108,14 +108,15 @@ async def test_what_commands_made_is_applied_under_the_edit_rules(drafting, proj
         "echo no > locked.txt; chmod +x tool.sh; mv old.py new.py; ln -s new.py link; mkdir empty; printf '\\0' > bin; "
         "rm -r was_folder; echo file > was_folder"
     )
-    await turn(editor, shell(line), shell("test -x tool.sh"))
-    assert "The last check, `test -x tool.sh`, passed, and the draft has not changed since." in editor.said
+    await turn(editor, shell(line), shell("sh -n tool.sh # lint"))
+    assert "The last check, `sh -n tool.sh # lint`, passed, and the draft has not changed since." in editor.said
     editor.type("old.py", APP + "typed = 1\n")
 
     await editor.prompt("/apply")
 
     assert editor.text("new.py") == APP + "typed = 1\n"
     assert (project.path("locked.txt").read_text(), "`locked.txt`: A rule denies" in editor.said) == (APP, True)
+    assert "`was_folder`" in str(editor.cards[-1])
     assert project.path("tool.sh").stat().st_mode & 0o100
     assert (project.path("link").readlink().name, project.path("bin").read_bytes()) == ("new.py", b"\0")
     assert (project.path("empty").is_dir(), project.path("old.py").exists()) == (True, False)
