@@ -80,6 +80,8 @@ class Authorship:
         if (old := self._files.pop(source, None)) and (new := self._files.setdefault(destination, _File())):
             arrived, new.versions = new.versions[-1:], [each for each in old.versions if each.text is not None]
             new.is_seen = True
+            if new.stamp != disk.stamp(destination):  # it has not been read under its new name
+                arrived = []
             for version in arrived:
                 if version.text is not None:
                     self._add(new, version.text, Author.AGENT)

@@ -48,8 +48,11 @@ class Lookout:
             return []
         if at_prompt:
             self._unreadable.clear()
-        last = workspace.authorship.stamp
-        return [path for path in seen if disk.stamp(path) not in (last(path), self._unreadable.get(path, last(path)))]
+        last, versions = workspace.authorship.stamp, workspace.authorship.versions
+        gone = [path for path in seen if at_prompt and not versions(path) and not disk.stamp(path)]  # before a load
+        return gone + [
+            path for path in seen if disk.stamp(path) not in (last(path), self._unreadable.get(path, last(path)))
+        ]
 
     async def _maybe_typed_in(
         self, seen: Sequence[Path], edited: Collection[Path], at_prompt: bool

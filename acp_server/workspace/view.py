@@ -126,17 +126,19 @@ class View:
         after = _within_limit(await run_by_size(len(now.text), partial(quote.applied_to, now.text)), now.name)
         seen = await self._believed(shown_texts, len(now.text))
         has_drifted = seen is not None and await run_by_size(len(now.text), partial(quote.has_drifted, seen, now.text))
-        if seen is not None and has_drifted and not await self._quotes_a_diff(path, quote, now.text):
+        if seen is not None and has_drifted and not await self._quotes_a_diff(path, quote, seen, now.text):
             raise await self._placer.refusal(path, OVERLAP, seen, now.text)
         self.workspace.writer.check_encodable(now, after)
         return Edit(path, now.text, after, now.on_screen, quote, self._placer)
 
-    async def _quotes_a_diff(self, path: Path, quote: Quote, present: str) -> bool:
+    async def _quotes_a_diff(self, path: Path, quote: Quote, seen: str, present: str) -> bool:
         """Whether the last change notice showed the quote, in whole lines, at the place where it now is."""
         notice = self._seen.last_notice(real_path(path))
         if not notice or (told := self.workspace.texts.get(notice.heard)) is None:
             return False
         lines, quoted = told.split("\n"), encoding.normalise(quote.old).strip()
+        if "\n" in quoted and seen.count(quoted) == 1:
+            return False  # it may as well come from the read, and run on into another block there
         passages = ("\n".join(lines[start:end]) for start, end in notice.lines or ())
         if not any(re.search(rf"^[ \t]*{re.escape(quoted)}[ \t]*$", each, re.MULTILINE) for each in passages):
             return False
