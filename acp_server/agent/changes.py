@@ -3,9 +3,11 @@
 import dataclasses
 import os
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 
+from acp_server.agent.agent import Agent
+from acp_server.agent.approval import may_quote
 from acp_server.agent.tool import (
     CallContext,
     Equivalent,
@@ -19,6 +21,7 @@ from acp_server.agent.tool import (
 )
 from acp_server.base.display import Block, Diff, Location, Markdown
 from acp_server.base.markdown import code
+from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.policy.tool_names import DELETE_FILE, EDIT_TOOLS, MOVE_FILE, REPLACE, WRITE_FILE
 from acp_server.workspace.changes import MAX_CHANGED_FILES, Change, Made, Removal, Renaming, apply_together, check_apart
@@ -27,13 +30,33 @@ from acp_server.workspace.merge import first_changed_line, text_changes
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import Edit, View
 
+MAX_DERIVED_FILES_NAMED = 50
+_MAX_LINES_NAMED = 10
+
+
+@value_type
+class ImportUpdates:
+    """What goes with a move."""
+
+    edits: Sequence[Edit]
+    notes: Sequence[str]  # for the model and the card
+    problem: str  # if that is why there are no edits, for a notice too
+    leftovers: Callable[[Agent], Awaitable[list[str]]]  # notes for the model, asked for after the move
+
+
+#: Given a move's source, its destination and every path in it. Gives None if it knows nothing of such files.
+ImportUpdater = Callable[[View, Path, Path, Sequence[Path]], Awaitable[ImportUpdates | None]]
+
 
 class FileChanges(Invocation):
     """A subclass gives `title` and `plan`. Its tool is of `Kind.EDIT`, and has `edits_by_path` set."""
 
+    is_derived = False  # the model did not write the edits, so it is told their lines, and of no withheld file
+
     def __init__(self, view: View) -> None:
         self._view, self._workspace = view, view.workspace
         self._changes: list[Change] | None = None
+        self._failure: ToolError | FileError | None = None
         self._moved_texts: dict[Path, str | None] = {}
 
     @abstractmethod
@@ -94,8 +117,10 @@ class FileChanges(Invocation):
         for path, applied in made.edits.items():
             if applied.before != applied.after or not any(each.path == path for each in made.moves):
                 result = edit_result(path, self._workspace.display(path), applied)
-                told.append(result.text)
+                told += [] if self.is_derived else [result.text]
                 blocks += result.blocks
+        if self.is_derived:
+            told += await self._changed_lines(context, made)
         for renaming, moved in made.moves.items():
             old, new = map(self._workspace.display, (renaming.path, renaming.destination))
             told.append(f"Moved {old} to {new}.")
@@ -113,12 +138,31 @@ class FileChanges(Invocation):
         return Result("\n".join(told), blocks, failed=is_stranded, seen=list(self._seen(made)))
 
     async def _planned(self) -> list[Change]:
+        if self._failure:  # a plan can be slow to make, and the policy and the hooks each ask for it
+            raise self._failure
         if self._changes is None:
-            changes = list(await self.plan())
+            try:
+                changes = list(await self.plan())
+            except (ToolError, FileError) as error:
+                self._failure = error
+                raise
             check_size(len({change.path for change in changes}))
             check_apart(self._workspace, changes)
             self._changes = changes
         return self._changes
+
+    async def _changed_lines(self, context: CallContext, made: Made) -> list[str]:
+        told: list[str] = []
+        for path, applied in made.edits.items():
+            if len(told) < MAX_DERIVED_FILES_NAMED and await may_quote(context.agent, path):
+                spans = text_changes(applied.replaced or "", applied.shown)
+                lines = [str(line + 1) for _, _, start, end in spans for line in range(start, max(end, start + 1))]
+                named = ", ".join(lines[:_MAX_LINES_NAMED]) + ", …" * (len(lines) > _MAX_LINES_NAMED)
+                kept = f" The other is kept in {applied.kept}" if applied.kept else ""
+                name = self._workspace.display(_after_moves(path, made))
+                told.append(f"Changed {name}:{named}. {applied.note}{kept}".strip())
+        rest = len(made.edits) - len(told)
+        return [*told, f"Changed {rest:,} more."] if rest else told
 
     def _preview(self, change: Change) -> list[Block]:
         name = code(self._workspace.display(change.path))
@@ -135,9 +179,8 @@ class FileChanges(Invocation):
         """A moved file's edit comes after what the model knew of it, and under its new name."""
         for renaming in made.moves:
             yield from self._view.renamed(renaming.path, renaming.destination)
-        new_names = {real_path(each.path): real_path(each.destination) for each in made.moves}
         for seen in (applied.seen for applied in made.edits.values()):
-            yield dataclasses.replace(seen, path=new_names.get(seen.path, seen.path))
+            yield dataclasses.replace(seen, path=_after_moves(seen.path, made, real_path))
         for removal in made.removals:
             yield from self._view.renamed(removal.path, None)
 
@@ -161,6 +204,13 @@ class FileChanges(Invocation):
     def _secrets_in(self, path: Path) -> str:
         is_secret = self._workspace.secret_files.secrecy(path)
         return f"It changes {self._workspace.display(path)}, which may hold secrets." if is_secret else ""
+
+
+def _after_moves(path: Path, made: Made, spelt: Callable[[Path], Path] = Path) -> Path:
+    for move in made.moves:
+        if path.is_relative_to(old := spelt(move.path)):
+            return spelt(move.destination) / path.relative_to(old)
+    return path
 
 
 def check_size(files: int) -> None:

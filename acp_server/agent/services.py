@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from anyio.abc import TaskGroup
 
@@ -21,6 +21,9 @@ from acp_server.conversations.store import Store
 from acp_server.models.meter import Meter
 from acp_server.policy.live_rules import LiveRules
 from acp_server.policy.places import Places
+
+if TYPE_CHECKING:
+    from acp_server.agent.changes import ImportUpdater
 
 _T = TypeVar("_T")
 
@@ -46,6 +49,8 @@ class Services:
     #: Any feature may add to these: rows for `/about`, and the names of servers that wait for the folder's trust.
     facts: list[Callable[[], Awaitable[Mapping[str, str]]]] = field(default_factory=list)
     awaiting_trust: list[Callable[[], Sequence[str]]] = field(default_factory=list)
+    #: What `move_file` asks for the edits that go with a move.
+    import_updaters: list["ImportUpdater"] = field(default_factory=list)
 
     def find(self, kind: type[_T]) -> _T:
         """The part of this class, which must have been built by now."""

@@ -36,6 +36,7 @@ FEATURES = (
     "ide.plugin:build",
     "code.plugin:build",
     "files.builder:build",
+    "code.tools:build",
     "shell.builder:build",
     "web.plugin:build",
     "planning.plugin:build",

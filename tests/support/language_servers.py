@@ -29,3 +29,16 @@ TOY = {
     "command": [sys.executable, str(Path(__file__).with_name("toy_language_server.py"))],
     "languages": {".toy": "toy"},
 }
+
+
+def script_toy(project, answers):
+    """Use the toy server, which then offers references, renames and imports, and gives these results by method."""
+    requires("bwrap")
+    configure(project, toy=TOY)
+    offers = dict.fromkeys(("referencesProvider", "renameProvider", "definitionProvider"), True)
+    offers["workspace"] = {"fileOperations": {"willRename": {"filters": [{"pattern": {"glob": "**"}}]}}}
+    project.write("answers.json", json.dumps({"initialize": {"capabilities": offers}, **answers}))
+
+
+def span(start, end, line=0):
+    return {"start": {"line": line, "character": start}, "end": {"line": line, "character": end}}

@@ -62,9 +62,18 @@ def misbehave(text):
         time.sleep(len(hoard))
 
 
+def scripted():
+    """The results in `answers.json`, by method. To "silence" it says nothing."""
+    file = Path("answers.json")
+    return json.loads(file.read_text()) if file.exists() else {}
+
+
 while True:
     message = receive()
-    if message["method"] == "initialize":
+    if (answer := scripted().get(message["method"])) is not None:
+        if answer != "silence":
+            send(id=message["id"], result=answer)
+    elif message["method"] == "initialize":
         send(id=message["id"], result={"capabilities": {"textDocumentSync": 1}})
     elif "id" in message:
         send(id=message["id"], error={"code": -32601, "message": "No such method."})

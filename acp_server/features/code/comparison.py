@@ -21,7 +21,8 @@ class Comparison:
         self._after = {change.path: change.after for change in changes}
         self._moves = {change.path: change.moved_from for change in changes if change.moved_from}
         # Some servers, ty among them, cannot import a file until it is on disk.
-        unwritten = (path for path, text in self._after.items() if text is not None and not os.path.exists(path))
+        unwritten = [path for path, text in self._after.items() if text is not None and not os.path.exists(path)]
+        self._is_before_a_move = not self._moves.keys().isdisjoint(unwritten)
         self._unknown = [re.compile(rf"\b{re.escape(module_name(path))}\b") for path in unwritten]
 
     async def run(self, workspace: Workspace) -> None:
@@ -58,6 +59,8 @@ class Comparison:
             if origin in old or before is None:
                 fresh = added(old.get(origin, []), errors, before or "", self._after.get(path) or "")
                 sure = [each for each in fresh if not any(name.search(each.message) for name in self._unknown)]
+                if self._is_before_a_move and path in self._after:  # nothing that it takes from that file has a type
+                    sure = []
                 self._verdict.is_partial |= len(sure) < len(fresh)
                 findings += sorted((each for each in sure if each not in findings), key=lambda each: each.line)
 

@@ -38,7 +38,7 @@ class CodeChecks(Plugin):
 
     async def servers(self) -> "LanguageServers":
         if not self._servers:
-            module = await _imported("servers.session")
+            module = await imported("servers.session")
             self._servers = self._servers or module.LanguageServers(
                 self._configuration, self._shared, self._sandbox_flag
             )
@@ -52,7 +52,7 @@ class CodeChecks(Plugin):
         if not call.invocation.proposals:
             return ()
         if not self._checks:
-            module, servers = await _imported("checks"), await self.servers()
+            module, servers = await imported("checks"), await self.servers()
             self._checks = self._checks or module.Checks(servers, self._tasks)
         return await self._checks.review(agent, call)
 
@@ -81,7 +81,7 @@ class CodeChecks(Plugin):
             log.exception("A language server could not be started")
 
 
-async def _imported(name: str) -> ModuleType:
+async def imported(name: str) -> ModuleType:
     return await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.{name}", abandon_on_cancel=True)
 
 

@@ -59,7 +59,7 @@ class Move(Invocation):
         """How many paths would move. Raises `ToolError` or `FileError` if they may not."""
         from acp_server.workspace.moving import check_move
 
-        contents, old = (await self.reach()).reads, self._workspace.display(self._source)
+        contents, old = (await Move.reach(self)).reads, self._workspace.display(self._source)
         if self._names_a_folder and self._workspace.tree.is_file(self._source):
             whole = self._workspace.display(self._destination / self._source.name)
             raise ToolError(f"The destination is the file's whole new path, such as {whole}.")
@@ -76,9 +76,7 @@ class Move(Invocation):
 
         display = self._workspace.display
         old, new = display(self._source), display(self._destination)
-        if self._ends != self._without_links() or not set(await self._look()) <= set(self._contents or ()):
-            raise ToolError(f"{old} was not moved: it has changed since the move was approved. Try again.")
-        source, destination = self._ends
+        source, destination = await self.approved_ends()
         target = real_path(source)
         moved = await move(self._workspace, source, destination)
 
@@ -97,6 +95,13 @@ class Move(Invocation):
         shown += [f"The disk held another version of a file. It is kept in {code(str(copy))}." for copy in moved.kept]
         seen = self._view.renamed(source, destination)
         return Result(" ".join(told), [Markdown("\n\n".join(shown))], failed=bool(moved.stranded), seen=seen)
+
+    async def approved_ends(self) -> tuple[Path, Path]:
+        """The source and the destination. Raises `ToolError` if the move is no longer the one that was checked."""
+        if self._ends != self._without_links() or not set(await self._look()) <= set(self._contents or ()):
+            old = self._workspace.display(self._source)
+            raise ToolError(f"{old} was not moved: it has changed since the move was approved. Try again.")
+        return self._ends
 
     async def _look(self) -> list[Path]:
         return await anyio.to_thread.run_sync(

@@ -220,6 +220,8 @@ class Hooks(Plugin, UserHooks):
 
         hooks, display = functools.partial(self._registry.matching, event), agent.view.workspace.display
         calls = stand_ins(await invocation.reach(), hooks, display, has_run=event is Event.AFTER_TOOL)
+        # The hooks for a move with imports have heard of the move itself.
+        calls = (call for call in calls if call.tool != fields["tool_name"])
         async with self._running(agent):
             return await fire_for_each(functools.partial(self._runner.fire, tell=agent.notice), fields, calls)
 
