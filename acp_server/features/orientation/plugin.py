@@ -1,6 +1,6 @@
 """Surveys the project while the session opens, and says what it found once, in a notice beside the first prompt."""
 
-from collections.abc import Sequence
+import math
 
 import anyio
 from anyio.abc import TaskGroup
@@ -17,45 +17,20 @@ from acp_server.workspace.workspace import Workspace
 
 HEADING = "The project when you started:"
 _TREE_CHARACTERS, _STATUS_CHARACTERS, _BRANCH_CHARACTERS = 500, 300, 100
-#: Counted from the survey's start, so they pass while the model's SDK loads.
+#: Counted from the session's opening, so they pass while the model's SDK loads.
 _OUTLINE_SECONDS, _STATUS_SECONDS = 2, 0.3
 _FRESH_SECONDS = 10
-_REFRESH_SECONDS = 0.02  # how long a prompt waits for a second survey's status
-
-
-class _Survey:
-    def __init__(self, workspace: Workspace, tasks: TaskGroup, status_seconds: float) -> None:
-        self.started, self._status_seconds = anyio.current_time(), status_seconds
-        self.tree, self.branch = Items(), ""
-        self.changes: Items | None = None
-        self._outlined, self._done = anyio.Event(), anyio.Event()
-        tasks.start_soon(self._run, workspace)
-
-    async def _run(self, workspace: Workspace) -> None:
-        async def status() -> None:
-            self.changes = await in_thread(survey.changes, workspace, top) if top else None
-            self._done.set()
-
-        def outline() -> tuple[Items, str]:
-            return survey.top_of_tree(workspace), survey.branch(top) if top else ""
-
-        top = survey.work_tree(workspace.root)
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(status)
-            self.tree, self.branch = await in_thread(outline)
-            self._outlined.set()
-
-    async def wait(self) -> None:
-        for event, seconds in ((self._outlined, _OUTLINE_SECONDS), (self._done, self._status_seconds)):
-            with anyio.CancelScope(deadline=self.started + seconds):
-                await event.wait()
 
 
 class Orientation(Plugin):
     def __init__(self, workspace: Workspace, tasks: TaskGroup) -> None:
-        self._workspace, self._tasks = workspace, tasks
-        self._survey = _Survey(workspace, tasks, _STATUS_SECONDS)
+        self._workspace, self._opened = workspace, anyio.current_time()
+        self._tree, self._branch = Items(), ""
+        self._changes: Items | None = None
+        self._has_outline, self._has_status = anyio.Event(), anyio.Event()
         self._checked: object = None  # the state of the history when it was last searched for the notice
+        tasks.start_soon(self._outline)
+        tasks.start_soon(self._status)
 
     async def before_step(self, agent: Agent) -> None:
         history = agent.conversation.history
@@ -63,21 +38,36 @@ class Orientation(Plugin):
             return
         # Later in a conversation it would pass for the state before the model's own work.
         if not history.replies and last_notice(history.contents, HEADING) is None:
-            if anyio.current_time() - self._survey.started > _FRESH_SECONDS:
-                self._survey = _Survey(self._workspace, self._tasks, _REFRESH_SECONDS)
-            await self._survey.wait()
-            if lines := _lines(agent, self._survey):
-                agent.remind("\n".join([HEADING, *lines]))
+            await self._tell(agent)
         self._checked = state
 
+    async def _outline(self) -> None:
+        workspace = self._workspace
+        self._tree, self._branch = await in_thread(lambda: (survey.top_of_tree(workspace), survey.branch(workspace)))
+        self._has_outline.set()
 
-def _lines(agent: Agent, found: _Survey) -> Sequence[str]:
-    lines = [f"Branch: {_inert(found.branch)[:_BRANCH_CHARACTERS]}"] if found.branch else []
-    if found.changes:
-        lines.append(f"Git status: {_listed(agent, found.changes, _STATUS_CHARACTERS) or 'no changes'}")
-    if tree := _listed(agent, found.tree, _TREE_CHARACTERS):
-        lines.append(f"Top level: {tree}")
-    return lines
+    async def _status(self) -> None:
+        self._changes = await in_thread(survey.changes, self._workspace)
+        self._has_status.set()
+
+    async def _tell(self, agent: Agent) -> None:
+        for event, seconds in ((self._has_outline, _OUTLINE_SECONDS), (self._has_status, _STATUS_SECONDS)):
+            with anyio.CancelScope(deadline=self._opened + seconds):
+                await event.wait()
+        when = ""
+        if (age := anyio.current_time() - self._opened) > _FRESH_SECONDS:
+            # The outline is quick to take again. The status is not, so it is given with its age.
+            branch, when = self._branch, f" {math.ceil(age / 60)} min ago"
+            with anyio.move_on_after(_OUTLINE_SECONDS):
+                await self._outline()
+            self._changes = self._changes if branch == self._branch else None
+        lines = [f"Branch: {_inert(self._branch)[:_BRANCH_CHARACTERS]}"] if self._branch else []
+        if self._changes:
+            lines.append(f"Git status{when}: {_listed(agent, self._changes, _STATUS_CHARACTERS) or 'no changes'}")
+        if tree := _listed(agent, self._tree, _TREE_CHARACTERS):
+            lines.append(f"Top level: {tree}")
+        if lines:
+            agent.remind("\n".join([HEADING, *lines]))
 
 
 def _listed(agent: Agent, found: Items, room: int) -> str:

@@ -40,22 +40,25 @@ def top_of_tree(workspace: Workspace) -> Items:
     return _visible(workspace, found)
 
 
-def work_tree(root: Path) -> Path | None:
+def _work_tree(root: Path) -> Path | None:
     real = real_path(root)
     return next((place for place in (real, *real.parents) if os.path.lexists(place / ".git")), None)
 
 
-def branch(top: Path) -> str:
+def branch(workspace: Workspace) -> str:
     """Empty if git does not say."""
+    if not (top := _work_tree(workspace.root)):
+        return ""
     try:
         return _git(top, top, "branch", "--show-current").strip() or "none (detached HEAD)"
     except ConfigError:
         return ""
 
 
-def changes(workspace: Workspace, top: Path) -> Items | None:
+def changes(workspace: Workspace) -> Items | None:
     """None if git does not say in time, or could run a program that the repository names."""
-    real = real_path(workspace.root)
+    if not (top := _work_tree(real := real_path(workspace.root))):
+        return None
     try:
         if own_powers(_git(top, real, "config", "--list", "--show-scope", "-z")):
             return None

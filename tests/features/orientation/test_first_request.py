@@ -50,7 +50,7 @@ async def test_it_is_said_once_briefly_and_without_what_is_off_limits(repository
 
 def test_the_status_is_that_of_the_sessions_folder(repository):
     def listed(root):
-        found = survey.changes(Workspace(root, None), repository.resolve())
+        found = survey.changes(Workspace(root, None))
         return [f"{item.state} {item.path.relative_to(root).as_posix()}" for item in found.items]
 
     assert listed(repository) == [" M ledger/a.py", "?? .geminiignore", "?? .gitignore", "?? board.md"]
@@ -62,6 +62,6 @@ def test_no_program_of_the_repositorys_runs(repository, project, key):
     project.write(".gitattributes", "*.py filter=own\n")
     git(repository, "config", key, "touch ran")
 
-    assert survey.changes(Workspace(repository, None), repository) is None
-    assert survey.branch(repository) == "fix-rounding"
+    assert survey.changes(Workspace(repository, None)) is None
+    assert survey.branch(Workspace(repository, None)) == "fix-rounding"
     assert not (repository / "ran").exists()

@@ -1,3 +1,5 @@
+import json
+
 from tests.benchmarks.limits.trials import exactly, naming, nearly, saying, trial
 from tests.support.gemini import call, read
 from tests.support.manners import ZED
@@ -22,6 +24,14 @@ async def characters(bench, limit):
     said = await bench.result(read(bench.write("a.txt", ("§" * 999 + "\n") * (limit // 1000) + "§")))
     nearly(limit, said.count("§"), "characters")
     return saying(said, "start_line")
+
+
+@trial("features.files.notebooks.cell_text.MAX_OUTPUT_LINES")
+async def output_lines(bench, limit):
+    cell = {"cell_type": "code", "source": "", "outputs": [{"output_type": "stream", "text": "§\n" * (limit + 5)}]}
+    said = await bench.result(read(bench.write("a.ipynb", json.dumps({"nbformat": 4, "cells": [cell]}))))
+    exactly(limit, said.count("§"), "lines")
+    return saying(said, "5 lines left out")
 
 
 @trial("features.files.read_many.MAX_FILES")
