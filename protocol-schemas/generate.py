@@ -6,6 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field, RootModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from acp_server.acp.changes import Answered, AnswerParams, Listing, ListParams
+from acp_server.acp.params import InSession
 from acp_server.config.secret_variables import Secrets
 from acp_server.config.settings import Settings
 from acp_server.config.trust import TrustStore
@@ -77,8 +79,21 @@ class CompanionMessages(BaseModel):
     diagnostics: Diagnostics = Field(alias="getDiagnostics.result")
 
 
+class ChangesMessages(BaseModel):
+    """Each property is the params or the result of the method that it names, after `_acp-server/changes/`."""
+
+    list_params: ListParams = Field(alias="list.params")
+    list_result: Listing = Field(alias="list.result")
+    keep_params: AnswerParams = Field(alias="keep.params")
+    keep_result: Answered = Field(alias="keep.result")
+    undo_params: AnswerParams = Field(alias="undo.params")
+    undo_result: Answered = Field(alias="undo.result")
+    updated_params: InSession = Field(alias="updated.params")
+
+
 FORMATS: dict[str, type[BaseModel]] = {
     "a2a-data": DataPart,
+    "acp-changes": ChangesMessages,
     "approvals": SavedApprovals,
     "grants": SavedGrants,
     "companion": CompanionMessages,

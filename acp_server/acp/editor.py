@@ -22,7 +22,10 @@ class Channel:
         self._connection, self._session_id = connection, session_id
 
     def update(self, update: Json) -> None:
-        self._connection.notify("session/update", {"sessionId": self._session_id(), "update": update})
+        self.notify("session/update", {"update": update})
+
+    def notify(self, method: str, params: Json) -> None:
+        self._connection.notify(method, {"sessionId": self._session_id(), **params})
 
     async def request(self, method: str, params: Json, *, if_late: Callable[[Any], None] | None = None) -> Json:
         result = await self.answer_to(method, params, if_late=if_late)

@@ -57,7 +57,7 @@ def introduction(client: Client) -> Json:
             "sessionCapabilities": {name: {} for name in _SESSION_CAPABILITIES},
             "auth": {"logout": {}},
         },
-        "_meta": {"steering": {"supported": True}},
+        "_meta": {"steering": {"supported": True}, "acp-server/changes": {"supported": True}},
         "authMethods": [
             *_first_methods(client),
             *(_sign_in_method(*row) for row in _SIGN_IN_METHODS),

@@ -22,6 +22,7 @@ from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
 
 if TYPE_CHECKING:
+    from acp_server.acp.changes import ChangesView
     from acp_server.acp.editor import AcpTerminal, Channel
     from acp_server.acp.panel import Panel
 
@@ -57,6 +58,9 @@ class Methods:
             "session/set_model": self._set_model,
             "session/set_config_option": self._set_config_option,
             "_session/steering": self._steer,
+            "_acp-server/changes/list": lambda raw: self._changes(raw).list(raw),
+            "_acp-server/changes/keep": lambda raw: self._changes(raw).answer(raw, keeps=True),
+            "_acp-server/changes/undo": lambda raw: self._changes(raw).answer(raw, keeps=False),
         }
 
     async def _initialize(self, raw: Json) -> Json:
@@ -128,6 +132,9 @@ class Methods:
     async def _steer(self, raw: Json) -> Json:
         request = parse(params.Prompt, raw)
         return self._panel(request).steer(request)
+
+    def _changes(self, raw: Json) -> "ChangesView":
+        return self._panel(parse(params.InSession, raw)).changes
 
     async def _prompt(self, raw: Json) -> Json:
         request = parse(params.Prompt, raw)

@@ -3,6 +3,8 @@
 import dataclasses
 import secrets
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -20,6 +22,9 @@ from acp_server.base.display import Card
 from acp_server.models.errors import ModelError
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
+
+if TYPE_CHECKING:
+    from acp_server.acp.changes import ChangesView
 
 _REPEAT_AFTER_SECONDS = (0.5, 3)
 _REPLAYED_AT_ONCE = 200  # updates, between which other sessions get their turn
@@ -160,6 +165,12 @@ class Panel:
             return {"outcome": "injected" if self.session.steer(pieces_of(request.prompt)) else "promptRequired"}
         except EmptyPromptError as error:
             raise RpcError(Code.INVALID_PARAMS, str(error)) from None
+
+    @cached_property
+    def changes(self) -> "ChangesView":
+        from acp_server.acp.changes import ChangesView
+
+        return ChangesView(self.session, lambda: self._channel.notify("_acp-server/changes/updated", {}))
 
     def set_option(self, option: str, value: str) -> Json:
         """Each control has two pickers, an older and a newer, and a client may show both."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acp_server.agent.command_names import by_name
 from acp_server.agent.events import Notice, TitleChanged
 from acp_server.agent.observations import Observer, unobserved
 from acp_server.agent.plugin import Command, Plugin
@@ -185,9 +186,7 @@ class Agent:
         return all(self.policy.hides(replace(action, mode=mode)) for mode in others)
 
     def commands(self) -> dict[str, Command]:
-        """Where two share a name, the earlier plug-in's wins."""
-        commands = {command.name: command for plugin in reversed(self.plugins) for command in plugin.commands()}
-        return dict(sorted(commands.items()))
+        return by_name(command for plugin in self.plugins for command in plugin.commands())
 
     def action(self, tool: Tool, args: Json, paths: Sequence[Path] = ()) -> Action:
         return Action(

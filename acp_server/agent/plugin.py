@@ -59,6 +59,7 @@ class Command:
     run: Callable[["Agent", str], Awaitable[str | Expansion]]
     hint: str = ""  # of what may follow the name
     listed: bool = True  # in the editor's menu
+    is_users: bool = False  # a custom command, a skill or an MCP prompt, and not a built-in one
 
 
 @value_type

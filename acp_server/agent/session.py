@@ -74,6 +74,10 @@ class Session:
         _refuse_if_empty(pieces)
         return self._steering is not None and self._steering.offer(pieces)
 
+    def between_prompts(self) -> anyio.Lock:
+        """Held while a front end changes files itself. A prompt waits for it."""
+        return self._one_at_a_time
+
     async def stop(self) -> None:
         """Cancel, and wait until every card has ended."""
         self.cancel()

@@ -16,7 +16,6 @@ _INSTEAD = {
     "logout": "auth",
     "new": "clear",
     "sessions": "resume",
-    "undo": "rewind",
     "usage": "stats",
 }
 

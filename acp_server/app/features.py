@@ -1,7 +1,7 @@
 """The features of a session. At each moment their plug-ins are called in this order.
 
-It is also the order of the tools and of the system prompt's sections, and of two commands with one name the earlier
-wins. A line names a function under `acp_server.features` that takes `Services` and gives plug-ins. The session is open
+It is also the order of the tools and of the system prompt's sections, and it decides between two commands with one
+name. A line names a function under `acp_server.features` that takes `Services` and gives plug-ins. The session is open
 by then, so it turns a fault in the user's files into a notice. `tests/app/test_features.py` says which lines must
 precede which, and why.
 """
@@ -42,6 +42,7 @@ FEATURES = (
     "planning.plugin:build",
     "subagents.plugin:build",
     "rewind.plugin:build",
+    "review.plugin:build",
     "info.about:build",
     "loops.guard:build",
     "routing.plugin:build",

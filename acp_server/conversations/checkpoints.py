@@ -169,6 +169,29 @@ class FileReverted:
 
 
 @value_type
+class Settled:
+    """Lines of the change to `path` at `place`, by their indexes in its old and new texts. With none, all of it."""
+
+    path: Path
+    place: int
+    removed: Sequence[int] = ()
+    added: Sequence[int] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.removed or self.added)
+
+
+@value_type
+class ChangesSettled:
+    """The user has reviewed these: kept them, or undone them by the changes at the places `by`."""
+
+    parts: Sequence[Settled]
+    by: Sequence[int] = ()
+    type: Literal["changes_settled"] = "changes_settled"
+
+
+@value_type
 class Relocated:
     """The entries before this one were made with the project in the folder `source`, and those after it in `root`."""
 
@@ -240,6 +263,7 @@ Checkpoint = (
     | RewindStarted
     | RewindEnded
     | FileReverted
+    | ChangesSettled
     | Relocated
     | DraftChanged
     | DraftSettling

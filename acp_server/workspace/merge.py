@@ -67,7 +67,7 @@ def _lines(text: str) -> list[str]:
 def _stretches(old: list[str], new: list[str]) -> Iterator[Change]:
     """What differs between the lines that each text has once. A change that could be in several places covers all."""
     start = first = 0
-    for end, stop in [*_landmarks(old, new), (len(old), len(new))]:
+    for end, stop in [*landmarks(old, new), (len(old), len(new))]:
         if (was := old[start:end]) != (now := new[first:stop]):
             head = _equal_run(was, now)
             tail = _equal_run(reversed(was[head:]), reversed(now[head:]))
@@ -110,7 +110,7 @@ def _conflict(base: list[str], theirs: list[str], start: int, end: int) -> Confl
     return Conflict(start + shift, end + shift + growth)
 
 
-def _landmarks(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+def landmarks(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """Both places of the lines that each text has once, as far as they have kept their order."""
     old_counts, new_counts, places = Counter(old), Counter(new), {line: at for at, line in enumerate(new)}
     pairs = [(at, places[line]) for at, line in enumerate(old) if old_counts[line] == new_counts[line] == 1]

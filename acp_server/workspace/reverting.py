@@ -88,6 +88,15 @@ async def plan_reversal(workspace: Workspace, path: Path, changes: Sequence[Tran
     return reversal
 
 
+async def present_version(workspace: Workspace, path: Path, changes: Sequence[Transition]) -> Version | None:
+    """What the user has at the path that these changes were made to. Raises `FileError`."""
+    saved = await disk.read_saved(path, workspace.display(path))
+    if (snapshot := await _as_text(workspace, path, saved, changes)) is None:
+        return Version(None, saved) if saved else None
+    is_gone = snapshot.text is None or (saved is None and changes[-1].after is None)
+    return None if is_gone else Version(snapshot.text, saved)
+
+
 async def revert(workspace: Workspace, path: Path, changes: Sequence[Transition]) -> Reversal:
     """Take the changes back. Plans afresh, so that typing since a preview is kept. Raises `FileError`."""
     for _ in range(MAX_ATTEMPTS):

@@ -21,7 +21,7 @@ INTRODUCTION = {
         },
         "auth": {"logout": {}},
     },
-    "_meta": {"steering": {"supported": True}},
+    "_meta": {"steering": {"supported": True}, "acp-server/changes": {"supported": True}},
     "authMethods": [
         {
             "id": "gemini-api-key",

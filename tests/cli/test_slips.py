@@ -83,7 +83,7 @@ def test_prompts_and_paths_go_through(line):
         (" /Rewind 1", "Did you mean `/rewind`?"),
         ("/compres but keep the plan", "Did you mean `/compress`?"),
         ("/commit", "Did you mean `/git:commit`?"),
-        ("/undo", "Did you mean `/rewind`?"),
+        ("/usage", "Did you mean `/stats`?"),
         ("/status", "Did you mean `/stats`?"),
         ("/deploy staging", "`/help` lists them."),
     ],

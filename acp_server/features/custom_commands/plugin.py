@@ -1,10 +1,11 @@
 """Offers the custom commands, and answers `/commands`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
+from acp_server.agent.command_names import RESERVED
 from acp_server.agent.events import CommandsChanged
 from acp_server.agent.plugin import Command, CommandError, Expansion, Plugin
 from acp_server.agent.services import Services
@@ -21,11 +22,9 @@ class CustomCommands(Plugin):
         configuration: Configuration,
         extensions: Extensions,
         roots: Callable[[], Sequence[Path]],
-        taken: Callable[[], Collection[str]],
         changed: Callable[[], None],
     ) -> None:
-        """`taken` gives the names of the built-in commands."""
-        self._roots, self._taken = roots, taken
+        self._roots = roots
         self._definition_folders = DefinitionFolders(
             configuration,
             lambda: command_folders(configuration, extensions()),
@@ -38,7 +37,7 @@ class CustomCommands(Plugin):
         return [
             Command("commands", "List or reload your custom commands", self._manage, "list or reload"),
             *(
-                Command(name, command.description, partial(self._run, command), "arguments")
+                Command(name, command.description, partial(self._run, command), "arguments", is_users=True)
                 for name, command in self._named().items()
             ),
         ]
@@ -48,8 +47,7 @@ class CustomCommands(Plugin):
             agent.notice(problem)
 
     def _named(self) -> dict[str, CustomCommand]:
-        found = self._definition_folders.stock.items
-        return named_around(found, {"commands", *self._taken()}) if found else {}
+        return named_around(self._definition_folders.stock.items, RESERVED)
 
     async def _run(self, command: CustomCommand, agent: Agent, arguments: str) -> Expansion:
         from acp_server.features.custom_commands.expansion import expand_command
@@ -71,10 +69,5 @@ class CustomCommands(Plugin):
 
 
 def build(services: Services) -> list[Plugin]:
-    built_in = [part for part in services.built if isinstance(part, Plugin)]
-
-    def taken() -> set[str]:
-        return {"skills", *(command.name for plugin in built_in for command in plugin.commands())}
-
     changed = partial(services.request.user.emit, CommandsChanged())
-    return [CustomCommands(services.configuration, services.extensions, lambda: services.places.roots, taken, changed)]
+    return [CustomCommands(services.configuration, services.extensions, lambda: services.places.roots, changed)]

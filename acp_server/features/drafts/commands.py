@@ -31,7 +31,7 @@ async def apply(agent: Agent, draft: Draft, places: Places, argument: str) -> st
         return EMPTY
     live, outcome = agent.view.workspace.live, Outcome()
     files = await _read(draft, paths, outcome)
-    warnings = await _judge(agent, places, files, outcome)
+    warnings = await judge(agent, places, files, outcome)
     if not files:
         return report.applied(outcome, live) if outcome.left else "Your files already have the draft's changes."
     if agent.user.present:
@@ -109,7 +109,7 @@ async def _read(draft: Draft, paths: Sequence[Path], outcome: Outcome) -> dict[P
     return {path: file for path, file in files.items() if not file.conflict}
 
 
-async def _judge(agent: Agent, places: Places, files: dict[Path, Drafted], outcome: Outcome) -> Mapping[Path, str]:
+async def judge(agent: Agent, places: Places, files: dict[Path, Drafted], outcome: Outcome) -> Mapping[Path, str]:
     """Take out the files that a rule denies, since a command may have changed them. Gives what to point out."""
     warnings = {}
     for path, file in list(files.items()):

@@ -60,4 +60,5 @@ def _command(name: str, server: "Connection", prompt: Json) -> Command:
         return Expansion([{"text": result.text}, *media])
 
     hint = " ".join(item["name"] if item.get("required") else f"[{item['name']}]" for item in declared)
-    return Command(name, " ".join(prompt.get("description", "").split())[:200] or f"From {server.name}", run, hint)
+    description = " ".join(prompt.get("description", "").split())[:200] or f"From {server.name}"
+    return Command(name, description, run, hint, is_users=True)

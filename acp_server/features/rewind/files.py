@@ -56,12 +56,12 @@ class FileRewind:
         moves = moves_in(entries, span)
         self._moves = [move for place, move in moves if self._reaches(place, move.source, move.destination)]
         self._unmoved = [move.destination for _, move in moves if move not in self._moves]
-        self._entries = entries[span.start : span.stop]
+        self._span, self._entries = span, entries[span.start : span.stop]
 
     @classmethod
     async def of(cls, agent: Agent, span: Span, shadow: Shadow) -> "FileRewind":
         entries = entries_for(agent.conversation.entries, span)
-        found = await anyio.to_thread.run_sync(lambda: layers(entries, span, _moves_not_made(entries)))
+        found = await layers_of(entries, span)
         return cls(agent, span, found, await transitions_of(entries, span, found, shadow))
 
     async def preview(self) -> Outcome:
@@ -161,11 +161,12 @@ class FileRewind:
         outcome.reversals = sorted((each for each in outcome.reversals if each.needed), key=lambda each: each.path)
         outcome.moves = joined(outcome.moves)
         outcome.conflicts |= dict.fromkeys(self._unmoved, _ELSEWHERE)
-        for entry in self._entries:
-            if isinstance(entry, FileLost):
+        for place, entry in enumerate(self._entries, self._span.start):
+            if isinstance(entry, FileLost) and self._span.has(entry.path, place):
                 outcome.conflicts.setdefault(entry.path, _LOST)
             for path in entry.missed if isinstance(entry, CommandEnded) else ():
-                outcome.conflicts.setdefault(path, _NO_COPY if os.path.lexists(path) else _GONE)
+                if self._span.has(path, place):
+                    outcome.conflicts.setdefault(path, _NO_COPY if os.path.lexists(path) else _GONE)
         return outcome
 
     async def _revert(self, path: Path, history: Sequence[Change]) -> Reversal:
@@ -188,6 +189,10 @@ class FileRewind:
             return [self._transitions[change] for change in history]
         except KeyError:
             raise FileError("Its checkpoint is missing or damaged.") from None
+
+
+async def layers_of(entries: Sequence[Entry], span: Span) -> Layers:
+    return await anyio.to_thread.run_sync(lambda: layers(entries, span, _moves_not_made(entries)))
 
 
 def _arrival(entries: Sequence[Entry]) -> int:

@@ -41,8 +41,10 @@ def layers(entries: Sequence[Entry], span: Span, not_made: Collection[int] = ())
         entry = entries[place]
         if not isinstance(entry, FileMoved):
             for path in paths_in(entry):
-                if _key(entries, path, place) not in cancelled:
+                if _key(entries, path, place) not in cancelled and span.has(path, place):
                     top.setdefault(path, []).append((path, place))
+        elif place not in cancelled and not span.has(entry.destination, place):
+            top = _taken_along(top, entry, since=-1)
         elif place not in cancelled:
             beneath = [
                 path for path in sorted(top) if _overlap(path, entry.source) or _overlap(path, entry.destination)
@@ -79,7 +81,7 @@ def _key(entries: Sequence[Entry], path: Path, place: int) -> Change | int:
 
 
 def _taken_along(files: Changes, move: FileMoved, since: int) -> Changes:
-    """A move went back, and with it the changes on top of it that could not."""
+    """A move that stays takes along the changes after `since`, such as those on top of the one that it undid."""
     result: Changes = {}
     for path, changes in files.items():
         for change in changes:

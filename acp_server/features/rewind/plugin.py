@@ -6,6 +6,7 @@ Code is loaded when it is first needed.
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
@@ -20,6 +21,9 @@ from acp_server.features.files.delete import Delete
 from acp_server.features.rewind.journal import Checkpoints, StartSoon
 from acp_server.features.shell.command_tool import CommandResult, RunCommand
 from acp_server.policy.modes import Mode
+
+if TYPE_CHECKING:
+    from acp_server.features.rewind.shadow import Shadow
 
 _TURNED_OFF = "`general.checkpointing.enabled` is off."
 
@@ -98,6 +102,12 @@ class Rewind(Plugin):
             self._checkpoints.commands.follow(job, run.command.line, run.command.cwd)
         return result
 
+    async def settled_shadow(self, agent: Agent) -> "Shadow":
+        """The files kept for commands, once those that are over are on record. This may come before any prompt."""
+        await self.before_prompt(agent)
+        await self._checkpoints.commands.settle()
+        return self._checkpoints.commands.shadow
+
     async def close(self) -> None:
         if self.journal:
             self.journal.close()
@@ -110,8 +120,7 @@ class Rewind(Plugin):
     async def _go_back(self, agent: Agent, argument: str, *, by_step: bool = False) -> str:
         from acp_server.features.rewind.commands import restore, rewind
 
-        await self._checkpoints.commands.settle()
-        return await (restore if by_step else rewind)(agent, argument, self._checkpoints.commands.shadow)
+        return await (restore if by_step else rewind)(agent, argument, await self.settled_shadow(agent))
 
 
 def journal_among(plugins: Sequence[Plugin]) -> Checkpoints | None:

@@ -94,14 +94,22 @@ def some(paths: Sequence[Path], name: Naming) -> str:
     return some_of(list(map(name, paths)), _FILES_IN_A_ROW, code)
 
 
+def saved_meanwhile(entries: Sequence[Entry]) -> list[Path]:
+    return list({change.path: None for entry in entries if isinstance(entry, CommandEnded) for change in entry.saves})
+
+
 def on_commands(entries: Sequence[Entry], name: Naming) -> Iterator[str]:
-    started = [entry for entry in entries if isinstance(entry, CommandStarted)]
-    ended = [entry for entry in entries if isinstance(entry, CommandEnded)]
-    if saved := list({change.path: None for entry in ended for change in entry.saves}):
+    if saved := saved_meanwhile(entries):
         yield (
             f"What changed in {some(saved, name)} during a command seems to be your own save, so it stays. "
             "To take that back too, put `all` after the number."
         )
+    yield from unrecorded(entries)
+
+
+def unrecorded(entries: Sequence[Entry]) -> Iterator[str]:
+    started = [entry for entry in entries if isinstance(entry, CommandStarted)]
+    ended = [entry for entry in entries if isinstance(entry, CommandEnded)]
     if sum(not entry.is_job for entry in started) > sum(not entry.is_job for entry in ended):
         yield "A command's changes were not recorded, so they stay."
     if sum(entry.is_job for entry in started) > sum(entry.is_job for entry in ended):

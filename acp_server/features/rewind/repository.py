@@ -15,10 +15,15 @@ _NO_FETCHING = [
 ]
 
 
+def git_output(folder: Path, *arguments: str) -> bytes:
+    """Raises `ConfigError`."""
+    return plain_git("--no-optional-locks", *_NO_FETCHING, *arguments, cwd=folder)
+
+
 def ask_git(folder: Path, *arguments: str) -> str:
     """Empty where there is no git, no repository or no answer."""
     try:
-        return os.fsdecode(plain_git("--no-optional-locks", *_NO_FETCHING, *arguments, cwd=folder))
+        return os.fsdecode(git_output(folder, *arguments))
     except (ConfigError, ValueError):
         return ""
 

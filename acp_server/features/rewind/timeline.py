@@ -1,6 +1,6 @@
 """Reads a conversation's log for the points that a rewind can go to, and the changes that lie after them. Pure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from acp_server.conversations.checkpoints import (
     FileMoved,
     FileSwapped,
     Move,
+    RewindEnded,
     RewindStarted,
 )
 from acp_server.conversations.entries import Entry, Prompted, Replied, Rewound
@@ -38,6 +39,10 @@ class Span:
     stop: int
     has_conversation: bool = True
     with_saves: bool = False  # also what was taken for the user's saves during commands
+    only: Collection[tuple[Path, int]] | None = None  # these changes, by path and place; a move's path is its new one
+
+    def has(self, path: Path, place: int) -> bool:
+        return self.only is None or (path, place) in self.only
 
 
 def prompts(line: Line) -> list[Point]:
@@ -73,11 +78,20 @@ def steps(line: Line) -> list[Point]:
 
 
 def last_rewind(entries: Sequence[Entry]) -> Span | None:
-    start = next((at for at in reversed(range(len(entries))) if isinstance(entries[at], RewindStarted)), None)
+    start = next((at for at in reversed(range(len(entries))) if _begins_a_rewind(entries, at)), None)
     if start is None:
         return None
-    stop = next((at for at in range(start, len(entries)) if isinstance(entries[at], Prompted)), len(entries))
+    later = (at for at in range(start + 1, len(entries)) if isinstance(entries[at], Prompted | DraftSettling))
+    stop = next(later, len(entries))
     return Span(start, stop, any(isinstance(entry, Rewound) for entry in entries[start:stop]))
+
+
+def _begins_a_rewind(entries: Sequence[Entry], place: int) -> bool:
+    """Not one that turned out to change nothing, as when each of its files has a conflict."""
+    match entries[place : place + 3]:
+        case [RewindStarted(), RewindEnded(), *rest]:
+            return any(isinstance(entry, Rewound) for entry in rest)
+    return isinstance(entries[place], RewindStarted)
 
 
 def in_doubt(entries: Sequence[Entry]) -> set[int]:
@@ -103,7 +117,7 @@ def entries_for(entries: Sequence[Entry], span: Span) -> list[Entry]:
 def moves_in(entries: Sequence[Entry], span: Span) -> list[tuple[int, Move]]:
     """Commands' moves and places, oldest first."""
     ended = ((at, entry) for at in range(span.start, span.stop) if isinstance(entry := entries[at], CommandEnded))
-    return [(place, move) for place, entry in ended for move in entry.moves]
+    return [(place, move) for place, entry in ended for move in entry.moves if span.has(move.destination, place)]
 
 
 def paths_in(entry: Entry) -> list[Path]:

@@ -60,7 +60,13 @@ class Skills(Plugin):
     def commands(self) -> Sequence[Command]:
         return [
             *(
-                Command(name, skill.description[:_MENU_WIDTH], partial(self._use, skill), skill.hint or "what to do")
+                Command(
+                    name,
+                    skill.description[:_MENU_WIDTH],
+                    partial(self._use, skill),
+                    skill.hint or "what to do",
+                    is_users=True,
+                )
                 for name, skill in self._enabled().items()
                 if name != "skills" and skill.for_user
             ),

@@ -41,7 +41,7 @@ async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafte
                 if any(path in other.parents for other in draft.log.records):
                     continue  # until the rest of it is applied
             else:
-                await _write(live, path, file, outcome)
+                await write_file(live, path, file, outcome)
                 outcome.applied.append(path)
         except FileError as error:
             outcome.left[path] = file.conflict or await _conflict(draft, path) or str(error)
@@ -64,7 +64,7 @@ def _in_order(files: Mapping[Path, Drafted]) -> list[Path]:
     return list(dict.fromkeys([*filter(is_in_the_way, gone), *sorted(staying), *gone]))
 
 
-async def _write(live: Workspace, path: Path, file: Drafted, outcome: Outcome) -> None:
+async def write_file(live: Workspace, path: Path, file: Drafted, outcome: Outcome) -> None:
     if live.entry(path) != path:
         raise FileError("Its name now leads through a link to another folder.")
     base, now = file.base, file.now

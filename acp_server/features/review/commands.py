@@ -1,0 +1,60 @@
+"""`/diff` and `/undo`."""
+
+import re
+
+from acp_server.agent.agent import Agent
+from acp_server.agent.plugin import CommandError
+from acp_server.base.markdown import code
+from acp_server.base.redaction import Redactor
+from acp_server.base.threads import in_thread
+from acp_server.features.review import diff_text
+from acp_server.features.review.changed_files import Pick
+from acp_server.features.review.changes import Changes
+from acp_server.features.review.choosing import chosen
+from acp_server.features.rewind import report
+
+_PAGE = re.compile(r"(?:^|\s)--page[= ]\s*([0-9]{1,9})\s*$", re.IGNORECASE)
+
+
+async def diff(agent: Agent, argument: str, changes: Changes, redactor: Redactor) -> str:
+    workspace, number = agent.view.workspace, 1
+    if page := _PAGE.search(argument):
+        argument, number = argument[: page.start()].strip(), int(page[1])
+    if not changes.files:
+        return "\n\n".join(["The agent has no changes to show.", *await _unrecorded(agent)])
+    files = chosen(changes.files, argument, workspace) if argument else changes.files
+    pages = await in_thread(lambda: list(diff_text.pages(files, workspace, redactor)))
+    if not 1 <= number <= len(pages):
+        raise CommandError(f"There is no page {number}. The last is {len(pages)}.")
+    paragraphs = [f"The agent's changes: {diff_text.totals(files)}."]
+    if len(files) > 1 and number == 1:
+        paragraphs.append(diff_text.listing(files, workspace))
+    paragraphs += [pages[number - 1], *await _unrecorded(agent)]
+    if number < len(pages):
+        command = " ".join(filter(None, ["/diff", argument, f"--page {number + 1}"]))
+        paragraphs.append(
+            f"This is page {number} of {len(pages):,}. {code(command)} shows the next, and `/diff PATH` one file."
+        )
+    return "\n\n".join(paragraphs)
+
+
+async def undo(agent: Agent, argument: str, changes: Changes) -> str:
+    workspace = agent.view.workspace
+    if argument and changes.files:
+        files = chosen(changes.files, argument, workspace)
+        drafted = {file.path for file in files if file.drafted}  # a real change beneath one is for the next `/undo`
+        paragraphs, outcome = [], await changes.undo([Pick(f) for f in files if f.drafted or f.path not in drafted])
+    elif turn := await changes.undo_last_turn():
+        paragraphs, outcome = [f"The last turn with changes left began with {code(turn[0])}."], turn[1]
+    else:
+        return "\n\n".join(["The agent has no changes to undo.", *await _unrecorded(agent)])
+    paragraphs += report.files(outcome, workspace.display, done=True)
+    return "\n\n".join([*paragraphs, *(["`/rewind undo` reverses this."] if outcome.paths else [])])
+
+
+async def _unrecorded(agent: Agent) -> list[str]:
+    """What commands may have changed besides."""
+    entries, name = list(agent.conversation.entries), agent.view.workspace.display
+    saved = report.saved_meanwhile(entries)
+    saves = [f"What changed in {report.some(saved, name)} during a command seems to be your own save."] if saved else []
+    return [*saves, *await in_thread(lambda: list(report.unrecorded(entries)))]

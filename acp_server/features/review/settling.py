@@ -1,0 +1,95 @@
+"""Keeps or undoes changes to the real files. An undo is a rewind of just those changes, and is logged as one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from acp_server.agent.agent import Agent
+from acp_server.conversations.checkpoints import ChangesSettled, RewindEnded, RewindStarted, Settled
+from acp_server.features.review.attribution import taken_back
+from acp_server.features.review.changed_files import Pick
+from acp_server.features.rewind.files import FileRewind, Outcome
+from acp_server.features.rewind.layers import Change, layers
+from acp_server.features.rewind.shadow import Shadow
+from acp_server.features.rewind.timeline import Span
+from acp_server.features.rewind.unfinished import report_unfinished_rewind
+from acp_server.workspace.errors import FileError
+from acp_server.workspace.reverting import revert
+from acp_server.workspace.versions import Transition, Version
+
+
+def keep(agent: Agent, picks: Sequence[Pick]) -> None:
+    parts: list[Settled] = []
+    for pick in picks:
+        assert pick.file.history
+        parts += _lines_of(pick) if pick.hunks else (Settled(*record) for record in pick.file.history.records)
+    agent.conversation.append(ChangesSettled(parts))
+
+
+def changes_since(agent: Agent, start: int) -> list[Change]:
+    entries = agent.conversation.entries
+    return [change for changes in layers(entries, Span(start, len(entries))).top.values() for change in changes]
+
+
+@contextmanager
+def as_a_rewind(agent: Agent, paths: Sequence[Path]) -> Iterator[None]:
+    """`/rewind undo` reverses what is done in this block."""
+    agent.conversation.append(RewindStarted(paths))
+    try:
+        yield
+    except BaseException:
+        report_unfinished_rewind(agent)
+        raise
+    agent.conversation.append(RewindEnded())
+
+
+async def undo(agent: Agent, shadow: Shadow, picks: Sequence[Pick]) -> Outcome:
+    """Each pick goes back whole or not at all. A file's hunks that were kept are no part of it."""
+    by_hunks, only = Outcome(), set[Change]()
+    for pick in picks:
+        file, history = pick.file, pick.file.history
+        assert history
+        if pick.hunks:
+            await _undo_hunks(agent, pick, by_hunks)
+        elif not history.settled:
+            only.update(history.records)
+        elif file.status == "deleted":
+            only.update([*history.moves, history.changes[-1]])
+        else:
+            only.update(history.moves)
+            await _undo_hunks(agent, Pick(file, file.hunks), by_hunks)
+    if not only:
+        return by_hunks
+    span = Span(0, len(agent.conversation.entries), only=only)
+    outcome = await (await FileRewind.of(agent, span, shadow)).carry_out()
+    outcome.reversals += by_hunks.reversals
+    outcome.conflicts |= by_hunks.conflicts
+    return outcome
+
+
+async def _undo_hunks(agent: Agent, pick: Pick, outcome: Outcome) -> None:
+    file, hunks = pick.file, pick.hunks
+    if not hunks or file.new is None:
+        return
+    if contested := next((hunk for hunk in hunks if hunk.is_contested), None):
+        outcome.conflicts[file.path] = f"The agent's lines have been changed since, near line {contested.start + 1}."
+        return
+    start, change = len(agent.conversation.entries), Transition(Version(taken_back(file.new, hunks)), Version(file.new))
+    try:
+        outcome.reversals.append(await revert(agent.view.workspace.live, file.path, [change]))
+    except FileError as error:
+        outcome.conflicts[file.path] = str(error)
+        return
+    if by := [place for _, place in changes_since(agent, start)]:
+        agent.conversation.append(ChangesSettled(_lines_of(pick), by))
+
+
+def _lines_of(pick: Pick) -> list[Settled]:
+    file, hunks = pick.file, pick.hunks
+    assert file.history
+    parts = []
+    for name, place in file.history.changes:
+        removed = [line for hunk in hunks for at, line in hunk.removed_marks if at == place]
+        added = [line for hunk in hunks for at, line in hunk.added_marks if at == place]
+        parts += [Settled(name, place, removed, added)] if removed or added else []
+    return parts
