@@ -11,14 +11,12 @@ from acp_server.config.sections.acp_server import Price
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import Spent
 from acp_server.features.cost.rates import Rates, cost_of
+from acp_server.features.cost.sellers import PriceQuery
 from acp_server.models.meter import MeteredRequest
 from acp_server.models.stats import Stats
 
 if TYPE_CHECKING:
     from acp_server.features.cost.list_prices import ListPrices
-
-#: The URL of the API that serves a model, and the model's name there.
-Seller = Callable[[str], tuple[str, str] | None]
 
 
 class Ledger:
@@ -27,11 +25,11 @@ class Ledger:
         conversation: Conversation,
         stats: Stats,
         users_prices: Callable[[], Mapping[str, Price | str]],
-        seller: Seller,
+        query_for: Callable[[str], PriceQuery | None],
         tasks: TaskGroup,
     ) -> None:
         self._conversation, self._stats, self._tasks = conversation, stats, tasks
-        self._users_prices, self._seller = users_prices, seller
+        self._users_prices, self._query_for = users_prices, query_for
         self._list_prices: ListPrices | None = None
         self._pending: list[anyio.Event] = []
 
@@ -74,7 +72,7 @@ class Ledger:
         source = self._source(model)
         if not isinstance(source, tuple):
             return source
-        return self._list_prices.at_hand(*source) if self._list_prices else None
+        return self._list_prices.at_hand(source) if self._list_prices else None
 
     async def _find(self, model: str) -> Sequence[Rates]:
         if not isinstance(source := self._source(model), tuple):
@@ -82,17 +80,16 @@ class Ledger:
         from acp_server.features.cost.list_prices import ListPrices
 
         self._list_prices = self._list_prices or ListPrices(state_dir() / "prices")
-        return await self._list_prices.find(*source)
+        return await self._list_prices.find(source)
 
-    def _source(self, model: str) -> list[Rates] | tuple[str, str]:
-        """The model's rates, or the seller and name by which to look them up."""
+    def _source(self, model: str) -> list[Rates] | PriceQuery:
+        """The model's rates, or the sellers and name by which to look them up."""
         match self._users_prices().get(model):
             case str(listed):
                 seller, _, name = listed.partition("/")
-                return seller, name
+                return (seller,), name
             case Price(input=fresh, output=output, cached=cached, cache_write=written):
                 return [
                     Rates(fresh, output, fresh if cached is None else cached, fresh if written is None else written)
                 ]
-        sold = self._seller(model)
-        return sold if sold and sold[0].startswith("https://") else []  # no seller in the table is without TLS
+        return self._query_for(model) or []

@@ -18,6 +18,7 @@ from acp_server.base.processes import TooMuchOutputError, run_bounded
 from acp_server.base.values import value_type
 from acp_server.conversations.compaction import digest
 from acp_server.features.cost.rates import Rates
+from acp_server.features.cost.sellers import PriceQuery
 
 _LOOKUP_SECONDS = 20
 _MOST_BYTES = 100_000
@@ -34,27 +35,27 @@ class _Listing:
 
 
 class ListPrices:
-    """A seller is a name in the table, such as `anthropic`, or the URL of its API."""
+    """A seller is a name in the table, such as `anthropic`, or the URL of its API. The first with a price counts."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._known: dict[tuple[str, str], _Listing] = {}
+        self._known: dict[PriceQuery, _Listing] = {}
         self._one_at_a_time = anyio.Lock(fast_acquire=True)
 
-    def at_hand(self, seller: str, model: str) -> Sequence[Rates] | None:
+    def at_hand(self, query: PriceQuery) -> Sequence[Rates] | None:
         """The tiers, if `find` has them and they still hold."""
-        listing = self._known.get((seller, model))
+        listing = self._known.get(query)
         return listing.tiers if listing and time.time() < listing.until else None
 
-    async def find(self, seller: str, model: str) -> Sequence[Rates]:
+    async def find(self, query: PriceQuery) -> Sequence[Rates]:
         """No tiers, if the price is not known."""
         async with self._one_at_a_time:
-            if self.at_hand(seller, model) is None:
-                question = json.dumps([seller, model])
+            if self.at_hand(query) is None:
+                question = json.dumps(query)
                 path = self._folder / f"{digest(question)}.json"
                 kept = await anyio.to_thread.run_sync(_read, path)
-                self._known[seller, model] = kept or await _look_up(question, path)
-        return self._known[seller, model].tiers
+                self._known[query] = kept or await _look_up(question, path)
+        return self._known[query].tiers
 
 
 async def _look_up(question: str, path: Path) -> _Listing:

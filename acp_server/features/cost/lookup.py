@@ -1,7 +1,7 @@
 """A program that prints one model's list price, from the table that `genai-prices` ships with. It fetches nothing.
 
-The table would cost the server megabytes for good, so it is only ever loaded here. The input is a JSON list of a
-seller (a name, or an API's URL) and a model.
+The table would cost the server megabytes for good, so it is only ever loaded here. The input is a JSON list of
+some sellers (each a name, or an API's URL) and a model.
 """
 
 import json
@@ -52,5 +52,6 @@ def _rate(price: Any, above: int) -> float:
 
 
 if __name__ == "__main__":
-    seller, model = json.load(sys.stdin)
-    json.dump(listing(seller, model, datetime.now(UTC)), sys.stdout)
+    sellers, model = json.load(sys.stdin)
+    listings = [listing(seller, model, datetime.now(UTC)) for seller in sellers]
+    json.dump(next((each for each in listings if each["tiers"]), listings[0]), sys.stdout)

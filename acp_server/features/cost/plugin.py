@@ -11,10 +11,11 @@ from acp_server.base.markdown import code, table
 from acp_server.base.told import Told
 from acp_server.conversations.entries import Spent
 from acp_server.features.cost.ledger import Ledger
+from acp_server.features.cost.sellers import PriceQuery, gemini_query, own_query
 from acp_server.models.stats import Stats, in_dollars
 
-_GOOGLE = "https://generativelanguage.googleapis.com"
 _SET_A_PRICE = "Give it one in `acpServer.cost.prices`."
+_ESTIMATE = "That is an estimate at list prices, except where the server reports a cost or you have set a price."
 
 
 class Cost(Plugin):
@@ -59,7 +60,7 @@ class Cost(Plugin):
         if conversation.spent is not None:
             rows = [(code(model), purpose, in_dollars(dollars)) for (model, purpose), dollars in sums.items()]
             amount = f"{'at least' if lines else 'about'} {in_dollars(conversation.spent)}"
-            lines[:0] = [f"This conversation has cost {amount}.", table(["Model", "Purpose", "Cost"], rows)]
+            lines[:0] = [f"This conversation has cost {amount}. {_ESTIMATE}", table(["Model", "Purpose", "Cost"], rows)]
         lines = lines or ["No cost has been recorded yet."]
         if conversation.input_tokens:
             lines.append(f"{conversation.cached_share:.0%} of its input came from the provider's cache.")
@@ -71,12 +72,12 @@ class Cost(Plugin):
 def build(services: Services) -> list[Plugin]:
     configuration, models, meter = services.configuration, services.models, services.model
 
-    def seller(model: str) -> tuple[str, str] | None:
+    def query_for(model: str) -> PriceQuery | None:
         if services.options.fake_responses:
             return None
         if own := models.available_models.own().get(model):
-            return own.provider.base_url, own.name
-        return models.line.base_url or _GOOGLE, model.rpartition("models/")[2]
+            return own_query(own, has_limit=limit() is not None)
+        return gemini_query(model, models.line.base_url, has_limit=limit() is not None)
 
     def limit() -> float | None:
         """A project can lower the user's, and no more."""
@@ -87,7 +88,7 @@ def build(services: Services) -> list[Plugin]:
         services.agent.conversation,
         meter.stats,
         lambda: configuration.settings.acp_server.cost.prices,
-        seller,
+        query_for,
         services.tasks,
     )
     meter.on_begin.append(ledger.begin)

@@ -111,7 +111,7 @@ async def sign_in_with_browser(name: str, config: McpServer, context: McpContext
     """Sign in to an MCP server, with any scopes that it has asked for. Raises `ServerError` or `ConfigError`."""
 
     async def visit(url: str) -> None:
-        tell(f"Sign in to {code(name)} in your browser. If it has not opened, go to <{url}>")
+        tell(f"Sign in to {code(name)} in your browser. If it has not opened, go to {url}")
         await anyio.to_thread.run_sync(open_browser, url, context.child_environment())
 
     await sign_in(config, Network.of(context.env), visit, more_scopes=context.wanted_scopes.get(config.address, ""))

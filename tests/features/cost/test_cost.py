@@ -1,5 +1,6 @@
 """Cost in the editor, in commands and in a headless run, and the limit on it."""
 
+import contextlib
 import dataclasses
 import json
 from datetime import UTC, datetime
@@ -7,9 +8,13 @@ from datetime import UTC, datetime
 import pytest
 from genai_prices import Usage, calc_price
 
+from acp_server.config.sections.acp_server import Provider
 from acp_server.features.cost.lookup import listing
 from acp_server.features.cost.rates import Rates, cost_of
+from acp_server.features.cost.sellers import own_query
+from acp_server.models.available import OwnModel
 from tests.conversations.test_stored_in_an_editor import reopen
+from tests.support.anthropic import AnthropicServer, text
 from tests.support.chat_server import ChatServer, says
 from tests.support.gemini import call, read, say
 from tests.support.project import MODEL
@@ -103,25 +108,56 @@ async def test_a_headless_run_ends_at_its_limit_and_says_what_it_spent(run_cli, 
 
 
 @pytest.mark.slow
-async def test_a_gateway_has_no_price_until_it_is_given_a_listed_one(run_cli, project, model):
-    async def run():
+async def test_a_local_gateway_is_priced_under_a_limit_or_as_a_listed_model(run_cli, project, model):
+    async def run(*flags):
         model.will(dime(say("Hi.")))
-        done = await run_cli("-p", "Hi.", "-o", "stream-json", "--max-cost", "5")
+        done = await run_cli("-p", "Hi.", "-o", "stream-json", *flags)
         return json.loads(done.stdout.splitlines()[-1])["stats"], done.stderr
 
-    stats, told = await run()
+    stats, _ = await run()
     assert ("cost_usd" in stats, stats["unpriced_requests"]) == (False, 1)
-    assert "limit cannot hold" in told
+    assert "limit cannot hold" in (await run("--max-cost", "5", "-m", "gemini-unheard-of"))[1]
+    next(project.home.rglob("prices/*.json")).unlink()
 
-    set_cost(project, prices={MODEL: f"google/{MODEL}"})
     usage = Usage(input_tokens=10_000, cache_read_tokens=8_000, output_tokens=720)
     expected = pytest.approx(float(calc_price(usage, MODEL, provider_id="google").total_price), abs=1e-6)
-    assert (await run())[0]["cost_usd"] == expected
+    assert (await run("--max-cost", "5"))[0]["cost_usd"] == expected
+
+    set_cost(project, prices={MODEL: f"google/{MODEL}"})
     [kept] = project.home.rglob("prices/*.json")
     written = kept.stat().st_mtime_ns
     assert ((await run())[0]["cost_usd"], kept.stat().st_mtime_ns) == (expected, written)
     kept.write_text("{")
     assert (await run())[0]["cost_usd"] == expected
+
+
+@pytest.mark.slow
+async def test_a_built_in_provider_behind_a_proxy_has_its_list_price(launch, project):
+    with contextlib.closing(AnthropicServer()) as proxy:
+        project.env.update(ANTHROPIC_BASE_URL=proxy.url, ANTHROPIC_API_KEY="made-up-key")
+        project.env["GEMINI_MODEL"] = "anthropic/claude-sonnet-4-5"
+        proxy.will([text("Hi.")])
+        editor = await launch()
+        await editor.prompt("Hi.")
+
+        assert last_usage(editor)["cost"]["amount"] > 0
+        assert "estimate at list prices" in await answer(editor, "/cost")
+
+
+@pytest.mark.parametrize(
+    ("name", "api", "url", "sellers"),
+    [
+        ("work", "anthropic", "https://llm.example", ("https://llm.example", "anthropic")),
+        ("work", "chat", "https://llm.example", ("https://llm.example",)),
+        ("openai", "chat", "http://box:4000", ("openai",)),
+        ("box", "responses", "http://box:4000", None),
+        ("ollama", "chat", "http://box:4000", None),
+    ],
+)
+def test_the_servers_owner_is_asked_for_a_price_before_the_maker(name, api, url, sellers):
+    provider = Provider.model_validate({"api": api, "baseUrl": url, "models": ["m"]})
+    model = OwnModel(f"{name}/m", "m", provider.models["m"], provider)
+    assert own_query(model, has_limit=False) == (sellers and (sellers, "m"))
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ async def oauth_token(
     """The stored one for `address`, refreshed if need be, or else one from a new sign-in. Raises `ServerError`."""
 
     async def visit(url: str) -> None:
-        caller.notice(f"Sign in for {code(address)} in your browser. If it has not opened, go to <{url}>")
+        caller.notice(f"Sign in for {code(address)} in your browser. If it has not opened, go to {url}")
         await anyio.to_thread.run_sync(open_browser, url, context.child_environment())
 
     network = Network.of(context.env)
