@@ -118,7 +118,7 @@ class FileChanges(Invocation):
             if applied.before != applied.after or not any(each.path == path for each in made.moves):
                 result = edit_result(path, self._workspace.display(path), applied)
                 told += [] if self.is_derived else [result.text]
-                blocks += result.blocks
+                blocks += [*self._heading(path, is_new=applied.before is None), *result.blocks]
         if self.is_derived:
             told += await self._changed_lines(context, made)
         for renaming, moved in made.moves.items():
@@ -167,13 +167,19 @@ class FileChanges(Invocation):
     def _preview(self, change: Change) -> list[Block]:
         name = code(self._workspace.display(change.path))
         if isinstance(change, Edit):
-            return [Diff(change.path, change.on_screen, change.after)]
+            diff = Diff(change.path, change.on_screen, change.after)
+            return [*self._heading(change.path, is_new=change.before is None), diff]
         if isinstance(change, Renaming):
             return [Markdown(f"{name} becomes {code(self._workspace.display(change.destination))}.")]
         file = change.file
         unsaved = " It has unsaved text, which `/rewind` brings back too." if file and file.unsaved else ""
         diffs = [Diff(change.path, file.text, "")] if file and file.text else []
         return [Markdown(f"This deletes {name}.{unsaved}"), *diffs]
+
+    def _heading(self, path: Path, *, is_new: bool) -> list[Block]:
+        """Zed shows a card's diffs one after another without their paths, so that several would read as one file."""
+        name = code(self._workspace.display(path))
+        return [Markdown(f"This {'creates' if is_new else 'changes'} {name}.")] if len(self._changes or ()) > 1 else []
 
     def _seen(self, made: Made) -> Iterator[ShownText]:
         """A moved file's edit comes after what the model knew of it, and under its new name."""

@@ -33,6 +33,7 @@ class FileChanged:
     checksum: int  # of both texts, so that a damaged record is never written to a file
     is_intent: bool = False  # until a `ChangeEnded` answers it, nobody knows whether it was made
     discards: bool = False  # no write: `before` is the unsaved text of a file that is being removed
+    new_folders: int = 0  # how many of the folders above it, from the inside out, did not exist
     type: Literal["file_changed"] = "file_changed"
 
 

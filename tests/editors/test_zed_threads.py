@@ -6,6 +6,7 @@ import pytest
 from acp_server.models.catalog import resolve_model
 from tests.support.chat_server import ChatServer, says
 from tests.support.gemini import read, replace, say
+from tests.support.responses_server import ResponsesServer, function_call, message
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
@@ -87,3 +88,33 @@ async def test_a_reopened_thread_asks_before_it_goes_to_another_provider(project
 
         await until(lambda: "Still at home." in zed.said)
     assert not model.requests
+
+
+async def test_a_patch_is_one_card_and_its_cost_is_shown(project, zed, tmp_path):
+    changes = (
+        "*** Update File: notes.txt\n@@\n-apples\n+figs\n*** Add File: shop/list.txt\n+figs\n*** Delete File: old.txt"
+    )
+    with contextlib.closing(ResponsesServer()) as server:
+        project.env.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY="made-up-key")
+        project.write(".gemini/settings.json", json.dumps({"model": {"name": "openai/gpt-5"}}))
+        del project.env["GEMINI_MODEL"]
+        notes, old = project.write("notes.txt", "apples\npears\n"), project.write("old.txt", "plums\n")
+        server.will(
+            [function_call("apply_patch", {"input": f"*** Begin Patch\n{changes}\n*** End Patch"})], [message("Done.")]
+        )
+        await zed.open("notes.txt")
+        await zed.new_thread()
+        await zed.prompt("Swap the apples for figs.")
+        for name in ("provider", "patch"):
+            await zed.until_dialog()
+            await zed.until_still("640x300+640+0")
+            await zed.screenshot(tmp_path / f"{name}.png")
+            await zed.allow()
+        assert await zed.until_turn_ends() == "end_turn"
+
+    assert (notes.read_text(), project.path("shop/list.txt").read_text(), old.exists()) == (
+        "figs\npears\n",
+        "figs\n",
+        False,
+    )
+    assert zed.updates("usage_update")[-1]["cost"]["amount"] > 0

@@ -9,7 +9,15 @@ from pathlib import Path
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import CommandEnded, FileLost, FileMoved, FileReverted, Move, Relocated
+from acp_server.conversations.checkpoints import (
+    CommandEnded,
+    FileChanged,
+    FileLost,
+    FileMoved,
+    FileReverted,
+    Move,
+    Relocated,
+)
 from acp_server.conversations.entries import Entry
 from acp_server.conversations.relocation import same_folder
 from acp_server.features.rewind.layers import Change, Changes, Layer, Layers, layers, renamed
@@ -100,8 +108,16 @@ class FileRewind:
                 outcome.moves.append(each)
                 self._agent.conversation.append(CommandEnded([], [each]))
         await self._all_layers(outcome, take_back, partial(self._move_back, outcome), os.path.lexists)
+        self._remove_new_folders(outcome)
         await self._workspace.reader.let_buffers_follow(outcome.paths)
         return self._completed(outcome)
+
+    def _remove_new_folders(self, outcome: Outcome) -> None:
+        """Those that were made for a file that has now gone, and hold nothing else."""
+        gone = {each.path for each in outcome.reversals if each.target is None}
+        for entry in reversed(self._entries):
+            if isinstance(entry, FileChanged) and entry.path in gone:
+                renaming.remove_if_empty(entry.path.parents[: entry.new_folders])
 
     async def _all_layers(
         self,

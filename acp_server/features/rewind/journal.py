@@ -19,6 +19,7 @@ from acp_server.features.rewind.records import pack, record
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 from acp_server.workspace.ports import Outcome
+from acp_server.workspace.renaming import missing_parents
 from acp_server.workspace.versions import Saved
 
 if TYPE_CHECKING:
@@ -71,7 +72,8 @@ class Checkpoints:
         entry = await run_by_size(
             len(before or "") + len(after), partial(record, path, self._previous(path), before, after)
         )
-        entry = dataclasses.replace(entry, discards=discards)
+        new_folders = len(missing_parents(path)) if before is None else 0
+        entry = dataclasses.replace(entry, discards=discards, new_folders=new_folders)
         outcome = self._intend(entry)
         self._last[path] = _Last(len(conversation.entries) - 1, entry, after)
         if len(self._last) > MAX_REMEMBERED_FILES:

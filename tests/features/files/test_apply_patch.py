@@ -63,6 +63,8 @@ async def test_a_patch_is_one_dialog_keeps_typing_and_is_rewound_whole(editor, m
 
     [dialog] = editor.dialogs
     assert sum(block["type"] == "diff" for block in dialog["toolCall"]["content"]) == 5
+    for card in (dialog["toolCall"], editor.cards[-1]):
+        assert all(words in str(card["content"]) for words in ("This changes `a`", "This creates `deep/new`"))
     assert (editor.text("a"), editor.text("moved/b")) == ("typed\ntop\ny\nend\nunsaved\n", "top\ny\nend\nunsaved\n")
     now = tree(project)
     assert (now["d"], now["deep/new"], now.keys() & {"b", "c"}) == (b"\xef\xbb\xbftop\r\ny\r\n", b"new\n", set())
@@ -70,7 +72,7 @@ async def test_a_patch_is_one_dialog_keeps_typing_and_is_rewound_whole(editor, m
     editor.on_dialog(None)
     await editor.prompt("/rewind 1")
     assert (editor.text("a"), editor.text("b")) == ("typed\ntop\nx\nend\nunsaved\n", "top\nx\nend\nunsaved\n")
-    assert [tree(project).get(name) for name in ("c", "d", "deep/new")] == [before["c"], before["d"], None]
+    assert [tree(project).get(name) for name in ("c", "d", "deep")] == [before["c"], before["d"], None]
 
 
 @pytest.mark.slow
