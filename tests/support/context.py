@@ -37,9 +37,9 @@ class _Spill(Invocation):
 SPILL = Tool("spill", Kind.READ, lambda: {"name": "spill"}, _Spill)
 
 
-def chat_with_context(model, root, /, *plugins, **settings):
+def chat_with_context(model, root, /, *plugins, tasks=None, **settings):
     """`settings` are as in `settings.json`. Full outputs go in `root / "scratch"`."""
     budget, redactor = budget_from(Settings.model_validate(settings)), Redactor()
     redactor.learn(SECRET)
     needs = (lambda: budget, Archive(root / "scratch", redactor), redactor)
-    return Chat(model, root, *plugins, OutputCap(*needs), ContextWindow(*needs), tools=(*FILE_TOOLS, SPILL))
+    return Chat(model, root, *plugins, OutputCap(*needs), ContextWindow(*needs, tasks), tools=(*FILE_TOOLS, SPILL))

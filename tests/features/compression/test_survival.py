@@ -119,9 +119,19 @@ async def a_turn(rng, chat, model):
         await turn
 
 
-async def live(seed, model, root, switching=None):
+class Background:
+    """Stands for the session's task group, in which summaries are prepared ahead."""
+
+    def __init__(self):
+        self.started = []
+
+    def start_soon(self, work, *args):
+        self.started.append(asyncio.create_task(work(*args)))
+
+
+async def live(seed, model, root, switching=None, tasks=None):
     rng = random.Random(seed)
-    chat = chat_with_context(model, root, Nagging(rng), **SETTINGS[seed % len(SETTINGS)])
+    chat = chat_with_context(model, root, Nagging(rng), tasks=tasks, **SETTINGS[seed % len(SETTINGS)])
     model.context_window, model.gives_call_ids = rng.choice([None, 6000, 15_000]), rng.random() < 0.8
     conversation = chat.agent.conversation
     if switching:
@@ -145,15 +155,17 @@ async def live(seed, model, root, switching=None):
 
 
 async def test_no_mix_of_faults_cancels_rejections_compression_and_rewinds_ends_a_conversation(model, project):
-    kinds = set()
+    kinds, tasks = set(), Background()
     for seed in SEEDS:
-        conversation, reloaded = await live(seed, model, project.root), Conversation()
+        conversation, reloaded = await live(seed, model, project.root, tasks=tasks), Conversation()
+        await asyncio.gather(*tasks.started)
         for entry in conversation.entries:
             reloaded.append(entry)
         assert reloaded.contents == conversation.contents, f"seed {seed}"
         assert conversation.history.tokens == sum(message.tokens for message in conversation.history.messages)
         kinds |= set(map(type, conversation.entries))
     assert {Shortened, Summarised, Rewound, Retracted, Unsigned} <= kinds
+    assert tasks.started
 
 
 @pytest.mark.slow
