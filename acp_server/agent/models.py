@@ -16,7 +16,7 @@ from acp_server.models.access import EditorSignIn, NoAccessError, method_named_b
 from acp_server.models.available import AvailableModels
 from acp_server.models.built_in import Origin, ProviderAccess, built_in_providers
 from acp_server.models.built_in_access import BuiltInAccess
-from acp_server.models.catalog import AUTO
+from acp_server.models.catalog import AUTO, is_model_id
 from acp_server.models.choices import UserChoices
 from acp_server.models.credentials import Method, load_provider_keys
 from acp_server.models.destinations import ConversationCustody, Destinations
@@ -79,6 +79,7 @@ class Models:
             lambda: controls.model,
             _LivePresets(lambda: configuration.snapshot.values),
             lambda: configuration.settings.acp_server.routing.web,
+            lambda: bool(self.line.base_url),
         )
         self.destinations = Destinations(self.available_models, self.choices, log)
         controls.on_model_chosen.append(self.destinations.choose)
@@ -171,6 +172,20 @@ class Models:
         if (own := self.available_models.own().get(model)) and (found := await self._endpoints.find_window(own)):
             is_set = "context_window" in own.settings.model_fields_set and not own.access
             self.available_models.stated_windows[model] = min(found, own.settings.context_window) if is_set else found
+
+    def local_in_use(self) -> list[str]:
+        """The local providers that the user has given an address or chosen. No other is contacted."""
+        chosen = self.available_models.chosen_own()
+        local = (access for access in self.built_in.all().values() if access.provider.is_local)
+        return [each.provider.name for each in local if each.address or (chosen and chosen.access == each)]
+
+    async def find_installed(self) -> None:
+        """Ask those for their models, which the picker then lists."""
+        own, found = self.available_models.own(), list[str]()
+        for provider in self.local_in_use():
+            names = await self._endpoints.find_installed(own[f"{provider}/any"])
+            found += [f"{provider}/{name}" for name in names if is_model_id(name)]
+        self.available_models.installed[:] = found
 
     async def aclose(self) -> None:
         """Gemini's clients are the host's, and outlive the session."""

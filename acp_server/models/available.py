@@ -109,6 +109,8 @@ class AvailableModels:
     chosen: Callable[[], str] = lambda: AUTO  # for the session as a whole
     presets: Callable[[], "Presets | None"] = lambda: None  # those of `modelConfigs`, if it is set
     web: Callable[[], str] = str  # the model that searches, if the user has named one
+    has_gateway: Callable[[], bool] = lambda: True  # in Gemini's place, which may serve any maker's model
+    installed: list[str] = field(default_factory=list)  # the ids of what a local provider has said that it has
     stated_windows: dict[str, int] = field(default_factory=dict)  # by model: what its server has said that it takes
     refusing: set[str] = field(default_factory=set)  # cheap models that have turned a side request down
 
@@ -197,7 +199,11 @@ class AvailableModels:
         # A key that is merely present must not stop a name from reaching the user's Gemini gateway.
         listed = list((own.in_settings if self.has_gemini() else own).values())
         ids = {spelling: each.id for each in listed for spelling in (each.name, each.id)}
-        meant = [ids[spelling] for word in (model, rest) for spelling in near(word, ids)] if ids else []
+        meant = [ids[model]] if model in ids else []
+        if not (self.has_gemini() and self.has_gateway()):
+            makers = (each for each in own.built_in.values() if each.key or not own.in_settings)
+            meant += [f"{each.provider.name}/{model}" for each in makers if each.provider.makes(model)]
+        meant += [ids[spelling] for word in (model, rest) for spelling in near(word, ids)] if ids else []
         meant += [f"{name}/{rest}" for name in near(provider, own.built_in)] if rest else []
         meant += [each.id for each in listed if near(provider, [each.provider_name])]
         if meant:
@@ -212,11 +218,8 @@ class AvailableModels:
     def choices(self) -> list[tuple[str, str, str]]:
         """The id, name and description of what a picker offers, with `auto` first."""
         models, chosen = self.own(), self.chosen_own()
-        listed = {**models, **({chosen.id: chosen} if chosen else {})}
-        own = [
-            (model.id, model.settings.name or model.id, f"At {model.address}, {model.settings.context_window:,} tokens")
-            for model in listed.values()
-        ]
+        ids = dict.fromkeys([*models, *filter(models.__contains__, self.installed), *([chosen.id] if chosen else [])])
+        own = [(each, models[each].settings.name or each, _described(models[each])) for each in ids]
         presets = self.presets()
         aliases = [(name, name, f"Your alias for {model}") for name, model in presets.choices()] if presets else []
         if self.has_gemini() or not own:
@@ -228,3 +231,9 @@ class AvailableModels:
             *own,
             *aliases,
         ]
+
+
+def _described(model: OwnModel) -> str:
+    if model.access and model.access.provider.is_local:  # its window is known only once it is loaded
+        return f"At {model.address}"
+    return f"At {model.address}, {model.settings.context_window:,} tokens"

@@ -2,7 +2,7 @@
 
 import functools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from enum import Enum, auto
 from pathlib import Path
@@ -32,6 +32,7 @@ class BuiltInProvider:
     web_search: bool = False
     is_local: bool = False  # it needs no key, and what its models take depends on how they were installed
     host_port: int = 0
+    id_starts: Sequence[str] = ()  # of the models that it makes
     offered: Mapping[str, str] = field(default_factory=dict)
     unknown_model: Json = field(default_factory=dict)
 
@@ -46,6 +47,9 @@ class BuiltInProvider:
     @property
     def how_to_get_access(self) -> str:
         return f"Set {self.key_variable}, or run `acp-server auth --method {self.name}` (keys are at {self.keys_page})."
+
+    def makes(self, model: str) -> bool:
+        return model.startswith(tuple(self.id_starts))
 
     def url_for(self, address: str) -> str:
         """The base URL that a value of `address_variable` stands for. Raises `ValueError`."""

@@ -35,12 +35,16 @@ def is_built_in(choice: str) -> bool:
     return choice == AUTO or choice in _aliases()
 
 
+def is_model_id(name: str) -> bool:
+    return bool(_MODEL_ID.fullmatch(name)) and ".." not in name  # it becomes part of a URL
+
+
 def model_choice(name: str | None) -> str:
     """A user's choice as `Controls.model` holds it: `auto`, an alias or an id. Raises `ConfigError`."""
     name = (name or "").strip()
     if name.lower() in ("", AUTO) or name.startswith("auto-gemini-"):  # Gemini CLI saves these in its settings
         return AUTO
-    if not _MODEL_ID.fullmatch(name) or ".." in name:  # it becomes part of a URL
+    if not is_model_id(name):
         raise ConfigError(f"{name!r} is not a model id. Use an id, or one of: {', '.join([AUTO, *_aliases()])}.")
     return name.lower() if name.lower() in _aliases() else name
 

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import importlib
 from collections.abc import AsyncGenerator, Callable, Mapping
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import anyio
 
@@ -15,6 +15,11 @@ from acp_server.models.available import AvailableModels, OwnModel
 from acp_server.models.built_in import BuiltInProvider
 from acp_server.models.errors import Fault, ModelError, passing
 from acp_server.models.wire import Json, Model, Request
+
+if TYPE_CHECKING:
+    from acp_server.models.chat.ollama import OllamaApi
+
+_NO_SUCH_PATH = (404, 405)
 
 
 class Endpoint(Protocol):
@@ -43,6 +48,7 @@ class OwnEndpoints:
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
         self._endpoints: dict[tuple[str, str, str | None, Network], Endpoint] = {}
+        self._chat_only: set[str] = set()  # ids
 
     async def warm_up(self, model: OwnModel) -> None:
         """Get ready while the user types. A failure is met again, and reported, by the first request."""
@@ -51,7 +57,7 @@ class OwnEndpoints:
 
     async def stream(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
         try:
-            async with contextlib.aclosing(self._endpoint(model).stream(request, model)) as chunks:
+            async with contextlib.aclosing(self._stream_by_either_api(request, model)) as chunks:
                 async for chunk in chunks:
                     yield chunk
         except ModelError as error:
@@ -66,13 +72,48 @@ class OwnEndpoints:
                 return await endpoint.window(model)
         return None
 
+    async def find_installed(self, model: OwnModel) -> list[str]:
+        """The names of the models that this one's Ollama has. No SDK is loaded for this, since none may be chosen."""
+
+        def make() -> "OllamaApi":
+            from acp_server.models.chat.ollama import OllamaApi
+
+            return OllamaApi(model.provider.base_url, self._key(model), Network.of(self._env))
+
+        with contextlib.suppress(ModelError, ConfigError):
+            async with contextlib.aclosing(await anyio.to_thread.run_sync(make, abandon_on_cancel=True)) as ollama:
+                return await ollama.installed()
+        return []
+
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
             while self._endpoints:
                 await self._endpoints.popitem()[1].aclose()
 
-    def _endpoint(self, model: OwnModel) -> Endpoint:
-        api, way = model.provider.api, (model.provider.base_url, self._key(model), Network.of(self._env))
+    async def _stream_by_either_api(self, request: Request, model: OwnModel) -> AsyncGenerator[Json, None]:
+        """OPENAI_BASE_URL often names a server that has only the chat API, which cannot search."""
+        may_lack_responses = model.provider.api == "responses" and model.access and model.access.address
+        missing = None
+        if model.id not in self._chat_only or request.builtin_tools:
+            try:
+                async with contextlib.aclosing(self._endpoint(model).stream(request, model)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+                return
+            except ModelError as error:
+                if not (may_lack_responses and error.status in _NO_SUCH_PATH) or request.builtin_tools:
+                    raise
+                missing = error
+        try:
+            async with contextlib.aclosing(self._endpoint(model, "chat").stream(request, model)) as chunks:
+                async for chunk in chunks:
+                    self._chat_only.add(model.id)
+                    yield chunk
+        except ModelError as error:
+            raise missing if missing and error.status in _NO_SUCH_PATH else error from None
+
+    def _endpoint(self, model: OwnModel, api: str = "") -> Endpoint:
+        api, way = api or model.provider.api, (model.provider.base_url, self._key(model), Network.of(self._env))
         return self._endpoints.setdefault((api, *way), _endpoint_class(api)(*way))
 
     def _key(self, model: OwnModel) -> str | None:

@@ -51,7 +51,7 @@ async def prompt_with_browser(editor, text):
     """Send a prompt, and follow each link to a sign-in that appears meanwhile."""
 
     def links():
-        return re.findall(r"<(http[^>]*)>", editor.said)
+        return re.findall(r"go to (http\S+)", editor.said)
 
     turn, followed = editor.start_prompt(text), set(links())
     async with httpx2.AsyncClient(follow_redirects=True, trust_env=False) as browser:

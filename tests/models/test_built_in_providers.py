@@ -27,10 +27,11 @@ from acp_server.models.wire import COMPRESSION, LOOP_CHECK, Request
 from acp_server.policy.modes import Mode
 from tests.support import anthropic
 from tests.support.a2a import chatting
-from tests.support.chat_server import ChatServer, calls, delta, says
+from tests.support.chat_server import ChatServer, OllamaServer, calls, delta, says
 from tests.support.editor import ZED
 from tests.support.gemini import say
 from tests.support.responses_server import ResponsesServer, function_call, message
+from tests.support.waiting import until
 
 MINE, THEIRS = "made-up-key-of-the-user", "made-up-key-of-the-project"
 ROUTED = "openrouter/maker/large"
@@ -379,3 +380,42 @@ async def test_ollama_needs_only_its_models_name(elsewhere, project, run_cli):
     elsewhere.will(says("Hello."))
     done = await run_cli("--model", "ollama/qwen3:8b", "-p", "Hi")
     assert (done.stdout.strip(), models_of(elsewhere), keys(elsewhere)) == ("Hello.", ["qwen3:8b"], [None])
+
+
+@pytest.mark.parametrize("has_gemini", [True, False])
+@pytest.mark.parametrize("meant", ["anthropic/claude-sonnet-4-5", "openai/gpt-5"])
+async def test_a_makers_id_without_its_provider_goes_to_nobody_else(router, project, env, meant, has_gemini):
+    without_gemini(env)
+    env.update({"GEMINI_API_KEY": THEIRS} if has_gemini else {})
+    models = session_models(project, name := meant.partition("/")[2])
+    await models.check_access()
+    with pytest.raises(ModelError, match=f"Did you mean {meant}\\?"):
+        models.destinations.check(Request(name, ()))
+
+
+class ChatOnlyServer(ChatServer):
+    misses = 0
+
+    def answer(self, path, headers, data):
+        if path.endswith(self.path):
+            return super().answer(path, headers, data)
+        self.misses += 1
+        return 404, {}, "404 page not found"
+
+
+async def test_a_server_at_openais_variable_may_have_only_the_chat_api(project, env):
+    with serving(ChatOnlyServer()) as server:
+        env.update(OPENAI_API_KEY=MINE, OPENAI_BASE_URL=server.url)
+        server.will(calls("glob", {"pattern": "*"}), says("Done."))
+        async with chatting(project.root, "--model", "openai/qwen3") as (user, prompt):
+            await prompt()
+    assert (user.said, server.misses, keys(server)) == ("Done.", 1, [f"Bearer {MINE}"] * 2)
+
+
+@pytest.mark.slow
+async def test_the_picker_lists_what_ollama_has_installed(project, launch):
+    with serving(OllamaServer(4096)) as server:
+        project.env["OLLAMA_HOST"] = server.url
+        editor = await launch()
+        await until(lambda: "ollama/qwen3:8b" in str(editor.updates("config_option_update")))
+    assert "'ollama/tiny'" in str(editor.updates("config_option_update"))

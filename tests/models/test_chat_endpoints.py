@@ -8,6 +8,7 @@ import pytest
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, OllamaServer, calls, delta, says
 
+NAMES = ("plain", "deepseek-chat", "gemini-3", "o3", "anthropic/claude-sonnet-4.5", "Qwen3-4B-Thinking-2507")
 READ = calls("read_file", {"file_path": "a.txt"})
 WRITTEN = '<tool_call>{"name": "read_file", "arguments": {"file_path": "a.txt"}}</tool_call>'
 
@@ -15,7 +16,7 @@ WRITTEN = '<tool_call>{"name": "read_file", "arguments": {"file_path": "a.txt"}}
 @pytest.fixture
 def box(project, env):
     server = ChatServer()
-    models = {name: {"options": {"max_tokens": 99}} for name in ("plain", "deepseek-chat", "gemini-3", "o3")}
+    models = {name: {"options": {"max_tokens": 99}} for name in NAMES}
     settings = {"acpServer": {"providers": {"box": {"baseUrl": server.url, "models": models}}}}
     project.write("~/.gemini/settings.json", json.dumps(settings))
     project.write("a.txt", "otter\n")
@@ -52,6 +53,25 @@ async def test_reasoning_and_signatures_go_back_to_their_maker_alone(box, projec
     assert signed.items() <= third["tool_calls"][0].items()
     assert not [secret for secret in ("Look first", "c2ln", "AAAA") if secret in str(box.bodies[4:])]
     assert box.bodies[-1]["max_completion_tokens"] == 99
+
+
+async def test_claude_gets_cache_marks_until_a_server_refuses_them(box, project):
+    box.will(READ, says("Done."), (400, {"message": "Unknown parameter: cache_control"}), *[says("Done.")] * 2)
+
+    async with chatting(project.root, "-m", "box/anthropic/claude-sonnet-4.5") as (_, prompt):
+        for text in ("Read.", "Again.", "/model box/plain", "Again."):
+            await prompt(text)
+
+    marked = [[each["role"] for each in body["messages"] if "cache_control" in str(each)] for body in box.bodies]
+    assert marked == [["system", "user"], ["system", "tool"], ["system", "user"], [], []]
+
+
+@pytest.mark.parametrize("pieces", [("Let me ", "see.", "</think>", "Four."), ("Fo", "ur.")])
+async def test_a_model_known_to_open_its_thinking_never_shows_it_as_the_answer(box, project, pieces):
+    box.will(says(*pieces))
+    async with chatting(project.root, "-m", "box/Qwen3-4B-Thinking-2507") as (user, prompt):
+        await prompt("Two and two?")
+    assert user.said == "Four."
 
 
 async def test_a_refusal_of_the_requests_form_is_learnt_from(box, project):

@@ -101,6 +101,8 @@ class OllamaServer(ChatServer):
         self.window, self.loaded = window, []
 
     def look_up(self, path):
+        if path == "/api/tags":
+            return 200, {}, json.dumps({"models": [{"name": "tiny:latest"}, {"name": "qwen3:8b"}]})
         models = [{"name": f"{name}:latest", "context_length": self.window} for name in self.loaded]
         return (200, {}, json.dumps({"models": models})) if path == "/api/ps" else super().look_up(path)
 

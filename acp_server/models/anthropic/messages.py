@@ -3,17 +3,15 @@
 Each content becomes at most one message, which later contents do not change, so a cached prefix holds.
 """
 
-import json
 import re
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 
 from acp_server.models.tool_fitting import FittedTools
+from acp_server.models.translation import COMMON_IMAGES, CallIds, call_in_words, left_out
 from acp_server.models.wire import Blob, Content, FunctionCall, FunctionResponse, Json, Part, opaque_in
 
 THINKING = ("thinking", "redacted_thinking")
 MAX_IMAGE_CHARACTERS = 5 * 2**20  # of base64
-_IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -23,8 +21,7 @@ class MessageWriter:
     def __init__(self, maker: str, tools: FittedTools | None, inputs: Sequence[str], refused: Collection[int]) -> None:
         """Without `tools`, calls and results are written as text. `refused` has the hashes of media to leave out."""
         self._maker, self._tools, self._inputs, self._refused = maker, tools, inputs, refused
-        self._ids: set[str] = set()
-        self._unanswered: deque[str] = deque()
+        self._ids = CallIds("toolu_")
 
     def write(self, contents: Sequence[Content]) -> list[Json]:
         messages: list[Json] = []
@@ -54,14 +51,8 @@ class MessageWriter:
 
     def _call(self, call: FunctionCall) -> Json:
         if self._tools is None:
-            return _text(f"[Called {call['name']} with {json.dumps(call.get('args', {}), ensure_ascii=False)}]")
-        call_id = call.get("id")
-        if not (isinstance(call_id, str) and _CALL_ID.fullmatch(call_id)):
-            call_id = f"toolu_{len(self._ids)}"
-        while call_id in self._ids:  # another provider's may repeat
-            call_id = f"{call_id}_{len(self._ids)}"
-        self._ids.add(call_id)
-        self._unanswered.append(call_id)
+            return _text(call_in_words(call))
+        call_id = self._ids.issue(call.get("id") if _CALL_ID.fullmatch(str(call.get("id"))) else None)
         sent = self._tools.sent_call(call)
         return {"type": "tool_use", "id": call_id, "name": sent["name"], "input": sent.get("args", {})}
 
@@ -71,23 +62,23 @@ class MessageWriter:
         text = response.get("error", response.get("output", ""))
         text = text if text.strip() else "(No output.)"
         media = [self._media(part["inlineData"]) for part in result.get("parts", ()) if "inlineData" in part]
-        if not self._unanswered:
+        if not self._ids.unanswered:
             return [_text(f"[{'Error from' if 'error' in response else 'Result of'} {result['name']}]\n{text}"), *media]
         failed = "error" in response and not media  # the API takes only text in an error
         content = [_text(text), *media] if media else text
-        call_id = self._unanswered.popleft()
+        call_id = self._ids.unanswered.popleft()
         return [{"type": "tool_result", "tool_use_id": call_id, "is_error": failed, "content": content}]
 
     def _media(self, blob: Blob) -> Json:
         kind, data = blob["mimeType"].lower().replace("image/jpg", "image/jpeg"), blob["data"]
         source = {"type": "base64", "media_type": kind, "data": data}
-        if hash(data) in self._refused or (kind in _IMAGES and len(data) > MAX_IMAGE_CHARACTERS):
-            return _text(f"[An attachment of type {kind} was left out, since it is too large for the API, or damaged.]")
-        if kind in _IMAGES and "image" in self._inputs:
+        if hash(data) in self._refused or (kind in COMMON_IMAGES and len(data) > MAX_IMAGE_CHARACTERS):
+            return _text(left_out(kind, "it is too large for the API, or damaged"))
+        if kind in COMMON_IMAGES and "image" in self._inputs:
             return {"type": "image", "source": source}
         if kind == "application/pdf" and "pdf" in self._inputs:
             return {"type": "document", "source": source}
-        return _text(f"[An attachment of type {kind} was left out, since this model cannot read it.]")
+        return _text(left_out(kind))
 
 
 def _in_order(blocks: list[Json]) -> list[Json]:

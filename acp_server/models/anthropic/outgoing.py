@@ -9,9 +9,9 @@ from acp_server.models.anthropic.messages import THINKING, MessageWriter, withou
 from acp_server.models.anthropic.traits import Traits, traits_of
 from acp_server.models.available import OwnModel
 from acp_server.models.tool_fitting import ANTHROPIC_RULES, FittedTools, fit_tools
+from acp_server.models.translation import CACHE_MARK, asking_for
 from acp_server.models.wire import Json, Request
 
-_MARK = {"cache_control": {"type": "ephemeral"}}
 _LOOKBACK_BLOCKS = 20  # how far before a mark the API looks for what it has cached
 _EFFORTS = {"minimal": "low", "low": "low", "medium": "medium", "high": "high"}
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 24576}
@@ -58,8 +58,8 @@ def _opening(request: Request, tools: FittedTools) -> Json:
     ]
     offered += [_SEARCH for tool in request.builtin_tools if "googleSearch" in tool]
     sections = [request.system, _USE_THE_WEB * bool(request.builtin_tools)]
-    if schema := request.config.get("responseJsonSchema"):  # not every model can be held to it
-        sections.append(f"Answer with nothing but JSON that fits this schema: {json.dumps(schema)}")
+    if schema := request.config.get("responseJsonSchema"):
+        sections.append(asking_for(schema))
     system = "\n\n".join(section for section in sections if section.strip())
     opening = {"tools": offered, "system": [{"type": "text", "text": system}] if system else []}
     return {key: value for key, value in opening.items() if value}
@@ -146,4 +146,4 @@ def _marked_messages(messages: Sequence[Json]) -> list[Json]:
 
 
 def _marked(blocks: Sequence[Json]) -> list[Json]:
-    return [*blocks[:-1], blocks[-1] | _MARK]
+    return [*blocks[:-1], blocks[-1] | CACHE_MARK]

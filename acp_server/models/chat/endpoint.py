@@ -19,7 +19,7 @@ from acp_server.models.tool_fitting import OPENAI_RULES, fit_tools
 from acp_server.models.wire import Json, Request
 
 if TYPE_CHECKING:
-    from acp_server.models.chat.ollama import OllamaWindows
+    from acp_server.models.chat.ollama import OllamaApi
     from acp_server.models.openai_client import OpenAIClient
 
 _OLLAMA_PORT = 11434
@@ -30,7 +30,7 @@ class Endpoint(OnDemand["OpenAIClient"]):
     def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._base_url, self._key, self._network = base_url, key, network
         self._quirks: dict[str, Quirks] = {}
-        self._ollama: OllamaWindows | None = None
+        self._ollama: OllamaApi | None = None
         self._has_shown_ollama = False
         super().__init__()
 
@@ -40,9 +40,9 @@ class Endpoint(OnDemand["OpenAIClient"]):
         if not (is_named or self._has_shown_ollama):
             return None
         await self.connect()  # which imports the HTTP library, off the loop's thread
-        from acp_server.models.chat.ollama import OllamaWindows
+        from acp_server.models.chat.ollama import OllamaApi
 
-        self._ollama = self._ollama or OllamaWindows(self._base_url, self._key, self._network)
+        self._ollama = self._ollama or OllamaApi(self._base_url, self._key, self._network)
         return await self._ollama.window(model.name)
 
     async def aclose(self) -> None:

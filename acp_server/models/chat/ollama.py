@@ -1,4 +1,4 @@
-"""Asks Ollama for a model's window, which its chat endpoint neither tells nor lets a request set."""
+"""Asks Ollama for its models and their windows, which its chat endpoint neither tells nor lets a request set."""
 
 import httpx2
 
@@ -8,7 +8,7 @@ from acp_server.models.provider_http import TIMEOUT, bearer, http_client
 _LIST_SECONDS = 5
 
 
-class OllamaWindows:
+class OllamaApi:
     def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._api = base_url.rstrip("/").removesuffix("/v1") + "/api"
         self._http = http_client(network, bearer(key))
@@ -36,15 +36,25 @@ class OllamaWindows:
         self._untold.add(name)
         return None
 
+    async def installed(self) -> list[str]:
+        """No names, if the server does not tell."""
+        try:
+            return [name.removesuffix(":latest") for name in await self._listed("tags")]
+        except (httpx2.HTTPError, ValueError):
+            return []
+
     async def aclose(self) -> None:
         await self._http.aclose()
 
     async def _running(self, name: str) -> object:
         """The model's entry among those that are loaded, or None."""
-        response = await self._http.get(f"{self._api}/ps", timeout=_LIST_SECONDS)
+        names, loaded = (name.lower(), f"{name}:latest".lower()), await self._listed("ps")
+        return next((entry for each, entry in loaded.items() if each.lower() in names), None)
+
+    async def _listed(self, path: str) -> dict[str, object]:
+        """The entries of one of Ollama's lists of models, by name."""
+        response = await self._http.get(f"{self._api}/{path}", timeout=_LIST_SECONDS)
         match response.raise_for_status().json():
             case {"models": list(models)}:
-                names = (name.lower(), f"{name}:latest".lower())
-                entries = (entry for entry in models if isinstance(entry, dict))
-                return next((e for e in entries if str(e.get("name") or e.get("model")).lower() in names), None)
+                return {str(each.get("name") or each.get("model")): each for each in models if isinstance(each, dict)}
         raise ValueError("not Ollama's list of models")

@@ -1,7 +1,6 @@
 """A request as the body of a chat completion. Pure."""
 
 import json
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 from acp_server.config.sections.acp_server import ProviderModel
@@ -9,9 +8,18 @@ from acp_server.models.chat.quirks import Quirks
 from acp_server.models.chat.search import SEARCH_TOOL
 from acp_server.models.generation import CHAT_NAMES
 from acp_server.models.tool_fitting import FittedTools
+from acp_server.models.translation import (
+    CACHE_MARK,
+    TOOL_CHOICES,
+    CallIds,
+    asking_for,
+    call_in_words,
+    data_url,
+    left_out,
+    result_text,
+)
 from acp_server.models.wire import UNSIGNED, Blob, Content, Json, Part, Request, opaque_in
 
-_TOOL_CHOICES = {"ANY": "required", "NONE": "none"}
 _AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 
 
@@ -28,17 +36,29 @@ def body_of(request: Request, name: str, model: ProviderModel, tools: FittedTool
         body["reasoning_effort"] = level
     if schema := config.get("responseJsonSchema"):
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-        # A server may enforce the schema without showing it to the model, or ignore it.
-        system = f"{system}\n\nAnswer with nothing but JSON that fits this schema: {json.dumps(schema)}".lstrip()
+        system = f"{system}\n\n{asking_for(schema)}".lstrip()
     if request.declarations and model.tools:
         body["tools"] = [_tool(declaration) for declaration in tools.declarations]
-        if request.tool_mode in _TOOL_CHOICES:
-            body["tool_choice"] = _TOOL_CHOICES[request.tool_mode]
+        if request.tool_mode in TOOL_CHOICES:
+            body["tool_choice"] = TOOL_CHOICES[request.tool_mode]
     if request.builtin_tools:
         body["tools"] = [SEARCH_TOOL]
-    messages = [{"role": "system", "content": system}] if system else []
+    messages: list[Json] = [{"role": "system", "content": system}] if system else []
     messages += _taking_turns(_drafts(request.contents, model, tools, quirks))
+    if quirks.caches_by_marks and "cache_control" not in quirks.refused and not request.aside:
+        for end in {0, len(messages) - 1}:  # of the system prompt, and of the history
+            messages[end] = _marked(messages[end])
     return body | {"model": name, "messages": messages, "stream": True}
+
+
+def _marked(message: Json) -> Json:
+    """The message with a mark on its last text, up to which the request is cached. A blank text takes none."""
+    pieces = [_text(content)] if isinstance(content := message["content"], str) else list(content)
+    for place in reversed(range(len(pieces))):
+        if pieces[place].get("text", "").strip():
+            pieces[place] = pieces[place] | CACHE_MARK
+            return message | {"content": pieces}
+    return message
 
 
 def _tool(declaration: Json) -> Json:
@@ -56,25 +76,8 @@ def _taking_turns(drafts: Iterator[Json]) -> list[Json]:
     return [message | {"content": _plain_if_possible(message["content"])} for message in messages]
 
 
-class _CallIds:
-    """Gives each call an id of its own, since a server's may be missing or repeat. Results follow in the same order."""
-
-    def __init__(self) -> None:
-        self._used: set[str] = set()
-        self.unanswered: deque[str] = deque()
-
-    def issue(self, wanted: object) -> str:
-        call_id, number = wanted if isinstance(wanted, str) else "", len(self._used)
-        while not call_id or call_id in self._used:
-            number += 1
-            call_id = f"c{number:08}"  # Mistral's templates take nine letters or digits
-        self._used.add(call_id)
-        self.unanswered.append(call_id)
-        return call_id
-
-
 def _drafts(contents: Sequence[Content], model: ProviderModel, tools: FittedTools, quirks: Quirks) -> Iterator[Json]:
-    ids = _CallIds()
+    ids = CallIds("c")  # Mistral's templates take nine letters or digits
     for content in contents:
         if content["role"] == "model":
             yield from _reply(content["parts"], model, tools, quirks, ids)
@@ -84,8 +87,7 @@ def _drafts(contents: Sequence[Content], model: ProviderModel, tools: FittedTool
             if not (result := part.get("functionResponse")):
                 pieces += _pieces([part], model.inputs)
                 continue
-            response, name = result["response"], tools.sent_name(result["name"])
-            text = f"Error: {response['error']}" if "error" in response else response.get("output", "")
+            text, name = result_text(result), tools.sent_name(result["name"])
             if ids.unanswered:
                 yield {"role": "tool", "tool_call_id": ids.unanswered.popleft(), "content": [_text(text)]}
             else:
@@ -97,17 +99,17 @@ def _drafts(contents: Sequence[Content], model: ProviderModel, tools: FittedTool
 
 
 def _reply(
-    parts: Sequence[Part], model: ProviderModel, tools: FittedTools, quirks: Quirks, ids: _CallIds
+    parts: Sequence[Part], model: ProviderModel, tools: FittedTools, quirks: Quirks, ids: CallIds
 ) -> Iterator[Json]:
     """The assistant's message, with its reasoning if this model made it. See `ReasoningRecord`."""
     kept = next(filter(None, (opaque_in(part, quirks.maker) for part in parts)), {})
     pieces, own_fields = list(_pieces(parts, ())), iter(kept.get("calls", ()))
     calls: list[Json] = []
     for call in (tools.sent_call(part["functionCall"]) for part in parts if "functionCall" in part):
-        function = {"name": call["name"], "arguments": json.dumps(call.get("args", {}), ensure_ascii=False)}
         if not model.tools:
-            pieces.append(_text(f"[Called {function['name']} with {function['arguments']}]"))
+            pieces.append(_text(call_in_words(call)))
             continue
+        function = {"name": call["name"], "arguments": json.dumps(call.get("args", {}), ensure_ascii=False)}
         fields: Json = next(own_fields, {})
         if quirks.wants_signatures and not calls and "reasoning_details" not in kept.get("fields", ()):
             fields = {"extra_content": {"google": {"thought_signature": UNSIGNED}}} | fields
@@ -144,12 +146,12 @@ def _pieces(parts: Sequence[Part], inputs: Sequence[str]) -> Iterator[Json]:
 def _media(blob: Blob, inputs: Sequence[str]) -> Json:
     kind, data = blob["mimeType"].lower(), blob["data"]
     if kind.startswith("image/") and "image" in inputs:
-        return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}
+        return {"type": "image_url", "image_url": {"url": data_url(blob)}}
     if kind in _AUDIO_FORMATS and "audio" in inputs:
         return {"type": "input_audio", "input_audio": {"data": data, "format": _AUDIO_FORMATS[kind]}}
     if kind == "application/pdf" and "pdf" in inputs:
-        return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": f"data:{kind};base64,{data}"}}
-    return _text(f"[An attachment of type {kind} was left out, since this model is not set up to read it.]")
+        return {"type": "file", "file": {"filename": "attachment.pdf", "file_data": data_url(blob)}}
+    return _text(left_out(kind, "this model is not set up to read it"))
 
 
 def _text(text: str) -> Json:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 _WANTS_REASONING = re.compile(r"deepseek|kimi|moonshot", re.IGNORECASE)
 _OPENAI_REASONER = re.compile(r"(openai/)?(o[1-9]|gpt-[5-9])", re.IGNORECASE)
 _GEMINI = re.compile(r"(models/|google/)?gemini-", re.IGNORECASE)
+_CLAUDE = re.compile(r"~?anthropic/claude", re.IGNORECASE)  # as OpenRouter and its like name it
+_ALWAYS_THINKS = re.compile(r"thinking|\bqwq\b|deepseek-r1|minimax-m\d", re.IGNORECASE)
 _UNKNOWN_FIELD = re.compile(
     r"unsupported|not supported|not permitted|not allowed|unknown|unrecognized|unexpected|extra_forbidden", re.I
 )
 #: Fields of a body or a message that a request can do without.
-_OPTIONAL = ("reasoning_content", "reasoning_details", "extra_content", "stream_options", "reasoning")
+_OPTIONAL = ("reasoning_content", "reasoning_details", "extra_content", "stream_options", "reasoning", "cache_control")
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Quirks:
     length_field: str = "max_tokens"
     refused: set[str] = field(default_factory=set)  # of `_OPTIONAL`
     opens_thinking: bool = False  # its template writes the `<think>` that its replies close
+    caches_by_marks: bool = False  # nothing is cached unless the request says up to where
     has_cut_a_prompt: bool = False
 
     @classmethod
@@ -32,6 +35,8 @@ class Quirks:
             wants_reasoning=bool(_WANTS_REASONING.search(model_id)),
             wants_signatures=bool(_GEMINI.match(name)),
             length_field="max_completion_tokens" if _OPENAI_REASONER.match(name) else "max_tokens",
+            opens_thinking=bool(_ALWAYS_THINKS.search(name)),
+            caches_by_marks=bool(_CLAUDE.match(name)),
         )
 
     def learn(self, said: str) -> bool:

@@ -113,6 +113,7 @@ def _usage(usage: Json) -> Json:
     return {
         "promptTokenCount": count_in(usage, "input_tokens"),
         "cachedContentTokenCount": count_in(usage.get("input_tokens_details"), "cached_tokens"),
+        "cacheWriteTokenCount": count_in(usage.get("input_tokens_details"), "cache_write_tokens"),
         "candidatesTokenCount": max(count_in(usage, "output_tokens") - thoughts, 0),
         "thoughtsTokenCount": thoughts,
     }

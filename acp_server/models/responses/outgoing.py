@@ -2,17 +2,14 @@
 
 import hashlib
 import json
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 
 from acp_server.models.available import OwnModel
-from acp_server.models.errors import Fault, ModelError
 from acp_server.models.tool_fitting import FittedTools
+from acp_server.models.translation import COMMON_IMAGES, TOOL_CHOICES, CallIds, data_url, left_out, result_text
 from acp_server.models.wire import Blob, Content, FunctionResponse, Json, Part, Request, opaque_in
 
-_TOOL_CHOICES = {"ANY": "required", "NONE": "none"}
 _SAMPLING = {"temperature": "temperature", "topP": "top_p"}
-_IMAGES = ("image/png", "image/jpeg", "image/webp", "image/gif")
 _FEWEST_OUTPUT_TOKENS = 16  # the API refuses a lower limit
 
 
@@ -21,7 +18,7 @@ def maker_of(model: OwnModel) -> str:
 
 
 def body_of(request: Request, model: OwnModel, tools: FittedTools, refused: Collection[str] = ()) -> Json:
-    """The body to send, less the optional parameters that the model has `refused`. Raises `ModelError`."""
+    """The body to send, less the optional parameters that the model has `refused`."""
     body: Json = {"model": model.name, "stream": True, "store": False}
     body |= {name: value for name, value in _optional(request, model, refused).items() if name not in refused}
     if schema := request.config.get("responseJsonSchema"):
@@ -29,13 +26,11 @@ def body_of(request: Request, model: OwnModel, tools: FittedTools, refused: Coll
         shape = {"type": "json_schema", "name": "answer", "schema": schema, "strict": False}
         body["text"] = body.get("text", {}) | {"format": shape}
     if request.builtin_tools:
-        if any("googleSearch" not in tool for tool in request.builtin_tools):
-            raise ModelError(Fault.OTHER, f"{model.id} can search the web, but cannot be given a page to read.")
         body |= {"tools": [{"type": "web_search"}], "tool_choice": "required"}
     elif tools.declarations and model.settings.tools:
         body["tools"] = [_tool(declaration) for declaration in tools.declarations]
-        if request.tool_mode in _TOOL_CHOICES:
-            body["tool_choice"] = _TOOL_CHOICES[request.tool_mode]
+        if request.tool_mode in TOOL_CHOICES:
+            body["tool_choice"] = TOOL_CHOICES[request.tool_mode]
     if request.system:
         body["instructions"] = request.system
     return body | {"input": _Items(model, tools).of(request.contents)}
@@ -70,8 +65,7 @@ class _Items:
 
     def __init__(self, model: OwnModel, tools: FittedTools) -> None:
         self._maker, self._inputs, self._tools = maker_of(model), model.settings.inputs, tools
-        self._call_ids: set[str] = set()
-        self._unanswered: deque[str] = deque()
+        self._ids = CallIds("call_")
 
     def of(self, contents: Sequence[Content]) -> list[Json]:
         sides = {"model": self._reply, "user": self._prompt}
@@ -95,32 +89,22 @@ class _Items:
             items.pop()
         for item in items:
             if "call_id" in item:
-                item["call_id"] = self._new_call_id(item["call_id"])
+                item["call_id"] = self._ids.issue(item["call_id"])
         return items
-
-    def _new_call_id(self, given: str) -> str:
-        """Another provider's call has no id here, and a gateway may repeat one."""
-        call_id = given or f"call_{len(self._call_ids) + 1}"
-        while call_id in self._call_ids:
-            call_id = f"call_{hashlib.sha256(f'{call_id} {len(self._call_ids)}'.encode()).hexdigest()[:24]}"
-        self._call_ids.add(call_id)
-        self._unanswered.append(call_id)
-        return call_id
 
     def _prompt(self, parts: Sequence[Part]) -> Iterator[Json]:
         """Results come in the order of their calls."""
         for result in (part["functionResponse"] for part in parts if "functionResponse" in part):
             yield {
                 "type": "function_call_output",
-                "call_id": self._unanswered.popleft(),
+                "call_id": self._ids.unanswered.popleft(),
                 "output": self._output(result),
             }
         if pieces := self._pieces(parts):
             yield {"role": "user", "content": pieces}
 
     def _output(self, result: FunctionResponse) -> str | list[Json]:
-        response = result["response"]
-        text = f"Error: {response['error']}" if "error" in response else response.get("output", "")
+        text = result_text(result)
         return self._pieces([{"text": text}, *result["parts"]]) if result.get("parts") else text
 
     def _pieces(self, parts: Sequence[Part]) -> list[Json]:
@@ -132,12 +116,11 @@ class _Items:
 
     def _media(self, blob: Blob) -> Json:
         kind = blob["mimeType"].lower()
-        if kind in _IMAGES and "image" in self._inputs:
-            return {"type": "input_image", "image_url": f"data:{kind};base64,{blob['data']}", "detail": "auto"}
+        if kind in COMMON_IMAGES and "image" in self._inputs:
+            return {"type": "input_image", "image_url": data_url(blob), "detail": "auto"}
         if kind == "application/pdf" and "pdf" in self._inputs:
-            data = f"data:{kind};base64,{blob['data']}"
-            return {"type": "input_file", "filename": "attachment.pdf", "file_data": data}
-        return _text(f"[An attachment of type {kind} was left out, since this model cannot read it.]")
+            return {"type": "input_file", "filename": "attachment.pdf", "file_data": data_url(blob)}
+        return _text(left_out(kind))
 
 
 def _restore(items: list[Json], data: Json) -> None:

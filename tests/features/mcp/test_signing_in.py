@@ -29,7 +29,7 @@ def guarded(project):
 async def sign_in(chat, prompt="/mcp auth vault"):
     chat.user.events.clear()
     turn = chat.start_prompt(prompt)
-    link = await until(lambda: re.search("<(http.*)>", "".join(chat.user.notices)))
+    link = await until(lambda: re.search(r"go to (http\S+)", "".join(chat.user.notices)))
     async with httpx2.AsyncClient(follow_redirects=True) as browser:
         await browser.get(link[1])
     await turn
