@@ -45,13 +45,28 @@ def word_pattern(word: str, after: str = r"^|\W") -> str:
     return rf"(?:{after}){re.escape(word)}(?:\W|$)"
 
 
-async def open_mentions(server: "Asking", workspace: Workspace, word: str) -> None:
+async def open_mentions(server: "Asking", workspace: Workspace, word: str) -> list[Path]:
     """Open the files that hold the word. That finds unsaved ones, and a server without an index knows no others."""
     include = f"*.{{{','.join(suffix[1:] for suffix in server.languages)},}}"
     query = Query(word_pattern(word), MAX_MENTIONS_OPENED, 1, case_sensitive=True, include=include)
+    paths: list[Path] = []
     with contextlib.suppress(FileError):
-        await server.open((await search_text(workspace, server.root, query)).files)
+        await server.open(paths := list((await search_text(workspace, server.root, query)).files))
     await server.open_unsaved()
+    return [path for path in paths if server.text(path) is not None]
+
+
+async def until_parsed(server: "Asking", paths: Iterable[Path]) -> None:
+    """A server that announces its errors works in the background, and clangd answers from what it has parsed so far."""
+    from lsprotocol.types import DocumentSymbolParams, TextDocumentIdentifier
+
+    from acp_server.features.code.servers.connection import RefusedError
+
+    if server.offers("documentSymbolProvider") and not server.offers("diagnosticProvider"):
+        for path in paths:
+            with contextlib.suppress(RefusedError):
+                question = DocumentSymbolParams(TextDocumentIdentifier(path.as_uri()))
+                await server.request("textDocument/documentSymbol", question)
 
 
 async def settled(server: "Asking", ask: Callable[[], Awaitable[Mapping[Path, _T]]]) -> Mapping[Path, _T]:

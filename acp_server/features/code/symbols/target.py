@@ -13,7 +13,7 @@ from acp_server.base.terminal_text import spelled_out
 from acp_server.base.values import value_type
 from acp_server.features.code.servers.errors import ServerError
 from acp_server.features.code.symbols.positions import columns_of, last_name, whole_word
-from acp_server.features.code.symbols.reach import open_mentions, own_name, path_of
+from acp_server.features.code.symbols.reach import open_mentions, own_name, path_of, until_parsed
 from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.workspace import Workspace
 
@@ -72,7 +72,7 @@ class Target:
             async with (await self._servers()).asking(workspace, self.path) as server:
                 if not server.offers(capability):
                     raise ServerError(f"The language server {server.name} cannot do this.")
-                await open_mentions(server, workspace, self.name)
+                await until_parsed(server, await open_mentions(server, workspace, self.name))
                 self._column = await self._choose(server, self._columns(server.text(self.path) or ""))
                 yield server
         except ServerError as error:
