@@ -70,7 +70,11 @@ def scripted():
 
 while True:
     message = receive()
+    if "method" not in message:
+        continue
     if (answer := scripted().get(message["method"])) is not None:
+        for number in range(1, 10):  # its own requests, numbered as gopls's are, while the client's is open
+            send(id=number, method="workspace/configuration", params={"items": []})
         if answer != "silence":
             send(id=message["id"], result=answer)
     elif message["method"] == "initialize":

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.editor import ZED
 from tests.support.gemini import call, read, replace, write
 from tests.support.language_servers import provide
 
@@ -72,6 +73,16 @@ async def test_a_rename_is_one_dialog_keeps_typing_and_is_rewound(project, model
 
     assert editor.text("prices.py") == PRICES + "# typed\n"
     assert editor.text("checkout.py") == "# unsaved\n" + CHECKOUT + "total([2])\n"
+
+
+async def test_a_rename_in_a_draft_sees_the_draft_and_stays_there(project, model, launch, shop):
+    editor = await launch(ZED, "--approval-mode", "draft")
+    model.will(replace("checkout.py", "END = 1", "END = total([2])"), RENAME, read("checkout.py"))
+
+    await editor.prompt("Rename it.")
+
+    assert "END = amount([2])" in model.result
+    assert (editor.text("prices.py"), editor.text("checkout.py")) == (PRICES, CHECKOUT)
 
 
 async def test_typing_on_a_renamed_line_changes_no_file(model, launch, shop):

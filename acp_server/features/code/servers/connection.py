@@ -163,7 +163,8 @@ class Connection:
 
     async def _answer(self, method: str, params: object) -> Any:
         while True:
-            number = next(self._numbers)
+            # pygls loses an answer if the server has used the same id for a request of its own, as gopls would.
+            number = f"client-{next(self._numbers)}"
             try:
                 return await self.client.protocol.send_request_async(method, params, number)
             except anyio.get_cancelled_exc_class():
