@@ -37,7 +37,8 @@ def script_toy(project, answers):
     configure(project, toy=TOY)
     offers = dict.fromkeys(("referencesProvider", "renameProvider", "definitionProvider"), True)
     offers["workspace"] = {"fileOperations": {"willRename": {"filters": [{"pattern": {"glob": "**"}}]}}}
-    project.write("answers.json", json.dumps({"initialize": {"capabilities": offers}, **answers}))
+    usual = {"initialize": {"capabilities": offers}, "textDocument/definition": []}
+    project.write("answers.json", json.dumps(usual | answers))
 
 
 def span(start, end, line=0):
