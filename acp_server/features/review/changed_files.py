@@ -26,11 +26,12 @@ from acp_server.workspace.draft.rebasing import Drafted
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.reading import PARALLEL_READS
 from acp_server.workspace.reverting import present_version
-from acp_server.workspace.versions import Transition, Version, identical, is_kind, mode_without, same
+from acp_server.workspace.versions import Transition, Version, identical, mode_without, same
 from acp_server.workspace.workspace import Workspace
 
 Status = Literal["modified", "created", "deleted", "moved"]
-_NOT_TEXT, _NEW_FORM = "It is not text.", "Its line ends or encoding changed."
+_KINDS = {stat.S_IFDIR: "It is a folder.", stat.S_IFLNK: "It is a link."}
+_NEW_FORM = "Its line ends or encoding changed."
 
 
 @value_type
@@ -95,8 +96,8 @@ def compared(path: Path, old: Version | None, new: Version | None) -> ChangedFil
     """All that differs between two versions."""
     status: Status = "created" if old is None else "deleted" if new is None else "modified"
     if any(side and side.text is None for side in (old, new)):
-        is_folder = is_kind(stat.S_IFDIR, new or old)
-        return ChangedFile(path, status, note="" if is_folder else _NOT_TEXT, is_folder=is_folder)
+        kind = last.saved.kind if (last := new or old) and last.saved else 0
+        return ChangedFile(path, status, note=_KINDS.get(kind, "It is not text."), is_folder=kind == stat.S_IFDIR)
     before, after = (old and old.text) or "", (new and new.text) or ""
     note = ""
     if old and new and old.saved and new.saved:

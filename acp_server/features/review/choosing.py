@@ -35,7 +35,7 @@ def _named(files: Sequence[ChangedFile], typed: str, workspace: Workspace) -> se
     names = [(index, name) for index, file in enumerate(files) for name in (file.path, file.origin) if name]
     for spelling in dict.fromkeys([typed, _bare(typed)]):
         path = workspace.resolve(spelling)
-        if not spelling or "\0" in spelling:
+        if "\0" in spelling:
             break
         tops = {path, workspace.entry(path), workspace.entry(path / "_").parent}
         found = {index for index, name in names if any(map(name.is_relative_to, tops))}
@@ -47,7 +47,7 @@ def _named(files: Sequence[ChangedFile], typed: str, workspace: Workspace) -> se
 
 
 def _bare(typed: str) -> str:
-    return typed.removeprefix("@").rstrip(",").strip("\"'`").replace("\\ ", " ")
+    return typed.removeprefix("@").rstrip(",").strip("\"'`").replace("\\ ", " ") or typed
 
 
 def _complaint(files: Sequence[ChangedFile], readings: Sequence[str], workspace: Workspace) -> str:

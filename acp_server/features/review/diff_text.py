@@ -62,7 +62,7 @@ def pages(
             yield "\n\n".join(page)
             page, room = [], size
         page.append(f"{title} {inert(redactor.hide(note))}".strip())
-        room -= len(page[-1])
+        room -= len(page[-1]) + len(fenced("", "diff"))
         shown: list[str] = []
         for line in lines:
             if room < 0 and shown:

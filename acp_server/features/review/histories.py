@@ -41,7 +41,9 @@ def histories(entries: Sequence[Entry], layers: Layers, since: int = 0) -> list[
     for path, change in ((path, change) for group in groups for path, changes in group.items() for change in changes):
         at.setdefault(change[1], {})[path] = change
     answers = list(_answers(entries, at))
-    closed = {(path, place) for _, entry in answers for place in entry.by for path in at.get(place, ())}
+    undoing = {place for _, entry in answers for place in entry.by}
+    closed = {(path, place) for place in undoing for path in at.get(place, ())}
+    closed |= {(layer.move.destination, layer.place) for layer in layers.moves if layer.place in undoing}
     closed |= {(part.path, part.place) for _, entry in answers for part in entry.parts if part.is_whole}
     files = _Files(closed)
     for place, entry in enumerate(entries[since:], since):

@@ -1,19 +1,29 @@
 """Keeps or undoes changes to the real files. An undo is a rewind of just those changes, and is logged as one."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
-from acp_server.conversations.checkpoints import ChangesSettled, RewindEnded, RewindStarted, Settled
+from acp_server.conversations.checkpoints import (
+    ChangesSettled,
+    CommandEnded,
+    FileMoved,
+    Move,
+    RewindEnded,
+    RewindStarted,
+    Settled,
+)
 from acp_server.features.review.attribution import taken_back
-from acp_server.features.review.changed_files import Pick
+from acp_server.features.review.changed_files import ChangedFile, Pick
 from acp_server.features.rewind.files import FileRewind, Outcome
 from acp_server.features.rewind.layers import Change, layers
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.timeline import Span
 from acp_server.features.rewind.unfinished import report_unfinished_rewind
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.moving import move
 from acp_server.workspace.reverting import revert
 from acp_server.workspace.versions import Transition, Version
 
@@ -46,11 +56,14 @@ def as_a_rewind(agent: Agent, paths: Sequence[Path]) -> Iterator[None]:
 async def undo(agent: Agent, shadow: Shadow, picks: Sequence[Pick]) -> Outcome:
     """Each pick goes back whole or not at all. A file's hunks that were kept are no part of it."""
     by_hunks, only = Outcome(), set[Change]()
+    changed_since = await _renamed_and_changed(agent, shadow, [pick.file for pick in picks if not pick.hunks])
     for pick in picks:
         file, history = pick.file, pick.file.history
         assert history
         if pick.hunks:
             await _undo_hunks(agent, pick, by_hunks)
+        elif file.path in changed_since:
+            await _move_back(agent, file, by_hunks)
         elif not history.settled:
             only.update(history.records)
         elif file.status == "deleted":
@@ -60,11 +73,54 @@ async def undo(agent: Agent, shadow: Shadow, picks: Sequence[Pick]) -> Outcome:
             await _undo_hunks(agent, Pick(file, file.hunks), by_hunks)
     if not only:
         return by_hunks
-    span = Span(0, len(agent.conversation.entries), only=only)
-    outcome = await (await FileRewind.of(agent, span, shadow)).carry_out()
+    outcome = await (await _rewind_of(agent, shadow, only)).carry_out()
+    outcome.moves += by_hunks.moves
     outcome.reversals += by_hunks.reversals
     outcome.conflicts |= by_hunks.conflicts
+    outcome.unfinished |= by_hunks.unfinished
     return outcome
+
+
+async def _rewind_of(agent: Agent, shadow: Shadow, only: set[Change]) -> FileRewind:
+    return await FileRewind.of(agent, Span(0, len(agent.conversation.entries), only=only), shadow)
+
+
+async def _renamed_and_changed(agent: Agent, shadow: Shadow, files: Sequence[ChangedFile]) -> set[Path]:
+    """To a rewind, a file that a command renamed is a new one, and so stays once the user has typed in it."""
+    entries = agent.conversation.entries
+    renamed = [
+        file.history
+        for file in files
+        if file.history and file.status == "moved"
+        if any(isinstance(entries[place], CommandEnded) for _, place in file.history.moves)
+    ]
+    if not renamed:
+        return set()
+    plan = await (await _rewind_of(agent, shadow, {record for each in renamed for record in each.records})).preview()
+    return {each.path for each in renamed if each.settled or each.path in plan.conflicts}
+
+
+async def _move_back(agent: Agent, file: ChangedFile, outcome: Outcome) -> None:
+    assert file.history
+    assert file.origin
+    if os.path.lexists(file.origin):
+        outcome.conflicts[file.path] = "Its old name has been taken since."
+        return
+    await _undo_hunks(agent, Pick(file, file.hunks), outcome)
+    if file.path in outcome.conflicts:
+        return
+    start = len(agent.conversation.entries)
+    try:
+        moved = await move(agent.view.workspace.live, file.path, file.origin, is_going_back=True)
+    except FileError as error:
+        outcome.conflicts[file.path] = str(error)
+        return
+    outcome.moves.append(Move(file.path, file.origin))
+    outcome.unfinished |= {
+        path: f"Its unsaved text is still under this name. {why}" for path, why in moved.stranded.items()
+    }
+    by = [at for at, entry in enumerate(agent.conversation.entries[start:], start) if isinstance(entry, FileMoved)]
+    agent.conversation.append(ChangesSettled([Settled(*record) for record in file.history.moves], by))
 
 
 async def _undo_hunks(agent: Agent, pick: Pick, outcome: Outcome) -> None:

@@ -180,3 +180,17 @@ async def test_undo_leaves_a_hunk_that_was_kept_and_a_rewind_does_not(reviewing)
     await story.answer("/rewind 1", "files")
     assert story.sees("a") == LINES
     assert await story.answer("/diff") == "The agent has no changes to show."
+
+
+@pytest.mark.parametrize("manner", [ZED, HOLDING], ids=lambda manner: manner.name)
+async def test_a_file_that_a_command_renamed_goes_back_with_the_typing_in_it(reviewing, manner):
+    story = reviewing({"old": LINES}, manner)
+    await story.turn("Rename", story.shell("sed -i 's/line 5/five/' old"), story.shell("mv old new"))
+    story.type("new", story.sees("new") + "typed\n")
+
+    assert "`old` (moved back from `new`)" in await story.answer("/undo")
+    assert (list(story.on_disk()), story.sees("old")) == (["old"], LINES + "typed\n")
+    assert await story.answer("/diff") == "The agent has no changes to show."
+    await story.answer("/rewind undo", "files")
+    assert "**`new` (moved from `old`) +1 -1**" in await story.answer("/diff")
+    assert story.sees("new") == LINES.replace("line 5", "five") + "typed\n"
