@@ -245,9 +245,8 @@ def fold_draft(entries: Iterable[object], draft: dict[Path, DraftRecord]) -> dic
 
 def fold_records(records: Iterable[DraftRecord], draft: dict[Path, DraftRecord]) -> dict[Path, DraftRecord]:
     for record in records:
-        if record.base == record.now:
-            draft.pop(record.path, None)
-        else:
+        draft.pop(record.path, None)  # so that the latest comes last
+        if record.base != record.now:
             draft[record.path] = record
     return draft
 

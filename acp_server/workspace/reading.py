@@ -92,6 +92,10 @@ class FileReader:
                 readers.start_soon(work)
         return {path: found[path] for path in wanted if path in found}
 
+    async def known_unsaved(self) -> set[Path]:
+        """The files that were unsaved when last read, and those that a companion lists."""
+        return {*self._sources.unsaved, *(await self._sources.companion.dirty() if self._sources.companion else ())}
+
     async def let_buffers_follow(self, changed: Iterable[Path]) -> None:
         """Wait for buffers to load these changes. What one does after that is the user's, an undo included."""
         if self._sources.has_buffers:

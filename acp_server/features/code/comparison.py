@@ -28,6 +28,9 @@ class Comparison:
     async def run(self, workspace: Workspace) -> None:
         """The edited files come first, since their callers can take much longer."""
         server, verdict = self._server, self._verdict
+        drafted = (path for path in (workspace.draft.paths if workspace.draft else ()) if server.serves(path))
+        names = {module_name(path) for path in drafted if not os.path.exists(path)}
+        self._unknown += [re.compile(rf"\b{re.escape(name)}\b") for name in names]
         server.lay(self._before)
         callers = await likely_callers(server, workspace, self._changes)
         await server.open_unsaved()  # the search may have come upon more

@@ -30,7 +30,7 @@ async def apply(agent: Agent, draft: Draft, places: Places, argument: str) -> st
     if not (paths := chosen(agent, draft, argument)):
         return EMPTY
     live, outcome = agent.view.workspace.live, Outcome()
-    files = await _read(draft, paths, outcome)
+    files = await _read(draft, paths, outcome, asks_about_all=not agent.user.present)
     warnings = await judge(agent, places, files, outcome)
     if not files:
         return report.applied(outcome, live) if outcome.left else "Your files already have the draft's changes."
@@ -40,7 +40,7 @@ async def apply(agent: Agent, draft: Draft, places: Places, argument: str) -> st
         if await ask(agent.user, f"Apply {report.count(files)} from the draft?", blocks, [_APPLY, _CANCEL]) != _APPLY:
             return "Nothing was applied. The draft is as it was."
         outcome.left |= {path: _MOVED_ON for path in files if draft.log.records.get(path) is not shown.get(path)}
-        files = await _read(draft, [path for path in files if path not in outcome.left], outcome)
+        files = await _read(draft, [path for path in files if path not in outcome.left], outcome, asks_about_all=True)
     else:
         outcome.left |= {path: f"{why} Apply it from an editor." for path, why in warnings.items()}
         files = {path: file for path, file in files.items() if path not in warnings}
@@ -98,13 +98,13 @@ def _words(argument: str) -> list[str]:
         return argument.split()
 
 
-async def _read(draft: Draft, paths: Sequence[Path], outcome: Outcome) -> dict[Path, Drafted]:
+async def _read(draft: Draft, paths: Sequence[Path], outcome: Outcome, *, asks_about_all: bool) -> dict[Path, Drafted]:
     """The files that can be applied. The others go to `outcome.left`."""
 
     def leave(path: Path, error: FileError) -> None:
         outcome.left[path] = str(error)
 
-    files = await draft.files(paths, on_error=leave)
+    files = await draft.files(paths, on_error=leave, asks_about_all=asks_about_all)
     outcome.left |= {path: file.conflict for path, file in files.items() if file.conflict}
     return {path: file for path, file in files.items() if not file.conflict}
 

@@ -93,7 +93,7 @@ def _style_for_an_edit(file: Drafted) -> str | None:
 async def _conflict(draft: Draft, path: Path) -> str:
     """The cause in words for the user, if it is that they typed just now."""
     try:
-        return file.conflict if (file := (await draft.files([path])).get(path)) else ""
+        return file.conflict if (file := (await draft.files([path], asks_about_all=True)).get(path)) else ""
     except FileError:
         return ""
 

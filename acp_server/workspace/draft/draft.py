@@ -15,6 +15,7 @@ import anyio
 from acp_server.base.threads import run_by_size
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
+from acp_server.workspace.draft.beneath import MAX_FILES_ASKED_ABOUT, UsersFiles, version_of
 from acp_server.workspace.draft.rebasing import Drafted, is_exactly, rebased, saved_of, with_text
 from acp_server.workspace.draft.tree import DraftTree
 from acp_server.workspace.errors import BinaryFileError, FileError
@@ -41,7 +42,8 @@ class Draft:
         on_change: Callable[[Sequence[Path], DraftCause], None],
     ) -> None:
         """`live` reads the user's own files."""
-        self._folders, self._reader, self.log, self._on_change = folders, live, log, on_change
+        self._folders, self.log, self._on_change = folders, log, on_change
+        self.beneath = UsersFiles(folders, live)
         #: Private to this draft, for commands' layers and ignored output. Whoever needs it first makes it.
         self.folder = folder
         #: Where an ignored file is kept that a command made or changed. It is no part of the draft, and is only read.
@@ -82,18 +84,25 @@ class Draft:
         return entry if entry in records else without_links(self._folders.root, path)
 
     async def files(
-        self, paths: Iterable[Path] | None = None, on_error: Callable[[Path, FileError], None] | None = None
+        self,
+        paths: Iterable[Path] | None = None,
+        on_error: Callable[[Path, FileError], None] | None = None,
+        *,
+        asks_about_all: bool = False,
     ) -> dict[Path, Drafted]:
         """These drafted files, or all, brought up to date with what the user has typed or saved.
 
-        Without `on_error`, one that cannot be read raises `FileError`.
+        Without `on_error`, one that cannot be read raises `FileError`. In a large draft, the editor is asked only about
+        the latest files, those known to be unsaved and those that have changed on disk, unless `asks_about_all`.
         """
         wanted, records, found = self.paths if paths is None else list(paths), self.log.records, {}
+        latest = [path for path, record in records.items() if record.base][-MAX_FILES_ASKED_ABOUT:]
+        asked = {*(wanted if asks_about_all else latest), *await self.beneath.known_unsaved()}
         moved = [path for path in wanted if path in records and records[path].moved_to]
         for path in dict.fromkeys([*moved, *wanted]):  # their typing goes to other files
             try:
                 async with lock_for(real_path(path)), self._recording:
-                    if (file := await self._catch_up(path)) and not file.is_unchanged:
+                    if (file := await self._catch_up(path, asks=path in asked)) and not file.is_unchanged:
                         found[path] = file
             except FileError as error:
                 if on_error is None:
@@ -110,7 +119,7 @@ class Draft:
         async with self._recording:
             files, left, arrived = {}, {}, {}
             for path, sides in changes.items():
-                now, seen = [await _version(side) for side in sides]
+                now, seen = [await version_of(side) for side in sides]
                 files[path] = await self._following(path, Drafted(seen, now))
                 if now and not seen and now.text:
                     arrived[now.text] = path
@@ -139,27 +148,8 @@ class Draft:
         """What is at this path, drafted or not, without following a link. The caller holds its lock."""
         if record := self.log.records.get(path):
             return await self._read(record)
-        theirs = None if self.tree.is_beneath_a_file(path) else await self.theirs(path)
+        theirs = None if self.tree.is_beneath_a_file(path) else await self.beneath.read(path)
         return Drafted(theirs, theirs)
-
-    async def theirs(self, path: Path, *, as_saved: bool = False) -> Version | None:
-        """What the user has at this path, unsaved text included. The caller holds its lock.
-
-        With `as_saved`, a file that has no unsaved text keeps its bytes, even if the editor reads another encoding.
-        """
-        if self._folders.entry(path) != path:  # beneath a link, which the draft has made a folder
-            return None
-        version = await _version(await disk.read_saved(path, self._folders.display(path)))
-        # The editor is not asked about the draft's new files, which may be thousands. An apply asks before it writes.
-        if (record := self.log.records.get(path)) and not record.base and not (version and _is_spelt_so(path)):
-            return None
-        if version and version.text is None:
-            return version
-        snapshot = await self._reader.load(path, real_path(path))
-        if as_saved and not snapshot.unsaved:
-            return version
-        text = snapshot.text
-        return None if text is None else await run_by_size(len(text), partial(with_text, version, text))
 
     async def content(self, path: Path, name: str) -> Version | None:
         """The content of a file that the draft `hides`. The caller holds its lock. Raises `FileError`."""
@@ -218,13 +208,13 @@ class Draft:
             return self._last_read[path][2] if path in self._last_read else await self.file(path)
         if snapshot.text is None:
             return Drafted(None, None)
-        theirs = with_text(await _version(await disk.read_saved(path, snapshot.name)), snapshot.text)
+        theirs = with_text(await version_of(await disk.read_saved(path, snapshot.name)), snapshot.text)
         return Drafted(theirs, theirs)
 
-    async def _catch_up(self, path: Path) -> Drafted | None:
+    async def _catch_up(self, path: Path, *, asks: bool) -> Drafted | None:
         if not (record := self.log.records.get(path)):
             return None
-        file = await self._read(record)
+        file = await self._read(record, asks=asks)
         changed = {path: file}
         if file.conflict and not file.now and (heir := self.log.records.get(file.moved_to or path)) and heir.now:
             theirs = self._last_read[path][1]
@@ -237,8 +227,12 @@ class Draft:
             await self._keep(changed, "typing")
         return file
 
-    async def _read(self, record: DraftRecord) -> Drafted:
-        path, theirs = record.path, await self.theirs(record.path)
+    async def _read(self, record: DraftRecord, *, asks: bool = True) -> Drafted:
+        path = record.path
+        if record.base is None:
+            theirs = await self.beneath.in_the_way(path)
+        elif asks or not is_exactly(theirs := await self.beneath.saved(path), await self.log.load(record.base)):
+            theirs = await self.beneath.read(path)
         if (last := self._last_read.get(path)) and last[0] is record and is_exactly(last[1], theirs):
             file = last[2]
         else:
@@ -282,15 +276,3 @@ class Draft:
             self._last_read.pop(record.path, None)
             if record.base == record.now:
                 self.conflicts.pop(record.path, None)
-
-
-def _is_spelt_so(path: Path) -> bool:
-    """Not where the draft changes the case of a name, and the file system ignores that."""
-    try:
-        return path.name in os.listdir(path.parent)
-    except OSError:
-        return True
-
-
-async def _version(saved: Saved | None) -> Version | None:
-    return await run_by_size(len(saved.data), partial(Version.of, saved)) if saved else None

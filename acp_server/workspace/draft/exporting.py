@@ -13,7 +13,7 @@ async def draft_as_patch(workspace: Workspace) -> str:
 
     Paths start at the top of the repository, as in `git diff`: in a subfolder, `git apply` would pass over any others.
     """
-    files, root = await workspace.draft.files() if workspace.draft else {}, workspace.real_root
+    files, root = await workspace.draft.files(asks_about_all=True) if workspace.draft else {}, workspace.real_root
     top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
 
     def patch() -> str:

@@ -7,10 +7,12 @@ from pathlib import Path
 import anyio.to_thread
 
 from acp_server.config.paths import real_path
+from acp_server.workspace.draft.beneath import MAX_FILES_ASKED_ABOUT
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import FOLDER, Drafted
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.reading import lock_for
+from acp_server.workspace.versions import Version
 
 MAX_MOVED_PATHS = 5000
 MAX_MOVED_BYTES = 200 * 2**20
@@ -30,20 +32,27 @@ async def move_in_draft(draft: Draft, source: Path, destination: Path, name: str
             f"{name} was not moved: a draft moves at most {MAX_MOVED_PATHS:,} files and folders, or "
             f"{MAX_MOVED_BYTES // 2**20} MB, at once. Move its parts, or ask the user to move it."
         )
-    files = {}
-    for old in paths:
+    files, unsaved = {}, await draft.beneath.known_unsaved()
+    for number, old in enumerate(paths):
         new = destination / old.relative_to(source)
-        async with lock_for(real_path(old)):
-            leaving = await draft.file(old)
-            may_be_recoded = leaving.is_unchanged and leaving.now and not (leaving.now.text or "").isascii()
-            content = await draft.theirs(old, as_saved=True) if may_be_recoded else leaving.now
-        async with lock_for(real_path(new)):
-            waiting = await draft.file(new)
-        if waiting.now is not None:
+        base, content = await _read(draft, old, asks=number < MAX_FILES_ASKED_ABOUT or old in unsaved)
+        replaced, waiting = await _read(draft, new, asks=new == destination or new in unsaved)
+        if waiting is not None:
             raise FileError(f"{name} was not moved: the editor has unsaved text for {new}.")
-        files[old] = Drafted(leaving.base, None, moved_to=new)
-        files[new] = Drafted(waiting.base, content or FOLDER)
+        files[old] = Drafted(base, None, moved_to=new)
+        files[new] = Drafted(replaced, content or FOLDER)
     for path, record in draft.log.records.items():  # a file that was moved here goes on to follow its typing
         if record.moved_to in files and path not in files and (onward := files[record.moved_to].moved_to):
             files[path] = Drafted(await draft.log.load(record.base), None, moved_to=onward)
     await draft.put(files)
+
+
+async def _read(draft: Draft, path: Path, *, asks: bool) -> tuple[Version | None, Version | None]:
+    """The user's file, and what would move. Typing that is missed here follows the file when it is applied."""
+    async with lock_for(real_path(path)):
+        if not (asks or draft.hides(path)):
+            saved = await draft.beneath.saved(path)
+            return saved, saved
+        file = await draft.file(path)
+        may_be_recoded = file.is_unchanged and file.now and not (file.now.text or "").isascii()
+        return file.base, await draft.beneath.read(path, keeps_bytes=True) if may_be_recoded else file.now

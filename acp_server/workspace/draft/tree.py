@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from acp_server.workspace.folders import Tree
@@ -14,10 +15,11 @@ class DraftTree(Tree):
 
     def __init__(self, records: Mapping[Path, DraftRecord]) -> None:
         self.records = records
+        self._is_no_folder: dict[Path, bool] = {}
         self._children: dict[Path, set[str]] = {}
         for path in (path for path, record in records.items() if record.now):
-            for child in (path, *path.parents[:-1]):
-                if child.name in (names := self._children.setdefault(child.parent, set())):
+            for child in chain([path], path.parents):
+                if not child.name or child.name in (names := self._children.setdefault(child.parent, set())):
                     break
                 names.add(child.name)
 
@@ -39,7 +41,7 @@ class DraftTree(Tree):
 
     def contents(self, top: Path) -> Iterator[Path]:
         yield top
-        if self.is_dir(top) and not self.is_link(top):
+        if self._kind(top) == stat.S_IFDIR:
             for name in self.names(top):
                 yield from self.contents(top / name)
 
@@ -54,10 +56,13 @@ class DraftTree(Tree):
 
     def is_beneath_a_file(self, path: Path) -> bool:
         """Whether the draft has put something else in the place of one of its folders, or removed a link there."""
-        return any(
-            (each.now and not stat.S_ISDIR(each.now.mode)) or (each.base and stat.S_ISLNK(each.base.mode))
-            for each in filter(None, map(self.records.get, path.parents))
-        )
+        if (parent := path.parent) == path:
+            return False
+        if parent not in self._is_no_folder:
+            base, now = (record.base, record.now) if (record := self.records.get(parent)) else (None, None)
+            is_replaced = (now and not stat.S_ISDIR(now.mode)) or (base and stat.S_ISLNK(base.mode))
+            self._is_no_folder[parent] = bool(is_replaced) or self.is_beneath_a_file(parent)
+        return self._is_no_folder[parent]
 
     def _followed_kind(self, path: Path) -> int | None:
         kind = self._kind(path)
