@@ -169,4 +169,5 @@ async def test_an_error_after_the_length_limit_does_not_cost_the_prompt(box, pro
         await prompt("Write.")
         await prompt("Go on.")
 
-    assert [message["content"] for message in box.bodies[-1]["messages"][1:]] == ["Write.", "Half", "Go on."]
+    said = [message["content"].partition("\n\n<notice>")[0] for message in box.bodies[-1]["messages"][1:]]
+    assert said == ["Write.", "Half", "Go on."]
