@@ -7,7 +7,6 @@ to revert it, or opens it. So this card has none of the three, and shows the cha
 from dataclasses import replace
 
 from acp_server.base.display import Block, Card, Diff, Kind, Markdown, Verbatim
-from acp_server.base.markdown import code
 from acp_server.workspace.draft.patches import hunks
 from acp_server.workspace.workspace import Workspace
 
@@ -20,15 +19,13 @@ def as_drafted(card: Card, workspace: Workspace) -> Card:
     covers = workspace.draft_for if card.kind is Kind.EDIT else workspace.draft_for_entry
     if card.kind not in _CHANGING or not card.locations or not all(covers(each.path) for each in card.locations):
         return card
-    is_named = sum(isinstance(block, Diff) for block in card.blocks) > 1
-    blocks = [shown for block in card.blocks for shown in _as_text(block, workspace, is_named)]
+    blocks = [shown for block in card.blocks for shown in _as_text(block)]
     return replace(card, kind=Kind.OTHER, title=f"Draft: {card.title}", locations=(), blocks=blocks)
 
 
-def _as_text(block: Block, workspace: Workspace, is_named: bool) -> list[Block]:
+def _as_text(block: Block) -> list[Block]:
     if not isinstance(block, Diff):
         return [block]
     text = hunks(block.old or "", block.new)
-    shown: list[Block] = [Markdown(code(workspace.display(block.path)))] if is_named else []
-    shown += [Verbatim(text[:MAX_DIFF_CHARACTERS], "diff")] if text else []
+    shown: list[Block] = [Verbatim(text[:MAX_DIFF_CHARACTERS], "diff")] if text else []
     return shown + ([Markdown("`/diff` shows the rest.")] if len(text) > MAX_DIFF_CHARACTERS else [])

@@ -106,7 +106,10 @@ async def _read(draft: Draft, paths: Sequence[Path], outcome: Outcome, *, asks_a
 
     files = await draft.files(paths, on_error=leave, asks_about_all=asks_about_all)
     outcome.left |= {path: file.conflict for path, file in files.items() if file.conflict}
-    return {path: file for path, file in files.items() if not file.conflict}
+    for path, file in files.items():  # half of a move would be a copy
+        if file.conflict and file.moved_to and file.moved_to in files:
+            outcome.left.setdefault(file.moved_to, f"It moves from {path.name}, which conflicts.")
+    return {path: file for path, file in files.items() if path not in outcome.left}
 
 
 async def judge(agent: Agent, places: Places, files: dict[Path, Drafted], outcome: Outcome) -> Mapping[Path, str]:

@@ -61,9 +61,14 @@ def preview(
     for path in sorted(listed, key=lambda path: path not in warnings):
         base, now = files[sources.get(path, path)].base, files[path].now
         old, new = base.text if base else None, now.text if now else ""
-        if new is not None and new != (old or "") and len(blocks) <= MAX_DIFFS and len(old or "") + len(new) <= room:
+        if (
+            new is not None
+            and new != (old or "")
+            and len(blocks) <= 2 * MAX_DIFFS
+            and len(old or "") + len(new) <= room
+        ):
             room -= len(old or "") + len(new)
-            blocks.append(Diff(path, old, new))
+            blocks += [Markdown(code(folders.display(path))), Diff(path, old, new)]  # not every editor names a diff
     return blocks
 
 

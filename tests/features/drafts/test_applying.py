@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.editor import BARE
 from tests.support.gemini import call, read, replace, shell, write
 from tests.support.requirements import requires
 from tests.support.rules import USER, rule
@@ -121,3 +122,25 @@ async def test_what_commands_made_is_applied_under_the_edit_rules(drafting, proj
     assert (project.path("link").readlink().name, project.path("bin").read_bytes()) == ("new.py", b"\0")
     assert (project.path("empty").is_dir(), project.path("old.py").exists()) == (True, False)
     assert project.path("was_folder").read_text() == "file\n"
+
+
+@pytest.mark.slow
+async def test_a_move_that_conflicts_stays_whole_in_a_project_opened_through_a_link(drafting, project, turn):
+    project.write("old.py", APP)
+    project.write("app.py", APP)
+    (link := project.path("~/link")).symlink_to(project.root)
+    editor = await drafting(BARE)
+    await editor.new_session(link)
+    move = call("move_file", source="old.py", destination="new.py")
+    await turn(
+        editor, move, replace("new.py", "a = 1", "a = 5"), replace(str(project.path("app.py")), "b = 2", "b = 7")
+    )
+    project.write("old.py", saved := APP.replace("a = 1", "a = 9"))
+
+    await editor.prompt("/apply")
+
+    assert {path.name: path.read_text() for path in project.root.iterdir()} == {
+        "old.py": saved,
+        "app.py": APP.replace("b = 2", "b = 7"),
+    }
+    assert "`new.py`: It moves from old.py, which conflicts." in editor.said
