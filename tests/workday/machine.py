@@ -1,5 +1,6 @@
 """A user's folders, set up afresh at the same paths for each run of a line, and the two ways to run it there."""
 
+import copy
 import re
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 from tests.support.editor import BARE, ZED, Editor
 from tests.support.gemini import Model, shell
 from tests.support.project import Project
+from tests.support.stages import set_stage
 from tests.workday.cases import PLACES
 from tests.workday.index import Index
 from tests.workday.programs import search_path
@@ -34,6 +36,7 @@ class Outcome:
     statuses: list
     output: str  # of the last command
     state: dict
+    ignored: list  # in the workspace, as `state` names them
 
 
 class Machine:
@@ -79,11 +82,20 @@ class Machine:
     def state(self, case):
         return state_of({".": self.day, "~": self.project.home, "$IN_TMP": self._in_tmp}, case.varies)
 
+    def ignored(self, workspace):
+        """What git's ignore files name in the workspace. An empty repository is asked, since it may have none."""
+        store = self.project.scratch / "empty.git"
+        listing = f"git --git-dir={store} --work-tree=. ls-files -oiz --exclude-standard --directory 2>/dev/null"
+        listing += " -X .git/info/exclude" * (workspace / ".git/info/exclude").exists()
+        names = self._bash(f"test -d {store} || git init -q --bare {store}; {listing}", workspace).stdout.split("\0")
+        return [f"./{(workspace / name).relative_to(self.day)}" for name in names if name]
+
     def by_hand(self, case):
         if case not in self._by_hand:
             workspace = self.set_up(case)
             ran = [self._bash(line, workspace) for line in case.run]
-            self._by_hand[case] = Outcome([one.returncode for one in ran], ran[-1].stdout, self.state(case))
+            statuses = [one.returncode for one in ran]
+            self._by_hand[case] = Outcome(statuses, ran[-1].stdout, self.state(case), self.ignored(workspace))
         return self._by_hand[case]
 
     async def editor(self, backend):
@@ -92,6 +104,14 @@ class Machine:
             flags = [] if backend == "bwrap" else [f"--sandbox={backend}"]  # bubblewrap is the default
             self._editors[backend] = await Editor.start(self.project, _EDITORS[backend], flags)
         return self._editors[backend]
+
+    async def editor_for_drafts(self, stage):
+        if stage not in self._editors:
+            project = copy.copy(self.project)
+            project.env = dict(project.env)
+            set_stage(project, stage)
+            self._editors[stage] = await Editor.start(project, BARE if stage == "copy" else ZED)
+        return self._editors[stage]
 
     async def by_agent(self, editor, line, **arguments):
         """The exit status, or None if the command did not run, and what the model was told."""

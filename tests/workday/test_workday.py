@@ -5,12 +5,10 @@ import os
 import shutil
 
 import pytest
-import pytest_asyncio
 
 from sandbox import SandboxError, choose
 from tests.support.requirements import requires, unavailable
 from tests.workday.cases import cases
-from tests.workday.machine import Machine
 from tests.workday.programs import search_path
 from tests.workday.state import differences
 
@@ -21,14 +19,6 @@ RUNS = [
     for case in cases()
     for backend in case.backends
 ]
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def machine():
-    requires("git")
-    machine = Machine()
-    yield machine
-    await machine.close()
 
 
 @pytest.mark.parametrize(("case", "backend"), RUNS)

@@ -59,10 +59,12 @@ async def apply(agent: Agent, draft: Draft, places: Places, argument: str) -> st
 def discard(agent: Agent, draft: Draft, argument: str) -> str:
     """It does not ask, since a rewind brings the files back."""
     if not (paths := chosen(agent, draft, argument)):
+        draft.give_up_output()
         return EMPTY
     workspace, named = agent.view.workspace, report.without_folders(paths)
     agent.conversation.append(DraftSettling(f"/discard {argument}".strip()))
     draft.drop(paths)
+    draft.give_up_output()
     agent.remind(
         f"The user discarded the draft's changes to {workspace.display_all(named)}. "
         "They are as the user has them again. Read them before you rely on them."

@@ -6,7 +6,7 @@ It is kept in the conversation's log, so after a kill it joins at the next promp
 import secrets
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio.to_thread
@@ -57,6 +57,9 @@ class SubagentDrafts:
         try:
             yield own
         finally:
+            with anyio.move_on_after(JOIN_SECONDS, shield=True), suppress(OSError):
+                for close in draft.closers:
+                    await close()
             own.workspace.close()
             with anyio.move_on_after(JOIN_SECONDS, shield=True):
                 own.notes += await self._join(draft, log)

@@ -19,7 +19,8 @@ from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Relocated, RewindStarted
 from acp_server.features.files.delete import Delete
 from acp_server.features.rewind.journal import Checkpoints, StartSoon
-from acp_server.features.shell.command_tool import CommandResult, RunCommand
+from acp_server.features.shell.command_tool import RunCommand
+from acp_server.features.shell.results import CommandResult
 from acp_server.policy.modes import Mode
 
 if TYPE_CHECKING:

@@ -15,13 +15,12 @@ import anyio.to_thread
 from pydantic import Field
 
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, Show, Tool, ToolError, define
-from acp_server.base.display import Block, Kind, Markdown, Terminal, Verbatim
+from acp_server.base.display import Block, Kind, Terminal, Verbatim
 from acp_server.base.terminal_text import one_line, visible
-from acp_server.base.values import value_type
 from acp_server.features.shell.command import Hidden, ShellCommand
 from acp_server.features.shell.git.lines import read_git_line
-from acp_server.features.shell.output import Output
 from acp_server.features.shell.process import Process
+from acp_server.features.shell.results import result_of, stream
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.sandboxing.grants import Grants
 from acp_server.features.shell.sandboxing.hiding import ReadRules, explain_hidden
@@ -39,15 +38,12 @@ if TYPE_CHECKING:
 MAX_COMMAND_BYTES = 128_000
 if sys.platform == "win32":
     MAX_COMMAND_BYTES = 12_000
-_LIVE_INTERVAL_SECONDS = 0.15
-_LIVE_LINES = 40
 #: A job that fails at once is reported as failed, not as started.
 _JOB_SETTLE_SECONDS = 0.25
 _SAVED = "These files were saved first, so that the command saw their text"
 _SEEN_AS_SAVED = "The command saw these files as saved on disk, without their unsaved changes in the editor"
 _NOT_SEEN = "The command did not see these files, which are only in the editor and have never been saved"
 _UNREAD = "The editor failed to read these files, so the command saw them as saved on disk, without any unsaved changes"
-_LEFTOVERS = "Processes that it left running were ended. Use is_background to keep one alive."
 _LANGUAGE = "powershell" if sys.platform == "win32" else "bash"
 
 log = logging.getLogger(__name__)
@@ -65,12 +61,6 @@ class CommandParams(Params):
     additional_permissions: Permissions | None = Field(
         None, description="Only after the sandbox blocked the command. The user is asked."
     )
-
-
-@value_type
-class CommandResult(Result):
-    rewrites: Sequence[Rewrite] = ()  # the command's changes to files with unsaved text, still to be written
-    job: Process | None = None  # the background job that it started
 
 
 class RunCommand(Invocation):
@@ -149,7 +139,7 @@ class RunCommand(Invocation):
                 command = replace(command, hidden=hidden)
             asked = await sandbox.beyond_default(command, asked)
             if draft:
-                asked = self._shell.in_draft(draft).outside(asked)
+                asked = self._shell.in_draft(draft).grantable(asked, backend)
             command = replace(command, grants=lasting | asked, offline=strict and backend.can_go_offline)
             git = await sandbox.git_access(command)
             if strict:
@@ -211,12 +201,12 @@ class RunCommand(Invocation):
             notes += [*explain_hidden(command.hidden, workspace), *self.saving.notes]
             notes += await shell.explain(self._job)
         assert self._job
-        return self._result(self._job.process, rewrites).with_notes(notes)
+        return result_of(self._job, rewrites).with_notes(notes)
 
     async def _run_in(self, draft: "Draft", command: ShellCommand, show: Show) -> Result:
         """Nothing is saved, and no checkpoint is taken, since the user's files do not change."""
-        commands, notes = self._shell.in_draft(draft), list[str]()
-        around = partial(commands.around, self._workspace, notes)
+        notes = list[str]()
+        around = partial(self._shell.in_draft(draft).around, self._workspace, notes)
         with self._noting_faults(notes):
             if command.is_background:
                 await self._start_job(command, show, around)
@@ -225,10 +215,9 @@ class RunCommand(Invocation):
                     await self._run_to_the_end(staged, show)
             assert self._job
             notes += explain_hidden(command.hidden, self._workspace)
-            about_stage = commands.explain(self._job.process.output.text())
-            notes += about_stage or await self._shell.explain(self._job)
+            notes += await self._shell.explain(self._job)
         assert self._job
-        return self._result(self._job.process, []).with_notes(notes)
+        return result_of(self._job).with_notes(notes)
 
     @contextmanager
     def _noting_faults(self, notes: list[str]) -> Iterator[None]:
@@ -262,29 +251,10 @@ class RunCommand(Invocation):
         names = (self._workspace.display(rewrite.path) for rewrite in rewrites)
         return [], notes + [f"The command's change to {name} may be half done, so it was not kept." for name in names]
 
-    def _result(self, process: Process, rewrites: Sequence[Rewrite]) -> Result:
-        output, ending = process.output.text(), process.ending
-        process.is_end_told = ending is not None
-        status = str(ending or f"Running in the background, with pid {process.pid}.")
-        lines = [f"Output:\n{output}" if output else "No output.", status]
-
-        blocks: list[Block] = []
-        if process.terminal is not None:
-            blocks.append(Terminal(process.terminal, output))
-        elif output:
-            blocks.append(Verbatim(output))
-        if not (blocks and ending and ending.succeeded):
-            blocks.append(Markdown(status))
-        failed = bool(ending and not ending.succeeded)
-        printed = "\n".join(filter(None, [output, status])) if failed else output
-        job = process if self.command.is_background else None
-        result = CommandResult("\n".join(lines), blocks, failed=failed, output=printed, rewrites=rewrites, job=job)
-        return result.with_notes([_LEFTOVERS] if ending and ending.leftovers else [])
-
     async def _run_to_the_end(self, command: ShellCommand, show: Show) -> None:
         async with self._shell.running(command) as job, anyio.create_task_group() as display:
             if job.process.terminal is None:
-                display.start_soon(_stream, job.process.output, show)
+                display.start_soon(stream, job.process.output, show)
             else:
                 show([Terminal(job.process.terminal)])
             await job.process.follow(self._shell.options().inactivity_timeout)
@@ -330,12 +300,3 @@ def _check_line(line: str) -> None:
             f"command is {len(encoded):,} bytes long, and the limit is {MAX_COMMAND_BYTES:,}. "
             "Put it in a script with write_file, and run that."
         )
-
-
-async def _stream(output: Output, show: Show) -> None:
-    shown = 0
-    while True:
-        await anyio.sleep(_LIVE_INTERVAL_SECONDS)
-        if output.size != shown:
-            shown = output.size
-            show([Verbatim(output.last_lines(_LIVE_LINES))])

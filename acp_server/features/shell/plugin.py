@@ -10,8 +10,9 @@ from acp_server.agent.plugin import Answer, Call, Command, CommandError, Halt, P
 from acp_server.agent.tool import Result, Tool
 from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
-from acp_server.features.shell.command_tool import CommandResult, RunCommand, command_tool
+from acp_server.features.shell.command_tool import RunCommand, command_tool
 from acp_server.features.shell.job_tools import describe_jobs, ended_jobs, job_tools
+from acp_server.features.shell.results import CommandResult
 from acp_server.features.shell.sandboxing.grants import Grants, LastingGrants
 from acp_server.features.shell.sandboxing.hiding import ReadRules
 from acp_server.features.shell.shell import Shell

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -111,13 +112,19 @@ class Shell:
 
         if draft not in self.drafts:
             self.drafts[draft] = DraftCommands(draft, self.sandbox, self._env)
+            draft.closers.append(partial(self._leave, draft))
         return self.drafts[draft]
+
+    async def _leave(self, draft: "Draft") -> None:
+        await self.drafts.pop(draft).close((job.command, job.process) for job in self.jobs.values())
 
     async def explain(self, job: Job) -> list[str]:
         """What the model should know of the sandbox and the environment, given the output so far."""
         output, ending, notes = job.process.output.text(), job.process.ending, []
         failed = bool(ending and not ending.succeeded)
-        if job.confinement and (backend := await self.sandbox.backend()):
+        if job.command.draft:
+            notes = job.command.draft.explain(output)
+        if not notes and job.confinement and (backend := await self.sandbox.backend()):
             notes = await in_thread(explain_denials, job.command, job.confinement, backend.name, output, failed)
             if met_an_overlay(notes):
                 self.overlays.obstructed.add(job.command.line)

@@ -48,6 +48,7 @@ async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafte
         else:
             if draft.log.records.get(path) is records.get(path):  # or else a background job has changed it again
                 draft.drop([path], "apply")
+    draft.give_up_output()
     await live.reader.let_buffers_follow(outcome.applied)
 
 

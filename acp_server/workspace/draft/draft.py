@@ -5,7 +5,8 @@ A drafted file is read as its change merged into what the user has now, so typin
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.staleness import BufferState
 from acp_server.workspace.versions import Saved, Version
 
+_SPENT = "spent"
 _NOT_ON_DISK = disk.Stamp(0, 0, 0, 0)
 
 
@@ -48,6 +50,7 @@ class Draft:
         self.folder = folder
         #: Where an ignored file is kept that a command made or changed. It is no part of the draft, and is only read.
         self.locate_output: Callable[[Path], Path | None] = lambda path: None
+        self.closers: list[Callable[[], Awaitable[None]]] = []  # for the end of a subagent's, whose jobs may still run
         self.conflicts: dict[Path, str] = {}  # as of each file's last read
         self._last_read: dict[Path, tuple[DraftRecord, Version | None, Drafted]] = {}
         self._tree = DraftTree({})
@@ -63,6 +66,20 @@ class Draft:
         if (records := self.log.records) is not self._tree.records:
             self._tree = DraftTree(records)
         return self._tree
+
+    @property
+    def has_spent_output(self) -> bool:
+        """Whether `folder` is from before the draft was last emptied. What it holds would hide the user's files."""
+        return os.path.exists(self.folder / _SPENT)
+
+    def give_up_output(self) -> None:
+        """Call after an apply or a discard. Commands may be running, so the shell clears the folder when it can."""
+        if not self.log.records:
+            with suppress(OSError):
+                (self.folder / _SPENT).touch()
+
+    def note_output_cleared(self) -> None:
+        (self.folder / _SPENT).unlink(missing_ok=True)
 
     def covers(self, path: Path) -> bool:
         """Whether a change to this path goes to the draft. One outside the workspace's folders is made for real."""

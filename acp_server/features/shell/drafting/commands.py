@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +16,13 @@ from acp_server.base.terminal_text import one_line
 from acp_server.config.paths import real_path, state_dir
 from acp_server.features.shell.command import ShellCommand
 from acp_server.features.shell.drafting.copied import CopiedStage
-from acp_server.features.shell.drafting.entries import Entry, is_folder, read_entry
+from acp_server.features.shell.drafting.entries import Entry, is_folder, read_entry, remove
 from acp_server.features.shell.drafting.git_lines import only_looking
 from acp_server.features.shell.drafting.harvest import Harvest, TooMuchError
 from acp_server.features.shell.drafting.layered import LayeredStage
 from acp_server.features.shell.drafting.mirror import Mirror
 from acp_server.features.shell.drafting.stage import Setting, Shown, Stage
+from acp_server.features.shell.process import Process
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.sandboxing.grants import Grants
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
@@ -34,6 +35,7 @@ from acp_server.workspace.workspace import Workspace
 from sandbox import Backend
 from sandbox.layers import can_layer
 
+_STAGE_FOLDERS = _LAYERS, _MOUNTED, _COPY = "layers", "mounted", "copy"
 _JOB = "This job may go on seeing the files as they are now. Its changes join the draft by the time that it ends."
 _ELSEWHERE = (
     "Commands in this draft run in a copy of the project, whose paths are shown to you as the project's. A package "
@@ -41,6 +43,7 @@ _ELSEWHERE = (
     "put its folder in PYTHONPATH."
 )
 _UNREAD = "The editor failed to read these files, so the command saw them as saved on disk, without any unsaved changes"
+_REPOSITORIES = "A commit waits until the draft is applied, so what the command wrote to these repositories was dropped"
 _OVERTAKEN = "The user changed these files while the command ran, so check that the draft has what you expect"
 _TOO_LARGE = (
     f"These files are over {MAX_TEXT_BYTES // 2**20} MB, so their changes last for commands but are never applied"
@@ -56,6 +59,8 @@ class DraftCommands:
         self._stage_is_for: tuple[Backend | None, list[Path]] = None, []
         self._lock = anyio.Lock(fast_acquire=True)
         self._news: list[str] = []
+        self._running: list[Setting] = []
+        self._ended = anyio.Event()
         self._told_of_copy = False
         draft.locate_output = self._output_at
 
@@ -65,13 +70,18 @@ class DraftCommands:
             return command
         return replace(command, git_line=only_looking(command.git_line, self._roots()))
 
-    def outside(self, asked: Grants) -> Grants:
-        """Less the new folders in the project, which would be made there for real."""
-        write = [path for path in asked.write if os.path.lexists(path) or not is_within(path, self._roots())]
-        return replace(asked, write=write)
-
-    def explain(self, output: str) -> list[str]:
-        return self._stage.explain(output) if self._stage else []
+    def grantable(self, asked: Grants, backend: Backend) -> Grants:
+        """Less the new folders in the project, which would be made there for real. Raises `ToolError`."""
+        roots = self._roots()
+        for path in () if backend.can_overlay else asked.write:
+            if any(path in root.parents for root in roots):
+                raise ToolError(
+                    f"{path} cannot be granted: it holds the project, and this sandbox ({backend.name}) runs a draft's "
+                    "commands in a copy elsewhere. Ask for a folder beside the project, or wait for the apply."
+                )
+        return replace(
+            asked, write=[path for path in asked.write if os.path.lexists(path) or not is_within(path, roots)]
+        )
 
     def take_news(self) -> list[str]:
         """What the model has yet to hear of changes that came after a command's result."""
@@ -83,6 +93,16 @@ class DraftCommands:
         with suppress(ToolError, FileError, OSError):  # the next command tries again, and says what is wrong
             async with self._lock:
                 await self._opened(workspace)
+
+    async def close(self, jobs: Iterable[tuple[ShellCommand, Process]]) -> None:
+        """End those of the jobs that run in this draft, take their changes, and delete the output."""
+        for process in [process for command, process in jobs if command.draft in self._running]:
+            await process.stop("Stopped, since the task whose draft it ran in is over.")
+        while self._running:
+            self._ended = anyio.Event()
+            await self._ended.wait()
+        async with self._lock:
+            await self._clear()
 
     @asynccontextmanager
     async def around(
@@ -108,7 +128,10 @@ class DraftCommands:
             async with self._lock:
                 stage = await self._opened(workspace)
                 shown = await self._shown(workspace, notes)
+                for folder in command.new_folders:  # a copy links only to the neighbours that are there
+                    folder.mkdir(parents=True, exist_ok=True)
                 setting = await run_sync(stage.begin, shown, command.line)
+                self._running.append(setting)
         except TooMuchError as error:
             raise ToolError(
                 f"The command was not run. Here a draft's commands need a copy of the project, which has {error}. "
@@ -125,6 +148,8 @@ class DraftCommands:
     async def _end(self, workspace: Workspace, stage: Stage, setting: Setting) -> list[str]:
         try:
             async with self._lock:
+                self._running.remove(setting)
+                self._ended.set()
                 return await self._record(workspace, await run_sync(stage.end, setting))
         except Exception as error:  # a job's task has nobody to raise it to
             log.exception("Taking a command's changes into the draft failed")
@@ -133,21 +158,31 @@ class DraftCommands:
     async def _opened(self, workspace: Workspace) -> Stage:
         """The stage, with nothing on it that the draft lacks."""
         wanted = await self._sandbox.backend(), self._roots()
+        if self._running and self._stage_is_for != wanted:
+            raise ToolError("The workspace's folders or the sandbox have changed. Stop this draft's jobs, then run it.")
+        if self._draft.has_spent_output and not self._running:
+            await self._clear()
         if not (self._stage and self._stage_is_for == wanted and self._draft.folder.is_dir()):
             self._stage, self._stage_is_for = await run_sync(self._new_stage, *wanted), wanted
         if outcome := await self._record(workspace, await run_sync(self._stage.leftovers)):
             self._news.append("\n".join(["A job, or a command that was cut short, has left changes.", *outcome]))
         return self._stage
 
+    async def _clear(self) -> None:
+        self._stage = None
+        for name in _STAGE_FOLDERS:
+            await run_sync(remove, self._draft.folder / name)
+        self._draft.note_output_cleared()
+
     def _new_stage(self, backend: Backend | None, roots: Sequence[Path]) -> Stage:
         for each in (self._draft.folder.parent, self._draft.folder):
             each.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         folder, private = real_path(self._draft.folder), real_path(state_dir())
         if not is_within(folder, roots) and can_layer(backend, roots, folder, self._env):
-            return LayeredStage(folder / "layers", roots)
+            return LayeredStage(folder / _LAYERS, roots)
         if backend and backend.can_overlay:
-            return CopiedStage(folder / "mounted", roots, None, private)
-        return CopiedStage(folder / "copy", roots, Mirror(folder / "copy", roots, self._sandbox.roots()), private)
+            return CopiedStage(folder / _MOUNTED, roots, None, private)
+        return CopiedStage(folder / _COPY, roots, Mirror(folder / _COPY, roots, self._sandbox.roots()), private)
 
     async def _shown(self, workspace: Workspace, notes: list[str]) -> Shown:
         unsaved = await workspace.live.unsaved.find()
@@ -178,6 +213,7 @@ class DraftCommands:
         lists = {
             "Changed in the draft": [change.path for change in harvest.changes],
             _OVERTAKEN: harvest.overtaken,
+            _REPOSITORIES: harvest.repositories,
             _TOO_LARGE: harvest.too_large,
         }
         return [
@@ -205,6 +241,8 @@ class DraftCommands:
         )
 
     def _output_at(self, path: Path) -> Path | None:
+        if self._draft.has_spent_output and not self._running:
+            return None
         real = real_path(path)
         root = next((root for root in self._stage_is_for[1] if root in real.parents), None)
         found = self._stage.output_at(root, real.relative_to(root).as_posix()) if self._stage and root else None

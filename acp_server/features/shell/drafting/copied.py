@@ -15,8 +15,10 @@ from acp_server.features.shell.drafting.harvest import Harvest, TooMuchError
 from acp_server.features.shell.drafting.mirror import Mirror, key_of
 from acp_server.features.shell.drafting.root_copy import RootCopy
 from acp_server.features.shell.drafting.stage import Setting, Shown
+from acp_server.features.shell.sandboxing.denials import GIT_WAITS
 
 _REFUSED = r"(?i)read-only file system|permission denied|operation not permitted|\b(EROFS|EACCES|EPERM|EBUSY)\b"
+_IN_THE_POINTER = r"\.git/.*(Not a directory|Directory nonexistent)|Not a directory.*\.git/"
 #: A copy's files have other inodes than the index knows. Git would read every one of them for each `status`.
 _GIT_CONFIG = {"core.checkStat": "minimal", "core.trustctime": "false", "core.fsmonitor": "false"}
 
@@ -39,10 +41,10 @@ class CopiedStage:
         real = [path for root, copy in self._copies.items() for path in copy.update(shown[root], line)]
         if self._mirror:
             self._mirror.surround([path.parent for path in real if path.name == ".git"])
-            setting = Setting(shown, mirror=self._mirror, git_config=_GIT_CONFIG)
+            setting = Setting(shown, self._explain, mirror=self._mirror, git_config=_GIT_CONFIG)
         else:
             stand_ins = {root: copy.path for root, copy in self._copies.items()}
-            setting = Setting(shown, stand_ins, read_only=real, git_config=_GIT_CONFIG)
+            setting = Setting(shown, self._explain, stand_ins, read_only=real, git_config=_GIT_CONFIG)
         self._in_use.touch()
         self._running.append(setting)
         return setting
@@ -57,13 +59,13 @@ class CopiedStage:
     def output_at(self, root: Path, name: str) -> Path | None:
         return self._copies[root].output_at(name)
 
-    def explain(self, output: str) -> list[str]:
+    def _explain(self, output: str) -> list[str]:
         rows = "\n".join(row for row in output.splitlines() if re.search(_REFUSED, row))
         names = {name for copy in self._copies.values() for name in copy.lent if name.rpartition("/")[2] in rows}
         for copy in self._copies.values():
             copy.to_own |= names & copy.lent.keys()
         if not names:
-            return []
+            return [GIT_WAITS] if self._mirror and re.search(_IN_THE_POINTER, output) else []
         listed = ", ".join(sorted(names)[:5])
         return [f"{listed} was read-only in this draft. The next command gets a copy to write: run this one again."]
 

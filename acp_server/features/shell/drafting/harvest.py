@@ -33,6 +33,7 @@ class Harvest:
     changes: list[Change] = field(default_factory=list)
     too_large: list[Path] = field(default_factory=list)  # left among the output
     overtaken: list[Path] = field(default_factory=list)  # the user changed these too, while the command ran
+    repositories: list[Path] = field(default_factory=list)  # inside the project, whose changes are dropped
     refused: str = ""  # why none of the changes is taken
     #: Call once the changes are in the draft. Until then a kill loses nothing, since they are found again.
     settle: list[Callable[[], None]] = field(default_factory=list)

@@ -39,7 +39,7 @@ class LayeredStage:
     def begin(self, shown: Shown, line: str) -> Setting:
         layers = {path: root.begin(shown[path]) for path, root in self._roots.items()}
         stores = [store for root in self._roots for name in VERSION_CONTROL if status_of(store := root / name)]
-        return Setting(shown, layers, read_only=stores)
+        return Setting(shown, _explain, layers, read_only=stores)
 
     def end(self, setting: Setting) -> Harvest:
         runs = {path: each.upper.parent for path, each in setting.stand_ins.items() if isinstance(each, Layers)}
@@ -52,8 +52,9 @@ class LayeredStage:
         found = self.locate(root, name)
         return None if found in (root / name, self._roots[root].shown / name) else found
 
-    def explain(self, output: str) -> list[str]:
-        return [_RENAME] if re.search(_ACROSS_DEVICES, output) else []
+
+def _explain(output: str) -> list[str]:
+    return [_RENAME] if re.search(_ACROSS_DEVICES, output) else []
 
 
 def _harvest(runs: Sequence[tuple[RootLayers, Path, Mapping[str, Entry | None]]]) -> Harvest:

@@ -19,6 +19,7 @@ from acp_server.features.shell.git.repositories import own_git_folder, repositor
 
 _MAX_NEIGHBOURS = 500
 _PLAIN = re.compile(r"[\w/\\:.+-]+")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOT_LINKED = ("HEAD", "index", "commondir", "gitdir", "config.worktree")
 
 
@@ -32,9 +33,15 @@ class Mirror:
 
     def __init__(self, folder: Path, roots: Sequence[Path], spellings: Sequence[Path] = ()) -> None:
         """`spellings` are other names of the roots, through links."""
-        self.folder, self.temp, self._top, self._roots = folder, folder / "tmp", folder / "at", roots
+        self._git, self.temp, self._top, self._roots = folder / "git", folder / "tmp", folder / "at", roots
         self._names = {str(name): real_path(name) for name in (*roots, *spellings)}
         self._indexes: dict[Path, object] = {}
+        self._git_folders: dict[str, str] = {}  # ours, and the real one
+
+    @property
+    def folders(self) -> list[Path]:
+        """All that a command needs to read."""
+        return [self._top, self._git]
 
     def copy_of(self, real: Path) -> Path:
         return self._top.joinpath(real.drive.strip(":\\"), *real.parts[1:])
@@ -49,8 +56,9 @@ class Mirror:
         return self._mention.sub(lambda found: str(self._plain(self.copy_of(self._names[found["root"]]))), text)
 
     def outward(self, text: str) -> str:
-        for copy, real in self._renamings.items():
-            text = text.replace(copy, real)
+        for copy, real in {**self._git_folders, **self._renamings}.items():
+            # npm prints stars in place of whatever looks like a token, as a conversation's id does.
+            text = text.replace(copy, real).replace(_UUID.sub("***", copy), real)
         return text
 
     def outward_bytes(self, data: bytes) -> bytes:
@@ -111,8 +119,9 @@ class Mirror:
         """Make the copy a work tree of the real repository, as `git worktree` would, but without telling that."""
         if not ((repository := repository_at(tree)) and is_folder(self.copy_of(tree))):
             return
-        real, ours, pointer = own_git_folder(tree), self.folder / "git" / key_of(tree), self.copy_of(tree) / ".git"
+        real, ours, pointer = own_git_folder(tree), self._git / key_of(tree), self.copy_of(tree) / ".git"
         ours.mkdir(parents=True, exist_ok=True)
+        self._git_folders = self._git_folders | {str(ours): str(real)}
         remove(pointer)
         pointer.write_bytes(os.fsencode(f"gitdir: {ours}\n"))
         (ours / "commondir").write_bytes(os.fsencode(repository.store))

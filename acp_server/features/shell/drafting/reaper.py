@@ -20,6 +20,7 @@ from acp_server.features.shell.drafting.harvest import Harvest
 from acp_server.features.shell.drafting.output import OutputRules
 from acp_server.features.shell.drafting.root_layers import RootLayers
 from acp_server.features.shell.drafting.stack import Stack, merge_down, take_away
+from acp_server.workspace.ignoring import VERSION_CONTROL
 from sandbox.layers import is_opaque, is_whiteout
 
 
@@ -45,19 +46,25 @@ class Reaper:
         for last in before.names() - found.keys() if is_new else ():
             self._removed(inside + last, before.child(last))
         for last, status in found.items():
-            name, old = inside + last, before.child(last)
-            if is_whiteout(status):
+            self._entry(inside + last, status, before.child(last), is_new=is_new)
+
+    def _entry(self, name: str, status: os.stat_result, old: Stack, *, is_new: bool) -> None:
+        path, is_dir = self._upper / name, stat.S_ISDIR(status.st_mode)
+        if is_whiteout(status):
+            self._removed(name, old)
+        elif path.name in VERSION_CONTROL and status_of(self._root.real / name):
+            if not is_dir or set(os.listdir(path)) - {"index"}:  # which even `git status` writes
+                self._harvest.repositories.append(self._root.real / name)
+        elif self._rules.covers(name, is_dir):
+            if is_new or old.is_folder != is_dir:
                 self._removed(name, old)
-            elif self._rules.covers(name, stat.S_ISDIR(status.st_mode)):
-                if is_new or old.is_folder != stat.S_ISDIR(status.st_mode):
-                    self._removed(name, old)
-                self._keep(name)
-            elif stat.S_ISDIR(status.st_mode):
-                self._folder(f"{name}/", old, is_new=is_new)
-                if not old.is_folder and (old.top or not os.listdir(folder / last)):
-                    self._changed(name, old, read_entry(folder / last))
-            else:
-                self._file(name, status, old)
+            self._keep(name)
+        elif is_dir:
+            self._folder(f"{name}/", old, is_new=is_new)
+            if not old.is_folder and (old.top or not os.listdir(path)):
+                self._changed(name, old, read_entry(path))
+        else:
+            self._file(name, status, old)
 
     def _file(self, name: str, status: os.stat_result, old: Stack) -> None:
         if not is_entry(status):

@@ -1,7 +1,7 @@
 """Where a draft's commands run: what both kinds of stage promise, and how a command is confined to one."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -23,6 +23,7 @@ class Setting:
     """One command's place on a stage."""
 
     shown: Shown
+    explain: Callable[[str], list[str]]  # what the model should know of the stage, given the command's output
     stand_ins: Mapping[Path, Path | Layers] = field(default_factory=dict)
     mirror: Mirror | None = None  # where nothing can be mounted, and the command runs at other paths
     read_only: Sequence[Path] = ()  # of the real project, and seen as they are
@@ -36,6 +37,8 @@ class Setting:
         env = {name: self.mirror.inward(value) for name, value in env.items()} if self.mirror else dict(env)
         if self.mirror and any(is_within(root, real_paths([Path(env.get("TMPDIR") or "/tmp")])) for root in self.roots):
             env["TMPDIR"] = str(self.mirror.temp)  # the usual one holds the project, and so may be read-only
+        if self.stand_ins:  # layers are another file system, and the repository may begin above them
+            env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
         given = env.get("GIT_CONFIG_COUNT", "")
         for number, (key, value) in enumerate(self.git_config.items(), int(given) if given.isdecimal() else 0):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -65,7 +68,7 @@ class Setting:
             writable=[*writable, *copies(self.roots), mirror.temp],
             protected=[*usual.protected, *copies(usual.protected), *self.roots, *closed],
             hidden=[*usual.hidden, *copies(hidden)],
-            readable=[*usual.readable, mirror.folder, *self.roots],
+            readable=[*usual.readable, *mirror.folders, *self.roots],
         )
 
 
@@ -86,9 +89,6 @@ class Stage(Protocol):
 
     def output_at(self, root: Path, name: str) -> Path | None:
         """The same, if commands have written it and it is not in the draft. No link leads there."""
-
-    def explain(self, output: str) -> list[str]:
-        """What the model should know of the stage, given what a command printed."""
 
 
 def _beside(folder: Path, closed: Sequence[Path]) -> Iterator[Path]:

@@ -38,7 +38,7 @@ class Survey:
             if len(self.files) > MAX_COPIED_FILES:
                 raise TooMuchError(f"more than {MAX_COPIED_FILES:,} files")
             if self._bytes > MAX_COPIED_BYTES:
-                raise TooMuchError(f"more than {MAX_COPIED_BYTES // 10**9} GB of files")
+                raise TooMuchError(f"more than {MAX_COPIED_BYTES // 10**6:,} MB of files")
 
     def _list(self, inside: str, is_ignored: bool) -> list[tuple[str, bool]]:
         """Gives the folders to enter, and whether each is ignored."""

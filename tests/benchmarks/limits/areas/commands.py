@@ -5,6 +5,7 @@ from acp_server.features.shell.output import HEAD_BYTES, TAIL_BYTES
 from tests.benchmarks.limits.trials import after, exactly, naming, saying, trial
 from tests.support.editor import ZED
 from tests.support.gemini import call, shell, together
+from tests.support.stages import set_stage
 
 
 def printing(count):
@@ -103,3 +104,34 @@ async def included_by_ssh(bench, limit):
 @trial("features.shell.command_tool.MAX_COMMAND_BYTES")
 async def command(bench, limit):
     return naming(limit, await bench.result(shell("#" * (limit + 1))))
+
+
+@trial("features.shell.drafting.harvest.MAX_FILES")
+async def changes_in_a_draft(bench, limit):
+    await bench.open(mode="draft")
+    return naming(limit, await bench.result(shell(f"seq {limit + 1} | xargs touch")), "None of the command's changes")
+
+
+@trial("features.shell.drafting.harvest.MAX_BYTES")
+async def bytes_changed_in_a_draft(bench, limit):
+    await bench.open(mode="draft")
+    said = await bench.result(shell(f"seq 10 | xargs truncate -s {limit // 10 + 1}"))
+    return naming(limit, said, "None of the command's changes")
+
+
+async def in_a_copy(bench):
+    set_stage(bench.project, "mounted")
+    await bench.open(mode="draft")
+    return await bench.result(shell("true"))
+
+
+@trial("features.shell.drafting.survey.MAX_COPIED_FILES")
+async def files_copied(bench, limit):
+    bench.crowd("many", limit + 1)
+    return naming(limit, await in_a_copy(bench), "was not run")
+
+
+@trial("features.shell.drafting.survey.MAX_COPIED_BYTES")
+async def bytes_copied(bench, limit):
+    bench.sparse("large.bin", limit + 1)
+    return naming(limit, await in_a_copy(bench), "was not run")

@@ -45,3 +45,7 @@ async def test_a_draft_matches_a_plain_folder(bench, seed):
         assert seen == bench.by_hand(line, plain).strip(), "\n".join(story).replace(LIST, "")
 
     assert bench.state() == before
+    await bench.editor.prompt("/apply")
+    files = "git add -A; git ls-files --stage | grep -v -e out$ -e '\\.log$'"
+    if "conflict" not in bench.editor.said.lower() and "could not" not in bench.editor.said:
+        assert bench.by_hand(files) == bench.by_hand(files, plain), "\n".join([*story, bench.editor.said])

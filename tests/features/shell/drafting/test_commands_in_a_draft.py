@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.gemini import call, read, replace, say, shell
+from tests.support.subagents import complete, define, invoke
 from tests.support.waiting import until
 
 APP = "a = 1\nb = 2\nc = 3\nd = 4\ne = 5\n"
@@ -226,6 +227,18 @@ async def test_what_was_built_from_discarded_typing_is_out_of_date(bench):
 
 
 @slow
+async def test_output_goes_once_the_draft_is_applied(bench):
+    bench.project.write("out/a", "real\n")
+    editor = await bench.open()
+    await bench.run("echo built | tee out/a out/b > made.txt")
+
+    await editor.prompt("/apply")
+
+    assert bench.by_hand("cat made.txt out/*") == "built\nreal\n"
+    assert output(await bench.run("cat made.txt out/*")) == "built\nreal"
+
+
+@slow
 async def test_too_many_changes_are_refused_whole(bench):
     await bench.open()
 
@@ -269,3 +282,16 @@ async def test_unconfined_commands_ask_and_run_in_a_copy(bench):
     assert "No sandbox confines commands" in str(editor.dialogs)
     assert "changed" in await bench.does(read("app.py"))
     assert bench.state() == before
+
+
+@slow
+@on_layers
+async def test_a_subagents_job_ends_with_its_own_draft_and_its_changes_join(bench):
+    define(bench.project, fields="own_draft: true")
+    await bench.open()
+    job = shell("echo job > made.txt; sleep 60", is_background=True)
+
+    await bench.does(invoke(), job, shell("until test -s made.txt; do sleep 0.02; done"), complete("Started."))
+
+    assert output(await bench.run("cat made.txt")) == "job"
+    assert not bench.project.path("made.txt").exists()
