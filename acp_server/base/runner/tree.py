@@ -6,6 +6,7 @@ import sys
 import time
 
 _PR_SET_CHILD_SUBREAPER = 36
+_PF_EXITING = 4
 #: Time to remove lock files and the like, between SIGTERM and SIGKILL.
 _GRACE_SECONDS = 0.3
 _GIVE_UP_SECONDS = 2.0
@@ -24,6 +25,7 @@ class Tree:
         """`leader` is our child, and leads a process group."""
         self._leader = leader
         self.status: int | None = None  # the leader's exit code, or minus its signal
+        self._is_exiting = False
 
     def reap(self) -> bool:
         """Collect the dead, and say whether anything still lives."""
@@ -36,7 +38,14 @@ class Tree:
         except ChildProcessError:
             # Where orphans are not adopted, the process group is all that is left to go by.
             return sys.platform != "linux" and _send(-self._leader, 0)
-        return True
+        return not self._is_exiting
+
+    def look_for_life(self) -> None:
+        """From now on, count processes that can do nothing more as gone. Only Linux tells.
+
+        The last process of a sandbox with layers takes long to go, since their unmounting syncs the whole file system.
+        """
+        self._is_exiting = sys.platform == "linux" and _all_are_exiting()
 
     def end(self) -> int:
         """Return how many processes had to be ended."""
@@ -71,6 +80,32 @@ def _send(pid: int, number: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def _all_are_exiting() -> bool:
+    ours = _children()
+    try:
+        for pid in ours:
+            with open(f"/proc/{pid}/stat", "rb") as stat:
+                fields = stat.read().rpartition(b")")[2].split()
+            flags, threads = int(fields[6]), int(fields[17])
+            with open(f"/proc/{pid}/status", "rb") as status:
+                ids = next(row for row in status if row.startswith(b"NSpid:")).split()
+            # Any other process could still leave orphans. The first of a namespace takes its own along.
+            if not flags & _PF_EXITING or threads > 1 or ids[-1] != b"1":
+                return False
+    except (OSError, IndexError, StopIteration):
+        return False
+    return bool(ours)
+
+
+def _children() -> list[int]:
+    us = os.getpid()
+    try:
+        with open(f"/proc/{us}/task/{us}/children", "rb") as file:
+            return [*map(int, file.read().split())]
+    except OSError:  # not every kernel has the file
+        return [pid for pid, parent, _ in _processes() if parent == us]
 
 
 def _processes() -> list[tuple[int, int, int]]:

@@ -20,6 +20,7 @@ SCREEN_BYTES = 4 * 1024 * 1024
 _SCREEN_TAIL_BYTES = 8192
 #: How long a filter such as `> >(tee log)` may go on writing after the shell has exited.
 _STRAGGLER_SECONDS = 0.25
+_FIRST_PAUSE_SECONDS = 0.002  # before we look whether those are only slow to exit
 _CLEANUP_SECONDS = 30
 _UNFINISHED = 125
 
@@ -250,7 +251,7 @@ class _Relay:
 
 def _watch(tree: Tree, relay: _Relay, lifelines: list[int], signals: int, is_background: bool) -> int | None:
     """Relay until the command is over, or return the descriptor that cut it short."""
-    deadline = None
+    deadline, pause = None, _FIRST_PAUSE_SECONDS
     while tree.reap():
         timeout = None
         if tree.status is not None:
@@ -259,7 +260,12 @@ def _watch(tree: Tree, relay: _Relay, lifelines: list[int], signals: int, is_bac
                 deadline = deadline or time.monotonic() + _STRAGGLER_SECONDS
                 if (timeout := deadline - time.monotonic()) <= 0:
                     break
-        for fd in relay.wait([*lifelines, signals], timeout):
+                timeout = min(timeout, pause)
+        ready = relay.wait([*lifelines, signals], timeout)
+        if deadline and not ready:
+            tree.look_for_life()
+            pause *= 2
+        for fd in ready:
             if fd in lifelines or (fd == signals and signal.SIGTERM in os.read(signals, 4096)):
                 return fd
     return None
