@@ -2,6 +2,7 @@
 
 import logging
 import os
+import stat
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -198,10 +199,12 @@ class DraftCommands:
         }
 
     async def _record(self, workspace: Workspace, harvest: Harvest) -> list[str]:
-        changes = {
-            workspace.under_root(change.path): (_saved(change.after), _saved(change.before))
-            for change in harvest.changes
-        }
+        changes = {}
+        for change in harvest.changes:
+            path, before = workspace.under_root(change.path), change.before
+            if before and before.is_folder and not self._knows_as_folder(path):
+                before = None  # it was there only to hold drafted files or output
+            changes[path] = _saved(change.after), _saved(before)
         await self._draft.record_all(changes)
         if harvest.settle:
             await run_sync(lambda: [step() for step in harvest.settle])
@@ -221,6 +224,10 @@ class DraftCommands:
             for words, paths in lists.items()
             if paths
         ]
+
+    def _knows_as_folder(self, path: Path) -> bool:
+        record = self._draft.log.records.get(path)
+        return bool(record.now and stat.S_ISDIR(record.now.mode)) if record else is_folder(path)
 
     def _roots(self) -> list[Path]:
         roots = real_paths(self._sandbox.roots())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from acp_server.features.shell.drafting.entries import (
     Entry,
+    folders_of,
     is_entry,
     is_folder,
     make_folders,
@@ -21,7 +22,7 @@ from acp_server.features.shell.drafting.output import OutputRules
 from acp_server.features.shell.drafting.root_layers import RootLayers
 from acp_server.features.shell.drafting.stack import Stack, merge_down, take_away
 from acp_server.workspace.ignoring import VERSION_CONTROL
-from sandbox.layers import is_opaque, is_whiteout
+from sandbox.layers import is_opaque, is_whiteout, make_opaque
 
 
 class Reaper:
@@ -124,8 +125,12 @@ class Reaper:
                 kept.rmdir()
 
     def _in_kept(self, name: str) -> Path:
-        folder, _, last = name.rpartition("/")
-        return make_folders(self._root.kept, folder, self._root.real) / last
+        kept, real = self._root.kept, self._root.real
+        for folder in reversed([*folders_of(name)]):
+            if status_of(kept / folder) and not is_folder(kept / folder):  # what it hid has to stay hidden
+                make_opaque(make_folders(kept, folder, real))
+            make_folders(kept, folder, real)
+        return kept / name
 
     def _on_disk(self, name: str) -> Stack:
         return Stack([self._root.real]).at(name)

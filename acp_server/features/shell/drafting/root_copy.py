@@ -75,6 +75,8 @@ class RootCopy:
             folders = {each for each in folders if not each.startswith(f"{name}/")}
         stale = [name for name, source in wanted.items() if name not in self._files or self._files[name][1] != source]
         gone = (self._files.keys() | set(filter(self._status, shown.keys() - wanted.keys()))) - wanted.keys()
+        # Output that a command removed with its folder stays removed, whatever has the folder's name meanwhile.
+        gone = {name for name in gone if name in shown or name not in survey.files or self._status(name)}
         try:
             for name in gone:
                 self._remove(name, is_drafted=name in shown)

@@ -7,7 +7,8 @@ import shutil
 
 import pytest
 
-SEEDS = range(int(os.environ.get("ACP_TESTS_DRAFT_SEEDS", "2")))
+#: These three turn folders into files and back. ACP_TESTS_DRAFT_SEEDS=N tries the first N instead.
+SEEDS = range(int(os.environ.get("ACP_TESTS_DRAFT_SEEDS", "0"))) or (2, 8, 9)
 NAMES = ["app.py", "src", "src/lib.txt", "src/deep", "src/deep/more.txt", "src/a.log", "new", "new/b", "out", "out/c"]
 STEPS = [
     "echo {n} >> {a}",
@@ -40,12 +41,17 @@ async def test_a_draft_matches_a_plain_folder(bench, seed):
         steps = [
             step.format(n=number, a=chance.choice(NAMES), b=chance.choice(NAMES)) for step in chance.sample(STEPS, 3)
         ]
-        story.append(line := f"exec 2>/dev/null; {LIST}; {'; '.join(steps)}")
+        story.append("; ".join(steps))
+        line = f"exec 2>/dev/null; {LIST}; {story[-1]}"
         seen = re.search(r"listing\n.*\nend", await bench.run(line), re.DOTALL)[0]
-        assert seen == bench.by_hand(line, plain).strip(), "\n".join(story).replace(LIST, "")
+        assert seen == bench.by_hand(line, plain).strip(), "\n".join(story)
 
     assert bench.state() == before
     await bench.editor.prompt("/apply")
-    files = "git add -A; git ls-files --stage | grep -v -e out$ -e '\\.log$'"
-    if "conflict" not in bench.editor.said.lower() and "could not" not in bench.editor.said:
-        assert bench.by_hand(files) == bench.by_hand(files, plain), "\n".join([*story, bench.editor.said])
+    # The user's ignored files are never deleted, so a folder that holds one cannot give way to a file.
+    report = bench.editor.said.partition("stay in the draft")[2]
+    left = re.findall(r"^- `(.*?)`", report, re.MULTILINE)
+    assert set(left) <= {"src", "out"}, "\n".join([*story, report])
+    aside = " ".join(f"':!{name}'" for name in ["out", "src/a.log", *left])
+    files = f"git add -A; git ls-files --stage -- {aside}"
+    assert bench.by_hand(files) == bench.by_hand(files, plain), "\n".join([*story, report])
