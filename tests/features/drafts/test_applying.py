@@ -78,6 +78,22 @@ async def test_part_of_a_draft_can_be_applied_discarded_and_rewound(drafting, pr
 
 
 @pytest.mark.slow
+async def test_typing_that_followed_a_move_outlasts_a_rewind(drafting, project, turn):
+    project.write("old.py", APP)
+    editor = await drafting()
+    await turn(editor, call("move_file", source="old.py", destination="new.py"))
+    editor.append("old.py", "d = 4\n")
+    await turn(editor, read("new.py"), replace("new.py", "a = 1", "a = 5"))
+
+    editor.answer = "files"
+    await editor.prompt("/rewind 2")
+    editor.answer = "apply"
+    await editor.prompt("/apply")
+
+    assert editor.text("new.py") == APP + "d = 4\n"
+
+
+@pytest.mark.slow
 async def test_an_apply_that_is_killed_half_way_is_finished_by_the_next(drafting, launch, project, turn):
     for name in "abc":
         project.write(f"{name}.py", APP)
