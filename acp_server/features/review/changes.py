@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from acp_server.agent.agent import Agent
 from acp_server.base.markdown import some_of
-from acp_server.features.review import in_a_draft, settling
+from acp_server.features.review import drafted_turns, in_a_draft, settling
 from acp_server.features.review.changed_files import (
     ChangedFile,
     Pick,
@@ -18,7 +18,6 @@ from acp_server.features.rewind.files import Outcome
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.unfinished import MAX_FILES_TOLD
 from acp_server.policy.places import Places
-from acp_server.workspace.reverting import Reversal
 
 
 class Changes:
@@ -72,19 +71,18 @@ class Changes:
         stop = len(entries)
         for start, words in reversed(turn_starts(entries)):
             live = await live_files(agent, self._shadow, start) if changed_at.intersection(range(start, stop)) else []
-            drafted, conflicts = (
-                await in_a_draft.without_turn(entries, draft, self._all, start, stop) if draft else ({}, {})
+            drafted, in_draft = (
+                await drafted_turns.without_turn(entries, draft, self._all, start, stop) if draft else ({}, Outcome())
             )
             stop = start
-            if not (live or drafted or conflicts):
+            if not (live or drafted or in_draft.conflicts):
                 continue
             with settling.as_a_rewind(agent, [*(file.path for file in live), *drafted]):
                 outcome = await settling.undo(agent, self._shadow, list(map(Pick, live)))
                 if draft:
                     await draft.put(drafted, "rewind")
-            now = {path: end.now for file in self._all for path, end in file.drafted.items()}
-            outcome.reversals += [Reversal(path, now[path], file.now, None) for path, file in drafted.items()]
-            outcome.conflicts |= conflicts
+            outcome.reversals += in_draft.reversals
+            outcome.conflicts |= in_draft.conflicts
             self._tell(outcome, "undid your last changes to")
             return words, outcome
         return None

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from acp_server.agent.agent import Agent
-from acp_server.base.threads import in_thread
-from acp_server.conversations.checkpoints import ChangesSettled, DraftChanged, DraftSettling, Settled, fold_draft
-from acp_server.conversations.entries import Entry
+from acp_server.conversations.checkpoints import (
+    ChangesSettled,
+    DraftSettling,
+    Settled,
+)
 from acp_server.features.drafts.commands import judge
 from acp_server.features.review.attribution import Hunk, taken_back
 from acp_server.features.review.changed_files import ChangedFile, Pick
@@ -16,9 +17,8 @@ from acp_server.features.rewind.files import Outcome
 from acp_server.policy.places import Places
 from acp_server.workspace.draft import applying
 from acp_server.workspace.draft.draft import Draft
-from acp_server.workspace.draft.rebasing import Drafted, is_exactly, rebased, with_text
+from acp_server.workspace.draft.rebasing import Drafted, with_text
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.ports import DraftCause, DraftRecord
 from acp_server.workspace.reverting import Reversal
 from acp_server.workspace.versions import Version
 
@@ -61,37 +61,6 @@ async def discard(draft: Draft, pick: Pick, outcome: Outcome) -> None:
     else:
         draft.drop(file.drafted)
     outcome.reversals += (Reversal(path, end.now, end.base, None) for path, end in file.drafted.items())
-
-
-async def without_turn(
-    entries: Sequence[Entry], draft: Draft, files: Sequence[ChangedFile], start: int, stop: int
-) -> tuple[dict[Path, Drafted], dict[Path, str]]:
-    """The files that the agent drafted in between these places, as they would be without that, and the conflicts."""
-    earlier = fold_draft(entries[:start], {})
-    later = {record.path: record for record in _records(entries[start:stop], "edit", "command")}
-    answered = {record.path for record in _records(entries[start:], "rewind")}
-    targets, conflicts = {}, {}
-    for path, file in ((path, end) for each in files for path, end in each.drafted.items() if path in later):
-        before, after = [await _over(draft, record, file.base) for record in (earlier.get(path), later[path])]
-        target = await in_thread(rebased, Drafted(after.now, before.now), file.now)
-        if before.conflict or target.conflict:
-            if path not in answered:
-                conflicts[path] = "Its lines have been changed since. Name it to drop all of its draft."
-        elif not is_exactly(target.now, file.now):
-            targets[path] = replace(file, now=target.now, moved_to=before.moved_to)
-    return targets, conflicts
-
-
-def _records(entries: Sequence[Entry], *causes: DraftCause) -> list[DraftRecord]:
-    return [file for each in entries if isinstance(each, DraftChanged) and each.cause in causes for file in each.files]
-
-
-async def _over(draft: Draft, record: DraftRecord | None, theirs: Version | None) -> Drafted:
-    """The file as that record has it, with what the user has typed since."""
-    if record is None or record.base == record.now:
-        return Drafted(theirs, theirs)
-    held = Drafted(await draft.log.load(record.base), await draft.log.load(record.now), moved_to=record.moved_to)
-    return await in_thread(rebased, held, theirs)
 
 
 def _without(file: ChangedFile, hunks: Sequence[Hunk], like: Version | None) -> Version:

@@ -215,3 +215,21 @@ async def test_a_subagents_edit_and_a_command_under_unsaved_typing_are_the_agent
     assert [line for line in said.split("\n") if line[:1] == "+"] == ["+three", "+b"]
     await editor.prompt("/undo")
     assert (editor.text("a"), project.path("b").exists()) == (LINES + "typed\nmore\n", False)
+
+
+@pytest.mark.slow
+async def test_undo_of_a_turn_brings_back_a_drafted_file_that_it_moved_and_keeps_typing(launch, model, project):
+    editor = await launch(mode="draft")
+    project.write("a", LINES)
+    model.will(write("b", "b\n"), call("move_file", source="a", destination="c"), say("One."))
+    await editor.prompt("First")
+    editor.type("a", typed := LINES + "typed\n")
+    model.will(call("move_file", source="b", destination="d"), read("c"), replace("c", *THREE), say("Two."))
+    await editor.prompt("Second")
+
+    await editor.prompt("/undo")
+
+    assert {file["path"][-1]: file["newText"] for file in await listed(editor)} == {"b": "b\n", "c": typed}
+    await editor.prompt("/undo")
+    assert "no changes to undo" in await said_to(editor, "/undo")
+    assert await listed(editor) == []
