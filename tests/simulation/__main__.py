@@ -13,7 +13,7 @@ import anyio.to_thread
 import watchfiles
 
 from acp_server.config.watching import WATCHER
-from tests.simulation.play import play, shrunk
+from tests.simulation.play import play
 from tests.simulation.story import Story
 
 IN_MEMORY = "/dev/shm"
@@ -36,23 +36,36 @@ def _remove_chance(project):
         os.sched_yield()
 
 
-async def _tell(seed, kind, folder):
-    story = await shrunk(Story.of(seed), kind, folder)
+async def _shrunk(play, story, kind, folder):
+    """A story with the same kind of fault, from which no one thing can be left out."""
+    while True:
+        for simpler in story.simpler():
+            _, fault = await play(simpler, folder)
+            if fault and fault.kind == kind:
+                story = simpler
+                break
+        else:
+            return story
+
+
+async def _tell(play, story, kind, folder):
+    seed, story = story.seed, await _shrunk(play, story, kind, folder)
     world, fault = await play(story, folder)
     print(f"\nSeed {seed}, shrunk, in {story.editor}{' with format on save' * story.formats}:")
     print(*(f"  {line}" for line in [*world.narration(), f"FAULT. {fault}"]), sep="\n")
-    print(f"Replay it: uv run python -m tests.simulation --first {seed} --runs 1")
+    flag = "" if type(story) is Story else " --drafts"
+    print(f"Replay it: uv run python -m tests.simulation{flag} --first {seed} --runs 1")
 
 
-async def _simulate(seeds, stories, folder):
+async def _simulate(play, story_of, seeds, stories, folder):
     tally, faults = Counter(), defaultdict(list)
     for seed in seeds:
-        world, fault = await play(Story.of(seed), folder)
+        world, fault = await play(story := story_of(seed), folder)
         tally += world.tally
         if fault:
             faults[fault.kind].append(seed)
             if len(faults[fault.kind]) <= stories:
-                await _tell(seed, fault.kind, folder)
+                await _tell(play, story, fault.kind, folder)
     print(f"\n{len(seeds)} runs, {sum(map(len, faults.values()))} with a fault")
     for kind, found in sorted(faults.items()):
         print(f"{len(found):7} FAULT. {kind}; seeds {' '.join(map(str, found[:12]))}")
@@ -61,18 +74,30 @@ async def _simulate(seeds, stories, folder):
     return bool(faults)
 
 
+def _drafts():
+    """Imported late, since some of its modules take `run_sync` by name."""
+    from tests.simulation.drafts.play import play
+    from tests.simulation.drafts.story import DraftStory
+
+    return play, DraftStory.of
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--stories", type=int, default=1, help="how many to shrink and print for each kind of fault")
+    parser.add_argument("--drafts", action="store_true", help="play the stories of two drafts")
+    parser.add_argument("--every", type=int, default=1, help="the distance between seeds")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=IN_MEMORY if os.access(IN_MEMORY, os.W_OK) else None) as name:
         folder = Path(name).resolve()
         os.environ["HOME"] = name
         (folder / "project").mkdir()
         _remove_chance(folder / "project")
-        return asyncio.run(_simulate(range(options.first, options.first + options.runs), options.stories, folder))
+        seeds = range(options.first, options.first + options.runs * options.every, options.every)
+        kind = _drafts() if options.drafts else (play, Story.of)
+        return asyncio.run(_simulate(*kind, seeds, options.stories, folder))
 
 
 if __name__ == "__main__":

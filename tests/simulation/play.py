@@ -1,4 +1,4 @@
-"""Plays a story, and shrinks one that fails."""
+"""Plays a story."""
 
 import shutil
 from random import Random
@@ -56,15 +56,3 @@ async def play(story, folder):
     finally:
         await world.server.close()
     return world, None
-
-
-async def shrunk(story, kind, folder):
-    """A story with the same kind of fault, from which no one thing can be left out."""
-    while True:
-        for simpler in story.simpler():
-            _, fault = await play(simpler, folder)
-            if fault and fault.kind == kind:
-                story = simpler
-                break
-        else:
-            return story

@@ -54,28 +54,31 @@ class Server:
     """It is also the product's `Model` and `User`. `answer` gives an option's id for a card, or None to cancel."""
 
     present, can_fill = True, False
+    mode, policy = Mode.DEFAULT, AskBeforeChanges()
 
-    def __init__(self, editor, state, moment, hear, stored=()):
+    def __init__(self, editor, state, moment, hear, stored=(), name="story"):
         self.answer = self.action = None
         self._hear = hear
         self._moment, self._tasks, self._turn = moment, [], None
         self._calls, self._asked = asyncio.Queue(), None
         self._ended, self._said = None, ""
-        self._conversation = Conversation("story", records.decode(stored))
+        self._conversation = Conversation(name, records.decode(stored))
         self._stored = len(self._conversation.entries)
         self._workspace = Workspace(
             editor.root,
             editor,
             companion=editor.companion,
             journal=lambda: self._rewind.journal,
+            draft=self._draft,
             reload_seconds=0,
             pause_seconds=0,
         )
         self._rewind = Rewind(state, lambda: True, lambda work: self._tasks.append(asyncio.create_task(work())))
         run = Tool("run", Kind.EXECUTE, lambda: {"name": "run"}, self._command)
         plugins = [Hook(), ChangeNotices(), self._rewind, Toolbox([*FILE_TOOLS, MOVE_FILE, DELETE_FILE, run])]
-        view, controls = View(self._workspace, self._conversation.seen), Controls(Mode.DEFAULT, MODEL)
-        agent = Agent(self._conversation, view, self, controls, AskBeforeChanges(), self, plugins, route_among(plugins))
+        view, controls = View(self._workspace, self._conversation.seen), Controls(self.mode, MODEL)
+        agent = Agent(self._conversation, view, self, controls, self.policy, self, plugins, route_among(plugins))
+        plugins[:0] = self._more_plugins(agent)
         self._conversation.listeners.append(self._store)
         close_interrupted_calls(agent)
         recall_files(agent)
@@ -121,6 +124,12 @@ class Server:
         await self._rewind.close()
         self._workspace.close()
         return (records.entry_line(place, entry) for place, entry in enumerate(stored))
+
+    def _more_plugins(self, agent):
+        return []
+
+    def _draft(self):
+        return None
 
     async def _until_asked(self):
         self._asked = asyncio.get_running_loop().create_future()

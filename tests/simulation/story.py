@@ -52,15 +52,15 @@ class Story:
 
 
 def _step(random, weights):
-    step = Step(_pick(random, weights), random.getrandbits(32))
+    step = Step(pick(random, weights), random.getrandbits(32))
     if step.action not in _CAN_GO_WRONG:
         return step
     in_dialog = tuple(_step(random, USER) for _ in range(random.choice([0, 0, 0, 0, 1, 2])))
     after_write = (_step(random, TYPING),) if random.random() < 0.15 else ()
-    return replace(step, in_dialog=in_dialog, after_write=after_write, mishap=_pick(random, MISHAPS))
+    return replace(step, in_dialog=in_dialog, after_write=after_write, mishap=pick(random, MISHAPS))
 
 
-def _pick(random, weights):
+def pick(random, weights):
     return random.choices(list(weights), list(weights.values()))[0]
 
 

@@ -5,13 +5,28 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 RUNS = 54
 
 
-def test_random_stories_keep_the_promise():
-    command = [sys.executable, "-m", "tests.simulation", "--runs", str(RUNS)]
+def simulate(*flags):
+    command = [sys.executable, "-m", "tests.simulation", *flags]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
 
     assert done.returncode == 0, done.stdout + done.stderr
-    landed, refused = (sum(map(int, re.findall(rf"(\d+) \w+: {end}", done.stdout))) for end in ("done", "refused"))
+    return done.stdout
+
+
+def test_random_stories_keep_the_promise():
+    tally = simulate("--runs", str(RUNS))
+
+    landed, refused = (sum(map(int, re.findall(rf"(\d+) \w+: {end}", tally))) for end in ("done", "refused"))
     assert landed > 4 * refused > 0  # refusing every edit would lose nothing too
+
+
+@pytest.mark.slow
+def test_random_stories_of_two_drafts_keep_the_promise():
+    tally = simulate("--drafts", "--first", "1", "--runs", "60")  # three of them run real commands, one on each stage
+
+    assert int(re.search(r"(\d+) apply: a file was written", tally)[1]) > 60  # applying nothing would lose nothing too
