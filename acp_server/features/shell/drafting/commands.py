@@ -62,6 +62,7 @@ class DraftCommands:
         self._news: list[str] = []
         self._running: list[Setting] = []
         self._ended = anyio.Event()
+        self._is_settled = False  # every command that has ended has had its changes taken
         self._told_of_copy = False
         draft.locate_output = self._output_at
 
@@ -151,7 +152,10 @@ class DraftCommands:
             async with self._lock:
                 self._running.remove(setting)
                 self._ended.set()
-                return await self._record(workspace, await run_sync(stage.end, setting))
+                was_settled, self._is_settled = self._is_settled, False
+                outcome = await self._record(workspace, await run_sync(stage.end, setting))
+                self._is_settled = was_settled
+                return outcome
         except Exception as error:  # a job's task has nobody to raise it to
             log.exception("Taking a command's changes into the draft failed")
             return [f"The command's changes are not in the draft yet ({error}). The next command tries again."]
@@ -165,8 +169,12 @@ class DraftCommands:
             await self._clear()
         if not (self._stage and self._stage_is_for == wanted and self._draft.folder.is_dir()):
             self._stage, self._stage_is_for = await run_sync(self._new_stage, *wanted), wanted
+        elif self._is_settled and not self._running:
+            return self._stage
+        self._is_settled = False
         if outcome := await self._record(workspace, await run_sync(self._stage.leftovers)):
             self._news.append("\n".join(["A job, or a command that was cut short, has left changes.", *outcome]))
+        self._is_settled = True
         return self._stage
 
     async def _clear(self) -> None:
