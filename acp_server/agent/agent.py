@@ -112,6 +112,13 @@ class _Modes(set[Mode]):
     """Those that an agent has been in."""
 
 
+class _Available:
+    """The tools of the last step, and all that they followed from: judging each again would slow every step."""
+
+    inputs: object = None
+    tools: Sequence[Tool] = ()
+
+
 @dataclass(eq=False)
 class Agent:
     conversation: Conversation
@@ -152,9 +159,16 @@ class Agent:
             tools = plugin.choose_tools(self, tools)
         return tools
 
-    def available_tools(self) -> list[Tool]:
+    def available_tools(self) -> Sequence[Tool]:
         """Those that the model may be told of. A change of mode leaves them alone, and so the provider's cache."""
-        tools, family = [tool for tool in self.tools() if not self.never_runs(tool, {})], self.family
+        tools, family, controls, last = self.tools(), self.family, self.controls, self.state[_Available]
+        inputs = (tools, family, controls.mode, set(controls.barred), len(self.state[_Modes]), self.policy.edition())
+        if inputs != last.inputs:
+            last.inputs, last.tools = inputs, self._sifted(tools, family)
+        return last.tools
+
+    def _sifted(self, tools: list[Tool], family: "Family | None") -> Sequence[Tool]:
+        tools = [tool for tool in tools if not self.never_runs(tool, {})]
         names, unwanted = {tool.name for tool in tools}, set[str]()
         for tool in (tool for tool in tools if tool.instead_of in names):
             unwanted.add(tool.instead_of if family and tool.name in family.prefers else tool.name)

@@ -4,10 +4,10 @@ An API refuses a whole request for one tool that breaks its rules. What already 
 tools always give the same result, so a cached prefix holds. The tool's owner still judges the arguments.
 """
 
-import functools
+import copy
 import hashlib
-import json
 import re
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
@@ -78,14 +78,16 @@ class FittedTools:
         return {"name": name, "description": description, "parametersJsonSchema": schema}
 
 
+#: Searched by equality, which is instant for the same objects, where a key would encode every schema in every step.
+_RECENT: deque[tuple[tuple[list[Json], ToolRules], FittedTools]] = deque(maxlen=8)
+
+
 def fit_tools(declarations: Sequence[Json], rules: ToolRules) -> FittedTools:
     """The tools as an API takes them. The work is done once for each set of tools."""
-    return _fit_encoded(json.dumps(declarations), rules)
-
-
-@functools.lru_cache(maxsize=8)
-def _fit_encoded(declarations: str, rules: ToolRules) -> FittedTools:
-    return FittedTools(json.loads(declarations), rules)
+    wanted = (list(declarations), rules)
+    if not (fitted := next((tools for given, tools in _RECENT if given == wanted), None)):
+        _RECENT.appendleft((wanted, fitted := FittedTools(copy.deepcopy(declarations), rules)))
+    return fitted
 
 
 def _renaming(names: Collection[str], characters: str) -> dict[str, str]:

@@ -65,6 +65,9 @@ class PolicyEngine:
             return rulebook.never_runs(dataclasses.replace(caller, tool=REPLACE, part_of=caller.tool))
         return as_edits.never_runs(rulebook, caller) if action.moves else rulebook.never_runs(caller)
 
+    def edition(self) -> object:
+        return self._rules.current, self._interactive()
+
     def withholds(self, action: Action) -> bool:
         if not self._rules.current.has_patterns:
             return False
@@ -246,7 +249,8 @@ class CheckedPolicy:
 
     def __init__(self, engine: PolicyEngine, checkers: Callable[[Sequence[CheckerSpec]], Sequence[Checker]]) -> None:
         self._engine, self._checkers = engine, checkers
-        self.hides, self.withholds, self.restrictions = engine.hides, engine.withholds, engine.restrictions
+        self.hides, self.edition = engine.hides, engine.edition
+        self.withholds, self.restrictions = engine.withholds, engine.restrictions
 
     async def judge(self, action: Action) -> Verdict:
         if canonical(action.tool) == SHELL or action.edits:  # to see where these reach takes the disk, or git

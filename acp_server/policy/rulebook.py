@@ -54,7 +54,7 @@ class Rulebook:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = sorted(rules, key=lambda rule: (-rule.rank, -STRICTNESS[rule.decision]))
         self._index = RuleIndex(self.rules)
-        self.never_runs = functools.lru_cache(CALLERS_KEPT)(self._never_runs)  # asked of each tool at each step
+        self.never_runs = functools.lru_cache(CALLERS_KEPT)(self._never_runs)  # asked of each tool, in each mode
 
     def _never_runs(self, caller: Caller) -> bool:
         """Whether no arguments could get this call past the rules."""

@@ -63,6 +63,10 @@ class Policy(Protocol):
         """Whether this tool is denied whatever its arguments, so that the model need not know of it."""
         ...
 
+    def edition(self) -> object:
+        """Stands for all by which `hides` answers, besides the action."""
+        ...
+
     def withholds(self, action: Action) -> bool:
         """Whether a rule keeps these paths, which a search came upon, from being read unasked."""
         ...

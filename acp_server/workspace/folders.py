@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from acp_server.base.markdown import some_of
-from acp_server.config.paths import real_path
+from acp_server.config.paths import is_within, real_path
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
 
@@ -70,7 +70,7 @@ class Folders:
 
     def root_of(self, path: Path) -> Path | None:
         """The first of the workspace's folders that holds the path."""
-        return next(filter(path.is_relative_to, self.roots()), None)
+        return next((root for root in self.roots() if is_within(path, root)), None)
 
     def check_root(self, path: Path) -> None:
         """Raise `FileError` if the workspace folder that holds the path has gone."""
@@ -79,10 +79,7 @@ class Folders:
 
     def display(self, path: Path) -> str:
         """The path for a message: relative to the root where it is inside."""
-        try:
-            return str(path.relative_to(self.root))
-        except ValueError:
-            return str(path)
+        return (os.sep.join(path.parts[len(self.root.parts) :]) or ".") if is_within(path, self.root) else str(path)
 
     def display_all(self, paths: Iterable[Path], mark: Callable[[str], str] = str) -> str:
         """A list for a sentence, of bounded length."""

@@ -146,6 +146,9 @@ class AskBeforeChanges:
     def hides(self, action):
         return False
 
+    def edition(self):
+        return None
+
     def withholds(self, action):
         return False
 

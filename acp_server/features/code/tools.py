@@ -45,7 +45,7 @@ class SymbolTools(Plugin):
         return self._tools
 
     def choose_tools(self, agent: Agent, tools: Sequence[Tool]) -> Sequence[Tool]:
-        return tools if self._is_offered else [tool for tool in tools if tool not in self._tools]
+        return tools if self._is_offered else [tool for tool in tools if not any(tool is own for own in self._tools)]
 
     async def before_turn(self, agent: Agent, prompt: Sequence[Part]) -> Sequence[Part]:
         """Looks for a server once, when the folder is first trusted, since a change of tools costs the cache."""

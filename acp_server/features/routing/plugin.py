@@ -69,12 +69,12 @@ class Router(Plugin):
 
     async def next_request(self, agent: Agent) -> Request:
         """The one place where a step's model is chosen. It is `Agent.route`, called for each attempt."""
-        await self._cleared_route(agent)  # first, since a classifier is shown the prompt
+        now = await self._cleared_route(agent)  # first, since a classifier is shown the prompt
         turn, began = agent.turn.state[_Routing], time.monotonic()
         if turn.unrated and _is_auto(agent) and not self._is_planning(agent):
             account, turn.unrated = as_json(turn.unrated), None
             turn.complexity = await first_score(self._classifiers(), account)
-        now = await self._cleared_route(agent)
+            now = await self._cleared_route(agent)
         self._availability.forget(now.model)  # if it is the last resort, it gets a fresh start
         if self._announces and is_news(now, agent.state[_Latest].route) and (agent.name is None or now.trouble):
             agent.notice(now.explain())

@@ -38,7 +38,7 @@ def with_arguments(text: str, typed: str) -> str:
     return re.sub(r"\$ARGUMENTS\[(\d{1,3})\]|\$(\d)(?![.,]?\d)|\$ARGUMENTS\b", fill, text)
 
 
-def activation_tool(skills: Mapping[str, Skill], open_up: Callable[[Path], None]) -> Tool:
+def activation_tool(offered: Callable[[], Mapping[str, Skill]], open_up: Callable[[Path], None]) -> Tool:
     """`open_up` makes a folder readable."""
 
     def declare() -> Json:
@@ -53,7 +53,7 @@ def activation_tool(skills: Mapping[str, Skill], open_up: Callable[[Path], None]
         }
 
     def invoke(args: Json, view: View) -> Invocation:
-        name = args.get("name")
+        name, skills = args.get("name"), offered()
         if not isinstance(name, str) or name not in skills:
             raise ToolError(f"`name` must be one of these skills: {', '.join(skills)}.")
         return _Activation(skills[name], open_up)

@@ -49,13 +49,13 @@ class Skills(Plugin):
         self._known: tuple[object, list[Folder]] = (None, [])
         self._definition_folders = DefinitionFolders(configuration, self._folders, read_skills, watched_in, changed)
         self._disabled = configuration.settings.skills.disabled
+        self._tool = activation_tool(self._for_model, open_up)
         self._resumed = False
         self._named = ""  # the skill that the user is activating
         configuration.on_change(self._follow_settings)
 
     def tools(self) -> Sequence[Tool]:
-        skills = self._for_model()
-        return [activation_tool(skills, self._open_up)] if skills else []
+        return [self._tool] if self._for_model() else []
 
     def commands(self) -> Sequence[Command]:
         return [
