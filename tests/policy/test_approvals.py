@@ -158,12 +158,13 @@ async def test_nobody_is_asked_to_allow_what_would_then_be_refused(launch, proje
     project.write(".geminiignore", "a.txt\n")
     project.write("a.txt", "private\n")
     editor = await launch()
-    model.will(read("a.txt"), call("web_fetch", prompt=f"Read {project.env['GOOGLE_GEMINI_BASE_URL']}"), say("No."))
+    with_a_password = model.url.replace("//", "//ann:hunter2@")
+    model.will(read("a.txt"), call("web_fetch", prompt=f"Read {with_a_password}"), say("No."))
 
     await editor.prompt("Read both.")
 
     assert not editor.dialogs
-    assert all(refusal in model.turns[-1].text for refusal in ("ignored by .geminiignore", "not a public address"))
+    assert all(refusal in model.turns[-1].text for refusal in ("ignored by .geminiignore", "user name or password"))
 
 
 @pytest.mark.parametrize(

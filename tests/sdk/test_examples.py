@@ -56,7 +56,7 @@ def test_the_public_names_are_frozen_and_documented():
     assert {name: shape(getattr(sdk, name)) for name in sdk.__all__} == {
         "AccessError": "",
         "Approval": "call preview",
-        "Conversation": "id send ask cancel",
+        "Conversation": "id send ask patch cancel",
         "Done": "reason text",
         "Error": "",
         "Event": "",
