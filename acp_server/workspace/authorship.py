@@ -66,6 +66,10 @@ class Authorship:
         file = self._files.get(path)
         return bool(file and file.state not in (BufferState.CLEAN, BufferState.MISSING))
 
+    def is_in_doubt(self, path: Path) -> bool:
+        """Whether a write was cut short, and the file has not been looked at since."""
+        return (file := self._files.get(path)) is not None and file.sent is not None
+
     def changed_on_disk(self) -> dict[Path, Stamp | None]:
         """The files that a model has seen and that have changed since the last look, as they are now."""
         stamps = {path: disk.stamp(path) for path, file in self._files.items() if file.is_seen}

@@ -11,6 +11,7 @@ from acp_server.workspace.seen import ShownText
 class Base:
     text: str
     seen: bytes  # a flag for each line of `text.split("\n")`
+    last_known: str | None = None  # the model's last whole text, if its own edit since has no one place in that
 
     @staticmethod
     def whole(text: str) -> "Base":
@@ -71,8 +72,10 @@ def base_of(shown_texts: Sequence[ShownText], text_of: Callable[[str | None], st
     """The last text that the model knew in full, with its own edits since; or else the last that it knew in part."""
     latest: Base | None = None
     believed: str | None = None
+    last_known: str | None = None
     for shown_text in shown_texts:
         text, before = text_of(shown_text.text), text_of(shown_text.replaced)
+        last_known = last_known if shown_text.own and shown_text.lines is not None else None
         if text is None:
             latest = believed = None
         elif shown_text.lines is None:
@@ -83,10 +86,12 @@ def base_of(shown_texts: Sequence[ShownText], text_of: Callable[[str | None], st
             latest = latest.showing(before, ()).edited(text)
             merged = None if believed is None else merge(before, believed, text)
             if isinstance(merged, Conflict):  # there is no telling what the model now takes the file to be
-                latest = Base.unread(text)
+                latest, last_known = Base.unread(text), believed
             believed = merged if isinstance(merged, str) else None
         else:
             latest, believed = Base.unread(text), None
         if latest and latest.is_whole:
             believed = latest.text
-    return latest if believed is None else Base.whole(believed)
+    if believed is not None:
+        return Base.whole(believed)
+    return latest and Base(latest.text, latest.seen, last_known)

@@ -50,9 +50,10 @@ class Lookout:
             self._unreadable.clear()
         last, versions = workspace.authorship.stamp, workspace.authorship.versions
         gone = [path for path in seen if at_prompt and not versions(path) and not disk.stamp(path)]  # before a load
-        return gone + [
+        changed = [
             path for path in seen if disk.stamp(path) not in (last(path), self._unreadable.get(path, last(path)))
         ]
+        return [*gone, *changed, *(filter(workspace.authorship.is_in_doubt, seen) if at_prompt else ())]
 
     async def _maybe_typed_in(
         self, seen: Sequence[Path], edited: Collection[Path], at_prompt: bool

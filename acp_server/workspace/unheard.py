@@ -81,7 +81,7 @@ def after_shown(
         return None if heard is None else Unheard(text, heard, frozenset([Author.USER] if heard != text else []))
     if shown.own and (before := text_of(shown.replaced)) is not None:
         state = state.through(between(versions, state.text, before)) if state else Unheard(before, before)
-        made = between(versions, before, text)
+        made = _since_the_edit(versions, before, text)
         if not made or made[0].author is Author.AGENT:
             return state.through(made, own=True)
         if (sent := text_of(shown.text)) is None:
@@ -111,6 +111,16 @@ def between(versions: Sequence[Version], old: str, new: str) -> Sequence[Version
     end = next((at for at in reversed(range(len(versions))) if versions[at].text == new), 0)
     start = next((at for at in reversed(range(end)) if versions[at].text == old), None)
     return [Version(new, Author.UNKNOWN, was_saved=True)] if start is None else versions[start + 1 : end + 1]
+
+
+def _since_the_edit(versions: Sequence[Version], before: str, text: str) -> Sequence[Version]:
+    """As `between`, but where a formatter took the edit straight back, the edit is still the first."""
+    made = between(versions, before, text)
+    if made and made[0].author is Author.USER and (at := versions.index(made[0]) - 2) > 0:
+        authors = versions[at].author, versions[at + 1].author
+        if authors == (Author.AGENT, Author.FORMATTER) and versions[at - 1].text == before:
+            return [*versions[at : at + 2], *made]
+    return made
 
 
 def line_after(changes: Sequence[Change], line: int) -> int | None:

@@ -149,7 +149,7 @@ class View:
         text_of = self.workspace.texts.get
         if any(later.own and later.replaced != earlier.text for earlier, later in pairwise(shown_texts)):
             base = await run_by_size(size * len(shown_texts), partial(base_of, shown_texts, text_of))
-            return base.text if base else None
+            return (base.last_known or base.text) if base else None
         return text_of(shown_texts[-1].text) if shown_texts else None
 
     def _why_not_merge(self, now: Snapshot, present: str, last: ShownText, merged: str) -> str:

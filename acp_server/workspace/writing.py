@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import anyio
+
 from acp_server.base.threads import run_by_size
 from acp_server.config.paths import real_path
 from acp_server.workspace import disk, encoding
@@ -146,8 +148,8 @@ class FileWriter:
         try:
             await disk.put(path, self._folders.display(path), before, after)
             landed = True
-        except FileError:
-            with suppress(FileError):
+        except (FileError, anyio.get_cancelled_exc_class()):
+            with suppress(FileError), anyio.CancelScope(shield=True):
                 landed = False if await disk.read_saved(path, self._folders.display(path)) == before else None
             raise
         finally:
