@@ -23,7 +23,7 @@ from acp_server.features.code.syntax.check import new_syntax_error
 from tests.benchmarks.mutations import BREAKING, HARMLESS, Code
 from tests.support.editor import ZED, Editor
 from tests.support.gemini import Model, read, replace, together, write
-from tests.support.language_servers import FOLDERS, configure
+from tests.support.language_servers import FOLDERS
 from tests.support.project import Project
 
 ROOT = Path(__file__).parents[2]
@@ -104,8 +104,8 @@ async def run(source, code, mutations, *, with_server):
         try:
             copy(source.resolve(), project.root)
             project.env["PATH"] = os.pathsep.join([FOLDERS, project.env["PATH"]])
-            if not with_server:
-                configure(project, **{name: {"enabled": False} for name in code.language.servers})
+            if with_server:
+                project.env["ACP_SERVER_LANGUAGE_SERVERS"] = ",".join(code.language.servers)
             editor = await Editor.start(project, ZED)
             try:
                 await editor.new_session()

@@ -74,7 +74,6 @@ async def test_the_base_protocol_gives_context_and_edits_go_to_the_disk(project,
 
 async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model, launch):
     project.write("a.py", "x = 1\n")
-    model.will(replace("a.py", "1", "y"), say("Done."))
 
     def diagnostics(arguments):
         found = [(5, "error", "was there")]
@@ -83,7 +82,12 @@ async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model
         return {"diagnostics": [{"line": at, "column": 5, "severity": how, "message": what} for at, how, what in found]}
 
     async with companion(project, {"getDiagnostics": diagnostics}):
-        await (await launch()).prompt("Break it.")
+        editor = await launch()
+        async with asyncio.timeout(PATIENCE):  # on a busy machine, connecting outlasts a prompt's wait for it
+            while not (model.turns and "Active file" in model.turns[-1].text):
+                await editor.prompt("Are you connected?")
+        model.will(replace("a.py", "1", "y"), say("Done."))
+        await editor.prompt("Break it.")
 
     assert model.result.endswith("(made all the same):\n- a.py:1: y is undefined")
 

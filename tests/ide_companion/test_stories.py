@@ -98,4 +98,5 @@ async def test_a_proposal_altered_in_the_diff_editor_is_written_with_the_typing_
 
     assert editor.text("a.txt") == "lemons\npears\nplums\nfigs\n"
     assert "altered your proposal" in model.result
-    assert model.result.endswith("At line 1, in place of 1 line(s):\nlemons")
+    assert model.result.partition("<notice>")[0].rstrip().endswith("At line 1, in place of 1 line(s):\nlemons")
+    assert "a.txt: the user changed it:\n@@ line 4 @@\n pears\n plums\n+figs\n" in model.result

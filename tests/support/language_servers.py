@@ -1,4 +1,4 @@
-"""Real language servers for the tests that want one. They are kept off PATH, where every test would start them."""
+"""Real language servers for the tests that want one. No other test starts one, even if it is on PATH."""
 
 import json
 import os
@@ -18,6 +18,7 @@ def provide(env, name):
     if not (program := shutil.which(name, path=os.pathsep.join([FOLDERS, env["PATH"]]))):
         unavailable(name, f"{name} is not in {FOLDERS}, where `.ci/run` installs it")
     env["PATH"] = os.pathsep.join([os.path.dirname(program), env["PATH"]])
+    env["ACP_SERVER_LANGUAGE_SERVERS"] += f",{name}"
 
 
 def configure(project, settings="~/.gemini/settings.json", **servers):

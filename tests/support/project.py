@@ -45,6 +45,7 @@ class Project:
             "GOOGLE_GEMINI_BASE_URL": api_url,
             "GOOGLE_VERTEX_BASE_URL": api_url,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "ACP_SERVER_LANGUAGE_SERVERS": "none",  # whatever this machine has; see `language_servers.provide`
             "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(self.system / "settings.json"),
             "GEMINI_CLI_SYSTEM_DEFAULTS_PATH": str(self.system / "system-defaults.json"),
             # google-auth pings one of these and queries the other.

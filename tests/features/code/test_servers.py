@@ -90,12 +90,15 @@ async def test_a_server_that_a_trusted_project_adds_waits_for_a_yes(project, mod
         assert (f"{name}:1: BAD luck" in model.turns[-1].text) == (answer == "accept")
 
 
-async def test_an_old_typescript_is_passed_over(project, run_cli):
+async def test_an_old_typescript_and_an_unlisted_server_are_passed_over(project, run_cli):
     project.write("node_modules/typescript/package.json", json.dumps({"version": "5.9.0"}))
     project.write("node_modules/.bin/tsc", "").chmod(0o755)
     project.write(".venv/bin/ty", "").chmod(0o755)
+    project.write(".venv/bin/gopls", "").chmod(0o755)
+    project.env["ACP_SERVER_LANGUAGE_SERVERS"] = "ty, tsc"
 
     said = (await run_cli("doctor")).stdout
 
     assert f"Python: ty at {project.path('.venv/bin/ty')}" in said
     assert str(project.path("node_modules")) not in said
+    assert "gopls" not in said

@@ -58,7 +58,8 @@ def server_specs(entries: Mapping[str, LanguageServer]) -> list[ServerSpec]:
         given = {key: value for key, value in entry.model_dump(exclude={"enabled"}).items() if value}
         if entry.enabled:
             named.append(dataclasses.replace(spec, **given, npm_major=0 if entry.command else spec.npm_major))
-    return [*named, *built_in.values()]
+    wanted = [name.strip() for name in os.environ.get("ACP_SERVER_LANGUAGE_SERVERS", "").split(",") if name.strip()]
+    return [*named, *(spec for name, spec in built_in.items() if name in wanted or not wanted)]
 
 
 def installed_for(path: Path, root: Path, specs: Sequence[ServerSpec]) -> list[Installed]:
