@@ -178,7 +178,7 @@ class _GatedCall:
                 await approve(self.agent, call, self._card, ask=False)
                 raise
             remarks = [block for plugin in self.agent.plugins for block in await plugin.review(self.agent, call)]
-            self._card.describe(call, [*remarks, *blocks])
+            self._card.describe(call, [*blocks, *remarks])  # beside the buttons, where a long diff cannot hide them
             # Whoever attaches a file may not know what it holds.
             was_approved = call.approved and not (await call.invocation.reach()).secrets
             was_approved |= await approve(self.agent, call, self._card, ask=not was_approved)

@@ -138,7 +138,9 @@ async def measure(source, count, chance):
     print(f"{source}: {code.language.name}, {len(code.texts):,} files", flush=True)
     mutations = [code.mutation(kinds[n % len(kinds)], chance) for kinds in (BREAKING, HARMLESS) for n in range(count)]
     checked = await run(source, code, mutations, with_server=True)
-    flagged = [f"Breaks `{each.breaks}" in said for each, (said, _) in zip(mutations, checked, strict=True)]
+    flagged = [
+        f"`{each.breaks}" in said.partition("Breaks")[2] for each, (said, _) in zip(mutations, checked, strict=True)
+    ]
     for number, mutation in enumerate(mutations):
         if flagged[number] != (number < count):
             verdict = "flagged" if flagged[number] else "missed"

@@ -85,7 +85,7 @@ class Checks:
         if not call.state[_Foreseen].is_last or not (findings := await self._report_step(agent)):
             return result
         told = await tellable(agent, findings, turn.edits, turn.sources)
-        result = dataclasses.replace(result, blocks=[for_card(findings, workspace), *result.blocks])
+        result = dataclasses.replace(result, blocks=[*result.blocks, for_card(findings, workspace)])
         return result.with_notes([for_model(told, workspace, _NEW)] if told else [])
 
     async def before_step(self, agent: Agent) -> None:

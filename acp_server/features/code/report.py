@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -27,9 +27,10 @@ _WORD = re.compile(r"\w+")
 
 
 def for_card(findings: Sequence[Finding], workspace: Workspace, heading: str = "") -> Markdown:
-    lines = [
-        f"Breaks {code(_place(each, workspace))}: {inert(_words(each))}" for each in _some(findings, _MAX_ON_A_CARD)
-    ]
+    places = defaultdict(list)  # the same words are given once
+    for each in _some(findings, _MAX_ON_A_CARD):
+        places[_words(each)].append(code(_place(each, workspace)))
+    lines = [f"Breaks {', '.join(its)}: {inert(words)}" for words, its in places.items()]
     if len(findings) > _MAX_ON_A_CARD:
         lines.append(f"And {len(findings) - _MAX_ON_A_CARD:,} more.")
     return Markdown("\n\n".join(filter(None, [heading, *lines])))

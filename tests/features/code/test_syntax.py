@@ -85,6 +85,16 @@ def test_an_error_that_was_there_is_not_blamed(name, text, old, new):
     assert new_syntax_error(Path("/p", name), text, text.replace(old, new)) is None
 
 
+NIGHTLY = "fn f<F>(a: F)\nwhere\n    F: [const] Drop,\n{\n    g(a);\n}\n"
+
+
+def test_in_a_file_that_the_grammar_cannot_read_only_brackets_are_judged():
+    path, text = Path("/p/a.rs"), f"fn h() {{\n    g(1);\n}}\n\n{NIGHTLY}"
+
+    assert new_syntax_error(path, NIGHTLY, f"{NIGHTLY}\n{NIGHTLY}") is None
+    assert new_syntax_error(path, text, text.replace("g(1)", "g(1")).line == 2
+
+
 def test_an_old_error_is_known_though_it_moves_or_is_worded_anew():
     def error(line, message):
         return Finding(Path("a"), line, message, "ty", "kind")
@@ -101,8 +111,8 @@ async def test_the_card_the_result_and_the_turns_end_tell_of_a_syntax_error(proj
     await editor.prompt("Break it.")
 
     card = "Breaks `a.py:2`: syntax error: '(' was never closed"
-    assert editor.dialogs[0]["toolCall"]["content"][0]["content"]["text"] == card
-    assert editor.cards[-1]["content"][0]["content"]["text"] == card
+    assert editor.dialogs[0]["toolCall"]["content"][-1]["content"]["text"] == card
+    assert editor.cards[-1]["content"][-1]["content"]["text"] == card
     assert "- a.py:2: syntax error: '(' was never closed" in model.result
     assert editor.text("a.py").splitlines()[1] == "    return (1"
     assert [turn.text.count("Your edits left these errors") for turn in model.turns] == [0, 0, 0, 1]

@@ -26,9 +26,13 @@ def new_syntax_error(path: Path, before: str | None, after: str) -> Finding | No
         return None
     try:
         grammar = grammars().get(path.suffix.lower())
-        if grammar and before and _changes_only_sound_passages(grammar, before, after):
+        broken = _broken_passages(grammar, before, after) if grammar and before else []
+        if broken is None or not (new := _errors(path, before, after)):
             return None
-        if not (new := _errors(path, before, after)):
+        is_plain = new[0].is_certain or _open_brackets(after) != _open_brackets(before or "")
+        if is_plain and any(new[0].line - 1 in passage for passage in broken):
+            return new[0]  # it lies in what parsed before, so the old text need not be
+        if not is_plain and grammar and not grammar.macros and not _is_understood(grammar, before, after):
             return None
         old = _errors(path, before, before) if before else []
     except (TimeoutError, RecursionError, MemoryError):  # the last two are how parsers refuse deep nesting
@@ -53,6 +57,15 @@ def _errors(path: Path, before: str | None, text: str) -> list[Finding]:
     return [Finding(path, min(line, last), message, SYNTAX, is_certain=is_certain) for line, message in errors]
 
 
+def _open_brackets(text: str) -> list[int]:
+    return [text.count(opening) - text.count(closing) for opening, closing in ("()", "[]", "{}")]
+
+
+def _is_understood(grammar: Grammar, before: str | None, after: str) -> bool:
+    """Not if the file has code that the grammar cannot read. After that, it reports errors in sound code too."""
+    return (not before or grammar.accepts(before)) and not grammar.stumbles_on_unknown(after)
+
+
 def _hides(new: Finding, old: Finding, before: str, after: str) -> bool:
     return any(
         old_end < old.line - 1 and new_start < new.line <= new_end
@@ -60,12 +73,15 @@ def _hides(new: Finding, old: Finding, before: str, after: str) -> bool:
     )
 
 
-def _changes_only_sound_passages(grammar: Grammar, before: str, after: str) -> bool:
-    """Whether each change lies in a passage that parses by itself, before and after. That spares parsing the file."""
+def _broken_passages(grammar: Grammar, before: str, after: str) -> list[range] | None:
+    """For each passage that parsed by itself before and does not now, its lines from the change on, counted from 0.
+
+    None if each change lies in a passage that parses before and after. That spares parsing the file.
+    """
     changes = text_changes(before, after)
     if len(changes) > _MAX_PASSAGES:
-        return False
-    lines, new_lines = before.split("\n"), after.split("\n")
+        return []
+    lines, new_lines, broken = before.split("\n"), after.split("\n"), []
 
     def accepts(text: str) -> bool:
         if grammar.name == "python":
@@ -77,12 +93,16 @@ def _changes_only_sound_passages(grammar: Grammar, before: str, after: str) -> b
             old = "\n".join(lines[first:stop])
             if frame := next((frame for frame in grammar.frames if accepts(frame.replace("§", old))), None):
                 new = "\n".join([*lines[first:start], *new_lines[new_start:new_end], *lines[end:stop]])
-                return indent_of(new.lstrip("\n")) == indent_of(old) and accepts(frame.replace("§", new))
+                if accepts(frame.replace("§", new)):
+                    return indent_of(new.lstrip("\n")) == indent_of(old)
+                broken.append(range(new_start, new_end + stop - end))
+                break
         return False
 
     # Two changes near each other may be halves of one, such as an opening bracket and its partner.
     whole = [(changes[0][0], changes[-1][1], changes[0][2], changes[-1][3])] if changes else []
-    return all(is_sound(*change) for change in changes) or (len(changes) > 1 and is_sound(*whole[0]))
+    is_whole = all(is_sound(*change) for change in changes) or (len(changes) > 1 and is_sound(*whole[0]))
+    return None if is_whole else broken
 
 
 def _passages_around(lines: Sequence[str], start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -34,15 +34,17 @@ class Grammar:
 
     def errors(self, text: str) -> list[Error]:
         """In the order of the text. Raises `TimeoutError`."""
-        root = self._parse(text)
-        if not root.has_error:
-            return []
-        lines, found = text.split("\n"), []
-        for node in _faults(root):
-            first, last = node.start_point.row, node.end_point.row
-            if not (self.unknown and any(re.search(self.unknown, it) for it in lines[max(first - 1, 0) : last + 2])):
-                found.append(_described(node))
-        return found
+        lines = text.split("\n")
+        return [_described(node) for node in _faults(self._parse(text)) if not self._is_unknown(node, lines)]
+
+    def stumbles_on_unknown(self, text: str) -> bool:
+        """Whether `errors` passes over any."""
+        lines = text.split("\n")
+        return any(self._is_unknown(node, lines) for node in _faults(self._parse(text)))
+
+    def _is_unknown(self, fault: Node, lines: Sequence[str]) -> bool:
+        around = lines[max(fault.start_point.row - 1, 0) : fault.end_point.row + 2]
+        return bool(self.unknown) and any(re.search(self.unknown, line) for line in around)
 
     def _parse(self, text: str) -> Node:
         data, deadline = f"{text}\n".encode(errors="replace"), time.monotonic() + PARSE_SECONDS
@@ -71,7 +73,7 @@ def _language(function: str) -> Language:
 
 def _faults(root: Node) -> Iterator[Node]:
     """The innermost nodes that hold an error."""
-    pending = [root]
+    pending = [root] if root.has_error else []
     while pending:
         node = pending.pop()
         if inner := [child for child in node.children if child.has_error]:
