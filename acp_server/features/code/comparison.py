@@ -1,14 +1,13 @@
 """Asks a language server for its errors with some changes and without them, and keeps the difference."""
 
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from acp_server.agent.tool import Proposal
-from acp_server.features.code.callers import likely_callers, module_name
+from acp_server.features.code.callers import likely_callers
 from acp_server.features.code.findings import SYNTAX, Finding, Verdict, added
 from acp_server.features.code.servers.asking import Asking
+from acp_server.features.code.unwritten import Unwritten
 from acp_server.workspace.workspace import Workspace
 
 _Errors = dict[Path, list[Finding]]
@@ -20,17 +19,14 @@ class Comparison:
         self._before = {change.path: change.before for change in changes}
         self._after = {change.path: change.after for change in changes}
         self._moves = {change.path: change.moved_from for change in changes if change.moved_from}
-        # Some servers, ty among them, cannot import a file until it is on disk.
-        unwritten = [path for path, text in self._after.items() if text is not None and not os.path.exists(path)]
-        self._is_before_a_move = not self._moves.keys().isdisjoint(unwritten)
-        self._unknown = [re.compile(rf"\b{re.escape(module_name(path))}\b") for path in unwritten]
+        self._unwritten = Unwritten(self._after)
 
     async def run(self, workspace: Workspace) -> None:
         """The edited files come first, since their callers can take much longer."""
         server, verdict = self._server, self._verdict
-        drafted = (path for path in (workspace.draft.paths if workspace.draft else ()) if server.serves(path))
-        names = {module_name(path) for path in drafted if not os.path.exists(path)}
-        self._unknown += [re.compile(rf"\b{re.escape(name)}\b") for name in names]
+        if draft := workspace.draft:
+            drafted = {path: server.text(path) if draft.tree.lexists(path) else None for path in draft.paths}
+            self._unwritten = Unwritten({path: it for path, it in drafted.items() if server.serves(path)} | self._after)
         server.lay(self._before)
         callers = await likely_callers(server, workspace, self._changes)
         await server.open_unsaved()  # the search may have come upon more
@@ -55,14 +51,14 @@ class Comparison:
         return await self._server.errors(paths)
 
     def _blame(self, new: _Errors, old: _Errors) -> None:
-        findings = self._verdict.findings
+        findings, is_before_a_move = self._verdict.findings, not self._unwritten.paths.isdisjoint(self._moves)
         for path, errors in new.items():
             origin = self._moves.get(path, path)
             before = self._before.get(origin, "")
             if origin in old or before is None:
                 fresh = added(old.get(origin, []), errors, before or "", self._after.get(path) or "")
-                sure = [each for each in fresh if not any(name.search(each.message) for name in self._unknown)]
-                if self._is_before_a_move and path in self._after:  # nothing that it takes from that file has a type
+                sure = [each for each in fresh if not self._unwritten.may_explain(each)]
+                if is_before_a_move and path in self._after:  # nothing that it takes from that file has a type
                     sure = []
                 self._verdict.is_partial |= len(sure) < len(fresh)
                 findings += sorted((each for each in sure if each not in findings), key=lambda each: each.line)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
 
 from lsprotocol.types import FileChangeType, FileEvent
@@ -30,13 +30,31 @@ class DiskChanges:
         kinds = dict.fromkeys(old.keys() - new.keys(), FileChangeType.Deleted)
         for path in (path for path, stamp in new.items() if old.get(path) != stamp):
             kinds[path] = FileChangeType.Changed if path in old else FileChangeType.Created
-        return [FileEvent(path.as_uri(), kind) for path, kind in kinds.items()]
+        folders = _folder_events(old.keys(), new.keys()) if old.keys() != new.keys() else {}
+        return [
+            FileEvent(path.as_uri(), kind)
+            for path, kind in (folders | kinds).items()
+            if path.is_relative_to(self._root)
+        ]
 
     def has_new_dependencies(self) -> bool:
         return self._dependency_stamps() != self._dependencies
 
     def _dependency_stamps(self) -> _Stamps:
         return _stamps(path for pattern in self._spec.dependencies for path in self._root.glob(pattern))
+
+
+def _folder_events(old: Set[Path], new: Set[Path]) -> dict[Path, FileChangeType]:
+    """ty finds a new folder, or a new file that it had open, only if the folder is said to have been created."""
+    had, has = _folders_of(old), _folders_of(new)
+    created = (has - had) | {path.parent for path in new - old}
+    gone = (folder for folder in had - has if not os.path.exists(folder))
+    return dict.fromkeys(gone, FileChangeType.Deleted) | dict.fromkeys(sorted(created), FileChangeType.Created)
+
+
+def _folders_of(files: Iterable[Path]) -> set[Path]:
+    parents = set(map(Path, set(map(os.path.dirname, files))))
+    return parents.union(*(folder.parents for folder in parents))
 
 
 def _stamps(paths: Iterable[Path]) -> _Stamps:
