@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
+from acp_server.base.media import is_notebook_name
 from acp_server.base.values import value_type
 from acp_server.config.validation import explain
 from acp_server.models.wire import Blob, Json
@@ -68,6 +69,8 @@ def edit_result(path: Path, name: str, applied: Applied) -> Result:
         summary = f"Created {name}."
     elif applied.before == applied.after:
         summary = f"{name} already has this text."
+    elif is_notebook_name(path):  # a read numbers the lines of its cells, not those of its JSON
+        summary = f"Changed {name}."
     else:
         summary = f"Changed {name}, from line {first_changed_line(applied.before, applied.shown)}."
     text = "\n".join(filter(None, [summary, applied.note]))

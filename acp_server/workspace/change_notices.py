@@ -36,6 +36,8 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY")
 MayQuote = Callable[[Path, Sequence[str]], Awaitable[bool]]
 #: What may be the text that a record names, after a load has lost it.
 Recover = Callable[[ShownText], Iterable[str]]
+#: What a read shows in place of this text of a file, as it does a notebook's cells. None for the text itself. Blocks.
+Render = Callable[[Path, str], str | None]
 
 
 @value_type
@@ -60,7 +62,9 @@ class ChangeNotices:
         self._lookout = Lookout(workspace)
         self._progress: dict[Path, _Progress] = {}
 
-    async def changes(self, may_quote: MayQuote, *, at_prompt: bool, recover: Recover = lambda _: ()) -> Notice:
+    async def changes(
+        self, may_quote: MayQuote, *, at_prompt: bool, recover: Recover = lambda _: (), render: Render = lambda *_: None
+    ) -> Notice:
         """What has not been told. It counts as told once `seen` is in the log. At a prompt, all typing is finished."""
         workspace, trails = self._workspace, self._seen.trails()
         fresh = await self._lookout.look(list(trails), self._seen.edits, at_prompt=at_prompt)
@@ -84,7 +88,8 @@ class ChangeNotices:
                 told = await self._without_a_diff(path, trail, text)
             else:
                 is_final = at_prompt or Author.UNKNOWN in state.authors or not workspace.authorship.is_unsaved(path)
-                told = await self._told(path, state, may_quote, room, is_final=is_final, is_fresh=path in fresh)
+                heard = await self._finished(path, state, is_final=is_final, is_fresh=path in fresh)
+                told = await self._told(path, state, heard, may_quote, render, room)
             progress.settled = None if told or progress.typing else versions[-1]
             if told:
                 news.append(told[0])
@@ -130,40 +135,39 @@ class ChangeNotices:
         what = "your last edit was reverted" if name == last.replaced else "changed"
         return f"{self._name(path)}: {what}. {_READ_AGAIN}", await self._record(path, text, text, ())
 
-    async def _told(
-        self, path: Path, state: Unheard, may_quote: MayQuote, room: int, *, is_final: bool, is_fresh: bool
-    ) -> tuple[str, ShownText] | None:
-        progress, name, text = self._progress[path], self._name(path), state.text
+    async def _finished(self, path: Path, state: Unheard, *, is_final: bool, is_fresh: bool) -> str:
+        """The file's text, without the lines that are still being typed."""
+        progress, text = self._progress[path], state.text
         earlier, progress.typing = progress.typing, {}
-        if (changes := await self._fates(path, state.heard, text)) and not is_final:
-            now = time.monotonic()
-            progress.typing = {line: earlier.get(line, now) for line in typed_lines(text, changes)}
-            still = {
-                line for line, since in earlier.items() if is_fresh and now - since >= self._workspace.pause_seconds
-            }
-            text = await run_by_size(len(text), partial(without_unfinished, state.heard, text, changes, still))
-            changes = await self._fates(path, state.heard, text)
+        if is_final or not (changes := await _fates(state.heard, text, self._edits(path))):
+            return text
+        now = time.monotonic()
+        progress.typing = {line: earlier.get(line, now) for line in typed_lines(text, changes)}
+        still = {line for line, since in earlier.items() if is_fresh and now - since >= self._workspace.pause_seconds}
+        return await run_by_size(len(text), partial(without_unfinished, state.heard, text, changes, still))
+
+    async def _told(
+        self, path: Path, state: Unheard, text: str, may_quote: MayQuote, render: Render, room: int
+    ) -> tuple[str, ShownText] | None:
+        name, texts = self._name(path), [state.heard, text]
+        pairs = [(state.heard, text), *self._edits(path)]
+        (old, new), *edits = await run_by_size(len(text) * len(pairs), partial(_rendered, path, pairs, render))
         others = [words for author, words in _OTHERS.items() if author in state.authors]
         lines = [f"{name}: {', and '.join(others)}. {_READ_AGAIN}"] if others else []
         shown: Sequence[tuple[int, int]] = ()
-        if changes:
+        if changes := await _fates(old, new, edits):
             who = "changed, though by whom is not known" if Author.UNKNOWN in state.authors else "the user changed it"
             fate = "".join(f"; {each}" for each in sorted(set(changes.values())) if each)
-            texts = [state.heard, text]
             if room > 0 and not any(map(_PRIVATE_KEY.search, texts)) and await may_quote(path, texts):
-                diff = await run_by_size(len(text), partial(user_diff, state.heard, text, changes, room))
+                diff = await run_by_size(len(new), partial(user_diff, old, new, changes, room))
                 rest = "" if diff.unshown is None else f"[For the rest, read the file from line {diff.unshown + 1}.]"
                 lines += filter(None, [f"{name}: {who}:", diff.text, rest])
-                shown = diff.shown
+                shown = diff.shown if new == text else ()
             else:
                 lines.append(f"{name}: {who}{fate}. {_READ_AGAIN}")
         if not lines:
             return None
         return "\n".join(lines), await self._record(path, state.text, text, shown)
-
-    async def _fates(self, path: Path, old: str, new: str) -> dict[Change, str]:
-        edits = self._edits(path)
-        return {} if old == new else await run_by_size(len(new) * (1 + len(edits)), partial(fates, old, new, edits))
 
     async def _record(self, path: Path, text: str, heard: str, shown: Sequence[tuple[int, int]]) -> ShownText:
         workspace = self._workspace
@@ -179,3 +183,13 @@ class ChangeNotices:
 
     def _name(self, path: Path) -> str:
         return inert(self._workspace.display(self._workspace.under_root(path)))
+
+
+async def _fates(old: str, new: str, edits: Sequence[tuple[str, str]]) -> dict[Change, str]:
+    return {} if old == new else await run_by_size(len(new) * (1 + len(edits)), partial(fates, old, new, edits))
+
+
+def _rendered(path: Path, pairs: Sequence[tuple[str, str]], render: Render) -> list[tuple[str, str]]:
+    """Each pair as reads would show it, if both of its texts have such a form."""
+    forms = ((render(path, before), render(path, after)) for before, after in pairs)
+    return [pair if old is None or new is None else (old, new) for pair, (old, new) in zip(pairs, forms, strict=True)]

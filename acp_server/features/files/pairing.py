@@ -9,14 +9,15 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.approval import may_quote
 from acp_server.agent.plugin import Plugin
 from acp_server.base.display import Diff
+from acp_server.base.media import is_notebook_name
 from acp_server.conversations.entries import CallFinished, Prompted
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.numbering import unnumbered
 from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.seen import ShownText
 
 _ATTACHED = r"(?s)<attached [^\n]*\n(.*)</attached>"
 _NOTES = r"\A(\[.*\]\n)*"
-_LINE_NUMBER = r"(?m)^ *\d+(\t|[:|→] ?)"
 
 
 class ChangeNotices(Plugin):
@@ -24,7 +25,9 @@ class ChangeNotices(Plugin):
         if not agent.conversation.seen.trails():
             return
         quotable, recover = partial(_may_quote, agent), partial(_texts_in_the_log, agent)
-        notice = await agent.view.news.changes(quotable, at_prompt=agent.turn.steps == 0, recover=recover)
+        notice = await agent.view.news.changes(
+            quotable, at_prompt=agent.turn.steps == 0, recover=recover, render=_as_read
+        )
         if notice.text:
             agent.remind(notice.text, notice.seen)
 
@@ -42,6 +45,14 @@ async def _may_quote(agent: Agent, real: Path, texts: Sequence[str]) -> bool:
     return True
 
 
+def _as_read(path: Path, text: str) -> str | None:
+    if not is_notebook_name(path):
+        return None
+    from acp_server.features.files.notebooks.cell_text import CellText
+
+    return cells.text if (cells := CellText.of(text)) else None
+
+
 def _texts_in_the_log(agent: Agent, shown: ShownText) -> Iterator[str]:
     """Guesses at the texts that a record names, from the entry that has it. Their digests tell which are right."""
     for entry in reversed(agent.conversation.entries):
@@ -53,5 +64,5 @@ def _texts_in_the_log(agent: Agent, shown: ShownText) -> Iterator[str]:
         for said in [entry.text] if isinstance(entry, CallFinished) else [part.get("text", "") for part in entry.parts]:
             inner = attached[1] if (attached := re.fullmatch(_ATTACHED, said)) else said
             for text in (inner, re.sub(_NOTES, "", inner)):
-                yield from (text, re.sub(_LINE_NUMBER, "", text))
+                yield from (text, unnumbered(text))
         return

@@ -8,9 +8,11 @@ from acp_server.conversations.compaction import Summarised
 from acp_server.conversations.entries import Rewound
 from acp_server.features.files.pairing import ChangeNotices
 from acp_server.policy.verdicts import Decision, Verdict
+from tests.features.files.test_notebooks import CELLS, PLOT, changed, saved
 from tests.support.gemini import read, replace, say, shell
 from tests.support.inprocess import AskBeforeChanges, Chat
 from tests.support.manners import ZED
+from tests.support.waiting import until
 
 APP = "import os\n\n\ndef main():\n    run(1)\n    stop()\n"
 
@@ -40,6 +42,46 @@ async def test_typing_is_told_once_beside_the_prompt_and_a_load_neither_repeats_
     notice = await turn(editor, model)
     assert "a.py" not in notice
     assert "your change was rejected @@\n def main():\n     run(1)\n-    halt()\n+    stop()\n" in notice
+
+
+async def test_a_notebook_is_told_by_cell_and_a_run_that_changes_nothing_is_no_news(model, tmp_path):
+    path, chat = tmp_path / "a.ipynb", Chat(model, tmp_path, ChangeNotices())
+    path.write_text(saved(CELLS))
+    await turn(chat, model, read("a.ipynb"))
+    path.write_text(saved(changed(1, execution_count=2)))
+    assert not await turn(chat, model)
+
+    path.write_text(saved(changed(2, source=['y = "two"'], outputs=[PLOT])))
+    notice = await turn(chat, model, replace("a.ipynb", 'y = "two"', "y = 3"))
+
+    assert ' --- cell 3 (code) ---\n-y = 2\n+y = "two"\n+--- output of cell 3 ---\n+<Figure>\n' in notice
+    assert model.result == "Changed a.ipynb."
+
+
+@pytest.mark.slow
+async def test_a_fork_hears_of_a_change_to_what_was_read_with_line_numbers(project, editor, model, launch):
+    table = "1\tone\n2\ttwo\n"
+    project.write("a.tsv", table)
+    await turn(editor, model, read("a.tsv"))
+    await editor.kill()
+    project.write("a.tsv", table + "3\tthree\n")
+    editor = await editor.reloaded(launch)
+    fork = await editor.request("session/fork", sessionId=editor.session_id, cwd=str(project.root), mcpServers=[])
+    editor.session_id = fork["sessionId"]
+
+    assert "@@ line 3 @@\n 1\tone\n 2\ttwo\n+3\tthree\n" in await turn(editor, model)
+
+
+@pytest.mark.slow
+async def test_a_background_job_is_not_the_user(project, model, launch):
+    project.write("a.py", APP)
+    editor = await launch(ZED, mode="yolo")
+    job = shell("until [ -e go ]; do sleep 0.1; done; echo by_job >> a.py", is_background=True)
+    await turn(editor, model, read("a.py"), job)
+    project.write("go", "")
+    await until(lambda: "by_job" in project.path("a.py").read_text())
+
+    assert "a.py: changed, though by whom is not known:" in await turn(editor, model)
 
 
 @pytest.mark.slow
