@@ -49,8 +49,8 @@ async def apply(world, chat, step, *, whole=False):
     said = await world.attempt(chat, step, chat.server.slash(line))
     desk.may_write = False
     world.tell(f"  result: {said!r}")
-    if chosen and said is None and chosen[0].number not in await _numbers(chat, line):
-        chat.points.pop()  # it was killed before it began
+    if chosen and not said and chosen[0].number not in await _numbers(chat, line):
+        chat.points.pop()  # it was cut short before it began
         chat.prompts -= 1
     if said and "The draft has no change to" in said:
         _check_undrafted(world, chat, re.search(_NAME, said)[1])
