@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import field
 from pathlib import Path
 
 from acp_server.base.values import value_type
@@ -21,6 +22,7 @@ MAX_WATCHED_FOR_TYPING = 16
 class Unsaved:
     files: Mapping[Path, Snapshot]
     unread: Sequence[Path] = ()  # the editor failed to give these, so they may be unsaved too
+    looked_at: Mapping[Path, Snapshot] = field(default_factory=dict)  # these, and the suspects that were saved
 
     @property
     def texts(self) -> dict[Path, str]:
@@ -60,7 +62,7 @@ class UnsavedFiles:
         unread = list[Path]()
         found = await self._reader.snapshots(filter(only, await self._candidates(also)), on_unread=unread.append)
         texts = {path: file for path, file in found.items() if file.text is not None}
-        return Unsaved({path: file for path, file in texts.items() if file.unsaved or file.is_drafted}, unread)
+        return Unsaved({path: file for path, file in texts.items() if file.unsaved or file.is_drafted}, unread, texts)
 
     async def being_typed_in(self) -> list[Path]:
         """Files whose buffer has moved on while the disk has not: a companion's dirty ones, or of the last used."""

@@ -124,14 +124,15 @@ class _Run:
         for name, text in files.items():
             saw(world, chat, name, text, "A command saw other text than the user's and the draft's")
         changes = {name: text for name, text in self._effect(files).items() if text != files[name]}
-        self._before, saved = chat.draft.copy(), dict(world.desk.saved)
+        self._before, writes = chat.draft.copy(), world.desk.disk_writes.copy()
         self._advance(lambda name, change: [held(shown(change, live[name]).base, changes[name])], changes)
         for each in self._step.in_dialog:
             world.user_acts(each, self._name)
             self._before.follow(world.desk.live)
-        if world.stage == "layers":  # the text that the command saw is gone from the disk
-            overtaken = [name for name in changes if world.desk.saved[name] != saved[name]]
-            self._advance(lambda name, change: [change, Change(UNKNOWN, changes[name])], overtaken)
+        if world.stage and (self._step.mishap == "kill" or not world.desk.buffers.manner.files):
+            # The text that the command saw is gone from the disk, and the server has no copy.
+            overtaken = [name for name in changes if world.desk.disk_writes[name] != writes[name]]
+            self._advance(lambda name, change: [change, *self._blind(name, changes[name])], overtaken)
             world.tally["excused: a save during a command may conflict"] += len(overtaken)
         if self._step.mishap in ("kill", "cancel"):
             world.arm(self._step, 3)
@@ -140,6 +141,10 @@ class _Run:
     def end(self, *, is_sure):
         for pair in () if is_sure else PAIRS:
             self._chat.draft.put(pair, self._chat.draft.of(pair) + self._before.of(pair))
+
+    def _blind(self, name, text):
+        """What the command's text may be kept as, with no base. Over a deleted file, that is as a new one."""
+        return [Change(UNKNOWN, text), *[held(None, text)] * (self._world.desk.saved[name] is None)]
 
     def _advance(self, successors, names):
         def each(name, state):

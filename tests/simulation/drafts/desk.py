@@ -1,5 +1,7 @@
 """The user's editor and project. It remembers each buffer and file, so that no change passes unseen."""
 
+from collections import Counter
+
 from acp_server.workspace.ports import Buffer, EditorError
 from tests.simulation.drafts.oracle import NAMES, parse, render
 from tests.simulation.editor import EDITORS
@@ -18,6 +20,7 @@ class Desk:
         self.companion = _Companion(self) if has_companion else None
         self.live = dict.fromkeys(NAMES)  # the user's texts, unsaved ones included
         self.saved = dict.fromkeys(NAMES)
+        self.disk_writes = Counter()  # the user's, by name
         self.failure = None  # "read" or "write"
         self.may_write = False  # only an apply or a rewind may
         self._written = set()
@@ -32,6 +35,7 @@ class Desk:
     def save(self, name):
         self.buffers.save(self.root / name)
         self.saved[name] = self.live[name]
+        self.disk_writes[name] += 1
 
     def put(self, name, text):
         """Write or remove the file on disk, and drop any unsaved text."""
@@ -41,6 +45,7 @@ class Desk:
             (self.root / name).parent.mkdir(exist_ok=True)
             (self.root / name).write_text(render(text))
         self.saved[name] = text
+        self.disk_writes[name] += 1
         self._load(name)
         self._folders = set(self._listing()).difference(NAMES)
 

@@ -27,7 +27,7 @@ from acp_server.features.shell.process import Process
 from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
 from acp_server.features.shell.sandboxing.grants import Grants
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
-from acp_server.workspace.disk import MAX_TEXT_BYTES
+from acp_server.workspace.disk import MAX_TEXT_BYTES, DiskFile
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import with_text
 from acp_server.workspace.errors import FileError
@@ -60,7 +60,7 @@ class DraftCommands:
         self._stage_is_for: tuple[Backend | None, list[Path]] = None, []
         self._lock = anyio.Lock(fast_acquire=True)
         self._news: list[str] = []
-        self._running: list[Setting] = []
+        self._running: dict[Setting, Mapping[Path, DiskFile]] = {}  # each with files as they were at its start
         self._ended = anyio.Event()
         self._is_settled = False  # every command that has ended has had its changes taken
         self._told_of_copy = False
@@ -129,11 +129,11 @@ class DraftCommands:
         try:
             async with self._lock:
                 stage = await self._opened(workspace)
-                shown = await self._shown(workspace, notes)
+                shown, on_disk = await self._shown(workspace, notes)
                 for folder in command.new_folders:  # a copy links only to the neighbours that are there
                     folder.mkdir(parents=True, exist_ok=True)
                 setting = await run_sync(stage.begin, shown, command.line)
-                self._running.append(setting)
+                self._running[setting] = on_disk
         except TooMuchError as error:
             raise ToolError(
                 f"The command was not run. Here a draft's commands need a copy of the project, which has {error}. "
@@ -150,10 +150,11 @@ class DraftCommands:
     async def _end(self, workspace: Workspace, stage: Stage, setting: Setting) -> list[str]:
         try:
             async with self._lock:
-                self._running.remove(setting)
+                on_disk = self._running.pop(setting)
                 self._ended.set()
                 was_settled, self._is_settled = self._is_settled, False
-                outcome = await self._record(workspace, await run_sync(stage.end, setting))
+                (harvest := await run_sync(stage.end, setting)).begin_from(on_disk)
+                outcome = await self._record(workspace, harvest)
                 self._is_settled = was_settled
                 return outcome
         except Exception as error:  # a job's task has nobody to raise it to
@@ -193,7 +194,8 @@ class DraftCommands:
             return CopiedStage(folder / _MOUNTED, roots, None, private)
         return CopiedStage(folder / _COPY, roots, Mirror(folder / _COPY, roots, self._sandbox.roots()), private)
 
-    async def _shown(self, workspace: Workspace, notes: list[str]) -> Shown:
+    async def _shown(self, workspace: Workspace, notes: list[str]) -> tuple[Shown, dict[Path, DiskFile]]:
+        """What a command sees in place of the disk, and some of the files that it sees there."""
         unsaved = await workspace.live.unsaved.find()
         texts = {real_path(path): file.text or "" for path, file in unsaved.files.items() if not file.is_deleted}
         entries: dict[Path, Entry | None] = await run_sync(_as_if_saved, texts) if texts else {}
@@ -201,10 +203,12 @@ class DraftCommands:
             saved = file.now.saved if file.now else None
             entries[self._real(path)] = Entry(saved.data, saved.mode) if saved else None
         notes += [f"{_UNREAD}: {workspace.display_all(unsaved.unread)}"] if unsaved.unread else []
-        return {
+        shown = {
             root: {path.relative_to(root).as_posix(): entry for path, entry in entries.items() if root in path.parents}
             for root in self._roots()
         }
+        saved_files = ((self._real(path), file.saved) for path, file in unsaved.looked_at.items())
+        return shown, {path: file for path, file in saved_files if file and path not in entries}
 
     async def _record(self, workspace: Workspace, harvest: Harvest) -> list[str]:
         changes = {}

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.git_config import plain_git
 from acp_server.features.shell.drafting.entries import Entry, read_entry
-from acp_server.workspace.disk import MAX_TEXT_BYTES
+from acp_server.workspace.disk import MAX_TEXT_BYTES, DiskFile
 from acp_server.workspace.draft.rebasing import NEW_FILE_MODE
 
 MAX_FILES = 10_000
@@ -70,6 +70,17 @@ class Harvest:
             staged = b""
         self.overtaken.append(path)
         self.add(path, Entry(staged, now.mode if now and not now.is_folder else NEW_FILE_MODE), after)
+
+    def begin_from(self, at_start: Mapping[Path, DiskFile]) -> None:
+        """Correct the changes to files that the user saved or deleted meanwhile, where their old bytes are known."""
+        changes, self.changes = self.changes, []
+        for change in changes:
+            before, like = change.before, change.before or change.after
+            if like and (file := at_start.get(change.path)) and (before is None or change.path in self.overtaken):
+                mode = NEW_FILE_MODE if stat.S_IFMT(like.mode) else like.mode
+                before = Entry(file.raw.encode(file.codec, "surrogateescape"), mode)
+            self.changes += [Change(change.path, before, change.after)] * (before != change.after)
+        self.overtaken = [path for path in self.overtaken if path not in at_start]
 
     def refuse(self, error: TooMuchError) -> None:
         self.changes, self.overtaken, self.refused = [], [], str(error)
