@@ -36,22 +36,18 @@ async def likely_callers(server: Asking, workspace: Workspace, changes: Sequence
     names = [name for change in changes for name in await _touched_names(server, change)]
     names = list(dict.fromkeys(names))[:_MAX_NAMES]
     changed = {change.path for change in changes}
-    mentions = {
-        path: found for path, found in (await _mentions(server, workspace, names)).items() if path not in changed
-    }
-    if len(mentions) <= MAX_CALLERS:
-        return list(mentions)
+    users = {path: found for path, found in (await mentions(server, workspace, names)).items() if path not in changed}
+    if len(users) <= MAX_CALLERS:
+        return list(users)
     # A rare name says more than a common one, and a caller mostly names the module too, or lies beside it.
-    spread = Counter(name for found in mentions.values() for name in found)
-    importers = await _mentions(server, workspace, [module_name(path) for path in changed])
+    spread = Counter(name for found in users.values() for name in found)
+    importers = await mentions(server, workspace, [module_name(path) for path in changed])
     folders = {path.parent for path in changed}
 
     def likelihood(path: Path) -> float:
-        return sum(1 / spread[name] for name in mentions[path]) * (
-            1 + 3 * (path in importers) + (path.parent in folders)
-        )
+        return sum(1 / spread[name] for name in users[path]) * (1 + 3 * (path in importers) + (path.parent in folders))
 
-    return sorted(mentions, key=likelihood, reverse=True)[:MAX_CALLERS]
+    return sorted(users, key=likelihood, reverse=True)[:MAX_CALLERS]
 
 
 async def _touched_names(server: Asking, change: Proposal) -> list[str]:
@@ -112,15 +108,17 @@ def module_name(path: Path) -> str:
     return path.parent.name if path.stem in ("__init__", "index", "mod") else path.stem
 
 
-async def _mentions(server: Asking, workspace: Workspace, names: Sequence[str]) -> dict[Path, set[str]]:
+async def mentions(
+    server: Asking, workspace: Workspace, names: Sequence[str], before: str = r"\b"
+) -> dict[Path, set[str]]:
     """The files in the server's languages that hold any of these words, saved or not, each with those that it holds."""
     if not names:
         return {}
-    pattern = rf"\b(?:{'|'.join(map(re.escape, names))})\b"
+    pattern = rf"{before}({'|'.join(map(re.escape, names))})\b"
     include = f"*.{{{','.join(suffix[1:] for suffix in server.languages)},}}"
     query = Query(pattern, _MAX_MATCHES, _MAX_MATCHES_PER_FILE, case_sensitive=True, include=include)
-    mentions = defaultdict[Path, set[str]](set)
+    found = defaultdict[Path, set[str]](set)
     with contextlib.suppress(FileError):
         for path, lines in (await search_text(workspace, server.root, query)).files.items():
-            mentions[path].update(name for line in lines for name in re.findall(pattern, line.text))
-    return {path: found for path, found in mentions.items() if server.serves(path)}
+            found[path].update(name for line in lines for name in re.findall(pattern, line.text))
+    return {path: its for path, its in found.items() if server.serves(path)}

@@ -74,7 +74,9 @@ class Checks:
                 step.baselines[path] = errors
         own = {proposal.path for proposal in proposals}
         findings = [each for each in findings if each.source != SYNTAX or each.path in own]
-        return [for_card(findings, workspace, "" if changes == tuple(proposals) else _TOGETHER)] if findings else []
+        alone = {change.path for change in changes if change in proposals}
+        is_own = changes == tuple(proposals) or all(each.source == SYNTAX and each.path in alone for each in findings)
+        return [for_card(findings, workspace, "" if is_own else _TOGETHER)] if findings else []
 
     async def after_edit(self, agent: Agent, call: Call, result: Result) -> Result:
         turn, workspace = agent.turn.state[_Turn], agent.view.workspace

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from acp_server.agent.tool import Proposal
 from acp_server.features.code.callers import likely_callers
+from acp_server.features.code.environment import of_unfound_packages
 from acp_server.features.code.findings import SYNTAX, Finding, Verdict, added
 from acp_server.features.code.servers.asking import Asking
 from acp_server.features.code.unwritten import Unwritten
@@ -37,11 +38,14 @@ class Comparison:
         verdict.findings[:] = [each for each in verdict.findings if each.source != SYNTAX or new.get(each.path) != []]
         if any(each.source == SYNTAX and _has_error_beside(each, new) for each in verdict.findings):
             return
-        self._blame(new, await self._errors_before(new))
+        fresh = self._fresh(new, await self._errors_before(new))
+        unfound = await of_unfound_packages(server, workspace, fresh, self._after)
+        verdict.findings += [each for each in fresh if each not in unfound]
         if callers:
             server.lay(self._after)
             new = await server.errors(callers)
-            self._blame(new, await self._errors_before(new))
+            fresh = self._fresh(new, await self._errors_before(new))
+            verdict.findings += fresh
 
     async def _errors_before(self, new: _Errors) -> _Errors:
         """Only of the files that have errors now."""
@@ -50,8 +54,9 @@ class Comparison:
         self._server.lay(self._before)
         return await self._server.errors(paths)
 
-    def _blame(self, new: _Errors, old: _Errors) -> None:
-        findings, is_before_a_move = self._verdict.findings, not self._unwritten.paths.isdisjoint(self._moves)
+    def _fresh(self, new: _Errors, old: _Errors) -> list[Finding]:
+        """Those that the changes surely made, and that the verdict lacks."""
+        findings, is_before_a_move = list[Finding](), not self._unwritten.paths.isdisjoint(self._moves)
         for path, errors in new.items():
             origin = self._moves.get(path, path)
             before = self._before.get(origin, "")
@@ -59,9 +64,10 @@ class Comparison:
                 fresh = added(old.get(origin, []), errors, before or "", self._after.get(path) or "")
                 sure = [each for each in fresh if not self._unwritten.may_explain(each)]
                 if is_before_a_move and path in self._after:  # nothing that it takes from that file has a type
-                    sure = []
+                    sure = [each for each in sure if self._unwritten.names_a_removed_module(each)]
                 self._verdict.is_partial |= len(sure) < len(fresh)
-                findings += sorted((each for each in sure if each not in findings), key=lambda each: each.line)
+                findings += sorted(sure, key=lambda each: each.line)
+        return [each for each in findings if each not in self._verdict.findings]
 
 
 def _has_error_beside(finding: Finding, errors: _Errors) -> bool:

@@ -37,6 +37,9 @@ class Unwritten:
             return True
         return _has_any(finding.message, self._names if finding.path in self._texts else self._successors)
 
+    def names_a_removed_module(self, finding: Finding) -> bool:
+        return _has_any(finding.message, {module_name(path) for path, text in self._texts.items() if text is None})
+
 
 def _module(path: Path) -> Path:
     return path.with_suffix("") if module_name(path) == path.stem else path.parent

@@ -174,6 +174,22 @@ async def test_the_server_follows_the_disk_and_knows_a_steps_new_files(project, 
     assert "errors" not in str(model.turns[-1].contents)
 
 
+@pytest.mark.parametrize(
+    ("server", "ending", "line"), [("ty", "py", "import {}\n"), ("tsc", "ts", 'export * from "{}";\n')]
+)
+async def test_a_package_that_is_found_for_no_file_is_not_blamed(project, model, launch, server, ending, line):
+    provide(project.env, server)
+    project.write("tsconfig.json", "{}")
+    project.write(f"client.{ending}", line.format("elsewhere"))
+    editor = await warmed(launch, model, f"client.{ending}")
+    model.will(write(f"new.{ending}", line.format("elsewhere") + line.format("misspelt")))
+
+    await editor.prompt("Use it.")
+
+    assert f"new.{ending}:2" in last_dialog(editor)
+    assert f"new.{ending}:1" not in last_dialog(editor) + model.turns[-1].text
+
+
 async def test_a_withheld_file_is_neither_named_nor_quoted(project, model, launch, shop):
     project.write(".geminiignore", "keys.py\n")
     project.write("keys.py", 'from prices import total\n\nKEY = "hunter2"\ntotal([])\n')

@@ -3,11 +3,16 @@
 import json
 import socket
 
+import psutil
 import pytest
 
-from tests.support.gemini import say, write
+from acp_server.features.code.servers.server import Server
+from acp_server.features.code.servers.table import Installed, ServerSpec
+from sandbox import Wrapped
+from tests.support.gemini import call, say, write
 from tests.support.language_servers import TOY, configure
 from tests.support.requirements import requires
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -73,6 +78,35 @@ async def test_no_server_runs_in_a_folder_that_is_not_trusted(project, model, wi
     assert "b.toy:1: BAD luck" in model.turns[-1].text
 
 
+async def test_a_rename_says_that_the_folder_is_not_trusted(project, model, wired, env, toy):
+    del env["GEMINI_CLI_TRUST_WORKSPACE"]
+    project.write("a.toy", "total\n")
+    model.will(call("rename_symbol", file_path="a.toy", line=1, symbol="total", new_name="sum"))
+
+    async with wired() as (_, prompt):
+        await prompt()
+
+    assert "not trusted" in model.result
+    assert project.path("a.toy").read_text() == "total\n"
+
+
+async def test_an_idle_server_ends_and_starts_again_when_it_is_needed(project):
+    def processes():
+        return [it for it in psutil.Process().children() if it.status() != psutil.STATUS_ZOMBIE and it not in others]
+
+    others, path = psutil.Process().children(), project.path("a.toy")
+    installed = Installed(ServerSpec("toy", **TOY), TOY["command"][0], project.root)
+    server = Server(installed, lambda: Wrapped(TOY["command"], project.env), idle_seconds=0.05)
+    for _ in range(2):
+        async with server.borrowed() as running:
+            running.documents.show({path: "BAD luck"})
+            assert (await running.documents.diagnostics([path]))[path]
+            assert processes()
+        await until(lambda: not processes())
+
+    assert not server.failure
+
+
 async def test_a_server_that_a_trusted_project_adds_waits_for_a_yes(project, model, wired, env):
     requires("bwrap")
     del env["GEMINI_CLI_TRUST_WORKSPACE"]
@@ -102,3 +136,13 @@ async def test_an_old_typescript_and_an_unlisted_server_are_passed_over(project,
     assert f"Python: ty at {project.path('.venv/bin/ty')}" in said
     assert str(project.path("node_modules")) not in said
     assert "gopls" not in said
+
+
+async def test_rustups_link_is_no_server_until_a_toolchain_has_one(project, run_cli):
+    project.write("~/.cargo/bin/rustup", "").chmod(0o755)
+    (link := project.path("~/.cargo/bin/rust-analyzer")).symlink_to("rustup")
+    project.env |= {"ACP_SERVER_LANGUAGE_SERVERS": "rust-analyzer", "PATH": str(link.parent)}
+    assert "rustup component add rust-analyzer" in (await run_cli("doctor")).stdout
+
+    project.write("~/.rustup/toolchains/stable/bin/rust-analyzer", "")
+    assert f"Rust: rust-analyzer at {link}" in (await run_cli("doctor")).stdout

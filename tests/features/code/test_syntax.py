@@ -131,6 +131,16 @@ async def test_the_edits_of_a_step_are_judged_together(project, model, wired):
     assert len(model.turns) == 2
 
 
+async def test_a_syntax_error_is_not_put_down_to_the_steps_other_files(model, wired):
+    model.will(together(write("a.json", "{"), write("b.json", "{}")))
+
+    async with wired() as (user, prompt):
+        await prompt()
+
+    assert "Breaks `a.json:1`" in str(user.dialogs[0])
+    assert "Together" not in str(user.dialogs)
+
+
 async def test_an_edit_whose_other_half_is_rejected_is_reported(project, model, wired):
     project.write("a.py", "x = [\n    1,\n]\n")
     model.will(together(replace("a.py", "[", "("), replace("a.py", "]", ")")), replace("a.py", "(", "["))

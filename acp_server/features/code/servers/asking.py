@@ -22,6 +22,7 @@ class Asking:
     def __init__(self, installed: Installed, running: Running, workspace: Workspace) -> None:
         self.name, self.root, self.languages = installed.spec.name, installed.root, installed.spec.languages
         self._running, self._workspace, self._counted = running, workspace, installed.spec.counted
+        self.unfound_codes = installed.spec.unfound
         self._seen: dict[Path, str] = {}  # as the user sees them
         self._laid: Texts = {}
 

@@ -28,8 +28,10 @@ class Running:
 
 
 class Server:
-    def __init__(self, installed: Installed, command: Callable[[], Wrapped]) -> None:
-        self.installed, self._command = installed, command
+    def __init__(
+        self, installed: Installed, command: Callable[[], Wrapped], idle_seconds: float = IDLE_SECONDS
+    ) -> None:
+        self.installed, self._command, self._idle_seconds = installed, command, idle_seconds
         self.users: set[object] = set()  # sessions; the last to leave closes it
         self.failure = ""  # the latest, as a sentence
         self._failures = 0
@@ -112,6 +114,6 @@ class Server:
             await running.connection.close()
 
     async def _end_when_idle(self) -> None:
-        await anyio.sleep(IDLE_SECONDS)
+        await anyio.sleep(self._idle_seconds)
         self._idling = None
         await self._end()

@@ -33,6 +33,7 @@ class ServerSpec:
     watched: Sequence[str] = ()
     dependencies: Sequence[str] = ()
     counted: Sequence[str] = ()
+    unfound: Sequence[str] = ()
     npm_major: int = 0
 
 
@@ -83,8 +84,18 @@ def find_program(spec: ServerSpec, projects: Sequence[Path]) -> str | None:
         return shutil.which(projects[-1] / name)
     folders = [str(project / folder) for project in projects for folder in _table()["folders"]]
     folders += [*filter(os.path.isabs, os.get_exec_path()), *PlaceNames(os.environ).expand(_table()["home_folders"])]
-    programs = filter(None, (shutil.which(os.path.join(folder, name)) for folder in dict.fromkeys(folders)))
+    found = (shutil.which(os.path.join(folder, name)) for folder in dict.fromkeys(folders))
+    programs = (each for each in found if each and not _is_an_empty_proxy(each))
     return next((each for each in programs if not spec.npm_major or _npm_major(each) >= spec.npm_major), None)
+
+
+def _is_an_empty_proxy(program: str) -> bool:
+    """rustup links itself under the name of each tool that a toolchain could have, installed or not."""
+    rustup = shutil.which(os.path.join(os.path.dirname(program), "rustup"))
+    if not (rustup and os.path.samefile(program, rustup)):
+        return False
+    home = Path(os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup"))
+    return not any(home.glob(f"toolchains/*/bin/{os.path.basename(program)}"))
 
 
 def _npm_major(program: str) -> int:
