@@ -111,6 +111,26 @@ async def editor(launch):
 
 
 @pytest.fixture
+async def open_chat(project):
+    from tests.support.chat import TerminalChat
+
+    chats = []
+
+    async def open_chat(*flags, ready=True, **size):
+        chats.append(chat := TerminalChat(**size))
+        await chat.start(project, *flags)
+        if ready:
+            await chat.idle("/keys")
+        return chat
+
+    yield open_chat
+    for chat in chats:
+        await chat.close()
+    for log in project.home.rglob("acp-server.log"):  # a fault in drawing, or in a key's handler, shows only there
+        assert "Traceback" not in log.read_text()
+
+
+@pytest.fixture
 def run_cli(project):
     async def run_cli(*args, stdin=""):
         return await project.run(*project.command, *args, stdin=stdin)

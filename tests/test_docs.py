@@ -180,7 +180,7 @@ def command_lines(page):
 @each_page
 def test_command_lines_parse(page):
     for words in command_lines(page):
-        if words[0] in SUBCOMMANDS:
+        if words and words[0] in SUBCOMMANDS:
             parser = ArgumentParser(prog=f"acp-server {words[0]}")
             importlib.import_module(f"acp_server.cli.{words[0]}").add_arguments(parser)
             parser.parse_args(words[1:])

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
 
@@ -18,6 +18,8 @@ from acp_server.base.markdown import inert
 from acp_server.conversations.entries import Noted, Prompted
 
 _COMMAND = re.compile(r"\s*/(?P<name>\S+)\s*(?P<rest>.*)", re.DOTALL)
+
+OwnCommand = Callable[[Agent], Awaitable[str]]  # gives its answer, in Markdown
 
 
 class EmptyPromptError(Exception):
@@ -49,8 +51,11 @@ class Session:
     def busy(self) -> bool:
         return bool(self._turns)
 
-    async def prompt(self, pieces: Sequence[Piece]) -> Stop:
-        """A prompt that is still running is cancelled first. Raises `ModelError` and `ConfigError`."""
+    async def prompt(self, pieces: Sequence[Piece], *, instead: OwnCommand | None = None) -> Stop:
+        """A prompt that is still running is cancelled first. Raises `ModelError` and `ConfigError`.
+
+        A front end that knows the words for a command of its own gives that as `instead`.
+        """
         _refuse_if_empty(pieces)
         self.cancel()
         with anyio.CancelScope() as turn:
@@ -58,7 +63,7 @@ class Session:
             try:
                 async with self._one_at_a_time:
                     try:
-                        stop = await self._answer(pieces)
+                        stop = await self._answer(pieces, instead)
                     finally:
                         await self._end_prompt()
             except Halt as halt:
@@ -88,7 +93,7 @@ class Session:
         for turn in self._turns:
             turn.cancel()
 
-    async def _answer(self, pieces: Sequence[Piece]) -> Stop:
+    async def _answer(self, pieces: Sequence[Piece], instead: OwnCommand | None) -> Stop:
         self.start()
         agent = self.agent
         agent.begin_turn()  # so that the calls of a slash command or a mention meet nothing of the last one
@@ -96,7 +101,9 @@ class Session:
             await plugin.before_prompt(agent)
         typed = _COMMAND.fullmatch(pieces[0]) if isinstance(pieces[0], str) else None
         command = self._command(typed["name"], typed["rest"]) if typed else None
-        if typed and command:
+        if instead:
+            outcome: str | Expansion = await instead(agent)
+        elif typed and command:
             outcome = await self._run(command, typed["rest"].strip())
         elif typed and (advice := unknown_command(typed.string, agent.commands())):
             outcome = advice

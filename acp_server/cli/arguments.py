@@ -67,8 +67,8 @@ def agent_parser() -> argparse.ArgumentParser:
     commands = "\n".join(f"  {name:<12}{what}" for name, what in SUBCOMMANDS.items())
     parser = _AgentParser(
         prog=NAME,
-        usage=f"{NAME} (--acp | [-p] PROMPT) [options]\n       {NAME} COMMAND [--help]",
-        description="A coding agent that sees what you see, unsaved text included.",
+        usage=f"{NAME} [--acp | -i PROMPT | [-p] PROMPT] [options]\n       {NAME} COMMAND [--help]",
+        description="A coding agent that sees what you see, unsaved text included. With no prompt, it opens a chat.",
         epilog=f"commands:\n{commands}\n\n{_EXAMPLES}",
         formatter_class=functools.partial(argparse.RawDescriptionHelpFormatter, max_help_position=38, width=100),
         allow_abbrev=False,
@@ -81,6 +81,10 @@ def agent_parser() -> argparse.ArgumentParser:
     add("-d", "--debug", action="store_true", help="log more")
     add("-v", "--version", action="version", version=f"{NAME} {VERSION}")
 
+    add = parser.add_argument_group("the chat, in a terminal").add_argument
+    add("-i", "--prompt-interactive", metavar="PROMPT", help="answer this, and stay in the chat")
+    add("--screen-reader", action="store_true", help="plain text, in which nothing moves")
+
     add = parser.add_argument_group("one prompt, for scripts").add_argument
     add("-p", "--prompt", help="answer this, after any piped text, and exit")
     add("-o", "--output-format", type=str.lower, choices=_FORMATS, metavar="FORMAT", help=", ".join(_FORMATS))
@@ -91,6 +95,7 @@ def agent_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("stored conversations").add_mutually_exclusive_group().add_argument
     add("-r", "--resume", nargs="?", const="latest", metavar="WHICH", help="go on with latest, a number or an id")
+    add("-c", "--continue", dest="resume", action="store_const", const="latest", help="the same as -r latest")
     add("--session-id", metavar="ID", help="choose the new conversation's id")
     add("--session-file", type=Path, metavar="FILE", help="go on from a copy of a conversation's log")
     add("--list-sessions", action="store_true", help="list this folder's, and exit")
@@ -130,6 +135,8 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
         if arguments.acp or arguments.approval_mode not in (None, Mode.DRAFT):
             parser.error("--patch is for a run with a prompt, and in the mode draft, which it chooses")
         arguments.approval_mode = Mode.DRAFT
+    if arguments.prompt_interactive is not None and (arguments.acp or arguments.words or is_for_a_script(arguments)):
+        parser.error("-i opens a chat, so it takes one prompt, in quotes, and none of the flags for scripts or editors")
     if arguments.acp:
         if arguments.words not in ([], ["auth"]) or (arguments.prompt, arguments.worktree) != (None, None):
             parser.error("--acp takes no prompt and no worktree, since the editor chooses both")
@@ -141,6 +148,12 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
         _refuse_a_slip(parser, arguments.words, literal)
         arguments.prompt = " ".join(arguments.words)
     return arguments
+
+
+def is_for_a_script(arguments: argparse.Namespace) -> bool:
+    """Whether the flags ask for an answer or a listing, and so for no chat."""
+    values = (arguments.prompt, arguments.output_format, arguments.patch, arguments.delete_session)
+    return any(value is not None for value in values) or arguments.list_sessions or arguments.list_models
 
 
 def session_options(arguments: argparse.Namespace) -> SessionOptions:

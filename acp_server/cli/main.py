@@ -10,7 +10,14 @@ from collections.abc import Sequence
 from acp_server import NAME
 from acp_server.app.garbage import put_off_collection
 from acp_server.base.errors import first_cause
-from acp_server.cli.arguments import SUBCOMMANDS, UsageError, agent_parser, output_format_in, read_arguments
+from acp_server.cli.arguments import (
+    SUBCOMMANDS,
+    UsageError,
+    agent_parser,
+    is_for_a_script,
+    output_format_in,
+    read_arguments,
+)
 from acp_server.config.files import ConfigError
 
 INTERRUPTED = 130
@@ -55,11 +62,14 @@ def _flush_stdout() -> None:
 def _run(words: Sequence[str]) -> int:
     if words and words[0] in SUBCOMMANDS:
         return _run_subcommand(words[0], words[1:])
-    if not words and (sys.stdin is None or sys.stdin.isatty()):
+    has_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    if not words and not has_terminal and (sys.stdin is None or sys.stdin.isatty()):
         agent_parser().print_help()
         return 0
     try:
         arguments = read_arguments(words)
+        if arguments.prompt_interactive is not None and not has_terminal:
+            raise UsageError(f"{NAME}: -i opens a chat, which needs a terminal. In a script or a pipe, use -p.")
     except UsageError as error:
         from acp_server.cli.prompt import refuse
 
@@ -74,6 +84,10 @@ def _run(words: Sequence[str]) -> int:
         from acp_server.cli.serve import serve
 
         serve(arguments)
+    if has_terminal and not is_for_a_script(arguments):
+        from acp_server.cli import chat
+
+        return chat.run(arguments)
     from acp_server.cli.prompt import run
 
     return run(arguments)

@@ -19,7 +19,7 @@ from acp_server.headless.failures import InputError, failure_of
 from acp_server.headless.printers import PRINTERS, Outcome
 from acp_server.headless.streams import Streams
 
-_CLOSING_SECONDS = 5
+CLOSING_SECONDS = 5
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -35,6 +35,11 @@ def refuse(message: str, output_format: str) -> int:
     return failure.exit_code
 
 
+def heeded_signals() -> list[signal.Signals]:
+    """Those that end a run. Under `nohup`, a hang-up does not."""
+    return [it for it in _SIGNALS if it.name != "SIGHUP" or signal.getsignal(it) is not signal.SIG_IGN]
+
+
 async def _run(arguments: argparse.Namespace) -> int:
     stdin = sys.stdin.fileno() if sys.stdin and not sys.stdin.isatty() else None
     scope = anyio.CancelScope()
@@ -46,13 +51,12 @@ async def _run(arguments: argparse.Namespace) -> int:
         """A plain handler, so that it also runs while the loop is stuck writing to a full pipe."""
         if not loop.is_closed():
             loop.call_soon_threadsafe(script.interrupt, 128 + number)
-        last_resort = threading.Timer(_CLOSING_SECONDS, os._exit, [128 + number])
+        last_resort = threading.Timer(CLOSING_SECONDS, os._exit, [128 + number])
         last_resort.daemon = True
         last_resort.start()
 
-    for number in _SIGNALS:
-        if number.name != "SIGHUP" or signal.getsignal(number) is not signal.SIG_IGN:  # as under `nohup`
-            signal.signal(number, interrupt)
+    for number in heeded_signals():
+        signal.signal(number, interrupt)
     code = await script.exit_code(Path.cwd())
     if streams.fault:  # it has been dealt with, so what is still buffered must not raise it again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

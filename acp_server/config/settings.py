@@ -17,6 +17,7 @@ from acp_server.config.sections.model_configs import ModelConfigs
 from acp_server.config.sections.security import Security
 from acp_server.config.sections.telemetry import Telemetry
 from acp_server.config.sections.tools import Tools
+from acp_server.config.sections.ui import Ui
 
 
 class Switch(Section):
@@ -130,6 +131,7 @@ class Settings(Section):
     skills: Skills = Skills.model_construct()
     telemetry: Telemetry = Telemetry.model_construct()
     tools: Tools = Tools.model_construct()
+    ui: Ui = Ui.model_construct()
     use_write_todos: bool = True
 
     @property

@@ -58,6 +58,7 @@ class General(Section):
     plan: Plan = Plan.model_construct()
     checkpointing: Checkpointing = Checkpointing.model_construct()
     topic_update_narration: bool = True
+    vim_mode: bool = False
     max_attempts: Annotated[int, Field(ge=1, le=10)] = 5
     default_approval_mode: Annotated[
         Literal["default", "auto_edit", "sandboxed", "draft", "plan"], BeforeValidator(_spelling)

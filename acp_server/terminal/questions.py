@@ -1,0 +1,93 @@
+"""Questions, put one at a time. No key answers one unless it was pressed after a pause with the question in sight."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import anyio
+
+from acp_server.terminal.painter import styled
+from acp_server.terminal.transcript import Transcript
+
+QUIET_SECONDS = 0.4
+
+
+@dataclass
+class Question:
+    choices: Sequence[str] = ()  # with none, it takes words
+    is_secret: bool = False
+    picked: int | None = None  # with the arrows. Never a default, so that Enter alone answers nothing
+    answer: int | str | None = None
+    settled: anyio.Event = field(default_factory=anyio.Event)
+    _listens_from: float = math.inf
+
+    @property
+    def listens(self) -> bool:
+        return time.monotonic() >= self._listens_from
+
+    def note_shown(self) -> None:
+        self._listens_from = min(self._listens_from, time.monotonic() + QUIET_SECONDS)
+
+    def note_key(self) -> None:
+        """Typing that began before the question goes on belonging to the message."""
+        if not self.listens:
+            self._listens_from = math.inf
+
+    def numbered(self, text: str) -> int | None:
+        return {str(at + 1): at for at in range(len(self.choices))}.get(text.strip())
+
+    def move(self, step: int) -> None:
+        start = self.picked if self.picked is not None else -1 if step > 0 else 0
+        self.picked = (start + step) % len(self.choices)
+
+    def settle(self, answer: int | str | None) -> None:
+        self.answer = answer
+        self.settled.set()
+
+
+class Questions:
+    def __init__(self, transcript: Transcript, changed: Callable[[], None]) -> None:
+        self.transcript, self._changed = transcript, changed
+        self.one_at_a_time = anyio.Lock()
+        self._latest: Question | None = None
+
+    @property
+    def open(self) -> Question | None:
+        return self._latest if self._latest and not self._latest.settled.is_set() else None
+
+    async def pick(self, choices: Sequence[str]) -> int | None:
+        """None if the user pressed Esc."""
+        if self.transcript.painter.look.is_plain:
+            self.list(choices)
+            self.transcript.print(["Type a number, then Enter."], joins=True)
+        answer = await self._put(Question(choices))
+        if not isinstance(answer, int):
+            return None
+        self._echo(choices[answer])
+        return answer
+
+    async def words(self, *, is_secret: bool = False) -> str | None:
+        """None if the user pressed Esc."""
+        answer = await self._put(Question(is_secret=is_secret))
+        if not isinstance(answer, str):
+            return None
+        self._echo("(left blank)" if not answer else "(hidden)" if is_secret else answer)
+        return answer
+
+    def list(self, choices: Sequence[str]) -> None:
+        for number, choice in enumerate(choices, 1):
+            self.transcript.print(self.transcript.painter.lines(styled(choice), styled(f"  {number}. ")), joins=True)
+
+    async def _put(self, question: Question) -> int | str | None:
+        self._latest = question
+        self._changed()
+        try:
+            await question.settled.wait()
+        finally:
+            question.settled.set()
+            self._changed()
+        return question.answer
+
+    def _echo(self, answer: str) -> None:
+        self.transcript.print(self.transcript.marked("answer", answer, "faint"), joins=True)
