@@ -17,7 +17,10 @@ from acp_server.features.shell.drafting.root_copy import RootCopy
 from acp_server.features.shell.drafting.stage import Setting, Shown
 from acp_server.features.shell.sandboxing.denials import GIT_WAITS
 
-_REFUSED = r"(?i)read-only file system|permission denied|operation not permitted|\b(EROFS|EACCES|EPERM|EBUSY)\b"
+_REFUSED = (
+    r"(?i)read-only file system|permission denied|operation not permitted|\b(EROFS|EACCES|EPERM|EBUSY)\b"
+    r"|\bENOENT\b.*\bmkdir\b"  # which is what Node.js makes of the first, when it is to make the parents too
+)
 _IN_THE_POINTER = r"\.git/.*(Not a directory|Directory nonexistent)|Not a directory.*\.git/"
 #: A copy's files have other inodes than the index knows. Git would read every one of them for each `status`.
 _GIT_CONFIG = {"core.checkStat": "minimal", "core.trustctime": "false", "core.fsmonitor": "false"}
@@ -44,7 +47,8 @@ class CopiedStage:
             setting = Setting(shown, self._explain, mirror=self._mirror, git_config=_GIT_CONFIG)
         else:
             stand_ins = {root: copy.path for root, copy in self._copies.items()}
-            setting = Setting(shown, self._explain, stand_ins, read_only=real, git_config=_GIT_CONFIG)
+            caches = [path for copy in self._copies.values() for path in copy.own_caches()]
+            setting = Setting(shown, self._explain, stand_ins, read_only=real, caches=caches, git_config=_GIT_CONFIG)
         self._in_use.touch()
         self._running.append(setting)
         return setting

@@ -16,6 +16,7 @@ _MAX_SCRIPT_BYTES = 100_000
 _CHANGES = r"(i|install|ci|add|rm|remove|uninstall|up|update|upgrade|sync|prune|dedupe|rebuild|link|pip|venv|require)"
 _NODE_INSTALLS = rf"\b(npm|pnpm|yarn|bun)\b[^;&|\n]*\s{_CHANGES}(?![\w:-])|\byarn\s*($|[;&|])"
 _PYTHON_INSTALLS = rf"\b(pip[\d.]*|uv|poetry|pdm|pipenv)\b[^;&|\n]*\s{_CHANGES}(?![\w:-])|-m\s+venv\b"
+_MAY_RUN_VITE = r"\b(npm|npx|pnpm|yarn|bunx?|vite|vitest)\b"
 _OTHER_INSTALLS = rf"\b(composer|bundle|pod)\s+{_CHANGES}\b|\bgo mod vendor\b|\bterraform init\b"
 
 
@@ -32,6 +33,16 @@ def is_written_by(line: str, folder: Path) -> bool:
     if _is_environment(folder):
         return bool(re.search(_PYTHON_INSTALLS, line))
     return folder.name in _NAMES and bool(re.search(_OTHER_INSTALLS, line))
+
+
+def caches_in(folder: Path) -> list[str]:
+    """Where tools write among the dependencies as they run."""
+    return [name for name in _CACHES if is_folder(folder / name)]
+
+
+def lacks_cache_for(line: str, folder: Path) -> bool:
+    """Whether the line may start Vite, which stops unless it can make a folder here that is not there yet."""
+    return bool(re.search(_MAY_RUN_VITE, line)) and (folder / "vite").exists() and not is_folder(folder / ".vite-temp")
 
 
 def stamp_of(real: Path) -> list[int]:

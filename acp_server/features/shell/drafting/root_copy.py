@@ -97,6 +97,13 @@ class RootCopy:
                 self._save()
         return [*survey.stores, *(self._real / name for name in self.lent)]
 
+    def own_caches(self) -> list[Path]:
+        """The real caches inside what is lent. The copy gets a folder to mount in the place of each."""
+        names = [f"{name}/{cache}" for name in self.lent for cache in dependencies.caches_in(self._real / name)]
+        for name in names:
+            make_folders(self.path, name, self._real)
+        return [self._real / name for name in names]
+
     def changed(self) -> Iterator[str]:
         """The files and folders, other than output, that are not as we left them."""
         rules = OutputRules(self._tracked, self.locate, self._drafted)
@@ -177,7 +184,10 @@ class RootCopy:
                 dependencies.link_into(real, make_folders(self.path, name, self._real), self._mirror.inward)
                 self.lent[name] = stamp
             is_drafted = any(each.startswith(f"{name}/") for each in shown)
-            if is_drafted or name in self.to_own or dependencies.is_written_by(line, real):
+            is_written = dependencies.is_written_by(line, real) or (
+                not self._mirror and dependencies.lacks_cache_for(line, real)
+            )
+            if is_drafted or is_written or name in self.to_own:
                 if not self._mirror and self._status(name):
                     remove(self.path / name)  # of a copy that was cut short
                 dependencies.copy_into(real, make_folders(self.path, name, self._real), only_linked=bool(self._mirror))

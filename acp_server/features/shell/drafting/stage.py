@@ -27,6 +27,7 @@ class Setting:
     stand_ins: Mapping[Path, Path | Layers] = field(default_factory=dict)
     mirror: Mirror | None = None  # where nothing can be mounted, and the command runs at other paths
     read_only: Sequence[Path] = ()  # of the real project, and seen as they are
+    caches: Sequence[Path] = ()  # folders inside those, in whose place the stand-in's own are seen and written
     git_config: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -53,7 +54,7 @@ class Setting:
         gone = {root / name for root, names in self.shown.items() for name, entry in names.items() if entry is None}
         hidden = [path for path in usual.hidden if path not in gone]
         if not (mirror := self.mirror):
-            protected = [*usual.protected, *closed]
+            writable, protected = [*writable, *self.caches], [*usual.protected, *closed]
             return replace(usual, writable=writable, protected=protected, hidden=hidden, stand_ins=self.stand_ins)
 
         def copies(paths: Sequence[Path]) -> list[Path]:

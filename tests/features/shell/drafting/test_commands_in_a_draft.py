@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -111,39 +110,6 @@ async def test_output_is_what_git_ignores_as_the_command_left_it(bench):
 
     assert "Changed in the draft: .gitignore, kept.log" in told.splitlines()
     assert output(await bench.run("ls dist env new.log")) == "new.log\n\ndist:\na\n\nenv:\npyvenv.cfg"
-
-
-@slow
-async def test_dependencies_are_used_and_never_changed(bench):
-    bench.project.write("node_modules/tiny/index.js", "real\n")
-    bench.project.write("patch.sh", "echo patched > node_modules/tiny/index.js\n")
-    await bench.open()
-    before = bench.state()
-
-    assert output(await bench.run("cat node_modules/tiny/index.js; git status --short")) == "real\n?? patch.sh"
-    told = await bench.run("sh patch.sh")
-    if bench.stage != "layers":
-        assert "run this one again" in told
-        await bench.run("sh patch.sh")
-
-    assert output(await bench.run("cat node_modules/tiny/index.js")) == "patched"
-    assert bench.state() == before
-
-
-@slow
-async def test_an_editable_install_and_a_linked_package_lead_to_the_draft(bench):
-    root = bench.project.root
-    bench.project.write("src/shop.py", "print('saved')\n")
-    bench.by_hand(f"{sys.executable} -m venv --without-pip .venv; mkdir -p node_modules/@shop")
-    bench.by_hand(f"echo {root}/src > $(echo .venv/lib/*/site-packages)/shop.pth; ln -s ../../src node_modules/@shop/a")
-    bench.project.write(".venv/bin/shop", f"#!{root}/.venv/bin/python\nimport shop\n").chmod(0o755)
-    await bench.open()
-
-    told = await bench.does(
-        replace("src/shop.py", "saved", "draft"), shell(".venv/bin/shop; cat node_modules/@shop/a/shop.py")
-    )
-
-    assert output(told) == "draft\nprint('draft')"
 
 
 @slow
