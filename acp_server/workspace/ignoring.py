@@ -5,7 +5,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -102,9 +102,16 @@ class Ignores:
     What a `!` rule of .geminiignore names is there even if git ignores it.
     """
 
-    def __init__(self, root: Path, folder: Path, options: IgnoreOptions, locate: Callable[[str], str] = str) -> None:
-        """`locate` gives the file to read in place of one of git's ignore files."""
-        self.options, self._locate = options, locate
+    def __init__(
+        self,
+        root: Path,
+        folder: Path,
+        options: IgnoreOptions,
+        locate: Callable[[str], str] = str,
+        drafted: Mapping[str, str] | None = None,
+    ) -> None:
+        """In place of one of git's ignore files, `locate` gives the file to read, and `drafted` its text."""
+        self.options, self._locate, self.drafted = options, locate, drafted or {}
         self.repository = _repository(folder) if options.git_ignore else None
         self._top = _prefix(self.repository or (root if folder.is_relative_to(root) else folder))
         self._root = _prefix(root)
@@ -168,11 +175,14 @@ class Ignores:
         if folder not in self._git_layers:
             is_repository = os.path.exists(folder + ".git")
             names = [".gitignore", ".git/info/exclude"] if is_repository else [".gitignore"]
-            layers = [(rules, len(folder)) for name in names if (rules := _git_rules(self._locate(folder + name)))]
+            layers = [(rules, len(folder)) for name in names if (rules := self._rules_in(folder + name))]
             if folder != self._top and not is_repository:
                 layers += self._layers(folder[: folder.rindex("/", 0, -1) + 1])
             self._git_layers[folder] = layers
         return self._git_layers[folder]
+
+    def _rules_in(self, path: str) -> _Rules | None:
+        return _parse(self.drafted[path]) if path in self.drafted else _git_rules(self._locate(path))
 
 
 def _leading_folders(glob: str) -> str:

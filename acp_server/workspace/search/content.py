@@ -20,6 +20,7 @@ from acp_server.workspace.search.scope import (
     SearchScope,
     best_engine,
     buffer_only_within,
+    drafted_ignore_files,
     exists,
     ignores_for,
     is_folder,
@@ -111,7 +112,7 @@ async def _candidates(
     workspace: Workspace, folder: Path, query: Query, engine: Engine, regex: Regex, found: Found
 ) -> tuple[Iterable[Path], dict[Path, str]]:
     """The files that may match, and the text of those among them that are unsaved."""
-    scope = await to_thread.run_sync(_scope, workspace, folder, query)
+    scope = await to_thread.run_sync(_scope, workspace, folder, query, await drafted_ignore_files(workspace))
     if is_folder(folder):
         names = await engine.files(await to_thread.run_sync(scope.walk), regex)
     else:
@@ -131,13 +132,13 @@ async def _candidates(
     return (folder / name for name in sorted([*hits, *set(buffers).difference(hits)])), texts
 
 
-def _scope(workspace: Workspace, folder: Path, query: Query) -> SearchScope:
+def _scope(workspace: Workspace, folder: Path, query: Query, drafted: Mapping[str, str]) -> SearchScope:
     include, exclude = ["**"], []
     if query.include.startswith("!") and not query.include.startswith("!("):
         exclude = [query.include[1:]]
     elif query.include:
         include = [query.include]
-    ignores = ignores_for(workspace, folder, query.git_ignore)
+    ignores = ignores_for(workspace, folder, query.git_ignore, drafted=drafted)
     return SearchScope(folder, ignores, Globs(folder, include, anywhere=True), Globs(folder, exclude, anywhere=True))
 
 

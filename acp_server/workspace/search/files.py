@@ -16,6 +16,7 @@ from acp_server.workspace.search.scope import (
     SearchScope,
     best_engine,
     buffer_only_within,
+    drafted_ignore_files,
     ignores_for,
     is_folder,
     names_within,
@@ -50,11 +51,12 @@ async def find_files(
 
     Not as `Path`s, since merely freeing 200,000 of those stops every thread for 100 ms.
     """
+    drafted = await drafted_ignore_files(workspace)
 
     def plan() -> tuple[SearchScope, Walk]:
         scope = SearchScope(
             folder,
-            ignores_for(workspace, folder, git_ignore, gemini_ignore),
+            ignores_for(workspace, folder, git_ignore, gemini_ignore, drafted),
             Globs(folder, patterns, case_sensitive=case_sensitive),
             Globs(folder, exclude, case_sensitive=case_sensitive, anywhere=True),
         )
@@ -79,12 +81,12 @@ async def list_folder(
 ) -> Listing:
     """What is directly in a folder."""
     unsaved, draft = await buffer_only_within(workspace, path), workspace.draft
-    tree = draft.tree if draft else None
+    tree, drafted = draft.tree if draft else None, await drafted_ignore_files(workspace)
 
     def list_entries() -> Listing:
         entries = {name.partition("/")[0]: Entry(name.partition("/")[0], "/" in name, saved=False) for name in unsaved}
         entries |= {entry.name: entry for entry in _saved_entries(path, tree)}
-        ignores = ignores_for(workspace, path, git_ignore, gemini_ignore)
+        ignores = ignores_for(workspace, path, git_ignore, gemini_ignore, drafted)
         unwanted = Globs(path, [glob.removesuffix("/") for glob in exclude], case_sensitive=True)
         kept = [e for e in entries.values() if not (unwanted.match(e.name) or ignores.hides(e.name, e.is_folder))]
         kept.sort(key=lambda entry: (not entry.is_folder, entry.name.casefold(), entry.name))

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from acp_server.base.values import value_type
@@ -26,7 +26,11 @@ def best_engine() -> Engine:
 
 
 def ignores_for(
-    workspace: Workspace, folder: Path, git_ignore: bool | None, gemini_ignore: bool | None = None
+    workspace: Workspace,
+    folder: Path,
+    git_ignore: bool | None,
+    gemini_ignore: bool | None = None,
+    drafted: Mapping[str, str] | None = None,
 ) -> Ignores:
     """The ignore rules for a search. None leaves a choice to the workspace's options."""
     usual = workspace.ignoring
@@ -35,7 +39,16 @@ def ignores_for(
         git_ignore=usual.git_ignore if git_ignore is None else git_ignore,
         gemini_ignore=usual.gemini_ignore if gemini_ignore is None else gemini_ignore,
     )
-    return Ignores(workspace.root_of(folder) or workspace.root, folder, options)
+    return Ignores(workspace.root_of(folder) or workspace.root, folder, options, drafted=drafted)
+
+
+async def drafted_ignore_files(workspace: Workspace) -> dict[str, str]:
+    """The draft's .gitignore files, for `ignores_for`. Never .geminiignore, which the model must not lift itself."""
+    if not (draft := workspace.draft):
+        return {}
+    records = [record for path, record in draft.log.records.items() if path.name == ".gitignore"]
+    versions = {record.path.as_posix(): await draft.log.load(record.now) for record in records}
+    return {path: (version.text or "") if version else "" for path, version in versions.items()}
 
 
 def names_within(folder: Path, paths: Iterable[Path]) -> list[str]:
@@ -79,7 +92,7 @@ class SearchScope:
         hidden = [name for name in folders if _PLAIN_NAME.fullmatch(name) and self.ignores.hides(name, True)]
         return Walk(
             self.folder,
-            git_ignore and not excepted,  # an engine knows only git's rules
+            git_ignore and not (excepted or self.ignores.drafted),  # an engine knows only git's saved rules
             in_repository=self.ignores.repository is not None,
             pruning=[f"!{name}/" for name in anywhere] + [f"!/{name}/" for name in hidden[:_MAX_PRUNED]],
             endings=self.include.endings,
