@@ -30,6 +30,7 @@ from acp_server.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from acp_server.agent.families import Family
+    from acp_server.workspace.draft.draft import Draft
 
 THINKING_LEVELS = {
     "auto": "The model's own default",
@@ -106,6 +107,10 @@ class DraftKeeper(ABC):
     @abstractmethod
     def own_draft(self) -> AbstractAsyncContextManager[OwnDraft]:
         """A draft for one subagent's task."""
+
+    @abstractmethod
+    def kept_aside(self) -> "Draft | None":
+        """The conversation's draft, if it has had one that the tools do not see now."""
 
 
 class _Modes(set[Mode]):

@@ -16,6 +16,8 @@ _CHANGING = (Kind.EDIT, Kind.MOVE, Kind.DELETE)
 
 def as_drafted(card: Card, workspace: Workspace) -> Card:
     """The same card, if it changes no file or a real one."""
+    if card.kind is Kind.EXECUTE and workspace.draft:
+        return replace(card, in_draft=True)
     covers = workspace.draft_for if card.kind is Kind.EDIT else workspace.draft_for_entry
     if card.kind not in _CHANGING or not card.locations or not all(covers(each.path) for each in card.locations):
         return card

@@ -79,3 +79,4 @@ class Card:
     title: str
     locations: Sequence[Location] = ()
     blocks: Sequence[Block] = ()
+    in_draft: bool = False  # of a command

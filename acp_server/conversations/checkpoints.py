@@ -223,7 +223,7 @@ class DraftChecked:
     """A command ran to its end in the draft."""
 
     line: str  # cut short, and with no known secret
-    passed: bool
+    passed: bool | None  # None if the exit code is that of something later in the line
     is_check: bool  # it looks like a test, a linter or a build
     type: Literal["draft_checked"] = "draft_checked"
 

@@ -1,13 +1,12 @@
 """`/apply` and `/discard`: choose the files, preview, ask, and tell the user and the model what came of it."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from acp_server.agent import choosing
 from acp_server.agent.agent import Agent
-from acp_server.agent.plugin import CommandError
 from acp_server.agent.user import Option, ask
 from acp_server.base.markdown import code, inert
 from acp_server.conversations.checkpoints import DraftSettling
@@ -74,30 +73,15 @@ def discard(agent: Agent, draft: Draft, argument: str) -> str:
 
 
 def chosen(agent: Agent, draft: Draft, argument: str) -> list[Path]:
-    """The drafted paths that the argument names, or all. A folder stands for its files, and a move has two ends."""
+    """The drafted paths that the argument names, or all. A move has two ends."""
     workspace, records = agent.view.workspace, draft.log.records
     if not (argument and records):
         return draft.paths
 
-    def under(name: str) -> set[Path]:
-        tops = {workspace.entry(workspace.resolve(each)) for each in (name, name.removeprefix("@"))}
-        return {path for path in records if any(map(path.is_relative_to, tops))}
-
-    found = under(argument)  # one name, which may have spaces in it
-    for name in [] if found else _words(argument):
-        if not (named := under(name)):
-            held = workspace.display_all(report.without_folders(list(records)), code)
-            raise CommandError(f"The draft has no change to {code(name[:200])}. It holds {held}.")
-        found |= named
+    paths = draft.paths
+    found = {paths[index] for index in choosing.chosen([[path] for path in paths], argument, workspace, "The draft")}
     moves = [(path, record.moved_to) for path, record in records.items() if record.moved_to in records]
     return sorted(found.union(end for move in moves if not found.isdisjoint(move) for end in move if end))
-
-
-def _words(argument: str) -> list[str]:
-    try:
-        return [word.strip("\"'`") for word in shlex.split(argument, posix=os.name != "nt")]
-    except ValueError:
-        return argument.split()
 
 
 async def _read(draft: Draft, paths: Sequence[Path], outcome: Outcome, *, asks_about_all: bool) -> dict[Path, Drafted]:

@@ -3,7 +3,6 @@
 Code is loaded when it is first needed.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
@@ -14,7 +13,7 @@ from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
 from acp_server.base.display import Block, Markdown
-from acp_server.conversations.checkpoints import DraftChanged, DraftChecked, SubdraftChanged
+from acp_server.conversations.checkpoints import DraftChanged, SubdraftChanged
 from acp_server.conversations.store import Store
 from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
@@ -24,9 +23,6 @@ if TYPE_CHECKING:
     from acp_server.features.drafts.subagents import SubagentDrafts
     from acp_server.features.drafts.turns import DraftTurns
     from acp_server.workspace.draft.draft import Draft
-
-_LINE_SHOWN = 80
-_CHECK = r"test|spec\b|check|lint|build|compile|verify|\b(make|tsc|mypy|ruff|pyright|jest|mocha|tox|nox|vet|clippy)\b"
 
 
 class Drafts(Plugin, DraftKeeper):
@@ -47,6 +43,9 @@ class Drafts(Plugin, DraftKeeper):
 
     def own_draft(self) -> AbstractAsyncContextManager[OwnDraft]:
         return self._of_subagents.open()
+
+    def kept_aside(self) -> "Draft | None":
+        return self.draft if self._has_had_a_draft and not self._agent.view.workspace.draft else None
 
     def commands(self) -> Sequence[Command]:
         return [
@@ -74,12 +73,12 @@ class Drafts(Plugin, DraftKeeper):
             and self._is_in_use
             and agent.view.workspace.draft is self.draft
         ):
+            from acp_server.features.drafts.checks import checked
             from acp_server.policy.shell import only_looks
 
-            line = " ".join(self._hide(str(call.args.get("command"))).split())
+            line = self._hide(str(call.args.get("command")))
             if not (call.args.get("is_background") or only_looks(line)):
-                shown = line if len(line) <= _LINE_SHOWN else f"{line[:_LINE_SHOWN]}…"
-                self._agent.conversation.append(DraftChecked(shown, not result.failed, bool(re.search(_CHECK, line))))
+                self._agent.conversation.append(checked(line, failed=result.failed))
         return result
 
     async def after_answer(self, agent: Agent) -> bool:

@@ -23,6 +23,7 @@ MAX_DIFF_CHARACTERS = 4_000_000
 NEXT_STEPS = "`/diff` shows it, `/apply` merges it into your files, and `/discard` drops it."
 
 _MANIFESTS = ("package.json", "pyproject.toml", "requirements.txt", "package-lock.json", "pnpm-lock.yaml")
+_OUTCOMES = {True: "passed", False: "failed", None: "ran with its exit code hidden"}
 _REDO = "For a redo on your text, send `/discard PATH`, and then ask for the change again."
 
 
@@ -124,7 +125,7 @@ def _last_check(entries: Sequence[Entry]) -> str:
             last, is_stale = entry, False
     if last is None:
         return "No check has run on it."
-    outcome = f"{code(last.line)}, {'passed' if last.passed else 'failed'}"
+    outcome = f"{code(last.line)}, {_OUTCOMES[last.passed]}"
     since = "but the draft has changed since" if is_stale else "and the draft has not changed since"
     return f"The last {'check' if last.is_check else 'command'}, {outcome}, {since}."
 

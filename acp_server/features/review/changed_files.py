@@ -22,6 +22,7 @@ from acp_server.features.rewind.files import layers_of
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.timeline import Span
 from acp_server.features.rewind.transitions import Transitions, transitions_of
+from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import Drafted
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.reading import PARALLEL_READS
@@ -105,8 +106,8 @@ def compared(path: Path, old: Version | None, new: Version | None) -> ChangedFil
     return ChangedFile(path, status, before, after, hunks_between(before, after), note)
 
 
-async def drafted_files(workspace: Workspace) -> list[ChangedFile]:
-    if not (draft := workspace.draft):
+async def drafted_files(draft: Draft | None) -> list[ChangedFile]:
+    if not draft:
         return []
     unread: list[ChangedFile] = []
 

@@ -31,7 +31,7 @@ class Changes:
     @classmethod
     async def of(cls, agent: Agent, shadow: Shadow, places: Places) -> "Changes":
         return cls(
-            agent, shadow, places, [*await drafted_files(agent.view.workspace), *await live_files(agent, shadow)]
+            agent, shadow, places, [*await drafted_files(agent.view.workspace.draft), *await live_files(agent, shadow)]
         )
 
     def find(self, ids: Collection[str]) -> list[Pick] | None:

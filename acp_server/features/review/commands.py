@@ -1,17 +1,19 @@
 """`/diff` and `/undo`."""
 
 import re
+from collections.abc import Sequence
 
-from acp_server.agent.agent import Agent
+from acp_server.agent import choosing
+from acp_server.agent.agent import Agent, DraftKeeper
 from acp_server.agent.plugin import CommandError
 from acp_server.base.markdown import code
 from acp_server.base.redaction import Redactor
 from acp_server.base.threads import in_thread
 from acp_server.features.review import diff_text
-from acp_server.features.review.changed_files import Pick
+from acp_server.features.review.changed_files import ChangedFile, Pick, drafted_files, without_plain_folders
 from acp_server.features.review.changes import Changes
-from acp_server.features.review.choosing import chosen
 from acp_server.features.rewind import report
+from acp_server.workspace.workspace import Workspace
 
 _PAGE = re.compile(r"(?:^|\s)--page[= ]\s*([0-9]{1,9})\s*$", re.IGNORECASE)
 
@@ -20,9 +22,10 @@ async def diff(agent: Agent, argument: str, changes: Changes, redactor: Redactor
     workspace, number = agent.view.workspace, 1
     if page := _PAGE.search(argument):
         argument, number = argument[: page.start()].strip(), int(page[1])
-    if not changes.files:
+    aside = next((plugin.kept_aside() for plugin in agent.plugins if isinstance(plugin, DraftKeeper)), None)
+    if not (files := [*without_plain_folders(await drafted_files(aside)), *changes.files]):
         return "\n\n".join(["The agent has no changes to show.", *await _unrecorded(agent)])
-    files = chosen(changes.files, argument, workspace) if argument else changes.files
+    files = _chosen(files, argument, workspace) if argument else files
     pages = await in_thread(lambda: list(diff_text.pages(files, workspace, redactor)))
     if not 1 <= number <= len(pages):
         raise CommandError(f"There is no page {number}. The last is {len(pages)}.")
@@ -41,7 +44,7 @@ async def diff(agent: Agent, argument: str, changes: Changes, redactor: Redactor
 async def undo(agent: Agent, argument: str, changes: Changes) -> str:
     workspace = agent.view.workspace
     if argument and changes.files:
-        files = chosen(changes.files, argument, workspace)
+        files = _chosen(changes.files, argument, workspace)
         drafted = {file.path for file in files if file.drafted}  # a real change beneath one is for the next `/undo`
         paragraphs, outcome = [], await changes.undo([Pick(f) for f in files if f.drafted or f.path not in drafted])
     elif turn := await changes.undo_last_turn():
@@ -50,6 +53,11 @@ async def undo(agent: Agent, argument: str, changes: Changes) -> str:
         return "\n\n".join(["The agent has no changes to undo.", *await _unrecorded(agent)])
     paragraphs += report.files(outcome, workspace.display, done=True)
     return "\n\n".join([*paragraphs, *(["`/rewind undo` reverses this."] if outcome.paths else [])])
+
+
+def _chosen(files: Sequence[ChangedFile], argument: str, workspace: Workspace) -> list[ChangedFile]:
+    names = [[file.path, file.origin] if file.origin else [file.path] for file in files]
+    return [files[index] for index in choosing.chosen(names, argument, workspace, "The agent")]
 
 
 async def _unrecorded(agent: Agent) -> list[str]:

@@ -117,7 +117,7 @@ def unrecorded(entries: Sequence[Entry]) -> Iterator[str]:
     if created := sum(entry.unrecorded for entry in ended):
         yield f"Commands created {created:,} files that were too many to record, so they stay."
     cards = (entry.card for entry in entries if isinstance(entry, CallFinished) and not started)
-    if any(card and card.kind is Kind.EXECUTE and not only_looks(card.title) for card in cards):
+    if any(card and card.kind is Kind.EXECUTE and not (card.in_draft or only_looks(card.title)) for card in cards):
         yield "What commands changed stays. It is recorded only with `general.checkpointing.enabled`."
 
 

@@ -67,7 +67,7 @@ async def test_part_of_a_draft_can_be_applied_discarded_and_rewound(drafting, pr
     await editor.prompt("/discard src")
     await editor.prompt("/clear")
 
-    assert "The draft has no change to" in editor.said
+    assert "The draft has changed no `nothing.txt`" in editor.said
     assert [path.name for path in project.root.iterdir()] == ["a b.txt"]
     assert "The draft holds 1 file: `d.txt`" in editor.said.rpartition("Cleared")[2]
     await turn(editor, write("d.txt", "3\n"), write("e.txt", "4\n"))
@@ -125,8 +125,8 @@ async def test_what_commands_made_is_applied_under_the_edit_rules(drafting, proj
         "echo no > locked.txt; chmod +x tool.sh; mv old.py new.py; ln -s new.py link; mkdir empty; printf '\\0' > bin; "
         "rm -r was_folder; echo file > was_folder"
     )
-    await turn(editor, shell(line), shell("sh -n tool.sh # lint"))
-    assert "The last check, `sh -n tool.sh # lint`, passed, and the draft has not changed since." in editor.said
+    await turn(editor, shell(line), shell("sh -n tool.sh lint"))
+    assert "The last check, `sh -n tool.sh lint`, passed, and the draft has not changed since." in editor.said
     editor.type("old.py", APP + "typed = 1\n")
 
     await editor.prompt("/apply")
