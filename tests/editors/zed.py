@@ -67,6 +67,10 @@ class Zed(Transcript):
     def sessions(self):
         return self._results("sessionId")
 
+    @property
+    def stop_reasons(self):
+        return self._results("stopReason")
+
     async def open(self, name, *flags, size=(1280, 800), settings=None):
         """Start Zed on the project with this file in front. `flags` are the agent's."""
         self._configure(flags, settings or {})
@@ -133,7 +137,7 @@ class Zed(Transcript):
         await self._answer("F9", from_buffer=False)
 
     async def until_turn_ends(self):
-        return (await until(lambda: self._results("stopReason")))[-1]
+        return (await until(lambda: self.stop_reasons))[-1]
 
     async def until_still(self, area="9999x9999+0+0"):
         """Wait until the window is drawn and has stopped changing. `area` can leave out a spinner."""
