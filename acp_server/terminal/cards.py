@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from acp_server.base.display import Block, Diff, Markdown, Terminal, Verbatim
+from acp_server.base.markdown import code
 from acp_server.base.terminal_text import visible
 from acp_server.terminal.markdown import highlighted, markdown
 from acp_server.terminal.painter import Painter, styled
@@ -24,13 +25,15 @@ class Blocks:
         """`output` keeps that many of the last lines of a text, and `diff` of the first of a change."""
         painter, lines = self._painter, list[str]()
         self.was_clipped = False
-        for block in blocks:
+        for before, block in zip([None, *blocks], blocks, strict=False):
             match block:
                 case Markdown(text):
                     lines += painter.lines(markdown(text, painter.look), indent=INDENT)
                 case Diff(path, old, new):
-                    if len(blocks) > 1 or self._name_of(path) not in title:
-                        lines += painter.lines(styled(visible(self._name_of(path)), "bold"), indent=INDENT)
+                    name = self._name_of(path)
+                    is_named = before == Markdown(code(name)) or (len(blocks) == 1 and name in title)
+                    if not is_named:
+                        lines += painter.lines(styled(visible(name), "bold"), indent=INDENT)
                     lines += self._diff(hunks(old or "", new), diff)
                 case Verbatim(text, "diff") if text.startswith("@@"):
                     lines += self._diff(text, diff)

@@ -38,7 +38,7 @@ async def test_take_the_picture(project, model):
     try:
         await until(lambda: len(model.turns) == 3)
         await asyncio.sleep(SETTLE_SECONDS)
-        taken = await project.run("import", "-window", "root", "-trim", "+repage", "-colors", "128", PICTURE)
+        taken = await project.run("import", "-window", "root", "-trim", "+repage", "-colors", "128", f"PNG8:{PICTURE}")
         assert taken.returncode == 0, taken.stderr
     finally:
         kill_group(xterm)
