@@ -76,13 +76,17 @@ async def command(world, chat, step):
 class _Run:
     def __init__(self, world, chat, step, name, effect):
         self._world, self._chat, self._step, self._name, self._effect = world, chat, step, name, effect
-        self._before = chat.draft.copy()
+        self._before, self._fault = chat.draft.copy(), None
 
     async def as_a_function(self):
         async def action(workspace):
             await workspace.draft.files()
             files = {name: parse(name, await _text(workspace, name)) for name in NAMES}
-            changes = self._has_run(files)
+            try:
+                changes = self._has_run(files)
+            except FaultError as fault:  # which the product would take for the tool's failure
+                self._fault = fault
+                return
             await workspace.draft.record_all(
                 {workspace.root / name: (_saved(text), _saved(files[name])) for name, text in changes.items()}
             )
@@ -135,10 +139,12 @@ class _Run:
             self._advance(lambda name, change: [change, *self._blind(name, changes[name])], overtaken)
             world.tally["excused: a save during a command may conflict"] += len(overtaken)
         if self._step.mishap in ("kill", "cancel"):
-            world.arm(self._step, 3)
+            world.arm(self._step, 2)
         return changes
 
     def end(self, *, is_sure):
+        if self._fault:
+            raise self._fault
         for pair in () if is_sure else PAIRS:
             self._chat.draft.put(pair, self._chat.draft.of(pair) + self._before.of(pair))
 

@@ -251,7 +251,7 @@ async def _unasked(world, chat, line):
 
 def _some_names(chat, random):
     drafted = [name for name in NAMES if None not in chat.draft.changes(name)]
-    return (random.choice(drafted),) if drafted and random.random() < 0.5 else NAMES
+    return (random.choice(drafted),) if random.random() < 0.35 * len(drafted) else NAMES
 
 
 def _drop(chat, names):

@@ -13,7 +13,7 @@ REAL_EVERY = 20
 TYPING = {"type": 10, "undo_typing": 2}
 USER = TYPING | {"save": 4, "reload": 0.7, "remove": 0.5, "create": 0.7}
 AGENT = {"replace": 10, "write": 4, "read": 3, "move": 2.5, "delete": 1, "command": 6}
-REVIEW = {"apply": 9, "discard": 1.5, "undo": 3, "rewind": 7, "undo_rewind": 3, "new_turn": 3, "restart": 2}
+REVIEW = {"apply": 9, "discard": 4, "undo": 3, "rewind": 7, "undo_rewind": 3, "new_turn": 3, "restart": 2}
 MISHAPS = {"": 70, "reject": 2, "read": 2, "write": 3, "kill": 12, "cancel": 5}
 
 
@@ -45,5 +45,5 @@ def _step(random, weights):
         return Step(action, seed)
     in_dialog = tuple(_step(random, USER) for _ in range(random.choice([0, 0, 0, 1, 2])))
     after_write = (_step(random, TYPING),) if random.random() < 0.2 else ()
-    mishap = "kill" if action == "apply" and random.random() < 0.25 else pick(random, MISHAPS)
+    mishap = "kill" if action in ("apply", "command") and random.random() < 0.2 else pick(random, MISHAPS)
     return Step(action, seed, in_dialog, after_write, mishap)
