@@ -155,9 +155,21 @@ class Workspace(Folders):
         return data
 
     def _output_at(self, path: Path) -> Path | None:
-        return draft.locate_output(path) if (draft := self.draft) and not draft.hides(path) else None
+        found = draft.locate_output(path) if (draft := self.draft) and not draft.hides(path) else None
+        return found if found and found.is_file() else None
+
+    def only_in_output(self, path: Path) -> MissingFileError | None:
+        """For a tool that finds nothing at a path where the draft's commands do."""
+        if not ((draft := self.draft) and not draft.hides(path) and draft.locate_output(path)):
+            return None
+        return MissingFileError(
+            f"{self.display(path)} is ignored output of a command in the draft. read_file can read such a file, "
+            "but only a command can list, search or change it."
+        )
 
     def missing(self, path: Path) -> MissingFileError:
+        if error := self.only_in_output(path):
+            return error
         return MissingFileError(f"{self.display(path)} does not exist. Use glob or list_directory to find the file.")
 
     async def name_text(self, text: str, *, keep: bool = True) -> str:

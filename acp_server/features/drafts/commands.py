@@ -36,7 +36,8 @@ async def apply(agent: Agent, draft: Draft, places: Places, argument: str) -> st
     if agent.user.present:
         shown = draft.log.records
         blocks = report.preview(files, outcome.left, warnings, live)
-        if await ask(agent.user, f"Apply {report.count(files)} from the draft?", blocks, [_APPLY, _CANCEL]) != _APPLY:
+        question = f"Apply {report.count(report.named(files))} from the draft?"
+        if await ask(agent.user, question, blocks, [_APPLY, _CANCEL]) != _APPLY:
             return "Nothing was applied. The draft is as it was."
         outcome.left |= {path: _MOVED_ON for path in files if draft.log.records.get(path) is not shown.get(path)}
         files = await _read(draft, [path for path in files if path not in outcome.left], outcome, asks_about_all=True)

@@ -33,23 +33,27 @@ def without_folders(paths: Collection[Path]) -> list[Path]:
     return [path for path in paths if path not in parents]
 
 
+def named(files: Mapping[Path, Drafted | DraftRecord]) -> list[Path]:
+    """A move goes by its new name alone, as in `/diff`."""
+    return [path for path in without_folders(sorted(files)) if files[path].moved_to not in files]
+
+
 def count(paths: Collection[Path]) -> str:
-    number = len(without_folders(paths))
-    return f"{number:,} file{'s' * (number != 1)}"
+    return f"{len(paths):,} file{'s' * (len(paths) != 1)}"
 
 
 def preview(
     files: Mapping[Path, Drafted], left: Mapping[Path, str], warnings: Mapping[Path, str], folders: Folders
 ) -> list[Block]:
     sources = {file.moved_to: path for path, file in files.items() if file.moved_to in files}
-    named = set(without_folders(files))  # and a file that takes a folder's place, or gives its own to one
-    named |= {
+    shown = set(without_folders(files))  # and a file that takes a folder's place, or gives its own to one
+    shown |= {
         path
         for path, file in files.items()
         for side in (file.base, file.now)
         if side and not is_kind(stat.S_IFDIR, side)
     }
-    listed = [path for path, file in files.items() if path in named and file.moved_to not in files]
+    listed = [path for path, file in files.items() if path in shown and file.moved_to not in files]
     rows = [f"{code(folders.display(path))}{_how(files[path], sources.get(path), folders)}" for path in listed]
     look = [f"{code(folders.display(path))}: {why}" for path, why in warnings.items()]
     sections = [
@@ -90,7 +94,8 @@ def applied(outcome: Outcome, folders: Folders) -> str:
 
 
 def rest(draft: Draft, outcome: Outcome) -> str:
-    return f"The draft still holds {count(draft.paths)}." if set(draft.paths) - outcome.left.keys() else ""
+    held = draft.log.records
+    return f"The draft still holds {count(named(held))}." if held.keys() - outcome.left.keys() else ""
 
 
 def applied_for_the_model(outcome: Outcome, folders: Folders, *, is_empty: bool) -> str:
@@ -107,8 +112,8 @@ def summary(files: Mapping[Path, Drafted], entries: Sequence[Entry], folders: Fo
     )
     counts = list(map(line_counts, changes))
     lines = f"+{sum(added for added, _ in counts):,} -{sum(removed for _, removed in counts):,}"
-    names = folders.display_all(without_folders(files), code)
-    sentences = [f"The draft changes {count(files)} ({lines}): {names}.", _last_check(entries)]
+    names = folders.display_all(paths := named(files), code)
+    sentences = [f"The draft changes {count(paths)} ({lines}): {names}.", _last_check(entries)]
     if conflicts := [path for path, file in files.items() if file.conflict]:
         sentences.append(f"Your own changes conflict with it in {folders.display_all(conflicts, code)}.")
     return " ".join([*sentences, NEXT_STEPS])

@@ -23,6 +23,7 @@ _WHERE = "Where your changes go, from now on:"
 _IN_DRAFT = (
     "To a private draft over the user's files. Your tools and commands see it, with what the user types meanwhile. "
     "The user's own files do not change until they send /apply, so say that your work is drafted, not done. "
+    "What commands write to files that git ignores is never applied. "
     "Hooks, MCP tools and paths outside the workspace act on the real machine, which lacks the draft."
 )
 _FOR_REAL = "To the user's real files. What was in the draft is there only if they applied it."
@@ -143,7 +144,7 @@ class DraftTurns:
                 agent.notice(f"Your changes to {names(code)} conflict with the draft. Your text is as you left it.")
 
     def _holding(self) -> str:
-        paths = report.without_folders(self._draft.paths)
+        paths = report.named(self._draft.log.records)
         return f"The draft holds {report.count(paths)}: {self._agent.view.workspace.display_all(paths, code)}."
 
     def _in_short(self) -> str:

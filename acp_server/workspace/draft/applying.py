@@ -30,6 +30,11 @@ class Outcome:
 async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafted], outcome: Outcome) -> None:
     """`files` are from `Draft.files`. `outcome` is filled as the work goes, so that it is true after a cancel."""
     records = draft.log.records
+    only_moved = {
+        file.moved_to
+        for file in files.values()
+        if file.moved_to and (heir := files.get(file.moved_to)) and not heir.base and identical(file.base, heir.now)
+    }
     for path in _in_order(files):
         file = files[path]
         try:
@@ -41,7 +46,7 @@ async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafte
                 if any(path in other.parents for other in draft.log.records):
                     continue  # until the rest of it is applied
             else:
-                await write_file(live, path, file, outcome)
+                await write_file(live, path, file, outcome, is_exact=path in only_moved)
                 outcome.applied.append(path)
         except FileError as error:
             outcome.left[path] = file.conflict or await _conflict(draft, path) or str(error)
@@ -65,11 +70,12 @@ def _in_order(files: Mapping[Path, Drafted]) -> list[Path]:
     return list(dict.fromkeys([*filter(is_in_the_way, gone), *sorted(staying), *gone]))
 
 
-async def write_file(live: Workspace, path: Path, file: Drafted, outcome: Outcome) -> None:
+async def write_file(live: Workspace, path: Path, file: Drafted, outcome: Outcome, *, is_exact: bool = False) -> None:
+    """With `is_exact`, text does not pass through the editor, which might format it and would list it as changed."""
     if live.entry(path) != path:
         raise FileError("Its name now leads through a link to another folder.")
     base, now = file.base, file.now
-    if now is None or now.text is None or (style := _style_for_an_edit(file)) is None:
+    if is_exact or now is None or now.text is None or (style := _style_for_an_edit(file)) is None:
         # To take back the way from the draft's version to the user's is to go the other way, with exact bytes.
         await revert(live, path, [Transition(now, base)])
         return

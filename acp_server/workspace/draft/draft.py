@@ -48,7 +48,7 @@ class Draft:
         self.beneath = UsersFiles(folders, live)
         #: Private to this draft, for commands' layers and ignored output. Whoever needs it first makes it.
         self.folder = folder
-        #: Where an ignored file is kept that a command made or changed. It is no part of the draft, and is only read.
+        #: Where an ignored file or folder is kept that a command wrote. It is no part of the draft, and is only read.
         self.locate_output: Callable[[Path], Path | None] = lambda path: None
         self.closers: list[Callable[[], Awaitable[None]]] = []  # for the end of a subagent's, whose jobs may still run
         self.conflicts: dict[Path, str] = {}  # as of each file's last read

@@ -64,6 +64,8 @@ async def buffer_only_within(workspace: Workspace, folder: Path) -> list[str]:
     workspace.check_root(folder)
     if folder in paths or workspace.tree.is_file(folder):
         raise FileError(f"{workspace.display(folder)} is a file, not a folder. Read it, or name the folder it is in.")
+    if error := workspace.only_in_output(folder):
+        raise error
     raise MissingFileError(f"There is no folder {workspace.display(folder)}. List its parent to see what is there.")
 
 

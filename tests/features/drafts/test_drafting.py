@@ -52,7 +52,7 @@ async def test_changes_stay_in_the_draft_and_typing_shows_through(drafting, proj
     drafted = [card for card in editor.cards if card["title"].startswith("Draft: ")]
     assert [(card["kind"], card.get("locations") or None) for card in drafted] == [("other", None)] * 4
     assert not any(block["type"] == "diff" for card in editor.cards for block in card.get("content", ()))
-    assert "The draft changes 7 files (+2 -2)" in editor.said
+    assert "The draft changes 5 files (+2 -2)" in editor.said
 
 
 @pytest.mark.slow

@@ -1,8 +1,13 @@
 """A draft beside plan mode, other modes, headless runs, searches, and the deletion of its conversation."""
 
+import json
+import os
+
 import pytest
 
 from tests.support.gemini import call, read, replace, say, shell, write
+from tests.support.mcp import LOCAL
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 APP = "a = 1\nb = 2\nc = 3\n"
@@ -78,3 +83,56 @@ async def test_searches_follow_the_drafts_gitignore(drafting, project, turn):
 
     for told in await turn(editor, call("grep_search", pattern="needle"), call("glob", pattern="**/*.py")):
         assert ("new.py" in told, "old.py" in told, "a.py" in told) == (True, True, False)
+
+
+async def test_a_file_that_only_moves_counts_once_and_is_not_formatted(drafting, project, turn):
+    project.write("old/app.py", APP)
+    editor = await drafting()
+    editor.format_on_save = str.upper
+    await turn(editor, call("move_file", source="old", destination="new"))
+    assert "The draft changes 1 file (+0 -0): `new/app.py`." in editor.said
+
+    await editor.prompt("/apply")
+
+    assert (project.path("new/app.py").read_text(), project.path("old").exists()) == (APP, False)
+
+
+@pytest.mark.parametrize("mode", ["draft", "yolo"])
+async def test_a_patch_is_shown_and_undone(drafting, project, turn, mode):
+    project.write("app.py", APP)
+    project.write("gone.py", "g\n")
+    editor = await drafting()
+    await editor.set_mode(mode)
+    patch = "*** Update File: app.py\n*** Move to: main.py\n@@\n-a = 1\n+a = 5\n*** Delete File: gone.py"
+    await turn(editor, call("apply_patch", input=f"*** Begin Patch\n{patch}\n*** End Patch"))
+
+    await editor.prompt("/diff")
+    assert all(words in editor.said for words in ("2 files, +1 -2", "-a = 1\n+a = 5", "`app.py`")), editor.said
+    await editor.prompt("/undo app.py")
+
+    assert "a = 1" in (await turn(editor, read("app.py")))[0]
+    assert not project.path("main.py").exists()
+
+
+async def test_the_card_of_an_mcp_tool_that_may_write_says_that_it_is_real(drafting, project, turn):
+    project.write("~/.gemini/settings.json", json.dumps({"mcpServers": {"kit": LOCAL}}))
+    editor = await drafting()
+
+    await turn(editor, call("mcp_kit_grow"))
+
+    assert ["not on the draft" in json.dumps(dialog) for dialog in editor.dialogs] == [True]
+
+
+async def test_an_old_conversation_with_a_draft_does_not_expire(project, model, run_cli, launch):
+    model.will(write("a.txt", "drafted\n"), say("Done."), say("Hello."))
+    await run_cli("-p", "Go", "--approval-mode", "draft", "--session-id", "drafted")
+    await run_cli("-p", "Hi", "--session-id", "plain")
+    [drafted], [plain] = (list(project.home.rglob(f"{name}.jsonl")) for name in ("drafted", "plain"))
+    os.utime(drafted, (2, 2))
+    os.utime(plain, (1, 1))  # the oldest goes last
+    project.write("~/.gemini/settings.json", json.dumps({"general": {"sessionRetention": {"maxAge": "30d"}}}))
+
+    await launch()
+    await until(lambda: not plain.exists())
+
+    assert "+drafted" in (await run_cli("-r", "drafted", "-p", "/diff")).stdout

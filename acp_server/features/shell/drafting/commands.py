@@ -265,7 +265,7 @@ class DraftCommands:
         real = real_path(path)
         root = next((root for root in self._stage_is_for[1] if root in real.parents), None)
         found = self._stage.output_at(root, real.relative_to(root).as_posix()) if self._stage and root else None
-        return found if found and found.is_file() and not found.is_symlink() else None
+        return found if found and (found.is_file() or found.is_dir()) and not found.is_symlink() else None
 
 
 def _saved(entry: Entry | None) -> Saved | None:

@@ -1,11 +1,11 @@
-"""A command in a draft uses the project's dependency folders, and never changes them."""
+"""Ignored folders in a draft: dependencies are used and never changed, and built output stays with commands."""
 
 import sys
 
 import pytest
 
 from tests.features.shell.drafting.test_commands_in_a_draft import output
-from tests.support.gemini import replace, shell
+from tests.support.gemini import call, replace, shell
 
 pytestmark = pytest.mark.slow
 
@@ -51,3 +51,12 @@ async def test_an_editable_install_and_a_linked_package_lead_to_the_draft(bench)
     )
 
     assert output(told) == "draft\nprint('draft')"
+
+
+async def test_a_tool_that_cannot_reach_built_output_does_not_say_that_it_is_missing(bench):
+    await bench.open()
+    await bench.run("mkdir out; echo built > out/a")
+
+    for attempt in (call("list_directory", dir_path="out"), replace("out/a", "built", "edited")):
+        assert "is ignored output of a command" in await bench.does(attempt)
+    assert "There is no folder" in await bench.does(call("list_directory", dir_path="none"))
