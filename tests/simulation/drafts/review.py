@@ -28,6 +28,7 @@ async def apply(world, chat, step, *, whole=False):
     await chat.server.end_turn()
     world.tell(f"user to {chat.name}: {line}")
     desk, chosen, lives = world.desk, [], [dict(world.desk.live)]
+    undone = set()  # the user took these back as soon as they were written, so the write seems to have failed
 
     def answer(card, options):
         desk.check()
@@ -43,7 +44,9 @@ async def apply(world, chat, step, *, whole=False):
     def type_between_writes():
         world.on_written = None
         _check_apply(world, chat, names, lives, None)
+        written = dict(desk.live)
         world.user_acts(step.after_write[0])
+        undone.update(name for name in NAMES if desk.live[name] == lives[-1][name] != written[name])
 
     chat.server.answer = answer
     said = await world.attempt(chat, step, chat.server.slash(line))
@@ -56,11 +59,12 @@ async def apply(world, chat, step, *, whole=False):
         _check_undrafted(world, chat, re.search(_NAME, said)[1])
     elif chosen or "The draft is as it was" not in said:
         left = set(re.findall(f"- {_NAME}", said)) if said else None
-        _check_apply(world, chat, names, lives, left, may_fail=bool(chosen) and step.mishap in ("read", "write"))
+        may_fail = NAMES if chosen and step.mishap in ("read", "write") else undone
+        _check_apply(world, chat, names, lives, left, may_fail)
         world.tally["apply: a conflict was reported"] += len(left or ()) * (not step.mishap)
 
 
-def _check_apply(world, chat, names, lives, left, *, may_fail=False):
+def _check_apply(world, chat, names, lives, left, may_fail=()):
     """`left` are the names that the reply says are left in the draft, or None if there is no reply yet."""
     before = dict(world.desk.live)
     lives.append(before)
@@ -73,7 +77,7 @@ def _check_apply(world, chat, names, lives, left, *, may_fail=False):
         is_merged = not conflicts(change, before[name]) and shown(change, before[name]).now == now
         if is_merged and (is_chosen or goes_along) and name not in (left or ()):
             yield None
-        if left is None or (may_fail and name in left):
+        if left is None or (name in may_fail and name in left):
             yield from [change] * (now == before[name] or (is_merged and (is_chosen or goes_along)))
         elif now == before[name] and name in left:
             has_cause = any(conflicts(change, live[name]) for live in lives)
