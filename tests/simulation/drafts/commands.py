@@ -127,16 +127,20 @@ class _Run:
         world.tell(f"  it sees {', '.join(f'{name}: {brief(text)}' for name, text in files.items() if text)}")
         for name, text in files.items():
             saw(world, chat, name, text, "A command saw other text than the user's and the draft's")
-        changes = {name: text for name, text in self._effect(files).items() if text != files[name]}
+        touched = self._effect(files)
+        changes = {name: text for name, text in touched.items() if text != files[name]}
         self._before, writes = chat.draft.copy(), world.desk.disk_writes.copy()
         self._advance(lambda name, change: [held(shown(change, live[name]).base, changes[name])], changes)
+        if world.stage and self._step.mishap == "kill":  # a deletion that was taken in can be found a second time
+            deleted = [name for name, text in changes.items() if text is None]
+            self._advance(lambda name, change: [change, change or Change(files[name], None)], deleted)
         for each in self._step.in_dialog:
             world.user_acts(each, self._name)
             self._before.follow(world.desk.live)
         if world.stage and (self._step.mishap == "kill" or not world.desk.buffers.manner.files):
             # The text that the command saw is gone from the disk, and the server has no copy.
-            overtaken = [name for name in changes if world.desk.disk_writes[name] != writes[name]]
-            self._advance(lambda name, change: [change, *self._blind(name, changes[name])], overtaken)
+            overtaken = [name for name in touched if world.desk.disk_writes[name] != writes[name]]
+            self._advance(lambda name, change: [change, *self._blind(name, touched[name])], overtaken)
             world.tally["excused: a save during a command may conflict"] += len(overtaken)
         if self._step.mishap in ("kill", "cancel"):
             world.arm(self._step, 2)

@@ -63,6 +63,9 @@ async def _play(world, story):
             await _ACTIONS[step.action](world, _chat_for(world, step), step)
         else:
             world.user_acts(step)
+        for name in NAMES if step.mishap in ("kill", "cancel") else ():
+            if world.desk.live[name] and not world.desk.saved[name]:
+                world.desk.save(name)  # a new buffer that never got its file, which a new server would not look for
         world.follow()
         world.desk.check()
     for chat in world.chats:

@@ -115,12 +115,13 @@ async def undo(world, chat, step):
         return {shown(change, live[name]).now for change in draft.changes(name)}
 
     earlier = None
-    if turn and any(views(turn.draft, name).isdisjoint(views(chat.draft, name)) for name in NAMES):
+    changed = [name for name in NAMES if turn and views(turn.draft, name).isdisjoint(views(chat.draft, name))]
+    # After a rewind or another undo, a turn is passed over if all it did was to take files out of the draft.
+    if any(not chat.last_rewind or None not in chat.draft.changes(name) for name in changed):
         point = Point(chat.draft.copy())
         said = await _unasked(world, chat, "/undo")
         stayed = _stayed(said)
-        if not stayed and (at := chat.points.index(turn)) and chat.points[at - 1].number == turn.number - 1:
-            earlier = chat.points[at - 1] if chat.points[at - 1].label.startswith("turn") else None
+        earlier = None if stayed else turn.previous
         for pair in PAIRS:
             if stayed.isdisjoint(pair):
                 chat.draft.put(pair, turn.draft.of(pair))

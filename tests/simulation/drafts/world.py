@@ -19,6 +19,7 @@ class Point:
     draft: Possible
     label: str = ""
     number: int = 0  # in the list of prompts
+    previous: "Point | None" = None  # the turn before this one, with nothing else in between
     writes: list = field(default_factory=list)  # to the user's files since: each a name and a `Change`
 
 
@@ -35,7 +36,7 @@ class Chat:
 
     def mark(self, label):
         self.prompts += 1
-        self.points.append(Point(self.draft.copy(), label, self.prompts))
+        self.points.append(Point(self.draft.copy(), label, self.prompts, self.last_turn))
         self.last_turn = self.last_rewind = None
         return self.points[-1]
 
