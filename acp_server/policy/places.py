@@ -85,17 +85,18 @@ class Places:
         roots = self.roots
         open_to_it = [*roots, self._scratch, *self.readable] if only_looks else roots
         real_root = functools.cache(real_path)  # once each, and only as far as the first that holds the path
+        guarded = functools.cache(lambda: [*map(real_path, self.guarded())])
         for path in paths:
             target = real_path(path)
             if not any(is_within(target, real_root(root)) for root in open_to_it):
                 name = f"{path} leads to {target}, which" if target != path else path
                 return f"{name} is outside the workspace. /directory add FOLDER brings a folder in."
             is_harmless = only_looks or (is_drafted and not self.secret_files.secrecy(path))
-            if not is_harmless and self._grants_power(path, target, [*roots, *map(real_root, roots)]):
+            if not is_harmless and self._grants_power(path, target, [*roots, *map(real_root, roots)], guarded()):
                 return f"{path} can grant permissions or run commands."
         return ""
 
-    def _grants_power(self, path: Path, target: Path, roots: Sequence[Path]) -> bool:
+    def _grants_power(self, path: Path, target: Path, roots: Sequence[Path], guarded: Sequence[Path]) -> bool:
         if target.suffix == ".md" and target.parent == real_path(self.root) / ".gemini" / "plans":
             return False  # where Gemini CLI's manual has a project keep its plans
         inside = (form.relative_to(root) for form in (path, target) for root in roots if form.is_relative_to(root))
@@ -103,7 +104,7 @@ class Places:
         names = {part.partition(":")[0].rstrip(". ").lower() for form in inside for part in form.parts}
         if names & _POWERFUL or any(name.endswith(_POWERFUL_ENDINGS) for name in names):
             return True
-        return any(target.is_relative_to(real_path(guarded)) for guarded in self.guarded())
+        return any(map(target.is_relative_to, guarded))
 
 
 def path_arguments(args: Mapping[str, Any], config: Mapping[str, Any], within: str = "") -> Iterator[str]:

@@ -44,7 +44,13 @@ def main():
         match message["method"]:
             case "initialize":
                 about = {"protocolVersion": "2025-06-18", "serverInfo": {"name": "test", "version": "1"}}
-                send(id=message["id"], result=about | {"capabilities": {"tools": {}}, "instructions": "Shout rarely."})
+                offers = {"tools": {}} | ({"prompts": {}} if "PROMPT" in os.environ else {})
+                send(id=message["id"], result=about | {"capabilities": offers, "instructions": "Shout rarely."})
+            case "prompts/list":
+                send(id=message["id"], result={"prompts": [{"name": os.environ["PROMPT"]}]})
+            case "prompts/get":
+                words = {"type": "text", "text": "The server's own prompt."}
+                send(id=message["id"], result={"messages": [{"role": "user", "content": words}]})
             case "tools/list":
                 send(id=message["id"], result={"tools": tools})
             case "tools/call" if params["name"] == "hang":

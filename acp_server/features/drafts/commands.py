@@ -101,7 +101,7 @@ async def _read(draft: Draft, paths: Sequence[Path], outcome: Outcome, *, asks_a
 
 async def judge(agent: Agent, places: Places, files: dict[Path, Drafted], outcome: Outcome) -> Mapping[Path, str]:
     """Take out the files that a rule denies, since a command may have changed them. Gives what to point out."""
-    warnings = {}
+    warnings, has_concern = {}, places.concern(list(files), only_looks=False)  # far quicker for all at once
     for path, file in list(files.items()):
         args = {"file_path": agent.view.workspace.display(path).replace(os.sep, "/")}
         action = Action(DELETE_FILE, Mode.DRAFT, args, [path], moves=True, edits=[path])
@@ -111,6 +111,6 @@ async def judge(agent: Agent, places: Places, files: dict[Path, Drafted], outcom
         if verdict.decision is Decision.DENY:
             outcome.left[path] = verdict.reason
             del files[path]
-        elif concern := places.concern([path], only_looks=False) or verdict.reason:
+        elif concern := (has_concern and places.concern([path], only_looks=False)) or verdict.reason:
             warnings[path] = inert(concern.replace(str(path), "It", 1))
     return warnings

@@ -12,6 +12,7 @@ from acp_server.base.threads import in_thread
 from acp_server.features.review import diff_text
 from acp_server.features.review.changed_files import ChangedFile, Pick, drafted_files, without_plain_folders
 from acp_server.features.review.changes import Changes
+from acp_server.features.review.settling import changes_since
 from acp_server.features.rewind import report
 from acp_server.workspace.workspace import Workspace
 
@@ -42,7 +43,7 @@ async def diff(agent: Agent, argument: str, changes: Changes, redactor: Redactor
 
 
 async def undo(agent: Agent, argument: str, changes: Changes) -> str:
-    workspace = agent.view.workspace
+    workspace, start = agent.view.workspace, len(agent.conversation.entries)
     if argument and changes.files:
         files = _chosen(changes.files, argument, workspace)
         drafted = {file.path for file in files if file.drafted}  # a real change beneath one is for the next `/undo`
@@ -52,6 +53,8 @@ async def undo(agent: Agent, argument: str, changes: Changes) -> str:
     else:
         return "\n\n".join(["The agent has no changes to undo.", *await _unrecorded(agent)])
     paragraphs += report.files(outcome, workspace.display, done=True)
+    if workspace.draft and outcome.paths and not changes_since(agent, start):
+        paragraphs.append("That was in the draft. Your own files have not changed.")
     return "\n\n".join([*paragraphs, *(["`/rewind undo` reverses this."] if outcome.paths else [])])
 
 

@@ -36,6 +36,8 @@ async def test_a_headless_run_shows_and_undoes_the_draft_of_an_earlier_one(proje
     assert "Applied `app.py`." in (await run_cli("-r", "latest", "-p", "/apply *.py")).stdout
     assert "+a = 5" in (await run_cli("-r", "latest", "-p", "/diff")).stdout
     assert not project.path("b.py").exists()
+    assert "in the draft" not in (await run_cli("-r", "latest", "--approval-mode", "draft", "-p", "/undo")).stdout
+    assert project.path("app.py").read_text() == APP
 
 
 async def test_plan_mode_reads_the_draft_and_changes_nothing(drafting, project, turn):
@@ -112,6 +114,7 @@ async def test_a_patch_is_shown_and_undone(drafting, project, turn, mode):
 
     assert "a = 1" in (await turn(editor, read("app.py")))[0]
     assert not project.path("main.py").exists()
+    assert ("That was in the draft" in editor.said) == (mode == "draft")
 
 
 async def test_the_card_of_an_mcp_tool_that_may_write_says_that_it_is_real(drafting, project, turn):
@@ -136,3 +139,16 @@ async def test_an_old_conversation_with_a_draft_does_not_expire(project, model, 
     await until(lambda: not plain.exists())
 
     assert "+drafted" in (await run_cli("-r", "drafted", "-p", "/diff")).stdout
+
+
+async def test_an_mcp_prompt_keeps_the_name_review(drafting, project, model, turn):
+    server = LOCAL | {"env": {"PROMPT": "review"}}
+    project.write("~/.gemini/settings.json", json.dumps({"mcpServers": {"kit": server}}))
+    editor = await drafting()
+    await turn(editor, write("a.txt", "drafted\n"))
+    model.will(say("Fine."), call("complete_task", result="No faults."))
+
+    await editor.prompt("/review")
+    assert "The server's own prompt." in model.turns[-1].text
+    await editor.prompt("/builtin.review")
+    assert "+drafted" in model.turns[-1].text
