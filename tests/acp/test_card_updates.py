@@ -1,6 +1,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from acp_server.acp.render import MAX_WHOLE_DIFF_CHARACTERS, Renderer
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted
 from acp_server.base.display import Card, Diff, Kind
@@ -36,6 +38,7 @@ def test_the_card_of_a_huge_file_has_only_the_changes():
         assert len(str(update)) < 1000
 
 
+@pytest.mark.slow
 async def test_the_dialog_of_a_huge_file_is_an_excerpt_that_never_replaces_the_file(project, model, editor):
     rest = "same\n" * (MAX_WHOLE_DIFF_CHARACTERS // 5)
     editor.open("a.txt", f"old\n{rest}")

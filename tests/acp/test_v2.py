@@ -32,6 +32,7 @@ async def client(project):
     assert not list(client.faults())
 
 
+@pytest.mark.slow
 async def test_a_conversation_in_v2(client, project, model):
     """One story, since each start of the server costs the suite a second."""
     file = project.write("a.txt", "apples\npears\n")

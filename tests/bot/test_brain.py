@@ -63,6 +63,7 @@ def bot(project, forge, env, monkeypatch):
     logging.captureWarnings(False)
 
 
+@pytest.mark.slow
 def test_a_daily_run_ends_in_one_pull_request_which_a_maintainer_follows_up(bot, forge, model, project):
     measure = project.write(".acp-bot/metrics/waiting", "#!/bin/sh\necho newcomers_waiting,41\n")
     measure.chmod(0o755)

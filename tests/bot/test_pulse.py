@@ -152,6 +152,7 @@ def test_a_misspelt_setting_is_named_and_an_absent_one_keeps_its_default(tmp_pat
         read_settings(tmp_path)
 
 
+@pytest.mark.slow
 async def test_a_dry_pulse_runs_the_installed_reflexes_with_no_model_and_writes_nothing(tracker, project, run_cli):
     install(project.root)
     tracker.add("A crash")

@@ -1,5 +1,7 @@
 import signal
 
+import pytest
+
 from acp_server.demo.story import Evidence, judge
 from tests.support.gemini import fail, read, replace, say, shell, write
 from tests.support.project import API_KEY, MODEL
@@ -17,6 +19,7 @@ def leftovers(project):
     return list((project.scratch / "tmp").glob("*demo*"))
 
 
+@pytest.mark.slow
 async def test_with_no_account_the_script_plays_and_says_so(project, run_cli):
     del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
     project.env["PATH"] = "/usr/bin:/bin"
@@ -36,6 +39,7 @@ async def test_with_no_account_the_script_plays_and_says_so(project, run_cli):
     assert not list(project.root.iterdir())
 
 
+@pytest.mark.slow
 async def test_with_no_terminal_a_real_model_gets_nothing_but_the_one_file(project, model, run_cli):
     project.env["PYTHONIOENCODING"] = "ascii"
     model.will(*DO_THE_TODO, write("other.py", "pass\n"), shell(f"touch {project.path('ran')}"), say("Oh.\x1b[2J"))
@@ -51,6 +55,7 @@ async def test_with_no_terminal_a_real_model_gets_nothing_but_the_one_file(proje
     assert "\x1b" not in result.stdout
 
 
+@pytest.mark.slow
 async def test_the_person_decides_on_a_real_models_commands_and_may_press_ctrl_c(project, model, on_a_terminal):
     project.env["GEMINI_SANDBOX"] = "false"  # the marks must outlast the demo's own folder
     model.will(*(shell(f"touch {project.path(name)}") for name in ("allowed", "declined", "interrupted")))
@@ -68,6 +73,7 @@ async def test_the_person_decides_on_a_real_models_commands_and_may_press_ctrl_c
     assert not leftovers(project)
 
 
+@pytest.mark.slow
 async def test_a_refused_key_points_to_the_script(model, run_cli):
     model.will(fail(400, "INVALID_ARGUMENT", f"API key {API_KEY} not valid."))
 

@@ -109,6 +109,7 @@ async def test_a_key_piped_to_a_slip_reaches_no_model(run_cli, model, word):
     assert not model.requests
 
 
+@pytest.mark.slow
 async def test_in_an_editor_a_slip_is_answered_and_stays_out_of_the_history(editor, model):
     await editor.prompt("/rewnd 1")
     assert "Did you mean `/rewind`?" in editor.said

@@ -34,6 +34,7 @@ def asked(editor):
     return [update["content"]["text"] for update in editor.updates("user_message_chunk")]
 
 
+@pytest.mark.slow
 async def test_a_killed_conversation_is_replayed_forked_saved_and_deleted(launch, project, model):
     project.write("a.txt", f"apples\n{API_KEY}\n")
     first = await launch(HOLDING, mode="yolo")

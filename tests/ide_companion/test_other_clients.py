@@ -69,6 +69,7 @@ async def test_codecompanion_s_first_sign_in_method_takes_whatever_is_set_up(pro
     assert await editor.request("authenticate", methodId=first["id"]) == {}
 
 
+@pytest.mark.slow
 async def test_avante_alone_keeps_each_file_s_format_and_reports_what_it_could_not_write(project, model, launch):
     editor = await launch(AVANTE)
     files = {"lf": "a\nb\n", "blank": "a\n\n", "none": "a\nb", "crlf": "a\r\nb\r\n", "bom": "\ufeffa\nb\n"}

@@ -72,6 +72,7 @@ async def test_the_base_protocol_gives_context_and_edits_go_to_the_disk(project,
     assert file.read_text() == "limes\n"
 
 
+@pytest.mark.slow
 async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model, launch):
     project.write("a.py", "x = 1\n")
 
@@ -92,6 +93,7 @@ async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model
     assert model.result.endswith("(made all the same):\n- a.py:1: y is undefined")
 
 
+@pytest.mark.slow
 async def test_the_errors_of_a_secret_file_are_left_out(project, model, launch):
     project.write(".env", "A=private\n")
     model.will(replace(".env", "", "B=1"), say("Done."))

@@ -39,6 +39,7 @@ class SdkEditor:
         self.updates.append(update)
 
 
+@pytest.mark.slow
 async def test_the_official_python_sdk_runs_a_turn(project, model, caplog):
     import acp  # slow, and every test worker imports this module
     from acp.schema import ClientCapabilities, TextContentBlock
@@ -65,6 +66,7 @@ async def test_the_official_python_sdk_runs_a_turn(project, model, caplog):
     assert not caplog.records, "The SDK logs a message that it cannot parse"
 
 
+@pytest.mark.slow
 async def test_acpx_runs_a_turn(project, model):
     requires("node")
     agent = shlex.join([*project.command, "--acp"])

@@ -71,6 +71,7 @@ async def test_the_live_model_does_the_task(name, project, launch):
     assert not complaint, f"{complaint}\n{editor.text(TASKS[name]['file'])}"
 
 
+@pytest.mark.slow
 async def test_a_scripted_solution_passes_each_task_and_a_mere_claim_does_not(project, launch, model):
     editor = await launch(ZED, *FLAGS)
     for task in TASKS.values():

@@ -6,6 +6,8 @@ import shlex
 import shutil
 import subprocess
 
+import pytest
+
 from acp_server.policy.shell.programs import programs
 from tests.policy.test_looks import sh
 from tests.support.rules import decisions, run
@@ -47,6 +49,7 @@ def files(root):
     return {path: path.read_bytes() for path in paths}
 
 
+@pytest.mark.slow
 async def test_what_runs_unasked_changes_nothing_and_shows_nothing_kept_back(start, project):
     for name in (".env", "kept/k.txt", "../outside"):
         project.write(name, f"p1.={MARK}\n")

@@ -55,6 +55,7 @@ async def test_with_a_sandbox_it_is_offered_and_asks_nothing(launch, project, mo
     assert not editor.dialogs
 
 
+@pytest.mark.slow
 async def test_with_the_sandbox_off_it_is_not_offered_and_the_flag_falls_back(launch, project, model, run_cli):
     project.env["GEMINI_SANDBOX"] = "false"
     editor = await launch(ZED, "--approval-mode", "sandboxed")

@@ -47,6 +47,7 @@ async def answer(editor, command):
     return editor.said[before:]
 
 
+@pytest.mark.slow
 async def test_cost_counts_subagents_and_side_requests_and_outlasts_a_reload(launch, project, model):
     set_cost(project, prices={MODEL: PRICE})
     project.write(

@@ -78,6 +78,7 @@ async def test_a_table_that_counts_up_is_written_with_a_remark(folder):
     assert "a number and a tab" not in (await folder.write("t.tsv", "1\tapple\n2\tpear\n3\tfig\n")).text
 
 
+@pytest.mark.slow
 async def test_the_model_gets_a_mentioned_file_numbered(editor, model, project):
     project.write("a.py", CODE)
     await editor.prompt("Look at @a.py:4")

@@ -27,6 +27,7 @@ def titles(editor):
     return [dialog["toolCall"]["title"] for dialog in editor.dialogs]
 
 
+@pytest.mark.slow
 async def test_rules_and_hooks_for_edits_hold_for_each_path_even_in_yolo(launch, model, project):
     rules = [
         rule("deny", toolName="write_file", argsPattern=r'\.lock"'),
@@ -63,6 +64,7 @@ async def test_rules_and_hooks_for_edits_hold_for_each_path_even_in_yolo(launch,
     assert told["tool_input"]["file_path"] == "freed"
 
 
+@pytest.mark.slow
 async def test_what_asks_in_each_mode_and_one_approval_covers_all_edits(launch, model, project):
     for name in ("a", "b", "c", "site/.env"):
         project.write(name, "x\n")
@@ -97,6 +99,7 @@ async def test_what_asks_in_each_mode_and_one_approval_covers_all_edits(launch, 
     assert files(project) == ["a", "b", "c", "site/.env"]
 
 
+@pytest.mark.slow
 async def test_an_allowance_for_some_edits_covers_a_move_only_among_those_files(launch, model, project):
     project.write(USER, rule("allow", toolName=["write_file", "replace"], argsPattern='"file_path":"docs/'))
     project.write("docs/a", "x\n")

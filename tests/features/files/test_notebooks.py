@@ -113,6 +113,7 @@ async def test_a_heading_whose_number_has_passed_to_another_cell_is_refused(fold
         await invocation.run(bare_context())
 
 
+@pytest.mark.slow
 async def test_unsaved_cells_and_typing_during_the_dialog_are_kept(editor, model):
     editor.open("a.ipynb", saved(CELLS))
     editor.type("a.ipynb", saved(changed(2, source=["y = 20"])))

@@ -144,6 +144,7 @@ async def test_hooks_are_switched_off_and_on_in_the_users_own_file(model, projec
     assert "// mine\r\n" in file.read_bytes().decode(encoding)
 
 
+@pytest.mark.slow
 async def test_every_event_fires_in_an_editor_and_none_carries_the_key(launch, model, project):
     per_step = ["BeforeModel", "BeforeToolSelection", "AfterModel"]
     others = ["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "PreCompress", "SessionEnd"]

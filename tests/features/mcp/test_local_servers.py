@@ -4,6 +4,7 @@ import json
 import sys
 
 import psutil
+import pytest
 
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
@@ -89,6 +90,7 @@ async def test_a_late_server_joins_changes_is_cancelled_and_comes_back_from_a_cr
         assert "you have disabled it" in chat.user.said
 
 
+@pytest.mark.slow
 async def test_the_editors_server_is_judged_by_name_and_ends_when_we_are_killed(model, project, launch):
     project.write(".gemini/settings.json", json.dumps({"mcp": {"allowed": ["my_tools"]}}))
     editor = await launch(session=False)
@@ -104,6 +106,7 @@ async def test_the_editors_server_is_judged_by_name_and_ends_when_we_are_killed(
     await until(lambda: not psutil.pid_exists(server))
 
 
+@pytest.mark.slow
 async def test_the_command_line_keeps_comments(project, run_cli):
     project.write(".gemini/settings.json", "{\r\n  // mine\r\n}\r\n")
     path = project.root / ".gemini/settings.json"

@@ -32,6 +32,7 @@ async def turn(editor, model, *calls):
     return [name for name in model.turns[-1].tools if name.startswith("mcp_")]
 
 
+@pytest.mark.slow
 async def test_many_tools_are_named_and_then_loaded_by_a_search_or_a_call(launch, project, model):
     serve(project, tools={"exclude": ["mcp_hub_delete_repository"]})
     editor = await launch()

@@ -104,6 +104,7 @@ async def test_no_route_takes_any_kind_of_secret_file_to_the_model_unasked(proje
     assert all(path.exists() for path in files)
 
 
+@pytest.mark.slow
 async def test_the_model_works_with_a_dotenv_whose_values_it_never_sees(project, model, launch):
     project.write(".env.local", DOTENV)
     project.write(".env.example", "DB_PASSWORD=put-yours-here\n")
@@ -143,6 +144,7 @@ async def test_the_model_works_with_a_dotenv_whose_values_it_never_sees(project,
     assert editor.text(".env.local") == "ONLY=1\n"
 
 
+@pytest.mark.slow
 async def test_secret_values_are_masked_in_what_commands_print_and_we_store(project, model, launch):
     secrets = [PASSWORD, "netrc-0c55e1aa", "npm-93b07d2c41", "url-6f1e22b8d0", "new-4a7be91c03"]
     project.write("services/api/.env", f"{DOTENV}DATABASE_URL=postgres://app:{secrets[3]}@db/app\n")
@@ -163,6 +165,7 @@ async def test_secret_values_are_masked_in_what_commands_print_and_we_store(proj
     assert not editor.dialogs
 
 
+@pytest.mark.slow
 async def test_a_short_or_plain_password_is_masked_after_its_name_and_nowhere_else(project, model, launch):
     lines = ["DB_PASS=%s", 'export SMTP_PASSWORD="%s"', "DB=mysql://app:%s@db/app", "JWT_SECRET: '%s'"]
     passwords = ["x7!k2", "tulip", "sunflower", "two words"]

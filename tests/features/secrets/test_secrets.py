@@ -5,6 +5,8 @@ import contextlib
 import json
 import re
 
+import pytest
+
 from acp_server.base.redaction import Redactor
 from acp_server.config.settings import Settings
 from acp_server.features.mcp.context import McpContext
@@ -41,6 +43,7 @@ def plant(project):
     project.write("GEMINI.md", "@planted/rules.md\n")
 
 
+@pytest.mark.slow
 async def test_a_planted_key_and_token_turn_up_nowhere_else(project, model, launch):
     plant(project)
     editor = await launch(mode="yolo")

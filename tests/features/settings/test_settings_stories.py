@@ -7,6 +7,7 @@ from tests.support.gemini import call, read, say, shell, together
 from tests.support.project import API_KEY
 
 
+@pytest.mark.slow
 async def test_trusting_a_folder_brings_in_its_key_model_and_mode(launch, project, model):
     names = ("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_GEMINI_BASE_URL")
     *_, url = [project.env.pop(name) for name in names]

@@ -55,6 +55,7 @@ async def test_a_rejected_hook_and_policy_bind_no_session_until_they_are_accepte
     assert project.path("hooked").exists()
 
 
+@pytest.mark.slow
 async def test_a_removed_rule_and_a_changed_hook_script_wait_too(project, launch, model):
     project.write(".gemini/policies/no.toml", DENY)
     project.write(".gemini/settings.json", hook("sh check.sh"))
@@ -69,6 +70,7 @@ async def test_a_removed_rule_and_a_changed_hook_script_wait_too(project, launch
     assert not project.path("hooked").exists()
 
 
+@pytest.mark.slow
 async def test_an_accepted_change_asks_once_in_a_folder_that_was_trusted_by_the_list(project, launch, model):
     del project.env["GEMINI_CLI_TRUST_WORKSPACE"]
     project.write("~/.gemini/trustedFolders.json", json.dumps({str(project.root): "TRUST_FOLDER"}))
@@ -85,6 +87,7 @@ async def test_an_accepted_change_asks_once_in_a_folder_that_was_trusted_by_the_
     assert project.path("a").exists()
 
 
+@pytest.mark.slow
 async def test_a_plain_dotenv_stays_out_of_commands_and_asks_only_about_what_steers_the_agent(project, launch, model):
     project.write("example", "DB_FILE=dev.db\n")
     project.write("~/.gemini/.env", "MINE=kept\n")

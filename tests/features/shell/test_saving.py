@@ -79,6 +79,7 @@ async def test_an_editor_without_files_gets_the_plain_dialog(launch, project, mo
     assert editor.dialogs[0]["options"][0]["name"] == "Allow once"
 
 
+@pytest.mark.slow
 async def test_a_companions_buffer_is_saved_though_nobody_named_it(launch, project, model):
     project.env["GEMINI_SANDBOX"] = "false"
     project.write("a.txt", SAVED)
@@ -293,6 +294,7 @@ async def test_a_command_that_runs_on_the_saved_text_gets_no_build_of_the_unsave
     assert f"{SAVED}Exit code: 0" in await desk.run("sh build; chmod +r a.txt")
 
 
+@pytest.mark.slow
 async def test_commands_and_searches_name_a_file_that_the_editor_failed_to_read(launch, model):
     editor = await launch(ZED, mode="yolo")
     editor.open("a.txt", SAVED)

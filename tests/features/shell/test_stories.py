@@ -6,6 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.editor import ZED
 from tests.support.gemini import say, shell
 from tests.support.requirements import requires
@@ -15,6 +17,7 @@ def peak_megabytes(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
+@pytest.mark.slow
 async def test_commands_survive_a_flood_and_a_cancel_but_not_the_server(launch, model, project, family):
     requires("bwrap")
     editor = await launch(ZED, mode="yolo")

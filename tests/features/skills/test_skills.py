@@ -1,11 +1,14 @@
 import os
 
+import pytest
+
 from tests.support.editor import HOLDING
 from tests.support.gemini import call, read, say
 
 BAKE = "---\nname: bake\ndescription: Use when: baking café bread\nmetadata:\n  turns: 3\n---\nKnead.\n"
 
 
+@pytest.mark.slow
 async def test_commands_and_skills_work_in_the_editor(launch, project, model):
     project.write("~/.gemini/commands/git/say.toml", "prompt = '''<!{echo \"{{args}}\"}> @{a.txt} {{args}}'''")
     project.write("~/.gemini/commands/memory.toml", "prompt = 'Mine.'")
