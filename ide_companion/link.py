@@ -68,10 +68,10 @@ class Link:
                 with anyio.move_on_after(LOOK_SECONDS):
                     await self._wake.wait()
 
-    async def ready(self) -> None:
-        """Wait for the connection to a companion that is new. One that has kept us waiting never does so again."""
+    async def ready(self) -> bool:
+        """Wait for the connection to a companion that is new. False if it is still to come; it is not awaited again."""
         new = set(self._matching()) - self._awaited
-        with anyio.move_on_after(WAIT_SECONDS):
+        with anyio.move_on_after(WAIT_SECONDS) as wait:
             await self._reconsider(new)
             while not self.connection and (new - self._failures.keys()) & set(self._matching()):
                 self._wake.set()
@@ -79,6 +79,7 @@ class Link:
             self._find_siblings()
             await self._siblings.ready()
         self._awaited |= new
+        return self.connection is not None or not wait.cancelled_caught
 
     def enable(self, enabled: bool) -> None:
         """Enabling also gives each companion that has failed another chance."""

@@ -73,6 +73,17 @@ async def test_the_base_protocol_gives_context_and_edits_go_to_the_disk(project,
 
 
 @pytest.mark.slow
+async def test_the_user_and_the_model_hear_of_a_companion_that_is_late(project, model, launch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        announce(project, silent.getsockname()[1])
+        editor = await launch()
+        await editor.prompt("Look.")
+
+    assert "has not connected yet" in model.turns[0].text
+    assert "has not connected yet" in json.dumps(editor.frames)
+
+
+@pytest.mark.slow
 async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model, launch):
     project.write("a.py", "x = 1\n")
 

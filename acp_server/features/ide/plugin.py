@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # this is for sessions that have a companion
 _UNMENTIONED_NOT_SEEN = f"[Unsaved text in files that nobody has mentioned was not seen. `{NAME} doctor` says why.]"
 _NONE_SEEN = f"[Unsaved text in the editor was not seen. `{NAME} doctor` says why.]"
 _LOST = "Lost the editor's companion: {}. See `/ide`."
+_LATE = "The editor's companion has not connected yet, so files may be read without their unsaved text."
 _NO_BUFFERS = (
     "{client} does not show unsaved text, so the agent reads and edits files as they are saved. "
     f"To let it see your buffers, run `{NAME} setup neovim --write` and restart Neovim."
@@ -53,7 +54,9 @@ class Ide(Plugin):
         return [Command("ide", "Show the editor and its companion", self._command, "[status | enable | disable]")]
 
     async def before_prompt(self, agent: Agent) -> None:
-        await self._link.ready()
+        if not await self._link.ready():
+            agent.notice(_LATE)
+            agent.remind(_LATE)
         if (connection := self._link.connection) and connection is not self._reported:
             agent.report(CompanionConnected(is_first=self._reported is None))
             self._reported = connection
