@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acp_server.base.values import value_type
-from acp_server.config.files import ConfigError
-from acp_server.config.git_config import plain_git
 from acp_server.features.shell.drafting.entries import Entry, read_entry
 from acp_server.workspace.disk import MAX_TEXT_BYTES, DiskFile
 from acp_server.workspace.draft.rebasing import NEW_FILE_MODE
@@ -59,17 +57,13 @@ class Harvest:
     def add_overtaken(self, path: Path, after: Entry | None) -> None:
         """For a file whose version that the command saw is gone from the disk.
 
-        To begin from the new one would undo the user's change. Git's is older than both, so they merge or conflict.
+        Beginning from the new one, or from git's, could undo the user's change. Beginning from nothing is a conflict.
         """
         now = read_entry(path)
         if now == after:
             return
-        try:
-            staged = plain_git("cat-file", "blob", f":./{path.name}", cwd=path.parent)
-        except ConfigError:
-            staged = b""
         self.overtaken.append(path)
-        self.add(path, Entry(staged, now.mode if now and not now.is_folder else NEW_FILE_MODE), after)
+        self.add(path, Entry(b"", now.mode if now and not now.is_folder else NEW_FILE_MODE), after)
 
     def begin_from(self, at_start: Mapping[Path, DiskFile]) -> None:
         """Correct the changes to files that the user saved or deleted meanwhile, where their old bytes are known."""

@@ -124,8 +124,11 @@ async def test_a_save_during_a_command_is_not_undone(bench):
     bench.project.write("app.py", APP.replace("5", "50"))
     flag.unlink()
     await turn
+    assert "The user changed these files while the command ran" in bench.model.turns[-1].text
 
-    assert output(await bench.run("grep 0 app.py")) == "a = 10\ne = 50"
+    assert output(await bench.run("grep 0 app.py")) == "a = 10"
+    await editor.prompt("/apply")
+    assert editor.text("app.py") == APP.replace("5", "50")
 
 
 @slow
