@@ -23,6 +23,7 @@ _FOLDERS = (
     ".agents/skills",
     ".claude/skills",
 )
+_LOOKS = ("ui.", "general.vimMode")  # how the chat looks is not worth a question
 
 
 @value_type
@@ -55,7 +56,7 @@ def _settings(path: Path) -> Offer:
     except ConfigError as error:
         return Offer(path, [f"unreadable: {error}"])
     layer = check_layer(str(path), Scope.PROJECT, written)
-    values = [f"{key} = {shown(value, {})}" for key, value in layer.values.items()]
+    values = [f"{key} = {shown(value, {})}" for key, value in layer.values.items() if not key.startswith(_LOOKS)]
     return Offer(path, [*values, *layer.faults, *layer.unread])
 
 

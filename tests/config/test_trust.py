@@ -125,7 +125,7 @@ def test_a_servers_changed_header_waits_and_the_first_releases_yes_still_holds(l
 
 
 def test_terminal_settings_and_the_users_own_files_are_nothing_to_trust(load, put, project):
-    put("project", {"ui": {"theme": "dark"}})
+    put("project", {"ui": {"theme": "dark"}, "general": {"vimMode": True}})
     project.write(".env/bin/python", "")
     put("user", {"context": {"includeDirectories": ["x"]}})
 
