@@ -21,6 +21,9 @@ def pytest_configure():
     # A shell's background job ignores Ctrl+C, and so would the servers that tests interrupt.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Likewise a hang-up, under `nohup`. A handler, unlike ignoring, is not inherited.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture
