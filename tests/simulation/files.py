@@ -21,6 +21,7 @@ async def command(world, step):
     await world.in_turn()
     world.tell(f"agent: a command changes {name}", before, after)
     world.last_rewind = None
+    world.hearing.command_begins()
     world.server.answer, world.server.action = lambda card, options: "allow", lambda: editor.put(name, after)
     ended = await world.server.call("run", command=f"./fix {name}")
     if ended.failed:

@@ -38,6 +38,7 @@ class Hearing:
         self._accounts, self._ever = defaultdict(Account), set()
         self._call, self._is_at_a_prompt = {}, False
         self._may_lack_an_author = False
+        self._seen_at_commands = []  # the names of the files seen, as each command began
         self._changes, self._made = set(), []  # the agent's: all, and this step's
 
     def note(self, event):
@@ -58,6 +59,12 @@ class Hearing:
 
     def restarted(self):
         self._may_lack_an_author = True
+
+    def command_begins(self):
+        """A file that was never read, and is as new as a command, may differ from its buffer by either's doing."""
+        self._events.append(
+            lambda: self._seen_at_commands.append({name for name, each in self._accounts.items() if each.is_seen})
+        )
 
     def settle(self, changes):
         self._made = [change for change in changes if change not in self._changes]
@@ -153,7 +160,8 @@ class Hearing:
             account.untold -= told
             self._tally["notice: a diff of the user's"] += 1
         elif _BY_NOBODY_KNOWN in words or words.startswith(("changed.", "your last edit")):
-            if not (self._may_lack_an_author or account.excuse):
+            is_from_a_command = any(name not in seen for seen in self._seen_at_commands)
+            if not (self._may_lack_an_author or account.excuse or is_from_a_command):
                 raise FaultError("A change was not put down to anyone", name)
             if diff and "]\n" not in diff and not account.excuse and (left := account.owed - Counter(lines)):
                 raise FaultError("A change never reached the model", f"{name}: {sorted(left)}")
