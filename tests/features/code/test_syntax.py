@@ -178,3 +178,12 @@ async def test_an_error_in_a_withheld_file_is_not_quoted(project, model, wired):
 
     assert "a.toml:4: syntax error: not shown" in model.turns[1].results[0]
     assert "b.json:1" in model.result
+
+
+@pytest.mark.parametrize(("value", "line"), [("(7", 701), ("(7,\n)", None)])
+def test_a_long_file_with_no_blank_line_is_judged(value, line):
+    before = "".join(f"value_{number} = {number}\n" for number in range(1500))
+
+    found = new_syntax_error(Path("table.py"), before, before.replace("_700 = 700", f"_700 = {value}"))
+
+    assert (found and found.line) == line

@@ -15,6 +15,7 @@ from acp_server.workspace.merge import text_changes
 MAX_CHECKED_CHARACTERS = 2_000_000
 _MAX_PASSAGES = 8  # past that many changes, the whole file is as quick
 _MAX_PASSAGE_LINES = 400
+_NEAR_LINES = 20  # further from a change, a passage need not wait for a blank line
 
 
 def is_too_long(*texts: str | None) -> bool:
@@ -106,11 +107,14 @@ def _broken_passages(grammar: Grammar, before: str, after: str) -> list[range] |
 
 
 def _passages_around(lines: Sequence[str], start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Ever wider runs of lines that hold these. Each begins after a blank line, and ends before one."""
+    """Ever wider runs of lines that hold these. Each begins and ends where a statement is likely to begin."""
 
     def opens(number: int, depth: int) -> bool:
         line = lines[number]
-        return bool(line.strip()) and indent_of(line) <= depth and not lines[number - 1].strip()
+        if not line.strip() or indent_of(line) > depth:
+            return False
+        is_far = not start - _NEAR_LINES < number < end + _NEAR_LINES
+        return not lines[number - 1].strip() or (is_far and line.lstrip()[0].isalpha())
 
     depth = min((indent_of(line) for line in lines[start : end + 1] if line.strip()), default=0)
     first = min(start, len(lines) - 1)
