@@ -12,7 +12,8 @@ from acp_server.workspace.ports import DraftRecord
 def draft_before(entries: Sequence[Entry], span: Span) -> list[DraftRecord]:
     """The records that take back the span's changes to the draft. A path that was worked on after the span stays."""
     then, now = fold_draft(entries[: span.start], {}), fold_draft(entries, {})
-    changed = with_both_ends(_changed(entries[span.start : span.stop]), then) - _changed(entries[span.stop :])
+    later = (entry for entry in entries[span.stop :] if isinstance(entry, DraftChanged) and entry.cause != "typing")
+    changed = with_both_ends(_changed(entries[span.start : span.stop]), then) - _changed(later)
     return [
         then.get(path) or DraftRecord(path, None, None) for path in sorted(changed) if then.get(path) != now.get(path)
     ]

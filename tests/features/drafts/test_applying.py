@@ -160,3 +160,19 @@ async def test_a_move_that_conflicts_stays_whole_in_a_project_opened_through_a_l
         "app.py": APP.replace("b = 2", "b = 7"),
     }
     assert "`new.py`: It moves from old.py, which conflicts." in editor.said
+
+
+@pytest.mark.slow
+async def test_a_rewind_is_undone_though_the_user_has_since_typed_what_the_draft_held(drafting, project, turn):
+    project.write("app.py", APP)
+    editor = await drafting()
+    await turn(editor, replace("app.py", "a = 1", "a = 5"))
+    await turn(editor, replace("app.py", "c = 3", "c = 7"))
+    editor.answer = "files"
+    await editor.prompt("/rewind 2")
+    editor.type("app.py", APP.replace("a = 1", "a = 5"))
+    await editor.prompt("/apply")
+
+    await editor.prompt("/rewind undo")
+
+    assert "c = 7" in (await turn(editor, read("app.py")))[0]

@@ -131,13 +131,16 @@ class _Run:
         changes = {name: text for name, text in touched.items() if text != files[name]}
         self._before, writes = chat.draft.copy(), world.desk.disk_writes.copy()
         self._advance(lambda name, change: [held(shown(change, live[name]).base, changes[name])], changes)
-        if world.stage and self._step.mishap == "kill":  # a deletion that was taken in can be found a second time
+        if world.stage and self._step.mishap == "kill":  # what was taken in can be found a second time
             deleted = [name for name, text in changes.items() if text is None]
             self._advance(lambda name, change: [change, change or Change(files[name], None)], deleted)
+            created = [name for name in changes if files[name] is None]
+            self._advance(lambda name, change: [change, change or Change(None, changes[name])], created)
         for each in self._step.in_dialog:
             world.user_acts(each, self._name)
             self._before.follow(world.desk.live)
-        if world.stage and (self._step.mishap == "kill" or not world.desk.buffers.manner.files):
+        manner = world.desk.buffers.manner
+        if world.stage and (self._step.mishap == "kill" or not manner.files or manner.reads_the_disk):
             # The text that the command saw is gone from the disk, and the server has no copy.
             overtaken = [name for name in touched if world.desk.disk_writes[name] != writes[name]]
             self._advance(lambda name, change: [change, *self._blind(name, touched[name])], overtaken)
