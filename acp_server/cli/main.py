@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from acp_server import NAME
 from acp_server.app.garbage import put_off_collection
-from acp_server.base.errors import first_cause
+from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.cli.arguments import (
     SUBCOMMANDS,
     UsageError,
@@ -18,7 +18,6 @@ from acp_server.cli.arguments import (
     output_format_in,
     read_arguments,
 )
-from acp_server.config.files import ConfigError
 
 INTERRUPTED = 130
 
@@ -37,7 +36,7 @@ def main() -> None:
 def _exit_code(words: Sequence[str]) -> int:
     try:
         code = _run(words)
-    except* ConfigError as errors:
+    except* ExplainedError as errors:
         print(f"{NAME}: {first_cause(errors)}", file=sys.stderr)
         code = 1
     except* KeyboardInterrupt:

@@ -120,3 +120,11 @@ def test_posted_words_notify_nobody_and_keep_their_code():
     assert harmless(text) == (
         "Hi @\u2060team or a@b.c \\<!-- acp-bot:x --> ![a\\](https://example.com)\n\n```py\n@cache\nif a < b: pass\n```"
     )
+
+
+async def test_a_refusal_is_one_line_and_no_traceback(project, run_cli):
+    project.write("parcel/manifest.json", "{}")
+
+    done = await run_cli("bot", "publish", "--from", "parcel", "--approved", "0" * 64)
+
+    assert (done.stderr.startswith("acp-server: "), done.stderr.count("\n")) == (True, 1)

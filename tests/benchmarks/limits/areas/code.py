@@ -45,8 +45,9 @@ async def findings(bench, limit):
 async def callers(bench, limit):
     configure(bench.project, toy=TOY)
     bench.files("{}.toy", limit + 2, "total\n")
-    said = await told(bench, replace("00000.toy", "total", "BAD opened"))
-    return exactly(limit, int(said.rpartition("00000.toy:1: ")[2].split()[0]) - 1, "callers")
+    await told(bench, replace("00000.toy", "total", "sum"))
+    said = await told(bench, write("count.toy", "BAD opened\n"))
+    return exactly(limit, int(said.rpartition("count.toy:1: ")[2].split()[0]) - 2, "callers")
 
 
 @trial("features.code.servers.disk_changes.MAX_FOLDERS_SCANNED")
