@@ -57,10 +57,10 @@ async def neovim(project, run_cli):
 
 
 @pytest.fixture
-async def vscode(project, tmp_path):
+async def vscode(project, tmp_path, tmp_path_factory):
     from tests.editors.vscode import VsCode  # the default run has no need of Playwright
 
-    vscode = VsCode(project)
+    vscode = VsCode(project, tmp_path_factory.getbasetemp() / "vscode-extensions")
     yield vscode
     try:
         if vscode.page:

@@ -1,4 +1,7 @@
-"""Driving a real VS Code, which code-server serves to a headless Chromium, with our packaged extension installed."""
+"""Driving a real VS Code, which code-server serves to a headless Chromium, with our packaged extension installed.
+
+A window takes seconds to open, so each test tells a long story.
+"""
 
 import contextlib
 import json
@@ -7,6 +10,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 from playwright.async_api import async_playwright, expect
 
 from tests.editors.zed import EDITORS
@@ -24,6 +28,8 @@ SETTINGS = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": True,
     "git.enabled": False,
+    "workbench.reduceMotion": "on",  # with no GPU, a spinner costs a core
+    "editor.cursorBlinking": "solid",
     "remote.autoForwardPorts": False,
     "editor.minimap.enabled": False,
     "terminal.integrated.gpuAcceleration": "off",  # so that its text is in the page
@@ -36,8 +42,17 @@ SETTINGS = {
 }
 
 
+def agent_process():
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if "--acp" in child.cmdline():
+                return child
+    return None
+
+
 class VsCode:
-    def __init__(self, project):
+    def __init__(self, project, extensions):
+        """The first window of a run installs the extension in the folder `extensions`, and the others find it there."""
         requires("chromium")
         if not CODE_SERVER[1].exists():
             unavailable("code-server", f"code-server is not in {EDITORS}; docs/vscode.md says how to install it")
@@ -46,6 +61,7 @@ class VsCode:
         expect.set_options(timeout=PATIENCE * 1000)
         self.project = project
         self.page = None
+        self._extensions = extensions
         self._settings = dict(SETTINGS)
         self._cleanup = contextlib.AsyncExitStack()
 
@@ -56,11 +72,16 @@ class VsCode:
         playwright = await self._cleanup.enter_async_context(async_playwright())
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         self._cleanup.push_async_callback(browser.close)
-        self.page = await browser.new_page(viewport={"width": 1280, "height": 800})
+        self.page = await browser.new_page(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
         self.page.set_default_timeout(PATIENCE * 1000)
         await self.page.goto(f"{url}?folder={self.project.root}", timeout=START_SECONDS * 1000)
         await self.status.wait_for(timeout=START_SECONDS * 1000)
         await self.open_file(name)
+
+    async def reload(self):
+        async with self.page.expect_navigation(timeout=START_SECONDS * 1000):
+            await self.command("Developer: Reload Window")
+        await self.status.wait_for(timeout=START_SECONDS * 1000)
 
     def configure(self, settings):
         self._settings |= settings
@@ -156,13 +177,14 @@ class VsCode:
 
     async def _serve(self, trusted):
         home = self.project.home
-        command = [*CODE_SERVER, "--user-data-dir", home / "data", "--extensions-dir", home / "extensions"]
+        command = [*CODE_SERVER, "--user-data-dir", home / "data", "--extensions-dir", self._extensions]
         command += ["--disable-telemetry", "--disable-update-check"]
         self.project.env |= {"EXTENSIONS_GALLERY": "{}", "SHELL": "/bin/bash"}
         (home / ".local/bin").mkdir(parents=True, exist_ok=True)  # VS Code takes its PATH from a login shell
         (home / ".local/bin/acp-server").symlink_to(self.project.command[0])
-        installed = await self.project.run(*command, "--install-extension", VSIX)
-        assert installed.returncode == 0, installed.stderr
+        if not any(self._extensions.glob("acp-server.*")):
+            installed = await self.project.run(*command, "--install-extension", VSIX)
+            assert installed.returncode == 0, installed.stderr
         command += ["--auth", "none", "--bind-addr", "127.0.0.1:0", *(["--disable-workspace-trust"] * trusted)]
         log = home / "code-server.log"
         with log.open("wb") as output:
