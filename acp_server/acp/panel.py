@@ -14,11 +14,12 @@ from acp_server.acp.editor import AcpTerminal, Channel
 from acp_server.acp.handshake import Client
 from acp_server.acp.params import Prompt
 from acp_server.agent.events import CommandsChanged, Compacted, ControlsChanged, Event, Notice, Stop, TitleChanged
-from acp_server.agent.replay import context_used, replay
+from acp_server.agent.replay import context_used
 from acp_server.agent.resuming import remember_controls
 from acp_server.agent.session import EmptyPromptError, Session
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.base.display import Card
+from acp_server.conversations.entries import Entry
 from acp_server.models.errors import ModelError
 from acp_server.rpc.errors import Code, RpcError
 from acp_server.rpc.framing import Json
@@ -47,6 +48,10 @@ class Panel:
 
     def attach(self, session: Session) -> None:
         self.session = session
+        session.agent.conversation.listeners.append(self._on_logged)
+
+    def _on_logged(self, entry: Entry) -> None:
+        self._renderer.ids.logged(self.session.agent.conversation.place_of(entry), entry)
 
     def reopened(self) -> None:
         """Until the next prompt, an editor may send its pickers' defaults."""
@@ -57,8 +62,7 @@ class Panel:
 
     async def replay(self) -> None:
         await self.session.stop()
-        line = [entry for _, entry in self.session.agent.conversation.line()]
-        await self._send_many(update for event in replay(line) for update in self._renderer.render(event))
+        await self._send_many(render.Renderer().history(self.session.agent.conversation.line()))
 
     async def _send_many(self, updates: Iterable[Json]) -> None:
         for count, update in enumerate(updates, 1):

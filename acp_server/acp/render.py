@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from acp_server.acp.message_ids import MessageIds
 from acp_server.agent.events import (
     Asked,
     CallEnded,
@@ -16,11 +17,12 @@ from acp_server.agent.events import (
     TitleChanged,
 )
 from acp_server.agent.plugin import Command
+from acp_server.agent.replay import events_of
 from acp_server.base.display import Block, Card, Diff, Markdown, Terminal, Verbatim
 from acp_server.base.markdown import code, fenced, inert
-from acp_server.conversations.entries import Link
+from acp_server.conversations.entries import Entry, Link, Replied
 from acp_server.conversations.excerpts import abridged
-from acp_server.conversations.plans import Step
+from acp_server.conversations.plans import Step, plan_in
 from acp_server.rpc.framing import Json
 
 #: ACP has neither status, so the nearest stands in and the text says the rest.
@@ -32,11 +34,26 @@ MAX_WHOLE_DIFF_CHARACTERS = 1_000_000
 
 class Renderer:
     def __init__(self) -> None:
+        self.ids = MessageIds()  # must be told of each entry as it is logged
         self._in_prose = False
         self._shown: dict[str, Sequence[Block]] = {}  # by each open card
 
     def start_turn(self) -> None:
         self._in_prose = False
+        self.ids.end_message()
+
+    def history(self, line: Sequence[tuple[int, Entry]]) -> Iterator[Json]:
+        """A replay of entries, each given with its place in the log."""
+        for place, entry in line:
+            is_shown_before_logged = isinstance(entry, Replied)
+            if not is_shown_before_logged:
+                self.ids.logged(place, entry)
+            for event in events_of(entry):
+                yield from self.render(event)
+            if is_shown_before_logged:
+                self.ids.logged(place, entry)
+        if steps := plan_in([entry for _, entry in line]):
+            yield from self.render(PlanChanged(steps))
 
     def render(self, event: Event) -> Iterator[Json]:
         match event:
@@ -54,14 +71,16 @@ class Renderer:
     def _in_thread(self, event: Event) -> Iterator[Json]:
         match event:
             case Asked():
-                yield from ({"sessionUpdate": "user_message_chunk", "content": block} for block in user_blocks(event))
+                for block in user_blocks(event):
+                    yield {"sessionUpdate": "user_message_chunk", "messageId": self.ids.for_prompt(), "content": block}
             case Said(text):
-                yield _chunk("agent_message_chunk", text)
+                yield _chunk("agent_message_chunk", self.ids.for_chunk("answer"), text)
             case Thought(text):
-                yield _chunk("agent_thought_chunk", text)
+                yield _chunk("agent_thought_chunk", self.ids.for_chunk("thought"), text)
             case Notice(text):
                 quote = "\n".join(f"> {line}" for line in inert(text).splitlines())
-                yield _chunk("agent_message_chunk", ("\n\n" if self._in_prose else "") + f"{quote}\n\n")
+                gap = "\n\n" if self._in_prose else ""  # for a client that pays no heed to ids
+                yield _chunk("agent_message_chunk", self.ids.for_notice(text), f"{gap}{quote}\n\n")
             case CallStarted(card, _, running):
                 self._shown[card.id] = card.blocks
                 yield {
@@ -149,8 +168,8 @@ def _lightened(card: Card) -> Card:
     return abridged(card) if is_too_long_to_show(card) else card
 
 
-def _chunk(kind: str, text: str) -> Json:
-    return {"sessionUpdate": kind, "content": {"type": "text", "text": text}}
+def _chunk(kind: str, message_id: str, text: str) -> Json:
+    return {"sessionUpdate": kind, "messageId": message_id, "content": {"type": "text", "text": text}}
 
 
 def card_content(block: Block) -> Json:

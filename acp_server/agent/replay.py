@@ -23,20 +23,24 @@ from acp_server.models.available import AvailableModels
 
 def replay(line: Sequence[Entry]) -> Iterator[Event]:
     for entry in line:
-        match entry:
-            case Prompted(shown, parts):
-                yield Asked(shown, [part["inlineData"] for part in parts if "inlineData" in part])
-            case Replied(parts):
-                for part in parts:
-                    if text := part.get("text"):
-                        yield Thought(text) if part.get("thought") else Said(text)
-            case CallFinished(text=text, failed=failed, card=Card() as card):
-                yield CallStarted(replace(card, blocks=()), {}, running=True)
-                yield CallEnded(_without_terminals(card), failed, text)
-            case Noted(text, is_answer):
-                yield Said(text) if is_answer else Notice(text)
+        yield from events_of(entry)
     if steps := plan_in(line):
         yield PlanChanged(steps)
+
+
+def events_of(entry: Entry) -> Iterator[Event]:
+    match entry:
+        case Prompted(shown, parts):
+            yield Asked(shown, [part["inlineData"] for part in parts if "inlineData" in part])
+        case Replied(parts):
+            for part in parts:
+                if text := part.get("text"):
+                    yield Thought(text) if part.get("thought") else Said(text)
+        case CallFinished(text=text, failed=failed, card=Card() as card):
+            yield CallStarted(replace(card, blocks=()), {}, running=True)
+            yield CallEnded(_without_terminals(card), failed, text)
+        case Noted(text, is_answer):
+            yield Said(text) if is_answer else Notice(text)
 
 
 def context_used(conversation: Conversation, available_models: AvailableModels) -> ContextUsed:

@@ -60,6 +60,10 @@ class Conversation:
         for listener in self.listeners:
             listener(entry)
 
+    def place_of(self, entry: Entry) -> int:
+        """The place of an entry that was just logged. It may not be the last, since a listener can log others."""
+        return next(place for place in reversed(range(len(self.entries))) if self.entries[place] is entry)
+
     def entrust(self, provider: str, extent: Extent) -> None:
         self.append(Entrusted(provider, extent))
 

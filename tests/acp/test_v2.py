@@ -184,7 +184,7 @@ async def test_the_sdks_v2_client_approves_one_turn_and_cancels_the_next(project
 
 def test_a_plan_is_replaced_whole_and_removed_when_empty():
     requires("node")
-    renderer = V2Renderer("0")
+    renderer = V2Renderer()
     (plan,) = renderer.render(PlanChanged([Step("Dig", "cancelled"), Step("Fill", "blocked")]))
     (removal,) = renderer.render(PlanChanged([]))
 

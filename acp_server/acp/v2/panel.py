@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import secrets
 from collections.abc import Sequence
 
 import anyio
@@ -11,13 +10,14 @@ from anyio.abc import TaskGroup
 from acp_server.acp.content import pieces_of
 from acp_server.acp.editor import Channel
 from acp_server.acp.handshake import Client
+from acp_server.acp.message_ids import unlogged_id
 from acp_server.acp.methods import code_of
 from acp_server.acp.panel import Panel
 from acp_server.acp.params import Prompt
 from acp_server.acp.v2 import render
 from acp_server.agent.events import Asked, Stop
 from acp_server.agent.prompt import Piece, shown
-from acp_server.agent.replay import replay
+from acp_server.agent.replay import events_of
 from acp_server.base.display import Card
 from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.conversations.entries import Entry, Prompted
@@ -71,7 +71,7 @@ class V2Panel(Panel):
     def __init__(self, channel: Channel, client: Client, tasks: TaskGroup) -> None:
         super().__init__(channel, None, client)
         self._tasks = tasks
-        self._renderer = render.V2Renderer(_unlogged_id())
+        self._renderer = render.V2Renderer()
         self._one_turn, self._one_replay = anyio.Lock(fast_acquire=True), anyio.Lock(fast_acquire=True)
         self._latest: Submission | None = None
         self._by_key: dict[str, Submission] = {}
@@ -90,7 +90,7 @@ class V2Panel(Panel):
         """A running turn goes on, and its updates follow the history."""
         async with self._one_replay:
             try:
-                await self._send_many(render.history(self.session.agent.conversation.line()))
+                await self._send_many(render.V2Renderer().history(self.session.agent.conversation.line()))
             finally:
                 while self._after_replay:
                     self._channel.update(self._after_replay.pop(0))
@@ -138,7 +138,7 @@ class V2Panel(Panel):
         try:
             ending = {"stopReason": await self.session.prompt(submission.pieces)}
             if submission.waiting and ending["stopReason"] is not Stop.CANCELLED:  # a hook kept it out of the log
-                self._accept(submission, _unlogged_id(), Asked(shown(submission.pieces)))
+                self._accept(submission, unlogged_id(), Asked(shown(submission.pieces)))
         except Exception as raised:  # no request is left to carry it
             error = _as_rpc_error(raised)
             submission.settle(error)
@@ -150,10 +150,8 @@ class V2Panel(Panel):
 
     def _on_entry(self, submission: Submission, entry: Entry) -> None:
         if submission.waiting and isinstance(entry, Prompted) and list(entry.shown) == shown(submission.pieces):
-            asked = next(event for event in replay([entry]) if isinstance(event, Asked))
-            entries = self.session.agent.conversation.entries  # another listener may have added to them
-            place = next(place for place in reversed(range(len(entries))) if entries[place] is entry)
-            self._accept(submission, str(place), asked)
+            asked = next(event for event in events_of(entry) if isinstance(event, Asked))
+            self._accept(submission, str(self.session.agent.conversation.place_of(entry)), asked)
 
     def _accept(self, submission: Submission, message_id: str, asked: Asked) -> None:
         self._send(self._renderer.user_message(message_id, asked))
@@ -194,10 +192,6 @@ class V2Panel(Panel):
             self._after_replay.append(update)
         else:
             super()._send(update)
-
-
-def _unlogged_id() -> str:
-    return f"live-{secrets.token_hex(6)}"
 
 
 def _as_rpc_error(raised: Exception) -> RpcError:

@@ -7,10 +7,9 @@ from acp_server.acp import render
 from acp_server.acp.v2.patch import git_patch
 from acp_server.agent.events import Asked, CallEnded, CallRunning, CallStarted, Event, PlanChanged
 from acp_server.agent.plugin import Command
-from acp_server.agent.replay import replay
 from acp_server.base.display import Block, Card, Diff
 from acp_server.base.markdown import inert
-from acp_server.conversations.entries import Entry, Prompted
+from acp_server.conversations.entries import Entry
 from acp_server.conversations.plans import Step
 from acp_server.rpc.framing import Json
 
@@ -18,25 +17,27 @@ _PLAN_ID = "tasks"
 
 
 class V2Renderer(render.Renderer):
-    """Our messages are numbered from the user's last, so that a replay gives them the ids that they had."""
-
-    def __init__(self, after: str) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.cancelling = False
-        self._after, self._count = after, 0
-        self._streaming = ""  # the kind of message that a chunk would add to
+        self._open_message = ""
 
     def start_turn(self) -> None:
+        super().start_turn()
         self.cancelling = False
-        self._end_message()
+
+    def history(self, line: Sequence[tuple[int, Entry]]) -> Iterator[Json]:
+        yield from super().history(line)
+        yield {"sessionUpdate": "replay_complete"}
 
     def user_message(self, message_id: str, asked: Asked) -> Json:
-        self._after, self._count = message_id, 0
-        self._end_message()
+        self._in_prose = False
         return {"sessionUpdate": "user_message", "messageId": message_id, "content": list(render.user_blocks(asked))}
 
     def render(self, event: Event) -> Iterator[Json]:
         match event:
+            case Asked():
+                yield self.user_message(self.ids.for_prompt(), event)
             case PlanChanged(steps):
                 yield _plan_update(steps)
             case CallStarted(card, _, running):
@@ -51,36 +52,15 @@ class V2Renderer(render.Renderer):
 
     def _in_message(self, update: Json) -> Iterator[Json]:
         kind, is_chunk, _ = update["sessionUpdate"].partition("_chunk")
-        if not is_chunk:
-            yield update
-            return
-        if kind != self._streaming:
-            self._streaming, self._count = kind, self._count + 1
+        if is_chunk and update["messageId"] != self._open_message:
+            self._open_message = update["messageId"]
             # Emptied first, since in a replay the client may hold this message already.
-            yield {"sessionUpdate": kind, "messageId": self._message_id(), "content": []}
-        yield {**update, "messageId": self._message_id()}
-
-    def _message_id(self) -> str:
-        return f"{self._after}.{self._count}"
+            yield {"sessionUpdate": kind, "messageId": self._open_message, "content": []}
+        yield update
 
     def _card_update(self, card: Card, status: str) -> Json:
-        self._end_message()
+        self._in_prose = False
         return {"sessionUpdate": "tool_call_update", **tool_call(card), "status": status}
-
-    def _end_message(self) -> None:
-        self._streaming, self._in_prose = "", False
-
-
-def history(line: Sequence[tuple[int, Entry]]) -> Iterator[Json]:
-    """A user message's id is its place in the log."""
-    renderer = V2Renderer("start")
-    places = (place for place, entry in line if isinstance(entry, Prompted))
-    for event in replay([entry for _, entry in line]):
-        if isinstance(event, Asked):
-            yield renderer.user_message(str(next(places)), event)
-        else:
-            yield from renderer.render(event)
-    yield {"sessionUpdate": "replay_complete"}
 
 
 def tool_call(card: Card) -> Json:
