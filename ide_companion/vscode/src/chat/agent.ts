@@ -7,6 +7,7 @@ import type * as vscode from "vscode";
 
 /** An approval holds a file's text twice. */
 const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
+const AUTH_REQUIRED = -32000;
 const LAST_WORDS = 1500;
 const GRACE_MILLISECONDS = 2000;
 const CAPABILITIES: acp.ClientCapabilities = {
@@ -20,6 +21,10 @@ export interface Launch {
   flags: string[];
   cwd: string;
   variables: Record<string, string>;
+}
+
+export function needsSignIn(error: unknown): boolean {
+  return error instanceof acp.RequestError && error.code === AUTH_REQUIRED;
 }
 
 export class Agent {

@@ -1,22 +1,17 @@
-/** The chat's life: starting the agent, opening conversations, and what to show when either fails. */
+/** The open conversations, and the agent that they share: starting it, and what to show when that fails. */
 
-import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
 import { type Buffers, folders } from "../editor/buffers";
 import type { Reviews } from "../editor/reviews";
 import { messageOf } from "../shared/errors";
-import type { Obstacle, State } from "../shared/messages";
-import { Agent } from "./agent";
+import type { Obstacle, Prompt } from "../shared/messages";
+import { Agent, needsSignIn } from "./agent";
+import { createClient } from "./client";
 import { commandName, findCommand, settings } from "./command";
-import { Conversation } from "./conversation";
-import { readTextFile, writeTextFile } from "./files";
+import { Conversation, type SavedConversation } from "./conversation";
 import * as obstacles from "./obstacles";
-import { Questions } from "./questions";
-import { textOf } from "./transcript";
 
-const AUTH_REQUIRED = -32000;
-
-export interface Surroundings {
+export interface ChatServices {
   version: string;
   buffers: Buffers;
   reviews: Reviews;
@@ -24,85 +19,150 @@ export interface Surroundings {
   variables(): Record<string, string>;
 }
 
+export interface SavedChat {
+  conversations: SavedConversation[];
+  current: number;
+}
+
 export class Chat implements vscode.Disposable {
   private readonly changes = new vscode.EventEmitter<void>();
-  private readonly changed = () => this.changes.fire();
+  private readonly switches = new vscode.EventEmitter<void>();
+  private readonly fileChanges = new vscode.EventEmitter<Conversation>();
+  /** Anything that the chat shows has changed. */
   readonly onChange = this.changes.event;
-  readonly questions: Questions;
+  /** `conversations` or `current` has changed, or a conversation's session has opened. */
+  readonly onSwitch = this.switches.event;
+  /** A conversation's list of changed files is out of date. */
+  readonly onFilesChanged = this.fileChanges.event;
+  /** There is always one. Its session opens when it is first needed. */
+  conversations: Conversation[];
+  current: Conversation;
   agent: Agent | undefined;
-  conversation: Conversation | undefined;
-  private obstacle: Obstacle | undefined;
-  private opening: Promise<void> | undefined;
-  private starting = false;
-  /** Updates for a new session can be handled before the reply that names it. */
-  private early: acp.SessionNotification[] = [];
+  /** Sessions open one at a time, and not while the agent is restarting. */
+  private queue = Promise.resolve();
 
-  constructor(private readonly around: Surroundings) {
-    this.questions = new Questions(around.reviews, this.changed);
+  constructor(
+    private readonly services: ChatServices,
+    saved?: SavedChat,
+  ) {
+    this.conversations = saved?.conversations.map((conversation) => this.create(conversation)) ?? [];
+    this.current = this.conversations[saved?.current ?? 0] ?? this.create();
+    if (!this.conversations.includes(this.current)) this.conversations.push(this.current);
   }
 
-  get state(): State {
-    const conversation = this.conversation?.state ?? { busy: false, plan: [], commands: [], pickers: [] };
-    return { ...conversation, starting: this.starting, obstacle: this.obstacle, questions: this.questions.all };
+  get saved(): SavedChat {
+    const conversations = this.conversations.map((conversation) => conversation.saved);
+    return { conversations, current: this.conversations.indexOf(this.current) };
   }
 
-  /** The agent starts when the chat is first needed. */
+  get busy(): boolean {
+    return this.conversations.some((conversation) => conversation.turns.busy);
+  }
+
+  /** The conversations that need an answer. */
+  get waiting(): Conversation[] {
+    return this.conversations.filter((conversation) => conversation.questions.all.length);
+  }
+
+  /** Open the current conversation's session if it is not open. A failure becomes its obstacle. */
   started(): Promise<void> {
-    return this.opening ?? this.open();
+    const conversation = this.current;
+    if (conversation.isOpen || conversation.starting) return this.queue;
+    conversation.starting = true;
+    conversation.obstacle = undefined;
+    this.changes.fire();
+    this.queue = this.queue.then(async () => {
+      conversation.obstacle = await this.tryToOpen(conversation);
+      conversation.starting = false;
+      this.switched();
+    });
+    return this.queue;
   }
 
-  /** Open a past conversation, or a new one. */
-  open(sessionId?: string): Promise<void> {
-    this.opening = Promise.resolve(this.opening).then(async () => {
-      this.starting = true;
-      this.obstacle = undefined;
-      this.changed();
-      this.obstacle = (await this.tryToOpen(sessionId)) ?? this.obstacle;
-      this.starting = false;
-      this.early = [];
-      this.changed();
-    });
-    return this.opening;
+  /** Go to a past conversation, or a new one. The others go on. */
+  open(past?: { id: string; title?: string }): Promise<void> {
+    const blank = this.conversations.find((conversation) => conversation.isBlank);
+    const existing = past ? this.conversations.find(({ id }) => id === past.id) : blank;
+    if (existing) return this.select(existing);
+    const opened = this.create(past);
+    this.conversations.push(opened);
+    const opening = this.select(opened);
+    if (blank) void this.close(blank);
+    return opening;
+  }
+
+  select(conversation: Conversation): Promise<void> {
+    this.current = conversation;
+    this.switched();
+    return this.started();
+  }
+
+  /** Go to the conversation this many places on, round the end if need be. */
+  step(by: 1 | -1): Promise<void> {
+    const place = (this.conversations.indexOf(this.current) + by) % this.conversations.length;
+    return this.select(this.conversations.at(place) ?? this.current);
+  }
+
+  /** This stops its turn. It stays among the past conversations. */
+  close(conversation: Conversation): Promise<void> {
+    const place = this.conversations.indexOf(conversation);
+    this.conversations = this.conversations.filter((other) => other !== conversation);
+    if (!this.conversations.length) this.conversations.push(this.create());
+    const neighbour = this.conversations[place] ?? this.conversations[place - 1];
+    const closing = this.closeSession(conversation);
+    if (conversation === this.current && neighbour) void this.select(neighbour);
+    else this.switched();
+    return closing;
+  }
+
+  async prompt(prompt: Prompt): Promise<void> {
+    const conversation = this.current;
+    await this.started();
+    await conversation.turns.send(prompt);
+  }
+
+  /** Open the idle conversations' sessions anew, as after signing in. */
+  async reopen(): Promise<void> {
+    await Promise.all(this.conversations.filter(({ turns }) => !turns.busy).map((idle) => this.closeSession(idle)));
+    await this.started();
+  }
+
+  /** A new process finds what has been installed or set meanwhile, but is not worth another conversation's turn. */
+  tryAgain(): Promise<void> {
+    return this.busy ? this.reopen() : this.restart();
   }
 
   async restart(): Promise<void> {
-    if (!this.opening) return;
-    const agent = this.agent;
-    const resumable = this.conversation?.transcript.items.length;
+    const { agent, current } = this;
+    if (!agent && !current.obstacle) return; // the chat has not been needed yet
     this.agent = undefined;
-    this.starting = true;
-    this.changed();
+    for (const conversation of this.conversations) conversation.lose("The agent was restarted");
     agent?.stop();
-    await agent?.ended;
-    await this.open(resumable ? this.conversation?.id : undefined);
-  }
-
-  async prompt(blocks: acp.ContentBlock[]): Promise<void> {
+    this.queue = this.queue.then(async () => void (await agent?.ended));
     await this.started();
-    const { conversation, agent } = this;
-    if (!conversation) return;
-    conversation.transcript.add("user", blocks.map(textOf).join(""));
-    this.changed();
-    try {
-      await conversation.prompt(blocks);
-    } catch (error) {
-      if (needsSignIn(error)) this.obstacle = obstacles.signedOut(messageOf(error));
-      else if (agent?.connected) conversation.transcript.add("error", messageOf(error));
-      this.changed();
-    }
-  }
-
-  async stop(): Promise<void> {
-    await this.conversation?.cancel();
-    this.questions.cancelAll();
   }
 
   dispose(): void {
     this.agent?.stop();
-    this.changes.dispose();
+    vscode.Disposable.from(this.changes, this.switches, this.fileChanges).dispose();
   }
 
-  private async tryToOpen(sessionId: string | undefined): Promise<Obstacle | undefined> {
+  private create(saved?: Partial<SavedConversation>): Conversation {
+    return new Conversation(this.services.reviews, () => this.changes.fire(), saved);
+  }
+
+  private switched(): void {
+    this.switches.fire();
+    this.changes.fire();
+  }
+
+  private closeSession(conversation: Conversation): Promise<void> {
+    const warn = (error: unknown) => this.services.log.warn(messageOf(error));
+    this.queue = this.queue.then(() => conversation.close().catch(warn));
+    return this.queue;
+  }
+
+  private async tryToOpen(conversation: Conversation): Promise<Obstacle | undefined> {
     const [cwd, ...additionalDirectories] = folders();
     if (!cwd) return obstacles.noFolder;
     if (!vscode.workspace.isTrusted) return obstacles.untrusted;
@@ -110,71 +170,33 @@ export class Chat implements vscode.Disposable {
     if (!command) return obstacles.missing(commandName());
     let agent = this.agent;
     try {
-      await this.conversation?.close().catch((error) => this.around.log.warn(messageOf(error)));
-      this.questions.cancelAll();
       if (!agent?.connected) agent = this.startAgent(command, cwd);
-      await agent.initialize(this.around.version);
-      await this.openSession(agent, { cwd, additionalDirectories, mcpServers: [] }, sessionId);
+      await agent.initialize(this.services.version);
+      await conversation.open(agent, { cwd, additionalDirectories, mcpServers: [] });
       return undefined;
     } catch (error) {
+      if (agent && agent !== this.agent) return this.tryToOpen(conversation); // it was restarted meanwhile
       if (agent && !agent.connected) return obstacles.crashed(await agent.ended);
       return (needsSignIn(error) ? obstacles.signedOut : obstacles.refused)(messageOf(error));
     }
   }
 
-  private async openSession(agent: Agent, request: acp.NewSessionRequest, sessionId?: string): Promise<void> {
-    if (sessionId) {
-      this.conversation = new Conversation(sessionId, agent, this.changed);
-      this.conversation.configure((await agent.rpc.request("session/load", { ...request, sessionId })).configOptions);
-      return;
-    }
-    this.conversation = undefined;
-    const reply = await agent.rpc.request("session/new", request);
-    this.conversation = new Conversation(reply.sessionId, agent, this.changed);
-    this.conversation.configure(reply.configOptions);
-    for (const notification of this.early.splice(0)) this.deliver(notification);
-  }
-
   private startAgent(command: string, cwd: string): Agent {
-    const launch = {
-      command,
-      cwd,
-      flags: settings().get<string[]>("arguments", []),
-      variables: this.around.variables(),
-    };
-    const agent = new Agent(launch, this.client(), this.around.log);
+    const { buffers, log, variables } = this.services;
+    const launch = { command, cwd, flags: settings().get<string[]>("arguments", []), variables: variables() };
+    const client = createClient(
+      buffers,
+      () => this.conversations,
+      (conversation) => this.fileChanges.fire(conversation),
+    );
+    const agent = new Agent(launch, client, log);
     this.agent = agent;
     void agent.ended.then((how) => {
       if (this.agent !== agent) return;
-      this.obstacle = obstacles.crashed(how);
-      this.changed();
+      for (const conversation of this.conversations) conversation.lose("The agent stopped");
+      this.current.obstacle = obstacles.crashed(how);
+      this.switched();
     });
     return agent;
   }
-
-  private client(): acp.ClientApp {
-    const { buffers } = this.around;
-    return acp
-      .client()
-      .onNotification("session/update", ({ params }) => this.deliver(params))
-      .onRequest("fs/read_text_file", ({ params }) => readTextFile(buffers, params))
-      .onRequest("fs/write_text_file", ({ params }) => writeTextFile(buffers, params))
-      .onRequest("session/request_permission", ({ params, signal }) => {
-        if (params.sessionId !== this.conversation?.id) return { outcome: { outcome: "cancelled" } };
-        return this.questions.approve(params, this.conversation.transcript.updateCard(params.toolCall), signal);
-      })
-      .onRequest("elicitation/create", ({ params, signal }) => {
-        if (!acp.CreateElicitationRequest.isForm(params)) return { action: "decline" };
-        return this.questions.fillIn(params.message, params.requestedSchema, signal);
-      });
-  }
-
-  private deliver(notification: acp.SessionNotification): void {
-    if (notification.sessionId === this.conversation?.id) this.conversation.update(notification.update);
-    else if (this.starting && !this.conversation) this.early.push(notification);
-  }
-}
-
-function needsSignIn(error: unknown): boolean {
-  return error instanceof acp.RequestError && error.code === AUTH_REQUIRED;
 }

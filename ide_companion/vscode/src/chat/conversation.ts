@@ -1,48 +1,176 @@
-/** One ACP session: its turns, and all that the view shows of it. */
+/** One conversation: its ACP session, and all that the view shows of it. It outlives the session and the agent. */
 
-import type * as acp from "@agentclientprotocol/sdk";
+import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
-import type { State } from "../shared/messages";
+import type { Reviews } from "../editor/reviews";
+import { type Draft, isBlank, NO_DRAFT, type Obstacle, type State } from "../shared/messages";
 import type { Agent } from "./agent";
 import { currentName, type Picker, pick, pickersOf } from "./pickers";
+import { Questions } from "./questions";
 import { Transcript } from "./transcript";
+import { type SavedTurns, Turns } from "./turns";
 
-const EARLY_STOPS: Partial<Record<acp.StopReason, string>> = {
-  max_tokens: "The reply reached the model's length limit.",
-  max_turn_requests: "The turn reached its limit of steps.",
-  refusal: "The model declined to go on.",
-};
+const NOT_FOUND = -32002;
+/** On the chunk of a replay that says why a turn did not finish. */
+const ENDING = "acp-server/ending";
+
+export interface SavedConversation {
+  id?: string;
+  title?: string;
+  draft: Draft;
+  turns: SavedTurns;
+}
 
 export class Conversation {
-  readonly transcript = new Transcript((path) => vscode.workspace.asRelativePath(path));
+  /** Names it to the page, since a conversation has no `id` before its session has opened. */
+  readonly key = crypto.randomUUID();
+  readonly questions: Questions;
+  readonly turns: Turns;
+  id: string | undefined;
   title: string | undefined;
-  private readonly turns = new Set<Promise<unknown>>();
+  draft: Draft;
+  transcript = newTranscript();
+  starting = false;
+  obstacle: Obstacle | undefined;
+  /** The process in which its session is open. */
+  agent: Agent | undefined;
   private pickers: Picker[] = [];
   private shown: Pick<State, "plan" | "commands" | "usage"> = { plan: [], commands: [] };
+  /** Updates for a new session can be handled before the reply that names it. */
+  private early: acp.SessionNotification[] | undefined;
 
   constructor(
-    readonly id: string,
-    private readonly agent: Agent,
+    reviews: Reviews,
     private readonly changed: () => void,
-  ) {}
-
-  get state() {
-    const pickers = this.pickers.map((picker) => ({ id: picker.id, name: picker.name, current: currentName(picker) }));
-    return { ...this.shown, pickers, busy: this.turns.size > 0 };
+    saved: Partial<SavedConversation> = {},
+  ) {
+    this.id = saved.id;
+    this.title = saved.title;
+    this.draft = saved.draft ?? NO_DRAFT;
+    this.questions = new Questions(reviews, changed);
+    this.turns = new Turns(this, changed, saved.turns);
   }
 
-  configure(options: acp.SessionConfigOption[] | null | undefined): void {
+  get isOpen(): boolean {
+    return this.agent?.connected === true;
+  }
+
+  /** Nothing would be lost with it. */
+  get isBlank(): boolean {
+    return !this.title && this.turns.isEmpty && isBlank(this.draft);
+  }
+
+  get name(): string {
+    return this.title ?? "New conversation";
+  }
+
+  get state(): State {
+    const { starting, obstacle, turns } = this;
+    const pickers = this.pickers.map((picker) => ({ id: picker.id, name: picker.name, current: currentName(picker) }));
+    const canRetry = turns.failed && this.isOpen && !obstacle;
+    return { ...this.shown, starting, obstacle, pickers, canRetry, busy: turns.busy, questions: this.questions.all };
+  }
+
+  get saved(): SavedConversation {
+    return { id: this.id, title: this.title, draft: this.draft, turns: this.turns.saved };
+  }
+
+  /** Ask the agent something about this session. */
+  async request<Reply>(method: string, params: object = {}): Promise<Reply> {
+    if (!this.agent?.connected) throw new Error("The conversation is not open. The chat says why.");
+    return this.agent.rpc.request<Reply>(method, { sessionId: this.id, ...params });
+  }
+
+  async open(agent: Agent, request: acp.NewSessionRequest): Promise<void> {
+    this.transcript = newTranscript();
+    this.shown = { plan: [], commands: [] };
+    this.turns.beforeReplay();
+    const session = (await this.load(agent, request)) ?? (await this.create(agent, request));
+    this.agent = agent;
+    this.turns.afterReplay();
+    this.configure(session.configOptions);
+  }
+
+  /** The process has gone, and the session with it. `how` begins a sentence. */
+  lose(how: string): void {
+    this.agent = undefined;
+    this.turns.interrupt(how);
+    this.questions.cancelAll();
+  }
+
+  async close(): Promise<void> {
+    await this.stop();
+    const { agent, id } = this;
+    this.agent = undefined;
+    if (id && agent?.connected && agent.capabilities.sessionCapabilities?.close) {
+      await agent.rpc.request("session/close", { sessionId: id });
+    }
+  }
+
+  async stop(): Promise<void> {
+    const { agent, id } = this;
+    if (id && agent?.connected && this.turns.busy) await agent.rpc.notify("session/cancel", { sessionId: id });
+    this.questions.cancelAll();
+  }
+
+  edit(draft: Partial<Draft>): void {
+    this.draft = { ...this.draft, ...draft };
+    this.changed();
+  }
+
+  async choose(configId: string): Promise<void> {
+    const picker = this.pickers.find((picker) => picker.id === configId);
+    const value = picker && (await pick(picker));
+    if (value === undefined) return;
+    const method = "session/set_config_option";
+    this.configure((await this.request<acp.SetSessionConfigOptionResponse>(method, { configId, value })).configOptions);
+  }
+
+  /** Take the update if it is this session's. */
+  hear(notification: acp.SessionNotification): void {
+    if (this.early) this.early.push(notification);
+    else if (notification.sessionId === this.id) this.update(notification.update);
+  }
+
+  /** Undefined if there is nothing to load. A session is stored from its first prompt on. */
+  private async load(agent: Agent, request: acp.NewSessionRequest): Promise<acp.LoadSessionResponse | undefined> {
+    try {
+      return this.id ? await agent.rpc.request("session/load", { ...request, sessionId: this.id }) : undefined;
+    } catch (error) {
+      if (!(error instanceof acp.RequestError && error.code === NOT_FOUND)) throw error;
+      if (this.title)
+        this.transcript.add("error", `“${this.title}” is no longer stored, so this is a new conversation.`);
+      this.id = this.title = undefined;
+      return undefined;
+    }
+  }
+
+  private async create(agent: Agent, request: acp.NewSessionRequest): Promise<acp.NewSessionResponse> {
+    const early: acp.SessionNotification[] = [];
+    this.early = early;
+    try {
+      const reply = await agent.rpc.request("session/new", request);
+      this.id = reply.sessionId;
+      return reply;
+    } finally {
+      this.early = undefined;
+      for (const notification of early) this.hear(notification);
+    }
+  }
+
+  private configure(options: acp.SessionConfigOption[] | null | undefined): void {
     this.pickers = pickersOf(options ?? []);
     this.changed();
   }
 
-  update(update: acp.SessionUpdate): void {
+  private update(update: acp.SessionUpdate): void {
     switch (update.sessionUpdate) {
       case "user_message_chunk":
-        this.transcript.append("user", update.content);
+        this.turns.replayPrompt(update);
         break;
       case "agent_message_chunk":
-        this.transcript.append("agent", update.content);
+        if (update._meta?.[ENDING]) this.turns.replayEnding(update._meta[ENDING]);
+        else this.transcript.append("agent", update.content);
         break;
       case "agent_thought_chunk":
         this.transcript.append("thought", update.content);
@@ -64,58 +192,13 @@ export class Conversation {
         this.configure(update.configOptions);
         break;
       case "session_info_update":
-        if (update.title !== undefined) this.title = update.title ?? undefined;
+        if (update.title !== undefined) this.title = update.title || undefined;
         break;
     }
     this.changed();
   }
+}
 
-  /** Start a turn, or join the one that is running. */
-  async prompt(prompt: acp.ContentBlock[]): Promise<void> {
-    if (this.turns.size && (await this.steer(prompt))) return;
-    const turn = this.agent.rpc.request("session/prompt", { sessionId: this.id, prompt });
-    this.turns.add(turn);
-    this.changed();
-    try {
-      const { stopReason } = await turn;
-      const early = EARLY_STOPS[stopReason];
-      if (early) this.transcript.add("error", early);
-      if (stopReason === "cancelled") this.transcript.add("note", "Stopped.");
-    } finally {
-      this.turns.delete(turn);
-      if (!this.turns.size) this.transcript.failUnfinishedCards();
-      this.changed();
-    }
-  }
-
-  async cancel(): Promise<void> {
-    if (this.turns.size && this.agent.connected) await this.agent.rpc.notify("session/cancel", { sessionId: this.id });
-  }
-
-  async close(): Promise<void> {
-    await this.cancel();
-    if (this.agent.connected && this.agent.capabilities.sessionCapabilities?.close) {
-      await this.agent.rpc.request("session/close", { sessionId: this.id });
-    }
-  }
-
-  async choose(configId: string): Promise<void> {
-    const picker = this.pickers.find((picker) => picker.id === configId);
-    const value = picker && (await pick(picker));
-    if (value === undefined) return;
-    const reply = await this.agent.rpc.request("session/set_config_option", { sessionId: this.id, configId, value });
-    this.configure(reply.configOptions);
-  }
-
-  /** A slash command is not for the model, so it waits for a turn of its own. */
-  private async steer(prompt: acp.ContentBlock[]): Promise<boolean> {
-    const word = prompt[0]?.type === "text" ? prompt[0].text.split(/\s/)[0] : "";
-    if (this.agent.steers && !this.shown.commands.some((command) => word === `/${command.name}`)) {
-      const params = { sessionId: this.id, prompt, _meta: { steering: { idleBehavior: "promptRequired" } } };
-      const { outcome } = await this.agent.rpc.request<{ outcome: string }>("_session/steering", params);
-      if (outcome !== "promptRequired") return true;
-    }
-    while (this.turns.size) await Promise.allSettled(this.turns);
-    return false;
-  }
+function newTranscript(): Transcript {
+  return new Transcript((path) => vscode.workspace.asRelativePath(path));
 }

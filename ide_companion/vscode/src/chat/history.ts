@@ -9,7 +9,7 @@ import type { Chat } from "./chat";
 const MAX_LISTED = 1000;
 const DELETE = { iconPath: new vscode.ThemeIcon("trash"), tooltip: "Delete" };
 
-type Entry = vscode.QuickPickItem & { sessionId: string };
+type Entry = vscode.QuickPickItem & { sessionId: string; title: string };
 
 /** The chat is revealed only afterwards: it takes the focus a moment later, which would close the list. */
 export async function showHistory(chat: Chat, reveal: () => Promise<void>): Promise<void> {
@@ -22,6 +22,7 @@ export async function showHistory(chat: Chat, reveal: () => Promise<void>): Prom
   const list = vscode.window.createQuickPick<Entry>();
   list.items = (await sessionsOf(agent)).map(({ sessionId, title, updatedAt }) => ({
     sessionId,
+    title: title || "Untitled",
     label: (title || "Untitled").replaceAll("$(", "\\$("),
     description: updatedAt ? new Date(updatedAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "",
     buttons: agent.capabilities.sessionCapabilities?.delete ? [DELETE] : [],
@@ -29,15 +30,16 @@ export async function showHistory(chat: Chat, reveal: () => Promise<void>): Prom
   list.placeholder = list.items.length ? "Open a past conversation" : "This folder has no past conversations";
   list.onDidHide(() => list.dispose());
   list.onDidAccept(() => {
-    const sessionId = list.selectedItems[0]?.sessionId;
+    const [chosen] = list.selectedItems;
     list.hide();
-    if (sessionId && sessionId !== chat.conversation?.id) void chat.open(sessionId);
+    if (chosen) void chat.open({ id: chosen.sessionId, title: chosen.title });
     void reveal();
   });
   list.onDidTriggerItemButton(async ({ item }) => {
-    if (!(await vscode.window.showWarningMessage(`Delete “${item.label}”?`, { modal: true }, "Delete"))) return;
+    if (!(await vscode.window.showWarningMessage(`Delete “${item.title}”?`, { modal: true }, "Delete"))) return;
     try {
-      if (item.sessionId === chat.conversation?.id) await chat.open();
+      const open = chat.conversations.find(({ id }) => id === item.sessionId);
+      if (open) await chat.close(open);
       await agent.rpc.request("session/delete", { sessionId: item.sessionId });
       await showHistory(chat, reveal);
     } catch (error) {

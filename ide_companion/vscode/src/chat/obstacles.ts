@@ -2,7 +2,7 @@
 
 import type { Obstacle } from "../shared/messages";
 
-const RESTART = { label: "Restart", command: "acpServer.restart" };
+const RESTART = { label: "Restart", command: "acpServer.tryAgain" };
 const RETRY = { ...RESTART, label: "Try Again" };
 const LOG = { label: "Show Log", command: "acpServer.showLog" };
 

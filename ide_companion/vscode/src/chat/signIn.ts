@@ -17,14 +17,14 @@ export async function signIn(chat: Chat): Promise<void> {
   if (!method) return;
   if ("type" in method) {
     await runInTerminal(agent.launch, method);
-    return chat.restart();
+    return chat.tryAgain();
   }
   const prompt = "Your Gemini API key. Leave it empty to use the one that is already set.";
   const options = { prompt, password: true, ignoreFocusOut: true };
   const key = method.id === API_KEY_METHOD ? await vscode.window.showInputBox(options) : "";
   if (key === undefined) return;
   await agent.rpc.request("authenticate", { methodId: method.id, _meta: key ? { "api-key": key } : undefined });
-  await chat.open(chat.conversation?.transcript.items.length ? chat.conversation.id : undefined);
+  await chat.reopen();
 }
 
 function runInTerminal({ command, cwd }: Launch, { name, args, env }: acp.AuthMethodTerminal): Promise<void> {

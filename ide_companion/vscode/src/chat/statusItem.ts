@@ -1,30 +1,32 @@
 /** The status-bar item, which shows that the agent works or waits even when the chat is hidden. */
 
 import * as vscode from "vscode";
-import type { State } from "../shared/messages";
 import type { Chat } from "./chat";
 
 export function statusItem(chat: Chat): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right);
   item.name = "acp-server";
-  item.command = "acpServer.open";
+  item.command = "acpServer.attend";
+  let wasAsking = false;
   const draw = () => {
-    const { state } = chat;
-    const [icon, tooltip] = look(state);
+    const asking = chat.current.questions.all.length > 0;
+    if (asking !== wasAsking) void vscode.commands.executeCommand("setContext", "acpServer.asking", asking);
+    wasAsking = asking;
+    const [icon, tooltip] = look(chat);
     if (item.tooltip === tooltip) return;
-    const asking = state.questions.length > 0;
     item.text = `$(${icon}) acp-server`;
     item.tooltip = tooltip;
-    item.backgroundColor = asking ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
-    void vscode.commands.executeCommand("setContext", "acpServer.asking", asking);
+    item.accessibilityInformation = { label: `acp-server: ${tooltip}`, role: "button" };
+    item.backgroundColor = chat.waiting.length ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
   };
   draw();
   item.show();
   return vscode.Disposable.from(item, chat.onChange(draw));
 }
 
-function look({ obstacle, questions, busy }: State): [icon: string, tooltip: string] {
-  if (questions.length) return ["bell-dot", "The agent is waiting for you"];
-  if (obstacle) return ["warning", obstacle.title];
+function look({ waiting, current, busy }: Chat): [icon: string, tooltip: string] {
+  if (waiting.length > 1) return ["bell-dot", `${waiting.length} conversations need your answer`];
+  if (waiting[0]) return ["bell-dot", `“${waiting[0].name}” needs your answer`];
+  if (current.obstacle) return ["warning", current.obstacle.title];
   return busy ? ["loading~spin", "The agent is working"] : ["comment", "Open the chat"];
 }

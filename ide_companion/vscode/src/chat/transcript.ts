@@ -15,11 +15,15 @@ export class Transcript {
 
   constructor(private readonly shorten: (path: string) => string) {}
 
-  add(type: "user" | "error" | "note", text: string): void {
+  addPrompt(prompt: acp.ContentBlock[]): void {
+    this.items.push({ type: "user", text: prompt.map(textOf).join("") });
+  }
+
+  add(type: "error" | "note", text: string): void {
     this.items.push({ type, text });
   }
 
-  append(type: "user" | "agent" | "thought", block: acp.ContentBlock): void {
+  append(type: "agent" | "thought", block: acp.ContentBlock): void {
     const last = this.items.at(-1);
     if (last?.type === type) this.items[this.items.length - 1] = { type, text: last.text + textOf(block) };
     else this.items.push({ type, text: textOf(block) });

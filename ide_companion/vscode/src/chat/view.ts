@@ -2,8 +2,11 @@
 
 import * as vscode from "vscode";
 import { messageOf } from "../shared/errors";
-import type { FromView, Item, ToView } from "../shared/messages";
+import type { Addressed, Item, Patch, Prompt, ToView } from "../shared/messages";
+import { Attention } from "./attention";
 import type { Chat } from "./chat";
+import { askAndClose } from "./closing";
+import type { Conversation } from "./conversation";
 import { openFile, openLink } from "./links";
 import { Mentions } from "./mentions";
 
@@ -14,9 +17,10 @@ export class ChatView implements vscode.WebviewViewProvider {
   private view: vscode.WebviewView | undefined;
   /** Messages wait here until the page has loaded. */
   private held: ToView[] | undefined = [];
-  private sent: Item[] = [];
+  private sent: { conversation: Conversation; items: Item[]; prompts: Prompt[] } | undefined;
   private frame: NodeJS.Timeout | undefined;
   private readonly mentions = new Mentions();
+  private readonly attention = new Attention((conversation) => this.show(conversation));
 
   constructor(
     private readonly chat: Chat,
@@ -31,9 +35,10 @@ export class ChatView implements vscode.WebviewViewProvider {
     this.view = view;
     view.webview.options = { enableScripts: true, enableForms: true, localResourceRoots: [this.assets] };
     view.webview.html = page(view.webview, this.assets);
-    view.webview.onDidReceiveMessage((message: FromView) =>
+    view.webview.onDidReceiveMessage((message: Addressed) =>
       this.handle(message).catch((error) => vscode.window.showErrorMessage(messageOf(error))),
     );
+    view.onDidChangeVisibility(() => this.draw());
     view.onDidDispose(() => {
       this.view = undefined;
       this.held = [];
@@ -43,7 +48,19 @@ export class ChatView implements vscode.WebviewViewProvider {
 
   async reveal(message: ToView = { type: "focus" }): Promise<void> {
     await vscode.commands.executeCommand(`${VIEW}.focus`);
+    this.draw(); // so that the message finds the page at the current conversation
     this.post(message);
+  }
+
+  async show(conversation: Conversation): Promise<void> {
+    if (this.chat.conversations.includes(conversation)) void this.chat.select(conversation);
+    await this.reveal();
+  }
+
+  /** Show a conversation that needs an answer, or else the current one. */
+  attend(): Promise<void> {
+    const { waiting, current } = this.chat;
+    return waiting[0] && !waiting.includes(current) ? this.show(waiting[0]) : this.reveal();
   }
 
   private post(message: ToView): void {
@@ -52,44 +69,64 @@ export class ChatView implements vscode.WebviewViewProvider {
   }
 
   private draw(): void {
+    clearTimeout(this.frame);
     this.frame = undefined;
-    if (!this.view || this.held) return;
-    const { state, conversation } = this.chat;
-    const items = conversation?.transcript.items ?? [];
-    const changed = [...items.entries()].filter(([place, item]) => item !== this.sent[place]);
-    this.sent = [...items];
-    this.view.title = conversation?.title ?? "Chat";
-    this.view.badge = { value: state.questions.length, tooltip: state.questions.length ? "Waiting for you" : "" };
-    this.post({ type: "state", state, length: items.length, changed });
+    const { view, attention } = this;
+    const { conversations, current, waiting } = this.chat;
+    for (const each of conversations) attention.watch(each, each === current && view?.visible === true);
+    if (!view || this.held) return;
+    const sent = this.sent?.conversation === current ? this.sent : undefined;
+    this.sent = { conversation: current, items: [...current.transcript.items], prompts: [...current.turns.prompts] };
+    view.title = current.title ?? "Chat";
+    view.badge = { value: waiting.length, tooltip: waiting.length ? "Needs your answer" : "" };
+    this.post({
+      type: "state",
+      tabs: conversations.map((each) => ({ key: each.key, name: each.name, status: attention.statusOf(each) })),
+      current: current.key,
+      state: current.state,
+      items: patchOf(sent?.items, this.sent.items),
+      prompts: patchOf(sent?.prompts, this.sent.prompts),
+      draft: sent ? undefined : current.draft,
+      returned: current.turns.returned.splice(0),
+    });
   }
 
   private greet(): void {
     const held = this.held ?? [];
     this.held = undefined;
-    this.sent = [];
+    this.sent = undefined;
     this.draw();
     for (const message of held) this.post(message);
   }
 
-  private async handle(message: FromView): Promise<unknown> {
+  private async handle(message: Addressed): Promise<unknown> {
     const { chat } = this;
+    if (message.type === "ready") return this.greet();
+    const conversation = chat.conversations.find(({ key }) => key === message.conversation);
+    if (!conversation) return undefined;
     switch (message.type) {
-      case "ready":
-        return this.greet();
+      case "select":
+        return chat.select(conversation);
+      case "close":
+        return askAndClose(chat, conversation);
+      case "draft":
+        return conversation.edit(message.draft);
       case "prompt":
-        return chat.prompt(message.blocks);
+        return conversation.turns.send(message.blocks);
+      case "retry":
+        return conversation.turns.retry();
       case "stop":
-        return chat.stop();
+        return conversation.stop();
       case "choose":
       case "submit":
-        return chat.questions.answer(message.id, message);
+        return conversation.questions.answer(message.id, message);
       case "review":
-        return chat.questions.review(message.id);
+        return conversation.questions.review(message.id);
       case "pick":
-        await chat.conversation?.choose(message.id);
+        await conversation.choose(message.id);
         return this.reveal();
       case "act": {
-        const offered = chat.state.obstacle?.actions.some((action) => action.command === message.command);
+        const offered = conversation.obstacle?.actions.some((action) => action.command === message.command);
         return offered && vscode.commands.executeCommand(message.command);
       }
       case "findFiles":
@@ -102,6 +139,10 @@ export class ChatView implements vscode.WebviewViewProvider {
         return vscode.env.clipboard.writeText(message.text);
     }
   }
+}
+
+function patchOf<T>(old: T[] | undefined, now: T[]): Patch<T> {
+  return { length: now.length, changed: [...now.entries()].filter(([place, each]) => each !== old?.[place]) };
 }
 
 /** The policy lets the page load our own script, styles and font. It can fetch nothing else, not even an image. */

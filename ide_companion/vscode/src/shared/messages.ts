@@ -53,6 +53,7 @@ export interface Obstacle {
 export interface State {
   starting: boolean;
   busy: boolean;
+  canRetry: boolean;
   obstacle?: Obstacle;
   questions: Question[];
   plan: acp.PlanEntry[];
@@ -66,15 +67,58 @@ export interface Attachment {
   block: acp.ContentBlock;
 }
 
+export type Prompt = acp.ContentBlock[];
+
+/** A prompt that has not been sent. */
+export interface Draft {
+  text: string;
+  /** The files that `@` words in the text stand for. */
+  mentions: Attachment[];
+  attachments: Attachment[];
+}
+
+export const NO_DRAFT: Draft = { text: "", mentions: [], attachments: [] };
+
+export function isBlank({ text, attachments }: Draft): boolean {
+  return !text.trim() && !attachments.length;
+}
+
+export interface Tab {
+  key: string;
+  name: string;
+  status?: "asking" | "working" | "failed" | "unread";
+}
+
+/** How a list differs from the one that was last sent. */
+export interface Patch<T> {
+  length: number;
+  changed: [number, T][];
+}
+
+export interface Frame {
+  type: "state";
+  tabs: Tab[];
+  /** The key of the conversation that the rest is about. */
+  current: string;
+  state: State;
+  items: Patch<Item>;
+  prompts: Patch<Prompt>;
+  /** Only when the conversation comes into view. After that the page has the newer one. */
+  draft?: Draft;
+  /** Prompts that were not delivered, for the draft to take back. */
+  returned: Prompt[];
+}
+
 export type ToView =
-  | { type: "state"; state: State; length: number; changed: [number, Item][] }
+  | Frame
   | { type: "files"; query: string; files: Attachment[] }
   | { type: "attach"; attachment: Attachment }
   | { type: "focus" };
 
 export type FromView =
-  | { type: "ready" | "stop" }
-  | { type: "prompt"; blocks: acp.ContentBlock[] }
+  | { type: "ready" | "stop" | "retry" | "select" | "close" }
+  | { type: "prompt"; blocks: Prompt }
+  | { type: "draft"; draft: Partial<Draft> }
   | { type: "choose"; id: number; optionId: string }
   | { type: "submit"; id: number; values?: FormValues }
   | { type: "review"; id: number }
@@ -84,3 +128,6 @@ export type FromView =
   | { type: "openFile"; path: string; line?: number }
   | { type: "openLink"; href: string }
   | { type: "copy"; text: string };
+
+/** With the key of the conversation that it is about. */
+export type Addressed = FromView & { conversation: string };

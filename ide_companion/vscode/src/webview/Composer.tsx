@@ -1,54 +1,50 @@
 /** Where the user writes a prompt. */
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Attachment, State } from "../shared/messages";
+import { isBlank, NO_DRAFT, type Prompt, type State } from "../shared/messages";
 import { Controls } from "./Controls";
-import { draft, send, useMessages } from "./host";
+import { imageOf, promptOf, useDraft } from "./draft";
+import { send, useMessages } from "./host";
 import { IconButton } from "./Icon";
-import { blocksOf, type Suggestion, useSuggestions } from "./suggestions";
+import { useRecall } from "./recall";
+import { type Suggestion, useSuggestions } from "./suggestions";
 
-export function Composer({ state }: { state: State }) {
+/** Until it is `ready`, the draft is on its way, and would replace what was typed. */
+export function Composer({ state, prompts, ready }: { state: State; prompts: Prompt[]; ready: boolean }) {
   const input = useRef<HTMLTextAreaElement>(null);
-  const mentioned = useRef(new Map<string, Attachment["block"]>());
-  const lastSent = useRef("");
-  const [text, setText] = useState(draft.load);
-  const [attachments, setAttachments] = useState<Attachment[]>([]);
+  const { draft, change, attach } = useDraft();
+  const { text, mentions, attachments } = draft;
+  const recall = useRecall(prompts, draft, change);
   /** The text before the cursor, while completion is wanted. */
   const [completing, setCompleting] = useState("");
   const [selected, setSelected] = useState(0);
   const suggestions = useSuggestions(completing, state.commands);
   const suggestion = suggestions[selected];
-  const canSend = text.trim() !== "" && !state.obstacle && !state.starting;
+  const canSend = !isBlank(draft) && !state.obstacle && !state.starting;
 
-  const attach = (attachment: Attachment) => setAttachments((old) => [...old, attachment]);
   useMessages((message) => {
-    if (message.type === "attach") attach(message.attachment);
     if (message.type === "attach" || message.type === "focus") input.current?.focus();
   });
   useLayoutEffect(() => document.getElementById("suggestion")?.scrollIntoView({ block: "nearest" }), [selected]);
 
   function edit(next: string, beforeCursor = "") {
-    setText(next);
-    draft.save(next);
+    change({ text: next });
     setCompleting(beforeCursor);
     setSelected(0);
   }
 
   function complete({ word, file }: Suggestion) {
     if (!input.current) return;
-    if (file) mentioned.current.set(word, file.block);
+    if (file) change({ mentions: [...mentions, file] });
     input.current.setRangeText(`${word} `, completing.search(/\S*$/), completing.length, "end");
     edit(input.current.value);
   }
 
   function submit() {
     if (!canSend) return;
-    const blocks = blocksOf(text.trim(), mentioned.current);
-    for (const { block } of attachments) blocks.push({ type: "text", text: " " }, block);
-    send({ type: "prompt", blocks });
-    lastSent.current = text;
-    setAttachments([]);
-    edit("");
+    send({ type: "prompt", blocks: promptOf(draft) });
+    change(NO_DRAFT);
+    setCompleting("");
   }
 
   function actionFor({ key, shiftKey }: KeyboardEvent): (() => void) | undefined {
@@ -61,8 +57,8 @@ export function Composer({ state }: { state: State }) {
       if (key === "Tab" || (key === "Enter" && !typedOut)) return () => complete(suggestion);
     }
     if (key === "Enter") return submit;
-    if (key === "Escape" && state.busy) return () => send({ type: "stop" });
-    return key === "ArrowUp" && !text ? () => edit(lastSent.current) : undefined;
+    if (!input.current || (key !== "ArrowUp" && key !== "ArrowDown")) return undefined;
+    return recall(key === "ArrowUp" ? -1 : 1, input.current);
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -101,13 +97,15 @@ export function Composer({ state }: { state: State }) {
           <IconButton
             icon="close"
             label={`Remove ${attachment.label}`}
-            onClick={() => setAttachments(attachments.filter((other) => other !== attachment))}
+            onClick={() => change({ attachments: attachments.filter((other) => other !== attachment) })}
           />
         </span>
       ))}
       <textarea
         ref={input}
+        id="prompt"
         value={text}
+        readOnly={!ready}
         aria-label="Prompt"
         aria-controls="suggestions"
         aria-activedescendant={suggestion && "suggestion"}
@@ -121,15 +119,4 @@ export function Composer({ state }: { state: State }) {
       <Controls state={state} canSend={canSend} onSend={submit} />
     </div>
   );
-}
-
-function imageOf(file: File): Promise<Attachment> {
-  return new Promise((resolve) => {
-    const reader = new FileReader();
-    reader.onload = () => {
-      const data = String(reader.result).split(",")[1] ?? "";
-      resolve({ label: file.name, block: { type: "image", mimeType: file.type, data } });
-    };
-    reader.readAsDataURL(file);
-  });
 }

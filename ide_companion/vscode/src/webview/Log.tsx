@@ -39,6 +39,13 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
         <Entry item={item} approval={approvals.find((approval) => approval.item === place)} />
       ))}
       {questions.map((question) => question.type === "form" && <FormCard key={question.id} {...question} />)}
+      {state.canRetry && (
+        <div class="actions">
+          <button type="button" class="secondary" onClick={() => send({ type: "retry" })}>
+            Retry
+          </button>
+        </div>
+      )}
       {obstacle && <ObstaclePanel {...obstacle} />}
       {(starting || busy) && !questions.length && (
         <p class="row muted">

@@ -1,20 +1,19 @@
 /** The page's line to the extension. */
 
 import { useLayoutEffect } from "preact/hooks";
-import type { FromView, ToView } from "../shared/messages";
+import type { Addressed, FromView, ToView } from "../shared/messages";
 
-declare function acquireVsCodeApi(): {
-  postMessage(message: FromView): void;
-  getState(): string | undefined;
-  setState(draft: string): void;
-};
+declare function acquireVsCodeApi(): { postMessage(message: Addressed): void };
 
 const api = acquireVsCodeApi();
+let shown = "";
 
-export const send = (message: FromView) => api.postMessage(message);
+window.addEventListener("message", ({ data }: MessageEvent<ToView>) => {
+  if (data.type === "state") shown = data.current;
+});
 
-/** What the user has typed outlives the page, which VS Code reloads when the view moves. */
-export const draft = { load: () => api.getState() ?? "", save: (text: string) => api.setState(text) };
+/** A message names the conversation that the user was looking at, which the extension may have left since. */
+export const send = (message: FromView, conversation = shown) => api.postMessage({ ...message, conversation });
 
 export function useMessages(handle: (message: ToView) => void): void {
   useLayoutEffect(() => {

@@ -3,32 +3,59 @@ import "./styles/base.css";
 import "./styles/markdown.css";
 import "./styles/log.css";
 import "./styles/composer.css";
+import "./styles/tabs.css";
 import { render } from "preact";
-import { useState } from "preact/hooks";
-import type { Item, State } from "../shared/messages";
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { Frame, Item, Patch, Prompt, State } from "../shared/messages";
 import { Composer } from "./Composer";
+import { keepFocus } from "./focus";
 import { send, useMessages } from "./host";
 import { Log } from "./Log";
 import { Plan } from "./Plan";
+import { Tabs } from "./Tabs";
 
-const STARTING: State = { starting: true, busy: false, questions: [], plan: [], commands: [], pickers: [] };
+const STARTING: State = {
+  starting: true,
+  busy: false,
+  canRetry: false,
+  questions: [],
+  plan: [],
+  commands: [],
+  pickers: [],
+};
 
 function Chat() {
-  const [state, setState] = useState(STARTING);
+  const [frame, setFrame] = useState<Frame>();
   const [items, setItems] = useState<Item[]>([]);
+  const [prompts, setPrompts] = useState<Prompt[]>([]);
+  const { state = STARTING, tabs = [], current = "" } = frame ?? {};
   useMessages((message) => {
     if (message.type !== "state") return;
-    setState(message.state);
-    setItems((old) => Object.assign(old.slice(0, message.length), Object.fromEntries(message.changed)));
+    setFrame(message);
+    setItems((old) => patched(old, message.items));
+    setPrompts((old) => patched(old, message.prompts));
   });
+  useLayoutEffect(() => {
+    const stopOnEscape = ({ key, defaultPrevented, isComposing }: KeyboardEvent) => {
+      if (key === "Escape" && !defaultPrevented && !isComposing) send({ type: "stop" });
+    };
+    document.addEventListener("keydown", stopOnEscape);
+    return () => document.removeEventListener("keydown", stopOnEscape);
+  }, []);
   return (
     <>
-      <Log items={items} state={state} />
+      <Tabs tabs={tabs} current={current} />
+      <Log key={current} items={items} state={state} />
       <Plan entries={state.plan} />
-      <Composer state={state} />
+      <Composer state={state} prompts={prompts} ready={frame !== undefined} />
     </>
   );
 }
 
+function patched<T>(old: T[], { length, changed }: Patch<T>): T[] {
+  return Object.assign(old.slice(0, length), Object.fromEntries(changed));
+}
+
+keepFocus();
 render(<Chat />, document.getElementById("chat") ?? document.body);
 send({ type: "ready" });

@@ -37,10 +37,3 @@ export function useSuggestions(beforeCursor: string, commands: acp.AvailableComm
     .sort((a, b) => a.name.indexOf(typed) - b.name.indexOf(typed) || a.name.localeCompare(b.name))
     .map(({ name, description }) => ({ word: `/${name}`, name: `/${name}`, detail: description }));
 }
-
-/** The text, with each mention that was chosen from the list as a link to its file. */
-export function blocksOf(text: string, mentioned: Map<string, acp.ContentBlock>): acp.ContentBlock[] {
-  const words = [...mentioned.keys()].map((word) => word.replace(/[^\w\s@]/g, "\\$&"));
-  const parts = words.length ? text.split(new RegExp(`(${words.join("|")})(?=[.,;:!?)]*(?:\\s|$))`)) : [text];
-  return parts.filter(Boolean).map((part) => mentioned.get(part) ?? { type: "text", text: part });
-}
