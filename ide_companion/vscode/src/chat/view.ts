@@ -96,6 +96,7 @@ export class ChatView implements vscode.WebviewViewProvider {
     this.held = undefined;
     this.sent = undefined;
     this.draw();
+    if (held.length) this.view?.show(); // a page that was still loading could not take the focus
     for (const message of held) this.post(message);
   }
 

@@ -1,9 +1,12 @@
-/** When the control that has the focus goes, as an approval's button does, the prompt takes it. */
+/** The prompt takes the focus when nothing else in the page has it, as after an approval's button has gone. */
 
 export function keepFocus(): void {
   let focused: Element | undefined;
   document.addEventListener("focusin", ({ target }) => {
     focused = target as Element;
+  });
+  window.addEventListener("focus", () => {
+    if (document.activeElement === document.body) document.getElementById("prompt")?.focus();
   });
   new MutationObserver(() => {
     if (!focused || (focused.isConnected && !focused.matches(":disabled"))) return;
