@@ -30,6 +30,11 @@ def certificates_for(network: Network) -> Certificates:
         return _shared(places, tuple(_changed_at(path) for _, path in places))
 
 
+def no_certificates() -> Certificates:
+    """For a connection without TLS, where a library insists on a context. It would refuse every server."""
+    return Certificates(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ())
+
+
 def load_certificates(places: Iterable[tuple[str, str]]) -> Certificates:
     """`places` are as `Network.certificate_places` gives them."""
     context = httpx2.create_ssl_context(trust_env=False)  # the system's own store, by truststore where it is no file

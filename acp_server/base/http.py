@@ -1,18 +1,19 @@
 """The one maker of HTTP clients. Each request takes the proxy that `Network` gives for it, or fails and says why.
 
-Making a client loads certificates the first time, so do it off the loop's thread.
+Certificates take tens of milliseconds to load, so they wait for the first route that needs them.
 """
 
 import contextlib
 import ssl
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import httpx2
 import socksio
 
-from acp_server.base.certificates import Certificates, certificates_for
+from acp_server.base.certificates import Certificates, certificates_for, no_certificates
 from acp_server.base.network import BadProxyError, Network, Proxy
+from acp_server.base.threads import in_thread
 from ide_companion.bounded_http import bounded
 
 _Error = TypeVar("_Error", bound=BaseException)
@@ -33,15 +34,23 @@ def setup_error_behind(error: BaseException) -> NetworkSetupError | None:
     return _behind(error, NetworkSetupError)
 
 
-def async_client(network: Network, *, max_body_bytes: int | None = None, **options: Any) -> httpx2.AsyncClient:
-    """`options` are httpx2's. Reading a body past `max_body_bytes`, decompressed, raises `httpx2.StreamError`."""
-    client = httpx2.AsyncClient(transport=_AsyncRouter(network), trust_env=False, **options)
+def async_client(
+    network: Network, *, ready_for: str = "", max_body_bytes: int | None = None, **options: Any
+) -> httpx2.AsyncClient:
+    """`options` are httpx2's. Reading a body past `max_body_bytes`, decompressed, raises `httpx2.StreamError`.
+
+    With `ready_for`, an address, this blocks while it does the work that the first request there would wait for.
+    """
+    router = _AsyncRouter(network)
+    if ready_for:
+        with contextlib.suppress(NetworkSetupError, httpx2.InvalidURL):  # the request will say so
+            router.open(_Way.to(httpx2.URL(ready_for), network))
+    client = httpx2.AsyncClient(transport=router, trust_env=False, **options)
     return client if max_body_bytes is None else bounded(client, max_body_bytes)
 
 
 def blocking_client(network: Network, certificates: Certificates | None = None, **options: Any) -> httpx2.Client:
-    router = _BlockingRouter(network, certificates or certificates_for(network))
-    return httpx2.Client(transport=router, trust_env=False, **options)
+    return httpx2.Client(transport=_BlockingRouter(network, certificates), trust_env=False, **options)
 
 
 class FixedRoute(httpx2.AsyncBaseTransport):
@@ -63,16 +72,37 @@ class FixedRoute(httpx2.AsyncBaseTransport):
         await self._transport.aclose()
 
 
+class _Way(NamedTuple):
+    """How a request travels. Requests that travel alike share their connections."""
+
+    proxy: Proxy | None
+    uses_tls: bool
+
+    @classmethod
+    def to(cls, url: httpx2.URL, network: Network) -> "_Way":
+        try:
+            proxy = network.proxy_for(url.scheme, url.raw_host.decode("ascii"), url.port)
+        except BadProxyError as error:
+            raise NetworkSetupError(str(error)) from None
+        return cls(proxy, "https" in (url.scheme, proxy and proxy.scheme))
+
+    def certificates(self, network: Network) -> Certificates:
+        return certificates_for(network) if self.uses_tls else no_certificates()
+
+
 class _AsyncRouter(httpx2.AsyncBaseTransport):
     def __init__(self, network: Network) -> None:
-        self._network, self._certificates = network, certificates_for(network)
-        self._routes: dict[Proxy | None, FixedRoute] = {None: FixedRoute(None, self._certificates)}
+        self._network = network
+        self._routes: dict[_Way, FixedRoute] = {}
+
+    def open(self, way: _Way) -> FixedRoute:
+        """Blocks."""
+        return self._routes.setdefault(way, FixedRoute(way.proxy, way.certificates(self._network)))
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        proxy = _proxy_for(request.url, self._network)
-        if proxy not in self._routes:
-            self._routes[proxy] = FixedRoute(proxy, self._certificates)
-        return await self._routes[proxy].handle_async_request(request)
+        way = _Way.to(request.url, self._network)
+        route = self._routes.get(way) or await in_thread(self.open, way)
+        return await route.handle_async_request(request)
 
     async def aclose(self) -> None:
         for route in list(self._routes.values()):
@@ -80,31 +110,26 @@ class _AsyncRouter(httpx2.AsyncBaseTransport):
 
 
 class _BlockingRouter(httpx2.BaseTransport):
-    def __init__(self, network: Network, certificates: Certificates) -> None:
+    def __init__(self, network: Network, certificates: Certificates | None) -> None:
         self._network, self._certificates = network, certificates
-        self._routes: dict[Proxy | None, httpx2.HTTPTransport] = {}
+        self._routes: dict[_Way, tuple[httpx2.HTTPTransport, Certificates]] = {}
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        proxy = _proxy_for(request.url, self._network)
-        if proxy not in self._routes:
-            self._routes.setdefault(proxy, httpx2.HTTPTransport(**_transport_options(proxy, self._certificates)))
-        with _explaining(proxy, self._certificates):
-            response = self._routes[proxy].handle_request(request)
-        if proxy and response.status_code == httpx2.codes.PROXY_AUTHENTICATION_REQUIRED:
+        way = _Way.to(request.url, self._network)
+        if way not in self._routes:
+            trusted = self._certificates or way.certificates(self._network)
+            self._routes.setdefault(way, (httpx2.HTTPTransport(**_transport_options(way.proxy, trusted)), trusted))
+        transport, trusted = self._routes[way]
+        with _explaining(way.proxy, trusted):
+            response = transport.handle_request(request)
+        if way.proxy and response.status_code == httpx2.codes.PROXY_AUTHENTICATION_REQUIRED:
             response.close()
-            raise _refused_login(proxy)
+            raise _refused_login(way.proxy)
         return response
 
     def close(self) -> None:
-        for route in list(self._routes.values()):
-            route.close()
-
-
-def _proxy_for(url: httpx2.URL, network: Network) -> Proxy | None:
-    try:
-        return network.proxy_for(url.scheme, url.raw_host.decode("ascii"), url.port)
-    except BadProxyError as error:
-        raise NetworkSetupError(str(error)) from None
+        for transport, _ in list(self._routes.values()):
+            transport.close()
 
 
 def _transport_options(proxy: Proxy | None, certificates: Certificates) -> dict[str, Any]:

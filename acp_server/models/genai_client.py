@@ -1,16 +1,13 @@
 """The only module that imports google-genai. Slow to import and to construct: do both in a thread.
 
-The SDK chooses the endpoint, signs the request and reads an error's status. The bodies pass it by, through hooks on
-the HTTP client that we give it: its types would convert the whole history for every request, drop the fields that they
-don't know, and re-encode thought signatures, which must go back unchanged.
+The SDK addresses and signs a request, and reads an error's status. We stop it before it sends, and send our own body:
+its types would convert the whole history for every request, drop the fields that they don't know, and re-encode thought
+signatures, which must go back unchanged.
 """
 
 import contextlib
 import json
-import ssl
 from collections.abc import AsyncGenerator
-from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,6 +17,7 @@ from google import genai
 from google.genai import errors, types
 
 from acp_server import NAME, VERSION
+from acp_server.base.certificates import no_certificates
 from acp_server.base.http import async_client, blocking_client, setup_error_behind
 from acp_server.base.redaction import Redactor
 from acp_server.models.access import Access
@@ -33,6 +31,7 @@ from acp_server.models.wire import Json
 from acp_server.rpc.framing import compact_json
 
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
+_GOOGLE = "https://generativelanguage.googleapis.com"
 _SEARCH: Json = {"googleSearch": {}}
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
 #: The SDK's own timeout is one number for both waits, and none by default.
@@ -60,34 +59,30 @@ def _json(value: object) -> bytes:
     return compact_json(value, exact=True)
 
 
-@dataclass
-class _Exchange:
-    """The bodies of one request and its reply, on their way to and from the hooks."""
+class _Addressed(Exception):
+    """Stops the SDK when its request is ready."""
 
-    body: bytes
-    reply: httpx2.Response | None = None
+    def __init__(self, request: httpx2.Request) -> None:
+        self.request = request
 
 
-_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+async def _stop_before_sending(request: httpx2.Request) -> None:
+    raise _Addressed(request)
 
 
 class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
         self.bodies, self._encoder = BodyBuilder(), BodyEncoder()
-        # Our own HTTP client, or the SDK would switch to aiohttp and its errors whenever that is installed.
-        self._http = async_client(
-            access.network,
-            follow_redirects=False,
-            event_hooks={"request": [self._adjust], "response": [_take_reply]},
-        )
+        self._http = async_client(access.network, ready_for=access.base_url or _GOOGLE, follow_redirects=False)
+        self._envelopes: dict[str, httpx2.Request] = {}  # by model
         # For the SDK's blocking client and WebSockets, which we never use. It spares loading certificates for them.
-        trusts_nobody = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        trusts_nobody = no_certificates().context
         options = types.HttpOptions(
             base_url=access.base_url,
             api_version=access.api_version or ("v1beta1" if access.uses_vertex else "v1beta"),  # as Gemini CLI
             headers={"User-Agent": f"{NAME}/{VERSION}"},
-            httpx_async_client=self._http,
+            httpx_async_client=async_client(access.network, event_hooks={"request": [_stop_before_sending]}),
             httpx_client=blocking_client(access.network),
             client_args={"verify": trusts_nobody},
             async_client_args={"ssl": trusts_nobody},
@@ -126,19 +121,36 @@ class GenaiClient:
     @contextlib.asynccontextmanager
     async def _post(self, model: str, body: Json) -> AsyncGenerator[httpx2.Response, None]:
         """Send the request, and give the reply unread."""
-        exchange = _Exchange(self._encoder.encode(body))
-        _exchange.set(exchange)
+        envelope, content = await self._envelope(model), self._encoder.encode(body)
+        request = httpx2.Request(
+            envelope.method,
+            envelope.url,
+            headers=envelope.headers,
+            cookies=self._http.cookies,
+            content=content,
+            extensions={"timeout": _TIMEOUTS},
+        )
+        async with contextlib.aclosing(await self._http.send(request, stream=True)) as reply:
+            await errors.APIError.raise_for_async_response(reply)
+            yield reply
+
+    async def _envelope(self, model: str) -> httpx2.Request:
+        """A request's address and headers. Signed with a key they never change, but a token expires."""
+        if known := self._envelopes.get(model):
+            return known
         try:
-            # Without a config, whose conversion alone takes longer than the rest. The SDK then makes no retry, and in
-            # an empty reply it finds no function to call and nothing to continue.
+            # Without a config, whose conversion alone takes longer than the rest. The SDK then makes no retry.
             call = self._sdk.aio.models.generate_content_stream
-            async for _ in await call(model=self._resource(model), contents=types.Content()):
-                pass
-            assert exchange.reply is not None
-            yield exchange.reply
-        finally:
-            if exchange.reply:
-                await exchange.reply.aclose()
+            await anext(await call(model=self._resource(model), contents=types.Content()))
+        except _Addressed as addressed:
+            envelope = addressed.request
+        del envelope.headers["Content-Length"]
+        if not self._access.api_key:
+            envelope.headers.pop("x-goog-api-key", None)
+        envelope.headers.update(dict(self._access.headers))
+        if not _uses_tokens(self._access):
+            self._envelopes[model] = envelope
+        return envelope
 
     def _reported(self, error: errors.APIError) -> Json:
         """The response's `error` object, without our secrets, which an API or a gateway may quote back."""
@@ -157,26 +169,13 @@ class GenaiClient:
         name = model.removeprefix("models/")
         return f"publishers/google/models/{name}" if self._access.uses_vertex else f"models/{name}"
 
-    async def _adjust(self, request: httpx2.Request) -> None:
-        body = _exchange.get().body
-        request.stream, request.headers["Content-Length"] = httpx2.ByteStream(body), str(len(body))
-        request.extensions["timeout"] = _TIMEOUTS
-        if not self._access.api_key:
-            request.headers.pop("x-goog-api-key", None)
-        request.headers.update(dict(self._access.headers))
 
-
-async def _take_reply(response: httpx2.Response) -> None:
-    """Take a successful reply's stream, and leave the SDK an empty one."""
-    if response.status_code == httpx2.codes.OK:
-        _exchange.get().reply = httpx2.Response(
-            response.status_code, headers=response.headers, stream=response.stream, request=response.request
-        )
-        response.stream = httpx2.ByteStream(b"")
+def _uses_tokens(access: Access) -> bool:
+    return access.uses_vertex and not access.api_key
 
 
 def _credentials(access: Access) -> dict[str, Any]:
-    if access.api_key or not access.uses_vertex:
+    if not _uses_tokens(access):
         return {"api_key": access.api_key or _NO_KEY}
     from acp_server.base.google_auth import CLOUD_SCOPE, KEY_FILE, RoutedCredentials, find_credentials
 

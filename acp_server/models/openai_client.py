@@ -18,7 +18,7 @@ from acp_server.models.wire import Json
 class OpenAIClient:
     def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._key, self._base_url = key, base_url
-        http = http_client(network, bearer(key))
+        http = http_client(network, base_url, bearer(key))
         self._sdk = openai.AsyncOpenAI(
             base_url=base_url, api_key=NO_KEY, http_client=http, timeout=TIMEOUT, max_retries=0
         )

@@ -25,18 +25,18 @@ _TOKENS = re.compile(r"(?:resulted in|you requested|request has|request \(|too l
 _NO_TOOLS = re.compile(r"not support tools|tool.choice|--jinja")
 
 
-def http_client(network: Network, headers: Mapping[str, str], keep: tuple[str, ...] = ()) -> httpx2.AsyncClient:
-    """A client that sends `headers`, and of an SDK's own only the plain ones and those named in `keep`.
+def http_client(network: Network, base_url: str, headers: Mapping[str, str]) -> httpx2.AsyncClient:
+    """A client that sends `headers`, and of an SDK's own only the plain ones. Making it blocks.
 
     The SDKs add headers from variables such as `OPENAI_ORG_ID`, which are not meant for every server.
     """
 
     async def set_headers(request: httpx2.Request) -> None:
-        for name in set(request.headers) - _HEADERS - set(keep):
+        for name in set(request.headers) - _HEADERS:
             del request.headers[name]
         request.headers.update({"user-agent": f"{NAME}/{VERSION}", **headers})
 
-    return async_client(network, follow_redirects=False, event_hooks={"request": [set_headers]})
+    return async_client(network, ready_for=base_url, follow_redirects=False, event_hooks={"request": [set_headers]})
 
 
 def bearer(key: str | None) -> dict[str, str]:

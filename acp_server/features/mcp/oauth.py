@@ -126,12 +126,10 @@ def open_browser(url: str, env: Mapping[str, str]) -> None:
 
 @contextlib.asynccontextmanager
 async def sign_in_client(network: Network) -> AsyncIterator[httpx2.AsyncClient]:
-    def make() -> httpx2.AsyncClient:
-        headers = {"Accept": "application/json"}
-        return async_client(network, max_body_bytes=MAX_ANSWER_BYTES, timeout=_REQUEST_SECONDS, headers=headers)
-
+    headers = {"Accept": "application/json"}
+    http = async_client(network, max_body_bytes=MAX_ANSWER_BYTES, timeout=_REQUEST_SECONDS, headers=headers)
     try:
-        async with await anyio.to_thread.run_sync(make) as http:
+        async with http:
             yield http
     except ValidationError:
         raise ServerError("the authorisation server's answer is not valid OAuth") from None

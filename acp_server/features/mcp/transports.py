@@ -112,7 +112,7 @@ class Http:
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
         url = self._config.address
-        client = await anyio.to_thread.run_sync(self._client)  # loading the certificates takes a while
+        client = self._client()
         if self._uses_sse:
             opened = sse_client(url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=MAX_MESSAGE_BYTES)
             async with opened as streams:

@@ -28,7 +28,7 @@ class AnthropicClient:
         self._sdk = anthropic.AsyncAnthropic(
             base_url=base_url.removesuffix("/messages").removesuffix("/v1"),
             api_key=NO_KEY,
-            http_client=http_client(network, headers),
+            http_client=http_client(network, base_url, headers),
             timeout=TIMEOUT,
             max_retries=0,
             open_telemetry=False,

@@ -11,7 +11,7 @@ _LIST_SECONDS = 5
 class OllamaApi:
     def __init__(self, base_url: str, key: str | None, network: Network) -> None:
         self._api = base_url.rstrip("/").removesuffix("/v1") + "/api"
-        self._http = http_client(network, bearer(key))
+        self._http = http_client(network, base_url, bearer(key))
         self._untold: set[str] = set()  # models that run elsewhere, or on a server that is too old to say
 
     async def window(self, name: str) -> int | None:

@@ -44,7 +44,7 @@ class Peer:
 
     async def description(self) -> str:
         """Read it from the card, without credentials, so no command runs and no browser opens."""
-        async with await http_client(self._context.env) as http:
+        async with _http_client(self._context.env) as http:
             with anyio.move_on_after(LOOK_SECONDS):
                 try:
                     card = await cards.fetch_card(self.remote, http, None)
@@ -59,7 +59,7 @@ class Peer:
 
     async def run(self, task: Task) -> Report:
         minutes = task.definition.minutes
-        async with self._one_at_a_time, await http_client(self._context.env) as http:
+        async with self._one_at_a_time, _http_client(self._context.env) as http:
             last = self._last
             reply = RemoteTask(last.context_id, last.task_id if last.waiting else "")
             with task.progress.time_limit(minutes * 60) as limit:
@@ -111,18 +111,14 @@ async def _exchange(card: AgentCard, http: httpx2.AsyncClient, reply: RemoteTask
         raise ServerError(f"the call failed, perhaps with part of the work done ({first_line})") from None
 
 
-async def http_client(env: Mapping[str, str]) -> httpx2.AsyncClient:
+def _http_client(env: Mapping[str, str]) -> httpx2.AsyncClient:
     """The HTTP client for remote agents: it follows no redirect, and reads no answer past a limit."""
-
-    def make() -> httpx2.AsyncClient:  # loading the certificates blocks
-        return async_client(
-            Network.of(env),
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),  # an agent may think for long
-            headers={"Accept-Encoding": "identity"},
-            event_hooks={"response": [_limit]},
-        )
-
-    return await anyio.to_thread.run_sync(make)
+    return async_client(
+        Network.of(env),
+        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),  # an agent may think for long
+        headers={"Accept-Encoding": "identity"},
+        event_hooks={"response": [_limit]},
+    )
 
 
 async def _limit(response: httpx2.Response) -> None:
