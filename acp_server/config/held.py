@@ -16,6 +16,7 @@ from acp_server.base.values import value_type
 from acp_server.config import files
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import real_path, state_dir
+from acp_server.config.place_names import names_in
 
 
 @value_type
@@ -50,7 +51,7 @@ def signal_path() -> Path:
 
 
 def is_holding() -> bool:
-    return any(_folder().glob("*.json"))
+    return any(name.endswith(".json") for name in names_in(_folder()))
 
 
 def read_text(path: Path) -> str | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,6 +32,8 @@ class TokenService(BaseHTTPRequestHandler):
         status, body = 200, {"email": "default", "scopes": [], "aliases": []}
         if path.endswith("/token"):
             body = {"access_token": TOKEN, "expires_in": 3600}
+        elif path.endswith("/fleeting"):
+            body = {"access_token": secrets.token_hex(), "expires_in": 1}
         elif path.endswith("/revoked"):
             status, body = 400, {"error": "invalid_grant"}
         text = {"project-id": "machine-shop", "universe-domain": "googleapis.com"}.get(path.rpartition("/")[2])
@@ -249,6 +252,11 @@ async def test_a_credentials_file_signs_in_until_it_is_revoked(env, project, mod
     assert "/projects/shop/locations/europe-west4/publishers/google/" in request.path
     assert request.headers["authorization"] == f"Bearer {TOKEN}"
     assert "x-goog-api-key" not in request.headers
+
+    renewing = sign_in_at("fleeting")
+    await ask(renewing)
+    await ask(renewing)
+    assert len({request.headers["authorization"] for request in model.requests[1:]}) == 2
 
     with pytest.raises(ModelError, match=r"refused.*gcloud auth application-default login"):
         await ask(sign_in_at("revoked"))
