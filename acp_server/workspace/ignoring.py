@@ -138,10 +138,36 @@ class Ignores:
     def _real_start(self) -> str:
         return _prefix(without_links(*self._root_and_folder))
 
+    def rules_at_start(self) -> object:
+        """A value that is equal in two searches only if they judge the entries of `folder` alike."""
+        layers = self._layers(self._start) if self.options.git_ignore else None
+        return self.options, self._root, self._start, self._real_start, self._own, dict(self.drafted), layers
+
+    def rules_within(self, name: str, above: object, has_git_rules: bool) -> object:
+        """The same for a folder that a walk enters, from its parent's value. The name ends in a slash.
+
+        The walk's word on whether the folder has a .git or a .gitignore stands for the rest of the search.
+        """
+        folder = self._start + name
+        if not self.options.git_ignore:
+            return above
+        if has_git_rules or folder in self._git_layers or folder + ".gitignore" in self.drafted:
+            return above, self._layers(folder)
+        self._git_layers[folder] = self._layers(folder[: folder.rindex("/", 0, -1) + 1])
+        return above
+
     def hides(self, name: str, is_folder: bool = False) -> bool:
         if self._real_start != self._start and self._hides(self._real_start + name, is_folder):
             return True
         return self._hides(self._start + name, is_folder)
+
+    def hides_all_in(self, name: str) -> bool:
+        """Whether a walk can pass a folder by. A rule like `!build/**/*.md` brings files back from a hidden one."""
+        return any(
+            self._hides(path, True)
+            and (not self._is_on_a_way_in(f"{path}/") or self._hidden(path, True) is _Hidden.BY_US)
+            for path in {self._start + name, self._real_start + name}
+        )
 
     def _hides(self, path: str, is_folder: bool) -> bool:
         hidden = self._hidden(path, is_folder)

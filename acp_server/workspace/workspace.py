@@ -27,6 +27,7 @@ from acp_server.workspace.writing import FileWriter
 
 if TYPE_CHECKING:
     from acp_server.workspace.draft.draft import Draft
+    from acp_server.workspace.search.listings import Listings
 
 PAUSE_SECONDS = 2.0  # in typing, after which a line counts as finished
 
@@ -98,6 +99,13 @@ class Workspace(Folders):
     def draft_for_entry(self, path: Path) -> "Draft | None":
         """The draft, if a move or a deletion of this path is made there."""
         return draft if (draft := self.draft) and draft.covers_entry(path) else None
+
+    @cached_property
+    def listings(self) -> "Listings":
+        """What searches have listed of the disk."""
+        from acp_server.workspace.search.listings import Listings
+
+        return Listings()
 
     @cached_property
     def live(self) -> "Workspace":

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from anyio import to_thread
 from pydantic import Field
 
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, ToolError, define
@@ -24,6 +23,7 @@ from acp_server.workspace.view import View
 
 MAX_FILES = 200
 MAX_LISTED = 20
+_MAX_FOUND = 1_000  # a search ends here, having enough to read and to say that much is left
 _GLOB_CHARACTERS = frozenset("*?[{")
 _BULKY_FOLDERS = ("node_modules", ".git", ".venv", "__pycache__", "dist", "build", "coverage", ".idea")
 _DEFAULT_EXCLUDES = (
@@ -52,6 +52,7 @@ class ReadMany(Invocation):
         self._gemini_ignore = usual.gemini_ignore and asked.respect_gemini_ignore is not False
         self._targets = [self._workspace.resolve(entry) for entry in params.include]
         self._files: list[Path] = []
+        self._found_all = True
         self._patterns: dict[Path, list[str]] = {}  # by the folder that they search
 
     @property
@@ -70,6 +71,7 @@ class ReadMany(Invocation):
         """Selects the files, so that the policy can judge each one."""
         named: list[Path] = []
         patterns = self._patterns = {}
+        self._found_all = True
         unsaved_folders = {folder for path in await self._workspace.unsaved.buffer_only() for folder in path.parents}
         for target in self._targets:
             if search := self._as_search(target, target in unsaved_folders):
@@ -78,7 +80,7 @@ class ReadMany(Invocation):
                 named.append(target)
         for folder, globs in patterns.items():
             named += await self._find(folder, globs)
-        self._files = await to_thread.run_sync(lambda: list(dict.fromkeys(named)), abandon_on_cancel=True)
+        self._files = list(dict.fromkeys(named))
         return ()
 
     async def run(self, context: CallContext) -> Result:
@@ -112,7 +114,7 @@ class ReadMany(Invocation):
         if skipped:
             sections.append(f"[Skipped:\n{_listing(skipped)}]")
         if left:
-            listing = _listing(left, self._workspace.display)
+            listing = _listing(left, self._workspace.display, is_whole=self._found_all)
             sections.append(f"[The limit for one call is reached. Ask again for these:\n{listing}]")
         card = Verbatim(_listing(read or skipped))
         return Result("\n".join(sections), [card], media, failed=not read, seen=seen, is_numbered=True)
@@ -147,8 +149,10 @@ class ReadMany(Invocation):
             exclude=[*self._params.exclude, *defaults],
             git_ignore=self._git_ignore,
             gemini_ignore=self._gemini_ignore,
+            limit=_MAX_FOUND,
         )
-        return await to_thread.run_sync(lambda: sorted(folder / name for name in names), abandon_on_cancel=True)
+        self._found_all &= len(names) < _MAX_FOUND
+        return sorted(folder / name for name in names)
 
     async def _read(self, path: Path, room: int, media_room: int) -> Result:
         if self._gemini_ignore:
@@ -158,8 +162,8 @@ class ReadMany(Invocation):
         return await read_excerpt(self._view, path, max_characters=room, max_media_bytes=media_room)
 
 
-def _listing(items: Sequence[Item], name: Callable[[Item], str] = str) -> str:
-    more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
+def _listing(items: Sequence[Item], name: Callable[[Item], str] = str, *, is_whole: bool = True) -> str:
+    more = [f"and {'' if is_whole else 'at least '}{len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
     return "\n".join([*map(name, items[:MAX_LISTED]), *more])
 
 

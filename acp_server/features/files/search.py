@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from anyio import to_thread
 from pydantic import AliasChoices, Field
 
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, define
 from acp_server.base.display import Kind, Verbatim
 from acp_server.base.terminal_text import spelled_out
+from acp_server.base.threads import in_thread
 from acp_server.features.files.near_misses import link_notes
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.search.content import MAX_HITS_CHECKED, Found, Query, search_text
@@ -20,6 +20,7 @@ from acp_server.workspace.search.files import find_files, list_folder
 from acp_server.workspace.view import View
 
 MAX_NAMES = 1_000
+MAX_SORTED_BY_AGE = 20_000  # the disk must be asked for the age of each
 DEFAULT_MATCHES = 100
 MAX_MATCHES = 2_000
 MAX_CONTEXT_LINES = 200
@@ -142,6 +143,7 @@ class Glob(_Look[GlobParams]):
             case_sensitive=self.params.case_sensitive,
             git_ignore=git,
             gemini_ignore=self.params.respect_gemini_ignore,
+            limit=MAX_SORTED_BY_AGE + 1,
         )
         if not names:
             hints = await link_notes(self.workspace, context, self.folder, [pattern])
@@ -150,8 +152,12 @@ class Glob(_Look[GlobParams]):
             if git is not False:
                 hints.append("[To include what git ignores, set respect_git_ignore=false.]")
             return _result(f"No files in {self._where} match", [], hints + self._unsearched())
-        newest = await to_thread.run_sync(_newest, self.folder, names, abandon_on_cancel=True)
         notes = self._unsearched()
+        if len(names) > MAX_SORTED_BY_AGE:
+            notes.append(f"[The first {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest, newest first.]")
+            first = [self._name(self.folder / name) for name in names[:MAX_NAMES]]
+            return _result(f"More than {MAX_SORTED_BY_AGE:,} files, in order of path", first, notes)
+        newest = await in_thread(_newest, self.folder, names) if len(names) > 1 else [self.folder / names[0]]
         if len(names) > MAX_NAMES:
             notes.append(f"[The newest {MAX_NAMES:,} are shown. Narrow pattern or dir_path for the rest.]")
         heading = f"{_count(len(names), 'file', 'files')}, newest first"

@@ -9,12 +9,12 @@ from typing import Any
 
 from anyio import to_thread
 
-from acp_server.workspace.search.engine import Walk, as_bytes, saved_text
+from acp_server.workspace.search.engine import Walk, as_bytes, check_count, saved_text
 from acp_server.workspace.search.regex import Regex, bad_pattern
 
 
 class Builtin:
-    async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
+    async def files(self, walk: Walk, containing: Regex) -> list[str]:
         abandoned = threading.Event()
         try:
             return await to_thread.run_sync(_files, walk, containing, abandoned, abandon_on_cancel=True)
@@ -25,8 +25,8 @@ class Builtin:
         return await to_thread.run_sync(_locate, regex, text, abandon_on_cancel=True)
 
 
-def _files(walk: Walk, containing: Regex | None, abandoned: threading.Event) -> list[str]:
-    compiled = _compile(containing) if containing else None
+def _files(walk: Walk, containing: Regex, abandoned: threading.Event) -> list[str]:
+    compiled = _compile(containing)
     endings = tuple(walk.endings) or ("",)
     start = len(os.path.join(walk.folder, ""))
     names = []
@@ -35,9 +35,9 @@ def _files(walk: Walk, containing: Regex | None, abandoned: threading.Event) -> 
             break
         if not (path.name.lower().endswith(endings) and _is_regular(path)):
             continue
-        if compiled is None or compiled.search(as_bytes(saved_text(path))):
+        if compiled.search(as_bytes(saved_text(path))):
             names.append(str(path)[start:].replace(os.sep, "/"))
-            walk.check_size(len(names))
+            check_count(walk.folder, len(names))
     return names
 
 

@@ -3,16 +3,16 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from anyio import to_thread
-
+from acp_server.base.threads import in_thread, run_by_size
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.secret_files import Secrecy, SecretFiles
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.masked import masked
-from acp_server.workspace.search.engine import Engine, as_bytes, saved_text
+from acp_server.workspace.search.engine import Engine, Walk, as_bytes, saved_text
 from acp_server.workspace.search.files import is_gemini_ignored
 from acp_server.workspace.search.globs import Globs
 from acp_server.workspace.search.regex import Regex
@@ -87,13 +87,17 @@ async def search_text(workspace: Workspace, place: Path, query: Query) -> Found:
         paths, texts = await _candidates(workspace, place, query, engine, regex, found)
 
     batches = _batches(paths, texts, workspace.secret_files)
-    while not found.cut and (batch := await to_thread.run_sync(lambda: next(batches, {}), abandon_on_cancel=True)):
-        text = await to_thread.run_sync(_joined, batch, abandon_on_cancel=True)
+    while not found.cut:
+        batch, text, is_last = await in_thread(batches.__next__)
+        if not batch:
+            break
         columns = await engine.locate(regex, text)
         if unless and columns:
             unwanted = await engine.locate(unless, text)
             columns = {number: column for number, column in columns.items() if number not in unwanted}
-        await to_thread.run_sync(_collect, found, batch, columns, query, abandon_on_cancel=True)
+        await run_by_size(len(text), partial(_collect, found, batch, columns, query))
+        if is_last:
+            break
     return found
 
 
@@ -112,19 +116,23 @@ async def _candidates(
     workspace: Workspace, folder: Path, query: Query, engine: Engine, regex: Regex, found: Found
 ) -> tuple[Iterable[Path], dict[Path, str]]:
     """The files that may match, and the text of those among them that are unsaved."""
-    scope = await to_thread.run_sync(_scope, workspace, folder, query, await drafted_ignore_files(workspace))
-    if is_folder(folder):
-        names = await engine.files(await to_thread.run_sync(scope.walk), regex)
-    else:
-        names = await buffer_only_within(workspace, folder)
+    drafted, listings, tree = await drafted_ignore_files(workspace), workspace.listings, workspace.tree
 
-    names = await to_thread.run_sync(workspace.tree.files_among, folder, names)
-    hits = await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
+    def plan() -> tuple[SearchScope, Walk]:
+        from acp_server.workspace.search.walking import hidden_folders
+
+        scope = _scope(workspace, folder, query, drafted)
+        return scope, scope.walk(hidden_folders(scope, listings))
+
+    scope, walk = await in_thread(plan)
+    names = await engine.files(walk, regex) if is_folder(folder) else await buffer_only_within(workspace, folder)
+
+    hits = await in_thread(lambda: scope.select(tree.files_among(folder, names)))
     unsaved = await workspace.unsaved.find([folder / name for name in hits[:MAX_HITS_CHECKED]])
     texts = unsaved.texts
-    unread = await to_thread.run_sync(scope.select, names_within(folder, unsaved.unread))
+    unread = await in_thread(scope.select, names_within(folder, unsaved.unread)) if unsaved.unread else []
     found.unread = [folder / name for name in unread]
-    buffers = await to_thread.run_sync(scope.select, names_within(folder, texts))
+    buffers = await in_thread(scope.select, names_within(folder, texts)) if texts else []
     # A file reached through a link may lie outside the folder that the policy allowed.
     buffers = [name for name in buffers if real_path(folder / name) == real_path(folder) / name]
     found.unsaved.update(folder / name for name in buffers if unsaved.files[folder / name].unsaved)
@@ -144,8 +152,11 @@ def _scope(workspace: Workspace, folder: Path, query: Query, drafted: Mapping[st
 
 def _batches(
     paths: Iterable[Path], unsaved: Mapping[Path, str], secrets: SecretFiles
-) -> Iterator[dict[Path, list[str]]]:
-    """The lines of a few files at a time, so that a search which reaches its limit reads no further."""
+) -> Iterator[tuple[dict[Path, list[str]], bytes, bool]]:
+    """The lines of a few files at a time, so that a search which reaches its limit reads no further.
+
+    Each batch comes with its lines joined, and whether it is the last.
+    """
     batch: dict[Path, list[str]] = {}
     size = 0
     for path in paths:
@@ -156,9 +167,9 @@ def _batches(
             batch[path] = text.removesuffix("\n").split("\n")
             size += len(text)
         if size >= _BATCH_CHARACTERS or len(batch) >= _BATCH_FILES:
-            yield batch
+            yield batch, _joined(batch), False
             batch, size = {}, 0
-    yield batch
+    yield batch, _joined(batch), True
 
 
 def _joined(batch: Mapping[Path, Sequence[str]]) -> bytes:

@@ -24,14 +24,15 @@ class Walk:
     endings: Sequence[str]  # lower case; none means any
     depth: int | None
 
-    def check_size(self, count: int) -> None:
-        if count > MAX_FILES:
-            raise FileError(f"{self.folder} gives more than {MAX_FILES:,} files. Search one of its folders.")
+
+def check_count(folder: Path, count: int) -> None:
+    if count > MAX_FILES:
+        raise FileError(f"{folder} gives more than {MAX_FILES:,} files. Search one of its folders.")
 
 
 class Engine(Protocol):
-    async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
-        """Regular files, relative to the folder, with slashes and in any order. Links are not followed."""
+    async def files(self, walk: Walk, containing: Regex) -> list[str]:
+        """Regular files with a match, relative to the folder, with slashes and in any order. Links are not followed."""
         ...
 
     async def locate(self, regex: Regex, text: bytes) -> dict[int, int]:

@@ -1,20 +1,22 @@
 """Files by name: finding them, listing a folder, and whether one is off limits."""
 
+import itertools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from anyio import to_thread
 
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.folders import Tree
 from acp_server.workspace.ignoring import without_links
-from acp_server.workspace.search.engine import Walk
+from acp_server.workspace.search.engine import MAX_FILES, check_count
 from acp_server.workspace.search.globs import Globs
 from acp_server.workspace.search.scope import (
     SearchScope,
-    best_engine,
     buffer_only_within,
     drafted_ignore_files,
     ignores_for,
@@ -46,29 +48,39 @@ async def find_files(
     case_sensitive: bool = False,
     git_ignore: bool | None = None,
     gemini_ignore: bool | None = None,
+    limit: int | None = None,
 ) -> list[str]:
     """The files that match a glob, sorted and relative to `folder`. A glob that leads out of it raises `FileError`.
 
+    With a `limit`, the walk ends once it has the first so many.
     Not as `Path`s, since merely freeing 200,000 of those stops every thread for 100 ms.
     """
     drafted = await drafted_ignore_files(workspace)
+    unsaved, draft = await buffer_only_within(workspace, folder), workspace.draft
+    in_draft = list(draft.paths) if draft else []
+    if draft:
+        unsaved += names_within(folder, filter(draft.tree.is_file, in_draft))  # with those that are not text
+    listings, tree, abandoned = workspace.listings, workspace.tree, threading.Event()
 
-    def plan() -> tuple[SearchScope, Walk]:
+    def find() -> list[str]:
+        from acp_server.workspace.search.walking import saved_files
+
         scope = SearchScope(
             folder,
             ignores_for(workspace, folder, git_ignore, gemini_ignore, drafted),
             Globs(folder, patterns, case_sensitive=case_sensitive),
             Globs(folder, exclude, case_sensitive=case_sensitive, anywhere=True),
         )
-        return scope, scope.walk()
+        enough = MAX_FILES + 1 if limit is None else limit + len(in_draft)  # the draft may have deleted so many
+        saved = list(itertools.islice(saved_files(scope, listings, abandoned), enough))
+        check_count(folder, len(saved))
+        names = tree.files_among(folder, saved)
+        return (sorted(dict.fromkeys(names + scope.select(unsaved))) if unsaved else names)[:limit]
 
-    scope, walk = await to_thread.run_sync(plan)
-    names = await buffer_only_within(workspace, folder)
-    if is_folder(folder):
-        names += await to_thread.run_sync(workspace.tree.files_among, folder, await best_engine().files(walk))
-    if draft := workspace.draft:
-        names += names_within(folder, filter(draft.tree.is_file, draft.paths))  # with those that are not text
-    return await to_thread.run_sync(scope.select, names, abandon_on_cancel=True)
+    try:
+        return await in_thread(find)
+    finally:
+        abandoned.set()
 
 
 async def list_folder(

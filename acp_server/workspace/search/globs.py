@@ -37,6 +37,8 @@ class Globs:
         except (re.error, RecursionError) as error:
             raise FileError(f"Cannot use the glob {', '.join(patterns)}: {error}. Write a simpler one.") from None
 
+        #: Relative to the folder, with their braces expanded.
+        self.patterns = globs
         endings = {match[0].lower() for one in globs if (match := _PLAIN_ENDING.search(one))}
         #: Every match ends in one of these, in either case. Empty if that cannot be said.
         self.endings = () if "" in endings else tuple(sorted(endings))

@@ -18,7 +18,7 @@ from acp_server.base.values import value_type
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.builtin import Builtin
-from acp_server.workspace.search.engine import Walk
+from acp_server.workspace.search.engine import Walk, check_count
 from acp_server.workspace.search.regex import Regex, bad_pattern
 
 _MAX_COMPLAINT_BYTES = 64_000
@@ -36,9 +36,7 @@ class Ripgrep:
         # A relative entry in PATH would run a program that came with the project.
         return cls(program) if program and os.path.isabs(program) else None
 
-    async def files(self, walk: Walk, containing: Regex | None = None) -> list[str]:
-        if containing is None:
-            return await self._list(walk, ["--files"])
+    async def files(self, walk: Walk, containing: Regex) -> list[str]:
         flags = ["--files-with-matches", "--crlf", *_matching(containing)]
         if not containing.is_spelt_out:
             # With an encoding named, a BOM still wins, and a byte that is not UTF-8 is a character that `.` matches.
@@ -55,7 +53,7 @@ class Ripgrep:
         def take(chunk: bytes) -> None:
             nonlocal count
             count += chunk.count(0)
-            walk.check_size(count)
+            check_count(walk.folder, count)
             names.extend(chunk)
 
         await self._run([*flags, *_walking(walk), "--null", "--path-separator=/", "--", "."], take, cwd=walk.folder)

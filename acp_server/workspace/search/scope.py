@@ -81,22 +81,25 @@ class SearchScope:
     include: Globs
     exclude: Globs
 
+    def is_wanted(self, name: str) -> bool:
+        return self.include.match(name) and not self.exclude.match(name)
+
     def select(self, names: Iterable[str]) -> list[str]:
         """The names that are in scope, sorted, each once. Reads ignore files, so it belongs in a thread."""
         # Not a set: sorting stops every thread, and is much quicker while each folder's names are still together.
-        wanted = dict.fromkeys(name for name in names if self.include.match(name) and not self.exclude.match(name))
+        wanted = dict.fromkeys(filter(self.is_wanted, names))
         return sorted(name for name in wanted if not (_is_internal(name) or self.ignores.hides(name)))
 
-    def walk(self) -> Walk:
+    def walk(self, hidden: Iterable[str]) -> Walk:
+        """For an engine, which is to stay out of the `hidden` folders at the top."""
         git_ignore, excepted = self.ignores.options.git_ignore, "\n".join(self.ignores.exceptions)
-        _, folders, _ = next(os.walk(self.folder), ("", list[str](), ()))
         anywhere = VERSION_CONTROL + tuple(name for name in DEPENDENCIES if git_ignore and name not in excepted)
-        hidden = [name for name in folders if _PLAIN_NAME.fullmatch(name) and self.ignores.hides(name, True)]
+        pruned = list(filter(_PLAIN_NAME.fullmatch, hidden))[:_MAX_PRUNED]
         return Walk(
             self.folder,
             git_ignore and not (excepted or self.ignores.drafted),  # an engine knows only git's saved rules
             in_repository=self.ignores.repository is not None,
-            pruning=[f"!{name}/" for name in anywhere] + [f"!/{name}/" for name in hidden[:_MAX_PRUNED]],
+            pruning=[f"!{name}/" for name in anywhere] + [f"!/{name}/" for name in pruned],
             endings=self.include.endings,
             depth=self.include.depth,
         )

@@ -1,3 +1,7 @@
+import os
+
+from acp_server.workspace.search.files import find_files
+from acp_server.workspace.workspace import Workspace
 from tests.benchmarks.limits.areas.workspace import asked_about
 from tests.benchmarks.limits.trials import exactly, naming, nearly, saying, trial
 from tests.support.editor import HOLDING
@@ -57,7 +61,31 @@ async def context(bench, limit):
 async def walk(bench, limit):
     await bench.open()
     bench.crowd("many", limit + 1)
-    return naming(limit, await bench.result(call("glob", pattern="**/*")))
+    for first in range(0, limit + 1, 1000):
+        bench.write(f"many/{first}/0", "a\n")
+    return naming(limit, await bench.result(grep("a")))
+
+
+@trial("features.files.search.MAX_SORTED_BY_AGE")
+async def sorted_by_age(bench, limit):
+    bench.crowd("many", limit)
+    saying(await bench.result(call("glob", pattern="many/**")), "files, newest first")
+    bench.write("many/another", "")
+    return naming(limit, await bench.result(call("glob", pattern="many/**")), "in order of path")
+
+
+@trial("workspace.search.listings.MAX_KEPT_BYTES")
+async def kept_listings(bench, limit):
+    """In process, since no result shows what is kept."""
+    folders = limit // (200 * 1000) + 1
+    for number in range(folders):
+        original = bench.write(f"many/{number}/original", "")
+        for link in range(1000):
+            os.link(original, original.with_name(f"{link:0200}"))
+    workspace = Workspace(original.parents[1], None)
+    exactly(folders, len(await find_files(workspace, workspace.root, ["**/original"])), "found")
+    assert workspace.listings.kept_bytes <= limit
+    return f"{folders * 1000:,} long names searched, {workspace.listings.kept_bytes:,} bytes kept"
 
 
 @trial("workspace.search.regex.MAX_PATTERN_LENGTH")

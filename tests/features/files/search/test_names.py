@@ -122,3 +122,10 @@ async def test_the_workspace_sets_the_defaults_and_adds_ignore_files(desk):
     desk.ignoring = IgnoreOptions(git_ignore=False, custom_files=("first", "second"))
 
     assert await desk.glob("*.txt") == await desk.hits("z") == ["a.txt", "b.txt"]
+
+
+async def test_a_rule_with_a_folder_brings_files_back_from_any_depth_of_an_ignored_one(desk):
+    desk.save({".gitignore": "build", ".geminiignore": "!build/**/*.md"})
+    desk.save(dict.fromkeys(["build/a/b/report.md", "build/a/out.js"], "z\n"))
+
+    assert await desk.glob("build/**") == await desk.hits("z") == ["build/a/b/report.md"]
