@@ -21,6 +21,7 @@ from ide_companion.protocol import BufferState, Diagnostic, IdeContext, OpenFile
 GREETING_SECONDS = 5
 CALL_SECONDS = 5
 EDIT_SECONDS = 15
+CALLS_AT_ONCE = 16  # each takes a socket, and its time runs from when it is sent
 FIRST_CONTEXT_SECONDS = 0.25  # a companion need not send any
 
 T = TypeVar("T")
@@ -39,6 +40,7 @@ class Connection:
         self.when_lost = anyio.Event()
         self._tasks = tasks
         self._calls: set[anyio.Event] = set()
+        self._room = anyio.Semaphore(CALLS_AT_ONCE, fast_acquire=True)
 
     @property
     def has_buffers(self) -> bool:
@@ -100,7 +102,8 @@ class Connection:
         self.has_context.set()
 
     async def _call(self, tool: Tool[P, R], params: P, seconds: float = CALL_SECONDS) -> R:
-        result = await self._exchange(lambda: self._session.call_tool(tool.name, params.wire()), seconds)
+        async with self._room:
+            result = await self._exchange(lambda: self._session.call_tool(tool.name, params.wire()), seconds)
         text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))
         if result.is_error:
             raise CompanionError(text[:500].removesuffix(".") or f"{tool.name} failed")

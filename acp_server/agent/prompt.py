@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from acp_server.agent.agent import Agent
-from acp_server.agent.gate import run_call
+from acp_server.agent.gate import MAX_CALLS_AT_ONCE, run_call
 from acp_server.agent.plugin import Expansion
 from acp_server.agent.tool import Result
 from acp_server.base.media import is_notebook_name
+from acp_server.base.overlapping import overlapped
 from acp_server.base.values import value_type
 from acp_server.conversations.entries import Link
 from acp_server.models.wire import Json, Part
@@ -61,7 +63,8 @@ def shown(pieces: Sequence[Piece]) -> list[str | Link]:
 
 async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
     """The user's words, and then what they refer to."""
-    words, attached, after_text = "", Expansion(), False
+    words, after_text = "", False
+    attaching: list[Callable[[], Awaitable[Expansion]]] = []
     for piece in pieces:
         match piece:
             case str():
@@ -69,24 +72,33 @@ async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
                 words += f"\n{piece}" if runs_together else piece
                 after_text = True
             case Media(mime_type, data):
-                attached += Expansion([{"inlineData": {"mimeType": mime_type, "data": data}}])
+                attaching.append(partial(_attach_media, mime_type, data))
             case Link(uri) | Quoted(uri):
                 mention = _linked(uri)
                 label = mention.label(agent) if mention else uri
                 words += f" @{label}" if words[-1:].strip() else f"@{label}"
                 after_text = False
-                attached += await _attach(agent, piece, mention, label)
+                attaching.append(partial(_attach, agent, piece, mention, label))
     typed = "\n".join(piece for piece in pieces if isinstance(piece, str))
     on_disk_first = sorted(dict.fromkeys(_mentions(agent, typed)), key=lambda found: not os.path.lexists(found.path))
-    for mention in on_disk_first[:MAX_MENTIONS]:
-        result = await _look_at(agent, mention, approved=False)
-        # Most of what follows an @ is no file: a decorator, a package, a person.
-        if not result.failed or os.path.lexists(mention.path):
-            attached += _attached(mention.label(agent), result)
+    attaching += (partial(_attach_typed, agent, mention) for mention in on_disk_first[:MAX_MENTIONS])
+    attached = sum(await overlapped(lambda attach: attach(), attaching, lambda: MAX_CALLS_AT_ONCE), Expansion())
     if left := sum(os.path.lexists(mention.path) for mention in on_disk_first[MAX_MENTIONS:]):
         agent.notice(f"Only the first {MAX_MENTIONS} mentioned files are attached, which leaves out {left:,}.")
     attached += Expansion(await agent.resources().mentioned(agent, typed))
     return Expansion([{"text": words}]) + attached if words.strip() else attached
+
+
+async def _attach_media(mime_type: str, data: str) -> Expansion:
+    return Expansion([{"inlineData": {"mimeType": mime_type, "data": data}}])
+
+
+async def _attach_typed(agent: Agent, mention: _Mention) -> Expansion:
+    """Most of what follows an @ is no file: a decorator, a package, a person."""
+    result = await _look_at(agent, mention, approved=False)
+    return (
+        Expansion() if result.failed and not os.path.lexists(mention.path) else _attached(mention.label(agent), result)
+    )
 
 
 async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, label: str) -> Expansion:

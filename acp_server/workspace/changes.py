@@ -1,11 +1,11 @@
 """Changes to several files, made whole or not at all.
 
-No editor has a transaction. So each change is first placed in the present text, and only then are they made, one by
-one. If one still fails, or the turn is cancelled, those before it are taken back, among any typing since.
+No editor has a transaction. So each change is first placed in the present text, and only then are they made. If
+one still fails, or the turn is cancelled, those that had begun are taken back, among any typing since.
 """
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import field
 from functools import partial
@@ -13,11 +13,13 @@ from pathlib import Path
 
 import anyio
 
+from acp_server.base.overlapping import overlapped
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.workspace import renaming
 from acp_server.workspace.edits import Applied, Edit
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.moving import Moved, check_move, move, not_on_disk
 from acp_server.workspace.removing import obstacle_to_keeping, read_entry, remove
 from acp_server.workspace.sources import Snapshot
@@ -46,6 +48,8 @@ class Renaming:
 
 
 Change = Edit | Removal | Renaming
+_IN_ORDER = (Edit, Renaming, Removal)
+_Undo = Callable[[], Awaitable[None]]
 
 
 @value_type
@@ -100,9 +104,9 @@ async def apply_together(workspace: Workspace, changes: Sequence[Change]) -> Mad
     """Make every change. Raises `FileError`, whose message says if any could not be taken back."""
     work = _Transaction(workspace)
     try:
-        placed = [await work.check(change) for change in changes]
-        for change in sorted(placed, key=lambda change: (Edit, Renaming, Removal).index(type(change))):
-            await work.make(change)
+        placed = await read_each(work.check, changes)
+        for kind in _IN_ORDER:
+            await overlapped(work.make, [each for each in placed if isinstance(each, kind)], work.at_once(kind))
     except BaseException as error:
         left = await work.take_back()
         outcome = "No other file was changed." if isinstance(error, FileError) else "No file was changed."
@@ -113,14 +117,25 @@ async def apply_together(workspace: Workspace, changes: Sequence[Change]) -> Mad
         elif left or len(changes) > 1:
             error.args = (f"{error} {outcome}",)
         raise
-    return work.made
+    edits, removals = work.made.edits, {each.path: each for each in work.made.removals}
+    paths = dict.fromkeys(change.path for change in changes)  # and not as they happened to end
+    return Made(
+        {path: edits[path] for path in paths if path in edits},
+        work.made.moves,
+        [removals[path] for path in paths if path in removals],
+    )
 
 
 class _Transaction:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self.made = workspace, Made()
         # Each is noted before its change, which may land although it fails or is cancelled.
-        self._undoing: list[tuple[Path, Callable[[], Awaitable[None]]]] = []
+        self._undoing: list[tuple[Change, _Undo]] = []
+        self._new_folders: set[Path] = set()
+
+    def at_once(self, kind: type[Change]) -> Callable[[], int]:
+        """A renaming may need what the one before it did."""
+        return (lambda: 1) if kind is Renaming else self._workspace.changes_at_once
 
     async def check(self, change: Change) -> Change:
         if isinstance(change, Edit):
@@ -137,7 +152,7 @@ class _Transaction:
 
     async def make(self, change: Change) -> None:
         workspace, path = self._workspace, change.path
-        self._undoing.append((path, self._undoing_of(change)))
+        self._undoing.append((change, self._undoing_of(change)))
         if isinstance(change, Edit):
             self.made.edits[path] = await change.apply()
         elif isinstance(change, Renaming):
@@ -146,7 +161,7 @@ class _Transaction:
             await self._remove(path, _content(change))
             self.made.removals.append(change)
 
-    def _undoing_of(self, change: Change) -> Callable[[], Awaitable[None]]:
+    def _undoing_of(self, change: Change) -> _Undo:
         workspace, path = self._workspace, change.path
         if draft := (workspace.draft_for if isinstance(change, Edit) else workspace.draft_for_entry)(path):
             earlier, other = (
@@ -159,7 +174,8 @@ class _Transaction:
 
             return restore
         if isinstance(change, Edit):
-            return partial(self._unedit, change, renaming.missing_parents(path))
+            self._new_folders.update(renaming.missing_parents(path))
+            return partial(self._unedit, change)
         if isinstance(change, Renaming):
             return partial(self._unmove, change, renaming.missing_parents(change.destination))
         return partial(self._unremove, change)
@@ -167,11 +183,19 @@ class _Transaction:
     async def take_back(self) -> list[Path]:
         """The files for which that failed."""
         left = []
-        for path, undo in reversed(self._undoing):
-            with anyio.move_on_after(UNDO_SECONDS, shield=True), suppress(FileError):
+
+        async def attempt(undoing: tuple[Change, _Undo]) -> None:
+            change, undo = undoing
+            with anyio.move_on_after(UNDO_SECONDS), suppress(FileError):
                 await undo()
-                continue
-            left.append(path)
+                return
+            left.append(change.path)
+
+        with anyio.CancelScope(shield=True):
+            for kind in reversed(_IN_ORDER):
+                begun = [each for each in reversed(self._undoing) if isinstance(each[0], kind)]
+                await overlapped(attempt, begun, self.at_once(kind))
+        _remove_if_empty(self._new_folders)
         return left
 
     async def _remove(self, path: Path, content: str | Saved) -> None:
@@ -186,7 +210,7 @@ class _Transaction:
                 raise self._just_changed(path)
             return await remove(workspace, path, saved, now)
 
-    async def _unedit(self, edit: Edit, folders: Sequence[Path]) -> None:
+    async def _unedit(self, edit: Edit) -> None:
         if applied := self.made.edits.get(edit.path):
             before, after = applied.replaced, applied.after
         elif (await self._workspace.reader.snapshot(edit.path)).text == edit.after:
@@ -195,7 +219,6 @@ class _Transaction:
             return
         if before is None:
             await self._remove(edit.path, after)
-            _remove_if_empty(folders)
         elif before != after:
             await Edit(edit.path, after, before, after, before, edit.placer).apply()
 
@@ -222,7 +245,7 @@ def _content(removal: Removal) -> str | Saved:
     return removal.file.text if removal.file and removal.file.text is not None else removal.saved
 
 
-def _remove_if_empty(folders: Sequence[Path]) -> None:
+def _remove_if_empty(folders: Iterable[Path]) -> None:
     for folder in sorted(folders, reverse=True):
         with suppress(OSError):
             folder.rmdir()

@@ -3,12 +3,15 @@
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from acp_server.config.paths import real_path
 from acp_server.config.watching import WATCHER
 from acp_server.workspace import disk
 from acp_server.workspace.authorship import Author
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.ports import Companion, EditorError
 from acp_server.workspace.workspace import Workspace
 
@@ -30,7 +33,7 @@ class Lookout:
         asks = workspace.has_buffers and (at_prompt or started >= self._next_look)
         typed, unchanged = await self._maybe_typed_in(seen, edited, at_prompt) if asks else ([], [])
         wanted = {workspace.under_root(path): path for path in [*self._changed_on_disk(seen, at_prompt), *typed]}
-        found = await workspace.reader.snapshots(wanted, at_once=FILES_AT_A_PROMPT)
+        found = await workspace.reader.snapshots(wanted)
         self._unreadable |= {path: disk.stamp(path) for name, path in wanted.items() if name not in found}
         if asks and (pause := workspace.pause_seconds):
             now = time.monotonic()
@@ -64,7 +67,7 @@ class Lookout:
             return self._likeliest(seen, edited, FILES_AT_A_PROMPT if at_prompt else FILES_AT_A_STEP), []
         dirty, is_unsaved = set(map(real_path, await companion.dirty())), self._workspace.authorship.is_unsaved
         listed = [path for path in seen if path in dirty or is_unsaved(path)]
-        unchanged = [path for path in listed if await self._is_unchanged(companion, path)]
+        unchanged = list(compress(listed, await read_each(partial(self._is_unchanged, companion), listed)))
         typed = [path for path in listed if path not in unchanged]
         if at_prompt and editor and editor.can_read and not companion.is_the_client:
             # A bridge hears only of the languages that it is set up for, and another editor's of none of these buffers.

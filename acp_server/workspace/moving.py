@@ -13,6 +13,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
+from acp_server.base.overlapping import overlapped
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.workspace import renaming
@@ -89,16 +90,18 @@ async def move(
     await _rename(workspace, source, destination, list(leaving), undoes)
     workspace.writer.changed_on_disk([*names.values(), *waiting])
     moved, carried, left = Moved(kept=kept), [], []
-    for path, file in leaving.items():
+
+    async def carry(path: Path) -> None:
         try:
-            if file.state is BufferState.ORPHANED:  # it was not there to be moved
-                continue
-            latest = await _with_last_typing(workspace, file)
+            latest = await _with_last_typing(workspace, leaving[path])
             if await _carry(workspace, latest, names[path], waiting.get(names[path])):
                 carried.append(names[path])
             left.append(latest)
         except FileError as error:
             moved.stranded[path] = str(error)
+
+    were_there = (path for path, file in leaving.items() if file.state is not BufferState.ORPHANED)
+    await overlapped(carry, were_there, workspace.changes_at_once)
     workspace.writer.leave_behind(left)
     await workspace.reader.let_buffers_follow(waiting)
     return replace(moved, carried=carried)

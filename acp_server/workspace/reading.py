@@ -11,6 +11,7 @@ from acp_server.config.paths import real_path
 from acp_server.workspace.authorship import Authorship
 from acp_server.workspace.errors import FileError, UnreadBufferError
 from acp_server.workspace.folders import Folders
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.sources import FileSources, Snapshot
 
 _locks: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
@@ -25,9 +26,6 @@ def lock_for(real: Path) -> anyio.Lock:
     if lock is None:
         lock = _locks[real] = anyio.Lock(fast_acquire=True)
     return lock
-
-
-PARALLEL_READS = 16
 
 
 class DraftLayer(Protocol):
@@ -71,26 +69,19 @@ class FileReader:
         *,
         patient: bool = False,
         on_unread: Callable[[Path], None] | None = None,
-        at_once: int = PARALLEL_READS,
     ) -> dict[Path, Snapshot]:
         """Several files at once, in the order given, without those that cannot be read."""
-        if not (wanted := dict.fromkeys(paths)):
-            return {}
-        waiting = iter(wanted)
-        found: dict[Path, Snapshot] = {}
 
-        async def work() -> None:
-            for path in waiting:
-                try:
-                    found[path] = await self.snapshot(path, patient=patient)
-                except FileError as error:
-                    if on_unread and isinstance(error, UnreadBufferError):
-                        on_unread(path)
+        async def read(path: Path) -> Snapshot | None:
+            try:
+                return await self.snapshot(path, patient=patient)
+            except FileError as error:
+                if on_unread and isinstance(error, UnreadBufferError):
+                    on_unread(path)
+                return None
 
-        async with anyio.create_task_group() as readers:
-            for _ in range(min(len(wanted), at_once)):
-                readers.start_soon(work)
-        return {path: found[path] for path in wanted if path in found}
+        wanted = dict.fromkeys(paths)
+        return {path: file for path, file in zip(wanted, await read_each(read, wanted), strict=True) if file}
 
     async def known_unsaved(self) -> set[Path]:
         """The files that were unsaved when last read, and those that a companion lists."""

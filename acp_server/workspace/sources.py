@@ -17,6 +17,7 @@ from acp_server.workspace.buffers import HeldBuffer, fetch
 from acp_server.workspace.disk import DiskFile, Stamp
 from acp_server.workspace.disk_history import DiskHistory
 from acp_server.workspace.errors import FileError, OvertakenError, UnreadBufferError
+from acp_server.workspace.many_files import Distance
 from acp_server.workspace.ports import Companion, EditorError, EditorFiles
 from acp_server.workspace.staleness import BufferState, LastLook, reconcile
 
@@ -63,9 +64,14 @@ class Snapshot:
 
 class FileSources:
     def __init__(
-        self, root: Path, editor: EditorFiles | None, companion: Companion | None, reload_seconds: float
+        self,
+        root: Path,
+        editor: EditorFiles | None,
+        companion: Companion | None,
+        reload_seconds: float,
+        distance: Distance,
     ) -> None:
-        self.editor, self.companion = editor, companion
+        self.editor, self.companion, self._distance = editor, companion, distance
         self.unsaved: dict[Path, None] = {}  # as of each file's last read; an ordered set
         self.held_back: set[Path] = set()  # written to a buffer that the editor did not save, and so may never reload
         self.history = DiskHistory()
@@ -224,7 +230,8 @@ class FileSources:
         state, text = (BufferState.CLEAN, saved.text) if saved else (BufferState.MISSING, None)
         from_disk = Snapshot(path, name, state, text, saved, changed_by_us=self.history.is_ours(path, stamp))
         try:
-            held = await fetch(path, from_disk.text, self.editor, self.companion) if self.has_buffers else None
+            with self._distance.timing():
+                held = await fetch(path, from_disk.text, self.editor, self.companion) if self.has_buffers else None
         except EditorError as error:
             if saved and (saved.codec != "utf-8" or encoding.surrogates(saved.text)):
                 refusal = f"it is not UTF-8, and the editor cannot open it ({error}). Ask the user to convert it."

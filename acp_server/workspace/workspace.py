@@ -17,6 +17,7 @@ from acp_server.workspace.authorship import Authorship
 from acp_server.workspace.errors import MissingFileError
 from acp_server.workspace.folders import DISK, Folders, Tree
 from acp_server.workspace.ignoring import IgnoreOptions
+from acp_server.workspace.many_files import FAR_SECONDS, Distance
 from acp_server.workspace.ports import ChangeRecorder, Companion, EditorFiles
 from acp_server.workspace.reading import FileReader, lock_for
 from acp_server.workspace.seen import ShownText, Texts, digest
@@ -70,6 +71,7 @@ class Workspace(Folders):
         draft: "Callable[[], Draft | None]" = lambda: None,
         reload_seconds: float = RELOAD_SECONDS,
         pause_seconds: float = PAUSE_SECONDS,
+        far_seconds: float = FAR_SECONDS,
     ) -> None:
         """What can change during a session is given as a function."""
         super().__init__(root, roots)
@@ -77,7 +79,8 @@ class Workspace(Folders):
         self.secret_files = secret_files or SecretFiles()
         self._ignoring, self._draft = ignoring, draft
         self.texts = Texts()
-        self._sources = sources = FileSources(root, editor, companion, reload_seconds)
+        self._distance = Distance(far_seconds)
+        self._sources = sources = FileSources(root, editor, companion, reload_seconds, self._distance)
         self.reader = FileReader(self, sources, draft)
         self.authorship, self.pause_seconds = self.reader.authorship, pause_seconds
         self.unsaved = UnsavedFiles(self, sources, self.reader)
@@ -132,6 +135,10 @@ class Workspace(Folders):
     @property
     def disk_changes(self) -> int:
         return self._sources.history.changes
+
+    def changes_at_once(self) -> int:
+        """How many files to change without waiting for each in turn."""
+        return self._distance.changes_at_once()
 
     async def read(self, path: Path) -> Document:
         """What the user sees. Raises `MissingFileError`, `BinaryFileError` or another `FileError`."""

@@ -72,6 +72,7 @@ class Server:
             draft=self._draft,
             reload_seconds=0,
             pause_seconds=0,
+            far_seconds=0,  # changes to several files then overlap
         )
         self._rewind = Rewind(state, lambda: True, lambda work: self._tasks.append(asyncio.create_task(work())))
         run = Tool("run", Kind.EXECUTE, lambda: {"name": "run"}, self._command)

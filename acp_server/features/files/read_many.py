@@ -16,7 +16,9 @@ from acp_server.features.files.near_misses import link_notes
 from acp_server.features.files.read import refuse_ignored
 from acp_server.features.files.search import Filtering
 from acp_server.models.wire import Blob
+from acp_server.workspace import disk
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.search.files import find_files
 from acp_server.workspace.seen import ShownText
 from acp_server.workspace.view import View
@@ -95,14 +97,18 @@ class ReadMany(Invocation):
         read: list[str] = []
         skipped: list[str] = []
         room, media_room = MAX_CHARACTERS, MAX_MEDIA_BYTES
-        for path in self._files[:MAX_FILES]:
+        files, ahead = self._files[:MAX_FILES], dict[Path, Result | str]()
+        for index, path in enumerate(files):
             if room < MAX_LINE_LENGTH:
                 break
-            try:
-                result = await self._read(path, room, media_room)
-            except (FileError, ToolError) as error:
-                skipped.append(str(error))
+            if path not in ahead:
+                ahead = await self._read_ahead(files[index:], room, media_room)
+            elif isinstance(early := ahead[path], Result) and len(early.text) > room:
+                ahead[path] = await self._attempt(path, room, media_room)
+            if isinstance(found := ahead[path], str):
+                skipped.append(found)
                 continue
+            result = found
             read.append(self._workspace.display(path))
             sections.append(f"--- {read[-1]} ---\n{result.text}")
             media += result.media
@@ -153,6 +159,24 @@ class ReadMany(Invocation):
         )
         self._found_all &= len(names) < _MAX_FOUND
         return sorted(folder / name for name in names)
+
+    async def _read_ahead(self, files: Sequence[Path], room: int, media_room: int) -> dict[Path, Result | str]:
+        """Read at once those of the first files that are likely to fit. Each is given all of the room."""
+        batch, size = [], 0
+        for path in files:
+            batch.append(path)
+            size += stamp.size if (stamp := disk.stamp(path)) else 0
+            if size > room or is_media_name(path):  # the next one has less room for media
+                break
+        results = await read_each(lambda path: self._attempt(path, room, media_room), batch)
+        return dict(zip(batch, results, strict=True))
+
+    async def _attempt(self, path: Path, room: int, media_room: int) -> Result | str:
+        """The file's result, or why it is skipped."""
+        try:
+            return await self._read(path, room, media_room)
+        except (FileError, ToolError) as error:
+            return str(error)
 
     async def _read(self, path: Path, room: int, media_room: int) -> Result:
         if self._gemini_ignore:

@@ -10,8 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-import anyio
-
 from acp_server.agent.agent import Agent
 from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
@@ -25,7 +23,7 @@ from acp_server.features.rewind.transitions import Transitions, transitions_of
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import Drafted
 from acp_server.workspace.errors import FileError
-from acp_server.workspace.reading import PARALLEL_READS
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.reverting import present_version
 from acp_server.workspace.versions import Transition, Version, identical, mode_without, same
 from acp_server.workspace.workspace import Workspace
@@ -138,16 +136,8 @@ async def live_files(agent: Agent, shadow: Shadow, since: int = 0) -> list[Chang
     layers = await layers_of(entries, Span(0, len(entries)))
     transitions = await transitions_of(entries, Span(since, len(entries)), layers, shadow)
     all_histories = await in_thread(histories, entries, layers, since)
-    waiting, found = iter(all_histories), dict[History, ChangedFile | None]()
-
-    async def work() -> None:
-        for history in waiting:
-            found[history] = await _read(workspace, history, transitions)
-
-    async with anyio.create_task_group() as readers:
-        for _ in all_histories[:PARALLEL_READS]:
-            readers.start_soon(work)
-    return [replace(file, history=history) for history in all_histories if (file := found[history])]
+    files = await read_each(lambda history: _read(workspace, history, transitions), all_histories)
+    return [replace(file, history=history) for history, file in zip(all_histories, files, strict=True) if file]
 
 
 def folders_of(files: Iterable[ChangedFile]) -> set[Path]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from acp_server.base.threads import in_thread
@@ -18,6 +19,7 @@ from acp_server.features.rewind.files import Outcome
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import Drafted, is_exactly, rebased
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.ports import DraftCause, DraftRecord
 from acp_server.workspace.reading import lock_for
 from acp_server.workspace.reverting import Reversal
@@ -36,16 +38,15 @@ async def without_turn(
     paths = with_both_ends(set(later), earlier)
     untouched = _as_the_turn_left_them(entries[start:], stop - start, paths, earlier)
     targets, outcome = {}, Outcome()
+    asked = [path for path in sorted(paths) if path in untouched]
+    present = dict(zip(asked, await read_each(partial(_present, draft), asked), strict=True))
     for path in sorted(paths):
-        if path in untouched:  # also one that the turn took out of the draft, as by moving a drafted file
-            targets[path] = await _loaded(draft, earlier.get(path))
-            try:
-                async with lock_for(real_path(path)):
-                    theirs, now = await draft.beneath.read(path), (await draft.file(path)).now
-            except FileError as error:
-                outcome.conflicts[path] = str(error)
-                del targets[path]
+        if path in present:  # also one that the turn took out of the draft, as by moving a drafted file
+            if isinstance(found := present[path], FileError):
+                outcome.conflicts[path] = str(found)
                 continue
+            theirs, now = found
+            targets[path] = await _loaded(draft, earlier.get(path))
             target = await _over(draft, earlier.get(path), theirs)
         elif path in held and path in later:
             file, now = held[path], held[path].now
@@ -64,6 +65,15 @@ async def without_turn(
     if any(isinstance(entry, RewindStarted) for entry in entries[start:]) and held.keys().isdisjoint(outcome.paths):
         outcome.reversals.clear()
     return targets if outcome.reversals else {}, outcome
+
+
+async def _present(draft: Draft, path: Path) -> tuple[Version | None, Version | None] | FileError:
+    """The user's file and the draft's."""
+    try:
+        async with lock_for(real_path(path)):
+            return await draft.beneath.read(path), (await draft.file(path)).now
+    except FileError as error:
+        return error
 
 
 def _as_the_turn_left_them(

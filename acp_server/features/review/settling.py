@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
+from acp_server.base.overlapping import overlapped
 from acp_server.conversations.checkpoints import (
     ChangesSettled,
     CommandEnded,
@@ -55,13 +56,13 @@ def as_a_rewind(agent: Agent, paths: Sequence[Path]) -> Iterator[None]:
 
 async def undo(agent: Agent, shadow: Shadow, picks: Sequence[Pick]) -> Outcome:
     """Each pick goes back whole or not at all. A file's hunks that were kept are no part of it."""
-    by_hunks, only = Outcome(), set[Change]()
+    by_hunks, only, in_part = Outcome(), set[Change](), list[Pick]()
     changed_since = await _renamed_and_changed(agent, shadow, [pick.file for pick in picks if not pick.hunks])
     for pick in picks:
         file, history = pick.file, pick.file.history
         assert history
         if pick.hunks:
-            await _undo_hunks(agent, pick, by_hunks)
+            in_part.append(pick)
         elif file.path in changed_since:
             await _move_back(agent, file, by_hunks)
         elif not history.settled:
@@ -70,7 +71,8 @@ async def undo(agent: Agent, shadow: Shadow, picks: Sequence[Pick]) -> Outcome:
             only.update([*history.moves, history.changes[-1]])
         else:
             only.update(history.moves)
-            await _undo_hunks(agent, Pick(file, file.hunks), by_hunks)
+            in_part.append(Pick(file, file.hunks))
+    await overlapped(lambda pick: _undo_hunks(agent, pick, by_hunks), in_part, agent.view.workspace.changes_at_once)
     if not only:
         return by_hunks
     outcome = await (await _rewind_of(agent, shadow, only)).carry_out()
@@ -136,7 +138,7 @@ async def _undo_hunks(agent: Agent, pick: Pick, outcome: Outcome) -> None:
     except FileError as error:
         outcome.conflicts[file.path] = str(error)
         return
-    if by := [place for _, place in changes_since(agent, start)]:
+    if by := [place for path, place in changes_since(agent, start) if path == file.path]:
         agent.conversation.append(ChangesSettled(_lines_of(pick), by))
 
 

@@ -4,6 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
+import anyio
+
 from acp_server.agent.plugin import CommandError
 from acp_server.base.markdown import code
 from acp_server.base.threads import in_thread
@@ -12,12 +14,14 @@ from acp_server.features.review.changed_files import ChangedFile, compared
 from acp_server.features.rewind.repository import ask_git, git_output
 from acp_server.workspace import disk
 from acp_server.workspace.errors import BinaryFileError, FileError
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.search.scope import ignores_for
 from acp_server.workspace.unsaved import MAX_SUSPECTS
 from acp_server.workspace.versions import Saved, Version, same
 from acp_server.workspace.workspace import Workspace
 
 MAX_FILES = 1_000
+_GITS_AT_ONCE = 4
 
 
 async def files_since(workspace: Workspace, ref: str) -> list[ChangedFile]:
@@ -38,21 +42,22 @@ async def files_since(workspace: Workspace, ref: str) -> list[ChangedFile]:
         raise CommandError(
             f"{len(paths):,} files differ from {code(ref)}, and a review takes {MAX_FILES:,}. Name a later commit."
         )
-    found = []
-    for path in sorted(paths):
-        if os.path.islink(path) or os.path.isdir(path):  # a submodule is a folder
-            continue
-        old = await in_thread(_committed, root, commit, path)
+    files = [path for path in sorted(paths) if not (os.path.islink(path) or os.path.isdir(path))]  # nor a submodule
+    gits = anyio.Semaphore(_GITS_AT_ONCE)
+
+    async def compare(path: Path) -> ChangedFile | None:
+        async with gits:
+            old = await in_thread(_committed, root, commit, path)
         try:
             text = (await workspace.reader.snapshot(path)).text
         except BinaryFileError:
-            found.append(compared(path, old, Version(None)))
+            return compared(path, old, Version(None))
         except FileError as error:
-            found.append(ChangedFile(path, "modified", note=str(error)))
-        else:
-            if not same(old, new := None if text is None else Version(text)):
-                found.append(await in_thread(compared, path, old, new))
-    return found
+            return ChangedFile(path, "modified", note=str(error))
+        new = None if text is None else Version(text)
+        return None if same(old, new) else await in_thread(compared, path, old, new)
+
+    return list(filter(None, await read_each(compare, files)))
 
 
 def _commit(root: Path, ref: str) -> str:

@@ -27,6 +27,7 @@ from acp_server.features.rewind.timeline import Span, entries_for, in_doubt, mov
 from acp_server.features.rewind.transitions import Transitions, transitions_of
 from acp_server.workspace import renaming
 from acp_server.workspace.errors import FileError, PartlyRevertedError
+from acp_server.workspace.many_files import for_each_path, reads_at_once
 from acp_server.workspace.moving import move
 from acp_server.workspace.reverting import Reversal, revert
 from acp_server.workspace.versions import Transition
@@ -84,7 +85,7 @@ class FileRewind:
                 raise FileError(_TAKEN)
             rehearsal.move(back)
 
-        await self._all_layers(outcome, plan, plan_move, rehearsal.exists)
+        await self._all_layers(outcome, plan, plan_move, rehearsal.exists, reads_at_once)
         return self._completed(outcome)
 
     async def carry_out(self) -> Outcome:
@@ -107,7 +108,8 @@ class FileRewind:
             else:
                 outcome.moves.append(each)
                 self._agent.conversation.append(CommandEnded([], [each]))
-        await self._all_layers(outcome, take_back, partial(self._move_back, outcome), os.path.lexists)
+        move_back = partial(self._move_back, outcome)
+        await self._all_layers(outcome, take_back, move_back, os.path.lexists, self._workspace.changes_at_once)
         self._remove_new_folders(outcome)
         await self._workspace.reader.let_buffers_follow(outcome.paths)
         return self._completed(outcome)
@@ -125,8 +127,9 @@ class FileRewind:
         take_back: Callable[[Path, Sequence[Change]], Awaitable[None]],
         move_back: Callable[[Layer, Move], Awaitable[None]],
         exists: Callable[[Path], bool],
+        at_once: Callable[[], int],
     ) -> None:
-        await self._each(outcome, self._layers.top, take_back)
+        await self._each(outcome, self._layers.top, take_back, at_once)
         for layer in self._layers.moves:
             old, new = layer.move.source, layer.move.destination
             try:
@@ -142,22 +145,33 @@ class FileRewind:
             except FileError as error:
                 outcome.conflicts.setdefault(new, str(error))
                 outcome.stuck += [old, new] if exists(new) else [old]
-            await self._each(outcome, layer.beneath, take_back)
+            await self._each(outcome, layer.beneath, take_back, at_once)
 
     async def _each(
-        self, outcome: Outcome, files: Changes, take_back: Callable[[Path, Sequence[Change]], Awaitable[None]]
+        self,
+        outcome: Outcome,
+        files: Changes,
+        take_back: Callable[[Path, Sequence[Change]], Awaitable[None]],
+        at_once: Callable[[], int],
     ) -> None:
         """What was created goes first, from the inside out. The rest comes back from the outside in."""
         firsts = {path: self._transitions.get(history[0]) for path, history in files.items()}
         created = {path: None for path, first in firsts.items() if first and first.before is None}
-        for path in [*reversed(created), *(path for path in files if path not in created)]:
+
+        async def attempt(path: Path) -> FileError | None:
             try:
                 if any(map(path.is_relative_to, outcome.stuck)):
                     raise FileError(_BENEATH)
                 await take_back(path, files[path])
-            except PartlyRevertedError as error:
-                outcome.unfinished[path] = str(error)
             except FileError as error:
+                return error
+            return None
+
+        ordered = [*reversed(created), *(path for path in files if path not in created)]
+        for path, error in (await for_each_path(attempt, ordered, at_once)).items():
+            if isinstance(error, PartlyRevertedError):
+                outcome.unfinished[path] = str(error)
+            elif error:
                 outcome.conflicts.setdefault(path, str(error))
 
     async def _move_back(self, outcome: Outcome, layer: Layer, back: Move) -> None:

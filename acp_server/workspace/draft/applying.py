@@ -1,4 +1,4 @@
-"""Writes a draft's files into the user's buffers and onto the disk, one by one, each with a checkpoint.
+"""Writes a draft's files into the user's buffers and onto the disk, each with a checkpoint.
 
 A file leaves the draft only after it is written. If the server is killed between the two, the draft's change merges
 into a file that has it already, and so is no change.
@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 from acp_server.workspace import encoding, renaming
@@ -15,6 +16,7 @@ from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import NEW_FILE_MODE, Drafted, saved_of, with_text
 from acp_server.workspace.edits import Edit, Placer
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.many_files import disk_changes_at_once, for_each_path
 from acp_server.workspace.reverting import revert, set_mode
 from acp_server.workspace.versions import Transition, identical, is_kind
 from acp_server.workspace.workspace import Workspace
@@ -35,7 +37,8 @@ async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafte
         for file in files.values()
         if file.moved_to and (heir := files.get(file.moved_to)) and not heir.base and identical(file.base, heir.now)
     }
-    for path in _in_order(files):
+
+    async def apply(path: Path) -> None:
         file = files[path]
         try:
             if file.conflict:
@@ -44,7 +47,7 @@ async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafte
                 raise FileError(f"It moves to {live.display(file.moved_to or path)}, which could not be applied.")
             if file.now is None and is_kind(stat.S_IFDIR, file.base) and _holds_something(path):
                 if any(path in other.parents for other in draft.log.records):
-                    continue  # until the rest of it is applied
+                    return  # until the rest of it is applied
             else:
                 await write_file(live, path, file, outcome, is_exact=path in only_moved)
                 outcome.applied.append(path)
@@ -53,11 +56,19 @@ async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafte
         else:
             if draft.log.records.get(path) is records.get(path):  # or else a background job has changed it again
                 draft.drop([path], "apply")
+
+    def is_for_the_disk(path: Path) -> bool:
+        return path in only_moved or is_kind(stat.S_IFDIR, files[path].now)
+
+    first, staying, last = _in_order(files)
+    await for_each_path(apply, [*first, *filter(is_for_the_disk, staying)], disk_changes_at_once)
+    await for_each_path(apply, filterfalse(is_for_the_disk, staying), live.changes_at_once)
+    await for_each_path(apply, last, disk_changes_at_once)
     draft.give_up_output()
     await live.reader.let_buffers_follow(outcome.applied)
 
 
-def _in_order(files: Mapping[Path, Drafted]) -> list[Path]:
+def _in_order(files: Mapping[Path, Drafted]) -> tuple[list[Path], list[Path], list[Path]]:
     """Deletions come last, so that a move cut short loses nothing; but first where something needs their place."""
     staying = {path: file.now for path, file in files.items() if file.now}
     needed = {str(each).casefold() for path in staying for each in (path, *path.parents)}
@@ -67,7 +78,7 @@ def _in_order(files: Mapping[Path, Drafted]) -> list[Path]:
         is_replaced = any(up in staying and not is_kind(stat.S_IFDIR, staying[up]) for up in path.parents)
         return is_replaced or str(path).casefold() in needed
 
-    return list(dict.fromkeys([*filter(is_in_the_way, gone), *sorted(staying), *gone]))
+    return list(filter(is_in_the_way, gone)), sorted(staying), list(filterfalse(is_in_the_way, gone))
 
 
 async def write_file(live: Workspace, path: Path, file: Drafted, outcome: Outcome, *, is_exact: bool = False) -> None:

@@ -22,6 +22,7 @@ from acp_server.workspace.draft.tree import DraftTree
 from acp_server.workspace.errors import BinaryFileError, FileError
 from acp_server.workspace.folders import Folders
 from acp_server.workspace.ignoring import without_links
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.ports import DraftCause, DraftLog, DraftRecord
 from acp_server.workspace.reading import FileReader, lock_for
 from acp_server.workspace.sources import Snapshot
@@ -115,16 +116,22 @@ class Draft:
         wanted, records, found = self.paths if paths is None else list(paths), self.log.records, {}
         latest = [path for path, record in records.items() if record.base][-MAX_FILES_ASKED_ABOUT:]
         asked = {*(wanted if asks_about_all else latest), *await self.beneath.known_unsaved()}
-        moved = [path for path in wanted if path in records and records[path].moved_to]
-        for path in dict.fromkeys([*moved, *wanted]):  # their typing goes to other files
+        moved = {path: None for path in wanted if path in records and records[path].moved_to}
+
+        async def catch_up(path: Path) -> FileError | None:
             try:
-                async with lock_for(real_path(path)), self._recording:
-                    if (file := await self._catch_up(path, asks=path in asked)) and not file.is_unchanged:
-                        found[path] = file
+                if (file := await self._catch_up(path, asks=path in asked)) and not file.is_unchanged:
+                    found[path] = file
             except FileError as error:
                 if on_error is None:
                     raise
-                on_error(path, error)
+                return error
+            return None
+
+        for group in (list(moved), [path for path in wanted if path not in moved]):  # typing follows a move
+            for path, error in zip(group, await read_each(catch_up, group), strict=True):
+                if error and on_error:
+                    on_error(path, error)
         return {path: found[path] for path in wanted if path in found}
 
     async def record(self, path: Path, content: Saved | None, began_from: Saved | None) -> None:
@@ -164,7 +171,7 @@ class Draft:
     async def file(self, path: Path) -> Drafted:
         """What is at this path, drafted or not, without following a link. The caller holds its lock."""
         if record := self.log.records.get(path):
-            return await self._read(record)
+            return await self._over(record, await self._theirs(record))
         theirs = None if self.tree.is_beneath_a_file(path) else await self.beneath.read(path)
         return Drafted(theirs, theirs)
 
@@ -229,12 +236,18 @@ class Draft:
         return Drafted(theirs, theirs)
 
     async def _catch_up(self, path: Path, *, asks: bool) -> Drafted | None:
-        if not (record := self.log.records.get(path)):
-            return None
-        file = await self._read(record, asks=asks)
+        async with lock_for(real_path(path)):
+            while record := self.log.records.get(path):
+                theirs = await self._theirs(record, asks=asks)  # which other files need not wait for
+                async with self._recording:
+                    if self.log.records.get(path) is record:
+                        return await self._take_typing(record, theirs)
+        return None
+
+    async def _take_typing(self, record: DraftRecord, theirs: Version | None) -> Drafted:
+        path, file = record.path, await self._over(record, theirs)
         changed = {path: file}
         if file.conflict and not file.now and (heir := self.log.records.get(file.moved_to or path)) and heir.now:
-            theirs = self._last_read[path][1]
             carried = rebased(Drafted(file.base, await self.log.load(heir.now)), theirs)
             if not carried.conflict:
                 file = changed[path] = Drafted(theirs, None, moved_to=heir.path)
@@ -244,12 +257,16 @@ class Draft:
             await self._keep(changed, "typing")
         return file
 
-    async def _read(self, record: DraftRecord, *, asks: bool = True) -> Drafted:
-        path = record.path
+    async def _theirs(self, record: DraftRecord, *, asks: bool = True) -> Version | None:
+        """What the user has beneath a drafted file."""
         if record.base is None:
-            theirs = await self.beneath.in_the_way(path)
-        elif asks or not is_exactly(theirs := await self.beneath.saved(path), await self.log.load(record.base)):
-            theirs = await self.beneath.read(path)
+            return await self.beneath.in_the_way(record.path)
+        if not asks and is_exactly(saved := await self.beneath.saved(record.path), await self.log.load(record.base)):
+            return saved
+        return await self.beneath.read(record.path)
+
+    async def _over(self, record: DraftRecord, theirs: Version | None) -> Drafted:
+        path = record.path
         if (last := self._last_read.get(path)) and last[0] is record and is_exactly(last[1], theirs):
             file = last[2]
         else:

@@ -11,6 +11,7 @@ from acp_server.workspace.draft.beneath import MAX_FILES_ASKED_ABOUT
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import FOLDER, Drafted
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.reading import lock_for
 from acp_server.workspace.versions import Version
 
@@ -33,10 +34,12 @@ async def move_in_draft(draft: Draft, source: Path, destination: Path, name: str
             f"{MAX_MOVED_BYTES // 2**20} MB, at once. Move its parts, or ask the user to move it."
         )
     files, unsaved = {}, await draft.beneath.known_unsaved()
-    for number, old in enumerate(paths):
-        new = destination / old.relative_to(source)
-        base, content = await _read(draft, old, asks=number < MAX_FILES_ASKED_ABOUT or old in unsaved)
-        replaced, waiting = await _read(draft, new, asks=new == destination or new in unsaved)
+    asked = {*paths[:MAX_FILES_ASKED_ABOUT], destination, *unsaved}
+    names = {old: destination / old.relative_to(source) for old in paths}
+    ends = [*names, *names.values()]
+    found = dict(zip(ends, await read_each(lambda path: _read(draft, path, asks=path in asked), ends), strict=True))
+    for old, new in names.items():
+        (base, content), (replaced, waiting) = found[old], found[new]
         if waiting is not None:
             raise FileError(f"{name} was not moved: the editor has unsaved text for {new}.")
         files[old] = Drafted(base, None, moved_to=new)

@@ -14,6 +14,7 @@ from acp_server.features.code.symbols.positions import Splice, spliced, splices
 from acp_server.features.code.symbols.reach import off_limits, path_of, settled
 from acp_server.models.wire import Json
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.merge import merge
 from acp_server.workspace.view import Edit, Quote, View
 from acp_server.workspace.workspace import Workspace
@@ -32,11 +33,13 @@ class ServerEdits:
 
     async def planned(self, view: View) -> list[Edit]:
         """Raises `FileError`."""
-        edits = []
-        for path, text in self.texts.items():
-            if (after := spliced(text, self.splices[path])) != text:
-                edits.append(await view.plan_replace(path, _WholeText(text, after, True, view.workspace.display(path))))
-        return edits
+
+        async def plan(path: Path) -> Edit | None:
+            text, name = self.texts[path], view.workspace.display(path)
+            after = spliced(text, self.splices[path])
+            return None if after == text else await view.plan_replace(path, _WholeText(text, after, True, name))
+
+        return list(filter(None, await read_each(plan, self.texts)))
 
 
 @value_type

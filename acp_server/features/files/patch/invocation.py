@@ -14,6 +14,7 @@ from acp_server.features.files.patch.parser import FilePatch, parse
 from acp_server.policy.tool_names import DELETE_FILE, MOVE_FILE, REPLACE, WRITE_FILE
 from acp_server.workspace.changes import Change, plan_removal, plan_renaming
 from acp_server.workspace.errors import FileError
+from acp_server.workspace.many_files import read_each
 from acp_server.workspace.masked import MaskedQuote
 from acp_server.workspace.view import Edit, Quote, View
 
@@ -85,18 +86,24 @@ class ApplyPatch(FileChanges):
         return calls
 
     async def plan(self) -> Sequence[Change]:
-        changes: list[Change] = []
-        for edit in self._edits:
+        async def edited(edit: Write | Replace) -> Change:
             with self._naming(edit.paths[0]):
-                changes.append(await edit.plan())
-        for _, move in self._moves:
+                return await edit.plan()
+
+        async def moved(move: Move) -> Change:
             with self._naming(move.paths[0]):
                 await move.check()
-                changes.append(await plan_renaming(self._workspace, *move.paths))
-        for path in map(self._workspace.resolve, self._deleted):
+                return await plan_renaming(self._workspace, *move.paths)
+
+        async def deleted(path: Path) -> Change:
             with self._naming(path):
-                changes.append(await plan_removal(self._workspace, path))
-        return changes
+                return await plan_removal(self._workspace, path)
+
+        return [
+            *await read_each(edited, self._edits),
+            *await read_each(moved, [move for _, move in self._moves]),
+            *await read_each(deleted, map(self._workspace.resolve, self._deleted)),
+        ]
 
     async def foresee(self, text_of: TextOf) -> Sequence[Proposal]:
         found = {each.path: each for edit in self._edits for each in await edit.foresee(text_of)}

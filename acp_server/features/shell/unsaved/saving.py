@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from acp_server.agent.tool import ToolError
 from acp_server.base.markdown import code
+from acp_server.base.overlapping import overlapped
 from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.features.shell.command import ShellCommand
@@ -68,19 +69,19 @@ class Saving:
 
     async def carry_out(self) -> None:
         """Raises `ToolError` if a save fails, since the command would then work on half of a change."""
-        for file in await self._files():
-            is_agreed = file.path in self._agreed
-            if file.typed and not is_agreed:
-                continue
-            try:
-                kept = await self._workspace.writer.save(file.path, with_typing=is_agreed)
-            except FileError as error:
-                refusal = f"The command was not run. {error} Ask the user to save the file."
-                raise ToolError("\n".join([refusal, *self.notes])) from None
-            self.saved.add(file.path)
-            if kept:
-                self.notes.append(_KEPT.format(file.name, kept))
-                self._notify(_KEPT.format(code(file.name), code(str(kept))))
+        files = [file for file in await self._files() if file.path in self._agreed or not file.typed]
+        try:
+            await overlapped(self._save, files, self._workspace.changes_at_once)
+        except FileError as error:
+            refusal = f"The command was not run. {error} Ask the user to save the file."
+            raise ToolError("\n".join([refusal, *self.notes])) from None
+
+    async def _save(self, file: Snapshot) -> None:
+        kept = await self._workspace.writer.save(file.path, with_typing=file.path in self._agreed)
+        self.saved.add(file.path)
+        if kept:
+            self.notes.append(_KEPT.format(file.name, kept))
+            self._notify(_KEPT.format(code(file.name), code(str(kept))))
 
     async def _files(self) -> list[Snapshot]:
         """Never one outside the workspace, nor one whose saving would lose a command's change."""
