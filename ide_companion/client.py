@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from ide_companion import protocol
 from ide_companion.bounded_http import bounded
 from ide_companion.discovery import LOOPBACK, Announcement
-from ide_companion.errors import CompanionError, LostError
+from ide_companion.errors import CompanionError, LostError, NotGreetedError
 from ide_companion.protocol import BufferState, Diagnostic, IdeContext, OpenFile, P, R, Tool
 
 GREETING_SECONDS = 5
@@ -58,9 +58,9 @@ class Connection:
     def has_diagnostics(self) -> bool:
         return protocol.GET_DIAGNOSTICS.name in self.tools
 
-    async def greet(self, session: ClientSession) -> None:
+    async def greet(self, session: ClientSession, seconds: float) -> None:
         self._session = session
-        with anyio.fail_after(GREETING_SECONDS):
+        with anyio.fail_after(seconds):
             greeting = await session.initialize()
             if greeting.capabilities.tools is not None:
                 self.tools = frozenset(tool.name for tool in (await session.list_tools()).tools)
@@ -151,7 +151,7 @@ class Connection:
 
 
 @contextlib.asynccontextmanager
-async def connect(announcement: Announcement, version: str) -> AsyncIterator[Connection]:
+async def connect(announcement: Announcement, version: str, extra_seconds: float = 0) -> AsyncIterator[Connection]:
     """Raises `LostError` if the companion cannot be greeted, or when the transport fails later."""
     tasks = anyio.create_task_group()
     connection = Connection(tasks)
@@ -190,12 +190,12 @@ async def connect(announcement: Announcement, version: str) -> AsyncIterator[Con
             ) as mcp,
         ):
             try:
-                await connection.greet(mcp)
+                await connection.greet(mcp, GREETING_SECONDS + extra_seconds)
                 yield connection
             finally:
                 connection.lose("it closed the connection")
     except Exception as error:  # a transport's failure comes in nested groups, as any of httpx2's and mcp's errors
-        raise LostError(f"it refused the token (HTTP {refusals[0]})" if refusals else _reason(error)) from error
+        raise LostError(f"it refused the token (HTTP {refusals[0]})") if refusals else _loss(error) from error
 
 
 def _complaint(error: MCPError) -> CompanionError | None:
@@ -205,11 +205,11 @@ def _complaint(error: MCPError) -> CompanionError | None:
     return None if error.code in _SILENCE else CompanionError(error.message[:500])
 
 
-def _reason(error: BaseException) -> str:
+def _loss(error: BaseException) -> LostError:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, TimeoutError):
-        return f"it did not answer in {GREETING_SECONDS} s"
+        return NotGreetedError(f"it did not answer in {GREETING_SECONDS} s")
     if isinstance(error, httpx2.TransportError):
-        return "it closed the connection"
-    return f"it does not answer as a companion does ({type(error).__name__})"
+        return LostError("it closed the connection")
+    return LostError(f"it does not answer as a companion does ({type(error).__name__})")

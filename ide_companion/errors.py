@@ -7,3 +7,7 @@ class CompanionError(Exception):
 
 class LostError(CompanionError):
     """The companion is gone, or no longer answers."""
+
+
+class NotGreetedError(LostError):
+    """The companion listens, but did not answer the greeting in time."""

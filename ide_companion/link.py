@@ -1,9 +1,10 @@
 """Keeps a folder connected to its companion, whenever it has one. Until one is found, nothing heavy is imported."""
 
+import contextlib
 import importlib
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,13 +12,13 @@ import anyio
 
 from ide_companion import discovery
 from ide_companion.discovery import Listing
-from ide_companion.errors import LostError
+from ide_companion.errors import LostError, NotGreetedError
 from ide_companion.siblings import Siblings
 
 if TYPE_CHECKING:
     from ide_companion.client import Connection
 
-WAIT_SECONDS = 5  # that a prompt gives a companion which has just been found
+WAIT_SECONDS = 5  # that a prompt gives a companion which has just been found, once our client is loaded
 LOOK_SECONDS = 2
 PING_SECONDS = 5
 MAX_RETRY_SECONDS = 30
@@ -25,6 +26,47 @@ MAX_RETRY_SECONDS = 30
 _LEFT = "we left it"
 
 log = logging.getLogger(__name__)
+
+
+class _Patience:
+    """How long a prompt waits for a new companion.
+
+    On a busy machine, importing mcp takes longer than the whole wait. That is no sign of a companion that hangs, so it
+    does not count. The bridge imports the same after it has announced itself, and so gets as much time again.
+    """
+
+    def __init__(self) -> None:
+        self.import_seconds = 0.0
+        self._is_importing = False
+        self._waits: set[anyio.CancelScope] = set()
+
+    @contextlib.contextmanager
+    def wait(self) -> Iterator[anyio.CancelScope]:
+        with anyio.CancelScope(deadline=self._deadline()) as scope:
+            self._waits.add(scope)
+            try:
+                yield scope
+            finally:
+                self._waits.remove(scope)
+
+    async def import_client(self) -> None:
+        if self.import_seconds:
+            return
+        started = anyio.current_time()
+        self._note(is_importing=True)
+        try:
+            await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.client", abandon_on_cancel=True)
+            self.import_seconds = anyio.current_time() - started
+        finally:
+            self._note(is_importing=False)
+
+    def _note(self, *, is_importing: bool) -> None:
+        self._is_importing = is_importing
+        for scope in self._waits:
+            scope.deadline = self._deadline()
+
+    def _deadline(self) -> float:
+        return math.inf if self._is_importing else anyio.current_time() + WAIT_SECONDS + self.import_seconds
 
 
 class Link:
@@ -38,6 +80,8 @@ class Link:
         self._allowed = True  # by the settings
         self._failures: dict[Listing, str] = {}
         self._awaited: set[Listing] = set()
+        self._silent: set[Listing] = set()  # they took the call, and may yet answer another
+        self._patience = _Patience()
         self._retry_seconds: float = LOOK_SECONDS
         self._retry_at = 0.0
         self._wake = anyio.Event()
@@ -71,7 +115,7 @@ class Link:
     async def ready(self) -> bool:
         """Wait for the connection to a companion that is new. False if it is still to come; it is not awaited again."""
         new = set(self._matching()) - self._awaited
-        with anyio.move_on_after(WAIT_SECONDS) as wait:
+        with self._patience.wait() as wait:
             await self._reconsider(new)
             while not self.connection and (new - self._failures.keys()) & set(self._matching()):
                 self._wake.set()
@@ -79,7 +123,7 @@ class Link:
             self._find_siblings()
             await self._siblings.ready()
         self._awaited |= new
-        return self.connection is not None or not wait.cancelled_caught
+        return self.connection is not None or not (wait.cancelled_caught or new & self._silent)
 
     def enable(self, enabled: bool) -> None:
         """Enabling also gives each companion that has failed another chance."""
@@ -138,16 +182,18 @@ class Link:
         connection = None
         try:
             await _knock(listing.announcement.port)
-            await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.client", abandon_on_cancel=True)
+            await self._patience.import_client()
             from ide_companion.client import connect
 
-            async with connect(listing.announcement, self._version) as connection:
+            async with connect(listing.announcement, self._version, self._patience.import_seconds) as connection:
                 if not self.is_on:
                     connection.lose(_LEFT)
                 await self._watch(listing, connection)
             reason = connection.lost
         except LostError as error:
             reason = str(error)
+            if isinstance(error, NotGreetedError):
+                self._silent.add(listing)
         except Exception as error:  # a session must outlive anything that goes wrong here
             log.exception("The connection to the companion failed")
             reason = f"the connection failed on an internal error ({type(error).__name__})"

@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import importlib
 
 import pytest
 
@@ -21,7 +20,6 @@ async def bridge(project):
 @pytest.fixture
 async def chat_with_companion(project, model):
     """Opens a conversation that looks for its companion as a session does."""
-    importlib.import_module("ide_companion.client")  # on a busy machine this outlasts a prompt's wait for it
     running = []
 
     def start(root=None, client="", env=None, on_loss=lambda reason: None, **options):

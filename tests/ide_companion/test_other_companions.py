@@ -9,8 +9,9 @@ import socket
 import pytest
 
 from ide_companion import discovery
+from ide_companion.link import WAIT_SECONDS
 from tests.support.gemini import read, replace, say
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, until
 
 CONTEXT = {"workspaceState": {"openFiles": [{"path": "/notes/b.md", "timestamp": 1, "isActive": True}]}}
 
@@ -84,6 +85,29 @@ async def test_the_user_and_the_model_hear_of_a_companion_that_is_late(project, 
 
 
 @pytest.mark.slow
+async def test_a_prompt_that_comes_after_a_greeting_went_unanswered_is_told_too(project, model, chat_with_companion):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        announce(project, silent.getsockname()[1])
+        chat = chat_with_companion()
+        await until(lambda: "did not answer" in chat.link.why_not()[0], 3 * PATIENCE)
+        await chat.prompt("Look.")
+
+    assert "has not connected yet" in model.turns[0].text
+
+
+@pytest.mark.slow
+async def test_the_first_prompt_has_the_companion_however_long_mcp_takes_to_import(project, model, launch, tmp_path):
+    delay = f"event == 'import' and args[0] == 'mcp' and time.sleep({WAIT_SECONDS + 1})"
+    (tmp_path / "sitecustomize.py").write_text(f"import sys, time\nsys.addaudithook(lambda event, args: {delay})\n")
+    project.env["PYTHONPATH"] = str(tmp_path)
+
+    async with companion(project, {}):
+        await (await launch()).prompt("Look.", timeout=3 * PATIENCE)
+
+    assert 'Active file: "/notes/b.md"' in model.turns[0].text
+
+
+@pytest.mark.slow
 async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model, launch):
     project.write("a.py", "x = 1\n")
 
@@ -95,9 +119,6 @@ async def test_the_model_hears_only_the_errors_that_its_edit_made(project, model
 
     async with companion(project, {"getDiagnostics": diagnostics}):
         editor = await launch()
-        async with asyncio.timeout(PATIENCE):  # on a busy machine, connecting outlasts a prompt's wait for it
-            while not (model.turns and "Active file" in model.turns[-1].text):
-                await editor.prompt("Are you connected?")
         model.will(replace("a.py", "1", "y"), say("Done."))
         await editor.prompt("Break it.")
 
