@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +37,27 @@ class Mount:
 
 def existing(paths: Iterable[Path]) -> list[Path]:
     """Without symbolic links, since a rule holds for the file, by whatever name it is reached."""
-    return list(dict.fromkeys(real for path in paths if os.path.exists(real := real_path(path))))
+    found, folders = list[Path](), dict[str, bool]()
+    for path in paths:
+        if _is_plain(str(path), folders):
+            found.append(path)
+        elif os.path.exists(real := real_path(path)):
+            found.append(real)
+    return list(dict.fromkeys(found))
+
+
+def _is_plain(path: str, known: dict[str, bool]) -> bool:
+    """Whether it exists, and is surely its own real path. Most share their folders, which are looked at once."""
+    if path not in known:
+        folder, slash, name = path.rpartition("/")
+        try:
+            is_plain = sys.platform != "win32" and bool(slash) and name not in ("", "..")
+            known[path] = (
+                is_plain and not stat.S_ISLNK(os.lstat(path).st_mode) and (not folder or _is_plain(folder, known))
+            )
+        except OSError:
+            known[path] = False
+    return known[path]
 
 
 def real_path(path: Path) -> Path:

@@ -40,11 +40,15 @@ class PlaceNames:
 
 def existing(patterns: Iterable[str]) -> list[Path]:
     """The paths that exist and match a pattern. `*` matches within one folder."""
-    found = []
+    found, listings = [], dict[str, str]()
     for pattern in patterns:
         if "*" not in pattern:
             found += [pattern] if os.access(pattern, os.F_OK) else []  # most are missing, and this raises nothing
-        elif os.path.isdir(fixed := pattern.partition("*")[0].rpartition("/")[0]):
+            continue
+        fixed, _, start = pattern.partition("*")[0].rpartition("/")
+        if fixed not in listings:  # several patterns look in /tmp, which can be large
+            listings[fixed] = "/".join(["", *names_in(Path(fixed))]).casefold() if os.path.isdir(fixed) else ""
+        if f"/{start.casefold()}" in listings[fixed]:
             found += glob.glob(glob.escape(fixed) + pattern.removeprefix(fixed), include_hidden=True)
     return list(map(Path, dict.fromkeys(found)))
 

@@ -149,6 +149,8 @@ class ChangeNotices:
     async def _told(
         self, path: Path, state: Unheard, text: str, may_quote: MayQuote, render: Render, room: int
     ) -> tuple[str, ShownText] | None:
+        if text == state.heard and not any(author in state.authors for author in _OTHERS):  # as after its own edit
+            return None
         name, texts = self._name(path), [state.heard, text]
         pairs = [(state.heard, text), *self._edits(path)]
         (old, new), *edits = await run_by_size(len(text) * len(pairs), partial(_rendered, path, pairs, render))

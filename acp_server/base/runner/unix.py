@@ -20,7 +20,7 @@ SCREEN_BYTES = 4 * 1024 * 1024
 _SCREEN_TAIL_BYTES = 8192
 #: How long a filter such as `> >(tee log)` may go on writing after the shell has exited.
 _STRAGGLER_SECONDS = 0.25
-_FIRST_PAUSE_SECONDS = 0.002  # before we look whether those are only slow to exit
+_FIRST_PAUSE_SECONDS = 0.0002  # before we look whether those are only slow to exit
 _CLEANUP_SECONDS = 30
 _UNFINISHED = 125
 

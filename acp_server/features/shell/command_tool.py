@@ -126,7 +126,8 @@ class RunCommand(Invocation):
         if draft:
             command = self._shell.in_draft(draft).without_git_writes(command)
         if backend := await sandbox.backend():
-            asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
+            if self._asked.file_system or self._asked.network:
+                asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
             if rules:
                 hidden = await anyio.to_thread.run_sync(
                     self._shell.hiding.hidden_from,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from acp_server.policy.shell import hazards, quoting
 from acp_server.policy.shell.analysis import Analysis, Budget, LimitError, LinePart, Word, quoted
@@ -17,6 +18,7 @@ _WORDS_TO_A_PIECE = 4  # a guess costs less than a parse
 _LEADING_KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
 
 
+@lru_cache(maxsize=4)  # the policy, the sandbox and the checkpoints each ask about the same line
 def analyse(line: str, *, powershell: bool = False) -> Analysis:
     if len(line) > MAX_LINE_CHARACTERS:
         return Analysis(doubt=f"it is longer than {MAX_LINE_CHARACTERS:,} characters", abandoned=True)

@@ -5,7 +5,7 @@ files gets its whole work tree, or else finds the repository itself read-only, a
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,12 +28,15 @@ class GitAccess:
     own: Sequence[Repository] = ()  # those that the workspace lies in
 
 
-def git_access(line: GitLine, roots: Sequence[Path], confinement: Confinement) -> GitAccess:
-    """`confinement` is what the command has so far."""
-    roots, allowed = real_paths(roots), rules(confinement)
-    guarded = real_paths([*confinement.protected, *confinement.hidden]) if line.writes else []
-    inside = [folder for folder in real_paths([confinement.cwd]) if is_within(folder, roots)]
+def git_access(line: GitLine, roots: Sequence[Path], cwd: Path, confine: Callable[[], Confinement]) -> GitAccess:
+    """`confine` works out what the command has so far."""
+    roots = real_paths(roots)
+    inside = [folder for folder in real_paths([cwd]) if is_within(folder, roots)]
     own = list(dict.fromkeys(filter(None, map(repository_of, [*roots, *inside]))))
+    if not (own or line.uses):
+        return GitAccess()
+    allowed = rules(confinement := confine())
+    guarded = real_paths([*confinement.protected, *confinement.hidden]) if line.writes else []
 
     def is_closed(path: Path) -> bool:
         return access_to(path, allowed) is not Access.WRITE

@@ -124,8 +124,10 @@ def _names_a_closed_path(output: str, cwd: Path, allowed: _Rules) -> bool:
 
 
 def _hidden_notes(line: str, output: str, confinement: Confinement, failed: bool) -> list[str]:
-    home, shown, text = Path.home(), real_paths(confinement.readable), f"{line}\n{output}"
-    ours = real_paths([paths.state_dir(), paths.log_dir()])
+    home, text = Path.home(), f"{line}\n{output}"
+    if not (failed or any(path.name in text for path in confinement.hidden)):
+        return []
+    shown, ours = real_paths(confinement.readable), real_paths([paths.state_dir(), paths.log_dir()])
 
     def name_of(path: Path) -> str:
         return str(path.relative_to(home) if home in path.parents else path)

@@ -83,7 +83,10 @@ class Sandbox:
         return is_within(real_path, real_paths(self.roots()))
 
     async def git_access(self, command: ShellCommand) -> GitAccess:
-        return await self._with_confinement(command, partial(git_access, command.git_line, self.roots()))
+        roots = self.roots()
+        confine = partial(self._confinement, command, roots, self.options())
+        with _refusing():
+            return await in_thread(git_access, command.git_line, roots, command.cwd, confine)
 
     async def beyond_default(self, command: ShellCommand, asked: Grants) -> Grants:
         """What was asked, less the paths that the command can write anyway."""
