@@ -1,10 +1,13 @@
 """Where telemetry goes: a file, an OTLP collector or Google Cloud. Each transport is imported only if chosen."""
 
 import os
+import platform
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import field
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, cast
 from urllib.parse import urlsplit
@@ -97,6 +100,8 @@ def _to_file(path: Path) -> Exporters:
 
 
 def _over_grpc(url: str, headers: dict[str, str], network: Network) -> Exporters:
+    if sys.platform == "win32" and platform.machine() == "ARM64" and not find_spec("grpc"):
+        raise ConfigError("gRPC has no build for Windows on Arm. Set `telemetry.otlpProtocol` to `http`.")
     from opentelemetry.exporter.otlp.proto.grpc.log_exporter import OTLPLogExporter
     from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter
     from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter

@@ -3,6 +3,9 @@
 import base64
 import hashlib
 import re
+from contextlib import suppress
+from importlib.util import find_spec
+from urllib.parse import urljoin
 
 import webencodings
 
@@ -44,6 +47,14 @@ def _shown_type(body: bytes) -> str | None:
 
 
 def _markdown(html: str, url: str) -> str:
+    convert = markdown_natively if find_spec("html_to_markdown") else markdown_in_python
+    try:
+        return convert(html, url)
+    except Exception as error:  # the converters' errors share no base class
+        raise ToolError(f"Its HTML could not be read ({type(error).__name__}).") from None
+
+
+def markdown_natively(html: str, url: str) -> str:
     from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
     options = ConversionOptions(
@@ -53,7 +64,18 @@ def _markdown(html: str, url: str) -> str:
         base_url=url,
         preprocessing=PreprocessingOptions(remove_forms=False),  # some sites put the whole page in a form
     )
-    try:
-        return convert(html, options).content or ""
-    except Exception as error:  # the native converter's errors share no base class
-        raise ToolError(f"Its HTML could not be read ({type(error).__name__}).") from None
+    return convert(html, options).content or ""
+
+
+def markdown_in_python(html: str, url: str) -> str:
+    """Much slower. It is for Windows on Arm, where the native converter has no wheel."""
+    from bs4 import BeautifulSoup
+    from markdownify import ATX, MarkdownConverter
+
+    page = BeautifulSoup(html, "html.parser")
+    for unwanted in page.select("title, img, svg, nav, template"):
+        unwanted.extract()
+    for link in page.select("a[href]"):
+        with suppress(ValueError):
+            link["href"] = urljoin(url, str(link["href"]))
+    return MarkdownConverter(heading_style=ATX, escape_underscores=False).convert_soup(page).strip()
