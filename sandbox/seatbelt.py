@@ -3,17 +3,20 @@
 In a profile the last rule that matches decides. Paths go in as parameters, so no name can be read as a rule.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import functools
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from sandbox import mounts
 from sandbox.proxy import Proxy
 from sandbox.spec import Confinement, SandboxError, Wrapped
 
 PROGRAM = "/usr/bin/sandbox-exec"
+_PATH_BYTES = 4096  # PATH_MAX is no more than this
 _LEVELS = {
     "permissive": ("base", "read-all", "services"),
     "restrictive": ("base", "read-all"),
@@ -35,7 +38,8 @@ class Seatbelt:
     shortcomings = (
         "Commands see unsaved text only by saving it first.",
         "A program that starts a Seatbelt sandbox of its own fails.",
-        "The profiles have never been run on macOS.",
+        "A program that gains root's rights cannot start, and Apple's ps and top are such programs.",
+        "With the network off, a command cannot reach even its own servers on loopback.",
     )
 
     @classmethod
@@ -55,7 +59,8 @@ class Seatbelt:
             return f'(param "{name}")'
 
         rules = [*map(_fragment, _LEVELS[self.level]), *self._network_rules(confinement.network)]
-        rules += [template.format(named(path)) for path, template in _path_rules(mounts.extended(confinement))]
+        by_path = [*self._users_own(confinement, env), *_path_rules(mounts.extended(_as_on_disk(confinement)))]
+        rules += [*(template.format(named(path)) for path, template in by_path), _fragment("last")]
         defines = [word for path, name in parameters.items() for word in ("-D", f"{name}={path}")]
         through_proxy = self.proxy.variables if self.proxy and confinement.network else {}
         return Wrapped([PROGRAM, "-p", "\n".join(rules), *defines, "--", *argv], {**env, **through_proxy})
@@ -66,9 +71,21 @@ class Seatbelt:
         if self.proxied and self.proxy:
             return [_fragment("tls"), f'(allow network-outbound (remote tcp "localhost:{self.proxy.port}"))']
         listen = "*:*" if self.level == "permissive" else "localhost:*"
-        return [_fragment("tls"), _fragment("network"), f'(allow network-bind network-inbound (local ip "{listen}"))']
+        return [_fragment("tls"), _fragment("network"), f'(allow network-inbound (local ip "{listen}"))']
+
+    def _users_own(self, confinement: Confinement, env: Mapping[str, str]) -> list[tuple[Path, str]]:
+        """What git needs, and the other back ends leave open. It comes first, so that it can still be hidden."""
+        rules = []
+        if confinement.network and not self.proxied:
+            rules += [(path, _CONNECT) for path in _spelled([Path(env.get("SSH_AUTH_SOCK", ""))])]
+        if self.level == "strict":  # git stops at a config that exists and cannot be read
+            home = Path(env.get("HOME", ""))
+            config = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
+            rules += [(path, _READ) for path in _spelled([home / ".gitconfig", config / "git"])]
+        return rules
 
 
+_CONNECT = "(allow network-outbound (literal {0}))"
 _READ = "(allow file-read* (subpath {0}))"
 _WRITE = (
     "(allow file-read* file-write* (subpath {0}))\n(allow network-bind network-inbound network-outbound (subpath {0}))"
@@ -91,6 +108,40 @@ def _path_rules(confinement: Confinement) -> list[tuple[Path, str]]:
     parents = {parent for path in (*protected, *hidden) for parent in path.parents}
     pinned = [(path, _PIN) for path in sorted(parents) if path.exists() and any(map(path.is_relative_to, writable))]
     return [*readable, *sorted(nested, key=lambda rule: rule[0]), *pinned]
+
+
+def _as_on_disk(confinement: Confinement) -> Confinement:
+    kinds = ("writable", "protected", "hidden", "readable", "extensible")
+    paths: dict[str, Any] = {kind: _spelled(getattr(confinement, kind)) for kind in kinds}
+    return replace(confinement, cwd=_on_disk(confinement.cwd), **paths)
+
+
+def _spelled(paths: Iterable[Path]) -> list[Path]:
+    return [_on_disk(path) for path in paths if path.is_absolute()]
+
+
+def _on_disk(path: Path) -> Path:
+    """The name that the kernel compares: /private/tmp for /tmp, and ~/Code for ~/code. A missing end stays as it is."""
+    real = mounts.real_path(path)
+    for part in (real, *real.parents):
+        if found := _system_realpath()(os.fsencode(part)):
+            return Path(os.fsdecode(found)) / real.relative_to(part)
+    return real
+
+
+@functools.cache
+def _system_realpath() -> Callable[[bytes], bytes | None]:
+    """Unlike Python's, it gives each name in the letter case that the disk has."""
+    import ctypes
+
+    realpath = ctypes.CDLL(None).realpath
+    realpath.argtypes, realpath.restype = (ctypes.c_char_p, ctypes.c_char_p), ctypes.c_void_p
+
+    def resolve(name: bytes) -> bytes | None:
+        found = ctypes.create_string_buffer(_PATH_BYTES)
+        return found.value if realpath(name, found) else None
+
+    return resolve
 
 
 def _fragment(name: str) -> str:

@@ -3,6 +3,7 @@
 import glob
 import os
 import string
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,8 @@ _DEFAULTS = {
     "GOPATH": "~/go",
     "TMPDIR": "/tmp",
 }
+#: macOS gives these out through `confstr`, and Python has no names for the numbers.
+_DARWIN_FOLDERS = {"DARWIN_USER_TEMP_DIR": 65537, "DARWIN_USER_CACHE_DIR": 65538}
 
 
 class PlaceNames:
@@ -28,14 +31,28 @@ class PlaceNames:
         defaults = {name: value.replace("~", home) for name, value in _DEFAULTS.items()}
         given = {name: value.removeprefix("unix://") for name, value in env.items() if value}
         user = str(os.getuid()) if hasattr(os, "getuid") else ""
-        self._variables = {"XDG_RUNTIME_DIR": f"/run/user/{user}", **defaults, **given, "UID": user, "HOME": home}
+        data = f"{home}/Library" if sys.platform == "darwin" else defaults["XDG_DATA_HOME"]
+        defaults |= {"XDG_RUNTIME_DIR": f"/run/user/{user}", "PNPM_HOME": f"{given.get('XDG_DATA_HOME', data)}/pnpm"}
+        variables = {**defaults, **given, **_darwin_folders(), "UID": user, "HOME": home}
+        # Apple's mktemp, the JVM and the shims for git and make use the system's folder, whatever TMPDIR says.
+        temps = dict.fromkeys(filter(None, map(variables.get, ("TMPDIR", "DARWIN_USER_TEMP_DIR"))))
+        self._variables = [variables | {"TMPDIR": temp} for temp in temps]
 
     def expand(self, entries: Iterable[str]) -> Iterator[str]:
         """The paths that the entries stand for. An entry that names a variable which is not set is passed over."""
         for entry in entries:
             with suppress(KeyError):
-                if os.path.isabs(path := string.Template(entry.replace("~", "$HOME")).substitute(self._variables)):
-                    yield path
+                template = string.Template(entry.replace("~", "$HOME"))
+                yield from filter(os.path.isabs, dict.fromkeys(map(template.substitute, self._variables)))
+
+
+def _darwin_folders() -> dict[str, str]:
+    folders: dict[str, str] = {}
+    if sys.platform == "darwin":
+        for name, number in _DARWIN_FOLDERS.items():
+            with suppress(OSError, ValueError):
+                folders[name] = (os.confstr(number) or "").rstrip("/")
+    return folders
 
 
 def existing(patterns: Iterable[str]) -> list[Path]:

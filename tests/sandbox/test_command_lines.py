@@ -116,6 +116,8 @@ def test_seatbelt_profiles(confinement, name):
         < position("(deny file-read* file-write* (subpath {}))", confinement.hidden[0])
         < position("(deny file-write-unlink (literal {}))", confinement.cwd / ".git")
     )
+    assert profile.rindex("(allow sysctl-read") < profile.index('(deny sysctl-read (sysctl-name-regex #"procargs"))')
+    assert profile.rfind("(allow process-info*)") < profile.index("(deny process-info-pidinfo)")
     assert ("(allow file-read*)" in profile) is not name.startswith("strict")
     assert ("com.apple.FSEvents" in profile) is name.startswith("permissive")
     proxied = name.endswith("proxied")
@@ -123,6 +125,44 @@ def test_seatbelt_profiles(confinement, name):
     assert ("http_proxy" in wrapped.env) is proxied
     assert "secret" not in " ".join(wrapped.argv)
     assert "(remote" not in backend.wrap(replace(confinement, network=False), SHELL, ENV).argv[2]
+
+
+def seatbelt_rules(confinement, profile="permissive-open", **env):
+    """The profile's lines, with each parameter's path in its place."""
+    argv = Seatbelt.configured({"SEATBELT_PROFILE": profile}).wrap(confinement, SHELL, ENV | env).argv
+    paths = dict(pair.split("=", 1) for pair in values(argv, "-D"))
+    return re.sub(r'\(param "(\w+)"\)', lambda found: paths[found[1]], argv[2]).splitlines()
+
+
+def test_seatbelt_names_paths_as_the_kernel_does_even_before_they_exist(tmp_path):
+    (real := tmp_path / "private/var").mkdir(parents=True)
+    (link := tmp_path / "var").symlink_to("private/var")
+
+    rules = seatbelt_rules(Confinement(cwd=link, writable=[link], hidden=[link / "new/key"]))
+
+    assert f"(allow file-read* file-write* (subpath {real}))" in rules
+    assert f"(deny file-read* file-write* (subpath {real}/new/key))" in rules
+    assert str(link) not in "".join(rules)
+
+
+def test_seatbelt_opens_the_ssh_agent_only_with_the_open_network(confinement, tmp_path):
+    agent = str(tmp_path / "agent.sock")
+    rule = f"(allow network-outbound (literal {agent}))"
+
+    assert rule in seatbelt_rules(confinement, SSH_AUTH_SOCK=agent)
+    assert rule not in seatbelt_rules(confinement, "permissive-proxied", SSH_AUTH_SOCK=agent)
+    assert rule not in seatbelt_rules(replace(confinement, network=False), SSH_AUTH_SOCK=agent)
+
+
+def test_strict_seatbelt_shows_gits_config_but_not_its_credentials(confinement, tmp_path):
+    folder = tmp_path / "home/.config/git"
+
+    rules = seatbelt_rules(
+        replace(confinement, hidden=[folder / "credentials"]), "strict-open", HOME=f"{tmp_path}/home"
+    )
+
+    shown = rules.index(f"(allow file-read* (subpath {folder}))")
+    assert shown < rules.index(f"(deny file-read* file-write* (subpath {folder}/credentials))")
 
 
 @pytest.mark.parametrize(

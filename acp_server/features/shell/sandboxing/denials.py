@@ -23,7 +23,7 @@ _REFUSED = r"(?i)permission denied|operation not permitted|\bEACCES\b|\bEPERM\b|
 _NOT_MADE = r"ENOENT.*mkdir"  # as Node reports a read-only folder
 _OFFLINE = (
     r"(?i)network is unreachable|(not|unable to) resolve|name resolution|name or service not known|dns error"
-    r"|connection refused|(failed to|could ?n.t) connect|no such host|UnknownHost"
+    r"|connection refused|(failed to|could ?n.t) connect|no such host|UnknownHost|nodename nor servname"
     r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b"
 )
 _SIGN_IN = (
@@ -69,8 +69,10 @@ def explain_denials(
         output = ""
     refused = failed and not hidden and bool(re.search(_REFUSED, output))
     notes = [*hidden, *_write_notes(command, allowed, output, refused)]
-    # Landlock refuses a connection in the same words as a file.
-    may_be_a_socket = refused and backend == "landlock" and not _names_a_closed_path(output, command.cwd, allowed)
+    # These two refuse a connection in the same words as a file.
+    may_be_a_socket = (
+        refused and backend in ("landlock", "sandbox-exec") and not _names_a_closed_path(output, command.cwd, allowed)
+    )
     if not confinement.network and (re.search(_OFFLINE, output) or may_be_a_socket):
         notes.append(f"The sandbox has the network off. {_ASK.format('additional_permissions.network')}")
     if backend == "landlock" and re.search(_REFUSED, output) and "/tmp/" in output:

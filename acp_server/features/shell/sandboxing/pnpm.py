@@ -10,8 +10,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from acp_server.config.place_names import PlaceNames
+
 _VARIABLES = ("npm_config_store_dir", "pnpm_config_store_dir")  # the second from pnpm 11 on
-_XDG = (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config"))
+_CONFIG_FOLDERS = ("$XDG_CONFIG_HOME/pnpm", "~/Library/Preferences/pnpm")
+_USERS_FILES = ("~/.npmrc", *(f"{folder}/{name}" for folder in _CONFIG_FOLDERS for name in ("rc", "config.yaml")))
 _SETTING = re.compile(rb"(?im)^\W*store[-_]?dir\b")
 
 
@@ -20,15 +23,15 @@ def store_variables(line: str, cwd: Path, env: Mapping[str, str], home: Path) ->
     folders = (cwd, *cwd.parents)
     if "pnpm" not in line and not any(os.path.exists(folder / "pnpm-lock.yaml") for folder in folders):
         return {}
-    data, config = (Path(env.get(name) or home / usual) for name, usual in _XDG)
+    names = PlaceNames({**env, "HOME": str(home)})
     files = [folder / name for folder in folders for name in (".npmrc", "pnpm-workspace.yaml")]
-    files += [home / ".npmrc", config / "pnpm" / "rc", config / "pnpm" / "config.yaml"]
+    files += map(Path, names.expand(_USERS_FILES))
     if any(name.lower() in _VARIABLES for name in env) or any(map(_chooses_a_store, files)):
         return {}
-    store = Path(env.get("PNPM_HOME") or data / "pnpm") / "store"
-    with suppress(OSError):
-        if store.stat().st_dev == cwd.stat().st_dev:  # on another disk, pnpm has a store there
-            return dict.fromkeys(_VARIABLES, str(store))
+    for store in names.expand(["$PNPM_HOME/store"]):
+        with suppress(OSError):
+            if os.stat(store).st_dev == cwd.stat().st_dev:  # on another disk, pnpm has a store there
+                return dict.fromkeys(_VARIABLES, store)
     return {}
 
 
