@@ -138,8 +138,11 @@ _BUBBLEWRAP = _Candidate(
     "bubblewrap",
     _LINUX,
     lambda env: Bubblewrap(_program("bwrap", "bubblewrap", env)),
-    "Allow user namespaces for bwrap, or set GEMINI_SANDBOX=landlock. On Ubuntu, install apparmor-profiles, copy "
-    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d, and reload apparmor.",
+    "Allow user namespaces for bwrap, or set GEMINI_SANDBOX=landlock.\n"
+    "On Ubuntu 24.04, AppArmor forbids them until you run:\n"
+    "`sudo apt install apparmor-profiles && "
+    "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+    "sudo systemctl reload apparmor`",
 )
 _LANDLOCK = _Candidate("landlock", _LINUX, _landlock, "Install bubblewrap instead.")
 _SEATBELT = _Candidate("sandbox-exec", _MACOS, _seatbelt, "It cannot start inside another sandbox.")

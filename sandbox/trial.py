@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sandbox.spec import Backend, Confinement, SandboxError
+from sandbox.spec import Backend, Confinement, SandboxError, Wrapped
 
 #: A container engine may have a virtual machine to wake first.
 TRIAL_SECONDS = 60
@@ -16,13 +16,18 @@ _REASON_CHARACTERS = 600
 def try_out(backend: Backend, env: Mapping[str, str]) -> None:
     with tempfile.TemporaryDirectory(prefix="acp-trial-") as folder:
         wrapped = backend.wrap(Confinement(cwd=Path(folder), writable=[Path(folder)]), ["/bin/sh", "-c", ":"], env)
-        try:
-            run(wrapped.argv, wrapped.env)
-        except SandboxError:
-            if wrapped.cleanup_argv:
-                with suppress(SandboxError):
-                    run(wrapped.cleanup_argv, wrapped.env)
-            raise
+        run_wrapped(wrapped)
+
+
+def run_wrapped(wrapped: Wrapped) -> None:
+    """As `run`, and cleans up after a failure."""
+    try:
+        run(wrapped.argv, wrapped.env)
+    except SandboxError:
+        if wrapped.cleanup_argv:
+            with suppress(SandboxError):
+                run(wrapped.cleanup_argv, wrapped.env)
+        raise
 
 
 def run(argv: Sequence[str], env: Mapping[str, str]) -> None:

@@ -26,6 +26,7 @@ from acp_server.base.private_files import PRIVATE_FOLDER
 from acp_server.base.terminal_text import visible
 from acp_server.cli import zed_bridge
 from acp_server.cli.doctor_access import check_model, check_network
+from acp_server.cli.doctor_sandbox import check_sandbox
 from acp_server.cli.editor_entries import (
     EDITORS,
     Entry,
@@ -41,16 +42,15 @@ from acp_server.config.overview import trust_summary
 from acp_server.features.code.servers.status import server_status
 from acp_server.features.ide.status import status as ide_status
 from acp_server.features.instructions.discovery import FALLBACK_NAME, Layout
-from acp_server.features.shell.builder import shell_options
 from acp_server.features.skills.files import project_folders, read_skills, why_off
 from acp_server.models.wire import Json
 from ide_companion.link import Link
-from sandbox import SandboxError, choose, passed_over
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "Sends one short request to each provider. Exits with 1 if something that the agent needs is broken."
+        "Tries a few commands in the sandbox, and sends one short request to each provider. "
+        "Exits with 1 if something that the agent needs is broken."
     )
 
 
@@ -78,34 +78,6 @@ def check_ripgrep() -> Iterator[Finding]:
         yield Finding(Status.OK, "ripgrep", found)
     else:
         yield Finding(Status.NOTE, "ripgrep", "Not on PATH. Search works without it; install it for large projects.")
-
-
-def check_sandbox() -> Iterator[Finding]:
-    configuration = Configuration(Path.cwd())
-    options = shell_options(configuration)
-    if options.sandbox is False:
-        yield Finding(Status.NOTE, "Sandbox", "Turned off, by GEMINI_SANDBOX or tools.sandbox.")
-        return
-    try:
-        # Asking for one outright gives the reasons why none starts.
-        backend = choose(options.sandbox, options.with_image(configuration.env))
-        if lost := passed_over(options.sandbox, backend, configuration.env):
-            fact, _, remedy = lost.partition("\n\n")
-            yield Finding(Status.BROKEN, "Sandbox", fact, remedy)
-            return
-        if backend is None:
-            found = choose(True, configuration.env)
-            assert found
-            fact = "None is built into this system, so commands have your rights."
-            yield Finding(Status.NOTE, "Sandbox", fact, f"{found.name} works: set GEMINI_SANDBOX=true to use it.")
-            return
-    except SandboxError as error:
-        effect = "Commands are refused." if options.sandbox else "Commands have your rights."
-        yield Finding(Status.BROKEN if options.sandbox else Status.NOTE, "Sandbox", effect, str(error))
-        return
-    sees = "unsaved text" if backend.can_overlay else "unsaved text only by saving it first"
-    fact = f"{backend.name}, with the network {'on' if options.network else 'off'}. Commands see {sees}."
-    yield Finding(Status.OK, "Sandbox", fact, "\n".join(backend.shortcomings))
 
 
 def check_language_servers() -> Iterator[Finding]:

@@ -9,6 +9,12 @@ from tests.support.project import API_KEY, MODEL, SERVER
 ZED = "~/.config/zed/settings.json"
 
 
+@pytest.fixture(autouse=True)
+def no_sandbox(env):
+    """Its commands take time, and test_doctor_sandbox.py tries them."""
+    env["GEMINI_SANDBOX"] = "false"
+
+
 def findings(result, status):
     """The text of each finding with this status, its remedy included."""
     return re.findall(rf"^{status} +(.*(?:\n +.*)*)", result.stdout, re.MULTILINE)
@@ -42,9 +48,10 @@ def test_what_is_optional_is_only_noted(env, cli):
     result = cli("doctor")
 
     assert result.returncode == 0
-    ripgrep, zed, jetbrains, companion = [each for each in findings(result, "note") if "Checks" not in each]
+    ripgrep, sandbox, zed, jetbrains, companion = [each for each in findings(result, "note") if "Checks" not in each]
     assert "Not connected" in companion
     assert "ripgrep" in ripgrep
+    assert "Turned off" in sandbox
     assert "acp-server setup zed --write" in zed
     assert "acp-server setup jetbrains --write" in jetbrains
 
