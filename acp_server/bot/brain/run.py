@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -16,13 +17,15 @@ from acp_server.bot.brain.conversation import ADVISER, AUTHOR, CRITIC, Conversat
 from acp_server.bot.brain.evidence import Evidence, summary
 from acp_server.bot.brain.lessons import Ledger
 from acp_server.bot.brain.occasion import Occasion
-from acp_server.bot.brain.tools import evidence_tools, lesson_tool, staging_tool
+from acp_server.bot.brain.testbed import Testbed
+from acp_server.bot.brain.tools import evidence_tools, lesson_tool, staging_tool, testing_tool
 from acp_server.bot.brain.untrusted import approves, clipped, wrap
 from acp_server.bot.brain.workbench import Staged, Workbench
 from acp_server.bot.publish.git import Git, GitError, Remote, scratch_repository
 from acp_server.bot.publish.inspection import refuse_secrets
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Change, Comment, Manifest, Parcel, RefusedError
 from acp_server.config.files import read_text
+from sandbox import SandboxError
 
 MAX_OPEN_PULLS = 5  # with this many waiting, a scheduled run only takes notes
 MAX_PAPER_LENGTH = 400_000
@@ -61,7 +64,7 @@ class Brain:
         return self._parcel(None, prompt_text("rejected_reply")) if objection else parcel
 
     def _reason(self, bench: Workbench, papers: dict[str, str], *, may_write: bool) -> str:
-        tools = [*self._evidence_tools(), lesson_tool(self._record), *([staging_tool(bench)] if may_write else [])]
+        tools = [*self._evidence_tools(), lesson_tool(self._record), *(self._authors_tools(bench) if may_write else [])]
         names = ["interactive" if self.occasion.issue else "scheduled"]
         names += ["follow_up"] if self.occasion.continued else []
         names += [] if may_write else ["notes_only"]
@@ -73,6 +76,13 @@ class Brain:
         except UnfinishedError as error:
             self._decided("failure", f"The run failed, and published nothing. {error}")
             raise
+
+    def _authors_tools(self, bench: Workbench) -> list[Tool]:
+        try:
+            return [staging_tool(bench), testing_tool(Testbed.open(self.root, bench.folder, os.environ))]
+        except SandboxError as error:
+            self.say(f"The model cannot test its change, since it gets no shell without a sandbox. {error}")
+            return [staging_tool(bench)]
 
     def _critique(self, folder: Path, parcel: Parcel, papers: dict[str, str]) -> str:
         """Why it is rejected. Empty if it is approved."""

@@ -12,6 +12,7 @@ from acp_server.base.display import Kind
 from acp_server.base.errors import ExplainedError
 from acp_server.bot.brain.evidence import MAX_ANSWER_LENGTH, Evidence, Resource
 from acp_server.bot.brain.lessons import MAX_ENTRY_LENGTH, Ledger
+from acp_server.bot.brain.testbed import Testbed
 from acp_server.bot.brain.untrusted import wrap
 from acp_server.bot.brain.workbench import Workbench
 from acp_server.bot.publish.parcel import MAX_TEXT_LENGTH, Title
@@ -45,6 +46,10 @@ class _Staging(Params):
     executable: tuple[str, ...] = Field((), description="Scripts that must be able to run.")
 
 
+class _Command(Params):
+    command: Annotated[str, Field(min_length=1)]
+
+
 def evidence_tools(evidence: Evidence, timeseries: Path) -> list[Tool]:
     def query(given: _Query) -> str:
         if given.resource.needs_number and not given.number:
@@ -74,6 +79,11 @@ def staging_tool(bench: Workbench) -> Tool:
     return _tool("stage_change", Kind.OTHER, _Staging, stage)
 
 
+def testing_tool(testbed: Testbed) -> Tool:
+    text = packaged_text(__file__, "descriptions/run_command.md")
+    return define("run_command", Kind.OTHER, _Command, lambda given, _: _Test(testbed, given.command), description=text)
+
+
 def _tool(name: str, kind: Kind, params: type[P], act: Callable[[P], str]) -> Tool:
     text = packaged_text(__file__, f"descriptions/{name}.md")
     return define(name, kind, params, lambda given, _: _Blocking(name, lambda: act(given)), description=text)
@@ -92,3 +102,19 @@ class _Blocking(Invocation):
             return Result(await anyio.to_thread.run_sync(self._act))
         except ExplainedError as error:
             raise ToolError(str(error)) from error
+
+
+class _Test(Invocation):
+    def __init__(self, testbed: Testbed, line: str) -> None:
+        self._testbed, self._line = testbed, line
+
+    @property
+    def title(self) -> str:
+        return self._line
+
+    async def run(self, context: CallContext) -> Result:
+        try:
+            ending, output = await self._testbed.run(self._line)
+        except (OSError, ValueError) as error:
+            raise ToolError(f"The command was not run: {error}") from error
+        return Result(f"{ending}\n{wrap(output or 'No output.', MAX_ANSWER_LENGTH)}")

@@ -61,6 +61,13 @@ jobs:
         env:
           PACKAGE: ${{ vars.ACP_BOT_PACKAGE }}
         run: pipx install "$PACKAGE"
+      - name: Install the sandbox in which the Brain tests its change
+        continue-on-error: true # without it, the Brain has no shell
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      # Install what your tests need here, as with `uv sync` or `npm ci`: the Brain's commands have no network.
       - name: Measure
         id: measure
         env:
