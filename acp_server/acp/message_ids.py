@@ -6,7 +6,7 @@ are numbered from the last message that was logged before them.
 
 import secrets
 
-from acp_server.conversations.entries import Entry, Noted, Prompted, Replied
+from acp_server.conversations.entries import Entry, Noted, Prompted, Replied, Unfinished
 
 
 def unlogged_id() -> str:
@@ -21,7 +21,7 @@ class MessageIds:
         self._unshown_notices: dict[str, str] = {}  # one from between turns waits for the next
 
     def logged(self, place: int, entry: Entry) -> None:
-        if isinstance(entry, Prompted | Replied | Noted):
+        if isinstance(entry, Prompted | Replied | Noted | Unfinished):
             self._last_logged, self._count, self._streaming = str(place), 0, ""
         if isinstance(entry, Noted) and not entry.is_answer:
             self._unshown_notices[entry.text] = str(place)
@@ -29,7 +29,7 @@ class MessageIds:
     def end_message(self) -> None:
         self._streaming = ""
 
-    def for_prompt(self) -> str:
+    def for_last_logged(self) -> str:
         return self._last_logged
 
     def for_notice(self, text: str) -> str:

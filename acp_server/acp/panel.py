@@ -153,7 +153,7 @@ class Panel:
         self._renderer.start_turn()
         try:
             self._release_notices()
-            stop = await self.session.prompt(pieces)
+            stop = await self.session.prompt(pieces, retry=request.is_retry)
             if self._terminal and stop is not Stop.CANCELLED:
                 await self._terminal.release_finished()
             return {"stopReason": stop}

@@ -137,6 +137,11 @@ ContentBlock = Annotated[TextBlock | MediaBlock | LinkBlock | ResourceBlock, Fie
 
 class Prompt(InSession):
     prompt: list[ContentBlock]
+    meta: Any = Field(default=None, alias="_meta")
+
+    @property
+    def is_retry(self) -> bool:
+        return isinstance(self.meta, dict) and self.meta.get("acp-server/retry") is True
 
 
 M = TypeVar("M", bound=CamelModel)

@@ -20,7 +20,7 @@ from acp_server.agent.plugin import Command
 from acp_server.agent.replay import events_of
 from acp_server.base.display import Block, Card, Diff, Markdown, Terminal, Verbatim
 from acp_server.base.markdown import code, fenced, inert
-from acp_server.conversations.entries import Entry, Link, Replied
+from acp_server.conversations.entries import Entry, Link, Replied, Unfinished
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.plans import Step, plan_in
 from acp_server.rpc.framing import Json
@@ -72,15 +72,20 @@ class Renderer:
         match event:
             case Asked():
                 for block in user_blocks(event):
-                    yield {"sessionUpdate": "user_message_chunk", "messageId": self.ids.for_prompt(), "content": block}
+                    yield {
+                        "sessionUpdate": "user_message_chunk",
+                        "messageId": self.ids.for_last_logged(),
+                        "content": block,
+                    }
             case Said(text):
                 yield _chunk("agent_message_chunk", self.ids.for_chunk("answer"), text)
             case Thought(text):
                 yield _chunk("agent_thought_chunk", self.ids.for_chunk("thought"), text)
             case Notice(text):
-                quote = "\n".join(f"> {line}" for line in inert(text).splitlines())
-                gap = "\n\n" if self._in_prose else ""  # for a client that pays no heed to ids
-                yield _chunk("agent_message_chunk", self.ids.for_notice(text), f"{gap}{quote}\n\n")
+                yield self._quote(self.ids.for_notice(text), text)
+            case Unfinished(outcome, message):
+                ending = {"acp-server/ending": {"outcome": outcome, "message": message}}
+                yield {**self._quote(self.ids.for_last_logged(), message), "_meta": ending}
             case CallStarted(card, _, running):
                 self._shown[card.id] = card.blocks
                 yield {
@@ -94,6 +99,11 @@ class Renderer:
             case CallEnded(card, failed):
                 yield _card_update(card, "failed" if failed else "completed", self._shown.pop(card.id, None))
         self._in_prose = isinstance(event, Said)
+
+    def _quote(self, message_id: str, text: str) -> Json:
+        quote = "\n".join(f"> {line}" for line in inert(text).splitlines())
+        gap = "\n\n" if self._in_prose else ""  # for a client that pays no heed to ids
+        return _chunk("agent_message_chunk", message_id, f"{gap}{quote}\n\n")
 
 
 def tool_call(card: Card) -> Json:

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from acp_server.base.display import Card
 from acp_server.base.values import value_type
-from acp_server.conversations.entries import Link
+from acp_server.conversations.entries import Link, Unfinished
 from acp_server.conversations.plans import Step
 from acp_server.models.wire import Blob, Json
 from acp_server.workspace.numbering import unnumbered
@@ -114,6 +114,7 @@ class PlanChanged:
 
 Event = (
     Asked
+    | Unfinished  # only in a replay: live, it is how the prompt ends
     | ContextUsed
     | Compacted
     | TitleChanged

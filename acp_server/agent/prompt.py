@@ -29,6 +29,10 @@ class Media:
     mime_type: str
     data: str  # base64
 
+    @property
+    def part(self) -> Part:
+        return {"inlineData": {"mimeType": self.mime_type, "data": self.data}}
+
 
 @value_type
 class Quoted:
@@ -71,8 +75,8 @@ async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
                 runs_together = after_text and words[-1:].strip() and piece[:1].strip()
                 words += f"\n{piece}" if runs_together else piece
                 after_text = True
-            case Media(mime_type, data):
-                attaching.append(partial(_attach_media, mime_type, data))
+            case Media():
+                attaching.append(partial(_attach_media, piece))
             case Link(uri) | Quoted(uri):
                 mention = _linked(uri)
                 label = mention.label(agent) if mention else uri
@@ -89,8 +93,8 @@ async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
     return Expansion([{"text": words}]) + attached if words.strip() else attached
 
 
-async def _attach_media(mime_type: str, data: str) -> Expansion:
-    return Expansion([{"inlineData": {"mimeType": mime_type, "data": data}}])
+async def _attach_media(media: Media) -> Expansion:
+    return Expansion([media.part])
 
 
 async def _attach_typed(agent: Agent, mention: _Mention) -> Expansion:

@@ -16,7 +16,7 @@ from acp_server.agent.events import (
 )
 from acp_server.base.display import Card, Terminal, Verbatim
 from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied
+from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied, Unfinished
 from acp_server.conversations.plans import plan_in
 from acp_server.models.available import AvailableModels
 
@@ -30,7 +30,7 @@ def replay(line: Sequence[Entry]) -> Iterator[Event]:
 
 def events_of(entry: Entry) -> Iterator[Event]:
     match entry:
-        case Prompted(shown, parts):
+        case Prompted(shown, parts, again=False):
             yield Asked(shown, [part["inlineData"] for part in parts if "inlineData" in part])
         case Replied(parts):
             for part in parts:
@@ -41,6 +41,8 @@ def events_of(entry: Entry) -> Iterator[Event]:
             yield CallEnded(_without_terminals(card), failed, text)
         case Noted(text, is_answer):
             yield Said(text) if is_answer else Notice(text)
+        case Unfinished():
+            yield entry
 
 
 def context_used(conversation: Conversation, available_models: AvailableModels) -> ContextUsed:

@@ -1,8 +1,9 @@
 """A conversation with a user: one prompt at a time, each a slash command or a turn of the loop."""
 
+import contextlib
 import functools
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 import anyio
 
@@ -13,9 +14,10 @@ from acp_server.agent.plugin import Command, CommandError, Expansion, Halt
 from acp_server.agent.prompt import Piece, expand, shown
 from acp_server.agent.steering import Steering
 from acp_server.agent.unknown_commands import unknown_command
-from acp_server.base.errors import ExplainedError
+from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.base.markdown import inert
-from acp_server.conversations.entries import Noted, Prompted
+from acp_server.conversations.entries import Noted, Prompted, Unfinished
+from acp_server.models.errors import ModelError
 
 _COMMAND = re.compile(r"\s*/(?P<name>\S+)\s*(?P<rest>.*)", re.DOTALL)
 
@@ -29,6 +31,17 @@ class EmptyPromptError(Exception):
 def _refuse_if_empty(pieces: Sequence[Piece]) -> None:
     if all(isinstance(piece, str) and not piece.strip() for piece in pieces):
         raise EmptyPromptError("The prompt is empty.")
+
+
+def _ending(error: BaseException, *, was_stopped: bool) -> Unfinished | None:
+    """None for any other `Halt`, which gives its own reason."""
+    if was_stopped or (isinstance(error, Halt) and error.stop is Stop.CANCELLED):
+        return Unfinished("stopped", "Stopped.")
+    if isinstance(error, ModelError | ExplainedError):
+        return Unfinished("failed", str(error))
+    if isinstance(error, anyio.get_cancelled_exc_class()):
+        return Unfinished("interrupted", "The agent was shut down before this turn had finished.")
+    return None if isinstance(error, Halt) else Unfinished("failed", "The turn failed with an internal error.")
 
 
 class Session:
@@ -51,10 +64,11 @@ class Session:
     def busy(self) -> bool:
         return bool(self._turns)
 
-    async def prompt(self, pieces: Sequence[Piece], *, instead: OwnCommand | None = None) -> Stop:
+    async def prompt(self, pieces: Sequence[Piece], *, instead: OwnCommand | None = None, retry: bool = False) -> Stop:
         """A prompt that is still running is cancelled first. Raises `ModelError` and `ConfigError`.
 
-        A front end that knows the words for a command of its own gives that as `instead`.
+        A front end that knows the words for a command of its own gives that as `instead`. With `retry`, the last turn
+        is taken up where it ended, if it was this prompt's and did not finish.
         """
         _refuse_if_empty(pieces)
         self.cancel()
@@ -62,10 +76,13 @@ class Session:
             self._turns.append(turn)
             try:
                 async with self._one_at_a_time:
-                    try:
-                        stop = await self._answer(pieces, instead)
-                    finally:
-                        await self._end_prompt()
+                    with self._logging_an_early_end(turn, retry):
+                        try:
+                            stop = await self._answer(pieces, instead, retry)
+                        finally:
+                            await self._end_prompt()
+                        if stop is Stop.CANCELLED or turn.cancel_called:  # by a dialog, or after its last await
+                            raise Halt(Stop.CANCELLED)
             except Halt as halt:
                 stop = halt.stop
                 if halt.reason:
@@ -93,7 +110,20 @@ class Session:
         for turn in self._turns:
             turn.cancel()
 
-    async def _answer(self, pieces: Sequence[Piece], instead: OwnCommand | None) -> Stop:
+    @contextlib.contextmanager
+    def _logging_an_early_end(self, turn: anyio.CancelScope, retry: bool) -> Iterator[None]:
+        """So that a replay shows it. A prompt that left nothing in the conversation leaves no ending either."""
+        conversation = self.agent.conversation
+        start = len(conversation.entries)
+        try:
+            yield
+        except BaseException as error:
+            has_begun = any(isinstance(entry, Prompted) for entry in conversation.entries[start:])
+            if (has_begun or retry) and (ending := _ending(first_cause(error), was_stopped=turn.cancel_called)):
+                conversation.append(ending)
+            raise
+
+    async def _answer(self, pieces: Sequence[Piece], instead: OwnCommand | None, retry: bool) -> Stop:
         self.start()
         agent = self.agent
         agent.begin_turn()  # so that the calls of a slash command or a mention meet nothing of the last one
@@ -108,9 +138,9 @@ class Session:
         elif typed and (advice := unknown_command(typed.string, agent.commands())):
             outcome = advice
         else:
-            return await run_turn(agent, shown(pieces), await expand(agent, pieces))
+            return await run_turn(agent, shown(pieces), await expand(agent, pieces), retry=retry)
         if isinstance(outcome, Expansion):
-            return await run_turn(agent, shown(pieces), outcome + await expand(agent, pieces[1:]))
+            return await run_turn(agent, shown(pieces), outcome + await expand(agent, pieces[1:]), retry=retry)
         agent.conversation.append(Prompted(shown(pieces), ()))
         agent.conversation.append(Noted(outcome, is_answer=True))
         agent.user.emit(Said(outcome))

@@ -7,7 +7,7 @@ import anyio
 from acp_server.agent.agent import Agent
 from acp_server.agent.loop import admit
 from acp_server.agent.plugin import Expansion, Halt, Plugin, Refusal
-from acp_server.agent.prompt import Piece, expand, shown
+from acp_server.agent.prompt import Media, Piece, expand, shown
 from acp_server.conversations.entries import Link, Prompted
 
 LEFT_OVER_SECONDS = 5  # for hooks to judge what a stopped turn never took up, since the editor is waiting
@@ -41,7 +41,7 @@ class Steering(Plugin):
         return self._listening
 
     async def finish(self, agent: Agent) -> None:
-        """Words that a stopped turn never took up go to the model with the next prompt, without attachments."""
+        """Words that a stopped turn never took up go to the model with the next prompt, with media but no files."""
         self._listening = False
         if not self._waiting:
             return
@@ -49,8 +49,9 @@ class Steering(Plugin):
             while self._waiting:
                 words = shown(self._waiting[0])
                 text = " ".join(word.uri if isinstance(word, Link) else word for word in words).strip()
+                media = [piece.part for piece in self._waiting[0] if isinstance(piece, Media)]
                 try:
-                    await self._admit_first(agent, Expansion([{"text": text}] if text else []))
+                    await self._admit_first(agent, Expansion([{"text": text}, *media] if text else media))
                 except Halt as halt:
                     agent.notice(halt.reason)
         while self._waiting:

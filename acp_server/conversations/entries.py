@@ -33,6 +33,7 @@ class Prompted:
     shown: Sequence[str | Link]
     parts: Sequence[AnyPart]
     seen: Sequence[ShownText] = ()
+    again: bool = False  # a retry of a prompt that was retracted, which the user wrote only once
     type: Literal["prompted"] = "prompted"
 
 
@@ -73,6 +74,15 @@ class Noted:
     text: str
     is_answer: bool = False
     type: Literal["noted"] = "noted"
+
+
+@value_type
+class Unfinished:
+    """A turn ended early: the user stopped it, it failed, or its front end went away. For the user alone."""
+
+    outcome: Literal["stopped", "failed", "interrupted"]
+    message: str
+    type: Literal["unfinished"] = "unfinished"
 
 
 @value_type
@@ -147,6 +157,7 @@ Entry = (
     | CallFinished
     | Reminded
     | Noted
+    | Unfinished
     | Retracted
     | Unsigned
     | Rewound

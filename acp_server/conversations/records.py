@@ -20,6 +20,7 @@ from acp_server.conversations.entries import Entry, Noted
 
 VERSION = 1
 _LONGEST_GAP = 100_000  # beyond it, the number itself is what is damaged
+_MOSTLY_EMPTY = ("seen", "again")  # fields that are stored only when they hold something
 _LOST = Noted("A damaged record of this conversation was passed over here.")
 
 Rewrite = Callable[[str], str]
@@ -90,7 +91,7 @@ def _plain(value: Any, rewrite: Rewrite) -> Any:
         case PurePath():
             return str(value)
         case _ if dataclasses.is_dataclass(value):
-            fields = ((name, item) for name, item in vars(value).items() if item or name != "seen")  # most show nothing
+            fields = ((name, item) for name, item in vars(value).items() if item or name not in _MOSTLY_EMPTY)
             return {name: item if name == "type" else _plain(item, rewrite) for name, item in fields}
     return value
 

@@ -17,7 +17,7 @@ from acp_server.agent.events import (
 )
 from acp_server.base.display import Block, Card
 from acp_server.base.terminal_text import spelled_out
-from acp_server.conversations.entries import Link
+from acp_server.conversations.entries import Link, Unfinished
 from acp_server.conversations.plans import Step
 from acp_server.terminal.cards import INDENT, Blocks
 from acp_server.terminal.markdown import ending, markdown, split_finished
@@ -66,7 +66,7 @@ class Transcript:
                 self.thought = next(reversed(re.findall(r"\*\*([^*\n]{1,80})\*\*", text)), self.thought)
             case Asked(shown):
                 self.own("".join(f" @{word.name} " if isinstance(word, Link) else word for word in shown))
-            case Notice(text):
+            case Notice(text) | Unfinished(message=text):
                 self.tell("notice", text)
             case CallStarted(card, _, running):
                 self.end_answer()

@@ -37,7 +37,7 @@ class V2Renderer(render.Renderer):
     def render(self, event: Event) -> Iterator[Json]:
         match event:
             case Asked():
-                yield self.user_message(self.ids.for_prompt(), event)
+                yield self.user_message(self.ids.for_last_logged(), event)
             case PlanChanged(steps):
                 yield _plan_update(steps)
             case CallStarted(card, _, running):
