@@ -22,6 +22,12 @@ from tests.support.waiting import PATIENCE, until
 CODE_SERVER = [EDITORS / "code-server/bin/node", EDITORS / "code-server/share/code-server/out/node/entry.js"]
 VSIX = Path(__file__).parents[2] / "ide_companion/vscode/acp-server.vsix"
 START_SECONDS = 120
+COPY_AN_IMAGE = """async () => {
+    const canvas = new OffscreenCanvas(120, 80), pen = canvas.getContext("2d");
+    pen.fillStyle = "teal";
+    pen.fillRect(0, 0, 120, 80);
+    await navigator.clipboard.write([new ClipboardItem({"image/png": await canvas.convertToBlob()})]);
+}"""
 SETTINGS = {
     "files.autoSave": "off",
     "workbench.startupEditor": "none",
@@ -157,6 +163,12 @@ class VsCode:
         await self.prompt_box.fill(text)
         await expect(self.button("Send")).to_be_enabled()
         await self.prompt_box.press("Enter")
+
+    async def paste_image(self):
+        await self.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        await self.prompt_box.click()
+        await self.page.evaluate(COPY_AN_IMAGE)
+        await self.press("Control+v")
 
     async def until_said(self, text):
         await expect(self.chat.get_by_role("log")).to_contain_text(text)

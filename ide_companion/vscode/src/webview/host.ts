@@ -6,10 +6,12 @@ import type { Addressed, FromView, ToView } from "../shared/messages";
 declare function acquireVsCodeApi(): { postMessage(message: Addressed): void };
 
 const api = acquireVsCodeApi();
+const handlers = new Set<(message: ToView) => void>();
 let shown = "";
 
 window.addEventListener("message", ({ data }: MessageEvent<ToView>) => {
   if (data.type === "state") shown = data.current;
+  for (const handle of handlers) handle(data); // all in one go, so that nothing is drawn in between
 });
 
 /** A message names the conversation that the user was looking at, which the extension may have left since. */
@@ -17,8 +19,7 @@ export const send = (message: FromView, conversation = shown) => api.postMessage
 
 export function useMessages(handle: (message: ToView) => void): void {
   useLayoutEffect(() => {
-    const listener = (event: MessageEvent<ToView>) => handle(event.data);
-    window.addEventListener("message", listener);
-    return () => window.removeEventListener("message", listener);
+    handlers.add(handle);
+    return () => void handlers.delete(handle);
   });
 }
