@@ -31,7 +31,6 @@ async def test_take_the_picture(project, model, vscode, tmp_path):
     await vscode.type(WISH)
     await vscode.open_chat()
     await vscode.widen_chat()
-    await asyncio.sleep(3)  # straight after typing, the diff would open to the side
     await vscode.prompt("Do the TODO that I just typed in cart.py")
 
     await vscode.proposal.wait_for()

@@ -40,7 +40,7 @@ async def test_the_companion_shares_buffers_diffs_and_diagnostics_with_the_token
 
         assert await companion.call("openDiff", file, newContent="[]") == {"content": []}
         await vscode.type_at_end(vscode.proposal, "!")
-        await vscode.press("Control+Alt+Enter")
+        await vscode.answer_by_key("Control+Alt+Enter")
         assert await until(lambda: companion.told("ide/diffAccepted")) == [{"filePath": str(file), "content": "[]!"}]
         await companion.call("openDiff", file, newContent="{}")
         assert await companion.call("closeDiff", file) == {"content": "{}"}

@@ -1,11 +1,13 @@
 """Edits and commands in a real VS Code."""
 
+import asyncio
 import sys
 
 import pytest
 from playwright.async_api import expect
 
 from tests.editors.companion_peer import connected
+from tests.editors.vscode import QUIET_SECONDS
 from tests.support.gemini import read, replace, say, shell, write
 
 pytestmark = pytest.mark.editor
@@ -23,6 +25,7 @@ async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_u
     assert "plums" in model.result
     await vscode.press("Control+Home")
     await vscode.type("ripe ")
+    await asyncio.sleep(QUIET_SECONDS)
     await vscode.page.get_by_role("button", name="Accept").click()
     await vscode.until_said("Swapped.")
 
@@ -38,9 +41,9 @@ async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_u
     model.will(read("closed.txt"), replace("closed.txt", "two", "2"), write("unwanted.txt", "x"), say("As you wish."))
     await vscode.prompt("Now the others.")
     await vscode.proposal.wait_for()
-    await vscode.press("Control+Alt+Enter")
+    await vscode.answer_by_key("Control+Alt+Enter")
     await vscode.page.get_by_role("tab", name="unwanted.txt (proposed)").wait_for()
-    await vscode.press("Control+Alt+Backspace")
+    await vscode.answer_by_key("Control+Alt+Backspace")
     await expect(vscode.chat.locator(".card.failed")).to_contain_text("unwanted.txt")
     assert closed.read_bytes() == "\ufeffone\r\n2\r\n".encode()
     assert not project.path("unwanted.txt").exists()

@@ -3,6 +3,7 @@
 A window takes seconds to open, so each test tells a long story.
 """
 
+import asyncio
 import contextlib
 import json
 import re
@@ -28,6 +29,7 @@ COPY_AN_IMAGE = """async () => {
     pen.fillRect(0, 0, 120, 80);
     await navigator.clipboard.write([new ClipboardItem({"image/png": await canvas.convertToBlob()})]);
 }"""
+QUIET_SECONDS = 1  # a key answers only a question that has been there for a moment
 SETTINGS = {
     "files.autoSave": "off",
     "workbench.startupEditor": "none",
@@ -124,6 +126,18 @@ class VsCode:
     async def press(self, *keys):
         for key in keys:
             await self.page.keyboard.press(key)
+
+    async def answer_by_key(self, key):
+        """Press the key that answers the proposal, and again if the editor says that it came too soon."""
+        refusal = self.page.locator(".statusbar-item", has_text="Not answered")
+        uri = await self.proposal.get_attribute("data-uri")
+        proposal = self.page.locator(f".monaco-editor[data-uri='{uri}']")
+        while await proposal.count():
+            await expect(refusal).to_have_count(0)
+            await asyncio.sleep(QUIET_SECONDS)
+            await self.press(key)
+            while await proposal.count() and not await refusal.count():
+                await asyncio.sleep(0.05)
 
     async def type(self, text):
         await self.page.keyboard.type(text)

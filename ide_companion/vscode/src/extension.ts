@@ -1,5 +1,6 @@
 /** The only place that wires the parts together. */
 
+import { join } from "node:path";
 import * as vscode from "vscode";
 import { Chat } from "./chat/chat";
 import { askAndClose } from "./chat/closing";
@@ -11,24 +12,43 @@ import { statusItem } from "./chat/statusItem";
 import { ChatStorage } from "./chat/storage";
 import { ChatView, VIEW } from "./chat/view";
 import { Companion } from "./companion/companion";
+import { Alterations } from "./editor/alterations";
 import { Buffers } from "./editor/buffers";
-import { Reviews } from "./editor/reviews";
+import { Proposals } from "./editor/proposals";
+import { CardDiffs } from "./review/cardDiffs";
+import { Changes } from "./review/changes";
+import { Review } from "./review/review";
 
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const log = vscode.window.createOutputChannel("acp-server", { log: true });
   const buffers = new Buffers();
-  const reviews = new Reviews();
-  const companion = new Companion(context, buffers, reviews, log);
+  const alterations = new Alterations(
+    join((context.storageUri ?? context.globalStorageUri).fsPath, "alterations"),
+    log,
+  );
+  const proposals = new Proposals(alterations);
+  const companion = new Companion(context, buffers, proposals, log);
   await companion.start();
 
   const version: string = context.extension.packageJSON.version;
   const storage = new ChatStorage(context.storageUri, log);
-  const chat = new Chat({ version, buffers, reviews, log, variables: () => companion.variables }, storage.load());
+  const chat = new Chat({ version, buffers, proposals, log, variables: () => companion.variables }, storage.load());
   chat.onChange(() => storage.saveSoon(() => chat.saved));
-  const view = new ChatView(chat, vscode.Uri.joinPath(context.extensionUri, "dist"));
+
+  const changes = new Changes(log);
+  const review = new Review(changes, buffers);
+  const cardDiffs = new CardDiffs(() => chat.conversations.flatMap(({ transcript }) => transcript.items));
+  chat.onChange(() => {
+    changes.follow(chat.current.isOpen ? chat.current : undefined);
+    chat.current.questions.offerProposal();
+  });
+  chat.onFilesChanged((conversation) => conversation === chat.current && changes.refreshSoon());
+  chat.onSwitch(() => proposals.answers.disturb());
+  const view = new ChatView(chat, changes, vscode.Uri.joinPath(context.extensionUri, "dist"));
 
   const decide = (verdict: "accepted" | "rejected") => (uri?: vscode.Uri) => {
-    if (!reviews.decide(uri, verdict) && !uri) chat.current.questions.decide(verdict);
+    if (!proposals.mayAnswer()) return;
+    if (!proposals.decide(uri, verdict) && !uri) chat.current.questions.decide(verdict);
   };
   const commands = {
     open: () => view.reveal(),
@@ -50,13 +70,20 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     restart: () => chat.restart(),
     tryAgain: () => chat.tryAgain(),
     showLog: () => log.show(),
+    openCardDiff: (id: string) => cardDiffs.open(id),
+    ...review.commands,
+    ...alterations.commands,
   };
 
   context.subscriptions.push(
     { dispose: () => storage.flush() }, // while the chat still knows which turns are running
     chat,
     companion,
-    reviews,
+    proposals,
+    alterations,
+    changes,
+    review,
+    cardDiffs,
     log,
     statusItem(chat),
     vscode.window.registerWebviewViewProvider(VIEW, view, { webviewOptions: { retainContextWhenHidden: true } }),

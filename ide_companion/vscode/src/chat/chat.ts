@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { type Buffers, folders } from "../editor/buffers";
-import type { Reviews } from "../editor/reviews";
+import type { Proposals } from "../editor/proposals";
 import { messageOf } from "../shared/errors";
 import type { Obstacle, Prompt } from "../shared/messages";
 import { Agent, needsSignIn } from "./agent";
@@ -14,7 +14,7 @@ import * as obstacles from "./obstacles";
 export interface ChatServices {
   version: string;
   buffers: Buffers;
-  reviews: Reviews;
+  proposals: Proposals;
   log: vscode.LogOutputChannel;
   variables(): Record<string, string>;
 }
@@ -148,7 +148,7 @@ export class Chat implements vscode.Disposable {
   }
 
   private create(saved?: Partial<SavedConversation>): Conversation {
-    return new Conversation(this.services.reviews, () => this.changes.fire(), saved);
+    return new Conversation(this.services.proposals, () => this.changes.fire(), saved);
   }
 
   private switched(): void {

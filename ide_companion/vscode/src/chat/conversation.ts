@@ -2,7 +2,7 @@
 
 import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
-import type { Reviews } from "../editor/reviews";
+import type { Proposals } from "../editor/proposals";
 import { type Draft, isBlank, NO_DRAFT, type Obstacle, type State } from "../shared/messages";
 import type { Agent } from "./agent";
 import { currentName, type Picker, pick, pickersOf } from "./pickers";
@@ -40,14 +40,14 @@ export class Conversation {
   private early: acp.SessionNotification[] | undefined;
 
   constructor(
-    reviews: Reviews,
+    proposals: Proposals,
     private readonly changed: () => void,
     saved: Partial<SavedConversation> = {},
   ) {
     this.id = saved.id;
     this.title = saved.title;
     this.draft = saved.draft ?? NO_DRAFT;
-    this.questions = new Questions(reviews, changed);
+    this.questions = new Questions(proposals, changed);
     this.turns = new Turns(this, changed, saved.turns);
   }
 
@@ -178,6 +178,7 @@ export class Conversation {
       case "tool_call":
       case "tool_call_update":
         this.transcript.updateCard(update, update.sessionUpdate === "tool_call");
+        this.questions.callUpdated(update);
         break;
       case "plan":
         this.shown.plan = update.entries;

@@ -1,25 +1,28 @@
-/** The agent's open questions: approvals, which may come with a diff to review, and forms. */
+/** The agent's open questions: approvals, which may come with a proposal in the diff editor, and forms. */
 
 import type * as acp from "@agentclientprotocol/sdk";
-import type { Review, Reviews } from "../editor/reviews";
-import type { FormValues, Question } from "../shared/messages";
+import type { Proposal, Proposals } from "../editor/proposals";
+import type { Approval, FormValues, Question } from "../shared/messages";
 
 const NEW_TEXT = "acp-server/newText";
 const EXCERPT = "acp-server/excerpt";
 
 interface Open {
   question: Question;
-  review?: Review;
+  proposal?: Proposal;
+  isOffered?: boolean;
   /** With nothing, the question is cancelled. */
   answer(answer?: { optionId?: string; values?: FormValues }): void;
 }
 
 export class Questions {
   private readonly open = new Map<number, Open>();
+  /** The calls that are running with an altered proposal. Each is told whether it was written. */
+  private readonly writing = new Map<string, (written: boolean) => void>();
   private lastId = 0;
 
   constructor(
-    private readonly reviews: Reviews,
+    private readonly proposals: Proposals,
     private readonly changed: () => void,
   ) {}
 
@@ -27,25 +30,19 @@ export class Questions {
     return [...this.open.values()].map((open) => open.question);
   }
 
-  approve(request: acp.RequestPermissionRequest, item: number, signal: AbortSignal) {
+  approve({ toolCall, options }: acp.RequestPermissionRequest, item: number, signal: AbortSignal) {
     const id = ++this.lastId;
-    const [diff, ...others] = request.toolCall.content?.filter((content) => content.type === "diff") ?? [];
-    // Only a whole edit takes the user's alterations. Those typed into an excerpt or a rewind's preview would be lost.
-    const review =
-      request.toolCall.kind === "edit" && diff && !others.length && !request.toolCall._meta?.[EXCERPT]
-        ? this.reviews.create(diff.path, diff.oldText ?? "", diff.newText, (verdict) => {
-            if (verdict !== "dismissed") this.decide(verdict, id);
-          })
-        : undefined;
-    void review?.show();
+    const proposal = this.propose(id, toolCall);
     return new Promise<acp.RequestPermissionResponse>((resolve) => {
       this.add(signal, {
-        question: { type: "approval", id, item, options: request.options, reviewable: review !== undefined },
-        review,
-        answer(answer) {
-          const option = request.options.find((option) => option.optionId === answer?.optionId);
+        question: { type: "approval", id, item, options, reviewable: proposal !== undefined, altered: false },
+        proposal,
+        answer: (answer) => {
+          const option = options.find((option) => option.optionId === answer?.optionId);
+          const altered = option?.kind.startsWith("allow") ? proposal?.altered() : undefined;
+          const isWritten = () => new Promise<boolean>((tell) => this.writing.set(toolCall.toolCallId, tell));
+          void proposal?.close(altered === undefined ? undefined : isWritten);
           if (!option) return resolve({ outcome: { outcome: "cancelled" } });
-          const altered = option.kind.startsWith("allow") ? review?.altered() : undefined;
           const meta = altered === undefined ? {} : { _meta: { [NEW_TEXT]: altered } };
           resolve({ outcome: { outcome: "selected", optionId: option.optionId, ...meta } });
         },
@@ -70,29 +67,69 @@ export class Questions {
     if (!open) return;
     this.open.delete(id);
     open.answer(answer);
-    void open.review?.close();
+    this.proposals.answers.disturb();
     this.changed();
   }
 
   /** Answer an approval, by default the oldest, for this once only. */
   decide(verdict: "accepted" | "rejected", id?: number): void {
-    const approval = this.all.filter((open) => open.type === "approval").find((open) => open.id === (id ?? open.id));
+    const approval = this.approvals.find((open) => open.id === (id ?? open.id));
     const kind = verdict === "accepted" ? "allow_once" : "reject_once";
     const option = approval?.options.find((option) => option.kind === kind);
     if (approval && option) this.answer(approval.id, option);
   }
 
+  /** Open the oldest approval's proposal, once. The others wait, so that the keys answer the one in sight. */
+  offerProposal(): void {
+    const oldest = this.open.get(this.approvals[0]?.id ?? 0);
+    if (!oldest || oldest.isOffered) return;
+    oldest.isOffered = true;
+    void oldest.proposal?.offer();
+  }
+
   async review(id: number): Promise<void> {
-    await this.open.get(id)?.review?.show();
+    const open = this.open.get(id);
+    if (!open) return;
+    open.isOffered = true;
+    await open.proposal?.reveal();
+  }
+
+  callUpdated({ toolCallId, status }: acp.ToolCallUpdate): void {
+    if (status !== "completed" && status !== "failed") return;
+    this.writing.get(toolCallId)?.(status === "completed");
+    this.writing.delete(toolCallId);
   }
 
   cancelAll(): void {
     for (const id of this.open.keys()) this.answer(id);
+    for (const toolCallId of this.writing.keys()) this.callUpdated({ toolCallId, status: "failed" });
+  }
+
+  private get approvals(): Approval[] {
+    return this.all.filter((question) => question.type === "approval");
+  }
+
+  /** Only a whole edit takes the user's alterations. Those typed into an excerpt or a rewind's preview would be lost. */
+  private propose(id: number, { kind, content, _meta }: acp.ToolCallUpdate): Proposal | undefined {
+    const [diff, ...others] = content?.filter((content) => content.type === "diff") ?? [];
+    if (kind !== "edit" || !diff || others.length || _meta?.[EXCERPT]) return undefined;
+    return this.proposals.create({
+      path: diff.path,
+      before: diff.oldText ?? "",
+      after: diff.newText,
+      onVerdict: (verdict) => verdict !== "dismissed" && this.decide(verdict, id),
+      onAltered: (altered) => {
+        const open = this.open.get(id);
+        if (open?.question.type === "approval") open.question = { ...open.question, altered };
+        this.changed();
+      },
+    });
   }
 
   private add(signal: AbortSignal, open: Open): void {
     this.open.set(open.question.id, open);
     signal.addEventListener("abort", () => this.answer(open.question.id));
+    this.proposals.answers.disturb();
     this.changed();
   }
 }

@@ -2,12 +2,8 @@
 
 import { unescape as unescapeUri } from "node:querystring";
 import type * as acp from "@agentclientprotocol/sdk";
-import { structuredPatch } from "diff";
-import { DIFF_MILLISECONDS } from "../editor/text";
-import type { Card, DiffBlock, Item } from "../shared/messages";
-
-const MAX_PREVIEW_LINES = 60;
-const MAX_PREVIEW_COLUMNS = 300;
+import { diffBlock } from "../review/cardDiffs";
+import type { Card, Item } from "../shared/messages";
 
 export class Transcript {
   readonly items: Item[] = [];
@@ -54,7 +50,7 @@ export class Transcript {
 
   private blocksOf(content: acp.ToolCallContent): Card["blocks"] {
     if (content.type === "content") return [{ type: "markdown", text: textOf(content.content) }];
-    return content.type === "diff" ? [summary(content, this.shorten(content.path))] : [];
+    return content.type === "diff" ? [diffBlock(content, this.shorten(content.path))] : [];
   }
 }
 
@@ -69,15 +65,4 @@ export function textOf(block: acp.ContentBlock): string {
     default:
       return `[${block.type}] `;
   }
-}
-
-function summary({ path, oldText, newText }: acp.Diff, label: string): DiffBlock {
-  const patch = structuredPatch("", "", oldText ?? "", newText, "", "", { context: 1, timeout: DIFF_MILLISECONDS });
-  const hunks = patch?.hunks ?? [];
-  const lines = hunks.flatMap((hunk, index) => [...(index ? [" ⋯"] : []), ...hunk.lines.filter((l) => l[0] !== "\\")]);
-  const preview = lines.slice(0, MAX_PREVIEW_LINES).map((line) => line.slice(0, MAX_PREVIEW_COLUMNS));
-  if (lines.length > preview.length) preview.push(` ⋯ ${lines.length - preview.length} more lines`);
-  if (!patch) preview.push(" ⋯ too many changes to show here");
-  const count = (sign: string) => lines.filter((line) => line[0] === sign).length;
-  return { type: "diff", path, label, line: hunks[0]?.newStart ?? 1, added: count("+"), removed: count("-"), preview };
 }

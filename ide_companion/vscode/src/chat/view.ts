@@ -1,6 +1,7 @@
 /** The extension's side of the web view: it sends what has changed, and does what the user asks. */
 
 import * as vscode from "vscode";
+import type { Changes } from "../review/changes";
 import { messageOf } from "../shared/errors";
 import type { Addressed, Item, Patch, Prompt, ToView } from "../shared/messages";
 import { Attention } from "./attention";
@@ -24,11 +25,14 @@ export class ChatView implements vscode.WebviewViewProvider {
 
   constructor(
     private readonly chat: Chat,
+    private readonly changes: Changes,
     private readonly assets: vscode.Uri,
   ) {
-    chat.onChange(() => {
+    const drawSoon = () => {
       this.frame ??= setTimeout(() => this.draw(), FRAME_MILLISECONDS);
-    });
+    };
+    chat.onChange(drawSoon);
+    changes.onChange(drawSoon);
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -84,6 +88,7 @@ export class ChatView implements vscode.WebviewViewProvider {
       tabs: conversations.map((each) => ({ key: each.key, name: each.name, status: attention.statusOf(each) })),
       current: current.key,
       state: current.state,
+      changes: this.changes.summary,
       items: patchOf(sent?.items, this.sent.items),
       prompts: patchOf(sent?.prompts, this.sent.prompts),
       draft: sent ? undefined : current.draft,
@@ -123,6 +128,10 @@ export class ChatView implements vscode.WebviewViewProvider {
         return conversation.questions.answer(message.id, message);
       case "review":
         return conversation.questions.review(message.id);
+      case "reviewChanges":
+        return vscode.commands.executeCommand("acpServer.review");
+      case "openDiff":
+        return vscode.commands.executeCommand("acpServer.openCardDiff", message.id);
       case "pick":
         await conversation.choose(message.id);
         return this.reveal();

@@ -6,7 +6,7 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as vscode from "vscode";
 import { type Buffers, folders } from "../editor/buffers";
 import { Diagnostics } from "../editor/diagnostics";
-import type { Reviews } from "../editor/reviews";
+import type { Proposals } from "../editor/proposals";
 import { messageOf } from "../shared/errors";
 import { addBufferTools } from "./bufferTools";
 import { Context } from "./context";
@@ -28,7 +28,7 @@ export class Companion implements vscode.Disposable {
   constructor(
     private readonly extension: vscode.ExtensionContext,
     private readonly buffers: Buffers,
-    private readonly reviews: Reviews,
+    private readonly proposals: Proposals,
     private readonly log: vscode.LogOutputChannel,
   ) {}
 
@@ -69,7 +69,7 @@ export class Companion implements vscode.Disposable {
     };
     server.server.oninitialized = () => this.log.info(`${server.server.getClientVersion()?.name} has connected.`);
     addBufferTools(server, this.buffers, this.diagnostics);
-    const closed = addDiffTools(server, notify, this.buffers, this.reviews);
+    const closed = addDiffTools(server, notify, this.buffers, this.proposals);
     return { server, closed, listening: () => notify("ide/contextUpdate", this.context.current()) };
   }
 }

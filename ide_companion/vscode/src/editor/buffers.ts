@@ -81,7 +81,7 @@ function fileDocuments(): vscode.TextDocument[] {
 }
 
 /** One spelling for each file, whatever links or letter case led to it. */
-function resolved(path: string): string {
+export function resolved(path: string): string {
   try {
     return realpathSync.native(path);
   } catch {

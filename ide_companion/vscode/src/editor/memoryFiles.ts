@@ -5,13 +5,15 @@ import * as vscode from "vscode";
 export class MemoryFiles implements vscode.FileSystemProvider {
   private readonly files = new Map<string, { bytes: Uint8Array; mtime: number }>();
   readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
-  readonly createDirectory = unsupported;
   readonly readDirectory = unsupported;
   readonly rename = unsupported;
 
   watch(): vscode.Disposable {
     return vscode.Disposable.from();
   }
+
+  /** Folders are implied. */
+  createDirectory(): void {}
 
   stat(uri: vscode.Uri): vscode.FileStat {
     const { bytes, mtime } = this.file(uri);

@@ -4,6 +4,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 
 export interface DiffBlock {
   type: "diff";
+  id: string;
   path: string;
   label: string;
   line: number;
@@ -11,6 +12,9 @@ export interface DiffBlock {
   removed: number;
   /** Unified-diff lines, each with its sign in front. */
   preview: string[];
+  moreLines: number;
+  /** The preview lacks lines, or parts of them. */
+  isCut: boolean;
 }
 
 export interface Card {
@@ -31,6 +35,7 @@ export interface Approval {
   item: number;
   options: acp.PermissionOption[];
   reviewable: boolean;
+  altered: boolean;
 }
 
 export interface Form {
@@ -48,6 +53,13 @@ export interface Obstacle {
   title: string;
   detail: string;
   actions: { label: string; command: string }[];
+}
+
+export interface ChangesSummary {
+  files: number;
+  added: number;
+  removed: number;
+  drafted: boolean;
 }
 
 export interface State {
@@ -101,6 +113,7 @@ export interface Frame {
   /** The key of the conversation that the rest is about. */
   current: string;
   state: State;
+  changes?: ChangesSummary;
   items: Patch<Item>;
   prompts: Patch<Prompt>;
   /** Only when the conversation comes into view. After that the page has the newer one. */
@@ -122,6 +135,8 @@ export type FromView =
   | { type: "choose"; id: number; optionId: string }
   | { type: "submit"; id: number; values?: FormValues }
   | { type: "review"; id: number }
+  | { type: "reviewChanges" }
+  | { type: "openDiff"; id: string }
   | { type: "pick"; id: string }
   | { type: "act"; command: string }
   | { type: "findFiles"; query: string }

@@ -2,6 +2,7 @@ import type { Form } from "../shared/messages";
 import { type Field, fieldsOf, valuesOf } from "./fields";
 import { send } from "./host";
 import { Markdown } from "./Markdown";
+import { Steady } from "./Steady";
 
 export function FormCard({ id, message, schema }: Form) {
   const fields = fieldsOf(schema);
@@ -21,14 +22,14 @@ export function FormCard({ id, message, schema }: Form) {
           {field.choices.length || field.type === "boolean" ? <Ticks {...field} /> : <Entry {...field} />}
         </fieldset>
       ))}
-      <div class="actions">
+      <Steady>
         <button type="submit" class="primary">
           Submit
         </button>
         <button type="button" class="secondary" onClick={() => send({ type: "submit", id })}>
           Skip
         </button>
-      </div>
+      </Steady>
     </form>
   );
 }

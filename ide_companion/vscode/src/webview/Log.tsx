@@ -23,6 +23,13 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
   useLayoutEffect(() => {
     if (following.current) log.current?.scrollTo({ top: log.current.scrollHeight });
   });
+  useLayoutEffect(() => {
+    const resizes = new ResizeObserver(
+      () => following.current && log.current?.scrollTo({ top: log.current.scrollHeight }),
+    );
+    if (log.current) resizes.observe(log.current);
+    return () => resizes.disconnect();
+  }, []);
 
   return (
     <div

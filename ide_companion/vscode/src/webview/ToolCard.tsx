@@ -1,5 +1,7 @@
 import { useState } from "preact/hooks";
-import type { Approval, Card, DiffBlock } from "../shared/messages";
+import type { Approval, Card } from "../shared/messages";
+import { Choices } from "./Choices";
+import { Diff } from "./Diff";
 import { send } from "./host";
 import { Icon, IconButton } from "./Icon";
 import { Markdown } from "./Markdown";
@@ -21,7 +23,6 @@ const STATUSES = {
   completed: { name: "check", label: "Done" },
   failed: { name: "error", label: "Failed" },
 };
-const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed" };
 
 export function ToolCard({ card, approval }: { card: Card; approval?: Approval }) {
   const [toggled, setToggled] = useState<boolean>();
@@ -53,38 +54,5 @@ export function ToolCard({ card, approval }: { card: Card; approval?: Approval }
       )}
       {approval && <Choices {...approval} />}
     </section>
-  );
-}
-
-function Diff({ path, label, line, added, removed, preview }: DiffBlock) {
-  return (
-    <div class="diff">
-      <button type="button" onClick={() => send({ type: "openFile", path, line })}>
-        {label} <ins>+{added}</ins> <del>−{removed}</del>
-      </button>
-      <pre>
-        {preview.map((text) => (
-          <span class={LINE_CLASSES[text.charAt(0)]}>{text}</span>
-        ))}
-      </pre>
-    </div>
-  );
-}
-
-function Choices({ id, options, reviewable }: Approval) {
-  const usual = options.find((option) => option.kind === "allow_once"); // the one that the Accept key gives
-  return (
-    <footer class="actions">
-      {options.map(({ optionId, name }) => (
-        <button
-          type="button"
-          class={optionId === usual?.optionId ? "primary" : "secondary"}
-          onClick={() => send({ type: "choose", id, optionId })}
-        >
-          {name}
-        </button>
-      ))}
-      {reviewable && <IconButton icon="diff" label="Show the diff" onClick={() => send({ type: "review", id })} />}
-    </footer>
   );
 }

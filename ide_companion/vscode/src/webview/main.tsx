@@ -3,15 +3,18 @@ import "./styles/base.css";
 import "./styles/markdown.css";
 import "./styles/log.css";
 import "./styles/composer.css";
+import "./styles/review.css";
 import "./styles/tabs.css";
 import { render } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Frame, Item, Patch, Prompt, State } from "../shared/messages";
+import { ChangesBar } from "./ChangesBar";
 import { Composer } from "./Composer";
 import { keepFocus } from "./focus";
 import { send, useMessages } from "./host";
 import { Log } from "./Log";
 import { Plan } from "./Plan";
+import { ignoreHeldKeys } from "./Steady";
 import { Tabs } from "./Tabs";
 
 const STARTING: State = {
@@ -47,6 +50,7 @@ function Chat() {
       <Tabs tabs={tabs} current={current} />
       <Log key={current} items={items} state={state} />
       <Plan entries={state.plan} />
+      {frame?.changes && <ChangesBar {...frame.changes} />}
       <Composer state={state} prompts={prompts} ready={frame !== undefined} />
     </>
   );
@@ -57,5 +61,6 @@ function patched<T>(old: T[], { length, changed }: Patch<T>): T[] {
 }
 
 keepFocus();
+ignoreHeldKeys();
 render(<Chat />, document.getElementById("chat") ?? document.body);
 send({ type: "ready" });

@@ -1,0 +1,153 @@
+"""In a real VS Code, no question is answered by accident, and nothing typed around a proposal is lost."""
+
+import asyncio
+
+import pytest
+from playwright.async_api import expect
+
+from tests.editors.companion_peer import connected
+from tests.editors.vscode import QUIET_SECONDS, agent_process
+from tests.support.gemini import held, read, replace, say, shell, together
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.editor
+
+
+async def test_a_double_click_on_allow_once_with_two_commands_waiting_runs_one(project, model, vscode):
+    project.write("notes.txt", "")
+    names = ["first", "second", "third", "fourth", "fifth"]
+    model.will(together(*(shell(f"touch {name}") for name in names)), say("Ran them."))
+    await vscode.open("notes.txt")
+    await vscode.open_chat()
+    await vscode.prompt("Run them.")
+
+    def allow(name):
+        return vscode.chat.locator(".asking", has_text=f"touch {name}").locator(".primary")
+
+    async def until_only(count):
+        """That many have run, and the next is still waiting once its buttons have come to rest."""
+        await until(project.path(names[count - 1]).exists)
+        await expect(allow(names[count])).to_be_enabled()
+        assert [name for name in names if project.path(name).exists()] == names[:count]
+
+    # The pointer follows the button, so the second click lands on the next question wherever that is drawn.
+    await allow("first").click()
+    box = await allow("second").bounding_box()
+    await vscode.page.mouse.move(box["x"] + 5, box["y"] + 5)
+    await vscode.page.mouse.down(click_count=2)
+    await vscode.page.mouse.up(click_count=2)
+    await until_only(1)
+
+    await asyncio.sleep(QUIET_SECONDS)
+    await vscode.press("Control+Alt+Enter", "Control+Alt+Enter")
+    await until_only(2)
+
+    await asyncio.sleep(QUIET_SECONDS)
+    for key in ("Control", "Alt", *["Enter"] * 30):  # a key that is already down repeats
+        await vscode.page.keyboard.down(key)
+        await asyncio.sleep(0.03)
+    for key in ("Enter", "Alt", "Control"):
+        await vscode.page.keyboard.up(key)
+    await until_only(3)
+
+    await allow("fourth").focus()
+    await vscode.page.keyboard.down("Enter")
+    await until_only(4)
+    await allow("fifth").focus()
+    await vscode.page.keyboard.down("Enter")
+    await vscode.page.keyboard.up("Enter")
+    await allow("fifth").evaluate("button => { button.closest('.asking').style.translate = '0 -9px'; button.click() }")
+    await vscode.chat.locator(".asking").get_by_role("button", name="Reject").click()
+    await vscode.until_said("Ran them.")
+    assert not project.path("fifth").exists()
+
+
+async def test_typing_after_a_pause_goes_into_the_file_when_a_proposal_opens(project, model, vscode):
+    file = project.write("notes.txt", "apples\npears\n\n")
+    pause = held(then=replace("notes.txt", "apples", "figs"))
+    model.will(read("notes.txt"), pause, replace("notes.txt", "figs", "dates"), say("Swapped."))
+    await vscode.open("notes.txt")
+    await vscode.open_chat()
+    await vscode.prompt("Swap the apples.")
+    await vscode.type_at_end(vscode.editor("notes.txt"), "plums")
+    await asyncio.sleep(3.5)
+
+    pause.release()
+    await expect(vscode.proposal).to_contain_text("figs")
+    await vscode.type(" and limes")
+    await vscode.answer_by_key("Control+Alt+Enter")
+    await expect(vscode.proposal).to_contain_text("dates")
+    await vscode.type(" and kiwis")
+    await vscode.answer_by_key("Control+Alt+Enter")
+    await vscode.until_said("Swapped.")
+    await expect(vscode.proposal).to_have_count(0)
+    await vscode.type("!")
+
+    await expect(vscode.editor("notes.txt")).to_contain_text("!")
+    async with connected(vscode.discovery_file) as companion:
+        assert (await companion.call("readBuffer", file))["text"] == "dates\npears\n\nplums and limes and kiwis!"
+
+
+async def test_an_altered_proposal_is_kept_after_a_conflict_a_stop_a_closed_tab_a_crash_and_a_reload(
+    project, model, vscode
+):
+    project.write("notes.txt", "apples\n")
+    await vscode.open("notes.txt")
+    await vscode.open_chat()
+    kept = vscode.page.get_by_role("tree", name="Kept Alterations").get_by_role("treeitem")
+    notice = vscode.page.locator(".notification-toast", has_text="It is under Kept Alterations")
+
+    async def alter(words, *then):
+        model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), *then)
+        await vscode.prompt("Swap the apples.")
+        await vscode.proposal.click()
+        await vscode.press("Control+Home")
+        await vscode.type(words)
+        await vscode.until_said("You have altered this proposal")
+
+    async def until_kept(count, words):
+        await notice.get_by_role("button", name="Open").click()
+        shown = vscode.page.locator(".monaco-editor[data-uri^='acp-server-alteration']")
+        await expect(vscode.page.get_by_role("tab", name="Your alteration")).to_be_visible()
+        await expect(shown).to_have_count(1)
+        await expect(vscode.page.locator(".monaco-diff-editor:visible")).to_contain_text(f"{words}figs")
+        await expect(kept).to_have_count(count)
+        await vscode.page.get_by_role("tab", name="Your alteration").click(button="middle")
+        await expect(shown).to_have_count(0)
+
+    await alter("ripe", say("It conflicts."))
+    await vscode.editor("notes.txt").click()
+    await vscode.press("Control+Home")
+    await vscode.type("red ")
+    await vscode.chat.locator(".asking .primary").click()
+    await vscode.until_said("It conflicts.")
+    await until_kept(1, "ripe")
+
+    await alter("dried")
+    await vscode.prompt_box.press("Escape")
+    await expect(vscode.proposal).to_have_count(0)
+    await expect(kept).to_have_count(2)
+    await vscode.command("Notifications: Clear All Notifications")
+
+    await alter("sweet", say("Written."))
+    await vscode.page.get_by_role("tab", name="(proposed)").click(button="middle")
+    await vscode.page.get_by_role("button", name="Don't Save").click()
+    await expect(kept).to_have_count(3)
+    await vscode.command("Notifications: Clear All Notifications")
+    await vscode.button("Show the diff").click()
+    await vscode.type_at_end(vscode.proposal, "apples again")
+    await vscode.answer_by_key("Control+Alt+Enter")
+    await vscode.until_said("Written.")
+    await expect(vscode.editor("notes.txt").locator(".view-line")).to_have_text(["red figs", "apples again"])
+    await expect(kept).to_have_count(3)  # what was written needs no keeping
+
+    await alter("fresh")
+    agent_process().kill()
+    await expect(kept).to_have_count(4)
+    await vscode.command("Notifications: Clear All Notifications")
+    await vscode.button("Restart").click()
+
+    await alter("green")
+    await vscode.reload()
+    await until_kept(5, "greenred ")
+    await expect(vscode.page.locator(".editor-group-container .tab")).to_have_text(["notes.txt"])
