@@ -40,7 +40,55 @@ jobs:
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
-  # The test suite needs POSIX, so what runs on every system is the product itself.
+  # On Linux, .ci/run runs it.
+  workday:
+    name: Workday on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: macos-latest, require: "git,seatbelt,uv,npm,make,cc,zsh" }
+          - { os: windows-latest, require: "git,bash,pwsh,uv,npm" }
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v7
+        with:
+          python-version: "3.13"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - name: Install the tools that the lines use
+        run: |
+          uv sync --locked --group workday
+          npm ci --prefix tests --ignore-scripts --no-audit --no-fund
+      - name: Run the lines
+        env:
+          ACP_TESTS_REQUIRE: ${{ matrix.require }}
+        run: uv run --no-sync pytest -m "workday or not workday" tests/workday
+
+  # A dependency's new release can drop a system, with no change here.
+  wheels:
+    name: Wheels for each system
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@v7
+      - run: uv run --locked pytest -m install -n 0 tests/test_wheels.py
+
   install:
     name: Install on ${{ matrix.os }}, Python ${{ matrix.python }}
     runs-on: ${{ matrix.os }}
@@ -50,6 +98,9 @@ jobs:
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
         python: ["3.11", "3.15"]
+        include:
+          - { os: macos-15-intel, python: "3.14" }
+          - { os: windows-11-arm, python: cpython-3.14-windows-aarch64-none }
     defaults:
       run:
         shell: bash

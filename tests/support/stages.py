@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 
 from sandbox import SandboxError, choose
 from tests.support.requirements import requires, unavailable
@@ -22,11 +23,12 @@ def set_stage(project, stage):
     """Changes the project's environment, or skips the test."""
     __tracebackhide__ = True
     if stage == "copy":
+        backend = "seatbelt" if sys.platform == "darwin" else "landlock"
         try:
-            choose("landlock", {"PATH": os.environ["PATH"]})
+            choose(backend, {"PATH": os.environ["PATH"]})
         except SandboxError as error:
-            unavailable("landlock", str(error))
-        project.env["GEMINI_SANDBOX"] = "landlock"
+            unavailable(backend, str(error))
+        project.env["GEMINI_SANDBOX"] = backend
         return
     requires("bwrap")
     if stage == "layers" and not has_layers():

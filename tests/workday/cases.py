@@ -4,8 +4,10 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.workday.systems import VARYING
+
 HERE = Path(__file__).parent
-PLACES = tomllib.loads((HERE / "places.toml").read_text())
+PLACES = tomllib.loads((HERE / "places.toml").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Case:
     write: tuple[str, ...] = ()
     landlock_write: tuple[str, ...] | None = None  # where Landlock refuses `write`; empty if no grant will do
     mode: str = "default"  # one that asks less has the sandbox hide what is ignored
-    backends: tuple[str, ...] = ("bwrap", "landlock")
+    not_under: tuple[str, ...] = ()  # the back ends that, as documented, do not block it
     quick: bool = False  # in the default tests, in its first place
 
     def __str__(self):
@@ -34,7 +36,7 @@ class Case:
 def cases():
     """A table is a line. A key at the top of a file is the default for the file's lines."""
     for path in sorted(HERE.glob("lines/*.toml")):
-        data = tomllib.loads(path.read_text())
+        data = tomllib.loads(path.read_text(encoding="utf-8"))
         defaults = {key: value for key, value in data.items() if not isinstance(value, dict)}
         for name in (key for key in data if key not in defaults):
             fields = {
@@ -42,6 +44,7 @@ def cases():
             }
             if isinstance(fields["run"], str):
                 fields["run"] = (fields["run"],)
+            fields["varies"] = (*fields.get("varies", ()), *VARYING)
             for place in fields.pop("in"):
                 yield Case(f"{path.stem}.{name}", place, **fields)
                 fields["quick"] = False

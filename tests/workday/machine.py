@@ -2,6 +2,7 @@
 
 import copy
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from tests.support.editor import BARE, ZED, Editor
 from tests.support.gemini import Model, shell
 from tests.support.project import Project
 from tests.support.stages import set_stage
+from tests.workday import systems
 from tests.workday.cases import PLACES
 from tests.workday.index import Index
 from tests.workday.programs import search_path
@@ -20,7 +22,7 @@ from tests.workday.state import state_of
 
 _SECONDS_FOR_A_COMMAND = 180
 # One of each, so that both ways to start a command are covered: in the editor's terminal, and by the server.
-_EDITORS = {"bwrap": ZED, "landlock": BARE}
+_EDITORS = {"bwrap": ZED, "landlock": BARE, "seatbelt": ZED, "off": BARE}
 _GIT_CONFIG = """[user]
 name = Test
 email = test@example.test
@@ -44,7 +46,7 @@ class Machine:
         self.model = Model()
         self.project = project = Project(self.model.url)
         self.day = project.scratch / "day"
-        self._in_tmp = Path(tempfile.mkdtemp(prefix="workday-", dir="/tmp"))
+        self._in_tmp = Path(tempfile.mkdtemp(prefix="workday-", dir=None if sys.platform == "win32" else "/tmp"))
         self._index = Index(project.scratch / "index")
         self._editors, self._by_hand = {}, {}
         project.env |= {
@@ -57,13 +59,16 @@ class Machine:
             # Java takes the home folder from the list of users.
             "MAVEN_OPTS": f"-Duser.home={project.home} -XX:TieredStopAtLevel=1",
             "SYSTEM_PYTHON": str(Path(sys.base_prefix, "bin", "python3")),
-            "IN_TMP": str(self._in_tmp),
+            "IN_TMP": self._in_tmp.as_posix(),
+            **systems.variables(project.home),
         }
 
     def set_up(self, case):
         """Returns the workspace."""
         home, place = self.project.home, PLACES[case.place]
-        _remove(self.day, *home.iterdir(), *self._in_tmp.iterdir())
+        self._remove(self.day, *home.iterdir(), *self._in_tmp.iterdir())
+        for name in systems.HOME_FOLDERS:
+            (home / name).mkdir(parents=True)
         self.project.write("~/.gitconfig", _GIT_CONFIG)
         for program in case.needs:
             for name, text in self._index.settings_for(program).items():
@@ -73,7 +78,7 @@ class Machine:
             self.day.mkdir()
             self._prepare(_script_of(place), self.day)
             self.day.rename(template)
-        subprocess.run(["cp", "-a", template, self.day], check=True)
+        self._prepare(f"cp -a {template.name} {self.day.name}", self.project.scratch)
         workspace = self.day / place["workspace"]
         # A copy's files have new inodes, which the index of a repository that is in use would know.
         self._prepare(f"git update-index -q --refresh || true\n{case.before}", workspace)
@@ -101,7 +106,7 @@ class Machine:
     async def editor(self, backend):
         """One server for each back end serves every line, since starting one is slow."""
         if backend not in self._editors:
-            flags = [] if backend == "bwrap" else [f"--sandbox={backend}"]  # bubblewrap is the default
+            flags = [] if backend == systems.BACKENDS[0] else [f"--sandbox={backend}"]
             self._editors[backend] = await Editor.start(self.project, _EDITORS[backend], flags)
         return self._editors[backend]
 
@@ -126,34 +131,35 @@ class Machine:
             await editor.close()
         self._index.close()
         self.model.close()
-        _remove(self._in_tmp, self.project.home)
+        self._remove(self._in_tmp, self.project.home)
         self.project.remove()
+
+    def _remove(self, *paths):
+        """Go's module cache is read-only, and on Windows so are git's objects."""
+        folders = [path for path in paths if path.is_dir() and not path.is_symlink()]
+        if folders:
+            self._prepare(shlex.join(["chmod", "-R", "u+w", *map(Path.as_posix, folders)]), self.project.scratch)
+        for path in paths:
+            shutil.rmtree(path) if path in folders else path.unlink(missing_ok=True)
 
     def _prepare(self, script, folder):
         ran = self._bash(f"set -e\n{script}", folder)
         assert ran.returncode == 0, f"The set-up failed:\n{ran.stdout}"
 
     def _bash(self, line, folder):
+        script = self.project.write(self.project.scratch / "line.sh", line)  # Windows would garble it as an argument
         return subprocess.run(
-            ["bash", "-c", line],
+            [systems.bash(), script.as_posix()],
             cwd=folder,
             env=self.project.env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
             timeout=_SECONDS_FOR_A_COMMAND,
         )
 
 
 def _script_of(place):
     return (_script_of(PLACES[place["like"]]) if "like" in place else "") + "\n" + place["script"]
-
-
-def _remove(*paths):
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            subprocess.run(["chmod", "-R", "u+w", path], check=True)  # Go's module cache is read-only
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)

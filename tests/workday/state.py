@@ -66,4 +66,5 @@ def _content(path):
 
 def _git(store, *words):
     env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(store), "GIT_WORK_TREE": str(store)}
+    env |= {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
     return subprocess.check_output(["git", *words], cwd=store, env=env, text=True)

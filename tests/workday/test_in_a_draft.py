@@ -4,15 +4,21 @@ Ignored files and git's writes are left aside. A line may instead be refused, wi
 """
 
 import re
+import sys
 
 import pytest
 
 from tests.support.buffers import Buffers
 from tests.workday.cases import cases
 from tests.workday.state import differences, state_of
+from tests.workday.systems import BACKENDS
 from tests.workday.test_workday import fail_on, require
 
-pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.workday]
+pytestmark = [
+    pytest.mark.asyncio(loop_scope="module"),
+    pytest.mark.workday,
+    pytest.mark.skipif(sys.platform == "win32", reason="a draft needs a sandbox to keep commands from your files"),
+]
 
 REFUSALS = re.compile(r"A commit waits until|cannot be renamed in one step|cannot be granted")
 NEVER_APPLIED = re.compile(r"\.git(/|$)|/__pycache__(/|$)|/node_modules(/|$)|/target(/|$)")
@@ -25,13 +31,14 @@ def runs():
         is_refused = case.name.startswith("git.") and not case.name.startswith("git.status")
         if not (is_refused and case.name in seen):
             seen.add(case.name)
-            stages = ["layers", *["mounted"] * (not is_refused), *["copy"] * ("landlock" in case.backends)]
+            stages = ["layers", *["mounted"] * (not is_refused)] if "bwrap" in BACKENDS else []
+            stages += ["copy"] * ("landlock" not in case.not_under)
             yield from (pytest.param(case, stage, id=f"{case}-{stage}") for stage in stages)
 
 
 @pytest.mark.parametrize(("case", "stage"), list(runs()))
 async def test_line_in_a_draft(machine, case, stage):
-    require("landlock" if stage == "copy" else "bwrap", case.needs)
+    require(BACKENDS[-1] if stage == "copy" else "bwrap", case.needs)
     editor, workspace = await machine.editor_for_drafts(stage), machine.set_up(case)
     editor.buffers = Buffers(editor.manner, machine.day)  # or those of the last line's files would still be open
     before, said, ran = state_of({".": workspace}, ()), len(editor.said), []
@@ -70,5 +77,5 @@ async def test_line_in_a_draft(machine, case, stage):
 
 def grant(case, stage):
     """A draft has the network off, and the packages' index is on loopback."""
-    write = case.landlock_write if stage == "copy" and case.landlock_write else case.write
+    write = case.landlock_write if stage == "copy" and "landlock" in BACKENDS and case.landlock_write else case.write
     return {"network": True, "fileSystem": {"read": list(case.read), "write": list(write)}}

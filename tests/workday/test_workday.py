@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -11,18 +12,22 @@ from tests.support.requirements import requires, unavailable
 from tests.workday.cases import cases
 from tests.workday.programs import search_path
 from tests.workday.state import differences
+from tests.workday.systems import BACKENDS, why_skipped
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 RUNS = [
     pytest.param(case, backend, id=f"{case}-{backend}", marks=[] if case.quick else [pytest.mark.workday])
     for case in cases()
-    for backend in case.backends
+    for backend in BACKENDS
+    if backend not in case.not_under
 ]
 
 
 @pytest.mark.parametrize(("case", "backend"), RUNS)
 async def test_line(machine, case, backend):
+    if reason := why_skipped(case, backend):
+        pytest.skip(reason)
     require(backend, case.needs)
     terminal = machine.by_hand(case)
     assert terminal.statuses == [0] * (len(case.run) - 1) + [case.status], f"By hand:\n{terminal.output}"
@@ -85,6 +90,8 @@ def fail_on(faults, case, told):
 def require(backend, programs):
     if backend == "bwrap":
         requires("bwrap")
+    elif sys.platform == "win32":
+        requires("pwsh")  # Windows PowerShell has no &&
     else:
         try:
             choose(backend, {"PATH": os.environ["PATH"]})
