@@ -11,7 +11,7 @@ from acp_server.rpc.framing import Json
 PROTOCOL_VERSION = 1
 TERMINAL_METHOD = "terminal"
 AS_SET_UP_METHOD = "as-set-up"
-_SESSION_CAPABILITIES = ("additionalDirectories", "list", "resume", "close", "delete", "fork")
+_SESSION_CAPABILITIES = ("additionalDirectories", "list", "resume", "close", "delete", "fork", "title")
 _SIGN_IN_METHODS = [
     (Method.API_KEY, "Gemini API key", "Uses GEMINI_API_KEY, or the key stored by `acp-server auth`"),
     (Method.VERTEX, "Vertex AI", "Uses GOOGLE_API_KEY, or GOOGLE_CLOUD_PROJECT with your Google Cloud credentials"),
@@ -55,7 +55,7 @@ def introduction(client: Client) -> Json:
             "promptCapabilities": {"image": True, "audio": True, "embeddedContext": True},
             "mcpCapabilities": {"http": True, "sse": True},
             "sessionCapabilities": {name: {} for name in _SESSION_CAPABILITIES},
-            "auth": {"logout": {}},
+            "auth": {"logout": {}, "status": {}},
         },
         "_meta": {"steering": {"supported": True}, "acp-server/changes": {"supported": True}},
         "authMethods": [

@@ -10,12 +10,12 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from acp_server.acp import params
-from acp_server.acp.handshake import AS_SET_UP_METHOD, PROVIDER_METHODS, TERMINAL_METHOD, Client, introduction
+from acp_server.acp.handshake import Client, introduction
 from acp_server.acp.params import parse
+from acp_server.acp.sign_in import SignIn
 from acp_server.agent.host import Host, SessionRequest
 from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.models.access import NoAccessError
-from acp_server.models.credentials import Method
 from acp_server.rpc.connection import Connection
 from acp_server.rpc.dispatch import Handler, Response
 from acp_server.rpc.errors import Code, RpcError
@@ -33,7 +33,7 @@ class Methods:
     def __init__(self, connection: Connection, host: Host, tasks: TaskGroup) -> None:
         """Sessions live in `tasks`, and end when it is cancelled."""
         self._connection, self._host, self._tasks = connection, host, tasks
-        self._client = Client()
+        self._client, self._sign_in = Client(), SignIn(connection, host)
         self._panels: dict[str, Panel] = {}
         self._one_change = anyio.Lock(fast_acquire=True)  # of which stored conversations are open
 
@@ -43,8 +43,9 @@ class Methods:
     def _methods(self) -> dict[str, Handler]:
         return {
             "initialize": self._initialize,
-            "authenticate": self._authenticate,
-            "logout": self._logout,
+            "authenticate": self._sign_in.authenticate,
+            "logout": self._sign_in.logout,
+            "auth/status": self._sign_in.status,
             "session/new": self._new_session,
             "session/load": self._load,
             "session/resume": self._resume,
@@ -52,6 +53,7 @@ class Methods:
             "session/list": self._list,
             "session/close": self._close,
             "session/delete": self._delete,
+            "session/set_title": self._set_title,
             "session/prompt": self._prompt,
             "session/cancel": self._cancel,
             "session/set_mode": self._set_mode,
@@ -67,20 +69,6 @@ class Methods:
         request = parse(params.Initialize, raw)
         self._client = Client(request.client_capabilities, request.client_info)
         return introduction(self._client)
-
-    async def _authenticate(self, raw: Json) -> Json:
-        request = parse(params.Authenticate, raw)
-        if request.method_id == AS_SET_UP_METHOD:  # opening a session checks it
-            return {}
-        if request.method_id not in (TERMINAL_METHOD, *Method, *PROVIDER_METHODS):
-            raise RpcError(Code.INVALID_PARAMS, f"There is no sign-in method {request.method_id[:100]!r}.")
-        method = PROVIDER_METHODS.get(request.method_id) or {each.value: each for each in Method}.get(request.method_id)
-        await self._host.sign_in(method, request.handed())
-        return {}
-
-    async def _logout(self, raw: Json) -> Json:
-        await self._host.sign_out()
-        return {}
 
     async def _new_session(self, raw: Json) -> Response:
         panel = await self._open(parse(params.NewSession, raw))
@@ -129,6 +117,19 @@ class Methods:
             await self._host.delete(request.session_id)
         return {}
 
+    async def _set_title(self, raw: Json) -> Json:
+        from acp_server.conversations.conversation import as_title
+
+        request = parse(params.SetTitle, raw)
+        if not (title := as_title(request.title)):
+            raise RpcError(Code.INVALID_PARAMS, "The title is empty.")
+        async with self._one_change:
+            if panel := self._panels.get(request.session_id):
+                panel.session.agent.set_title(title, is_chosen=True)
+            else:
+                await self._host.rename(request.session_id, title)
+        return {"title": title}
+
     async def _steer(self, raw: Json) -> Json:
         request = parse(params.Prompt, raw)
         return self._panel(request).steer(request)
@@ -138,7 +139,9 @@ class Methods:
 
     async def _prompt(self, raw: Json) -> Json:
         request = parse(params.Prompt, raw)
-        return await self._panel(request).prompt(request)
+        answer = await self._panel(request).prompt(request)
+        await self._sign_in.report_change()  # it may have been `/auth`
+        return answer
 
     async def _cancel(self, raw: Json) -> Json:
         self._panel(parse(params.InSession, raw)).cancel()

@@ -81,6 +81,10 @@ class InSession(CamelModel):
     session_id: str
 
 
+class SetTitle(InSession):
+    title: str
+
+
 class SetMode(InSession):
     mode_id: str
 

@@ -15,7 +15,7 @@ from acp_server.agent.tool import Tool
 from acp_server.agent.turn import State, Turn
 from acp_server.agent.user import User
 from acp_server.config.files import ConfigError
-from acp_server.conversations.conversation import Conversation, as_title
+from acp_server.conversations.conversation import Conversation, as_title, chosen_title
 from acp_server.conversations.entries import Noted, Reminded, Titled
 from acp_server.models.available import AvailableModels
 from acp_server.models.catalog import model_choice
@@ -143,6 +143,7 @@ class Agent:
     hooks: Callable[[], UserHooks] = UserHooks
     resources: Callable[[], Resources] = Resources
     caller: "Agent | None" = None  # of a subagent
+    editor_folder: Path | None = None  # as in `SessionRequest`
     turn: Turn = field(default_factory=Turn, init=False)
     state: State = field(default_factory=State, init=False)  # for what a plug-in keeps from turn to turn
 
@@ -236,11 +237,12 @@ class Agent:
         self.conversation.append(Noted(text))
         self.user.emit(Notice(text))
 
-    def set_title(self, text: str) -> None:
+    def set_title(self, text: str, *, is_chosen: bool = False) -> None:
         """Name the conversation, in the editor and in lists. The text is cut to one short line."""
         title = as_title(text)
-        if title and title != self.conversation.title and not self.name:
-            self.conversation.append(Titled(title))
+        may_replace = is_chosen or (title != self.conversation.title and not chosen_title(self.conversation.entries))
+        if title and may_replace and not self.name:
+            self.conversation.append(Titled(title, is_chosen))
             self.user.emit(TitleChanged(title))
 
     def remind(self, text: str, seen: Sequence[ShownText] = ()) -> None:

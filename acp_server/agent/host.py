@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from acp_server.base.values import value_type
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # `initialize` is answered before any of this is imported
     from acp_server.models.access import EditorSignIn
     from acp_server.models.credentials import Method
     from acp_server.workspace.ports import EditorFiles
+
+AccessState = Literal["authenticated", "unauthenticated", "not_required", "unknown"]
 
 
 @value_type
@@ -36,6 +38,7 @@ class SessionRequest:
     tools: Sequence["Tool"] = ()  # the front end's own
     bundles: Sequence[Path] = ()  # its own skills and subagents, in folders laid out as an extension's
     role: str = ""  # opens the system prompt, in place of our own text
+    editor_folder: Path | None = None  # the one that the user has open, if `root` is its copy in a worktree
 
 
 class Host(Protocol):
@@ -57,6 +60,19 @@ class Host(Protocol):
 
     async def delete(self, conversation_id: str) -> None:
         """Raises `StoreError` while it is open."""
+        ...
+
+    async def rename(self, conversation_id: str, title: str) -> None:
+        """Give a stored conversation the user's title. Raises `StoreError` while it is open."""
+        ...
+
+    @property
+    def sign_ins(self) -> int:
+        """Grows with each sign-in and sign-out."""
+        ...
+
+    async def access_status(self) -> tuple[AccessState, Sequence[str]]:
+        """Whether a session could start, and a description of each way to a model. Contacts nobody."""
         ...
 
     async def sign_in(self, method: "Method | str | None", from_editor: "EditorSignIn") -> None:

@@ -191,7 +191,16 @@ class Models:
         """Gemini's clients are the host's, and outlive the session."""
         await self._endpoints.aclose()
 
+    @property
+    def uses_credentials(self) -> bool:
+        has_key = any(access.key for access in self.built_in.all().values())
+        return self.line.has_access or has_key or bool(self._configuration.settings.acp_server.key_variables)
+
     def describe(self) -> str:
+        return "; ".join(self.ways()) or "none"
+
+    def ways(self) -> list[str]:
+        """A description of each way to a model, with no secret in it."""
         models, chosen = self.available_models.own(), self.available_models.chosen_own()
         own = ", ".join(dict.fromkeys(model.address for model in models.in_settings.values()))
         ways = [self.line.describe()] if self.line.has_access else []
@@ -200,7 +209,7 @@ class Models:
         for access in models.built_in.values():
             if access.origin is not Origin.NOWHERE or (access.is_usable and chosen and chosen.access == access):
                 ways.append(access.describe())
-        return "; ".join(ways) or "none"
+        return ways
 
 
 async def _connect(line: GeminiConnection, configuration: Configuration, *, can_ask: bool) -> Gemini | None:

@@ -21,6 +21,7 @@ class SessionOptions:
     allowed_mcp_server_names: Sequence[str] = ()
     include_directories: Sequence[str] = ()
     extensions: Sequence[str] = ()  # the only ones to use, or "none"
+    worktree: str | None = None  # its name, or empty for one to each session. The host heeds it only for an editor
     skip_trust: bool = False
     debug: bool = False
     record_responses: Path | None = None

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ from acp_server.base.overlapping import overlapped
 from acp_server.base.values import value_type
 from acp_server.conversations.entries import Link
 from acp_server.models.wire import Json, Part
+from acp_server.workspace.encoding import normalise
 from acp_server.workspace.numbering import numbered
 
 MAX_MENTIONS = 50
@@ -78,7 +80,7 @@ async def expand(agent: Agent, pieces: Sequence[Piece]) -> Expansion:
             case Media():
                 attaching.append(partial(_attach_media, piece))
             case Link(uri) | Quoted(uri):
-                mention = _linked(uri)
+                mention = await _in_worktree(agent, _linked(uri), piece)
                 label = mention.label(agent) if mention else uri
                 words += f" @{label}" if words[-1:].strip() else f"@{label}"
                 after_text = False
@@ -103,6 +105,18 @@ async def _attach_typed(agent: Agent, mention: _Mention) -> Expansion:
     return (
         Expansion() if result.failed and not os.path.lexists(mention.path) else _attached(mention.label(agent), result)
     )
+
+
+async def _in_worktree(agent: Agent, mention: _Mention | None, piece: Link | Quoted) -> _Mention | None:
+    """The worktree's copy of a file of the user's checkout, if there is one and it has what the editor quoted."""
+    folder, workspace = agent.editor_folder, agent.view.workspace
+    if not (mention and folder and mention.path.is_relative_to(folder)) or mention.path.is_relative_to(workspace.root):
+        return mention
+    copy = replace(mention, path=workspace.root / mention.path.relative_to(folder))
+    if isinstance(piece, Link):
+        return copy if os.path.lexists(copy.path) else mention
+    files = (await workspace.reader.snapshots([copy.path])).values()
+    return copy if any(file.text and normalise(piece.text) in file.text for file in files) else mention
 
 
 async def _attach(agent: Agent, piece: Link | Quoted, mention: _Mention | None, label: str) -> Expansion:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import field, replace
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from acp_server.agent.events import CallEnded, CallStarted, Event
 from acp_server.base.display import Block, Card, Kind
@@ -46,6 +46,13 @@ class User(Protocol):
     async def fill(self, message: str, schema: Json) -> Json | None:
         """The values for a flat object schema. None if the user would not give them. Raises `NoAnswerError`."""
         ...
+
+
+@runtime_checkable
+class TerminalClipboard(Protocol):
+    """A `User` whose terminal can be asked to copy, even from the far end of SSH. It does not say whether it did."""
+
+    def copy(self, text: str) -> None: ...
 
 
 class Nobody:

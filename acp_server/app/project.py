@@ -12,12 +12,12 @@ from acp_server.policy.live_rules import LiveRules, PolicyFlags
 from acp_server.policy.places import Places
 
 
-def configuration_for(root: Path, options: SessionOptions) -> Configuration:
+def configuration_for(root: Path, options: SessionOptions, project: Path | None = None) -> Configuration:
     """Settings, with the options laid over them. Those of the policy are not: each adds in its own way."""
     flags = {"model.name": options.model, "context.includeDirectories": list(options.include_directories)}
     given = {key: value for key, value in flags.items() if value}
     limit = {} if options.max_cost is None else {"acpServer.cost.limit": options.max_cost}
-    return Configuration(root, flags=given | limit, skip_trust=options.skip_trust)
+    return Configuration(root, flags=given | limit, skip_trust=options.skip_trust, project=project)
 
 
 def rules_and_places(

@@ -65,7 +65,8 @@ async def open_session(
     """Sessions that share a `turnstile` take turns to open, and to begin a prompt."""
     turnstile = turnstile or Turnstile()
     await turnstile.wait()
-    configuration, store = configuration_for(request.root, options), Store(hide=redactor.hide_known)
+    configuration = configuration_for(request.root, options, request.editor_folder)
+    store = Store(hide=redactor.hide_known)
     controls = first_controls(configuration, options.approval_mode)
 
     async with (
@@ -90,6 +91,7 @@ async def open_session(
                 route=lambda agent: _route(services, agent), role=request.role, report=observations.report,
                 retry_limits=lambda: RetryLimits.of(configuration.settings),
                 hooks=lambda: services.find(UserHooks), resources=lambda: services.find(Resources),
+                editor_folder=request.editor_folder,
             )  # fmt: skip
             bundles = [Extension(path.name, "", path) for path in request.bundles]
             services: Services = Services(

@@ -138,8 +138,7 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
     if arguments.prompt_interactive is not None and (arguments.acp or arguments.words or is_for_a_script(arguments)):
         parser.error("-i opens a chat, so it takes one prompt, in quotes, and none of the flags for scripts or editors")
     if arguments.acp:
-        if arguments.words not in ([], ["auth"]) or (arguments.prompt, arguments.worktree) != (None, None):
-            parser.error("--acp takes no prompt and no worktree, since the editor chooses both")
+        _check_for_an_editor(parser, arguments)
     elif arguments.words:
         if arguments.prompt is not None:
             parser.error("there is a prompt both after -p and on its own; put all of it in one pair of quotes")
@@ -148,6 +147,13 @@ def read_arguments(words: Sequence[str]) -> argparse.Namespace:
         _refuse_a_slip(parser, arguments.words, literal)
         arguments.prompt = " ".join(arguments.words)
     return arguments
+
+
+def _check_for_an_editor(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
+    if arguments.worktree == "auth" and not arguments.words:  # an editor adds that word to sign in
+        arguments.words, arguments.worktree = ["auth"], ""
+    if arguments.words not in ([], ["auth"]) or arguments.prompt is not None:
+        parser.error("--acp takes no prompt, since the editor sends them")
 
 
 def is_for_a_script(arguments: argparse.Namespace) -> bool:

@@ -17,6 +17,7 @@ from acp_server import NAME
 from acp_server.agent.host import SessionRequest
 from acp_server.app.host import LocalHost
 from acp_server.app.project import configuration_for
+from acp_server.app.worktrees import enter_worktree
 from acp_server.base.errors import first_cause
 from acp_server.cli import auth
 from acp_server.cli.arguments import session_options
@@ -26,7 +27,6 @@ from acp_server.conversations.store import Store
 from acp_server.features.settings.following import barred_modes, learn_keys
 from acp_server.headless import stored
 from acp_server.headless.failures import Exit, InputError, failure_of
-from acp_server.headless.worktree import enter_worktree
 from acp_server.models.access import NoAccessError
 from acp_server.terminal.chat import Chat
 from acp_server.terminal.look import look_for

@@ -10,6 +10,7 @@ from acp_server.agent.host import SessionRequest
 from acp_server.agent.models import listed_models, presets_in
 from acp_server.app.host import LocalHost
 from acp_server.app.project import configuration_for
+from acp_server.app.worktrees import enter_worktree
 from acp_server.base.errors import ExplainedError
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError
@@ -21,7 +22,6 @@ from acp_server.headless.failures import Exit, Failure, InputError, cancelled, f
 from acp_server.headless.piped import FIRST_BYTE_SECONDS, read_piped
 from acp_server.headless.printers import PRINTERS, Outcome
 from acp_server.headless.streams import Streams, plain
-from acp_server.headless.worktree import enter_worktree
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.workspace import Workspace
 

@@ -15,9 +15,10 @@ from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import gemini_dir
-from acp_server.conversations.conversation import as_title
+from acp_server.conversations.conversation import as_title, title_in
 from acp_server.conversations.entries import Prompted, Titled
-from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
+from acp_server.conversations.exporting import from_export
+from acp_server.conversations.importing import Imported, NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.store import NoSuchConversationError, Store, StoreError
 from acp_server.features.settings.following import learn_keys
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     deleting.add_argument("ids", nargs="+", metavar="ID")
     deleting.add_argument("--with-draft", action="store_true", help="even if a draft was never applied")
     deleting.set_defaults(action=_delete)
-    importing = actions.add_parser("import", help="copy conversations from Gemini CLI, for use in this folder")
+    importing = actions.add_parser("import", help="copy conversations from Gemini CLI or an export to this folder")
     importing.add_argument(
         "files", nargs="*", type=Path, metavar="FILE", help="default: all that it has for this folder"
     )
@@ -88,7 +89,7 @@ def _import_file(store: Store, path: Path, root: Path) -> str:
     if (text := read_text(path, limit=MAX_IMPORT_BYTES)) is None:
         raise ConfigError(f"{path}: no such file.")
     try:
-        imported = from_gemini_cli(text)
+        imported = Imported(None, ours) if (ours := from_export(text)) else from_gemini_cli(text)
         entries = [rewritten(entry, store.hide) for entry in imported.entries]
     except (NotAConversationError, ValidationError) as error:
         cause = error if isinstance(error, NotAConversationError) else "a message in it is malformed"
@@ -99,7 +100,7 @@ def _import_file(store: Store, path: Path, root: Path) -> str:
     if store.has(conversation_id):
         return f"{conversation_id}  is already here. Delete it to import it afresh."
     first = next(entry for entry in entries if isinstance(entry, Prompted))
-    title = as_title(" ".join(word for word in first.shown if isinstance(word, str)))
+    title = as_title(title_in(entries) or " ".join(word for word in first.shown if isinstance(word, str)))
     store.write(conversation_id, root, [*entries, Titled(title)])
     left_out = f"  (damaged lines left out: {imported.unreadable_lines})" if imported.unreadable_lines else ""
     return f"{conversation_id}  {title}{left_out}"

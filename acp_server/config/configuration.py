@@ -20,14 +20,24 @@ class Configuration:
     Making one reads a few small files, and never raises for what is in them: see `problems` and `broken`.
     """
 
-    def __init__(self, root: Path, *, flags: Mapping[str, object] | None = None, skip_trust: bool = False) -> None:
-        """`flags` are values by dotted key, such as `model.name`."""
-        self.root = root
+    def __init__(
+        self,
+        root: Path,
+        *,
+        flags: Mapping[str, object] | None = None,
+        skip_trust: bool = False,
+        project: Path | None = None,
+    ) -> None:
+        """`flags` are values by dotted key, such as `model.name`.
+
+        Trust and approvals are kept for the `project`, which is `root` unless that is an editor's worktree of it.
+        """
+        self.root, self.project = root, project or root
         self.env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.variables)
         #: For the project's own programs, which load its `.env` when they mean to: its tests may well not.
         self.command_env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.command_variables)
         self.users_env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.users_own.variables)  # no project's
-        self._loader = Loader(root, flags or {}, skip_trust)
+        self._loader = Loader(root, flags or {}, skip_trust, self.project)
         self._callbacks: list[Callable[[], None]] = []
         self._follower = PathFollower()
         self._follower.add(self._loader.paths, self.reload)  # first, so that other watches see fresh settings
@@ -112,7 +122,7 @@ class Configuration:
         self._loader.answer = Trust(trusted, "your answer in this conversation", accepted_policies=policies)
         try:
             if lasting:
-                remember({self.root: trusted}, {} if policies is None else {self.root: policies})
+                remember({self.project: trusted}, {} if policies is None else {self.project: policies})
                 self._loader.answer = None
         finally:
             self.reload()
@@ -125,7 +135,7 @@ class Configuration:
         self._loader.answer = dataclasses.replace(self.snapshot.trust, accepted_policies=digest)
         try:
             if not for_session:
-                remember({}, {self.root: digest})
+                remember({}, {self.project: digest})
                 self._loader.answer = None
         finally:
             self.reload()

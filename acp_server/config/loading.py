@@ -71,13 +71,13 @@ class Snapshot:
 
 
 class Loader:
-    def __init__(self, root: Path, flags: Mapping[str, object], skip_trust: bool) -> None:
+    def __init__(self, root: Path, flags: Mapping[str, object], skip_trust: bool, project: Path) -> None:
         self.answer: Trust | None = None  # one that holds for this session only
         self.accepted_servers = ""  # the digest of `.mcp.json`, where a yes holds for this session only
         self.policy_places = [root / ".gemini" / "policies"]  # the project's own
         self.hook_scripts: list[Path] = []  # those of the project's own hooks
         self._all_scripts: list[Path] = []  # the user's hooks can run the project's files too
-        self._root, self._skip_trust = root, skip_trust
+        self._root, self._skip_trust, self._trusted_as = root, skip_trust, project
         self._flags = check_layer("the command line", Scope.PROCESS, flags)
         self._has_project = not paths.is_home(root)
         self._project = SettingsFile(root / ".gemini" / "settings.json", Scope.PROJECT)
@@ -202,7 +202,7 @@ class Loader:
     def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:
         enabled = settings.security.folder_trust.enabled
         trust = fixed_trust(os.environ, skip_trust=self._skip_trust, checks_enabled=enabled) or self.answer
-        return (trust, []) if trust else listed_trust(self._root)
+        return (trust, []) if trust else listed_trust(self._trusted_as)
 
     def _policy_places(self, named: Sequence[str]) -> list[Path]:
         places = [self._root / os.path.expanduser(name) for name in named if "\0" not in name]

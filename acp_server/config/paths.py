@@ -9,6 +9,7 @@ import platformdirs
 from acp_server import NAME
 
 MCP_FILE = ".mcp.json"  # Claude Code's list of a project's servers
+WORKTREES = ".gemini/worktrees"  # where `-w` puts them, in a project
 
 
 def state_dir() -> Path:

@@ -80,7 +80,7 @@ class Conversation:
 
     def _refold(self) -> None:
         line = [entry for _, entry in self.line()]
-        self.title = title_in(line)
+        self.title = chosen_title(self.entries) or title_in(line)
         self._history = History()
         self.seen.clear()
         for entry in line:
@@ -129,6 +129,10 @@ def as_title(text: str) -> str:
 
 def title_in(entries: Sequence[Entry]) -> str:
     return next((entry.title for entry in reversed(entries) if isinstance(entry, Titled)), "")
+
+
+def chosen_title(entries: Sequence[Entry]) -> str:
+    return title_in([entry for entry in entries if isinstance(entry, Titled) and entry.is_chosen])
 
 
 def custody_in(entries: Sequence[Entry], *, may_be_own: bool = True) -> Custody:

@@ -110,6 +110,7 @@ class Rewound:
 @value_type
 class Titled:
     title: str
+    is_chosen: bool = False  # by the user, so that neither the agent nor a rewind replaces it
     type: Literal["titled"] = "titled"
 
 

@@ -155,3 +155,17 @@ class Journal:
         if file.read(1) != b"\n":  # a torn record is left on a line of its own
             self._unwritten[:0] = b"\n"
         return file
+
+
+def rename(store: Store, conversation_id: str, title: str) -> None:
+    """Give the user's title to a conversation that is not open. Blocks, and raises `StoreError`."""
+    root, faults = Path(store.first_root(conversation_id)), list[str]()
+    lock = store.lock(conversation_id)
+    with contextlib.ExitStack() as closing:
+        closing.callback(lock.release)
+        conversation = Conversation(conversation_id, store.read(conversation_id))
+        journal = closing.enter_context(contextlib.closing(Journal(store, conversation, root, lock)))
+        journal.follow(faults.append)
+        conversation.append(Titled(title, is_chosen=True))
+    if faults:
+        raise StoreError(faults[0])

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from acp_server.config.paths import WORKTREES
 from acp_server.conversations.checkpoints import ChangeEnded, FileReverted, Relocated
 from acp_server.conversations.entries import Entry, Link
 
@@ -18,6 +19,12 @@ def last_root(entries: Sequence[Entry], first_root: str) -> str:
 
 def same_folder(one: str | Path, other: str | Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
+
+
+def in_worktree_of(cwd: str, folder: Path) -> Path | None:
+    """`cwd` as a path below `folder`, if it is in one of the worktrees that `-w` makes there."""
+    real, worktrees = Path(os.path.realpath(cwd)), os.path.realpath(folder / WORKTREES)
+    return folder / WORKTREES / real.relative_to(worktrees) if real.parent.is_relative_to(worktrees) else None
 
 
 def relocated(entries: Sequence[Entry], first_root: str, root: Path) -> list[Entry]:

@@ -24,7 +24,7 @@ from acp_server.conversations.checkpoints import Checkpoint, fold_draft
 from acp_server.conversations.conversation import Conversation, as_entries, title_in
 from acp_server.conversations.entries import Entry, Noted, Prompted, Reminded
 from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
-from acp_server.conversations.relocation import last_root, relocated, same_folder
+from acp_server.conversations.relocation import in_worktree_of, last_root, relocated, same_folder
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -84,14 +84,19 @@ class Store:
     def has(self, conversation_id: str) -> bool:
         return bool(_ID.fullmatch(conversation_id)) and os.path.exists(self.path(conversation_id))
 
-    def listings(self, root: Path | None = None, after: tuple[int, str] | None = None) -> Iterator[Listing]:
-        """The latest first, from `after` a listing's time and id. Logs are opened only as the iterator is drawn on."""
+    def listings(
+        self, root: Path | None = None, after: tuple[int, str] | None = None, *, with_worktrees: bool = False
+    ) -> Iterator[Listing]:
+        """The latest first, from `after` a listing's time and id. Logs are opened only as the iterator is drawn on.
+
+        `with_worktrees` lists those of the root's worktrees as the root's own.
+        """
         folders: dict[bytes, str | None] = {}  # by header; None for one that is not listed
         for updated, conversation_id in sorted((at for at in self._stamps() if not after or at < after), reverse=True):
             try:
                 header = self._first_line(f"{conversation_id}.jsonl")
                 if header not in folders:
-                    folders[header] = _if_listed(json.loads(header)["cwd"], root)
+                    folders[header] = _if_listed(json.loads(header)["cwd"], root, with_worktrees)
             except (OSError, ValueError, LookupError, TypeError):
                 continue
             if cwd := folders[header]:
@@ -111,14 +116,26 @@ class Store:
 
     def read_in(self, conversation_id: str, root: Path) -> tuple[list[Entry], str]:
         """The entries with their paths in `root`, and the folder in which the conversation was last open."""
-        entries = self.read(conversation_id)
+        entries, first_root = self.read(conversation_id), self.first_root(conversation_id)
+        return relocated(entries, first_root, root), last_root(entries, first_root)
+
+    def first_root(self, conversation_id: str) -> str:
+        """The folder in which the conversation began."""
+        if not self.has(conversation_id):
+            raise NoSuchConversationError(conversation_id)
         try:
-            first_root = str(json.loads(self._first_line(f"{conversation_id}.jsonl"))["cwd"])
-        except (OSError, ValueError, LookupError):
+            return str(json.loads(self._first_line(f"{conversation_id}.jsonl"))["cwd"])
+        except (OSError, ValueError, LookupError, TypeError):
             raise StoreError(
                 f"The first line of {self.path(conversation_id)} is damaged: it names no folder."
             ) from None
-        return relocated(entries, first_root, root), last_root(entries, first_root)
+
+    def worktree_of(self, conversation_id: str, folder: Path) -> Path | None:
+        """Where the conversation began, if that is in one of this folder's worktrees."""
+        try:
+            return in_worktree_of(self.first_root(conversation_id), folder)
+        except StoreError:  # opening it will say so
+            return None
 
     def write(self, conversation_id: str, root: Path, entries: Sequence[Entry]) -> None:
         """Store a whole conversation in one step."""
@@ -250,7 +267,9 @@ def read_log(path: Path) -> list[Entry]:
         return decode(file)
 
 
-def _if_listed(cwd: str, root: Path | None) -> str | None:
+def _if_listed(cwd: str, root: Path | None, with_worktrees: bool) -> str | None:
+    if root and with_worktrees and in_worktree_of(cwd, root):
+        return str(root)
     return cwd if os.path.isabs(cwd) and (not root or same_folder(cwd, root)) else None
 
 

@@ -3,7 +3,7 @@
 import logging
 from enum import IntEnum
 
-from acp_server.base.errors import first_cause
+from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import log_dir
@@ -23,7 +23,7 @@ class Exit(IntEnum):
     COST_LIMIT = 60
 
 
-class InputError(Exception):
+class InputError(ExplainedError):
     """A prompt or flag that cannot be used. The message names it, the cause and the way out."""
 
 

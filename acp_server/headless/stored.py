@@ -7,14 +7,13 @@ from pydantic import ValidationError
 
 from acp_server.base.errors import ExplainedError
 from acp_server.config.files import read_text
-from acp_server.conversations.checkpoints import Checkpoint
-from acp_server.conversations.conversation import Conversation, as_entries
-from acp_server.conversations.entries import Controlled, Entrusted, Entry
+from acp_server.conversations.conversation import Conversation
+from acp_server.conversations.entries import Entry
+from acp_server.conversations.exporting import from_export, transferable
 from acp_server.conversations.importing import NotAConversationError, from_gemini_cli
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.store import Listing, Store, StoreError, read_log
 from acp_server.headless.failures import InputError
-from acp_server.models.custody import Custody
 
 LATEST = "latest"
 MAX_SESSION_FILE_BYTES = 500_000_000
@@ -45,7 +44,7 @@ def find(store: Store, root: Path, name: str) -> Listing | None:
 
 
 def adopt(store: Store, root: Path, file: Path) -> str:
-    """Copy a conversation from our log or Gemini CLI's, and give the new id."""
+    """Copy a conversation from our log, our export or Gemini CLI's, and give the new id."""
     try:
         entries = [rewritten(entry, store.hide) for entry in _entries(file)]
     except NotAConversationError as error:
@@ -63,9 +62,6 @@ def _entries(file: Path) -> list[Entry]:
     if (text := read_text(file, limit=MAX_SESSION_FILE_BYTES)) is None:
         raise InputError(f"{file}: no such file. --session-file takes a conversation's log.")
     try:
-        ours = Conversation(entries=read_log(file))
+        return transferable(Conversation(entries=read_log(file)))
     except StoreError:
-        return list(from_gemini_cli(text).entries)
-    # A file from elsewhere brings its words and its provider, but no approval mode, no yes and no files to restore.
-    words = [entry for _, entry in ours.line() if not isinstance(entry, Checkpoint | Controlled | Entrusted)]
-    return [*words, *as_entries(Custody(ours.custody.owner))]
+        return from_export(text) or list(from_gemini_cli(text).entries)

@@ -70,7 +70,7 @@ class LiveRules:
         """
         self._default_rules, self._extension_rules = default_rules, extension_rules
         self._configuration, self._resolve, self._extension_folders = configuration, resolve, extension_folders
-        self._approvals = Approvals(state_dir() / "approvals", configuration.root)
+        self._approvals = Approvals(state_dir() / "approvals", configuration.project)
         self._flags, self._loader = flags, RuleLoader()
         self.settings = flags.over(configuration.settings)
         self._current = self._load()

@@ -18,7 +18,7 @@ from acp_server.agent.user import Option
 from acp_server.base.display import Card
 from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.config.files import ConfigError
-from acp_server.config.paths import log_dir
+from acp_server.config.paths import WORKTREES, log_dir
 from acp_server.conversations.entries import Entry, Prompted, Replied
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Json
@@ -78,6 +78,10 @@ class Chat:
         async with self._questions.one_at_a_time:
             return await forms.fill(self._questions, message, schema)
 
+    def copy(self, text: str) -> None:
+        assert self._screen
+        self._screen.copy(text)
+
     async def run(self, session: Session, first: str = "") -> None:
         """Until the user leaves, or the terminal goes."""
         screen = self._attach(session)
@@ -95,7 +99,8 @@ class Chat:
         finally:
             self._composer.put_away()
         if session.agent.conversation.contents:
-            self._transcript.remark(f"To go on: {NAME} -r {session.id}")
+            worktree = f" -w {self._root.name}" if self._root.match(f"{WORKTREES}/*") else ""
+            self._transcript.remark(f"To go on: {NAME}{worktree} -r {session.id}")
         screen.print_final()
 
     @property

@@ -1,6 +1,7 @@
 """The foot of the terminal, which is drawn again and again. Final lines are printed above it, and scroll away."""
 
 import asyncio
+import base64
 import time
 from collections.abc import Callable, Sequence
 
@@ -72,6 +73,11 @@ class Screen:
             output.enable_autowrap()
             output.write_raw("".join(f"{line}\r\n" for line in lines))
             output.flush()
+
+    def copy(self, text: str) -> None:
+        """By OSC 52."""
+        self.app.output.write_raw(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\x07")
+        self.app.output.flush()
 
     def _before_render(self) -> None:
         # Asked first: a question may begin to listen at any moment, and must be drawn once more after that.

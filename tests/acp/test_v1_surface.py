@@ -18,8 +18,9 @@ INTRODUCTION = {
             "close": {},
             "delete": {},
             "fork": {},
+            "title": {},
         },
-        "auth": {"logout": {}},
+        "auth": {"logout": {}, "status": {}},
     },
     "_meta": {"steering": {"supported": True}, "acp-server/changes": {"supported": True}},
     "authMethods": [

@@ -47,13 +47,15 @@ class V2Methods(Methods):
     def _methods(self) -> dict[str, Handler]:
         return {
             "initialize": self._initialize,
-            "auth/login": self._authenticate,
-            "auth/logout": self._logout,
+            "auth/login": self._sign_in.authenticate,
+            "auth/logout": self._sign_in.logout,
+            "auth/status": self._sign_in.status,
             "session/new": self._new_session,
             "session/resume": self._resume,
             "session/list": self._list,
             "session/close": self._close,
             "session/delete": self._delete,
+            "session/set_title": self._set_title,
             "session/prompt": self._prompt,
             "session/cancel": self._cancel,
             "session/set_config_option": self._set_config_option,
@@ -77,7 +79,9 @@ class V2Methods(Methods):
 
     async def _prompt(self, raw: Json) -> Json:
         request, key = parse(Prompt, raw), parse(Retry, raw).idempotency_key
-        return {"messageId": await cast("V2Panel", self._panel(request)).submit(request, key)}
+        message_id = await cast("V2Panel", self._panel(request)).submit(request, key)
+        await self._sign_in.report_change()
+        return {"messageId": message_id}
 
     def _new_panel(self, channel: "Channel", terminal: "AcpTerminal | None") -> "V2Panel":
         from acp_server.acp.v2.panel import V2Panel
@@ -102,11 +106,12 @@ def introduction(client: Client) -> Json:
         "prompt": {"image": {}, "audio": {}, "embeddedContext": {}},
         "mcp": {"stdio": {}, "http": {}},
         "delete": {},
+        "title": {},
         "additionalDirectories": {},
     }
     return {
         "protocolVersion": PROTOCOL_VERSION,
         "info": v1["agentInfo"],
-        "capabilities": {"session": session},
+        "capabilities": {"session": session, "auth": {"status": {}}},
         "authMethods": [{"methodId": method.pop("id"), "type": "agent", **method} for method in v1["authMethods"]],
     }

@@ -1,4 +1,4 @@
-"""`/clear`, `/chat` and `/resume`. The session keeps its id through all of them, and no file is put back."""
+"""`/clear`, `/chat`, `/resume` and `/export-session`. The session keeps its id, and no file is put back."""
 
 import hashlib
 import itertools
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import run_call
 from acp_server.agent.plugin import Command, CommandError, Plugin
@@ -52,6 +53,7 @@ class Chats(Plugin):
             Command("clear", "Start afresh in this thread", self._clear),
             Command("chat", "Save, restore or export the conversation", self._chat, _VERBS),
             Command("resume", "Go on from an earlier conversation", self._chat, "[NUMBER | ID | latest]"),
+            Command("export-session", "Write the conversation to a file that can be resumed", self._export, "[FILE]"),
         ]
 
     async def _clear(self, agent: Agent, rest: str) -> str:
@@ -100,24 +102,28 @@ class Chats(Plugin):
         return f"Deleted the saved chat {code(tag)}."
 
     async def _share(self, agent: Agent, name: str) -> str:
+        from acp_server.conversations.exporting import masked
+
         conversation, name = agent.conversation, name or time.strftime("conversation-%Y%m%d-%H%M%S.md")
         if not name.lower().endswith((".md", ".json")):
             raise CommandError(f"{code(name)} must end in `.md` or `.json`.")
-        if not conversation.contents:
-            raise CommandError("There is nothing to share yet.")
-        if os.path.lexists(agent.view.workspace.resolve(name)):
-            raise CommandError(f"{code(name)} exists. Choose another name.")
-        line = [rewritten(entry, self._store.hide) for entry in _portable(conversation)]
+        line = [rewritten(entry, lambda text: masked(text, self._store.hide)) for entry in _portable(conversation)]
         if name.lower().endswith(".md"):
-            text = as_markdown(conversation.title, line)
+            text = as_markdown(masked(conversation.title, self._store.hide), line)
         else:
             text = json.dumps(Conversation(entries=line).contents, indent=2, ensure_ascii=False) + "\n"
-        workspace, args = agent.view.workspace, {"file_path": name, "content": valid_unicode(text)}
-        view = View(workspace.live) if workspace.draft else None  # the file is the user's, and no part of a draft
-        result = await run_call(agent, "write_file", args, approved=True, view=view)
-        if result.failed:
-            raise CommandError(result.text)
+        await _write_out(agent, name, text)
         return f"Wrote {code(name)}."
+
+    async def _export(self, agent: Agent, rest: str) -> str:
+        from acp_server.conversations.exporting import exported, transferable
+
+        name = rest.strip("\"'") or time.strftime("session-%Y%m%d-%H%M%S.json")
+        await _write_out(agent, name, await run_sync(exported, transferable(agent.conversation), self._store.hide))
+        return (
+            f"Wrote {code(name)}. `{NAME} --session-file FILE` goes on from it, and `{NAME} sessions import FILE` adds "
+            "it to an editor's list. Keys are masked, but it holds the files that the model read."
+        )
 
     async def _keep(self, agent: Agent, tag: str) -> None:
         saved_id, entries = self._id_of(tag), _portable(agent.conversation)
@@ -152,6 +158,19 @@ class Chats(Plugin):
         if not self._saved.has(saved_id := self._id_of(tag)):
             raise CommandError(f"This folder has no saved chat {code(tag)}. `/chat list` shows them.")
         return saved_id
+
+
+async def _write_out(agent: Agent, name: str, text: str) -> None:
+    """Write a form of the conversation to a new file."""
+    workspace, args = agent.view.workspace, {"file_path": name, "content": valid_unicode(text)}
+    if not agent.conversation.contents:
+        raise CommandError("There is nothing to share yet.")
+    if os.path.lexists(workspace.resolve(name)):
+        raise CommandError(f"{code(name)} exists. Choose another name.")
+    view = View(workspace.live) if workspace.draft else None  # the file is the user's, and no part of a draft
+    result = await run_call(agent, "write_file", args, approved=True, view=view)
+    if result.failed:
+        raise CommandError(result.text)
 
 
 def _start_afresh(agent: Agent) -> None:

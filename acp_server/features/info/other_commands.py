@@ -41,8 +41,23 @@ async def _say(line: str, agent: Agent, rest: str) -> str:
     return line
 
 
+async def _copy(agent: Agent, rest: str, *, may_be_remote: bool) -> str:
+    from acp_server.features.info.copying import copy_answer
+
+    return await copy_answer(agent, may_be_remote=may_be_remote)
+
+
+async def _set_up_github(agent: Agent, rest: str) -> str:
+    from acp_server.features.info.setup_github import set_up_github
+
+    return await set_up_github(agent)
+
+
 def build(services: Services) -> list[Plugin]:
-    return [
-        Toolbox(commands=[context_command(lambda: services.configuration.settings.model.compression_threshold)]),
-        OtherCommands(),
+    copy = functools.partial(_copy, may_be_remote=services.options.serves == "a2a")
+    commands = [
+        context_command(lambda: services.configuration.settings.model.compression_threshold),
+        Command("copy", "Copy the last answer", copy),
+        Command("setup-github", "Write workflows that review pull requests and label issues", _set_up_github),
     ]
+    return [Toolbox(commands=commands), OtherCommands()]

@@ -32,6 +32,14 @@ class Orientation(Plugin):
         tasks.start_soon(self._outline)
         tasks.start_soon(self._status)
 
+    async def instructions(self, agent: Agent) -> str:
+        if not (folder := agent.main.editor_folder):
+            return ""
+        return (
+            f"Your workspace is a git worktree. The user's editor shows another checkout, at {_inert(str(folder))}. "
+            "When they name a file there, change only its copy in your workspace."
+        )
+
     async def before_step(self, agent: Agent) -> None:
         history = agent.conversation.history
         if agent.name or self._checked == (state := (history, history.rewrites)):

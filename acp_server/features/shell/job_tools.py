@@ -7,7 +7,7 @@ from pydantic import Field
 
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, Tool, ToolError, define
 from acp_server.base.display import Kind, Verbatim
-from acp_server.base.markdown import fenced
+from acp_server.base.markdown import fenced, inert
 from acp_server.base.terminal_text import one_line
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.shell import Shell
@@ -87,8 +87,19 @@ def job_tools(shell: Shell) -> list[Tool]:
     ]
 
 
-def describe_jobs(shell: Shell) -> str:
-    return fenced(_listing(shell)) if shell.jobs else _NO_JOBS
+async def answer_about_jobs(shell: Shell, words: str) -> str:
+    """`/shells`. What the user sees here is still news to the model."""
+    jobs = {str(pid): job.process for pid, job in shell.jobs.items()}
+    match words.lower().split():
+        case [pid] if pid in jobs:
+            output = jobs[pid].output
+            return f"{fenced(output.hide(output.last_lines(_LINES)) or 'No output.')}\n\n{inert(_state(jobs[pid]))}"
+        case ["stop" | "kill", pid] if pid in jobs:
+            await jobs[pid].stop("The user stopped it.")
+            await jobs[pid].wait()
+            return f"Job {pid} has ended."
+    usage = "Add a job's pid to see its output, or `stop` and its pid to end it."
+    return f"{fenced(_listing(shell))}\n\n{usage}" if jobs else _NO_JOBS
 
 
 def ended_jobs(shell: Shell, *, with_output: bool) -> str:

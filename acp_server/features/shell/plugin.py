@@ -11,7 +11,7 @@ from acp_server.agent.tool import Result, Tool
 from acp_server.base.markdown import code, inert
 from acp_server.config.files import ConfigError
 from acp_server.features.shell.command_tool import RunCommand, command_tool
-from acp_server.features.shell.job_tools import describe_jobs, ended_jobs, job_tools
+from acp_server.features.shell.job_tools import answer_about_jobs, ended_jobs, job_tools
 from acp_server.features.shell.results import CommandResult
 from acp_server.features.shell.sandboxing.grants import Grants, LastingGrants
 from acp_server.features.shell.sandboxing.hiding import ReadRules
@@ -58,7 +58,7 @@ class ShellPlugin(Plugin):
 
     def commands(self) -> Sequence[Command]:
         return [
-            Command("shells", "List the background jobs", self._jobs),
+            Command("shells", "List the background jobs, or show or stop one", self._jobs, "[PID | stop PID]"),
             Command("sandbox", "Show what commands were granted, or take it back", self._sandbox, "[forget]"),
         ]
 
@@ -131,7 +131,7 @@ class ShellPlugin(Plugin):
         await self._shell.sandbox.close()
 
     async def _jobs(self, agent: Agent, rest: str) -> str:
-        return describe_jobs(self._shell)
+        return await answer_about_jobs(self._shell, rest)
 
     async def _sandbox(self, agent: Agent, rest: str) -> str:
         match rest.strip().lower():

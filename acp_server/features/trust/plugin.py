@@ -67,7 +67,7 @@ class FolderTrust(Plugin):
             names = ", ".join(code(self._name(offer.path)) for offer in found)
             agent.notice(f"This folder is not trusted, so these do not apply: {names}. `--skip-trust` trusts it.")
             return
-        folder, reasons = code(str(configuration.root)), []
+        folder, reasons = code(str(configuration.project)), []
         if found:
             reasons.append(
                 f"{folder} has configuration of its own. If you trust it, it can run commands "
@@ -79,7 +79,7 @@ class FolderTrust(Plugin):
                 f"the folder's own code: {', '.join(map(code, servers))}."
             )
         # A lasting answer about the home folder would decide for every project below it.
-        options = [_ONCE, _NOT_NOW] if is_home(configuration.root) else [_ALWAYS, _ONCE, _NOT_NOW, _NEVER]
+        options = [_ONCE, _NOT_NOW] if is_home(configuration.project) else [_ALWAYS, _ONCE, _NOT_NOW, _NEVER]
         seen = configuration.snapshot.trust.policies
         chosen = await ask(agent.user, "Trust this folder?", [Markdown("\n\n".join(reasons))], options)
         if chosen == _NOT_NOW:

@@ -9,7 +9,7 @@ from tests.support.inprocess import Chat
 
 GEMINI_CLIS = """about agents auth bashes bug chat clear commands compress copy dir directory docs editor exit
 extensions help ? hooks ide init mcp memory model permissions plan policies privacy quit restore resume rewind settings
-setup-github shells skills stats terminal-setup theme tools upgrade vim"""
+setup-github shells skills stats terminal-setup theme tools upgrade vim background bg export-session tasks"""
 
 
 async def echo(agent, rest):
@@ -37,6 +37,7 @@ async def test_a_command_for_a_terminal_gets_a_line_and_stays_out_of_the_menu(mo
         "help",
         "stats",
         "status",
+        "tasks",
         "tools",
         "vim",
     ]
