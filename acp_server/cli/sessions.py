@@ -1,7 +1,8 @@
-"""`acp-server sessions`: list and delete stored conversations, and import Gemini CLI's."""
+"""`acp-server sessions`: list, inspect and delete stored conversations, and import Gemini CLI's."""
 
 import argparse
 import contextlib
+import functools
 import os
 import sys
 import uuid
@@ -11,16 +12,21 @@ from pydantic import ValidationError
 
 from acp_server import NAME
 from acp_server.base.errors import ExplainedError
+from acp_server.base.private_files import write_atomically
 from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import gemini_dir
-from acp_server.conversations.conversation import as_title, title_in
+from acp_server.config.secret_files import Secrecy, is_sample, may_hold_secrets
+from acp_server.conversations.conversation import as_title, chosen_title, title_in
 from acp_server.conversations.entries import Prompted, Titled
-from acp_server.conversations.exporting import from_export
+from acp_server.conversations.exporting import from_export, masked
 from acp_server.conversations.importing import Imported, NotAConversationError, from_gemini_cli
+from acp_server.conversations.inspection import page
+from acp_server.conversations.inspection.timeline import timeline
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.store import NoSuchConversationError, Store, StoreError
+from acp_server.features.secrets.values import secret_values
 from acp_server.features.settings.following import learn_keys
 from acp_server.models.access import KEY_VARIABLES
 
@@ -32,6 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION")
     listing = actions.add_parser("list", help="show this folder's conversations, the latest first")
     listing.add_argument("--all", action="store_true", help="those of every folder")
+    inspecting = actions.add_parser("inspect", help="write a page with a conversation's timeline and charts")
+    inspecting.add_argument("id", metavar="ID", help="or latest")
+    inspecting.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: beside the conversation's log")
+    inspecting.set_defaults(action=_inspect)
     deleting = actions.add_parser("delete", help="delete conversations for good")
     deleting.add_argument("ids", nargs="+", metavar="ID")
     deleting.add_argument("--with-draft", action="store_true", help="even if a draft was never applied")
@@ -68,11 +78,44 @@ def _delete(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _import(arguments: argparse.Namespace) -> int:
-    root, redactor, failures = Path.cwd(), Redactor(), 0
+def _inspect(arguments: argparse.Namespace) -> int:
+    store, name = Store(), arguments.id
+    if name == "latest" and (latest := store.first_with_an_exchange(store.listings(Path.cwd()))):
+        name = latest.id
+    root = Path(store.first_root(name))
+    redactor = _redactor_for(root)
+    _learn_secret_files(root, redactor)
+    hide = functools.partial(masked, hide_known=redactor.hide_known)
+    entries = [rewritten(entry, hide) for entry in store.read(name)]
+    title = chosen_title(entries) or title_in(entries)
+    text = page.render(title, hide(f"{name}, in {root}"), timeline(entries, store.times(name)))
+    path: Path = arguments.output or store.path(name, ".html")
+    try:
+        write_atomically(path, text.encode(errors="replace"), private=True)
+    except OSError as error:
+        raise ConfigError(f"{path} could not be written: {error.strerror}.") from error
+    print(path.absolute())
+    return 0
+
+
+def _redactor_for(root: Path) -> Redactor:
+    redactor = Redactor()
     for name in KEY_VARIABLES:
         redactor.learn(os.environ.get(name, "").strip())
     learn_keys(Configuration(root), redactor)
+    return redactor
+
+
+def _learn_secret_files(root: Path, redactor: Redactor) -> None:
+    """An older log may hold their values, and so may one from before they were put there."""
+    for path in (path for path in root.glob("*") if may_hold_secrets(path.name) and not is_sample(path.name)):
+        with contextlib.suppress(ConfigError):
+            redactor.learn_from_files(secret_values(read_text(path) or "", Secrecy.VALUES))
+
+
+def _import(arguments: argparse.Namespace) -> int:
+    root, failures = Path.cwd(), 0
+    redactor = _redactor_for(root)
     files = arguments.files or _sessions_of(root)
     if not files:
         raise ConfigError(f"Gemini CLI has no conversation for this folder in {gemini_dir() / 'tmp'}. Name a file.")

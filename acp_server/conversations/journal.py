@@ -6,6 +6,7 @@ A write is a plain unbuffered append, so it survives a kill as soon as it return
 import contextlib
 import io
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -90,7 +91,7 @@ class Journal:
         """What cannot be written now is kept, and tried again with the next entry."""
         fresh = self.conversation.entries[self._encoded :]
         for entry in fresh:
-            self._unwritten += entry_line(self._encoded, entry, self._store.hide)
+            self._unwritten += entry_line(self._encoded, entry, self._store.hide, at=time.time_ns() // 10**6)
             self._encoded += 1
         try:
             if self._has_lost_its_file():

@@ -1,7 +1,7 @@
 """The folder of stored conversations. Every method blocks, and a failure is a `StoreError`.
 
 A conversation is `ID.jsonl`. `ID.title` repeats its title, so that a list need not read whole logs, and `ID.lock` is
-held by the one process that may write.
+held by the one process that may write. `ID.html` is what `sessions inspect` last made of it.
 """
 
 import contextlib
@@ -23,7 +23,16 @@ from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Checkpoint, fold_draft
 from acp_server.conversations.conversation import Conversation, as_entries, title_in
 from acp_server.conversations.entries import Entry, Noted, Prompted, Reminded
-from acp_server.conversations.records import VERSION, Header, Rewrite, decode, entry_line, header_line, rewritten
+from acp_server.conversations.records import (
+    VERSION,
+    Header,
+    Rewrite,
+    decode,
+    entry_line,
+    header_line,
+    rewritten,
+    times_in,
+)
 from acp_server.conversations.relocation import in_worktree_of, last_root, relocated, same_folder
 
 if TYPE_CHECKING:
@@ -113,6 +122,10 @@ class Store:
         if not self.has(conversation_id):
             raise NoSuchConversationError(conversation_id)
         return read_log(self.path(conversation_id))
+
+    def times(self, conversation_id: str) -> dict[int, float]:
+        with _explained(path := self.path(conversation_id)), path.open("rb") as file:
+            return times_in(file)
 
     def read_in(self, conversation_id: str, root: Path) -> tuple[list[Entry], str]:
         """The entries with their paths in `root`, and the folder in which the conversation was last open."""
@@ -223,8 +236,9 @@ class Store:
     def _delete_files_of(self, conversation_id: str) -> None:
         for folder in (self.scratch, self.checkpoints, self.draft_folder):
             shutil.rmtree(folder(conversation_id), ignore_errors=True)
-        with contextlib.suppress(OSError):
-            self.path(conversation_id, ".title").unlink()
+        for suffix in (".title", ".html"):
+            with contextlib.suppress(OSError):
+                self.path(conversation_id, suffix).unlink()
 
     def _title(self, conversation_id: str) -> str:
         try:
