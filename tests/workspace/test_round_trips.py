@@ -7,10 +7,13 @@ import anyio.to_thread
 import pytest
 
 from acp_server.base.overlapping import overlapped
+from acp_server.features.code.steps import foreseen
 from acp_server.features.drafts.log import open_draft
 from acp_server.features.files.builder import APPLY_PATCH
+from acp_server.features.files.edit import Replace, ReplaceParams
 from acp_server.features.files.excerpt import MAX_CHARACTERS
 from acp_server.features.files.read_many import READ_MANY_FILES
+from acp_server.features.instructions.reading import Reader, Source
 from acp_server.features.rewind.plugin import Rewind
 from acp_server.features.shell.unsaved.saving import Delivery, Saving
 from acp_server.workspace.draft.applying import Outcome, apply_files
@@ -173,6 +176,28 @@ async def test_a_draft_catches_up_and_is_applied_in_a_few_round_trips(far, tmp_p
 
     assert far.texts == ["new\n\nend\ntyped\n", *["new\n\nend\n"] * (len(NAMES) - 1)]
     assert (draft.paths, far.files.counted()) == ([], 5)
+
+
+@pytest.mark.slow
+async def test_a_context_files_imports_are_read_together(far):
+    (far.root / "AGENTS.md").write_text(" ".join(f"@./{name}" for name in NAMES[:8]))
+    far.files.buffers.type(far.root / NAMES[7], "typed\n")
+
+    [file] = await Reader(far.workspace, lambda path: False).read([Source(far.root / "AGENTS.md", [far.root])])
+
+    assert (file.text.count("old"), file.text.count("typed"), far.files.counted()) == (7, 1, 2)
+
+
+@pytest.mark.slow
+async def test_the_files_of_a_steps_later_edits_are_read_together(far):
+    later = [
+        Replace(ReplaceParams(file_path=name, old_string="old", new_string="new"), far.agent.view) for name in NAMES
+    ]
+
+    changes = await foreseen((), later, far.workspace)
+
+    assert [change.after for change in changes] == ["new\n\nend\n"] * len(NAMES)
+    assert far.files.counted() == 1
 
 
 async def test_unsaved_text_that_is_longer_than_its_file_still_counts_against_the_limit(model, tmp_path):

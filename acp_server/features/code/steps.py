@@ -28,16 +28,31 @@ async def combined(earlier: Changes, proposals: Iterable[Proposal]) -> Changes:
 
 async def foreseen(changes: Changes, later: Sequence[Invocation], workspace: Workspace) -> Changes:
     """The changes, with what the later calls would add if each were allowed."""
+    later, known = later[:MAX_CALLS_FORESEEN], {change.path for change in changes}
+    files = await workspace.reader.snapshots(path for path in await _needed_by(later) if path not in known)
 
     async def text_of(path: Path) -> str | None:
         if change := next((change for change in changes if change.path == path), None):
             return change.after
-        return (await workspace.reader.snapshot(path)).text
+        return (files.get(path) or await workspace.reader.snapshot(path)).text
 
-    for invocation in later[:MAX_CALLS_FORESEEN]:
+    for invocation in later:
         with contextlib.suppress(ToolError, FileError):  # so will the call
             changes = await combined(changes, await invocation.foresee(text_of))
     return changes
+
+
+async def _needed_by(invocations: Sequence[Invocation]) -> list[Path]:
+    """The files whose text these would ask for, so that the editor can be asked for all at once."""
+    paths = []
+
+    async def note(path: Path) -> None:
+        paths.append(path)
+
+    for invocation in invocations:
+        with contextlib.suppress(ToolError, FileError):
+            await invocation.foresee(note)
+    return paths
 
 
 async def _without(change: Proposal, present: str | None) -> str | None:

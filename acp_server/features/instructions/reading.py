@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import anyio.to_thread
@@ -12,6 +13,7 @@ from acp_server.config.paths import real_path
 from acp_server.features.instructions.discovery import Source
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.files import is_gemini_ignored
+from acp_server.workspace.sources import Snapshot
 from acp_server.workspace.workspace import Workspace
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s`]){1,1000})")
@@ -82,9 +84,12 @@ class Reader:
         self._taken: set[Path] = set()
         self._imported: list[tuple[int, str]] = []
         self._room = MAX_CHARACTERS
+        self._ahead: dict[Path, Snapshot] = {}
 
     async def read(self, sources: Iterable[Source]) -> list[ContextFile]:
         files: dict[str, ContextFile] = {}
+        sources = list(sources)
+        await self._read_ahead([(source.path, None if source.may_be_a_link else source) for source in sources])
         for source in sources:
             name, real = self._workspace.display(source.path), real_path(source.path)
             if real in self._taken:
@@ -101,10 +106,21 @@ class Reader:
                 files.setdefault(text, ContextFile(name, text, self._imported))  # one is often a copy of another
         return list(files.values())
 
+    async def _read_ahead(self, wanted: Sequence[tuple[Path, Source | None]]) -> None:
+        """Ask the editor for several files at once. Each comes with the source whose bounds it must keep, if any."""
+        allowed = []
+        for path, source in wanted[: max(0, MAX_IMPORTS - len(self._ahead))] if len(wanted) > 1 else ():
+            with suppress(FileError):  # it is reported in its turn
+                if source:
+                    await self._check(path, source)
+                if real_path(path) not in self._taken and not self._workspace.secret_files.secrecy(path):
+                    allowed.append(path)
+        self._ahead |= await self._workspace.reader.snapshots(allowed)
+
     async def _expanded(self, path: Path, source: Source, chain: Sequence[Path]) -> str:
         if self._workspace.secret_files.secrecy(path):  # a context file can be a link
             raise FileError("It is kept from the model, since it may hold secrets.")
-        text = (await self._workspace.reader.snapshot(path)).text
+        text = (self._ahead.pop(path, None) or await self._workspace.reader.snapshot(path)).text
         if text is None:
             raise FileError("There is no such file.")
         if len(text) > self._room:
@@ -115,8 +131,10 @@ class Reader:
         imports = [
             each for each in imports_in(text) if each.is_explicit or self._workspace.tree.is_file(_target(path, each))
         ]
+        imports = await anyio.to_thread.run_sync(outside_code, text, imports) if imports else []
+        await self._read_ahead([(_target(path, each), source) for each in imports])
         pieces, position = [], 0
-        for each in await anyio.to_thread.run_sync(outside_code, text, imports) if imports else ():
+        for each in imports:
             pieces += [text[position : each.start], await self._import(each, path, source, chain)]
             position = each.end
         return "".join([*pieces, text[position:]]).strip()
