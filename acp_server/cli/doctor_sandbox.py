@@ -116,7 +116,7 @@ class _Commands:
         """One that you can write, and a command should not."""
         allowed = real_paths([*self.confinement.writable, *self.confinement.extensible])
         for folder in real_paths([Path.home(), self.confinement.cwd.parent, Path("/var/tmp")]):
-            if os.access(folder, os.W_OK) and not any(map(folder.is_relative_to, allowed)):
+            if os.access(folder, os.W_OK) and not paths.is_within_any(folder, allowed):
                 return folder
         return None
 

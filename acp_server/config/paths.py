@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
@@ -56,6 +57,10 @@ def real_path(path: Path) -> Path:
 def is_within(path: Path, folder: Path) -> bool:
     """`path.is_relative_to(folder)` for absolute paths, in a third of the time: each call of a tool asks it often."""
     return os.path.join(os.path.normcase(path), "").startswith(os.path.join(os.path.normcase(folder), ""))
+
+
+def is_within_any(path: Path, folders: Iterable[Path]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
 
 
 def is_home(folder: Path) -> bool:

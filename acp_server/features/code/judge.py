@@ -8,9 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import anyio.to_thread
-
 from acp_server.agent.tool import Proposal
+from acp_server.base.threads import in_thread
 from acp_server.features.code.findings import SYNTAX, Finding, Verdict, remaining
 from acp_server.features.code.servers.errors import ServerError
 from acp_server.features.code.servers.session import LanguageServers
@@ -78,5 +77,5 @@ async def _syntax_errors(changes: Sequence[Proposal]) -> list[Finding]:
     checks = [functools.partial(new_syntax_error, it.path, it.before, it.after) for it in changes if it.after]
     if not checks:
         return []
-    found = await anyio.to_thread.run_sync(lambda: [check() for check in checks], abandon_on_cancel=True)
+    found = await in_thread(lambda: [check() for check in checks])
     return [finding for finding in found if finding]

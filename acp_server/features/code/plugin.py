@@ -7,7 +7,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-import anyio.to_thread
 from anyio.abc import TaskGroup
 
 from acp_server.agent.agent import Agent
@@ -16,6 +15,7 @@ from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
 from acp_server.agent.turn import State
 from acp_server.base.display import Block, Kind
+from acp_server.base.threads import in_thread
 from acp_server.config.configuration import Configuration
 from acp_server.workspace.workspace import Workspace
 
@@ -82,7 +82,7 @@ class CodeChecks(Plugin):
 
 
 async def imported(name: str) -> ModuleType:
-    return await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.{name}", abandon_on_cancel=True)
+    return await in_thread(importlib.import_module, f"{__package__}.{name}")
 
 
 def build(services: Services) -> list[Plugin]:

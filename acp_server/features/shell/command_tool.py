@@ -17,11 +17,12 @@ from pydantic import Field
 from acp_server.agent.tool import CallContext, Invocation, Params, Result, Show, Tool, ToolError, define
 from acp_server.base.display import Block, Kind, Terminal, Verbatim
 from acp_server.base.terminal_text import one_line, visible
+from acp_server.config.paths import is_within_any
 from acp_server.features.shell.command import Hidden, ShellCommand
 from acp_server.features.shell.git.lines import read_git_line
 from acp_server.features.shell.process import Process
 from acp_server.features.shell.results import result_of, stream
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from acp_server.features.shell.sandboxing.grants import Grants
 from acp_server.features.shell.sandboxing.hiding import ReadRules, explain_hidden
 from acp_server.features.shell.sandboxing.permissions import Permissions, access_asked, variables_asked
@@ -88,9 +89,9 @@ class RunCommand(Invocation):
         trees = [
             each.tree
             for each in git.own
-            if is_within(each.tree, opened) and not is_within(each.tree, real_paths(roots))
+            if is_within_any(each.tree, opened) and not is_within_any(each.tree, real_paths(roots))
         ]
-        return [*trees, *(root for root in roots if not is_within(real_paths([root])[0], trees))]
+        return [*trees, *(root for root in roots if not is_within_any(real_paths([root])[0], trees))]
 
     @property
     def title(self) -> str:

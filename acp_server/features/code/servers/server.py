@@ -8,6 +8,7 @@ import anyio
 import anyio.to_thread
 from lsprotocol import types
 
+from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
 from acp_server.features.code.servers.connection import Connection
 from acp_server.features.code.servers.disk_changes import DiskChanges
@@ -85,8 +86,8 @@ class Server:
     async def _start(self) -> Running:
         installed, connection = self.installed, None
         try:
-            command, disk, connection = await anyio.to_thread.run_sync(
-                lambda: (self._command(), DiskChanges(installed), Connection(installed)), abandon_on_cancel=True
+            command, disk, connection = await in_thread(
+                lambda: (self._command(), DiskChanges(installed), Connection(installed))
             )
             running = Running(connection, Documents(connection, installed.spec.languages), disk)
             await connection.open(command)

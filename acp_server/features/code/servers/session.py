@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 
 from acp_server.agent.turn import State
+from acp_server.base.threads import in_thread
 from acp_server.base.told import Told
 from acp_server.config.configuration import Configuration
 from acp_server.config.sandbox_wish import sandbox_wish
@@ -66,7 +67,7 @@ class LanguageServers:
             await self.leave()  # trust can be taken back
             return None
         for module in ("asking", "launch"):
-            await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.{module}", abandon_on_cancel=True)
+            await in_thread(importlib.import_module, f"{__package__}.{module}")
         return next((server for server in map(self._shared, found) if not server.is_given_up), None)
 
     async def warm_up(self, workspace: Workspace, path: Path) -> bool:

@@ -14,7 +14,7 @@ from anyio.to_thread import run_sync
 from acp_server.agent.tool import ToolError
 from acp_server.base.private_files import PRIVATE_FOLDER
 from acp_server.base.terminal_text import one_line
-from acp_server.config.paths import real_path, state_dir
+from acp_server.config.paths import is_within_any, real_path, state_dir
 from acp_server.features.shell.command import ShellCommand
 from acp_server.features.shell.drafting.copied import CopiedStage
 from acp_server.features.shell.drafting.entries import Entry, is_folder, read_entry, remove
@@ -24,7 +24,7 @@ from acp_server.features.shell.drafting.layered import LayeredStage
 from acp_server.features.shell.drafting.mirror import Mirror
 from acp_server.features.shell.drafting.stage import Setting, Shown, Stage
 from acp_server.features.shell.process import Process
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from acp_server.features.shell.sandboxing.grants import Grants
 from acp_server.features.shell.sandboxing.sandbox import Sandbox
 from acp_server.workspace.disk import MAX_TEXT_BYTES, DiskFile
@@ -82,7 +82,7 @@ class DraftCommands:
                     "commands in a copy elsewhere. Ask for a folder beside the project, or wait for the apply."
                 )
         return replace(
-            asked, write=[path for path in asked.write if os.path.lexists(path) or not is_within(path, roots)]
+            asked, write=[path for path in asked.write if os.path.lexists(path) or not is_within_any(path, roots)]
         )
 
     def take_news(self) -> list[str]:
@@ -188,7 +188,7 @@ class DraftCommands:
         for each in (self._draft.folder.parent, self._draft.folder):
             each.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         folder, private = real_path(self._draft.folder), real_path(state_dir())
-        if not is_within(folder, roots) and can_layer(backend, roots, folder, self._env):
+        if not is_within_any(folder, roots) and can_layer(backend, roots, folder, self._env):
             return LayeredStage(folder / _LAYERS, roots)
         if backend and backend.can_overlay:
             return CopiedStage(folder / _MOUNTED, roots, None, private)

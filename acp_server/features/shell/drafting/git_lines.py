@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from acp_server.agent.tool import ToolError
-from acp_server.config.paths import real_path
+from acp_server.config.paths import is_within_any, real_path
 from acp_server.features.shell.git.lines import Effect, GitLine, GitUse
 from acp_server.features.shell.git.repositories import repository_of
-from acp_server.features.shell.sandboxing.defaults import is_within
 from acp_server.features.shell.sandboxing.denials import GIT_WAITS
 
 _STAGING = {"--index", "--cached", "-3", "--3way", "-N", "--intent-to-add"}
@@ -23,7 +22,7 @@ def only_looking(line: GitLine, roots: Sequence[Path]) -> GitLine:
     def is_in_project(use: GitUse) -> bool:
         folder = real_path((use.name in _MAKERS and use.new_folder) or use.folder)
         found = None if use.name in _MAKERS else repository_of(folder)
-        return is_within(folder, roots) or bool(found and found.store in stores)
+        return is_within_any(folder, roots) or bool(found and found.store in stores)
 
     uses = []
     for use in line.uses:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
+from acp_server.config.paths import is_within_any
 from acp_server.features.shell.drafting.entries import Entry
 from acp_server.features.shell.drafting.harvest import Harvest
 from acp_server.features.shell.drafting.mirror import Mirror
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from sandbox import Confinement, Layers
 
 #: By root and then by name: what a command is to see in place of the disk's files. None is a deleted one.
@@ -36,7 +37,9 @@ class Setting:
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         env = {name: self.mirror.inward(value) for name, value in env.items()} if self.mirror else dict(env)
-        if self.mirror and any(is_within(root, real_paths([Path(env.get("TMPDIR") or "/tmp")])) for root in self.roots):
+        if self.mirror and any(
+            is_within_any(root, real_paths([Path(env.get("TMPDIR") or "/tmp")])) for root in self.roots
+        ):
             env["TMPDIR"] = str(self.mirror.temp)  # the usual one holds the project, and so may be read-only
         if self.stand_ins:  # layers are another file system, and the repository may begin above them
             env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
@@ -49,7 +52,7 @@ class Setting:
     def confine(self, usual: Confinement, stores: Sequence[Path], *, can_protect: bool) -> Confinement:
         """Whatever was granted, neither the real project nor its repositories' `stores` can be written."""
         closed = real_paths([*stores, *self.read_only])
-        writable = [path for path in usual.writable if not is_within(real_paths([path])[0], closed)]
+        writable = [path for path in usual.writable if not is_within_any(real_paths([path])[0], closed)]
         # A mount on a file that the draft has deleted would bring it back, empty.
         gone = {root / name for root, names in self.shown.items() for name, entry in names.items() if entry is None}
         hidden = [path for path in usual.hidden if path not in gone]
@@ -58,9 +61,9 @@ class Setting:
             return replace(usual, writable=writable, protected=protected, hidden=hidden, stand_ins=self.stand_ins)
 
         def copies(paths: Sequence[Path]) -> list[Path]:
-            return [mirror.copy_of(path) for path in real_paths(paths) if is_within(path, self.roots)]
+            return [mirror.copy_of(path) for path in real_paths(paths) if is_within_any(path, self.roots)]
 
-        writable = [path for path in real_paths(writable) if not is_within(path, self.roots)]
+        writable = [path for path in real_paths(writable) if not is_within_any(path, self.roots)]
         if not can_protect:
             writable = [part for path in writable for part in _beside(path, [*self.roots, *closed])]
         return replace(

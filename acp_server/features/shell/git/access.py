@@ -12,10 +12,10 @@ from pathlib import Path
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError
 from acp_server.config.git_config import entries, plain_git
-from acp_server.config.paths import real_path
+from acp_server.config.paths import is_within_any, real_path
 from acp_server.features.shell.git.lines import Effect, GitLine, GitUse, place
 from acp_server.features.shell.git.repositories import Repository, linked_trees, repository_at, repository_of
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from sandbox import Confinement
 from sandbox.mounts import Access, access_to, rules
 
@@ -31,7 +31,7 @@ class GitAccess:
 def git_access(line: GitLine, roots: Sequence[Path], cwd: Path, confine: Callable[[], Confinement]) -> GitAccess:
     """`confine` works out what the command has so far."""
     roots = real_paths(roots)
-    inside = [folder for folder in real_paths([cwd]) if is_within(folder, roots)]
+    inside = [folder for folder in real_paths([cwd]) if is_within_any(folder, roots)]
     own = list(dict.fromkeys(filter(None, map(repository_of, [*roots, *inside]))))
     if not (own or line.uses):
         return GitAccess()

@@ -14,10 +14,6 @@ def real_paths(given: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(map(paths.real_path, given)))
 
 
-def is_within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(map(path.is_relative_to, folders))
-
-
 def default_confinement(cwd: Path, roots: Sequence[Path], places: UserFolders, scratch: Path) -> Confinement:
     """`scratch` holds long output. It lies within our hidden state, and is shown read-only.
 
@@ -31,7 +27,11 @@ def default_confinement(cwd: Path, roots: Sequence[Path], places: UserFolders, s
         paths.system_defaults_path(),
         paths.trusted_folders_path(),
     ]
-    home = [folder for folder in real_paths([places.home]) if is_within(folder, temps) and not is_within(folder, roots)]
+    home = [
+        folder
+        for folder in real_paths([places.home])
+        if paths.is_within_any(folder, temps) and not paths.is_within_any(folder, roots)
+    ]
     return Confinement(
         cwd=cwd,
         writable=[*roots, *temps, *places.caches()],

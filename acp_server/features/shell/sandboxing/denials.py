@@ -8,7 +8,7 @@ from pathlib import Path
 
 from acp_server.config import paths
 from acp_server.features.shell.command import ShellCommand
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from acp_server.features.shell.unsaved.commit_guard import REFUSAL
 from sandbox import Confinement
 from sandbox.mounts import Access, access_to, rules
@@ -142,7 +142,7 @@ def _hidden_notes(line: str, output: str, confinement: Confinement, failed: bool
 
     found = list(filter(is_mentioned, confinement.hidden))
     if not found and failed and re.search(_SIGN_IN, output):
-        found = [path for path in confinement.hidden if not is_within(path, [*ours, paths.gemini_dir()])]
+        found = [path for path in confinement.hidden if not paths.is_within_any(path, [*ours, paths.gemini_dir()])]
     if not found:
         return []
     names = ", ".join(map(str, found[:MAX_PATHS_NAMED]))

@@ -14,11 +14,11 @@ from pathlib import Path
 
 from acp_server.base.command_lines import installed_program
 from acp_server.base.values import value_type
-from acp_server.config.paths import real_path
+from acp_server.config.paths import is_within_any, real_path
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
 from acp_server.features.shell.command import Hidden, ShellCommand
 from acp_server.features.shell.git.repositories import repository_of
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from acp_server.features.shell.unsaved.commit_guard import stores_around
 from acp_server.policy.modes import Mode
 from acp_server.workspace.ignoring import Ignores
@@ -97,7 +97,7 @@ class Hiding:
     ) -> list[Path]:
         if not (kinds := _SECRETS_HIDDEN.get(mode)):
             return []
-        paths = self._secret.found(roots) if among is None else [path for path in among if is_within(path, roots)]
+        paths = self._secret.found(roots) if among is None else [path for path in among if is_within_any(path, roots)]
         return [path for path in paths if os.path.isfile(path) and workspace.secret_files.of_entry(path) in kinds]
 
 

@@ -12,10 +12,10 @@ import anyio.to_thread
 from acp_server.agent.tool import ToolError
 from acp_server.config import held
 from acp_server.config.files import ConfigError
-from acp_server.config.paths import MCP_FILE, real_path, state_dir
+from acp_server.config.paths import MCP_FILE, is_within_any, real_path, state_dir
 from acp_server.features.shell.command import ShellCommand
 from acp_server.features.shell.git.guard import GitChange, GitGuard
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from acp_server.features.shell.sandboxing.sandbox import Sandbox, guards_git_by_mount
 from sandbox import Backend, Confinement
 
@@ -59,7 +59,7 @@ class Oversight:
                 def is_watched(path: Path) -> bool:
                     real = real_path(path.parent) / path.name
                     was_granted = real in given or (real.parent in given and real.parent.name in ("hooks", "policies"))
-                    return is_within(real, writable) and not was_granted and not is_within(real, spared)
+                    return is_within_any(real, writable) and not was_granted and not is_within_any(real, spared)
 
                 drafted = command.draft.roots if command.draft else []  # a change there is the user's
                 spared = [real_path(state_dir()), *drafted]
@@ -67,7 +67,7 @@ class Oversight:
                 if not command.is_background:  # over hours, a new folder is more likely the user's
                     stack.enter_context(self._sandbox.places.noting_new_folders())
                 folders = [command.cwd, *roots, *(use.folder for use in command.git_line.uses), *command.git.remotes]
-                folders = [folder for folder in real_paths(folders) if not is_within(folder, drafted)]
+                folders = [folder for folder in real_paths(folders) if not is_within_any(folder, drafted)]
                 if guards_git_by_mount(backend, command) or not folders:
                     return None
                 return GitGuard(command.line, folders, is_watched, by_git=command.git_line.only_git)

@@ -18,10 +18,10 @@ from acp_server.config import held
 from acp_server.config.configuration import Configuration
 from acp_server.config.env_files import parse, user_env_paths
 from acp_server.config.files import ConfigError
-from acp_server.config.paths import MCP_FILE
+from acp_server.config.paths import MCP_FILE, is_within_any
 from acp_server.features.shell.command_tool import RunCommand
 from acp_server.features.shell.git.guard import ConfigChange, Content, FileChange, GitChange
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 from acp_server.features.shell.sandboxing.oversight import Oversight
 from acp_server.models.built_in import built_in_providers
 
@@ -89,7 +89,9 @@ class ShellReview(Plugin):
 
     def _waiting(self, settings: Sequence[Path]) -> list[held.Change]:
         places = [*settings, *real_paths(settings)]
-        ours = [change for change in held.waiting() if is_within(change.path, places) and change not in self._declined]
+        ours = [
+            change for change in held.waiting() if is_within_any(change.path, places) and change not in self._declined
+        ]
         if harmless := [change for change in ours if change.path.name == ".env" and not _variables_that_count(change)]:
             with suppress(OSError):
                 held.release(harmless)

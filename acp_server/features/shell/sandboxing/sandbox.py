@@ -15,12 +15,13 @@ import anyio.to_thread
 
 from acp_server.agent.tool import ToolError
 from acp_server.base.threads import in_thread
+from acp_server.config.paths import is_within_any
 from acp_server.config.ssh_config import SYSTEM_CONFIG, included_by
 from acp_server.features.shell.command import ShellCommand, ShellOptions
 from acp_server.features.shell.git.access import GitAccess, git_access
 from acp_server.features.shell.git.repositories import git_folders
 from acp_server.features.shell.private_folder import PrivateFolder
-from acp_server.features.shell.sandboxing.defaults import default_confinement, is_within, real_paths, with_grants
+from acp_server.features.shell.sandboxing.defaults import default_confinement, real_paths, with_grants
 from acp_server.features.shell.sandboxing.grants import Grants
 from acp_server.features.shell.sandboxing.places import UserFolders
 from acp_server.features.shell.sandboxing.pnpm import store_variables
@@ -80,7 +81,7 @@ class Sandbox:
         return path
 
     def in_workspace(self, real_path: Path) -> bool:
-        return is_within(real_path, real_paths(self.roots()))
+        return is_within_any(real_path, real_paths(self.roots()))
 
     async def git_access(self, command: ShellCommand) -> GitAccess:
         roots = self.roots()

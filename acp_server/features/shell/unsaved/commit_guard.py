@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from acp_server.base.private_files import write_atomically
+from acp_server.config.paths import is_within_any
 from acp_server.features.shell.git.repositories import repository_at
-from acp_server.features.shell.sandboxing.defaults import is_within, real_paths
+from acp_server.features.shell.sandboxing.defaults import real_paths
 
 #: Git stops at a setting that is no boolean, and prints it. Only `git add` and `git commit` read these two.
 REFUSAL = "nothing can be committed while unsaved text is shown"
@@ -27,7 +28,7 @@ def refusing_new_repositories(
 ) -> Mapping[str, str]:
     """`env`, with git config for a repository that the script makes around the files, which no mount can guard."""
     roots = real_paths(roots)
-    folders = [folder for folder in _folders_above(files) if is_within(folder, roots) and not repository_at(folder)]
+    folders = [folder for folder in _folders_above(files) if is_within_any(folder, roots) and not repository_at(folder)]
     if not folders:
         return env
     config = scratch / "no-commits.gitconfig"
