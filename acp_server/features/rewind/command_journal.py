@@ -11,6 +11,7 @@ import anyio.to_thread
 
 from acp_server.agent.agent import Agent
 from acp_server.conversations.checkpoints import CommandEnded, CommandStarted, FileChanged, FileMoved
+from acp_server.features.rewind.pace import Pace
 from acp_server.features.rewind.repository import head_of
 from acp_server.features.rewind.saves import Saves
 from acp_server.features.rewind.shadow import Shadow, Survey
@@ -27,9 +28,11 @@ _GIT = re.compile(r"\b(git|gh)\b")
 
 
 class CommandJournal:
-    def __init__(self, agent: Agent, shadows: Path, spawn: Callable[[Callable[[], Awaitable[object]]], None]) -> None:
+    def __init__(
+        self, agent: Agent, shadows: Path, spawn: Callable[[Callable[[], Awaitable[object]]], None], pace: Pace
+    ) -> None:
         self._agent, self._spawn = agent, spawn
-        self.shadow = Shadow(shadows, agent.view.workspace.root, agent.conversation.id)
+        self.shadow = Shadow(shadows, agent.view.workspace.root, agent.conversation.id, pace)
         self._open = 0  # checkpoints that have begun and not ended
         self._endings: set[anyio.Event] = set()
         self._last: Survey | None = None
@@ -39,7 +42,7 @@ class CommandJournal:
         """Take the first snapshot. A failure is told when a command meets it."""
         if not self.shadow.has(folders):
             with contextlib.suppress(FileError):
-                await self.shadow.survey(folders)
+                await self.shadow.prepare(folders)
 
     async def obstacle(self, folders: Sequence[Path]) -> str:
         """Why a command in these folders would have no checkpoint, if it would not."""

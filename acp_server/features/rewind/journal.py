@@ -24,6 +24,7 @@ from acp_server.workspace.versions import Saved
 
 if TYPE_CHECKING:
     from acp_server.features.rewind.command_journal import CommandJournal
+    from acp_server.features.rewind.pace import Pace
 
 MAX_REMEMBERED_FILES = 64  # a file's next record is only a difference while its last text is remembered
 
@@ -51,7 +52,13 @@ class Checkpoints:
     def commands(self) -> "CommandJournal":
         from acp_server.features.rewind.command_journal import CommandJournal
 
-        return CommandJournal(self._agent, self._shadows, self._spawn)
+        return CommandJournal(self._agent, self._shadows, self._spawn, self.pace)
+
+    @cached_property
+    def pace(self) -> "Pace":
+        from acp_server.features.rewind.pace import Pace
+
+        return Pace()
 
     def prepare(self, folders: Sequence[Path]) -> None:
         """Begin the first snapshot of these folders, if they have had none."""

@@ -14,6 +14,7 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
+from acp_server.base.display import Kind
 from acp_server.base.threads import in_thread
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Relocated, RewindStarted
@@ -78,6 +79,8 @@ class Rewind(Plugin):
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         run, mode = call.invocation, agent.controls.mode
+        if self.journal and _searches_files(call):
+            self.journal.pace.search_began()
         if isinstance(run, Delete) and run.loss and mode is not Mode.YOLO:
             call.ask(f"`/rewind` cannot bring this file back: it is {run.loss}.")
         if not isinstance(run, RunCommand) or mode in (Mode.YOLO, Mode.PLAN):
@@ -98,6 +101,8 @@ class Rewind(Plugin):
             self._checkpoints.prepare(folders)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
+        if self.journal and _searches_files(call):
+            self.journal.pace.search_ended()
         run, job = call.invocation, call.own_result.job if isinstance(call.own_result, CommandResult) else None
         if isinstance(run, RunCommand) and job and await self._checkpoints.covers(run.command.line):
             self._checkpoints.commands.follow(job, run.command.line, run.command.cwd)
@@ -127,6 +132,10 @@ class Rewind(Plugin):
 def journal_among(plugins: Sequence[Plugin]) -> Checkpoints | None:
     """What records the workspace's changes. There is none before the first prompt, and no change either."""
     return next((plugin.journal for plugin in plugins if isinstance(plugin, Rewind)), None)
+
+
+def _searches_files(call: Call) -> bool:
+    return call.tool.kind is Kind.SEARCH and bool(call.invocation.paths)
 
 
 def build(services: Services) -> list[Plugin]:

@@ -19,6 +19,7 @@ from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import CommandEnded, Move, ShadowChange, ShadowFile
 from acp_server.features.rewind.blobs import KeptBlobs
 from acp_server.features.rewind.differences import Differences, Held, differences
+from acp_server.features.rewind.pace import Pace
 from acp_server.features.rewind.tree import MAX_BYTES, File, Folder, TooLargeError, Tree
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
@@ -39,8 +40,8 @@ class Survey:
 
 
 class Shadow:
-    def __init__(self, shadows: Path, root: Path, conversation_id: str) -> None:
-        self._shadows, self._root = shadows, root
+    def __init__(self, shadows: Path, root: Path, conversation_id: str, pace: Pace) -> None:
+        self._shadows, self._root, self._pace = shadows, root, pace
         self._kept = KeptBlobs(shadows / conversation_id)
         self._trees: dict[str, Tree] = {}
         self._too_large: dict[str, tuple[float, str]] = {}  # when, and why
@@ -50,6 +51,10 @@ class Shadow:
         """Whether each has had its first snapshot, which is the slow one."""
         return all(top in self._trees and self._trees[top].latest for top in _outermost(folders))
 
+    async def prepare(self, folders: Sequence[Path]) -> None:
+        """A snapshot that nobody waits for yet, and which therefore gives way to searches."""
+        await self._in_turn(lambda: [self._snapshot(top, False) for top in _outermost(folders)])
+
     async def survey(self, folders: Sequence[Path], *, may_start_over: bool = False) -> Survey:
         """`may_start_over` if no earlier survey is in use, so that the versions which piled up can be dropped."""
 
@@ -57,7 +62,8 @@ class Shadow:
             taken_ns = time.time_ns() - _CLOCK_SLACK_NS
             return Survey([self._snapshot(top, may_start_over) for top in _outermost(folders)], taken_ns)
 
-        return await self._in_turn(take)
+        with self._pace.hurry():
+            return await self._in_turn(take)
 
     async def compare(self, before: Survey, *, may_bring_in: bool) -> tuple[CommandEnded, Survey]:
         """Keeps both sides of each change for good."""
@@ -71,7 +77,8 @@ class Shadow:
             }
             return self._keep(found), after
 
-        return await self._in_turn(work)
+        with self._pace.hurry():
+            return await self._in_turn(work)
 
     async def versions(self, files: Iterable[ShadowFile]) -> dict[ShadowFile, Version]:
         return await anyio.to_thread.run_sync(self._kept.versions, files)
@@ -80,7 +87,7 @@ class Shadow:
         """Returns at once. The system frees the same if the process ends first."""
 
         def release() -> None:
-            with self._lock:
+            with self._pace.hurry(), self._lock:
                 for tree in self._trees.values():
                     tree.close()
 
@@ -106,7 +113,7 @@ class Shadow:
         if may_start_over and top in self._trees and self._trees[top].pack.size > MAX_BYTES:
             self._trees.pop(top).close()
         if top not in self._trees:
-            self._trees[top] = Tree(top, self._shadows, self._closing)
+            self._trees[top] = Tree(top, self._shadows, self._closing, self._pace)
         tree = self._trees[top]
         try:
             return tree, tree.snapshot()

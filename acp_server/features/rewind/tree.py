@@ -15,6 +15,7 @@ from typing import NamedTuple
 from acp_server.features.rewind.activity import Activity, Touched
 from acp_server.features.rewind.blobs import ByteRange, Pack
 from acp_server.features.rewind.coverage import Coverage, Gap
+from acp_server.features.rewind.pace import Pace
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from acp_server.workspace.errors import FileError
 
@@ -70,13 +71,13 @@ Node = File | Unheld | Folder
 
 
 class Tree:
-    def __init__(self, root: str, packs: Path, closing: threading.Event) -> None:
+    def __init__(self, root: str, packs: Path, closing: threading.Event, pace: Pace | None = None) -> None:
         """`root` has no links in it. `packs` is in our state folder, which is never stored."""
         self.root = root
         self.pack = Pack(packs)
         self.latest: Folder | None = None
         self._state = os.path.realpath(packs.parent)
-        self._closing = closing
+        self._closing, self._pace = closing, pace or Pace()
         self._coverage = Coverage(root)
         self._activity = Activity(root)
         self._touched: Touched | None = None
@@ -105,7 +106,7 @@ class Tree:
         self.pack.close()
 
     def _folder(self, path: str, status: os.stat_result, old: Folder | None, *, new_rules: bool) -> Folder:
-        self._stop_if_closing()
+        self._pause_or_stop()
         watch = self._activity.watch(path, status.st_dev)  # first, so that nothing slips in after the listing
         known = old.entries if old else {}
         if old and not new_rules:
@@ -167,13 +168,14 @@ class Tree:
             raise TooLargeError(f"The project has over {MAX_BYTES // 2**30} GB to store. Put some in .gitignore.")
         self.pack.check_room(size)
         for path, file, old in self._to_copy:
-            self._stop_if_closing()
+            self._pause_or_stop()
             if (data := _read(path, file)) is not None:
                 kept = old.content if isinstance(old, File) else None
                 is_kept = kept and kept.size == len(data) and self.pack.read(kept) == data
                 file.content = kept if is_kept else self.pack.add(data)
 
-    def _stop_if_closing(self) -> None:
+    def _pause_or_stop(self) -> None:
+        self._pace.give_way()
         if self._closing.is_set():
             raise FileError("The session is closing.")
 

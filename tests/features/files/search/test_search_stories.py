@@ -1,6 +1,8 @@
 """Search through the real server."""
 
-from tests.support.gemini import call, read, write
+import pytest
+
+from tests.support.gemini import call, read, shell, write
 from tests.support.manners import HOLDING
 
 
@@ -38,3 +40,22 @@ async def test_a_search_outside_the_project_needs_the_users_leave(editor, model,
     assert len(editor.dialogs) == 1
     assert "leads out" in model.turns[1].results[0]
     assert "diary" not in model.turns[-1].text
+
+
+@pytest.mark.slow
+async def test_a_repeated_glob_follows_a_command_and_the_user(launch, model, project):
+    project.write("src/old.py", "")
+    project.write("src/gen/hidden.py", "")
+    project.write("src/.gitignore", "gen\n")
+    editor = await launch(HOLDING, mode="yolo")
+    glob = call("glob", pattern="**/*.py")
+    model.will(glob, shell("mv src/old.py src/moved.py"), glob)
+    await editor.prompt("Move it")
+    assert model.turns[1].results[0].splitlines()[1:] == ["src/old.py"]
+    assert model.turns[3].results[0].splitlines()[1:] == ["src/moved.py"]
+
+    project.path("src/moved.py").unlink()
+    project.write("src/.gitignore", "neg\n")
+    model.will(glob)
+    await editor.prompt("Look again")
+    assert model.turns[-1].results[0].splitlines()[1:] == ["src/gen/hidden.py"]
