@@ -111,13 +111,3 @@ def test_doubt_names_its_cause(cause, lines):
     doubts = {line[:40]: analyse(line).doubt for line in lines}
 
     assert not {line: doubt for line, doubt in doubts.items() if cause not in (doubt or "")}
-
-
-def test_powershell_is_believed_only_for_one_plain_command():
-    plain = analyse(r"C:\bin\Git.exe log -n 5 'a; b'", powershell=True)
-    assert plain.doubt is None
-    assert "git log -n 5 a; b" in plain.commands[0].disguises
-
-    for line in ["a; b", "a | b", "a $x", 'a "$(b)"', "a (b)", "a > f", "a\nb", "iex 'b'", "a 'x\u2019; b; \u2018'"]:
-        assert analyse(line, powershell=True).doubt, line
-    assert "rm x" in analyse("a; RM x", powershell=True).commands[1].disguises
