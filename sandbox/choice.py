@@ -2,7 +2,6 @@
 
 import functools
 import os
-import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from sandbox.bubblewrap import Bubblewrap
 from sandbox.containers import DEFAULT_IMAGE, Container, Engine, GVisor
 from sandbox.lxc import Lxc
 from sandbox.lxd import DEFAULT_CONTAINER, Lxd
+from sandbox.programs import find_program
 from sandbox.proxy import Proxy
 from sandbox.seatbelt import Seatbelt
 from sandbox.spec import Backend, SandboxError
@@ -51,7 +51,7 @@ def passed_over(request: str | bool | None, chosen: Backend | None, env: Env) ->
     """If bubblewrap is installed and would have been chosen but cannot start: why, what is lost, and the fix."""
     word = "" if request is None else str(request).strip().lower()
     is_fallback = word in ("", *_ANY) and (chosen is None or chosen.name == _LANDLOCK.label)
-    if not (is_fallback and shutil.which("bwrap", path=env.get("PATH"))):
+    if not (is_fallback and find_program("bwrap", env)):
         return ""
     try:
         _started(_BUBBLEWRAP, frozenset(env.items()))
@@ -91,9 +91,7 @@ def _started(candidate: _Candidate, variables: frozenset[tuple[str, str]]) -> Ba
 
 
 def _program(name: str, package: str, env: Env) -> str:
-    # A relative entry of PATH would find a program in the workspace, where commands can write.
-    folders = filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep))
-    if found := shutil.which(name, path=os.pathsep.join(folders)):
+    if found := find_program(name, env):
         return found
     raise SandboxError(f"{name} is not on PATH. Install {package}.")
 

@@ -169,6 +169,8 @@ class _GatedCall:
         return found
 
     async def _prepare_and_run(self, call: Call) -> Result:
+        if objection := next(filter(None, map(call.view.workspace.objection, call.invocation.paths)), None):
+            raise ToolError(objection)
         context = CallContext(self.agent, self._card.show, functools.partial(is_withheld, self.agent, call))
         try:
             try:

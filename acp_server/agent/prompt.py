@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from acp_server.agent.agent import Agent
 from acp_server.agent.gate import MAX_CALLS_AT_ONCE, run_call
 from acp_server.agent.plugin import Expansion
 from acp_server.agent.tool import Result
+from acp_server.base.file_uris import path_in
 from acp_server.base.media import is_notebook_name
 from acp_server.base.overlapping import overlapped
 from acp_server.base.values import value_type
@@ -151,16 +151,8 @@ async def _look_at(agent: Agent, mention: _Mention, *, approved: bool) -> Result
 
 
 def _linked(uri: str) -> _Mention | None:
-    try:
-        parts = urlsplit(uri)
-    except ValueError:
-        return None
-    if parts.scheme != "file" or parts.netloc not in ("", "localhost"):
-        return None
-    from urllib.request import url2pathname  # brings an HTTP client with it
-
-    path = Path(os.path.normpath(url2pathname(parts.path)))
-    return _with_lines(path, _LINKED_LINES.fullmatch(parts.fragment)) if "\0" not in str(path) else None
+    path = path_in(uri)
+    return _with_lines(Path(path), _LINKED_LINES.fullmatch(uri.partition("#")[2])) if path else None
 
 
 def mentioned_names(text: str) -> Iterator[str]:
@@ -180,7 +172,7 @@ def _mentions(agent: Agent, text: str) -> Iterator[_Mention]:
     for name in mentioned_names(text):
         lines = _MENTIONED_LINES.fullmatch(name)
         path = workspace.resolve(lines["name"] if lines else name or ".")
-        if name and (path.is_relative_to(workspace.root) or os.path.lexists(path)):
+        if name and not workspace.objection(path) and (path.is_relative_to(workspace.root) or os.path.lexists(path)):
             yield _with_lines(path, lines)
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import anyio
 
-from acp_server.base.command_lines import installed_program
 from acp_server.base.values import value_type
 from acp_server.config.git_config import own_powers
 from acp_server.config.paths import WORKTREES
 from acp_server.headless.failures import InputError
+from sandbox.programs import find_program
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _OF_ANOTHER_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")  # set inside a git hook
@@ -96,7 +96,7 @@ class Repository:
 
     async def _git(self, *words: str) -> str:
         env = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_CHECKOUT}
-        if (git := installed_program("git")) is None:
+        if (git := find_program("git")) is None:
             raise InputError("--worktree needs git, which is not installed.")
         line = [git, *(() if self._may_run_its_programs else _NO_PROGRAMS), *words]
         try:

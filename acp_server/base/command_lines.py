@@ -1,30 +1,27 @@
 """The arguments that start a child process: under the shell, or tethered so that it cannot outlive the server."""
 
-import base64
 import os
 import shlex
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-_POWERSHELL = ("powershell.exe", "-NoProfile", "-NonInteractive", "-OutputFormat", "Text")
-_POWERSHELL_PRELUDE = "$ProgressPreference='SilentlyContinue'; [Console]::OutputEncoding=[Text.UTF8Encoding]::new(); "
+from sandbox.programs import find_program
 
-
-def installed_program(name: str) -> str | None:
-    """Its path, by PATH less the relative entries, which would let a project supply the program."""
-    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+_CREATE_NO_WINDOW = 0x0800_0000
+#: The options that keep a child from our terminal: a session of its own, or on Windows a hidden console.
+APART: Mapping[str, Any] = (
+    {"creationflags": _CREATE_NO_WINDOW} if sys.platform == "win32" else {"start_new_session": True}
+)
 
 
 def shell_argv(line: str, env: Mapping[str, str]) -> list[str]:
     if sys.platform == "win32":
-        # Encoded, since PowerShell and the C runtime disagree about quotes on a command line.
-        encoded = base64.b64encode((_POWERSHELL_PRELUDE + line).encode("utf-16-le")).decode()
-        return [*_POWERSHELL, "-EncodedCommand", encoded]
-    # A relative entry in PATH would let a project supply the shell.
-    folders = os.pathsep.join(filter(os.path.isabs, [*os.get_exec_path(env), *os.defpath.split(os.pathsep)]))
-    return [shutil.which("bash", path=folders) or "/bin/sh", "-c", "--", line]
+        from acp_server.base.powershell import powershell_argv
+
+        return powershell_argv(line, env)
+    return [find_program("bash", env) or find_program("bash", {}) or "/bin/sh", "-c", "--", line]
 
 
 def runner_argv(module: str) -> list[str]:
@@ -34,14 +31,13 @@ def runner_argv(module: str) -> list[str]:
 
 
 def tethered(argv: Sequence[str], *, ends_with_input: bool = False, reports_to: int | None = None) -> list[str]:
-    """Start this in a session of its own, and stop it with SIGTERM. On Windows it is `argv` itself.
+    """Start this with `APART`, and stop it by terminating it. `argv` begins with the path of a program.
 
     With `reports_to`, an inherited pipe, the program's exit code is written there, and what it left running stays.
+    Windows has no such pipe: there the tether's own exit code tells, and what is left stays until the server ends.
     """
-    if sys.platform == "win32":
-        return list(argv)
     lifetime = "input" if ends_with_input else "parent" if reports_to is None else str(reports_to)
-    return [*runner_argv("tether"), str(os.getpid()), lifetime, *argv]
+    return [*runner_argv("windows_tether" if sys.platform == "win32" else "tether"), str(os.getpid()), lifetime, *argv]
 
 
 def words_of(line: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The environment that a child process gets: no secrets, and nothing that waits on a keyboard. Pure."""
 
 import re
+import sys
 from collections.abc import Collection, Mapping
 
 from acp_server.base.proxy_secrets import is_proxy_variable
@@ -20,6 +21,8 @@ _UNATTENDED = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PYTHONUNBUFFERED": "1",  # or a script that prints steadily would look silent
 }
+if sys.platform == "win32":
+    _UNATTENDED["PYTHONIOENCODING"] = "utf-8"  # on a pipe it would use the ANSI code page, and fail on other letters
 
 # Short words count only when whole: GIT_AUTHOR_NAME, KEYMAP and TOKENIZERS_PARALLELISM are not secrets.
 _SECRET_NAME = (

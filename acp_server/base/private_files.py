@@ -4,10 +4,12 @@ import contextlib
 import os
 import secrets
 import stat
+import time
 from pathlib import Path
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
+_PAUSES_WHILE_OPEN = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7) if os.name == "nt" else ()
 
 
 def write_atomically(path: Path, data: bytes, *, private: bool = False, durable: bool = True) -> None:
@@ -28,10 +30,20 @@ def write_atomically(path: Path, data: bytes, *, private: bool = False, durable:
                 os.fsync(file.fileno())
         if old:
             _copy_ownership(old, draft)
-        draft.replace(target)
+        _replace(draft, target)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while any program has either file open, as a virus scanner or an indexer does for a moment."""
+    for pause in _PAUSES_WHILE_OPEN:
+        with contextlib.suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(pause)
+    draft.replace(target)
 
 
 def _copy_ownership(old: os.stat_result, draft: Path) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,8 +10,9 @@ from typing import Any
 import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream, Process, TaskGroup
 
-from acp_server.base.command_lines import tethered
+from acp_server.base.command_lines import APART, tethered
 from acp_server.base.values import value_type
+from sandbox.programs import require_program
 
 #: How long the pipes are read after a command has exited, while something that it started holds them open.
 _STRAGGLER_SECONDS = 0.25
@@ -38,13 +38,14 @@ async def run_bounded(
     An error or a cancel ends it, with all that it started. What it leaves running when it exits is ended too, at once
     or else when `leftovers` is cancelled.
     """
+    argv = [require_program(str(cwd.absolute() / argv[0]) if os.path.dirname(argv[0]) else argv[0], env), *argv[1:]]
     report, theirs = os.pipe()
     with contextlib.ExitStack() as closing:
         closing.callback(os.close, report)
         try:
             inherited = () if sys.platform == "win32" else (theirs,)
-            argv = tethered(argv, reports_to=theirs)
-            process = await start_process(argv, cwd=cwd, env=env, start_new_session=True, pass_fds=inherited)
+            argv = tethered(argv, reports_to=theirs if inherited or leftovers else None)
+            process = await start_process(argv, cwd=cwd, env=env, pass_fds=inherited, **APART)
         finally:
             os.close(theirs)
         try:
@@ -117,11 +118,7 @@ async def _exit_of(process: Process, report: int) -> int:
 def _end(process: Process) -> None:
     if process.returncode is None:
         with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                argv, quiet = ["taskkill", "/T", "/F", "/PID", str(process.pid)], subprocess.DEVNULL
-                subprocess.Popen(argv, stdin=quiet, stdout=quiet, stderr=quiet)
-            else:
-                process.terminate()
+            process.terminate()
 
 
 async def _outwait(process: Process) -> None:

@@ -6,7 +6,6 @@ A key is never an argument, where the shell's history and the process list would
 import argparse
 import getpass
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +27,7 @@ from acp_server.models.credentials import (
     store_sign_in,
 )
 from acp_server.models.providers import allowed_access
+from sandbox.programs import find_program
 
 MAX_KEY_BYTES = 16_384
 _METHODS = {"key": Method.API_KEY, "google": Method.GOOGLE_ACCOUNT, "vertex": Method.VERTEX}
@@ -192,7 +192,7 @@ def _clean_key(text: str) -> str:
 
 def _offer_google_login() -> None:
     command = f"`gcloud {' '.join(_LOGIN)}`"
-    gcloud = shutil.which("gcloud")
+    gcloud = find_program("gcloud")
     if gcloud is None:
         print(f"If you have not yet done so, install gcloud (https://cloud.google.com/sdk) and run {command}.")
     elif input(f"Run {command} now? [Y/n] ").strip().lower() in ("", "y", "yes"):

@@ -9,7 +9,6 @@ import contextlib
 import os
 import platform
 import shlex
-import shutil
 import sys
 import tempfile
 import textwrap
@@ -45,6 +44,7 @@ from acp_server.features.instructions.discovery import FALLBACK_NAME, Layout
 from acp_server.features.skills.files import project_folders, read_skills, why_off
 from acp_server.models.wire import Json
 from ide_companion.link import Link
+from sandbox.programs import find_program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +74,7 @@ def check_install() -> Iterator[Finding]:
 
 
 def check_ripgrep() -> Iterator[Finding]:
-    if found := shutil.which("rg"):
+    if found := find_program("rg"):
         yield Finding(Status.OK, "ripgrep", found)
     else:
         yield Finding(Status.NOTE, "ripgrep", "Not on PATH. Search works without it; install it for large projects.")
@@ -161,7 +161,7 @@ def check_editors() -> Iterator[Finding]:
 def _judge_entry(entry: Entry) -> tuple[Status, str]:
     if not entry.command:
         return Status.BROKEN, "has no command."
-    if not shutil.which(os.path.expanduser(entry.command), path=entry.env.get("PATH")):
+    if not find_program(os.path.expanduser(entry.command), {**os.environ, **entry.env}):
         return Status.BROKEN, f"starts {entry.command}, which is missing or cannot be run."
     if not entry.speaks_acp:
         return Status.BROKEN, "lacks --acp in its args."
@@ -183,7 +183,7 @@ def check_zed_bridge() -> Iterator[Finding]:
     if not (name := zed_bridge.borrowed_name(settings)):
         yield Finding(Status.NOTE, "Zed", f"It does not start `{NAME} lsp`. {zed_bridge.WITHOUT_IT}", setup)
         return
-    if not shutil.which(program := str(settings["lsp"][name]["binary"].get("path"))):
+    if not find_program(program := str(settings["lsp"][name]["binary"].get("path"))):
         yield Finding(Status.BROKEN, "Zed", f"lsp.{name} starts {program}, which is missing or cannot be run.", setup)
         return
     gaps = {

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from acp_server.features.shell.command import ShellOptions
 from acp_server.features.shell.sandboxing.defaults import default_confinement, real_paths
 from acp_server.features.shell.sandboxing.places import UserFolders
 from sandbox import Backend, Confinement, SandboxError, Wrapped, choose, passed_over, trial
+from sandbox.programs import find_program
 
 _TEMPORARY_FILE = """file=$(mktemp) || exit
 trap 'rm -f "$file"' EXIT
@@ -85,7 +85,7 @@ class _Commands:
     def try_all(self) -> Iterator[Finding]:
         project, worked = self.confinement.cwd, []
         lines = {"make a temporary file": _TEMPORARY_FILE}
-        lines |= {"commit with git": _COMMIT} if shutil.which("git", path=self.env.get("PATH")) else {}
+        lines |= {"commit with git": _COMMIT} if find_program("git", self.env) else {}
         for job, line in lines.items():
             if not (error := self._confined(line)):
                 worked.append(job)

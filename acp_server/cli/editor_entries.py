@@ -1,7 +1,6 @@
 """Where each editor lists its agents, and what our entry there looks like."""
 
 import os
-import shutil
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from acp_server import NAME
 from acp_server.base.installation import cache_folder
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, read_json_object
+from sandbox.programs import find_program
 
 AGENTS_KEY = "agent_servers"
 ACP_FLAGS = ("--acp", "--experimental-acp")
@@ -83,8 +83,8 @@ def launch_command() -> list[str]:
     """Starts this install from any folder and with any PATH, since an editor shares neither with the shell."""
     # Links stay unresolved: `~/.local/bin/acp-server` outlives an upgrade that moves its target.
     for script in (Path(os.path.abspath(sys.argv[0])), Path(sysconfig.get_path("scripts"), NAME)):
-        if script.stem == NAME and (found := shutil.which(script.name, path=script.parent)):
-            return [os.path.abspath(found)]
+        if script.stem == NAME and (found := find_program(script)):
+            return [found]
     return [sys.executable, "-P", "-m", _MODULE]
 
 

@@ -26,7 +26,8 @@ def main() -> None:
     put_off_collection()
     sys.setswitchinterval(0.001)  # beside a busy thread, the event loop waits this long after each system call
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may lack a letter of what we quote
+        # The terminal may lack a letter of what we quote. On Windows a pipe would get the ANSI code page.
+        sys.stdout.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
     try:
         sys.exit(_exit_code(sys.argv[1:]))
     finally:

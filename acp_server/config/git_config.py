@@ -5,8 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from acp_server.base.command_lines import installed_program
 from acp_server.config.files import ConfigError
+from sandbox.programs import find_program
 
 GIT_SECONDS = 20
 
@@ -61,7 +61,7 @@ def entries(file: Path) -> list[tuple[str, str]]:
 
 def plain_git(*arguments: str, cwd: Path | None = None, seconds: float = GIT_SECONDS) -> bytes:
     """The output of a git command that runs none of a repository's programs. Blocks, and raises `ConfigError`."""
-    program = installed_program("git")
+    program = find_program("git")
     if program is None:
         raise ConfigError("git is not installed.")
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

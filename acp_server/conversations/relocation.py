@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from acp_server.base.file_uris import path_in
 from acp_server.config.paths import WORKTREES
 from acp_server.conversations.checkpoints import ChangeEnded, FileReverted, Relocated
 from acp_server.conversations.entries import Entry, Link
@@ -79,11 +79,6 @@ def _with_paths(value: Any, rebase: Callable[[Path], Path]) -> Any:
 
 
 def _rebased_uri(uri: str, rebase: Callable[[Path], Path]) -> str:
-    from urllib.request import url2pathname
-
-    try:
-        parts = urlsplit(uri)
-    except ValueError:
+    if not (name := path_in(uri)) or (moved := rebase(Path(name))) == Path(name):
         return uri
-    path = Path(url2pathname(parts.path))
-    return uri if rebase(path) == path else parts._replace(path=urlsplit(rebase(path).as_uri()).path).geturl()
+    return moved.as_uri() + "".join(uri.partition("#")[1:])

@@ -15,6 +15,7 @@ from acp_server.base.errors import ExplainedError
 from acp_server.base.http import blocking_client
 from acp_server.base.network import Network
 from acp_server.config.env_files import user_variables
+from sandbox.programs import require_program
 
 PUBLIC_API = "https://api.github.com"
 ATTEMPTS = 4
@@ -257,7 +258,8 @@ def _complaint(response: httpx2.Response) -> str:
 def _token_of_gh(api_url: str, environment: Mapping[str, str]) -> str | None:
     """The token that `gh` keeps for that host, if `gh` is installed and signed in."""
     try:
-        command = ["gh", "auth", "token", "--hostname", httpx2.URL(api_url).host.removeprefix("api.")]
+        host = httpx2.URL(api_url).host.removeprefix("api.")
+        command = [require_program("gh", environment), "auth", "token", "--hostname", host]
         done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=10, check=False)
     except (OSError, subprocess.TimeoutExpired, httpx2.InvalidURL):
         return None

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from acp_server.base.errors import ExplainedError
 from acp_server.base.values import value_type
+from sandbox.programs import require_program
 
 _FULL_NAME = re.compile(r"([\w-]+)/(?!\.+$)([\w.-]+)", re.ASCII)
 _REMOTE = re.compile(r"(?:[a-z+]+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+/|[:/])/?(?P<path>[^/]+/[^/]+?)(?:\.git)?/?")
@@ -66,7 +67,8 @@ def repository_at(url: str, host: str) -> Repository | None:
 
 def _remote_urls(root: Path) -> list[str]:
     try:
-        listed = subprocess.run(["git", "remote", "-v"], cwd=root, capture_output=True, check=False).stdout
+        argv = [require_program("git"), "remote", "-v"]
+        listed = subprocess.run(argv, cwd=root, capture_output=True, check=False).stdout
     except OSError:
         return []
     remotes = [line.split() for line in listed.decode(errors="replace").splitlines()]

@@ -6,7 +6,6 @@ What it reads and writes is version 1.0.0 of Gemini CLI's safety checker protoco
 import json
 import os
 import re
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from acp_server.config.validation import CamelModel, explain
 from acp_server.models.wire import Content, Json, text_in
 from acp_server.policy.checking import CheckerSpec
 from acp_server.policy.verdicts import Action, Decision, Verdict
+from sandbox.programs import find_program
 
 TIMEOUT_SECONDS = 30
 MAX_OUTPUT_BYTES = 1_000_000
@@ -119,8 +119,7 @@ class ExternalChecker:
         if not re.fullmatch(r"[a-z0-9-]+", self.spec.name):
             raise _CheckerError("has a name that cannot be used. Use lowercase letters, digits and hyphens.")
         for folder in [*self.context.folders, *map(Path, os.get_exec_path(environment))]:
-            # A relative entry of PATH would let the project supply its own judge.
-            if folder.is_absolute() and (program := shutil.which(str(folder / self.spec.name))):
+            if program := find_program(os.path.join(folder, self.spec.name)):
                 return program
         folders = " or ".join(map(str, self.context.folders))
         raise _CheckerError(f"was not found. Put an executable of that name in {folders}, or on PATH.")

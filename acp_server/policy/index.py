@@ -65,6 +65,17 @@ class CallerRules(Generic[R]):
                 found.update(self._by_pattern[pattern])
         return [self.rules[position] for position in sorted(found)]
 
+    def matching_in_any_case(self, args: Mapping[str, Any]) -> list[R]:
+        """The same, for arguments that name a file where the disk ignores letter case."""
+        found = set(self._general)
+        for pattern in self._patterns_in_any_case.matching(stable_json(args)):
+            found.update(self._by_pattern[pattern])
+        return [self.rules[position] for position in sorted(found)]
+
+    @functools.cached_property
+    def _patterns_in_any_case(self) -> PatternSet:
+        return PatternSet(self._by_pattern, ignore_case=True)
+
     @functools.cached_property
     def _patterns(self) -> PatternSet:
         return PatternSet(self._by_pattern)

@@ -44,14 +44,16 @@ def check_pattern(pattern: str) -> str:
 class PatternSet:
     """Finds all the patterns that match in one pass, however many there are."""
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: Iterable[str], *, ignore_case: bool = False) -> None:
         import re2
 
         self._patterns = [_ALWAYS, *patterns]
         self._each: dict[str, Any] = {}
         self._together = None
+        self._options = _options()
+        self._options.case_sensitive = not ignore_case
         with suppress(re2.error):  # too large as one automaton
-            together = re2.Set.SearchSet(_options())
+            together = re2.Set.SearchSet(self._options)
             for pattern in self._patterns:
                 together.Add(pattern.encode())
             together.Compile()
@@ -63,7 +65,7 @@ class PatternSet:
             return [self._patterns[index] for index in found if index]
         import re2
 
-        self._each = self._each or {each: re2.compile(each.encode(), _options()) for each in self._patterns[1:]}
+        self._each = self._each or {each: re2.compile(each.encode(), self._options) for each in self._patterns[1:]}
         return [pattern for pattern, regex in self._each.items() if regex.search(text)]
 
 

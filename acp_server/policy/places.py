@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,8 @@ class Places:
             forms = [path, real_path(path)]
             forms += [form.relative_to(root) for form in forms for root in roots if form.is_relative_to(root)]
             names += [form.as_posix() + end for form in forms for end in (("", "/") if os.path.isdir(path) else ("",))]
+        if sys.platform == "win32":
+            names += [name.replace("/", "\\") for name in names]
         return list(dict.fromkeys(names))
 
     def concern(self, paths: Sequence[Path], *, only_looks: bool, is_drafted: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from acp_server.policy.shell import Analysis, LinePart
 
 _ARGUMENT_SHOWN = 60
+_DISKS_IGNORE_CASE = sys.platform in ("win32", "darwin")
 _SUBSTITUTION_MARKS = ("$(", "`", "<(", ">(")
 
 
@@ -105,9 +107,10 @@ def _disguised(
     rules: CallerRules[Rule], args: Mapping[str, Any], key: str, forms: Iterable[str], direct: Finding
 ) -> Iterator[Finding]:
     """The restrictions that single out another form of an argument, and have not already lost on the form given."""
+    matching = rules.matching_in_any_case if key == "file_path" and _DISKS_IGNORE_CASE else rules.matching
     for form in forms:
-        if form != args.get(key):
-            found = contest(rules.matching({**args, key: form}), form)
+        if form != args.get(key) or matching != rules.matching:
+            found = contest(matching({**args, key: form}), form)
             rule = found.rule
             restricts = rule and rule.when.on_arguments and rule.decision is not Decision.ALLOW
             if restricts and rule is not direct.rule and rule not in direct.beaten:

@@ -97,7 +97,7 @@ async def write_text(path: Path, name: str, raw: str, before: DiskFile | None) -
     except (FileExistsError, NotADirectoryError) as error:
         raise FileError(f"{name} cannot be created: part of its path is a file, not a folder.") from error
     except OSError as error:
-        raise FileError(f"{name} could not be written: {error.strerror}. It is unchanged.") from error
+        raise FileError(f"{name} could not be written: {_cause(error)}. It is unchanged.") from error
 
 
 @contextmanager
@@ -130,11 +130,18 @@ async def put(path: Path, name: str, before: Saved | None, after: Saved | None) 
     try:
         await anyio.to_thread.run_sync(_put, path, before, after)
     except OSError as error:
-        raise FileError(f"{name} could not be changed: {error.strerror}.") from error
+        raise FileError(f"{name} could not be changed: {_cause(error)}.") from error
+
+
+def _cause(error: OSError) -> str | None:
+    may_be_open = os.name == "nt" and isinstance(error, PermissionError)
+    return f"{error.strerror}, as when another program has it open" if may_be_open else error.strerror
 
 
 def _put(path: Path, before: Saved | None, after: Saved | None) -> None:
     if before and (not after or after.kind != before.kind or stat.S_ISLNK(before.mode)):
+        if os.name == "nt" and not before.kind:
+            path.chmod(stat.S_IWRITE)  # or a read-only file could not be removed
         (os.rmdir if stat.S_ISDIR(before.mode) else os.unlink)(path)
         before = None
     if after is None:

@@ -1,6 +1,7 @@
 """The folders of a workspace, and how a path in them is spelt."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -57,10 +58,23 @@ class Folders:
         return path if path == self.root else without_links(self.root, path.parent) / path.name
 
     def resolve(self, name: str) -> Path:
-        """An absolute, normalised path, spelt as the editor spells the root. No I/O."""
+        """An absolute, normalised path, spelt as the editor spells the root. No I/O, except on Windows."""
         with suppress(ValueError):  # reading it will say what is wrong with the name
             name = os.path.expanduser(name)
+        if sys.platform == "win32":
+            from acp_server.workspace.windows_names import as_on_disk, plain
+
+            path = self.under_root(Path(os.path.normpath(self.root / plain(name))))
+            return as_on_disk(path, root) if (root := self.root_of(path)) else path
         return self.under_root(Path(os.path.normpath(self.root / name)))
+
+    def objection(self, path: Path) -> str:
+        """Why the system makes it unsafe even to look at the path, or nothing. No I/O."""
+        if sys.platform == "win32":
+            from acp_server.workspace.windows_names import objection
+
+            return objection(path, [*self.roots(), self.real_root, Path.home()])
+        return ""
 
     def under_root(self, path: Path) -> Path:
         """A real path, such as commands print, spelt from a root that is a link: the editor's buffers go by that."""

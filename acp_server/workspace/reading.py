@@ -1,5 +1,6 @@
 """Reads files as the user sees them, each under its lock. Text comes from `FileSources.load` alone."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -99,6 +100,8 @@ class FileReader:
         return found
 
     async def _load(self, path: Path, real: Path, patient: bool) -> Snapshot:
+        if sys.platform == "win32" and (root := self._folders.root_of(path)):
+            path = root / path.relative_to(root)  # a real path has the disk's letter case, and a buffer the editor's
         name = self._folders.display(path)
         self._folders.check_root(path)  # a write would make it again
         if (draft := self.draft()) and draft.hides(path):

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -15,13 +16,14 @@ from tests.support.waiting import PATIENCE
 
 SERVER = Path(sysconfig.get_path("scripts")) / "acp-server"
 API_KEY = "AIza-made-up-for-the-tests"
+ON_WINDOWS = sys.platform == "win32"
 MODEL = "gemini-3.8-flash"
 
 
 class Project:
     def __init__(self, api_url):
         # A sandbox may treat /tmp specially.
-        self.scratch = Path(tempfile.mkdtemp(prefix="acp-test-", dir="/var/tmp")).resolve()
+        self.scratch = Path(tempfile.mkdtemp(prefix="acp-test-", dir=None if ON_WINDOWS else "/var/tmp")).resolve()
         self.root = self.scratch / "project"
         self.home = self.scratch / "home"
         self.system = self.scratch / "system"
@@ -54,6 +56,24 @@ class Project:
             # A test that unsets a base URL must still not reach Google.
             "HTTPS_PROXY": f"http://{nowhere}",
             "NO_PROXY": "127.0.0.1,localhost",
+        }
+        if ON_WINDOWS:
+            self.command = [shutil.which(SERVER.name, path=SERVER.parent) or sys.executable]
+            self.command += ["-m", "acp_server"] if self.command == [sys.executable] else []
+            self.env |= self._for_windows()
+
+    def _for_windows(self):
+        needed = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "PYTHONPATH", "WINE")
+        folders = {"APPDATA": self.home / "AppData/Roaming", "LOCALAPPDATA": self.home / "AppData/Local"}
+        folders |= {"USERPROFILE": self.home, "TEMP": self.scratch / "tmp", "TMP": self.scratch / "tmp"}
+        # platformdirs would ask the system.
+        folders["WIN_PD_OVERRIDE_APPDATA"] = folders["APPDATA"]
+        folders["WIN_PD_OVERRIDE_LOCAL_APPDATA"] = folders["LOCALAPPDATA"]
+        return {
+            **{name: value for name, value in os.environ.items() if name.startswith(needed)},
+            **{name: str(folder) for name, folder in folders.items()},
+            "POWERSHELL_TELEMETRY_OPTOUT": "1",
+            "POWERSHELL_UPDATECHECK": "Off",
         }
 
     def path(self, name):
@@ -92,4 +112,4 @@ def kill_group(process):
     # Once the leader has been reaped, its id may be someone else's.
     if process.returncode is None:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+            process.kill() if ON_WINDOWS else os.killpg(process.pid, signal.SIGKILL)

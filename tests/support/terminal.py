@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import pty
 import shlex
 import signal
 import subprocess
@@ -15,7 +14,7 @@ class Terminal:
         self._limit = byte_limit
         self._head = bytearray()
         self._truncated = False
-        self._screen, self._device = pty.openpty()
+        self._screen, self._device = os.openpty()
         os.set_blocking(self._screen, False)
         self.process = None
         self.released = False

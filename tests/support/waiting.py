@@ -2,10 +2,11 @@
 
 import asyncio
 import inspect
+import sys
 import time
 
 # Generous, because it is only ever spent by a test that is about to fail.
-PATIENCE = 30.0
+PATIENCE = 120.0 if sys.platform == "win32" else 30.0
 
 
 async def until(condition, timeout=PATIENCE):

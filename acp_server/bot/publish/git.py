@@ -11,6 +11,7 @@ from pathlib import Path
 
 from acp_server.base.errors import ExplainedError
 from acp_server.base.values import value_type
+from sandbox.programs import require_program
 
 TIMEOUT_SECONDS = 600
 _SETTINGS = {
@@ -47,7 +48,7 @@ class Git:
         environment = _environment(_SETTINGS | (remote.settings() if remote else {}))
         try:
             done = subprocess.run(
-                ["git", *words],
+                [require_program("git", environment), *words],
                 cwd=self.folder,
                 env=environment,
                 input=stdin,

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from acp_server.base.network import BadProxyError, Network, is_this_machine
 from acp_server.config.files import ConfigError
+from sandbox.programs import require_program
 
 
 @contextlib.contextmanager
@@ -44,8 +45,8 @@ def _proxy_variables(url: str, network: Network) -> dict[str, str]:
 
 
 def _has_own_roots(url: str, env: dict[str, str]) -> bool:
-    argv = ["git", "config", "--get-urlmatch", "http.sslCAInfo", url]
     try:
+        argv = [require_program("git", env), "config", "--get-urlmatch", "http.sslCAInfo", url]
         asked = subprocess.run(argv, env=env, cwd=Path.home(), stdin=subprocess.DEVNULL, capture_output=True)
     except OSError:  # the fetch says that git is missing
         return True

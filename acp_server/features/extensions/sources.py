@@ -22,6 +22,7 @@ from acp_server.config.env_files import user_variables
 from acp_server.config.files import ConfigError
 from acp_server.features.extensions.archives import is_archive, unpack
 from acp_server.features.extensions.git_network import git_environment
+from sandbox.programs import find_program
 
 MAX_BYTES = 1_000_000_000
 MAX_FILES = 100_000
@@ -126,7 +127,7 @@ def _git(url: str, folder: Path, *words: str) -> str:
     env |= {"GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_ASKPASS": "", "GIT_LFS_SKIP_SMUDGE": "1"}
     argv = ["git", f"--git-dir={folder.absolute() / '.git'}", "--work-tree=.", "-c", f"core.hooksPath={os.devnull}"]
     argv += ["-c", "core.fsmonitor=false", "-c", "maintenance.auto=false", *words]
-    if not shutil.which("git", path=env.get("PATH")):
+    if not find_program("git", env):
         raise ConfigError("git is not installed. Install it, or give a folder instead of a URL.")
     network = git_environment(url, env) if words[0] in ("fetch", "ls-remote") else contextlib.nullcontext(env)
     with network as env:

@@ -28,6 +28,8 @@ class Move(Invocation):
     def __init__(self, params: MoveParams, view: View) -> None:
         self._view, self._workspace = view, view.workspace
         self._source, self._destination = map(view.workspace.resolve, (params.source, params.destination))
+        if (as_written := self._destination.parent / Path(params.destination).name) == self._destination:
+            self._destination = as_written  # on Windows, a move may change only the letter case
         self._names_a_folder = params.destination.endswith(("/", os.sep))
         self._contents: list[Path] | None = None
         self._ends: tuple[Path, Path] | None = None

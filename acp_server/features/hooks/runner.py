@@ -177,7 +177,7 @@ def _passed_on(event: Event, fields: Json, output: Output) -> Json:
 def with_variables_whole(line: str) -> str:
     """`$GEMINI_PROJECT_DIR/check.sh` is the documented spelling, and must work in a folder with a space in its name."""
     if sys.platform == "win32":
-        return re.sub(rf"\$(?=(?:{_NAMES})\b)", "$env:", line) + "\nif ($LASTEXITCODE) { exit $LASTEXITCODE }"
+        return re.sub(rf"\$(?=(?:{_NAMES})\b)", "$env:", line)
     return _QUOTED_OR_VARIABLE.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], line)
 
 

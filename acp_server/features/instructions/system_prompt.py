@@ -3,6 +3,7 @@
 import datetime
 import platform
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
@@ -40,6 +41,10 @@ class SystemPrompt(Plugin):
         for usual, name in _substitutes(agent).items() if family else ():
             text = text.replace(f"`{usual}`", f"`{name}`")
         facts = f"Folder: {agent.view.workspace.root}\nSystem: {platform.system()}\nDate: {self._today}"
+        if sys.platform == "win32":
+            from acp_server.base.powershell import dialect
+
+            facts += f"\nShell: {dialect(self._env)}"
         if not agent.user.present:
             facts += "\nNobody can be asked in this run, so a call that needs approval is denied."
         return f"{text}\n\n# Environment\n{facts}"

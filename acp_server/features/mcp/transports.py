@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import threading
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -24,6 +23,7 @@ from acp_server.features.mcp.bearer import Bearer, ScopeRefusal, token_source
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.servers import ServerError, Spec
 from acp_server.models.headers import checked
+from sandbox.programs import find_program
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 CONNECT_SECONDS = 30
@@ -72,11 +72,11 @@ class Stdio:
         if not os.path.isdir(folder):
             raise ServerError(f"its `cwd`, {folder}, is not a folder")
         command = os.path.expanduser(config.command or "")
-        found = shutil.which(folder / command if os.path.dirname(command) else command, path=env.get("PATH"))
+        found = find_program(folder / command if os.path.dirname(command) else command, env)
         if not found:
             hint = "put its arguments in `args`" if " " in command else "install it, or give its full path"
             raise ServerError(f"there is no program {command}; {hint}")
-        return tethered([str(found), *config.args], ends_with_input=True), env, folder
+        return tethered([found, *config.args], ends_with_input=True), env, folder
 
     def _keep_errors(self, pipe: int, loop: anyio.lowlevel.EventLoopToken) -> None:
         with open(pipe, "rb", buffering=0) as errors:

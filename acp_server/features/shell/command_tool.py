@@ -35,7 +35,7 @@ from acp_server.workspace.view import View
 if TYPE_CHECKING:
     from acp_server.workspace.draft.draft import Draft
 
-#: Linux takes 128 kB in one argument. Windows takes 32,767 characters in all, and encoding nearly triples them.
+#: Linux takes 128 kB in one argument. Windows takes 32,767 characters in all, and quoting can double them.
 MAX_COMMAND_BYTES = 128_000
 if sys.platform == "win32":
     MAX_COMMAND_BYTES = 12_000

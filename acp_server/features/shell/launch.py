@@ -19,7 +19,7 @@ from anyio.abc import ByteStream, Process
 from anyio.streams.stapled import StapledByteStream
 
 from acp_server.agent.terminal import EditorTerminal, TerminalError, TerminalExit
-from acp_server.base.command_lines import runner_argv
+from acp_server.base.command_lines import APART, runner_argv
 from acp_server.features.shell.private_folder import runtime_dir
 
 CONNECT_SECONDS = 5.0
@@ -74,8 +74,7 @@ def _runner_argv() -> list[str]:
 @asynccontextmanager
 async def child_runner(env: Mapping[str, str]) -> AsyncIterator[tuple[Process, ByteStream]]:
     if sys.platform == "win32":
-        hidden = subprocess.CREATE_NO_WINDOW
-        process = await anyio.open_process(_runner_argv(), env=env, stderr=None, creationflags=hidden)
+        process = await anyio.open_process(_runner_argv(), env=env, stderr=None, **APART)
         assert process.stdin
         assert process.stdout
         stream: ByteStream = StapledByteStream(process.stdin, process.stdout)

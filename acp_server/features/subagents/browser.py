@@ -1,7 +1,6 @@
 """`browser_agent`: a local agent whose tools are `chrome-devtools-mcp`'s, behind the limits of `agents.browser`."""
 
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from acp_server.config.paths import state_dir
 from acp_server.config.sections.agents import Browser
 from acp_server.features.subagents.local import run_local
 from acp_server.features.subagents.task import Connect, Report, Task
+from sandbox.programs import find_program
 
 _DOMAIN = re.compile(r"\*|(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _EMBEDDED = re.compile(r"https?://[^\s&#?/]+", re.IGNORECASE)
@@ -79,33 +79,33 @@ def _ascii(host: str) -> str:
         return ""
 
 
-async def run_browser(task: Task, options: Browser, connect: Connect, search_path: str | None) -> Report:
+async def run_browser(task: Task, options: Browser, connect: Connect, env: Mapping[str, str]) -> Report:
     try:
         sites = Sites(options.allowed_domains)
     except ConfigError as error:
         raise ToolError(str(error)) from None
-    async with connect({SERVER: _server(options, sites, task.caller.view.workspace.root, search_path)}, task) as tools:
+    async with connect({SERVER: _server(options, sites, task.caller.view.workspace.root, env)}, task) as tools:
         return await run_local(task, BrowserGuard(tools, options, sites))
 
 
-def _server(options: Browser, sites: Sites, root: Path, search_path: str | None) -> Mapping[str, Any]:
-    if installed := shutil.which(_PROGRAM, path=search_path):
+def _server(options: Browser, sites: Sites, root: Path, env: Mapping[str, str]) -> Mapping[str, Any]:
+    if installed := find_program(_PROGRAM, env):
         command, args = installed, []
-    elif npx := shutil.which("npx", path=search_path):
+    elif npx := find_program("npx", env):
         command, args = npx, ["--yes", f"{_PROGRAM}@{_VERSION}"]
     else:
         raise ToolError(f"The browser agent needs Node.js: neither `{_PROGRAM}` nor `npx` is on PATH.")
     args += [*_FLAGS, *(f"--allowedUrlPattern={each}" for each in sites.url_patterns())]
-    args += ["--autoConnect"] if options.session_mode == "existing" else _launch_flags(options, root, search_path)
+    args += ["--autoConnect"] if options.session_mode == "existing" else _launch_flags(options, root, env)
     # Not in the project, whose `.npmrc` and `node_modules` would choose what npx runs.
     state_dir().mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
     return {"command": command, "args": args, "env": _QUIET, "cwd": str(state_dir())}
 
 
-def _launch_flags(options: Browser, root: Path, search_path: str | None) -> list[str]:
+def _launch_flags(options: Browser, root: Path, env: Mapping[str, str]) -> list[str]:
     profile = root / Path(options.profile_path).expanduser() if options.profile_path else state_dir() / "browser"
     flags = ["--isolated" if options.session_mode == "isolated" else f"--userDataDir={profile}"]
-    if found := next(filter(None, (shutil.which(name, path=search_path) for name in _BROWSERS)), None):
+    if found := next(filter(None, (find_program(name, env) for name in _BROWSERS)), None):
         flags.append(f"--executablePath={found}")  # otherwise the server looks for Chrome in its usual place
     return [*flags, "--headless"] if options.headless else flags
 

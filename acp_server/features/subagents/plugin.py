@@ -155,7 +155,7 @@ class Subagents(Plugin):
                 from acp_server.features.subagents.browser import run_browser
 
                 options = configuration.settings.agents.browser
-                return await run_browser(task, options, self._servers.connect, configuration.env.get("PATH"))
+                return await run_browser(task, options, self._servers.connect, configuration.env)
         async with self._servers.connect(definition.servers, task) if definition.servers else nullcontext(()) as tools:
             return await run_local(task, Toolbox(tools))
 

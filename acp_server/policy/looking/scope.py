@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from acp_server.config.paths import real_path
 from acp_server.policy.places import Places
 from acp_server.workspace.ignoring import IgnoreOptions, Ignores
+from sandbox.programs import find_program
 
 MAX_FILES = 50_000  # that one line's patterns and searches come upon
 TRIAL_SECONDS = 5
@@ -76,7 +76,7 @@ class LookScope:
     def program(self, name: str, folder: Path) -> str | None:
         """The file that the shell would run, which must not be one that came with the project."""
         search = os.pathsep.join(str(folder / entry) for entry in os.get_exec_path())
-        found = shutil.which(name, path=search)
+        found = find_program(name, {"PATH": search})
         if found and any(real_path(Path(found)).is_relative_to(root) for root in self._ignores if root.parent != root):
             raise ObstacleError(f"It runs {found}, which is a file of the workspace.")
         return found

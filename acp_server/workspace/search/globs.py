@@ -1,5 +1,6 @@
 """Glob patterns as a test on names within one folder. They select from a walk, so none can lead out of it. Pure."""
 
+import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -56,6 +57,8 @@ def _alternatives(pattern: str) -> list[str]:
 
     if len(pattern) > MAX_GLOB_LENGTH:
         raise FileError(f"The glob is longer than {MAX_GLOB_LENGTH:,} characters. Write a shorter one.")
+    if os.sep != "/":  # so a backslash escapes nothing; brackets still do
+        pattern = pattern.replace(os.sep, "/")
     try:
         return bracex.expand(pattern, keep_escapes=True, limit=MAX_ALTERNATIVES)
     except (bracex.ExpansionLimitException, RecursionError):
@@ -68,7 +71,7 @@ def _within(folder: Path, pattern: str) -> str:
     base = folder.as_posix().rstrip("/") + "/"
     whole = pattern + "**" if pattern.endswith("/") else pattern
     relative = posixpath.normpath(whole if Path(whole).is_absolute() else base + whole)
-    if not (relative + "/").startswith(base) or pattern.startswith("~/"):
+    if not os.path.normcase(relative + "/").startswith(os.path.normcase(base)) or pattern.startswith("~/"):
         raise FileError(
             f"The glob {pattern} leads out of {folder}. Name the other folder as the place to search, "
             "and make the glob relative to it."

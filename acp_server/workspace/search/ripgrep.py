@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -20,6 +19,7 @@ from acp_server.workspace.errors import FileError
 from acp_server.workspace.search.builtin import Builtin
 from acp_server.workspace.search.engine import Walk, check_count
 from acp_server.workspace.search.regex import Regex, bad_pattern
+from sandbox.programs import find_program
 
 _MAX_COMPLAINT_BYTES = 64_000
 _POSITION = re.compile(rb"^(\d+):(\d+):", re.MULTILINE)
@@ -32,9 +32,7 @@ class Ripgrep:
 
     @classmethod
     def find(cls) -> "Ripgrep | None":
-        program = shutil.which("rg")
-        # A relative entry in PATH would run a program that came with the project.
-        return cls(program) if program and os.path.isabs(program) else None
+        return cls(program) if (program := find_program("rg")) else None
 
     async def files(self, walk: Walk, containing: Regex) -> list[str]:
         flags = ["--files-with-matches", "--crlf", *_matching(containing)]

@@ -19,6 +19,7 @@ from pygls.lsp.client import LanguageClient
 from pygls.protocol import LanguageServerProtocol
 
 from acp_server import NAME, VERSION
+from acp_server.base.command_lines import APART
 from acp_server.features.code.servers.errors import ServerError
 from acp_server.features.code.servers.table import Installed
 from sandbox import Wrapped
@@ -102,7 +103,7 @@ class Connection:
         root, pipe = self._server.root, asyncio.subprocess.PIPE
         # Not the client's `start_io`, which neither bounds a message nor drains stderr.
         self._process = process = await asyncio.create_subprocess_exec(
-            *command.argv, cwd=root, env=command.env, start_new_session=True,
+            *command.argv, cwd=root, env=command.env, **APART,
             stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.DEVNULL,
         )  # fmt: skip
         assert process.stdin

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import anyio
 from lsprotocol import types
-from pygls.uris import to_fs_path
 
+from acp_server.base.file_uris import path_in
 from acp_server.config.paths import real_path
 from acp_server.features.code.servers.connection import Connection, RefusedError
 from acp_server.models.wire import Json
@@ -87,7 +87,7 @@ class Documents:
         return {path: each.get("diagnostics") or () for path, each in current.items()}
 
     def _take(self, published: Json) -> None:
-        if name := to_fs_path(published["uri"]):
+        if name := path_in(published["uri"]):
             self._published[real_path(Path(os.path.normpath(name)))] = published
             self._news.set()
             self._news = anyio.Event()

@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import json
 import os
-import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
 from importlib import resources
@@ -16,6 +15,7 @@ from acp_server.base.values import value_type
 from acp_server.config.paths import real_path
 from acp_server.config.place_names import PlaceNames
 from acp_server.config.sections.acp_server import LanguageServer
+from sandbox import programs
 
 
 @value_type
@@ -81,17 +81,17 @@ def find_program(spec: ServerSpec, projects: Sequence[Path]) -> str | None:
     if not spec.command or "\0" in (name := os.path.expanduser(spec.command[0])):
         return None
     if os.path.dirname(name):
-        return shutil.which(projects[-1] / name)
+        return programs.find_program(projects[-1] / name)
     folders = [str(project / folder) for project in projects for folder in _table()["folders"]]
-    folders += [*filter(os.path.isabs, os.get_exec_path()), *PlaceNames(os.environ).expand(_table()["home_folders"])]
-    found = (shutil.which(os.path.join(folder, name)) for folder in dict.fromkeys(folders))
-    programs = (each for each in found if each and not _is_an_empty_proxy(each))
-    return next((each for each in programs if not spec.npm_major or _npm_major(each) >= spec.npm_major), None)
+    folders += [*os.get_exec_path(), *PlaceNames(os.environ).expand(_table()["home_folders"])]
+    found = (programs.find_program(os.path.join(folder, name)) for folder in dict.fromkeys(folders))
+    usable = (each for each in found if each and not _is_an_empty_proxy(each))
+    return next((each for each in usable if not spec.npm_major or _npm_major(each) >= spec.npm_major), None)
 
 
 def _is_an_empty_proxy(program: str) -> bool:
     """rustup links itself under the name of each tool that a toolchain could have, installed or not."""
-    rustup = shutil.which(os.path.join(os.path.dirname(program), "rustup"))
+    rustup = programs.find_program(os.path.join(os.path.dirname(program), "rustup"))
     if not (rustup and os.path.samefile(program, rustup)):
         return False
     home = Path(os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup"))

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from acp_server.base.file_uris import path_in
 from acp_server.config.paths import real_path
 from acp_server.features.code.servers.prospects import DEPENDENCY_FOLDERS
 from acp_server.workspace.changes import MAX_CHANGED_FILES
@@ -35,9 +36,7 @@ def own_name(workspace: Workspace, path: Path) -> Path:
 
 def path_of(workspace: Workspace, uri: str) -> Path:
     """What is no file, such as a server's built-in library, gets a path outside the workspace."""
-    from pygls.uris import to_fs_path
-
-    return own_name(workspace, Path(to_fs_path(uri) or os.devnull))
+    return own_name(workspace, Path(path_in(uri) or os.devnull))
 
 
 def word_pattern(word: str, after: str = r"^|\W") -> str:

@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 
 from acp_server import NAME
-from acp_server.base.command_lines import installed_program
 from acp_server.config.git_config import GIT_SECONDS
 from acp_server.config.paths import real_path
 from acp_server.features.shell.drafting.entries import clone, is_folder, remove, status_of
 from acp_server.features.shell.git.repositories import own_git_folder, repository_at, repository_of
+from sandbox.programs import find_program
 
 _MAX_NEIGHBOURS = 500
 _PLAIN = re.compile(r"[\w/\\:.+-]+")
@@ -139,7 +139,7 @@ class Mirror:
 
     def _pass_over_the_rest(self, tree: Path) -> None:
         """Git would take the files outside the workspace for deleted."""
-        if not (program := installed_program("git")):
+        if not (program := find_program("git")):
             return
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         line = [program, "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]

@@ -12,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
-from acp_server.base.command_lines import installed_program
 from acp_server.base.values import value_type
 from acp_server.config.paths import is_within_any, real_path
 from acp_server.config.secret_files import Secrecy, may_hold_secrets
@@ -25,6 +24,7 @@ from acp_server.workspace.ignoring import Ignores
 from acp_server.workspace.named_files import named_files
 from acp_server.workspace.tree_scan import BUILD_FOLDERS, TreeScan
 from acp_server.workspace.workspace import Workspace
+from sandbox.programs import find_program
 
 MAX_FOLDERS_SEARCHED = 20_000
 MAX_HIDDEN_PATHS = 256  # each is a mount
@@ -147,7 +147,7 @@ def _listed_by_git(paths: Sequence[Path], *options: str) -> set[Path] | None:
     for path in paths:
         by_tree[repository.tree if (repository := repository_of(path.parent)) else None].append(path)
     listed = set(by_tree.pop(None, ()))  # some other program may track them
-    git = installed_program("git")
+    git = find_program("git")
     for tree, inside in by_tree.items():
         if not (git and tree):
             return None

@@ -1,7 +1,6 @@
 """The caches, state folders and secrets of this user, as `places.toml` lists them. Everything here touches the disk."""
 
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from acp_server.config import paths
 from acp_server.config.files import packaged_table
 from acp_server.config.place_names import PlaceNames, existing, names_in
 from acp_server.config.secret_files import SecretFiles
+from sandbox.programs import find_program
 
 
 def _table() -> dict[str, Any]:
@@ -20,7 +20,7 @@ def _table() -> dict[str, Any]:
 class UserFolders:
     def __init__(self, env: Mapping[str, str]) -> None:
         """`env` is the process's own: a project's `.env` has no say in what may be written."""
-        self._path = env.get("PATH")
+        self._env = env
         names = PlaceNames(env)
         self.home, self._expand = names.home, names.expand
         self._secret_files = SecretFiles(env)
@@ -30,7 +30,7 @@ class UserFolders:
     def make_caches(self) -> None:
         for program, folders in _table()["made_for"].items():
             missing = [folder for folder in self._expand(folders) if not os.path.exists(folder)]
-            for folder in missing if missing and shutil.which(program, path=self._path) else ():
+            for folder in missing if missing and find_program(program, self._env) else ():
                 with suppress(OSError):  # the command that needs it will say so
                     os.makedirs(folder)
 
