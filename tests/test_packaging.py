@@ -46,12 +46,13 @@ def test_the_wheel_has_every_prompt_policy_page_and_schema_and_nothing_else(whee
         return {path.relative_to(ROOT).as_posix() for path in found}
 
     code = files("acp_server") | files("sandbox") | files("ide_companion", "*") | files("ide_companion/bridge")
+    extension = (files("ide_companion/vscode", pattern) for pattern in ("*", "media/*", "src/**/*"))
     manual = files("docs", "*.md") | files("protocol-schemas", "*.json") | files("protocol-schemas", "*.md")
 
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
 
-    assert packed == code | {f"acp_server/{name}" for name in manual}
+    assert packed == code.union(*extension) | {f"acp_server/{name}" for name in manual}
 
 
 def test_no_dependency_has_a_top_level_name_of_ours():

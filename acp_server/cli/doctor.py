@@ -34,6 +34,7 @@ from acp_server.cli.editor_entries import (
     temporary_install_warning,
 )
 from acp_server.cli.findings import Finding, Status
+from acp_server.cli.vscode_setup import check_vscode
 from acp_server.config import paths
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_json_object
@@ -227,6 +228,7 @@ CHECKS: list[Callable[[], Iterator[Finding]]] = [
     check_configuration,
     check_claude_files,
     check_editors,
+    check_vscode,
     check_zed_bridge,
     check_companion,
     check_network,

@@ -18,14 +18,16 @@ from acp_server.cli.editor_entries import (
     read_entries,
     temporary_install_warning,
 )
+from acp_server.cli.vscode_setup import set_up_vscode
 from acp_server.config.editing import edit_json_file
 from acp_server.config.files import ConfigError, read_json_object, read_text
 from acp_server.config.jsonc_edit import set_value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "VS Code has an extension instead. See docs/vscode.md."
-    parser.add_argument("editor", type=str.lower, choices=[*EDITORS, "neovim"], help="the editor to set up")
+    parser.epilog = "For vscode, it installs the extension."
+    parser.add_argument("editor", type=str.lower, choices=[*EDITORS, "neovim", "vscode"], help="the editor to set up")
+    parser.add_argument("--program", help="for vscode: the command of the editor or fork, such as cursor, or its path")
     parser.add_argument(
         "--write", action="store_true", help="add the entry to the editor's settings, keeping all else in the file"
     )
@@ -37,7 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.editor == "neovim":
+    if arguments.program and arguments.editor != "vscode":
+        raise ConfigError(f"--program is only for `{NAME} setup vscode`.")
+    if arguments.editor == "vscode":
+        set_up_vscode(arguments.program)
+    elif arguments.editor == "neovim":
         _set_up_neovim(write=arguments.write)
     else:
         editor = EDITORS[arguments.editor]

@@ -1,4 +1,5 @@
 // Bundles the extension and its web view into dist/, with the licences of the libraries that went in.
+import { createHash } from "node:crypto";
 import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 
@@ -19,3 +20,15 @@ for (const library of [...libraries].sort()) {
   }
 }
 await writeFile("dist/NOTICES.txt", notices.join("\n"));
+
+// By this `acp-server setup vscode` knows a package that was built from other sources than those beside it.
+const inSrc = (await readdir("src", { recursive: true })).map((name) => `src/${name.replaceAll("\\", "/")}`);
+const digest = createHash("sha256");
+for (const name of [
+  "package-lock.json",
+  "package.json",
+  ...inSrc.filter((name) => /\.(tsx?|css)$/.test(name)).sort(),
+]) {
+  digest.update(await readFile(name));
+}
+await writeFile("dist/sources.txt", digest.digest("hex"));

@@ -1,6 +1,6 @@
 /** Finding the `acp-server` command. */
 
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import * as vscode from "vscode";
@@ -14,7 +14,20 @@ export function commandName(): string {
 }
 
 export function findCommand(): string | undefined {
-  const name = commandName().replace(/^~(?=[/\\])/, homedir);
+  const installer = settings().get("path", "").trim() ? undefined : installedBy();
+  return (installer && find(installer)) || find(commandName().replace(/^~(?=[/\\])/, homedir));
+}
+
+/** `acp-server setup vscode` leaves its own path beside the bundle. */
+function installedBy(): string | undefined {
+  try {
+    return readFileSync(join(__dirname, "command.txt"), "utf8");
+  } catch {
+    return undefined;
+  }
+}
+
+function find(name: string): string | undefined {
   // An editor started from the desktop often lacks the folder where uv and pipx put commands.
   const folders = [...(process.env.PATH ?? "").split(delimiter), join(homedir(), ".local", "bin")];
   const paths = isAbsolute(name) ? [name] : folders.filter(isAbsolute).map((folder) => join(folder, name));
