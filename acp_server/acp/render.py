@@ -23,6 +23,7 @@ from acp_server.base.markdown import code, fenced, inert
 from acp_server.conversations.entries import Entry, Link, Replied, Unfinished
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.plans import Step, plan_in
+from acp_server.models.wire import Blob
 from acp_server.rpc.framing import Json
 
 #: ACP has neither status, so the nearest stands in and the text says the rest.
@@ -30,6 +31,7 @@ _NEAREST_STATUS = {"cancelled": "completed", "blocked": "pending"}
 #: Editors wrap a code span but not a code block, which would hide how an error ends: with the way out.
 _LONG_SENTENCE = range(40, 1000)
 MAX_WHOLE_DIFF_CHARACTERS = 1_000_000
+MAX_IMAGE_CHARACTERS = 4_000_000  # of base64, on one card
 
 
 class Renderer:
@@ -81,8 +83,9 @@ class Renderer:
                 yield _chunk("agent_message_chunk", self.ids.for_chunk("answer"), text)
             case Thought(text):
                 yield _chunk("agent_thought_chunk", self.ids.for_chunk("thought"), text)
-            case Notice(text):
-                yield self._quote(self.ids.for_notice(text), text)
+            case Notice(text, topic):
+                meta = {"_meta": {"acp-server/topic": topic}} if topic else {}
+                yield self._quote(self.ids.for_notice(text), text) | meta
             case Unfinished(outcome, message):
                 ending = {"acp-server/ending": {"outcome": outcome, "message": message}}
                 yield {**self._quote(self.ids.for_last_logged(), message), "_meta": ending}
@@ -96,8 +99,9 @@ class Renderer:
             case CallRunning(card):
                 yield _card_update(card, "in_progress", self._shown.get(card.id))
                 self._shown[card.id] = card.blocks
-            case CallEnded(card, failed):
-                yield _card_update(card, "failed" if failed else "completed", self._shown.pop(card.id, None))
+            case CallEnded(card, failed, media=media):
+                update = _card_update(card, "failed" if failed else "completed", self._shown.pop(card.id, None))
+                yield with_images(update, media)
         self._in_prose = isinstance(event, Said)
 
     def _quote(self, message_id: str, text: str) -> Json:
@@ -167,6 +171,16 @@ def _card_update(card: Card, status: str, shown: Sequence[Block] | None) -> Json
     if card.blocks != shown or not any(isinstance(block, Diff) for block in card.blocks):
         changes["content"] = [card_content(block) for block in _lightened(card).blocks]
     return {"sessionUpdate": "tool_call_update", "toolCallId": card.id, **changes}
+
+
+def with_images(update: Json, media: Sequence[Blob]) -> Json:
+    """A card's last update, with as many of the call's images as fit."""
+    images, room = [], MAX_IMAGE_CHARACTERS
+    for blob in media:
+        if blob["mimeType"].startswith("image/") and len(blob["data"]) <= room:
+            images.append({"type": "content", "content": {"type": "image", **blob}})
+            room -= len(blob["data"])
+    return {**update, "content": [*update["content"], *images]} if images and "content" in update else update
 
 
 def is_too_long_to_show(card: Card) -> bool:

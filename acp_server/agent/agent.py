@@ -232,10 +232,10 @@ class Agent:
         """Whether a rule singles this file out, so that `read_file` would not read it unasked."""
         return self.policy.withholds(replace(self.read_action(), paths=[path]))
 
-    def notice(self, text: str) -> None:
+    def notice(self, text: str, topic: str = "") -> None:
         """Tell the user."""
-        self.conversation.append(Noted(text))
-        self.user.emit(Notice(text))
+        self.conversation.append(Noted(text, topic=topic))
+        self.user.emit(Notice(text, topic))
 
     def set_title(self, text: str, *, is_chosen: bool = False) -> None:
         """Name the conversation, in the editor and in lists. The text is cut to one short line."""

@@ -71,7 +71,7 @@ class CallCard:
         shown = self._for_the_user(card)
         record(abridged(shown) if self._announced else None)
         if self._announced:
-            ended = CallEnded(card, result.failed, result.text, result.output is not None)
+            ended = CallEnded(card, result.failed, result.text, result.output is not None, result.media)
             self._report(ended)
             self._user.emit(dataclasses.replace(ended, card=shown))
 

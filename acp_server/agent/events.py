@@ -51,6 +51,7 @@ class Notice:
     """A sentence or two from us, not from the model. Plain text, with code in backticks."""
 
     text: str
+    topic: str = ""  # if the notice just before had the same, this one makes it out of date
 
 
 @value_type
@@ -73,6 +74,7 @@ class CallEnded:
     failed: bool
     text: str = ""  # what the model was told
     ran_program: bool = False  # so that a failure is the program's, and not a refusal
+    media: Sequence[Blob] = ()  # what the model was shown
 
 
 @value_type

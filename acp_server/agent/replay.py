@@ -36,11 +36,11 @@ def events_of(entry: Entry) -> Iterator[Event]:
             for part in parts:
                 if text := part.get("text"):
                     yield Thought(text) if part.get("thought") else Said(text)
-        case CallFinished(text=text, failed=failed, card=Card() as card):
+        case CallFinished(text=text, failed=failed, media=media, card=Card() as card):
             yield CallStarted(replace(card, blocks=()), {}, running=True)
-            yield CallEnded(_without_terminals(card), failed, text)
-        case Noted(text, is_answer):
-            yield Said(text) if is_answer else Notice(text)
+            yield CallEnded(_without_terminals(card), failed, text, media=media)
+        case Noted(text, is_answer, topic):
+            yield Said(text) if is_answer else Notice(text, topic)
         case Unfinished():
             yield entry
 

@@ -156,7 +156,7 @@ class _Retries:
             pause = error.wait + self._retry_limits.pause_after(self._failures)
             when = f"in {pause:.0f} s" if pause >= 1 else "now"
             what = "Starting the reply again" if was_shown else "Trying again"
-            agent.notice(f"{error.cause} {what} {when} (attempt {self._failures + 1} of {attempts}).")
+            agent.notice(f"{error.cause} {what} {when} (attempt {self._failures + 1} of {attempts}).", topic="retry")
             agent.report(Retrying(request.model, error, self._failures, attempts, pause))
             await anyio.sleep(pause)
             return

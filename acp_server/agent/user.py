@@ -72,8 +72,13 @@ def new_card_id(tool: str) -> str:
     return f"{tool[:64]}-{secrets.token_hex(6)}"
 
 
-async def ask(user: User, title: str, blocks: Sequence[Block], options: Sequence[Option]) -> Option | None:
-    """Put a question of our own, on a card of its own, whose title keeps the answer. None if there was no answer."""
+async def ask(
+    user: User, title: str, blocks: Sequence[Block], options: Sequence[Option], *, keeps_blocks: bool = True
+) -> Option | None:
+    """Put a question of our own, on a card of its own, whose title keeps the answer. None if there was no answer.
+
+    Without `keeps_blocks`, they leave the card as the question ends, for a caller that then shows them itself.
+    """
     if not user.present:
         return None
     card = Card(new_card_id("question"), "question", Kind.OTHER, title, blocks=blocks)
@@ -86,5 +91,7 @@ async def ask(user: User, title: str, blocks: Sequence[Block], options: Sequence
     finally:
         if chosen:
             card = replace(card, title=f"{title}{'' if title.endswith('?') else ':'} {chosen.label}")
+        if not keeps_blocks:
+            card = replace(card, blocks=())
         user.emit(CallEnded(card, failed=not (chosen and chosen.allows)))
     return chosen

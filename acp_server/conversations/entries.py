@@ -73,6 +73,7 @@ class Noted:
 
     text: str
     is_answer: bool = False
+    topic: str = ""
     type: Literal["noted"] = "noted"
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.acp.render import MAX_WHOLE_DIFF_CHARACTERS, Renderer
+from acp_server.acp.render import MAX_IMAGE_CHARACTERS, MAX_WHOLE_DIFF_CHARACTERS, Renderer
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted
 from acp_server.base.display import Card, Diff, Kind
 from tests.support import gemini
@@ -36,6 +36,29 @@ def test_the_card_of_a_huge_file_has_only_the_changes():
         (update,) = renderer.render(event)
         assert update["content"][0]["newText"].startswith("new\nsame\n")
         assert len(str(update)) < 1000
+
+
+def test_a_finished_card_has_the_images_that_fit():
+    half = {"mimeType": "image/png", "data": "A" * (MAX_IMAGE_CHARACTERS // 2 + 4)}
+    small, sound = {"mimeType": "image/gif", "data": "AAAA"}, {"mimeType": "audio/wav", "data": "AAAA"}
+    ended = CallEnded(Card("1", "shots", Kind.OTHER, "Shots"), False, media=[sound, half, half, small])
+
+    (update,) = Renderer().render(ended)
+
+    assert [block["content"] for block in update["content"]] == [{"type": "image", **half}, {"type": "image", **small}]
+
+
+@pytest.mark.slow
+async def test_an_image_and_the_topic_of_a_retry_are_sent_live_and_in_a_replay(project, model, editor, launch):
+    project.write("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    model.will(gemini.fail(503, "UNAVAILABLE", "Busy."), read("a.png"), say("A picture."))
+    await editor.prompt("Look.")
+    await editor.kill()
+
+    for each in (editor, await editor.reloaded(launch)):
+        assert each.cards[0]["content"][-1]["content"]["mimeType"] == "image/png"
+        topics = [update.get("_meta") for update in each.updates("agent_message_chunk")]
+        assert topics == [{"acp-server/topic": "retry"}, None]
 
 
 @pytest.mark.slow

@@ -137,7 +137,8 @@ async def a_command_shows_its_output_on_its_card(client, model):
     model.will(shell("expr 6000 + 42"), say("Done."))
     await client.turn("Add.")
 
-    assert "6042" in client.updates("tool_call_update")[-1]["content"][-1]["content"]["text"]
+    shown = [block["content"]["text"] for block in client.updates("tool_call_update")[-1]["content"]]
+    assert shown == ["```\n6042\n```", "Exit code: 0"]
 
 
 async def a_form_is_filled_and_a_model_error_ends_the_turn(client, model):

@@ -44,8 +44,9 @@ class V2Renderer(render.Renderer):
                 yield self._card_update(card, "in_progress" if running else "pending")
             case CallRunning(card):
                 yield self._card_update(card, "in_progress")
-            case CallEnded(card, failed):
-                yield self._card_update(card, ("cancelled" if self.cancelling else "failed") if failed else "completed")
+            case CallEnded(card, failed, media=media):
+                status = ("cancelled" if self.cancelling else "failed") if failed else "completed"
+                yield render.with_images(self._card_update(card, status), media)
             case _:
                 for update in super().render(event):
                     yield from self._in_message(update)

@@ -115,6 +115,8 @@ class AskUser(ConversationCall[QuestionsParams]):
         answers, about_the_rest = await _put(context.agent.user, questions)
         if context.agent.user.can_fill:  # a form leaves nothing behind, whereas each dialog's card keeps its answer
             self._answered = "; ".join(answers.values())
+            if answers and len(questions) == 1:
+                self._answered += f" ({questions[0].question})"
         text = json.dumps({"answers": answers}, ensure_ascii=False)
         shown = [
             Markdown(inert(f"{question.question}\n\n> {answers.get(place, 'No answer')}"))

@@ -144,7 +144,7 @@ class _Exit(ConversationCall[ExitParams]):
         if context.agent.controls.in_draft or self._plan_mode.left_by_model is Mode.DRAFT:
             approvals = _BACK_TO_DRAFT | approvals
         offered = [option for option, mode in approvals.items() if mode not in context.agent.controls.barred]
-        chosen = await ask(context.agent.user, "Carry out this plan?", plan, [*offered, _FEEDBACK])
+        chosen = await ask(context.agent.user, "Carry out this plan?", plan, [*offered, _FEEDBACK], keeps_blocks=False)
         if chosen is None:
             return Result(f"{_NOT_APPROVED} Wait for their next message.", plan)
         if chosen == _FEEDBACK:

@@ -35,7 +35,7 @@ def result_of(job: Job, rewrites: Sequence[Rewrite] = ()) -> Result:
         blocks.append(Terminal(process.terminal, output))
     elif output:
         blocks.append(Verbatim(output))
-    if not (blocks and ending and ending.succeeded):
+    if not (process.terminal is not None and ending and ending.succeeded):  # an editor's terminal says so itself
         blocks.append(Markdown(status))
     failed = bool(ending and not ending.succeeded)
     printed = "\n".join(filter(None, [output, status])) if failed else output
