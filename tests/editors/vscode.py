@@ -69,7 +69,7 @@ class VsCode:
         expect.set_options(timeout=PATIENCE * 1000)
         self.project = project
         self.page = None
-        self._extensions = extensions
+        self.extensions = extensions
         self._settings = dict(SETTINGS)
         self._cleanup = contextlib.AsyncExitStack()
 
@@ -203,12 +203,12 @@ class VsCode:
 
     async def _serve(self, trusted):
         home = self.project.home
-        command = [*CODE_SERVER, "--user-data-dir", home / "data", "--extensions-dir", self._extensions]
+        command = [*CODE_SERVER, "--user-data-dir", home / "data", "--extensions-dir", self.extensions]
         command += ["--disable-telemetry", "--disable-update-check"]
         self.project.env |= {"EXTENSIONS_GALLERY": "{}", "SHELL": "/bin/bash"}
         (home / ".local/bin").mkdir(parents=True, exist_ok=True)  # VS Code takes its PATH from a login shell
         (home / ".local/bin/acp-server").symlink_to(self.project.command[0])
-        if not any(self._extensions.glob("acp-server.*")):
+        if not any(self.extensions.glob("acp-server.*")):
             installed = await self.project.run(*command, "--install-extension", VSIX)
             assert installed.returncode == 0, installed.stderr
         command += ["--auth", "none", "--bind-addr", "127.0.0.1:0", *(["--disable-workspace-trust"] * trusted)]

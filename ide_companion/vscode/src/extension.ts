@@ -2,12 +2,14 @@
 
 import { join } from "node:path";
 import * as vscode from "vscode";
+import { registerActions } from "./actions/actions";
 import { Chat } from "./chat/chat";
 import { askAndClose } from "./chat/closing";
 import { askForCommand } from "./chat/command";
+import { SavedGateway } from "./chat/gateway";
 import { showHistory } from "./chat/history";
 import { selectionOf } from "./chat/mentions";
-import { signIn } from "./chat/signIn";
+import { signIn, signOut } from "./chat/signIn";
 import { statusItem } from "./chat/statusItem";
 import { ChatStorage } from "./chat/storage";
 import { ChatView, VIEW } from "./chat/view";
@@ -32,7 +34,11 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
 
   const version: string = context.extension.packageJSON.version;
   const storage = new ChatStorage(context.storageUri, log);
-  const chat = new Chat({ version, buffers, proposals, log, variables: () => companion.variables }, storage.load());
+  const gateway = new SavedGateway(context);
+  const chat = new Chat(
+    { version, gateway, buffers, proposals, log, variables: () => companion.variables },
+    storage.load(),
+  );
   chat.onChange(() => storage.saveSoon(() => chat.saved));
 
   const changes = new Changes(log);
@@ -65,7 +71,8 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     stop: () => chat.current.stop(),
     accept: decide("accepted"),
     reject: decide("rejected"),
-    signIn: () => signIn(chat),
+    signIn: () => signIn(chat, gateway),
+    signOut: () => signOut(chat, gateway),
     locate: askForCommand,
     restart: () => chat.restart(),
     tryAgain: () => chat.tryAgain(),
@@ -86,6 +93,10 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     cardDiffs,
     log,
     statusItem(chat),
+    registerActions(async (prompt) => {
+      if (chat.current.turns.busy) void chat.open(); // it has nothing to do with the turn that is running
+      await Promise.all([chat.prompt(prompt), view.reveal()]);
+    }),
     vscode.window.registerWebviewViewProvider(VIEW, view, { webviewOptions: { retainContextWhenHidden: true } }),
     vscode.workspace.onDidGrantWorkspaceTrust(() => chat.restart()),
     vscode.workspace.onDidChangeConfiguration((change) => {

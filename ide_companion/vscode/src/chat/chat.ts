@@ -9,10 +9,12 @@ import { Agent, needsSignIn } from "./agent";
 import { createClient } from "./client";
 import { commandName, findCommand, settings } from "./command";
 import { Conversation, type SavedConversation } from "./conversation";
+import type { SavedGateway } from "./gateway";
 import * as obstacles from "./obstacles";
 
 export interface ChatServices {
   version: string;
+  gateway: SavedGateway;
   buffers: Buffers;
   proposals: Proposals;
   log: vscode.LogOutputChannel;
@@ -172,6 +174,7 @@ export class Chat implements vscode.Disposable {
     try {
       if (!agent?.connected) agent = this.startAgent(command, cwd);
       await agent.initialize(this.services.version);
+      await this.services.gateway.tell(agent);
       await conversation.open(agent, { cwd, additionalDirectories, mcpServers: [] });
       return undefined;
     } catch (error) {

@@ -170,10 +170,10 @@ export class Conversation {
         break;
       case "agent_message_chunk":
         if (update._meta?.[ENDING]) this.turns.replayEnding(update._meta[ENDING]);
-        else this.transcript.append("agent", update.content);
+        else this.transcript.append("agent", update);
         break;
       case "agent_thought_chunk":
-        this.transcript.append("thought", update.content);
+        this.transcript.append("thought", update);
         break;
       case "tool_call":
       case "tool_call_update":
@@ -187,7 +187,7 @@ export class Conversation {
         this.shown.commands = update.availableCommands;
         break;
       case "usage_update":
-        this.shown.usage = { used: update.used, size: update.size };
+        this.shown.usage = { used: update.used, size: update.size, cost: update.cost };
         break;
       case "config_option_update":
         this.configure(update.configOptions);

@@ -4,24 +4,22 @@ import { basename } from "node:path";
 import * as vscode from "vscode";
 import { pathOf, tabs, uriOf } from "../editor/buffers";
 import type { Attachment } from "../shared/messages";
+import type { WorkspaceFiles } from "./workspaceFiles";
 
-const MAX_FILES = 50_000;
 const MAX_OFFERED = 30;
-const FRESH_MILLISECONDS = 10_000;
-const SKIPPED = "**/{.git,.venv,node_modules,__pycache__,.*_cache}/**";
 
 export class Mentions {
-  private listing: Thenable<Attachment[]> = Promise.resolve([]);
-  private listedAt = 0;
+  private readonly links = new WeakMap<vscode.Uri[], Attachment[]>();
+
+  constructor(private readonly files: WorkspaceFiles) {}
 
   /** Matches in a file's name come before matches in its folders, and open files before others. */
   async matching(query: string): Promise<Attachment[]> {
-    if (Date.now() - this.listedAt > FRESH_MILLISECONDS) {
-      this.listedAt = Date.now();
-      this.listing = vscode.workspace.findFiles("**", SKIPPED, MAX_FILES).then((uris) => uris.map(link));
-    }
+    const listing = await this.files.all();
+    const listed = this.links.get(listing) ?? listing.map(link);
+    this.links.set(listing, listed);
     const open = tabs().flatMap((tab) => uriOf(tab) ?? []);
-    const files = [...open.filter(pathOf).map(link), ...(await this.listing)];
+    const files = [...open.filter(pathOf).map(link), ...listed];
     return [...new Map(files.map((file) => [file.label, file])).values()]
       .map((file) => ({ file, rank: rank(file.label.toLowerCase(), query.toLowerCase()) }))
       .filter(({ rank }) => rank >= 0)
@@ -32,7 +30,13 @@ export class Mentions {
 }
 
 /** The selected text, or the whole file if nothing is selected. */
-export function selectionOf({ document, selection }: vscode.TextEditor): Attachment {
+export function selectionOf({
+  document,
+  selection,
+}: {
+  document: vscode.TextDocument;
+  selection: vscode.Range;
+}): Attachment {
   if (selection.isEmpty && pathOf(document.uri)) return link(document.uri);
   const first = selection.start.line + 1;
   const last = Math.max(first, selection.end.line + (selection.end.character ? 1 : 0));

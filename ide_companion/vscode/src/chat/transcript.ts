@@ -5,6 +5,8 @@ import type * as acp from "@agentclientprotocol/sdk";
 import { diffBlock } from "../review/cardDiffs";
 import type { Card, Item } from "../shared/messages";
 
+const TOPIC = "acp-server/topic";
+
 export class Transcript {
   readonly items: Item[] = [];
   private readonly places = new Map<string, number>();
@@ -12,17 +14,23 @@ export class Transcript {
   constructor(private readonly shorten: (path: string) => string) {}
 
   addPrompt(prompt: acp.ContentBlock[]): void {
-    this.items.push({ type: "user", text: prompt.map(textOf).join("") });
+    const words = prompt.filter((block) => block.type !== "image");
+    const images = prompt.filter((block) => block.type === "image");
+    this.items.push({ type: "user", text: words.map(textOf).join(""), images: images.map(sourceOf) });
   }
 
   add(type: "error" | "note", text: string): void {
     this.items.push({ type, text });
   }
 
-  append(type: "agent" | "thought", block: acp.ContentBlock): void {
+  append(type: "agent" | "thought", { content, _meta }: acp.ContentChunk): void {
     const last = this.items.at(-1);
-    if (last?.type === type) this.items[this.items.length - 1] = { type, text: last.text + textOf(block) };
-    else this.items.push({ type, text: textOf(block) });
+    const topic = _meta?.[TOPIC];
+    if (typeof topic === "string") {
+      this.put({ type: "notice", text: textOf(content), topic }, last?.type === "notice" && last.topic === topic);
+    } else {
+      this.put({ type, text: (last?.type === type ? last.text : "") + textOf(content) }, last?.type === type);
+    }
   }
 
   /** Returns the card's place. */
@@ -32,12 +40,14 @@ export class Transcript {
     this.places.set(call.toolCallId, place);
     this.items[place] = {
       type: "card",
+      tool: call.name ?? old?.tool ?? "",
       title: call.title ?? old?.title ?? "",
       kind: call.kind ?? old?.kind ?? "other",
       status: call.status ?? old?.status ?? "pending",
       blocks: call.content?.flatMap((content) => this.blocksOf(content)) ?? old?.blocks ?? [],
       location: call.locations?.[0] ?? old?.location,
     };
+    if (call.name === "exit_plan_mode") this.supersedeEdits(call.locations?.[0]?.path);
     return place;
   }
 
@@ -48,13 +58,34 @@ export class Transcript {
     });
   }
 
+  private put(item: Item, replacesLast: boolean): void {
+    this.items[this.items.length - (replacesLast ? 1 : 0)] = item;
+  }
+
+  /** A plan is written to a file, and then presented. */
+  private supersedeEdits(path: string | undefined): void {
+    this.items.forEach((item, place) => {
+      const wroteIt = item.type === "card" && item.kind === "edit" && item.location?.path === path;
+      if (wroteIt) this.items[place] = { ...item, superseded: true };
+    });
+  }
+
   private blocksOf(content: acp.ToolCallContent): Card["blocks"] {
-    if (content.type === "content") return [{ type: "markdown", text: textOf(content.content) }];
-    return content.type === "diff" ? [diffBlock(content, this.shorten(content.path))] : [];
+    if (content.type === "diff") return [diffBlock(content, this.shorten(content.path))];
+    if (content.type !== "content") return [];
+    const block = content.content;
+    return [
+      block.type === "image" ? { type: "image", source: sourceOf(block) } : { type: "markdown", text: textOf(block) },
+    ];
   }
 }
 
-export function textOf(block: acp.ContentBlock): string {
+/** From the image's own bytes. Its `uri` is never fetched. */
+function sourceOf({ mimeType, data }: acp.ImageContent): string {
+  return `data:${mimeType};base64,${data}`;
+}
+
+function textOf(block: acp.ContentBlock): string {
   switch (block.type) {
     case "text":
       return block.text;

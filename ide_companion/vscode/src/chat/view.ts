@@ -8,8 +8,9 @@ import { Attention } from "./attention";
 import type { Chat } from "./chat";
 import { askAndClose } from "./closing";
 import type { Conversation } from "./conversation";
-import { openFile, openLink } from "./links";
+import { FileLinks, openPage } from "./links";
 import { Mentions } from "./mentions";
+import { WorkspaceFiles } from "./workspaceFiles";
 
 export const VIEW = "acpServer.chat";
 const FRAME_MILLISECONDS = 30;
@@ -20,7 +21,9 @@ export class ChatView implements vscode.WebviewViewProvider {
   private held: ToView[] | undefined = [];
   private sent: { conversation: Conversation; items: Item[]; prompts: Prompt[] } | undefined;
   private frame: NodeJS.Timeout | undefined;
-  private readonly mentions = new Mentions();
+  private readonly files = new WorkspaceFiles();
+  private readonly mentions = new Mentions(this.files);
+  private readonly links = new FileLinks(this.files);
   private readonly attention = new Attention((conversation) => this.show(conversation));
 
   constructor(
@@ -141,10 +144,12 @@ export class ChatView implements vscode.WebviewViewProvider {
       }
       case "findFiles":
         return this.post({ type: "files", query: message.query, files: await this.mentions.matching(message.query) });
+      case "lookUp":
+        return this.post({ ...message, type: "lookedUp", found: (await this.links.find(message.path)).length > 0 });
       case "openFile":
-        return openFile(message.path, message.line);
+        return this.links.open(message);
       case "openLink":
-        return openLink(message.href);
+        return openPage(message.href);
       case "copy":
         return vscode.env.clipboard.writeText(message.text);
     }
@@ -155,12 +160,12 @@ function patchOf<T>(old: T[] | undefined, now: T[]): Patch<T> {
   return { length: now.length, changed: [...now.entries()].filter(([place, each]) => each !== old?.[place]) };
 }
 
-/** The policy lets the page load our own script, styles and font. It can fetch nothing else, not even an image. */
+/** The policy lets the page load our own script, styles and font, and show an image's bytes. It fetches nothing else. */
 function page(webview: vscode.Webview, assets: vscode.Uri): string {
   const url = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(assets, name));
   const nonce = crypto.randomUUID();
   const policy = [
-    "default-src 'none'; base-uri 'none'; form-action 'none'",
+    "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:",
     `script-src 'nonce-${nonce}'; style-src ${webview.cspSource}; font-src ${webview.cspSource}`,
   ];
   return `<!DOCTYPE html>

@@ -1,6 +1,7 @@
 /** What passes between the extension, which holds the chat's state, and the web view, which only draws it. */
 
 import type * as acp from "@agentclientprotocol/sdk";
+import type { Place } from "./references";
 
 export interface DiffBlock {
   type: "diff";
@@ -19,14 +20,23 @@ export interface DiffBlock {
 
 export interface Card {
   type: "card";
+  tool: string;
   title: string;
   kind: acp.ToolKind;
   status: acp.ToolCallStatus;
-  blocks: (DiffBlock | { type: "markdown"; text: string })[];
+  blocks: (DiffBlock | { type: "markdown"; text: string } | { type: "image"; source: string })[];
   location?: acp.ToolCallLocation;
+  /** A later card shows the same, and better. */
+  superseded?: boolean;
 }
 
-export type Item = { type: "user" | "agent" | "thought" | "error" | "note"; text: string } | Card;
+export type Item =
+  | { type: "agent" | "thought" | "error" | "note"; text: string }
+  /** Each image is a `data:` URI. */
+  | { type: "user"; text: string; images: string[] }
+  /** It takes the place of a notice of the same topic just before it. */
+  | { type: "notice"; text: string; topic: string }
+  | Card;
 
 export interface Approval {
   type: "approval";
@@ -71,7 +81,7 @@ export interface State {
   plan: acp.PlanEntry[];
   commands: acp.AvailableCommand[];
   pickers: { id: string; name: string; current: string }[];
-  usage?: { used: number; size: number };
+  usage?: Pick<acp.UsageUpdate, "used" | "size" | "cost">;
 }
 
 export interface Attachment {
@@ -125,6 +135,7 @@ export interface Frame {
 export type ToView =
   | Frame
   | { type: "files"; query: string; files: Attachment[] }
+  | { type: "lookedUp"; path: string; found: boolean }
   | { type: "attach"; attachment: Attachment }
   | { type: "focus" };
 
@@ -140,7 +151,8 @@ export type FromView =
   | { type: "pick"; id: string }
   | { type: "act"; command: string }
   | { type: "findFiles"; query: string }
-  | { type: "openFile"; path: string; line?: number }
+  | { type: "lookUp"; path: string }
+  | ({ type: "openFile" } & Place)
   | { type: "openLink"; href: string }
   | { type: "copy"; text: string };
 

@@ -22,9 +22,20 @@ export function Controls({ state, canSend, onSend }: { state: State; canSend: bo
         ))}
       </div>
       {state.usage && state.usage.size > 0 && <Meter {...state.usage} />}
+      {state.usage?.cost && <Cost {...state.usage.cost} />}
       {state.busy && <IconButton icon="stop-circle" label="Stop" onClick={() => send({ type: "stop" })} />}
       {(canSend || !state.busy) && <IconButton icon="send" label="Send" disabled={!canSend} onClick={onSend} />}
     </div>
+  );
+}
+
+function Cost({ amount, currency }: { amount: number; currency: string }) {
+  const money = (amount: number, maximumFractionDigits: number) =>
+    amount.toLocaleString(undefined, { style: "currency", currency, maximumFractionDigits });
+  return (
+    <span class="meter cost muted" title={`This conversation has cost about ${money(amount, 4)}`}>
+      {amount > 0 && amount < 0.01 ? `<${money(0.01, 2)}` : money(amount, 2)}
+    </span>
   );
 }
 

@@ -6,6 +6,7 @@ import { FormCard } from "./FormCard";
 import { send } from "./host";
 import { Icon } from "./Icon";
 import { Markdown } from "./Markdown";
+import { Picture } from "./Picture";
 import { ToolCard } from "./ToolCard";
 
 const NEAR_END_PIXELS = 40;
@@ -67,8 +68,16 @@ function Entry({ item, approval }: { item: Item; approval?: Approval }) {
   return useMemo(() => {
     switch (item.type) {
       case "user":
-        return <p class="user">{item.text}</p>;
+        return (
+          <p class="user">
+            {item.text.trim()}
+            {item.images.map((source) => (
+              <Picture source={source} />
+            ))}
+          </p>
+        );
       case "agent":
+      case "notice":
         return <Markdown text={item.text} />;
       case "thought":
         return <Thought text={item.text} />;

@@ -1,46 +1,62 @@
 /** Markdown from the model or from files. It is built from tokens and never parsed as HTML, so text stays text. */
 
-import MarkdownIt, { type Token } from "markdown-it";
+import type { Token } from "markdown-it";
 import { type ComponentChild, h } from "preact";
 import { useMemo } from "preact/hooks";
-import { send } from "./host";
-import { IconButton } from "./Icon";
-
-const parser = new MarkdownIt({ html: false, linkify: true });
-parser.linkify.set({ fuzzyLink: false }); // or main.py would be a site in Paraguay
-parser.validateLink = (url) => /^(https?|mailto|file):/i.test(url) || !url.includes(":");
+import { placeOfLink, referenceInCode } from "../shared/references";
+import { Code } from "./Code";
+import { FileLink, PageLink, withFileLinks } from "./Links";
+import { INLINE_IMAGE, PAGE, parse } from "./markdownParser";
+import { Picture } from "./Picture";
 
 export function Markdown({ text }: { text: string }) {
-  return useMemo(() => <div class="markdown">{nodes(parser.parse(text, {}).values())}</div>, [text]);
+  return useMemo(() => <div class="markdown">{nodes(parse(text).reverse())}</div>, [text]);
 }
 
-/** Consumes tokens up to the one that closes the current element. */
-function nodes(tokens: Iterator<Token>): ComponentChild[] {
+/** Takes tokens off the stack, up to the one that closes the current element. */
+function nodes(stack: Token[], inLink = false): ComponentChild[] {
   const found: ComponentChild[] = [];
-  for (let next = tokens.next(); !next.done && next.value.nesting >= 0; next = tokens.next()) {
-    found.push(next.value.nesting ? element(next.value, nodes(tokens)) : leaf(next.value));
+  for (let token = stack.pop(); token && token.nesting >= 0; token = stack.pop()) {
+    if (token.nesting) found.push(element(token, nodes(stack, inLink || token.tag === "a")));
+    else found.push(inLink ? leaf(token) : linkedLeaf(token, stack.at(-1)));
   }
   return found;
 }
 
 function element(token: Token, children: ComponentChild[]): ComponentChild {
   if (token.hidden) return children;
-  if (token.tag === "a") return <Link href={String(token.attrGet("href"))}>{children}</Link>;
+  if (token.tag === "a") return link(String(token.attrGet("href")), children);
   if (token.tag === "ol") return <ol start={Number(token.attrGet("start") ?? 1)}>{children}</ol>;
-  return h(token.tag, null, children);
+  const task = token.attrGet("task");
+  if (!task) return h(token.tag, null, children);
+  return (
+    <li class="task">
+      <input type="checkbox" disabled checked={task === "done"} aria-label={task === "done" ? "Done" : "To do"} />
+      {children}
+    </li>
+  );
+}
+
+function linkedLeaf(token: Token, next?: Token): ComponentChild {
+  if (token.type === "text") return withFileLinks(token.content);
+  const after = next?.type === "text" ? next.content : "";
+  const reference = token.type === "code_inline" && referenceInCode(token.content, after);
+  return reference ? <FileLink {...reference}>{leaf(token)}</FileLink> : leaf(token);
 }
 
 function leaf(token: Token): ComponentChild {
   switch (token.type) {
     case "inline":
-      return nodes((token.children ?? []).values());
+      return nodes([...(token.children ?? [])].reverse());
     case "fence":
     case "code_block":
-      return <Code text={token.content} />;
+      return <Code text={token.content} language={/^[\w+#-]*/.exec(token.info.trim())?.[0] ?? ""} />;
     case "code_inline":
       return <code>{token.content}</code>;
-    case "image":
-      return <Link href={String(token.attrGet("src"))}>{token.content || "image"}</Link>;
+    case "image": {
+      const [source, label] = [String(token.attrGet("src")), token.content || "Image"];
+      return INLINE_IMAGE.test(source) ? <Picture source={source} label={label} /> : link(source, label);
+    }
     case "softbreak":
     case "hardbreak":
     case "hr":
@@ -50,24 +66,13 @@ function leaf(token: Token): ComponentChild {
   }
 }
 
-function Link({ href, children }: { href: string; children: ComponentChild }) {
-  const follow = (event: Event) => {
-    event.preventDefault();
-    event.stopPropagation(); // or VS Code follows it too
-    send({ type: "openLink", href });
-  };
+function link(href: string, children: ComponentChild): ComponentChild {
+  if (PAGE.test(href)) return <PageLink href={href}>{children}</PageLink>;
+  const place = placeOfLink(href);
+  if (!place) return children;
   return (
-    <a href={href} title={href} onClick={follow}>
+    <FileLink place={place} certain>
       {children}
-    </a>
-  );
-}
-
-function Code({ text }: { text: string }) {
-  return (
-    <div class="code">
-      <pre>{text}</pre>
-      <IconButton icon="copy" label="Copy" onClick={() => send({ type: "copy", text })} />
-    </div>
+    </FileLink>
   );
 }

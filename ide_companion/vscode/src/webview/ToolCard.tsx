@@ -5,6 +5,7 @@ import { Diff } from "./Diff";
 import { send } from "./host";
 import { Icon, IconButton } from "./Icon";
 import { Markdown } from "./Markdown";
+import { Picture } from "./Picture";
 
 const ICONS: Partial<Record<Card["kind"], string>> = {
   read: "file",
@@ -23,14 +24,16 @@ const STATUSES = {
   completed: { name: "check", label: "Done" },
   failed: { name: "error", label: "Failed" },
 };
+/** Their cards hold what was asked of the user. */
+const TOOLS_THAT_TALK = ["ask_user", "exit_plan_mode", "question"];
 
 export function ToolCard({ card, approval }: { card: Card; approval?: Approval }) {
   const [toggled, setToggled] = useState<boolean>();
   const { blocks, location, kind, status } = card;
-  const worthSeeing = status !== "completed" || kind === "edit" || kind === "execute";
-  const open = blocks.length > 0 && (approval !== undefined || (toggled ?? worthSeeing));
+  if (card.tool === "write_todos" && status !== "failed" && !approval) return null; // the plan has its own place
+  const open = blocks.length > 0 && (approval !== undefined || (toggled ?? isWorthSeeing(card)));
   return (
-    <section class={`card ${status}${open || approval ? " open" : ""}${approval ? " asking" : ""}`}>
+    <section class={`card ${kind} ${status}${open || approval ? " open" : ""}${approval ? " asking" : ""}`}>
       <header>
         <button type="button" class="title" aria-expanded={open} onClick={() => setToggled(!open)}>
           <Icon name={ICONS[kind] ?? "tools"} />
@@ -47,12 +50,21 @@ export function ToolCard({ card, approval }: { card: Card; approval?: Approval }
       </header>
       {open && (
         <div class="body">
-          <div>
-            {blocks.map((block) => (block.type === "diff" ? <Diff {...block} /> : <Markdown text={block.text} />))}
-          </div>
+          <div>{blocks.map(drawn)}</div>
         </div>
       )}
       {approval && <Choices {...approval} />}
     </section>
   );
+}
+
+function isWorthSeeing({ status, kind, tool, blocks, superseded }: Card): boolean {
+  if (status !== "completed") return true;
+  const hasImage = blocks.some((block) => block.type === "image");
+  return !superseded && (kind === "edit" || kind === "execute" || TOOLS_THAT_TALK.includes(tool) || hasImage);
+}
+
+function drawn(block: Card["blocks"][number]) {
+  if (block.type === "diff") return <Diff {...block} />;
+  return block.type === "image" ? <Picture source={block.source} /> : <Markdown text={block.text} />;
 }

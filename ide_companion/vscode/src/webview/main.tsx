@@ -1,6 +1,7 @@
 import "@vscode/codicons/dist/codicon.css";
 import "./styles/base.css";
 import "./styles/markdown.css";
+import "./styles/syntax.css";
 import "./styles/log.css";
 import "./styles/composer.css";
 import "./styles/review.css";
