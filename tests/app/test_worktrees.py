@@ -58,6 +58,25 @@ async def test_the_work_lands_in_the_worktree_and_the_users_checkout_is_left_alo
     assert tree.name in editor.said
 
 
+async def test_searches_rewinds_and_drafts_work_there(launch, repository, model):
+    editor = await launch(ZED, "-w")
+    [tree] = worktrees(repository)
+    model.will(call("glob", pattern="**/*.txt"), shell("echo x > app.py; touch made"), say("Done."))
+    await editor.prompt("Spoil it.")
+    assert "page.txt" in model.turns[1].results[0]
+
+    await editor.prompt("/rewind 1")
+    assert not git(tree, "status", "--porcelain")
+
+    await editor.set_mode("draft")
+    model.will(shell("echo drafted > app.py"), say("Done."))
+    await editor.prompt("Draft it.")
+    assert not git(tree, "status", "--porcelain")
+    await editor.prompt("/apply")
+    assert (tree / "app.py").read_text() == "drafted\n"
+    assert not git(repository, "status", "--porcelain")
+
+
 async def test_each_thread_has_its_own_and_only_an_unused_one_is_removed(launch, repository, model):
     editor = await launch(ZED, "-w")
     model.will(say("Hello."))

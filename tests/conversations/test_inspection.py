@@ -103,27 +103,33 @@ def test_a_log_of_the_first_release_says_what_it_lacks():
 
 
 @pytest.fixture
-async def inspected(editor, project, model, run_cli):
+async def inspected(launch, project, model, run_cli):
+    prices = {"gemini-3.8-flash": {"input": 1, "output": 2}}
+    project.write("~/.gemini/settings.json", json.dumps({"acpServer": {"cost": {"prices": prices}}}))
+    editor = await launch()
     project.write("notes.txt", f"{MARKUP}\n{TOKEN}\nlater-a-password\n")
     task = call("invoke_agent", agent_name="codebase_investigator", prompt="Look around.")
     model.will(read("notes.txt"), task, read("notes.txt"), call("complete_task", result="Quinces."), say("Done."))
     await editor.prompt(f"Read it. {project.env['GEMINI_API_KEY']}")
     project.write(".env", "DB_PASSWORD=later-a-password\n")
+    await editor.request("session/close", sessionId=editor.session_id)
     done = await run_cli("sessions", "inspect", "latest")
     assert (done.returncode, done.stderr) == (0, "")
     return Path(done.stdout.strip())
 
 
 @pytest.mark.slow
-async def test_the_page_is_private_has_no_secrets_and_goes_with_its_conversation(inspected, editor, project, run_cli):
+async def test_the_page_is_private_has_no_secrets_and_goes_with_its_conversation(inspected, project, run_cli):
     text = Parsed(inspected.read_text()).text
 
     assert stat.S_IMODE(inspected.stat().st_mode) == 0o600
     assert [secret for secret in (TOKEN, "later-a-password", project.env["GEMINI_API_KEY"]) if secret in text] == []
     assert all(words in text for words in ("Request 3", "Subagent", "Quinces.", json.dumps("Look around.")))
+    assert "subagent (gemini" in text
     assert "A time for" not in text
+    assert "A price for" not in text
     assert "There is no conversation" in (await run_cli("sessions", "inspect", "../other")).stderr
-    await editor.request("session/delete", sessionId=editor.session_id)
+    await run_cli("sessions", "delete", inspected.stem)
     assert not inspected.exists()
 
 

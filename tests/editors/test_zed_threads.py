@@ -5,7 +5,7 @@ import pytest
 
 from acp_server.models.catalog import resolve_model
 from tests.support.chat_server import ChatServer, says
-from tests.support.gemini import read, replace, say
+from tests.support.gemini import read, replace, say, write
 from tests.support.responses_server import ResponsesServer, function_call, message
 from tests.support.waiting import until
 
@@ -118,3 +118,22 @@ async def test_a_patch_is_one_card_and_its_cost_is_shown(project, zed, tmp_path)
         False,
     )
     assert zed.updates("usage_update")[-1]["cost"]["amount"] > 0
+
+
+async def test_with_w_a_thread_edits_its_worktree_through_zed(project, model, zed):
+    project.write("~/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
+    file = project.write("notes.txt", "apples\npears\n")
+    await project.run("sh", "-c", "git init -q && git add -A && git commit -qm Start")
+    model.will(read("notes.txt"), replace("notes.txt", "apples", "figs"), write("new.txt", "fresh\n"), say("Done."))
+    await zed.open("notes.txt", "-w", "fix", "--approval-mode", "auto_edit")
+    await zed.press("ctrl+End")
+    await zed.type("plums")
+    await zed.new_thread()
+
+    await zed.prompt("Swap the apples for figs.")
+
+    assert await zed.until_turn_ends() == "end_turn"
+    copies = [project.path(f".gemini/worktrees/fix/{name}") for name in ("notes.txt", "new.txt")]
+    assert [copy.read_text() for copy in copies] == ["figs\npears\n", "fresh\n"]
+    assert [request["path"] for request in zed.calls("fs/write_text_file")] == list(map(str, copies))
+    assert file.read_text() == "apples\npears\n"

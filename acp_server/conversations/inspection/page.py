@@ -24,7 +24,7 @@ def render(title: str, about: str, rows: Sequence[Row]) -> str:
     style = packaged_text(__file__, "page.css")
     return Template(packaged_text(__file__, "page.html")).substitute(
         title=escape(title or "Conversation"),
-        about=escape(about),
+        about=escape(about) + _period(rows),
         style=style,
         style_digest=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         totals="".join(f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in _totals(rows).items()),
@@ -32,6 +32,13 @@ def render(title: str, about: str, rows: Sequence[Row]) -> str:
         gaps="".join(f"<li>{gap}</li>" for gap in _gaps(rows)),
         rows="\n".join(map(_row, rows)),
     )
+
+
+def _period(rows: Sequence[Row]) -> str:
+    days = [time.strftime("%Y-%m-%d", time.localtime(row.at)) for row in rows if row.at is not None]
+    if not days:
+        return ""
+    return f", on {days[0]}" if days[0] == days[-1] else f", from {days[0]} to {days[-1]}"
 
 
 def _totals(rows: Sequence[Row]) -> dict[str, str]:
