@@ -16,6 +16,8 @@ class Splice:
     end: int
     text: str | None  # None is no lines at all
     escaped: bool = False  # with backslashes, since JSON cannot hold bytes that are not UTF-8
+    #: What `text` leaves out because the old lines have it: where it goes in `text`, and its start and end in them.
+    kept: Sequence[tuple[int, int, int]] = ()
 
 
 @value_type

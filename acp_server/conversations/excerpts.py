@@ -3,9 +3,11 @@
 import dataclasses
 
 from acp_server.base.display import Card, Diff
+from acp_server.workspace.long_lines import has_long_line, shared_runs
 
 WHOLE_DIFF_CHARACTERS = 4_000
 _CONTEXT_LINES = 4
+_CONTEXT_CHARACTERS = 120
 _MOST_LINES_COMPARED = 10_000  # comparing is quadratic
 _GAP = "\N{MIDLINE HORIZONTAL ELLIPSIS}\n"
 
@@ -24,7 +26,26 @@ def _excerpt(diff: Diff) -> Diff:
         if size > 2 * _CONTEXT_LINES + 1:
             before[old_start + _CONTEXT_LINES : old_start + size - _CONTEXT_LINES] = [_GAP]
             after[new_start + _CONTEXT_LINES : new_start + size - _CONTEXT_LINES] = [_GAP]
-    return Diff(diff.path, "".join(before), "".join(after))
+    return Diff(diff.path, *_with_short_lines("".join(before), "".join(after)))
+
+
+def _with_short_lines(old: str, new: str) -> tuple[str, str]:
+    """Both texts without the middle of what they share of a long line."""
+    if not has_long_line(old):
+        return old, new
+    before, after, old_done, new_done = [], [], 0, 0
+    for old_start, new_start, size in shared_runs(old, new):
+        shared = "\n".join(map(_ends, old[old_start : old_start + size].split("\n")))
+        before += [old[old_done:old_start], shared]
+        after += [new[new_done:new_start], shared]
+        old_done, new_done = old_start + size, new_start + size
+    return "".join([*before, old[old_done:]]), "".join([*after, new[new_done:]])
+
+
+def _ends(line: str) -> str:
+    if len(line) <= 3 * _CONTEXT_CHARACTERS:
+        return line
+    return f"{line[:_CONTEXT_CHARACTERS]} {_GAP.strip()} {line[-_CONTEXT_CHARACTERS:]}"
 
 
 def _with_short_ends(old: str, new: str) -> tuple[str, str]:

@@ -1,14 +1,18 @@
 """Between a file's versions and the compact form in which the log keeps them. Pure."""
 
 import base64
+import functools
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from acp_server.conversations.checkpoints import FileChanged, Packed, Splice
 from acp_server.workspace.encoding import surrogates
+from acp_server.workspace.long_lines import has_long_line, shared_runs
 from acp_server.workspace.merge import text_changes
 from acp_server.workspace.versions import Saved, Transition, Version
+
+_WORTH_KEEPING = 32  # characters; a shorter run takes less room than its place does
 
 
 def record(path: Path, previous: str | None, before: str | None, after: str) -> FileChanged:
@@ -49,14 +53,34 @@ def _splices(old: str, new: str) -> list[Splice]:
     if old == new:
         return []
     lines = new.split("\n")
-    return [_splice(start, end, lines[first:stop]) for start, end, first, stop in text_changes(old, new)]
+    old_lines = functools.cache(lambda: old.split("\n"))
+    splices = []
+    for start, end, first, stop in text_changes(old, new):
+        text = "\n".join(lines[first:stop])
+        text, kept = _without_kept("\n".join(old_lines()[start:end]), text) if has_long_line(text) else (text, [])
+        if surrogates(text):
+            splices.append(Splice(start, end, text.encode("unicode_escape").decode(), escaped=True, kept=kept))
+        else:
+            splices.append(Splice(start, end, text if stop > first else None, kept=kept))
+    return splices
 
 
-def _splice(start: int, end: int, lines: list[str]) -> Splice:
-    text = "\n".join(lines)
-    if surrogates(text):
-        return Splice(start, end, text.encode("unicode_escape").decode(), escaped=True)
-    return Splice(start, end, text if lines else None)
+def _without_kept(old: str, new: str) -> tuple[str, list[tuple[int, int, int]]]:
+    pieces, kept, done, length = [], [], 0, 0
+    for old_start, new_start, size in shared_runs(old, new):
+        if size >= _WORTH_KEEPING:
+            pieces.append(new[done:new_start])
+            length, done = length + new_start - done, new_start + size
+            kept.append((length, old_start, old_start + size))
+    return "".join([*pieces, new[done:]]), kept
+
+
+def _with_kept(old: str, text: str, kept: Sequence[tuple[int, int, int]]) -> str:
+    pieces, done = [], 0
+    for at, start, end in kept:
+        pieces += [text[done:at], old[start:end]]
+        done = at
+    return "".join([*pieces, text[done:]])
 
 
 def _spliced(text: str, splices: Sequence[Splice]) -> str:
@@ -68,7 +92,8 @@ def _spliced(text: str, splices: Sequence[Splice]) -> str:
     for splice in splices:
         pieces += old[done : splice.start]
         if splice.text is not None:
-            pieces.append(splice.text.encode().decode("unicode_escape", "replace") if splice.escaped else splice.text)
+            new = splice.text.encode().decode("unicode_escape", "replace") if splice.escaped else splice.text
+            pieces.append(_with_kept("\n".join(old[splice.start : splice.end]), new, splice.kept))
         done = splice.end
     return "\n".join(pieces + old[done:])
 

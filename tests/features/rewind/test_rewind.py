@@ -198,13 +198,15 @@ async def test_many_edits_of_a_large_file_store_it_once(story_with):
     assert path.read_text() == text
 
 
-def test_any_run_of_texts_survives_the_stored_form():
+@pytest.mark.parametrize("long", [[], ["one, two; " * 120, "x" * 1100, " ", ";"]], ids=["short lines", "long lines"])
+def test_any_run_of_texts_survives_the_stored_form(long):
     chance = random.Random(1)
+    pieces = ["\n", "\n", "a", "b", "\\", "\\n", "é", "\udce9", "😀", *long]
 
     def text():
-        return "".join(chance.choices(["\n", "\n", "a", "b", "\\", "\\n", "é", "\udce9", "😀"], k=chance.randrange(9)))
+        return "".join(chance.choices(pieces, k=chance.randrange(9)))
 
-    for _ in range(300):
+    for _ in range(60 if long else 300):
         pairs = [(chance.choice([None, text(), text()]), text()) for _ in range(4)]
         previous = [None, *(after for _, after in pairs)]
         records = [record(Path("a"), last, *pair) for last, pair in zip(previous, pairs, strict=False)]
