@@ -78,7 +78,7 @@ async def _ask(agent: Agent, call: Call, card: CallCard, concerns: Sequence[Conc
     grants = _lasting_options(concerns)
     answers = {Option(answer.id, answer.label): answer for concern in concerns for answer in concern.answers}
     for listener in call.on_dialog:
-        listener(card.shown)
+        listener(call, card.shown)
     try:
         chosen = await card.choose(_reasons(concerns), [*(answers or [_ALLOW]), *grants, _REJECT])
     except NoAnswerError as error:

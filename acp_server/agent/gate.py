@@ -47,6 +47,7 @@ async def run_calls(agent: Agent, calls: Sequence[FunctionCall]) -> None:
     finally:
         for each in gated:
             each.finish(Result(_NOT_RUN, failed=True))
+        gated.clear()  # each call refers to this list, and the cycle would keep their results until a collection
 
 
 async def run_call(

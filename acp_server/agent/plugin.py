@@ -93,7 +93,7 @@ class Call:
     follows: "Call | None" = None  # the call whose result this one's replaces
     later: Callable[[], Sequence[Invocation]] = tuple  # the valid calls after it in the model's reply, not prepared
     concerns: list[Concern] = field(default_factory=list)
-    on_dialog: list[Callable[[Card], None]] = field(default_factory=list)  # called just before the user is asked
+    on_dialog: "list[Callable[[Call, Card], None]]" = field(default_factory=list)  # called before the user is asked
     own_result: Result | None = None  # as the tool gave it, whatever plug-ins make of it
     state: State = field(default_factory=State)
 

@@ -17,13 +17,14 @@ from acp_server.agent.events import (
 from acp_server.base.display import Card, Terminal, Verbatim
 from acp_server.conversations.conversation import Conversation
 from acp_server.conversations.entries import CallFinished, Entry, Noted, Prompted, Replied, Unfinished
+from acp_server.conversations.old_media import in_memory
 from acp_server.conversations.plans import plan_in
 from acp_server.models.available import AvailableModels
 
 
 def replay(line: Sequence[Entry]) -> Iterator[Event]:
     for entry in line:
-        yield from events_of(entry)
+        yield from events_of(in_memory(entry))
     if steps := plan_in(line):
         yield PlanChanged(steps)
 

@@ -20,6 +20,7 @@ from acp_server.conversations.entries import (
     Titled,
 )
 from acp_server.conversations.history import History
+from acp_server.conversations.old_media import in_memory
 from acp_server.models.catalog import GOOGLE_PATHS
 from acp_server.models.custody import GEMINI, UNKNOWN, Custody, Extent
 from acp_server.models.wire import Content
@@ -84,7 +85,7 @@ class Conversation:
         self._history = History()
         self.seen.clear()
         for entry in line:
-            self._fold(entry)
+            self._fold(in_memory(entry))
 
     def _fold(self, entry: Entry) -> None:
         self._history.add(entry)

@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING
 
 from acp_server.base.private_files import open_privately, write_atomically
 from acp_server.conversations.checkpoints import Relocated
+from acp_server.conversations.compaction import Compaction
 from acp_server.conversations.conversation import Conversation
-from acp_server.conversations.entries import Entry, Prompted, Titled
+from acp_server.conversations.entries import Entry, Prompted, Rewound, Titled
+from acp_server.conversations.old_media import OldMedia
 from acp_server.conversations.records import Header, entry_line, header_line
 from acp_server.conversations.store import NoSuchConversationError, Store, StoreError
 
@@ -36,6 +38,8 @@ class Journal:
         self._failing = False
         self._is_stored = lock is not None
         self._warn: Callable[[str], None] = lambda text: None
+        self._old_media = OldMedia(store.folder)
+        self._move_old_media()
 
     @classmethod
     def new(cls, store: Store, root: Path, conversation_id: str | None = None) -> "Journal":
@@ -86,6 +90,12 @@ class Journal:
         self._started |= isinstance(entry, Prompted)
         if self._started:
             self._catch_up()
+        if isinstance(entry, Compaction | Rewound):
+            self._move_old_media()
+
+    def _move_old_media(self) -> None:
+        in_use = {id(blob["data"]) for message in self.conversation.history.messages for blob in message.media()}
+        self._old_media.move_out(self.conversation.entries, in_use)
 
     def _catch_up(self) -> None:
         """What cannot be written now is kept, and tried again with the next entry."""

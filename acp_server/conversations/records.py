@@ -18,6 +18,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.entries import Entry, Noted
+from acp_server.conversations.old_media import BlobOnDisk
 
 VERSION = 1
 _LONGEST_GAP = 100_000  # beyond it, the number itself is what is damaged
@@ -94,7 +95,7 @@ def plain(value: Any, rewrite: Rewrite) -> Any:
             return value.value
         case str():
             return rewrite(value)
-        case dict():
+        case dict() | BlobOnDisk():
             return {key: plain(item, rewrite) for key, item in value.items()}
         case list() | tuple() | set() | frozenset():
             return [plain(item, rewrite) for item in value]

@@ -1,6 +1,6 @@
 """The real server under each load, at its usual size and at ten times that, on Linux.
 
-Run: python -m tests.benchmarks.scale [files] [buffers] [steps] [megabytes] [sessions] [tools]
+Run: python -m tests.benchmarks.scale [files] [buffers] [steps] [megabytes] [images] [sessions] [tools]
 
 Each row is one run of a new server that has already answered a prompt, with its workspace in /dev/shm.
 

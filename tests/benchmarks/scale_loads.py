@@ -83,6 +83,17 @@ async def megabytes(bench, count):
     return work
 
 
+async def images(bench, count):
+    """One turn that reads pictures of 4 MB, one after another. The older ones leave the request as it goes."""
+    for number in range(count):
+        bench.project.path(f"p{number}.png").write_bytes(b"\x89PNG\r\n\x1a\n" + os.urandom(4_000_000))
+
+    async def work():
+        await bench.turn(*(read(f"p{number}.png") for number in range(count)))
+
+    return work
+
+
 async def sessions(bench, count):
     """Open them all at once, then run a turn of ten reads in each at once."""
     bench.project.write("lines.txt", "".join(f"line {number}\n" for number in range(10)))
@@ -134,6 +145,7 @@ LOADS = [
     (buffers, 10, "dirty buffers"),
     (steps, 200, "steps"),
     (megabytes, 1, "MB file"),
+    (images, 5, "images of 4 MB"),
     (sessions, 5, "sessions"),
     (tools, 20, "MCP tools"),
 ]

@@ -111,7 +111,7 @@ class Hooks(Plugin, UserHooks):
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         await self.before_step(agent)
-        call.on_dialog.append(functools.partial(self._notify, call))
+        call.on_dialog.append(self._notify)
         given = call.args
         if answers := await self._fire(agent, Event.BEFORE_TOOL, lambda: self._about(call), _names(call)):
             _obey(answers, call)

@@ -3,7 +3,7 @@
 import contextlib
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acp_server.agent.agent import Agent
@@ -71,7 +71,8 @@ class LoopGuard(Plugin):
         return agent.turn.state[_Evidence].was_cut
 
     async def _judged(self, evidence: _Evidence, step: ModelStep) -> str | None:
-        evidence.latest.append(step)
+        without_media = [(call, replace(result, media=())) for call, result in step.calls]  # which the judge never sees
+        evidence.latest.append(ModelStep(step.words, without_media))
         evidence.steps_to_check -= 1
         if self._judge is None or evidence.steps_to_check > 0:
             return None
