@@ -66,9 +66,8 @@ export class Chat implements vscode.Disposable {
     return this.conversations.filter((conversation) => conversation.questions.all.length);
   }
 
-  /** Open the current conversation's session if it is not open. A failure becomes its obstacle. */
-  started(): Promise<void> {
-    const conversation = this.current;
+  /** Open the conversation's session if it is not open. A failure becomes its obstacle. */
+  started(conversation = this.current): Promise<void> {
     if (conversation.isOpen || conversation.starting) return this.queue;
     conversation.starting = true;
     conversation.obstacle = undefined;
@@ -117,9 +116,8 @@ export class Chat implements vscode.Disposable {
     return closing;
   }
 
-  async prompt(prompt: Prompt): Promise<void> {
-    const conversation = this.current;
-    await this.started();
+  async prompt(prompt: Prompt, conversation = this.current): Promise<void> {
+    if (!conversation.isOpen) await this.started(conversation);
     await conversation.turns.send(prompt);
   }
 

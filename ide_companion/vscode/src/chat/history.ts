@@ -36,9 +36,10 @@ export async function showHistory(chat: Chat, reveal: () => Promise<void>): Prom
     void reveal();
   });
   list.onDidTriggerItemButton(async ({ item }) => {
-    if (!(await vscode.window.showWarningMessage(`Delete “${item.title}”?`, { modal: true }, "Delete"))) return;
+    const open = chat.conversations.find(({ id }) => id === item.sessionId);
+    const detail = `${open?.turns.busy ? "Its turn will be stopped. " : ""}This cannot be undone.`;
+    if (!(await vscode.window.showWarningMessage(`Delete “${item.title}”?`, { modal: true, detail }, "Delete"))) return;
     try {
-      const open = chat.conversations.find(({ id }) => id === item.sessionId);
       if (open) await chat.close(open);
       await agent.rpc.request("session/delete", { sessionId: item.sessionId });
       await showHistory(chat, reveal);

@@ -1,8 +1,8 @@
 /** A conversation's updates as the items to draw. A changed item is a new object, which is how the view finds it. */
 
-import { unescape as unescapeUri } from "node:querystring";
 import type * as acp from "@agentclientprotocol/sdk";
 import { diffBlock } from "../review/cardDiffs";
+import { labelOf } from "../shared/labels";
 import type { Card, Item } from "../shared/messages";
 
 const TOPIC = "acp-server/topic";
@@ -90,9 +90,8 @@ function textOf(block: acp.ContentBlock): string {
     case "text":
       return block.text;
     case "resource_link":
-      return `@${block.name}`;
     case "resource":
-      return `@${unescapeUri(block.resource.uri.replace(/.*\//, "")).replace(/#L(\d+):/, ":$1-")} `;
+      return `@${labelOf(block)}`;
     default:
       return `[${block.type}] `;
   }

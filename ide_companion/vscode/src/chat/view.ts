@@ -121,7 +121,7 @@ export class ChatView implements vscode.WebviewViewProvider {
       case "draft":
         return conversation.edit(message.draft);
       case "prompt":
-        return conversation.turns.send(message.blocks);
+        return chat.prompt(message.blocks, conversation);
       case "retry":
         return conversation.turns.retry();
       case "stop":

@@ -1,13 +1,16 @@
 import type { Form } from "../shared/messages";
 import { type Field, fieldsOf, valuesOf } from "./fields";
 import { send } from "./host";
+import { useKeptAnswers } from "./keptAnswers";
 import { Markdown } from "./Markdown";
 import { Steady } from "./Steady";
 
 export function FormCard({ id, message, schema }: Form) {
   const fields = fieldsOf(schema);
+  const form = useKeptAnswers(id);
   return (
     <form
+      ref={form}
       class="panel asking"
       onSubmit={(event) => {
         event.preventDefault();

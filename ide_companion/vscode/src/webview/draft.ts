@@ -1,7 +1,7 @@
 /** The prompt that is being written, and its form on the wire. The extension keeps a copy, which outlives the page. */
 
-import type * as acp from "@agentclientprotocol/sdk";
 import { useRef, useState } from "preact/hooks";
+import { labelOf } from "../shared/labels";
 import { type Attachment, type Draft, NO_DRAFT, type Prompt } from "../shared/messages";
 import { send, useMessages } from "./host";
 
@@ -69,12 +69,4 @@ function joined(drafts: Draft[]): Draft {
     mentions: drafts.flatMap(({ mentions }) => mentions),
     attachments: drafts.flatMap(({ attachments }) => attachments),
   };
-}
-
-/** As `image.png`, or `cart.py:3-5` for a selection. */
-function labelOf(block: Exclude<acp.ContentBlock, { type: "text" }>): string {
-  if (block.type === "image" || block.type === "audio") return block.mimeType.replace("/", ".");
-  const name = (block.type === "resource" ? block.resource.uri : block.uri).replace(/.*\//, "");
-  const decoded = new URLSearchParams(`name=${name}`).get("name") ?? name; // which, unlike decodeURI, never throws
-  return decoded.replace(/#L(\d+):(\d+)$/, (_, first, last) => (first === last ? `:${first}` : `:${first}-${last}`));
 }

@@ -14,6 +14,8 @@ window.addEventListener("message", ({ data }: MessageEvent<ToView>) => {
   for (const handle of handlers) handle(data); // all in one go, so that nothing is drawn in between
 });
 
+export const shownConversation = () => shown;
+
 /** A message names the conversation that the user was looking at, which the extension may have left since. */
 export const send = (message: FromView, conversation = shown) => api.postMessage({ ...message, conversation });
 
