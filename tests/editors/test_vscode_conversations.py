@@ -195,4 +195,5 @@ async def test_a_prompt_fails_then_reload_the_window_then_reopen_a_conversation(
     await vscode.until_said("It failed.")
     await expect(log).to_have_text(seen_live, use_inner_text=True)
     await expect(log.locator(".user")).to_have_count(3)
+    await expect(log.locator(".user img")).to_have_count(2)
     assert all(text in seen_live for text in ("Billing is off", "Stopped.", "42"))

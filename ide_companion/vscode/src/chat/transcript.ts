@@ -2,7 +2,7 @@
 
 import type * as acp from "@agentclientprotocol/sdk";
 import { diffBlock } from "../review/cardDiffs";
-import { labelOf } from "../shared/labels";
+import { labelOf, sourceOf } from "../shared/blocks";
 import type { Card, Item } from "../shared/messages";
 
 const TOPIC = "acp-server/topic";
@@ -81,10 +81,6 @@ export class Transcript {
 }
 
 /** From the image's own bytes. Its `uri` is never fetched. */
-function sourceOf({ mimeType, data }: acp.ImageContent): string {
-  return `data:${mimeType};base64,${data}`;
-}
-
 function textOf(block: acp.ContentBlock): string {
   switch (block.type) {
     case "text":

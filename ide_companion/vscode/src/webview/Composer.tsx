@@ -1,6 +1,8 @@
 /** Where the user writes a prompt. */
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type * as acp from "@agentclientprotocol/sdk";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { sourceOf } from "../shared/blocks";
 import { isBlank, NO_DRAFT, type Prompt, type State } from "../shared/messages";
 import { Controls } from "./Controls";
 import { imageOf, promptOf, useDraft } from "./draft";
@@ -93,6 +95,7 @@ export function Composer({ state, prompts, ready }: { state: State; prompts: Pro
       )}
       {attachments.map((attachment) => (
         <span class="chip">
+          {attachment.block.type === "image" && <Thumbnail {...attachment.block} />}
           {attachment.label}
           <IconButton
             icon="close"
@@ -119,4 +122,8 @@ export function Composer({ state, prompts, ready }: { state: State; prompts: Pro
       <Controls state={state} canSend={canSend} onSend={submit} />
     </div>
   );
+}
+
+function Thumbnail(image: acp.ImageContent) {
+  return useMemo(() => <img src={sourceOf(image)} alt="" />, [image.data]);
 }

@@ -1,7 +1,7 @@
 /** The prompt that is being written, and its form on the wire. The extension keeps a copy, which outlives the page. */
 
 import { useRef, useState } from "preact/hooks";
-import { labelOf } from "../shared/labels";
+import { labelOf } from "../shared/blocks";
 import { type Attachment, type Draft, NO_DRAFT, type Prompt } from "../shared/messages";
 import { send, useMessages } from "./host";
 

@@ -8,6 +8,10 @@ export function labelOf(block: Exclude<acp.ContentBlock, acp.TextContent>): stri
   return name.replace(/#L(\d+):(\d+)$/, (_, first, last) => (first === last ? `:${first}` : `:${first}-${last}`));
 }
 
+export function sourceOf({ mimeType, data }: acp.ImageContent): string {
+  return `data:${mimeType};base64,${data}`;
+}
+
 function decoded(name: string): string {
   try {
     return decodeURIComponent(name);
