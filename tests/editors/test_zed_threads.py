@@ -131,6 +131,8 @@ async def test_with_w_a_thread_edits_its_worktree_through_zed(project, model, ze
     await zed.new_thread()
 
     await zed.prompt("Swap the apples for figs.")
+    await until(lambda: zed.calls("fs/write_text_file"))
+    await until(lambda: zed.calls("fs/write_text_file")[1:])
 
     assert await zed.until_turn_ends() == "end_turn"
     copies = [project.path(f".gemini/worktrees/fix/{name}") for name in ("notes.txt", "new.txt")]
