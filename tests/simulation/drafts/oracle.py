@@ -5,6 +5,17 @@ merge has one right result, and two changes conflict just when they differ under
 
 The product may take the user's typing into a draft at any moment, and a kill leaves more than one outcome. So the
 oracle keeps every state that would be right, and what the product shows rules some out. None left is a fault.
+
+The checks that use it excuse these:
+
+- A save during a command that changes that file may conflict, if the server is killed or the client shows no buffers.
+- `/rewind` or `/undo` may leave a file whole if it names it. One that is cut short may leave it part of the way back.
+- A change that the user has made too may leave the draft, and typing in a moved file may conflict instead of following.
+- A file that the user takes back the moment it is applied may stay in the draft, and be named.
+- A second `/undo` may pass over a turn that only took files out of the draft. `/rewind` reaches it.
+- After a kill just as a command's creation or deletion of a file is logged, the user's file of that name may conflict.
+- If a kill leaves a new file only in a buffer, the user saves it.
+- An edit may be refused if the user has just changed its line, or deleted or created its file.
 """
 
 import re
