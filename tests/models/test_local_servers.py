@@ -1,4 +1,4 @@
-"""Real llama.cpp and Ollama, each serving a real model. docs/chat-endpoints.md says how to run these.
+"""Real llama.cpp and Ollama, each serving a real model. CONTRIBUTING.md says how to run these.
 
 They check the exchange, and only print the answers (with `-s`), which depend on the model.
 """

@@ -1,4 +1,4 @@
-"""A real model behind a real server. docs/chat-endpoints.md says how. Run with `-s` to see what it answers."""
+"""A real model behind a real server. CONTRIBUTING.md says how. Run with `-s` to see what it answers."""
 
 import json
 import os
