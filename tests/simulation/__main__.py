@@ -1,4 +1,11 @@
-"""Plays random stories against the product, and checks each action. See "The simulation" in docs/workspace.md."""
+"""Plays random stories against the product, and checks each action. See "The simulations" in CONTRIBUTING.md.
+
+A function stands in for the shell, threads run in line and nothing is watched, so that a seed always plays the same.
+
+Two things that no server could see are left out of the stories. The user does not reload a stale buffer and undo that
+between two of our reads, which looks as if it had never reloaded. And the tab of a file that has gone is closed unless
+we last saw its text saved, since it would count as unsaved text.
+"""
 
 import argparse
 import asyncio

@@ -3,6 +3,13 @@
 It keeps accounts of lines by their text, and reads the notices as a model would. It shares no code with the product.
 Blank lines and trailing space are left out, since a save can format those. Where it cannot know what is owed, it
 counts an excuse, and until the next prompt or read only checks that each line told was at some time the user's.
+That follows any of these:
+
+- The agent changed the same lines first, edited the file unread, or got a refusal that quoted the change.
+- The user typed in a buffer that was behind a command's change, or in a new file as it was written.
+- A write's outcome was not known, a kill hid the agent's change, the user rewound, or the diff was cut.
+
+It accepts a change with no author after a restart or a rewind, and in a file that was first read after a command.
 """
 
 import re

@@ -8,6 +8,7 @@ texts:
   have been deleted.
 - The change added or removed lines next to their equals, and may as well have added or removed those.
 - The same holds for the user's change, and a `replace` went where the present text has its quote, once.
+- The user undid some of the agent's consecutive changes, or typed just what a killed write would have written.
 """
 
 import difflib
