@@ -1,4 +1,7 @@
-"""What a trivial command costs as a direct child of the server, in the default sandbox, beside bash alone."""
+"""What a trivial command costs as a direct child of the server, in the default sandbox, beside bash alone.
+
+Run: python tests/benchmarks/commands.py
+"""
 
 import os
 import statistics
