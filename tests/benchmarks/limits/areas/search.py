@@ -57,7 +57,7 @@ async def context(bench, limit):
     return exactly(limit, (await bench.result(grep("needle", after=limit + 1))).count("§"), "lines of context")
 
 
-@trial("workspace.search.engine.MAX_FILES")
+@trial("workspace.search.engine.MAX_FILES", waits=90)  # a grep opens each file
 async def walk(bench, limit):
     await bench.open()
     bench.crowd("many", limit + 1)
