@@ -119,7 +119,7 @@ async def test_an_altered_proposal_is_kept_after_a_conflict_a_stop_a_closed_tab_
     await vscode.editor("notes.txt").click()
     await vscode.press("Control+Home")
     await vscode.type("red ")
-    await vscode.chat.locator(".asking .primary").click()
+    await vscode.answer()
     await vscode.until_said("It conflicts.")
     await until_kept(1, "ripe")
 

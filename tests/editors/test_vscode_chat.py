@@ -38,7 +38,7 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
 
     model.will(shell("echo $((6 * 7)); until [ -e go ]; do sleep 0.1; done"), reply := held(say("Thinking aloud")))
     await vscode.prompt("Run it.")
-    await vscode.chat.locator(".asking .primary").click()
+    await vscode.answer()
     await expect(vscode.chat.locator(".card.in_progress .body")).to_contain_text("42")
     await vscode.prompt("And be brief.")
     await vscode.until_said("And be brief.")

@@ -51,7 +51,7 @@ async def test_new_conversation_during_a_turn_then_esc_after_an_approval_then_de
     await expect(vscode.prompt_box).to_have_value("first draft")
 
     # Click an approval, press Esc: the turn stops.
-    await vscode.chat.locator(".asking .primary").click()
+    await vscode.answer()
     await vscode.until_said("It is made.")
     await expect(vscode.prompt_box).to_be_focused()
     await vscode.press("Escape")
@@ -62,7 +62,7 @@ async def test_new_conversation_during_a_turn_then_esc_after_an_approval_then_de
     model.will(write("new.txt", "text\n"), after := held(say("It is written.")), last := held(say("Once more.")))
     await vscode.prompt("Write it")
     await vscode.proposal.wait_for()
-    await vscode.chat.locator(".asking .primary").click()
+    await vscode.answer()
     await vscode.until_said("It is written.")
     await expect(vscode.proposal).to_be_hidden()
     await vscode.press("Escape")
@@ -143,7 +143,7 @@ async def test_a_prompt_fails_then_reload_the_window_then_reopen_a_conversation(
     await until(lambda: silent.abandoned)
     await vscode.until_said("Stopped.")
     await vscode.prompt("Run it")
-    await vscode.chat.locator(".asking .primary").click()
+    await vscode.answer()
     await vscode.until_said("It failed.")
     await expect(vscode.button("Stop")).to_be_hidden()
     seen_live = await log.inner_text()

@@ -52,7 +52,7 @@ async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_u
     await vscode.prompt("/rewind 2")
     await expect(vscode.chat.locator(".asking .primary")).to_have_text("Conversation and files")
     await expect(vscode.button("Show the diff")).to_have_count(0)  # typing there would be lost
-    await vscode.button("Files only").click()
+    await vscode.answer(vscode.button("Files only"))
     await vscode.until_said("These files went back")
     assert closed.read_bytes() == "\ufeffone\r\ntwo\r\n".encode()
 
@@ -62,7 +62,7 @@ async def test_typing_and_an_altered_proposal_both_reach_the_buffer_and_can_be_u
     await vscode.prompt("Now the huge one.")
     await expect(vscode.chat.locator(".asking")).to_contain_text("huge.txt")
     await expect(vscode.button("Show the diff")).to_have_count(0)  # it is only an excerpt
-    await vscode.chat.locator(".asking .primary").click()
+    await vscode.answer()
     await vscode.until_said("All of it.")
     assert huge.read_text() == f"new\n{rest}"
 
@@ -79,7 +79,7 @@ async def test_with_no_sandbox_an_open_file_is_edited_tested_and_committed(proje
     await vscode.open_chat()
 
     async def allow(subject):
-        await vscode.chat.locator(".asking", has_text=subject).locator(".primary").click()
+        await vscode.answer(vscode.chat.locator(".asking", has_text=subject).locator(".primary"))
 
     async def committed():
         return (await project.run("git", "show", "HEAD:sums.py")).stdout
@@ -99,7 +99,7 @@ async def test_with_no_sandbox_an_open_file_is_edited_tested_and_committed(proje
     await vscode.prompt("Commit my comment.")
     await vscode.button("Save 1 file and run").wait_for()
     assert "Mine" not in project.path("sums.py").read_text()
-    await vscode.button("Save 1 file and run").click()
+    await vscode.answer(vscode.button("Save 1 file and run"))
     await vscode.until_said("Committed.")
 
     assert (await committed()).endswith("# Mine.")

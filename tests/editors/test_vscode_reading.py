@@ -102,7 +102,7 @@ async def a_finished_command_shows_its_end_and_exit_code(model, vscode):
     for code in (3, 0):
         model.will(shell(f"seq 80; echo src/cart.txt:3{code}; exit {code}"), say(f"It gave {code}."))
         await vscode.prompt("Count.")
-        await vscode.chat.locator(".asking .primary").click()
+        await vscode.answer()
         await vscode.until_said(f"It gave {code}.")
 
         card = vscode.chat.locator(".card.execute").last
@@ -146,10 +146,10 @@ async def an_answered_question_shows_the_question_and_a_plan_appears_once(model,
     )
     await vscode.prompt("Store orders.")
     await vscode.chat.get_by_label("SQLite").check()
-    await vscode.button("Submit").click()
+    await vscode.answer(vscode.button("Submit"))
     await expect(vscode.chat.locator(".card .body", has_text="Where should orders go?")).to_contain_text("SQLite")
 
-    await vscode.chat.locator(".asking", has_text="Switch to plan mode").locator(".primary").click()
+    await vscode.answer(vscode.chat.locator(".asking", has_text="Switch to plan mode").locator(".primary"))
     await vscode.button("Approve, and ask before edits").wait_for()
     await expect(vscode.chat.get_by_text("Keep orders in a table.")).to_have_count(1)
     await vscode.button("Approve, and ask before edits").click()

@@ -127,6 +127,15 @@ class VsCode:
         for key in keys:
             await self.page.keyboard.press(key)
 
+    async def answer(self, button=None):
+        """Click a question's button, by default "Allow once". It ignores a click that had to scroll it into view."""
+        button = button or self.chat.locator(".asking .primary")
+        await expect(button).to_be_enabled()
+        await button.scroll_into_view_if_needed()
+        await button.evaluate("() => new Promise(done => setTimeout(done, 150))")  # after the page's next look at it
+        await expect(button).to_be_enabled()
+        await button.click()
+
     async def answer_by_key(self, key):
         """Press the key that answers the proposal, and again if the editor says that it came too soon."""
         refusal = self.page.locator(".statusbar-item", has_text="Not answered")

@@ -17,17 +17,16 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
   const following = useRef(true);
   const approvals = questions.filter((question) => question.type === "approval");
   const prompts = items.filter((item) => item.type === "user").length;
+  const follow = () => {
+    if (following.current) log.current?.scrollTo({ top: log.current.scrollHeight });
+  };
 
   useLayoutEffect(() => {
     following.current = true;
   }, [prompts, questions.at(-1)?.id, obstacle?.title]);
+  useLayoutEffect(follow);
   useLayoutEffect(() => {
-    if (following.current) log.current?.scrollTo({ top: log.current.scrollHeight });
-  });
-  useLayoutEffect(() => {
-    const resizes = new ResizeObserver(
-      () => following.current && log.current?.scrollTo({ top: log.current.scrollHeight }),
-    );
+    const resizes = new ResizeObserver(follow);
     if (log.current) resizes.observe(log.current);
     return () => resizes.disconnect();
   }, []);
@@ -38,6 +37,7 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
       role="log"
       aria-busy={busy && !questions.length}
       ref={log}
+      onLoadCapture={follow}
       onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
         following.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
       }}
