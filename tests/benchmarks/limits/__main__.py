@@ -6,7 +6,8 @@ import sys
 import traceback
 
 from tests.benchmarks.limits.bench import Bench
-from tests.benchmarks.limits.trials import all_trials, mismatches
+from tests.benchmarks.limits.table import mismatches
+from tests.benchmarks.limits.trials import all_trials
 
 QUICK_SECONDS = 20
 
@@ -41,7 +42,7 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help="an area, or part of a constant's name")
     parser.add_argument("--no-waits", action="store_true", help="leave out the trials that wait for a limit of time")
     arguments, trials = parser.parse_args(), all_trials()
-    if faults := mismatches(trials):
+    if faults := mismatches({each.constant for each in trials}):
         return "\n".join(faults)
     chosen = [] if arguments.names else trials
     for name in arguments.names:

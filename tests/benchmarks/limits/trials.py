@@ -1,4 +1,4 @@
-"""The list of trials, and the table that it must match."""
+"""The list of trials, and the checks that they share."""
 
 import importlib
 import pkgutil
@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-TABLE = Path(__file__).parents[3] / "docs" / "limits.md"
 _UNITS = {"kB": 10**3, "MB": 10**6, "KiB": 2**10, "MiB": 2**20, "KB": 2**10, "GB": 2**30}
 _TRIALS = []
 
@@ -46,15 +45,6 @@ def all_trials():
     for module in pkgutil.iter_modules([str(Path(__file__).with_name("areas"))]):
         importlib.import_module(f"{__package__}.areas.{module.name}")
     return _TRIALS
-
-
-def mismatches(trials):
-    table = TABLE.read_text(encoding="utf-8").partition("\n## ")[0]
-    rows = set(re.findall(r"`([\w.]+)` \|$", table, re.MULTILINE))
-    tried = {each.constant for each in trials}
-    return [f"{name} has no trial." for name in sorted(rows - tried)] + [
-        f"{name} has no row in {TABLE.name}." for name in sorted(tried - rows)
-    ]
 
 
 def naming(limit, said, *words):
