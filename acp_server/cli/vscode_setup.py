@@ -15,6 +15,7 @@ from acp_server import NAME
 from acp_server.base.errors import ExplainedError
 from acp_server.cli.editor_entries import launch_command
 from acp_server.cli.findings import Finding, Status
+from sandbox.programs import find_program
 
 SOURCE = Path(ide_companion.__file__).with_name("vscode")
 PACKAGE = f"{NAME}.vsix"
@@ -39,7 +40,7 @@ _LAST_WORDS = 1500
 
 def set_up_vscode(program: str | None) -> None:
     """`program` is an editor's command or its path. Without one, the first editor that is found is taken."""
-    found = {name: path for name in ([program] if program else PROGRAMS) if (path := find_program(name))}
+    found = {name: path for name in ([program] if program else PROGRAMS) if (path := find_editor(name))}
     if not found:
         raise ExplainedError(
             f"There is no program {program or ', '.join(PROGRAMS)}. In VS Code, open a terminal and run this there, "
@@ -63,14 +64,14 @@ def check_vscode() -> Iterator[Finding]:
     for name, folder in _EXTENSION_FOLDERS.items():
         if copies := sorted(Path.home().glob(f"{folder}/extensions/{NAME}.{NAME}-*")):
             yield Finding(Status.OK, "VS Code", f"The extension is in {copies[-1]}.")
-        elif find_program(name):
+        elif find_editor(name):
             setup = f"`{NAME} setup vscode{'' if name == 'code' else f' --program {name}'}`"
             yield Finding(Status.NOTE, "VS Code", f"No extension in {Path.home() / folder}. To add it, run {setup}.")
 
 
-def find_program(name: str) -> str | None:
-    found = filter(None, map(shutil.which, [os.path.expanduser(name), *usual_places(name, sys.platform)]))
-    return next(map(os.path.abspath, found), None)
+def find_editor(name: str) -> str | None:
+    given = os.path.abspath(os.path.expanduser(name)) if os.path.dirname(name) else name
+    return next(filter(None, map(find_program, [given, *usual_places(name, sys.platform)])), None)
 
 
 def usual_places(name: str, platform: str) -> list[str]:
@@ -103,7 +104,7 @@ def is_built(source: Path) -> bool:
 
 
 def _build(folder: str) -> Path:
-    if not (npm := shutil.which("npm")):
+    if not (npm := find_program("npm")):
         raise ExplainedError(
             "This copy came with the extension's source but no up-to-date build of it, and there is no npm to make "
             "one. Install Node 20 or later (https://nodejs.org) and run this again, or install a released wheel."
