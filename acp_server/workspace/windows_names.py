@@ -4,7 +4,7 @@ import ntpath
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath
 
 _DEVICE = re.compile(r"(?i)(?:CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(?:COM|LPT)[1-9¹²³]) *")
 
@@ -33,7 +33,7 @@ def _name_on_disk(folder: str, name: str) -> str:
     return name if name in names else next((each for each in names if each.lower() == wanted), name)
 
 
-def objection(path: PureWindowsPath, roots: Iterable[PureWindowsPath]) -> str:
+def objection(path: PurePath, roots: Iterable[PurePath]) -> str:
     """Why no tool may so much as look at the path, or nothing. Pure."""
     if path.drive.startswith("\\\\") and not any(root.drive.lower() == path.drive.lower() for root in roots):
         # Merely looking would sign the user in to that host.

@@ -6,6 +6,8 @@ The line is read up to each placeholder to learn which quotes are open there. Wh
 import re
 from collections.abc import Callable
 
+from acp_server.base.powershell import for_double_quotes, for_single_quotes
+
 ARGS = "{{args}}"
 
 #: Expansions that are complete and hold no quotes, so that they leave the quoting as it was.
@@ -77,6 +79,6 @@ def _for_powershell(before: str, arguments: str) -> str:
     if not _POWERSHELL_OPEN.fullmatch(rest):
         raise UnquotableError
     if rest.startswith('"'):
-        return re.sub('[`$"\u201c-\u201e]', r"`\g<0>", arguments)
-    doubled = re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", arguments)
+        return for_double_quotes(arguments)
+    doubled = for_single_quotes(arguments)
     return doubled if rest or not arguments else f"'{doubled}'"

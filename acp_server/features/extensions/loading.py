@@ -6,6 +6,7 @@
 import os
 import re
 import shlex
+import sys
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -91,11 +92,11 @@ def fill_manifest(value: Any, places: dict[str, str], env: Mapping[str, str]) ->
     return each_string(value, lambda _, text: expand(text.replace("${/}", "${pathSeparator}"), variables))
 
 
-def fill_hooks(hooks: Mapping[str, Any], variables: Mapping[str, str], *, posix: bool = os.name != "nt") -> Any:
+def fill_hooks(hooks: Mapping[str, Any], variables: Mapping[str, str]) -> Any:
     """Any other variable is left for the hook's shell."""
 
     def fill(key: str, text: str) -> str:
-        if key == "command" and posix:
+        if key == "command":
             return fill_command(text, variables)
         return re.sub(_BRACED, lambda found: variables.get(found["name"], found[0]), text)
 
@@ -104,6 +105,10 @@ def fill_hooks(hooks: Mapping[str, Any], variables: Mapping[str, str], *, posix:
 
 def fill_command(command: str, variables: Mapping[str, str]) -> str:
     """Each value is quoted for where it stands, since a folder's name can hold spaces, quotes or `$(`."""
+    if sys.platform == "win32":
+        from acp_server.base.powershell import with_values
+
+        return with_values(command, _BRACED, variables)
     opened = [""]
 
     def step(found: re.Match[str]) -> str:

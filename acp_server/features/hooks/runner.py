@@ -174,10 +174,12 @@ def _passed_on(event: Event, fields: Json, output: Output) -> Json:
     return fields
 
 
-def with_variables_whole(line: str) -> str:
+def with_variables_whole(line: str, env: Mapping[str, str]) -> str:
     """`$GEMINI_PROJECT_DIR/check.sh` is the documented spelling, and must work in a folder with a space in its name."""
     if sys.platform == "win32":
-        return re.sub(rf"\$(?=(?:{_NAMES})\b)", "$env:", line)
+        from acp_server.base.powershell import with_values
+
+        return with_values(line, rf"\$(\{{)?(?P<name>{_NAMES})\b(?(1)\}})", env)
     return _QUOTED_OR_VARIABLE.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], line)
 
 
@@ -186,7 +188,7 @@ async def run_line(
 ) -> tuple[int, str, str]:
     """The exit code, stdout and stderr. What the command leaves running lasts until `tasks` is cancelled."""
     try:
-        argv = shell_argv(with_variables_whole(line), env)
+        argv = shell_argv(with_variables_whole(line, env), env)
         done = await run_bounded(argv, stdin, cwd, env, MAX_OUTPUT_BYTES, leftovers=tasks)
     except (OSError, ValueError) as error:
         raise HookError(f"could not be started: {error}.") from None

@@ -1,4 +1,7 @@
-"""A PowerShell line is believed if it is plain commands, joined by `;`, `|`, `&&` or `||`. Any other is in doubt."""
+"""A PowerShell line is believed if it is plain commands, joined by `;`, `|`, `&&` or `||`. Any other is in doubt.
+
+tree-sitter-powershell 0.26 would not do: it rejects `--flag=value` and `--`, and splits `a"b c"d` without an error.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -52,7 +52,7 @@ async def test_exit_codes_and_output(model, project, command, blocks, told):
 
 @pytest.mark.parametrize("written", ["$GEMINI_CWD/x", '"$GEMINI_CWD/x"', "${GEMINI_CWD}/x", "''$GEMINI_CWD'/x'"])
 def test_a_folders_name_stays_one_word(written):
-    line, folder = with_variables_whole(f"printf '<%s>' {written}"), "/my 'own' $(folder)"
+    line, folder = with_variables_whole(f"printf '<%s>' {written}", {}), "/my 'own' $(folder)"
     assert subprocess.check_output(["/bin/sh", "-c", line], env={"GEMINI_CWD": folder}, text=True) == f"<{folder}/x>"
 
 

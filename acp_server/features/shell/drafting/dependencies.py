@@ -13,6 +13,7 @@ _NAMES = ("node_modules", "vendor", "Pods", "bower_components", ".terraform")
 _REBUILT = (".bin", "@*", "bin", "Scripts", "[Ll]ib", "lib/python*", "[Ll]ib/site-packages", "lib/*/site-packages")
 _CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
 _MAX_SCRIPT_BYTES = 100_000
+_PRIVILEGE_NOT_HELD = 1314
 _CHANGES = r"(i|install|ci|add|rm|remove|uninstall|up|update|upgrade|sync|prune|dedupe|rebuild|link|pip|venv|require)"
 _NODE_INSTALLS = rf"\b(npm|pnpm|yarn|bun)\b[^;&|\n]*\s{_CHANGES}(?![\w:-])|\byarn\s*($|[;&|])"
 _PYTHON_INSTALLS = rf"\b(pip[\d.]*|uv|poetry|pdm|pipenv)\b[^;&|\n]*\s{_CHANGES}(?![\w:-])|-m\s+venv\b"
@@ -90,7 +91,12 @@ def _link(source: Path, target: Path, inward: Callable[[str], str]) -> None:
         if entry.is_link or data != entry.data:
             write_entry(target, entry._replace(data=data), source)
             return
-    target.symlink_to(source, target_is_directory=source.is_dir())
+    try:
+        target.symlink_to(source, target_is_directory=source.is_dir())
+    except OSError as error:
+        if getattr(error, "winerror", None) == _PRIVILEGE_NOT_HELD:
+            raise OSError(error.errno, "Windows lets it link to the dependencies only in Developer Mode") from error
+        raise
 
 
 def _rebuilt_folders(real: Path, folder: Path | None = None) -> Iterator[Path]:

@@ -95,7 +95,9 @@ def open_up(folder: Path | str) -> None:
 def remove(path: Path | str) -> None:
     if not (status := status_of(path)):
         return
-    if not stat.S_ISDIR(status.st_mode):
+    # A junction, as npm and pnpm make, passes for a folder, and what it leads to is not ours.
+    is_junction = sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    if is_junction or not stat.S_ISDIR(status.st_mode):
         if sys.platform == "win32" and stat.S_ISREG(status.st_mode):
             os.chmod(path, stat.S_IWRITE)
         os.unlink(path)

@@ -91,7 +91,7 @@ class Mirror:
     @cached_property
     def _alias(self) -> Path:
         """A name for the top that needs no quotes. On macOS our folder is in `Application Support`."""
-        is_plain = _PLAIN.fullmatch(str(self._top))
+        is_plain = os.name == "nt" or _PLAIN.fullmatch(str(self._top))  # on Windows, a link takes a privilege
         return self._top if is_plain else Path(tempfile.gettempdir(), f"{NAME}-draft-{key_of(self._top)}")
 
     def _plain(self, copy: Path) -> Path:
@@ -127,7 +127,8 @@ class Mirror:
         (ours / "commondir").write_bytes(os.fsencode(repository.store))
         (ours / "HEAD").write_bytes((real / "HEAD").read_bytes())
         for name in set(os.listdir(real)) - {*os.listdir(ours), *_NOT_LINKED}:
-            (ours / name).symlink_to(real / name)
+            with suppress(OSError):  # git can do without these, but not without the index
+                (ours / name).symlink_to(real / name)
         index = status_of(real / "index")
         if index and self._indexes.get(tree) != (stamp := (index.st_ino, index.st_mtime_ns)):
             remove(ours / "index")
