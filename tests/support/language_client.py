@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ide_companion.bridge.main import serve
+from tests.support.project import ON_WINDOWS
 from tests.support.waiting import until
 
 CAN_EDIT = {"workspace": {"applyEdit": True, "workspaceEdit": {"documentChanges": True}}}
@@ -27,7 +28,7 @@ class LanguageClient:
 
     @property
     def discovery_files(self):
-        return list(Path(self.project.env["TMPDIR"]).glob("gemini-ide-*/*.json"))
+        return list(Path(self.project.env["TMPDIR"]).glob("gemini/ide/*.json" if ON_WINDOWS else "gemini-ide-*/*.json"))
 
     async def introduce(self, capabilities=CAN_EDIT, root=None, name=""):
         known = len(self.discovery_files)
