@@ -7,16 +7,20 @@ from playwright.async_api import expect
 
 from tests.editors.companion_peer import connected
 from tests.editors.vscode import QUIET_SECONDS, agent_process
-from tests.support.gemini import held, read, replace, say, shell, together
+from tests.support.gemini import call, held, read, replace, say, shell, together
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
+
+MOVE_AND_CLICK = "button => { button.closest('.asking').style.translate = '0 -9px'; button.click() }"
 
 
 async def test_a_double_click_on_allow_once_with_two_commands_waiting_runs_one(project, model, vscode):
     project.write("notes.txt", "")
     names = ["first", "second", "third", "fourth", "fifth"]
-    model.will(together(*(shell(f"touch {name}") for name in names)), say("Ran them."))
+    options = [{"label": label, "description": ""} for label in ("Tea", "Coffee")]
+    form = call("ask_user", questions=[{"header": "Drink", "question": "Which?", "options": options}])
+    model.will(together(*(shell(f"touch {name}") for name in names)), form, say("Ran them."))
     await vscode.open("notes.txt")
     await vscode.open_chat()
     await vscode.prompt("Run them.")
@@ -38,27 +42,35 @@ async def test_a_double_click_on_allow_once_with_two_commands_waiting_runs_one(p
     await vscode.page.mouse.up(click_count=2)
     await until_only(1)
 
+    # Keys are sent without waiting for the page, which on a busy machine would put pauses between them.
+    down, up = vscode.page.keyboard.down, vscode.page.keyboard.up
     await asyncio.sleep(QUIET_SECONDS)
-    await vscode.press("Control+Alt+Enter", "Control+Alt+Enter")
+    await asyncio.gather(down("Control"), down("Alt"), down("Enter"), up("Enter"), down("Enter"), up("Enter"))
     await until_only(2)
 
     await asyncio.sleep(QUIET_SECONDS)
-    for key in ("Control", "Alt", *["Enter"] * 30):  # a key that is already down repeats
-        await vscode.page.keyboard.down(key)
+    await asyncio.gather(*(down("Enter") for _ in range(8)))  # a key that is already down repeats
+    for _ in range(30):
+        await down("Enter")
         await asyncio.sleep(0.03)
-    for key in ("Enter", "Alt", "Control"):
-        await vscode.page.keyboard.up(key)
+    await asyncio.gather(up("Enter"), up("Alt"), up("Control"))
     await until_only(3)
 
     await allow("fourth").focus()
-    await vscode.page.keyboard.down("Enter")
+    await down("Enter")
     await until_only(4)
     await allow("fifth").focus()
-    await vscode.page.keyboard.down("Enter")
-    await vscode.page.keyboard.up("Enter")
-    await allow("fifth").evaluate("button => { button.closest('.asking').style.translate = '0 -9px'; button.click() }")
+    await down("Enter")
+    await up("Enter")
+    await allow("fifth").evaluate(MOVE_AND_CLICK)
     await vscode.chat.locator(".asking").get_by_role("button", name="Reject").click()
+
+    await expect(vscode.button("Skip")).to_be_enabled()
+    await vscode.button("Skip").evaluate(MOVE_AND_CLICK)
+    await vscode.chat.get_by_role("radio", name="Coffee").check()
+    await vscode.button("Submit").click()
     await vscode.until_said("Ran them.")
+    assert "Coffee" in model.result
     assert not project.path("fifth").exists()
 
 
@@ -151,3 +163,7 @@ async def test_an_altered_proposal_is_kept_after_a_conflict_a_stop_a_closed_tab_
     await vscode.reload()
     await until_kept(5, "greenred ")
     await expect(vscode.page.locator(".editor-group-container .tab")).to_have_text(["notes.txt"])
+    await kept.first.hover()
+    await kept.first.get_by_role("button", name="Discard").click()
+    await vscode.page.locator(".monaco-dialog-box").get_by_role("button", name="Discard").click()
+    await expect(kept).to_have_count(4)

@@ -109,6 +109,8 @@ async def test_five_files_are_reviewed_by_hunk_and_by_file_with_typing_between(p
     await expect(row(vscode, "b.txt")).to_have_count(0)
 
     # In the view. Undo waits for the turn, and a double click answers one row.
+    await row(vscode, "gone.txt").click()
+    await expect(vscode.page.locator(".monaco-diff-editor")).to_contain_text("needed")
     model.will(reply := held(say("Working")))
     await vscode.prompt("Think.")
     await vscode.until_said("Working")

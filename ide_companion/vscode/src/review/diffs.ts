@@ -74,11 +74,14 @@ export class Diffs implements vscode.TextDocumentContentProvider, vscode.Disposa
     await vscode.commands.executeCommand("vscode.diff", this.before(file), after, title, options);
   }
 
-  /** Close the diffs that have no change left, but for those with unsaved text, which VS Code would ask about. */
+  /** Close the diffs that have no change left, unless VS Code would ask about their unsaved text. */
   async closeFinished(): Promise<void> {
-    const finished = tabs().filter(({ input, isDirty }) => {
-      const original = input instanceof vscode.TabInputTextDiff ? input.original : undefined;
-      return original?.scheme === BEFORE && !isDirty && !this.fileAt(original);
+    const finished = tabs().filter(({ input, isDirty, group }) => {
+      if (!(input instanceof vscode.TabInputTextDiff) || input.original.scheme !== BEFORE) return false;
+      const isOpenToo = group.tabs.some(
+        (tab) => tab.input instanceof vscode.TabInputText && String(tab.input.uri) === String(input.modified),
+      );
+      return !this.fileAt(input.original) && (!isDirty || isOpenToo);
     });
     await vscode.window.tabGroups.close(finished, true);
   }

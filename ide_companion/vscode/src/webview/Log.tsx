@@ -15,6 +15,7 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
   const { questions, obstacle, busy, starting } = state;
   const log = useRef<HTMLDivElement>(null);
   const following = useRef(true);
+  const height = useRef(0);
   const approvals = questions.filter((question) => question.type === "approval");
   const prompts = items.filter((item) => item.type === "user").length;
   const follow = () => {
@@ -26,7 +27,10 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
   }, [prompts, questions.at(-1)?.id, obstacle?.title]);
   useLayoutEffect(follow);
   useLayoutEffect(() => {
-    const resizes = new ResizeObserver(follow);
+    const resizes = new ResizeObserver(() => {
+      height.current = log.current?.clientHeight ?? 0;
+      follow();
+    });
     if (log.current) resizes.observe(log.current);
     return () => resizes.disconnect();
   }, []);
@@ -39,6 +43,7 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
       ref={log}
       onLoadCapture={follow}
       onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
+        if (clientHeight !== height.current) return; // a resize, and not the user
         following.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
       }}
     >
