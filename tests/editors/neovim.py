@@ -14,7 +14,7 @@ NVIM = EDITORS / "nvim/bin/nvim"
 class Neovim:
     def __init__(self, project):
         if not NVIM.exists():
-            unavailable("nvim", f"Neovim is not at {NVIM}; docs/editors.md says how to install it")
+            unavailable("nvim", f"Neovim is not at {NVIM}; CONTRIBUTING.md says how to install it")
         self._project, self._address = project, project.scratch / "nvim.socket"
         self._process = None
 

@@ -45,7 +45,7 @@ class Zed(Transcript):
     def __init__(self, project):
         requires("Xvfb", "openbox", "xdotool", "import")
         if not PROGRAM.exists():
-            unavailable("zed", f"Zed is not at {PROGRAM}; docs/editors.md says how to install it")
+            unavailable("zed", f"Zed is not at {PROGRAM}; CONTRIBUTING.md says how to install it")
         self.project = project
         self.display = None
         self._processes = []
