@@ -48,7 +48,7 @@ def test_what_is_optional_is_only_noted(env, cli):
     result = cli("doctor")
 
     assert result.returncode == 0
-    notes = [each for each in findings(result, "note") if "Checks" not in each and "VS Code" not in each]
+    notes = [each for each in findings(result, "note") if "Checks" not in each and "setup vscode" not in each]
     ripgrep, sandbox, zed, jetbrains, companion = notes
     assert "Not connected" in companion
     assert "ripgrep" in ripgrep

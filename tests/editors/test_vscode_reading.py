@@ -117,12 +117,7 @@ async def a_tools_image_and_the_users_show(model, vscode):
     await vscode.until_said("A window.")
     await expect(vscode.chat.locator(".card img")).to_have_js_property("naturalWidth", 1280)
 
-    paste = """(box, bytes) => {
-        const clipboardData = new DataTransfer();
-        clipboardData.items.add(new File([new Uint8Array(bytes)], "pasted.png", {type: "image/png"}));
-        box.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true}));
-    }"""
-    await vscode.prompt_box.evaluate(paste, list(await vscode.status.screenshot()))
+    await vscode.paste_image()
     await vscode.chat.locator(".chip").wait_for()
     await vscode.prompt("And this?")
     await vscode.until_said("The same.")

@@ -23,7 +23,11 @@ export async function signIn(chat: Chat, saved: SavedGateway): Promise<void> {
   if (!credentials) return;
   await agent.rpc.request("authenticate", { methodId: chosen.method.id, _meta: credentials });
   await saved.keep(agent, credentials.gateway?.baseUrl, credentials["api-key"]);
+  const wasWorking = !chat.current.obstacle; // so nothing in the chat will show the change
   await chat.reopen();
+  if (wasWorking && Object.keys(credentials).length) {
+    void vscode.window.showInformationMessage(`Signed in: ${chosen.method.name}. Choose a model under the prompt.`);
+  }
 }
 
 export async function signOut(chat: Chat, saved: SavedGateway): Promise<void> {
