@@ -130,7 +130,7 @@ class Models:
             return
         cause = chosen.access.problem if chosen and chosen.access and not self._providers.is_signed_out else no_gemini
         unused = (
-            f" What {waiting[0].path} has for {waiting[0].access.provider.title} needs a yes in an editor."
+            f" What {waiting[0].path} has for {waiting[0].access.provider.title} needs a yes in a chat."
             if waiting
             else ""
         )

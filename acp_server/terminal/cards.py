@@ -12,6 +12,8 @@ from acp_server.terminal.painter import Painter, styled
 from acp_server.workspace.draft.patches import hunks
 
 INDENT = 2
+_NEW_FILE_LINES = 15
+_LINE_CHARACTERS = 500
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _CHANGES = {"+": ("added", "Added"), "-": ("removed", "Removed"), " ": ("", "Line")}
 
@@ -34,7 +36,7 @@ class Blocks:
                     is_named = before == Markdown(code(name)) or (len(blocks) == 1 and name in title)
                     if not is_named:
                         lines += painter.lines(styled(visible(name), "bold"), indent=INDENT)
-                    lines += self._diff(hunks(old or "", new), diff)
+                    lines += self._diff(hunks(old or "", new), diff if old or not diff else min(diff, _NEW_FILE_LINES))
                 case Verbatim(text, "diff") if text.startswith("@@"):
                     lines += self._diff(text, diff)
                 case Verbatim(text, language):
@@ -46,7 +48,7 @@ class Blocks:
     def _text(self, text: str, language: str, most: int | None) -> list[str]:
         painter, rows = self._painter, text.replace("\r\n", "\n").rstrip("\n").split("\n")
         kept = rows[-most:] if most else rows
-        body = visible("\n".join(kept))
+        body = visible("\n".join(map(self._cut, kept) if most else kept))
         is_code = language and not painter.look.is_plain
         shown = highlighted(body, language, painter.look.palette.syntax) if is_code else styled(body, "faint")
         return self._left_out(len(rows) - len(kept), "earlier") + painter.lines(shown, indent=INDENT)
@@ -66,10 +68,17 @@ class Blocks:
                 old, new = old + (sign != "+"), new + (sign != "-")
                 lead = f"{word} {number}: " if painter.look.is_plain else f"{number:>{INDENT + digits}} {sign} "
                 gutter = styled(lead, {"+": "good", "-": "bad"}.get(sign, "faint"))
-                lines += painter.lines(styled(visible(row[1:].removesuffix("\r")) or " ", style), gutter)
+                text = (self._cut(row) if most else row)[1:].removesuffix("\r")
+                lines += painter.lines(styled(visible(text) or " ", style), gutter)
             else:
                 lines += painter.lines(styled(row, "faint"), indent=INDENT)
         return lines + self._left_out(len(rows) - len(rows[:most]), "more")
+
+    def _cut(self, row: str) -> str:
+        if len(row) <= _LINE_CHARACTERS:
+            return row
+        self.was_clipped = True
+        return f"{row[:_LINE_CHARACTERS]} ({len(row) - _LINE_CHARACTERS:,} more characters; Ctrl+O shows all)"
 
     def _left_out(self, count: int, which: str) -> list[str]:
         if not count:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import logging
 import time
@@ -12,24 +13,24 @@ import anyio
 
 from acp_server import NAME, VERSION
 from acp_server.agent.events import ContextUsed, Event, Said, Stop
-from acp_server.agent.replay import replay
+from acp_server.agent.replay import events_of, replay
 from acp_server.agent.session import Session
 from acp_server.agent.user import Option
 from acp_server.base.display import Card
 from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.config.files import ConfigError
 from acp_server.config.paths import WORKTREES, log_dir
-from acp_server.conversations.entries import Entry, Prompted, Replied
+from acp_server.conversations.entries import CallFinished, Entry, Prompted, Replied
 from acp_server.models.errors import ModelError
 from acp_server.models.wire import Json
 from acp_server.terminal import forms
-from acp_server.terminal.commands import OwnCommands, run_users_command
+from acp_server.terminal.commands import DESCRIPTIONS, OwnCommands, run_users_command
 from acp_server.terminal.completion import Completions
 from acp_server.terminal.composer import Composer
 from acp_server.terminal.history import PrivateHistory
 from acp_server.terminal.look import Look
-from acp_server.terminal.painter import Painter, styled
-from acp_server.terminal.questions import Questions
+from acp_server.terminal.painter import Painter, harmless, styled
+from acp_server.terminal.questions import Questions, Subject
 from acp_server.terminal.screen import Screen
 from acp_server.terminal.status import Status
 from acp_server.terminal.transcript import Transcript
@@ -56,6 +57,7 @@ class Chat:
         self._queued: list[str] = []  # to run once the present prompt has ended
         self._steering: list[str] = []  # handed to the turn, which has yet to take them up
         self._running: str | None = None
+        self._failed: str | None = None  # the last prompt, if it failed
         self._can_steer = self._is_leaving = False
         self._wake = asyncio.Event()
 
@@ -70,9 +72,9 @@ class Chat:
 
     async def choose(self, card: Card, options: Sequence[Option]) -> Option | None:
         async with self._questions.one_at_a_time:
-            self._transcript.ask(card)
-            at = await self._questions.pick([option.label for option in options])
-        return None if at is None else options[at]
+            subject = Subject(card, self._transcript.ask(card))
+            at = await self._questions.pick([option.label for option in options], subject)
+        return None if at is None else dataclasses.replace(options[at], new_text=subject.new_text)
 
     async def fill(self, message: str, schema: Json) -> Json | None:
         async with self._questions.one_at_a_time:
@@ -100,7 +102,7 @@ class Chat:
             self._composer.put_away()
         if session.agent.conversation.contents:
             worktree = f" -w {self._root.name}" if self._root.match(f"{WORKTREES}/*") else ""
-            self._transcript.remark(f"To go on: {NAME}{worktree} -r {session.id}")
+            self._transcript.print([harmless(f"To go on: {NAME}{worktree} -r {session.id}")])  # whole, to be copied
         screen.print_final()
 
     @property
@@ -139,7 +141,7 @@ class Chat:
         self._session, agent = session, session.agent
         self._status = Status(agent, self._remark)
         self._commands = OwnCommands(agent, self._transcript, self._status, self.leave)
-        completions = Completions(self._commands.listed, agent.view.workspace)
+        completions = Completions(self._commands.listed, self._commands.arguments, agent.view.workspace)
         self._composer = Composer(self, self._questions, PrivateHistory(self._root, self._hide), completions)
         self._screen = Screen(self._composer, self._questions, self._status, lambda: self._steering + self._queued)
         self._screen.print_final()  # which learns the width
@@ -174,16 +176,19 @@ class Chat:
         self._running, self._screen.busy_since = text, time.monotonic()
         transcript.own(text)
         transcript.shows_all_output = bool(line)
+        is_retry, self._failed = text == self._failed, None
         self._redraw()
         try:
             instead = functools.partial(run_users_command, line) if line else None
-            if await self._session.prompt([text], instead=instead) is Stop.CANCELLED:
+            if await self._session.prompt([text], instead=instead, retry=is_retry) is Stop.CANCELLED:
                 transcript.remark("Stopped.")
             elif text.strip() == "/help":
-                transcript.explain("In the terminal there are also `/keys`, `/mode`, `/theme`, `/vim` and `/quit`.")
+                transcript.explain(f"In the terminal there are also {', '.join(f'`/{it}`' for it in DESCRIPTIONS)}.")
         except Exception as error:
             transcript.tell("error", self._hide(_explained(error)))
+            self._failed = text
             if not self._is_leaving:
+                transcript.remark("Up brings your prompt back.")
                 self.stop()
         finally:
             for words in self._steering:  # a hook turned them away, and has said so
@@ -201,13 +206,22 @@ class Chat:
                 break
             self._steering.append(self._queued.pop(0))
 
+    @property
+    def _is_resuming(self) -> bool:
+        """Whether what joins the conversation is an earlier one, which the user has yet to see."""
+        return not self._can_steer and (self._running or "").split()[:1] in (["/resume"], ["/chat"])
+
     def _on_entry(self, entry: Entry) -> None:
         match entry:
             case Prompted(shown) if self._steering and list(shown) == self._steering[:1]:
                 self._transcript.own(self._steering.pop(0))
-            case Prompted(_, parts) if parts and self._running is not None:
-                self._can_steer = True
+            case Prompted(shown, parts) if list(shown) == [self._running]:
+                self._can_steer = bool(parts)
                 self._steer()
+            case Prompted() | Replied() | CallFinished() if self._is_resuming:
+                for event in events_of(entry):
+                    self._transcript.add(event)
+                self._transcript.end_answer()
             case Replied():
                 self._transcript.end_answer()
 

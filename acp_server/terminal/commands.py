@@ -12,6 +12,7 @@ from acp_server.terminal.status import Status
 from acp_server.terminal.transcript import Transcript
 
 DESCRIPTIONS = {
+    "editor": "Say how to write in your own editor",
     "exit": "The same as /quit",
     "keys": "List the keys of this chat",
     "mode": "Show or change what runs unasked",
@@ -27,8 +28,10 @@ _KEYS = """\
 - `Tab` completes `/command` and `@file`.
 - `!command` runs a command, and the model sees its output.
 - `Up` and `Ctrl+R` bring back what you typed.
-- `Ctrl+O` shows the last shortened output whole.
+- `Ctrl+O` shows the last shortened output whole, or all that you are asked to approve.
+- `Ctrl+G` opens your message, or the proposed edit, in your editor.
 - `Ctrl+C` clears the line, and `Ctrl+D` leaves."""
+_EDITOR = "`Ctrl+G` opens your message, or the proposed edit, in the program that `VISUAL` or `EDITOR` names."
 
 
 class OwnCommands:
@@ -38,6 +41,18 @@ class OwnCommands:
     def listed(self) -> dict[str, str]:
         """These and the session's, each with its description."""
         return DESCRIPTIONS | {name: it.description for name, it in self._agent.commands().items() if it.listed}
+
+    def arguments(self, command: str) -> dict[str, str]:
+        """What there is to choose from after a command, each with its description."""
+        controls = self._agent.controls
+        match command:
+            case "mode":
+                return {name.lower(): what for mode, (name, what) in LABELS.items() if mode not in controls.barred}
+            case "model":
+                return {model: what for model, _, what in controls.available_models.choices()}
+            case "theme":
+                return dict.fromkeys(PALETTES, "")
+        return {}
 
     def answer(self, text: str) -> bool:
         """Whether it was one of these. A user's own command of the same name comes first."""
@@ -51,6 +66,8 @@ class OwnCommands:
             return True
         self._transcript.own(text)
         match name:
+            case "editor":
+                self._transcript.explain(_EDITOR)
             case "keys":
                 self._transcript.explain(_KEYS)
             case "mode":
@@ -72,9 +89,7 @@ class OwnCommands:
         except ConfigError as error:
             self._transcript.tell("error", str(error))
         except ValueError:
-            modes = [
-                f"- `/mode {name.lower()}`: {what}" for it, (name, what) in LABELS.items() if it not in controls.barred
-            ]
+            modes = [f"- `/mode {name}`: {what}" for name, what in self.arguments("mode").items()]
             self._transcript.explain("\n".join([f"The mode is {LABELS[controls.mode][0]}.", "", *modes]))
 
 

@@ -23,19 +23,23 @@ _NEEDS_QUOTES = re.compile(r"[\s,;()\[\]{}`]|[.!?:']$")
 
 
 class Completions(Completer):
-    def __init__(self, commands: Callable[[], Mapping[str, str]], workspace: Workspace) -> None:
-        """`commands` gives each name with its description."""
-        self._commands, self._workspace = commands, workspace
+    def __init__(
+        self,
+        commands: Callable[[], Mapping[str, str]],
+        arguments: Callable[[str], Mapping[str, str]],
+        workspace: Workspace,
+    ) -> None:
+        """`commands` gives each name with its description, and `arguments` the same for what may follow one."""
+        self._commands, self._arguments, self._workspace = commands, arguments, workspace
         self._names: Sequence[str] = ()
         self._listed_at = -math.inf
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
         typed = document.text_before_cursor
         if re.fullmatch(r"/\S*", typed):
-            commands, start = self._commands(), typed[1:].lower()
-            for name in sorted(commands, key=lambda name: (not name.lower().startswith(start), name)):
-                if start in name.lower() and name.isprintable():
-                    yield Completion(f"/{name}", -len(typed), display_meta=spelled_out(commands[name]))
+            yield from _matching(dict(sorted(self._commands().items())), typed[1:], "/")
+        elif found := re.fullmatch(r"/(\S+) +(\S*)", typed):
+            yield from _matching(self._arguments(found[1]), found[2])
 
     async def get_completions_async(
         self, document: Document, complete_event: CompleteEvent
@@ -56,6 +60,12 @@ class Completions(Completer):
             self._names = await anyio.to_thread.run_sync(lambda: list(_with_folders(files)))
             self._listed_at = time.monotonic()
         return self._names
+
+
+def _matching(described: Mapping[str, str], typed: str, mark: str = "") -> Iterator[Completion]:
+    for name in sorted(described, key=lambda name: not name.lower().startswith(typed.lower())):
+        if typed.lower() in name.lower() and name.isprintable():
+            yield Completion(mark + name, -len(mark + typed), display_meta=spelled_out(described[name]))
 
 
 def _with_folders(files: Iterable[str]) -> Iterator[str]:

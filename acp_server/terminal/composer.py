@@ -1,5 +1,7 @@
 """Where keys go: into the message, or to the question that is open. Nothing typed is dropped on the way."""
 
+import functools
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from prompt_toolkit.application import get_app
@@ -10,10 +12,13 @@ from prompt_toolkit.filters import Condition, is_searching, vi_mode, vi_navigati
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.key_binding.vi_state import InputMode
+from prompt_toolkit.keys import Keys
 
+from acp_server.terminal import outside
+from acp_server.terminal.pastes import with_media_mentioned
 from acp_server.terminal.questions import Question, Questions
 
-_TYPED_AHEAD = "That was typed before the question. Type it again, or use the arrows."
+_TYPED_AHEAD = "That was pasted, or typed before the question. Type it again, or use the arrows."
 _NOT_NOW = "Nothing is sent to the model while a secret is asked for."
 _ONCE_MORE = "Press Ctrl+C again to leave."
 
@@ -41,6 +46,7 @@ class Composer:
         self._field_of: Question | None = None
         self._typed_for: Question | None = None  # the question that listened when the message's text was begun
         self._was_empty = True
+        self._is_away = False
         self.message.on_text_changed += self._on_message_changed
 
     @property
@@ -99,7 +105,9 @@ class Composer:
         keys.add("escape", filter=has_menu & ~vi_mode)(lambda event: self.message.cancel_completion())
         keys.add("c-c", filter=typing)(self._interrupt)
         keys.add("c-d", filter=is_empty & in_message)(lambda event: actions.leave())
-        keys.add("c-o")(lambda event: self._questions.transcript.show_clipped())
+        keys.add("c-o")(self._show_all)
+        keys.add("c-g", filter=in_message)(self._edit)
+        keys.add(Keys.BracketedPaste, filter=in_message)(self._paste)
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
         keys.add("s-tab", filter=~has_menu)(lambda event: actions.cycle_mode())
         keys.add("tab", filter=wants_words & in_message & ~has_menu)(self._go_to_field)
@@ -113,6 +121,48 @@ class Composer:
     def _move(self, step: int) -> None:
         if (question := self._questions.open) and question.listens:
             question.move(step)
+
+    def _paste(self, event: KeyPressEvent) -> None:
+        text, before = event.data.replace("\r\n", "\n").replace("\r", "\n"), self.message.document.text_before_cursor
+        is_a_word = not before[-1:].strip() and not before.lstrip().startswith(("!", "/"))
+        self.message.insert_text(with_media_mentioned(text) if is_a_word else text)
+        self._typed_for = None
+
+    def _show_all(self, event: KeyPressEvent) -> None:
+        """In a pager if it is to be approved, as the terminal's own history may be too short for it."""
+        if (question := self._questions.open) and question.subject:
+            self._go_away(functools.partial(outside.page, question.subject.lines))
+        else:
+            self._questions.transcript.show_clipped()
+
+    def _edit(self, event: KeyPressEvent) -> None:
+        subject = question.subject if (question := self._questions.open) else None
+        if subject and (diff := subject.proposal) and not self.message.text:
+            alter = functools.partial(subject.alter, transcript=self._questions.transcript)
+            self._go_away(functools.partial(outside.edit, diff.new, f"proposal{diff.path.suffix}", alter))
+        else:
+            self._go_away(functools.partial(outside.edit, self.message.text, "prompt.md", self._take_edited))
+
+    def _take_edited(self, text: str) -> None:
+        self.message.document, self._typed_for = Document(text), None
+
+    def _go_away(self, program: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            try:
+                await program()
+            except (outside.ProgramError, OSError) as error:
+                self.hint = str(error)
+            finally:
+                self._is_away = False
+                if question := self._questions.open:  # keys that were meant for the program must not answer it
+                    question.start_over()
+                get_app().invalidate()
+
+        if not self._is_away:
+            self._is_away = True
+            if question := self._questions.open:
+                question.start_over()
+            get_app().create_background_task(run())
 
     def _go_to_field(self, event: KeyPressEvent) -> None:
         self._field_of = self._questions.open

@@ -4,16 +4,20 @@ from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement
 from rich.padding import Padding
 from rich.syntax import Syntax, SyntaxTheme
 from rich.table import Table
+from rich.text import Text
 
 from acp_server.terminal.look import Look, Palette
 from acp_server.terminal.painter import harmless, styled
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["image", "reference"])
+_GAP = 3  # between columns, at most
+_LONGEST_WORD = 16  # that a cell keeps whole
 
 
 class _Heading(Heading):
@@ -40,11 +44,31 @@ class _Code(CodeBlock):
 class _Table(TableElement):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for table in super().__rich_console__(console, options):
-            if isinstance(table, Table):
+            assert isinstance(table, Table)
+            columns = [
+                [it for it in (column.header, *column.cells) if isinstance(it, Text)] for column in table.columns
+            ]
+            if widths := _widths(columns, options.max_width - _GAP * (len(columns) - 1)):
                 table.show_edge = False
-                for column in table.columns:
-                    column.overflow = "fold"  # or a narrow terminal would lose the end of a cell
-            yield table
+                for column, width in zip(table.columns, widths, strict=True):
+                    column.max_width, column.overflow = width, "fold"  # or a cell would lose its end
+                yield table
+                continue
+            for row in range(1, len(columns[0])):  # too many columns, so each cell gets a line
+                yield from [Text()] * (row > 1)
+                for cells in columns:
+                    yield Text.assemble((f"{cells[0]}: " if cells[0] else "", "bold"), cells[row])
+
+
+def _widths(columns: list[list[Text]], room: int) -> list[int] | None:
+    """The widest columns give way first. None if they do not fit even with a word to a line."""
+    most = [max(1, *(cell.cell_len for cell in cells)) for cells in columns]
+    words = [max((cell_len(word) for cell in cells for word in cell.plain.split()), default=1) for cells in columns]
+    for limit in range(room, 0, -1):
+        widths = [max(min(wide, limit), min(word, _LONGEST_WORD)) for wide, word in zip(most, words, strict=True)]
+        if sum(widths) <= room:
+            return widths
+    return None if len(columns[0]) > 1 else most
 
 
 class _Markdown(Markdown):
@@ -67,6 +91,9 @@ def markdown(text: str, look: Look) -> RenderableType:
     shown = _Markdown("", hyperlinks=False)
     shown.palette = look.palette
     shown.parsed = _PARSER.parse(harmless(text))
+    for token in (child for block in shown.parsed for child in block.children or ()):
+        if token.type == "softbreak":  # a model that starts a new line means one
+            token.type = "hardbreak"
     return shown
 
 

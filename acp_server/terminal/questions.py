@@ -1,38 +1,72 @@
 """Questions, put one at a time. No key answers one unless it was pressed after a pause with the question in sight."""
 
-import math
-import time
+import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import anyio
 
+from acp_server.base.display import Card, Diff
 from acp_server.terminal.painter import styled
 from acp_server.terminal.transcript import Transcript
+from acp_server.workspace.encoding import with_original_bytes
 
 QUIET_SECONDS = 0.4
+_ALTERABLE = ("write_file", "replace", "apply_patch")
+
+
+@dataclass
+class Subject:
+    """The card that a question is about."""
+
+    card: Card
+    lines: Sequence[str]  # as it was last printed
+    new_text: str | None = None  # the proposed file, if the user has altered it
+
+    @property
+    def proposal(self) -> Diff | None:
+        """The change that the user may alter."""
+        diffs = [block for block in self.card.blocks if isinstance(block, Diff)]
+        return diffs[0] if len(diffs) == 1 and self.card.tool in _ALTERABLE else None
+
+    def alter(self, text: str, transcript: Transcript) -> None:
+        blocks = [
+            replace(it, new=with_original_bytes(text, it.new)) if isinstance(it, Diff) else it
+            for it in self.card.blocks
+        ]
+        self.card, self.new_text = replace(self.card, blocks=blocks), text
+        self.lines = transcript.ask(replace(self.card, title=f"{self.card.title}, as you altered it"))
 
 
 @dataclass
 class Question:
     choices: Sequence[str] = ()  # with none, it takes words
     is_secret: bool = False
+    subject: Subject | None = None
+    listens: bool = False
     picked: int | None = None  # with the arrows. Never a default, so that Enter alone answers nothing
     answer: int | str | None = None
     settled: anyio.Event = field(default_factory=anyio.Event)
-    _listens_from: float = math.inf
+    _pause: asyncio.TimerHandle | None = None
 
-    @property
-    def listens(self) -> bool:
-        return time.monotonic() >= self._listens_from
+    def note_shown(self, then: Callable[[], None]) -> None:
+        """A timer and not the clock, since the loop reads keys first: those that came while it was busy are early."""
 
-    def note_shown(self) -> None:
-        self._listens_from = min(self._listens_from, time.monotonic() + QUIET_SECONDS)
+        def listen() -> None:
+            self.listens = True
+            then()
+
+        self._pause = self._pause or asyncio.get_running_loop().call_later(QUIET_SECONDS, listen)
 
     def note_key(self) -> None:
         """Typing that began before the question goes on belonging to the message."""
         if not self.listens:
-            self._listens_from = math.inf
+            self.start_over()
+
+    def start_over(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+        self.listens, self.picked, self._pause = False, None, None
 
     def numbered(self, text: str) -> int | None:
         return {str(at + 1): at for at in range(len(self.choices))}.get(text.strip())
@@ -56,12 +90,12 @@ class Questions:
     def open(self) -> Question | None:
         return self._latest if self._latest and not self._latest.settled.is_set() else None
 
-    async def pick(self, choices: Sequence[str]) -> int | None:
+    async def pick(self, choices: Sequence[str], subject: Subject | None = None) -> int | None:
         """None if the user pressed Esc."""
         if self.transcript.painter.look.is_plain:
             self.list(choices)
             self.transcript.print(["Type a number, then Enter."], joins=True)
-        answer = await self._put(Question(choices))
+        answer = await self._put(Question(choices, subject=subject))
         if not isinstance(answer, int):
             return None
         self._echo(choices[answer])

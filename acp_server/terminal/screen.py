@@ -28,6 +28,7 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TICK_SECONDS = 0.12
 _MESSAGE_ROWS = 10
 _MENU_ROWS = 7
+_ROWS_OF_A_QUESTION = 6  # beside its choices
 
 
 class Screen:
@@ -80,22 +81,20 @@ class Screen:
         self.app.output.flush()
 
     def _before_render(self) -> None:
-        # Asked first: a question may begin to listen at any moment, and must be drawn once more after that.
         question = self._questions.open
-        will_change = not question.listens if question else self.busy_since is not None and not self._look.is_plain
         self._follow_look()
         self._composer.follow_the_question()
         if not self.app.layout.is_searching:
             self.app.layout.focus(self._composer.focused)
         self.print_final()
         if question:
-            question.note_shown()
+            question.note_shown(self.app.invalidate)
         above, below = self._lines_above(question), self._lines_below()
         self._above, self._has_above = ANSI("\n".join(above)), bool(above)
         self._below, self._has_below = ANSI("\n".join(below)), bool(below)
         if self._tick:
             self._tick.cancel()
-        if will_change:
+        if self.busy_since is not None and not question and not self._look.is_plain:
             self._tick = asyncio.get_running_loop().call_later(_TICK_SECONDS, self.app.invalidate)
 
     def _follow_look(self) -> None:
@@ -116,8 +115,8 @@ class Screen:
             for text in self._unsent()[-3:]
         ]
         if question:
-            choices = self._choices(question, room - len(waiting) - 3)
-            return ["", *choices, *self._how_to_answer(question), *waiting, ""]
+            below = [*self._how_to_answer(question), *self._other_keys(question, rows), *waiting]
+            return ["", *self._choices(question, room - len(below) - 2), *below, ""]
         if self.busy_since is None:
             return [""]
         changing = self._transcript.changing(max(room - len(waiting) - 3, 1))
@@ -146,6 +145,16 @@ class Screen:
         else:
             how = f"1-{len(question.choices)} or ↑↓, then Enter · Esc stops"
         return self._painter.lines(styled(how, "faint"), indent=2)
+
+    def _other_keys(self, question: Question, rows: int) -> list[str]:
+        if not (subject := question.subject):
+            return []
+        lines = []
+        if len(subject.lines) + len(question.choices) + _ROWS_OF_A_QUESTION > rows:
+            lines += self._painter.lines(styled(f"Ctrl+O shows all {len(subject.lines):,} lines", "warning"), indent=2)
+        if subject.proposal and not self._composer.message.text:
+            lines += self._painter.lines(styled("Ctrl+G alters it in your editor", "faint"), indent=2)
+        return lines
 
     def _lines_below(self) -> list[str]:
         if self._composer.hint:

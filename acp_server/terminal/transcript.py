@@ -52,6 +52,7 @@ class Transcript:
         self._final: list[str] = []
         self._wants_a_gap = self._follows_a_line = False
         self._answer = ""  # what has come since the last finished block
+        self._notice: Notice | None = None  # which the next may yet replace
         self._running: dict[str, Card] = {}
         self._shown: dict[str, Sequence[Block]] = {}  # with a question, by card
         self._clipped: Card | None = None
@@ -61,13 +62,14 @@ class Transcript:
     def add(self, event: Event) -> None:
         match event:
             case Said(text):
+                self._end_notice()
                 self._answer += text
             case Thought(text):
                 self.thought = next(reversed(re.findall(r"\*\*([^*\n]{1,80})\*\*", text)), self.thought)
             case Asked(shown):
                 self.own("".join(f" @{word.name} " if isinstance(word, Link) else word for word in shown))
-            case Notice(text) | Unfinished(message=text):
-                self.tell("notice", text)
+            case Notice() | Unfinished():
+                self._note(event if isinstance(event, Notice) else Notice(event.message))
             case CallStarted(card, _, running):
                 self.end_answer()
                 self.thought = ""
@@ -95,12 +97,13 @@ class Transcript:
     def explain(self, text: str) -> None:
         self.print(self._prose(text))
 
-    def ask(self, card: Card) -> None:
+    def ask(self, card: Card) -> list[str]:
         """Nothing of what is to be approved is left out."""
         self._running.pop(card.id, None)
         self._shown[card.id] = card.blocks
         blocks = self._blocks.lines(card.blocks, card.title, output=None, diff=None)
-        self.print(self.marked("question", spelled_out(card.title), "bold") + blocks)
+        self.print(lines := self.marked("question", spelled_out(card.title), "bold") + blocks)
+        return lines
 
     def show_clipped(self) -> None:
         if card := self._clipped:
@@ -115,6 +118,7 @@ class Transcript:
 
     def print(self, lines: Sequence[str], *, joins: bool = False) -> None:
         """After a blank line, unless it `joins` what came before."""
+        self._end_notice()
         self.end_answer()
         if lines:
             self._final += [*([""] if self._wants_a_gap and not joins else []), *lines]
@@ -126,6 +130,7 @@ class Transcript:
             self.print(self._prose(answer))
 
     def end_turn(self) -> None:
+        self._end_notice()
         self.end_answer()
         self.thought = ""
         self._running.clear()
@@ -141,10 +146,24 @@ class Transcript:
         if self.painter.look.is_plain:
             return []
         lines = self._prose(ending(self._answer, most)) if self._answer.strip() else []
+        lines += self.marked("notice", self._notice.text) if self._notice else []
         for card in self._running.values():
             blocks = self._blocks.lines(self._unshown(card), card.title, output=most, diff=most)
             lines += self.marked("running", spelled_out(card.title)) + blocks[-min(OUTPUT_LINES, max(most - 2, 1)) :]
         return lines[-most:]
+
+    def _note(self, notice: Notice) -> None:
+        self.end_answer()
+        if self._notice and self._notice.topic != notice.topic:
+            self._end_notice()
+        self._notice = notice
+        if not notice.topic or self.painter.look.is_plain:
+            self._end_notice()
+
+    def _end_notice(self) -> None:
+        notice, self._notice = self._notice, None
+        if notice:
+            self.tell("notice", notice.text)
 
     def _prose(self, text: str) -> list[str]:
         lines = self.painter.lines(
@@ -167,5 +186,6 @@ class Transcript:
         if self._blocks.was_clipped:
             self._clipped = card
         title = self.marked("failed" if failed else "done", spelled_out(card.title))
+        title = title[:1] if was_asked else title  # the question has all of it
         self.print(title + lines, joins=was_asked or (self._follows_a_line and not lines))
         self._follows_a_line = not lines

@@ -34,7 +34,7 @@ async def test_take_the_picture(project, model):
     project.env["DISPLAY"] = f":{int(await asyncio.wait_for(xvfb.stdout.readline(), PATIENCE))}"
     look = ("-fa", "DejaVu Sans Mono", "-fs", "11", "-bg", "#1c1c1c", "-fg", "#e4e4e4", "-b", "14", "-bw", "0")
     command = (*project.command, "-i", "Make shipping free for orders of 50 or more")
-    xterm = await project.start("xterm", *look, "-geometry", "84x29", "-tn", "xterm-256color", "-e", *command)
+    xterm = await project.start("xterm", *look, "-geometry", "84x32", "-tn", "xterm-256color", "-e", *command)
     try:
         await until(lambda: len(model.turns) == 3)
         await asyncio.sleep(SETTLE_SECONDS)

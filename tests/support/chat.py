@@ -13,7 +13,7 @@ from tests.support.project import kill_group
 from tests.support.waiting import PATIENCE, until
 
 ENTER, ESC, UP, DOWN, TAB, SHIFT_TAB = "\r", "\x1b", "\x1b[A", "\x1b[B", "\t", "\x1b[Z"
-CTRL_C, CTRL_D, CTRL_O = "\x03", "\x04", "\x0f"
+CTRL_C, CTRL_D, CTRL_G, CTRL_O = "\x03", "\x04", "\x07", "\x0f"
 
 
 class TerminalChat:

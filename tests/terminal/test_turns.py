@@ -233,14 +233,19 @@ async def test_a_form_is_filled_in_and_stays_out_of_the_history(open_chat, model
 
 @slow
 async def test_a_failure_is_told_and_up_brings_the_prompt_back(open_chat, model):
-    model.will(fail(400, "INVALID_ARGUMENT", "No good."))
+    model.will(fail(403, "PERMISSION_DENIED", "No good."))
     chat = await open_chat()
     chat.press("Try this", ENTER)
-    await chat.idle("400: No good")
+    await chat.idle("Up brings")
 
     chat.press(UP)
 
+    assert "403" in chat.text
     await until(lambda: chat.typed == "> Try this")
+    model.will(say("Better."))
+    chat.press(ENTER)
+    await chat.idle("Better.")
+    assert sent(model).count("Try this") == 1
 
 
 @slow

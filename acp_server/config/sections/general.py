@@ -24,7 +24,7 @@ def _period(period: str) -> str:
 def _spelling(value: object) -> object:
     name = str(value).strip().lower().replace("-", "_").replace("autoedit", "auto_edit")
     if name == "yolo":
-        raise ValueError("YOLO can only be chosen with --yolo or in the editor")
+        raise ValueError("YOLO can only be chosen with --yolo or in a chat")
     return name
 
 

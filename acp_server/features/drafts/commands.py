@@ -42,7 +42,7 @@ async def apply(agent: Agent, draft: Draft, places: Places, argument: str) -> st
         outcome.left |= {path: _MOVED_ON for path in files if draft.log.records.get(path) is not shown.get(path)}
         files = await _read(draft, [path for path in files if path not in outcome.left], outcome, asks_about_all=True)
     else:
-        outcome.left |= {path: f"{why} Apply it from an editor." for path, why in warnings.items()}
+        outcome.left |= {path: f"{why} Apply it from a chat." for path, why in warnings.items()}
         files = {path: file for path, file in files.items() if path not in warnings}
 
     agent.conversation.append(DraftSettling(f"/apply {argument}".strip()))

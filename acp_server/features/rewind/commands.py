@@ -80,7 +80,7 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
     if not options:
         return "\n\n".join(["Nothing can go back.", *report.files(outcome, display, done=False)])
     if not agent.user.present:
-        raise CommandError("A rewind has to be confirmed, and there is nobody to ask. Use it from an editor.")
+        raise CommandError("A rewind has to be confirmed, and there is nobody to ask. Use it from a chat.")
 
     on_commands = await anyio.to_thread.run_sync(lambda: list(report.on_commands(entries, display)))
     heading = [code(label)] if label else []
@@ -109,7 +109,7 @@ async def _go_back(agent: Agent, span: Span, name: str, shadow: Shadow, label: s
         _tell_the_model(agent, [*outcome.paths, *(record.path for record in in_draft)])
     else:
         agent.conversation.append(Rewound(span.start))
-        paragraphs.insert(0, f"The model's conversation is as it was before {name}. This panel still shows all of it.")
+        paragraphs.insert(0, f"The model's conversation is as it was before {name}. This chat still shows all of it.")
     if on_git and choice != _CONVERSATION:
         agent.remind("The user took files back, but not git's branch, commits or index. Look at `git status` first.")
     return "\n\n".join([*paragraphs, "`/rewind undo` reverses this."])

@@ -38,7 +38,7 @@ async def _ask(agent: Agent, access: BuiltInAccess, offer: ProjectOffer) -> None
     if answer is None and agent.user.present:
         raise Halt(Stop.END_TURN, f"Nothing was sent to {provider.title}.")
     if answer is None:
-        way_out = "Say yes once in an editor, or set the variables for this process."
+        way_out = "Say yes once in a chat, or set the variables for this process."
         agent.notice(f"The {what} for {provider.title} in {file} needs a yes, so it is not used. {way_out}")
     try:
         access.decide(offer, answer == _USE, lasting=bool(answer and answer.lasting))

@@ -31,7 +31,7 @@ async def oauth_token(
         if token := await stored.token(refused):
             return token
         if not caller.user.present:
-            raise ServerError("it needs a sign-in, and there is nobody to ask; call it once from an editor")
+            raise ServerError("it needs a sign-in, and there is nobody to ask; call it once from a chat")
         await sign_in(
             await _as_server(scheme, address, card or AgentCard(), context), network, visit, names_resource=False
         )
