@@ -217,7 +217,7 @@ async def _connect(line: GeminiConnection, configuration: Configuration, *, can_
     try:
         return await line.connect()
     except NoAccessError as error:
-        waiting = None if configuration.trusted else read_first(project_env_paths(configuration.root))
+        waiting = None if configuration.trusted else read_first(project_env_paths(configuration.project))
         if not (waiting and method_named_by(waiting.variables)):
             raise
         if can_ask and not configuration.snapshot.trust.fixed:

@@ -5,26 +5,21 @@ A conversation stays where it began, with or without `-w`: its checkpoints and i
 """
 
 import contextlib
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
-
-import anyio
 
 from acp_server.agent.events import Notice
 from acp_server.agent.host import SessionRequest
 from acp_server.agent.options import SessionOptions
 from acp_server.agent.session import Session
 from acp_server.app.project import configuration_for
+from acp_server.app.spare_worktrees import spare_name
 from acp_server.app.worktrees import Repository
 from acp_server.base.markdown import code
 from acp_server.config.paths import WORKTREES
 from acp_server.conversations.store import Store
-from acp_server.headless.failures import InputError
-
-log = logging.getLogger(__name__)
 
 Open = Callable[[SessionRequest], AbstractAsyncContextManager[Session]]
 
@@ -48,19 +43,12 @@ async def open_in_worktree(
 async def _new_place(folder: Path, options: SessionOptions, store: Store) -> AsyncIterator[tuple[Path, str]]:
     repository = _repository(folder, options)
     subfolder = await repository.subfolder()
-    worktree = await repository.worktree(folder, options.worktree or "")
-    root = worktree.path / subfolder
-    try:
+    naming = contextlib.nullcontext(options.worktree) if options.worktree else spare_name(repository, folder, store)
+    async with naming as name:
+        worktree = await repository.worktree(folder, name)
+        root = worktree.path / subfolder
         root.mkdir(parents=True, exist_ok=True)  # git has none of it if nothing in it is committed
-        yield root, _whereabouts(worktree.path, folder, is_new=worktree.is_new)
-    finally:
-        # Editors open a session whenever their panel shows, and many get no prompt.
-        with anyio.CancelScope(shield=True):
-            if not options.worktree and not await anyio.to_thread.run_sync(any, store.listings(root)):
-                try:
-                    await repository.remove_if_untouched(worktree)
-                except InputError as error:
-                    log.warning("An unused worktree stays: %s", error)
+        yield root, _whereabouts(worktree.path, folder, is_new=worktree.is_new) + worktree.caveat
 
 
 async def _earlier_place(folder: Path, options: SessionOptions, root: Path | None) -> tuple[Path, str]:

@@ -24,20 +24,29 @@ _NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=fals
 class Worktree:
     path: Path
     is_new: bool
+    hook_failed: bool = False  # the repository's post-checkout, which may have been meant to set it up
 
     @property
     def branch(self) -> str:
         return f"worktree-{self.path.name}"
 
+    @property
+    def caveat(self) -> str:
+        return " Git's post-checkout hook failed there." if self.hook_failed else ""
+
+
+def made_up_name() -> str:
+    return secrets.token_hex(4)
+
 
 async def enter_worktree(folder: Path, name: str) -> tuple[Path, str]:
     """For a command line: the path of a worktree of the main checkout, and a sentence that says where it is."""
-    repository, name = Repository(folder), _checked(name)
+    repository, name = Repository(folder), _checked(name or made_up_name())
     worktree = await repository.worktree((await repository.checkouts())[0], name)
     if not worktree.is_new:
         return worktree.path, f"Working in the existing worktree {worktree.path}."
     where = f"{worktree.path}, on the branch {worktree.branch}"
-    return worktree.path, f"Working in the new worktree {where}. `git worktree remove` deletes it."
+    return worktree.path, f"Working in the new worktree {where}. `git worktree remove` deletes it.{worktree.caveat}"
 
 
 class Repository:
@@ -56,9 +65,9 @@ class Repository:
         return (await self._git("rev-parse", "--show-prefix")).rstrip("\n")
 
     async def worktree(self, home: Path, name: str) -> Worktree:
-        """The one of that name below `home`, made if need be. An empty name is made up."""
-        path = home / WORKTREES / (_checked(name) or secrets.token_hex(4))
-        is_known = path.resolve() in (each.resolve() for each in await self.checkouts())
+        """The one of that name below `home`, made if need be."""
+        path = home / WORKTREES / _checked(name)
+        is_known = await self._is_checkout(path)
         if is_known and path.is_dir():
             return Worktree(path, is_new=False)
         if os.path.lexists(path):
@@ -68,11 +77,20 @@ class Repository:
             await self._git("worktree", "remove", "--", str(path))
         worktree = Worktree(path, is_new=True)
         if await self._git("branch", "--list", worktree.branch):  # it outlived its worktree, and holds that work
-            await self._git("worktree", "add", "--", str(path), worktree.branch)
+            words = ["--", str(path), worktree.branch]
         else:
-            await self._git("worktree", "add", "-b", worktree.branch, "--", str(path))
+            words = ["-b", worktree.branch, "--", str(path), "HEAD"]  # or with no commit, a new git makes an empty one
+        try:
+            await self._git("worktree", "add", *words)
+        except InputError:
+            if not await self._is_checkout(path):  # git takes it away after any other failure
+                raise
+            worktree = Worktree(path, is_new=True, hook_failed=True)
         _hide_from_git(path.parent)
         return worktree
+
+    async def _is_checkout(self, path: Path) -> bool:
+        return path.resolve() in (each.resolve() for each in await self.checkouts())
 
     async def remove_if_untouched(self, worktree: Worktree) -> None:
         """Only if it holds no change, no file of its own, even an ignored one, and no commit of its own."""
@@ -110,7 +128,7 @@ class Repository:
 
 
 def _checked(name: str) -> str:
-    if name and not _NAME.fullmatch(name):
+    if not _NAME.fullmatch(name):
         raise InputError(
             f"{name[:100]!r} cannot name a worktree. Use up to 100 letters, digits, dots, - and _, "
             "and give the prompt with -p."

@@ -30,7 +30,8 @@ class Configuration:
     ) -> None:
         """`flags` are values by dotted key, such as `model.name`.
 
-        Trust and approvals are kept for the `project`, which is `root` unless that is an editor's worktree of it.
+        The `project` is `root`, unless that is an editor's worktree of it. Trust, approvals and the files of
+        configuration are the project's: a worktree lacks those that were never committed.
         """
         self.root, self.project = root, project or root
         self.env: Mapping[str, str] = _LiveEnvironment(lambda: self.snapshot.variables)
@@ -145,7 +146,7 @@ class Configuration:
         self._loader.accepted_servers = digest
         try:
             if self._loader.answer is None:
-                remember({}, {self.root / MCP_FILE: digest})
+                remember({}, {self.project / MCP_FILE: digest})
         finally:
             self.reload()
 

@@ -72,22 +72,23 @@ class Snapshot:
 
 class Loader:
     def __init__(self, root: Path, flags: Mapping[str, object], skip_trust: bool, project: Path) -> None:
+        """The configuration is read from `project`. The paths that it names start at `root`."""
         self.answer: Trust | None = None  # one that holds for this session only
         self.accepted_servers = ""  # the digest of `.mcp.json`, where a yes holds for this session only
-        self.policy_places = [root / ".gemini" / "policies"]  # the project's own
+        self.policy_places = [project / ".gemini" / "policies"]  # the project's own
         self.hook_scripts: list[Path] = []  # those of the project's own hooks
         self._all_scripts: list[Path] = []  # the user's hooks can run the project's files too
-        self._root, self._skip_trust, self._trusted_as = root, skip_trust, project
+        self._root, self._folder, self._skip_trust = root, project, skip_trust
         self._flags = check_layer("the command line", Scope.PROCESS, flags)
-        self._has_project = not paths.is_home(root)
-        self._project = SettingsFile(root / ".gemini" / "settings.json", Scope.PROJECT)
+        self._has_project = not paths.is_home(project)
+        self._project = SettingsFile(project / ".gemini" / "settings.json", Scope.PROJECT)
         self._files = [
             SettingsFile(paths.system_defaults_path(), Scope.SYSTEM_DEFAULTS),
             SettingsFile(paths.gemini_dir() / "settings.json", Scope.USER),
             self._project,
             SettingsFile(paths.system_settings_path(), Scope.SYSTEM),
         ]
-        self._env_paths = [*project_env_paths(root), *user_env_paths()]
+        self._env_paths = [*project_env_paths(project), *user_env_paths()]
 
     def paths(self) -> list[Path]:
         """All that `load` depends on."""
@@ -95,7 +96,7 @@ class Loader:
 
     def sources(self) -> list[Path]:
         """The files and folders that settings, variables, policies and hooks come from."""
-        files = [*(file.path for file in self._files), self._root / paths.MCP_FILE]
+        files = [*(file.path for file in self._files), self._folder / paths.MCP_FILE]
         return [*files, *self._env_paths, *self.policy_places, *self._all_scripts]
 
     def load(self) -> Snapshot:
@@ -107,7 +108,7 @@ class Loader:
         files = self._files if trust.trusted and self._has_project else outside
 
         early = _early_settings(files)
-        project_env = read_first(project_env_paths(self._root, plain=not early.advanced.ignore_local_env))
+        project_env = read_first(project_env_paths(self._folder, plain=not early.advanced.ignore_local_env))
         users_env = read_first(user_env_paths())
         env_files = _env_files(early, users_env, project_env if trust.trusted else None, problems)
         users_own = self._users_own(outside, users_env, _env_files(without_project, users_env, None, []))
@@ -158,7 +159,7 @@ class Loader:
         return dataclasses.replace(trust, policies=digest)
 
     def _mcp_file(self, trust: Trust, project_env: EnvFile | None, users_own: UserOnlySettings) -> "McpFile | None":
-        path = self._root / paths.MCP_FILE
+        path = self._folder / paths.MCP_FILE
         if not (self._has_project and held.exists(path)):
             return None
         from acp_server.config.mcp_file import McpFile, parse_mcp_file
@@ -202,11 +203,11 @@ class Loader:
     def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:
         enabled = settings.security.folder_trust.enabled
         trust = fixed_trust(os.environ, skip_trust=self._skip_trust, checks_enabled=enabled) or self.answer
-        return (trust, []) if trust else listed_trust(self._trusted_as)
+        return (trust, []) if trust else listed_trust(self._folder)
 
     def _policy_places(self, named: Sequence[str]) -> list[Path]:
         places = [self._root / os.path.expanduser(name) for name in named if "\0" not in name]
-        return [self._root / ".gemini" / "policies", *places] if self._has_project else []
+        return [self._folder / ".gemini" / "policies", *places] if self._has_project else []
 
 
 def _env_files(

@@ -37,8 +37,8 @@ def rows(configuration: Configuration, part: str = "") -> list[Row]:
 def trust_summary(configuration: Configuration) -> str:
     trust = configuration.snapshot.trust
     if not trust.source:
-        return f"{configuration.root} is not trusted yet."
-    summary = f"{configuration.root} is {'trusted' if trust.trusted else 'not trusted'}, by {trust.source}."
+        return f"{configuration.project} is not trusted yet."
+    summary = f"{configuration.project} is {'trusted' if trust.trusted else 'not trusted'}, by {trust.source}."
     if trust.trusted and trust.policies_changed:
         summary += " Its policies have changed, and their allow rules wait for you to accept them."
     return summary

@@ -13,6 +13,11 @@ MCP_FILE = ".mcp.json"  # Claude Code's list of a project's servers
 WORKTREES = ".gemini/worktrees"  # where `-w` puts them, in a project
 
 
+def checkout_around(root: Path) -> Path | None:
+    """The user's own folder, if `root` is in one of the worktrees that `-w` makes there. No I/O."""
+    return next((folder.parents[1] for folder in root.parents if folder.match(WORKTREES)), None)
+
+
 def state_dir() -> Path:
     """The folder of credentials, approvals and conversations."""
     return platformdirs.user_data_path(NAME, appauthor=False)

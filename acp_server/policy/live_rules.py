@@ -119,7 +119,7 @@ class LiveRules:
             self.reload()
 
     def _sources(self) -> tuple[list[RuleSource], list[str]]:
-        settings, root = self.settings, self._configuration.root
+        settings, root = self.settings, self._configuration.project
         sources, warnings = admin_sources(
             system_dir() / "policies", [self._resolve(name) for name in settings.admin_policy_paths]
         )

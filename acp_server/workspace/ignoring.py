@@ -11,7 +11,7 @@ from pathlib import Path
 
 from acp_server.base.values import value_type
 from acp_server.config.files import ConfigError, read_text
-from acp_server.config.paths import real_path
+from acp_server.config.paths import checkout_around, real_path
 from acp_server.workspace.errors import FileError
 
 VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
@@ -29,10 +29,10 @@ class IgnoreOptions:
     gemini_ignore: bool = True
     custom_files: tuple[str, ...] = ()  # relative to the root; an earlier one wins
 
-    @property
-    def own_files(self) -> list[str]:
-        """The ignore files that keep things from the model."""
-        return [*self.custom_files, *([".geminiignore"] if self.gemini_ignore else [])]
+    def own_files(self, root: Path) -> list[Path]:
+        """The ignore files that keep things from the model. A worktree obeys the user's too, committed or not."""
+        names = [*self.custom_files, *([".geminiignore"] if self.gemini_ignore else [])]
+        return [folder / name for folder in (checkout_around(root), root) if folder for name in names]
 
 
 @value_type
@@ -117,7 +117,7 @@ class Ignores:
         self._root = _prefix(root)
         self._start = _prefix(folder)
         self._root_and_folder = root, folder
-        self._own = [(rules, len(self._root)) for name in options.own_files if (rules := _own_rules(root / name))]
+        self._own = [(rules, len(self._root)) for path in options.own_files(root) if (rules := _own_rules(path))]
         self._git_layers: dict[str, list[_Layer]] = {}
         self._hidden_folders: dict[str, _Hidden] = {}
         #: What the `!` rules name, which a walk that follows git's rules would miss.
@@ -271,7 +271,7 @@ def _widened(rule: str) -> str:
 def misread_files(root: Path, options: IgnoreOptions) -> list[Path]:
     """The files that keep things from the model, and have a rule that is not UTF-8."""
     found = []
-    for path in (root / name for name in options.own_files):
+    for path in options.own_files(root):
         with suppress(ConfigError):  # the first search says what is wrong
             rules = (line for line in (read_text(path) or "").split("\n") if not line.lstrip().startswith("#"))
             found += [path] if any(_UNREADABLE in rule for rule in rules) else []

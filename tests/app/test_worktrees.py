@@ -97,6 +97,55 @@ async def test_each_thread_has_its_own_and_only_an_unused_one_is_removed(launch,
     assert len(git(repository, "branch", "--list", "worktree-*").splitlines()) == 2
 
 
+async def test_the_next_session_removes_what_a_killed_server_left_unused(launch, repository, model):
+    killed = await launch(ZED, "-w")
+    model.will(say("Hello."))
+    await killed.prompt("Only a question.")
+    await launch(ZED, "-w")
+    kept = worktrees(repository)
+    await killed.new_session()
+    [unused] = set(worktrees(repository)) - set(kept)
+    await killed.kill()
+
+    await launch(ZED, "-w")
+
+    assert [tree.exists() for tree in (*kept, unused)] == [True, True, False]
+    assert unused.name not in git(repository, "branch")
+
+
+async def test_a_failing_checkout_hook_is_told_and_the_session_goes_on(launch, repository, project):
+    project.write(".git/hooks/post-checkout", "#!/bin/sh\nexit 2\n").chmod(0o755)
+    editor = await launch(ZED, "-w")
+
+    await editor.prompt("/about")
+
+    assert "post-checkout hook failed" in editor.said
+    assert not git(repository, "status", "--porcelain")
+
+
+async def test_what_the_user_never_committed_still_guards_a_worktree(launch, repository, project, model):
+    project.write(".geminiignore", "web/\n")
+    project.write(".env", "DB_PASSWORD=correct-horse-battery\n")
+    project.write(".gemini/settings.json", '{"tools": {"exclude": ["glob"]}}')
+    project.write(".gemini/policies/own.toml", '[[rule]]\ntoolName = "write_file"\ndecision = "deny"\npriority = 500\n')
+    project.write(".gemini/commands/try.toml", 'prompt = "Try them all."\n')
+    editor = await launch(ZED, "-w", mode="yolo")
+    [tree] = worktrees(repository)
+    model.will(
+        read("web/page.txt"), shell("cut -d= -f2 ../../../.env"), write("new.txt", "fresh\n"),
+        call("glob", pattern="*.py"), say("Done."),
+    )  # fmt: skip
+
+    await editor.prompt("/try")
+
+    page, password, _, found = (turn.results[0] for turn in model.turns[1:])
+    assert "Try them all." in model.turns[0].text
+    assert ".geminiignore" in page
+    assert "[redacted]" in password
+    assert not (tree / "new.txt").exists()
+    assert "app.py" not in found
+
+
 async def test_a_conversation_goes_on_in_its_worktree(launch, repository, model):
     first = await launch(ZED, "-w", "fix")
     model.will(write("new.txt", "fresh\n"), say("Done."))

@@ -34,7 +34,7 @@ class CustomCommand:
 
 def command_folders(configuration: Configuration, extensions: Sequence[Extension]) -> list[Folder]:
     """The one that wins a name comes first."""
-    root = configuration.root
+    root = configuration.project
     ours = configuration.trusted and not is_home(root)
     return [
         *([Folder(root / ".gemini" / "commands", Tier.WORKSPACE)] if ours else []),

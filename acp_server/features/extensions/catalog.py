@@ -69,7 +69,7 @@ def stored_values(entry: Entry, manifest: Manifest, workspace: Path | None, prob
 def _judge(entry: Entry, configuration: Configuration, chosen: Sequence[str]) -> Entry:
     name, settings = entry.name, configuration.settings
     try:
-        wanted = name.lower() in chosen if chosen else is_enabled(name, configuration.root)
+        wanted = name.lower() in chosen if chosen else is_enabled(name, configuration.project)
         doubt = ""
     except ConfigError as error:
         wanted, doubt = True, f"{error} It is held until that is mended, since it may have been switched off."
@@ -86,7 +86,7 @@ def _load(entry: Entry, manifest: Manifest, configuration: Configuration, doubt:
     problems: list[str] = []
     remarks: list[str] = []
     doubt = doubt or _tampering(entry, remarks)
-    values = stored_values(entry, manifest, configuration.root if configuration.trusted else None, problems)
+    values = stored_values(entry, manifest, configuration.project if configuration.trusted else None, problems)
     extension = build(manifest, entry.path, configuration.root, values, configuration.env, problems)
     if unset := [setting.env_var for setting in manifest.settings if setting.env_var not in extension.env]:
         remarks.append(f"Not set: {', '.join(unset)}. Run `{NAME} extensions config {manifest.name}`.")

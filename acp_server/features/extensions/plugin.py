@@ -65,7 +65,7 @@ class InstalledExtensions(Plugin):
         from acp_server.features.extensions.catalog import find
         from acp_server.features.extensions.enablement import switch
 
-        folder = self._active_extensions.configuration.root if scope == "workspace" else None
+        folder = self._active_extensions.configuration.project if scope == "workspace" else None
         name = (await anyio.to_thread.run_sync(find, wanted)).name
         await anyio.to_thread.run_sync(lambda: switch(name, folder, on=on))
         agent.report(ExtensionSwitched(name, scope, on))

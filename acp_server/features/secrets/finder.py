@@ -14,6 +14,7 @@ from acp_server.base.markdown import code
 from acp_server.base.redaction import Redactor
 from acp_server.base.told import Told
 from acp_server.config.files import ConfigError, read_text
+from acp_server.config.paths import checkout_around
 from acp_server.config.secret_files import Secrecy, is_sample, may_hold_secrets
 from acp_server.policy.tool_names import READ_FILE
 from acp_server.workspace import disk
@@ -30,7 +31,7 @@ MAX_VALUES_OF_A_FILE = 200
 class SecretFinder(Plugin):
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
         self._workspace, self._redactor = workspace, redactor
-        self._scan = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
+        self._scan, self._checkout_scan = _new_scan(), _new_scan()
         self._files: list[Path] = []
         self._read_at: dict[Path, int | None] = {}
         self._told = Told()
@@ -78,8 +79,12 @@ class SecretFinder(Plugin):
 
     def _changed_files(self, search: bool) -> Iterator[tuple[Path, str]]:
         if search:
-            in_project = self._scan.found(self._workspace.roots())[:MAX_SECRET_FILES]
-            of_git = [root / ".git" / "config" for root in self._workspace.roots()]  # `git remote -v` prints its tokens
+            roots = list(self._workspace.roots())
+            in_project = self._scan.found(roots)[:MAX_SECRET_FILES]
+            if checkout := checkout_around(self._workspace.root):  # programs look upwards for a `.env`
+                in_project += self._checkout_scan.found([checkout])[:MAX_SECRET_FILES]
+                roots.append(checkout)
+            of_git = [root / ".git" / "config" for root in roots]  # `git remote -v` prints its tokens
             self._files = [*in_project, *of_git, *self._workspace.secret_files.in_the_home_folder()]
         for path in self._files:
             if (changed := disk.changed_ns(path)) != self._read_at.get(path):
@@ -100,6 +105,10 @@ class SecretFinder(Plugin):
                 values = secret_values(start, secrecy).difference(*(secret_values(s, Secrecy.VALUES) for s in samples))
                 passwords = labelled_passwords(start).difference(*map(labelled_passwords, samples))
                 yield sorted(values)[:MAX_VALUES_OF_A_FILE], sorted(passwords)[:MAX_VALUES_OF_A_FILE]
+
+
+def _new_scan() -> TreeScan:
+    return TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
 
 
 def _text_of(path: Path) -> str:

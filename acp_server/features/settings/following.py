@@ -98,7 +98,7 @@ class ControlsFollower:
 
 def learn_keys(configuration: Configuration, redactor: Redactor) -> None:
     """Make every key a known secret, even if unused: the model can read its file."""
-    files = list(filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.root)))))
+    files = list(filter(None, map(read_first, (user_env_paths(), project_env_paths(configuration.project)))))
     of_servers = [server.env for server in configuration.settings.mcp_servers.values()]
     own = (*built_in_key_variables(), *configuration.settings.acp_server.key_variables)
     for variables in (configuration.snapshot.variables, *(file.variables for file in files), *of_servers):

@@ -51,7 +51,7 @@ def project_folders(root: Path) -> list[Folder]:
 
 def skill_folders(configuration: Configuration, extensions: Sequence[Extension]) -> list[Folder]:
     """The one that wins a name comes last."""
-    root = configuration.root
+    root = configuration.project
     return [
         Folder(_BUILT_IN, Tier.BUILT_IN),
         *(Folder(extension.path / "skills", Tier.EXTENSION, extension.name) for extension in extensions),

@@ -27,14 +27,14 @@ def answer(agent: Agent, typed: str, definition_folders: DefinitionFolders[Skill
             definition_folders.reload()
             return _listing(definition_folders, configuration, [])
         case "link" if rest:
-            said = managing.link(agent.view.workspace.resolve(rest), configuration.root, tier)
+            said = managing.link(agent.view.workspace.resolve(rest), configuration.project, tier)
             definition_folders.reload()
             return "\n\n".join(map(inert, said))
         case "enable" | "disable" if rest:
             name = next((name for name in definition_folders.stock.items if name.casefold() == rest.casefold()), None)
             if name is None:
                 raise CommandError(f"There is no skill named {code(rest[:100])}. `/skills list all` shows them.")
-            managing.switch([name], configuration.root, tier, on=verb == "enable")
+            managing.switch([name], configuration.project, tier, on=verb == "enable")
             configuration.reload()
             return inert(managing.outcome(name, configuration, wanted_on=verb == "enable"))
     raise CommandError(_USAGE)

@@ -67,8 +67,8 @@ class Registry:
         for extension in self._extensions():
             yield extension.path / "agents", f"the extension {extension.name}"
         yield gemini_dir() / "agents", _USER
-        if self.configuration.trusted and not is_home(self.configuration.root):
-            yield self.configuration.root / ".gemini" / "agents", _PROJECT
+        if self.configuration.trusted and not is_home(self.configuration.project):
+            yield self.configuration.project / ".gemini" / "agents", _PROJECT
 
     def _files_in(self, folder: Path, label: str) -> list[_File]:
         try:

@@ -59,7 +59,7 @@ class FolderTrust(Plugin):
     async def _ask_about_folder(self, agent: Agent) -> None:
         configuration = self._configuration
         mcp_file = configuration.snapshot.mcp_file
-        found, servers = offers(configuration.root, mcp_file), self._servers()
+        found, servers = offers(configuration.project, mcp_file), self._servers()
         if not found and not (servers and agent.user.present):
             return
         if not agent.user.present:
@@ -116,7 +116,7 @@ class FolderTrust(Plugin):
         changed = [Offer(file, []) for file in covered]
         if grants := configuration.snapshot.project_grants:
             items = [f"{key} = {shown(value, dict(configuration.env))}" for key, value in grants.items()]
-            changed.append(Offer(configuration.root / ".gemini" / "settings.json", items))
+            changed.append(Offer(configuration.project / ".gemini" / "settings.json", items))
         what, off = "policies or hooks", "allow rules and hooks"
         if (env := configuration.snapshot.project_env) and env.steering:
             changed.append(variables_offer(env.path, env.steering))
@@ -151,14 +151,14 @@ class FolderTrust(Plugin):
         if word and configuration.snapshot.trust.fixed:
             raise CommandError(f"{trust_summary(configuration)} That cannot be changed from here.")
         if word == "parent":
-            remember({configuration.root.resolve().parent: True}, {})
+            remember({configuration.project.resolve().parent: True}, {})
         if word:
             configuration.decide_trust(word != "distrust", lasting=True)
         if word and configuration.trusted:
             configuration.accept_policies(configuration.snapshot.trust.policies)
             self._accept_servers()
         usage = "" if configuration.snapshot.trust.fixed else _USAGE
-        found = offers(configuration.root, configuration.snapshot.mcp_file)
+        found = offers(configuration.project, configuration.snapshot.mcp_file)
         return "\n\n".join(filter(None, [inert(trust_summary(configuration)), self._listing(found), usage]))
 
     def _accept_servers(self) -> list[Offer]:
@@ -180,7 +180,7 @@ class FolderTrust(Plugin):
         return "\n".join(lines)
 
     def _name(self, path: Path) -> str:
-        root = self._configuration.root
+        root = self._configuration.project
         return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
 
