@@ -37,7 +37,7 @@ class _Body(httpx2.AsyncByteStream):
         size = 0
         async for chunk in self._response.aiter_bytes():
             if (size := size + len(chunk)) > self._limit:
-                raise httpx2.StreamError(f"the message is over the limit of {self._limit // 2**20} MiB")
+                raise httpx2.StreamError(f"the message is over the limit of {self._limit // 2**20} MB")
             yield chunk
 
     async def aclose(self) -> None:

@@ -201,7 +201,7 @@ async def connect(announcement: Announcement, version: str, extra_seconds: float
 def _complaint(error: MCPError) -> CompanionError | None:
     """None if the companion has gone."""
     if f"{protocol.MAX_MESSAGE_BYTES} byte limit" in error.message:  # mcp calls this a closed connection
-        return CompanionError(f"the message is over the limit of {protocol.MAX_MESSAGE_BYTES // 2**20} MiB")
+        return CompanionError(f"the message is over the limit of {protocol.MAX_MESSAGE_BYTES // 2**20} MB")
     return None if error.code in _SILENCE else CompanionError(error.message[:500])
 
 

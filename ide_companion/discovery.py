@@ -161,7 +161,7 @@ def _read(path: Path, pid: int) -> Listing | str:
             if not is_running(pid):
                 return f"is stale: process {pid} has ended"
             if status.st_size > MAX_FILE_BYTES:
-                return f"is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
+                return f"is larger than the limit of {MAX_FILE_BYTES // 2**20} MB"
             text, _ = webencodings.decode(file.read(MAX_FILE_BYTES), "utf-8")
         return Listing(Announcement.model_validate_json(text), pid, status.st_mtime)
     except OSError as error:

@@ -31,7 +31,7 @@ async def read_piped(descriptor: int, patience: float | None) -> str | None:
         begun.set()
         ended.set()
     if len(data.result()) > MAX_PIPED_BYTES:
-        raise InputError(f"The piped input is over the limit of {MAX_PIPED_BYTES >> 20} MiB. {_WAY_OUT}")
+        raise InputError(f"The piped input is over the limit of {MAX_PIPED_BYTES >> 20} MB. {_WAY_OUT}")
     text: str = webencodings.decode(data.result(), "utf-8")[0]
     if "\0" in text:
         raise InputError(f"The piped input is not text: it is binary, or UTF-16 without a BOM. {_WAY_OUT}")

@@ -95,7 +95,7 @@ async def test_a_failure_has_its_exit_code_and_is_json(headless, project, model,
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [(b"x" * (MAX_PIPED_BYTES + 1), "8 MiB"), (b"\x89PNG\0", "not text")], ids=["large", "binary"]
+    ("data", "message"), [(b"x" * (MAX_PIPED_BYTES + 1), "8 MB"), (b"\x89PNG\0", "not text")], ids=["large", "binary"]
 )
 async def test_unusable_piped_input_is_refused_with_a_result(headless, model, data, message):
     ran = await headless("Go.", "-o", "stream-json", stdin=data)

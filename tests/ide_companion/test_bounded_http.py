@@ -20,7 +20,7 @@ async def test_a_body_is_limited_after_decompression_and_a_stream_of_events_is_n
         async with bounded(httpx2.AsyncClient(trust_env=False), LIMIT) as client:
             assert await body_of(gzip.compress(full), Content_Encoding="gzip") == full
             assert await body_of(over, Content_Type=EVENTS) == over
-            with pytest.raises(httpx2.StreamError, match="limit of 1 MiB"):
+            with pytest.raises(httpx2.StreamError, match="limit of 1 MB"):
                 await body_of(gzip.compress(over), Content_Encoding="gzip")
             for read_whole in (
                 {"status": 500},
@@ -28,5 +28,5 @@ async def test_a_body_is_limited_after_decompression_and_a_stream_of_events_is_n
                 {"method": "DELETE"},
                 {"accept": "*/*"},
             ):
-                with pytest.raises(httpx2.StreamError, match="limit of 1 MiB"):
+                with pytest.raises(httpx2.StreamError, match="limit of 1 MB"):
                     await body_of(over, Content_Type=EVENTS, **read_whole)

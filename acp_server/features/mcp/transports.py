@@ -56,7 +56,7 @@ class Stdio:
 
     def explain(self, cause: str) -> str:
         if self._overflowed:
-            return f"it sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB, and was stopped"
+            return f"it sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MB, and was stopped"
         said = self._context.redactor.hide(self._errors.decode(errors="replace"))
         last = " ".join(said.split())[-_QUOTED_CHARACTERS:]
         return f"{cause}. Its last words on stderr: {last}" if last else cause

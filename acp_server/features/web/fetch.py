@@ -109,7 +109,7 @@ class Fetch(Invocation):
             if page.is_cut or len(content) > room:
                 text += "\n[Cut here: the page is longer than the limit.]"
         elif sum(len(blob["data"]) for blob in [*self._media, content]) > MAX_MEDIA_CHARACTERS:
-            limit = f"{MAX_MEDIA_CHARACTERS // 2**20} MiB as base64"
+            limit = f"{MAX_MEDIA_CHARACTERS // 2**20} MB as base64"
             raise ToolError(f"The files of this call are too large together, over {limit}. Fetch this one alone.")
         else:
             self._media.append(content)

@@ -79,8 +79,8 @@ async def test_a_late_server_joins_changes_is_cancelled_and_comes_back_from_a_cr
 
         server = int((project.root / "pid").read_text())
         said = await use(chat, model, "mcp_s_flood")
-        assert "The MCP server s failed: it sent a message over the limit of 64 MiB" in said
-        await until(lambda: any("64 MiB" in notice for notice in chat.user.notices))
+        assert "The MCP server s failed: it sent a message over the limit of 64 MB" in said
+        await until(lambda: any("64 MB" in notice for notice in chat.user.notices))
         assert not psutil.pid_exists(server)
         await chat.prompt("/mcp")
         await until(lambda: has("mcp_s_shout"))

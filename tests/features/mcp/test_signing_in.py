@@ -43,7 +43,7 @@ async def test_a_token_is_stored_refreshed_and_forgotten(model, project, env, gu
 
         guarded.padding = "x" * 2**20
         await chat.prompt("/mcp auth vault")
-        assert "over the limit of 1 MiB" in chat.user.said
+        assert "over the limit of 1 MB" in chat.user.said
 
         guarded.padding, guarded.issuer = "", f"{guarded.url}/other"
         await sign_in(chat)
