@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from acp_server.agent.parameter_schemas import plain_schema
 from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.base.media import is_notebook_name
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
 Show = Callable[[Sequence[Block]], None]
 #: Gives a file's text, or None if there is no such file. Raises `FileError`.
 TextOf = Callable[[Path], Awaitable[str | None]]
-_NOISE = ("title", "$defs", "additionalProperties", "discriminator")
 
 
 class ToolError(Exception):
@@ -210,8 +210,7 @@ def define(
     def declare() -> Json:
         feature = ".".join(params.__module__.split(".")[:3])
         text = description or (resources.files(feature) / "descriptions" / f"{name}.md").read_text(encoding="utf-8")
-        schema = compact_schema(params.model_json_schema())
-        return {"name": name, "description": text.strip(), "parametersJsonSchema": schema}
+        return {"name": name, "description": text.strip(), "parametersJsonSchema": plain_schema(params)}
 
     def invoke(args: dict[str, Any], view: View) -> Invocation:
         try:
@@ -236,31 +235,3 @@ def tools_in(package: str) -> list[Tool]:
 def _given(args: Json) -> Json:
     """Models send null for "not given". Gemini CLI adds `wait_for_previous` to every tool; our gate keeps the order."""
     return {key: value for key, value in args.items() if value is not None and key != "wait_for_previous"}
-
-
-def compact_schema(schema: Json) -> Json:
-    """Pydantic's schema without references, titles and nullable unions, since it is sent with every request."""
-    definitions = schema.get("$defs", {})
-
-    def compact(node: Json) -> Json:
-        node = dict(node)
-        if reference := node.pop("$ref", None):
-            return compact(definitions[reference.rpartition("/")[2]] | node)
-        choices = [choice for key in ("anyOf", "oneOf") for choice in node.pop(key, ()) if choice != {"type": "null"}]
-        if len(choices) == 1:
-            return compact(choices[0] | node)
-        if choices:
-            node = {"anyOf": [compact(choice) for choice in choices]} | node
-        if "prefixItems" in node:
-            node["prefixItems"] = [compact(item) for item in node["prefixItems"]]
-        if "properties" in node:
-            node["properties"] = {name: compact(value) for name, value in node["properties"].items()}
-        if "items" in node:
-            node["items"] = compact(node["items"])
-        return {key: value for key, value in node.items() if not _is_noise(key, value)}
-
-    return compact(schema)
-
-
-def _is_noise(key: str, value: Any) -> bool:
-    return key in _NOISE or (key == "default" and value in (None, "", [], {}))

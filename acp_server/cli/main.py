@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from acp_server import NAME
 from acp_server.app.garbage import put_off_collection
 from acp_server.base.errors import ExplainedError, first_cause
+from acp_server.base.imports import allow_hiding
 from acp_server.cli.arguments import (
     SUBCOMMANDS,
     UsageError,
@@ -24,6 +25,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     put_off_collection()
+    allow_hiding()
     sys.setswitchinterval(0.001)  # beside a busy thread, the event loop waits this long after each system call
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The terminal may lack a letter of what we quote. On Windows a pipe would get the ANSI code page.

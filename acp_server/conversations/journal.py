@@ -159,7 +159,7 @@ class Journal:
                 raise StoreError(f"Another process has taken the id {conversation_id}.")
             self._lock = lock
         if not path.exists():
-            write_atomically(path, header_line(Header(str(self._root))), private=True)
+            write_atomically(path, header_line(Header(str(self._root))), private=True, durable=False)  # see `sync`
         self._is_stored = True
         file = io.FileIO(path, "a+", opener=open_privately)
         file.seek(-1, os.SEEK_END)

@@ -1,10 +1,10 @@
 """Gemini and Vertex AI, through google-genai, which is imported off the loop's thread when first needed."""
 
 import contextlib
-import sys
 from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
+from acp_server.base.imports import as_if_missing
 from acp_server.models.access import Access
 from acp_server.models.catalog import GOOGLE_PATHS
 from acp_server.models.errors import ModelError, unlisted
@@ -47,8 +47,7 @@ class Gemini(OnDemand["GenaiClient"]):
             body = body | {"continuationToken": token}
 
     def _make_client(self) -> "GenaiClient":
-        # The SDK imports httpx, whose command-line program is optional, and would bring click, rich and pygments.
-        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-        from acp_server.models.genai_client import GenaiClient
+        with as_if_missing("httpx", "aiohttp", "PIL"):  # the SDK loads them if they are there, though we use none
+            from acp_server.models.genai_client import GenaiClient
 
         return GenaiClient(self._access)

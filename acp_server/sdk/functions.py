@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic_core import to_json
 
 from acp_server.agent import tool as internal
-from acp_server.agent.tool import compact_schema
+from acp_server.agent.parameter_schemas import compact_schema
 from acp_server.base.display import Kind
 from acp_server.base.threads import in_thread
 from acp_server.base.values import value_type
