@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import functools
 import os
 import sys
 import uuid
@@ -17,13 +16,14 @@ from acp_server.base.redaction import Redactor
 from acp_server.config.configuration import Configuration
 from acp_server.config.files import ConfigError, read_text
 from acp_server.config.paths import gemini_dir
-from acp_server.config.secret_files import Secrecy, is_sample, may_hold_secrets
+from acp_server.config.secret_files import Secrecy, SecretFiles, is_sample, may_hold_secrets
 from acp_server.conversations.conversation import as_title, chosen_title, title_in
 from acp_server.conversations.entries import Prompted, Titled
-from acp_server.conversations.exporting import from_export, masked
+from acp_server.conversations.exporting import from_export
 from acp_server.conversations.importing import Imported, NotAConversationError, from_gemini_cli
 from acp_server.conversations.inspection import page
 from acp_server.conversations.inspection.timeline import timeline
+from acp_server.conversations.masking import masked, shareable
 from acp_server.conversations.records import rewritten
 from acp_server.conversations.store import NoSuchConversationError, Store, StoreError
 from acp_server.features.secrets.values import secret_values
@@ -85,10 +85,9 @@ def _inspect(arguments: argparse.Namespace) -> int:
     root = Path(store.first_root(name))
     redactor = _redactor_for(root)
     _learn_secret_files(root, redactor)
-    hide = functools.partial(masked, hide_known=redactor.hide_known)
-    entries = [rewritten(entry, hide) for entry in store.read(name)]
-    title = chosen_title(entries) or title_in(entries)
-    text = page.render(title, hide(f"{name}, in {root}"), timeline(entries, store.times(name)))
+    entries = shareable(store.read(name), redactor.hide_known, SecretFiles(scratch=store.scratch(name)))
+    title, about = chosen_title(entries) or title_in(entries), masked(f"{name}, in {root}", redactor.hide_known)
+    text = page.render(title, about, timeline(entries, store.times(name)))
     path: Path = arguments.output or store.path(name, ".html")
     try:
         write_atomically(path, text.encode(errors="replace"), private=True)

@@ -1,11 +1,12 @@
 """`/export-session`, and going on from what it wrote."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from acp_server.conversations.exporting import masked
-from tests.support.gemini import read, say
+from acp_server.conversations.masking import masked
+from tests.support.gemini import call, read, say
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -48,3 +49,22 @@ async def test_an_export_has_no_secrets_and_can_be_resumed(editor, project, mode
 
     file.write_text(json.dumps(json.loads(text) | {"version": 2}))
     assert "Upgrade" in (await run_cli("--session-file", str(file), "-p", "Go on.")).stderr
+
+
+@pytest.mark.slow
+async def test_a_secret_file_that_the_model_was_shown_is_not_shared(editor, project, model, run_cli):
+    project.write(".env", "SALT=quinces\n")
+    project.write("secrets.yaml", "pin: medlars\n")
+    mentioned = project.write("prod.tfvars", 'vault = "sloes"\n')
+    model.will(call("read_file", file_path=".env", show_secrets=True), read("secrets.yaml"), say("Noted."))
+    await editor.prompt("Look at", {"type": "resource_link", "uri": mentioned.as_uri(), "name": mentioned.name})
+    secrets = ["quinces", "medlars", "sloes"]
+    assert all(word in model.turns[-1].text for word in secrets)
+
+    await editor.prompt("/export-session export.json")
+    await editor.prompt("/chat share chat.json")
+    page = Path((await run_cli("sessions", "inspect", "latest")).stdout.strip())
+
+    for text in (file.read_text() for file in (project.path("export.json"), project.path("chat.json"), page)):
+        assert [word for word in secrets if word in text] == []
+        assert text.count("was left out") == 3

@@ -21,7 +21,6 @@ from acp_server.base.markdown import code, inert, table
 from acp_server.conversations.checkpoints import Checkpoint
 from acp_server.conversations.conversation import Conversation, as_entries, custody_in
 from acp_server.conversations.entries import Controlled, Entrusted, Entry, Prompted, Replied, Rewound, Spent, Titled
-from acp_server.conversations.records import rewritten
 from acp_server.conversations.sendable import valid_unicode
 from acp_server.conversations.sharing import as_markdown
 from acp_server.conversations.store import Listing, Store, without_its_draft
@@ -102,12 +101,12 @@ class Chats(Plugin):
         return f"Deleted the saved chat {code(tag)}."
 
     async def _share(self, agent: Agent, name: str) -> str:
-        from acp_server.conversations.exporting import masked
+        from acp_server.conversations.masking import masked
 
         conversation, name = agent.conversation, name or time.strftime("conversation-%Y%m%d-%H%M%S.md")
         if not name.lower().endswith((".md", ".json")):
             raise CommandError(f"{code(name)} must end in `.md` or `.json`.")
-        line = [rewritten(entry, lambda text: masked(text, self._store.hide)) for entry in _portable(conversation)]
+        line = await self._shareable(agent, _portable(conversation))
         if name.lower().endswith(".md"):
             text = as_markdown(masked(conversation.title, self._store.hide), line)
         else:
@@ -119,11 +118,17 @@ class Chats(Plugin):
         from acp_server.conversations.exporting import exported, transferable
 
         name = rest.strip("\"'") or time.strftime("session-%Y%m%d-%H%M%S.json")
-        await _write_out(agent, name, await run_sync(exported, transferable(agent.conversation), self._store.hide))
+        entries = await self._shareable(agent, transferable(agent.conversation))
+        await _write_out(agent, name, await run_sync(exported, entries))
         return (
             f"Wrote {code(name)}. `{NAME} --session-file FILE` goes on from it, and `{NAME} sessions import FILE` adds "
             "it to an editor's list. Keys are masked, but it holds the files that the model read."
         )
+
+    async def _shareable(self, agent: Agent, entries: Sequence[Entry]) -> list[Entry]:
+        from acp_server.conversations.masking import shareable
+
+        return await run_sync(shareable, entries, self._store.hide, agent.view.workspace.secret_files)
 
     async def _keep(self, agent: Agent, tag: str) -> None:
         saved_id, entries = self._id_of(tag), _portable(agent.conversation)
