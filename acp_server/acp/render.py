@@ -1,6 +1,7 @@
 """Events as ACP's session updates. Pure."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from acp_server.acp.message_ids import MessageIds
 from acp_server.agent.events import (
@@ -20,7 +21,7 @@ from acp_server.agent.plugin import Command
 from acp_server.agent.replay import events_of
 from acp_server.base.display import Block, Card, Diff, Markdown, Terminal, Verbatim
 from acp_server.base.markdown import code, fenced, inert
-from acp_server.conversations.entries import Entry, Link, Replied, Unfinished
+from acp_server.conversations.entries import CallFinished, Entry, Link, Replied, Unfinished
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.plans import Step, plan_in
 from acp_server.models.wire import Blob
@@ -32,6 +33,7 @@ _NEAREST_STATUS = {"cancelled": "completed", "blocked": "pending"}
 _LONG_SENTENCE = range(40, 1000)
 MAX_WHOLE_DIFF_CHARACTERS = 1_000_000
 MAX_IMAGE_CHARACTERS = 4_000_000  # of base64, on one card
+MAX_REPLAYED_IMAGE_CHARACTERS = 20_000_000  # on all the cards of a replay
 
 
 class Renderer:
@@ -46,7 +48,10 @@ class Renderer:
 
     def history(self, line: Sequence[tuple[int, Entry]]) -> Iterator[Json]:
         """A replay of entries, each given with its place in the log."""
+        first_with_images = _first_with_images(line)
         for place, entry in line:
+            if place < first_with_images and isinstance(entry, CallFinished):
+                entry = replace(entry, media=())
             is_shown_before_logged = isinstance(entry, Replied)
             if not is_shown_before_logged:
                 self.ids.logged(place, entry)
@@ -181,6 +186,15 @@ def with_images(update: Json, media: Sequence[Blob]) -> Json:
             images.append({"type": "content", "content": {"type": "image", **blob}})
             room -= len(blob["data"])
     return {**update, "content": [*update["content"], *images]} if images and "content" in update else update
+
+
+def _first_with_images(line: Sequence[tuple[int, Entry]]) -> int:
+    """The place from which a replay shows the images of calls. A thread of screenshots would be slow to open."""
+    room = MAX_REPLAYED_IMAGE_CHARACTERS
+    for place, entry in reversed(line):
+        if isinstance(entry, CallFinished) and (room := room - sum(len(blob["data"]) for blob in entry.media)) < 0:
+            return place + 1
+    return 0
 
 
 def is_too_long_to_show(card: Card) -> bool:

@@ -3,9 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from acp_server.acp.render import MAX_IMAGE_CHARACTERS, MAX_WHOLE_DIFF_CHARACTERS, Renderer
+from acp_server.acp.render import (
+    MAX_IMAGE_CHARACTERS,
+    MAX_REPLAYED_IMAGE_CHARACTERS,
+    MAX_WHOLE_DIFF_CHARACTERS,
+    Renderer,
+)
 from acp_server.agent.events import CallEnded, CallRunning, CallStarted
 from acp_server.base.display import Card, Diff, Kind
+from acp_server.conversations.entries import CallFinished
 from tests.support import gemini
 from tests.support.gemini import read, say
 
@@ -46,6 +52,17 @@ def test_a_finished_card_has_the_images_that_fit():
     (update,) = Renderer().render(ended)
 
     assert [block["content"] for block in update["content"]] == [{"type": "image", **half}, {"type": "image", **small}]
+
+
+def test_a_replay_has_only_the_latest_images_of_calls():
+    image = {"mimeType": "image/png", "data": "A" * MAX_IMAGE_CHARACTERS}
+    fitting = MAX_REPLAYED_IMAGE_CHARACTERS // MAX_IMAGE_CHARACTERS
+    cards = [Card(str(number), "shot", Kind.OTHER, "Shot") for number in range(fitting + 2)]
+    line = list(enumerate(CallFinished(0, "Taken.", media=[image], card=card) for card in cards))
+
+    endings = [update for update in Renderer().history(line) if update["status"] == "completed"]
+
+    assert [len(update["content"]) for update in endings] == [0, 0] + [1] * fitting
 
 
 @pytest.mark.slow
