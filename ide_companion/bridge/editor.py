@@ -36,8 +36,8 @@ class Editor(LanguageServer):
         self.client_name = ""
         self.introduced = anyio.Event()
         self.ended = anyio.Event()
-        self.on_activity: Callable[[], None] = lambda: None
-        self.on_folders: Callable[[], None] = lambda: None
+        self._on_activity: Callable[[], None] = lambda: None
+        self._on_folders: Callable[[], None] = lambda: None
         self._watchers: set[Callable[[], None]] = set()
         self._editing = anyio.Lock()
 
@@ -46,9 +46,15 @@ class Editor(LanguageServer):
 
         hear(lsp.INITIALIZE, self._initialize)
         hear(lsp.INITIALIZED, lambda _: self.introduced.set())
-        hear(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, lambda _: self.on_folders())
+        hear(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, lambda _: self._on_folders())
         hear(lsp.TEXT_DOCUMENT_DID_SAVE, self._saved)
         hear(lsp.TEXT_DOCUMENT_CODE_ACTION, self._pointed)
+
+    def follow_activity(self, callback: Callable[[], None]) -> None:
+        self._on_activity = callback
+
+    def follow_folders(self, callback: Callable[[], None]) -> None:
+        self._on_folders = callback
 
     @property
     def folders(self) -> list[str]:
@@ -114,7 +120,7 @@ class Editor(LanguageServer):
             text = Text(item.text, lsp.PositionEncodingKind(self.workspace.position_encoding).value)
             self._as_the_editor_counts(text)
             self.documents[item.uri] = Document(item.uri, path, item.version, text)
-            self.on_activity()
+            self._on_activity()
 
     def changed(self, params: lsp.DidChangeTextDocumentParams) -> None:
         if not (document := self.documents.get(params.text_document.uri)):
@@ -133,11 +139,11 @@ class Editor(LanguageServer):
             watcher()
         if not self._watchers:  # an agent's edit is not where the user is
             document.point_at(cursor)
-            self.on_activity()
+            self._on_activity()
 
     def closed(self, uri: str) -> None:
         self.documents.pop(uri, None)
-        self.on_activity()
+        self._on_activity()
 
     def report_server_error(self, error: Exception, source: Any) -> None:
         log.error("%s", error)  # pygls would open a dialog in the editor
@@ -160,7 +166,7 @@ class Editor(LanguageServer):
         if document and not params.context.only:  # actions on save name their kinds, and span the file
             start, end = _point(params.range.start), _point(params.range.end)
             document.asked_at(document.text.locate(end), document.text.between(start, end))
-            self.on_activity()
+            self._on_activity()
         return []
 
     async def _ask_to_apply(self, document: Document, changes: list[Replacement]) -> lsp.ApplyWorkspaceEditResult:

@@ -68,7 +68,7 @@ async def _be_a_companion(editor: Editor, env: Mapping[str, str]) -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
         try:
             announce()
-            editor.on_folders = announce
+            editor.follow_folders(announce)
             await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.service", abandon_on_cancel=True)
             from ide_companion.bridge.service import Service
 

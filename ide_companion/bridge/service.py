@@ -51,7 +51,7 @@ class Service:
         )
 
     async def run(self) -> None:
-        self._editor.on_activity = lambda: self._news.set()
+        self._editor.follow_activity(lambda: self._news.set())
         config = uvicorn.Config(
             self._serve, interface="asgi3", lifespan="off", ws="none", log_config=None, proxy_headers=False
         )

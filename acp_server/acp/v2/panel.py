@@ -71,7 +71,8 @@ class V2Panel(Panel):
     def __init__(self, channel: Channel, client: Client, tasks: TaskGroup) -> None:
         super().__init__(channel, None, client)
         self._tasks = tasks
-        self._renderer = render.V2Renderer()
+        self._is_cancelling = False
+        self._renderer = render.V2Renderer(lambda: self._is_cancelling)
         self._one_turn, self._one_replay = anyio.Lock(fast_acquire=True), anyio.Lock(fast_acquire=True)
         self._latest: Submission | None = None
         self._by_key: dict[str, Submission] = {}
@@ -110,7 +111,7 @@ class V2Panel(Panel):
     def cancel(self) -> None:
         if self._latest:  # each earlier one was cancelled by the next
             self._latest.scope.cancel()
-            self._renderer.cancelling = bool(self._prompts_running)
+            self._is_cancelling = bool(self._prompts_running)
 
     async def close(self) -> None:
         self.cancel()
@@ -145,7 +146,7 @@ class V2Panel(Panel):
             ending = {"stopReason": "error", "error": {"code": error.code, "message": error.message}}
         finally:
             listeners.remove(listener)
-            self._prompts_running, self._renderer.cancelling = 0, False
+            self._prompts_running, self._is_cancelling = 0, False
             self.show_state(**({"stopReason": Stop.CANCELLED} if submission.scope.cancel_called else ending))
 
     def _on_entry(self, submission: Submission, entry: Entry) -> None:
@@ -167,7 +168,7 @@ class V2Panel(Panel):
     def _count_questions(self, change: int) -> None:
         before = self._open_questions
         self._open_questions += change
-        if self._prompts_running and not (before and self._open_questions) and not self._renderer.cancelling:
+        if self._prompts_running and not (before and self._open_questions) and not self._is_cancelling:
             self.show_state()
 
     def _question(self, card: Card) -> Json:

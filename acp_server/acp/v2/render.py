@@ -1,6 +1,6 @@
 """Events as v2's session updates. Pure."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from acp_server.acp import render
@@ -17,14 +17,10 @@ _PLAN_ID = "tasks"
 
 
 class V2Renderer(render.Renderer):
-    def __init__(self) -> None:
+    def __init__(self, is_cancelling: Callable[[], bool] = lambda: False) -> None:
         super().__init__()
-        self.cancelling = False
+        self._is_cancelling = is_cancelling
         self._open_message = ""
-
-    def start_turn(self) -> None:
-        super().start_turn()
-        self.cancelling = False
 
     def history(self, line: Sequence[tuple[int, Entry]]) -> Iterator[Json]:
         yield from super().history(line)
@@ -45,7 +41,7 @@ class V2Renderer(render.Renderer):
             case CallRunning(card):
                 yield self._card_update(card, "in_progress")
             case CallEnded(card, failed, media=media):
-                status = ("cancelled" if self.cancelling else "failed") if failed else "completed"
+                status = ("cancelled" if self._is_cancelling() else "failed") if failed else "completed"
                 yield render.with_images(self._card_update(card, status), media)
             case _:
                 for update in super().render(event):
