@@ -29,9 +29,7 @@ class Approval(CamelModel):
     tool: str = Field(pattern=r"^[^*]+$")
     mcp_server: str | None = None
     command: str = Field(default="", description="One command line, exactly.")
-    folder: str = Field(
-        default="", description="Where `command` runs, from the project's root. Without it, the command asks again."
-    )
+    folder: str = Field(default=".", description="Where `command` runs, from the project's root.")
     command_prefixes: tuple[str, ...] = Field(default=(), description="Commands that start with these words.")
     modes: tuple[Mode, ...] = Field(
         min_length=1, description="The mode in which it was given, and those that permit more."
@@ -108,16 +106,14 @@ class Approvals(ProjectRecord[SavedApprovals]):
 
     def saved_rules(self) -> list[Rule]:
         """The saved approvals as rules. Raises `ConfigError`."""
-        usable = (approval for approval in self._saved() if approval.folder or not approval.command)
-        return [approval.rule(f"approved for this project, in {self.path}") for approval in usable]
+        return [approval.rule(f"approved for this project, in {self.path}") for approval in self._saved()]
 
     def remember(self, approval: Approval) -> None:
         self._for_conversation.append(approval)
 
     def save(self, approval: Approval) -> None:
         """Raises `ConfigError`."""
-        kept = [old for old in self._saved() if old.folder or not old.command or old.command != approval.command]
-        saved = SavedApprovals(project=self.project, approvals=tuple(dict.fromkeys([*kept, approval])))
+        saved = SavedApprovals(project=self.project, approvals=tuple(dict.fromkeys([*self._saved(), approval])))
         text = saved.model_dump_json(by_alias=True, exclude_defaults=True, indent=2)
         with faults_in(self.path):
             write_atomically(self.path, f"{text}\n".encode(), private=True)
