@@ -72,7 +72,9 @@ async def _sign_in(servers: McpServers, agent: Agent, link: ServerLink) -> None:
         raise CommandError(f"{code(spec.name)} does not use OAuth.")
     if spec.config.oauth.is_unattended:
         raise CommandError(f"{code(spec.name)} gets its tokens without a sign-in, by its `oauth.grantType`.")
-    await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.oauth", abandon_on_cancel=True)
+    # A link may still be importing `connection`, and two threads that enter the SDK by different modules deadlock.
+    for module in ("connection", "oauth"):
+        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.{module}", abandon_on_cancel=True)
     from acp_server.features.mcp.oauth import sign_in_with_browser
 
     try:
