@@ -19,7 +19,7 @@ from hatchling.builders.wheel import WheelBuilder
 from acp_server import NAME, VERSION
 from acp_server.base.installation import EXTRAS, advice
 from tests.support import requires
-from tests.support.gemini import say
+from tests.support.gemini import read, replace, say, shell
 from tests.support.project import kill_group
 from tests.support.waiting import PATIENCE
 
@@ -38,6 +38,39 @@ def wheel(tmp_path_factory):
 def plant_namesakes(project):
     for name in ("json.py", "argparse.py", "anyio.py", "sandbox/__init__.py", "ide_companion.py"):
         project.write(name, f"raise SystemExit('The project supplied {name}')")
+
+
+async def assert_it_edits_tests_and_commits(launch, project, model):
+    """In a repository with a failing test, with default settings and a user who allows each step once."""
+
+    async def git(*words):
+        result = await project.run("git", *words)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    project.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+    project.write(".gitignore", "__pycache__/\n")
+    project.write("total.py", "def total(a, b):\n    return a - b\n")
+    project.write("check.py", "from total import total\n\nassert total(2, 3) == 5\nprint('Passed')\n")
+    for words in (["init"], ["add", "."], ["commit", "-m", "Add up"]):
+        await git(*words)
+    check = shell(shlex.join([sys.executable, "-B", "check.py"]))
+    steps = [check, read("total.py"), replace("total.py", "a - b", "a + b"), check]
+    model.will(*steps, shell("git commit -am 'Mend the total'"), shell("touch ~/outside"), say("Mended."))
+    editor = await launch()
+
+    assert await editor.prompt("Mend the total, and commit.") == "end_turn"
+
+    before, _, _, after, _, outside = (turn.results[0] for turn in model.turns[-6:])
+    assert "AssertionError" in before
+    assert "Passed" in after
+    assert "Read-only file system" in outside or "Permission denied" in outside or "not permitted" in outside
+    assert not project.path("~/outside").exists()
+    assert len(editor.dialogs) == 5
+    assert await git("log", "--format=%s") == "Mend the total\nAdd up\n"
+    assert "a + b" in await git("show", "HEAD:total.py")
+    assert await git("status", "--porcelain") == ""
+    await editor.close()
 
 
 def test_the_wheel_has_every_prompt_policy_page_and_schema_and_nothing_else(wheel):
@@ -135,7 +168,7 @@ def test_the_registrys_entry_is_for_this_version():
 @pytest.mark.install
 @pytest.mark.parametrize("source", ["wheel", "git"])
 @pytest.mark.parametrize("installer", ["uv", "pip"])
-async def test_an_installed_copy_works_and_can_be_given_an_extra(installer, source, wheel, project, model):
+async def test_an_installed_copy_works_and_can_be_given_an_extra(installer, source, wheel, project, model, launch):
     requires("uv", "git")
     scripts = project.scratch / "environment" / "bin"
     ours = {"UV_TOOL_DIR": str(project.scratch / "tools"), "UV_TOOL_BIN_DIR": str(scripts), "UV_PYTHON": sys.executable}
@@ -149,6 +182,9 @@ async def test_an_installed_copy_works_and_can_be_given_an_extra(installer, sour
     install(*how, wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
     command = scripts / NAME
     project.env["PATH"] = os.defpath
+    project.command = [command]
+    await assert_it_edits_tests_and_commits(launch, project, model)
+
     plant_namesakes(project)
     model.will(say("ok"))
 
