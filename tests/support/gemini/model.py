@@ -50,6 +50,10 @@ class Model:
         """The last tool result that the model was given."""
         return self.results[-1]
 
+    def accept_signatures(self, contents):
+        """Take the signatures in a history as issued here."""
+        self._signatures.record(part for content in contents for part in content["parts"])
+
     def invalidate_signatures(self):
         """Reject the signatures issued so far, as after a change of key. Those refusals are expected."""
         self._signatures.revoke_all()

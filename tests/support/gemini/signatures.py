@@ -21,14 +21,18 @@ class Signatures:
                 calls[0]["thoughtSignature"] = self.new_token()
             elif complete and any(part.get("text") and not part.get("thought") for part in parts):
                 parts.append({"text": "", "thoughtSignature": self.new_token()})
+        self.record(parts)
+        return parts
+
+    def record(self, parts):
         for part in parts:
             if "thoughtSignature" in part:
                 self._issued[decode(part["thoughtSignature"])] = _substance(part)
-        return parts
 
     def new_token(self):
         # The leading bytes are not UTF-8 and encode to "+" and "/", as parts of real tokens do.
-        return base64.b64encode(b"\xfb\xff\xbf token %d" % next(self._serial)).decode()
+        tokens = (b"\xfb\xff\xbf token %d" % number for number in self._serial)
+        return base64.b64encode(next(token for token in tokens if token not in self._issued)).decode()
 
     def revoke_all(self):
         self._revoked.update(self._issued)
