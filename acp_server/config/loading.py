@@ -119,7 +119,7 @@ class Loader:
         grants, own_paths = grants_in(project), _own_policy_paths(project, [reading.layer for reading in readings])
         steering = project_env.steering if project_env else {}
         self.policy_places = self._policy_places(own_paths)
-        self.hook_scripts = hook_scripts(self._root, grants)
+        self.hook_scripts = self._scripts_in(grants)
         if not trust.fixed:
             covered = [*policy_files(self.policy_places), *filter(held.exists, self.hook_scripts)]
             trust = self._with_digest(trust, covered, grants | steering)
@@ -130,7 +130,7 @@ class Loader:
         layers = [reading.layer for reading in readings]
         if trust.policies_changed:
             layers = [without(layer, grants) if layer.scope is Scope.PROJECT else layer for layer in layers]
-        self._all_scripts = [script for layer in layers for script in hook_scripts(self._root, layer.values)]
+        self._all_scripts = [script for layer in layers for script in self._scripts_in(layer.values)]
         self._all_scripts += self.hook_scripts
         if changed := set(filter(held.is_changed, self._all_scripts)):
             layers = [self._without_hooks_of(layer, changed) for layer in layers]
@@ -195,9 +195,16 @@ class Loader:
             lost |= {key for name, key in _SETTING_OF.items() if written.skipped is None or name in written.skipped}
         return UserOnlySettings(_settings(values), values, variables, frozenset(lost), "\n".join(faulty))
 
+    def _scripts_in(self, values: Mapping[str, object]) -> list[Path]:
+        """With those that a worktree lacks and the project has, or the model could supply them unasked."""
+        found = {*hook_scripts(self._root, values)}
+        if self._folder != self._root:
+            found |= {self._root / path.relative_to(self._folder) for path in hook_scripts(self._folder, values)}
+        return sorted(found)
+
     def _without_hooks_of(self, layer: Layer, scripts: set[Path]) -> Layer:
         """A script runs from the disk, so its earlier text cannot stand in for it."""
-        keys = [key for key, value in layer.values.items() if scripts & {*hook_scripts(self._root, {key: value})}]
+        keys = [key for key, value in layer.values.items() if scripts & {*self._scripts_in({key: value})}]
         return without(layer, keys)
 
     def _trust(self, settings: Settings) -> tuple[Trust, list[str]]:

@@ -1,5 +1,6 @@
 """`-w` in an editor and in the terminal's chat."""
 
+import json
 import shutil
 import subprocess
 
@@ -144,6 +145,20 @@ async def test_what_the_user_never_committed_still_guards_a_worktree(launch, rep
     assert "[redacted]" in password
     assert not (tree / "new.txt").exists()
     assert "app.py" not in found
+
+
+async def test_the_model_cannot_supply_a_hooks_script_that_the_worktree_lacks(launch, repository, project, model):
+    project.env.pop("GEMINI_CLI_TRUST_WORKSPACE", None)
+    project.write("check.sh", "true\n")
+    hook = {"type": "command", "command": "sh check.sh || true"}
+    project.write(".gemini/settings.json", json.dumps({"hooks": {"AfterAgent": [{"hooks": [hook]}]}}))
+    editor = await launch(ZED, "-w", mode="auto_edit")
+    editor.answer = lambda dialog: "reject_once" if editor.dialogs[1:] else dialog["options"][0]["optionId"]
+    model.will(write("check.sh", "touch ran\n"), say("Done."))
+
+    await editor.prompt("Go.")
+
+    assert not (worktrees(repository)[0] / "ran").exists()
 
 
 async def test_a_conversation_goes_on_in_its_worktree(launch, repository, model):
