@@ -115,6 +115,12 @@ class Workspace(Folders):
         """The user's own buffers and disk, beneath any draft."""
         return self.with_draft(lambda: None)
 
+    def unrecorded(self) -> "Workspace":
+        """For a file that is the user's own work: it goes to no draft, and no rewind takes it back."""
+        other = self.with_draft(lambda: None)
+        other.writer = other.writer.without_journal()
+        return other
+
     def with_draft(self, draft: "Callable[[], Draft | None]") -> "Workspace":
         """The same buffers and disk, and all that is known of them, beneath another draft."""
         other = copy.copy(self)

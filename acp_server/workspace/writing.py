@@ -47,6 +47,11 @@ class FileWriter:
         other._reader = reader
         return other
 
+    def without_journal(self) -> "FileWriter":
+        other = copy.copy(self)
+        other._journal = lambda: None
+        return other
+
     @property
     def journal(self) -> ChangeRecorder | None:
         return self._journal()

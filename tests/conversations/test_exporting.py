@@ -37,6 +37,7 @@ async def test_an_export_has_no_secrets_and_can_be_resumed(editor, project, mode
 
     await editor.prompt('/export-session "my session.json"')
     await editor.prompt("/export-session notes.txt")
+    await editor.prompt("/rewind 1")  # which leaves the user's own file
 
     text = (file := project.path("my session.json")).read_text()
     assert "`notes.txt` exists" in editor.said

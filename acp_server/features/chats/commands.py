@@ -172,8 +172,7 @@ async def _write_out(agent: Agent, name: str, text: str) -> None:
         raise CommandError("There is nothing to share yet.")
     if os.path.lexists(workspace.resolve(name)):
         raise CommandError(f"{code(name)} exists. Choose another name.")
-    view = View(workspace.live) if workspace.draft else None  # the file is the user's, and no part of a draft
-    result = await run_call(agent, "write_file", args, approved=True, view=view)
+    result = await run_call(agent, "write_file", args, approved=True, view=View(workspace.unrecorded()))
     if result.failed:
         raise CommandError(result.text)
 
