@@ -1,20 +1,18 @@
-"""Finding the back end that was asked for, or the best one that works here."""
+"""Finding the back end that was asked for, or the best one that works here. Each is imported when it is tried."""
 
 import functools
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from sandbox import guest, trial
-from sandbox.bubblewrap import Bubblewrap
-from sandbox.containers import DEFAULT_IMAGE, Container, Engine, GVisor
-from sandbox.lxc import Lxc
-from sandbox.lxd import DEFAULT_CONTAINER, Lxd
+from sandbox import trial
 from sandbox.programs import find_program
-from sandbox.proxy import Proxy
-from sandbox.seatbelt import Seatbelt
-from sandbox.spec import Backend, SandboxError
+from sandbox.spec import DEFAULT_CONTAINER, DEFAULT_IMAGE, PROXY_COMMAND, Backend, Engine, SandboxError
+
+if TYPE_CHECKING:
+    from sandbox.lxd import Lxd
 
 Env = Mapping[str, str]
 
@@ -34,8 +32,8 @@ def choose(request: str | bool | None, env: Env) -> Backend | None:
     failures = []
     for candidate in _candidates(word, env):
         try:
-            if word and env.get(Proxy.COMMAND) and candidate is not _SEATBELT:
-                raise SandboxError(f"Only sandbox-exec can keep commands to the proxy of {Proxy.COMMAND}; unset it.")
+            if word and env.get(PROXY_COMMAND) and candidate is not _SEATBELT:
+                raise SandboxError(f"Only sandbox-exec can keep commands to the proxy of {PROXY_COMMAND}; unset it.")
             return _started(candidate, frozenset(env.items()))
         except SandboxError as error:
             failures.append(f"{candidate.label}: {error}")
@@ -73,6 +71,7 @@ class _Candidate:
     build: Callable[[Env], Backend]
     #: What usually helps when the trial fails.
     fix: str
+    try_out: Callable[[Any, Env], object] = trial.try_out
 
 
 @functools.lru_cache(maxsize=32)
@@ -80,11 +79,7 @@ def _started(candidate: _Candidate, variables: frozenset[tuple[str, str]]) -> Ba
     env = dict(variables)
     backend = candidate.build(env)
     try:
-        if isinstance(backend, Lxd):
-            # A full trial would leave its folder among the container's devices.
-            trial.run([backend.program, "exec", backend.container, "--", "unshare", "--version"], env)
-        else:
-            trial.try_out(backend, env)
+        candidate.try_out(backend, env)
     except SandboxError as error:
         raise SandboxError(f"{error} {candidate.fix}") from error
     return backend
@@ -96,13 +91,21 @@ def _program(name: str, package: str, env: Env) -> str:
     raise SandboxError(f"{name} is not on PATH. Install {package}.")
 
 
+def _bubblewrap(env: Env) -> Backend:
+    from sandbox.bubblewrap import Bubblewrap
+
+    return Bubblewrap(_program("bwrap", "bubblewrap", env))
+
+
 def _landlock(env: Env) -> Backend:
-    from sandbox.landlock import for_this_kernel  # loads ctypes
+    from sandbox.landlock import for_this_kernel
 
     return for_this_kernel()
 
 
 def _seatbelt(env: Env) -> Backend:
+    from sandbox.seatbelt import Seatbelt
+
     backend = Seatbelt.configured(env)
     if backend.proxy:
         backend.proxy.ensure_running(env)
@@ -110,20 +113,32 @@ def _seatbelt(env: Env) -> Backend:
 
 
 def _lxc(env: Env) -> Backend:
+    from sandbox.lxc import Lxc
+
     if sys.platform == "win32":
         raise SandboxError("Windows has no LXC.")
     return Lxc(_program("lxc-execute", "LXC", env), (os.getuid(), os.getgid()))
 
 
 def _lxd(env: Env) -> Backend:
+    from sandbox import guest
+    from sandbox.lxd import Lxd
+
     container = env.get(_IMAGE, "").strip() or DEFAULT_CONTAINER
     if container.startswith("-"):
         raise SandboxError(f"{_IMAGE} is {container!r}; name a container.")
     return Lxd(_program("lxc", "LXD", env), container, guest.extra_variables(env))
 
 
+def _try_lxd(backend: "Lxd", env: Env) -> None:
+    """A full trial would leave its folder among the container's devices."""
+    trial.run([backend.program, "exec", backend.container, "--", "unshare", "--version"], env)
+
+
 def _container(engine: Engine, *, gvisor: bool = False) -> _Candidate:
     def build(env: Env) -> Backend:
+        from sandbox.containers import Container, GVisor
+
         return (GVisor if gvisor else Container).configured(engine, _program(engine, engine.title(), env), env)
 
     fix = f"Check that {engine} works, and `{engine} pull` the image ({_IMAGE}, or else {DEFAULT_IMAGE})."
@@ -135,7 +150,7 @@ def _container(engine: Engine, *, gvisor: bool = False) -> _Candidate:
 _BUBBLEWRAP = _Candidate(
     "bubblewrap",
     _LINUX,
-    lambda env: Bubblewrap(_program("bwrap", "bubblewrap", env)),
+    _bubblewrap,
     "Allow user namespaces for bwrap, or set GEMINI_SANDBOX=landlock.\n"
     "On Ubuntu 24.04, AppArmor forbids them until you run:\n"
     "`sudo apt install apparmor-profiles && "
@@ -145,7 +160,7 @@ _BUBBLEWRAP = _Candidate(
 _LANDLOCK = _Candidate("landlock", _LINUX, _landlock, "Install bubblewrap instead.")
 _SEATBELT = _Candidate("sandbox-exec", _MACOS, _seatbelt, "It cannot start inside another sandbox.")
 _LXC = _Candidate("lxc-execute", _LINUX, _lxc, "An ordinary user needs user namespaces and newuidmap.")
-_LXD = _Candidate("lxd", _LINUX, _lxd, f"Launch the container ({_IMAGE}, or else {DEFAULT_CONTAINER}).")
+_LXD = _Candidate("lxd", _LINUX, _lxd, f"Launch the container ({_IMAGE}, or else {DEFAULT_CONTAINER}).", _try_lxd)
 _DOCKER, _PODMAN = _container("docker"), _container("podman")
 
 _NATIVE = (_BUBBLEWRAP, _LANDLOCK, _SEATBELT)

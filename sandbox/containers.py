@@ -7,16 +7,13 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from sandbox import guest, mounts
 from sandbox.mounts import Access, Mount
-from sandbox.spec import Confinement, SandboxError, Wrapped
+from sandbox.spec import DEFAULT_IMAGE, Confinement, Engine, SandboxError, Wrapped
 
 _TEMP = Path("/tmp")
-DEFAULT_IMAGE = "ghcr.io/google/gemini-cli:latest"
-
-Engine = Literal["podman", "docker"]
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,7 @@ from pathlib import Path
 
 from sandbox import guest, mounts
 from sandbox.mounts import Access, Mount
-from sandbox.spec import Confinement, SandboxError, Wrapped
-
-DEFAULT_CONTAINER = "gemini-sandbox"
+from sandbox.spec import DEFAULT_CONTAINER, Confinement, SandboxError, Wrapped
 
 _EXPORTS = "ACP_SANDBOX_EXPORTS"
 # These two run in the container, with the path of a process id file as $0. When `unshare` is killed, the kernel ends

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import urlsplit
 
-from sandbox.spec import SandboxError
+from sandbox.spec import PROXY_COMMAND, SandboxError
 
 START_SECONDS = 15.0
 _DEFAULT_URL = "http://localhost:8877"
@@ -23,8 +23,6 @@ class Proxy:
     url: str = field(repr=False)  # it may hold a password
     host: str
     port: int
-
-    COMMAND = "GEMINI_SANDBOX_PROXY_COMMAND"
 
     @classmethod
     def configured(cls, settings: Mapping[str, str]) -> Self:
@@ -46,8 +44,8 @@ class Proxy:
         """Start the proxy command, unless something already listens. It ends with this process."""
         if self._listens():
             return
-        if not env.get(self.COMMAND):
-            raise SandboxError(f"No proxy listens on port {self.port}. Start one, or set {self.COMMAND}.")
+        if not env.get(PROXY_COMMAND):
+            raise SandboxError(f"No proxy listens on port {self.port}. Start one, or set {PROXY_COMMAND}.")
         watched, held = os.pipe()
         quiet = subprocess.DEVNULL
         keeper = subprocess.Popen(
@@ -59,7 +57,7 @@ class Proxy:
             if (failed := keeper.poll() is not None) or time.monotonic() > deadline:
                 os.close(held)
                 outcome = "failed" if failed else f"ran for {START_SECONDS:.0f} s"
-                raise SandboxError(f"{self.COMMAND} {outcome} without listening on port {self.port}. Try it by hand.")
+                raise SandboxError(f"{PROXY_COMMAND} {outcome} without listening on port {self.port}. Try it by hand.")
             time.sleep(0.02)
 
     def _listens(self) -> bool:

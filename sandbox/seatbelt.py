@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from sandbox import mounts
 from sandbox.proxy import Proxy
-from sandbox.spec import Confinement, SandboxError, Wrapped
+from sandbox.spec import PROXY_COMMAND, Confinement, SandboxError, Wrapped
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _PATH_BYTES = 4096  # PATH_MAX is no more than this
@@ -48,7 +48,7 @@ class Seatbelt:
         if profile not in PROFILES:
             raise SandboxError(f"SEATBELT_PROFILE is {profile!r}; use one of {', '.join(PROFILES)}.")
         level, network = profile.split("-")
-        wants_proxy = network == "proxied" or settings.get(Proxy.COMMAND)
+        wants_proxy = network == "proxied" or settings.get(PROXY_COMMAND)
         return cls(level, network == "proxied", Proxy.configured(settings) if wants_proxy else None)
 
     def wrap(self, confinement: Confinement, argv: Sequence[str], env: Mapping[str, str]) -> Wrapped:

@@ -3,7 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
+
+DEFAULT_IMAGE = "ghcr.io/google/gemini-cli:latest"
+DEFAULT_CONTAINER = "gemini-sandbox"  # of LXD
+PROXY_COMMAND = "GEMINI_SANDBOX_PROXY_COMMAND"
+
+Engine = Literal["podman", "docker"]
 
 
 class SandboxError(Exception):

@@ -18,6 +18,7 @@ from sandbox.containers import Container, GVisor
 from sandbox.lxd import Lxd
 from sandbox.proxy import Proxy
 from sandbox.seatbelt import PROFILES, Seatbelt
+from sandbox.spec import PROXY_COMMAND
 
 SHELL = ["/opt/homebrew/bin/bash", "-c", "make"]
 ENV = {"PATH": "/usr/bin:/bin", "TOKEN": "it's\nsecret"}
@@ -181,7 +182,7 @@ def test_the_proxy_command_runs_for_as_long_as_its_starter_does():
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = spare.getsockname()
     serve = f"import socket, time; server = socket.create_server({address}); time.sleep(60)"
-    env = {**os.environ, "HTTPS_PROXY": "{}:{}".format(*address), Proxy.COMMAND: "exit 3"}
+    env = {**os.environ, "HTTPS_PROXY": "{}:{}".format(*address), PROXY_COMMAND: "exit 3"}
     with pytest.raises(SandboxError, match="failed without listening"):
         Proxy.configured(env).ensure_running(env)
 
@@ -189,7 +190,7 @@ def test_the_proxy_command_runs_for_as_long_as_its_starter_does():
         with socket.socket() as client:
             return client.connect_ex(address) == 0
 
-    env[Proxy.COMMAND] = shlex.join([sys.executable, "-c", serve])
+    env[PROXY_COMMAND] = shlex.join([sys.executable, "-c", serve])
     start = "from os import environ; from sandbox.proxy import Proxy; Proxy.configured(environ).ensure_running(environ)"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", f"{start}; input('up')"], env=env, **pipes) as starter:

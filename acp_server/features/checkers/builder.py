@@ -8,7 +8,6 @@ from acp_server.base.environment import command_environment
 from acp_server.config.paths import gemini_dir, system_dir
 from acp_server.features.checkers.conseca import Conseca
 from acp_server.policy.checking import Checker, CheckerSpec
-from acp_server.policy.external_checker import CheckerContext, ExternalChecker
 
 
 def build(services: Services) -> list[Plugin]:
@@ -23,6 +22,7 @@ def checkers_for(services: Services, specs: Sequence[CheckerSpec]) -> list[Check
     configuration, conseca = services.configuration, services.find(Conseca)
     if not specs:
         return [conseca]
+    from acp_server.policy.external_checker import CheckerContext, ExternalChecker
 
     def environment() -> dict[str, str]:
         return command_environment(configuration.command_env, configuration.settings.variable_filter(strict=True))
