@@ -1,5 +1,6 @@
 """MCP servers in an in-process chat, and a loopback server that wants a token and also issues them."""
 
+import asyncio
 import base64
 import contextlib
 import hashlib
@@ -40,6 +41,17 @@ async def chat_with(model, project, wait=PATIENCE, **entries):
         servers.sync()
         yield chat
         tasks.cancel_scope.cancel()
+
+
+async def connected(editor):
+    """The editor, once its servers have connected or failed. A prompt waits only a few seconds for that."""
+    async with asyncio.timeout(3 * PATIENCE):
+        while True:
+            known = len(editor.said)
+            await editor.prompt("/mcp", timeout=3 * PATIENCE)
+            if "is connecting" not in editor.said[known:]:
+                return editor
+            await asyncio.sleep(0.1)
 
 
 async def use(chat, model, tool, **args):

@@ -81,7 +81,7 @@ class ServerLink:
             raise ServerError(self.spec.fault)
         if STORED_SECRET.search(str(self.config.model_dump(warnings=False))):
             await self._fetch_secrets()
-        await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.connection", abandon_on_cancel=True)
+        await import_client()
         from acp_server.features.mcp.connection import Connection
 
         await Connection(replace(self.spec, config=self.config), self._context).serve(self._listed)
@@ -98,6 +98,10 @@ class ServerLink:
         self.connection, self.was_ready = connection, True
         self.settled.set()
         self._changed()
+
+
+async def import_client() -> None:
+    await anyio.to_thread.run_sync(importlib.import_module, f"{__package__}.connection", abandon_on_cancel=True)
 
 
 def _secrets_of(config: McpServer) -> list[str | None]:

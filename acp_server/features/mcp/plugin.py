@@ -1,6 +1,7 @@
 """A session's MCP servers. They connect beside it, and only the first prompt after they start waits for them."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import anyio
@@ -14,7 +15,7 @@ from acp_server.base.markdown import code, inert
 from acp_server.base.told import Told
 from acp_server.config.files import ConfigError
 from acp_server.features.mcp.context import McpContext
-from acp_server.features.mcp.link import ServerLink
+from acp_server.features.mcp.link import ServerLink, import_client
 from acp_server.features.mcp.servers import UNTRUSTED, Spec
 from acp_server.features.mcp.switches import disabled_servers
 from acp_server.models.wire import Part
@@ -70,6 +71,10 @@ class McpServers(Plugin, Resources):
 
     async def settle(self) -> None:
         """Wait a while for the servers that nobody has waited for yet."""
+        if any(not (link.spec.off or link.spec.fault or link.settled.is_set()) for link in self._unawaited):
+            # On a busy machine this outlasts the whole wait, and no server starts before it ends.
+            with suppress(Exception):  # each link meets the same fault, and reports it
+                await import_client()
         with anyio.move_on_after(self._wait_seconds):
             for link in self._unawaited:
                 await link.settled.wait()

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.support.gemini import call, read, replace, say, shell, write
-from tests.support.mcp import LOCAL
+from tests.support.mcp import LOCAL, connected
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -119,7 +119,7 @@ async def test_a_patch_is_shown_and_undone(drafting, project, turn, mode):
 
 async def test_the_card_of_an_mcp_tool_that_may_write_says_that_it_is_real(drafting, project, turn):
     project.write("~/.gemini/settings.json", json.dumps({"mcpServers": {"kit": LOCAL}}))
-    editor = await drafting()
+    editor = await connected(await drafting())
 
     await turn(editor, call("mcp_kit_grow"))
 
@@ -144,7 +144,7 @@ async def test_an_old_conversation_with_a_draft_does_not_expire(project, model, 
 async def test_an_mcp_prompt_keeps_the_name_review(drafting, project, model, turn):
     server = LOCAL | {"env": {"PROMPT": "review"}}
     project.write("~/.gemini/settings.json", json.dumps({"mcpServers": {"kit": server}}))
-    editor = await drafting()
+    editor = await connected(await drafting())
     await turn(editor, write("a.txt", "drafted\n"))
     model.will(say("Fine."), call("complete_task", result="No faults."))
 

@@ -8,11 +8,12 @@ import pytest
 
 from acp_server.features.mcp.context import McpContext
 from acp_server.features.mcp.discovered_tools import DiscoveredTools
+from acp_server.features.mcp.plugin import WAIT_SECONDS
 from tests.bot.github_stand_in import GitHubStandIn, Reply
 from tests.support.gemini import call, say
 from tests.support.inprocess import Chat
 from tests.support.mcp import LOCAL, chat_with, use
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 
 async def test_a_bad_server_or_tool_is_named_and_costs_no_other(model, project, env):
@@ -134,3 +135,15 @@ async def test_discovered_tools_get_their_name_and_arguments(model, project):
     assert "exit code 3" in await use(chat, model, "discovered_tool_fail")
     assert "Tool 3" in chat.user.notices[0]
     assert len(chat.user.dialogs) == 2
+
+
+@pytest.mark.slow
+async def test_the_first_prompt_has_the_tools_however_long_mcp_takes_to_import(project, model, launch, tmp_path):
+    delay = f"event == 'import' and args[0] == 'mcp' and time.sleep({WAIT_SECONDS + 1})"
+    (tmp_path / "sitecustomize.py").write_text(f"import sys, time\nsys.addaudithook(lambda event, args: {delay})\n")
+    project.env["PYTHONPATH"] = str(tmp_path)
+    project.write("~/.gemini/settings.json", json.dumps({"mcpServers": {"s": LOCAL}}))
+
+    await (await launch()).prompt("Look.", timeout=3 * PATIENCE)
+
+    assert "mcp_s_shout" in model.turns[0].tools

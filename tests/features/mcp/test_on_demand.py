@@ -8,7 +8,7 @@ from acp_server.features.mcp.tool_search import search
 from acp_server.features.mcp.tools import server_tool
 from tests.conversations.test_stored_in_an_editor import reopen
 from tests.support.gemini import call, say
-from tests.support.mcp import LOCAL
+from tests.support.mcp import LOCAL, connected
 
 SCHEMA = {"type": "object", "properties": {"id": {"type": "string", "description": "The record's id. " * 8}}}
 RECORDS = [{"name": f"record{n}", "description": "Looks a record up. " * 10, "inputSchema": SCHEMA} for n in range(147)]
@@ -35,7 +35,7 @@ async def turn(editor, model, *calls):
 @pytest.mark.slow
 async def test_many_tools_are_named_and_then_loaded_by_a_search_or_a_call(launch, project, model):
     serve(project, tools={"exclude": ["mcp_hub_delete_repository"]})
-    editor = await launch()
+    editor = await connected(await launch())
 
     assert await turn(editor, model) == []
     assert "hub (149 tools): createIssue, list_issues, record0" in model.turns[0].system
@@ -49,7 +49,7 @@ async def test_many_tools_are_named_and_then_loaded_by_a_search_or_a_call(launch
 @pytest.mark.slow
 async def test_what_is_loaded_follows_compression_a_reload_and_a_rewind(launch, project, model):
     serve(project)
-    editor = await launch(mode="plan")
+    editor = await connected(await launch(mode="plan"))
     await turn(editor, model, call("search_mcp_tools", query="record1"))
     model.aside(say("Searched."))
     await editor.prompt("/compress")
@@ -62,6 +62,7 @@ async def test_what_is_loaded_follows_compression_a_reload_and_a_rewind(launch, 
     again = await launch(session=False)
     await again.initialize()
     await reopen(again, editor.session_id)
+    await connected(again)
     assert await turn(again, model) == ["mcp_hub_record1", "mcp_hub_record2"]
     await again.prompt("/rewind 2")
     assert await turn(again, model) == ["mcp_hub_record1"]
@@ -73,7 +74,7 @@ async def test_a_subagent_has_the_tools_that_it_lists_or_loads_its_own(launch, p
     project.write(
         "~/.gemini/agents/clerk.md", "---\nname: clerk\ndescription: Files.\ntools: [mcp_hub_record5]\n---\nFile."
     )
-    editor = await launch()
+    editor = await connected(await launch())
     done = call("complete_task", result="Filed.")
 
     await turn(editor, model, call("invoke_agent", agent_name="clerk", prompt="Go."), done)
@@ -87,9 +88,9 @@ async def test_a_subagent_has_the_tools_that_it_lists_or_loads_its_own(launch, p
 async def test_the_request_stays_small_unless_the_search_is_excluded(launch, project, model):
     await turn(await launch(), model)
     serve(project)
-    await turn(await launch(), model)
+    await turn(await connected(await launch()), model)
     serve(project, tools={"exclude": ["search_mcp_tools"]})
-    assert len(await turn(await launch(), model)) == 150
+    assert len(await turn(await connected(await launch()), model)) == 150
 
     plain, on_demand, whole = (len(request.data) for request in model.turns)
     print(f"{plain:,} bytes with no server, {on_demand:,} on demand, {whole:,} with all declared")
