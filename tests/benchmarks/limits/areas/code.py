@@ -56,7 +56,8 @@ async def folders(bench, limit):
     await told(bench, write("a.toy", "fine"))
     bench.files("{}/b.toy", limit)
     said = await told(bench, write("c.toy", "BAD heard"))
-    return exactly(limit, int(said.rpartition("c.toy:1: ")[2].split()[0]), "folders")
+    events = int(said.rpartition("c.toy:1: ")[2].split()[0])  # one for each new file, and one for its folder
+    return exactly(limit, events // 2, "folders")
 
 
 @trial("features.code.servers.connection.MAX_MESSAGE_BYTES")

@@ -1,3 +1,4 @@
+from acp_server.config.paths import state_dir
 from acp_server.workspace.disk import MAX_TEXT_BYTES
 from tests.benchmarks.limits.trials import naming, saying, trial
 from tests.support.gemini import shell
@@ -23,6 +24,19 @@ async def new_bytes(bench, limit):
     return await no_checkpoint(bench, limit)
 
 
+@trial("features.rewind.blobs.MIN_FREE_BYTES")
+async def nearly_full_disk(bench, limit):
+    sizes = [MAX_TEXT_BYTES] * (limit // 8 // MAX_TEXT_BYTES + 1)
+    for number, size in enumerate(sizes):
+        bench.sparse(str(number), size)
+    with bench.at_home():
+        state = state_dir()
+    state.mkdir(parents=True, exist_ok=True)
+    small_disk = ["--size", str(limit + sum(sizes) - 2**20), "--tmpfs", str(state)]
+    bench.project.command = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", *small_disk, *bench.project.command]
+    return await no_checkpoint(bench, limit)
+
+
 @trial("features.rewind.coverage.MAX_IGNORED_BYTES")
 async def ignored_file(bench, limit):
     bench.write(".gitignore", "*.db\n")
@@ -42,3 +56,17 @@ async def created_files(bench, limit):
     assert bench.path("1").exists()
     assert f"created {limit + 1:,} files" in str(bench.editor.dialogs[-1])
     return "The removed file came back, and the created ones stayed"
+
+
+@trial("features.rewind.losses.MAX_ENTRIES_SEARCHED")
+async def searched_for_losses(bench, limit):
+    bench.write(".gitignore", "data/\n")
+    bench.crowd("many", limit)
+    bench.write("many/-first/data/a", "")
+    bench.write("many/last/data/a", "")
+    editor = await bench.open(mode="default")
+    editor.answer = "reject_once"
+    await bench.result(shell("rm -r many"))
+    dialog = str(editor.dialogs[-1])
+    assert ("many/-first/data" in dialog, "many/last/data" in dialog) == (True, False), dialog
+    return "The loss before the limit was named, and the one past it was not"
