@@ -100,6 +100,7 @@ def plan(confinement: Confinement, *, shows_host: bool) -> list[Mount]:
     table.overlay(confinement.overlays)
     for folder, stand_in in confinement.stand_ins.items():
         table.stand_in(folder, stand_in)
+    table.hide_in_stand_ins(confinement.hidden_in_stand_ins)
     return sorted(table.mounts.values(), key=lambda mount: mount.target)
 
 
@@ -178,6 +179,11 @@ class _Table:
                     self.mounts[parts] = replace(mount, layers=stand_in)
             elif (source := stand_in / mount.target.relative_to(folder)).exists() and real_path(source) == source:
                 self.add(mount.target, Access.WRITE, source)
+
+    def hide_in_stand_ins(self, files: Iterable[Path]) -> None:
+        for path in files:
+            if (around := self.nearest(path)) and around.access is Access.WRITE:  # or the stand-in is not seen there
+                self.add(path, Access.NONE)
 
     def overlay(self, copies: Mapping[Path, Path]) -> None:
         for path, copy in copies.items():

@@ -53,6 +53,8 @@ class Confinement:
     #: `can_overlay`, or layers, where `sandbox.layers.can_layer`. No rule makes the folder itself writable, and a
     #: protected path inside it shows the folder's own.
     stand_ins: Mapping[Path, Path | Layers] = field(default_factory=dict)
+    #: Files that a stand-in has and its folder lacks, by their paths in the folder. They are as `hidden`.
+    hidden_in_stand_ins: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)

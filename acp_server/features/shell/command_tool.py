@@ -127,8 +127,6 @@ class RunCommand(Invocation):
         if draft:
             command = self._shell.in_draft(draft).without_git_writes(command)
         if backend := await sandbox.backend():
-            if self._asked.file_system or self._asked.network:
-                asked |= await anyio.to_thread.run_sync(access_asked, self._asked, self._workspace.resolve)
             if rules:
                 hidden = await anyio.to_thread.run_sync(
                     self._shell.hiding.hidden_from,
@@ -137,8 +135,13 @@ class RunCommand(Invocation):
                     rules,
                     backend.name,
                     options.allowed_paths,
+                    await self._shell.in_draft(draft).possible_secrets() if draft else {},
                 )
                 command = replace(command, hidden=hidden)
+            if self._asked.file_system or self._asked.network:
+                asked |= await anyio.to_thread.run_sync(
+                    access_asked, self._asked, self._workspace.resolve, command.hidden.paths
+                )
             asked = await sandbox.beyond_default(command, asked)
             if draft:
                 asked = self._shell.in_draft(draft).grantable(asked, backend)

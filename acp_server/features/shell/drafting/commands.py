@@ -16,6 +16,7 @@ from acp_server.base.private_files import PRIVATE_FOLDER
 from acp_server.base.terminal_text import one_line
 from acp_server.config.paths import is_within_any, real_path, state_dir
 from acp_server.features.shell.command import ShellCommand
+from acp_server.features.shell.drafting import possible_secrets
 from acp_server.features.shell.drafting.copied import CopiedStage
 from acp_server.features.shell.drafting.entries import Entry, is_folder, read_entry, remove
 from acp_server.features.shell.drafting.git_lines import only_looking
@@ -64,6 +65,7 @@ class DraftCommands:
         self._ended = anyio.Event()
         self._is_settled = False  # every command that has ended has had its changes taken
         self._told_of_copy = False
+        self._in_output = possible_secrets.InOutput()
         draft.locate_output = self._output_at
 
     def without_git_writes(self, command: ShellCommand) -> ShellCommand:
@@ -84,6 +86,14 @@ class DraftCommands:
         return replace(
             asked, write=[path for path in asked.write if os.path.lexists(path) or not is_within_any(path, roots)]
         )
+
+    async def possible_secrets(self) -> dict[Path, str]:
+        """By real path, with their texts. Raises `FileError`."""
+        texts = {self._real(path): text for path, text in (await possible_secrets.drafted(self._draft)).items()}
+        async with self._lock:
+            if self._stage is None:
+                return texts
+            return await run_sync(dict[Path, str], self._in_output.found(self._stage, self._stage_is_for[1])) | texts
 
     def take_news(self) -> list[str]:
         """What the model has yet to hear of changes that came after a command's result."""

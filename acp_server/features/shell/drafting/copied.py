@@ -44,11 +44,13 @@ class CopiedStage:
         real = [path for root, copy in self._copies.items() for path in copy.update(shown[root], line)]
         if self._mirror:
             self._mirror.surround([path.parent for path in real if path.name == ".git"])
-            setting = Setting(shown, self._explain, mirror=self._mirror, git_config=_GIT_CONFIG)
+            setting = Setting(shown, self._explain, self.locate, mirror=self._mirror, git_config=_GIT_CONFIG)
         else:
             stand_ins = {root: copy.path for root, copy in self._copies.items()}
             caches = [path for copy in self._copies.values() for path in copy.own_caches()]
-            setting = Setting(shown, self._explain, stand_ins, read_only=real, caches=caches, git_config=_GIT_CONFIG)
+            setting = Setting(
+                shown, self._explain, self.locate, stand_ins, read_only=real, caches=caches, git_config=_GIT_CONFIG
+            )
         self._in_use.touch()
         self._running.append(setting)
         return setting
@@ -62,6 +64,9 @@ class CopiedStage:
 
     def output_at(self, root: Path, name: str) -> Path | None:
         return self._copies[root].output_at(name)
+
+    def output_folders(self, root: Path) -> list[Path]:
+        return [self._copies[root].path]
 
     def _explain(self, output: str) -> list[str]:
         rows = "\n".join(row for row in output.splitlines() if re.search(_REFUSED, row))

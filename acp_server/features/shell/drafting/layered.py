@@ -39,7 +39,7 @@ class LayeredStage:
     def begin(self, shown: Shown, line: str) -> Setting:
         layers = {path: root.begin(shown[path]) for path, root in self._roots.items()}
         stores = [store for root in self._roots for name in VERSION_CONTROL if status_of(store := root / name)]
-        return Setting(shown, _explain, layers, read_only=stores)
+        return Setting(shown, _explain, self.locate, layers, read_only=stores)
 
     def end(self, setting: Setting) -> Harvest:
         runs = {path: each.upper.parent for path, each in setting.stand_ins.items() if isinstance(each, Layers)}
@@ -51,6 +51,9 @@ class LayeredStage:
     def output_at(self, root: Path, name: str) -> Path | None:
         found = self.locate(root, name)
         return None if found in (root / name, self._roots[root].shown / name) else found
+
+    def output_folders(self, root: Path) -> list[Path]:
+        return list(self._roots[root].stack().places[1:-1])
 
 
 def _explain(output: str) -> list[str]:

@@ -25,6 +25,7 @@ class Setting:
 
     shown: Shown
     explain: Callable[[str], list[str]]  # what the model should know of the stage, given the command's output
+    locate: Callable[[Path, str], Path | None]  # as `Stage.locate`
     stand_ins: Mapping[Path, Path | Layers] = field(default_factory=dict)
     mirror: Mirror | None = None  # where nothing can be mounted, and the command runs at other paths
     read_only: Sequence[Path] = ()  # of the real project, and seen as they are
@@ -58,7 +59,8 @@ class Setting:
         hidden = [path for path in usual.hidden if path not in gone]
         if not (mirror := self.mirror):
             writable, protected = [*writable, *self.caches], [*usual.protected, *closed]
-            return replace(usual, writable=writable, protected=protected, hidden=hidden, stand_ins=self.stand_ins)
+            usual = replace(usual, writable=writable, protected=protected, hidden=hidden, stand_ins=self.stand_ins)
+            return replace(usual, hidden_in_stand_ins=list(filter(self._is_only_on_the_stage, hidden)))
 
         def copies(paths: Sequence[Path]) -> list[Path]:
             return [mirror.copy_of(path) for path in real_paths(paths) if is_within_any(path, self.roots)]
@@ -74,6 +76,11 @@ class Setting:
             hidden=[*usual.hidden, *copies(hidden)],
             readable=[*usual.readable, *mirror.folders, *self.roots],
         )
+
+    def _is_only_on_the_stage(self, path: Path) -> bool:
+        root = next((root for root in self.roots if root in path.parents), None)
+        found = root and not os.path.lexists(path) and self.locate(root, path.relative_to(root).as_posix())
+        return bool(found and found.is_file() and not found.is_symlink())
 
 
 class Stage(Protocol):
@@ -93,6 +100,9 @@ class Stage(Protocol):
 
     def output_at(self, root: Path, name: str) -> Path | None:
         """The same, if commands have written it and it is not in the draft. No link leads there."""
+
+    def output_folders(self, root: Path) -> list[Path]:
+        """Folders that are laid out as the root is, and between them hold all that `output_at` finds."""
 
 
 def _beside(folder: Path, closed: Sequence[Path]) -> Iterator[Path]:

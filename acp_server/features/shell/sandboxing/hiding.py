@@ -9,7 +9,7 @@ import fnmatch
 import os
 import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
 from acp_server.base.values import value_type
@@ -47,12 +47,21 @@ class ReadRules:
 class Hiding:
     def __init__(self) -> None:
         self._ignored: tuple[Hashable, TreeScan] | None = None
-        self._secret = TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
+        self._secret = secret_scan()
 
     def hidden_from(
-        self, command: ShellCommand, workspace: Workspace, rules: ReadRules, backend: str, allowed: Sequence[Path]
+        self,
+        command: ShellCommand,
+        workspace: Workspace,
+        rules: ReadRules,
+        backend: str,
+        allowed: Sequence[Path],
+        drafted: Mapping[Path, str],
     ) -> Hidden:
-        """`allowed` are the paths that settings open. Raises `FileError` if an ignore file cannot be read."""
+        """Raises `FileError` if an ignore file cannot be read.
+
+        `allowed` are the paths that settings open, and `drafted` the texts of a draft's files that may be secret.
+        """
         from acp_server.policy.shell import only_looks
 
         options = dataclasses.replace(workspace.ignoring, git_ignore=False)
@@ -79,6 +88,12 @@ class Hiding:
             named = real_paths(named_files(command.line, command.cwd))
             found += [path for path in named if has_rules and os.path.isfile(path) and is_covered(path, False)]
             found += self._secret_files(workspace, list(ignores), rules.mode, None if searches else named)
+            found += [
+                path
+                for path, text in drafted.items()
+                if (searches or path.name in command.line)
+                and workspace.secret_files.of_entry(path, text) in _SECRETS_HIDDEN.get(rules.mode, ())
+            ]
         else:
             found = [path for path in found if not _is_for_builds(path.name)]
         # Leave for a folder does not uncover what is ignored inside it.
@@ -99,6 +114,10 @@ class Hiding:
             return []
         paths = self._secret.found(roots) if among is None else [path for path in among if is_within_any(path, roots)]
         return [path for path in paths if os.path.isfile(path) and workspace.secret_files.of_entry(path) in kinds]
+
+
+def secret_scan() -> TreeScan:
+    return TreeScan(lambda entry: may_hold_secrets(entry.name) and entry.is_file(), MAX_FOLDERS_SEARCHED)
 
 
 def explain_hidden(hidden: Hidden, workspace: Workspace) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from pydantic import Field
@@ -38,13 +38,16 @@ def variables_asked(asked: Permissions, blocked: Collection[str]) -> Grants:
     return Grants(variables=names)
 
 
-def access_asked(asked: Permissions, resolve: Callable[[str], Path]) -> Grants:
-    """The grants, by real path, so the dialog names what is opened. Blocks, and raises `ToolError`."""
+def access_asked(asked: Permissions, resolve: Callable[[str], Path], hidden: Sequence[Path]) -> Grants:
+    """The grants, by real path, so the dialog names what is opened. Blocks, and raises `ToolError`.
+
+    What is `hidden` from the command can be asked for even if only a draft has it.
+    """
     paths = asked.file_system or PathPermissions()
     if not all(name.isprintable() and name.strip() for name in (*paths.read, *paths.write)):
         raise ToolError("A path in additional_permissions is empty or holds a control character.")
     for name in (*paths.read, *(name for name in paths.write if not name.endswith("/"))):
-        if not os.path.exists(path := resolve(name)):
+        if not os.path.exists(path := resolve(name)) and real_paths([path])[0] not in hidden:
             parent = next(filter(os.path.exists, path.parents))
             raise ToolError(
                 f"{path} does not exist, so it cannot be granted. Ask for {parent}, which does, "

@@ -99,7 +99,7 @@ class Sandbox:
             holders = {path.parent for path, access in allowed.items() if access is Access.NONE}
 
             def is_closed(path: Path) -> bool:
-                return access_to(path, allowed) is not Access.WRITE or path in holders
+                return access_to(path, allowed) is not Access.WRITE or path in holders or path in command.hidden.paths
 
             # A grant also makes a new folder, and spares a hook or a setting the question after the command.
             write = [p for p in asked.write if is_closed(p) or not os.path.isdir(p) or p.name in ("hooks", "policies")]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.gemini import call, read, replace, say, shell
+from tests.support.gemini import call, read, replace, say, shell, write
 from tests.support.subagents import complete, define, invoke
 from tests.support.waiting import until
 
@@ -96,6 +96,27 @@ async def test_secret_and_ignored_files_stay_hidden(bench):
 
     assert ("key material" in told, "\nmore\n" in told, "lib\n" in told) == (False, False, True)
     assert "Changed" not in told
+
+
+@slow
+async def test_secret_files_that_only_the_draft_has_are_hidden_from_a_look(bench):
+    bench.project.write(".gitignore", ".env\n")
+    editor = await bench.open()
+    await bench.does(write("new/server.pem", "PRIVATE KEY\nmaterial-1\n"), write("public.pem", "material-2\n"))
+    await bench.run("echo A=material-$((1 + 2)) > .env")
+    before, search = bench.state(), "grep -rh material . --exclude-dir=.git"
+
+    def seen(told):
+        return sorted(re.findall(r"material-(\d)", told))
+
+    told = await bench.run(search)
+    assert (seen(told), "Changed" in told) == (["2"], False)
+    assert seen(await bench.run("cat new/server.pem")) == []
+    assert "loaded 10" in await bench.run(". ./.env; echo loaded ${#A}")
+    asked = len(editor.dialogs)
+    told = await bench.run(search, additional_permissions={"fileSystem": {"read": ["new/server.pem"]}})
+    assert ("1" in seen(told), len(editor.dialogs)) == (True, asked + 1)
+    assert bench.state() == before
 
 
 @slow
