@@ -1,12 +1,13 @@
 """The only module that imports google-genai. Slow to import and to construct: do both in a thread.
 
-The SDK addresses and signs a request, and reads an error's status. We stop it before it sends, and send our own body:
-its types would convert the whole history for every request, drop the fields that they don't know, and re-encode thought
-signatures, which must go back unchanged.
+The SDK finds a model's address, signs for it, and reads an error's status. We send the body ourselves: its types would
+convert the whole history for every request, drop the fields that they don't know, and re-encode thought signatures,
+which must go back unchanged.
 """
 
 import contextlib
 import json
+import re
 from collections.abc import AsyncGenerator
 from typing import Any
 from urllib.parse import urlsplit
@@ -32,6 +33,7 @@ from acp_server.rpc.framing import compact_json
 
 _ADC_HELP = "Run `gcloud auth application-default login`, or `acp-server auth` to use a key."
 _GOOGLE = "https://generativelanguage.googleapis.com"
+_MODEL_NAME = re.compile(r"[^\x00-\x20\x7f?#&\\{}]+")
 _SEARCH: Json = {"googleSearch": {}}
 _NO_KEY = "none"  # the SDK insists on a key, though a gateway may need none
 #: The SDK's own timeout is one number for both waits, and none by default.
@@ -87,7 +89,9 @@ class GenaiClient:
             client_args={"verify": trusts_nobody},
             async_client_args={"ssl": trusts_nobody},
         )
-        self._sdk = genai.Client(vertexai=access.uses_vertex, http_options=options, **_credentials(access))
+        credentials = _credentials(access)
+        self._sdk = genai.Client(vertexai=access.uses_vertex, http_options=options, **credentials)
+        self._place = "projects/{project}/locations/{location}/".format(**credentials) if _uses_tokens(access) else ""
 
     async def stream(self, model: str, body: Json) -> AsyncGenerator[Json, None]:
         try:
@@ -123,7 +127,7 @@ class GenaiClient:
         """Send the request, and give the reply unread."""
         envelope, content = await self._envelope(model), self._encoder.encode(body)
         request = httpx2.Request(
-            envelope.method,
+            "POST",
             envelope.url,
             headers=envelope.headers,
             cookies=self._http.cookies,
@@ -139,12 +143,12 @@ class GenaiClient:
         if known := self._envelopes.get(model):
             return known
         try:
-            # Without a config, whose conversion alone takes longer than the rest. The SDK then makes no retry.
-            call = self._sdk.aio.models.generate_content_stream
-            await anext(await call(model=self._resource(model), contents=types.Content()))
+            # Its call to generate would first build validators for the whole API, in 30 ms and 2 MB.
+            await self._sdk.aio.models.get(model=self._resource(model))
         except _Addressed as addressed:
             envelope = addressed.request
-        del envelope.headers["Content-Length"]
+        path, _, query = str(envelope.url).partition("?")
+        envelope.url = httpx2.URL(f"{path}:streamGenerateContent?{query}").copy_add_param("alt", "sse")
         if not self._access.api_key:
             envelope.headers.pop("x-goog-api-key", None)
         envelope.headers.update(dict(self._access.headers))
@@ -162,12 +166,11 @@ class GenaiClient:
         return fields | {"message": redactor.hide(str(fields.get("message") or ""))}
 
     def _resource(self, model: str) -> str:
-        if any(mark in model for mark in ("..", "?", "&")):  # the SDK would raise a bare ValueError
+        if ".." in model or not _MODEL_NAME.fullmatch(model):  # the SDK would raise a bare ValueError
             raise ModelError(Fault.OTHER, f"{model} is not a model's name.", "Choose another model.")
-        if model.startswith(RESOURCES):
-            return model
-        name = model.removeprefix("models/")
-        return f"publishers/google/models/{name}" if self._access.uses_vertex else f"models/{name}"
+        if not model.startswith(RESOURCES):
+            model = "publishers/google/" * self._access.uses_vertex + f"models/{model.removeprefix('models/')}"
+        return model if model.startswith("projects/") else self._place + model
 
 
 def _uses_tokens(access: Access) -> bool:
