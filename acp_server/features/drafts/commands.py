@@ -15,7 +15,7 @@ from acp_server.policy.modes import Mode
 from acp_server.policy.places import Places
 from acp_server.policy.tool_names import DELETE_FILE, WRITE_FILE
 from acp_server.policy.verdicts import Action, Decision
-from acp_server.workspace.draft.applying import Outcome, apply_files
+from acp_server.workspace.draft.applying import Outcome, apply_files, rename_folders
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import Drafted
 from acp_server.workspace.errors import FileError
@@ -47,7 +47,7 @@ async def apply(agent: Agent, draft: Draft, places: Places, argument: str) -> st
 
     agent.conversation.append(DraftSettling(f"/apply {argument}".strip()))
     try:
-        await apply_files(live, draft, files, outcome)
+        await apply_files(live, draft, await rename_folders(live, draft, files, outcome), outcome)
     except BaseException:
         agent.notice(f"The apply was cut short.\n\n{report.applied(outcome, live)}")
         raise

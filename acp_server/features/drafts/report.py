@@ -83,6 +83,7 @@ def applied(outcome: Outcome, folders: Folders) -> str:
         f"Applied {folders.display_all(done, code)}. `/rewind` can take that back." if done else "Nothing was applied.",
         _section("These are as you had them, and stay in the draft:", _with_reasons(outcome.left, folders)),
         _REDO if outcome.left else "",
+        _section("These moved, but your typing is still under the old name:", _with_reasons(outcome.stranded, folders)),
         *(f"The disk held another version of a file. It is kept in {code(str(copy))}." for copy in outcome.kept),
     ]
     if manifests := [path for path in done if path.name in _MANIFESTS or path.suffix == ".lock"]:

@@ -14,9 +14,11 @@ from pathlib import Path
 from acp_server.workspace import encoding, renaming
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import NEW_FILE_MODE, Drafted, saved_of, with_text
+from acp_server.workspace.draft.whole_folders import folder_moves, moved_whole
 from acp_server.workspace.edits import Edit, Placer
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.many_files import disk_changes_at_once, for_each_path
+from acp_server.workspace.moving import move
 from acp_server.workspace.reverting import revert, set_mode
 from acp_server.workspace.versions import Transition, identical, is_kind
 from acp_server.workspace.workspace import Workspace
@@ -27,6 +29,7 @@ class Outcome:
     applied: list[Path] = field(default_factory=list)
     left: dict[Path, str] = field(default_factory=dict)  # in the draft, and why
     kept: list[Path] = field(default_factory=list)  # copies of versions on disk that a buffer's text replaced
+    stranded: dict[Path, str] = field(default_factory=dict)  # moved, but text typed just then did not follow, and why
 
 
 async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafted], outcome: Outcome) -> None:
@@ -66,6 +69,29 @@ async def apply_files(live: Workspace, draft: Draft, files: Mapping[Path, Drafte
     await for_each_path(apply, last, disk_changes_at_once)
     draft.give_up_output()
     await live.reader.let_buffers_follow(outcome.applied)
+
+
+async def rename_folders(
+    live: Workspace, draft: Draft, files: Mapping[Path, Drafted], outcome: Outcome
+) -> Mapping[Path, Drafted]:
+    """Apply the folders that only move, and give the files that are left for `apply_files`."""
+    records, rest = draft.log.records, dict(files)
+    for source, destination in folder_moves(files):
+        if source not in rest or live.entry(source) != source or live.entry(destination) != destination:
+            continue
+        try:
+            if not (paths := await moved_whole(draft, rest, source, destination)):
+                continue
+            moved = await move(live, source, destination)
+        except (FileError, OSError):  # file by file, what can be applied is, and the others each get their reason
+            continue
+        outcome.applied += paths
+        outcome.kept += moved.kept
+        outcome.stranded |= moved.stranded
+        draft.drop([path for path in paths if draft.log.records.get(path) is records.get(path)], "apply")
+        for path in paths:
+            del rest[path]
+    return rest
 
 
 def _in_order(files: Mapping[Path, Drafted]) -> tuple[list[Path], list[Path], list[Path]]:
