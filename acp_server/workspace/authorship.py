@@ -51,6 +51,8 @@ class Authorship:
 
     def __init__(self) -> None:
         self._files: dict[Path, _File] = {}
+        # Without its stamp a forgotten file would pass for changed, and to read it again would push out the next.
+        self._forgotten: dict[Path, Stamp | None] = {}
         self._programs = self.programs_run = 0
         self._jobs: list[Callable[[], bool]] = []
         self._jobs_until = 0.0
@@ -60,7 +62,7 @@ class Authorship:
 
     def stamp(self, path: Path) -> Stamp | None:
         """The file on disk at the last look."""
-        return file.stamp if (file := self._files.get(path)) else None
+        return file.stamp if (file := self._files.get(path)) else self._forgotten.get(path)
 
     def is_unsaved(self, path: Path) -> bool:
         file = self._files.get(path)
@@ -137,6 +139,7 @@ class Authorship:
 
     def changed_in_draft(self, path: Path, author: Author) -> None:
         """The disk shows nothing of that, so have the file looked at again."""
+        self._forgotten.pop(path, None)
         if file := self._files.get(path):
             file.drafted_by, file.stamp = author, Stamp(0, 0, 0, -1)
 
@@ -154,7 +157,12 @@ class Authorship:
         file.stamp, file.state, file.sent, file.left_by_a_program = stamp, now.state, None, ()
         file.drafted_by = None
         if len(self._files) > MAX_HISTORIES:
-            del self._files[next(iter(self._files))]
+            self._forget(next(iter(self._files)))
+
+    def _forget(self, path: Path) -> None:
+        is_settled = not (self.is_unsaved(path) or self.is_in_doubt(path))
+        stamp = self._files.pop(path).stamp
+        self._forgotten[path] = stamp if is_settled else None
 
     def _author(self, file: _File, now: Snapshot, stamp: Stamp | None) -> Author:
         if file.versions and (file.drafted_by or now.is_drafted):

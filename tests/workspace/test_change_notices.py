@@ -8,6 +8,7 @@ from acp_server.workspace import change_notices, lookout
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.formatting import with_layout_of
 from acp_server.workspace.ports import Buffer
+from acp_server.workspace.sources import MAX_HISTORIES
 from acp_server.workspace.view import Quote, View
 from acp_server.workspace.workspace import Workspace
 from tests.support.manners import BARE, HOLDING, ZED
@@ -242,3 +243,15 @@ async def test_a_companion_finds_typing_in_any_seen_file(desk_with):
 
     assert (await told(desk))[-1] == "+typed"
     assert asked == {paths[0]}
+
+
+@pytest.mark.slow
+async def test_files_past_those_remembered_are_read_again_only_if_they_change(desk_with):
+    desk = desk_with(BARE)
+    first, second, *_ = [await seen_file(desk, name=str(number)) for number in range(MAX_HISTORIES + 1)]
+
+    assert await told(desk) == []
+    assert [bool(desk.workspace.authorship.versions(path)) for path in (first, second)] == [False, True]
+
+    first.write_text("changed\n")
+    assert (await told(desk))[0].startswith("0: ")

@@ -57,7 +57,8 @@ async def words(bench, limit):
 async def histories(bench, limit):
     """Only the remembered text tells the tab of a deleted file from a file that was never saved."""
     editor, names = await bench.open(HOLDING), bench.files("{}.txt", limit + 1, "in the tab\n")
-    await read_all(bench, names)
+    await bench.result(read(names[0]), read(names[1]))  # reads of many files end in any order
+    await read_all(bench, names[2:])
 
     async def read_once_deleted(name):
         editor.type(name, "in the tab\n")
