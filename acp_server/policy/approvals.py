@@ -1,5 +1,6 @@
 """Lasting approvals: their scope, and where they are kept."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -19,6 +20,9 @@ _RANK = Tier.WORKSPACE.rank(950)
 _BY_PERMISSIVENESS = (Mode.PLAN, Mode.DEFAULT, Mode.AUTO_EDIT, Mode.SANDBOXED, Mode.DRAFT, Mode.YOLO)
 _ALWAYS_ASKED = ("ask_user", "exit_plan_mode")  # the question is the point
 _LABEL_ROOM = 40
+_MAY_DESTROY = (
+    r"(?i)[*?]|>(?!&)|\b(rm\w*|mv|cp|del\w*|remove|unlink|shred|truncate|rimraf|rsync|clean|reset|restore|checkout)\b"
+)
 
 
 class Approval(CamelModel):
@@ -29,7 +33,10 @@ class Approval(CamelModel):
     tool: str = Field(pattern=r"^[^*]+$")
     mcp_server: str | None = None
     command: str = Field(default="", description="One command line, exactly.")
-    folder: str = Field(default=".", description="Where `command` runs, from the project's root.")
+    folder: str = Field(
+        default="",
+        description="Where `command` runs, from the project's root. Without it, the root, unless it may destroy files.",
+    )
     command_prefixes: tuple[str, ...] = Field(default=(), description="Commands that start with these words.")
     modes: tuple[Mode, ...] = Field(
         min_length=1, description="The mode in which it was given, and those that permit more."
@@ -70,6 +77,13 @@ class Approval(CamelModel):
         return Rule(when, Decision.ALLOW, _RANK, source, lifts_denials=False, is_approval=True)
 
 
+def _with_a_folder(approval: Approval) -> Approval | None:
+    """The first release stored none, and `rm -rf *` that was approved in `build/` must not run in the root."""
+    if approval.folder or not approval.command:
+        return approval
+    return None if re.search(_MAY_DESTROY, approval.command) else approval.model_copy(update={"folder": "."})
+
+
 class SavedApprovals(CamelModel):
     """What the user has always allowed in one project."""
 
@@ -106,14 +120,16 @@ class Approvals(ProjectRecord[SavedApprovals]):
 
     def saved_rules(self) -> list[Rule]:
         """The saved approvals as rules. Raises `ConfigError`."""
-        return [approval.rule(f"approved for this project, in {self.path}") for approval in self._saved()]
+        usable = filter(None, map(_with_a_folder, self._saved()))
+        return [approval.rule(f"approved for this project, in {self.path}") for approval in usable]
 
     def remember(self, approval: Approval) -> None:
         self._for_conversation.append(approval)
 
     def save(self, approval: Approval) -> None:
         """Raises `ConfigError`."""
-        saved = SavedApprovals(project=self.project, approvals=tuple(dict.fromkeys([*self._saved(), approval])))
+        kept = [old for old in self._saved() if old.folder or not old.command or old.command != approval.command]
+        saved = SavedApprovals(project=self.project, approvals=tuple(dict.fromkeys([*kept, approval])))
         text = saved.model_dump_json(by_alias=True, exclude_defaults=True, indent=2)
         with faults_in(self.path):
             write_atomically(self.path, f"{text}\n".encode(), private=True)

@@ -1,7 +1,10 @@
 """A lasting approval covers what its label says: no less, and no more."""
 
+import json
+
 import pytest
 
+from acp_server.config.paths import state_dir
 from acp_server.policy.modes import Mode
 from acp_server.policy.verdicts import Action
 from tests.support.editor import HOLDING
@@ -29,6 +32,26 @@ async def test_an_exact_approval_holds_only_in_its_folder(start, project):
     build.rename(project.root / "old")
     build.symlink_to(source)
     assert await decisions(start(), calls[0]) == "ask_user"
+
+
+async def test_an_exact_approval_that_was_stored_without_a_folder_asks_once_more_if_it_may_destroy(start, project):
+    await approve(start(), run("pytest"), lasting=1)
+    (file,) = (state_dir() / "approvals").iterdir()
+    modes = ["default", "autoEdit", "yolo"]
+    stored = [
+        {"tool": "run_shell_command", "command": "rm -rf src", "modes": modes},
+        {"tool": "run_shell_command", "command": "./check 2>&1", "modes": modes},
+        {"tool": "run_shell_command", "commandPrefixes": ["mkdir"], "modes": modes},
+        {"tool": "replace", "modes": modes},
+    ]
+    file.write_text(json.dumps({"project": str(project.root), "approvals": stored}))
+    calls = [run("rm -rf src"), run("./check 2>&1"), run("mkdir a"), Action("write_file", Mode.DEFAULT)]
+    assert await decisions(start(), *calls) == "ask_user allow allow allow"
+
+    await approve(start(), run("rm -rf src"), lasting=1)
+
+    assert await decisions(start(), *calls) == "allow allow allow allow"
+    assert [each.get("folder") for each in json.loads(file.read_text())["approvals"]] == [None, None, None, "."]
 
 
 @pytest.mark.parametrize(
