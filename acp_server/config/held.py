@@ -7,7 +7,7 @@ records are in the state folder, so they bind every session, and outlast a serve
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -50,8 +50,10 @@ def signal_path() -> Path:
     return _folder() / "released"
 
 
-def is_holding() -> bool:
-    return any(name.endswith(".json") for name in names_in(_folder()))
+def holding_test() -> Callable[[], bool]:
+    """Gives a test of whether any change is held, quick enough for every step."""
+    folder = _folder()
+    return lambda: any(name.endswith(".json") for name in names_in(folder))
 
 
 def read_text(path: Path) -> str | None:

@@ -1,5 +1,6 @@
 """Our own folders, which are private to the user, and Gemini CLI's, which we read where they are."""
 
+import functools
 import os
 import sys
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ MCP_FILE = ".mcp.json"  # Claude Code's list of a project's servers
 WORKTREES = ".gemini/worktrees"  # where `-w` puts them, in a project
 
 
+@functools.lru_cache(maxsize=64)
 def checkout_around(root: Path) -> Path | None:
     """The user's own folder, if `root` is in one of the worktrees that `-w` makes there. No I/O."""
     return next((folder.parents[1] for folder in root.parents if folder.match(WORKTREES)), None)

@@ -31,6 +31,7 @@ class Journal:
         """With a `lock`, the conversation's entries so far are in its file."""
         self.conversation = conversation
         self._store, self._root, self._lock = store, root, lock
+        self._path = store.path(conversation.id)
         self._encoded = len(conversation.entries) if lock else 0
         self._started = lock is not None
         self._file: io.FileIO | None = None
@@ -124,15 +125,14 @@ class Journal:
     def _has_lost_its_file(self) -> bool:
         """Writes to a file that was deleted or moved away succeed, and nobody would find them."""
         try:
-            status = os.stat(self._store.path(self.conversation.id))
+            status = os.stat(self._path)
         except OSError:
             return self._is_stored
         return self._file is not None and not os.path.samestat(status, os.fstat(self._file.fileno()))
 
     def _start_over(self) -> None:
         """Store the whole conversation where it belongs, unless another text has been put there."""
-        conversation_id = self.conversation.id
-        path = self._store.path(conversation_id)
+        conversation_id, path = self.conversation.id, self._path
         if self._lock:
             self._lock.release()  # its file may have gone too
         self._lock = self._store.lock(conversation_id, wait=False)
@@ -150,8 +150,7 @@ class Journal:
             self._file = None
 
     def _open(self) -> io.FileIO:
-        conversation_id = self.conversation.id
-        path = self._store.path(conversation_id)
+        conversation_id, path = self.conversation.id, self._path
         if not self._lock:
             lock = self._store.lock(conversation_id, wait=False)
             if path.exists():

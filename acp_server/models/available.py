@@ -71,6 +71,10 @@ class OwnModels(Mapping[str, OwnModel]):
             return self.in_settings[model]
         return OwnModel(model, name, model_settings(provider, name), access.as_settings(), access)
 
+    def __contains__(self, model: object) -> bool:
+        provider, _, name = str(model).partition("/")
+        return model in self.in_settings or bool(name and provider in self.built_in)
+
     def __iter__(self) -> Iterator[str]:
         yield from self.in_settings
         for access in self.keyed():

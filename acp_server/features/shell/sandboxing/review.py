@@ -34,6 +34,7 @@ class ShellReview(Plugin):
     def __init__(self, oversight: Oversight, configuration: Configuration, scratch: Path) -> None:
         self._oversight, self._configuration, self._scratch = oversight, configuration, scratch
         self._declined: set[held.Change] = set()
+        self._is_holding = held.holding_test()
 
     async def before_prompt(self, agent: Agent) -> None:
         """Review what a job, a cancelled command or another session changed."""
@@ -51,7 +52,9 @@ class ShellReview(Plugin):
         notes = []
         if changes := await self._oversight.take_git_changes():
             notes.append(await self._ask_about_git(agent, changes))
-        if held.is_holding() and (changed := await anyio.to_thread.run_sync(self._waiting, self._oversight.settings())):
+        if self._is_holding() and (
+            changed := await anyio.to_thread.run_sync(self._waiting, self._oversight.settings())
+        ):
             notes.append(await self._ask_about_settings(agent, changed))
         return list(filter(None, notes))
 
