@@ -1,6 +1,7 @@
 """A conversation's changes, drafted or real: the list, and the user's answers to it."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from acp_server.agent.agent import Agent
 from acp_server.base.markdown import some_of
@@ -20,13 +21,18 @@ from acp_server.features.rewind.unfinished import MAX_FILES_TOLD
 from acp_server.policy.places import Places
 
 
+def _is_private_plan(path: Path, places: Places) -> bool:
+    """The user reads it when it is presented, and it is no change to their project."""
+    return not path.is_relative_to(places.root) and places.is_plan(path)
+
+
 class Changes:
     """The files as they were at one moment. A write is merged into them afresh, so typing since then stays."""
 
     def __init__(self, agent: Agent, shadow: Shadow, places: Places, files: Sequence[ChangedFile]) -> None:
         self._agent, self._shadow, self._places, self._all = agent, shadow, places, files
         self._draft = agent.view.workspace.draft
-        self.files = without_plain_folders(files)
+        self.files = [file for file in without_plain_folders(files) if not _is_private_plan(file.path, places)]
 
     @classmethod
     async def of(cls, agent: Agent, shadow: Shadow, places: Places) -> "Changes":

@@ -1,5 +1,6 @@
 """The real process: the ACP extension, drafts, `/review`, and a user's own commands of the same names."""
 
+import re
 import subprocess
 
 import pytest
@@ -30,6 +31,18 @@ async def said_to(editor, prompt):
 def git(project, *arguments):
     identity = ["-c", "user.name=T", "-c", "user.email=t@example.com"]
     subprocess.run(["git", *identity, *arguments], cwd=project.root, check=True, capture_output=True)
+
+
+@pytest.mark.slow
+async def test_a_plan_outside_the_project_is_not_listed(launch, model):
+    def write_the_plan(request):
+        return write(re.search(r"Markdown file in (\S+), then", request.results[-1])[1] + "/plan.md", "# Plan\n")
+
+    editor = await launch()
+    model.will(write("a", "a\n"), call("enter_plan_mode"), write_the_plan, say("Done."))
+    await editor.prompt("Plan")
+    assert "plan.md" in model.result
+    assert [file["newText"] for file in await listed(editor)] == ["a\n"]
 
 
 @pytest.mark.slow
