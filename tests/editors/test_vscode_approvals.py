@@ -42,6 +42,18 @@ async def test_a_double_click_on_allow_once_with_two_commands_waiting_runs_one(p
     await vscode.page.mouse.up(click_count=2)
     await until_only(1)
 
+    # The key is also VS Code's Replace All, and it shows a hidden question before it answers one.
+    await vscode.editor("notes.txt").click()
+    await vscode.press("Control+h")
+    await asyncio.sleep(QUIET_SECONDS)
+    await vscode.press("Control+Alt+Enter", "Escape", "Control+b")
+    await expect(vscode.page.locator(".part.sidebar")).to_be_hidden()
+    await asyncio.sleep(QUIET_SECONDS)
+    await vscode.press("Control+Alt+Enter")
+    await expect(vscode.prompt_box).to_be_focused()
+    await expect(vscode.page.locator(".part.sidebar")).to_be_visible()
+    await until_only(1)
+
     # Keys are sent without waiting for the page, which on a busy machine would put pauses between them.
     down, up = vscode.page.keyboard.down, vscode.page.keyboard.up
     await asyncio.sleep(QUIET_SECONDS)

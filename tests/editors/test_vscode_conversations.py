@@ -12,7 +12,7 @@ from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
 
-DENIED = fail(403, "PERMISSION_DENIED", "Billing is off")
+DENIED = fail(401, "UNAUTHENTICATED", "Billing is off")
 IMAGE, SELECTION = "image/png", "<attached name='notes.txt:1-1'>"
 
 
@@ -83,8 +83,10 @@ async def test_new_conversation_during_a_turn_then_esc_after_an_approval_then_de
     await vscode.until_said("Second answer.")
     await vscode.press("ArrowLeft")
     await expect(vscode.chat.get_by_label("Postgres")).to_be_checked()
-    await vscode.press("Escape")
+    await vscode.chat.get_by_label("Or in your own words").fill("In Redis")
+    await tabs.first.press("Escape")
     await expect(vscode.button("Stop")).to_be_hidden()
+    await expect(vscode.prompt_box).to_have_value("In Redis")
 
     # Closing asks before it discards a draft.
     await vscode.press("End")
@@ -128,6 +130,8 @@ async def test_a_prompt_fails_then_reload_the_window_then_reopen_a_conversation(
     await attach_both()
     await vscode.prompt("What is this?")
     await vscode.until_said("Billing is off")
+    await expect(log.get_by_role("alert").locator("code")).to_have_text("acp-server auth")
+    await expect(vscode.button("Sign In")).to_be_visible()
     await vscode.button("Retry").click()
     await vscode.until_said("A fruit.")
     assert times_sent(model, "What is this?", IMAGE, SELECTION) == [1, 1, 1]
@@ -162,6 +166,12 @@ async def test_a_prompt_fails_then_reload_the_window_then_reopen_a_conversation(
     model.will(held(say("Half of it")), say("The rest."))
     await vscode.command("acp-server: New Conversation")
     await vscode.until_said("What shall we work on?")
+    await vscode.button("Ask").click()
+    await vscode.pick("Auto-edit")
+    await vscode.button("Auto-edit").wait_for()
+    first_agent = agent_process()
+    await vscode.command("acp-server: Restart the Agent")  # which has stored nothing of this conversation yet
+    await until(lambda: agent_process() not in (None, first_agent))
     await vscode.prompt("A long job")
     await vscode.until_said("Half of it")
     await attach_both()
@@ -169,6 +179,7 @@ async def test_a_prompt_fails_then_reload_the_window_then_reopen_a_conversation(
     await vscode.reload()
     await vscode.until_said("The window was reloaded or closed before this turn had finished.")
     await expect(log.get_by_role("alert")).to_have_count(1)
+    await expect(vscode.button("Auto-edit")).to_be_visible()
     await expect(vscode.prompt_box).to_have_value("Not sent yet")
     await expect(chips).to_have_text(["notes.txt:1", "image.png"])
     await vscode.button("Retry").click()

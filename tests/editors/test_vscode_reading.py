@@ -43,6 +43,7 @@ async def test_an_answer_reads_well(project, model, vscode, tmp_path):
     await a_tools_image_and_the_users_show(model, vscode)
     await vscode.page.screenshot(path=tmp_path / "cards.png")
     await an_answered_question_shows_the_question_and_a_plan_appears_once(model, vscode)
+    await two_replies_in_a_row_stay_apart_and_a_button_leads_back_to_the_end(model, vscode)
 
 
 async def retries_share_one_line_and_the_meter_shows_cost(model, vscode):
@@ -152,6 +153,19 @@ async def an_answered_question_shows_the_question_and_a_plan_appears_once(model,
     await expect(vscode.chat.get_by_text("Keep orders in a table.")).to_have_count(1)
     await expect(vscode.chat.get_by_text("Draw the schema")).to_have_count(1)
     await expect(vscode.chat.get_by_text("Update the plan")).to_have_count(0)
+
+
+async def two_replies_in_a_row_stay_apart_and_a_button_leads_back_to_the_end(model, vscode):
+    model.will(write("broken.json", "{,}"), say("Written."), say("Its error stays."))  # the model is told of the error
+    await expect(vscode.button("Stop")).to_be_hidden()
+    await vscode.prompt("Write it.")
+    await vscode.answer()
+    last = vscode.chat.get_by_text("Its error stays.", exact=True)
+    await expect(last).to_be_in_viewport()
+
+    await vscode.chat.get_by_role("log").evaluate("log => log.scrollTo(0, 0)")
+    await vscode.button("Go to the end").click()
+    await expect(last).to_be_in_viewport()
 
 
 async def test_fix_explain_and_change_begin_in_the_editor(project, model, vscode):

@@ -63,7 +63,7 @@ class VsCode:
         """The first window of a run installs the extension in the folder `extensions`, and the others find it there."""
         requires("chromium")
         if not CODE_SERVER[1].exists():
-            unavailable("code-server", f"code-server is not in {EDITORS}; docs/vscode.md says how to install it")
+            unavailable("code-server", f"code-server is not in {EDITORS}; CONTRIBUTING.md says how to install it")
         if not VSIX.exists():
             unavailable("code-server", "the extension is not built; run `npm run package` in ide_companion/vscode")
         expect.set_options(timeout=PATIENCE * 1000)

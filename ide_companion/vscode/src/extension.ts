@@ -53,8 +53,10 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const view = new ChatView(chat, changes, vscode.Uri.joinPath(context.extensionUri, "dist"));
 
   const decide = (verdict: "accepted" | "rejected") => (uri?: vscode.Uri) => {
-    if (!proposals.mayAnswer()) return;
-    if (!proposals.decide(uri, verdict) && !uri) chat.current.questions.decide(verdict);
+    if (!proposals.mayAnswer() || proposals.decide(uri, verdict) || uri) return;
+    const { questions } = chat.current;
+    if (view.isVisible || questions.isProposalInSight) questions.decide(verdict);
+    else void view.reveal(); // nothing is answered unseen
   };
   const commands = {
     open: () => view.reveal(),

@@ -3,6 +3,7 @@
 import * as acp from "@agentclientprotocol/sdk";
 import * as vscode from "vscode";
 import type { Proposals } from "../editor/proposals";
+import { messageOf } from "../shared/errors";
 import { type Draft, isBlank, NO_DRAFT, type Obstacle, type State } from "../shared/messages";
 import type { Agent } from "./agent";
 import { currentName, type Picker, pick, pickersOf } from "./pickers";
@@ -11,6 +12,7 @@ import { Transcript } from "./transcript";
 import { type SavedTurns, Turns } from "./turns";
 
 const NOT_FOUND = -32002;
+const SET = "session/set_config_option";
 /** On the chunk of a replay that says why a turn did not finish. */
 const ENDING = "acp-server/ending";
 
@@ -18,6 +20,7 @@ export interface SavedConversation {
   id?: string;
   title?: string;
   draft: Draft;
+  choices: Record<string, string>;
   turns: SavedTurns;
 }
 
@@ -35,6 +38,8 @@ export class Conversation {
   /** The process in which its session is open. */
   agent: Agent | undefined;
   private pickers: Picker[] = [];
+  /** What the user chose in the pickers. The agent stores it only with the first prompt. */
+  private choices: Record<string, string>;
   private shown: Pick<State, "plan" | "commands" | "usage"> = { plan: [], commands: [] };
   /** Updates for a new session can be handled before the reply that names it. */
   private early: acp.SessionNotification[] | undefined;
@@ -47,7 +52,8 @@ export class Conversation {
     this.id = saved.id;
     this.title = saved.title;
     this.draft = saved.draft ?? NO_DRAFT;
-    this.questions = new Questions(proposals, changed);
+    this.choices = saved.choices ?? {};
+    this.questions = new Questions(proposals, changed, (prompt) => this.turns.returned.push(prompt));
     this.turns = new Turns(this, changed, saved.turns);
   }
 
@@ -72,7 +78,9 @@ export class Conversation {
   }
 
   get saved(): SavedConversation {
-    return { id: this.id, title: this.title, draft: this.draft, turns: this.turns.saved };
+    const { id, title, draft, choices } = this;
+    const turns = this.turns.saved;
+    return { id, title, draft, choices, turns: { ...turns, returned: [...turns.returned, ...this.questions.typed] } };
   }
 
   /** Ask the agent something about this session. */
@@ -85,10 +93,13 @@ export class Conversation {
     this.transcript = newTranscript();
     this.shown = { plan: [], commands: [] };
     this.turns.beforeReplay();
-    const session = (await this.load(agent, request)) ?? (await this.create(agent, request));
+    const stored = await this.load(agent, request);
+    const session = stored ?? (await this.create(agent, request));
+    this.configure(session.configOptions);
+    if (stored) this.choices = {};
+    else await this.chooseAgain(agent);
     this.agent = agent;
     this.turns.afterReplay();
-    this.configure(session.configOptions);
   }
 
   /** The process has gone, and the session with it. `how` begins a sentence. */
@@ -122,8 +133,8 @@ export class Conversation {
     const picker = this.pickers.find((picker) => picker.id === configId);
     const value = picker && (await pick(picker));
     if (value === undefined) return;
-    const method = "session/set_config_option";
-    this.configure((await this.request<acp.SetSessionConfigOptionResponse>(method, { configId, value })).configOptions);
+    this.configure((await this.request<acp.SetSessionConfigOptionResponse>(SET, { configId, value })).configOptions);
+    if (!this.turns.prompts.length) this.choices[configId] = value;
   }
 
   /** Take the update if it is this session's. */
@@ -155,6 +166,19 @@ export class Conversation {
     } finally {
       this.early = undefined;
       for (const notification of early) this.hear(notification);
+    }
+  }
+
+  /** A choice that is no longer offered, as after another sign-in, is left as the agent has it. */
+  private async chooseAgain(agent: Agent): Promise<void> {
+    for (const [configId, value] of Object.entries(this.choices)) {
+      const offered = this.pickers.find(({ id }) => id === configId)?.choices.some((choice) => choice.value === value);
+      if (!offered) continue;
+      const reply = agent.rpc.request<acp.SetSessionConfigOptionResponse>(SET, { sessionId: this.id, configId, value });
+      await reply.then(
+        ({ configOptions }) => this.configure(configOptions),
+        (error) => this.transcript.add("error", messageOf(error)),
+      );
     }
   }
 

@@ -2,7 +2,7 @@
 
 import type * as acp from "@agentclientprotocol/sdk";
 import type { Proposal, Proposals } from "../editor/proposals";
-import type { Approval, FormValues, Question } from "../shared/messages";
+import type { Approval, FormValues, Prompt, Question } from "../shared/messages";
 
 const NEW_TEXT = "acp-server/newText";
 const EXCERPT = "acp-server/excerpt";
@@ -11,6 +11,8 @@ interface Open {
   question: Question;
   proposal?: Proposal;
   isOffered?: boolean;
+  /** What the user has written in a form so far. */
+  typed?: Prompt;
   /** With nothing, the question is cancelled. */
   answer(answer?: { optionId?: string; values?: FormValues }): void;
 }
@@ -24,10 +26,20 @@ export class Questions {
   constructor(
     private readonly proposals: Proposals,
     private readonly changed: () => void,
+    private readonly giveBack: (typed: Prompt) => void,
   ) {}
 
   get all(): Question[] {
     return [...this.open.values()].map((open) => open.question);
+  }
+
+  get typed(): Prompt[] {
+    return [...this.open.values()].flatMap(({ typed }) => (typed ? [typed] : []));
+  }
+
+  /** Whether the editor shows the proposal of the approval that a key would answer. */
+  get isProposalInSight(): boolean {
+    return this.oldestApproval?.proposal?.isInSight ?? false;
   }
 
   approve({ toolCall, options }: acp.RequestPermissionRequest, item: number, signal: AbortSignal) {
@@ -62,10 +74,18 @@ export class Questions {
     });
   }
 
+  /** If the form goes unanswered, as after a stop, a crash or a reload, these words are given back. */
+  noteTyping(id: number, text: string): void {
+    const open = this.open.get(id);
+    if (open) open.typed = text ? [{ type: "text", text }] : undefined;
+    this.changed();
+  }
+
   answer(id: number, answer?: Parameters<Open["answer"]>[0]): void {
     const open = this.open.get(id);
     if (!open) return;
     this.open.delete(id);
+    if (!answer && open.typed) this.giveBack(open.typed);
     open.answer(answer);
     this.proposals.answers.disturb();
     this.changed();
@@ -81,7 +101,7 @@ export class Questions {
 
   /** Open the oldest approval's proposal, once. The others wait, so that the keys answer the one in sight. */
   offerProposal(): void {
-    const oldest = this.open.get(this.approvals[0]?.id ?? 0);
+    const oldest = this.oldestApproval;
     if (!oldest || oldest.isOffered) return;
     oldest.isOffered = true;
     void oldest.proposal?.offer();
@@ -103,6 +123,10 @@ export class Questions {
   cancelAll(): void {
     for (const id of this.open.keys()) this.answer(id);
     for (const toolCallId of this.writing.keys()) this.callUpdated({ toolCallId, status: "failed" });
+  }
+
+  private get oldestApproval(): Open | undefined {
+    return [...this.open.values()].find(({ question }) => question.type === "approval");
   }
 
   private get approvals(): Approval[] {

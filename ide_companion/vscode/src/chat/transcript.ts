@@ -10,6 +10,8 @@ const TOPIC = "acp-server/topic";
 export class Transcript {
   readonly items: Item[] = [];
   private readonly places = new Map<string, number>();
+  /** Of the last chunk. Two replies can follow each other with no step between. */
+  private messageId: string | null | undefined;
 
   constructor(private readonly shorten: (path: string) => string) {}
 
@@ -23,14 +25,16 @@ export class Transcript {
     this.items.push({ type, text });
   }
 
-  append(type: "agent" | "thought", { content, _meta }: acp.ContentChunk): void {
+  append(type: "agent" | "thought", { content, messageId, _meta }: acp.ContentChunk): void {
     const last = this.items.at(-1);
     const topic = _meta?.[TOPIC];
     if (typeof topic === "string") {
       this.put({ type: "notice", text: textOf(content), topic }, last?.type === "notice" && last.topic === topic);
     } else {
-      this.put({ type, text: (last?.type === type ? last.text : "") + textOf(content) }, last?.type === type);
+      const goesOn = last?.type === type && messageId === this.messageId;
+      this.put({ type, text: (goesOn ? last.text : "") + textOf(content) }, goesOn);
     }
+    this.messageId = messageId;
   }
 
   /** Returns the card's place. */
@@ -80,7 +84,6 @@ export class Transcript {
   }
 }
 
-/** From the image's own bytes. Its `uri` is never fetched. */
 function textOf(block: acp.ContentBlock): string {
   switch (block.type) {
     case "text":

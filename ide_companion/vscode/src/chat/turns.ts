@@ -14,6 +14,7 @@ const Ending = z.object({ outcome: z.string(), message: z.string() });
 
 export interface SavedTurns {
   unconfirmed: Prompt[];
+  returned: Prompt[];
   /** What ended the turn that was running, as the start of a sentence. */
   interruption?: string;
 }
@@ -30,8 +31,8 @@ interface Session {
 export class Turns {
   /** Every prompt in the transcript. A changed one is a new array. */
   prompts: Prompt[] = [];
-  /** Prompts that never reached the agent, until the prompt box takes them back. */
-  readonly returned: Prompt[] = [];
+  /** Prompts and answers that never reached the agent, until the prompt box takes them back. */
+  readonly returned: Prompt[];
   /** Whether the last turn ended in a way that a retry could mend. */
   failed = false;
   private running: Promise<void> | undefined;
@@ -48,6 +49,7 @@ export class Turns {
     saved?: SavedTurns,
   ) {
     this.unconfirmed = saved?.unconfirmed ?? [];
+    this.returned = saved?.returned ?? [];
     this.interruption = saved?.interruption;
   }
 
@@ -62,7 +64,7 @@ export class Turns {
   /** As it would be found if the window went now. */
   get saved(): SavedTurns {
     const interruption = this.busy ? "The window was reloaded or closed" : this.interruption;
-    return { unconfirmed: [...this.unconfirmed, ...this.returned], interruption };
+    return { unconfirmed: this.unconfirmed, returned: this.returned, interruption };
   }
 
   /** Start a turn, or join the one that is running. */

@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import type { Changes } from "../review/changes";
 import { messageOf } from "../shared/errors";
-import type { Addressed, Item, Patch, Prompt, ToView } from "../shared/messages";
+import type { Addressed, Frame, Item, Patch, Prompt, ToView } from "../shared/messages";
 import { Attention } from "./attention";
 import type { Chat } from "./chat";
 import { askAndClose } from "./closing";
@@ -20,7 +20,9 @@ export class ChatView implements vscode.WebviewViewProvider {
   /** Messages wait here until the page has loaded. */
   private held: ToView[] | undefined = [];
   private sent: { conversation: Conversation; items: Item[]; prompts: Prompt[] } | undefined;
-  private frame: NodeJS.Timeout | undefined;
+  /** The last frame, without its lists. */
+  private outline = "";
+  private timer: NodeJS.Timeout | undefined;
   private readonly files = new WorkspaceFiles();
   private readonly mentions = new Mentions(this.files);
   private readonly links = new FileLinks(this.files);
@@ -32,10 +34,14 @@ export class ChatView implements vscode.WebviewViewProvider {
     private readonly assets: vscode.Uri,
   ) {
     const drawSoon = () => {
-      this.frame ??= setTimeout(() => this.draw(), FRAME_MILLISECONDS);
+      this.timer ??= setTimeout(() => this.draw(), FRAME_MILLISECONDS);
     };
     chat.onChange(drawSoon);
     changes.onChange(drawSoon);
+  }
+
+  get isVisible(): boolean {
+    return this.view?.visible === true;
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -76,17 +82,17 @@ export class ChatView implements vscode.WebviewViewProvider {
   }
 
   private draw(): void {
-    clearTimeout(this.frame);
-    this.frame = undefined;
+    clearTimeout(this.timer);
+    this.timer = undefined;
     const { view, attention } = this;
     const { conversations, current, waiting } = this.chat;
-    for (const each of conversations) attention.watch(each, each === current && view?.visible === true);
+    for (const each of conversations) attention.watch(each, each === current && this.isVisible);
     if (!view || this.held) return;
     const sent = this.sent?.conversation === current ? this.sent : undefined;
     this.sent = { conversation: current, items: [...current.transcript.items], prompts: [...current.turns.prompts] };
     view.title = current.title ?? "Chat";
     view.badge = { value: waiting.length, tooltip: waiting.length ? "Needs your answer" : "" };
-    this.post({
+    const frame: Frame = {
       type: "state",
       tabs: conversations.map((each) => ({ key: each.key, name: each.name, status: attention.statusOf(each) })),
       current: current.key,
@@ -96,7 +102,13 @@ export class ChatView implements vscode.WebviewViewProvider {
       prompts: patchOf(sent?.prompts, this.sent.prompts),
       draft: sent ? undefined : current.draft,
       returned: current.turns.returned.splice(0),
-    });
+    };
+    // Each keystroke in the prompt comes here, and must not have a long conversation drawn again.
+    const { items, prompts, draft, returned, ...rest } = frame;
+    const outline = JSON.stringify([rest, items.length, prompts.length]);
+    const hasNews = draft || items.changed.length || prompts.changed.length || returned.length;
+    if (hasNews || outline !== this.outline) this.post(frame);
+    this.outline = outline;
   }
 
   private greet(): void {
@@ -124,11 +136,15 @@ export class ChatView implements vscode.WebviewViewProvider {
         return chat.prompt(message.blocks, conversation);
       case "retry":
         return conversation.turns.retry();
+      case "signIn":
+        return vscode.commands.executeCommand("acpServer.signIn");
       case "stop":
         return conversation.stop();
       case "choose":
       case "submit":
         return conversation.questions.answer(message.id, message);
+      case "typing":
+        return conversation.questions.noteTyping(message.id, message.text);
       case "review":
         return conversation.questions.review(message.id);
       case "reviewChanges":

@@ -101,6 +101,10 @@ export class Proposal {
     files.writeFile(this.uri, encoded(edit.after, this.uri));
   }
 
+  get isInSight(): boolean {
+    return tabsOf(this.uri).some((tab) => tab.isActive);
+  }
+
   /** Open it unasked. It never covers the editor that the user is in, nor takes the keys meant for it. */
   async offer(): Promise<void> {
     const isEmpty = !vscode.window.tabGroups.activeTabGroup.activeTab;
@@ -175,7 +179,7 @@ async function saveAndClose(uri: vscode.Uri): Promise<void> {
   if (!tabsOf(uri).length) return;
   const document = await vscode.workspace.openTextDocument(uri).then(undefined, () => undefined);
   if (document?.isDirty || tabsOf(uri).some((tab) => tab.isDirty)) await document?.save();
-  await vscode.window.tabGroups.close(tabsOf(uri), true);
+  await vscode.window.tabGroups.close(tabsOf(uri)); // VS Code moves the focus only if the tab had it
 }
 
 /** Where the user's settings could make VS Code read it as anything but UTF-8, a BOM overrules them. */

@@ -83,7 +83,7 @@ export class Diffs implements vscode.TextDocumentContentProvider, vscode.Disposa
       );
       return !this.fileAt(input.original) && (!isDirty || isOpenToo);
     });
-    await vscode.window.tabGroups.close(finished, true);
+    await vscode.window.tabGroups.close(finished);
   }
 
   dispose(): void {

@@ -11,8 +11,11 @@ export async function goToChange(changes: Changes, diffs: Diffs, step: 1 | -1): 
   const files = changes.files.filter((file) => file === here || file.hunks.length || file.omitted);
   const place = here ? files.indexOf(here) + step : Math.min(step, 0);
   const file = files.at(place % files.length) ?? changes.files[0];
-  const asDiff = vscode.window.tabGroups.activeTabGroup.activeTab?.input instanceof vscode.TabInputTextDiff;
-  if (file) await diffs.open(file, { hunk: Math.min(step, 0), asDiff });
+  if (file) await diffs.open(file, { hunk: Math.min(step, 0), asDiff: isDiffInFront() });
+}
+
+export function isDiffInFront(): boolean {
+  return vscode.window.tabGroups.activeTabGroup.activeTab?.input instanceof vscode.TabInputTextDiff;
 }
 
 /** False if the editor has no more changes that way. */

@@ -7,12 +7,13 @@ import { RepeatGuard } from "../editor/repeatGuard";
 import type { Changes } from "./changes";
 import { Diffs } from "./diffs";
 import { InlineChanges } from "./inline";
-import { goToChange } from "./navigation";
+import { goToChange, isDiffInFront } from "./navigation";
 import { type Change, ChangesTree } from "./tree";
 import { complaint, counts, plural } from "./words";
 
 const VIEW = "acpServer.changes";
 const DOUBLE_CLICK_MILLISECONDS = 500;
+const HELD_KEY_MILLISECONDS = 800;
 
 type Verb = "keep" | "undo";
 
@@ -21,6 +22,8 @@ export class Review implements vscode.Disposable {
   private readonly view: vscode.TreeView<Change>;
   /** An answered row leaves, and the next takes its place under the pointer. */
   private readonly clicks = new RepeatGuard(DOUBLE_CLICK_MILLISECONDS);
+  /** Set when the cursor was moved to a change unasked, which the same key press must not answer too. */
+  private arrival: RepeatGuard | undefined;
   private readonly answering = new Set<string>();
   /** The view takes room from the chat, so it shows only from when it is asked for until nothing is left. */
   private isShown = false;
@@ -96,8 +99,21 @@ export class Review implements vscode.Disposable {
     const { line = 0 } = editor?.selection.active ?? {};
     const hunks = editor ? this.diffs.hunksIn(editor.document) : [];
     const placed = hunks.find(({ start, end }) => start === line || (start < line && line < end));
-    if (placed) await this.answer(verb, [placed.hunk.id]);
-    else hint("There is no change at the cursor.");
+    if (!editor || !placed) return hint("There is no change at the cursor.");
+    if (this.arrival && !this.arrival.allows()) return hint("That was taken for a held key. Pause, and press again.");
+    this.arrival = undefined;
+    const wasDiff = isDiffInFront();
+    await this.answer(verb, [placed.hunk.id]);
+    if (wasDiff && !this.diffs.fileAt(editor.document.uri)) await this.goOn();
+  }
+
+  /** The next file takes the place of a diff that the keys have finished. */
+  private async goOn(): Promise<void> {
+    this.arrival = new RepeatGuard(HELD_KEY_MILLISECONDS);
+    const next = this.changes.files.find((file) => file.hunks.length || file.omitted);
+    this.arrival.disturb();
+    if (next) await this.diffs.open(next);
+    this.arrival?.disturb();
   }
 
   private async answerAll(verb: Verb, drafted: boolean): Promise<void> {

@@ -1,4 +1,5 @@
 import type * as acp from "@agentclientprotocol/sdk";
+import { decoded } from "./references";
 
 /** What to call a part of a prompt: `image.png`, or `cart.py:3-5` for a selection, which a replay gives as a link. */
 export function labelOf(block: Exclude<acp.ContentBlock, acp.TextContent>): string {
@@ -8,14 +9,7 @@ export function labelOf(block: Exclude<acp.ContentBlock, acp.TextContent>): stri
   return name.replace(/#L(\d+):(\d+)$/, (_, first, last) => (first === last ? `:${first}` : `:${first}-${last}`));
 }
 
+/** From the image's own bytes. Its `uri` is never fetched. */
 export function sourceOf({ mimeType, data }: acp.ImageContent): string {
   return `data:${mimeType};base64,${data}`;
-}
-
-function decoded(name: string): string {
-  try {
-    return decodeURIComponent(name);
-  } catch {
-    return name;
-  }
 }

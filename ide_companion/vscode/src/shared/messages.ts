@@ -140,11 +140,12 @@ export type ToView =
   | { type: "focus" };
 
 export type FromView =
-  | { type: "ready" | "stop" | "retry" | "select" | "close" }
+  | { type: "ready" | "stop" | "retry" | "signIn" | "select" | "close" }
   | { type: "prompt"; blocks: Prompt }
   | { type: "draft"; draft: Partial<Draft> }
   | { type: "choose"; id: number; optionId: string }
   | { type: "submit"; id: number; values?: FormValues }
+  | { type: "typing"; id: number; text: string }
   | { type: "review"; id: number }
   | { type: "reviewChanges" }
   | { type: "openDiff"; id: string }

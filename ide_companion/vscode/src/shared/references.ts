@@ -114,7 +114,7 @@ function positionAt(text: string, index: number): Position & { length: number } 
   return { length: 0 };
 }
 
-function decoded(text: string): string {
+export function decoded(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {

@@ -12,6 +12,7 @@ export function FormCard({ id, message, schema }: Form) {
     <form
       ref={form}
       class="panel asking"
+      onInput={({ currentTarget }) => send({ type: "typing", id, text: wordsIn(currentTarget) })}
       onSubmit={(event) => {
         event.preventDefault();
         send({ type: "submit", id, values: valuesOf(fields, new FormData(event.currentTarget)) });
@@ -35,6 +36,11 @@ export function FormCard({ id, message, schema }: Form) {
       </Steady>
     </form>
   );
+}
+
+function wordsIn(form: HTMLFormElement): string {
+  const boxes = form.querySelectorAll<HTMLInputElement>("fieldset > input");
+  return [...boxes].flatMap(({ value }) => value.trim() || []).join("\n");
 }
 
 function Ticks({ name, type, required, choices, default: preset }: Field) {

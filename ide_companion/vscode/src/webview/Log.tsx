@@ -1,10 +1,10 @@
 /** The conversation. It follows new text until the user scrolls up. */
 
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Approval, Item, Obstacle, State } from "../shared/messages";
 import { FormCard } from "./FormCard";
 import { send } from "./host";
-import { Icon } from "./Icon";
+import { Icon, IconButton } from "./Icon";
 import { Markdown } from "./Markdown";
 import { Picture } from "./Picture";
 import { ToolCard } from "./ToolCard";
@@ -16,6 +16,7 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
   const log = useRef<HTMLDivElement>(null);
   const following = useRef(true);
   const height = useRef(0);
+  const [isAway, setAway] = useState(false);
   const approvals = questions.filter((question) => question.type === "approval");
   const prompts = items.filter((item) => item.type === "user").length;
   const follow = () => {
@@ -45,6 +46,7 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
       onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
         if (clientHeight !== height.current) return; // a resize, and not the user
         following.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
+        setAway(!following.current);
       }}
     >
       {!items.length && !obstacle && <Welcome />}
@@ -57,6 +59,11 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
           <button type="button" class="secondary" onClick={() => send({ type: "retry" })}>
             Retry
           </button>
+          {lacksAccess(items.at(-1)) && (
+            <button type="button" class="secondary" onClick={() => send({ type: "signIn" })}>
+              Sign In
+            </button>
+          )}
         </div>
       )}
       {obstacle && <ObstaclePanel {...obstacle} />}
@@ -65,8 +72,25 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
           <Icon name="loading" /> {starting ? "Starting…" : "Working…"}
         </p>
       )}
+      {isAway && (
+        <div class="to-end">
+          <IconButton
+            icon="arrow-down"
+            label="Go to the end"
+            onClick={() => {
+              following.current = true;
+              setAway(false);
+            }}
+          />
+        </div>
+      )}
     </div>
   );
+}
+
+/** A replay has only an error's words to go by. */
+function lacksAccess(item: Item | undefined): boolean {
+  return item?.type === "error" && item.text.includes("refused your credentials");
 }
 
 function Entry({ item, approval }: { item: Item; approval?: Approval }) {
@@ -97,7 +121,7 @@ function Entry({ item, approval }: { item: Item; approval?: Approval }) {
       case "error":
         return (
           <p class="row error" role="alert">
-            <Icon name="error" /> {item.text}
+            <Icon name="error" /> <span>{withCodeSpans(item.text)}</span>
           </p>
         );
     }
@@ -120,7 +144,7 @@ function ObstaclePanel({ title, detail, actions }: Obstacle) {
   return (
     <section class="panel" role="alert">
       <strong>{title}</strong>
-      <p class="detail muted">{detail}</p>
+      <p class="detail muted">{withCodeSpans(detail)}</p>
       <div class="actions">
         {actions.map(({ label, command }, index) => (
           <button type="button" class={index ? "secondary" : "primary"} onClick={() => send({ type: "act", command })}>
@@ -130,6 +154,11 @@ function ObstaclePanel({ title, detail, actions }: Obstacle) {
       </div>
     </section>
   );
+}
+
+/** An error can quote anything, so it is not Markdown. But it puts commands between backticks. */
+function withCodeSpans(text: string) {
+  return text.split(/`([^`\n]+)`/).map((part, place) => (place % 2 ? <code>{part}</code> : part));
 }
 
 function Welcome() {

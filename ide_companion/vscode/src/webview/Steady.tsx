@@ -49,7 +49,8 @@ export function Steady({ children }: { children: ComponentChildren }) {
 export function ignoreHeldKeys(): void {
   const ignore = (event: KeyboardEvent) => {
     const presses = event.key === " " ? event.target instanceof HTMLButtonElement : event.key === "Enter";
-    if (!event.repeat || !presses || event.shiftKey || event.altKey) return;
+    const answers = (event.ctrlKey || event.metaKey) && event.altKey && ["Enter", "Backspace"].includes(event.key);
+    if (!event.repeat || !(answers || (presses && !event.shiftKey && !event.altKey))) return;
     event.preventDefault();
     event.stopPropagation();
   };
