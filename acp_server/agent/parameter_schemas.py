@@ -15,13 +15,22 @@ _BOUNDS = {
     "array": {"min_length": "minItems", "max_length": "maxItems"},
     "integer": {"ge": "minimum", "le": "maximum"},
 }
+_OTHER_CONSTRAINTS = ("gt", "lt", "multiple_of", "pattern")
 
 
-def plain_schema(params: type[BaseModel]) -> Json:
-    """What `compact_schema` gives, for the plain types that built-in tools take. Raises `TypeError` for another.
+class _NotPlainError(Exception):
+    pass
 
-    Pydantic would first build every tool's validator, which delays a session's first request by about 30 ms.
-    """
+
+def schema_for(params: type[BaseModel]) -> Json:
+    """Plain types are written out here, since pydantic would first build each tool's validator: 30 ms at the start."""
+    try:
+        return _plain_schema(params)
+    except _NotPlainError:
+        return compact_schema(params.model_json_schema())
+
+
+def _plain_schema(params: type[BaseModel]) -> Json:
     properties, required = {}, []
     for name, field in params.model_fields.items():
         extras = {"description": field.description, "default": None if field.is_required() else field.default}
@@ -40,15 +49,17 @@ def _schema_of(annotation: Any, constraints: Iterable[object] = ()) -> Json:
         return _schema_of(arguments[0], [*constraints, *arguments[1:]])
     if origin in (list, tuple) and len(arguments) == 1:
         schema = {"type": "array", "items": _schema_of(arguments[0])}
-    elif origin is Literal:
-        schema = {"type": _TYPES[type(arguments[0])], "enum": arguments}
+    elif origin is Literal and len(arguments) > 1 and all(type(each) is str for each in arguments):
+        schema = {"type": "string", "enum": arguments}
     elif annotation in _TYPES:
         schema = {"type": _TYPES[annotation]}
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        schema = plain_schema(annotation)
+        schema = _plain_schema(annotation)
     else:
-        raise TypeError(f"A built-in tool cannot take a {annotation}. Use a simpler type, or add it here.")
+        raise _NotPlainError
     for constraint in constraints:
+        if any(getattr(constraint, name, None) is not None for name in _OTHER_CONSTRAINTS):
+            raise _NotPlainError
         bounds = ((key, getattr(constraint, name, None)) for name, key in _BOUNDS.get(schema["type"], {}).items())
         schema |= {key: bound for key, bound in bounds if bound is not None}
     return schema

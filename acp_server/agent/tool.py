@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from acp_server.agent.parameter_schemas import plain_schema
+from acp_server.agent.parameter_schemas import schema_for
 from acp_server.base.display import Block, Diff, Kind, Location, Markdown
 from acp_server.base.markdown import code
 from acp_server.base.media import is_notebook_name
@@ -210,7 +210,7 @@ def define(
     def declare() -> Json:
         feature = ".".join(params.__module__.split(".")[:3])
         text = description or (resources.files(feature) / "descriptions" / f"{name}.md").read_text(encoding="utf-8")
-        return {"name": name, "description": text.strip(), "parametersJsonSchema": plain_schema(params)}
+        return {"name": name, "description": text.strip(), "parametersJsonSchema": schema_for(params)}
 
     def invoke(args: dict[str, Any], view: View) -> Invocation:
         try:

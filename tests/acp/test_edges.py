@@ -90,6 +90,8 @@ async def test_an_error_keeps_the_details_that_the_official_sdks_give(wire):
 
 async def test_a_fault_in_the_settings_is_named_even_from_inside_a_task_group(tmp_path):
     class Host:
+        sign_ins = 0
+
         @contextlib.asynccontextmanager
         async def open(self, opening):
             async with anyio.create_task_group():

@@ -2,9 +2,11 @@ import importlib
 import pkgutil
 
 import pytest
+from pydantic import Field
 
+import acp_server.bot.brain
 import acp_server.features
-from acp_server.agent.parameter_schemas import compact_schema, plain_schema
+from acp_server.agent.parameter_schemas import compact_schema, schema_for
 from acp_server.agent.tool import Params
 
 
@@ -14,18 +16,22 @@ def kinds_of(params):
 
 @pytest.mark.slow
 def test_every_built_in_tool_is_declared_as_pydantic_would():
-    for module in pkgutil.walk_packages(acp_server.features.__path__, "acp_server.features."):
-        importlib.import_module(module.name)
-    built_in = [params for params in kinds_of(Params) if params.__module__.startswith("acp_server.features.")]
+    for package in (acp_server.features, acp_server.bot.brain):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    built_in = [params for params in kinds_of(Params) if params.__module__.startswith("acp_server.")]
 
     assert len(built_in) > 30
     for params in built_in:
-        assert plain_schema(params) == compact_schema(params.model_json_schema()), params
+        assert schema_for(params) == compact_schema(params.model_json_schema()), params
 
 
-def test_a_type_that_is_not_plain_is_named():
-    class Odd(Params):
+def test_types_and_constraints_that_are_not_plain_are_declared_too():
+    class Either(Params):
         size: int | str
 
-    with pytest.raises(TypeError, match=r"int \| str"):
-        plain_schema(Odd)
+    class Shaped(Params):
+        name: str = Field(pattern="^a")
+
+    assert schema_for(Either)["properties"]["size"] == {"anyOf": [{"type": "integer"}, {"type": "string"}]}
+    assert schema_for(Shaped)["properties"]["name"] == {"type": "string", "pattern": "^a"}

@@ -17,7 +17,7 @@ from acp_server.models.reply import Usage
 from tests.support import requires
 from tests.support.gemini import call, read, say
 
-RELEASED = Path(__file__).parents[1] / "features/rewind/released/conversation.jsonl"
+RELEASED = min((Path(__file__).parents[1] / "released/samples/conversations/state/conversations").glob("*.jsonl"))
 MARKUP = "</pre><script>document.title = 'ran'</script><img src=x> $rows"
 TOKEN = "ghp_" + "a1B2" * 9
 

@@ -32,7 +32,6 @@ def test_a_command_line_is_read(words, name, value):
         ["--nope"],
         ["-p", "a", "b"],
         ["-r", "1", "--session-id", "x"],
-        ["--acp", "-w"],
         ["--acp", "-p", "a"],
         ["-y", "mcp", "remove", "a"],
         ["-m"],

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from acp_server.agent.tool import ToolError
-from acp_server.features.shell.job_tools import describe_jobs
+from acp_server.features.shell.job_tools import answer_about_jobs
 from tests.features.shell.conftest import both_ways_at_once
 from tests.support.inprocess import bare_context
 from tests.support.waiting import until
@@ -19,7 +19,7 @@ async def test_a_job_can_be_listed_read_and_stopped(session, family):
     assert f"pid {pid}" in started.text
     assert not started.failed
     assert "Running." in (await session.call("list_background_processes")).text
-    assert describe_jobs(session.shell).startswith(f"````\npid {pid}: seq 5;")
+    assert (await answer_about_jobs(session.shell, "")).startswith(f"````\npid {pid}: seq 5;")
     read = await session.call("read_background_output", pid=pid, lines=2, delay_ms=20)
     assert read.text == "Output:\n[3 earlier lines left out.]\n4\n5\nRunning."
     assert family.alive(), "A job's children outlast its shell"
@@ -50,7 +50,7 @@ async def test_only_the_sessions_own_jobs_can_be_stopped(open_session):
     with pytest.raises(ToolError, match=f"No background job has pid {pid}"):
         await session.call("stop_background_process", pid=pid)
 
-    assert "Running." in describe_jobs(other.shell)
+    assert "Running." in await answer_about_jobs(other.shell, "")
 
 
 @both_ways_at_once
@@ -71,4 +71,5 @@ async def test_a_job_that_is_cancelled_as_it_starts_does_not_run_on(open_session
     with anyio.CancelScope() as turn:
         await job.run(bare_context(lambda terminal: turn.cancel()))
 
-    await until(lambda: "Cancelled" in describe_jobs(session.shell))
+    await until(lambda: all(job.process.ending for job in session.shell.jobs.values()))
+    assert "Cancelled" in await answer_about_jobs(session.shell, "")
