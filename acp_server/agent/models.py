@@ -69,8 +69,7 @@ class Models:
         for line in (self.line, self._users_line):
             configuration.on_change(line.look_again)
         self._users_presets = _LivePresets(lambda: configuration.snapshot.users_own.values)
-        # An application's key in the project's plain `.env` does not replace the user's.
-        self._endpoints = OwnEndpoints(ChainMap[str, str](configuration.command_env, configuration.env))  # type: ignore[arg-type]
+        self._endpoints = _own_endpoints(configuration)
         self._gemini: Gemini | None = None
         self.availability = Availability()
         self.available_models = controls.available_models = AvailableModels(
@@ -174,18 +173,10 @@ class Models:
             self.available_models.stated_windows[model] = min(found, own.settings.context_window) if is_set else found
 
     def local_in_use(self) -> list[str]:
-        """The local providers that the user has given an address or chosen. No other is contacted."""
-        chosen = self.available_models.chosen_own()
-        local = (access for access in self.built_in.all().values() if access.provider.is_local)
-        return [each.provider.name for each in local if each.address or (chosen and chosen.access == each)]
+        return _local_in_use(self.available_models)
 
     async def find_installed(self) -> None:
-        """Ask those for their models, which the picker then lists."""
-        own, found = self.available_models.own(), list[str]()
-        for provider in self.local_in_use():
-            names = await self._endpoints.find_installed(own[f"{provider}/any"])
-            found += [f"{provider}/{name}" for name in names if is_model_id(name)]
-        self.available_models.installed[:] = found
+        await _find_installed(self.available_models, self._endpoints)
 
     async def aclose(self) -> None:
         """Gemini's clients are the host's, and outlive the session."""
@@ -232,8 +223,29 @@ def built_in_access(configuration: Configuration, added: Mapping[str, str] = {})
     return BuiltInAccess(providers, configuration, added)
 
 
-def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
-    """The id, name and description of each model that the picker would offer. Contacts nobody."""
+def _own_endpoints(configuration: Configuration) -> OwnEndpoints:
+    # An application's key in the project's plain `.env` does not replace the user's.
+    return OwnEndpoints(ChainMap[str, str](configuration.command_env, configuration.env))  # type: ignore[arg-type]
+
+
+def _local_in_use(models: AvailableModels) -> list[str]:
+    """The local providers that the user has given an address or chosen. No other is contacted."""
+    chosen = models.chosen_own()
+    local = (access for access in models.own().built_in.values() if access.provider.is_local)
+    return [each.provider.name for each in local if each.address or (chosen and chosen.access == each)]
+
+
+async def _find_installed(models: AvailableModels, endpoints: OwnEndpoints) -> None:
+    """Ask the local providers in use for their models, which are then among the choices."""
+    own, found = models.own(), list[str]()
+    for provider in _local_in_use(models):
+        names = await endpoints.find_installed(own[f"{provider}/any"])
+        found += [f"{provider}/{name}" for name in names if is_model_id(name)]
+    models.installed[:] = found
+
+
+async def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
+    """The id, name and description of each model that the picker would offer. Contacts only a local provider."""
     access = None
     with contextlib.suppress(NoAccessError):
         access = allowed_access(
@@ -241,6 +253,8 @@ def listed_models(configuration: Configuration) -> list[tuple[str, str, str]]:
         )
     presets = presets_in(configuration.snapshot.values)
     chosen = configuration.settings.model.name or AUTO
-    return AvailableModels(
+    models = AvailableModels(
         built_in_access(configuration).models, lambda: access is not None, lambda: chosen, lambda: presets
-    ).choices()
+    )
+    await _find_installed(models, _own_endpoints(configuration))
+    return models.choices()

@@ -79,7 +79,7 @@ class ScriptRun:
         """Whether the flags asked for something other than a prompt."""
         flags = self._arguments
         if flags.list_models:
-            lines = self._model_lines(configuration_for(folder, self._host.options))
+            lines = await self._model_lines(configuration_for(folder, self._host.options))
         elif flags.list_sessions:
             listings = stored.numbered(self._store, folder).items()
             lines = [f"  {number}. {each.title} ({each.when}) [{each.id}]" for number, each in listings]
@@ -94,13 +94,13 @@ class ScriptRun:
         self._streams.write(plain("\n".join(lines)) + "\n")
         return True
 
-    def _model_lines(self, configuration: Configuration) -> list[str]:
+    async def _model_lines(self, configuration: Configuration) -> list[str]:
         """Faults in settings are told too, since they may be why a model is missing."""
         learn_keys(configuration, self._host.redactor)
         presets = presets_in(configuration.snapshot.values)
         for problem in (*configuration.problems, *(presets.problems() if presets else ())):
             self._streams.tell(self._host.redactor.hide_known(problem))
-        models = listed_models(configuration)
+        models = await listed_models(configuration)
         width = max(len(key) for key, _, _ in models)
         return [f"{key:<{width}}  {name}: {description}" for key, name, description in models]
 

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -6,6 +7,7 @@ import pytest
 
 from acp_server.conversations.store import Store
 from acp_server.headless.piped import MAX_PIPED_BYTES, read_piped
+from tests.support.chat_server import OllamaServer
 from tests.support.gemini import dropped, fail, finish, read, say, shell, together, write
 
 
@@ -175,6 +177,17 @@ async def test_models_are_listed(headless, project, env):
     box = {"baseUrl": "http://127.0.0.1/v1", "models": ["tiny:1b"]}
     project.write("~/.gemini/settings.json", json.dumps({"acpServer": {"providers": {"box": box}}}))
     assert await listed() == ["auto", "box/tiny:1b"]
+
+
+async def test_the_list_of_models_has_those_that_ollama_has_installed(headless, env):
+    with contextlib.closing(OllamaServer(window=8192)) as ollama:
+        env["OLLAMA_HOST"] = ollama.url.removesuffix("/v1")
+        up = await headless("--list-models")
+    down = await headless("--list-models")
+
+    assert [line.split()[0] for line in up.out.splitlines()][-2:] == ["ollama/tiny", "ollama/qwen3:8b"]
+    assert down.out.startswith("auto")
+    assert "ollama/" not in down.out
 
 
 async def test_the_list_of_models_says_why_one_may_be_missing(headless, project):
