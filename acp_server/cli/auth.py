@@ -33,19 +33,12 @@ MAX_KEY_BYTES = 16_384
 _METHODS = {"key": Method.API_KEY, "google": Method.GOOGLE_ACCOUNT, "vertex": Method.VERTEX}
 _PROVIDERS = {name: provider for name, provider in built_in_providers().items() if not provider.is_local}
 # Short lines, because an editor's terminal is narrow.
-_MENU = f"""\
-How should {NAME} reach a model?
-
-  1  A Gemini API key
-     https://aistudio.google.com/apikey
-  2  Your Google account
-     Needs gcloud and a Cloud project
-  3  Vertex AI
-     A service account, or a Vertex key
-""" + "".join(
-    f"  {number}  An {provider.title} API key\n     {provider.keys_page}\n"
-    for number, provider in enumerate(_PROVIDERS.values(), len(_METHODS) + 1)
-)
+_MENU = {
+    "key": ("A Gemini API key", "https://aistudio.google.com/apikey"),
+    "google": ("Your Google account", "Needs gcloud and a Cloud project"),
+    "vertex": ("Vertex AI", "A service account, or a Vertex key"),
+    **{name: (f"An {provider.title} API key", provider.keys_page) for name, provider in _PROVIDERS.items()},
+}
 _LOGIN = ["auth", "application-default", "login"]
 
 
@@ -67,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     can_ask = bool(sys.stdin and sys.stdin.isatty())
     try:
-        name = arguments.method or (_ask_method() if can_ask else "vertex" if arguments.project else "key")
+        name = _choose_method(arguments, can_ask)
         if provider := _PROVIDERS.get(name):
             return _store_key(provider, _ask_key(f"{provider.title} API key") if can_ask else _piped_key())
         sign_in = (_ask if can_ask else _take_from_script)(_METHODS[name], arguments)
@@ -164,10 +157,29 @@ def _ask(method: Method, arguments: argparse.Namespace) -> SignIn:
     return SignIn(method=method, project=project, location=location)
 
 
+def _choose_method(arguments: argparse.Namespace, can_ask: bool) -> str:
+    """Under `enforcedType` any other sign-in would be of no use, and might replace the one that works."""
+    enforced = Configuration(Path.cwd()).settings.security.auth.enforced_type
+    named: str | None = arguments.method or ("vertex" if arguments.project and not can_ask else None)
+    if not enforced:
+        return named or (_ask_method() if can_ask else "key")
+    stored_as = Method.API_KEY if enforced == Method.GATEWAY else enforced
+    allowed = next((name for name, method in _METHODS.items() if method == stored_as), None)
+    rule = f"`security.auth.enforcedType` allows only {enforced}"
+    if allowed is None:
+        raise ConfigError(f"{rule}, which is not a sign-in that can be stored. `{NAME} doctor` says what is missing.")
+    if (named or not can_ask) and (named or "key") != allowed:
+        raise ConfigError(f"{rule}, so nothing was changed. Run `{NAME} auth --method {allowed}`.")
+    if can_ask and not named:
+        print("Your settings allow one way to sign in:\n\n  {}\n  {}\n".format(*_MENU[allowed]))
+    return allowed
+
+
 def _ask_method() -> str:
-    names = [*_METHODS, *_PROVIDERS]
+    names = list(_MENU)
     choices = {spelling: name for number, name in enumerate(names, 1) for spelling in (name, str(number))}
-    print(_MENU)
+    entries = (f"  {number}  {title}\n     {hint}\n" for number, (title, hint) in enumerate(_MENU.values(), 1))
+    print(f"How should {NAME} reach a model?\n\n{''.join(entries)}")
     while (answer := input(f"Choose 1 to {len(names)} [1]: ").strip().lower() or "1") not in choices:
         print("That is not one of the choices.")
     return choices[answer]

@@ -1,3 +1,4 @@
+import json
 import stat
 
 import pytest
@@ -59,6 +60,29 @@ def test_bad_input_is_explained_and_keeps_the_old_sign_in(cli, args, piped, caus
     assert cause in result.stderr
     assert KEY not in result.stderr
     assert find_access({}).api_key == "old-key"
+
+
+@pytest.mark.parametrize(
+    ("enforced", "refused", "advice"),
+    [
+        ("gemini-api-key", ["--method", "anthropic"], "--method key"),
+        ("gateway", ["--project", "shop"], "--method key"),
+        ("vertex-ai", [], "--method vertex"),
+        ("compute-default-credentials", [], "not a sign-in that can be stored"),
+    ],
+)
+def test_a_sign_in_that_settings_forbid_is_refused_and_keeps_the_old_one(project, cli, enforced, refused, advice):
+    cli("auth", stdin=b"old-key")
+    project.write("~/.gemini/settings.json", json.dumps({"security": {"auth": {"enforcedType": enforced}}}))
+
+    result = cli("auth", *refused, stdin=KEY.encode())
+
+    assert result.returncode == 1
+    assert advice in result.stderr
+    assert find_access({}).api_key == "old-key"
+    if advice.startswith("--"):
+        assert cli("auth", *advice.split(), stdin=KEY.encode()).returncode == 0
+        assert find_access({}).api_key == KEY
 
 
 def test_a_variable_that_outranks_the_sign_in_is_pointed_out(env, cli):

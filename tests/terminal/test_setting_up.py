@@ -25,9 +25,8 @@ async def test_a_first_run_offers_to_sign_in(open_chat, model, project):
     model.will(say("Hello."))
     chat = await open_chat("-i", "Hi", ready=False)
 
-    await chat.shows("Choose 1 to")
-    chat.press("1", ENTER)
     await chat.shows("hidden as you paste")
+    assert "Anthropic API key" not in chat.text
     chat.press(API_KEY, ENTER)
 
     await chat.idle("Hello.")
