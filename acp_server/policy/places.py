@@ -69,7 +69,10 @@ class Places:
             return False
         if folder := self._project_plans():
             return target.is_relative_to(real_path(folder)) and not self.concern([path], only_looks=False)
-        return target.is_relative_to(real_path(self._scratch) / "plans")
+        return self.is_in_private_plans(target)
+
+    def is_in_private_plans(self, path: Path) -> bool:
+        return real_path(path).is_relative_to(real_path(self._scratch) / "plans")
 
     def spellings(self, paths: Iterable[Path]) -> list[str]:
         """Each path as a rule might name it: absolute or from the root, before links or after."""

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from tests.support.gemini import call, say
+from tests.support.planning import plans_folder
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
@@ -30,7 +31,7 @@ async def test_a_question_and_a_plan_each_take_one_dialog(project, model, zed, t
     model.will(
         call("write_todos", todos=[{"description": text, "status": status} for text, status in STEPS.items()]),
         call("ask_user", questions=[{"header": "Database", "question": "Where should orders go?", "options": options}]),
-        lambda request: call("write_file", file_path=f"{_plans_folder(request)}/orders.md", content=PLAN),
+        lambda request: call("write_file", file_path=f"{plans_folder(request)}/orders.md", content=PLAN),
         call("exit_plan_mode", plan_filename="orders.md"),
         say("Starting."),
     )
@@ -50,7 +51,3 @@ async def test_a_question_and_a_plan_each_take_one_dialog(project, model, zed, t
     assert "approved" in model.result
     assert len(zed.dialogs) == 2
     assert [update["currentModeId"] for update in zed.updates("current_mode_update")][-2:] == ["plan", "default"]
-
-
-def _plans_folder(request):
-    return json.dumps(request.declarations).partition("Markdown file in ")[2].partition(", the only")[0]

@@ -1,6 +1,7 @@
 """A `Chat` with the planning tools, under the real settings and policy. Needs the `env` fixture."""
 
 import json
+from pathlib import Path
 
 from acp_server.agent.options import SessionOptions
 from acp_server.app.project import configuration_for, rules_and_places
@@ -23,3 +24,8 @@ def planning_chat(project, model, *plugins, settings=None, mode="default", after
         lines = [entry_line(place, entry) for place, entry in enumerate(after.agent.conversation.entries)]
         chat.agent.conversation = Conversation(entries=decode(lines))
     return chat, places
+
+
+def plans_folder(request):
+    """As plan mode has named it to the model."""
+    return Path(request.text.rpartition("Only Markdown files in ")[2].partition(" can be written")[0])

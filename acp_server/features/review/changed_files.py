@@ -20,6 +20,7 @@ from acp_server.features.rewind.files import layers_of
 from acp_server.features.rewind.shadow import Shadow
 from acp_server.features.rewind.timeline import Span
 from acp_server.features.rewind.transitions import Transitions, transitions_of
+from acp_server.policy.places import Places
 from acp_server.workspace.draft.draft import Draft
 from acp_server.workspace.draft.rebasing import Drafted
 from acp_server.workspace.errors import FileError
@@ -130,14 +131,19 @@ def _as_changes(files: Mapping[Path, Drafted]) -> list[ChangedFile]:
     return found
 
 
-async def live_files(agent: Agent, shadow: Shadow, since: int = 0) -> list[ChangedFile]:
+async def live_files(agent: Agent, shadow: Shadow, places: Places, since: int = 0) -> list[ChangedFile]:
     """What the agent has done to the real files from this place in the log on, less what the user has answered."""
     workspace, entries = agent.view.workspace.live, list(agent.conversation.entries)
     layers = await layers_of(entries, Span(0, len(entries)))
     transitions = await transitions_of(entries, Span(since, len(entries)), layers, shadow)
-    all_histories = await in_thread(histories, entries, layers, since)
+    all_histories = await in_thread(_without_plans, await in_thread(histories, entries, layers, since), places)
     files = await read_each(lambda history: _read(workspace, history, transitions), all_histories)
     return [replace(file, history=history) for history, file in zip(all_histories, files, strict=True) if file]
+
+
+def _without_plans(found: Sequence[History], places: Places) -> list[History]:
+    """A plan in the conversation's own folder is no file of the user's."""
+    return [each for each in found if not all(map(places.is_in_private_plans, {each.path, each.origin or each.path}))]
 
 
 def folders_of(files: Iterable[ChangedFile]) -> set[Path]:

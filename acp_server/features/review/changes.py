@@ -36,9 +36,8 @@ class Changes:
 
     @classmethod
     async def of(cls, agent: Agent, shadow: Shadow, places: Places) -> "Changes":
-        return cls(
-            agent, shadow, places, [*await drafted_files(agent.view.workspace.draft), *await live_files(agent, shadow)]
-        )
+        files = [*await drafted_files(agent.view.workspace.draft), *await live_files(agent, shadow, places)]
+        return cls(agent, shadow, places, files)
 
     def find(self, ids: Collection[str]) -> list[Pick] | None:
         """None if one of them names nothing. The one hunk of a file that came or went stands for the file."""
@@ -76,7 +75,8 @@ class Changes:
         changed_at = {place for file in self._all if file.history for _, place in file.history.records}
         stop = len(entries)
         for start, words in reversed(turn_starts(entries)):
-            live = await live_files(agent, self._shadow, start) if changed_at.intersection(range(start, stop)) else []
+            has_changes = changed_at.intersection(range(start, stop))
+            live = await live_files(agent, self._shadow, self._places, start) if has_changes else []
             drafted, in_draft = (
                 await drafted_turns.without_turn(entries, draft, self._all, start, stop) if draft else ({}, Outcome())
             )

@@ -2,6 +2,7 @@ import pytest
 
 from acp_server.base.redaction import Redactor
 from acp_server.features.review.plugin import Review
+from acp_server.policy.places import Places
 from tests.features.rewind.conftest import story_with  # noqa: F401
 from tests.support.manners import ZED
 
@@ -12,7 +13,7 @@ def reviewing(story_with):  # noqa: F811
 
     def start(files, manner=ZED):
         story = story_with(manner, commands=True)
-        story.review = Review(story.rewind, None, Redactor())  # only a draft needs the places
+        story.review = Review(story.rewind, Places(story.root, story.root.parent / "scratch"), Redactor())
         story.agent.plugins = [*story.agent.plugins, story.review]
         story.changes = lambda: story.review.changes(story.agent)
         story.sees = lambda name: story.desk.sees(story.root / name)

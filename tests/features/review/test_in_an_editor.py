@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.support.gemini import call, read, replace, say, shell, write
+from tests.support.planning import plans_folder
 from tests.support.subagents import complete, invoke
 
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
@@ -246,3 +248,22 @@ async def test_undo_of_a_turn_brings_back_a_drafted_file_that_it_moved_and_keeps
     await editor.prompt("/undo")
     assert "no changes to undo" in await said_to(editor, "/undo")
     assert await listed(editor) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["default", "draft"])
+async def test_a_plan_is_not_among_the_changes(launch, model, mode):
+    editor, plans = await launch(mode=mode), []
+
+    def write_plan(request):
+        plans.append(plans_folder(request) / "steps.md")
+        return write(plans[0], "# Steps\n")
+
+    model.will(write_plan, call("exit_plan_mode", plan_filename="steps.md"), write("a", "a\n"), say("Done."))
+    await editor.prompt("/plan add a file")
+
+    assert [Path(file["path"]).name for file in await listed(editor)] == ["a"]
+    assert "steps.md" not in await said_to(editor, "/diff")
+    await editor.prompt("/undo")
+    assert await listed(editor) == []
+    assert plans[0].read_text() == "# Steps\n"
