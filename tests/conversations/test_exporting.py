@@ -41,6 +41,7 @@ async def test_an_export_has_no_secrets_and_can_be_resumed(editor, project, mode
 
     text = (file := project.path("my session.json")).read_text()
     assert "`notes.txt` exists" in editor.said
+    assert not [card for card in editor.cards if "my session" in card["title"]]
     assert [word for word in (TOKEN, "correct-horse", project.env["GEMINI_API_KEY"], "yolo") if word in text] == []
     model.will(say("Still here."))
     resumed = await run_cli("--session-file", str(file), "-p", "Go on.")

@@ -172,7 +172,8 @@ async def _write_out(agent: Agent, name: str, text: str) -> None:
         raise CommandError("There is nothing to share yet.")
     if os.path.lexists(workspace.resolve(name)):
         raise CommandError(f"{code(name)} exists. Choose another name.")
-    result = await run_call(agent, "write_file", args, approved=True, view=View(workspace.unrecorded()))
+    # Quiet, or its card would show the whole conversation again, as a diff.
+    result = await run_call(agent, "write_file", args, quiet=True, approved=True, view=View(workspace.unrecorded()))
     if result.failed:
         raise CommandError(result.text)
 
