@@ -88,6 +88,28 @@ async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
     assert editor.said.count("Lost the editor's companion") == 1
 
 
+@pytest.mark.slow
+async def test_a_bridge_that_the_editor_restarts_is_not_reported_as_lost(project, model, editor):
+    project.write("unmentioned.txt", "")
+    for text in ("needle 1\n", "needle 2\n"):
+        process = await project.start(*project.command, "lsp", "--stdio")
+        try:
+            language_client = LanguageClient(project, process.stdout, process.stdin.write)
+            await language_client.introduce()
+            await language_client.open("unmentioned.txt")
+            await language_client.type("unmentioned.txt", 0, text)
+            editor.type("unmentioned.txt", text)
+            async with asyncio.timeout(PATIENCE):
+                while not model.turns or text.strip() not in model.result:
+                    model.will(call("grep_search", pattern="needle"), say("Ok."))
+                    await editor.prompt("Search.")
+        finally:
+            kill_group(process)
+            await process.wait()
+
+    assert "Lost" not in editor.said or "has not connected yet" in editor.said  # as on a machine that is too busy
+
+
 async def test_a_proposal_altered_in_the_diff_editor_is_written_with_the_typing_since(project, model, editor):
     project.write("a.txt", FRUIT)
     model.will(read("a.txt"), replace("a.txt", "apples", "limes"), say("Ok."))

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import anyio
+
 from acp_server import NAME
 from acp_server.agent.agent import Agent
 from acp_server.agent.approval import may_quote
@@ -16,6 +18,7 @@ from acp_server.agent.observations import CompanionConnected
 from acp_server.agent.plugin import Call, Command, CommandError, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
+from acp_server.agent.user import User
 from acp_server.base.display import Kind
 from acp_server.base.markdown import inert, table
 from acp_server.features.ide.buffers import CompanionBuffers
@@ -28,6 +31,7 @@ from ide_companion.link import Link
 if TYPE_CHECKING:  # this is for sessions that have a companion
     from acp_server.features.ide.focus import Focus
 
+_RESTART_SECONDS = 15
 _UNMENTIONED_NOT_SEEN = f"[Unsaved text in files that nobody has mentioned was not seen. `{NAME} doctor` says why.]"
 _NONE_SEEN = f"[Unsaved text in the editor was not seen. `{NAME} doctor` says why.]"
 _LOST = "Lost the editor's companion: {}. See `/ide`."
@@ -49,14 +53,27 @@ class Ide(Plugin):
         self._focus: Focus | None = None  # as the model knows it,
         self._told: list[str] = []  # from these notices
         self._has_warned = False
+        self._untold_loss = ""  # why the last connection broke
 
     def commands(self) -> Sequence[Command]:
         return [Command("ide", "Show the editor and its companion", self._command, "[status | enable | disable]")]
+
+    async def note_loss(self, user: User, reason: str) -> None:
+        """It is told only if no other companion takes its place in time: Zed restarts its language servers at will."""
+        self._untold_loss = reason
+        await anyio.sleep(_RESTART_SECONDS)
+        self._tell_loss(user)
+
+    def _tell_loss(self, user: User) -> None:
+        reason, self._untold_loss = self._untold_loss, ""
+        if reason and self._link.is_on and not self._link.connection:
+            user.emit(Notice(_LOST.format(reason)))
 
     async def before_prompt(self, agent: Agent) -> None:
         if not await self._link.ready():
             agent.notice(_LATE)
             agent.remind(_LATE)
+        self._tell_loss(agent.user)
         if (connection := self._link.connection) and connection is not self._reported:
             agent.report(CompanionConnected(is_first=self._reported is None))
             self._reported = connection
@@ -126,5 +143,10 @@ def build(services: Services) -> list[Plugin]:
     link = buffers.link
     link.allow(configuration.settings.ide.enabled)
     configuration.on_change(lambda: link.allow(configuration.settings.ide.enabled))
-    services.tasks.start_soon(link.run, lambda reason: request.user.emit(Notice(_LOST.format(reason))))
-    return [Ide(link, buffers, request.client)]
+    ide = Ide(link, buffers, request.client)
+
+    def on_loss(reason: str) -> None:
+        services.tasks.start_soon(ide.note_loss, request.user, reason)
+
+    services.tasks.start_soon(link.run, on_loss)
+    return [ide]
