@@ -101,6 +101,8 @@ class Methods:
         from acp_server.acp.listing import page, position
 
         request = parse(params.ListSessions, raw)
+        for panel in self._panels.values():
+            panel.repeat_commands_if_unused()
         return await anyio.to_thread.run_sync(page, self._host.listings(request.cwd, position(request.cursor)))
 
     async def _close(self, raw: Json) -> Json:

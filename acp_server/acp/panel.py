@@ -27,6 +27,7 @@ from acp_server.rpc.framing import Json
 if TYPE_CHECKING:
     from acp_server.acp.changes import ChangesView
 
+_ZED = "zed"
 _REPEAT_AFTER_SECONDS = (0.5, 3)
 _REPLAYED_AT_ONCE = 200  # updates, between which other sessions get their turn
 
@@ -62,7 +63,10 @@ class Panel:
 
     async def replay(self) -> None:
         await self.session.stop()
-        await self._send_many(render.Renderer().history(self.session.agent.conversation.line()))
+        line = self.session.agent.conversation.line()
+        if self._client.name == _ZED:
+            line = [(place, render.with_output_in_reach(entry)) for place, entry in line]
+        await self._send_many(render.Renderer().history(line))
 
     async def _send_many(self, updates: Iterable[Json]) -> None:
         for count, update in enumerate(updates, 1):
@@ -89,6 +93,11 @@ class Panel:
             with anyio.move_on_after(pause):
                 await self.closing.wait()
                 return
+            self.emit(CommandsChanged())
+
+    def repeat_commands_if_unused(self) -> None:
+        """A busy Zed can miss a new thread's list too. It lists the sessions once that thread is ready."""
+        if self._client.name == _ZED and not self.session.agent.conversation.contents:
             self.emit(CommandsChanged())
 
     def cancel(self) -> None:

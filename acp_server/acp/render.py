@@ -19,8 +19,9 @@ from acp_server.agent.events import (
 )
 from acp_server.agent.plugin import Command
 from acp_server.agent.replay import events_of
-from acp_server.base.display import Block, Card, Diff, Markdown, Terminal, Verbatim
+from acp_server.base.display import Block, Card, Diff, Kind, Markdown, Terminal, Verbatim
 from acp_server.base.markdown import code, fenced, inert
+from acp_server.base.terminal_text import one_line
 from acp_server.conversations.entries import CallFinished, Entry, Link, Replied, Unfinished
 from acp_server.conversations.excerpts import abridged
 from acp_server.conversations.plans import Step, plan_in
@@ -186,6 +187,15 @@ def with_images(update: Json, media: Sequence[Blob]) -> Json:
             images.append({"type": "content", "content": {"type": "image", **blob}})
             room -= len(blob["data"])
     return {**update, "content": [*update["content"], *images]} if images and "content" in update else update
+
+
+def with_output_in_reach(entry: Entry) -> Entry:
+    """Zed unfolds the card of a command only if it has a live terminal, but unfolds a card of any other kind."""
+    if not (isinstance(entry, CallFinished) and (card := entry.card) and card.kind is Kind.EXECUTE):
+        return entry
+    label = one_line(card.title)
+    whole = [] if label == card.title else [Verbatim(card.title, "sh")]
+    return replace(entry, card=replace(card, kind=Kind.OTHER, title=code(label), blocks=[*whole, *card.blocks]))
 
 
 def _first_with_images(line: Sequence[tuple[int, Entry]]) -> int:
