@@ -148,7 +148,7 @@ async def an_answered_question_shows_the_question_and_a_plan_appears_once(model,
     await vscode.answer(vscode.chat.locator(".asking", has_text="Switch to plan mode").locator(".primary"))
     await vscode.button("Approve, and ask before edits").wait_for()
     await expect(vscode.chat.get_by_text("Keep orders in a table.")).to_have_count(1)
-    await vscode.button("Approve, and ask before edits").click()
+    await vscode.answer(vscode.button("Approve, and ask before edits"))
     await vscode.until_said("Starting.")
     await expect(vscode.chat.get_by_text("Keep orders in a table.")).to_have_count(1)
     await expect(vscode.chat.get_by_text("Draw the schema")).to_have_count(1)
