@@ -43,7 +43,7 @@ _ASK = "If the task needs it, run the command again with {}, which needs approva
 _IN_A_REPOSITORY = r"\.(git|hg|jj|sl|svn)\b|config file|index\.lock|repository database"
 GIT_WAITS = (
     "In a draft the repository is read-only: git can look, as with status, diff, log and show, but cannot stage, "
-    "commit, switch, stash or fetch. A commit waits until the user has applied the draft. "
+    "commit, switch, stash or fetch. A commit waits until the user has applied the draft and chosen another mode. "
     "Use plain mv and rm, and `git show HEAD:FILE > FILE` to restore a file."
 )
 _AGAIN = (

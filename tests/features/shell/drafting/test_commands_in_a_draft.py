@@ -55,6 +55,7 @@ async def test_git_looks_and_never_writes(bench):
     scripted = await bench.run("sh release.sh")
 
     assert all("A commit waits until" in told for told in (refusal, scripted))
+    assert "chosen another mode" in refusal
     assert ("+f = 6" in looked, "half" in looked) == (True, False)
     assert bench.state() == before
 
