@@ -1,6 +1,7 @@
 """The first release's conversations, checkpoints and saved chats, opened by today's server."""
 
 import contextlib
+import dataclasses
 import json
 import re
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support.chat_server import ChatServer, says
 from tests.support.gemini import read, say
+from tests.support.manners import ZED
 from tests.support.transcript import Transcript
 
 pytestmark = pytest.mark.slow
@@ -29,8 +31,8 @@ def sample(restore, project, model):
 
 @pytest.fixture
 def load(launch, project):
-    async def load(session_id):
-        editor = await launch(session=False)
+    async def load(session_id, manner=ZED):
+        editor = await launch(manner, session=False)
         editor.session_id = session_id
         await editor.initialize()
         cwd = str(project.root)
@@ -62,7 +64,7 @@ def files_in(folder):
 
 @pytest.mark.parametrize(("name", "session_id"), [("work", WORK), ("plan", PLAN)])
 async def test_the_replay_and_the_next_request_hold_all_that_the_releases_did(sample, load, model, name, session_id):
-    editor = await load(session_id)
+    editor = await load(session_id, dataclasses.replace(ZED, name="other"))  # Zed's cards of commands have changed
 
     today = shown(editor.updates())
     for item in shown(sample.seen(f"{name}-replay.jsonl")):
