@@ -41,7 +41,7 @@ class Panel:
     def __init__(self, channel: Channel, terminal: AcpTerminal | None, client: Client) -> None:
         self._channel, self._terminal, self._client = channel, terminal, client
         self.closing, self.closed = anyio.Event(), anyio.Event()
-        self._renderer = render.Renderer()
+        self._renderer = render.Renderer(for_zed=client.name == _ZED)
         self._prompts_running = 0
         self._held_notices: list[Notice] = []
         self._announced = False
@@ -64,9 +64,7 @@ class Panel:
     async def replay(self) -> None:
         await self.session.stop()
         line = self.session.agent.conversation.line()
-        if self._client.name == _ZED:
-            line = [(place, render.with_output_in_reach(entry)) for place, entry in line]
-        await self._send_many(render.Renderer().history(line))
+        await self._send_many(render.Renderer(for_zed=self._client.name == _ZED).history(line))
 
     async def _send_many(self, updates: Iterable[Json]) -> None:
         for count, update in enumerate(updates, 1):

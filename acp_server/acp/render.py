@@ -38,7 +38,8 @@ MAX_REPLAYED_IMAGE_CHARACTERS = 20_000_000  # on all the cards of a replay
 
 
 class Renderer:
-    def __init__(self) -> None:
+    def __init__(self, *, for_zed: bool = False) -> None:
+        self._for_zed = for_zed
         self.ids = MessageIds()  # must be told of each entry as it is logged
         self._in_prose = False
         self._shown: dict[str, Sequence[Block]] = {}  # by each open card
@@ -53,6 +54,8 @@ class Renderer:
         for place, entry in line:
             if place < first_with_images and isinstance(entry, CallFinished):
                 entry = replace(entry, media=())
+            if self._for_zed and isinstance(entry, CallFinished) and entry.card:
+                entry = replace(entry, card=_with_output_in_reach(entry.card))
             is_shown_before_logged = isinstance(entry, Replied)
             if not is_shown_before_logged:
                 self.ids.logged(place, entry)
@@ -106,8 +109,10 @@ class Renderer:
                 yield _card_update(card, "in_progress", self._shown.get(card.id))
                 self._shown[card.id] = card.blocks
             case CallEnded(card, failed, media=media):
-                update = _card_update(card, "failed" if failed else "completed", self._shown.pop(card.id, None))
-                yield with_images(update, media)
+                never_ran = failed and not any(isinstance(block, Terminal) for block in card.blocks)
+                shown = _with_output_in_reach(card) if never_ran and self._for_zed else card
+                update = _card_update(shown, "failed" if failed else "completed", self._shown.pop(card.id, None))
+                yield with_images(update if shown is card else {**update, "kind": shown.kind}, media)
         self._in_prose = isinstance(event, Said)
 
     def _quote(self, message_id: str, text: str) -> Json:
@@ -189,13 +194,13 @@ def with_images(update: Json, media: Sequence[Blob]) -> Json:
     return {**update, "content": [*update["content"], *images]} if images and "content" in update else update
 
 
-def with_output_in_reach(entry: Entry) -> Entry:
+def _with_output_in_reach(card: Card) -> Card:
     """Zed unfolds the card of a command only if it has a live terminal, but unfolds a card of any other kind."""
-    if not (isinstance(entry, CallFinished) and (card := entry.card) and card.kind is Kind.EXECUTE):
-        return entry
+    if card.kind is not Kind.EXECUTE:
+        return card
     label = one_line(card.title)
     whole = [] if label == card.title else [Verbatim(card.title, "sh")]
-    return replace(entry, card=replace(card, kind=Kind.OTHER, title=code(label), blocks=[*whole, *card.blocks]))
+    return replace(card, kind=Kind.OTHER, title=code(label), blocks=[*whole, *card.blocks])
 
 
 def _first_with_images(line: Sequence[tuple[int, Entry]]) -> int:

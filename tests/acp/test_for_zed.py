@@ -31,3 +31,16 @@ async def test_a_replayed_command_has_a_card_that_shows_its_output(launch, model
 
     assert (card["kind"], card["title"]) == (kind, title)
     assert "42" in str(card["content"])
+
+
+@pytest.mark.parametrize(("manner", "kind"), [(ZED, "other"), (JETBRAINS, "execute")])
+async def test_a_refused_command_has_a_card_that_shows_why(launch, model, project, manner, kind):
+    rule = 'toolName = "run_shell_command"\ncommandPrefix = "git push"\ndecision = "deny"\ndenyMessage = "By hand."'
+    project.write("~/.gemini/policies/git.toml", f"[[rule]]\n{rule}\n")
+    editor = await launch(manner, mode="yolo")
+    model.will(shell("git push"), shell("exit 3"), say("Done."))
+
+    await editor.prompt("Push.")
+
+    assert [card["kind"] for card in editor.cards] == [kind, "execute"]
+    assert "By hand." in str(editor.cards[0]["content"])
