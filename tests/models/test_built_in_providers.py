@@ -151,7 +151,7 @@ async def test_the_only_key_is_used_and_the_user_is_told(router, project, env):
     assert MINE not in json.dumps(router.bodies)
     configuration = Configuration(project.root)
     assert MINE not in command_environment(env, configuration.settings.variable_filter()).values()
-    assert [each for each, _, _ in listed_models(configuration)][:2] == ["auto", f"openrouter/{first}"]
+    assert [each for each, _, _ in await listed_models(configuration)][:2] == ["auto", f"openrouter/{first}"]
 
 
 async def test_with_two_keys_and_no_choice_the_user_is_asked_unless_one_was_stored(router, elsewhere, project, env):

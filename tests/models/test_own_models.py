@@ -204,16 +204,16 @@ def test_a_key_is_kept_from_commands_whatever_its_variable_is_called(box, projec
     assert given.keys() & {"BOX", "CRATE"} == {"CRATE"}
 
 
-def test_only_the_user_can_add_a_provider_and_only_where_allowed(box, project, env):
-    def own():
-        return [name for name, _, _ in listed_models(Configuration(project.root)) if "/" in name]
+async def test_only_the_user_can_add_a_provider_and_only_where_allowed(box, project, env):
+    async def own():
+        return [name for name, _, _ in await listed_models(Configuration(project.root)) if "/" in name]
 
     set_up(project, {"baseUrl": box.url, "models": ["theirs"]}, ".gemini/settings.json")
-    assert own() == ["box/tiny:1b"]
+    assert await own() == ["box/tiny:1b"]
     set_up(project, box.provider, security={"auth": {"enforcedType": "vertex-ai"}})
-    assert own() == []
+    assert await own() == []
     set_up(project, {"baseUrl": "localhost:11434", "models": ["mine"]})
-    assert own() == []
+    assert await own() == []
     assert "should be a URL" in str(Configuration(project.root).problems)
 
 
