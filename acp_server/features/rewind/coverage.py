@@ -24,6 +24,7 @@ class Gap(Enum):
     LARGE = "a large file"
     UNREADABLE = "unreadable"
     OUTSIDE = "outside the project"
+    UNSEARCHED = "too many files to check"
 
 
 class Coverage:

@@ -123,3 +123,5 @@ class _Project:
                         yield Path(entry.path), gap
                     elif stat.S_ISDIR(status.st_mode):
                         waiting.append(entry.path)
+        if any(map(os.path.isdir, waiting)):
+            yield path, Gap.UNSEARCHED

@@ -68,5 +68,6 @@ async def searched_for_losses(bench, limit):
     editor.answer = "reject_once"
     await bench.result(shell("rm -r many"))
     dialog = str(editor.dialogs[-1])
-    assert ("many/-first/data" in dialog, "many/last/data" in dialog) == (True, False), dialog
-    return "The loss before the limit was named, and the one past it was not"
+    assert "many/-first/data" in dialog, dialog
+    assert "`many` (too many files to check)" in dialog, dialog
+    return "The loss before the limit was named, and so was the folder with the rest"
