@@ -86,7 +86,7 @@ async def test_new_conversation_during_a_turn_then_esc_after_an_approval_then_de
     await vscode.chat.get_by_label("Or in your own words").fill("In Redis")
     await tabs.first.press("Escape")
     await expect(vscode.button("Stop")).to_be_hidden()
-    await expect(vscode.prompt_box).to_have_value("In Redis")
+    await expect(vscode.prompt_box).to_have_value("Postgres\nIn Redis")
 
     # Closing asks before it discards a draft.
     await vscode.press("End")

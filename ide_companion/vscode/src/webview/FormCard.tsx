@@ -12,7 +12,7 @@ export function FormCard({ id, message, schema }: Form) {
     <form
       ref={form}
       class="panel asking"
-      onInput={({ currentTarget }) => send({ type: "typing", id, text: wordsIn(currentTarget) })}
+      onInput={({ currentTarget }) => send({ type: "typing", id, text: wordsIn(currentTarget, fields) })}
       onSubmit={(event) => {
         event.preventDefault();
         send({ type: "submit", id, values: valuesOf(fields, new FormData(event.currentTarget)) });
@@ -38,9 +38,15 @@ export function FormCard({ id, message, schema }: Form) {
   );
 }
 
-function wordsIn(form: HTMLFormElement): string {
+/** The options that the user ticked, and then what they typed. */
+function wordsIn(form: HTMLFormElement, fields: Field[]): string {
+  const ticks = [...form.querySelectorAll<HTMLInputElement>("input:checked")].filter((tick) => !tick.defaultChecked);
+  const titles = ticks.map(({ name, value }) => {
+    const field = fields.find((field) => field.name === name);
+    return field?.choices.find((choice) => choice.const === value)?.title ?? field?.title ?? name;
+  });
   const boxes = form.querySelectorAll<HTMLInputElement>("fieldset > input");
-  return [...boxes].flatMap(({ value }) => value.trim() || []).join("\n");
+  return [...titles, ...[...boxes].flatMap(({ value }) => value.trim() || [])].join("\n");
 }
 
 function Ticks({ name, type, required, choices, default: preset }: Field) {

@@ -10,17 +10,21 @@ import { Picture } from "./Picture";
 import { ToolCard } from "./ToolCard";
 
 const NEAR_END_PIXELS = 40;
+const ROUNDING_PIXELS = 2;
 
 export function Log({ items, state }: { items: Item[]; state: State }) {
   const { questions, obstacle, busy, starting } = state;
   const log = useRef<HTMLDivElement>(null);
   const following = useRef(true);
   const height = useRef(0);
+  const top = useRef(0);
   const [isAway, setAway] = useState(false);
   const approvals = questions.filter((question) => question.type === "approval");
   const prompts = items.filter((item) => item.type === "user").length;
   const follow = () => {
-    if (following.current) log.current?.scrollTo({ top: log.current.scrollHeight });
+    if (!following.current || !log.current) return;
+    log.current.scrollTo({ top: log.current.scrollHeight });
+    top.current = log.current.scrollTop;
   };
 
   useLayoutEffect(() => {
@@ -45,7 +49,10 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
       onLoadCapture={follow}
       onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
         if (clientHeight !== height.current) return; // a resize, and not the user
-        following.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
+        // A touchpad moves a few pixels at a time, so any step up counts.
+        const slack = scrollTop < top.current ? ROUNDING_PIXELS : NEAR_END_PIXELS;
+        top.current = scrollTop;
+        following.current = scrollHeight - scrollTop - clientHeight < slack;
         setAway(!following.current);
       }}
     >

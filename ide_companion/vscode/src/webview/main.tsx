@@ -16,6 +16,7 @@ import { send, useMessages } from "./host";
 import { Log } from "./Log";
 import { Plan } from "./Plan";
 import { ignoreHeldKeys } from "./Steady";
+import { keepSelection } from "./selection";
 import { Tabs } from "./Tabs";
 
 const STARTING: State = {
@@ -62,6 +63,7 @@ function patched<T>(old: T[], { length, changed }: Patch<T>): T[] {
 }
 
 keepFocus();
+keepSelection();
 ignoreHeldKeys();
 render(<Chat />, document.getElementById("chat") ?? document.body);
 send({ type: "ready" });
