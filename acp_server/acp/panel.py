@@ -59,7 +59,9 @@ class Panel:
         self._is_just_reopened = True
 
     def state(self) -> Json:
-        return pickers.state(self.session.agent.controls)
+        agent = self.session.agent
+        place = {"_meta": {"acp-server/worktree": str(agent.view.workspace.root)}} if agent.editor_folder else {}
+        return pickers.state(agent.controls) | place
 
     async def replay(self) -> None:
         await self.session.stop()

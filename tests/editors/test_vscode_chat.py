@@ -1,6 +1,7 @@
 """The chat in a real VS Code."""
 
 import json
+import re
 
 import pytest
 from playwright.async_api import expect
@@ -9,6 +10,11 @@ from tests.support.gemini import held, say, shell
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
+
+SELECT_SEVEN_LETTERS = """({ firstChild: text }) => new Promise(done => {
+    document.addEventListener("selectionchange", () => done(), { once: true });
+    getSelection().setBaseAndExtent(text, 0, text, 7);
+})"""
 
 
 async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(project, model, vscode):
@@ -49,6 +55,22 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
     await until(lambda: reply.abandoned)
     await vscode.until_said("Stopped.")
 
+    # A long paste takes little room. A small step up, and a selection, both last while the answer streams.
+    log = vscode.chat.get_by_role("log")
+    model.will(reply := held(say("Filler.\n\n" * 40, "Growing"), say(" longer.", "\n\nMore." * 20)))
+    await vscode.prompt("A line of a log\n" * 60)
+    growing = log.get_by_text("Growing")
+    await expect(growing).to_be_in_viewport()
+    assert (await log.locator(".user").last.bounding_box())["height"] < (await log.bounding_box())["height"]
+    await growing.evaluate(SELECT_SEVEN_LETTERS)
+    await log.evaluate("log => log.scrollBy(0, -8)")
+    await expect(vscode.button("Go to the end")).to_be_visible()
+    reply.release()
+    await expect(vscode.button("Stop")).to_be_hidden()
+    await expect(growing).to_have_text("Growing longer.")
+    await expect(growing).to_be_in_viewport()
+    assert await log.evaluate("() => String(getSelection())") == "Growing"
+
     await vscode.chat.get_by_title("Mode", exact=True).click()
     await vscode.pick("Plan")
     await expect(vscode.chat.get_by_title("Mode", exact=True)).to_contain_text("Plan")
@@ -62,3 +84,19 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
     await vscode.command("acp-server: Past Conversations")
     await vscode.pick("Compare with")
     await vscode.until_said("<img src=x>")
+
+
+async def test_in_a_worktree_a_link_opens_the_copy_and_a_mention_is_offered_once(project, model, vscode):
+    project.write("notes.txt", "apples\npears\n")
+    for words in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m Start"):
+        assert (await project.run("git", *words.split())).returncode == 0
+    model.will(say("See notes.txt:2."))
+    await vscode.open("notes.txt", settings={"acpServer.arguments": ["-w"]})
+    await vscode.open_chat()
+    await vscode.prompt("Where?")
+    await vscode.until_said("See notes.txt:2.")
+    await vscode.prompt_box.fill("@notes.txt")
+    await expect(vscode.chat.get_by_role("option")).to_have_count(1)
+
+    await vscode.chat.get_by_role("link", name="notes.txt:2").click()
+    await expect(vscode.editor("notes.txt")).to_have_attribute("data-uri", re.compile(r"/\.gemini/worktrees/"))

@@ -15,6 +15,7 @@ const NOT_FOUND = -32002;
 const SET = "session/set_config_option";
 /** On the chunk of a replay that says why a turn did not finish. */
 const ENDING = "acp-server/ending";
+const WORKTREE = "acp-server/worktree";
 
 export interface SavedConversation {
   id?: string;
@@ -31,6 +32,8 @@ export class Conversation {
   readonly turns: Turns;
   id: string | undefined;
   title: string | undefined;
+  /** Where its relative paths start, if `-w` has moved it out of the workspace's first folder. */
+  worktree: string | undefined;
   draft: Draft;
   transcript = newTranscript();
   starting = false;
@@ -95,6 +98,8 @@ export class Conversation {
     this.turns.beforeReplay();
     const stored = await this.load(agent, request);
     const session = stored ?? (await this.create(agent, request));
+    const worktree = session._meta?.[WORKTREE];
+    this.worktree = typeof worktree === "string" ? worktree : undefined;
     this.configure(session.configOptions);
     if (stored) this.choices = {};
     else await this.chooseAgain(agent);

@@ -17,9 +17,9 @@ export class FileLinks {
   constructor(private readonly files: WorkspaceFiles) {}
 
   /** The files that a path may mean: the one at that path, or else each whose path ends with it. */
-  async find(written: string): Promise<vscode.Uri[]> {
+  async find(written: string, worktree?: string): Promise<vscode.Uri[]> {
     const path = written.replaceAll("\\", "/").replace(/^~(?=\/)/, homedir);
-    for (const folder of folders()) {
+    for (const folder of worktree ? [worktree, ...folders()] : folders()) {
       const whole = resolve(folder, path);
       if (await stat(whole).catch(() => false)) return [vscode.Uri.file(whole)];
     }
@@ -28,8 +28,8 @@ export class FileLinks {
     return (await this.files.all()).filter((uri) => uri.path.endsWith(ending));
   }
 
-  async open(place: Place): Promise<void> {
-    const found = await this.find(place.path);
+  async open(place: Place, worktree?: string): Promise<void> {
+    const found = await this.find(place.path, worktree);
     if (!found.length) {
       const name = vscode.workspace.asRelativePath(place.path).replaceAll("](", "] ("); // or it could be a link
       return void vscode.window.showInformationMessage(`There is no file ${name}.`);

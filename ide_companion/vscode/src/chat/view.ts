@@ -160,10 +160,12 @@ export class ChatView implements vscode.WebviewViewProvider {
       }
       case "findFiles":
         return this.post({ type: "files", query: message.query, files: await this.mentions.matching(message.query) });
-      case "lookUp":
-        return this.post({ ...message, type: "lookedUp", found: (await this.links.find(message.path)).length > 0 });
+      case "lookUp": {
+        const files = await this.links.find(message.path, conversation.worktree);
+        return this.post({ ...message, type: "lookedUp", found: files.length > 0 });
+      }
       case "openFile":
-        return this.links.open(message);
+        return this.links.open(message, conversation.worktree);
       case "openLink":
         return openPage(message.href);
       case "copy":

@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 
 const MAX_FILES = 50_000;
 const FRESH_MILLISECONDS = 10_000;
-const SKIPPED = "**/{.git,.venv,node_modules,__pycache__,.*_cache}/**";
+const SKIPPED = "**/{.git,.venv,node_modules,__pycache__,.*_cache,.gemini/worktrees}/**";
 
 export class WorkspaceFiles {
   private listing: Thenable<vscode.Uri[]> = Promise.resolve([]);
