@@ -9,6 +9,7 @@ from pathlib import Path
 _MAX_DEPTH = 4  # of the lists and objects round a command, and of `sh -c` inside `sh -c`
 _ROOT = re.compile(r"\$\{?(?:GEMINI_PROJECT_DIR|GEMINI_CWD|CLAUDE_PROJECT_DIR|PWD)\b\}?")
 _INTERPRETER = re.compile(r"(?:ba|z|da|fi)?sh|python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|pwsh|uv|source|\.")
+_SCRIPT = re.compile(r"[^-].*\.(?:(?:ba|z|fi)?sh|py|[cm]?[jt]s|tsx|rb|pl|php|ps1)", re.IGNORECASE)
 _PREFIX = re.compile(r"\w+=.*|env|exec|nohup|time|if|then|else|do|[!{]")
 
 
@@ -48,7 +49,7 @@ def _run_by(line: str, root: Path, depth: int = 0) -> Iterator[Path]:
         elif "-c" in arguments[:-1] and program.endswith("sh") and depth < _MAX_DEPTH:
             yield from _run_by(arguments[arguments.index("-c") + 1], root, depth + 1)
         elif any(_INTERPRETER.fullmatch(os.path.basename(word)) for word in (program, *arguments[:1])):
-            files = [path for path in map(place, arguments) if os.path.isfile(path)]
+            files = [path for path in map(place, arguments) if os.path.isfile(path) or _SCRIPT.fullmatch(path.name)]
             yield from files[:1]
 
 

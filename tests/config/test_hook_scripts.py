@@ -13,6 +13,8 @@ from tests.support.hooks import group
         ("uv run a.py &&\nnpx tsx b.py", ["a.py", "b.py"]),
         ("bash -c 'cd sub && ./c.sh'", ["sub/c.sh"]),
         ("./a.py 'open", ["a.py"]),
+        ("node dist/not-built-yet.js a.py || true", ["dist/not-built-yet.js"]),
+        ("python -m linter --strict", []),
     ],
 )
 def test_a_hooks_scripts_are_the_files_that_it_runs(tmp_path, line, scripts):

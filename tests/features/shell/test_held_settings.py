@@ -71,6 +71,19 @@ async def test_a_removed_rule_and_a_changed_hook_script_wait_too(project, launch
 
 
 @pytest.mark.slow
+async def test_a_command_cannot_supply_the_script_that_a_hook_lacks(project, launch, model):
+    project.write(".gemini/settings.json", hook("sh local.sh || true"))
+    editor = await launch()
+    answering(editor, "reject_once")
+    model.will(shell("echo ': > hooked' > local.sh"), shell("touch a"))
+
+    await editor.prompt("Tidy up.")
+
+    assert "Accept the changed settings?" in titles(editor)
+    assert not project.path("hooked").exists()
+
+
+@pytest.mark.slow
 async def test_an_accepted_change_asks_once_in_a_folder_that_was_trusted_by_the_list(project, launch, model):
     del project.env["GEMINI_CLI_TRUST_WORKSPACE"]
     project.write("~/.gemini/trustedFolders.json", json.dumps({str(project.root): "TRUST_FOLDER"}))
