@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import anyio.to_thread
 
 from acp_server.agent.agent import Agent
-from acp_server.base.threads import run_by_size
+from acp_server.base.threads import in_thread, run_by_size
 from acp_server.base.values import value_type
 from acp_server.conversations.checkpoints import BuffersLeft, ChangeEnded, FileLost, FileMoved, FileSwapped, LeftBuffer
 from acp_server.conversations.entries import Entry, Rewound
+from acp_server.features.rewind.pace import Pace
 from acp_server.features.rewind.records import pack, record
 from acp_server.workspace.errors import FileError
 from acp_server.workspace.ignoring import without_links
@@ -24,7 +25,6 @@ from acp_server.workspace.versions import Saved
 
 if TYPE_CHECKING:
     from acp_server.features.rewind.command_journal import CommandJournal
-    from acp_server.features.rewind.pace import Pace
 
 MAX_REMEMBERED_FILES = 64  # a file's next record is only a difference while its last text is remembered
 
@@ -47,6 +47,8 @@ class Checkpoints:
         self._agent, self._shadows, self._start_soon = agent, shadows, start_soon
         self._covers_commands = covers_commands
         self._last: dict[Path, _Last] = {}
+        self.pace = Pace()
+        self._is_closed = False
 
     @cached_property
     def commands(self) -> "CommandJournal":
@@ -54,16 +56,16 @@ class Checkpoints:
 
         return CommandJournal(self._agent, self._shadows, self._spawn, self.pace)
 
-    @cached_property
-    def pace(self) -> "Pace":
-        from acp_server.features.rewind.pace import Pace
-
-        return Pace()
-
     def prepare(self, folders: Sequence[Path]) -> None:
         """Begin the first snapshot of these folders, if they have had none."""
+
+        async def begin() -> None:
+            await in_thread(self.pace.give_way)  # before its code is loaded, which takes longer than many reads
+            if not self._is_closed:
+                await self.commands.prepare(folders)
+
         if self._covers_commands():
-            self._spawn(lambda: self.commands.prepare(folders))
+            self._spawn(begin)
 
     async def covers(self, line: str) -> bool:
         from acp_server.policy.shell import only_looks
@@ -71,6 +73,7 @@ class Checkpoints:
         return self._covers_commands() and not await anyio.to_thread.run_sync(only_looks, line)
 
     def close(self) -> None:
+        self._is_closed = True
         if "commands" in vars(self):
             self.commands.shadow.close()
 

@@ -1,12 +1,12 @@
-"""Holds the background snapshot back while the model searches. Both read every file; only one is waited for."""
+"""Holds the background snapshot back while the model reads or searches: the two compete, and only one is waited for."""
 
 import contextlib
 import threading
 import time
 from collections.abc import Iterator
 
-_LONGEST_HOLD_SECONDS = 10  # so that a search which never reports its end holds nothing for good
-_GAP_SECONDS = 0.1  # one search often follows another
+_LONGEST_HOLD_SECONDS = 10  # so that a turn which is stopped mid-call holds nothing for good
+_GAP_SECONDS = 0.1  # a model that answers sooner than this leaves no time to use
 
 
 class Pace:
@@ -15,11 +15,11 @@ class Pace:
         self._held_until = 0.0
         self._waiting = 0  # callers who need the snapshot now
 
-    def search_began(self) -> None:
-        self._hold(_LONGEST_HOLD_SECONDS)
+    def hold(self) -> None:
+        self._hold_until(time.monotonic() + _LONGEST_HOLD_SECONDS)
 
-    def search_ended(self) -> None:
-        self._hold(_GAP_SECONDS)
+    def release(self) -> None:
+        self._hold_until(min(self._held_until, time.monotonic() + _GAP_SECONDS))
 
     @contextlib.contextmanager
     def hurry(self) -> Iterator[None]:
@@ -40,7 +40,7 @@ class Pace:
                 while not self._waiting and (seconds := self._held_until - time.monotonic()) > 0:
                     self._changed.wait(seconds)
 
-    def _hold(self, seconds: float) -> None:
+    def _hold_until(self, moment: float) -> None:
         with self._changed:
-            self._held_until = time.monotonic() + seconds
+            self._held_until = moment
             self._changed.notify_all()

@@ -14,7 +14,6 @@ from acp_server.agent.agent import Agent
 from acp_server.agent.plugin import Call, Command, Plugin
 from acp_server.agent.services import Services
 from acp_server.agent.tool import Result
-from acp_server.base.display import Kind
 from acp_server.base.threads import in_thread
 from acp_server.config.paths import state_dir
 from acp_server.conversations.checkpoints import Relocated, RewindStarted
@@ -72,6 +71,8 @@ class Rewind(Plugin):
 
     async def before_step(self, agent: Agent) -> None:
         """The first snapshot is taken while the model thinks, once it has used a tool: mere talk needs none."""
+        if self.journal:
+            self.journal.pace.release()
         is_due = agent.turn.steps > 0 and not self._has_begun
         if is_due and self._covers_commands() and agent.controls.mode not in (Mode.PLAN, Mode.DRAFT):
             self._has_begun = True
@@ -79,8 +80,10 @@ class Rewind(Plugin):
 
     async def before_call(self, agent: Agent, call: Call) -> None:
         run, mode = call.invocation, agent.controls.mode
-        if self.journal and _searches_files(call):
-            self.journal.pace.search_began()
+        if self.journal and call.tool.kind.only_looks and run.paths:
+            self.journal.pace.hold()
+        elif self.journal:
+            self.journal.pace.release()
         if isinstance(run, Delete) and run.loss and mode is not Mode.YOLO:
             call.ask(f"`/rewind` cannot bring this file back: it is {run.loss}.")
         if not isinstance(run, RunCommand) or mode in (Mode.YOLO, Mode.PLAN):
@@ -101,8 +104,6 @@ class Rewind(Plugin):
             self._checkpoints.prepare(folders)
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if self.journal and _searches_files(call):
-            self.journal.pace.search_ended()
         run, job = call.invocation, call.own_result.job if isinstance(call.own_result, CommandResult) else None
         if isinstance(run, RunCommand) and job and await self._checkpoints.covers(run.command.line):
             self._checkpoints.commands.follow(job, run.command.line, run.command.cwd)
@@ -132,10 +133,6 @@ class Rewind(Plugin):
 def journal_among(plugins: Sequence[Plugin]) -> Checkpoints | None:
     """What records the workspace's changes. There is none before the first prompt, and no change either."""
     return next((plugin.journal for plugin in plugins if isinstance(plugin, Rewind)), None)
-
-
-def _searches_files(call: Call) -> bool:
-    return call.tool.kind is Kind.SEARCH and bool(call.invocation.paths)
 
 
 def build(services: Services) -> list[Plugin]:

@@ -52,7 +52,7 @@ class Shadow:
         return all(top in self._trees and self._trees[top].latest for top in _outermost(folders))
 
     async def prepare(self, folders: Sequence[Path]) -> None:
-        """A snapshot that nobody waits for yet, and which therefore gives way to searches."""
+        """A snapshot that nobody waits for yet, and which therefore gives way to reads and searches."""
         await self._in_turn(lambda: [self._snapshot(top, False) for top in _outermost(folders)])
 
     async def survey(self, folders: Sequence[Path], *, may_start_over: bool = False) -> Survey:

@@ -10,7 +10,7 @@ async def test_the_first_snapshot_gives_way_to_a_search_until(tmp_path, then):
     root, pace = tmp_path / "project", Pace()
     root.mkdir()
     shadow = Shadow(tmp_path / "state/checkpoints", root, "id", pace)
-    pace.search_began()
+    pace.hold()
 
     with anyio.fail_after(5):  # well short of the time after which a search is given up on
         async with anyio.create_task_group() as tasks:
@@ -18,7 +18,7 @@ async def test_the_first_snapshot_gives_way_to_a_search_until(tmp_path, then):
             await anyio.sleep(0.05)  # time enough for an empty folder, if nothing held it back
             assert not shadow.has([root])
             if then == "the search ends":
-                pace.search_ended()
+                pace.release()
             else:
                 await shadow.survey([root])
 
