@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.editor import HOLDING, JETBRAINS, ZED, RpcError
 from tests.support.gemini import say, shell
+from tests.support.project import without_access
 
 
 async def error_of(request):
@@ -41,7 +42,7 @@ async def test_bad_requests_get_their_codes_and_the_connection_lives_on(launch, 
 
 
 async def test_signing_in_and_out(launch, project, model):
-    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(project.env)
     editor = await launch(session=False, capabilities={"auth": {"terminal": True}})
     terminal, *others = (await editor.initialize())["authMethods"]
     assert (terminal["type"], terminal["args"]) == ("terminal", ["auth"])

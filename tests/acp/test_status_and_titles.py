@@ -6,11 +6,14 @@ import pytest
 
 from tests.support.editor import RpcError
 from tests.support.gemini import call, say
+from tests.support.project import without_access
 
 pytestmark = pytest.mark.slow
 
 
 async def test_the_status_follows_signing_out_and_in(launch, project, model):
+    without_access(project.env)
+    project.env["GOOGLE_GEMINI_BASE_URL"] = model.url
     editor = await launch()
     await editor.request("logout")
     assert await editor.request("auth/status") == {"state": "unauthenticated", "accounts": []}
@@ -26,7 +29,7 @@ async def test_the_status_follows_signing_out_and_in(launch, project, model):
 
 
 async def test_a_local_model_needs_no_sign_in_and_a_bad_key_is_no_error(launch, project, model):
-    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(project.env)
     editor = await launch(session=False)
     await editor.initialize()
     assert (await editor.request("auth/status"))["state"] == "unauthenticated"

@@ -14,6 +14,7 @@ from acp_server.config.files import ConfigError
 from acp_server.github.repository import Repository
 from tests.bot.github_stand_in import REPOSITORY, GitHubStandIn
 from tests.support.gemini import fail, say
+from tests.support.project import without_access
 
 NOW = datetime.now(UTC)
 WIDGETS = Repository(*REPOSITORY.split("/"))
@@ -158,7 +159,8 @@ async def test_a_dry_pulse_runs_the_installed_reflexes_with_no_model_and_writes_
     tracker.add("A crash")
     tracker.add("Waiting", labelled("needs-info", 9), age=9, labels=["needs-info"])
     project.env |= tracker.github.environment
-    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"], project.env["GOOGLE_VERTEX_BASE_URL"]
+    without_access(project.env)
+    del project.env["GOOGLE_VERTEX_BASE_URL"]
 
     done = await run_cli("bot", "pulse", "--dry-run")
 

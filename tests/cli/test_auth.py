@@ -5,14 +5,14 @@ import pytest
 
 from acp_server.models.access import Access, find_access
 from acp_server.models.credentials import Method, credentials_path
+from tests.support.project import without_access
 
 KEY = "AQ.made-up-for-the-tests"
 
 
 @pytest.fixture(autouse=True)
 def no_access(project, env):
-    for name in ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"):
-        del project.env[name], env[name]
+    without_access(project.env, env)
 
 
 @pytest.mark.parametrize("piped", [KEY.encode(), f' "{KEY}"\r\n'.encode("utf-8-sig"), f"{KEY}\r\n".encode("utf-16")])

@@ -4,7 +4,7 @@ import pytest
 
 from acp_server.demo.story import Evidence, judge
 from tests.support.gemini import fail, read, replace, say, shell, write
-from tests.support.project import API_KEY, MODEL
+from tests.support.project import API_KEY, MODEL, without_access
 from tests.support.waiting import until
 
 TODO = "    # TODO: take 25% off orders of 10 or more\n"
@@ -21,7 +21,7 @@ def leftovers(project):
 
 @pytest.mark.slow
 async def test_with_no_account_the_script_plays_and_says_so(project, run_cli):
-    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(project.env)
     project.env["PATH"] = "/usr/bin:/bin"
 
     result = await run_cli("demo")

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.gemini import fail
-from tests.support.project import API_KEY, MODEL, SERVER
+from tests.support.project import API_KEY, MODEL, SERVER, without_access
 
 ZED = "~/.config/zed/settings.json"
 
@@ -75,7 +75,7 @@ def test_a_fault_in_settings_or_a_policy_is_named_once(project, cli, name, text,
 
 
 def test_no_access_says_how_to_sign_in(env, cli):
-    del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(env)
 
     result = cli("doctor")
 
@@ -96,7 +96,8 @@ def test_a_refused_key_is_explained_and_never_shown(model, cli):
 
 
 def test_access_that_only_an_editors_entry_gives_is_tried(env, project, model, cli):
-    add_to_zed(project, env={name: env.pop(name) for name in ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL")})
+    add_to_zed(project, env={name: env[name] for name in ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL")})
+    without_access(env)
 
     result = cli("doctor")
 

@@ -5,6 +5,7 @@ import pytest
 from tests.editors.companion_peer import connected
 from tests.editors.vscode import agent_process
 from tests.support.gemini import say
+from tests.support.project import without_access
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
@@ -12,7 +13,8 @@ pytestmark = pytest.mark.editor
 
 async def test_the_chat_leads_the_user_past_each_obstacle(project, model, vscode):
     project.write("notes.txt", "")
-    key, url = project.env.pop("GEMINI_API_KEY"), project.env.pop("GOOGLE_GEMINI_BASE_URL")
+    key, url = project.env["GEMINI_API_KEY"], model.url
+    without_access(project.env)
     await vscode.open("notes.txt", settings={"acpServer.path": "/no/such/acp-server"})
     await vscode.open_chat()
     await vscode.until_said("There is no program “/no/such/acp-server”")

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from tests.support.gemini import call, read, replace, say, shell
+from tests.support.project import without_access
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
@@ -74,7 +75,7 @@ async def test_the_agent_edits_tests_and_commits_in_a_repository_that_was_there(
 
 
 async def test_a_new_user_signs_in_without_leaving_zed(project, zed):
-    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(project.env)
     project.write("notes.txt", "apples\n")
     await zed.open("notes.txt")
     await zed.new_thread()

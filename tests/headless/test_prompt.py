@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.gemini import held, read, say, shell
-from tests.support.project import kill_group
+from tests.support.project import kill_group, without_access
 from tests.support.waiting import PATIENCE, until
 
 
@@ -23,7 +23,7 @@ async def test_a_prompt_is_answered_recorded_and_replayed(run_cli, headless, pro
     assert not project.path("unasked").exists()
     assert "Nobody can be asked" in model.turns[0].system
 
-    del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(env)
     replayed = await headless("-p", "Again.", "--fake-responses", str(project.path("turn.responses")))
     assert (replayed.code, replayed.out) == (0, live.stdout)
 

@@ -9,6 +9,7 @@ from acp_server.conversations.store import Store
 from acp_server.headless.piped import MAX_PIPED_BYTES, read_piped
 from tests.support.chat_server import OllamaServer
 from tests.support.gemini import dropped, fail, finish, read, say, shell, together, write
+from tests.support.project import without_access
 
 
 async def test_a_stream_has_every_call_of_a_reply_before_their_results(headless, project, model):
@@ -173,7 +174,7 @@ async def test_models_are_listed(headless, project, env):
     assert (await listed())[:4] == ["auto", "pro", "flash", "flash-lite"]
     assert "gemini-4-argon" in await listed()
 
-    del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(env)
     box = {"baseUrl": "http://127.0.0.1/v1", "models": ["tiny:1b"]}
     project.write("~/.gemini/settings.json", json.dumps({"acpServer": {"providers": {"box": box}}}))
     assert await listed() == ["auto", "box/tiny:1b"]

@@ -30,6 +30,7 @@ from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, OllamaServer, calls, delta, says
 from tests.support.editor import ZED
 from tests.support.gemini import say
+from tests.support.project import without_access
 from tests.support.responses_server import ResponsesServer, function_call, message
 from tests.support.waiting import until
 
@@ -62,9 +63,9 @@ def elsewhere():
 
 
 def without_gemini(*environments):
+    without_access(*environments)
     for variables in environments:
-        for name in ("GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_GEMINI_BASE_URL"):
-            variables.pop(name, None)
+        variables.pop("GEMINI_MODEL", None)
 
 
 def move_to_users_file(project, env, *names):
@@ -179,7 +180,8 @@ async def test_with_two_keys_and_no_choice_the_user_is_asked_unless_one_was_stor
         (ROUTED, '{"security": {"auth": {"enforcedType": "gateway"}}}', "No provider lists"),
     ],
 )
-async def test_a_choice_that_cannot_be_followed_sends_nothing(router, project, model, chosen, settings, complaint):
+async def test_a_choice_that_cannot_be_followed_sends_nothing(router, project, env, model, chosen, settings, complaint):
+    del env["ANTHROPIC_BASE_URL"]  # a server at another address may need no key
     project.write("~/.gemini/settings.json", settings.replace("URL", router.url))
     async with chatting(project.root, "--model", chosen) as (_, prompt):
         with pytest.raises(ModelError, match=complaint):

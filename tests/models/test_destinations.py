@@ -24,7 +24,7 @@ from tests.support.a2a import WiredHost, chatting
 from tests.support.chat_server import ChatServer, calls, says
 from tests.support.gemini import call, say
 from tests.support.inprocess import RecordingUser
-from tests.support.project import API_KEY, MODEL
+from tests.support.project import API_KEY, MODEL, without_access
 from tests.support.waiting import until
 
 OWN = "box/tiny:1b"
@@ -130,7 +130,7 @@ async def test_naming_an_own_model_for_the_web_does_not_choose_gemini(box, proje
     ],
 )
 async def test_an_applications_key_does_not_make_auto_mean_gemini(box, project, model, env, flags, file, text):
-    del env["GEMINI_API_KEY"], env["GOOGLE_GEMINI_BASE_URL"]  # Vertex AI's stays
+    without_access(env)  # Vertex AI's stays
     box.set_up(model=None)
     project.write(".env", "GOOGLE_GENAI_USE_VERTEXAI=true\nGOOGLE_API_KEY=theirs\n")
     project.write(file, text)

@@ -13,7 +13,7 @@ from acp_server.models.reply import Reply
 from acp_server.models.side_requests import ask_aside
 from acp_server.models.wire import UNSIGNED, Request
 from tests.support.gemini import call, continued, dropped, fail, fail_midstream, held, retry_info, say
-from tests.support.project import API_KEY, MODEL
+from tests.support.project import API_KEY, MODEL, without_access
 from tests.support.token_service import TOKEN, serving_tokens
 from tests.support.waiting import until
 
@@ -191,7 +191,7 @@ async def test_a_gateway_that_is_down_is_named(env):
 
 async def test_a_cloud_machine_signs_in_through_its_metadata_server(project, model, run_cli, token_host):
     # In a process of its own, because google-auth reads these addresses as it is imported.
-    del project.env["GEMINI_API_KEY"], project.env["GOOGLE_GEMINI_BASE_URL"]
+    without_access(project.env)
     project.env.update(CLOUD_SHELL="true", GCE_METADATA_HOST=token_host, GCE_METADATA_IP=token_host)
 
     result = await run_cli("doctor")

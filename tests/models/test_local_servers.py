@@ -12,6 +12,7 @@ import subprocess
 import httpx2
 import pytest
 
+from tests.support.project import without_access
 from tests.support.requirements import requires, unavailable
 from tests.support.waiting import until
 
@@ -44,8 +45,8 @@ pytestmark = pytest.mark.local_servers
 def port(project):
     if not GGUF:
         unavailable("gguf", "ACP_TESTS_GGUF does not name a model's file")
-    for name in ("GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_GEMINI_BASE_URL"):
-        del project.env[name]
+    without_access(project.env)
+    del project.env["GEMINI_MODEL"]
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 

@@ -23,7 +23,7 @@ from acp_server.policy.modes import Mode
 from tests.support.a2a import chatting
 from tests.support.chat_server import ChatServer, calls, delta, says
 from tests.support.gemini import read, say, think, together
-from tests.support.project import API_KEY, MODEL
+from tests.support.project import API_KEY, MODEL, without_access
 from tests.support.waiting import until
 
 KEY = "made-up-key-for-the-box"
@@ -51,8 +51,8 @@ def set_up(project, provider, file="~/.gemini/settings.json", **others):
 
 
 def without_google(project):
-    for name in ("GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_GEMINI_BASE_URL"):
-        del project.env[name]
+    without_access(project.env)
+    del project.env["GEMINI_MODEL"]
 
 
 @pytest.fixture

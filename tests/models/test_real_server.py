@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from tests.support.project import without_access
+
 URL = os.environ.get("ACP_TESTS_CHAT_URL")
 NAME = os.environ.get("ACP_TESTS_CHAT_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 SECONDS = 300
@@ -14,8 +16,8 @@ pytestmark = pytest.mark.skipif(not URL, reason="set ACP_TESTS_CHAT_URL to a run
 
 async def test_a_real_model_holds_a_conversation_with_no_google_key(project, launch):
     """It checks the exchange, and only prints the answers, which depend on the model."""
-    for name in ("GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_GEMINI_BASE_URL"):
-        del project.env[name]
+    without_access(project.env)
+    del project.env["GEMINI_MODEL"]
     model = {"contextWindow": 8192, "options": {"max_tokens": 40, "temperature": 0}}
     settings = {"acpServer": {"providers": {"real": {"baseUrl": URL, "models": {NAME: model}}}}}
     project.write("~/.gemini/settings.json", json.dumps(settings))

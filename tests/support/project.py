@@ -12,12 +12,22 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+from acp_server.models.built_in import built_in_providers
 from tests.support.waiting import PATIENCE
 
 SERVER = Path(sysconfig.get_path("scripts")) / "acp-server"
 API_KEY = "AIza-made-up-for-the-tests"
 ON_WINDOWS = sys.platform == "win32"
 MODEL = "gemini-3.8-flash"
+
+
+def without_access(*environments):
+    """As for a user who has not signed in. An address is access by itself, so only those set by the test stay."""
+    hosted = [each.address_variable for each in built_in_providers().values() if not each.is_local]
+    for variables in environments:
+        unset = [name for name in hosted if variables.get(name) == variables["HTTPS_PROXY"]]
+        for name in ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", *unset):
+            variables.pop(name, None)
 
 
 class Project:
@@ -46,6 +56,7 @@ class Project:
             "GEMINI_MODEL": MODEL,
             "GOOGLE_GEMINI_BASE_URL": api_url,
             "GOOGLE_VERTEX_BASE_URL": api_url,
+            **{each.address_variable: f"http://{nowhere}" for each in built_in_providers().values()},
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "ACP_SERVER_LANGUAGE_SERVERS": "none",  # whatever this machine has; see `language_servers.provide`
             "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(self.system / "settings.json"),
@@ -53,7 +64,7 @@ class Project:
             # google-auth pings one of these and queries the other.
             "GCE_METADATA_IP": nowhere,
             "GCE_METADATA_HOST": nowhere,
-            # A test that unsets a base URL must still not reach Google.
+            # A test that unsets a base URL must still not reach the real service.
             "HTTPS_PROXY": f"http://{nowhere}",
             "NO_PROXY": "127.0.0.1,localhost",
         }

@@ -4,14 +4,14 @@ import pytest
 
 from tests.support.editor import HOLDING, RpcError
 from tests.support.gemini import call, read, say, shell, together
-from tests.support.project import API_KEY
+from tests.support.project import API_KEY, without_access
 
 
 @pytest.mark.slow
 async def test_trusting_a_folder_brings_in_its_key_model_and_mode(launch, project, model):
-    names = ("GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_GEMINI_BASE_URL")
-    *_, url = [project.env.pop(name) for name in names]
-    project.write(".env", f"GEMINI_API_KEY={API_KEY}\nGOOGLE_GEMINI_BASE_URL={url}\n")
+    without_access(project.env)
+    del project.env["GEMINI_CLI_TRUST_WORKSPACE"], project.env["GEMINI_MODEL"]
+    project.write(".env", f"GEMINI_API_KEY={API_KEY}\nGOOGLE_GEMINI_BASE_URL={model.url}\n")
     settings = {"model": {"name": "gemini-3.8-team"}, "general": {"defaultApprovalMode": "auto_edit"}}
     project.write(".gemini/settings.json", json.dumps(settings))
     editor = await launch(HOLDING)
