@@ -19,13 +19,13 @@ SERVER = Path(sysconfig.get_path("scripts")) / "acp-server"
 API_KEY = "AIza-made-up-for-the-tests"
 ON_WINDOWS = sys.platform == "win32"
 MODEL = "gemini-3.8-flash"
+ADDRESSES = [provider.address_variable for provider in built_in_providers().values()]
 
 
 def without_access(*environments):
     """As for a user who has not signed in. An address is access by itself, so only those set by the test stay."""
-    hosted = [each.address_variable for each in built_in_providers().values() if not each.is_local]
     for variables in environments:
-        unset = [name for name in hosted if variables.get(name) == variables["HTTPS_PROXY"]]
+        unset = [name for name in ADDRESSES if variables.get(name) == variables["HTTPS_PROXY"]]
         for name in ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", *unset):
             variables.pop(name, None)
 
@@ -56,7 +56,7 @@ class Project:
             "GEMINI_MODEL": MODEL,
             "GOOGLE_GEMINI_BASE_URL": api_url,
             "GOOGLE_VERTEX_BASE_URL": api_url,
-            **{each.address_variable: f"http://{nowhere}" for each in built_in_providers().values()},
+            **dict.fromkeys(ADDRESSES, f"http://{nowhere}"),
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "ACP_SERVER_LANGUAGE_SERVERS": "none",  # whatever this machine has; see `language_servers.provide`
             "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(self.system / "settings.json"),
