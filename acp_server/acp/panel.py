@@ -16,7 +16,7 @@ from acp_server.acp.params import Prompt
 from acp_server.agent.events import CommandsChanged, Compacted, ControlsChanged, Event, Notice, Stop, TitleChanged
 from acp_server.agent.replay import context_used
 from acp_server.agent.resuming import remember_controls
-from acp_server.agent.session import EmptyPromptError, Session
+from acp_server.agent.session import EmptyPromptError, Session, failure
 from acp_server.agent.user import NoAnswerError, Option
 from acp_server.base.display import Card
 from acp_server.conversations.entries import Entry
@@ -155,6 +155,15 @@ class Panel:
                 return None
         raise NoAnswerError("the editor neither filled the form in nor declined it")
 
+    async def write_clipboard(self, text: str) -> bool:
+        if not self._client.offers("_meta", "acp-server/clipboard"):
+            return False
+        try:
+            await self._channel.request("_acp-server/clipboard/write", {"text": text})
+        except RpcError:
+            return False
+        return True
+
     async def prompt(self, request: Prompt) -> Json:
         pieces = pieces_of(request.prompt)
         self._prompts_running += 1
@@ -169,7 +178,9 @@ class Panel:
         except EmptyPromptError as error:
             raise RpcError(Code.INVALID_PARAMS, str(error)) from None
         except ModelError as error:
-            raise RpcError(Code.INTERNAL_ERROR, str(error)) from None
+            # Only on request, since an editor may print an error's data after its message.
+            data = render.ending(failure(error)) if self._client.offers("_meta", render.ENDING) else None
+            raise RpcError(Code.INTERNAL_ERROR, str(error), data) from None
         finally:
             self._prompts_running -= 1
 

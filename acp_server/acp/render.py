@@ -33,6 +33,7 @@ _NEAREST_STATUS = {"cancelled": "completed", "blocked": "pending"}
 #: Editors wrap a code span but not a code block, which would hide how an error ends: with the way out.
 _LONG_SENTENCE = range(40, 1000)
 MAX_WHOLE_DIFF_CHARACTERS = 1_000_000
+ENDING = "acp-server/ending"
 MAX_IMAGE_CHARACTERS = 4_000_000  # of base64, on one card
 MAX_REPLAYED_IMAGE_CHARACTERS = 20_000_000  # on all the cards of a replay
 
@@ -95,9 +96,8 @@ class Renderer:
             case Notice(text, topic):
                 meta = {"_meta": {"acp-server/topic": topic}} if topic else {}
                 yield self._quote(self.ids.for_notice(text), text) | meta
-            case Unfinished(outcome, message):
-                ending = {"acp-server/ending": {"outcome": outcome, "message": message}}
-                yield {**self._quote(self.ids.for_last_logged(), message), "_meta": ending}
+            case Unfinished(message=message):
+                yield {**self._quote(self.ids.for_last_logged(), message), "_meta": ending(event)}
             case CallStarted(card, _, running):
                 self._shown[card.id] = card.blocks
                 yield {
@@ -119,6 +119,11 @@ class Renderer:
         quote = "\n".join(f"> {line}" for line in inert(text).splitlines())
         gap = "\n\n" if self._in_prose else ""  # for a client that pays no heed to ids
         return _chunk("agent_message_chunk", message_id, f"{gap}{quote}\n\n")
+
+
+def ending(turn: Unfinished) -> Json:
+    hint = {"needsSignIn": True} if turn.needs_sign_in else {}
+    return {ENDING: {"outcome": turn.outcome, "message": turn.message, **hint}}
 
 
 def tool_call(card: Card) -> Json:

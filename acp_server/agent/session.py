@@ -17,7 +17,7 @@ from acp_server.agent.unknown_commands import unknown_command
 from acp_server.base.errors import ExplainedError, first_cause
 from acp_server.base.markdown import inert
 from acp_server.conversations.entries import Noted, Prompted, Unfinished
-from acp_server.models.errors import ModelError
+from acp_server.models.errors import Fault, ModelError
 
 _COMMAND = re.compile(r"\s*/(?P<name>\S+)\s*(?P<rest>.*)", re.DOTALL)
 
@@ -33,12 +33,16 @@ def _refuse_if_empty(pieces: Sequence[Piece]) -> None:
         raise EmptyPromptError("The prompt is empty.")
 
 
+def failure(error: ModelError | ExplainedError) -> Unfinished:
+    return Unfinished("failed", str(error), isinstance(error, ModelError) and error.fault is Fault.ACCESS)
+
+
 def _ending(error: BaseException, *, was_stopped: bool) -> Unfinished | None:
     """None for any other `Halt`, which gives its own reason."""
     if was_stopped or (isinstance(error, Halt) and error.stop is Stop.CANCELLED):
         return Unfinished("stopped", "Stopped.")
     if isinstance(error, ModelError | ExplainedError):
-        return Unfinished("failed", str(error))
+        return failure(error)
     if isinstance(error, anyio.get_cancelled_exc_class()):
         return Unfinished("interrupted", "The agent was shut down before this turn had finished.")
     return None if isinstance(error, Halt) else Unfinished("failed", "The turn failed with an internal error.")

@@ -55,6 +55,15 @@ class TerminalClipboard(Protocol):
     def copy(self, text: str) -> None: ...
 
 
+@runtime_checkable
+class EditorClipboard(Protocol):
+    """A `User` whose editor may lend its own clipboard, which is on the user's machine wherever the agent runs."""
+
+    async def write_clipboard(self, text: str) -> bool:
+        """False if the editor does not offer that, or failed."""
+        ...
+
+
 class Nobody:
     """The user of an unattended run. A subclass adds `emit`."""
 

@@ -83,6 +83,7 @@ class Unfinished:
 
     outcome: Literal["stopped", "failed", "interrupted"]
     message: str
+    needs_sign_in: bool = False
     type: Literal["unfinished"] = "unfinished"
 
 

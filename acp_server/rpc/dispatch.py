@@ -65,7 +65,7 @@ def _as_method(handler: Handler) -> Callable[[Incoming], Awaitable[Any]]:
                 call.then = reply.then
                 return Success(reply.result)
         except RpcError as error:
-            return Error(error.code, error.message)
+            return Error(error.code, error.message, *([] if error.data is None else [error.data]))
         except Exception as error:
             log.exception("%s failed", call.message["method"])
             return Error(Code.INTERNAL_ERROR, unexpected(error).message)

@@ -17,10 +17,11 @@ class Code(IntEnum):
 
 
 class RpcError(Exception):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, data: object = None) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
+        self.data = data
 
 
 def unexpected(error: BaseException) -> RpcError:

@@ -93,3 +93,20 @@ async def test_a_retry_of_anything_but_the_unfinished_prompt_is_an_ordinary_one(
 
     sent = json.dumps(model.turns[-1].contents)
     assert (sent.count(WORDS["text"]), sent.count(IMAGE["data"])) == (3, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("asks", [True, False])
+async def test_refused_credentials_are_marked_in_a_replay_and_on_request_in_the_error(launch, model, asks):
+    editor = await launch(capabilities={"_meta": {"acp-server/ending": asks}})
+    model.will(DENIED, REFUSED)
+    await fails(editor, "First")
+    await fails(editor, "Second")
+    live = [frame["error"].get("data") for frame in editor.frames if "error" in frame]
+    await editor.close()
+
+    updates = (frame.get("params", {}).get("update", {}) for frame in (await editor.reloaded(launch)).frames)
+    replayed = [update["_meta"] for update in updates if "acp-server/ending" in update.get("_meta", {})]
+
+    assert [meta["acp-server/ending"].get("needsSignIn") for meta in replayed] == [True, None]
+    assert live == (replayed if asks else [None, None])

@@ -42,6 +42,11 @@ async def test_the_chat_attaches_streams_stops_and_keeps_foreign_text_inert(proj
     assert "quinces" in asked
     await expect(vscode.chat.locator(".meter")).to_be_visible()
 
+    await vscode.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    await vscode.prompt("/copy")
+    await vscode.until_said("Copied the last answer.")
+    assert (await vscode.page.evaluate("navigator.clipboard.readText()")).startswith(markup)
+
     model.will(shell("echo $((6 * 7)); until [ -e go ]; do sleep 0.1; done"), reply := held(say("Thinking aloud")))
     await vscode.prompt("Run it.")
     await vscode.answer()

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.connection import RpcError
 from tests.support.gemini import say, think, together
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="it would use the real clipboard")]
@@ -41,3 +42,18 @@ async def test_over_ssh_the_terminal_is_asked_to_copy(open_chat, project, model)
 
     await chat.shows("OSC 52")
     assert b"\x1b]52;c;" + base64.b64encode(ANSWER.encode()) + b"\x07" in chat.raw
+
+
+async def test_an_editor_that_fails_to_copy_gets_a_block(launch, model):
+    def refuse():
+        raise RpcError(-32603, "The window has no focus.")
+
+    editor = await launch(capabilities={"_meta": {"acp-server/clipboard": True}})
+    editor.before("_acp-server/clipboard/write", refuse)
+    model.will(say(ANSWER))
+    for prompt in "Go.", "/copy":
+        await editor.prompt(prompt)
+
+    [asked] = [frame["params"] for frame in editor.frames if frame.get("method") == "_acp-server/clipboard/write"]
+    assert asked == {"sessionId": editor.session_id, "text": ANSWER}
+    assert editor.said.endswith(f"````markdown\n{ANSWER}\n````")

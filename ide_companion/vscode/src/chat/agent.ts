@@ -4,6 +4,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { Readable, Writable } from "node:stream";
 import * as acp from "@agentclientprotocol/sdk";
 import type * as vscode from "vscode";
+import { ENDING } from "./endings";
 
 /** An approval holds a file's text twice. */
 const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
@@ -14,6 +15,7 @@ const CAPABILITIES: acp.ClientCapabilities = {
   fs: { readTextFile: true, writeTextFile: true },
   auth: { terminal: true },
   elicitation: { form: {} },
+  _meta: { "acp-server/clipboard": true, [ENDING]: true },
 };
 
 export interface Launch {

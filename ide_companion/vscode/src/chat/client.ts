@@ -1,6 +1,7 @@
 /** Our side of ACP: each of the agent's messages goes to the conversation that it is about. */
 
 import * as acp from "@agentclientprotocol/sdk";
+import * as vscode from "vscode";
 import { z } from "zod";
 import type { Buffers } from "../editor/buffers";
 import type { Conversation } from "./conversation";
@@ -20,6 +21,10 @@ export function createClient(
     .onNotification("_acp-server/changes/updated", z.object({ sessionId: z.string() }), ({ params }) => {
       const conversation = withId(params.sessionId);
       if (conversation) filesChanged(conversation);
+    })
+    .onRequest("_acp-server/clipboard/write", z.object({ text: z.string() }), async ({ params }) => {
+      await vscode.env.clipboard.writeText(params.text);
+      return {};
     })
     .onRequest("fs/read_text_file", ({ params }) => readTextFile(buffers, params))
     .onRequest("fs/write_text_file", ({ params }) => writeTextFile(buffers, params))

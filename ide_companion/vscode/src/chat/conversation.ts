@@ -6,6 +6,7 @@ import type { Proposals } from "../editor/proposals";
 import { messageOf } from "../shared/errors";
 import { type Draft, isBlank, NO_DRAFT, type Obstacle, type State } from "../shared/messages";
 import type { Agent } from "./agent";
+import { endingIn } from "./endings";
 import { currentName, type Picker, pick, pickersOf } from "./pickers";
 import { Questions } from "./questions";
 import { Transcript } from "./transcript";
@@ -13,8 +14,6 @@ import { type SavedTurns, Turns } from "./turns";
 
 const NOT_FOUND = -32002;
 const SET = "session/set_config_option";
-/** On the chunk of a replay that says why a turn did not finish. */
-const ENDING = "acp-server/ending";
 const WORKTREE = "acp-server/worktree";
 
 export interface SavedConversation {
@@ -76,8 +75,8 @@ export class Conversation {
   get state(): State {
     const { starting, obstacle, turns } = this;
     const pickers = this.pickers.map((picker) => ({ id: picker.id, name: picker.name, current: currentName(picker) }));
-    const canRetry = turns.failed && this.isOpen && !obstacle;
-    return { ...this.shown, starting, obstacle, pickers, canRetry, busy: turns.busy, questions: this.questions.all };
+    const failure = turns.failed && this.isOpen && !obstacle ? { needsSignIn: turns.needsSignIn } : undefined;
+    return { ...this.shown, starting, obstacle, pickers, failure, busy: turns.busy, questions: this.questions.all };
   }
 
   get saved(): SavedConversation {
@@ -197,10 +196,12 @@ export class Conversation {
       case "user_message_chunk":
         this.turns.replayPrompt(update);
         break;
-      case "agent_message_chunk":
-        if (update._meta?.[ENDING]) this.turns.replayEnding(update._meta[ENDING]);
+      case "agent_message_chunk": {
+        const ending = endingIn(update._meta);
+        if (ending) this.turns.end(ending);
         else this.transcript.append("agent", update);
         break;
+      }
       case "agent_thought_chunk":
         this.transcript.append("thought", update);
         break;

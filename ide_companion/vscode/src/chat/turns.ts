@@ -1,16 +1,15 @@
 /** A conversation's prompts and their turns. A prompt ends up in the agent's log, or back in the user's hands. */
 
 import type * as acp from "@agentclientprotocol/sdk";
-import { z } from "zod";
 import { messageOf } from "../shared/errors";
 import type { Prompt, State } from "../shared/messages";
 import { type Agent, needsSignIn } from "./agent";
+import { type Ending, endingOf } from "./endings";
 import { signedOut } from "./obstacles";
 import type { Transcript } from "./transcript";
 
 const RETRY = { "acp-server/retry": true };
 const STEERING = { steering: { idleBehavior: "promptRequired" } };
-const Ending = z.object({ outcome: z.string(), message: z.string() });
 
 export interface SavedTurns {
   unconfirmed: Prompt[];
@@ -35,6 +34,8 @@ export class Turns {
   readonly returned: Prompt[];
   /** Whether the last turn ended in a way that a retry could mend. */
   failed = false;
+  /** Whether that failure was for want of access to the model. */
+  needsSignIn = false;
   private running: Promise<void> | undefined;
   /** Prompts that were sent, and that the agent may not have logged. */
   private unconfirmed: Prompt[];
@@ -111,9 +112,12 @@ export class Turns {
     this.failed = false;
   }
 
-  replayEnding(ending: unknown): void {
-    const { outcome, message } = Ending.parse(ending);
-    this.end(message, outcome !== "stopped");
+  end({ outcome, message, needsSignIn = false }: Ending): void {
+    const { transcript } = this.session;
+    this.failed = outcome !== "stopped";
+    this.needsSignIn = needsSignIn;
+    transcript.add(this.failed ? "error" : "note", message);
+    this.endedAt = transcript.items.length;
   }
 
   /** Say what became of a turn that was cut off, and hand back each prompt that the log lacks. */
@@ -124,7 +128,7 @@ export class Turns {
     const hadBegun = !lost.length || lost.length < this.unconfirmed.length;
     if (this.interruption && hadBegun && this.prompts.length) {
       if (this.endedAt === items.length) items.pop(); // the agent cannot know why it was ended
-      this.end(`${this.interruption} before this turn had finished.`, true);
+      this.end({ outcome: "interrupted", message: `${this.interruption} before this turn had finished.` });
     }
     this.failed &&= this.endedAt === items.length; // or else a retry has mended it
     this.returned.push(...lost);
@@ -148,14 +152,14 @@ export class Turns {
     try {
       const { stopReason } = await session.request<acp.PromptResponse>("session/prompt", request);
       if (session.isOpen) this.confirm(request.prompt);
-      if (stopReason === "cancelled") this.end("Stopped.", false);
+      if (stopReason === "cancelled") this.end({ outcome: "stopped", message: "Stopped." });
     } catch (error) {
       if (!session.isOpen) {
         this.interruption ??= "The agent stopped";
         return;
       }
       if (needsSignIn(error)) session.obstacle = signedOut(messageOf(error));
-      else this.end(messageOf(error), true);
+      else this.end(endingOf(error));
     }
   }
 
@@ -173,13 +177,6 @@ export class Turns {
 
   private confirm(prompt: Prompt): void {
     this.unconfirmed = this.unconfirmed.filter((other) => other !== prompt);
-  }
-
-  private end(message: string, failed: boolean): void {
-    const { transcript } = this.session;
-    transcript.add(failed ? "error" : "note", message);
-    this.failed = failed;
-    this.endedAt = transcript.items.length;
   }
 }
 

@@ -75,7 +75,8 @@ export interface ChangesSummary {
 export interface State {
   starting: boolean;
   busy: boolean;
-  canRetry: boolean;
+  /** The last turn failed, and can be retried. */
+  failure?: { needsSignIn: boolean };
   obstacle?: Obstacle;
   questions: Question[];
   plan: acp.PlanEntry[];

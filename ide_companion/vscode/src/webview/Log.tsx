@@ -61,12 +61,12 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
         <Entry item={item} approval={approvals.find((approval) => approval.item === place)} />
       ))}
       {questions.map((question) => question.type === "form" && <FormCard key={question.id} {...question} />)}
-      {state.canRetry && (
+      {state.failure && (
         <div class="actions">
           <button type="button" class="secondary" onClick={() => send({ type: "retry" })}>
             Retry
           </button>
-          {lacksAccess(items.at(-1)) && (
+          {state.failure.needsSignIn && (
             <button type="button" class="secondary" onClick={() => send({ type: "signIn" })}>
               Sign In
             </button>
@@ -93,11 +93,6 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
       )}
     </div>
   );
-}
-
-/** A replay has only an error's words to go by. */
-function lacksAccess(item: Item | undefined): boolean {
-  return item?.type === "error" && item.text.includes("refused your credentials");
 }
 
 function Entry({ item, approval }: { item: Item; approval?: Approval }) {

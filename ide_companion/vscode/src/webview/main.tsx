@@ -22,7 +22,6 @@ import { Tabs } from "./Tabs";
 const STARTING: State = {
   starting: true,
   busy: false,
-  canRetry: false,
   questions: [],
   plan: [],
   commands: [],
