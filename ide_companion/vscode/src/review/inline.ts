@@ -13,6 +13,10 @@ export class InlineChanges implements vscode.CodeLensProvider, vscode.Disposable
   readonly onDidChangeCodeLenses: vscode.Event<void>;
   private readonly added = lineStyle("added", {
     backgroundColor: new vscode.ThemeColor("diffEditor.insertedLineBackground"),
+    // Only a high-contrast theme has this colour, and it has no background.
+    borderColor: new vscode.ThemeColor("diffEditor.insertedTextBorder"),
+    borderStyle: "dashed",
+    borderWidth: "1px",
   });
   private readonly removedAbove = lineStyle("deleted", {
     borderColor: new vscode.ThemeColor("editorGutter.deletedBackground"),
