@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from tests.editors.companion_peer import connected
 from tests.editors.vscode import QUIET_SECONDS, agent_process
-from tests.support.gemini import call, held, read, replace, say, shell, together
+from tests.support.gemini import call, held, read, replace, say, shell, together, write
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.editor
@@ -75,15 +75,54 @@ async def test_a_double_click_on_allow_once_with_two_commands_waiting_runs_one(p
     await down("Enter")
     await up("Enter")
     await allow("fifth").evaluate(MOVE_AND_CLICK)
-    await vscode.chat.locator(".asking").get_by_role("button", name="Reject").click()
+    await vscode.answer(vscode.button("Reject"))
 
     await expect(vscode.button("Skip")).to_be_enabled()
     await vscode.button("Skip").evaluate(MOVE_AND_CLICK)
     await vscode.chat.get_by_role("radio", name="Coffee").check()
-    await vscode.button("Submit").click()
+    await vscode.answer(vscode.button("Submit"))
     await vscode.until_said("Ran them.")
     assert "Coffee" in model.result
     assert not project.path("fifth").exists()
+
+    await the_key_shows_the_start_of_a_long_command_before_it_answers(project, model, vscode)
+    await the_key_in_the_chat_leaves_another_conversations_proposal(project, model, vscode)
+
+
+async def the_key_shows_the_start_of_a_long_command_before_it_answers(project, model, vscode):
+    model.will(shell("touch long\n" + "echo filler\n" * 40), say("It was long."))
+    await expect(vscode.button("Stop")).to_be_hidden()
+    await vscode.prompt("Run a long one.")
+    start, end = vscode.chat.locator(".asking header"), vscode.button("Reject")
+    await expect(end).to_be_in_viewport()
+    await expect(start).not_to_be_in_viewport()
+
+    await vscode.press_until("Control+Alt+Enter", vscode.button("Go to the end").is_visible)
+    await expect(start).to_be_in_viewport()
+    await vscode.press("PageDown", "PageDown", "PageDown")
+    await expect(end).to_be_in_viewport()
+    assert not project.path("long").exists()
+
+    await vscode.press_until("Control+Alt+Enter", end.is_hidden)
+    await vscode.until_said("It was long.")
+    assert project.path("long").exists()
+
+
+async def the_key_in_the_chat_leaves_another_conversations_proposal(project, model, vscode):
+    model.will(shell("touch meant"), write("other.txt", "text\n"), say("As meant."))
+    await expect(vscode.button("Stop")).to_be_hidden()
+    await vscode.prompt("Run one more.")
+    await vscode.button("Reject").wait_for()
+    await vscode.command("acp-server: New Conversation")
+    await vscode.until_said("What shall we work on?")
+    await vscode.prompt("Write a file.")
+    await vscode.proposal.click()
+    await vscode.chat.get_by_role("tab", name="Run them.").click()
+    await vscode.until_said("touch meant")
+
+    await vscode.press_until("Control+Alt+Enter", vscode.button("Reject").is_hidden)
+    await vscode.until_said("As meant.")
+    assert (project.path("meant").exists(), project.path("other.txt").exists()) == (True, False)
 
 
 async def test_typing_after_a_pause_goes_into_the_file_when_a_proposal_opens(project, model, vscode):

@@ -132,6 +132,9 @@ async def test_a_prompt_fails_then_reload_the_window_then_reopen_a_conversation(
     await vscode.until_said("Billing is off")
     await expect(log.get_by_role("alert").locator("code")).to_have_text("acp-server auth")
     await expect(vscode.button("Sign In")).to_be_visible()
+    agent_process().kill()  # a replay knows the cause too
+    await vscode.button("Restart").click()
+    await expect(vscode.button("Sign In")).to_be_visible()
     await vscode.button("Retry").click()
     await vscode.until_said("A fruit.")
     assert times_sent(model, "What is this?", IMAGE, SELECTION) == [1, 1, 1]
@@ -178,6 +181,8 @@ async def test_a_prompt_fails_then_reload_the_window_then_reopen_a_conversation(
     await vscode.prompt_box.fill("Not sent yet")
     await vscode.reload()
     await vscode.until_said("The window was reloaded or closed before this turn had finished.")
+    await vscode.button("Retry").wait_for()
+    await expect(vscode.button("Sign In")).to_be_hidden()
     await expect(log.get_by_role("alert")).to_have_count(1)
     await expect(vscode.button("Auto-edit")).to_be_visible()
     await expect(vscode.prompt_box).to_have_value("Not sent yet")

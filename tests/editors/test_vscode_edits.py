@@ -8,7 +8,7 @@ from playwright.async_api import expect
 
 from tests.editors.companion_peer import connected
 from tests.editors.vscode import QUIET_SECONDS
-from tests.support.gemini import read, replace, say, shell, write
+from tests.support.gemini import call, read, replace, say, shell, write
 
 pytestmark = pytest.mark.editor
 
@@ -75,7 +75,8 @@ async def test_with_no_sandbox_an_open_file_is_edited_tested_and_committed(proje
     await project.run("sh", "-c", "git init && git add . && git commit -m Start")
     check = shell(f"{sys.executable} -B check.py")
     model.will(read("sums.py"), replace("sums.py", "a - b", "a + b"), check, shell("git commit -am Add"), say("Fixed."))
-    await vscode.open("sums.py")
+    lib = project.write(project.scratch / "lib/old.txt", "moving\n").parent
+    await vscode.open("sums.py", second_folder=lib)
     await vscode.open_chat()
 
     async def allow(subject):
@@ -104,3 +105,17 @@ async def test_with_no_sandbox_an_open_file_is_edited_tested_and_committed(proje
 
     assert (await committed()).endswith("# Mine.")
     await expect(vscode.page.locator(".tab.dirty")).to_have_count(0)
+
+    # A second folder goes by its name, except in a command. A move has no lines to count.
+    move = call("move_file", source=str(lib / "old.txt"), destination=str(lib / "new.txt"))
+    model.will(call("list_directory", dir_path=str(lib)), shell(f"ls {lib}"), move, say("Renamed."))
+    await vscode.command("acp-server: New Conversation")
+    await vscode.until_said("What shall we work on?")
+    await vscode.prompt("Rename it.")
+    await allow("Move")
+    await vscode.until_said("Renamed.")
+    titles = ["List lib", f"ls {lib}", "Move lib/old.txt to lib/new.txt"]
+    await expect(vscode.chat.locator(".card .title")).to_have_text(titles)
+    await expect(vscode.chat.get_by_role("button", name="Review")).to_have_text("1 file moved Review")
+    await vscode.command("acp-server: Review Changes")
+    await expect(vscode.page.get_by_role("tree", name="Changes")).to_contain_text("moved from old.txt · lib")

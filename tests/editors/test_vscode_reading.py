@@ -25,6 +25,21 @@ def total(items):  # in cents
     return sum(items) + 499 or "<b>free</b>"
 ```
 """
+# The ratio of contrast that WCAG defines, with all the backgrounds behind the text laid over each other.
+CONTRAST = """text => {
+    const pen = new OffscreenCanvas(1, 1).getContext("2d");
+    const lightOf = colours => {
+        for (pen.fillStyle of colours) pen.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map(part => (part / 255) ** 2.2);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const style = getComputedStyle(text), behind = [];
+    for (let box = text; box; box = box.parentElement) behind.unshift(getComputedStyle(box).backgroundColor);
+    const back = lightOf([style.getPropertyValue("--vscode-editor-background"), ...behind]);
+    const front = lightOf([style.color]);
+    return Math.max(back / front, front / back);
+}"""
+LEGIBLE = 4.5
 
 
 async def test_an_answer_reads_well(project, model, vscode, tmp_path):
@@ -44,6 +59,8 @@ async def test_an_answer_reads_well(project, model, vscode, tmp_path):
     await vscode.page.screenshot(path=tmp_path / "cards.png")
     await an_answered_question_shows_the_question_and_a_plan_appears_once(model, vscode)
     await two_replies_in_a_row_stay_apart_and_a_button_leads_back_to_the_end(model, vscode)
+    await a_narrow_bar_shows_the_files_name_and_the_current_step(project, model, vscode)
+    await high_contrast_themes_keep_words_legible_and_changes_marked(vscode)
 
 
 async def retries_share_one_line_and_the_meter_shows_cost(model, vscode):
@@ -166,6 +183,34 @@ async def two_replies_in_a_row_stay_apart_and_a_button_leads_back_to_the_end(mod
     await vscode.chat.get_by_role("log").evaluate("log => log.scrollTo(0, 0)")
     await vscode.button("Go to the end").click()
     await expect(last).to_be_in_viewport()
+
+
+async def a_narrow_bar_shows_the_files_name_and_the_current_step(project, model, vscode):
+    deep = project.write("a folder with a long name/and another inside it/deep.txt", LINES)
+    todos = [{"description": f"Step {n}", "status": "completed" if n < 15 else "in_progress"} for n in range(1, 16)]
+    model.will(read(deep), call("write_todos", todos=todos), say("Nearly there."))
+    await expect(vscode.button("Stop")).to_be_hidden()
+    await vscode.prompt("Go on.")
+    await vscode.until_said("Nearly there.")
+
+    name = vscode.chat.get_by_text("/deep.txt", exact=True)
+    assert await name.evaluate("name => name.scrollWidth <= name.clientWidth")
+    await expect(name).to_be_in_viewport()
+    await expect(vscode.chat.get_by_text("Step 15")).to_be_in_viewport()
+
+
+async def high_contrast_themes_keep_words_legible_and_changes_marked(vscode):
+    await vscode.chat.locator(".diff > button", has_text="broken.json").click()
+    mark = vscode.editor("broken.json").locator(".view-overlays [class*=TextEditorDecorationType]").first
+    for theme, kind in (("Default High Contrast", "contrast"), ("Default High Contrast Light", "contrast-light")):
+        vscode.configure({"workbench.colorTheme": theme})
+        await vscode.chat.locator(f"body[data-vscode-theme-kind=vscode-high-{kind}]").wait_for()
+        for text in (".user", ".markdown :is(code a, a code)"):
+            assert await vscode.chat.locator(text).first.evaluate(CONTRAST) > LEGIBLE, (theme, text)
+        opaque = re.compile(r"^rgb\(")
+        await expect(vscode.chat.locator(".diff .added").last).to_have_css("border-left-color", opaque)
+        await expect(mark).to_have_css("border-bottom-color", opaque)
+        await expect(mark).to_have_css("border-bottom-style", "dashed")
 
 
 async def test_fix_explain_and_change_begin_in_the_editor(project, model, vscode):

@@ -73,7 +73,7 @@ class VsCode:
         self._settings = dict(SETTINGS)
         self._cleanup = contextlib.AsyncExitStack()
 
-    async def open(self, name, *, settings=None, trusted=True):
+    async def open(self, name, *, settings=None, trusted=True, second_folder=None):
         """Start on the project with this file in front, and wait until the extension is active."""
         self.configure(settings or {})
         url = await self._serve(trusted)
@@ -82,7 +82,11 @@ class VsCode:
         self._cleanup.push_async_callback(browser.close)
         self.page = await browser.new_page(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
         self.page.set_default_timeout(PATIENCE * 1000)
-        await self.page.goto(f"{url}?folder={self.project.root}", timeout=START_SECONDS * 1000)
+        place = f"folder={self.project.root}"
+        if second_folder:
+            folders = [{"path": str(folder)} for folder in (self.project.root, second_folder)]
+            place = f"workspace={self.project.write('~/both.code-workspace', json.dumps({'folders': folders}))}"
+        await self.page.goto(f"{url}?{place}", timeout=START_SECONDS * 1000)
         await self.status.wait_for(timeout=START_SECONDS * 1000)
         await self.open_file(name)
 
@@ -106,7 +110,7 @@ class VsCode:
 
     @property
     def prompt_box(self):
-        return self.chat.get_by_label("Prompt")
+        return self.chat.get_by_label("Prompt", exact=True)
 
     @property
     def proposal(self):
@@ -136,17 +140,26 @@ class VsCode:
         await expect(button).to_be_enabled()
         await button.click()
 
+    async def press_until(self, key, has_worked):
+        """Press a key that answers a question, and again if the editor says that it came too soon."""
+        refusal = self.page.locator(".statusbar-item", has_text="had only just appeared")
+        async with asyncio.timeout(PATIENCE):
+            while not await has_worked():
+                await expect(refusal).to_have_count(0)
+                await asyncio.sleep(QUIET_SECONDS)
+                await self.press(key)
+                while not await has_worked() and not await refusal.count():
+                    await asyncio.sleep(0.05)
+
     async def answer_by_key(self, key):
-        """Press the key that answers the proposal, and again if the editor says that it came too soon."""
-        refusal = self.page.locator(".statusbar-item", has_text="Not answered")
+        """Answer the proposal that is open."""
         uri = await self.proposal.get_attribute("data-uri")
         proposal = self.page.locator(f".monaco-editor[data-uri='{uri}']")
-        while await proposal.count():
-            await expect(refusal).to_have_count(0)
-            await asyncio.sleep(QUIET_SECONDS)
-            await self.press(key)
-            while await proposal.count() and not await refusal.count():
-                await asyncio.sleep(0.05)
+
+        async def is_closed():
+            return not await proposal.count()
+
+        await self.press_until(key, is_closed)
 
     async def type(self, text):
         await self.page.keyboard.type(text)

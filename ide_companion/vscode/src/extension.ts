@@ -20,6 +20,7 @@ import { Proposals } from "./editor/proposals";
 import { CardDiffs } from "./review/cardDiffs";
 import { Changes } from "./review/changes";
 import { Review } from "./review/review";
+import type { Decision } from "./shared/messages";
 
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const log = vscode.window.createOutputChannel("acp-server", { log: true });
@@ -52,11 +53,14 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   chat.onSwitch(() => proposals.answers.disturb());
   const view = new ChatView(chat, changes, vscode.Uri.joinPath(context.extensionUri, "dist"));
 
-  const decide = (verdict: "accepted" | "rejected") => (uri?: vscode.Uri) => {
-    if (!proposals.mayAnswer() || proposals.decide(uri, verdict) || uri) return;
+  const decide = (verdict: Decision) => (uri?: vscode.Uri) => {
+    if (!proposals.mayAnswer()) return;
     const { questions } = chat.current;
-    if (view.isVisible || questions.isProposalInSight) questions.decide(verdict);
-    else void view.reveal(); // nothing is answered unseen
+    // A key in the chat is for the chat's question, though another conversation's proposal may be in front.
+    const isForChat = !uri && view.hasFocus && questions.all.length > 0;
+    if (!isForChat && (proposals.decide(uri, verdict) || uri)) return;
+    if (questions.isProposalInSight) questions.decide(verdict);
+    else view.decideOrShow(verdict);
   };
   const commands = {
     open: () => view.reveal(),

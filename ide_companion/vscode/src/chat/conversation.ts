@@ -1,7 +1,6 @@
 /** One conversation: its ACP session, and all that the view shows of it. It outlives the session and the agent. */
 
 import * as acp from "@agentclientprotocol/sdk";
-import * as vscode from "vscode";
 import type { Proposals } from "../editor/proposals";
 import { messageOf } from "../shared/errors";
 import { type Draft, isBlank, NO_DRAFT, type Obstacle, type State } from "../shared/messages";
@@ -34,7 +33,7 @@ export class Conversation {
   /** Where its relative paths start, if `-w` has moved it out of the workspace's first folder. */
   worktree: string | undefined;
   draft: Draft;
-  transcript = newTranscript();
+  transcript = new Transcript();
   starting = false;
   obstacle: Obstacle | undefined;
   /** The process in which its session is open. */
@@ -92,7 +91,7 @@ export class Conversation {
   }
 
   async open(agent: Agent, request: acp.NewSessionRequest): Promise<void> {
-    this.transcript = newTranscript();
+    this.transcript = new Transcript();
     this.shown = { plan: [], commands: [] };
     this.turns.beforeReplay();
     const stored = await this.load(agent, request);
@@ -228,8 +227,4 @@ export class Conversation {
     }
     this.changed();
   }
-}
-
-function newTranscript(): Transcript {
-  return new Transcript((path) => vscode.workspace.asRelativePath(path));
 }

@@ -2,7 +2,7 @@
 
 import type * as acp from "@agentclientprotocol/sdk";
 import type { Proposal, Proposals } from "../editor/proposals";
-import type { Approval, FormValues, Prompt, Question } from "../shared/messages";
+import type { Approval, Decision, FormValues, Prompt, Question } from "../shared/messages";
 
 const NEW_TEXT = "acp-server/newText";
 const EXCERPT = "acp-server/excerpt";
@@ -92,7 +92,7 @@ export class Questions {
   }
 
   /** Answer an approval, by default the oldest, for this once only. */
-  decide(verdict: "accepted" | "rejected", id?: number): void {
+  decide(verdict: Decision, id?: number): void {
     const approval = this.approvals.find((open) => open.id === (id ?? open.id));
     const kind = verdict === "accepted" ? "allow_once" : "reject_once";
     const option = approval?.options.find((option) => option.kind === kind);

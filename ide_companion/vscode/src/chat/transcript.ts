@@ -1,19 +1,20 @@
 /** A conversation's updates as the items to draw. A changed item is a new object, which is how the view finds it. */
 
+import { sep } from "node:path";
 import type * as acp from "@agentclientprotocol/sdk";
+import * as vscode from "vscode";
 import { diffBlock } from "../review/cardDiffs";
 import { labelOf, sourceOf } from "../shared/blocks";
 import type { Card, Item } from "../shared/messages";
 
 const TOPIC = "acp-server/topic";
+const ABOUT_FILES: acp.ToolKind[] = ["read", "edit", "delete", "move", "search"];
 
 export class Transcript {
   readonly items: Item[] = [];
   private readonly places = new Map<string, number>();
   /** Of the last chunk. Two replies can follow each other with no step between. */
   private messageId: string | null | undefined;
-
-  constructor(private readonly shorten: (path: string) => string) {}
 
   addPrompt(prompt: acp.ContentBlock[]): void {
     const words = prompt.filter((block) => block.type !== "image");
@@ -42,11 +43,13 @@ export class Transcript {
     const place = (isNew ? undefined : this.places.get(call.toolCallId)) ?? this.items.length;
     const old = this.items[place] as Card | undefined;
     this.places.set(call.toolCallId, place);
+    const kind = call.kind ?? old?.kind ?? "other";
+    const title = call.title ?? old?.title ?? "";
     this.items[place] = {
       type: "card",
       tool: call.name ?? old?.tool ?? "",
-      title: call.title ?? old?.title ?? "",
-      kind: call.kind ?? old?.kind ?? "other",
+      title: ABOUT_FILES.includes(kind) ? withFolderNames(title) : title,
+      kind,
       status: call.status ?? old?.status ?? "pending",
       blocks: call.content?.flatMap((content) => this.blocksOf(content)) ?? old?.blocks ?? [],
       location: call.locations?.[0] ?? old?.location,
@@ -75,13 +78,21 @@ export class Transcript {
   }
 
   private blocksOf(content: acp.ToolCallContent): Card["blocks"] {
-    if (content.type === "diff") return [diffBlock(content, this.shorten(content.path))];
+    if (content.type === "diff") return [diffBlock(content, vscode.workspace.asRelativePath(content.path))];
     if (content.type !== "content") return [];
     const block = content.content;
     return [
       block.type === "image" ? { type: "image", source: sourceOf(block) } : { type: "markdown", text: textOf(block) },
     ];
   }
+}
+
+/** The agent spells in full each path outside the first folder. VS Code has names for the other folders. */
+function withFolderNames(title: string): string {
+  const others = vscode.workspace.workspaceFolders?.slice(1) ?? [];
+  const named = (text: string, { uri, name }: vscode.WorkspaceFolder) =>
+    [sep, " ", ","].reduce((text, next) => text.split(` ${uri.fsPath}${next}`).join(` ${name}${next}`), text);
+  return others.reduce(named, `${title} `).slice(0, -1);
 }
 
 function textOf(block: acp.ContentBlock): string {

@@ -1,9 +1,10 @@
 /** The extension's side of the web view: it sends what has changed, and does what the user asks. */
 
 import * as vscode from "vscode";
+import { hint } from "../editor/messages";
 import type { Changes } from "../review/changes";
 import { messageOf } from "../shared/errors";
-import type { Addressed, Frame, Item, Patch, Prompt, ToView } from "../shared/messages";
+import type { Addressed, Decision, Frame, Item, Patch, Prompt, ToView } from "../shared/messages";
 import { Attention } from "./attention";
 import type { Chat } from "./chat";
 import { askAndClose } from "./closing";
@@ -22,6 +23,7 @@ export class ChatView implements vscode.WebviewViewProvider {
   private sent: { conversation: Conversation; items: Item[]; prompts: Prompt[] } | undefined;
   /** The last frame, without its lists. */
   private outline = "";
+  private isPageFocused = false;
   private timer: NodeJS.Timeout | undefined;
   private readonly files = new WorkspaceFiles();
   private readonly mentions = new Mentions(this.files);
@@ -42,6 +44,11 @@ export class ChatView implements vscode.WebviewViewProvider {
 
   get isVisible(): boolean {
     return this.view?.visible === true;
+  }
+
+  /** VS Code has no context key for this, so the page says. */
+  get hasFocus(): boolean {
+    return this.isVisible && this.isPageFocused;
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -74,6 +81,12 @@ export class ChatView implements vscode.WebviewViewProvider {
   attend(): Promise<void> {
     const { waiting, current } = this.chat;
     return waiting[0] && !waiting.includes(current) ? this.show(waiting[0]) : this.reveal();
+  }
+
+  /** Answer the oldest approval if the user can see it, or else show it. */
+  decideOrShow(decision: Decision): void {
+    if (this.isVisible && !this.held) this.post({ type: "answerKey", decision });
+    else void this.reveal();
   }
 
   private post(message: ToView): void {
@@ -123,6 +136,7 @@ export class ChatView implements vscode.WebviewViewProvider {
   private async handle(message: Addressed): Promise<unknown> {
     const { chat } = this;
     if (message.type === "ready") return this.greet();
+    if (message.type === "focused") this.isPageFocused = message.hasFocus;
     const conversation = chat.conversations.find(({ key }) => key === message.conversation);
     if (!conversation) return undefined;
     switch (message.type) {
@@ -143,6 +157,9 @@ export class ChatView implements vscode.WebviewViewProvider {
       case "choose":
       case "submit":
         return conversation.questions.answer(message.id, message);
+      case "answerKey":
+        if (message.wasInSight) return conversation.questions.decide(message.decision, message.id);
+        return hint("Not answered, since the question was out of sight. Read it, and answer again.");
       case "typing":
         return conversation.questions.noteTyping(message.id, message.text);
       case "review":

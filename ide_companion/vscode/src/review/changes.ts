@@ -5,6 +5,7 @@ import { pathOf, resolved } from "../editor/buffers";
 import { messageOf } from "../shared/errors";
 import type { ChangesSummary } from "../shared/messages";
 import type { ChangedFile } from "./listing";
+import { verbFor } from "./words";
 
 /** A burst of typing or of edits costs one listing. */
 const PAUSE_MILLISECONDS = 300;
@@ -55,7 +56,7 @@ export class Changes implements vscode.Disposable {
       files: new Set(files.map((file) => file.path)).size,
       added: files.reduce((sum, file) => sum + file.added, 0),
       removed: files.reduce((sum, file) => sum + file.removed, 0),
-      drafted: files.every((file) => file.drafted),
+      verb: verbFor(files),
     };
   }
 

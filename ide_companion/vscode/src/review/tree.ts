@@ -42,7 +42,7 @@ function fileRow(file: ChangedFile): vscode.TreeItem {
   const name = vscode.workspace.asRelativePath(file.path);
   const folder = dirname(name) === "." ? "" : dirname(name);
   const { Collapsed, None } = vscode.TreeItemCollapsibleState;
-  const description = [counts(file.added, file.removed), folder, ...tags(file)].filter(Boolean).join(" · ");
+  const description = [counts(file.added, file.removed), ...tags(file), folder].filter(Boolean).join(" · ");
   return {
     id: `${file.drafted} ${file.status} ${file.path}`,
     label: basename(file.path),

@@ -1,6 +1,8 @@
 /** How changes are described to the user. */
 
+import { basename, dirname } from "node:path";
 import * as vscode from "vscode";
+import type { ChangesSummary } from "../shared/messages";
 import type { Answered } from "./changes";
 import type { ChangedFile } from "./listing";
 
@@ -17,6 +19,11 @@ export function plural(count: number, noun: string): string {
 /** A draft is applied or discarded where a real change is kept or undone. */
 export function verbs({ drafted }: ChangedFile) {
   return drafted ? { keep: "Apply", undo: "Discard" } : { keep: "Keep", undo: "Undo" };
+}
+
+export function verbFor(files: ChangedFile[]): ChangesSummary["verb"] {
+  if (files.every((file) => file.drafted)) return "drafted";
+  return files.every((file) => file.status === "moved" && !file.added && !file.removed) ? "moved" : "changed";
 }
 
 /** A few words for the file's row. */
@@ -43,6 +50,8 @@ export function complaint({ outcome, message }: Answered): string | undefined {
   }[outcome];
 }
 
-function origin({ oldPath }: ChangedFile): string {
-  return vscode.workspace.asRelativePath(oldPath ?? "");
+/** The name alone, if the file stayed in its folder. */
+function origin({ path, oldPath }: ChangedFile): string {
+  const old = oldPath ?? "";
+  return dirname(old) === dirname(path) ? basename(old) : vscode.workspace.asRelativePath(old);
 }

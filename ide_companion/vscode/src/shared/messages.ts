@@ -65,11 +65,13 @@ export interface Obstacle {
   actions: { label: string; command: string }[];
 }
 
+export type Decision = "accepted" | "rejected";
+
 export interface ChangesSummary {
   files: number;
   added: number;
   removed: number;
-  drafted: boolean;
+  verb: "changed" | "drafted" | "moved";
 }
 
 export interface State {
@@ -138,13 +140,17 @@ export type ToView =
   | { type: "files"; query: string; files: Attachment[] }
   | { type: "lookedUp"; path: string; found: boolean }
   | { type: "attach"; attachment: Attachment }
+  /** A key was pressed for the oldest approval. Only the page knows whether that is in sight. */
+  | { type: "answerKey"; decision: Decision }
   | { type: "focus" };
 
 export type FromView =
   | { type: "ready" | "stop" | "retry" | "signIn" | "select" | "close" }
+  | { type: "focused"; hasFocus: boolean }
   | { type: "prompt"; blocks: Prompt }
   | { type: "draft"; draft: Partial<Draft> }
   | { type: "choose"; id: number; optionId: string }
+  | { type: "answerKey"; decision: Decision; id: number; wasInSight: boolean }
   | { type: "submit"; id: number; values?: FormValues }
   | { type: "typing"; id: number; text: string }
   | { type: "review"; id: number }

@@ -1,4 +1,5 @@
 import type { DiffBlock } from "../shared/messages";
+import { Counts } from "./Counts";
 import { send } from "./host";
 
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed" };
@@ -7,7 +8,8 @@ export function Diff({ id, path, label, line, added, removed, preview, moreLines
   return (
     <div class="diff">
       <button type="button" onClick={() => send({ type: "openFile", path, line })}>
-        {label} <ins>+{added}</ins> <del>−{removed}</del>
+        {label}
+        <Counts added={added} removed={removed} />
       </button>
       <pre>
         {preview.map((text) => (

@@ -3,14 +3,16 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Approval, Item, Obstacle, State } from "../shared/messages";
 import { FormCard } from "./FormCard";
-import { send } from "./host";
+import { send, useMessages } from "./host";
 import { Icon, IconButton } from "./Icon";
 import { Markdown } from "./Markdown";
 import { Picture } from "./Picture";
+import { isInSight, isPartlyInSight, ROUNDING_PIXELS, scrollToStart } from "./scrolling";
 import { ToolCard } from "./ToolCard";
 
 const NEAR_END_PIXELS = 40;
-const ROUNDING_PIXELS = 2;
+/** A page of the log repeats the end of the one before. */
+const PAGE_SHARE = 0.85;
 
 export function Log({ items, state }: { items: Item[]; state: State }) {
   const { questions, obstacle, busy, starting } = state;
@@ -18,6 +20,7 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
   const following = useRef(true);
   const height = useRef(0);
   const top = useRef(0);
+  const shownByKey = useRef<number>(undefined);
   const [isAway, setAway] = useState(false);
   const approvals = questions.filter((question) => question.type === "approval");
   const prompts = items.filter((item) => item.type === "user").length;
@@ -39,6 +42,28 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
     if (log.current) resizes.observe(log.current);
     return () => resizes.disconnect();
   }, []);
+  useLayoutEffect(() => {
+    const turnPage = (event: KeyboardEvent) => {
+      const way = pageTurnedBy(event);
+      if (!way || !log.current) return;
+      event.preventDefault();
+      log.current.scrollBy(0, way * PAGE_SHARE * log.current.clientHeight);
+    };
+    document.addEventListener("keydown", turnPage);
+    return () => document.removeEventListener("keydown", turnPage);
+  }, []);
+  useMessages((message) => {
+    const [oldest] = approvals;
+    const card = oldest && document.getElementById(`approval-${oldest.id}`);
+    if (message.type !== "answerKey" || !card || !log.current) return;
+    // Once the key has led to its start, the user may read on to its end.
+    const wasInSight = (shownByKey.current === oldest.id ? isPartlyInSight : isInSight)(card, log.current);
+    send({ ...message, id: oldest.id, wasInSight });
+    if (wasInSight) return;
+    shownByKey.current = oldest.id;
+    following.current = false;
+    scrollToStart(card, log.current);
+  });
 
   return (
     <div
@@ -93,6 +118,13 @@ export function Log({ items, state }: { items: Item[]; state: State }) {
       )}
     </div>
   );
+}
+
+/** Page Up and Page Down in the prompt are for the log, unless the prompt has pages of its own. */
+function pageTurnedBy({ key, target, shiftKey, ctrlKey, metaKey, altKey }: KeyboardEvent): number | undefined {
+  const isInShortPrompt = target instanceof HTMLTextAreaElement && target.scrollHeight <= target.clientHeight;
+  if (!isInShortPrompt || shiftKey || ctrlKey || metaKey || altKey) return undefined;
+  return { PageUp: -1, PageDown: 1 }[key];
 }
 
 function Entry({ item, approval }: { item: Item; approval?: Approval }) {

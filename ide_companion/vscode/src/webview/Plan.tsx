@@ -1,5 +1,7 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { State } from "../shared/messages";
 import { Icon } from "./Icon";
+import { isInSight, scrollToStart } from "./scrolling";
 
 const STATUSES = {
   pending: { name: "circle-large", label: "To do" },
@@ -8,6 +10,12 @@ const STATUSES = {
 };
 
 export function Plan({ entries }: { entries: State["plan"] }) {
+  const list = useRef<HTMLOListElement>(null);
+  const current = entries.findIndex((entry) => entry.status === "in_progress");
+  useLayoutEffect(() => {
+    const step = list.current?.children[current];
+    if (step && list.current && !isInSight(step, list.current)) scrollToStart(step, list.current);
+  }, [current]);
   if (!entries.length) return null;
   const done = entries.filter((entry) => entry.status === "completed").length;
   return (
@@ -18,7 +26,7 @@ export function Plan({ entries }: { entries: State["plan"] }) {
           {done} of {entries.length}
         </span>
       </summary>
-      <ol>
+      <ol ref={list}>
         {entries.map(({ content, status }) => (
           <li class={`row ${status}`}>
             <Icon {...STATUSES[status]} /> {content}

@@ -26,6 +26,8 @@ const STATUSES = {
 };
 /** Their cards hold what was asked of the user. */
 const TOOLS_THAT_TALK = ["ask_user", "exit_plan_mode", "question"];
+/** The end of a title such as "Read src/cart.py (lines 1-20)", from its last slash. */
+const LAST_NAME = /\/[^\s/]+( \([^()]*\))?$/;
 
 export function ToolCard({ card, approval }: { card: Card; approval?: Approval }) {
   const [toggled, setToggled] = useState<boolean>();
@@ -33,11 +35,20 @@ export function ToolCard({ card, approval }: { card: Card; approval?: Approval }
   if (card.tool === "write_todos" && status !== "failed" && !approval) return null; // the plan has its own place
   const open = blocks.length > 0 && (approval !== undefined || (toggled ?? isWorthSeeing(card)));
   return (
-    <section class={`card ${kind} ${status}${open || approval ? " open" : ""}${approval ? " asking" : ""}`}>
+    <section
+      id={approval && `approval-${approval.id}`}
+      class={`card ${kind} ${status}${open || approval ? " open" : ""}${approval ? " asking" : ""}`}
+    >
       <header>
-        <button type="button" class="title" aria-expanded={open} onClick={() => setToggled(!open)}>
+        <button
+          type="button"
+          class="title"
+          aria-label={card.title}
+          aria-expanded={open}
+          onClick={() => setToggled(!open)}
+        >
           <Icon name={ICONS[kind] ?? "tools"} />
-          <span title={card.title}>{card.title}</span>
+          {approval ? <WholeTitle {...card} /> : <ShortTitle {...card} />}
         </button>
         {location && (
           <IconButton
@@ -55,6 +66,22 @@ export function ToolCard({ card, approval }: { card: Card; approval?: Approval }
       )}
       {approval && <Choices {...approval} />}
     </section>
+  );
+}
+
+/** It wraps after a slash sooner than inside a name. */
+function WholeTitle({ title }: Card) {
+  return <span title={title}>{title.split(/(?<=\/)/).flatMap((part) => [part, <wbr />])}</span>;
+}
+
+/** On one line. Where that is too short, a path loses its folders before its file's name. */
+function ShortTitle({ title, kind }: Card) {
+  const cut = kind === "execute" ? -1 : title.search(LAST_NAME);
+  return (
+    <span class="short" title={title}>
+      {cut > 0 && <span class="folders">{title.slice(0, cut)}</span>}
+      <span>{title.slice(Math.max(cut, 0))}</span>
+    </span>
   );
 }
 

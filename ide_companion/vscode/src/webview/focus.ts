@@ -1,5 +1,14 @@
-/** The prompt takes the focus when nothing else in the page has it, as after an approval's button has gone. */
+/** The keyboard's focus in the page. */
 
+import { send } from "./host";
+
+export function reportFocus(): void {
+  const report = () => send({ type: "focused", hasFocus: document.hasFocus() });
+  for (const event of ["focus", "blur"]) window.addEventListener(event, report);
+  report();
+}
+
+/** The prompt takes the focus when nothing else in the page has it, as after an approval's button has gone. */
 export function keepFocus(): void {
   let focused: Element | undefined;
   document.addEventListener("focusin", ({ target }) => {

@@ -11,7 +11,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import type { Frame, Item, Patch, Prompt, State } from "../shared/messages";
 import { ChangesBar } from "./ChangesBar";
 import { Composer } from "./Composer";
-import { keepFocus } from "./focus";
+import { keepFocus, reportFocus } from "./focus";
 import { send, useMessages } from "./host";
 import { Log } from "./Log";
 import { Plan } from "./Plan";
@@ -62,6 +62,7 @@ function patched<T>(old: T[], { length, changed }: Patch<T>): T[] {
 }
 
 keepFocus();
+reportFocus();
 keepSelection();
 ignoreHeldKeys();
 render(<Chat />, document.getElementById("chat") ?? document.body);
