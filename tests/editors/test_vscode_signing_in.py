@@ -7,6 +7,7 @@ from playwright.async_api import expect
 
 from tests.editors.vscode import agent_process
 from tests.support.gemini import say
+from tests.support.project import without_access
 from tests.support.token_service import TOKEN, serving_tokens
 from tests.support.waiting import until
 
@@ -82,7 +83,7 @@ async def test_sign_in_by_each_of_googles_methods_and_a_gateway(project, model, 
     gcloud.chmod(0o755)
     project.write("~/.profile", "PATH=~/.local/bin:$PATH\n")
     project.env["PATH"] = f"{gcloud.parent}:{project.env['PATH']}"
-    del project.env["GEMINI_API_KEY"]
+    del project.env["GEMINI_API_KEY"], project.env["OLLAMA_HOST"]  # the last would be access by itself
     project.write("notes.txt", "")
     await vscode.open("notes.txt")
     await vscode.open_chat()
@@ -146,8 +147,8 @@ async def test_sign_in_by_each_of_googles_methods_and_a_gateway(project, model, 
 
 
 async def test_sign_in_with_the_key_of_each_other_provider(project, model, other_apis, vscode):
-    for name in ("GEMINI_API_KEY", "GEMINI_MODEL", "GOOGLE_GEMINI_BASE_URL"):  # the last would be access by itself
-        del project.env[name]
+    without_access(project.env)
+    del project.env["GEMINI_MODEL"]
     project.env |= {f"{name.upper()}_BASE_URL": other_apis.servers[api].url for name, api in PROVIDERS.items()}
     project.write("notes.txt", "")
     await vscode.open("notes.txt")
