@@ -60,6 +60,7 @@ async def test_an_answer_reads_well(project, model, vscode, tmp_path):
     await an_answered_question_shows_the_question_and_a_plan_appears_once(model, vscode)
     await two_replies_in_a_row_stay_apart_and_a_button_leads_back_to_the_end(model, vscode)
     await a_narrow_bar_shows_the_files_name_and_the_current_step(project, model, vscode)
+    await a_short_view_leaves_room_for_the_conversation(vscode)
     await high_contrast_themes_keep_words_legible_and_changes_marked(vscode)
 
 
@@ -197,6 +198,18 @@ async def a_narrow_bar_shows_the_files_name_and_the_current_step(project, model,
     assert await name.evaluate("name => name.scrollWidth <= name.clientWidth")
     await expect(name).to_be_in_viewport()
     await expect(vscode.chat.get_by_text("Step 15")).to_be_in_viewport()
+
+
+async def a_short_view_leaves_room_for_the_conversation(vscode):
+    usual = vscode.page.viewport_size
+    await vscode.prompt_box.fill("A line\n" * 10)
+    await vscode.page.set_viewport_size({**usual, "height": 400})
+
+    await expect(vscode.prompt_box).to_have_css("height", "44px")
+    await expect(vscode.chat.get_by_text("Step 15")).to_be_in_viewport()
+    for needed in (vscode.button("Send"), vscode.chat.get_by_text("Nearly there.")):
+        await expect(needed).to_be_in_viewport(ratio=0.9)
+    await vscode.page.set_viewport_size(usual)
 
 
 async def high_contrast_themes_keep_words_legible_and_changes_marked(vscode):

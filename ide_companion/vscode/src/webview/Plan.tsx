@@ -13,8 +13,13 @@ export function Plan({ entries }: { entries: State["plan"] }) {
   const list = useRef<HTMLOListElement>(null);
   const current = entries.findIndex((entry) => entry.status === "in_progress");
   useLayoutEffect(() => {
-    const step = list.current?.children[current];
-    if (step && list.current && !isInSight(step, list.current)) scrollToStart(step, list.current);
+    const steps = list.current;
+    const step = steps?.children[current];
+    if (!steps || !step) return undefined;
+    // It is also called once at the start.
+    const resizes = new ResizeObserver(() => isInSight(step, steps) || scrollToStart(step, steps));
+    resizes.observe(steps);
+    return () => resizes.disconnect();
   }, [current]);
   if (!entries.length) return null;
   const done = entries.filter((entry) => entry.status === "completed").length;
