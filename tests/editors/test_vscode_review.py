@@ -44,7 +44,8 @@ async def until_cursor(vscode, name, line):
 
 
 async def until_told(vscode, words):
-    await expect(vscode.page.locator(".notification-toast", has_text=words)).to_be_visible()
+    """In full, and not on one line that is cut off."""
+    await expect(vscode.page.locator(".notification-toast .expanded", has_text=words)).to_be_visible()
     await vscode.command("Notifications: Clear All Notifications")
 
 

@@ -3,6 +3,8 @@
 import * as vscode from "vscode";
 
 const HINT_MILLISECONDS = 4000;
+/** VS Code cuts a notification off at one line, unless it has a button. */
+export const DISMISS = "OK";
 
 /** A few words in the status bar. */
 export function hint(words: string): void {

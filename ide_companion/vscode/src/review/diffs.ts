@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import * as vscode from "vscode";
 import { type Buffers, pathOf, tabs } from "../editor/buffers";
 import { readFromDisk } from "../editor/disk";
-import { inert } from "../editor/messages";
+import { DISMISS, inert } from "../editor/messages";
 import { withLineFeeds } from "../editor/text";
 import type { Changes } from "./changes";
 import { type ChangedFile, type PlacedHunk, placeHunks } from "./listing";
@@ -92,8 +92,8 @@ export class Diffs implements vscode.TextDocumentContentProvider, vscode.Disposa
 
   private describe(file: ChangedFile): void {
     const words = `${vscode.workspace.asRelativePath(file.path)}: ${whatHappened(file)} There are no lines to compare.`;
-    void vscode.window.showInformationMessage(inert(words), ...(isLive(file) ? ["Open"] : [])).then((chosen) => {
-      if (chosen) void vscode.commands.executeCommand("vscode.open", vscode.Uri.file(file.path));
+    void vscode.window.showInformationMessage(inert(words), isLive(file) ? "Open" : DISMISS).then((chosen) => {
+      if (chosen === "Open") void vscode.commands.executeCommand("vscode.open", vscode.Uri.file(file.path));
     });
   }
 }

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { type Buffers, uriOf } from "../editor/buffers";
-import { hint, inert } from "../editor/messages";
+import { DISMISS, hint, inert } from "../editor/messages";
 import { RepeatGuard } from "../editor/repeatGuard";
 import type { Changes } from "./changes";
 import { Diffs } from "./diffs";
@@ -137,7 +137,7 @@ export class Review implements vscode.Disposable {
       }),
     );
     const words = answered && complaint(answered);
-    if (words) void vscode.window.showWarningMessage(inert(words));
+    if (words) void vscode.window.showWarningMessage(inert(words), DISMISS);
     await this.diffs.closeFinished();
   }
 
