@@ -37,7 +37,13 @@ def setup_error_behind(error: BaseException) -> NetworkSetupError | None:
 def async_client(
     network: Network, *, ready_for: str = "", max_body_bytes: int | None = None, **options: Any
 ) -> httpx2.AsyncClient:
-    """`options` are httpx2's. Reading a body past `max_body_bytes`, decompressed, raises `httpx2.StreamError`.
+    """`options` are httpx2's. Reading a body past `max_body_bytes`, decompressed, raises `httpx2.StreamError`."""
+    client = httpx2.AsyncClient(transport=async_transport(network, ready_for), trust_env=False, **options)
+    return client if max_body_bytes is None else bounded(client, max_body_bytes)
+
+
+def async_transport(network: Network, ready_for: str = "") -> httpx2.AsyncBaseTransport:
+    """Sends a request as it is: it adds no header or cookie, and follows no redirect.
 
     With `ready_for`, an address, this blocks while it does the work that the first request there would wait for.
     """
@@ -45,8 +51,7 @@ def async_client(
     if ready_for:
         with contextlib.suppress(NetworkSetupError, httpx2.InvalidURL):  # the request will say so
             router.open(_Way.to(httpx2.URL(ready_for), network))
-    client = httpx2.AsyncClient(transport=router, trust_env=False, **options)
-    return client if max_body_bytes is None else bounded(client, max_body_bytes)
+    return router
 
 
 def blocking_client(network: Network, certificates: Certificates | None = None, **options: Any) -> httpx2.Client:

@@ -95,10 +95,12 @@ def plain(value: Any, rewrite: Rewrite) -> Any:
             return value.value
         case str():
             return rewrite(value)
-        case dict() | BlobOnDisk():
-            return {key: plain(item, rewrite) for key, item in value.items()}
+        case None | int() | float():
+            return value
         case list() | tuple() | set() | frozenset():
             return [plain(item, rewrite) for item in value]
+        case dict() | BlobOnDisk():
+            return {key: plain(item, rewrite) for key, item in value.items()}
         case PurePath():
             return str(value)
         case _ if dataclasses.is_dataclass(value):

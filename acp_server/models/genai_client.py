@@ -19,7 +19,7 @@ from google.genai import errors, types
 
 from acp_server import NAME, VERSION
 from acp_server.base.certificates import no_certificates
-from acp_server.base.http import async_client, blocking_client, setup_error_behind
+from acp_server.base.http import async_client, async_transport, blocking_client, setup_error_behind
 from acp_server.base.redaction import Redactor
 from acp_server.models.access import Access
 from acp_server.models.catalog import RESOURCES
@@ -76,7 +76,8 @@ class GenaiClient:
     def __init__(self, access: Access) -> None:
         self._access = access
         self.bodies, self._encoder = BodyBuilder(), BodyEncoder()
-        self._http = async_client(access.network, ready_for=access.base_url or _GOOGLE, follow_redirects=False)
+        self._transport = async_transport(access.network, ready_for=access.base_url or _GOOGLE)
+        self._cookies = httpx2.Cookies()  # by which a gateway may keep a conversation on one server
         self._envelopes: dict[str, httpx2.Request] = {}  # by model
         # For the SDK's blocking client and WebSockets, which we never use. It spares loading certificates for them.
         trusts_nobody = no_certificates().context
@@ -120,7 +121,7 @@ class GenaiClient:
             raise ModelError(Fault.ACCESS, f"Your Google credentials were refused ({error}).", _ADC_HELP) from None
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._transport.aclose()
 
     @contextlib.asynccontextmanager
     async def _post(self, model: str, body: Json) -> AsyncGenerator[httpx2.Response, None]:
@@ -130,11 +131,14 @@ class GenaiClient:
             "POST",
             envelope.url,
             headers=envelope.headers,
-            cookies=self._http.cookies,
+            cookies=self._cookies,
             content=content,
             extensions={"timeout": _TIMEOUTS},
         )
-        async with contextlib.aclosing(await self._http.send(request, stream=True)) as reply:
+        async with contextlib.aclosing(await self._transport.handle_async_request(request)) as reply:
+            reply.request = request
+            if "set-cookie" in reply.headers:
+                self._cookies.extract_cookies(reply)
             await errors.APIError.raise_for_async_response(reply)
             yield reply
 

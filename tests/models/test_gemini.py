@@ -1,6 +1,8 @@
 """The real SDK and google-auth, against a loopback API and a loopback stand-in for Google's token services."""
 
 import asyncio
+import base64
+import dataclasses
 import json
 
 import pytest
@@ -95,6 +97,19 @@ async def test_a_gateway_keeps_its_path_and_needs_no_key(env, model):
     [request] = model.requests
     assert request.path.startswith("/team/gemini/v1beta/")
     assert not request.headers.keys() & {"x-goog-api-key", "authorization"}
+
+
+async def test_a_gateway_gets_the_login_in_its_address_and_its_cookie_back(env, model):
+    env["GOOGLE_GEMINI_BASE_URL"] = env["GOOGLE_GEMINI_BASE_URL"].replace("//", "//team:made-up@")
+    gemini = Gemini(find_access(env))
+    model.aside(dataclasses.replace(say("Hello"), headers={"Set-Cookie": "server=b; Path=/"}))
+
+    await ask(gemini)
+    await ask(gemini)
+
+    login = f"Basic {base64.b64encode(b'team:made-up').decode()}"
+    sent = [(request.headers["authorization"], request.headers.get("cookie")) for request in model.requests]
+    assert sent == [(login, None), (login, "server=b")]
 
 
 @pytest.mark.parametrize("vertex", ["false", "true"])

@@ -12,6 +12,7 @@ class Reply:
     response: dict = dataclasses.field(default_factory=dict)  # more keys for the last event, such as usageMetadata
     http_error: dict | None = None
     stream_error: dict | None = None
+    headers: dict = dataclasses.field(default_factory=dict)
     drops: bool = False
     hold: "Hold | None" = None
 

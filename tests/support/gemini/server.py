@@ -57,13 +57,15 @@ class Exchange(BaseHTTPRequestHandler):
             raise ConnectionAbortedError
         error = reply.http_error or reply.stream_error
         data = json.dumps({"error": error} if error else _last_event(request, reply, reply.parts)).encode()
-        self._send_head(error["code"] if error else 200, "application/json", ("Content-Length", len(data)))
+        self._send_head(
+            error["code"] if error else 200, "application/json", reply.headers | {"Content-Length": len(data)}
+        )
         self.wfile.write(data)
 
     def _send_stream(self, request, reply):
         if reply.drops and not reply.parts:
             raise ConnectionAbortedError
-        self._send_head(200, "text/event-stream", ("Transfer-Encoding", "chunked"))
+        self._send_head(200, "text/event-stream", reply.headers | {"Transfer-Encoding": "chunked"})
         hold_at = reply.hold.parts_before if reply.hold else None
         # The finish reason rides on the last part, unless the stream is held after that part.
         split = max(len(reply.parts) - 1, hold_at or 0)
@@ -88,10 +90,11 @@ class Exchange(BaseHTTPRequestHandler):
                 hold.abandoned.set()
                 raise ConnectionAbortedError
 
-    def _send_head(self, status, content_type, framing):
+    def _send_head(self, status, content_type, headers):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
-        self.send_header(*framing)
+        for header in headers.items():
+            self.send_header(*header)
         self.end_headers()
 
     def _send_chunk(self, data):
