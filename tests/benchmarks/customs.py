@@ -14,7 +14,7 @@ from acp_server.features.skills.plugin import Skills
 def measure(root):
     configuration = Configuration(root)
     start = time.process_time()
-    commands = CustomCommands(configuration, tuple, list, set, lambda: None)
+    commands = CustomCommands(configuration, tuple, list, lambda: None)
     skills = Skills(configuration, tuple, print, lambda: None)
     assert len([*commands.commands(), *skills.commands()]) > 100
     listed = time.process_time()

@@ -115,6 +115,8 @@ async def sessions(bench, count):
 
 async def tools(bench, count):
     """Open a session with one MCP server whose tools have eight parameters each, and call twenty of them."""
+    # So that all are declared, however many there are.
+    bench.project.write("~/.gemini/settings.json", '{"tools": {"exclude": ["search_mcp_tools"]}}')
     server = {"name": "many", "command": sys.executable, "args": ["-m", __name__, str(count)]}
     server["env"] = [{"name": "PYTHONPATH", "value": sys.path[0]}]
 
