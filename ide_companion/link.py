@@ -74,7 +74,7 @@ class Link:
         self.root, self.env = root, env
         self.listing: Listing | None = None  # of the present connection, or the last
         self._version = version
-        self._connection: Connection | None = None
+        self._connection: Connection | None = None  # the present one, or the last
         self._siblings = Siblings(version)
         self._enabled = True  # by the user, for this session
         self._allowed = True  # by the settings
@@ -92,6 +92,12 @@ class Link:
         return self._connection if self._connection and not self._connection.lost else None
 
     @property
+    def broken(self) -> "Connection | None":
+        """The last connection, if it broke and no other has taken its place."""
+        last = self._connection
+        return last if last and last.lost not in ("", _LEFT) and self.is_on else None
+
+    @property
     def connections(self) -> list["Connection"]:
         """`connection`, and then those to the same editor's other companions for this folder."""
         return [self.connection, *self._siblings.connections] if self.connection else []
@@ -100,8 +106,8 @@ class Link:
     def is_on(self) -> bool:
         return self._enabled and self._allowed
 
-    async def run(self, on_loss: Callable[[str], None] = lambda reason: None) -> None:
-        """Look, connect and reconnect, until cancelled. `on_loss` is told why a connection broke."""
+    async def run(self, on_loss: Callable[[], object] = lambda: None) -> None:
+        """Look, connect and reconnect, until cancelled. `on_loss` is called after a connection has broken."""
         while True:
             self._wake = anyio.Event()
             for listing in await self._worth_trying():
@@ -177,7 +183,7 @@ class Link:
         named = any(discovery.is_named(listing, self.env) for listing in listings)
         return discovery.ranked(listings, self.env, [] if named else [it.pid for it in await ancestors(self.env)])
 
-    async def _hold(self, listing: Listing, on_loss: Callable[[str], None]) -> bool:
+    async def _hold(self, listing: Listing, on_loss: Callable[[], object]) -> bool:
         """Stay connected for as long as it lasts. False if it never began."""
         connection = None
         try:
@@ -198,14 +204,13 @@ class Link:
             log.exception("The connection to the companion failed")
             reason = f"the connection failed on an internal error ({type(error).__name__})"
         log.info("The companion on port %d: %s", listing.announcement.port, reason)
-        self._connection = None
         if reason == _LEFT:
             return True
         self._failures[listing] = reason
         self._retry_at = anyio.current_time() + self._retry_seconds
         self._retry_seconds = min(self._retry_seconds * 2, MAX_RETRY_SECONDS)
         if connection:
-            on_loss(reason)
+            on_loss()
         return connection is not None
 
     async def _watch(self, listing: Listing, connection: "Connection") -> None:

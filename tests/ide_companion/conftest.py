@@ -22,7 +22,7 @@ async def chat_with_companion(project, model):
     """Opens a conversation that looks for its companion as a session does."""
     running = []
 
-    def start(root=None, client="", env=None, on_loss=lambda reason: None, **options):
+    def start(root=None, client="", env=None, on_loss=lambda: None, **options):
         link = Link(root or project.root, project.env | (env or {}), "0")
         buffers = CompanionBuffers(link, client)
         chat = Chat(

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from tests.support.gemini import call, read, replace, say
+from tests.support.gemini import call, held, read, replace, say
 from tests.support.language_client import LanguageClient
-from tests.support.manners import JETBRAINS
+from tests.support.manners import BARE, JETBRAINS
 from tests.support.project import kill_group
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, until
 
 FRUIT = "apples\npears\nplums\n"
 
@@ -108,6 +108,35 @@ async def test_a_bridge_that_the_editor_restarts_is_not_reported_as_lost(project
             await process.wait()
 
     assert "Lost" not in editor.said or "has not connected yet" in editor.said  # as on a machine that is too busy
+
+
+@pytest.mark.slow
+async def test_the_first_read_after_the_only_source_of_buffers_is_lost_says_so(project, model, launch):
+    project.write("a.txt", "saved\n")
+    process = await project.start(*project.command, "lsp", "--stdio")
+    try:
+        language_client = LanguageClient(project, process.stdout, process.stdin.write)
+        await language_client.introduce()
+        await language_client.open("a.txt")
+        await language_client.type("a.txt", 0, "typed\n")
+        editor = await launch(BARE)
+        async with asyncio.timeout(PATIENCE):
+            while "Connected" not in editor.said:
+                await editor.prompt("/ide")
+        pause = held(then=read("a.txt"))
+        model.will(read("a.txt"), pause, read("a.txt"), say("Ok."))
+        turn = asyncio.ensure_future(editor.prompt("Read."))
+        await until(lambda: pause.waiting)
+    finally:
+        kill_group(process)
+        await process.wait()
+    pause.release()
+    await turn
+
+    results = [request.results[0] for request in model.turns[1:]]
+    assert "typed" in results[0]
+    assert ["companion was lost" in result for result in results] == [False, True, False]
+    assert editor.said.count("Lost the editor's companion") == 1
 
 
 async def test_a_proposal_altered_in_the_diff_editor_is_written_with_the_typing_since(project, model, editor):

@@ -35,6 +35,7 @@ _RESTART_SECONDS = 15
 _UNMENTIONED_NOT_SEEN = f"[Unsaved text in files that nobody has mentioned was not seen. `{NAME} doctor` says why.]"
 _NONE_SEEN = f"[Unsaved text in the editor was not seen. `{NAME} doctor` says why.]"
 _LOST = "Lost the editor's companion: {}. See `/ide`."
+_LOST_FOR_THE_MODEL = "[The editor's companion was lost, so until it is back you see files without their unsaved text.]"
 _LATE = "The editor's companion has not connected yet, so files may be read without their unsaved text."
 _NO_BUFFERS = (
     "{client} does not show unsaved text, so the agent reads and edits files as they are saved. "
@@ -46,6 +47,10 @@ class _ToldOfBlindSpot(set[Kind]):
     """The kinds of call whose results have said, in this turn, what they could not see."""
 
 
+class _ToldOfLoss:
+    connection: object = None  # the last of whose loss this agent's model has heard
+
+
 class Ide(Plugin):
     def __init__(self, link: Link, buffers: CompanionBuffers, client: str) -> None:
         self._link, self._buffers, self._client = link, buffers, client
@@ -53,21 +58,20 @@ class Ide(Plugin):
         self._focus: Focus | None = None  # as the model knows it,
         self._told: list[str] = []  # from these notices
         self._has_warned = False
-        self._untold_loss = ""  # why the last connection broke
+        self._last_loss: object = None  # the last connection of whose loss the user has heard
 
     def commands(self) -> Sequence[Command]:
         return [Command("ide", "Show the editor and its companion", self._command, "[status | enable | disable]")]
 
-    async def note_loss(self, user: User, reason: str) -> None:
+    async def note_loss(self, user: User) -> None:
         """It is told only if no other companion takes its place in time: Zed restarts its language servers at will."""
-        self._untold_loss = reason
         await anyio.sleep(_RESTART_SECONDS)
         self._tell_loss(user)
 
     def _tell_loss(self, user: User) -> None:
-        reason, self._untold_loss = self._untold_loss, ""
-        if reason and self._link.is_on and not self._link.connection:
-            user.emit(Notice(_LOST.format(reason)))
+        if (broken := self._link.broken) and broken is not self._last_loss:
+            self._last_loss = broken
+            user.emit(Notice(_LOST.format(broken.lost)))
 
     async def before_prompt(self, agent: Agent) -> None:
         if not await self._link.ready():
@@ -101,9 +105,19 @@ class Ide(Plugin):
         return [*prompt, {"text": text}]
 
     async def after_call(self, agent: Agent, call: Call, result: Result) -> Result:
-        if call.tool.kind is Kind.EXECUTE or call.tool.name == GREP_SEARCH:
-            return self._with_blind_spot(agent, call.tool.kind, result)
-        return result
+        sees_many_files = call.tool.kind is Kind.EXECUTE or call.tool.name == GREP_SEARCH
+        if self._link.broken and (sees_many_files or call.invocation.paths):
+            result = self._with_loss(agent, result)
+        return self._with_blind_spot(agent, call.tool.kind, result) if sees_many_files else result
+
+    def _with_loss(self, agent: Agent, result: Result) -> Result:
+        """Where the companion was the only source of buffers, this call has seen the disk. That is said at once."""
+        editor, told = agent.view.workspace.editor, agent.state[_ToldOfLoss]
+        if (editor and editor.can_read) or told.connection is self._link.broken:
+            return result
+        told.connection = self._link.broken
+        self._tell_loss(agent.user)
+        return result.with_notes([_LOST_FOR_THE_MODEL])
 
     def _with_blind_spot(self, agent: Agent, kind: Kind, result: Result) -> Result:
         """With no companion, the first search and the first command of a turn say what they could not see."""
@@ -144,9 +158,5 @@ def build(services: Services) -> list[Plugin]:
     link.allow(configuration.settings.ide.enabled)
     configuration.on_change(lambda: link.allow(configuration.settings.ide.enabled))
     ide = Ide(link, buffers, request.client)
-
-    def on_loss(reason: str) -> None:
-        services.tasks.start_soon(ide.note_loss, request.user, reason)
-
-    services.tasks.start_soon(link.run, on_loss)
+    services.tasks.start_soon(link.run, lambda: services.tasks.start_soon(ide.note_loss, request.user))
     return [ide]
