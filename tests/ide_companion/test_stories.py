@@ -1,6 +1,7 @@
 """The real server and the real bridge, each in its own process."""
 
 import asyncio
+import contextlib
 
 import pytest
 
@@ -13,17 +14,27 @@ from tests.support.waiting import PATIENCE, until
 FRUIT = "apples\npears\nplums\n"
 
 
+@contextlib.asynccontextmanager
+async def bridge_until_killed(project, name, typed):
+    """A bridge that knows of this typing in the file. Leaving the block kills it."""
+    process = await project.start(*project.command, "lsp", "--stdio")
+    try:
+        language_client = LanguageClient(project, process.stdout, process.stdin.write)
+        await language_client.introduce()
+        await language_client.open(name)
+        await language_client.type(name, 0, typed)
+        yield language_client
+    finally:
+        kill_group(process)
+        await process.wait()
+
+
 @pytest.mark.slow
 async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
     """One process serves two projects, is given an MCP server, and must send nothing before its first session."""
     file = project.write("a.txt", FRUIT)
     project.write("unmentioned.txt", "")
-    process = await project.start(*project.command, "lsp", "--stdio")
-    try:
-        language_client = LanguageClient(project, process.stdout, process.stdin.write)
-        await language_client.introduce()
-        await language_client.open("unmentioned.txt")
-        await language_client.type("unmentioned.txt", 0, "needle 1\n")
+    async with bridge_until_killed(project, "unmentioned.txt", "needle 1\n") as language_client:
         editor = await launch(JETBRAINS, session=False)
         editor.type("unmentioned.txt", "needle 1\n")
         ide_tools = {"name": "idea", "command": "/bin/true", "args": [], "env": []}
@@ -76,9 +87,6 @@ async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
         async with asyncio.timeout(PATIENCE):
             while editor.said.count("Connected") == connections:
                 await editor.prompt("/ide")
-    finally:
-        kill_group(process)
-        await process.wait()
 
     model.will(read("a.txt"), say("Ok."), say("Ok."))
     editor.append("a.txt", "dates\n")
@@ -92,20 +100,12 @@ async def test_a_day_with_jetbrains_manners(project, model, launch, run_cli):
 async def test_a_bridge_that_the_editor_restarts_is_not_reported_as_lost(project, model, editor):
     project.write("unmentioned.txt", "")
     for text in ("needle 1\n", "needle 2\n"):
-        process = await project.start(*project.command, "lsp", "--stdio")
-        try:
-            language_client = LanguageClient(project, process.stdout, process.stdin.write)
-            await language_client.introduce()
-            await language_client.open("unmentioned.txt")
-            await language_client.type("unmentioned.txt", 0, text)
+        async with bridge_until_killed(project, "unmentioned.txt", text):
             editor.type("unmentioned.txt", text)
             async with asyncio.timeout(PATIENCE):
                 while not model.turns or text.strip() not in model.result:
                     model.will(call("grep_search", pattern="needle"), say("Ok."))
                     await editor.prompt("Search.")
-        finally:
-            kill_group(process)
-            await process.wait()
 
     assert "Lost" not in editor.said or "has not connected yet" in editor.said  # as on a machine that is too busy
 
@@ -113,12 +113,7 @@ async def test_a_bridge_that_the_editor_restarts_is_not_reported_as_lost(project
 @pytest.mark.slow
 async def test_the_first_read_after_the_only_source_of_buffers_is_lost_says_so(project, model, launch):
     project.write("a.txt", "saved\n")
-    process = await project.start(*project.command, "lsp", "--stdio")
-    try:
-        language_client = LanguageClient(project, process.stdout, process.stdin.write)
-        await language_client.introduce()
-        await language_client.open("a.txt")
-        await language_client.type("a.txt", 0, "typed\n")
+    async with bridge_until_killed(project, "a.txt", "typed\n"):
         editor = await launch(BARE)
         async with asyncio.timeout(PATIENCE):
             while "Connected" not in editor.said:
@@ -127,9 +122,6 @@ async def test_the_first_read_after_the_only_source_of_buffers_is_lost_says_so(p
         model.will(read("a.txt"), pause, read("a.txt"), say("Ok."))
         turn = asyncio.ensure_future(editor.prompt("Read."))
         await until(lambda: pause.waiting)
-    finally:
-        kill_group(process)
-        await process.wait()
     pause.release()
     await turn
 
