@@ -1,5 +1,6 @@
 """The project's own files that its hooks run, as far as their command lines show."""
 
+import itertools
 import os
 import re
 import shlex
@@ -49,8 +50,12 @@ def _run_by(line: str, root: Path, depth: int = 0) -> Iterator[Path]:
         elif "-c" in arguments[:-1] and program.endswith("sh") and depth < _MAX_DEPTH:
             yield from _run_by(arguments[arguments.index("-c") + 1], root, depth + 1)
         elif any(_INTERPRETER.fullmatch(os.path.basename(word)) for word in (program, *arguments[:1])):
-            files = [path for path in map(place, arguments) if os.path.isfile(path) or _SCRIPT.fullmatch(path.name)]
-            yield from files[:1]
+            for before, word in itertools.pairwise([program, *arguments]):
+                exists = os.path.isfile(path := place(word))
+                if exists or _SCRIPT.fullmatch(path.name):
+                    yield path
+                    if exists or not before.startswith("-"):  # or else it may be an option's value, and no script
+                        break
 
 
 def _commands(line: str) -> Iterator[list[str]]:

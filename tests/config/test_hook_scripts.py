@@ -14,6 +14,7 @@ from tests.support.hooks import group
         ("bash -c 'cd sub && ./c.sh'", ["sub/c.sh"]),
         ("./a.py 'open", ["a.py"]),
         ("node dist/not-built-yet.js a.py || true", ["dist/not-built-yet.js"]),
+        ("node -r dotenv/config.js a.py b.py", ["a.py", "dotenv/config.js"]),
         ("python -m linter --strict", []),
     ],
 )
